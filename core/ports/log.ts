@@ -1,0 +1,93 @@
+/** The fresh tier: topics of partitions, each a sequence of records at rising offsets, with gaps. */
+export interface Log {
+  /** Names this log in messages. Holds no secret. */
+  readonly label: string;
+  /** The topic as it is now, or undefined if there is none. Never creates it. */
+  describe(topic: string): Promise<TopicState | undefined>;
+  /**
+   * Gives `into` the committed records of `[from, to)` in offset order, and returns how far it got. It stops
+   * early, between batches, once `into.full`; otherwise it reaches `to`, or throws `unavailable`.
+   */
+  read(request: ReadRequest, into: RecordWriter): Promise<ReadResult>;
+  /**
+   * Appends every message or none, creating the topic if need be. Equal keys go to one partition. Messages
+   * with no key or partition go to one partition too, so one call's order is kept.
+   */
+  append(topic: string, batches: AsyncIterable<readonly Message[]> | Iterable<readonly Message[]>): Promise<void>;
+  /**
+   * Resolves as soon as a partition may have committed records at or after its entry in `ends`, or after
+   * `timeoutMs`, or when `signal` aborts. Waking early is allowed. It never rejects.
+   */
+  wait(topic: string, ends: ReadonlyMap<number, number>, timeoutMs: number, signal: AbortSignal): Promise<void>;
+  /** How long the topic keeps records: `Infinity` if forever, undefined if the log won't say. */
+  retentionMs(topic: string): Promise<number | undefined>;
+  /** Drops a partition's records before an offset. Only a log that Continuum owns has it. */
+  trim?(topic: string, partition: number, before: number): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface TopicState {
+  /** Differs for each incarnation of the topic, in every log. */
+  readonly id: string;
+  readonly partitions: readonly (PartitionState | UnreachablePartition)[];
+}
+
+/** `start <= stable <= end`. Offsets in `[stable, end)` wait on an open transaction. */
+export interface PartitionState {
+  readonly partition: number;
+  readonly start: number;
+  readonly stable: number;
+  readonly end: number;
+}
+
+export interface UnreachablePartition {
+  readonly partition: number;
+  readonly unreachable: string;
+}
+
+export interface ReadRequest {
+  readonly topic: string;
+  readonly topicId: string;
+  readonly partition: number;
+  readonly from: number;
+  /** At most a `stable` that `describe` gave. */
+  readonly to: number;
+  readonly signal?: AbortSignal;
+}
+
+export interface ReadResult {
+  /** Every committed record of `[from, next)` was given, and no other. `from <= next <= to`. */
+  readonly next: number;
+  /** The log no longer has offset `next`: retention passed it, or the topic was deleted or created again. */
+  readonly gone: boolean;
+}
+
+/** Takes records as byte ranges of a buffer, and copies them at once, so none becomes an object. */
+export interface RecordWriter {
+  readonly full: boolean;
+  /**
+   * A length of -1 is a null. `loggedAt` is the log's time in milliseconds, or -1. The headers are in
+   * Kafka's record encoding, count first; a length of 0 means none.
+   */
+  add(
+    offset: number,
+    loggedAt: number,
+    bytes: Uint8Array,
+    keyStart: number,
+    keyLength: number,
+    valueStart: number,
+    valueLength: number,
+    headersStart: number,
+    headersLength: number,
+  ): void;
+}
+
+export interface Message {
+  /** Null is a tombstone. Text is written as UTF-8. */
+  readonly value: Uint8Array | string | null;
+  readonly key?: Uint8Array | string | null;
+  readonly headers?: readonly (readonly [name: string, value: Uint8Array | string | null])[];
+  readonly partition?: number;
+  /** The log's time for the record, in milliseconds. By default, now. */
+  readonly loggedAt?: number;
+}

@@ -1,0 +1,20 @@
+/** The old tier: immutable objects under unique keys. A key is `/`-separated, and never comes from a record. */
+export interface Store {
+  /** Names this store in messages. Holds no secret. */
+  readonly label: string;
+  /** Once this resolves the object is durable. A reader sees all of it or none. */
+  put(key: string, file: string): Promise<void>;
+  /** Copies an object to a new local file. Gives false, and leaves no file, if there is no such object. */
+  get(key: string, file: string): Promise<boolean>;
+  /** Deleting a missing object succeeds. */
+  delete(keys: readonly string[]): Promise<void>;
+  list(prefix: string): AsyncIterable<StoredObject>;
+  /** Where another tool finds the object: a path or an `s3://` address. */
+  locate(key: string): string;
+  close(): Promise<void>;
+}
+
+export interface StoredObject {
+  readonly key: string;
+  readonly bytes: number;
+}

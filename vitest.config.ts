@@ -1,0 +1,24 @@
+import { fileURLToPath } from "node:url";
+import { defineConfig } from "vitest/config";
+
+const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+const needsServices = "test/**/*.services.test.ts";
+
+export default defineConfig({
+  resolve: {
+    alias: [
+      { find: /^continuum-pipeline$/, replacement: source("app/index.ts") },
+      { find: /^continuum-pipeline\/testing$/, replacement: source("app/testing/index.ts") },
+    ],
+  },
+  test: {
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    maxWorkers: 2,
+    env: { AWS_EC2_METADATA_DISABLED: "true", KAFKAJS_NO_PARTITIONER_WARNING: "1" },
+    projects: [
+      { extends: true, test: { name: "embedded", include: ["test/**/*.test.ts"], exclude: [needsServices] } },
+      { extends: true, test: { name: "services", include: [needsServices] } },
+    ],
+  },
+});
