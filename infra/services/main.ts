@@ -1,0 +1,85 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { invalid, messageOf } from "../../core/errors.ts";
+import { kafka } from "./kafka.ts";
+import { launch, runningPid, stop, untilAnswering } from "./lifecycle.ts";
+import { minio } from "./minio.ts";
+import { postgres } from "./postgres.ts";
+import type { Service } from "./service.ts";
+
+const usage = `Usage: npm run services -- [start | stop | status | exec -- COMMAND...]
+
+  start    Install and start Kafka, MinIO and PostgreSQL on loopback, each with no data. The default.
+  stop     Stop them.
+  status   Say which of them answer. Exits with 1 unless all do.
+  exec     Start those that aren't running, run a command, then stop the ones that it started.
+
+They take 7 ports in a row. CONTINUUM_SERVICES_PORT sets the first.`;
+
+const services = [kafka, minio, postgres];
+const interruption = new AbortController();
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => interruption.abort(new Error("Interrupted.")));
+
+/** Gives the services that it started. If any fails, it leaves none of those running. */
+async function start(): Promise<Service[]> {
+  const missing = services.filter((service) => !runningPid(service));
+  const outcomes = await Promise.allSettled(
+    services.map(async (service) => {
+      if (missing.includes(service)) await launch(service, interruption.signal);
+      await untilAnswering(service, interruption.signal);
+    }),
+  );
+  const problems = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [messageOf(outcome.reason)] : []));
+  if (problems.length === 0) return missing;
+  await Promise.all(missing.map(stop));
+  throw new Error([...new Set(problems)].join("\n"));
+}
+
+async function status(): Promise<number> {
+  let exitCode = 0;
+  for (const service of services) {
+    const state = !runningPid(service) ? "stopped" : (await service.answers()) ? "running" : "silent";
+    if (state !== "running") exitCode = 1;
+    console.log(`${service.name.padEnd(10)}${state.padEnd(9)}${service.address}`);
+  }
+  return exitCode;
+}
+
+async function exec([command, ...args]: string[]): Promise<number> {
+  if (!command) throw invalid("exec needs a command.", "Give one after --.");
+  const started = await start();
+  try {
+    const child = spawn(command, args, { stdio: "inherit" });
+    interruption.signal.addEventListener("abort", () => child.kill());
+    const [code] = await once(child, "exit");
+    return code ?? 1;
+  } finally {
+    await Promise.all(started.map(stop));
+  }
+}
+
+async function main([action = "start", ...rest]: string[]): Promise<number> {
+  switch (action) {
+    case "start":
+      await start();
+      return status();
+    case "stop":
+      await Promise.all(services.map(stop));
+      return 0;
+    case "status":
+      return status();
+    case "exec":
+      return exec(rest[0] === "--" ? rest.slice(1) : rest);
+    default:
+      console.log(usage);
+      return action === "--help" ? 0 : 2;
+  }
+}
+
+// Exits outright, since a probe that failed can leave a timer of its client behind.
+process.exit(
+  await main(process.argv.slice(2)).catch((error: unknown) => {
+    console.error(messageOf(error));
+    return 1;
+  }),
+);

@@ -1,0 +1,59 @@
+import { existsSync } from "node:fs";
+import { chmod, chown, mkdtemp, realpath, rm, symlink } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import pg from "pg";
+import { emptyFolder, installFromConda, run } from "./programs.ts";
+import type { Service } from "./service.ts";
+import { home, host, password, ports, user } from "./settings.ts";
+
+/** PostgreSQL refuses to run as root, so root runs it as `nobody`. */
+const account = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
+
+/** `nobody` can't enter a checkout under a private folder, so there PostgreSQL lives in a temporary one. */
+async function reachableHome(): Promise<string> {
+  if (!account) return home;
+  const entering = run({ command: "test", args: ["-x", home], cwd: "/", ...account });
+  if (await entering.then(() => true).catch(() => false)) return home;
+  const link = join(home, "postgres-home");
+  if (!existsSync(link)) {
+    const folder = await mkdtemp(join(tmpdir(), "continuum-postgres-"));
+    await chmod(folder, 0o755);
+    await rm(link, { force: true });
+    await symlink(folder, link);
+  }
+  return realpath(link);
+}
+
+export const postgres: Service = {
+  name: "postgres",
+  address: `postgres://${user}:${password}@${host}:${ports.postgres}/postgres`,
+  ports: [ports.postgres],
+  // SIGTERM would wait for every client to leave.
+  stopSignal: "SIGINT",
+
+  async prepare() {
+    const base = await reachableHome();
+    const programs = join(base, "programs", "postgres");
+    await installFromConda(programs, "postgresql>=16");
+    const data = await emptyFolder(join(base, "data", "postgres"));
+    if (account) await chown(data, account.uid, account.gid);
+    const as = { cwd: data, ...account };
+    const init = ["-D", data, "-U", user, "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"];
+    await run({ command: join(programs, "bin", "initdb"), args: init, ...as });
+    const args = ["-D", data, "-h", host, "-p", String(ports.postgres), "-c", "unix_socket_directories="];
+    return { command: join(programs, "bin", "postgres"), args, ...as };
+  },
+
+  async answers() {
+    const client = new pg.Client({ connectionString: this.address, connectionTimeoutMillis: 2000 });
+    try {
+      await client.connect();
+      return true;
+    } catch {
+      return false;
+    } finally {
+      await client.end();
+    }
+  },
+};

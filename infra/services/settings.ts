@@ -1,0 +1,33 @@
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { invalid } from "../../core/errors.ts";
+
+/** Programs, data, logs and process ids all live here. */
+export const home = fileURLToPath(new URL("../../.services", import.meta.url));
+export const host = "127.0.0.1";
+
+// Below the range from which systems pick ports for outgoing connections.
+const first = Number(process.env.CONTINUUM_SERVICES_PORT || 28710);
+if (!Number.isInteger(first) || first < 1024 || first > 65528) {
+  throw invalid("CONTINUUM_SERVICES_PORT is not a usable port.", "Give the first of 7 free ports, from 1024 to 65528.");
+}
+
+export const ports = {
+  kafka: first,
+  kafkaTls: first + 1,
+  kafkaSasl: first + 2,
+  kafkaController: first + 3,
+  s3: first + 4,
+  s3Console: first + 5,
+  postgres: first + 6,
+} as const;
+
+/** Every service accepts these. They guard nothing: the services listen on loopback only. */
+export const user = "continuum";
+export const password = "dummy-password";
+
+export const paths = {
+  kafkaJars: join(home, "programs", "kafka"),
+  kafkaCertificate: join(home, "data", "kafka", "certificate.pem"),
+  kcat: join(home, "programs", "kcat", "bin", "kcat"),
+} as const;
