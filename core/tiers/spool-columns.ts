@@ -1,0 +1,92 @@
+/** Past this length one native copy beats a loop, even though it needs a view made for it. */
+const loopBytesMax = 160;
+
+const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
+/** A column's values in Parquet's PLAIN encoding, in a buffer that grows. */
+export class PlainColumn {
+  length = 0;
+  protected capacity: number;
+  protected bytes: Uint8Array;
+  protected view: DataView;
+
+  constructor(capacity: number) {
+    this.capacity = capacity;
+    this.bytes = Buffer.allocUnsafe(capacity);
+    this.view = viewOf(this.bytes);
+  }
+
+  values(): Uint8Array {
+    return this.bytes.subarray(0, this.length);
+  }
+
+  addInt32(value: number): void {
+    const at = this.extend(4);
+    this.view.setInt32(at, value, true);
+  }
+
+  addInt64(value: number): void {
+    const at = this.extend(8);
+    this.view.setInt32(at, value | 0, true);
+    this.view.setInt32(at + 4, Math.floor(value / 2 ** 32), true);
+  }
+
+  /** Gives where the new bytes start. It may replace `bytes` and `view`. */
+  protected extend(count: number): number {
+    const at = this.length;
+    if (at + count > this.capacity) this.grow(at + count);
+    this.length = at + count;
+    return at;
+  }
+
+  private grow(needed: number): void {
+    const old = this.values();
+    this.capacity = Math.max(needed, this.capacity * 4);
+    this.bytes = Buffer.allocUnsafe(this.capacity);
+    this.bytes.set(old);
+    this.view = viewOf(this.bytes);
+  }
+}
+
+/** An optional BYTE_ARRAY column. A row that is never added is null, and costs nothing. */
+export class BlobColumn extends PlainColumn {
+  private bits: Uint8Array = new Uint8Array(32);
+
+  /** One bit for each row, lowest first, set where there is a value. */
+  presence(rows: number): Uint8Array {
+    const bits = new Uint8Array(Math.ceil(rows / 8));
+    bits.set(this.bits.subarray(0, bits.length));
+    return bits;
+  }
+
+  addBlob(row: number, source: Uint8Array, sourceView: DataView, start: number, length: number): void {
+    const slot = row >>> 3;
+    if (slot >= this.bits.length) this.bits = this.presence(row * 4);
+    this.bits[slot] = (this.bits[slot] ?? 0) | (1 << (row & 7));
+
+    const at = this.extend(4 + length) + 4;
+    const view = this.view;
+    view.setInt32(at - 4, length, true);
+    if (length < 8) {
+      for (let index = 0; index < length; index++) view.setUint8(at + index, sourceView.getUint8(start + index));
+    } else if (length > loopBytesMax || !copyWords(sourceView, start, view, at, length)) {
+      this.bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, length), at);
+    }
+  }
+}
+
+/**
+ * Copies at least eight bytes as doubles, the widest word that needs no BigInt. The last word overlaps the one
+ * before. Gives false on meeting a NaN, the one value whose bits JavaScript may change.
+ */
+function copyWords(source: DataView, start: number, target: DataView, at: number, length: number): boolean {
+  const last = length - 8;
+  for (let index = 0; index < last; index += 8) {
+    const word = source.getFloat64(start + index, true);
+    if (Number.isNaN(word)) return false;
+    target.setFloat64(at + index, word, true);
+  }
+  const word = source.getFloat64(start + last, true);
+  target.setFloat64(at + last, word, true);
+  return !Number.isNaN(word);
+}
