@@ -1,0 +1,142 @@
+import { randomUUID } from "node:crypto";
+import { constants } from "node:fs";
+import { copyFile, mkdir, open, readdir, rename, rm, rmdir, stat, unlink } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import type { Connector } from "../../core/ports/connector.ts";
+import type { Store, StoredObject } from "../../core/ports/store.ts";
+import { codeOf, diskError } from "./disk-error.ts";
+import { checkKey } from "./store-key.ts";
+
+/** A copy that has not grown for this long was left by a crash. */
+const incomingAgeMsMax = 3_600_000;
+const renameAttemptsMax = 10;
+
+/** A store in a local folder. By default, `store` in the project's data folder. */
+export function folder(path?: string): Connector<"store", Store> {
+  return {
+    kind: "store",
+    connect: async ({ root, directory }) => new FolderStore(resolve(root, path ?? join(directory, "store"))),
+  };
+}
+
+class FolderStore implements Store {
+  readonly label: string;
+  readonly #root: string;
+  /** No key starts with a dot, so nothing here is ever taken for an object. */
+  readonly #incoming: string;
+  #swept = false;
+
+  constructor(root: string) {
+    this.label = `the store at ${root}`;
+    this.#root = root;
+    this.#incoming = join(root, ".incoming");
+  }
+
+  async put(key: string, file: string): Promise<void> {
+    const target = this.locate(key);
+    const temporary = join(this.#incoming, randomUUID());
+    try {
+      const created = await mkdir(this.#incoming, { recursive: true });
+      await this.#sweep();
+      await copyFile(file, temporary, constants.COPYFILE_FICLONE);
+      await sync(temporary);
+      await moveIn(temporary, target);
+      // A new name is durable only once its folder is synced, and that goes for the new folders too.
+      const top = dirname(created ?? this.#incoming);
+      for (let path = target; path !== top && process.platform !== "win32"; path = dirname(path))
+        await sync(dirname(path));
+    } catch (error) {
+      await rm(temporary, { force: true }).catch(() => {});
+      throw diskError(this.label, error);
+    }
+  }
+
+  async get(key: string, file: string): Promise<boolean> {
+    const source = this.locate(key);
+    try {
+      await copyFile(source, file, constants.COPYFILE_FICLONE);
+      return true;
+    } catch (error) {
+      // The same error can mean that the target's folder is missing, which must not pass for a lost object.
+      if (!(await this.#unlessMissing(stat(source)))?.isFile()) return false;
+      throw diskError(this.label, error);
+    }
+  }
+
+  async delete(keys: readonly string[]): Promise<void> {
+    for (const path of keys.map((key) => this.locate(key))) {
+      await this.#unlessMissing(unlink(path));
+      try {
+        for (let parent = dirname(path); parent !== this.#root; parent = dirname(parent)) await rmdir(parent);
+      } catch {
+        // The first folder that still holds something ends the pruning.
+      }
+    }
+  }
+
+  list(prefix: string): AsyncIterable<StoredObject> {
+    return this.#walk("", prefix);
+  }
+
+  locate(key: string): string {
+    return join(this.#root, checkKey(key));
+  }
+
+  async close(): Promise<void> {}
+
+  /** Paths come only from the folder's own entries, so no prefix can lead out of it. */
+  async *#walk(parent: string, prefix: string): AsyncIterable<StoredObject> {
+    const entries = (await this.#unlessMissing(readdir(join(this.#root, parent), { withFileTypes: true }))) ?? [];
+    const keys = entries
+      .filter((entry) => !entry.name.startsWith("."))
+      .map((entry) => parent + entry.name + (entry.isDirectory() ? "/" : ""));
+    for (const key of keys.sort()) {
+      if (key.endsWith("/")) {
+        if (key.startsWith(prefix) || prefix.startsWith(key)) yield* this.#walk(key, prefix);
+      } else if (key.startsWith(prefix)) {
+        const found = await this.#unlessMissing(stat(join(this.#root, key)));
+        if (found?.isFile()) yield { key, bytes: found.size };
+      }
+    }
+  }
+
+  async #sweep(): Promise<void> {
+    if (this.#swept) return;
+    this.#swept = true;
+    for (const name of await readdir(this.#incoming)) {
+      const path = join(this.#incoming, name);
+      const found = await this.#unlessMissing(stat(path));
+      if (found !== undefined && Date.now() - found.ctimeMs > incomingAgeMsMax) await rm(path, { force: true });
+    }
+  }
+
+  async #unlessMissing<Result>(action: Promise<Result>): Promise<Result | undefined> {
+    try {
+      return await action;
+    } catch (error) {
+      if (["ENOENT", "ENOTDIR", "EISDIR"].includes(codeOf(error))) return undefined;
+      throw diskError(this.label, error);
+    }
+  }
+}
+
+/** A delete elsewhere can prune the folder between its creation and the rename. */
+async function moveIn(source: string, target: string): Promise<void> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      await mkdir(dirname(target), { recursive: true });
+      return await rename(source, target);
+    } catch (error) {
+      if (codeOf(error) !== "ENOENT" || attempt === renameAttemptsMax) throw error;
+    }
+  }
+}
+
+async function sync(path: string): Promise<void> {
+  const handle = await open(path, process.platform === "win32" ? "r+" : "r");
+  try {
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}

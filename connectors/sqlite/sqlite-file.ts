@@ -1,0 +1,150 @@
+import { mkdir } from "node:fs/promises";
+import { dirname } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import type { Database, Statement } from "better-sqlite3";
+import { ContinuumError, invalid, messageOf } from "../../core/errors.ts";
+import { codeOf, diskError } from "../folder/disk-error.ts";
+
+/** Our own transactions take milliseconds, so a lock held this long belongs to something stuck. */
+const lockWaitMsMax = 30_000;
+const walBytesKept = 16 * 1024 * 1024;
+
+export interface Layout {
+  /** Tells our kinds of file from each other, and from other programs' databases. */
+  readonly applicationId: number;
+  readonly version: number;
+  /** Settings that take effect only on an empty file. */
+  readonly pragmas?: string;
+  readonly tables: string;
+}
+
+/**
+ * A durable SQLite file that many connections share. A transaction never spans an `await`, so connections in one
+ * process can't deadlock, and the wait for another process's lock doesn't block the event loop.
+ */
+export class SqliteFile {
+  readonly label: string;
+  readonly #database: Database;
+  readonly #statements = new Map<string, Statement>();
+
+  private constructor(database: Database, label: string) {
+    this.#database = database;
+    this.label = label;
+  }
+
+  static async open(path: string, label: string, layout: Layout): Promise<SqliteFile> {
+    const { default: Sqlite } = await import("better-sqlite3");
+    let file: SqliteFile | undefined;
+    try {
+      await mkdir(dirname(path), { recursive: true });
+      file = new SqliteFile(new Sqlite(path, { timeout: 0 }), label);
+      await file.#prepare(layout);
+      return file;
+    } catch (error) {
+      file?.close();
+      throw codeOf(error).startsWith("SQLITE_") ? sqliteError(label, error) : diskError(label, error);
+    }
+  }
+
+  sql<Row = unknown>(text: string): Statement<unknown[], Row> {
+    const statement = this.#statements.get(text) ?? this.#database.prepare(text);
+    this.#statements.set(text, statement);
+    return statement as Statement<unknown[], Row>;
+  }
+
+  /** Runs `work` on one consistent view. */
+  read<Result>(work: () => Result): Promise<Result> {
+    return this.#patiently(() => this.#transaction("BEGIN", work));
+  }
+
+  /** Runs `work` once, holding the write lock, and commits unless it throws. */
+  write<Result>(work: () => Result): Promise<Result> {
+    return this.#patiently(() => this.#transaction("BEGIN IMMEDIATE", work));
+  }
+
+  /** Hands freed pages back to the file system now, unless a reader still needs them. */
+  async shrink(): Promise<void> {
+    await this.#patiently(() => this.#database.pragma("wal_checkpoint(TRUNCATE)"));
+  }
+
+  close(): void {
+    this.#database.close();
+  }
+
+  async #prepare(layout: Layout): Promise<void> {
+    const database = this.#database;
+    // Look before changing any setting, so that a file we refuse is left as it was.
+    const empty = await this.read(() => this.#isEmpty(layout));
+    await this.#patiently(() => {
+      if (empty) database.exec(layout.pragmas ?? "");
+      database.exec(
+        `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = ${walBytesKept}`,
+      );
+    });
+    if (!empty) return;
+    await this.write(() => {
+      if (!this.#isEmpty(layout)) return;
+      database.exec(layout.tables);
+      database.exec(`PRAGMA application_id = ${layout.applicationId}; PRAGMA user_version = ${layout.version}`);
+    });
+  }
+
+  #isEmpty(layout: Layout): boolean {
+    if (this.sql("SELECT 1 FROM sqlite_schema").get() === undefined) return true;
+    if (this.#database.pragma("application_id", { simple: true }) !== layout.applicationId) {
+      throw invalid(`Can't use ${this.label}: the file is a database of something else.`, "Give another path.");
+    }
+    const version = Number(this.#database.pragma("user_version", { simple: true }));
+    if (version <= layout.version) return false;
+    throw invalid(
+      `Can't use ${this.label}: it has format ${version}, and this version of Continuum reads up to ${layout.version}.`,
+      "Upgrade Continuum.",
+    );
+  }
+
+  #transaction<Result>(begin: string, work: () => Result): Result {
+    this.sql(begin).run();
+    try {
+      const result = work();
+      this.sql("COMMIT").run();
+      return result;
+    } finally {
+      if (this.#database.inTransaction) this.sql("ROLLBACK").run();
+    }
+  }
+
+  async #patiently<Result>(attempt: () => Result): Promise<Result> {
+    const deadline = performance.now() + lockWaitMsMax;
+    for (;;) {
+      if (!this.#database.open) {
+        const problem = `Can't use ${this.label}: it has been closed.`;
+        throw new ContinuumError("unavailable", { problem, remedy: "Open the project again." });
+      }
+      try {
+        return attempt();
+      } catch (error) {
+        if (!codeOf(error).startsWith("SQLITE_")) throw error;
+        if (!isBusy(error) || performance.now() > deadline) throw sqliteError(this.label, error);
+      }
+      await setTimeout(1 + Math.random() * 3);
+    }
+  }
+}
+
+const isBusy = (error: unknown): boolean => /^SQLITE_(BUSY|PROTOCOL)/.test(codeOf(error));
+
+function sqliteError(label: string, cause: unknown): ContinuumError {
+  const problem = `Can't use ${label}: ${messageOf(cause)}.`;
+  if (/^SQLITE_(NOTADB|CORRUPT|ERROR)/.test(codeOf(cause))) {
+    return new ContinuumError("damaged", {
+      problem,
+      remedy: "Check the path, or restore the file from a backup.",
+      cause,
+    });
+  }
+  if (/^SQLITE_(CANTOPEN|READONLY|PERM)/.test(codeOf(cause))) {
+    return new ContinuumError("invalid", { problem, remedy: "Check the path and its permissions.", cause });
+  }
+  const remedy = isBusy(cause) ? "Stop the process that holds its lock." : "Check that the disk is there and has room.";
+  return new ContinuumError("unavailable", { problem, remedy, cause });
+}

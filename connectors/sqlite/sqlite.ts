@@ -1,0 +1,97 @@
+import { join, resolve } from "node:path";
+import { assert } from "../../core/errors.ts";
+import type { CatalogDatabase, Changes, Entry } from "../../core/ports/catalog-database.ts";
+import type { Clock } from "../../core/ports/clock.ts";
+import type { Connector } from "../../core/ports/connector.ts";
+import { type Layout, SqliteFile } from "./sqlite-file.ts";
+
+export interface SqliteOptions {
+  /** The database file. By default, `catalog.sqlite` in the project's data folder. */
+  readonly path?: string;
+}
+
+/** A catalog in one file, which any number of processes on one machine can share. */
+export function sqlite(options: SqliteOptions = {}): Connector<"catalog", CatalogDatabase> {
+  return {
+    kind: "catalog",
+    async connect({ root, directory, clock }) {
+      const path = resolve(root, options.path ?? join(directory, "catalog.sqlite"));
+      return new SqliteCatalog(await SqliteFile.open(path, `the catalog at ${path}`, layout), clock);
+    },
+  };
+}
+
+// Collections and ids are kept as JSON strings: UTF-8 would merge names that differ in a lone surrogate.
+const layout: Layout = {
+  applicationId: 0x436e7443,
+  version: 1,
+  tables: `
+    CREATE TABLE clock (stamp INTEGER NOT NULL, forgotten INTEGER NOT NULL) STRICT;
+    INSERT INTO clock VALUES (0, 0);
+    CREATE TABLE entries (
+      collection TEXT NOT NULL, id TEXT NOT NULL, stamp INTEGER NOT NULL, body TEXT, PRIMARY KEY (collection, id)
+    ) STRICT;
+    CREATE INDEX entries_by_stamp ON entries (stamp);
+    CREATE INDEX deletions_by_stamp ON entries (stamp) WHERE body IS NULL;`,
+};
+
+class SqliteCatalog implements CatalogDatabase {
+  readonly label: string;
+  readonly #file: SqliteFile;
+  readonly #clock: Clock;
+
+  constructor(file: SqliteFile, clock: Clock) {
+    this.label = file.label;
+    this.#file = file;
+    this.#clock = clock;
+  }
+
+  changesSince(stamp: number): Promise<Changes> {
+    return this.#file.read(() => this.#changes(stamp));
+  }
+
+  commit(since: number, decide: (changes: Changes, stamp: number) => readonly Entry[]): Promise<void> {
+    const file = this.#file;
+    return file.write(() => {
+      const changes = this.#changes(since);
+      const stamp = Math.max(Math.floor(this.#clock.now() * 1000), changes.stamp + 1);
+      const entries = decide(changes, stamp);
+      if (entries.length === 0) return;
+      const put = file.sql(`INSERT INTO entries VALUES (?, ?, ?, ?)
+        ON CONFLICT (collection, id) DO UPDATE SET stamp = excluded.stamp, body = excluded.body`);
+      for (const { collection, id, body } of entries)
+        put.run(JSON.stringify(collection), JSON.stringify(id), stamp, body);
+      file.sql("UPDATE clock SET stamp = ?").run(stamp);
+    });
+  }
+
+  forgetDeletions(through: number): Promise<void> {
+    const file = this.#file;
+    return file.write(() => {
+      file.sql("DELETE FROM entries WHERE body IS NULL AND stamp <= ?").run(through);
+      file.sql("UPDATE clock SET forgotten = max(forgotten, min(stamp, ?))").run(Math.floor(through));
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#file.close();
+  }
+
+  #changes(since: number): Changes {
+    const file = this.#file;
+    const clock = file.sql<{ stamp: number; forgotten: number }>("SELECT stamp, forgotten FROM clock").get();
+    assert(clock !== undefined, "the catalog has a clock row");
+    // A reader ahead of the clock holds a catalog that has since been restored from a backup.
+    const whole = since === 0 || since < clock.forgotten || since > clock.stamp;
+    if (since === clock.stamp) return { stamp: since, whole, entries: [] };
+    const rows = whole
+      ? file.sql<Entry>("SELECT collection, id, body FROM entries WHERE body IS NOT NULL ORDER BY stamp").all()
+      : file.sql<Entry>("SELECT collection, id, body FROM entries WHERE stamp > ? ORDER BY stamp").all(since);
+    const entries = rows.map((row) => ({
+      collection: JSON.parse(row.collection),
+      id: JSON.parse(row.id),
+      body: row.body,
+    }));
+    return { stamp: clock.stamp, whole, entries };
+  }
+}
