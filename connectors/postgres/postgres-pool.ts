@@ -1,0 +1,133 @@
+import type { Pool, PoolClient } from "pg";
+import { ContinuumError, type ErrorKind, invalid, messageOf } from "../../core/errors.ts";
+import { codeOf } from "../folder/disk-error.ts";
+
+const connectionsMax = 4;
+const connectMsMax = 10_000;
+/** A server that vanishes without closing its sockets would otherwise hang a query for ever. */
+const queryMsMax = 60_000;
+
+/** A process frozen in a transaction loses its locks before the others give up waiting for them. */
+const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
+  SET LOCAL lock_timeout = '30s';
+  SET LOCAL idle_in_transaction_session_timeout = '20s';
+  SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`;
+
+export type Query = <Row extends object>(text: string, values?: readonly unknown[]) => Promise<Row[]>;
+
+/** Connections that replace themselves when the server drops them, and whose errors hold no password. */
+export class PostgresPool {
+  readonly label: string;
+  readonly #pool: Pool;
+
+  private constructor(pool: Pool, label: string) {
+    this.#pool = pool;
+    this.label = label;
+  }
+
+  static async open(url: string | undefined): Promise<PostgresPool> {
+    if (!url) {
+      throw invalid("postgres() was given no URL.", "Set the environment variable that the config reads it from.");
+    }
+    const { default: pg } = await import("pg");
+    let label: string;
+    try {
+      if (!isWellFormed(url)) throw new SyntaxError("malformed URL");
+      const { host, port, database } = new pg.Client({ connectionString: url });
+      label = `PostgreSQL at ${host}:${port}/${database ?? ""}`;
+    } catch (error) {
+      // The parser's own error may quote the URL, so it is not kept as the cause.
+      if (error instanceof Error && "path" in error) {
+        throw invalid(`The PostgreSQL URL names a file that can't be read: ${error.path}.`, "Check its path.");
+      }
+      throw invalid(
+        "The URL given to postgres() can't be read.",
+        "Write it as postgres://user:password@host:5432/database, and percent-encode the password.",
+      );
+    }
+    const pool = new pg.Pool({
+      connectionString: url,
+      fallback_application_name: "continuum",
+      max: connectionsMax,
+      connectionTimeoutMillis: connectMsMax,
+      query_timeout: queryMsMax,
+      keepAlive: true,
+      allowExitOnIdle: true,
+    });
+    // A dropped connection fails its next query. Unheard, these events would end the process.
+    pool.on("error", () => {});
+    pool.on("connect", (client) => client.on("error", () => {}));
+    return new PostgresPool(pool, label);
+  }
+
+  /** For a statement that is safe to run twice. */
+  readonly query: Query = async <Row extends object>(text: string, values: readonly unknown[] = []) => {
+    const { client, rows } = await this.#start<Row>(text, values);
+    client.release();
+    return rows;
+  };
+
+  /** Runs `work` at most once, and commits unless it throws. */
+  async transaction(work: (query: Query) => Promise<void>): Promise<void> {
+    const { client } = await this.#start(begin, []);
+    let broken = false;
+    const query: Query = async (text, values = []) => {
+      try {
+        return (await client.query(text, [...values])).rows;
+      } catch (error) {
+        broken = true;
+        throw this.#explain(error);
+      }
+    };
+    try {
+      await work(query);
+      await query("COMMIT");
+    } catch (error) {
+      if (!broken) await query("ROLLBACK").catch(() => {});
+      throw error;
+    } finally {
+      client.release(broken);
+    }
+  }
+
+  async close(): Promise<void> {
+    if (!this.#pool.ending) await this.#pool.end();
+  }
+
+  /** A connection that died while idle shows it only when used, and every one in the pool may have. */
+  async #start<Row>(text: string, values: readonly unknown[]): Promise<{ client: PoolClient; rows: Row[] }> {
+    for (let attempt = 0; ; attempt++) {
+      let client: PoolClient | undefined;
+      try {
+        client = await this.#pool.connect();
+        return { client, rows: (await client.query(text, [...values])).rows };
+      } catch (error) {
+        client?.release(true);
+        const dropped =
+          /^(57P0|08|ECONNRESET|EPIPE)/.test(codeOf(error)) || /terminated|not queryable/.test(messageOf(error));
+        if (client === undefined || !dropped || attempt === connectionsMax) throw this.#explain(error);
+      }
+    }
+  }
+
+  #explain(cause: unknown): ContinuumError {
+    const reason = messageOf(cause) || codeOf(cause);
+    const [kind, remedy] = diagnose(codeOf(cause), reason);
+    return new ContinuumError(kind, { problem: `Can't use ${this.label}: ${reason}.`, remedy, cause });
+  }
+}
+
+/** Where an "@" follows the host, part of an unescaped password would be taken for the address, and printed. */
+function isWellFormed(url: string): boolean {
+  return /^postgres(ql)?:\/\/[^/?#]*(\/[^?@#]*)?(\?[^#]*)?$/i.test(url) && !/\/\/[^/@]*\?.*@/.test(url);
+}
+
+function diagnose(code: string, reason: string): [ErrorKind, string] {
+  if (code.startsWith("28") || reason.startsWith("SASL")) return ["invalid", "Check the user and password in the URL."];
+  if (code === "3D000") return ["invalid", "Create the database, or correct its name in the URL."];
+  if (code === "42501") return ["invalid", "Grant the user that right, or give a schema that it owns."];
+  if (code === "42P07" || code === "42939") return ["invalid", "Give another schema."];
+  if (/CERT|SELF_SIGNED/.test(code) || /support SSL/.test(reason)) return ["invalid", "Check the URL's TLS settings."];
+  if (/^(42P01|42703|3F000|XX00[12])$/.test(code)) return ["damaged", "Restore the schema from a backup."];
+  return ["unavailable", "Check that the server is up and can be reached."];
+}
