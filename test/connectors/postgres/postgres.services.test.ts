@@ -1,0 +1,66 @@
+import { inspect } from "node:util";
+import pg from "pg";
+import { afterAll, expect, test } from "vitest";
+import { postgres } from "../../../connectors/postgres/postgres.ts";
+import { freshDatabase, freshName } from "../../services.ts";
+import { catalogContract, entry, write } from "../catalog-contract.ts";
+import { scratchContexts } from "../scratch-context.ts";
+
+const context = scratchContexts()();
+const url = await freshDatabase();
+const admin = new pg.Client(url);
+await admin.connect();
+afterAll(() => admin.end());
+
+const dropConnections = () =>
+  admin.query(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND application_name = 'continuum'`);
+
+catalogContract("PostgreSQL", () => {
+  const schema = freshName(`Odd "$1'; name`);
+  return () => postgres(url, { schema }).connect(context);
+});
+
+test("it reconnects after the server drops its connections", async () => {
+  const database = await postgres(url).connect(context);
+  for (let round = 0; round < 5; round++) {
+    await Promise.all([1, 2, 3, 4].map(() => database.changesSince(0)));
+    await dropConnections();
+    const stamp = await write(database, entry("a", "1"));
+    await dropConnections();
+    expect((await database.changesSince(0)).stamp).toBe(stamp);
+  }
+  await database.close();
+});
+
+test("a commit that loses its connection is unavailable, and writes nothing", async () => {
+  const database = await postgres(url, { schema: "cut" }).connect(context);
+  await admin.query("BEGIN; SELECT * FROM cut.catalog_clock FOR UPDATE");
+  const outcome = write(database, entry("a", "1")).catch((error) => error);
+  const blocked = "SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))";
+  await expect.poll(async () => (await admin.query(blocked)).rowCount, { timeout: 20_000 }).toBeGreaterThan(0);
+  await dropConnections();
+  expect(await outcome).toMatchObject({ kind: "unavailable" });
+  await admin.query("ROLLBACK");
+  expect((await database.changesSince(0)).stamp).toBe(0);
+  await database.close();
+});
+
+test("a newer format is refused", async () => {
+  const connector = postgres(url, { schema: "newer" });
+  await (await connector.connect(context)).close();
+  await admin.query("UPDATE newer.catalog_clock SET version = 2");
+  await expect(connector.connect(context)).rejects.toMatchObject({ kind: "invalid", remedy: "Upgrade Continuum." });
+});
+
+test("a bad URL is invalid, and its password is never shown", async () => {
+  const { host } = new URL(url);
+  const urls = [undefined, `${url}-missing`, `postgres://nobody:hunter2@${host}/postgres`, `mysql://u:hunter2@${host}`];
+  for (const bad of [...urls, ...["/", "#", "?"].map((mark) => `postgres://${host}${mark}hunter2@${host}/postgres`)]) {
+    const error = await postgres(bad)
+      .connect(context)
+      .catch((thrown) => thrown);
+    expect(error).toMatchObject({ kind: "invalid" });
+    expect(inspect(error, { depth: 10 })).not.toContain("hunter2");
+  }
+});
