@@ -1,0 +1,126 @@
+import { invalid, isKind } from "../../core/errors.ts";
+import { checkBrokers, seedBrokers } from "./addresses.ts";
+import { ConnectionPool, type Traffic } from "./connection-pool.ts";
+import { kafkaLimits } from "./limits.ts";
+import type { KafkaOptions } from "./options.ts";
+import { pause } from "./pause.ts";
+import { type Layout, type Leader, type Metadata, metadata } from "./protocol/topics.ts";
+import type { Request } from "./protocol/wire.ts";
+
+/** Knows which broker leads what, and how patient to be when that changes. */
+export class Cluster {
+  readonly label: string;
+  readonly options: KafkaOptions;
+  readonly pool: ConnectionPool;
+  readonly #layouts = new Map<string, Layout>();
+  #brokers: readonly string[] = [];
+  #lastGood: string | undefined;
+
+  constructor(options: KafkaOptions) {
+    const { brokers } = options;
+    this.label = typeof brokers === "function" ? "Kafka" : `Kafka at ${checkBrokers(brokers).join(", ")}`;
+    this.options = options;
+    this.pool = new ConnectionPool(options);
+  }
+
+  ask<Reply>(address: string, request: Request<Reply>, traffic: Traffic = "other"): Promise<Reply> {
+    return this.pool.use(address, traffic, (connection) => connection.send(request));
+  }
+
+  /** Asks the broker that last answered. If it can't, all the others are dialled at once, so dead ones cost one timeout. */
+  async askAny<Reply>(request: Request<Reply>, signal?: AbortSignal): Promise<Reply> {
+    const send = (address: string): Promise<Reply> =>
+      this.pool.use(address, "other", (connection) => connection.send(request), signal);
+    if (this.#lastGood && !this.pool.outage(this.#lastGood)) {
+      try {
+        return await send(this.#lastGood);
+      } catch (error) {
+        if (!isKind(error, "unavailable")) throw error;
+      }
+    }
+    const addresses = new Set([...(await seedBrokers(this.options)), ...this.#brokers]);
+    const dial = (address: string): Promise<string> => this.pool.use(address, "other", async () => address, signal);
+    this.#lastGood = await Promise.any([...addresses].map(dial)).catch(({ errors }: AggregateError) => {
+      throw errors.find((error) => !isKind(error, "unavailable")) ?? errors[0];
+    });
+    return send(this.#lastGood);
+  }
+
+  /** The layout as last seen, which may be out of date. */
+  async layout(topic: string, signal?: AbortSignal): Promise<Layout | undefined> {
+    return this.#layouts.get(topic) ?? (await this.refresh(topic, signal)).layout;
+  }
+
+  async refresh(topic: string, signal?: AbortSignal): Promise<Metadata> {
+    if (!/^[\w.-]{1,249}$/.test(topic)) {
+      throw invalid(
+        `${JSON.stringify(topic.slice(0, 250))} is not a valid Kafka topic name.`,
+        "Use up to 249 letters, digits, dots, underscores and hyphens.",
+      );
+    }
+    return this.learn(topic, await this.askAny(metadata(topic), signal));
+  }
+
+  learn(topic: string, reply: Metadata): Metadata {
+    this.#brokers = reply.brokers;
+    if (reply.layout) this.#layouts.set(topic, reply.layout);
+    else this.forget(topic);
+    return reply;
+  }
+
+  forget(topic: string): void {
+    this.#layouts.delete(topic);
+  }
+
+  /** The layout of one incarnation. A lagging broker mustn't make records look lost, so all are asked before "none". */
+  async incarnation(topic: string, id: string, signal?: AbortSignal): Promise<Layout | undefined> {
+    const known = await this.layout(topic, signal);
+    if (known?.id === id) return known;
+    const fresh = (await this.refresh(topic, signal)).layout;
+    if (fresh?.id === id) return fresh;
+    const replies = await Promise.allSettled(this.#brokers.map((address) => this.ask(address, metadata(topic))));
+    for (const reply of replies) {
+      if (reply.status === "fulfilled" && reply.value.layout?.id === id) return this.learn(topic, reply.value).layout;
+    }
+    return undefined;
+  }
+
+  /** Repeats an attempt while it is `unavailable`, for a few seconds or as the `retry` option says. */
+  async retrying<Result>(attempt: () => Promise<Result>, signal?: AbortSignal): Promise<Result> {
+    const {
+      retries,
+      initialRetryTime = 5,
+      multiplier = 2,
+      maxRetryTime = 1000,
+      factor = 0.2,
+    } = this.options.retry ?? {};
+    let deadline: number | undefined;
+    for (let failures = 0; ; failures++) {
+      try {
+        return await attempt();
+      } catch (error) {
+        deadline ??= performance.now() + kafkaLimits.retryMsDefault;
+        const delay = Math.min(initialRetryTime * multiplier ** failures, maxRetryTime);
+        const spent = retries === undefined ? performance.now() + delay > deadline : failures >= retries;
+        if (spent || !isKind(error, "unavailable")) throw error;
+        await pause(delay * (1 + factor * (2 * Math.random() - 1)), this.pool.closed, signal);
+      }
+    }
+  }
+
+  close(): void {
+    this.pool.close();
+  }
+}
+
+export function byAddress<Item extends Pick<Leader, "address">>(
+  items: readonly Item[],
+): Map<string | undefined, Item[]> {
+  const groups = new Map<string | undefined, Item[]>();
+  for (const item of items) {
+    const group = groups.get(item.address);
+    if (group) group.push(item);
+    else groups.set(item.address, [item]);
+  }
+  return groups;
+}

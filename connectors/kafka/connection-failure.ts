@@ -1,0 +1,54 @@
+import { ContinuumError, invalid, messageOf } from "../../core/errors.ts";
+import type { KafkaOptions } from "./options.ts";
+
+const hungUp = /Closed connection|Connection closed|Not connected/;
+const certificate = /CERT|UNABLE_TO_VERIFY|UNABLE_TO_GET_ISSUER/;
+
+/** Says why a connection ended. What a broker or a token provider said is left out, as it may quote a secret. */
+export function connectionFailure(address: string, options: KafkaOptions, cause: unknown): ContinuumError {
+  if (cause instanceof ContinuumError) return cause;
+  const { name, code, type } = Object(cause) as { name?: string; code?: unknown; type?: string };
+  const message = messageOf(cause);
+  const unavailable = (what: string, remedy: string): ContinuumError =>
+    new ContinuumError("unavailable", { problem: `Kafka at ${address} ${what}.`, remedy, cause });
+
+  if (cause === undefined || hungUp.test(message) || code === "ECONNRESET" || code === "EPIPE") {
+    return unavailable("closed the connection", "Check that it is running, and that ssl and sasl match its listener.");
+  }
+  if (type === "UNSUPPORTED_SASL_MECHANISM" || type === "ILLEGAL_SASL_STATE") {
+    return invalid(`Kafka at ${address} doesn't offer SASL ${options.sasl?.mechanism}.`, "Match sasl to its listener.");
+  }
+  if (name === "KafkaJSSASLAuthenticationError" || type === "SASL_AUTHENTICATION_FAILED") {
+    return invalid(
+      `Kafka at ${address} refused the credentials.`,
+      "Check the user name and password, or the token, in sasl.",
+    );
+  }
+  if (typeof code === "string" && certificate.test(code)) {
+    return invalid(
+      `TLS with Kafka at ${address} failed on a certificate (${code}).`,
+      "Check ssl.ca, ssl.cert and the broker's host name.",
+    );
+  }
+  if ((typeof code === "string" && code.startsWith("ERR_SSL")) || message.startsWith("Failed to connect:")) {
+    return invalid(
+      `A connection to Kafka at ${address} can't be set up with these options.`,
+      "Check the key, certificate and passphrase in ssl, and that the listener uses TLS.",
+    );
+  }
+  if (code === "ENOTFOUND" || code === "EAI_AGAIN") {
+    return unavailable(
+      `has a host name that doesn't resolve (${code})`,
+      "Check brokers, and the broker's advertised.listeners.",
+    );
+  }
+  if (message.startsWith("no answer in") || (typeof code === "string" && /^E[A-Z]+$/.test(code))) {
+    return unavailable(
+      `can't be reached (${code ?? message})`,
+      "Check that it is running, and that brokers has its address.",
+    );
+  }
+  return options.sasl
+    ? unavailable("can't be signed in to, since the credentials could not be obtained", "Check the provider in sasl.")
+    : unavailable("gave a reply that can't be read", "Check that brokers names Kafka's own ports.");
+}

@@ -1,0 +1,195 @@
+// The only file that reaches into kafkajs, which is why its version is pinned exactly.
+import { createRequire } from "node:module";
+import type { Socket } from "node:net";
+import type { ISocketFactory } from "kafkajs";
+import { invalid } from "../../core/errors.ts";
+import { splitAddress } from "./addresses.ts";
+import { connectionFailure } from "./connection-failure.ts";
+import { kafkaLimits } from "./limits.ts";
+import type { KafkaOptions } from "./options.ts";
+import { refuseUnlessZero } from "./protocol/error-codes.ts";
+import { type Request, WireReader, WireWriter } from "./protocol/wire.ts";
+
+type Versions = Record<number, { minVersion: number; maxVersion: number }>;
+
+interface Call {
+  request: { apiKey: number; apiVersion: number; apiName: string; encode(): unknown };
+  response: { decode(payload: Buffer): unknown; parse(decoded: unknown): unknown };
+}
+
+interface Inner {
+  socket?: Socket;
+  chunks: Buffer[];
+  bytesBuffered: number;
+  reauthenticationThreshold: number;
+  sessionLifetime: { toNumber(): number };
+  requestQueue: { scheduleCheckPendingRequests(): void };
+  connect(): Promise<unknown>;
+  isConnected(): boolean;
+  authenticate(): Promise<void>;
+  send(call: Call): Promise<unknown>;
+  setVersions(versions: Versions): void;
+  setSupportAuthenticationProtocol(supported: boolean): void;
+}
+
+const require = createRequire(import.meta.url);
+const InnerConnection: new (options: object) => Inner = require("kafkajs/src/network/connection");
+const defaultSocketFactory: () => ISocketFactory = require("kafkajs/src/network/socketFactory");
+
+const ignore = (): void => {};
+const silent = { namespace: (): unknown => silent, debug: ignore, info: ignore, warn: ignore, error: ignore };
+const saslAuthenticateKey = 36;
+const timerMsMax = 2 ** 31 - 1;
+
+const apiVersions: Request<Versions> = {
+  name: "ApiVersions",
+  key: 18,
+  version: 0,
+  write: ignore,
+  read(body) {
+    refuseUnlessZero(body.int16(), "list its versions");
+    return Object.fromEntries(body.array(() => [body.int16(), { minVersion: body.int16(), maxVersion: body.int16() }]));
+  },
+};
+
+/** One socket to one broker. The broker answers in the order of `send`, and any failure ends the connection. */
+export class Connection {
+  readonly address: string;
+  /** The longest pause that the broker has asked for. Whoever honours it sets it back to 0. */
+  throttleMs = 0;
+  readonly #options: KafkaOptions;
+  readonly #inner: Inner;
+  readonly #pending = new Set<(error: unknown) => void>();
+  #versions: Versions = {};
+  #ended = false;
+
+  constructor(address: string, options: KafkaOptions) {
+    this.address = address;
+    this.#options = options;
+    const socketFactory: ISocketFactory = (target) => {
+      const socket = (options.socketFactory ?? defaultSocketFactory())(target);
+      socket.setNoDelay?.(true);
+      // Every call has a timer of its own, so an idle socket needn't keep the process alive.
+      socket.unref?.();
+      return socket.on("error", (error) => this.end(error)).on("close", () => this.end());
+    };
+    this.#inner = new InnerConnection({
+      ...splitAddress(address),
+      socketFactory,
+      ssl: options.ssl,
+      // kafkajs writes to this object.
+      sasl: options.sasl && { ...options.sasl },
+      clientId: options.clientId ?? "continuum",
+      logger: silent,
+      connectionTimeout: timerMsMax,
+      enforceRequestTimeout: false,
+    });
+    // Version 2.2.4 rearms this timer forever. It serves a queue that stays empty, since we pause for throttles.
+    this.#inner.requestQueue.scheduleCheckPendingRequests = ignore;
+    if (options.sasl?.mechanism?.toLowerCase() === "oauthbearer") noticeRefusedTokens(this.#inner);
+  }
+
+  get alive(): boolean {
+    return !this.#ended && this.#inner.isConnected();
+  }
+
+  async open(): Promise<void> {
+    await this.#within(this.#options.connectionTimeout ?? kafkaLimits.connectionMsDefault, async () => {
+      await this.#inner.connect();
+      this.#versions = apiVersions.read(await this.#call(apiVersions));
+    });
+    this.#inner.setVersions(this.#versions);
+    this.#inner.setSupportAuthenticationProtocol(saslAuthenticateKey in this.#versions);
+    const timeout = this.#options.authenticationTimeout ?? kafkaLimits.authenticationMsDefault;
+    await this.#within(timeout, () => this.#inner.authenticate());
+  }
+
+  supports(key: number, version: number): boolean {
+    const range = this.#versions[key];
+    return range !== undefined && range.minVersion <= version && version <= range.maxVersion;
+  }
+
+  async send<Reply>(request: Request<Reply>): Promise<Reply> {
+    if (!this.supports(request.key, request.version)) {
+      throw invalid(
+        `The broker at ${this.address} doesn't support ${request.name} version ${request.version}.`,
+        "Use Kafka 2.8 or later, with transactions if Continuum is to append.",
+      );
+    }
+    const { requestTimeout = kafkaLimits.requestMsDefault, reauthenticationThreshold = 10_000 } = this.#options;
+    // A session shorter than the threshold would be renewed before every request, which brokers refuse.
+    this.#inner.reauthenticationThreshold = Math.min(
+      reauthenticationThreshold,
+      this.#inner.sessionLifetime.toNumber() / 2,
+    );
+    const timeout = this.#options.enforceRequestTimeout === false ? Infinity : requestTimeout + (request.holdMs ?? 0);
+    const body = await this.#within(timeout, () => this.#call(request));
+    try {
+      return request.read(body);
+    } finally {
+      this.throttleMs = Math.max(this.throttleMs, body.throttleMs);
+    }
+  }
+
+  /** Fails every call under way, and closes the socket at once. */
+  end(cause?: unknown): void {
+    if (this.#ended) return;
+    this.#ended = true;
+    for (const reject of this.#pending) reject(connectionFailure(this.address, this.#options, cause));
+    // kafkajs clears its connection timer only on an event.
+    this.#inner.socket?.emit("end");
+    this.#inner.socket?.destroy();
+  }
+
+  async #call(request: Request<unknown>): Promise<WireReader> {
+    // kafkajs knows only the old headers, so a flexible header's tagged fields pass as the start of the body.
+    const writer = new WireWriter(request.flexible).tags();
+    request.write(writer);
+    const buffer = writer.finish();
+    const payload = await this.#inner.send({
+      request: {
+        apiKey: request.key,
+        apiVersion: request.version,
+        apiName: request.name,
+        encode: () => ({ buf: buffer, buffer }),
+      },
+      response: { decode: (bytes) => bytes, parse: (bytes) => bytes },
+    });
+    // Its empty remainder is a view that would keep the whole reply in memory.
+    if (this.#inner.bytesBuffered === 0) this.#inner.chunks = [];
+    const body = new WireReader(payload as Buffer, request.flexible);
+    body.tags();
+    return body;
+  }
+
+  #within<Result>(ms: number, work: () => Promise<Result>): Promise<Result> {
+    if (this.#ended) return Promise.reject(connectionFailure(this.address, this.#options, undefined));
+    let timer: NodeJS.Timeout;
+    let fail: (error: unknown) => void;
+    return new Promise<Result>((resolve, reject) => {
+      fail = reject;
+      this.#pending.add(fail);
+      timer = setTimeout(() => this.end(new Error(`no answer in ${ms} ms`)), Math.min(ms, timerMsMax));
+      work().then(resolve, (error) => this.end(error));
+    }).finally(() => {
+      clearTimeout(timer);
+      this.#pending.delete(fail);
+    });
+  }
+}
+
+/** A broker refuses a token with a challenge and no error code, which kafkajs takes for success. */
+function noticeRefusedTokens(inner: Inner): void {
+  const send = inner.send.bind(inner);
+  inner.send = async (call) => {
+    const reply = await send(call);
+    const lengthPrefix = 4;
+    if (
+      call.request.apiKey === saslAuthenticateKey &&
+      (reply as { authBytes: Buffer }).authBytes.length > lengthPrefix
+    ) {
+      throw Object.assign(new Error("The token was refused."), { name: "KafkaJSSASLAuthenticationError" });
+    }
+    return reply;
+  };
+}

@@ -1,0 +1,36 @@
+import type { Log } from "../../core/ports/log.ts";
+import { Appender } from "./appender.ts";
+import { Cluster } from "./cluster.ts";
+import { describeTopic } from "./describe-topic.ts";
+import type { KafkaOptions } from "./options.ts";
+import { topicConfigs } from "./protocol/topics.ts";
+import { readRange } from "./read-range.ts";
+import { loadCodecs } from "./records/codecs.ts";
+import { Waiter } from "./waiter.ts";
+
+export async function openKafkaLog(options: KafkaOptions): Promise<Log> {
+  const cluster = new Cluster(options);
+  const appender = new Appender(cluster);
+  const waiter = new Waiter(cluster);
+  await loadCodecs();
+  return {
+    label: cluster.label,
+    describe: (topic) => describeTopic(cluster, topic),
+    read: (request, into) => readRange(cluster, request, into),
+    append: (topic, batches) => appender.append(topic, batches),
+    wait: (topic, ends, timeoutMs, signal) => waiter.wait(topic, ends, timeoutMs, signal),
+    async retentionMs(topic) {
+      const names = ["cleanup.policy", "retention.ms", "retention.bytes"];
+      const configs = await cluster.retrying(() => cluster.askAny(topicConfigs(topic, names)));
+      if (configs.get("cleanup.policy")?.includes("delete") === false) return Infinity;
+      const ms = Number(configs.get("retention.ms") ?? Number.NaN);
+      if (ms >= 0) return ms;
+      // A topic bounded by size alone drops records at a time that nobody can tell.
+      return ms < 0 && !(Number(configs.get("retention.bytes") ?? -1) >= 0) ? Infinity : undefined;
+    },
+    async close() {
+      await appender.abortAll();
+      cluster.close();
+    },
+  };
+}

@@ -1,0 +1,26 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+export const kafkaLimits = {
+  /** A read holds two replies at a time. A broker exceeds this only to return one whole batch. */
+  fetchBytesMax: 4 * MiB,
+  fetchBytesMin: 16 * KiB,
+  /** A read's first fetch guesses at the size of records, so it risks less. */
+  firstFetchBytesMax: 512 * KiB,
+  /** A batch is decompressed whole, so this bounds what a few hostile bytes can grow to. */
+  decodedBytesMax: 256 * MiB,
+  /** Half of what a topic accepts by default. A larger record travels in a batch of its own. */
+  batchBytesMax: 512 * KiB,
+  /** What an append gathers, over all partitions, before it sends. */
+  produceBytesMax: 4 * MiB,
+  /** Connections open as calls need them; this many for each broker stay open afterwards. */
+  idleConnectionsMax: 8,
+  /** A long poll can't be cancelled, so one that nobody awaits holds its connection this long. */
+  pollMsMax: 1000,
+  /** How long a failing call is retried, unless `retry` is given. Callers retry `unavailable` themselves. */
+  retryMsDefault: 5000,
+  connectionMsDefault: 5000,
+  authenticationMsDefault: 10_000,
+  requestMsDefault: 30_000,
+  transactionMsDefault: 300_000,
+} as const;

@@ -1,0 +1,118 @@
+import { invalid } from "../../../core/errors.ts";
+import { codes, refuseUnlessZero } from "./error-codes.ts";
+import type { Request } from "./wire.ts";
+
+export interface Leader {
+  readonly partition: number;
+  /** `host:port`, or undefined during an election or an outage. */
+  readonly address: string | undefined;
+  readonly epoch: number;
+}
+
+export interface Layout {
+  /** Written as Kafka's own tools write it. */
+  readonly id: string;
+  /** By partition. */
+  readonly leaders: readonly Leader[];
+}
+
+export interface Metadata {
+  readonly brokers: readonly string[];
+  readonly controller: string | undefined;
+  readonly layout: Layout | undefined;
+}
+
+const noId = Buffer.alloc(16);
+
+/** Version 10 is the first that gives the topic's id. It never creates the topic. */
+export function metadata(topic: string): Request<Metadata> {
+  return {
+    name: "Metadata",
+    key: 3,
+    version: 10,
+    flexible: true,
+    write(body) {
+      body.array([topic], (name) => body.raw(noId).string(name).tags());
+      body.int8(0).int8(0).int8(0).tags(); // Don't create it, and list no permissions.
+    },
+    read(body) {
+      body.throttle();
+      const addresses = new Map(
+        body.structures(() => {
+          const broker = [body.int32(), `${body.string()}:${body.int32()}`] as const;
+          body.string(); // rack
+          return broker;
+        }),
+      );
+      body.string(); // cluster id
+      const controller = addresses.get(body.int32());
+      const [layout] = body.structures(() => {
+        const [code, , id] = [body.int16(), body.string(), body.raw(16), body.int8()] as const;
+        const leaders = body.structures(() => {
+          body.int16(); // An error here means only that there is no leader, or that a replica is down.
+          const leader = { partition: body.int32(), address: addresses.get(body.int32()), epoch: body.int32() };
+          for (let list = 0; list < 3; list++) body.array(body.int32); // replicas: all, in sync, offline
+          return leader;
+        });
+        body.int32(); // permissions
+        if (code === codes.unknownTopic) return undefined;
+        refuseUnlessZero(code, `describe "${topic}"`);
+        if (id.equals(noId)) {
+          throw invalid(`Kafka gives "${topic}" no id.`, "Set inter.broker.protocol.version to 2.8 or later.");
+        }
+        return { id: id.toString("base64url"), leaders: leaders.sort((a, b) => a.partition - b.partition) };
+      });
+      return { brokers: [...addresses.values()], controller, layout };
+    },
+  };
+}
+
+/** A count of -1 is the broker's default. It succeeds if the topic exists already. */
+export function createTopic(topic: string, partitions: number, replicas: number): Request<void> {
+  const holdMs = 10_000;
+  return {
+    name: "CreateTopics",
+    key: 19,
+    version: 4,
+    holdMs,
+    write(body) {
+      body.int32(1).string(topic).int32(partitions).int16(replicas).int32(0).int32(0); // No assignments or configs.
+      body.int32(holdMs).int8(0);
+    },
+    read(body) {
+      body.throttle();
+      for (const [, code] of body.array(() => [body.string(), body.int16(), body.string()] as const)) {
+        if (code !== codes.topicExists) refuseUnlessZero(code, `create "${topic}"`);
+      }
+    },
+  };
+}
+
+/** Gives no entries if the broker won't say. */
+export function topicConfigs(topic: string, names: readonly string[]): Request<Map<string, string>> {
+  const topicResource = 2;
+  return {
+    name: "DescribeConfigs",
+    key: 32,
+    version: 1,
+    write(body) {
+      body.int32(1).int8(topicResource).string(topic);
+      body.array(names, (name) => body.string(name)).int8(0);
+    },
+    read(body) {
+      body.throttle();
+      const entries = body.array(() => {
+        body.int16(); // error code
+        body.string(); // error message
+        body.int8(); // resource type
+        body.string(); // resource name
+        return body.array(() => {
+          const entry = [body.string(), body.string()] as const;
+          body.skip(3 + 4); // Three flags, and an empty list of synonyms.
+          return entry;
+        });
+      });
+      return new Map(entries.flat().filter(([, value]) => value !== ""));
+    },
+  };
+}

@@ -1,0 +1,150 @@
+import { ContinuumError } from "../../../core/errors.ts";
+
+/** One call to a broker. In a `flexible` version, lengths are varints and structures end in tagged fields. */
+export interface Request<Reply> {
+  readonly name: string;
+  readonly key: number;
+  readonly version: number;
+  readonly flexible?: boolean;
+  /** How long the broker may hold the request on purpose. */
+  readonly holdMs?: number;
+  write(body: WireWriter): void;
+  read(body: WireReader): Reply;
+}
+
+export function readInt64(bytes: Buffer, at: number): number {
+  return bytes.readInt32BE(at) * 2 ** 32 + bytes.readUInt32BE(at + 4);
+}
+
+export class WireWriter {
+  readonly #parts: Uint8Array[] = [];
+  readonly #flexible: boolean;
+
+  constructor(flexible = false) {
+    this.#flexible = flexible;
+  }
+
+  raw(bytes: Uint8Array): this {
+    this.#parts.push(bytes);
+    return this;
+  }
+  int8 = (value: number): this => this.#integer(value, 1);
+  int16 = (value: number): this => this.#integer(value, 2);
+  int32 = (value: number): this => this.#integer(value, 4);
+
+  int64(value: number | bigint): this {
+    const bytes = Buffer.allocUnsafe(8);
+    bytes.writeBigInt64BE(BigInt(value));
+    return this.raw(bytes);
+  }
+
+  string(text: string): this {
+    const bytes = Buffer.from(text);
+    return this.#length(bytes.length, 2).raw(bytes);
+  }
+
+  bytes(bytes: Uint8Array): this {
+    return this.#length(bytes.length, 4).raw(bytes);
+  }
+
+  array<Item>(items: readonly Item[], write: (item: Item) => unknown): this {
+    this.#length(items.length, 4);
+    for (const item of items) write(item);
+    return this;
+  }
+
+  tags(): this {
+    return this.#flexible ? this.int8(0) : this;
+  }
+
+  finish(): Buffer {
+    return Buffer.concat(this.#parts);
+  }
+
+  #integer(value: number, size: number): this {
+    const bytes = Buffer.allocUnsafe(size);
+    bytes.writeIntBE(value, 0, size);
+    return this.raw(bytes);
+  }
+
+  #length(length: number, size: number): this {
+    if (!this.#flexible) return this.#integer(length, size);
+    let rest = length + 1;
+    for (; rest >= 0x80; rest >>>= 7) this.raw(Uint8Array.of(rest | 0x80));
+    return this.raw(Uint8Array.of(rest));
+  }
+}
+
+export class WireReader {
+  /** How long the broker asked us to pause, if `throttle` has read it. */
+  throttleMs = 0;
+  readonly #bytes: Buffer;
+  readonly #flexible: boolean;
+  #at = 0;
+
+  constructor(bytes: Buffer, flexible = false) {
+    this.#bytes = bytes;
+    this.#flexible = flexible;
+  }
+
+  int8 = (): number => this.#bytes.readInt8(this.skip(1));
+  int16 = (): number => this.#bytes.readInt16BE(this.skip(2));
+  int32 = (): number => this.#bytes.readInt32BE(this.skip(4));
+  int64 = (): number => readInt64(this.#bytes, this.skip(8));
+  bigint = (): bigint => this.#bytes.readBigInt64BE(this.skip(8));
+  /** A null reads as empty, here and in `bytes` and `array`. */
+  string = (): string => this.raw(this.#length(this.int16)).toString();
+  bytes = (): Buffer => this.raw(this.#length(this.int32));
+  raw = (length: number): Buffer => this.#bytes.subarray(this.skip(length), this.#at);
+
+  throttle(): void {
+    this.throttleMs = this.int32();
+  }
+
+  array<Item>(read: () => Item): Item[] {
+    const items: Item[] = [];
+    for (let left = this.#length(this.int32); left > 0; left--) items.push(read());
+    return items;
+  }
+
+  /** An array of structures, each of which ends in tagged fields. */
+  structures<Item>(read: () => Item): Item[] {
+    return this.array(() => {
+      const item = read();
+      this.tags();
+      return item;
+    });
+  }
+
+  tags(): void {
+    for (let left = this.#flexible ? this.#varint() : 0; left > 0; left--) {
+      this.#varint();
+      this.skip(this.#varint());
+    }
+  }
+
+  /** Gives the position of what it skipped. */
+  skip(length: number): number {
+    if (!(this.#at + length <= this.#bytes.length)) {
+      throw new ContinuumError("unavailable", {
+        problem: "A reply is not in Kafka's protocol.",
+        remedy: "Check that brokers names Kafka's own ports.",
+      });
+    }
+    this.#at += length;
+    return this.#at - length;
+  }
+
+  #length(fixed: () => number): number {
+    return Math.max(0, this.#flexible ? this.#varint() - 1 : fixed());
+  }
+
+  #varint(): number {
+    let value = 0;
+    for (let scale = 1; ; scale *= 0x80) {
+      const byte = this.int8();
+      value += (byte & 0x7f) * scale;
+      if (byte >= 0) return value;
+    }
+  }
+}

@@ -1,0 +1,113 @@
+import type { Producer } from "../records/batch-builder.ts";
+import { refuseUnlessZero } from "./error-codes.ts";
+import type { Request } from "./wire.ts";
+
+const begin = "begin a transaction";
+
+export function findCoordinator(transactionalId: string): Request<string> {
+  return {
+    name: "FindCoordinator",
+    key: 10,
+    version: 1,
+    write: (body) => body.string(transactionalId).int8(1),
+    read(body) {
+      body.throttle();
+      refuseUnlessZero(body.int16(), begin);
+      body.string(); // error message
+      body.int32(); // node
+      return `${body.string()}:${body.int32()}`;
+    },
+  };
+}
+
+/** Aborts the id's open transaction, if any, and succeeds only once its last one has ended on every partition. */
+export function initProducer(transactionalId: string, timeoutMs: number): Request<Producer> {
+  return {
+    name: "InitProducerId",
+    key: 22,
+    version: 1,
+    write: (body) => body.string(transactionalId).int32(timeoutMs),
+    read(body) {
+      body.throttle();
+      refuseUnlessZero(body.int16(), begin);
+      return { id: body.bigint(), epoch: body.int16() };
+    },
+  };
+}
+
+export function addPartitions(
+  transactionalId: string,
+  producer: Producer,
+  topic: string,
+  partitions: readonly number[],
+): Request<void> {
+  const notAttempted = 55;
+  return {
+    name: "AddPartitionsToTxn",
+    key: 24,
+    version: 1,
+    write(body) {
+      body.string(transactionalId).int64(producer.id).int16(producer.epoch);
+      body.int32(1).string(topic).array(partitions, body.int32);
+    },
+    read(body) {
+      body.throttle();
+      const topics = body.array(() => {
+        body.string();
+        return body.array(() => ({ partition: body.int32(), code: body.int16() }));
+      });
+      const failures = topics.flat().filter(({ code }) => code !== 0);
+      const cause = failures.find(({ code }) => code !== notAttempted) ?? failures[0];
+      refuseUnlessZero(cause?.code ?? 0, `append to "${topic}"`);
+    },
+  };
+}
+
+export interface PartitionBatch {
+  readonly partition: number;
+  readonly batch: Buffer;
+}
+
+/** Gives each partition's error code. */
+export function produce(
+  transactionalId: string,
+  topic: string,
+  batches: readonly PartitionBatch[],
+): Request<Map<number, number>> {
+  const [allReplicas, holdMs] = [-1, 20_000];
+  return {
+    name: "Produce",
+    key: 0,
+    version: 7,
+    holdMs,
+    write(body) {
+      body.string(transactionalId).int16(allReplicas).int32(holdMs).int32(1).string(topic);
+      body.array(batches, ({ partition, batch }) => body.int32(partition).bytes(batch));
+    },
+    read(body) {
+      const topics = body.array(() => {
+        body.string();
+        return body.array(() => {
+          const outcome = [body.int32(), body.int16()] as const;
+          body.skip(3 * 8); // base offset, append time, log start
+          return outcome;
+        });
+      });
+      body.throttle();
+      return new Map(topics.flat());
+    },
+  };
+}
+
+export function commitTransaction(transactionalId: string, producer: Producer): Request<void> {
+  return {
+    name: "EndTxn",
+    key: 26,
+    version: 1,
+    write: (body) => body.string(transactionalId).int64(producer.id).int16(producer.epoch).int8(1),
+    read(body) {
+      body.throttle();
+      refuseUnlessZero(body.int16(), "commit a transaction");
+    },
+  };
+}

@@ -1,0 +1,99 @@
+import { crc32c } from "@node-rs/crc32";
+import type { Message } from "../../../core/ports/log.ts";
+import { encodeHeaders } from "../../../core/tiers/headers.ts";
+import { kafkaLimits } from "../limits.ts";
+import { attribute, field } from "./batch-format.ts";
+
+export interface Producer {
+  readonly id: bigint;
+  readonly epoch: number;
+}
+
+type Field = Uint8Array | string | null;
+
+const noHeaders = Uint8Array.of(0);
+const lengthOf = (value: Field): number =>
+  value === null ? -1 : typeof value === "string" ? Buffer.byteLength(value) : value.length;
+const zigzag = (value: number): number => (value < 0 ? -2 * value - 1 : 2 * value);
+const fieldSize = (length: number): number => varintSize(length) + Math.max(0, length);
+
+function varintSize(value: number): number {
+  let size = 1;
+  for (let rest = zigzag(value); rest >= 0x80; rest /= 0x80) size++;
+  return size;
+}
+
+/** Encodes one transactional batch. kafkajs's encoder would reorder headers, and can't write a null one. */
+export class BatchBuilder {
+  count = 0;
+  size: number = field.records;
+  #bytes = Buffer.allocUnsafe(1024);
+  #baseTime = 0;
+  #maxTime = -1;
+
+  /** Gives false, and adds nothing, if the batch has no room. An empty batch takes any message. */
+  add(message: Message, time: number): boolean {
+    if (this.count === 0) this.#baseTime = time;
+    const { key = null, value } = message;
+    const headers = message.headers?.length ? encodeHeaders(message.headers) : noHeaders;
+    const keyLength = lengthOf(key);
+    const valueLength = lengthOf(value);
+    const timeDelta = time - this.#baseTime;
+    const length =
+      1 +
+      varintSize(timeDelta) +
+      varintSize(this.count) +
+      fieldSize(keyLength) +
+      fieldSize(valueLength) +
+      headers.length;
+    const end = this.size + fieldSize(length);
+    if (end > kafkaLimits.batchBytesMax && this.count > 0) return false;
+    if (end > this.#bytes.length) {
+      const larger = Buffer.allocUnsafe(Math.max(end, 2 * this.#bytes.length));
+      this.#bytes.copy(larger, 0, 0, this.size);
+      this.#bytes = larger;
+    }
+    this.#varint(length);
+    this.#bytes[this.size++] = 0;
+    this.#varint(timeDelta);
+    this.#varint(this.count++);
+    this.#field(key, keyLength);
+    this.#field(value, valueLength);
+    this.#bytes.set(headers, this.size);
+    this.size = end;
+    this.#maxTime = Math.max(this.#maxTime, time);
+    return true;
+  }
+
+  finish(producer: Producer, sequence: number): Buffer {
+    const batch = this.#bytes.subarray(0, this.size);
+    batch.writeBigInt64BE(0n, field.baseOffset);
+    batch.writeInt32BE(batch.length - field.leaderEpoch, field.length);
+    batch.writeInt32BE(-1, field.leaderEpoch);
+    batch.writeInt8(2, field.magic);
+    batch.writeInt16BE(attribute.transactional, field.attributes);
+    batch.writeInt32BE(this.count - 1, field.lastOffsetDelta);
+    batch.writeBigInt64BE(BigInt(this.#baseTime), field.baseTime);
+    batch.writeBigInt64BE(BigInt(this.#maxTime), field.maxTime);
+    batch.writeBigInt64BE(producer.id, field.producerId);
+    batch.writeInt16BE(producer.epoch, field.producerEpoch);
+    batch.writeInt32BE(sequence % 2 ** 31, field.baseSequence);
+    batch.writeInt32BE(this.count, field.count);
+    batch.writeUInt32BE(crc32c(batch.subarray(field.attributes)), field.checksum);
+    return batch;
+  }
+
+  #varint(value: number): void {
+    let rest = zigzag(value);
+    for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) this.#bytes[this.size++] = (rest % 0x80) | 0x80;
+    this.#bytes[this.size++] = rest;
+  }
+
+  #field(value: Field, length: number): void {
+    this.#varint(length);
+    if (value === null) return;
+    if (typeof value === "string") this.#bytes.write(value, this.size);
+    else this.#bytes.set(value, this.size);
+    this.size += length;
+  }
+}

@@ -1,0 +1,74 @@
+import { gunzipSync } from "node:zlib";
+import { decompressFrameSync } from "lz4-napi";
+import { uncompressSync } from "snappy";
+import { ZSTDDecoder } from "zstddec";
+import { messageOf } from "../../../core/errors.ts";
+import { kafkaLimits } from "../limits.ts";
+import { Malformed } from "./batch-format.ts";
+
+const { decodedBytesMax } = kafkaLimits;
+const zstd = new ZSTDDecoder();
+const xerialMagic = Buffer.from("\x82SNAPPY\0", "latin1");
+const xerialHeaderBytes = 16;
+
+/** Call this once before `decompress`. */
+export function loadCodecs(): Promise<void> {
+  return zstd.init();
+}
+
+const decoders: readonly ((bytes: Buffer) => Buffer)[] = [
+  (bytes) => bytes,
+  (bytes) => gunzipSync(bytes, { maxOutputLength: decodedBytesMax, chunkSize: 1 << 16 }),
+  unsnappy,
+  // LZ4 can't expand more than 255 times, which bounds it well enough.
+  decompressFrameSync,
+  unzstd,
+];
+
+export function decompress(codec: number, bytes: Buffer): Buffer {
+  const decode = decoders[codec];
+  if (!decode) throw new Malformed(`has the unknown compression ${codec}`);
+  try {
+    return decode(bytes);
+  } catch (error) {
+    throw new Malformed(`can't be decompressed (${messageOf(error)})`);
+  }
+}
+
+/** The Java client cuts its input into blocks, in xerial's framing. librdkafka writes one bare block. */
+function unsnappy(bytes: Buffer): Buffer {
+  if (!bytes.subarray(0, xerialMagic.length).equals(xerialMagic)) return snappyBlock(bytes, decodedBytesMax);
+  const blocks: Buffer[] = [];
+  let room = decodedBytesMax;
+  for (let at = xerialHeaderBytes; at < bytes.length; ) {
+    const end = at + 4 + bytes.readUInt32BE(at);
+    const block = snappyBlock(bytes.subarray(at + 4, end), room);
+    blocks.push(block);
+    room -= block.length;
+    at = end;
+  }
+  return Buffer.concat(blocks);
+}
+
+/** The decoder allocates whatever size the block declares, so that is checked first. */
+function snappyBlock(block: Buffer, room: number): Buffer {
+  let size = 0;
+  for (const [index, byte] of block.subarray(0, 5).entries()) {
+    size += (byte & 0x7f) * 0x80 ** index;
+    if (byte < 0x80) break;
+  }
+  if (size > room) throw new Error(`it is larger than ${decodedBytesMax} bytes`);
+  return uncompressSync(block, { asBuffer: true }) as Buffer;
+}
+
+/**
+ * Kafka's frames seldom declare their size, and this decoder's streaming mode never returns on bad input.
+ * Its one-shot mode gives no bytes on any failure, too little room included.
+ */
+function unzstd(bytes: Buffer): Buffer {
+  for (let room = decodedBytesMax / 16; room <= decodedBytesMax; room *= 16) {
+    const decoded = zstd.decode(bytes, room);
+    if (decoded.length > 0) return Buffer.from(decoded.buffer, decoded.byteOffset, decoded.length);
+  }
+  throw new Error(`it is not zstd, or is larger than ${decodedBytesMax} bytes`);
+}
