@@ -4,7 +4,7 @@ import type { KafkaOptions } from "./options.ts";
 const hungUp = /Closed connection|Connection closed|Not connected/;
 const certificate = /CERT|UNABLE_TO_VERIFY|UNABLE_TO_GET_ISSUER/;
 
-/** Says why a connection ended. What a broker or a token provider said is left out, as it may quote a secret. */
+/** Says why a connection ended. What a broker said of credentials is left out, as it may quote a secret. */
 export function connectionFailure(address: string, options: KafkaOptions, cause: unknown): ContinuumError {
   if (cause instanceof ContinuumError) return cause;
   const { name, code, type } = Object(cause) as { name?: string; code?: unknown; type?: string };
@@ -48,7 +48,13 @@ export function connectionFailure(address: string, options: KafkaOptions, cause:
       "Check that it is running, and that brokers has its address.",
     );
   }
-  return options.sasl
-    ? unavailable("can't be signed in to, since the credentials could not be obtained", "Check the provider in sasl.")
-    : unavailable("gave a reply that can't be read", "Check that brokers names Kafka's own ports.");
+  return unavailable("gave a reply that can't be read", "Check that brokers names Kafka's own ports.");
+}
+
+/** The provider's own error is left out, as it may quote a secret. */
+export function providerFailure(address: string): ContinuumError {
+  return new ContinuumError("unavailable", {
+    problem: `The provider in sasl gave no credentials for Kafka at ${address}.`,
+    remedy: "Call the provider yourself to see its error.",
+  });
 }

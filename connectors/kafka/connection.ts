@@ -2,9 +2,9 @@
 import { createRequire } from "node:module";
 import type { Socket } from "node:net";
 import type { ISocketFactory } from "kafkajs";
-import { invalid } from "../../core/errors.ts";
+import { ContinuumError, invalid } from "../../core/errors.ts";
 import { splitAddress } from "./addresses.ts";
-import { connectionFailure } from "./connection-failure.ts";
+import { connectionFailure, providerFailure } from "./connection-failure.ts";
 import { kafkaLimits } from "./limits.ts";
 import type { KafkaOptions } from "./options.ts";
 import { refuseUnlessZero } from "./protocol/error-codes.ts";
@@ -26,6 +26,7 @@ interface Inner {
   requestQueue: { scheduleCheckPendingRequests(): void };
   connect(): Promise<unknown>;
   isConnected(): boolean;
+  processData(chunk: Buffer): void;
   authenticate(): Promise<void>;
   send(call: Call): Promise<unknown>;
   setVersions(versions: Versions): void;
@@ -86,6 +87,15 @@ export class Connection {
     });
     // Version 2.2.4 rearms this timer forever. It serves a queue that stays empty, since we pause for throttles.
     this.#inner.requestQueue.scheduleCheckPendingRequests = ignore;
+    // Bytes that aren't Kafka's would otherwise throw inside the socket's handler, and end the process.
+    const processData = this.#inner.processData.bind(this.#inner);
+    this.#inner.processData = (chunk) => {
+      try {
+        processData(chunk);
+      } catch (error) {
+        this.end(error);
+      }
+    };
     if (options.sasl?.mechanism?.toLowerCase() === "oauthbearer") noticeRefusedTokens(this.#inner);
   }
 
@@ -170,12 +180,17 @@ export class Connection {
       fail = reject;
       this.#pending.add(fail);
       timer = setTimeout(() => this.end(new Error(`no answer in ${ms} ms`)), Math.min(ms, timerMsMax));
-      work().then(resolve, (error) => this.end(error));
+      work().then(resolve, (error) => this.end(isOurs(error) ? error : providerFailure(this.address)));
     }).finally(() => {
       clearTimeout(timer);
       this.#pending.delete(fail);
     });
   }
+}
+
+/** Any other error of a call comes from the user's own code, which runs only to give credentials. */
+function isOurs(error: unknown): boolean {
+  return error instanceof ContinuumError || (error instanceof Error && error.name.startsWith("KafkaJS"));
 }
 
 /** A broker refuses a token with a challenge and no error code, which kafkajs takes for success. */
