@@ -128,10 +128,9 @@ export class Connection {
     }
     const { requestTimeout = kafkaLimits.requestMsDefault, reauthenticationThreshold = 10_000 } = this.#options;
     // A session shorter than the threshold would be renewed before every request, which brokers refuse.
-    this.#inner.reauthenticationThreshold = Math.min(
-      reauthenticationThreshold,
-      this.#inner.sessionLifetime.toNumber() / 2,
-    );
+    const threshold = Math.min(reauthenticationThreshold, this.#inner.sessionLifetime.toNumber() / 2);
+    // kafkajs turns it into a BigInt, which a fraction would fail.
+    this.#inner.reauthenticationThreshold = Math.floor(threshold);
     const timeout = this.#options.enforceRequestTimeout === false ? Infinity : requestTimeout + (request.holdMs ?? 0);
     const body = await this.#within(timeout, () => this.#call(request));
     try {
@@ -180,7 +179,9 @@ export class Connection {
       fail = reject;
       this.#pending.add(fail);
       timer = setTimeout(() => this.end(new Error(`no answer in ${ms} ms`)), Math.min(ms, timerMsMax));
-      work().then(resolve, (error) => this.end(isOurs(error) ? error : providerFailure(this.address)));
+      work().then(resolve, (error) =>
+        this.end(isOurs(error) || !this.#options.sasl ? error : providerFailure(this.address)),
+      );
     }).finally(() => {
       clearTimeout(timer);
       this.#pending.delete(fail);

@@ -1,5 +1,5 @@
 import { createHook } from "node:async_hooks";
-import { setTimeout } from "node:timers/promises";
+import { setImmediate, setTimeout } from "node:timers/promises";
 import { beforeAll, expect, test } from "vitest";
 import type { RecordWriter } from "../../../core/ports/log.ts";
 import { freshName, freshTopic } from "../../services.ts";
@@ -46,6 +46,8 @@ test("a read doesn't queue behind a stalled read or a wait", async () => {
   for (const socket of sockets) socket.pause();
   const backlog = offsetWriter();
   const stalled = log.read(request, backlog);
+  // The read takes the one connection, which is paused, before anything else can.
+  await setImmediate();
   const waiting = log.wait(request.topic, new Map([[0, request.to]]), 500, never);
   const head = offsetWriter();
   await log.read({ ...request, from: count - 1 }, head);
