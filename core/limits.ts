@@ -2,13 +2,106 @@ const KiB = 1024;
 const MiB = 1024 * KiB;
 const second = 1000;
 const minute = 60 * second;
+const hour = 60 * minute;
 
 /** Everything that grows has its bound here. docs/limits.md explains the ones that users meet. */
 export const limits = {
-  /** The smallest unit that any limit on bytes is given in. */
-  bytesMin: KiB,
+  /** A century, so that no window or reach leaves the range of a timestamp. */
+  durationMsMax: 36_525 * 24 * hour,
+  /** Names become object keys and row ids. */
+  nameLengthMax: 100,
+  /** Each column adds to every query's text and plan. */
+  columnsMax: 1000,
+  /** Each level of struct or list is parsed in a pass of its own. */
+  nestingMax: 16,
+  /** A hopping window copies a record's part into each window that holds it. */
+  windowsPerRecordMax: 10_000,
+  /** `nthLargest` and `nthSmallest` keep this many values for each group. */
+  rankMax: 10_000,
+
+  /** What DuckDB may use before it spills to disk. */
+  memoryBytesDefault: 1024 * MiB,
+  /** Four running queries would fill libuv's thread pool and stall file and DNS calls. */
+  queriesAtOnceMax: 3,
+  /** Rows that cross from DuckDB to JavaScript at a time. */
+  pageRows: 32_768,
+  /** Downloaded segments kept on disk. Files in use don't count against it. */
+  cacheBytesDefault: 10 * 1024 * MiB,
+  transfersAtOnceMax: 8,
+
   /** A segment is buffered before upload, so this bounds memory for each read. */
   segmentBytesDefault: 64 * MiB,
   /** How long a record may stay in the log alone. */
   segmentAgeMsDefault: 5 * minute,
+  /** A batch's event times are indexed as this many ranges, so one late record doesn't stretch it. */
+  timeBucketsMax: 24,
+  /** Batches stay apart this long, so that jobs see exactly which times are new. Then they merge. */
+  batchMergeAgeMs: 10 * second,
+  /** Unread holes in a partition. Past it the oldest merge, which only widens their assumed times. */
+  unreadHolesMax: 64,
+  /** Changes of input kept apart in a stream's entry. Past it the oldest merge. */
+  revisionsMax: 16,
+  /** A record dated further than this after its checkpoint moves no frontier. */
+  futureMs: minute,
+  /** Offsets read first from the head of each partition after an outage. */
+  headOffsets: 2000,
+  /** More unread offsets than this in a partition are a backlog, which live reads leave alone. */
+  liveOffsetsMax: 100_000,
+  /** Backlog reads in flight for a stream, so that fetching overlaps parsing and uploading. */
+  backlogReadsAtOnce: 2,
+  /** A backlog's oldest offsets go first once they are this far through the log's retention. */
+  retentionAgeShare: 0.5,
+  /** Or once they are within this share of the partition's offsets from a start that retention has moved. */
+  retentionOffsetShare: 0.2,
+  /** A backlog is skipped only behind this many old records in a row, so a few late ones don't cause it. */
+  skipEvidenceRecords: 100,
+  /** This many segments of like size are compacted into one. */
+  compactionFanIn: 8,
+
+  /** Input rows in one refresh. A live run takes fewer, so that new records never wait long. */
+  bulkRowsMax: 16_000_000,
+  liveBulkRowsMax: 2_000_000,
+  /** Up to this many new records are always applied as changes; more may be cheaper to recompute. */
+  incrementalRows: 100_000,
+  /** What a step holds for incremental work is dropped when unused for this long. */
+  heldIdleMs: 10 * minute,
+  /** A step that holds more rows than this finds them through an index instead of a scan. */
+  heldIndexRows: 1_000_000,
+  /** Past this many keys a scan beats the index. */
+  indexedKeysMax: 5000,
+  /** Session lengths are indexed as this many ranges. */
+  sessionExtentsMax: 128,
+  /** Ranges in one SQL predicate. More are joined across their smallest gaps. */
+  predicateRangesMax: 64,
+
+  /** A result file up to this size sits in the catalog and needs no upload. */
+  inlineBytesMax: 256 * KiB,
+  /** A table's patches fold into Parquet past either of these. */
+  patchesMax: 48,
+  patchBytesMax: 2 * MiB,
+  /** Rows in a folded result file: what one fold has to rewrite. */
+  layerRowsMax: 500_000,
+  /** A result file that later results have cut into more ranges than this is rewritten. */
+  layerRangesMax: 128,
+  /** Outbox entries in the catalog before they are packed into one object. */
+  outboxEntriesMax: 64,
+  /** State entries buffered in memory before they go to disk. */
+  stateEntriesBuffered: 20_000,
+
+  leaseMs: 15 * second,
+  /** How long a re-run may hold back live results while it works out what its sinks must be told. */
+  fenceMs: 5 * minute,
+  /** A replaced object outlives its entry by this long, for readers that still hold an old snapshot. */
+  graceMs: 10 * minute,
+  /** An upload that has not been committed or renewed for this long is cancelled. */
+  uploadMs: hour,
+  upkeepEveryMs: 5 * second,
+  /** How often an idle process looks for other processes' commits. */
+  idlePollMs: second,
+  backoffMsMin: 100,
+  backoffMsMax: 15 * second,
+  /** A command that must end gives up on a fault after this many tries. */
+  attemptsMax: 5,
+  /** Losing a race costs only the work done, so it is tried more often. */
+  conflictsMax: 50,
 } as const;

@@ -1,0 +1,104 @@
+import type { Table } from "apache-arrow";
+import type { Stream } from "../core/plan/flow.ts";
+import type { Job } from "../core/plan/job.ts";
+import type { ResultRow } from "../core/ports/sink.ts";
+import type * as Reports from "../core/reports/reports.ts";
+import type { InputRow } from "../core/schema/column.ts";
+import type { Row } from "../core/schema/values.ts";
+import type { Bounds, Instant } from "../core/time/instant.ts";
+
+/** A stream or job, or its name. */
+export type Named = string | { readonly name: string };
+
+export interface WorkOptions {
+  /** Stops the work cleanly. What was committed stays. */
+  readonly signal?: AbortSignal | undefined;
+  readonly onProgress?: ((progress: Reports.Progress) => void) | undefined;
+}
+
+export interface RunOptions extends WorkOptions {
+  /** Catch up with what the logs hold now, and return. */
+  readonly once?: boolean | undefined;
+  /** Allow a job to go back to a version that it has had before. */
+  readonly rollback?: boolean | undefined;
+}
+
+export interface QueryOptions extends Bounds {
+  /** Throw an `IncompleteError` unless the whole range is complete. */
+  readonly require?: "complete" | undefined;
+  readonly limit?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
+export interface RerunOptions extends Bounds, WorkOptions {
+  readonly dryRun?: boolean | undefined;
+  readonly rollback?: boolean | undefined;
+}
+
+export interface JoinsOptions extends Bounds {
+  readonly join?: string | undefined;
+  readonly side?: "left" | "right" | undefined;
+  /** By default, pending and expired. */
+  readonly state?: Reports.MatchState | undefined;
+  /** Tell this key's story: a value for each key column. */
+  readonly key?: unknown;
+  readonly summary?: boolean | undefined;
+  /** Records in a page: 100 by default. */
+  readonly limit?: number | undefined;
+  readonly after?: string | undefined;
+}
+
+export interface AppendOptions {
+  /** The column whose value is the message's key, so that equal values share a partition. */
+  readonly key?: string | undefined;
+  readonly partition?: number | undefined;
+}
+
+/** An open project. Everything that a command does, it does through this. */
+export interface Continuum {
+  /** Appends rows to a stream's log, all or none. */
+  append<R>(stream: Stream<R>, rows: Iterable<NoInfer<InputRow<R>>>, options?: AppendOptions): Promise<void>;
+  append(stream: string, rows: Iterable<Row>, options?: AppendOptions): Promise<void>;
+  /** Reads, archives, refreshes and delivers until `signal` aborts or the project is closed. */
+  run(options?: RunOptions): Promise<void>;
+  /** A job's results or a stream's records, in time order, from one snapshot. */
+  query<R>(source: Job<R> | Stream<R>, options?: QueryOptions): Promise<ResultRow<R>[]>;
+  query(source: string, options?: QueryOptions): Promise<ResultRow<Row>[]>;
+  /** The same rows a batch at a time, for more than fit in memory. */
+  queryBatches(source: Named, options?: QueryOptions): AsyncIterable<ResultRow<Row>[]>;
+  queryArrow(source: Named, options?: QueryOptions): Promise<Table>;
+  /** Writes the same rows to a Parquet file, and gives their number. */
+  queryToParquet(source: Named, file: string, options?: QueryOptions): Promise<number>;
+  status(): Promise<Reports.StatusReport>;
+  /** `accept` first retires the stream's lost and skipped holes from status, or one partition's. */
+  catalog(
+    stream: Named,
+    options?: Bounds & {
+      readonly files?: boolean | undefined;
+      readonly accept?: boolean | undefined;
+      readonly partition?: number | undefined;
+    },
+  ): Promise<Reports.CatalogReport>;
+  joins(job: Named, options?: JoinsOptions): Promise<Reports.JoinsReport>;
+  rerun(job: Named, options?: RerunOptions): Promise<Reports.RerunReport>;
+  /** Declares that the log now has everything before a time, and gives the frontier. */
+  advance(stream: Named, to: Instant): Promise<{ readonly frontier: string }>;
+  /** Archives everything read so far. `trim` then drops it from the embedded log; never from Kafka. */
+  archive(
+    options?: WorkOptions & { readonly stream?: Named | undefined; readonly trim?: boolean | undefined },
+  ): Promise<Reports.ArchiveReport>;
+  /** At most `limit`, 1,000 by default. */
+  rejects(
+    source: Named,
+    options?: Bounds & { readonly limit?: number | undefined },
+  ): Promise<{ readonly total: number; readonly rejects: readonly (Reports.StreamReject | Reports.JobReject)[] }>;
+  /** Decodes a stream's rejects again. The next refresh takes in those that are now accepted. */
+  retryRejects(stream: Named, options?: WorkOptions): Promise<{ readonly accepted: number; readonly rejected: number }>;
+  /** A key's state in a `process` step, after its records up to and including `at`. */
+  state(
+    job: Named,
+    options?: { readonly key?: unknown; readonly at?: Instant | undefined; readonly step?: string | undefined },
+  ): Promise<Reports.StateReport>;
+  /** Stops any run, and lets go of every connection. */
+  close(): Promise<void>;
+}

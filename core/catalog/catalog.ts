@@ -1,0 +1,75 @@
+import { ContinuumError } from "../errors.ts";
+import { Gate } from "../gate.ts";
+import type { CatalogDatabase } from "../ports/catalog-database.ts";
+import { formatVersion } from "./entries.ts";
+import { type Draft, Snapshot } from "./snapshot.ts";
+
+/**
+ * The one source of truth. It keeps the latest snapshot in memory and fetches only what has changed, so
+ * neither a read nor a commit costs more as history grows.
+ */
+export class Catalog {
+  readonly database: CatalogDatabase;
+  readonly #newId: () => string;
+  readonly #turns = new Gate(1);
+  readonly #watchers = new Set<() => void>();
+  #latest = new Snapshot(0, new Map());
+
+  constructor(database: CatalogDatabase, newId: () => string) {
+    this.database = database;
+    this.#newId = newId;
+  }
+
+  /** Includes every commit that ended before the call. */
+  snapshot(): Promise<Snapshot> {
+    return this.#turns.run(async () =>
+      this.#adopt(this.#latest.after(await this.database.changesSince(this.#latest.stamp))),
+    );
+  }
+
+  /** Runs `change` on the newest state, with all other writers held back, and commits what it wrote. */
+  commit<T>(change: (draft: Draft) => T): Promise<{ readonly result: T; readonly snapshot: Snapshot }> {
+    return this.#turns.run(async () => {
+      let result: T | undefined;
+      let next = this.#latest;
+      await this.database.commit(this.#latest.stamp, (changes, stamp) => {
+        const base = this.#adopt(this.#latest.after(changes));
+        const draft = base.draft(stamp);
+        result = change(draft);
+        if (!draft.get("project", "project"))
+          draft.put("project", "project", { format: formatVersion, id: this.#newId() });
+        const writes = draft.writes();
+        next = writes.length > 0 ? draft.done() : base;
+        return writes;
+      });
+      return { result: result as T, snapshot: this.#adopt(next) };
+    });
+  }
+
+  /** Calls `watcher` whenever this process sees a new commit, until the returned function is called. */
+  watch(watcher: () => void): () => void {
+    this.#watchers.add(watcher);
+    return () => this.#watchers.delete(watcher);
+  }
+
+  #adopt(snapshot: Snapshot): Snapshot {
+    checkFormat(snapshot.get("project", "project")?.format ?? formatVersion, `The catalog at ${this.database.label}`);
+    const changed = snapshot.stamp !== this.#latest.stamp;
+    this.#latest = snapshot;
+    if (changed) for (const watcher of this.#watchers) watcher();
+    return snapshot;
+  }
+}
+
+export function checkFormat(format: number, what: string): void {
+  if (format <= formatVersion) return;
+  throw new ContinuumError("invalid", {
+    problem: `${what} has format version ${format}, and this release reads up to ${formatVersion}.`,
+    remedy: "Upgrade continuum-pipeline. Nothing was changed.",
+  });
+}
+
+/** Another process got there first. Looking again is always the answer. */
+export function conflict(problem: string): ContinuumError {
+  return new ContinuumError("conflict", { problem, remedy: "Try again; nothing was committed." });
+}

@@ -1,0 +1,35 @@
+import { limits } from "../limits.ts";
+import type { Host } from "../ports/host.ts";
+import { conflict } from "./catalog.ts";
+import type { Lease } from "./entries.ts";
+import { type Draft, timeOf } from "./snapshot.ts";
+
+/** Runs first in a commit, and throws if its writer may no longer write. */
+export type Guard = (draft: Draft) => void;
+export const unguarded: Guard = () => {};
+
+export function newLease(owner: string, host: Host, expiresAt: number): Lease {
+  return { owner, machine: host.machine, pid: host.pid, started: host.started, expiresAt };
+}
+
+/** On its own machine a dead process is known to be dead, so a restart doesn't wait for the expiry. */
+export function isLive(lease: Lease, host: Host, now: number): boolean {
+  if (lease.expiresAt <= now) return false;
+  if (lease.machine !== host.machine) return true;
+  return lease.pid === host.pid ? lease.started === host.started : host.isAlive(lease.pid);
+}
+
+/** Takes or renews a lease, or gives the other owner's. */
+export function takeLease(draft: Draft, name: string, owner: string, host: Host): Lease | undefined {
+  const held = draft.get("lease", name);
+  const now = timeOf(draft.stamp);
+  if (held && held.owner !== owner && isLive(held, host, now)) return held;
+  draft.put("lease", name, newLease(owner, host, now + limits.leaseMs));
+  return undefined;
+}
+
+export function leaseGuard(name: string, owner: string): Guard {
+  return (draft) => {
+    if (draft.get("lease", name)?.owner !== owner) throw conflict(`Another process has taken over ${name}.`);
+  };
+}

@@ -1,0 +1,67 @@
+import { intersect, overlaps, type Range, type Ranges, size, subtract, union } from "../time/ranges.ts";
+
+/** One partition of one source, as `source/partition`. */
+export type Lane = `${number}/${number}`;
+
+/** A range of offsets of one partition. */
+export interface Span extends Range {
+  readonly lane: Lane;
+}
+
+/** A set of positions. A lane with no offsets is left out. */
+export type Offsets = Readonly<Record<Lane, Ranges>>;
+
+export function laneOf(source: number, partition: number): Lane {
+  return `${source}/${partition}`;
+}
+
+export function parseLane(lane: Lane): { source: number; partition: number } {
+  const [source = 0, partition = 0] = lane.split("/").map(Number);
+  return { source, partition };
+}
+
+export function lanesOf<T>(record: Readonly<Record<Lane, T>>): [Lane, T][] {
+  return Object.entries(record) as [Lane, T][];
+}
+
+export function spansOf(offsets: Offsets): Span[] {
+  return lanesOf(offsets).flatMap(([lane, ranges]) => ranges.map((range) => ({ lane, ...range })));
+}
+
+export function offsetsOf(spans: readonly Span[]): Offsets {
+  const lanes = new Map<Lane, Range[]>();
+  for (const span of spans) lanes.set(span.lane, lanes.get(span.lane)?.concat(span) ?? [span]);
+  return fromLanes([...lanes].map(([lane, ranges]) => [lane, union(ranges)]));
+}
+
+function fromLanes(lanes: readonly (readonly [Lane, Ranges])[]): Offsets {
+  return Object.fromEntries(lanes.filter(([, ranges]) => ranges.length > 0));
+}
+
+export function unionOffsets(sets: readonly Offsets[]): Offsets {
+  return offsetsOf(sets.flatMap(spansOf));
+}
+
+export function subtractOffsets(set: Offsets, removed: Offsets): Offsets {
+  return fromLanes(lanesOf(set).map(([lane, ranges]) => [lane, subtract(ranges, removed[lane] ?? [])]));
+}
+
+export function intersectOffsets(a: Offsets, b: Offsets): Offsets {
+  return fromLanes(lanesOf(a).map(([lane, ranges]) => [lane, intersect(ranges, b[lane] ?? [])]));
+}
+
+export function offsetsOverlap(a: Offsets, b: Offsets): boolean {
+  return lanesOf(a).some(([lane, ranges]) => overlaps(ranges, b[lane] ?? []));
+}
+
+export function countOffsets(offsets: Offsets): number {
+  return size(Object.values(offsets).flat());
+}
+
+export function isEmpty(offsets: Offsets): boolean {
+  return Object.keys(offsets).length === 0;
+}
+
+export function includesOffsets(set: Offsets, part: Offsets): boolean {
+  return isEmpty(subtractOffsets(part, set));
+}

@@ -1,0 +1,135 @@
+import { z } from "zod";
+import { invalid } from "../errors.ts";
+import type { SinkConnector } from "../ports/sink.ts";
+import { type Duration, parseDuration, parsePositiveDuration } from "../time/duration.ts";
+import { fingerprint, planText } from "./fingerprint.ts";
+import { Flow } from "./flow.ts";
+import { checkName, checkOptions, within } from "./names.ts";
+import { prune } from "./prune.ts";
+import { foreverMs, type Step, stepsOf, streamsOf } from "./step.ts";
+
+/** Results younger than `age` follow their input within `every`. Leave `age` out for all the rest. */
+export interface FreshnessLevel {
+  readonly age?: Duration;
+  readonly every: Duration;
+}
+
+export interface JobOptions<R> {
+  /** By default 250 ms for the last hour, and 5 s for the rest. */
+  readonly freshness?: readonly FreshnessLevel[];
+  /** How far back from the newest record to keep results. By default, for ever. */
+  readonly keep?: Duration;
+  /** Change it when imported code changes, which the job's fingerprint can't see. */
+  readonly version?: string | number;
+  /** What a new version does with complete results: leave them `outdated` (the default), or recompute them. */
+  readonly onChange?: "keep" | "rebuild";
+  readonly sinks?: readonly SinkConnector<R>[];
+}
+
+export interface Level {
+  readonly ageMs: number;
+  readonly everyMs: number;
+}
+
+export interface JobSpec {
+  readonly name: string;
+  readonly plan: Step;
+  readonly version: string;
+  /** Youngest first. The last has no end. */
+  readonly levels: readonly Level[];
+  readonly keepMs: number | undefined;
+  readonly rebuild: boolean;
+  readonly sinks: readonly SinkConnector<never>[];
+}
+
+export class Job<R = unknown> {
+  /** Carries the row's type for the compiler. It is never set. */
+  declare readonly row?: R;
+  readonly name: string;
+  /** @internal */
+  readonly spec: JobSpec;
+
+  /** @internal */
+  constructor(spec: JobSpec) {
+    this.name = spec.name;
+    this.spec = spec;
+  }
+}
+
+const shape = z.strictObject({
+  freshness: z
+    .array(z.strictObject({ age: z.string().optional(), every: z.string() }))
+    .min(1)
+    .optional(),
+  keep: z.string().optional(),
+  version: z.union([z.string(), z.number()]).optional(),
+  onChange: z.enum(["keep", "rebuild"]).optional(),
+  sinks: z.array(z.looseObject({ kind: z.literal("sink"), name: z.string() })).optional(),
+});
+
+const restEveryMs = 5000;
+
+export function job<R>(name: string, flow: Flow<R>, options: JobOptions<NoInfer<R>> = {}): Job<R> {
+  checkName(name, "job");
+  return within(`Job "${name}"`, () => {
+    checkOptions(shape, options);
+    const plan = Flow.planOf(flow);
+    const sinks = options.sinks ?? [];
+    const keepMs = options.keep === undefined ? undefined : parsePositiveDuration(options.keep, '"keep"');
+    checkPlan(plan);
+    checkUnique(
+      sinks.map((sink) => sink.name),
+      "sinks",
+      'Give each its own "name".',
+    );
+    return new Job({
+      name,
+      plan: prune(plan),
+      version: fingerprint(JSON.stringify([planText(plan), options.version])),
+      levels: levelsOf(options.freshness ?? [{ age: "1h", every: "250ms" }]),
+      keepMs,
+      rebuild: options.onChange === "rebuild",
+      sinks,
+    });
+  });
+}
+
+function levelsOf(freshness: readonly FreshnessLevel[]): Level[] {
+  checkUnique(
+    freshness.map(({ age }) => age ?? "the rest"),
+    "freshness levels",
+    "Give each its own age.",
+  );
+  const levels = freshness.map(({ age, every }) => ({
+    ageMs: age === undefined ? foreverMs : parsePositiveDuration(age, '"age" of a freshness level'),
+    everyMs: parseDuration(every, '"every" of a freshness level'),
+  }));
+  const rest = { ageMs: foreverMs, everyMs: Math.max(restEveryMs, ...levels.map((level) => level.everyMs)) };
+  return [...levels, ...(levels.some((level) => level.ageMs === foreverMs) ? [] : [rest])].sort(
+    (a, b) => a.ageMs - b.ageMs,
+  );
+}
+
+function checkPlan(plan: Step): void {
+  const steps = stepsOf(plan);
+  const named = steps.filter((step) => step.kind === "join" || step.kind === "process");
+  checkUnique(
+    named.map((step) => step.name),
+    "joins or process steps",
+    "Give each its own name.",
+  );
+  for (const step of named) {
+    if (step.kind !== "join" || step.beforeMs !== foreverMs) continue;
+    const expiring = streamsOf(step.right).find((stream) => stream.keepMs !== undefined);
+    if (!expiring) continue;
+    throw invalid(
+      `Join "${step.name}" looks back for ever, but stream "${expiring.name}" expires its history.`,
+      'Remove its "archive.keep", or give "before" a duration.',
+    );
+  }
+}
+
+export function checkUnique(names: readonly string[], what: string, remedy: string): void {
+  const twice = names.find((name, at) => names.indexOf(name) !== at);
+  if (twice !== undefined) throw invalid(`Two ${what} are both "${twice}".`, remedy);
+}

@@ -1,0 +1,123 @@
+import { allTime, hull, overlaps, type Range, type Ranges, stretch, union, widen } from "../time/ranges.ts";
+import { type Grouping, inputsOf, type Step } from "./step.ts";
+import { cellAt, wholeCells } from "./windows.ts";
+
+/**
+ * Sessions that start in a range last at most `lengthMs`, their gap included. Only the data can say how far
+ * a session reaches, so each refresh leaves these in the catalog, and status needs nothing else.
+ */
+export interface SessionExtent extends Range {
+  readonly lengthMs: number;
+}
+
+export type Extents = readonly SessionExtent[];
+
+/** Event times, by the name of their stream. */
+export type StreamTimes = (stream: string) => Ranges;
+
+export interface AffectedOptions {
+  readonly extents: Extents;
+  /** Leave out what follows only through `process`, whose saved calls stand in for its input. */
+  readonly savedState?: boolean;
+}
+
+/** The output times whose rows can depend on records at the given times. Reach, read the other way. */
+export function affectedBy(step: Step, times: StreamTimes, options: AffectedOptions): Ranges {
+  const of = (input: Step): Ranges => affectedBy(input, times, options);
+  switch (step.kind) {
+    case "scan":
+      return times(step.stream.name);
+    case "where":
+    case "select":
+    case "call":
+      return of(step.input);
+    case "union":
+      return union(...step.inputs.map(of));
+    case "distinct":
+      return widen(of(step.input), 0, step.withinMs);
+    case "join":
+      return union(of(step.left), widen(of(step.right), step.afterMs, step.beforeMs));
+    case "aggregate":
+    case "top":
+      return windowsAffected(step, of(step.input), options.extents);
+    case "process":
+      return options.savedState ? [] : widen(of(step.input), 0, allTime.to - allTime.from);
+  }
+}
+
+function windowsAffected({ window }: Grouping, input: Ranges, extents: Extents): Ranges {
+  if (window.kind === "session") {
+    // A record starts a session, removes a start just after it, or lengthens one that reaches it.
+    const lengthened = extents.flatMap((extent) =>
+      input.map(({ from, to }) => ({
+        from: Math.max(extent.from, from - extent.lengthMs + 1),
+        to: Math.min(extent.to, to),
+      })),
+    );
+    return union(widen(input, 0, window.gapMs - 1), lengthened);
+  }
+  if (window.kind !== "fixed" || window.widthMs <= window.stepMs) return wholeCells(window, input);
+  return wholeCells(window, widen(input, window.widthMs - window.stepMs, 0));
+}
+
+/** The times of each input, in the order of `inputsOf`, that a step's rows in `output` depend on. */
+export function inputTimes(step: Step, output: Ranges, extents: Extents): readonly Ranges[] {
+  switch (step.kind) {
+    case "scan":
+    case "where":
+    case "select":
+    case "call":
+    case "union":
+      return inputsOf(step).map(() => output);
+    case "distinct":
+      return [widen(output, step.withinMs, 0)];
+    case "join":
+      return [output, widen(output, step.beforeMs, step.afterMs)];
+    case "aggregate":
+    case "top":
+      return [windowInput(step, output, extents)];
+    case "process":
+      return [widen(hull(output), allTime.to - allTime.from, 0)];
+  }
+}
+
+export function windowInput({ window }: Grouping, output: Ranges, extents: Extents): Ranges {
+  if (window.kind === "session") {
+    return stretch(output, (range) => {
+      const ends = extents
+        .filter((extent) => overlaps([extent], [range]))
+        .map((extent) => Math.min(extent.to, range.to) + extent.lengthMs);
+      return { from: range.from - window.gapMs, to: Math.max(range.to + window.gapMs, ...ends) };
+    });
+  }
+  const overhang = window.kind === "fixed" ? Math.max(window.widthMs - window.stepMs, 0) : 0;
+  return widen(wholeCells(window, output), 0, overhang);
+}
+
+/** The times of each stream that a plan's rows in `output` depend on. */
+export function reachOf(step: Step, output: Ranges, extents: Extents): ReadonlyMap<string, Ranges> {
+  if (step.kind === "scan") return new Map([[step.stream.name, output]]);
+  const reach = new Map<string, Ranges>();
+  const times = inputTimes(step, output, extents);
+  for (const [at, input] of inputsOf(step).entries()) {
+    for (const [stream, ranges] of reachOf(input, times[at] ?? [], extents)) {
+      reach.set(stream, union(reach.get(stream) ?? [], ranges));
+    }
+  }
+  return reach;
+}
+
+/** The stretch of output time around an instant that holds one whole window of a plan's results. */
+export function outputCellAt(step: Step, time: number): Range {
+  if ((step.kind === "aggregate" || step.kind === "top") && step.window.kind !== "own")
+    return cellAt(step.window, time);
+  const [first] = inputsOf(step);
+  return first ? outputCellAt(first, time) : { from: time, to: time + 1 };
+}
+
+export function wholeWindows(plan: Step, ranges: Ranges): Ranges {
+  return stretch(ranges, ({ from, to }) => ({
+    from: outputCellAt(plan, from).from,
+    to: outputCellAt(plan, to - 1).to,
+  }));
+}

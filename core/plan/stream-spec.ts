@@ -1,0 +1,118 @@
+import { z } from "zod";
+import { invalid } from "../errors.ts";
+import { limits } from "../limits.ts";
+import type { Connector } from "../ports/connector.ts";
+import type { Format } from "../ports/format.ts";
+import type { Log } from "../ports/log.ts";
+import { parseBytes } from "../schema/bytes.ts";
+import { type Columns, type RowOf, schemaOf } from "../schema/column.ts";
+import type { Schema } from "../schema/data-type.ts";
+import { type Duration, parseDuration, parsePositiveDuration } from "../time/duration.ts";
+import { checkName, checkOptions, within } from "./names.ts";
+import { columnOf } from "./row-ref.ts";
+
+type TimeColumn<R> = { [K in keyof R]: R[K] extends Date ? K : never }[keyof R] & string;
+
+export interface StreamOptions<C extends Columns> {
+  readonly columns: C;
+  /** The column that holds event time. */
+  readonly time: NoInfer<TimeColumn<RowOf<C>>>;
+  /** How far behind the stream's newest record an on-time record can be. One minute by default. */
+  readonly lateness?: Duration;
+  /** What moves the frontier: records (the default), the clock, or only `advance`. */
+  readonly progress?: "events" | "clock" | "manual";
+  /** The order in which a backlog is read. Newest first by default. */
+  readonly recovery?: "newest-first" | "oldest-first" | { readonly skipOlderThan: Duration };
+  /** By default, the stream's name. */
+  readonly topic?: string;
+  /** By default, the config's. */
+  readonly log?: Connector<"log", Log>;
+  /** By default, JSON. */
+  readonly format?: "json" | Format;
+  readonly archive?: {
+    /** How far back from the newest record to keep segments. By default, for ever. */
+    readonly keep?: Duration;
+    /** Whether to keep each message's original bytes too. True by default. */
+    readonly raw?: boolean;
+    /** Message bytes that make a segment, such as "64MiB". */
+    readonly segmentSize?: string | number;
+    /** How long a record may wait in the log for its segment to fill. Five minutes by default. */
+    readonly segmentAge?: Duration;
+  };
+}
+
+export interface StreamSpec {
+  readonly name: string;
+  readonly columns: Schema;
+  readonly time: string;
+  readonly latenessMs: number;
+  readonly progress: "events" | "clock" | "manual";
+  readonly order: "newest-first" | "oldest-first";
+  readonly skipOlderThanMs: number | undefined;
+  readonly topic: string;
+  readonly log: Connector<"log", Log> | undefined;
+  readonly format: Format | undefined;
+  readonly keepMs: number | undefined;
+  readonly raw: boolean;
+  readonly segmentBytes: number;
+  readonly segmentAgeMs: number;
+}
+
+const text = z.string().optional();
+const shape = z.strictObject({
+  columns: z.looseObject({}),
+  time: z.string(),
+  lateness: text,
+  progress: z.enum(["events", "clock", "manual"]).optional(),
+  recovery: z
+    .union([z.enum(["newest-first", "oldest-first"]), z.strictObject({ skipOlderThan: z.string() })], {
+      error: 'expected "newest-first", "oldest-first" or { skipOlderThan }',
+    })
+    .optional(),
+  topic: z.string().min(1).optional(),
+  log: z.looseObject({ kind: z.literal("log") }).optional(),
+  format: z
+    .union([z.literal("json"), z.looseObject({ kind: z.literal("format") })], { error: 'expected "json" or a format' })
+    .optional(),
+  archive: z
+    .strictObject({
+      keep: text,
+      raw: z.boolean().optional(),
+      segmentSize: z.union([z.string(), z.number()]).optional(),
+      segmentAge: text,
+    })
+    .optional(),
+});
+
+export function streamSpec<C extends Columns>(name: string, options: StreamOptions<C>): StreamSpec {
+  checkName(name, "stream");
+  return within(`Stream "${name}"`, () => {
+    checkOptions(shape, options);
+    const { recovery = "newest-first", archive = {} } = options;
+    const columns = schemaOf(options.columns);
+    const time = columnOf(columns, options.time);
+    if (time.kind !== "timestamp" || time.nullable) {
+      throw invalid(
+        `Column "${options.time}" can't be the event time.`,
+        "Name a t.timestamp() column that is not nullable.",
+      );
+    }
+    return Object.freeze({
+      name,
+      columns,
+      time: options.time,
+      latenessMs: parseDuration(options.lateness ?? "1m", '"lateness"'),
+      progress: options.progress ?? "events",
+      order: typeof recovery === "string" ? recovery : "newest-first",
+      skipOlderThanMs:
+        typeof recovery === "string" ? undefined : parseDuration(recovery.skipOlderThan, '"skipOlderThan"'),
+      topic: options.topic ?? name,
+      log: options.log,
+      format: options.format === "json" ? undefined : options.format,
+      keepMs: archive.keep === undefined ? undefined : parsePositiveDuration(archive.keep, '"archive.keep"'),
+      raw: archive.raw ?? true,
+      segmentBytes: parseBytes(archive.segmentSize ?? limits.segmentBytesDefault, '"archive.segmentSize"'),
+      segmentAgeMs: parseDuration(archive.segmentAge ?? `${limits.segmentAgeMsDefault}ms`, '"archive.segmentAge"'),
+    });
+  });
+}

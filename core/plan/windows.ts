@@ -1,0 +1,66 @@
+import { invalid } from "../errors.ts";
+import { limits } from "../limits.ts";
+import { type CalendarUnit, calendarUnits, calendarWindowAt, isZone } from "../time/calendar.ts";
+import { type Duration, parsePositiveDuration } from "../time/duration.ts";
+import { allTime, type Range, type Ranges, stretch } from "../time/ranges.ts";
+
+export type Window =
+  | { readonly kind: "fixed"; readonly widthMs: number; readonly stepMs: number }
+  | { readonly kind: "calendar"; readonly unit: CalendarUnit; readonly zone: string }
+  | { readonly kind: "session"; readonly gapMs: number }
+  /** The windows that the rows already have. */
+  | { readonly kind: "own" }
+  /** No window: one group for all time. */
+  | { readonly kind: "all" };
+
+/** Windows of one width, back to back, aligned to the Unix epoch. */
+export function tumbling(width: Duration): Window {
+  const widthMs = parsePositiveDuration(width, "The width of a tumbling window");
+  return { kind: "fixed", widthMs, stepMs: widthMs };
+}
+
+/** Windows of one width, one starting at every multiple of `step` from the Unix epoch. */
+export function hopping(width: Duration, step: Duration): Window {
+  const widthMs = parsePositiveDuration(width, "The width of a hopping window");
+  const stepMs = parsePositiveDuration(step, "The step of a hopping window");
+  if (widthMs / stepMs <= limits.windowsPerRecordMax) return { kind: "fixed", widthMs, stepMs };
+  throw invalid(
+    `hopping("${width}", "${step}") puts each record in ${Math.ceil(widthMs / stepMs)} windows.`,
+    `Use a longer step; the limit is ${limits.windowsPerRecordMax}.`,
+  );
+}
+
+/** Hours, days, weeks (from Monday), months, quarters or years, by the clocks of a zone. */
+export function calendar(unit: CalendarUnit, { zone = "UTC" }: { readonly zone?: string } = {}): Window {
+  if (!calendarUnits.includes(unit)) {
+    throw invalid(`"${unit}" is not a calendar unit.`, `Use one of ${calendarUnits.join(", ")}.`);
+  }
+  if (!isZone(zone)) throw invalid(`"${zone}" is not a time zone.`, 'Use an IANA name, such as "America/New_York".');
+  return { kind: "calendar", unit, zone };
+}
+
+/** Runs of a group's records, each less than `gap` after the one before. A session ends `gap` after its last. */
+export function session(gap: Duration): Window {
+  return { kind: "session", gapMs: parsePositiveDuration(gap, "The gap of a session window") };
+}
+
+/** The stretch of output time, around an instant, in which at most one window starts: at its beginning. */
+export function cellAt(window: Window, time: number): Range {
+  switch (window.kind) {
+    case "fixed": {
+      const from = Math.floor(time / window.stepMs) * window.stepMs;
+      return { from, to: from + window.stepMs };
+    }
+    case "calendar":
+      return calendarWindowAt(time, window.unit, window.zone);
+    case "session":
+    case "own":
+      return { from: time, to: time + 1 };
+    case "all":
+      return allTime;
+  }
+}
+
+export function wholeCells(window: Window, ranges: Ranges): Ranges {
+  return stretch(ranges, ({ from, to }) => ({ from: cellAt(window, from).from, to: cellAt(window, to - 1).to }));
+}

@@ -1,0 +1,60 @@
+import type { Schema } from "../schema/data-type.ts";
+import type { ConnectContext } from "./connector.ts";
+
+export type Status = "gap" | "partial" | "stale" | "outdated" | "provisional" | "complete";
+
+/** A job's row, as `query` and sinks give it. */
+export type ResultRow<R> = R & { _id: string; _status: Status };
+
+/** What a job's `sinks` hold. It touches nothing until the job runs. */
+export interface SinkConnector<R = Record<string, unknown>> {
+  readonly kind: "sink";
+  /** Unique within the job. Progress is kept under it, so a renamed sink starts afresh. */
+  readonly name: string;
+  /** `complete` holds each row back until it has settled. By default rows go out as they change. */
+  readonly when?: "always" | "complete" | undefined;
+  /** Whether the changes that a re-run makes are delivered. True by default. */
+  readonly reruns?: boolean | undefined;
+  /** Whether a sink that is new to a job is first given its existing results. True by default. */
+  readonly history?: boolean | undefined;
+  /** Whether it is told when rows that it already holds change status. False by default. */
+  readonly statuses?: boolean | undefined;
+  /** Called by the one process that holds the sink's lease, and again after any failure. */
+  readonly connect: (context: SinkContext) => Promise<Sink<R>>;
+}
+
+export interface SinkContext extends ConnectContext {
+  readonly job: string;
+  /** The same for this project, job and sink in every process, and different for any other. */
+  readonly id: string;
+  readonly columns: Schema;
+}
+
+export interface Sink<R = Record<string, unknown>> {
+  /**
+   * The cursor that was stored with the last delivery, or undefined if there has been none. A sink that
+   * stores it atomically with the rows is exactly once. One without this method is at least once.
+   */
+  cursor?(): Promise<string | undefined>;
+  /** Applies all of a delivery or throws, in which case it is delivered again. */
+  deliver(delivery: Delivery<R>): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface Delivery<R = Record<string, unknown>> {
+  /** Opaque. `previous` is the cursor that this delivery follows; refuse it if another is stored. */
+  readonly cursor: string;
+  readonly previous: string | undefined;
+  /** This sink's history with the job is broken or new: drop every row that it holds before the changes. */
+  readonly reset: boolean;
+  /** Batches of changes, in order. It can be iterated once. */
+  readonly changes: AsyncIterable<readonly Change<R>[]>;
+  /** The new status of every row whose `time` is in each range, to be applied after the changes. */
+  readonly statuses: readonly { readonly from: Date; readonly to: Date; readonly status: Status }[];
+  /** Aborts when the run stops or loses the lease. */
+  readonly signal: AbortSignal;
+}
+
+export type Change<R = Record<string, unknown>> =
+  | { readonly kind: "upsert"; readonly id: string; readonly time: Date; readonly row: ResultRow<R> }
+  | { readonly kind: "delete"; readonly id: string; readonly time: Date };

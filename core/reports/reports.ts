@@ -1,0 +1,185 @@
+import type { Status } from "../ports/sink.ts";
+
+/** Reports are plain JSON. A time is ISO 8601, and an offset is text. Ranges are half-open. */
+export interface TimeRange {
+  readonly from: string;
+  readonly to: string;
+}
+
+export interface StatusReport {
+  readonly jobs: readonly JobStatus[];
+  readonly streams: readonly StreamStatus[];
+}
+
+export interface JobStatus {
+  readonly name: string;
+  /** The version in the config, and the one that last ran, if any has. */
+  readonly version: string;
+  readonly currentVersion: string | null;
+  /** The machine and pid of the run that owns it. */
+  readonly owner: string | null;
+  /** In order, with no gap, over the times that have records. `reason` says what holds a range back. */
+  readonly ranges: readonly (TimeRange & { readonly status: Status; readonly reason?: string })[];
+  readonly sinks: readonly SinkStatus[];
+}
+
+export interface SinkStatus {
+  readonly name: string;
+  /** Changed rows that it has yet to be given. Null until it has first run. */
+  readonly pending: number | null;
+  readonly failingSince: string | null;
+  readonly failure: string | null;
+}
+
+export interface StreamStatus {
+  readonly name: string;
+  readonly frontier: string | null;
+  readonly newest: string | null;
+  readonly accepted: number;
+  readonly rejected: number;
+  readonly tombstones: number;
+  /** Offsets noted and not yet read: the backlog. */
+  readonly unread: number;
+  /** Offsets a second, and the time left at that rate, while a backlog is being read. */
+  readonly rate: number | null;
+  readonly secondsLeft: number | null;
+  /** Lost and skipped holes that have not been accepted. */
+  readonly holes: readonly HoleReport[];
+}
+
+export interface HoleReport extends TimeRange {
+  readonly kind: "unread" | "skipped" | "lost";
+  readonly source: number;
+  readonly partition: number;
+  readonly fromOffset: string;
+  /** Null for an unreachable partition, whose end is not known. */
+  readonly toOffset: string | null;
+  readonly accepted: boolean;
+}
+
+export interface CatalogReport {
+  /** `both` means that each tier has some of the range's records. */
+  readonly ranges: readonly (TimeRange & { readonly tier: "log" | "archive" | "both"; readonly rows: number })[];
+  readonly holes: readonly HoleReport[];
+  /** Only when asked for. */
+  readonly files?: readonly SegmentReport[];
+}
+
+export interface SegmentReport {
+  readonly path: string;
+  readonly rawPath: string | null;
+  readonly from: string | null;
+  readonly to: string | null;
+  readonly rows: number;
+  readonly rejected: number;
+  readonly bytes: number;
+  readonly hash: string;
+}
+
+export interface RerunReport extends TimeRange {
+  readonly added: number;
+  readonly changed: number;
+  readonly removed: number;
+  readonly dryRun: boolean;
+  /** What it reads: the reach in each stream, and about how many records each tier gives. */
+  readonly reads: readonly (TimeRange & {
+    readonly stream: string;
+    readonly archiveRows: number;
+    readonly segments: number;
+    readonly logRows: number;
+    /** Skipped offsets that it picks up. A dry run leaves them unread, and out of its difference. */
+    readonly skippedOffsets: number;
+  })[];
+}
+
+export interface ArchiveReport {
+  readonly streams: readonly { readonly name: string; readonly archived: number; readonly trimmed: boolean }[];
+}
+
+export interface Position {
+  readonly stream: string;
+  readonly source: number;
+  readonly partition: number;
+  readonly offset: string;
+}
+
+export interface StreamReject extends Position {
+  readonly reason: string;
+  /** The message as UTF-8, with U+FFFD for any other bytes, and exactly. */
+  readonly value: string;
+  readonly valueBase64: string;
+}
+
+export interface JobReject {
+  readonly id: string;
+  readonly time: string;
+  readonly step: string;
+  readonly reason: string;
+  readonly record: unknown;
+}
+
+export interface StateReport {
+  readonly step: string;
+  readonly entries: Readonly<Record<string, unknown>>;
+}
+
+/** Work that is under way, for a progress bar. */
+export interface Progress {
+  readonly task: string;
+  readonly done: number;
+  readonly total: number;
+}
+
+export type MatchState = "matched" | "pending" | "expired";
+export type PendingReason = "gap" | "unread" | "stalled" | "waiting";
+
+export interface JoinSummary {
+  readonly name: string;
+  readonly left: SideSummary;
+  readonly right: SideSummary;
+  /** Milliseconds from each matched left record to its first partner. Null with no matches. */
+  readonly delayMs: Readonly<Record<"min" | "p50" | "p90" | "p99" | "max", number>> | null;
+}
+
+export interface SideSummary extends Readonly<Record<MatchState, number>> {
+  readonly reasons: Readonly<Record<PendingReason, number>>;
+  /** Matched records as a share of all. Null with none. */
+  readonly matchRate: number | null;
+  readonly oldestPending: JoinRecord | null;
+}
+
+export interface JoinRecord {
+  readonly join: string;
+  readonly side: "left" | "right";
+  /** The value of the key column, or an array of them for several. */
+  readonly key: unknown;
+  readonly time: string;
+  readonly state: MatchState;
+  readonly reason: PendingReason | null;
+  /** The latest time that a partner can have. Null if there is no limit. */
+  readonly deadline: string | null;
+  /** Of the record that the row came from. Null for a row that an aggregate made. */
+  readonly position: Position | null;
+  readonly tier: "log" | "archive" | null;
+  readonly id: string;
+}
+
+/** One record of a key, with what it matched or nearly did. */
+export interface KeyRecord extends JoinRecord {
+  /** The segment that holds it, or the log. */
+  readonly storedIn: string | null;
+  readonly record: unknown;
+  /** The ids of its partners in range. */
+  readonly partners: readonly string[];
+  /** For an unmatched record, the closest one on the other side, and how far outside the range it lies. */
+  readonly nearMiss: { readonly id: string; readonly time: string; readonly byMs: number } | null;
+}
+
+export interface JoinsReport {
+  /** With `summary`. */
+  readonly joins?: readonly JoinSummary[];
+  /** Otherwise: a page of records in time order, or with `key`, all of that key's. */
+  readonly records?: readonly (JoinRecord | KeyRecord)[];
+  /** Pass it as `after` for the next page. */
+  readonly next?: string | null;
+}

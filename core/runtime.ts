@@ -1,0 +1,24 @@
+import type { Catalog } from "./catalog/catalog.ts";
+import type { StreamSpec } from "./plan/stream-spec.ts";
+import type { ConnectContext } from "./ports/connector.ts";
+import type { Host, Logger } from "./ports/host.ts";
+import type { Log } from "./ports/log.ts";
+import type { OpenStateCache } from "./ports/state-cache.ts";
+import type { Store } from "./ports/store.ts";
+import type { Database } from "./sql/database.ts";
+import type { FileCache } from "./tiers/file-cache.ts";
+import type { FreshRecords } from "./tiers/fresh-records.ts";
+
+/** An open project: its ports, and the caches that its process shares. */
+export interface Runtime extends ConnectContext {
+  readonly catalog: Catalog;
+  readonly store: Store;
+  readonly database: Database;
+  readonly files: FileCache;
+  readonly host: Host;
+  readonly logger: Logger;
+  readonly openStateCache: OpenStateCache;
+  /** Connects on first use, so that reading results needs no log. */
+  logOf(stream: StreamSpec): Promise<Log>;
+  freshOf(stream: StreamSpec): FreshRecords;
+}

@@ -1,0 +1,110 @@
+import type { ExprNode } from "../plan/expr-node.ts";
+import { convertExactly } from "./convert.ts";
+import { ident, quote, sqlType } from "./text.ts";
+
+export function exprSql(expr: ExprNode): string {
+  switch (expr.kind) {
+    case "column":
+      return ident(expr.name);
+    case "literal":
+      if (expr.text === null) return `NULL::${sqlType(expr.type)}`;
+      if (expr.type.kind === "timestamp") return `make_timestamptz(${quote(expr.text)}::BIGINT)`;
+      return `${quote(expr.text)}::${sqlType(expr.type)}`;
+    case "sql": {
+      const text = expr.parts.map((part, at) => part + (expr.args[at] ? `(${exprSql(expr.args[at])})` : "")).join("");
+      // On a line of its own, so that a trailing comment in the template can't swallow the rest.
+      const value = `CAST((${text}\n) AS ${sqlType(expr.type)})`;
+      return expr.type.kind === "timestamp" ? `make_timestamptz(${floorTo(`epoch_us(${value})`, 1)})` : value;
+    }
+    case "call":
+      return `(${callSql(expr)})`;
+  }
+}
+
+/** Rounds microseconds down to a multiple of `ms`. Division alone would round up before 1970. */
+export function floorTo(time: string, ms: number): string {
+  const step = BigInt(ms) * 1000n;
+  const lift = ((2n * 10n ** 18n) / step) * step;
+  return `(((${time} + ${lift}) // ${step}) * ${step} - ${lift})`;
+}
+
+function callSql({ operator, args, type }: Extract<ExprNode, { kind: "call" }>): string {
+  const all = args.map(exprSql);
+  const [a = "", b = "", c = ""] = all;
+  const typed = (value: string): string => `CAST(${value} AS ${sqlType(type)})`;
+  const wide = args.map((arg, at) =>
+    arg.type.kind === "decimal" ? `CAST(${all[at]} AS DECIMAL(38, ${arg.type.scale}))` : all[at],
+  );
+  switch (operator) {
+    case "eq":
+      return `${a} = ${b}`;
+    case "ne":
+      return `${a} <> ${b}`;
+    case "gt":
+      return `${a} > ${b}`;
+    case "gte":
+      return `${a} >= ${b}`;
+    case "lt":
+      return `${a} < ${b}`;
+    case "lte":
+      return `${a} <= ${b}`;
+    case "isIn":
+      return all.length === 1 ? "false" : `${a} IN (${all.slice(1)})`;
+    case "and":
+      return all.join(" AND ");
+    case "or":
+      return all.join(" OR ");
+    case "not":
+      return `NOT ${a}`;
+    case "isNull":
+      return `${a} IS NULL`;
+    case "coalesce":
+      return `coalesce(${typed(a)}, ${typed(b)})`;
+    case "when":
+      return `CASE WHEN ${a} THEN ${typed(b)} ELSE ${typed(c)} END`;
+    case "add":
+      return typed(wide.join(" + "));
+    case "sub":
+      return typed(wide.join(" - "));
+    case "mul":
+      return typed(wide.join(" * "));
+    case "div":
+      return `${typed(a)} / nullif(${typed(b)}, 0)`;
+    case "mod":
+      return `${typed(a)} % nullif(${typed(b)}, 0)`;
+    case "abs":
+      return typed(`abs(${a})`);
+    case "floor":
+    case "ceil":
+      return type.kind === "int" || type.kind === "bigint" ? a : typed(`${operator}(${a})`);
+    case "round":
+      return typed(`round(${a}, ${b}::INTEGER)`);
+    case "convert":
+      return type.kind === "float" ? `TRY_CAST(${a} AS DOUBLE)` : convertExactly(a, args[0]?.type ?? type, type);
+    case "lower":
+    case "upper":
+    case "trim":
+    case "length":
+    case "contains":
+    case "replace":
+      return `${operator}(${all})`;
+    case "concat":
+      return all.join(" || ");
+    case "startsWith":
+      return `starts_with(${all})`;
+    case "endsWith":
+      return `ends_with(${all})`;
+    case "matches":
+      return `regexp_matches(${all})`;
+    case "substring":
+      return `substring(${a}, ${b} + 1, ${c})`;
+    case "epochMs":
+      return `epoch_us(${a}) // 1000`;
+    case "shift":
+      return `make_timestamptz(epoch_us(${a}) + ${b} * 1000)`;
+    case "datePart":
+      return typed(`date_part(${b}, timezone(${c}, ${a}))`);
+    case "field":
+      return `struct_extract(${a}, ${b})`;
+  }
+}

@@ -1,0 +1,122 @@
+import {
+  type DuckDBConnection,
+  DuckDBDataChunk,
+  type DuckDBMaterializedResult,
+  type DuckDBValue,
+} from "@duckdb/node-api";
+import { ContinuumError, messageOf } from "../errors.ts";
+import type { Gate } from "../gate.ts";
+import { limits } from "../limits.ts";
+import type { Relation } from "./text.ts";
+
+export interface Table {
+  readonly name: Relation;
+  readonly rows: number;
+}
+
+/** The most rows that a DuckDB chunk holds. */
+const chunkRows = 2048;
+
+/** One connection, used by one task, a statement at a time. Its tables go when it closes. */
+export class Session {
+  readonly #connection: DuckDBConnection;
+  readonly #queries: Gate;
+  readonly #signal: AbortSignal | undefined;
+  readonly #interrupt = (): void => this.#connection.interrupt();
+  #tables = 0;
+
+  constructor(connection: DuckDBConnection, queries: Gate, signal: AbortSignal | undefined) {
+    this.#connection = connection;
+    this.#queries = queries;
+    this.#signal = signal;
+    signal?.addEventListener("abort", this.#interrupt);
+  }
+
+  run(sql: string): Promise<DuckDBMaterializedResult> {
+    return this.#queries.run(async () => {
+      this.#signal?.throwIfAborted();
+      try {
+        return await this.#connection.run(sql);
+      } catch (error) {
+        this.#signal?.throwIfAborted();
+        throw explain(error);
+      }
+    });
+  }
+
+  async rows(sql: string): Promise<DuckDBValue[][]> {
+    return (await this.run(sql)).getRows();
+  }
+
+  /** For a query whose columns are all numbers or null. A null is NaN. */
+  async numbers(sql: string): Promise<number[][]> {
+    return (await this.rows(sql)).map((row) => row.map((value) => (value === null ? Number.NaN : Number(value))));
+  }
+
+  /** Evaluates a relation once, keeping its order. */
+  async table(relation: Relation): Promise<Table> {
+    const name = `_t${++this.#tables}`;
+    const [[rows = 0] = []] = await this.numbers(`CREATE TEMP TABLE ${name} AS FROM ${relation}`);
+    return { name, rows };
+  }
+
+  /** A table's rows in order, a bounded number at a time. Other statements may run between pages. */
+  async *pages(table: Table, columns: readonly string[]): AsyncIterable<DuckDBValue[][]> {
+    for (let from = 0; from < table.rows; from += limits.pageRows) {
+      const page = `rowid >= ${from} AND rowid < ${from + limits.pageRows}`;
+      yield* (await this.run(`SELECT ${columns} FROM ${table.name} WHERE ${page}`)).yieldRows();
+    }
+  }
+
+  /** An empty table, from column definitions such as `a BIGINT`. */
+  async create(columns: readonly string[]): Promise<Relation> {
+    const name = `_t${++this.#tables}`;
+    await this.run(`CREATE TEMP TABLE ${name} (${columns})`);
+    return name;
+  }
+
+  async append(table: Relation, rows: readonly (readonly DuckDBValue[])[]): Promise<void> {
+    if (rows.length === 0) return;
+    const appender = await this.#connection.createAppender(table, "main", "temp");
+    try {
+      const types = Array.from({ length: appender.columnCount }, (_, at) => appender.columnType(at));
+      for (let from = 0; from < rows.length; from += chunkRows) {
+        const chunk = DuckDBDataChunk.create(types);
+        chunk.setRows(rows.slice(from, from + chunkRows));
+        appender.appendDataChunk(chunk);
+      }
+      appender.flushSync();
+    } catch (error) {
+      throw explain(error);
+    } finally {
+      appender.closeSync();
+    }
+  }
+
+  close(): void {
+    this.#signal?.removeEventListener("abort", this.#interrupt);
+    this.#connection.closeSync();
+  }
+}
+
+function explain(cause: unknown): ContinuumError {
+  const problem = `${messageOf(cause).split("\n")[0]?.replace(/\.$/, "")}.`;
+  if (problem.startsWith("Out of Memory")) {
+    return new ContinuumError("unavailable", { problem, remedy: 'Raise "memory" in the config.', cause });
+  }
+  if (/^(IO|TransactionContext) Error/.test(problem)) {
+    return new ContinuumError("unavailable", {
+      problem,
+      remedy: "Check that the disk has room and can be written.",
+      cause,
+    });
+  }
+  if (/^(Out of Range|Conversion) Error/.test(problem)) {
+    const remedy = "A value doesn't fit its type. Use a wider one, such as t.decimal(38, 0), or filter the value out.";
+    return new ContinuumError("invalid", { problem, remedy, cause });
+  }
+  if (/^(Binder|Parser|Catalog|Invalid Input) Error/.test(problem)) {
+    return new ContinuumError("invalid", { problem, remedy: "Check the job's sql templates and patterns.", cause });
+  }
+  return new ContinuumError("bug", { problem, remedy: "Nothing was committed. Please report this.", cause });
+}

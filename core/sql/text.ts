@@ -1,0 +1,106 @@
+import type { DataType, Schema } from "../schema/data-type.ts";
+import { allTime, type Ranges } from "../time/ranges.ts";
+
+/** Something that can follow FROM: a table's name, or a query in brackets. */
+export type Relation = string;
+
+export function ident(name: string): string {
+  return `"${name.replaceAll('"', '""')}"`;
+}
+
+/** A NUL would end the statement, so it is spliced in as a character. */
+export function quote(text: string): string {
+  const quoted = `'${text.replaceAll("'", "''")}'`;
+  return text.includes("\0") ? `(${quoted.replaceAll("\0", "' || chr(0) || '")})` : quoted;
+}
+
+export function sqlType(type: DataType): string {
+  switch (type.kind) {
+    case "string":
+      return "VARCHAR";
+    case "int":
+    case "bigint":
+      return "BIGINT";
+    case "float":
+      return "DOUBLE";
+    case "decimal":
+      return `DECIMAL(${type.precision}, ${type.scale})`;
+    case "boolean":
+      return "BOOLEAN";
+    case "timestamp":
+      return "TIMESTAMPTZ";
+    case "json":
+      return "JSON";
+    case "list":
+      return `${sqlType(type.item)}[]`;
+    case "struct":
+      return `STRUCT(${Object.entries(type.fields).map(([name, field]) => `${ident(name)} ${sqlType(field)}`)})`;
+  }
+}
+
+export function names(schema: Schema, prefix = ""): string[] {
+  return Object.keys(schema).map((name) => prefix + ident(name));
+}
+
+export function structOf(schema: Schema, prefix = ""): string {
+  return `struct_pack(${Object.keys(schema).map((name) => `${ident(name)} := ${prefix}${ident(name)}`)})`;
+}
+
+/** In SQL, event time is `_time`: a BIGINT of microseconds, always a whole number of milliseconds. */
+export function micros(ms: number): string {
+  return `(${BigInt(ms) * 1000n})::BIGINT`;
+}
+
+export function timestampOf(ms: number): string {
+  return `make_timestamptz(${micros(ms)})`;
+}
+
+/** The outer bounds are stated on their own as well, since only they let DuckDB pass over row groups. */
+export function inRanges(column: string, ranges: Ranges, bound: (value: number) => string = micros): string {
+  const between = (from: number, to: number): string =>
+    [
+      ...(from === allTime.from ? [] : [`${column} >= ${bound(from)}`]),
+      ...(to === allTime.to ? [] : [`${column} < ${bound(to)}`]),
+    ].join(" AND ") || "true";
+  const search = (set: Ranges): string => {
+    const middle = set[set.length >> 1];
+    if (!middle) return "false";
+    if (set.length === 1) return between(middle.from, middle.to);
+    const [low, high] = [set.slice(0, set.length >> 1), set.slice(set.length >> 1)];
+    return `CASE WHEN ${column} < ${bound(middle.from)} THEN ${search(low)} ELSE ${search(high)} END`;
+  };
+  const [first, last] = [ranges[0], ranges.at(-1)];
+  return first && last && first !== last
+    ? `(${between(first.from, last.to)} AND ${search(ranges)})`
+    : `(${search(ranges)})`;
+}
+
+export function during(relation: Relation, ranges: Ranges): Relation {
+  return `(FROM ${relation} WHERE ${inRanges("_time", ranges)})`;
+}
+
+export function unionAll(relations: readonly Relation[]): Relation {
+  return `(${relations.map((relation) => `FROM ${relation}`).join(" UNION ALL BY NAME ")})`;
+}
+
+/** No rows, with a step's columns. */
+export function emptyRows(schema: Schema): Relation {
+  const columns = Object.entries(schema).map(([name, type]) => `NULL::${sqlType(type)} AS ${ident(name)}`);
+  return `(SELECT ${[...columns, "NULL::BIGINT AS _time", "NULL::VARCHAR AS _id"]} LIMIT 0)`;
+}
+
+/** Paths are patterns to DuckDB, and a folder named `a=b` would override column `a`. */
+export function parquet(paths: readonly string[]): Relation {
+  const literal = (path: string): string => quote(path.replace(/[*?[]/g, "[$&]"));
+  return `read_parquet([${paths.map(literal)}], hive_partitioning = false)`;
+}
+
+/** Equal keys, where two nulls are equal. */
+export function sameKeys(keys: readonly string[], a: string, b: string): string {
+  return keys.map((key) => `${a}.${ident(key)} IS NOT DISTINCT FROM ${b}.${ident(key)}`).join(" AND ") || "true";
+}
+
+/** A number as text that sorts as the number does: a letter for its length, then its digits. */
+export function sortable(number: string): string {
+  return `chr(96 + strlen((${number})::VARCHAR)::INTEGER) || (${number})`;
+}

@@ -1,0 +1,150 @@
+import { createHash } from "node:crypto";
+import { rmSync } from "node:fs";
+import { readFile, stat } from "node:fs/promises";
+import type { InlineFile, StoredFile } from "./catalog/entries.ts";
+import { listedFiles, retireFile } from "./catalog/objects.ts";
+import { type Snapshot, timeOf } from "./catalog/snapshot.ts";
+import { allEnded } from "./gate.ts";
+import { limits } from "./limits.ts";
+import type { Runtime } from "./runtime.ts";
+import type { Session } from "./sql/session.ts";
+import { hashFile } from "./tiers/file-cache.ts";
+
+export interface Upload {
+  readonly path: string;
+  /** The key's folder and ending; a unique name goes between them. */
+  readonly folder: string;
+  readonly ending: string;
+  /** Whether to keep a local copy. */
+  readonly cached: boolean;
+}
+
+/** One piece of work: a DuckDB session, and the files and uploads that must last as long as it does. */
+export class Task {
+  readonly runtime: Runtime;
+  readonly sql: Session;
+  readonly signal: AbortSignal | undefined;
+  readonly id: string;
+  readonly #ended = new AbortController();
+  readonly #cleanups: (() => void)[] = [];
+  readonly #uploaded: StoredFile[] = [];
+  readonly #holding: Promise<void>;
+  #firstStamp: number | undefined;
+
+  private constructor(runtime: Runtime, sql: Session, signal: AbortSignal | undefined) {
+    this.runtime = runtime;
+    this.sql = sql;
+    this.signal = signal;
+    this.id = runtime.host.newId();
+    this.#holding = this.#hold();
+  }
+
+  static async begin(runtime: Runtime, signal?: AbortSignal): Promise<Task> {
+    return new Task(runtime, await runtime.database.connect(signal), signal);
+  }
+
+  static async run<T>(runtime: Runtime, signal: AbortSignal | undefined, work: (task: Task) => Promise<T>): Promise<T> {
+    const task = await Task.begin(runtime, signal);
+    try {
+      return await work(task);
+    } catch (error) {
+      await task.#abandonUploads();
+      throw error;
+    } finally {
+      await task.end();
+    }
+  }
+
+  /** A snapshot whose objects the sweeper leaves alone, however long this task takes. */
+  async snapshot(): Promise<Snapshot> {
+    return this.use(await this.runtime.catalog.snapshot());
+  }
+
+  /** The same promise for a snapshot that was taken a moment ago. */
+  use(snapshot: Snapshot): Snapshot {
+    this.#firstStamp ??= snapshot.stamp;
+    return snapshot;
+  }
+
+  defer(cleanup: () => void): void {
+    this.#cleanups.push(cleanup);
+  }
+
+  newPath(extension?: string): string {
+    const path = this.runtime.files.newPath(extension);
+    this.defer(() => rmSync(path, { force: true }));
+    return path;
+  }
+
+  localPaths(files: readonly (StoredFile | InlineFile)[]): Promise<string[]> {
+    for (const file of files) this.defer(() => this.runtime.files.release(file));
+    return allEnded(files.map((file) => this.runtime.files.acquire(file)));
+  }
+
+  /** Register, then upload. A crash after this leaves only objects that the sweeper knows about. */
+  async upload(uploads: readonly Upload[]): Promise<StoredFile[]> {
+    const { catalog, store, host, files } = this.runtime;
+    const named = uploads.map((upload) => ({ ...upload, key: `${upload.folder}/${host.newId()}${upload.ending}` }));
+    const { snapshot } = await catalog.commit((draft) => {
+      for (const { key } of named) draft.put("upload", key, { key, stamp: draft.stamp, task: this.id });
+    });
+    return allEnded(
+      named.map(async ({ key, path, cached }) => {
+        const [hash, { size }] = await Promise.all([hashFile(path), stat(path)]);
+        const file = { key, hash, bytes: size, stamp: snapshot.stamp };
+        this.#uploaded.push(file);
+        await store.put(key, path);
+        if (cached) files.admit(path, hash);
+        return file;
+      }),
+    );
+  }
+
+  /** A small file goes into the catalog, and needs no upload. */
+  async keep(path: string, folder: string): Promise<StoredFile | InlineFile> {
+    if ((await stat(path)).size > limits.inlineBytesMax) {
+      const [file] = await this.upload([{ path, folder, ending: ".parquet", cached: true }]);
+      if (file) return file;
+    }
+    const bytes = await readFile(path);
+    return {
+      base64: bytes.toString("base64"),
+      hash: createHash("sha256").update(bytes).digest("hex"),
+      bytes: bytes.length,
+    };
+  }
+
+  async end(): Promise<void> {
+    this.#ended.abort();
+    await this.#holding;
+    this.sql.close();
+    for (const cleanup of this.#cleanups.splice(0).reverse()) cleanup();
+  }
+
+  /** An upload that was cancelled and swept before it landed would otherwise stay for ever. */
+  async #abandonUploads(): Promise<void> {
+    if (this.#uploaded.length === 0) return;
+    const abandon = this.runtime.catalog.commit((draft) => {
+      // The commit may have succeeded and only reported failure.
+      const listed = new Set(listedFiles(draft).map((file) => file.key));
+      for (const file of this.#uploaded.filter(({ key }) => !listed.has(key))) {
+        draft.delete("upload", file.key);
+        retireFile(draft, file);
+      }
+    });
+    await abandon.catch(() => {});
+  }
+
+  async #hold(): Promise<void> {
+    const { clock, catalog } = this.runtime;
+    const ended = this.#ended.signal;
+    for (await clock.sleep(limits.graceMs / 4, ended); !ended.aborted; await clock.sleep(limits.graceMs / 4, ended)) {
+      const renew = catalog.commit((draft) => {
+        const hold = { id: this.id, from: this.#firstStamp ?? draft.stamp, to: Number.MAX_SAFE_INTEGER };
+        draft.put("hold", this.id, { ...hold, expiresAt: timeOf(draft.stamp) + limits.graceMs });
+      });
+      // A hold that can't be renewed may cost this task its files, which it would report itself.
+      await renew.catch(() => {});
+    }
+  }
+}
