@@ -1,0 +1,20 @@
+import type { ContinuumError } from "../../core/errors.ts";
+import { printable } from "./output/text.ts";
+
+const kinds: readonly unknown[] = ["invalid", "unavailable", "conflict", "damaged", "bug"];
+
+/** By shape, since a config may import its jobs from a package with its own copy of the class. */
+export function isContinuumError(error: unknown): error is ContinuumError {
+  return error instanceof Error && "kind" in error && kinds.includes(error.kind) && "remedy" in error;
+}
+
+/** An error that we foresaw is one line. Any other keeps its stack, which a report of it will need. */
+export function describeFailure(error: unknown): { readonly status: number; readonly text: string } {
+  if (isContinuumError(error)) {
+    const status = error.name === "IncompleteError" ? 3 : error.kind === "invalid" ? 2 : 1;
+    return { status, text: printable(error.message.replace(/\s*\n\s*/g, " ")) };
+  }
+  if (error instanceof Error && "syscall" in error) return { status: 1, text: printable(error.message) };
+  const text = error instanceof Error ? (error.stack ?? error.message) : String(error);
+  return { status: 1, text: text.split("\n").map(printable).join("\n") };
+}
