@@ -42,10 +42,19 @@ function offsetMs(time: number, zone: string): number {
   return (sign === "-" ? -1 : 1) * grains * calendarGrainMs;
 }
 
+/** The latest that the zone's clocks have shown. Some have gone back over midnight, and a day must not begin twice. */
+function latestShown(time: number, offset: number, zone: string): number {
+  let latest = time + offset;
+  for (let back = offsetMs(time - dayMs, zone) - offset; back > 0; back -= calendarGrainMs) {
+    latest = Math.max(latest, time - back + offsetMs(time - back, zone));
+  }
+  return latest;
+}
+
 /** Equal for two instants in one window. An hour's includes the offset, so a repeated hour is two windows. */
 function labelOf(time: number, unit: CalendarUnit, zone: string): string | number {
   const offset = offsetMs(time, zone);
-  const local = new Date(time + offset);
+  const local = new Date(unit === "hour" ? time + offset : latestShown(time, offset, zone));
   const month = local.getUTCFullYear() * 12 + local.getUTCMonth();
   switch (unit) {
     case "hour":
