@@ -27,8 +27,9 @@ export function parseIso(text: string): number | undefined {
 }
 
 export function parseInstant(instant: Instant, now: number, what: string): number {
-  const ms = typeof instant === "string" ? parseText(instant.trim(), now, what) : Math.floor(Number(instant));
-  if (ms !== undefined && ms >= timestampRange.from && ms <= timestampRange.to) return ms;
+  const given = instant instanceof Date ? instant.getTime() : instant;
+  const ms = typeof given === "string" ? parseText(given.trim(), now, what) : given;
+  if (typeof ms === "number" && ms >= timestampRange.from && ms <= timestampRange.to) return Math.floor(ms);
   throw invalid(
     `${what} is ${JSON.stringify(String(instant))}, which is not a time.`,
     'Write it as ISO 8601, such as "2013-02-08T22:00:00Z", or as "now" or "now-2h".',
