@@ -1,0 +1,94 @@
+import { calendarWindow, type Unit } from "./calendar.ts";
+import { beginning, compareItems, groupsOf, type Item, marked, type Reject, type Row } from "./items.ts";
+
+export type Window =
+  | { readonly kind: "hopping"; readonly width: number; readonly step: number }
+  | { readonly kind: "calendar"; readonly unit: Unit; readonly zone: string }
+  | { readonly kind: "session"; readonly gap: number }
+  /** Those that the rows already have. */
+  | { readonly kind: "own" }
+  | { readonly kind: "none" };
+
+interface Pane {
+  readonly start: number;
+  /** `windowStart` and `windowEnd`, if the window adds them. */
+  readonly frame: Row;
+  readonly key: string;
+  readonly items: Item[];
+}
+
+function windowsOf(item: Item, group: readonly Item[], window: Window): { start: number; end?: number }[] {
+  switch (window.kind) {
+    case "none":
+      return [{ start: beginning }];
+    case "own":
+      return [{ start: (item.row.windowStart as Date).getTime() }];
+    case "calendar":
+      return [calendarWindow(item.time, window.unit, window.zone)];
+    case "hopping": {
+      const found = [];
+      const latest = Math.floor(item.time / window.step) * window.step;
+      for (let start = latest; start + window.width > item.time; start -= window.step) {
+        found.push({ start, end: start + window.width });
+      }
+      return found;
+    }
+    case "session": {
+      const times = group.map(({ time }) => time).sort((a, b) => a - b);
+      const start = times.reduceRight((at, time) => (time < at && at - time < window.gap ? time : at), item.time);
+      const last = times.reduce((at, time) => (time > at && time - at < window.gap ? time : at), item.time);
+      return [{ start, end: last + window.gap }];
+    }
+  }
+}
+
+function panesOf(items: readonly Item[], window: Window, keys: readonly string[]): Pane[] {
+  return [...groupsOf(items, keys)].flatMap(([key, group]) => {
+    const panes = new Map<number, Pane>();
+    for (const item of group) {
+      for (const { start, end } of windowsOf(item, group, window)) {
+        const frame = end === undefined ? {} : { windowStart: new Date(start), windowEnd: new Date(end) };
+        panes.set(start, { start, frame, key, items: [...(panes.get(start)?.items ?? []), item] });
+      }
+    }
+    return [...panes.values()];
+  });
+}
+
+/** A group whose aggregate throws becomes a reject. */
+export function aggregate(
+  items: readonly Item[],
+  window: Window,
+  keys: readonly string[],
+  values: (group: readonly Item[]) => Row,
+  rejects: Reject[],
+): Item[] {
+  return panesOf(items, window, keys).flatMap(({ start, frame, key, items: group }) => {
+    const named = Object.fromEntries(keys.map((name) => [name, group[0]?.row[name]]));
+    try {
+      const row = { ...frame, ...named, ...values(group) };
+      return [{ time: start, marks: [{ kind: `group at ${start}`, values: [key] }], row }];
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+      rejects.push({ time: start, reason: error.message });
+      return [];
+    }
+  });
+}
+
+export function top(
+  items: readonly Item[],
+  window: Window,
+  keys: readonly string[],
+  count: number,
+  by: (row: Row) => number | null,
+): Item[] {
+  return panesOf(items, window, keys).flatMap(({ start, frame, items: group }) =>
+    group
+      .filter(({ row }) => by(row) !== null)
+      .sort((a, b) => Number(by(b.row)) - Number(by(a.row)) || compareItems(a, b))
+      .slice(0, count)
+      .map((item) => ({ ...item, time: start, row: { ...item.row, ...frame } }))
+      .map((item) => ("windowStart" in frame ? marked(item, `window at ${start}`) : item)),
+  );
+}
