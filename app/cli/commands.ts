@@ -1,9 +1,28 @@
 import type { Command } from "commander";
 import { addAdvance } from "./commands/advance.ts";
+import { addArchive } from "./commands/archive.ts";
+import { addCatalog } from "./commands/catalog.ts";
+import { addInit } from "./commands/init.ts";
+import { addJoins } from "./commands/joins.ts";
+import { addQuery } from "./commands/query.ts";
+import { addRejects } from "./commands/rejects.ts";
+import { addRerun } from "./commands/rerun.ts";
+import { addRun } from "./commands/run.ts";
+import { addState } from "./commands/state.ts";
+import { addStatus } from "./commands/status.ts";
 import type { Invocation } from "./invocation.ts";
 
 /** In the order of `--help`. A command's file imports the engine only inside its action, so that help is quick. */
 export const commands: readonly ((program: Command, cli: Invocation) => void)[] = [
-  // One to a line.
+  addInit,
+  addRun,
+  addQuery,
+  addStatus,
+  addCatalog,
+  addJoins,
+  addRerun,
   addAdvance,
+  addArchive,
+  addRejects,
+  addState,
 ];

@@ -99,9 +99,9 @@ export class Invocation {
   }
 
   /** Prints a report: as JSON with `--json`, and otherwise as `describe` words it. */
-  async report<T>(report: T, describe: (report: T) => string): Promise<void> {
+  async report<T>(report: T, describe: (report: T) => string, json = this.json): Promise<void> {
     this.#bar.clear();
-    await write(process.stdout, `${this.json ? jsonText(report, 2) : describe(report)}\n`);
+    await write(process.stdout, `${json ? jsonText(report, 2) : describe(report)}\n`);
   }
 
   /** A line on standard error, clear of the progress bar. */
@@ -112,7 +112,7 @@ export class Invocation {
 
   async flush(): Promise<void> {
     this.#bar.clear();
-    await Promise.allSettled([write(process.stdout, ""), write(process.stderr, "")]);
+    await Promise.allSettled([write(process.stdout, "", this.signal), write(process.stderr, "")]);
   }
 
   #interrupt(signal: NodeJS.Signals): void {

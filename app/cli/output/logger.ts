@@ -9,7 +9,7 @@ export async function createLogger(level: LogLevel, print: (line: string) => voi
   if (process.stderr.isTTY) return readableLogger(level, print);
   const { pino } = await import("pino");
   const serializers = { error: pino.stdSerializers.err, err: pino.stdSerializers.err };
-  return pino({ level, serializers }, { write: (line) => print(line.trimEnd()) });
+  return pino<never>({ level, serializers }, { write: (line) => print(line.trimEnd()) });
 }
 
 export function readableLogger(least: LogLevel, print: (line: string) => void): Logger {

@@ -29,11 +29,18 @@ export function valueText(value: unknown): string {
   return typeof value === "object" ? jsonText(value) : String(value);
 }
 
-/** The engine's JSON, written here so that printing doesn't load DuckDB. A bigint is a string. */
+/** A time is ISO 8601 and a bigint is a string. A set or a map, which a step's state may hold, is an array. */
 export function jsonText(value: unknown, indent?: number): string {
-  return JSON.stringify(value, (_, inner: unknown) => (typeof inner === "bigint" ? String(inner) : inner), indent);
+  const plain = (_: string, inner: unknown): unknown =>
+    typeof inner === "bigint" ? String(inner) : inner instanceof Set || inner instanceof Map ? [...inner] : inner;
+  return JSON.stringify(value, plain, indent);
 }
 
 export function indent(text: string): string {
   return text.replace(/^(?=.)/gm, "  ");
+}
+
+/** Text as one word of a command that the user may paste. */
+export function shellWord(text: string): string {
+  return /^[\w./:=-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

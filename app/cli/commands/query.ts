@@ -1,0 +1,108 @@
+import { createReadStream, createWriteStream } from "node:fs";
+import { tmpdir } from "node:os";
+import { pipeline } from "node:stream/promises";
+import { type Command, Option } from "commander";
+import { invalid } from "../../../core/errors.ts";
+import type { Continuum, QueryOptions } from "../../continuum.ts";
+import { columnsOf } from "../config-lookup.ts";
+import type { Invocation } from "../invocation.ts";
+import { examples, fromOption, type RangeFlags, toOption, wholeNumber } from "../options.ts";
+import { chooseFormat, encodeRows, type Format, formatOfFile, formulaGuardOption } from "../output/rows.ts";
+import { plural } from "../output/text.ts";
+import { withDraft, writeWholeFile } from "../output/whole-file.ts";
+import { write } from "../output/write.ts";
+
+interface Flags extends RangeFlags {
+  readonly format?: Format;
+  readonly output?: string;
+  readonly require?: "complete";
+  readonly limit?: number;
+  readonly formulaGuard: boolean;
+}
+
+export function addQuery(program: Command, cli: Invocation): void {
+  const formats: Format[] = ["table", "json", "jsonl", "csv", "parquet", "arrow"];
+  program
+    .command("query")
+    .summary("print a job's results or a stream's records")
+    .description("Prints a job's results or a stream's records, in time order, from whichever tiers hold them.")
+    .argument("<name>", "a job or a stream")
+    .addOption(fromOption())
+    .addOption(toOption())
+    .addOption(new Option("-f, --format <format>", "by default a table, or what --output ends in").choices(formats))
+    .option("-o, --output <file>", "write to this file, whole or not at all")
+    .addOption(new Option("--require <status>", "exit with 3 unless the whole range has it").choices(["complete"]))
+    .option("-n, --limit <rows>", "stop after this many rows", wholeNumber(0))
+    .addOption(formulaGuardOption())
+    .addHelpText(
+      "after",
+      examples(
+        "query delays --from now-2h",
+        "query delays --from 2013-02-08 --to 2013-02-09 --require complete --output day.csv",
+        "query departures --format jsonl | head",
+      ),
+    )
+    .action((name: string, flags: Flags) => query(cli, name, flags));
+}
+
+async function query(cli: Invocation, name: string, flags: Flags): Promise<void> {
+  const file = flags.output === "-" ? undefined : flags.output;
+  const format =
+    file === undefined
+      ? chooseFormat(flags.format, cli.json)
+      : (flags.format ?? formatOfFile(file) ?? chooseFormat(undefined, cli.json));
+  if (file === undefined && process.stdout.isTTY && (format === "parquet" || format === "arrow")) {
+    throw invalid(`The ${format} format is not text.`, "Give --output FILE, or send it to a pipe.");
+  }
+  const options = { from: flags.from, to: flags.to, require: flags.require, limit: flags.limit, signal: cli.signal };
+  const tally = { rows: 0 };
+
+  await cli.withProject(async (continuum, { config }) => {
+    if (format === "parquet") {
+      const fill = async (draft: string): Promise<void> => {
+        tally.rows = await continuum.queryToParquet(name, draft, options);
+      };
+      if (file !== undefined) return writeWholeFile(file, fill);
+      return withDraft(tmpdir(), (draft) => fill(draft).then(() => print(createReadStream(draft), cli.signal)));
+    }
+    const chunks =
+      format === "arrow"
+        ? arrowChunks(continuum, name, options, file === undefined ? "stream" : "file", tally)
+        : encodeRows(counted(continuum.queryBatches(name, options), tally), {
+            format,
+            columns: columnsOf(config, name),
+            formulaGuard: flags.formulaGuard,
+          });
+    if (file === undefined) return print(chunks, cli.signal);
+    return writeWholeFile(file, (draft) => pipeline(chunks, createWriteStream(draft), { signal: cli.signal }));
+  });
+
+  if (file === undefined) {
+    if (format === "table" && process.stderr.isTTY) cli.note(plural(tally.rows, "row"));
+  } else if (cli.json) await cli.report({ output: file, format, rowCount: tally.rows }, String);
+  else cli.note(`Wrote ${plural(tally.rows, "row")} to ${file}.`);
+}
+
+async function print(chunks: AsyncIterable<string | Uint8Array>, signal: AbortSignal): Promise<void> {
+  for await (const chunk of chunks) await write(process.stdout, chunk, signal);
+}
+
+async function* counted<T>(batches: AsyncIterable<T[]>, tally: { rows: number }): AsyncIterable<T[]> {
+  for await (const batch of batches) {
+    tally.rows += batch.length;
+    yield batch;
+  }
+}
+
+/** Arrow's file layout needs a reader that can seek, so a pipe gets its stream layout. */
+async function* arrowChunks(
+  continuum: Continuum,
+  name: string,
+  options: QueryOptions,
+  layout: "file" | "stream",
+  tally: { rows: number },
+): AsyncIterable<Uint8Array> {
+  const [{ tableToIPC }, table] = await Promise.all([import("apache-arrow"), continuum.queryArrow(name, options)]);
+  tally.rows = table.numRows;
+  yield tableToIPC(table, layout);
+}

@@ -1,0 +1,28 @@
+import type { Command } from "commander";
+import type { Invocation } from "../invocation.ts";
+import { examples } from "../options.ts";
+import { describeStatus } from "../wording/status.ts";
+
+export function addRun(program: Command, cli: Invocation): void {
+  program
+    .command("run")
+    .summary("read, archive, refresh and deliver until stopped")
+    .description(
+      "Reads the logs, archives them, refreshes every job and feeds its sinks, until SIGINT or SIGTERM. " +
+        "A second run of the same project stands by, and takes over if the first dies.",
+    )
+    .option("--once", "catch up with what the logs hold now, then exit")
+    .option("--rollback", "let a job go back to a version that it has had before")
+    .addHelpText("after", examples("run", "run --once", "run --config production.config.ts"))
+    .action(async ({ once, rollback }: { readonly once?: boolean; readonly rollback?: boolean }) => {
+      if (!once) cli.runUntilStopped();
+      await cli.withProject(async (continuum, { logger }) => {
+        if (!once) logger.info({}, "Running until SIGINT or SIGTERM.");
+        await continuum.run({ once, rollback, ...cli.work });
+        if (once) cli.signal.throwIfAborted();
+        else logger.info({}, "Stopped.");
+        if (cli.json) await cli.report(await continuum.status(), describeStatus);
+        else if (once && process.stderr.isTTY) cli.note('Caught up. "continuum status" shows what is complete.');
+      }, "info");
+    });
+}

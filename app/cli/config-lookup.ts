@@ -1,0 +1,44 @@
+import { invalid } from "../../core/errors.ts";
+import { type Step, stepsOf, streamsOf } from "../../core/plan/step.ts";
+import { type DataType, typeIn } from "../../core/schema/data-type.ts";
+import type { Config } from "../config.ts";
+
+/** The columns of a job's or a stream's rows. */
+export function columnsOf(config: Config, name: string): string[] {
+  const plans = (config.jobs ?? []).map((job) => job.spec.plan);
+  const streams = [...(config.streams ?? []).map((stream) => stream.spec), ...plans.flatMap(streamsOf)];
+  const source = planOf(config, name) ?? streams.find((stream) => stream.name === name);
+  return [...Object.keys(source?.columns ?? {}), "_id", "_status"];
+}
+
+/** Turns the texts of `--key` into values of the key columns of a job's join or `process` step. */
+export function parseKey(
+  config: Config,
+  where: { readonly job: string; readonly kind: "join" | "process"; readonly step: string | undefined },
+  texts: readonly string[] | undefined,
+): unknown {
+  if (!texts) return undefined;
+  const plan = planOf(config, where.job);
+  const candidates = (plan ? stepsOf(plan) : []).flatMap((step) => {
+    if (step.kind !== where.kind || (where.step ?? step.name) !== step.name) return [];
+    const [input, keys] = step.kind === "join" ? [step.left, step.leftKeys] : [step.input, step.keys];
+    return [keys.map((key) => typeIn(input.columns, key))];
+  });
+  const types = candidates.find((candidate) => candidate.length === texts.length);
+  const values = texts.map((text, at) => keyValue(text, types?.[at]));
+  return values.length === 1 ? values[0] : values;
+}
+
+function planOf(config: Config, job: string): Step | undefined {
+  return config.jobs?.find(({ name }) => name === job)?.spec.plan;
+}
+
+function keyValue(text: string, type: DataType | undefined): unknown {
+  if (!type || ["string", "bigint", "decimal", "timestamp"].includes(type.kind)) return text;
+  if (type.kind === "int" && /^-?\d+$/.test(text)) return Number(text);
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw invalid(`--key is ${JSON.stringify(text)}, but its column holds ${type.kind} values.`, "Give one of those.");
+  }
+}

@@ -1,0 +1,29 @@
+import type { CatalogReport, HoleReport } from "../../../core/reports/reports.ts";
+import { table } from "../output/table.ts";
+import { formatBytes, formatCount, indent } from "../output/text.ts";
+
+export function describeCatalog({ ranges, holes, files }: CatalogReport): string {
+  const rows = ranges.map(({ from, to, tier, rows }) => [from, to, tier, formatCount(rows)]);
+  const sections = [rows.length > 0 ? table(["from", "to", "tier", "rows"], rows) : "No records have been read."];
+  if (holes.length > 0) sections.push(`Holes\n${indent(holes.map(describeHole).join("\n"))}`);
+  if (files) {
+    const segments = files.map((file) => [
+      file.from,
+      file.to,
+      formatCount(file.rows),
+      formatCount(file.rejected),
+      formatBytes(file.bytes),
+      file.path,
+    ]);
+    const headings = ["from", "to", "rows", "rejected", "size", "path"];
+    sections.push(files.length > 0 ? `Segments\n${indent(table(headings, segments))}` : "There are no segments.");
+  }
+  return sections.join("\n\n");
+}
+
+export function describeHole(hole: HoleReport): string {
+  const end = hole.toOffset === null ? "onwards" : `up to ${hole.toOffset}`;
+  const offsets = `offsets from ${hole.fromOffset} ${end} of partition ${hole.partition} (source ${hole.source})`;
+  const state = `${hole.kind}${hole.accepted ? ", accepted" : ""}`;
+  return `${state}: ${offsets}, which may hold times from ${hole.from} to ${hole.to}.`;
+}

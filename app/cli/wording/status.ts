@@ -1,0 +1,68 @@
+import type { Status } from "../../../core/ports/sink.ts";
+import type { JobStatus, SinkStatus, StatusReport, StreamStatus } from "../../../core/reports/reports.ts";
+import { formatDuration } from "../../../core/time/duration.ts";
+import { table } from "../output/table.ts";
+import { formatCount, indent, plural, printable } from "../output/text.ts";
+import { describeHole } from "./catalog.ts";
+
+const meanings: Readonly<Record<Status, string>> = {
+  gap: "Some of its records were lost or skipped.",
+  partial: "Some of its records have not been read yet.",
+  stale: "New records have been read, and a refresh will take them in.",
+  outdated: "An earlier version of the job computed it; a rerun updates it.",
+  provisional: "More records may still arrive on time.",
+  complete: "",
+};
+
+export function describeStatus({ jobs, streams }: StatusReport): string {
+  const sections = [...jobs.map(describeJob), describeStreams(streams), ...streams.map(describeTrouble)];
+  return sections.filter((section) => section !== "").join("\n\n") || "The config has no jobs or streams.";
+}
+
+function describeJob(job: JobStatus): string {
+  const version =
+    job.currentVersion === null
+      ? "has never run"
+      : job.currentVersion === job.version
+        ? `version ${job.version}`
+        : `last ran as version ${job.currentVersion}, and the config has ${job.version}`;
+  const rows = job.ranges.map(({ from, to, status, reason }) => [from, to, status, reason ?? meanings[status]]);
+  const body = [
+    rows.length > 0 ? table(["from", "to", "status", "held back by"], rows) : "No records have been read for it yet.",
+    ...job.sinks.map((sink) => printable(describeSink(sink))),
+  ];
+  const owner = job.owner === null ? "not running" : `running on ${printable(job.owner)}`;
+  return `Job ${job.name} (${version}; ${owner})\n${indent(body.join("\n"))}`;
+}
+
+function describeSink({ name, pending, failingSince, failure }: SinkStatus): string {
+  const backlog =
+    pending === null ? "has not started" : pending === 0 ? "is up to date" : `is ${plural(pending, "change")} behind`;
+  if (failingSince === null) return `Sink ${name} ${backlog}.`;
+  return `Sink ${name} ${backlog}, and has been failing since ${failingSince}: ${failure}`;
+}
+
+function describeStreams(streams: readonly StreamStatus[]): string {
+  if (streams.length === 0) return "";
+  const rows = streams.map((stream) => [
+    stream.name,
+    stream.frontier ?? "none",
+    stream.newest ?? "none",
+    ...[stream.accepted, stream.rejected, stream.tombstones, stream.unread].map(formatCount),
+  ]);
+  const headings = ["stream", "frontier", "newest", "accepted", "rejected", "tombstones", "backlog"];
+  return `Streams\n${indent(table(headings, rows))}`;
+}
+
+function describeTrouble({ name, unread, rate, secondsLeft, rejected, holes }: StreamStatus): string {
+  const speed = rate === null ? "" : `, being read at ${formatCount(rate)} a second`;
+  const left = secondsLeft === null ? "" : `, with about ${formatDuration(Math.ceil(secondsLeft) * 1000)} left`;
+  return [
+    unread > 0 && `${name} has a backlog of ${plural(unread, "offset")}${speed}${left}.`,
+    ...holes.map((hole) => `${name}: ${describeHole(hole)}`),
+    holes.length > 0 && `To go on without those records: continuum catalog ${name} --accept`,
+    rejected > 0 && `${name} has ${plural(rejected, "reject")}. To see why: continuum rejects ${name}`,
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
