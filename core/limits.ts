@@ -65,10 +65,8 @@ export const limits = {
   incrementalRows: 100_000,
   /** What a step holds for incremental work is dropped when unused for this long. */
   heldIdleMs: 10 * minute,
-  /** A step that holds more rows than this finds them through an index instead of a scan. */
-  heldIndexRows: 1_000_000,
-  /** Past this many keys a scan beats the index. */
-  indexedKeysMax: 5000,
+  /** Its table is rebuilt once it has this many more deleted rows than live ones. */
+  heldDeletedRows: 50_000,
   /** Session lengths are indexed as this many ranges. */
   sessionExtentsMax: 128,
   /** Ranges in one SQL predicate. More are joined across their smallest gaps. */
@@ -85,6 +83,8 @@ export const limits = {
   layerRangesMax: 128,
   /** Outbox entries in the catalog before they are packed into one object. */
   outboxEntriesMax: 64,
+  /** Rows in one delivery to a sink, where they can be divided, so that its transactions stay short. */
+  deliveryRowsMax: 200_000,
   /** State entries buffered in memory before they go to disk. */
   stateEntriesBuffered: 20_000,
 

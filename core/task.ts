@@ -27,6 +27,7 @@ export class Task {
   readonly id: string;
   readonly #ended = new AbortController();
   readonly #cleanups: (() => void)[] = [];
+  readonly #copies: (StoredFile | InlineFile)[] = [];
   readonly #uploaded: StoredFile[] = [];
   readonly #holding: Promise<void>;
   #firstStamp: number | undefined;
@@ -76,8 +77,21 @@ export class Task {
     return path;
   }
 
+  /** Lets go of the tables and local copies that `work` used once it ends, so that long work needs only a chunk's. */
+  async scoped<T>(work: () => Promise<T>): Promise<T> {
+    const [tables, copies] = [this.sql.mark(), this.#copies.length];
+    const result = await work();
+    await this.sql.dropSince(tables);
+    this.#release(copies);
+    return result;
+  }
+
+  #release(from: number): void {
+    for (const file of this.#copies.splice(from)) this.runtime.files.release(file);
+  }
+
   localPaths(files: readonly (StoredFile | InlineFile)[]): Promise<string[]> {
-    for (const file of files) this.defer(() => this.runtime.files.release(file));
+    for (const file of files) this.#copies.push(file);
     return allEnded(files.map((file) => this.runtime.files.acquire(file)));
   }
 
@@ -118,6 +132,7 @@ export class Task {
     this.#ended.abort();
     await this.#holding;
     this.sql.close();
+    this.#release(0);
     for (const cleanup of this.#cleanups.splice(0).reverse()) cleanup();
   }
 

@@ -46,10 +46,16 @@ export class Catalog {
     });
   }
 
-  /** Calls `watcher` whenever this process sees a new commit, until the returned function is called. */
-  watch(watcher: () => void): () => void {
-    this.#watchers.add(watcher);
-    return () => this.#watchers.delete(watcher);
+  /** Resolves once this process has seen a commit after `stamp`, or when `timeout` does. */
+  async changed(stamp: number, timeout: (signal: AbortSignal) => Promise<void>, signal?: AbortSignal): Promise<void> {
+    if (this.#latest.stamp !== stamp || signal?.aborted) return;
+    const woken = new AbortController();
+    const wake = (): void => woken.abort();
+    this.#watchers.add(wake);
+    signal?.addEventListener("abort", wake);
+    await timeout(woken.signal);
+    signal?.removeEventListener("abort", wake);
+    this.#watchers.delete(wake);
   }
 
   #adopt(snapshot: Snapshot): Snapshot {

@@ -107,7 +107,7 @@ export interface Hole extends Span {
   /** The event times that it is assumed to cover. */
   readonly times: Range;
   /** Retired from status by an operator. */
-  readonly accepted?: boolean;
+  readonly accepted?: boolean | undefined;
   /** Asked for by a re-run, so not to be skipped again. */
   readonly wanted?: boolean;
   /** For offsets that were read and then lost: results from this stamp on may include them. */
@@ -167,8 +167,8 @@ export interface JobEntry {
   readonly fence?: Lease | undefined;
 }
 
-/** `rows`, `rejects`, or `calls.NAME` for a `process` step. */
-export type TableName = "rows" | "rejects" | `calls.${string}`;
+/** A job's rows and rejects; and for `process` steps, the rejects on the way to them and the calls of each. */
+export type TableName = "rows" | "rejects" | "calls-rejects" | `calls.${string}`;
 
 /** A Parquet file of results. A patch's rows replace or delete, by `_id`, those of bases and earlier patches. */
 export interface Layer {

@@ -155,7 +155,7 @@ export class Grouped<in out R, in out K extends keyof R, in out W> {
     );
   }
 
-  /** The `count` rows with the largest `by` in each window and group. The earlier row wins a tie. */
+  /** The `count` rows with the largest `by` in each window and group. The earlier row wins a tie; nulls come last. */
   top(count: number, { by }: TopOptions<R>): Flow<Simplify<W & R>> {
     return next(this.#flow, "top", (input) => {
       const order = typeof by === "function" ? toNode(by(rowRef(input.columns))) : columnNode(input.columns, by);

@@ -6,7 +6,7 @@ import { fingerprint, planText } from "./fingerprint.ts";
 import { Flow } from "./flow.ts";
 import { checkName, checkOptions, within } from "./names.ts";
 import { prune } from "./prune.ts";
-import { foreverMs, type Step, stepsOf, streamsOf } from "./step.ts";
+import { foreverMs, type JoinStep, type Step, stepsOf, streamsOf } from "./step.ts";
 
 /** Results younger than `age` follow their input within `every`. Leave `age` out for all the rest. */
 export interface FreshnessLevel {
@@ -34,6 +34,8 @@ export interface Level {
 export interface JobSpec {
   readonly name: string;
   readonly plan: Step;
+  /** With all of their columns, which `plan` may have left out. */
+  readonly joins: readonly JoinStep[];
   readonly version: string;
   /** Youngest first. The last has no end. */
   readonly levels: readonly Level[];
@@ -85,6 +87,7 @@ export function job<R>(name: string, flow: Flow<R>, options: JobOptions<NoInfer<
     return new Job({
       name,
       plan: prune(plan),
+      joins: stepsOf(plan).filter((step) => step.kind === "join"),
       version: fingerprint(JSON.stringify([planText(plan), options.version])),
       levels: levelsOf(options.freshness ?? [{ age: "1h", every: "250ms" }]),
       keepMs,

@@ -64,3 +64,7 @@ export function describeType(type: DataType): string {
 export function sameType(a: DataType, b: DataType): boolean {
   return describeType(a) === describeType(b);
 }
+
+export function originOf(name: string, type: DataType): Origin {
+  return type.origin ?? { part: "value", path: [name] };
+}

@@ -119,3 +119,13 @@ function toDecimal(text: string, precision: number, scale: number): DuckDBDecima
 export function toJson(value: unknown, indent?: number): string {
   return JSON.stringify(value, (_, inner: unknown) => (typeof inner === "bigint" ? String(inner) : inner), indent);
 }
+
+/** Makes the function that turns a row of DuckDB's values, in the schema's order, into an object. */
+export function rowReader(schema: Schema): (values: readonly DuckDBValue[]) => Row {
+  const readers = Object.entries(schema).map(([name, type]) => ({ name, read: valueReader(type, name) }));
+  return (values) => {
+    const row: Row = {};
+    for (const [at, { name, read }] of readers.entries()) row[name] = read(values[at] ?? null);
+    return row;
+  };
+}

@@ -1,5 +1,5 @@
 import type { AggregateStep } from "../plan/step.ts";
-import { typeIn } from "../schema/data-type.ts";
+import { type Schema, typeIn } from "../schema/data-type.ts";
 import { countPart, type Part, partsOf } from "./aggregate-parts.ts";
 import { ident, type Relation } from "./text.ts";
 
@@ -35,14 +35,8 @@ export function mergeParts(step: AggregateStep, parts: Relation): Relation {
 
 /** Gives parts the `_time` and `_id` of the rows that they become. */
 export function identifyParts(step: AggregateStep, parts: Relation): Relation {
-  const keys = step.keys.map((key) => {
-    const kind = typeIn(step.columns, key)?.kind;
-    if (kind === "timestamp") return `epoch_us(${ident(key)}) // 1000`;
-    // JSON would round a decimal, and two groups would share an id.
-    return kind === "decimal" || kind === "struct" || kind === "list" ? `${ident(key)}::VARCHAR` : ident(key);
-  });
   const window = step.window.kind === "all" ? "''" : "(_start // 1000)::VARCHAR";
-  return `(SELECT *, _start AS _time, ${window} || json_array(${keys})::VARCHAR AS _id FROM ${parts})`;
+  return `(SELECT *, _start AS _time, ${window} || ${keyText(step.columns, step.keys)} AS _id FROM ${parts})`;
 }
 
 export function finishParts(step: AggregateStep, parts: Relation, extra: readonly string[] = []): Relation {
@@ -55,3 +49,16 @@ export function finishParts(step: AggregateStep, parts: Relation, extra: readonl
 }
 
 export const windowColumns = ['make_timestamptz(_start) AS "windowStart"', 'make_timestamptz(_end) AS "windowEnd"'];
+
+/** A group's key as text, different for any two groups. */
+export function keyText(columns: Schema, keys: readonly string[]): string {
+  const values = keys.map((key) => {
+    const kind = typeIn(columns, key)?.kind;
+    if (kind === "timestamp") return `epoch_us(${ident(key)}) // 1000`;
+    // Zero and minus zero are one group.
+    if (kind === "float") return `${ident(key)} + 0.0`;
+    // JSON would round a decimal.
+    return kind === "decimal" || kind === "struct" || kind === "list" ? `${ident(key)}::VARCHAR` : ident(key);
+  });
+  return `json_array(${values})::VARCHAR`;
+}

@@ -93,6 +93,14 @@ export class Session {
     }
   }
 
+  mark(): number {
+    return this.#tables;
+  }
+
+  async dropSince(mark: number): Promise<void> {
+    for (let table = mark + 1; table <= this.#tables; table++) await this.run(`DROP TABLE IF EXISTS _t${table}`);
+  }
+
   close(): void {
     this.#signal?.removeEventListener("abort", this.#interrupt);
     this.#connection.closeSync();

@@ -33,8 +33,8 @@ export function distinctSql(step: DistinctStep, input: Relation): Relation {
 export function topSql(step: TopStep, windowed: Relation): Relation {
   const framed = step.window.kind !== "own" && step.window.kind !== "all";
   const kept = Object.keys(step.columns).filter((name) => !framed || (name !== "windowStart" && name !== "windowEnd"));
-  const order = `${partitionBy(["_start", ...step.keys])} ORDER BY ${exprSql(step.by)} DESC, _time, _id`;
-  const best = `(FROM ${windowed} WHERE ${exprSql(step.by)} IS NOT NULL QUALIFY row_number() OVER (${order}) <= ${step.count})`;
+  const order = `${partitionBy(["_start", ...step.keys])} ORDER BY ${exprSql(step.by)} DESC NULLS LAST, _time, _id`;
+  const best = `(FROM ${windowed} QUALIFY row_number() OVER (${order}) <= ${step.count})`;
   const id = framed ? "(_start // 1000) || ':' || _id" : "_id";
   return `(SELECT ${[...(framed ? windowColumns : []), ...kept.map(ident)]}, _start AS _time, ${id} AS _id FROM ${best})`;
 }

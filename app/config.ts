@@ -1,0 +1,82 @@
+import { z } from "zod";
+import { invalid } from "../core/errors.ts";
+import { limits } from "../core/limits.ts";
+import { Stream } from "../core/plan/flow.ts";
+import { checkUnique, Job, type JobSpec } from "../core/plan/job.ts";
+import { checkOptions, within } from "../core/plan/names.ts";
+import { streamsOf } from "../core/plan/step.ts";
+import type { StreamSpec } from "../core/plan/stream-spec.ts";
+import type { CatalogDatabase } from "../core/ports/catalog-database.ts";
+import type { Connector } from "../core/ports/connector.ts";
+import type { Log } from "../core/ports/log.ts";
+import type { Store } from "../core/ports/store.ts";
+import { parseBytes } from "../core/schema/bytes.ts";
+
+export interface Config {
+  readonly jobs?: readonly Job[];
+  /** Streams that no job reads. */
+  readonly streams?: readonly Pick<Stream<never>, "name" | "spec">[];
+  /** By default each of these is embedded, in `directory`. */
+  readonly log?: Connector<"log", Log>;
+  readonly store?: Connector<"store", Store>;
+  readonly catalog?: Connector<"catalog", CatalogDatabase>;
+  /** Where local data goes: `.continuum` beside the config by default. */
+  readonly directory?: string;
+  /** What queries may use before they spill to disk, such as "4GiB". 1 GiB by default. */
+  readonly memory?: string | number;
+  /** Disk for local copies of segments. 10 GiB by default. */
+  readonly cache?: string | number;
+  /** Threads for queries. By default, one for each core. */
+  readonly threads?: number;
+}
+
+export interface Settings {
+  readonly jobs: readonly JobSpec[];
+  readonly streams: readonly StreamSpec[];
+  readonly memoryBytes: number;
+  readonly cacheBytes: number;
+}
+
+const connector = (kind: string): z.ZodType => z.looseObject({ kind: z.literal(kind) }).optional();
+const bytes = z.union([z.string(), z.number()]).optional();
+const shape = z.strictObject({
+  jobs: z.array(z.instanceof(Job, { error: "expected a job made with job(name, flow)" })).optional(),
+  streams: z.array(z.instanceof(Stream, { error: "expected a stream made with stream(name, options)" })).optional(),
+  log: connector("log"),
+  store: connector("store"),
+  catalog: connector("catalog"),
+  directory: z.string().optional(),
+  memory: bytes,
+  cache: bytes,
+  threads: z.int().min(1).optional(),
+});
+
+/** Checks a project's config. It connects to nothing. */
+export function defineConfig(config: Config): Config {
+  settingsOf(config);
+  return config;
+}
+
+export function settingsOf(config: Config): Settings {
+  return within("The config", () => {
+    checkOptions(shape, config);
+    const jobs = (config.jobs ?? []).map(({ spec }) => spec);
+    const streams = [
+      ...new Set([...jobs.flatMap(({ plan }) => streamsOf(plan)), ...(config.streams ?? []).map(({ spec }) => spec)]),
+    ];
+    if (streams.length === 0)
+      throw invalid("It has no jobs and no streams.", "List them: defineConfig({ jobs: [myJob] }).");
+    // Folded, since a name becomes a folder, and some disks ignore letter case.
+    checkUnique(
+      [...jobs, ...streams].map(({ name }) => name.toLowerCase()),
+      "jobs or streams",
+      "Define each once, with a name of its own.",
+    );
+    return {
+      jobs,
+      streams,
+      memoryBytes: parseBytes(config.memory ?? limits.memoryBytesDefault, '"memory"'),
+      cacheBytes: parseBytes(config.cache ?? limits.cacheBytesDefault, '"cache"'),
+    };
+  });
+}

@@ -1,0 +1,44 @@
+export { effect } from "../connectors/effect/effect.ts";
+export { embeddedLog } from "../connectors/embedded-log/embedded-log.ts";
+export { folder } from "../connectors/folder/folder.ts";
+export { kafka } from "../connectors/kafka/kafka.ts";
+export { postgres } from "../connectors/postgres/postgres.ts";
+export { s3 } from "../connectors/s3/s3.ts";
+export { sqlite } from "../connectors/sqlite/sqlite.ts";
+export { ContinuumError, type ErrorKind } from "../core/errors.ts";
+export {
+  type Aggregate,
+  avg,
+  count,
+  countDistinct,
+  defineAggregate,
+  first,
+  last,
+  max,
+  min,
+  nthLargest,
+  nthSmallest,
+  quantile,
+  stddev,
+  sum,
+} from "../core/plan/aggregates.ts";
+export type { Expr } from "../core/plan/expr.ts";
+export { and, literal, not, or, sql, when } from "../core/plan/expr-functions.ts";
+export { type Flow, type Grouped, type Stream, stream } from "../core/plan/flow.ts";
+export { type FreshnessLevel, type Job, type JobOptions, job } from "../core/plan/job.ts";
+export type { State } from "../core/plan/process.ts";
+export type { RowRef } from "../core/plan/row-ref.ts";
+export type { StreamOptions } from "../core/plan/stream-spec.ts";
+export { calendar, hopping, session, tumbling, type Window } from "../core/plan/windows.ts";
+export type { Clock } from "../core/ports/clock.ts";
+export type { Logger } from "../core/ports/host.ts";
+export type { Change, Delivery, ResultRow, Sink, SinkConnector, SinkContext, Status } from "../core/ports/sink.ts";
+export { IncompleteError } from "../core/reports/query.ts";
+export type * from "../core/reports/reports.ts";
+export { type Column, type Decimal, type InputRow, type Json, t } from "../core/schema/column.ts";
+export type { Duration } from "../core/time/duration.ts";
+export type { Instant } from "../core/time/instant.ts";
+export { type Config, defineConfig } from "./config.ts";
+export type * from "./continuum.ts";
+export { open } from "./open.ts";
+export type { OpenOptions } from "./open-runtime.ts";

@@ -1,0 +1,101 @@
+import { join, resolve } from "node:path";
+import { embeddedLog } from "../connectors/embedded-log/embedded-log.ts";
+import { folder } from "../connectors/folder/folder.ts";
+import { nodeHost } from "../connectors/node-host/node-host.ts";
+import { sqlite } from "../connectors/sqlite/sqlite.ts";
+import { openStateCache } from "../connectors/sqlite/state-cache.ts";
+import { systemClock } from "../connectors/system-clock/system-clock.ts";
+import { Catalog } from "../core/catalog/catalog.ts";
+import { ContinuumError, messageOf } from "../core/errors.ts";
+import type { StreamSpec } from "../core/plan/stream-spec.ts";
+import type { Clock } from "../core/ports/clock.ts";
+import type { Connector } from "../core/ports/connector.ts";
+import type { Logger } from "../core/ports/host.ts";
+import type { Log } from "../core/ports/log.ts";
+import type { Runtime } from "../core/runtime.ts";
+import { Database } from "../core/sql/database.ts";
+import { FileCache } from "../core/tiers/file-cache.ts";
+import { FreshRecords } from "../core/tiers/fresh-records.ts";
+import type { Config, Settings } from "./config.ts";
+
+export interface OpenOptions {
+  /** The folder that relative paths start from. By default, the current one. */
+  readonly root?: string | undefined;
+  readonly clock?: Clock | undefined;
+  /** Anything with pino's methods. By default, warnings and errors go to standard error. */
+  readonly logger?: Logger | undefined;
+}
+
+const toStandardError = (_: object, message: string): void => console.error(`continuum: ${message}`);
+const quietLogger: Logger = { debug() {}, info() {}, warn: toStandardError, error: toStandardError };
+
+/** Wires connectors to core. */
+export async function openRuntime(
+  config: Config,
+  settings: Settings,
+  options: OpenOptions,
+): Promise<Runtime & { close(): Promise<void> }> {
+  const root = resolve(options.root ?? ".");
+  const context = {
+    root,
+    directory: resolve(root, config.directory ?? ".continuum"),
+    clock: options.clock ?? systemClock,
+  };
+  const opened: { close(): unknown }[] = [];
+  const keep = <T extends { close(): unknown }>(resource: T): T => {
+    opened.push(resource);
+    return resource;
+  };
+  const close = async (): Promise<void> => {
+    for (const resource of opened.splice(0).reverse()) await resource.close();
+  };
+  try {
+    const catalog = new Catalog(keep(await (config.catalog ?? sqlite()).connect(context)), nodeHost.newId);
+    await catalog.snapshot();
+    const store = keep(await (config.store ?? folder()).connect(context));
+    const files = keep(new FileCache(join(context.directory, "cache"), store, nodeHost, settings.cacheBytes));
+    const database = keep(
+      await Database.open({
+        memoryBytes: settings.memoryBytes,
+        threads: config.threads,
+        spillDirectory: join(files.work, "spill"),
+      }),
+    );
+    const sharedLog = config.log ?? embeddedLog();
+    const logs = new Map<Connector<"log", Log>, Promise<Log>>();
+    const logOf = ({ log: connector = sharedLog }: StreamSpec): Promise<Log> => {
+      const log = logs.get(connector) ?? connector.connect(context).then(keep);
+      logs.set(connector, log);
+      log.catch(() => logs.delete(connector));
+      return log;
+    };
+    const fresh = new Map<StreamSpec, FreshRecords>();
+    const freshOf = (stream: StreamSpec): FreshRecords => {
+      const records = fresh.get(stream) ?? new FreshRecords(stream, fresh.size);
+      fresh.set(stream, records);
+      return records;
+    };
+    return {
+      ...context,
+      catalog,
+      store,
+      files,
+      database,
+      host: nodeHost,
+      logger: options.logger ?? quietLogger,
+      openStateCache,
+      logOf,
+      freshOf,
+      close,
+    };
+  } catch (cause) {
+    await close();
+    if (cause instanceof ContinuumError) throw cause;
+    const remedy = 'Check that the folder can be written, or set "directory" in the config.';
+    throw new ContinuumError("unavailable", {
+      problem: `${context.directory} can't be opened: ${messageOf(cause)}.`,
+      remedy,
+      cause,
+    });
+  }
+}

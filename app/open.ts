@@ -1,0 +1,17 @@
+import { type Config, settingsOf } from "./config.ts";
+import type { Continuum } from "./continuum.ts";
+import { OpenProject } from "./open-project.ts";
+import { type OpenOptions, openRuntime } from "./open-runtime.ts";
+import { actions } from "./operations/actions.ts";
+import { inspections } from "./operations/inspections.ts";
+import { queries } from "./operations/queries.ts";
+
+/** Opens a project. Any number of processes may have one open at once. */
+export async function open(config: Config, options: OpenOptions = {}): Promise<Continuum> {
+  const settings = settingsOf(config);
+  return operationsOf(new OpenProject(await openRuntime(config, settings, options), settings));
+}
+
+export function operationsOf(project: OpenProject): Continuum {
+  return { ...actions(project), ...queries(project), ...inspections(project), close: () => project.close() };
+}

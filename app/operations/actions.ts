@@ -1,0 +1,88 @@
+import { unguarded } from "../../core/catalog/leases.ts";
+import { batchesIn, streamIn, sumCounts } from "../../core/catalog/streams.ts";
+import { rerun } from "../../core/engine/refresh/rerun.ts";
+import { run } from "../../core/engine/run/run.ts";
+import type { ArchiveReport } from "../../core/reports/reports.ts";
+import { messagesOf } from "../../core/tiers/append.ts";
+import { archive, trimLog } from "../../core/tiers/archive.ts";
+import { checkpoint } from "../../core/tiers/checkpoint.ts";
+import { checkColumnChange, redecode } from "../../core/tiers/redecode.ts";
+import { formatInstant, parseBounds, parseInstant } from "../../core/time/instant.ts";
+import type { AppendOptions, Continuum, Named } from "../continuum.ts";
+import type { OpenProject } from "../open-project.ts";
+
+export function actions(
+  project: OpenProject,
+): Pick<Continuum, "append" | "run" | "rerun" | "advance" | "archive" | "retryRejects"> {
+  const { runtime } = project;
+  const { catalog, clock } = runtime;
+  return {
+    // Never tried again: an append that reports failure may still have landed.
+    append: (named: Named, rows: Iterable<unknown>, options: AppendOptions = {}) =>
+      project.work(undefined, async () => {
+        const stream = project.stream(named);
+        await (await runtime.logOf(stream)).append(stream.topic, messagesOf(stream, rows, options));
+      }),
+
+    run: ({ once = false, rollback = false, signal, onProgress } = {}) =>
+      project.work(signal, (stop) => run(runtime, project, { once, rollback, signal: stop, onProgress })),
+
+    rerun: (named, options = {}) =>
+      project.work(options.signal, async (signal) => {
+        const { dryRun = false, rollback = false, onProgress } = options;
+        return rerun(runtime, project.job(named), {
+          range: parseBounds(options, clock.now()),
+          dryRun,
+          rollback,
+          signal,
+          onProgress,
+        });
+      }),
+
+    advance: (named, to) =>
+      project.persist("taking a checkpoint", undefined, async () => {
+        const stream = project.stream(named);
+        const snapshot = await checkpoint(runtime, stream, unguarded, parseInstant(to, clock.now(), '"to"'));
+        return { frontier: formatInstant(streamIn(snapshot, stream.name).frontier) };
+      }),
+
+    async archive({ stream: named, trim = false, signal, onProgress } = {}) {
+      const chosen = named === undefined ? project.streams : [project.stream(named)];
+      const streams: ArchiveReport["streams"][number][] = [];
+      for (const stream of chosen) {
+        const doing = `archiving "${stream.name}"`;
+        const archived = await project.persist(doing, signal, (stop) => archive(runtime, stream, unguarded, stop));
+        streams.push({
+          name: stream.name,
+          archived,
+          trimmed: trim && (await project.persist(doing, signal, () => trimLog(runtime, stream))),
+        });
+        onProgress?.({ task: "Archiving", done: streams.length, total: chosen.length });
+      }
+      return { streams };
+    },
+
+    async retryRejects(named, { signal, onProgress } = {}) {
+      const stream = project.stream(named);
+      const doing = `decoding the rejects of "${stream.name}"`;
+      const rejected = async (): Promise<number> =>
+        sumCounts(batchesIn(await catalog.snapshot(), stream.name)).rejected;
+      const before = await rejected();
+      const tried = new Set<string>();
+      await project.persist(doing, signal, async (stop) => {
+        checkColumnChange(await catalog.snapshot(), stream);
+        await archive(runtime, stream, unguarded, stop);
+        const snapshot = await catalog.snapshot();
+        const segments = snapshot
+          .all("segment", stream.name)
+          .filter((segment) => segment.rejected > 0 && !tried.has(segment.id));
+        for (const [at, segment] of segments.entries()) {
+          tried.add((await redecode(runtime, stream, snapshot, segment, unguarded, stop)).id);
+          onProgress?.({ task: `Decoding ${stream.name}`, done: at + 1, total: segments.length });
+        }
+      });
+      const after = await rejected();
+      return { accepted: Math.max(before - after, 0), rejected: after };
+    },
+  };
+}

@@ -1,0 +1,122 @@
+import { parseLane } from "../../core/catalog/offsets.ts";
+import { updateStream } from "../../core/catalog/streams.ts";
+import { invalid } from "../../core/errors.ts";
+import { catalogReport, segmentReports } from "../../core/reports/catalog-report.ts";
+import { joinPage, keyStory } from "../../core/reports/join-records.ts";
+import { inspection, sidesOf } from "../../core/reports/join-states.ts";
+import { joinSummary } from "../../core/reports/join-summary.ts";
+import { checkLimit } from "../../core/reports/query.ts";
+import { jobRejects, streamRejects } from "../../core/reports/rejects-report.ts";
+import type { JoinSummary, KeyRecord } from "../../core/reports/reports.ts";
+import { chooseStep, stateReport } from "../../core/reports/state-report.ts";
+import { jobReport, streamReport } from "../../core/reports/status-report.ts";
+import { parseBounds, parseInstant } from "../../core/time/instant.ts";
+import { allTime, overlaps } from "../../core/time/ranges.ts";
+import type { Continuum } from "../continuum.ts";
+import type { OpenProject } from "../open-project.ts";
+
+function checkChoice(value: string | undefined, option: string, choices: readonly string[]): void {
+  if (value !== undefined && !choices.includes(value))
+    throw invalid(`"${option}" is "${value}".`, `Use one of: ${choices.join(", ")}.`);
+}
+
+export function inspections(
+  project: OpenProject,
+): Pick<Continuum, "status" | "catalog" | "joins" | "rejects" | "state"> {
+  const { runtime } = project;
+  const { catalog, clock } = runtime;
+  return {
+    status: () =>
+      project.persist("reading the catalog", undefined, async () => {
+        const snapshot = await catalog.snapshot();
+        return {
+          jobs: project.jobs.map((job) => jobReport(runtime, snapshot, job)),
+          streams: project.streams.map((stream) => streamReport(snapshot, stream, clock.now())),
+        };
+      }),
+
+    catalog: (named, options = {}) =>
+      project.persist("reading the catalog", undefined, async () => {
+        const { name } = project.stream(named);
+        const range = parseBounds(options, clock.now());
+        if (options.accept) {
+          await catalog.commit((draft) =>
+            updateStream(draft, name, ({ holes }) => ({
+              holes: holes.map((hole) => {
+                const isInRange =
+                  overlaps([hole.times], [range]) || (options.from === undefined && options.to === undefined);
+                const isChosen =
+                  hole.kind !== "unread" &&
+                  isInRange &&
+                  parseLane(hole.lane).partition === (options.partition ?? parseLane(hole.lane).partition);
+                return isChosen ? { ...hole, accepted: true } : hole;
+              }),
+            })),
+          );
+        }
+        const snapshot = await catalog.snapshot();
+        return {
+          ...catalogReport(snapshot, name, range),
+          ...(options.files && { files: segmentReports(snapshot, runtime.store, name, range) }),
+        };
+      }),
+
+    joins: (named, options = {}) =>
+      project.task("inspecting joins", undefined, async (task) => {
+        const job = project.job(named);
+        const { join, side, state, key, limit = 100, after } = options;
+        checkLimit(limit);
+        checkChoice(side, "side", ["left", "right"]);
+        checkChoice(state, "state", ["matched", "pending", "expired"]);
+        const steps =
+          join === undefined && job.joins.length > 0 ? job.joins : [chooseStep(job, job.joins, "join", join)];
+        const times = [parseBounds(options, clock.now())];
+        const evaluation = await inspection(task, job);
+        if (options.summary) {
+          const joins: JoinSummary[] = [];
+          for (const step of steps) joins.push(await joinSummary(evaluation, step, times));
+          return { joins };
+        }
+        if (key === undefined)
+          return joinPage(
+            evaluation,
+            steps.flatMap(sidesOf).filter((one) => one.side === (side ?? one.side)),
+            { times, state, limit, after },
+          );
+        const records: KeyRecord[] = await keyStory(
+          evaluation,
+          chooseStep(job, job.joins, "join", join),
+          key,
+          times,
+          limit,
+        );
+        return {
+          records: records.filter(
+            (record) => record.side === (side ?? record.side) && record.state === (state ?? record.state),
+          ),
+          next: null,
+        };
+      }),
+
+    rejects: (named, options = {}) =>
+      project.task("listing rejects", undefined, async (task) => {
+        const source = project.source(named);
+        const { limit = 1000 } = options;
+        checkLimit(limit);
+        if ("plan" in source) return jobRejects(task, source, parseBounds(options, clock.now()), limit);
+        if (options.from === undefined && options.to === undefined) return streamRejects(task, source, limit);
+        throw invalid("A stream's rejects have no event time.", 'Leave out "from" and "to".');
+      }),
+
+    state: (named, { key, at, step } = {}) =>
+      project.task("reading state", undefined, (task) =>
+        stateReport(
+          task,
+          project.job(named),
+          step,
+          key,
+          at === undefined ? allTime.to : parseInstant(at, clock.now(), '"at"') + 1,
+        ),
+      ),
+  };
+}

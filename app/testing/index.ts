@@ -1,0 +1,2 @@
+export { type Harness, type HarnessOptions, harness } from "./harness.ts";
+export { VirtualClock } from "./virtual-clock.ts";

@@ -1,0 +1,62 @@
+import { createHash } from "node:crypto";
+import { z } from "zod";
+import { invalid } from "../../core/errors.ts";
+import { checkOptions, within } from "../../core/plan/names.ts";
+import type { ResultRow, SinkConnector } from "../../core/ports/sink.ts";
+import { toJson } from "../../core/schema/values.ts";
+
+export interface EffectOptions {
+  /** `complete` calls it only for rows that have settled. By default it is called for every new or changed row. */
+  readonly when?: "always" | "complete";
+  /** Also call it for the results that the job had before the effect was added. */
+  readonly history?: boolean;
+}
+
+export interface EffectContext {
+  /** The same whenever this row, with these values, is given to this effect. */
+  readonly idempotencyKey: string;
+  /** Aborts when the run stops. */
+  readonly signal: AbortSignal;
+}
+
+export type EffectFunction<R> = (row: ResultRow<R>, context: EffectContext) => unknown;
+
+const shape = z.strictObject({ when: z.enum(["always", "complete"]).optional(), history: z.boolean().optional() });
+
+/** Calls a function at least once for each row, in order, and never for a re-run. One that throws is tried again. */
+export function effect<R>(name: string, options: EffectOptions, fn: EffectFunction<R>): SinkConnector<R> {
+  within(`Effect "${name}"`, () => {
+    checkOptions(shape, options);
+    if (typeof fn !== "function") throw invalid("It was given no function.", "Call it as effect(name, options, fn).");
+  });
+  // A failure has the whole delivery tried again, and the rows before it need not be repeated.
+  const done = new Map<string, Set<string>>();
+  return {
+    kind: "sink",
+    name,
+    when: options.when,
+    reruns: false,
+    history: options.history ?? false,
+    connect: async ({ id: sinkId }) => ({
+      async deliver({ changes, signal }) {
+        const called = done.get(sinkId) ?? new Set<string>();
+        const skipped = new Set(called);
+        done.set(sinkId, called);
+        for await (const batch of changes) {
+          for (const change of batch) {
+            if (change.kind === "delete") continue;
+            signal.throwIfAborted();
+            const idempotencyKey = createHash("sha256")
+              .update(toJson([sinkId, { ...change.row, _status: null }]))
+              .digest("hex")
+              .slice(0, 32);
+            if (!skipped.delete(idempotencyKey)) await fn(change.row, { idempotencyKey, signal });
+            called.add(idempotencyKey);
+          }
+        }
+        done.delete(sinkId);
+      },
+      async close() {},
+    }),
+  };
+}

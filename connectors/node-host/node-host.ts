@@ -1,0 +1,32 @@
+import { randomBytes } from "node:crypto";
+import { readFileSync, readlinkSync } from "node:fs";
+import { hostname } from "node:os";
+import type { Host } from "../../core/ports/host.ts";
+
+function orNothing(read: () => string): string {
+  try {
+    return read();
+  } catch {
+    return "";
+  }
+}
+
+/** Containers can share a host name and still not see each other's processes. */
+const namespace = orNothing(() => readlinkSync("/proc/self/ns/pid")).replace(/\D/g, "");
+
+export const nodeHost: Host = {
+  machine: namespace ? `${hostname()}/${namespace}` : hostname(),
+  pid: process.pid,
+  // The same for every copy of this module in one process.
+  started: String(Math.round(performance.timeOrigin)),
+  isAlive(pid) {
+    try {
+      process.kill(pid, 0);
+    } catch (error) {
+      return (error as NodeJS.ErrnoException).code === "EPERM";
+    }
+    // One that was killed stays a zombie until its parent notices.
+    return !/\) Z /.test(orNothing(() => readFileSync(`/proc/${pid}/stat`, "utf8")));
+  },
+  newId: () => randomBytes(10).toString("hex"),
+};

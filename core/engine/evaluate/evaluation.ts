@@ -1,0 +1,47 @@
+import type { Coverage } from "../../catalog/entries.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { changedBetween } from "../../catalog/streams.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import { affectedBy, type Extents } from "../../plan/reach.ts";
+import type { ProcessStep, Step } from "../../plan/step.ts";
+import type { Relation } from "../../sql/text.ts";
+import type { Task } from "../../task.ts";
+import type { Ranges } from "../../time/ranges.ts";
+
+/** How this refresh changes a `process` step's saved calls. */
+export interface Replay {
+  /** All saved calls at these times are void. Empty when only some keys were replayed. */
+  readonly replaced: Ranges;
+  readonly withdrawn: Relation;
+  readonly added: Relation;
+}
+
+/** Rows with a `_sign`: 1 for one that is added, and -1 for one withdrawn. An id has at most one of each. */
+export interface Changes {
+  readonly rows: Relation;
+  /** False if none can be withdrawn, which saves work. */
+  readonly withdraws: boolean;
+}
+
+/** One job, computed against one snapshot. */
+export interface Evaluation {
+  readonly task: Task;
+  readonly snapshot: Snapshot;
+  readonly job: JobSpec;
+  /** What the results being made will include. */
+  readonly coverage: Coverage;
+  /** Grows as sessions are found. */
+  readonly sessions: { extents: Extents };
+  readonly replays: Map<ProcessStep, Replay>;
+  /** Collects the calls that threw, as signed rows. Left out where rows are only being looked up. */
+  readonly rejects?: Relation[] | undefined;
+}
+
+/** The times at which a step's rows can differ between two coverages. */
+export function changedTimes({ snapshot, sessions }: Evaluation, step: Step, a: Coverage, b: Coverage): Ranges {
+  return a.stamp === b.stamp ? [] : affectedBy(step, (stream) => changedBetween(snapshot, stream, a, b), sessions);
+}
+
+export function lookingUp(evaluation: Evaluation): Evaluation {
+  return { ...evaluation, rejects: undefined };
+}

@@ -1,0 +1,62 @@
+import type { Coverage } from "../../catalog/entries.ts";
+import { covered } from "../../catalog/streams.ts";
+import { inputTimes } from "../../plan/reach.ts";
+import type { Step } from "../../plan/step.ts";
+import { finishParts, identifyParts } from "../../sql/aggregate-sql.ts";
+import type { Session } from "../../sql/session.ts";
+import { branchSql, distinctSql, joinSql, rowMarks, rowStepSql, topSql } from "../../sql/step-sql.ts";
+import { during, emptyRows, type Relation, unionAll } from "../../sql/text.ts";
+import { scan } from "../../tiers/scan.ts";
+import type { Ranges } from "../../time/ranges.ts";
+import { callsAt, outputsOf } from "../process/calls.ts";
+import { runCall } from "./call.ts";
+import type { Evaluation } from "./evaluation.ts";
+import { type KeyedStep, overReach } from "./sessions.ts";
+import { assignWindows, windowParts } from "./windows.ts";
+
+/** A step's rows at some times, given exactly the records of a coverage: its columns, `_time` and `_id`. */
+export async function rowsOf(evaluation: Evaluation, step: Step, times: Ranges, at: Coverage): Promise<Relation> {
+  if (times.length === 0) return emptyRows(step.columns);
+  const { task, snapshot, sessions } = evaluation;
+  const input = (of: Step, when = times): Promise<Relation> => rowsOf(evaluation, of, when, at);
+  switch (step.kind) {
+    case "scan":
+      return scan(task, snapshot, step.stream, times, covered(at, step.stream.name));
+    case "where":
+    case "select":
+      return rowStepSql(step, await input(step.input), rowMarks);
+    case "call":
+      return runCall(evaluation, step, await input(step.input), rowMarks);
+    case "union": {
+      const branches: Relation[] = [];
+      for (const [index, branch] of step.inputs.entries()) branches.push(branchSql(await input(branch), index));
+      return unionAll(branches);
+    }
+    case "join": {
+      const [left, right] = inputTimes(step, times, sessions.extents);
+      return joinSql(step, await input(step.left, left), await input(step.right, right));
+    }
+    case "distinct":
+    case "aggregate":
+    case "top": {
+      const attempt = async (reach: Ranges): Promise<{ rows: Relation }> => ({
+        rows: await keyedRows(task.sql, step, await input(step.input, reach), times),
+      });
+      return (await overReach(evaluation, step, times, attempt)).rows;
+    }
+    case "process":
+      return outputsOf(evaluation, step, await callsAt(evaluation, step, times, at), rowMarks);
+  }
+}
+
+/** A keyed step's rows at some times, from input that covers their reach. */
+export async function keyedRows(sql: Session, step: KeyedStep, input: Relation, times: Ranges): Promise<Relation> {
+  switch (step.kind) {
+    case "distinct":
+      return during(distinctSql(step, input), times);
+    case "top":
+      return during(topSql(step, await assignWindows(sql, step, input, "_time")), times);
+    case "aggregate":
+      return finishParts(step, during(identifyParts(step, await windowParts(sql, step, input)), times));
+  }
+}

@@ -1,0 +1,65 @@
+import { limits } from "../../limits.ts";
+import { type Extents, inputTimes, type SessionExtent } from "../../plan/reach.ts";
+import type { AggregateStep, DistinctStep, TopStep } from "../../plan/step.ts";
+import { micros, type Relation } from "../../sql/text.ts";
+import { type Ranges, widen } from "../../time/ranges.ts";
+import type { Evaluation } from "./evaluation.ts";
+
+/** A step whose rows for one key depend only on that key's input. */
+export type KeyedStep = AggregateStep | DistinctStep | TopStep;
+
+/**
+ * Runs `attempt` over the input times that a step's rows in `output` need. For sessions only the data can
+ * say how far that is, so it is run over more until every session that it gives has ended within them.
+ */
+export async function overReach<T extends { readonly rows: Relation }>(
+  evaluation: Evaluation,
+  step: KeyedStep,
+  output: Ranges,
+  attempt: (input: Ranges) => Promise<T>,
+): Promise<T> {
+  const { sessions, task } = evaluation;
+  const reach = (): Ranges => inputTimes(step, output, sessions.extents)[0] ?? [];
+  if (step.kind === "distinct" || step.window.kind !== "session") return attempt(reach());
+  const { gapMs } = step.window;
+  for (let slackMs = 4 * gapMs; ; slackMs *= 8) {
+    const input = widen(reach(), 0, slackMs);
+    const result = await attempt(input);
+    const { name } = await task.sql.table(result.rows);
+    const end = 'epoch_us("windowEnd")';
+    const ended = input.map(({ from, to }) => `(_time >= ${micros(from)} AND ${end} <= ${micros(to)})`).join(" OR ");
+    const grain = `(SELECT greatest((max(_time) - min(_time)) // ${limits.sessionExtentsMax / 2}, 1) FROM ${name})`;
+    const found =
+      await task.sql.numbers(`SELECT min(_time) // 1000, max(_time) // 1000 + 1, max(${end} - _time) // 1000,
+      count(*) FILTER (NOT (${ended || "false"})) FROM (SELECT *, _time // ${grain} AS _grain FROM ${name}) GROUP BY _grain`);
+    sessions.extents = addExtents(
+      sessions.extents,
+      found.map(([from = 0, to = 0, lengthMs = 0]) => ({ from, to, lengthMs })),
+    );
+    if (found.every(([, , , open]) => open === 0)) return { ...result, rows: name };
+  }
+}
+
+/** Extents only grow. When there are too many, the two that it costs least to blur become one. */
+export function addExtents(extents: Extents, added: Extents): Extents {
+  const covers = (a: SessionExtent, b: SessionExtent): boolean =>
+    a.from <= b.from && a.to >= b.to && a.lengthMs >= b.lengthMs;
+  const fresh = added.filter((extent) => !extents.some((known) => covers(known, extent)));
+  if (fresh.length === 0) return extents;
+  const all = [...extents.filter((known) => !fresh.some((extent) => covers(extent, known))), ...fresh].sort(
+    (a, b) => a.from - b.from,
+  );
+  const newest = all.at(-1)?.to ?? 0;
+  while (all.length > limits.sessionExtentsMax) {
+    const pairs = all.slice(1).map((b, at) => {
+      const a = all[at] ?? b;
+      const merged = { from: a.from, to: Math.max(a.to, b.to), lengthMs: Math.max(a.lengthMs, b.lengthMs) };
+      // Precision matters most near the present, where records still arrive.
+      const blur = merged.to - merged.from + Math.abs(a.lengthMs - b.lengthMs);
+      return { at, merged, cost: blur / (Math.max(newest - merged.to, 0) + merged.lengthMs) };
+    });
+    const { at, merged } = pairs.reduce((best, pair) => (pair.cost < best.cost ? pair : best));
+    all.splice(at, 2, merged);
+  }
+  return all;
+}

@@ -1,0 +1,76 @@
+import type { Coverage } from "../../catalog/entries.ts";
+import { assert } from "../../errors.ts";
+import type { ProcessStep } from "../../plan/step.ts";
+import type { DataType, Schema } from "../../schema/data-type.ts";
+import { type Carried, signed } from "../../sql/step-sql.ts";
+import { during, names, type Relation, sortable, unionAll } from "../../sql/text.ts";
+import { type Ranges, subtract } from "../../time/ranges.ts";
+import type { Evaluation } from "../evaluate/evaluation.ts";
+import { type ResultTable, readTable } from "../results/read-table.ts";
+import { noteRejects } from "../results/rejects.ts";
+
+const text: DataType = { kind: "string", nullable: true };
+const listOf = (fields: Schema): DataType => ({
+  kind: "list",
+  item: { kind: "struct", fields, nullable: false },
+  nullable: false,
+});
+
+/**
+ * A `process` step's saved state is the list of its calls: each one's record, rows and writes, with the
+ * value that each write replaced. That gives a key's state at any time, and lets a late record undo what
+ * came after it without reading the input again.
+ */
+export function callsTable(job: string, step: ProcessStep): ResultTable {
+  const record: DataType = { kind: "struct", fields: step.input.columns, nullable: false };
+  const columns = {
+    key: text,
+    record,
+    rows: listOf(step.columns),
+    writes: listOf({ name: text, before: text, after: text }),
+    thrown: text,
+  };
+  return { job, name: `calls.${step.name}`, columns };
+}
+
+/** The calls as published, or, at the evaluation's own coverage, as its replay leaves them. */
+export async function callsAt(
+  evaluation: Evaluation,
+  step: ProcessStep,
+  times: Ranges,
+  at: Coverage,
+): Promise<Relation> {
+  const { task, snapshot, job, coverage } = evaluation;
+  const replay = at === coverage ? evaluation.replays.get(step) : undefined;
+  const saved = await readTable(task, snapshot, callsTable(job.name, step), subtract(times, replay?.replaced ?? []));
+  return replay
+    ? unionAll([`(FROM ${saved} ANTI JOIN ${replay.withdrawn} USING (_id))`, during(replay.added, times)])
+    : saved;
+}
+
+export function callChanges({ replays }: Evaluation, step: ProcessStep): Relation {
+  const replay = replays.get(step);
+  assert(replay?.replaced.length === 0, "changes follow only from a replay of some keys");
+  return unionAll([signed(replay.withdrawn, -1), signed(replay.added, 1)]);
+}
+
+/** The rows that calls emitted. Those that threw become rejects. */
+export function outputsOf(evaluation: Evaluation, step: ProcessStep, calls: Relation, carried: Carried): Relation {
+  noteRejects(
+    evaluation,
+    step.name,
+    step.input.columns,
+    `(SELECT *, thrown AS _thrown, record AS _record FROM ${calls})`,
+    carried,
+  );
+  const emitted = `(SELECT unnest("rows") AS _row, generate_subscripts("rows", 1) - 1 AS _index, ${carried} FROM ${calls})`;
+  const marks = carried.map((mark) => (mark === "_id" ? `_id || '.' || ${sortable("_index")} AS _id` : mark));
+  return `(SELECT ${[...names(step.columns).map((name) => `_row.${name} AS ${name}`), ...marks]} FROM ${emitted})`;
+}
+
+/** Each entry's `value` after the last of some calls that wrote it, or before the first. Null is no entry. */
+export function stateOf(calls: Relation, end: "before" | "after"): Relation {
+  const pick = end === "before" ? "min" : "max";
+  return `(SELECT key, w.name AS name, ${pick}(struct_pack(t := _time, id := _id, v := w."${end}")).v AS value
+    FROM (SELECT key, unnest(writes) AS w, _time, _id FROM ${calls}) GROUP BY 1, 2)`;
+}

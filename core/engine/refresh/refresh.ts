@@ -1,0 +1,153 @@
+import { conflict } from "../../catalog/catalog.ts";
+import type { JobEntry } from "../../catalog/entries.ts";
+import { type Guard, isLive } from "../../catalog/leases.ts";
+import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
+import { streamIn } from "../../catalog/streams.ts";
+import { limits } from "../../limits.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import { affectedBy } from "../../plan/reach.ts";
+import type { Runtime } from "../../runtime.ts";
+import { Task } from "../../task.ts";
+import { allTime, intersect, overlaps, type Ranges, subtract, union } from "../../time/ranges.ts";
+import type { Workspace } from "../evaluate/workspace.ts";
+import {
+  computeWhole,
+  evaluationOf,
+  publishChanges,
+  publishWhole,
+  replayAll,
+  rowsTable,
+  writeDifference,
+} from "./compute.ts";
+import { planRefresh, type RefreshPlan, type Unit } from "./plan-refresh.ts";
+import { Publication } from "./publication.ts";
+import { changeSlices } from "./slices.ts";
+import { currentEntry } from "./versions.ts";
+
+export interface RefreshOrder {
+  /** The output times to bring up to date. */
+  readonly scope: Ranges;
+  /** Input rows in one unit of bulk work, of which a refresh does at most one. */
+  readonly rowsMax: number;
+  /** Leave all bulk work for another call, so that what is quick is published at once. */
+  readonly quickOnly?: boolean;
+  readonly guard: Guard;
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** Input rows, roughly, in what was done and in what is left. `left` is zero only when nothing is. */
+export interface Refreshed {
+  readonly done: number;
+  readonly left: number;
+}
+
+/** The one operation: brings slices of one job up to date with one snapshot, and publishes them in one commit. */
+export async function refresh(
+  runtime: Runtime,
+  job: JobSpec,
+  workspace: Workspace,
+  order: RefreshOrder,
+): Promise<Refreshed> {
+  const snapshot = await runtime.catalog.snapshot();
+  const { fence } = currentEntry(snapshot, job);
+  if (fence && isLive(fence, runtime.host, runtime.clock.now()))
+    throw conflict(`A re-run of "${job.name}" is about to swap in.`);
+  const plan = planRefresh(snapshot, job, order.scope, order.rowsMax);
+  const units = plan.replay ? plan.units : takeUnits(plan.units, order.quickOnly ?? false);
+  const rowsIn = (some: readonly Unit[]): number =>
+    some.reduce((sum, unit) => sum + Math.max(Math.round(unit.rows), 1), 0);
+  if (units.length > 0 || plan.untouched.length > 0 || plan.frozen.length > 0 || plan.replay) {
+    const token = runtime.host.newId();
+    let published = false;
+    try {
+      await Task.run(runtime, order.signal, (task) =>
+        publish(task, task.use(snapshot), job, workspace, { ...plan, units }, token, order.guard),
+      );
+      published = true;
+    } finally {
+      if (plan.replay) workspace.settle(published ? token : undefined);
+    }
+  }
+  return { done: rowsIn(units), left: rowsIn(plan.units) - rowsIn(units) };
+}
+
+function takeUnits(units: readonly Unit[], quickOnly: boolean): Unit[] {
+  let budget = 2 * limits.incrementalRows;
+  const quick = units.filter(({ rows }) => rows <= limits.incrementalRows && (budget -= rows) >= 0);
+  const bulk = units.find((unit) => !quick.includes(unit));
+  return bulk && !quickOnly ? [...quick, bulk] : quick;
+}
+
+async function publish(
+  task: Task,
+  snapshot: Snapshot,
+  job: JobSpec,
+  workspace: Workspace,
+  plan: RefreshPlan,
+  token: string,
+  guard: Guard,
+): Promise<void> {
+  const { coverage, entry } = plan;
+  const revision = entry.revision + 1;
+  const evaluation = evaluationOf(task, snapshot, job, coverage);
+  const publication = new Publication(task, job.name);
+  const hasSinks = snapshot.all("sink", job.name).length > 0;
+  if (plan.replay) await replayAll(evaluation, workspace, plan.replay, publication, revision);
+  for (const { times, from } of plan.units) {
+    if (from) {
+      const patch = await publishChanges(evaluation, workspace, publication, { times, from }, revision);
+      if (hasSinks) await publication.announce(rowsTable(job), patch, revision, false);
+      continue;
+    }
+    const computed = await computeWhole(evaluation, times);
+    await publishWhole(job, publication, computed);
+    if (!hasSinks) continue;
+    const patch = await writeDifference(task, snapshot, job, computed, revision);
+    await publication.announce(rowsTable(job), patch, revision, overlaps(times, entry.rebuilding));
+  }
+
+  await task.runtime.catalog.commit((draft) => {
+    guard(draft);
+    const current = currentEntry(draft, job);
+    const isFenced = current.fence && isLive(current.fence, task.runtime.host, timeOf(draft.stamp));
+    if (current.revision !== entry.revision || isFenced)
+      throw conflict(`The results of "${job.name}" changed during a refresh.`);
+    publication.apply(draft);
+    const state = plan.replay ? { version: job.version, coverage, token } : current.state;
+    draft.put("job", job.name, {
+      ...current,
+      ...slicesAfter(snapshot, job, plan),
+      revision,
+      extents: evaluation.sessions.extents,
+      state,
+    });
+  });
+}
+
+function slicesAfter(
+  snapshot: Snapshot,
+  job: JobSpec,
+  plan: RefreshPlan,
+): Pick<JobEntry, "slices" | "gaps" | "rebuilding"> {
+  const { entry, coverage } = plan;
+  const computed = union(...plan.units.map(({ times }) => times));
+  const current = changeSlices(changeSlices(entry.slices, plan.untouched, { coverage }), computed, {
+    coverage,
+    version: job.version,
+  });
+  // Results that never had the expired input are the only ones computed over it, and they stay marked.
+  const isAfresh = plan.replay !== undefined && "since" in plan.replay;
+  const lacking = affectedBy(job.plan, (stream) => streamIn(snapshot, stream).expired.times, {
+    extents: entry.extents,
+    savedState: !isAfresh,
+  });
+  const reached = isAfresh
+    ? intersect(lacking, [{ from: computed[0]?.from ?? allTime.to, to: allTime.to }])
+    : intersect(lacking, computed);
+  const unrun = union(entry.slices.filter((slice) => slice.coverage?.stamp === 0));
+  return {
+    slices: changeSlices(current, plan.frozen, { coverage: null }),
+    gaps: union(entry.gaps, reached, intersect(lacking, intersect(unrun, plan.untouched))),
+    rebuilding: subtract(entry.rebuilding, computed),
+  };
+}

@@ -1,0 +1,91 @@
+import type { Coverage, JobEntry, Slice } from "../../catalog/entries.ts";
+import { includesOffsets } from "../../catalog/offsets.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { changedBetween, covered, missingHoles, noCoverage, revisedSince, streamIn } from "../../catalog/streams.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import { affectedBy } from "../../plan/reach.ts";
+import type { Step } from "../../plan/step.ts";
+import { allTime, intersect, type Ranges, since, subtract, union } from "../../time/ranges.ts";
+
+export function jobIn(snapshot: Snapshot, job: Pick<JobSpec, "name" | "version">): JobEntry {
+  const { name, version } = job;
+  const slices = [{ ...allTime, version, coverage: noCoverage }];
+  const unrun = {
+    version,
+    versions: [version],
+    revision: 0,
+    slices,
+    extents: [],
+    gaps: [],
+    rebuilding: [],
+    keptFrom: allTime.from,
+  };
+  return snapshot.get("job", name) ?? unrun;
+}
+
+/** Changes the slices at some times, and merges neighbours that are then alike. */
+export function changeSlices(
+  slices: readonly Slice[],
+  times: Ranges,
+  change: Partial<Pick<Slice, "version" | "coverage">>,
+): Slice[] {
+  const pieces = slices.flatMap((slice) => [
+    ...subtract([slice], times).map((range) => ({ ...slice, ...range })),
+    ...intersect([slice], times).map((range) => ({ ...slice, ...change, ...range })),
+  ]);
+  const merged: Slice[] = [];
+  for (const piece of pieces.sort((a, b) => a.from - b.from)) {
+    const last = merged.at(-1);
+    if (last?.version === piece.version && last.coverage?.stamp === piece.coverage?.stamp)
+      merged[merged.length - 1] = { ...last, to: piece.to };
+    else merged.push(piece);
+  }
+  return merged;
+}
+
+export interface Staleness {
+  readonly slice: Slice;
+  /** Its times whose results don't include all that has been read. */
+  readonly stale: Ranges;
+  /** Of those, the times whose earlier input changed too, so that their results can't be built upon. */
+  readonly revised: Ranges;
+  /** Of those, the times whose results include input that is gone, and so are left as they are. */
+  readonly frozen: Ranges;
+}
+
+/** How each of a job's slices stands against a coverage, from the catalog alone. */
+export function stalenessOf(snapshot: Snapshot, plan: Step, entry: JobEntry, now: Coverage): Staleness[] {
+  const { extents } = entry;
+  return entry.slices.map((slice) => {
+    const { coverage } = slice;
+    const kept = intersect([slice], since(entry.keptFrom));
+    const within = (times: (stream: string) => Ranges): Ranges => intersect(kept, affectedBy(plan, times, { extents }));
+    const stale = coverage ? within((stream) => changedBetween(snapshot, stream, coverage, now)) : kept;
+    if (stale.length === 0 || coverage?.stamp === 0) return { slice, stale, revised: [], frozen: [] };
+    const revised = coverage ? within((stream) => revisedSince(streamIn(snapshot, stream), coverage.stamp)) : kept;
+    const vanished = affectedBy(plan, (stream) => vanishedTimes(snapshot, stream, coverage?.stamp), {
+      extents,
+      savedState: true,
+    });
+    return { slice, stale, revised, frozen: subtract(intersect(stale, vanished), entry.gaps) };
+  });
+}
+
+/** The times of records that results made at `stamp` may include, and that no tier has any more. */
+export function vanishedTimes(snapshot: Snapshot, stream: string, stamp = Infinity): Ranges {
+  const entry = streamIn(snapshot, stream);
+  const lost = missingHoles(entry).filter(({ readAt }) => readAt !== undefined && readAt <= stamp);
+  return union(
+    entry.expired.times,
+    lost.map((hole) => hole.times),
+  );
+}
+
+/** Whether results at one coverage have all that those at another do. */
+export function includes(snapshot: Snapshot, coverage: Coverage, other: Coverage): boolean {
+  return Object.keys(other.streams).every(
+    (stream) =>
+      includesOffsets(covered(coverage, stream), covered(other, stream)) &&
+      !streamIn(snapshot, stream).revisions.some(({ stamp }) => stamp > coverage.stamp && stamp <= other.stamp),
+  );
+}

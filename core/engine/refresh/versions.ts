@@ -1,0 +1,94 @@
+import type { JobEntry } from "../../catalog/entries.ts";
+import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
+import { ContinuumError, invalid } from "../../errors.ts";
+import { planText } from "../../plan/fingerprint.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import { wholeWindows } from "../../plan/reach.ts";
+import { processesOf, type Step } from "../../plan/step.ts";
+import { allTime, intersect, subtract, union } from "../../time/ranges.ts";
+import { cutLayers } from "../results/layers.ts";
+import { inputStatus, jobStatus } from "../status.ts";
+import { changeSlices, jobIn } from "./slices.ts";
+
+/** This process runs code that is no longer the job's, and must stop. */
+export class SupersededError extends ContinuumError {
+  constructor(job: JobSpec, current: string) {
+    super("conflict", {
+      problem: `Job "${job.name}" is now at version ${current}, and this process has ${job.version}.`,
+      remedy: "It has stopped; start it again with the new code.",
+    });
+  }
+}
+
+export function currentEntry(snapshot: Snapshot, job: JobSpec): JobEntry {
+  const entry = jobIn(snapshot, job);
+  if (entry.version !== job.version) throw new SupersededError(job, entry.version);
+  return entry;
+}
+
+export function checkRollback(snapshot: Snapshot, job: JobSpec, rollback: boolean): void {
+  const { version, versions } = jobIn(snapshot, job);
+  if (version === job.version || rollback || !versions.includes(job.version)) return;
+  throw invalid(
+    `Job "${job.name}" is at version ${version}, and this code is ${job.version}, which it has had before.`,
+    "If you mean to go back to it, add --rollback.",
+  );
+}
+
+/** Makes this code the job's current version. What was not complete is recomputed; the rest stays, outdated. */
+export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void {
+  checkRollback(draft, job, rollback);
+  let entry = jobIn(draft, job);
+  const earlier = draft.get("plan", job.name);
+  if (earlier !== undefined && entry.version !== job.version) {
+    // Judged by both plans: a long window that was still open must not linger beside shorter new ones.
+    const unsettled = [JSON.parse(earlier) as Step, job.plan].flatMap((plan) => {
+      const { gap, partial, provisional } = inputStatus(draft, plan, entry.extents);
+      return [
+        gap,
+        partial,
+        provisional,
+        plan === job.plan ? [] : jobStatus(draft, { ...job, version: entry.version, plan }).stale,
+      ];
+    });
+    const open = wholeWindows(job.plan, union(...unsettled));
+    const unrun = union(entry.slices.filter((slice) => slice.coverage?.stamp === 0));
+    const others = union(entry.slices.filter((slice) => slice.version !== job.version));
+    const rebuilding = job.rebuild
+      ? subtract(subtract(wholeWindows(job.plan, others), open), unrun)
+      : intersect(entry.rebuilding, others);
+    const voided = changeSlices(entry.slices, subtract(union(open, rebuilding), unrun), { coverage: null });
+    const slices = changeSlices(voided, unrun, { version: job.version });
+    const versions = [...new Set([...entry.versions, job.version])];
+    entry = {
+      ...entry,
+      version: job.version,
+      versions,
+      revision: entry.revision + 1,
+      slices,
+      rebuilding,
+      state: undefined,
+    };
+    const kept = [
+      "rows",
+      "rejects",
+      ...processesOf(job.plan).flatMap(({ name }) => [`calls.${name}`, "calls-rejects"]),
+    ];
+    cutLayers(
+      draft,
+      job.name,
+      draft.all("layer", job.name).filter(({ table }) => !kept.includes(table)),
+      [allTime],
+    );
+  } else if (job.rebuild) {
+    const rebuilding = wholeWindows(
+      job.plan,
+      union(entry.slices.filter((slice) => slice.version !== job.version && slice.coverage)),
+    );
+    const slices = changeSlices(entry.slices, rebuilding, { coverage: null });
+    if (rebuilding.length > 0)
+      entry = { ...entry, revision: entry.revision + 1, slices, rebuilding: union(entry.rebuilding, rebuilding) };
+  }
+  draft.put("job", job.name, entry);
+  draft.put("plan", job.name, planText(job.plan));
+}

@@ -1,0 +1,24 @@
+import type { Schema } from "../../schema/data-type.ts";
+import { jsonSql } from "../../sql/json-sql.ts";
+import type { Carried } from "../../sql/step-sql.ts";
+import { quote, type Relation } from "../../sql/text.ts";
+import type { Evaluation } from "../evaluate/evaluation.ts";
+
+export const rejectColumns: Schema = {
+  step: { kind: "string", nullable: false },
+  reason: { kind: "string", nullable: false },
+  record: { kind: "json", nullable: false },
+};
+
+/** `calls` have `_thrown` and `_record`. A reject has its record's time, and is published with that slice. */
+export function noteRejects(
+  { rejects }: Evaluation,
+  step: string,
+  record: Schema,
+  calls: Relation,
+  carried: Carried,
+): void {
+  const sign = carried.includes("_sign") ? "_sign" : "1 AS _sign";
+  rejects?.push(`(SELECT ${quote(step)} AS step, _thrown AS reason, ${jsonSql("_record", { kind: "struct", fields: record, nullable: false })} AS record, _time,
+    _id || ${quote(` ${step}`)} AS _id, ${sign} FROM ${calls} WHERE _thrown IS NOT NULL)`);
+}

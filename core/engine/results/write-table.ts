@@ -1,0 +1,74 @@
+import type { DuckDBMapValue } from "@duckdb/node-api";
+import type { Layer, OutboxEntry } from "../../catalog/entries.ts";
+import { schemaId } from "../../catalog/objects.ts";
+import type { Schema } from "../../schema/data-type.ts";
+import { netChanges } from "../../sql/step-sql.ts";
+import { names, quote, type Relation } from "../../sql/text.ts";
+import type { Task } from "../../task.ts";
+import { intersect, type Range, type Ranges } from "../../time/ranges.ts";
+import type { Changes } from "../evaluate/evaluation.ts";
+import { patchMarks, type ResultTable } from "./read-table.ts";
+
+/** Rows in a local Parquet file. */
+export interface Written {
+  readonly path: string;
+  readonly rows: number;
+  readonly times: Range;
+}
+
+/** Undefined if there are no rows. */
+export async function writeRows(
+  task: Task,
+  columns: Schema,
+  rows: Relation,
+  kind: Layer["kind"],
+): Promise<Written | undefined> {
+  const path = task.newPath();
+  const selected = [...names(columns), "_time", "_id", ...(kind === "patch" ? patchMarks : [])];
+  const [[, count, , , statistics] = []] = await task.sql.rows(
+    `COPY (SELECT ${selected} FROM ${rows}) TO ${quote(path)} (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, RETURN_STATS)`,
+  );
+  if (!count) return undefined;
+  const entry = (map: unknown, key: string): unknown =>
+    (map as DuckDBMapValue).entries.find((pair) => pair.key === key)?.value;
+  const bound = (name: string): number => Number(BigInt(String(entry(entry(statistics, '"_time"'), name))) / 1000n);
+  return { path, rows: Number(count), times: { from: bound("min"), to: bound("max") + 1 } };
+}
+
+export async function keepLayer(
+  task: Task,
+  table: ResultTable,
+  written: Written,
+  kind: Layer["kind"],
+  times: Ranges,
+): Promise<Layer> {
+  return {
+    id: task.runtime.host.newId(),
+    table: table.name,
+    kind,
+    ranges: intersect(times, [written.times]),
+    cut: false,
+    rows: written.rows,
+    schema: schemaId(table.columns),
+    file: await task.keep(written.path, `jobs/${table.job}/${table.name}`),
+  };
+}
+
+export async function keepOutboxEntry(
+  task: Task,
+  table: ResultTable,
+  written: Written,
+  revision: number,
+  rerun: boolean,
+): Promise<OutboxEntry> {
+  const file = await task.keep(written.path, `jobs/${table.job}/outbox`);
+  return { id: task.runtime.host.newId(), revision, rerun, rows: written.rows, schema: schemaId(table.columns), file };
+}
+
+/** Changes as upserts and deletes by `_id`. A row that comes back as it was is no change. */
+export function patchOf(columns: Schema, changes: Changes, revision: number): Relation {
+  const net = changes.withdraws
+    ? `(FROM ${netChanges(columns, changes.rows)} QUALIFY _sign = max(_sign) OVER (PARTITION BY _id))`
+    : changes.rows;
+  return `(SELECT *, _sign < 0 AS _deleted, ${revision}::BIGINT AS _order FROM ${net})`;
+}

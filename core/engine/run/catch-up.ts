@@ -1,0 +1,108 @@
+import { unguarded } from "../../catalog/leases.ts";
+import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
+import { coverageOf, streamIn } from "../../catalog/streams.ts";
+import { limits } from "../../limits.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import { streamsOf } from "../../plan/step.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { Progress } from "../../reports/reports.ts";
+import type { Runtime } from "../../runtime.ts";
+import { archive, rereadDiffers } from "../../tiers/archive.ts";
+import { Backlog } from "../../tiers/backlog.ts";
+import { checkpoint } from "../../tiers/checkpoint.ts";
+import { holesWithin, readableHoles } from "../../tiers/plan-reads.ts";
+import { allTime, subtract } from "../../time/ranges.ts";
+import type { Workspace } from "../evaluate/workspace.ts";
+import { refresh } from "../refresh/refresh.ts";
+import { stalenessOf } from "../refresh/slices.ts";
+import { currentEntry } from "../refresh/versions.ts";
+import type { Owner } from "./owner.ts";
+import { persist } from "./persist.ts";
+import { expireResults, tendJob, tendStream } from "./upkeep.ts";
+
+/** A `run --once` in progress. Where a live run owns something, it waits for that run to do the work. */
+export interface CatchUp {
+  readonly runtime: Runtime;
+  readonly owner: Owner;
+  readonly jobs: readonly JobSpec[];
+  readonly signal: AbortSignal;
+  readonly onProgress?: ((progress: Progress) => void) | undefined;
+}
+
+/** Reads all that a stream's log holds now, and ends with the checkpoint that moves its frontier. */
+export async function catchUpStream(
+  { runtime, owner, jobs, signal, onProgress }: CatchUp,
+  stream: StreamSpec,
+): Promise<void> {
+  const persisting = <T>(work: () => Promise<T>): Promise<T> =>
+    persist(runtime, `reading "${stream.name}"`, signal, work);
+  const noted = offsetsOf(
+    readableHoles(streamIn(await persisting(() => checkpoint(runtime, stream, unguarded)), stream.name)),
+  );
+  const progress = { task: `Reading ${stream.name}`, done: 0, total: countOffsets(noted) };
+  const onRead = (offsets: number): void => {
+    progress.done += offsets;
+    onProgress?.({ ...progress });
+  };
+  const isDone = async (): Promise<boolean> =>
+    holesWithin(readableHoles(streamIn(await runtime.catalog.snapshot(), stream.name)), noted).length === 0;
+  await owner.own(
+    `stream "${stream.name}"`,
+    signal,
+    async ({ guard, signal: held }) => {
+      const backlog = new Backlog(runtime, stream, guard);
+      if (await persisting(() => rereadDiffers(runtime, stream, held)))
+        await persisting(() => archive(runtime, stream, guard, held));
+      await persisting(() => backlog.drain((holes) => holesWithin(holes, noted), held, onRead));
+      while (await persisting(() => tendStream(runtime, stream, jobs, guard, held)));
+    },
+    isDone,
+  );
+  await persisting(() => checkpoint(runtime, stream, unguarded));
+}
+
+/** Brings all of a job up to date, whatever its freshness levels. */
+export async function catchUpJob(
+  { runtime, owner, signal, onProgress }: CatchUp,
+  job: JobSpec,
+  workspace: Workspace,
+): Promise<void> {
+  const persisting = <T>(work: () => Promise<T>): Promise<T> =>
+    persist(runtime, `refreshing "${job.name}"`, signal, work);
+  const target = coverageOf(await runtime.catalog.snapshot(), streamsOf(job.plan));
+  const isDone = async (): Promise<boolean> => {
+    const { snapshot } = await runtime.catalog.commit((draft) => {
+      const entry = currentEntry(draft, job);
+      draft.put("job", job.name, { ...entry, wanted: Math.max(entry.wanted ?? 0, target.stamp) });
+    });
+    const slices = stalenessOf(snapshot, job.plan, currentEntry(snapshot, job), target);
+    return slices.every(
+      ({ slice, stale, frozen }) =>
+        (slice.coverage?.stamp ?? 0) >= target.stamp || subtract(stale, frozen).length === 0,
+    );
+  };
+  await owner.own(
+    `job "${job.name}"`,
+    signal,
+    async ({ guard, signal: held }) => {
+      await persisting(() => expireResults(runtime, job, guard));
+      const order = { scope: [allTime], rowsMax: limits.bulkRowsMax, guard, signal: held };
+      for (let done = 0, left = 1; left > 0; ) {
+        const turn = await persisting(() => refresh(runtime, job, workspace, order));
+        [done, left] = [done + turn.done, turn.left];
+        if (done > 0) onProgress?.({ task: `Computing ${job.name}`, done, total: done + left });
+      }
+      while (await persisting(() => tendJob(runtime, job, guard, held)));
+    },
+    isDone,
+  );
+}
+
+/** What had to wait until the jobs had taken in the stream: compaction and expiry. */
+export async function tidyStream({ runtime, owner, jobs, signal }: CatchUp, stream: StreamSpec): Promise<void> {
+  await owner.tryOwning(`stream "${stream.name}"`, signal, async ({ guard, signal: held }) => {
+    while (
+      await persist(runtime, `archiving "${stream.name}"`, signal, () => tendStream(runtime, stream, jobs, guard, held))
+    );
+  });
+}

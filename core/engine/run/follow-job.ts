@@ -1,0 +1,74 @@
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { limits } from "../../limits.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import { outputCellAt } from "../../plan/reach.ts";
+import type { Runtime } from "../../runtime.ts";
+import { allTime, type Ranges, union } from "../../time/ranges.ts";
+import type { Workspace } from "../evaluate/workspace.ts";
+import { refresh } from "../refresh/refresh.ts";
+import { jobIn } from "../refresh/slices.ts";
+import type { Ownership } from "./owner.ts";
+import { nextCommit, repeat, together } from "./persist.ts";
+import { expireResults, newestOf, tendJob } from "./upkeep.ts";
+
+/** The output times of each freshness level. A window belongs to the youngest level that any of it is in. */
+export function levelTimes(snapshot: Snapshot, job: JobSpec): Ranges[] {
+  const newest = newestOf(snapshot, job);
+  const edges = job.levels.map(({ ageMs }) => Math.max(outputCellAt(job.plan, newest - ageMs).from, allTime.from));
+  return edges.map((from, at) =>
+    union([{ from: at === edges.length - 1 ? allTime.from : from, to: edges[at - 1] ?? allTime.to }]),
+  );
+}
+
+/** Refreshes a job until stopped. Levels decide only when each range is refreshed, never what it gives. */
+export function followJob(
+  runtime: Runtime,
+  job: JobSpec,
+  workspace: Workspace,
+  { guard, signal }: Ownership,
+): Promise<void> {
+  const { catalog, clock } = runtime;
+  const levels = job.levels.map(({ everyMs }) => ({
+    paceMs: everyMs * 0.4,
+    ranAt: -Infinity,
+    stamp: 0,
+    isBehind: false,
+  }));
+  let wanted: number | undefined;
+  let expiredAt = -Infinity;
+
+  const turn = async (stop: AbortSignal): Promise<void> => {
+    const snapshot = await catalog.snapshot();
+    const now = clock.now();
+    const isWanted = jobIn(snapshot, job).wanted !== wanted;
+    // A clock that was set back must not hold a level up until it catches up again.
+    const waitOf = ({ paceMs, ranAt }: (typeof levels)[number]): number => (now < ranAt ? 0 : ranAt + paceMs - now);
+    const pending = levels.filter((level) => level.stamp !== snapshot.stamp || level.isBehind);
+    const due = pending.filter((level) => isWanted || level.isBehind || waitOf(level) <= 0);
+    if (due.length === 0) {
+      const pollMs = Math.min(...levels.map(({ paceMs }) => Math.max(paceMs, limits.backoffMsMin)), limits.idlePollMs);
+      return nextCommit(runtime, snapshot.stamp, Math.min(...pending.map(waitOf), pollMs), stop);
+    }
+    const times = levelTimes(snapshot, job);
+    const scope = union(...due.map((level) => times[levels.indexOf(level)] ?? []));
+    const order = { scope, rowsMax: limits.liveBulkRowsMax, guard, signal: stop };
+    // New records are published before any bulk work begins, and bulk work gets a turn however many there are.
+    const quick = await refresh(runtime, job, workspace, { ...order, quickOnly: true });
+    const isBehind = quick.left > 0 && (await refresh(runtime, job, workspace, order)).left > 0;
+    for (const level of due) Object.assign(level, { ranAt: now, stamp: snapshot.stamp, isBehind });
+    wanted = jobIn(snapshot, job).wanted;
+    if (Math.abs(now - expiredAt) < limits.upkeepEveryMs) return;
+    await expireResults(runtime, job, guard);
+    expiredAt = now;
+  };
+
+  const tend = async (stop: AbortSignal): Promise<void> => {
+    await clock.sleep(limits.idlePollMs, stop);
+    while (await tendJob(runtime, job, guard, stop));
+  };
+
+  return together(signal, [
+    (stop) => repeat(runtime, `refreshing "${job.name}"`, stop, () => turn(stop)),
+    (stop) => repeat(runtime, `folding the results of "${job.name}"`, stop, () => tend(stop)),
+  ]);
+}

@@ -1,0 +1,85 @@
+import type { StreamEntry } from "../../catalog/entries.ts";
+import { type Lane, lanesOf, offsetsOf, parseLane } from "../../catalog/offsets.ts";
+import { cutHoles, logSourceOf, streamIn } from "../../catalog/streams.ts";
+import { limits } from "../../limits.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import { streamsOf } from "../../plan/step.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { Runtime } from "../../runtime.ts";
+import { Task } from "../../task.ts";
+import { archive, rereadDiffers } from "../../tiers/archive.ts";
+import { Backlog } from "../../tiers/backlog.ts";
+import { checkpoint } from "../../tiers/checkpoint.ts";
+import { holesWithin, liveStarts, readableHoles } from "../../tiers/plan-reads.ts";
+import { readBatch } from "../../tiers/read-batch.ts";
+import type { Ownership } from "./owner.ts";
+import { nextCommit, repeat, together } from "./persist.ts";
+import { tendStream } from "./upkeep.ts";
+
+/** Reads a stream until stopped: new records as they come, the backlog beside them, and upkeep behind both. */
+export function followStream(
+  runtime: Runtime,
+  stream: StreamSpec,
+  jobs: readonly JobSpec[],
+  { guard, signal }: Ownership,
+): Promise<void> {
+  const { catalog, clock } = runtime;
+  const everies = jobs
+    .filter((job) => streamsOf(job.plan).includes(stream))
+    .flatMap((job) => job.levels.map((level) => level.everyMs));
+  // The reader gets under half of the shortest `every`, and the job the rest.
+  const paceMs = Math.min(...everies, 2 * limits.idlePollMs) * 0.4;
+  const inOrder = stream.order === "oldest-first";
+  const head = stream.skipOlderThanMs === undefined ? limits.headOffsets : 0;
+  let starts: ReadonlyMap<Lane, number> = new Map();
+
+  const live = async (stop: AbortSignal): Promise<void> => {
+    const began = clock.now();
+    const entry = streamIn(await checkpoint(runtime, stream, guard), stream.name);
+    const next = inOrder
+      ? new Map(lanesOf(entry.partitions).map(([lane, { end }]) => [lane, end]))
+      : liveStarts(entry, starts, head);
+    const holes = cutHoles(readableHoles(entry), below(next));
+    if (holes.length > 0)
+      await Task.run(runtime, stop, (task) => readBatch(task, stream, entry, { holes, guard, backlog: false }));
+    // Only now may the backlog begin, so that the head never waits behind it.
+    starts = next;
+    await clock.sleep(paceMs - (clock.now() - began), stop);
+    // After a read, another checkpoint follows at once: it is what moves the frontier.
+    if (holes.length > 0) return;
+    const waitMs = stream.progress === "clock" ? Math.max(paceMs, limits.backoffMsMin) : limits.idlePollMs;
+    await (await runtime.logOf(stream)).wait(stream.topic, endsOf(entry), waitMs, stop);
+  };
+
+  const backlog = new Backlog(runtime, stream, guard);
+  const catchUp = async (stop: AbortSignal): Promise<void> => {
+    const { stamp } = await catalog.snapshot();
+    const seen = starts;
+    await backlog.drain((holes) => (inOrder ? holes : holesWithin(holes, below(starts))), stop);
+    if (seen === starts)
+      await nextCommit(runtime, stamp, starts.size === 0 ? limits.backoffMsMin : limits.idlePollMs, stop);
+  };
+
+  let isChecked = false;
+  const tend = async (stop: AbortSignal): Promise<void> => {
+    await clock.sleep(isChecked ? limits.idlePollMs : 0, stop);
+    if (!isChecked && (await rereadDiffers(runtime, stream, stop))) await archive(runtime, stream, guard, stop);
+    isChecked = true;
+    while (await tendStream(runtime, stream, jobs, guard, stop));
+  };
+
+  return together(signal, [
+    (stop) => repeat(runtime, `reading "${stream.name}"`, stop, () => live(stop)),
+    (stop) => repeat(runtime, `reading the backlog of "${stream.name}"`, stop, () => catchUp(stop)),
+    (stop) => repeat(runtime, `archiving "${stream.name}"`, stop, () => tend(stop)),
+  ]);
+}
+
+function below(starts: ReadonlyMap<Lane, number>): ReturnType<typeof offsetsOf> {
+  return offsetsOf([...starts].map(([lane, to]) => ({ lane, from: 0, to })));
+}
+
+function endsOf(entry: StreamEntry): Map<number, number> {
+  const current = lanesOf(entry.partitions).filter(([lane]) => parseLane(lane).source === logSourceOf(entry)?.id);
+  return new Map(current.map(([lane, { stable }]) => [parseLane(lane).partition, stable]));
+}

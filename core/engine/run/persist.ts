@@ -1,0 +1,101 @@
+import { setMaxListeners } from "node:events";
+import { ContinuumError, isKind, messageOf } from "../../errors.ts";
+import { limits } from "../../limits.ts";
+import type { Runtime } from "../../runtime.ts";
+import { formatDuration } from "../../time/duration.ts";
+import { SupersededError } from "../refresh/versions.ts";
+
+export function backoffMs(failures: number): number {
+  return Math.min(limits.backoffMsMin * 2 ** (failures - 1), limits.backoffMsMax);
+}
+
+function isLostRace(error: unknown): boolean {
+  return isKind(error, "conflict") && !(error instanceof SupersededError);
+}
+
+/** For work that must end: tries again after a lost race or a passing fault, a bounded number of times. */
+export async function persist<T>(
+  { clock, logger }: Runtime,
+  doing: string,
+  signal: AbortSignal | undefined,
+  work: () => Promise<T>,
+): Promise<T> {
+  for (let conflicts = 0, failures = 0; ; ) {
+    try {
+      return await work();
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (isLostRace(error) && ++conflicts < limits.conflictsMax) {
+        await clock.sleep(conflicts * conflicts - 1, signal);
+      } else if (isKind(error, "unavailable") && error.name === "ContinuumError" && ++failures < limits.attemptsMax) {
+        logger.warn({ doing }, `Trying again ${doing}. ${error.problem}`);
+        await clock.sleep(backoffMs(failures), signal);
+      } else {
+        throw error;
+      }
+    }
+  }
+}
+
+/**
+ * For a live run: takes turns until stopped, outliving every fault and saying what it waits for. Only a
+ * wrong config that shows before any turn has worked, or a newer version of a job, ends it.
+ */
+export async function repeat(
+  { clock, logger }: Runtime,
+  doing: string,
+  signal: AbortSignal,
+  turn: () => Promise<void>,
+): Promise<void> {
+  let hasWorked = false;
+  for (let conflicts = 0, failures = 0; !signal.aborted; ) {
+    try {
+      await turn();
+      if (failures > 0) logger.info({ doing }, `Back to ${doing}.`);
+      [hasWorked, conflicts, failures] = [true, 0, 0];
+    } catch (error) {
+      if (signal.aborted) return;
+      if (error instanceof SupersededError || (isKind(error, "invalid") && !hasWorked)) throw error;
+      if (isLostRace(error) && ++conflicts < limits.conflictsMax) {
+        await clock.sleep(conflicts * conflicts - 1, signal);
+        continue;
+      }
+      const waitMs = backoffMs(++failures);
+      const isPassing = isKind(error, "unavailable") || isLostRace(error);
+      const details =
+        error instanceof ContinuumError && error.kind !== "bug" ? { doing, kind: error.kind } : { doing, err: error };
+      logger[isPassing ? "warn" : "error"](
+        details,
+        `Waiting ${formatDuration(waitMs)} before ${doing} again. ${messageOf(error)}`,
+      );
+      await clock.sleep(waitMs, signal);
+    }
+  }
+}
+
+/** Waits for a commit after `stamp` that this process sees, for at most `ms`. */
+export function nextCommit(
+  { catalog, clock }: Runtime,
+  stamp: number,
+  ms: number,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  return catalog.changed(stamp, (woken) => clock.sleep(ms, woken), signal);
+}
+
+/** Runs tasks side by side. The first to fail stops the rest, and its error is thrown once they have ended. */
+export async function together(
+  signal: AbortSignal | undefined,
+  tasks: readonly ((signal: AbortSignal) => Promise<void>)[],
+): Promise<void> {
+  const failed = new AbortController();
+  const shared = signal ? AbortSignal.any([signal, failed.signal]) : failed.signal;
+  setMaxListeners(0, shared);
+  const errors: unknown[] = [];
+  const stop = (error: unknown): void => {
+    if (!shared.aborted) errors.push(error);
+    failed.abort();
+  };
+  await Promise.all(tasks.map((task) => task(shared).catch(stop)));
+  if (errors.length > 0) throw errors[0];
+}

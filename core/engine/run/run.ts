@@ -1,0 +1,99 @@
+import { allEnded } from "../../gate.ts";
+import { limits } from "../../limits.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { Progress } from "../../reports/reports.ts";
+import type { Runtime } from "../../runtime.ts";
+import { checkColumnChange } from "../../tiers/redecode.ts";
+import { sweep } from "../../tiers/sweep.ts";
+import type { Workspace } from "../evaluate/workspace.ts";
+import { jobIn } from "../refresh/slices.ts";
+import { makeCurrent } from "../refresh/versions.ts";
+import { catchUpSink, followSink, sinkLease } from "../sinks/follow-sink.ts";
+import { registerSinks } from "../sinks/outbox.ts";
+import { type CatchUp, catchUpJob, catchUpStream, tidyStream } from "./catch-up.ts";
+import { followJob } from "./follow-job.ts";
+import { followStream } from "./follow-stream.ts";
+import { Owner, type Ownership } from "./owner.ts";
+import { persist, repeat, together } from "./persist.ts";
+
+export interface Project {
+  readonly streams: readonly StreamSpec[];
+  readonly jobs: readonly JobSpec[];
+  workspaceOf(job: JobSpec): Workspace;
+}
+
+export interface RunOrder {
+  readonly once: boolean;
+  readonly rollback: boolean;
+  readonly signal: AbortSignal;
+  readonly onProgress?: ((progress: Progress) => void) | undefined;
+}
+
+export async function run(runtime: Runtime, project: Project, order: RunOrder): Promise<void> {
+  await persist(runtime, "starting", order.signal, () => register(runtime, project, order.rollback));
+  const owner = new Owner(runtime);
+  const ended = new AbortController();
+  const work = (signal: AbortSignal): Promise<void> =>
+    order.once
+      ? catchUp({ runtime, owner, jobs: project.jobs, signal, onProgress: order.onProgress }, project)
+      : follow(runtime, project, owner, signal);
+  await together(order.signal, [
+    (signal) => work(signal).finally(() => ended.abort()),
+    (signal) => owner.renewUntil(AbortSignal.any([signal, ended.signal])),
+  ]);
+  // A live run is meant to be stopped. One that was to catch up has not done what it was asked.
+  if (order.once) order.signal.throwIfAborted();
+}
+
+/** All of a config becomes current, or none of it. */
+async function register({ catalog, logger }: Runtime, { streams, jobs }: Project, rollback: boolean): Promise<void> {
+  const { result: changed } = await catalog.commit((draft) => {
+    for (const stream of streams) checkColumnChange(draft, stream);
+    const changed = jobs.filter((job) => jobIn(draft, job).version !== job.version);
+    for (const job of jobs) {
+      // Sinks first, while it can still be told which results are history.
+      registerSinks(draft, job);
+      makeCurrent(draft, job, rollback);
+    }
+    return changed;
+  });
+  for (const { name, version } of changed)
+    logger.info({ job: name, version }, `Job "${name}" is now at version ${version}.`);
+}
+
+async function catchUp(context: CatchUp, project: Project): Promise<void> {
+  const { runtime, signal } = context;
+  for (const stream of project.streams) await catchUpStream(context, stream);
+  // One job or sink that fails holds up no other.
+  const failures: unknown[] = [];
+  for (const job of project.jobs)
+    await catchUpJob(context, job, project.workspaceOf(job)).catch((error: unknown) => failures.push(error));
+  const deliveries = project.jobs.flatMap((job) => job.sinks.map((sink) => catchUpSink(context, job, sink)));
+  await allEnded(deliveries).catch((error: unknown) => failures.push(error));
+  if (failures.length > 0) throw failures[0];
+  for (const stream of project.streams) await tidyStream(context, stream);
+  await persist(runtime, "sweeping", signal, () => sweep(runtime));
+}
+
+function follow(runtime: Runtime, project: Project, owner: Owner, signal: AbortSignal): Promise<void> {
+  const { streams, jobs } = project;
+  const owning =
+    (name: string, work: (ownership: Ownership) => Promise<void>) =>
+    (stop: AbortSignal): Promise<void> =>
+      repeat(runtime, `taking ${name}`, stop, () => owner.own(name, stop, work));
+  const sweeping = async (stop: AbortSignal): Promise<void> => {
+    await runtime.clock.sleep(limits.upkeepEveryMs, stop);
+    if (!stop.aborted) await sweep(runtime);
+  };
+  return together(signal, [
+    ...streams.map((stream) => owning(`stream "${stream.name}"`, (held) => followStream(runtime, stream, jobs, held))),
+    ...jobs.map((job) =>
+      owning(`job "${job.name}"`, (held) => followJob(runtime, job, project.workspaceOf(job), held)),
+    ),
+    ...jobs.flatMap((job) =>
+      job.sinks.map((sink) => owning(sinkLease(job, sink), (held) => followSink(runtime, job, sink, held))),
+    ),
+    (stop) => repeat(runtime, "sweeping", stop, () => sweeping(stop)),
+  ]);
+}

@@ -1,0 +1,92 @@
+import type { Guard } from "../../catalog/leases.ts";
+import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
+import { streamIn } from "../../catalog/streams.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import { outputCellAt } from "../../plan/reach.ts";
+import { streamsOf } from "../../plan/step.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { Runtime } from "../../runtime.ts";
+import { archive, isArchiveDue } from "../../tiers/archive.ts";
+import { compact, planCompaction } from "../../tiers/compact.ts";
+import { expiredSegments, expireSegments } from "../../tiers/expire.ts";
+import { outdatedSegments, redecode } from "../../tiers/redecode.ts";
+import { allTime, intersect, since, union, until } from "../../time/ranges.ts";
+import { changeSlices, jobIn } from "../refresh/slices.ts";
+import { fold, planFold } from "../results/fold.ts";
+import { cutTable } from "../results/layers.ts";
+import { packOutbox } from "../sinks/outbox.ts";
+
+/** The stamp up to which every job that reads a stream has taken in all of it. */
+function includedBy(snapshot: Snapshot, stream: StreamSpec, jobs: readonly JobSpec[]): number {
+  const readers = jobs.filter((job) => streamsOf(job.plan).includes(stream));
+  return Math.min(
+    ...readers.flatMap((job) => jobIn(snapshot, job).slices.map(({ coverage }) => coverage?.stamp ?? Infinity)),
+  );
+}
+
+/** Does the most pressing thing that a stream's tiers need, and says whether there was any. */
+export async function tendStream(
+  runtime: Runtime,
+  stream: StreamSpec,
+  jobs: readonly JobSpec[],
+  guard: Guard,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const snapshot = await runtime.catalog.snapshot();
+  const included = includedBy(snapshot, stream, jobs);
+  const [outdated] = outdatedSegments(snapshot, stream);
+  const small = planCompaction(snapshot, stream, included);
+  if (isArchiveDue(snapshot, stream, runtime.clock.now())) await archive(runtime, stream, guard, signal);
+  else if (expiredSegments(snapshot, stream, included).length > 0)
+    await commit(runtime, guard, (draft) => expireSegments(draft, stream, included));
+  else if (outdated) await redecode(runtime, stream, snapshot, outdated, guard, signal);
+  else if (small.length > 0) await compact(runtime, stream, snapshot, small, guard, signal);
+  else return false;
+  return true;
+}
+
+/** The same for a job's results. */
+export async function tendJob(runtime: Runtime, job: JobSpec, guard: Guard, signal: AbortSignal): Promise<boolean> {
+  const snapshot = await runtime.catalog.snapshot();
+  const next = planFold(snapshot, job.name);
+  if (next) await fold(runtime, snapshot, job.name, next, guard, signal);
+  return next !== undefined || packOutbox(runtime, snapshot, job.name, guard, signal);
+}
+
+/** Age counts back from the newest on-time record of any of the job's streams. */
+export function newestOf(snapshot: Snapshot, job: JobSpec): number {
+  return Math.max(...streamsOf(job.plan).map(({ name }) => streamIn(snapshot, name).newest));
+}
+
+/** Drops results older than `keep`. If `keep` has grown, what it now covers is computed again. */
+export async function expireResults(runtime: Runtime, job: JobSpec, guard: Guard): Promise<void> {
+  const keptFrom = (snapshot: Snapshot): number =>
+    Math.max(
+      job.keepMs === undefined ? allTime.from : outputCellAt(job.plan, newestOf(snapshot, job) - job.keepMs).from,
+      allTime.from,
+    );
+  const seen = await runtime.catalog.snapshot();
+  if (keptFrom(seen) === jobIn(seen, job).keptFrom) return;
+  await commit(runtime, guard, (draft) => {
+    const entry = jobIn(draft, job);
+    const from = keptFrom(draft);
+    cutTable(draft, job.name, "rows", until(from));
+    cutTable(draft, job.name, "rejects", until(from));
+    const regained = intersect(since(from), until(entry.keptFrom));
+    draft.put("job", job.name, {
+      ...entry,
+      keptFrom: from,
+      revision: entry.revision + 1,
+      slices: changeSlices(entry.slices, regained, { coverage: null }),
+      rebuilding: intersect(union(entry.rebuilding, regained), since(from)),
+      gaps: intersect(entry.gaps, since(from)),
+    });
+  });
+}
+
+async function commit(runtime: Runtime, guard: Guard, change: (draft: Draft) => void): Promise<void> {
+  await runtime.catalog.commit((draft) => {
+    guard(draft);
+    change(draft);
+  });
+}

@@ -1,0 +1,67 @@
+import { ContinuumError, isKind } from "../../errors.ts";
+import { limits } from "../../limits.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import type { SinkConnector } from "../../ports/sink.ts";
+import type { Runtime } from "../../runtime.ts";
+import { subtract } from "../../time/ranges.ts";
+import { jobIn } from "../refresh/slices.ts";
+import type { CatchUp } from "../run/catch-up.ts";
+import type { Ownership } from "../run/owner.ts";
+import { nextCommit, persist, repeat } from "../run/persist.ts";
+import { Deliverer } from "./deliverer.ts";
+import { settledTimes } from "./outbox.ts";
+
+export function sinkLease(job: JobSpec, sink: SinkConnector<never>): string {
+  return `sink "${sink.name}" of job "${job.name}"`;
+}
+
+/** Feeds a sink until stopped. No fault of a sink ends the run, not even a wrong config. */
+export function followSink(
+  runtime: Runtime,
+  job: JobSpec,
+  sink: SinkConnector<never>,
+  { guard, signal }: Ownership,
+): Promise<void> {
+  const deliverer = new Deliverer(runtime, job, sink, guard);
+  let deliveredAt = 0;
+  const turn = async (): Promise<void> => {
+    const snapshot = await runtime.catalog.snapshot();
+    const isPartial = snapshot.stamp !== deliveredAt && (await deliverer.deliver(snapshot, signal));
+    if (isPartial) return;
+    deliveredAt = snapshot.stamp;
+    await nextCommit(runtime, snapshot.stamp, limits.idlePollMs / 4, signal);
+  };
+  const outlasting = (error: unknown): never => {
+    throw isKind(error, "invalid") ? new ContinuumError("unavailable", error) : error;
+  };
+  return repeat(runtime, `feeding ${sinkLease(job, sink)}`, signal, () => turn().catch(outlasting)).finally(() =>
+    deliverer.close(),
+  );
+}
+
+export async function catchUpSink(
+  { runtime, owner, signal }: CatchUp,
+  job: JobSpec,
+  sink: SinkConnector<never>,
+): Promise<void> {
+  const target = await runtime.catalog.snapshot();
+  const isDone = async (): Promise<boolean> => {
+    const snapshot = await runtime.catalog.snapshot();
+    const entry = snapshot.get("sink", sink.name, job.name);
+    if (!entry || entry.failure) return true;
+    const isWaiting = snapshot
+      .all("outbox", job.name)
+      .some(({ revision }) => revision > entry.cursor.revision && revision <= jobIn(target, job).revision);
+    return !isWaiting && subtract(settledTimes(target, job), entry.cursor.given).length === 0;
+  };
+  const feed = async ({ guard, signal: held }: Ownership): Promise<void> => {
+    const deliverer = new Deliverer(runtime, job, sink, guard);
+    const deliver = async (): Promise<boolean> => deliverer.deliver(await runtime.catalog.snapshot(), held);
+    try {
+      while (await persist(runtime, `feeding ${sinkLease(job, sink)}`, held, deliver));
+    } finally {
+      await deliverer.close();
+    }
+  };
+  await owner.own(sinkLease(job, sink), signal, feed, isDone);
+}

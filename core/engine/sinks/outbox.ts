@@ -1,0 +1,99 @@
+import { conflict } from "../../catalog/catalog.ts";
+import type { SinkCursor } from "../../catalog/entries.ts";
+import type { Guard } from "../../catalog/leases.ts";
+import { isStored, schemaIn } from "../../catalog/objects.ts";
+import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
+import { limits } from "../../limits.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import type { SinkConnector } from "../../ports/sink.ts";
+import type { Runtime } from "../../runtime.ts";
+import { unionAll } from "../../sql/text.ts";
+import { Task } from "../../task.ts";
+import { allTime, type Ranges, subtract, union } from "../../time/ranges.ts";
+import { jobIn } from "../refresh/slices.ts";
+import { listOutboxEntry, retireOutboxEntry } from "../results/layers.ts";
+import { patchMarks, readFiles } from "../results/read-table.ts";
+import { keepOutboxEntry, writeRows } from "../results/write-table.ts";
+import { inputStatus, jobStatus } from "../status.ts";
+
+/** Output times whose rows will not change while records are on time. */
+export function settledTimes(snapshot: Snapshot, job: JobSpec): Ranges {
+  const { complete, outdated } = jobStatus(snapshot, job);
+  return subtract(union(complete, outdated), inputStatus(snapshot, job.plan, jobIn(snapshot, job).extents).provisional);
+}
+
+/** Starts an outbox for each sink that is new to a job, and ends that of each that it no longer has. */
+export function registerSinks(draft: Draft, job: JobSpec): void {
+  const added = job.sinks.filter(({ name }) => !draft.get("sink", name, job.name));
+  for (const { name } of draft.all("sink", job.name))
+    if (!job.sinks.some((sink) => sink.name === name)) draft.delete("sink", name, job.name);
+  const entry = jobIn(draft, job);
+  // A refresh that is under way saw no such sink, and would publish nothing for it.
+  if (added.length > 0 && draft.get("job", job.name))
+    draft.put("job", job.name, { ...entry, revision: entry.revision + 1 });
+  for (const sink of added) {
+    const cursor: SinkCursor = {
+      epoch: String(draft.stamp),
+      delivery: 0,
+      revision: entry.revision,
+      given: historyOf(draft, job, sink),
+      statuses: {},
+    };
+    draft.put("sink", sink.name, { name: sink.name, cursor }, job.name);
+  }
+  trimOutbox(draft, job.name);
+}
+
+/** The output times whose present rows a new sink is never to be given. */
+function historyOf(snapshot: Snapshot, job: JobSpec, sink: SinkConnector<never>): Ranges {
+  if (sink.history ?? true) return [];
+  if (sink.when !== "complete") return [allTime];
+  const { slices, extents } = jobIn(snapshot, job);
+  const computed = union(slices.filter(({ coverage }) => coverage?.stamp !== 0));
+  const { provisional, partial } = inputStatus(snapshot, job.plan, extents);
+  return subtract(computed, union(provisional, partial));
+}
+
+export function trimOutbox(draft: Draft, job: string): void {
+  const delivered = Math.min(...draft.all("sink", job).map(({ cursor }) => cursor.revision));
+  for (const entry of draft.all("outbox", job)) if (entry.revision <= delivered) retireOutboxEntry(draft, job, entry);
+}
+
+/** Moves what a lagging sink has yet to take out of the catalog and into the store. Says whether it did. */
+export async function packOutbox(
+  runtime: Runtime,
+  snapshot: Snapshot,
+  job: string,
+  guard: Guard,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const inline = snapshot.all("outbox", job).filter(({ file }) => !isStored(file));
+  const alike = (a: (typeof inline)[number]): typeof inline =>
+    inline.filter((b) => a.rerun === b.rerun && a.schema === b.schema);
+  const entries =
+    inline.length > limits.outboxEntriesMax ? (inline.map(alike).find((group) => group.length > 1) ?? []) : [];
+  const [first] = entries;
+  if (!first) return false;
+  await Task.run(runtime, signal, async (task) => {
+    const table = { job, name: "rows", columns: schemaIn(task.use(snapshot), first.schema) } as const;
+    const files = await readFiles(
+      task,
+      snapshot,
+      table.columns,
+      entries.map((entry) => ({ ...entry, times: [allTime] })),
+      patchMarks,
+    );
+    const written = await writeRows(task, table.columns, unionAll(files), "patch");
+    const packed =
+      written &&
+      (await keepOutboxEntry(task, table, written, Math.max(...entries.map(({ revision }) => revision)), first.rerun));
+    await runtime.catalog.commit((draft) => {
+      guard(draft);
+      if (entries.some(({ id }) => !draft.get("outbox", id, job)))
+        throw conflict(`The sinks of "${job}" moved on during packing.`);
+      for (const entry of entries) retireOutboxEntry(draft, job, entry);
+      if (packed) listOutboxEntry(draft, job, packed);
+    });
+  });
+  return true;
+}

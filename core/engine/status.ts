@@ -1,0 +1,84 @@
+import type { JobEntry } from "../catalog/entries.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { batchesIn, coverageOf, missingTimes, streamIn, unreadTimes } from "../catalog/streams.ts";
+import type { JobSpec } from "../plan/job.ts";
+import { affectedBy, type Extents, wholeWindows } from "../plan/reach.ts";
+import { type Step, streamsOf } from "../plan/step.ts";
+import type { Status } from "../ports/sink.ts";
+import { inRanges, quote } from "../sql/text.ts";
+import { allTime, hull, intersect, type Ranges, since, subtract, union, until } from "../time/ranges.ts";
+import { jobIn, stalenessOf } from "./refresh/slices.ts";
+
+/** In order: a range has the first that applies. */
+export const statuses = ["gap", "partial", "stale", "outdated", "provisional", "complete"] as const;
+
+/** Every instant is under exactly one status. */
+export type StatusMap = Readonly<Record<Status, Ranges>>;
+
+/** What holes and frontiers alone say of a step's rows. The three can overlap. */
+export function inputStatus(
+  snapshot: Snapshot,
+  step: Step,
+  extents: Extents,
+): Pick<StatusMap, "gap" | "partial" | "provisional"> {
+  const reaching = (times: (entry: ReturnType<typeof streamIn>) => Ranges): Ranges =>
+    affectedBy(step, (stream) => times(streamIn(snapshot, stream)), { extents });
+  return {
+    gap: reaching(missingTimes),
+    partial: reaching(unreadTimes),
+    provisional: reaching(({ frontier }) => since(frontier)),
+  };
+}
+
+function firstApplying(applying: Omit<StatusMap, "complete">): StatusMap {
+  let rest: Ranges = [allTime];
+  const map = statuses.map((status) => {
+    const ranges = status === "complete" ? rest : intersect(rest, applying[status]);
+    rest = subtract(rest, ranges);
+    return [status, ranges];
+  });
+  return Object.fromEntries(map);
+}
+
+export function streamStatus(snapshot: Snapshot, scan: Step): StatusMap {
+  const input = inputStatus(snapshot, scan, []);
+  const expired = affectedBy(scan, (stream) => streamIn(snapshot, stream).expired.times, { extents: [] });
+  return firstApplying({ ...input, gap: union(input.gap, expired), stale: [], outdated: [] });
+}
+
+/** Derived when asked, from the catalog alone. */
+export function jobStatus(snapshot: Snapshot, job: Pick<JobSpec, "name" | "version" | "plan">): StatusMap {
+  const entry = jobIn(snapshot, job);
+  const input = inputStatus(snapshot, job.plan, entry.extents);
+  const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, streamsOf(job.plan)));
+  // Code that has not run yet is newer than all that has.
+  const version = entry.versions.includes(job.version) ? entry.version : job.version;
+  const outdated = entry.slices.filter((slice) => slice.version !== version && slice.coverage?.stamp !== 0);
+  return firstApplying({
+    ...input,
+    gap: union(input.gap, entry.gaps, until(entry.keptFrom), ...slices.map(({ frozen }) => frozen)),
+    stale: union(...slices.map(({ stale }) => stale)),
+    outdated: union(outdated),
+  });
+}
+
+/** The output times that a plan's records reach, in whole windows: what "everything" means for its status. */
+export function extentOf(snapshot: Snapshot, plan: Step, entry: Pick<JobEntry, "extents" | "keptFrom">): Ranges {
+  const times = (stream: string): Ranges =>
+    hull(
+      union(
+        batchesIn(snapshot, stream).flatMap((batch) => batch.times),
+        streamIn(snapshot, stream).expired.times,
+      ),
+    );
+  const newest =
+    wholeWindows(plan, hull(union(...streamsOf(plan).map(({ name }) => times(name))))).at(-1)?.to ?? allTime.from;
+  return intersect(hull(affectedBy(plan, times, entry)), union([{ from: entry.keptFrom, to: newest }]));
+}
+
+export function statusSql(map: StatusMap): string {
+  const cases = statuses
+    .filter((status) => map[status].length > 0)
+    .map((status) => `WHEN ${inRanges("_time", map[status])} THEN ${quote(status)}`);
+  return `CASE ${cases.join(" ")} END`;
+}

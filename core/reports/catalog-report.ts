@@ -1,0 +1,78 @@
+import type { Batch, Hole, StreamEntry } from "../catalog/entries.ts";
+import { lanesOf, parseLane } from "../catalog/offsets.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { streamIn } from "../catalog/streams.ts";
+import type { Store } from "../ports/store.ts";
+import { type Bucket, joinBuckets } from "../time/buckets.ts";
+import { formatInstant, formatRange } from "../time/instant.ts";
+import { allTime, overlaps, type Range } from "../time/ranges.ts";
+import type { CatalogReport, HoleReport, SegmentReport } from "./reports.ts";
+
+/** Records of one tier that are this close are shown as one range. */
+const shownGapMs = 3_600_000;
+
+export function holeReport({ kind, lane, from, to, times, accepted = false }: Hole): HoleReport {
+  return { kind, ...parseLane(lane), fromOffset: String(from), toOffset: String(to), ...formatRange(times), accepted };
+}
+
+function holesOf(entry: StreamEntry, range: Range): HoleReport[] {
+  const unreachable = lanesOf(entry.partitions).flatMap(([lane, { unreachable, end }]): HoleReport[] =>
+    unreachable
+      ? [
+          {
+            ...holeReport({
+              kind: "unread",
+              lane,
+              from: end,
+              to: end,
+              times: { from: unreachable.since, to: allTime.to },
+            }),
+            toOffset: null,
+          },
+        ]
+      : [],
+  );
+  const isAll = range.from === allTime.from && range.to === allTime.to;
+  return [...entry.holes.filter((hole) => isAll || overlaps([hole.times], [range])).map(holeReport), ...unreachable];
+}
+
+/** Which tier holds which times. Ranges that reach into `range` are shown whole, so that their rows are exact. */
+export function catalogReport(snapshot: Snapshot, stream: string, range: Range): CatalogReport {
+  const bucketsOf = (batches: readonly Batch[]): Bucket[] =>
+    joinBuckets(
+      batches.flatMap((batch) => batch.times),
+      shownGapMs,
+    );
+  const [archive, log] = [bucketsOf(snapshot.all("segment", stream)), bucketsOf(snapshot.all("read", stream))];
+  const ranges: (Bucket & { tier: CatalogReport["ranges"][number]["tier"] })[] = [];
+  for (const bucket of joinBuckets([...archive, ...log], -1).filter((found) => overlaps([found], [range]))) {
+    const tier = !overlaps([bucket], log) ? "archive" : overlaps([bucket], archive) ? "both" : "log";
+    const last = ranges.at(-1);
+    if (last?.tier === tier) ranges[ranges.length - 1] = { ...last, to: bucket.to, rows: last.rows + bucket.rows };
+    else ranges.push({ ...bucket, tier });
+  }
+  return {
+    ranges: ranges.map(({ tier, rows, ...times }) => ({ ...formatRange(times), tier, rows })),
+    holes: holesOf(streamIn(snapshot, stream), range),
+  };
+}
+
+export function segmentReports(snapshot: Snapshot, store: Store, stream: string, range: Range): SegmentReport[] {
+  return snapshot
+    .all("segment", stream)
+    .filter(({ times }) => times.length === 0 || overlaps(times, [range]))
+    .sort((a, b) => (a.times[0]?.from ?? 0) - (b.times[0]?.from ?? 0))
+    .map(({ file, raw, times, accepted, rejected }) => {
+      const [first, last] = [times[0], times.at(-1)];
+      return {
+        path: store.locate(file.key),
+        rawPath: raw ? store.locate(raw.key) : null,
+        from: first ? formatInstant(first.from) : null,
+        to: last ? formatInstant(last.to) : null,
+        rows: accepted,
+        rejected,
+        bytes: file.bytes,
+        hash: file.hash,
+      };
+    });
+}

@@ -1,0 +1,104 @@
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { offsetsRead, streamIn } from "../catalog/streams.ts";
+import { rowsTable } from "../engine/refresh/compute.ts";
+import { jobIn } from "../engine/refresh/slices.ts";
+import { readTable } from "../engine/results/read-table.ts";
+import { extentOf, jobStatus, type StatusMap, statuses, statusSql, streamStatus } from "../engine/status.ts";
+import { ContinuumError, invalid } from "../errors.ts";
+import type { JobSpec } from "../plan/job.ts";
+import { wholeWindows } from "../plan/reach.ts";
+import type { Step } from "../plan/step.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { Status } from "../ports/sink.ts";
+import type { Schema } from "../schema/data-type.ts";
+import { names, type Relation } from "../sql/text.ts";
+import type { Task } from "../task.ts";
+import { scan } from "../tiers/scan.ts";
+import { formatInstant, formatRange } from "../time/instant.ts";
+import { allTime, intersect, type Range, type Ranges, since, until } from "../time/ranges.ts";
+import type { TimeRange } from "./reports.ts";
+import { reasonFor } from "./status-report.ts";
+
+export type Source = JobSpec | StreamSpec;
+
+export interface Query {
+  readonly range: Range;
+  readonly requireComplete: boolean;
+  readonly limit: number | undefined;
+}
+
+/** A query asked for complete results, and some of its range is not. */
+export class IncompleteError extends ContinuumError {
+  override readonly name: string = "IncompleteError";
+  readonly ranges: readonly (TimeRange & { readonly status: Status })[];
+
+  constructor(problem: string, remedy: string, ranges: IncompleteError["ranges"]) {
+    super("unavailable", { problem, remedy });
+    this.ranges = ranges;
+  }
+}
+
+function planOf(source: Source): Step {
+  return "plan" in source ? source.plan : { kind: "scan", stream: source, columns: source.columns };
+}
+
+export function queryColumns(source: Source): Schema {
+  return {
+    ...planOf(source).columns,
+    _id: { kind: "string", nullable: false },
+    _status: { kind: "string", nullable: false },
+  };
+}
+
+export function checkLimit(limit: number | undefined): void {
+  if (limit !== undefined && !(Number.isSafeInteger(limit) && limit >= 0))
+    throw invalid(`The limit is ${limit}.`, "Give a whole number.");
+}
+
+/** A job's rows or a stream's records, in order and with their status, from one snapshot. */
+export async function queryRows(
+  task: Task,
+  source: Source,
+  { range, requireComplete, limit }: Query,
+): Promise<Relation> {
+  checkLimit(limit);
+  const snapshot = await task.snapshot();
+  const plan = planOf(source);
+  const status = "plan" in source ? jobStatus(snapshot, source) : streamStatus(snapshot, plan);
+  // A row that covers all time is in every range.
+  const times = wholeWindows(plan, [range])[0]?.from === allTime.from ? until(range.to) : [range];
+  if (requireComplete) checkComplete(snapshot, source, status, range);
+  const rows =
+    "plan" in source
+      ? await readTable(task, snapshot, rowsTable(source), times)
+      : await scan(task, snapshot, source, times, offsetsRead(streamIn(snapshot, source.name)));
+  return `(SELECT ${names(plan.columns)}, _id, ${statusSql(status)} AS _status FROM ${rows} ORDER BY _time, _id LIMIT ${limit ?? "NULL"})`;
+}
+
+/** An open end means as far as there are records, though a hole counts wherever it is. */
+function checkComplete(snapshot: Snapshot, source: Source, map: StatusMap, range: Range): void {
+  const entry =
+    "plan" in source
+      ? jobIn(snapshot, source)
+      : { extents: [], keptFrom: streamIn(snapshot, source.name).expired.times.at(-1)?.to ?? allTime.from };
+  const asked = intersect([range], range.from === allTime.from ? since(entry.keptFrom) : [allTime]);
+  const last = extentOf(snapshot, planOf(source), entry).at(-1)?.to ?? allTime.from;
+  const ahead: Ranges = range.to === allTime.to ? intersect(asked, until(Math.max(last, range.from + 1))) : asked;
+  const unsettled = statuses
+    .flatMap((status) =>
+      status === "complete"
+        ? []
+        : intersect(map[status], status === "provisional" ? ahead : asked).map((times) => ({ times, status })),
+    )
+    .sort((a, b) => a.times.from - b.times.from);
+  const [first] = unsettled;
+  if (!first) return;
+  const { times, status } = first;
+  throw new IncompleteError(
+    `"${source.name}" is ${status} from ${formatInstant(times.from)} to ${formatInstant(times.to)}.`,
+    "plan" in source
+      ? reasonFor(snapshot, source, status, times, true)
+      : `See "continuum catalog ${source.name}" and "continuum status".`,
+    unsettled.map((range) => ({ ...formatRange(range.times), status: range.status })),
+  );
+}

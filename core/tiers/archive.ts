@@ -1,0 +1,133 @@
+import { conflict } from "../catalog/catalog.ts";
+import type { Batch, Hole } from "../catalog/entries.ts";
+import type { Guard } from "../catalog/leases.ts";
+import {
+  includesOffsets,
+  isEmpty,
+  lanesOf,
+  type Offsets,
+  offsetsOverlap,
+  parseLane,
+  spansOf,
+  subtractOffsets,
+  unionOffsets,
+} from "../catalog/offsets.ts";
+import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
+import { logSourceOf, mergeBatches, revise, streamIn, updateStream } from "../catalog/streams.ts";
+import { decoderOf } from "../plan/fingerprint.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { Runtime } from "../runtime.ts";
+import { Task } from "../task.ts";
+import { allTime, hull, union } from "../time/ranges.ts";
+import { reportLosses } from "./checkpoint.ts";
+import { carriedRaw, isAccepted } from "./decode.ts";
+import { measure } from "./measure.ts";
+import { tidyHoles } from "./note-checkpoint.ts";
+import { contentsOf, listSegment, writeSegment } from "./write-segment.ts";
+
+/** Whether the `read` spans should go to the archive now: enough of them, too old, or about to be beyond the log. */
+export function isArchiveDue(snapshot: Snapshot, stream: StreamSpec, now: number): boolean {
+  const batches = snapshot.all("read", stream.name);
+  const entry = streamIn(snapshot, stream.name);
+  const hasLeftLog = (offsets: Offsets): boolean =>
+    lanesOf(offsets).some(
+      ([lane, [first]]) =>
+        parseLane(lane).source !== logSourceOf(entry)?.id ||
+        (first?.from ?? 0) < (entry.partitions[lane]?.logStart ?? 0),
+    );
+  const decoder = decoderOf(stream);
+  return (
+    batches.reduce((sum, batch) => sum + batch.bytes, 0) >= stream.segmentBytes ||
+    batches.some(
+      (batch) =>
+        now - timeOf(batch.readFrom) >= stream.segmentAgeMs || batch.decoder !== decoder || hasLeftLog(batch.offsets),
+    )
+  );
+}
+
+/** Moves every `read` span into one segment, and gives the number of messages in it. */
+export function archive(runtime: Runtime, stream: StreamSpec, guard: Guard, signal?: AbortSignal): Promise<number> {
+  return Task.run(runtime, signal, async (task) => {
+    const snapshot = await task.snapshot();
+    const batches = snapshot.all("read", stream.name);
+    if (batches.length === 0) return 0;
+    const entry = streamIn(snapshot, stream.name);
+    const merged = mergeBatches(runtime.host.newId(), batches);
+    const { table, gone } = await runtime.freshOf(stream).load(task, entry, merged.offsets);
+    const offsets = subtractOffsets(merged.offsets, gone);
+    const spans = spansOf(offsets).map((span) => ({ ...span, onTimeUntil: allTime.to }));
+    const { spans: _, ...measured } = await measure(task.sql, stream, table, spans);
+    const batch = { ...merged, ...measured, offsets, decoder: decoderOf(stream) };
+    const segment = isEmpty(offsets)
+      ? undefined
+      : await writeSegment(task, stream, contentsOf(stream, carriedRaw(table), batch, entry.sources));
+    // A compacted topic gives fewer records the second time, and new columns give other rows.
+    const differs =
+      batches.some(({ decoder }) => decoder !== batch.decoder) || (isEmpty(gone) && batch.accepted !== merged.accepted);
+
+    const committed = await runtime.catalog.commit((draft) => {
+      guard(draft);
+      removeBatches(draft, stream.name, merged.offsets);
+      if (segment) listSegment(draft, stream, segment);
+      if (differs) revise(draft, stream.name, [...merged.times, ...batch.times]);
+      updateStream(draft, stream.name, ({ holes }) => ({ holes: tidyHoles([...holes, ...lostHoles(batches, gone)]) }));
+    });
+    if (!isEmpty(gone)) reportLosses(runtime, stream, entry.holes, streamIn(committed.snapshot, stream.name).holes);
+    await runtime.freshOf(stream).trim(task, committed.snapshot);
+    return batch.accepted + batch.rejected + batch.tombstones;
+  });
+}
+
+/** By offset and not by id, since a reader may have merged the batches meanwhile. */
+function removeBatches(draft: Draft, stream: string, offsets: Offsets): void {
+  const batches = draft.all("read", stream).filter((batch) => offsetsOverlap(batch.offsets, offsets));
+  const held = unionOffsets(batches.map((batch) => batch.offsets));
+  if (!includesOffsets(held, offsets) || !includesOffsets(offsets, held))
+    throw conflict(`Another process has archived these offsets of "${stream}".`);
+  for (const { id } of batches) draft.delete("read", id, stream);
+}
+
+/** These were read once, so their times are known and need not be assumed. */
+function lostHoles(batches: readonly Batch[], gone: Offsets): Hole[] {
+  return spansOf(gone).map((span) => {
+    const holders = batches.filter((batch) => offsetsOverlap(batch.offsets, { [span.lane]: [span] }));
+    const [times = { from: allTime.from, to: allTime.from }] = hull(union(holders.flatMap((batch) => batch.times)));
+    return { ...span, kind: "lost", times, readAt: Math.min(...holders.map((batch) => batch.readFrom)) };
+  });
+}
+
+/** Drops from a log that we own each partition's offsets that come before any that only the log has. */
+export async function trimLog(runtime: Runtime, stream: StreamSpec): Promise<boolean> {
+  const log = await runtime.logOf(stream);
+  const snapshot = await runtime.catalog.snapshot();
+  const entry = streamIn(snapshot, stream.name);
+  const source = logSourceOf(entry);
+  if (!log.trim || !source || (await log.describe(stream.topic))?.id !== source.identity) return false;
+  const needed = [
+    ...entry.holes.filter((hole) => hole.kind !== "lost" && !hole.accepted),
+    ...snapshot.all("read", stream.name).flatMap((batch) => spansOf(batch.offsets)),
+  ];
+  for (const [lane, { end }] of lanesOf(entry.partitions)) {
+    const { source: id, partition } = parseLane(lane);
+    if (id === source.id)
+      await log.trim(
+        stream.topic,
+        partition,
+        Math.min(end, ...needed.filter((span) => span.lane === lane).map((span) => span.from)),
+      );
+  }
+  return true;
+}
+
+/** Whether a second read of the `read` spans differs from the first, as it can after a restart. */
+export function rereadDiffers(runtime: Runtime, stream: StreamSpec, signal: AbortSignal | undefined): Promise<boolean> {
+  return Task.run(runtime, signal, async (task) => {
+    const snapshot = await task.snapshot();
+    const batches = snapshot.all("read", stream.name);
+    if (batches.length === 0) return false;
+    const { offsets, accepted } = mergeBatches("", batches);
+    const { table, gone } = await runtime.freshOf(stream).load(task, streamIn(snapshot, stream.name), offsets);
+    const [[found] = []] = await task.sql.numbers(`SELECT count(*) FROM ${table} WHERE ${isAccepted}`);
+    return !isEmpty(gone) || found !== accepted;
+  });
+}

@@ -1,0 +1,140 @@
+import type { Hole, StreamEntry } from "../catalog/entries.ts";
+import type { Guard } from "../catalog/leases.ts";
+import { lanesOf, type Offsets, offsetsOf, parseLane, type Span, unionOffsets } from "../catalog/offsets.ts";
+import { type Draft, timeOf } from "../catalog/snapshot.ts";
+import { cutHoles, logSourceOf, streamIn, updateStream } from "../catalog/streams.ts";
+import { allEnded, Gate } from "../gate.ts";
+import { limits } from "../limits.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { Runtime } from "../runtime.ts";
+import { Task } from "../task.ts";
+import { checkpoint } from "./checkpoint.ts";
+import { isNearLogStart, readableHoles, takeOffsets } from "./plan-reads.ts";
+import { readBatch } from "./read-batch.ts";
+
+/** Chooses, from the readable holes, those that count as this backlog. */
+export type BacklogOf = (holes: readonly Hole[]) => readonly Hole[];
+
+/** A first guess, which the first read corrects. */
+const messageBytesGuess = 200;
+
+/** Reads a stream's backlog a segment at a time, in the order that its `recovery` asks for. */
+export class Backlog {
+  readonly #runtime: Runtime;
+  readonly #stream: StreamSpec;
+  readonly #guard: Guard;
+  readonly #claimed = new Set<Offsets>();
+  readonly #choosing = new Gate(1);
+  #messageBytes = messageBytesGuess;
+
+  constructor(runtime: Runtime, stream: StreamSpec, guard: Guard) {
+    this.#runtime = runtime;
+    this.#stream = stream;
+    this.#guard = guard;
+  }
+
+  /** Returns when none of the backlog is left to read. */
+  async drain(
+    backlogOf: BacklogOf,
+    signal: AbortSignal | undefined,
+    onRead?: (offsets: number) => void,
+  ): Promise<void> {
+    const { name, order, skipOlderThanMs } = this.#stream;
+    const began = this.#runtime.clock.now();
+    let read = 0;
+    let failed = false;
+    const onCommit = (draft: Draft, offsets: number): void => {
+      const at = timeOf(draft.stamp);
+      const rate = Math.round((1000 * (read + offsets)) / Math.max(at - began, 1));
+      updateStream(draft, name, (entry) => ({
+        recovery: backlogOf(readableHoles(entry)).length > 0 ? { rate, at } : undefined,
+      }));
+    };
+    const work = async (): Promise<void> => {
+      while (!failed) {
+        const claim = await this.#choosing.run(() => this.#claim(backlogOf, signal));
+        if (!claim) return;
+        try {
+          const order = { holes: claim.holes, guard: this.#guard, backlog: claim.mayBeSkipped, onCommit };
+          const outcome = await Task.run(this.#runtime, signal, (task) =>
+            readBatch(task, this.#stream, claim.entry, order),
+          );
+          if (outcome.bytes > 0) this.#messageBytes = outcome.bytes / outcome.offsets;
+          read += outcome.offsets;
+          onRead?.(outcome.offsets);
+          if (outcome.gone) await checkpoint(this.#runtime, this.#stream, this.#guard);
+        } finally {
+          this.#claimed.delete(claim.offsets);
+        }
+      }
+    };
+    // One reader at a time commits in order, and reads nothing that it is about to skip.
+    const readers = order === "oldest-first" || skipOlderThanMs !== undefined ? 1 : limits.backlogReadsAtOnce;
+    const stopOthers = (error: unknown): never => {
+      failed = true;
+      throw error;
+    };
+    await allEnded(Array.from({ length: readers }, () => work().catch(stopOthers)));
+  }
+
+  async #claim(
+    backlogOf: BacklogOf,
+    signal: AbortSignal | undefined,
+  ): Promise<{ entry: StreamEntry; holes: Hole[]; offsets: Offsets; mayBeSkipped: boolean } | undefined> {
+    signal?.throwIfAborted();
+    // Claims are noted before the snapshot: one that ends in between is then in one or the other.
+    const claimed = unionOffsets([...this.#claimed]);
+    const entry = streamIn(await this.#runtime.catalog.snapshot(), this.#stream.name);
+    const open = cutHoles(backlogOf(readableHoles(entry)), claimed);
+    if (open.length === 0) return undefined;
+    // A little under a segment, so that a read seldom stops short and leaves a sliver behind.
+    const count = (0.9 * this.#stream.segmentBytes) / this.#messageBytes;
+    const inOrder = this.#stream.order === "oldest-first";
+    const urgent = inOrder ? open : await this.#nearRetentionEdge(entry, open, signal);
+    const holes = urgent.length > 0 ? takeOffsets(urgent, count, "oldest") : takeOffsets(open, count, "newest");
+    const offsets = offsetsOf(holes);
+    this.#claimed.add(offsets);
+    return { entry, holes, offsets, mayBeSkipped: urgent.length === 0 };
+  }
+
+  /** The holes of partitions whose oldest unread record the log may soon delete. */
+  async #nearRetentionEdge(
+    entry: StreamEntry,
+    holes: readonly Hole[],
+    signal: AbortSignal | undefined,
+  ): Promise<Hole[]> {
+    const log = await this.#runtime.logOf(this.#stream);
+    // We trim our own log only behind the archive, and old records that are to be skipped need no saving.
+    if (log.trim || this.#stream.skipOlderThanMs !== undefined) return [];
+    const retentionMs = (await log.retentionMs(this.#stream.topic)) ?? Infinity;
+    const isOld = async ({ lane, from, to }: Span): Promise<boolean> => {
+      let loggedAt = -1;
+      const first = {
+        get full(): boolean {
+          return loggedAt >= 0;
+        },
+        add(_: number, at: number): void {
+          if (loggedAt < 0) loggedAt = at;
+        },
+      };
+      const topic = {
+        topic: this.#stream.topic,
+        topicId: logSourceOf(entry)?.identity ?? "",
+        partition: parseLane(lane).partition,
+      };
+      const { gone } = await log.read(
+        { ...topic, from, to: Math.min(to, from + limits.skipEvidenceRecords), signal },
+        first,
+      );
+      return gone || (first.full && this.#runtime.clock.now() - loggedAt > retentionMs * limits.retentionAgeShare);
+    };
+    const urgent = new Set<string>();
+    for (const [lane, [oldest]] of lanesOf(offsetsOf(holes))) {
+      const partition = entry.partitions[lane];
+      if (!oldest || !partition) continue;
+      if (isNearLogStart(partition, oldest.from) || (retentionMs < Infinity && (await isOld({ lane, ...oldest }))))
+        urgent.add(lane);
+    }
+    return holes.filter((hole) => urgent.has(hole.lane));
+  }
+}

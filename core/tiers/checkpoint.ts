@@ -1,0 +1,66 @@
+import { conflict } from "../catalog/catalog.ts";
+import type { Hole } from "../catalog/entries.ts";
+import type { Guard } from "../catalog/leases.ts";
+import { offsetsOf, parseLane } from "../catalog/offsets.ts";
+import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
+import { cutHoles, logSourceOf, streamIn, updateStream } from "../catalog/streams.ts";
+import { invalid } from "../errors.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { Runtime } from "../runtime.ts";
+import { formatRange } from "../time/instant.ts";
+import { noteCheckpoint } from "./note-checkpoint.ts";
+
+/** Notes where each partition ends now. It reads no records. */
+export async function checkpoint(
+  runtime: Runtime,
+  stream: StreamSpec,
+  guard: Guard,
+  advanceTo?: number,
+): Promise<Snapshot> {
+  const log = await runtime.logOf(stream);
+  const before = streamIn(await runtime.catalog.snapshot(), stream.name);
+  const beganAt = runtime.clock.now();
+  const topic = await log.describe(stream.topic);
+  // A log that we own has no topic until its first record.
+  if (!topic && !log.trim) {
+    throw invalid(
+      `Stream "${stream.name}" reads the topic "${stream.topic}", which ${log.label} doesn't have.`,
+      'Create the topic, or set the stream\'s "topic" to one that exists.',
+    );
+  }
+  const { result: earlier, snapshot } = await runtime.catalog.commit((draft) => {
+    guard(draft);
+    const entry = streamIn(draft, stream.name);
+    const current = logSourceOf(entry)?.identity;
+    if (current !== logSourceOf(before)?.identity && current !== topic?.id)
+      throw conflict(`Topic "${stream.topic}" was just created again.`);
+    const noted = { topic, before, beganAt, committedAt: Math.max(timeOf(draft.stamp), beganAt), advanceTo };
+    updateStream(draft, stream.name, () => noteCheckpoint(stream, entry, noted));
+    return entry;
+  });
+  reportLosses(runtime, stream, earlier.holes, streamIn(snapshot, stream.name).holes);
+  return snapshot;
+}
+
+/** Loss is loud: each newly lost or skipped span is named once. */
+export function reportLosses(
+  { logger }: Runtime,
+  stream: StreamSpec,
+  before: readonly Hole[],
+  after: readonly Hole[],
+): void {
+  for (const kind of ["lost", "skipped"] as const) {
+    const ofKind = (holes: readonly Hole[]): Hole[] => holes.filter((hole) => hole.kind === kind);
+    for (const { lane, from, to, times } of cutHoles(ofKind(after), offsetsOf(ofKind(before)))) {
+      const { partition } = parseLane(lane);
+      const what =
+        kind === "lost"
+          ? "were lost: the log dropped them before they were archived"
+          : "were skipped, as skipOlderThan asks";
+      logger[kind === "lost" ? "error" : "warn"](
+        { stream: stream.name, kind, partition, fromOffset: String(from), toOffset: String(to), ...formatRange(times) },
+        `Offsets ${from} to ${to} of "${stream.name}", partition ${partition}, ${what}. Results over their times are a gap.`,
+      );
+    }
+  }
+}

@@ -1,0 +1,80 @@
+import { conflict } from "../catalog/catalog.ts";
+import type { Segment } from "../catalog/entries.ts";
+import type { Guard } from "../catalog/leases.ts";
+import type { Draft, Snapshot } from "../catalog/snapshot.ts";
+import { mergeBatches, streamIn } from "../catalog/streams.ts";
+import { limits } from "../limits.ts";
+import { decoderOf } from "../plan/fingerprint.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { Runtime } from "../runtime.ts";
+import { positions } from "../sql/decode-sql.ts";
+import { ident, parquet, unionAll } from "../sql/text.ts";
+import { Task } from "../task.ts";
+import { hull, size, union } from "../time/ranges.ts";
+import { segmentRows } from "./scan.ts";
+import { listSegment, retireSegment, writeSegment } from "./write-segment.ts";
+
+/**
+ * Small segments of like size that are worth merging, or none. Merging only like with like rewrites each
+ * record a few times in all, however long the stream runs. Only those read by `includedBy` qualify: merging
+ * blurs which times are new to a job.
+ */
+export function planCompaction(snapshot: Snapshot, stream: StreamSpec, includedBy: number): Segment[] {
+  const decoder = decoderOf(stream);
+  const small = snapshot
+    .all("segment", stream.name)
+    .filter(
+      (segment) =>
+        segment.bytes < stream.segmentBytes / 2 && segment.decoder === decoder && segment.readTo <= includedBy,
+    )
+    .sort((a, b) => a.readTo - b.readTo);
+  const runs = new Map<string, Segment[]>();
+  for (const segment of small) {
+    const sizeClass = Math.floor(Math.log(Math.max(segment.bytes / 1024, 1)) / Math.log(limits.compactionFanIn));
+    const key = `${sizeClass} ${segment.lossless}`;
+    const grown = [...(runs.get(key) ?? []), segment];
+    // A segment expires whole, so one that spans much of `keep` would hold old records back.
+    const fits = size(hull(union(grown.flatMap(({ times }) => times)))) <= (stream.keepMs ?? Infinity) / 4;
+    const run = fits ? grown : [segment];
+    if (run.length >= limits.compactionFanIn || run.reduce((sum, { bytes }) => sum + bytes, 0) >= stream.segmentBytes)
+      return run;
+    runs.set(key, run);
+  }
+  return [];
+}
+
+/** Replaces segments with one that holds the same records in order of event time. */
+export function compact(
+  runtime: Runtime,
+  stream: StreamSpec,
+  snapshot: Snapshot,
+  segments: readonly Segment[],
+  guard: Guard,
+  signal?: AbortSignal,
+): Promise<void> {
+  return Task.run(runtime, signal, async (task) => {
+    const batch = mergeBatches(runtime.host.newId(), segments);
+    const parts = await segmentRows(task, task.use(snapshot), stream, segments, batch.offsets);
+    const siblings = await task.localPaths(segments.flatMap(({ raw }) => raw ?? []));
+    const merged = await writeSegment(task, stream, {
+      batch,
+      sources: streamIn(snapshot, stream.name).sources,
+      rows: `(FROM ${unionAll(parts)} ORDER BY ${ident(stream.time)}, ${positions})`,
+      raw: siblings.length > 0 ? parquet(siblings) : undefined,
+      lossless: segments.every((segment) => segment.lossless),
+    });
+    await runtime.catalog.commit((draft) => {
+      guard(draft);
+      replaceSegments(draft, stream, segments, merged);
+    });
+  });
+}
+
+export function replaceSegments(draft: Draft, stream: StreamSpec, old: readonly Segment[], replacement: Segment): void {
+  for (const segment of old) {
+    if (!draft.get("segment", segment.id, stream.name))
+      throw conflict(`Another process has replaced a segment of "${stream.name}".`);
+    retireSegment(draft, stream.name, segment);
+  }
+  listSegment(draft, stream, replacement);
+}

@@ -1,0 +1,63 @@
+import type { StreamEntry } from "../catalog/entries.ts";
+import { parseLane, type Span } from "../catalog/offsets.ts";
+import { ContinuumError, messageOf } from "../errors.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import { parquet } from "../sql/text.ts";
+import type { Task } from "../task.ts";
+import type { Messages } from "./decode.ts";
+import { Spool } from "./spool.ts";
+
+export interface Fetched<S extends Span> {
+  readonly messages: Messages;
+  readonly bytes: number;
+  /** The parts of the wanted spans that were read. */
+  readonly spans: readonly S[];
+  /** The parts from the first offset on that the log no longer has. */
+  readonly gone: readonly Span[];
+}
+
+/** Reads spans from the log, in order, until about `bytesMax` are in hand. */
+export async function fetchSpans<S extends Span>(
+  task: Task,
+  stream: StreamSpec,
+  entry: StreamEntry,
+  wanted: readonly S[],
+  bytesMax: number,
+): Promise<Fetched<S>> {
+  const log = await task.runtime.logOf(stream);
+  const spool = new Spool(bytesMax);
+  const spans: S[] = [];
+  const gone: Span[] = [];
+  for (const [piece, span] of wanted.entries()) {
+    if (spool.full) break;
+    const { source, partition } = parseLane(span.lane);
+    const topicId = entry.sources.find(({ id }) => id === source)?.identity ?? "";
+    spool.piece = piece;
+    const request = { topic: stream.topic, topicId, partition, from: span.from, to: span.to, signal: task.signal };
+    const result = await log.read(request, spool);
+    if (result.next > span.from) spans.push({ ...span, to: result.next });
+    if (result.gone) gone.push({ lane: span.lane, from: result.next, to: span.to });
+  }
+  const lookUp = (part: "source" | "partition"): string => {
+    const values = wanted.map(({ lane }) => parseLane(lane)[part]);
+    return new Set(values).size <= 1 ? `${values[0] ?? 0}::INTEGER` : `([${values}]::INTEGER[])[piece + 1]`;
+  };
+  return {
+    messages: await spooled(task, spool, lookUp("source"), lookUp("partition")),
+    bytes: spool.bytes,
+    spans,
+    gone,
+  };
+}
+
+/** Hands a spool to DuckDB. `source` and `partition` are SQL, which may use the spool's `piece`. */
+export async function spooled(task: Task, spool: Spool, source: string, partition: string): Promise<Messages> {
+  const path = task.newPath();
+  await spool.write(path).catch((cause: unknown) => {
+    const problem = `Records can't be written to the cache: ${messageOf(cause)}.`;
+    throw new ContinuumError("unavailable", { problem, remedy: "Make room on the disk.", cause });
+  });
+  const loggedAt = "CASE WHEN logged_at BETWEEN 0 AND 253402300799999 THEN make_timestamptz(logged_at * 1000) END";
+  return `(SELECT ${source} AS _source, ${partition} AS _partition, "offset" AS _offset, ${loggedAt} AS "loggedAt", key, value, headers
+    FROM ${parquet([path])})`;
+}

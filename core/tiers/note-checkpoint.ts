@@ -1,0 +1,112 @@
+import type { Hole, PartitionEntry, StreamEntry } from "../catalog/entries.ts";
+import { type Lane, laneOf, lanesOf, offsetsOf, parseLane, type Span } from "../catalog/offsets.ts";
+import { changeHoles, logSourceOf } from "../catalog/streams.ts";
+import { ContinuumError } from "../errors.ts";
+import { limits } from "../limits.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { PartitionState, TopicState } from "../ports/log.ts";
+import { allTime } from "../time/ranges.ts";
+
+export interface Checkpoint {
+  readonly topic: TopicState | undefined;
+  /** The stream as it was before the log was asked, and when that was. */
+  readonly before: StreamEntry;
+  readonly beganAt: number;
+  readonly committedAt: number;
+  /** What `advance` declares. */
+  readonly advanceTo?: number | undefined;
+}
+
+const unseen: PartitionEntry = { start: 0, end: 0, logStart: 0, stable: 0, newest: allTime.from };
+
+/** The stream after a checkpoint. New holes start from the frontier as it was; only then does it move. */
+export function noteCheckpoint(stream: StreamSpec, entry: StreamEntry, checkpoint: Checkpoint): StreamEntry {
+  const { before, beganAt, advanceTo = allTime.from } = checkpoint;
+  // A record moves the frontier only if it was read before this checkpoint looked at any partition.
+  const reached = { events: before.newest, clock: beganAt, manual: allTime.from }[stream.progress] - stream.latenessMs;
+  const noted = checkpoint.topic ? noteTopic(stream, entry, checkpoint.topic, checkpoint) : entry;
+  return { ...noted, frontier: Math.max(entry.frontier, reached, advanceTo) };
+}
+
+function noteTopic(stream: StreamSpec, entry: StreamEntry, topic: TopicState, checkpoint: Checkpoint): StreamEntry {
+  const known = entry.sources.find(({ identity }) => identity === topic.id);
+  const source = known ?? { id: entry.sources.length + 1, kind: "log" as const, identity: topic.id };
+  const partitions: Record<Lane, PartitionEntry> = { ...entry.partitions };
+  const holes = [...entry.holes];
+  const lost: Span[] = [];
+  if (source !== logSourceOf(entry)) {
+    for (const [lane, partition] of lanesOf(partitions)) {
+      if (parseLane(lane).source === source.id) continue;
+      lost.push({ lane, from: 0, to: partition.end });
+      partitions[lane] = { ...partition, unreachable: undefined };
+    }
+  }
+  for (const state of topic.partitions) {
+    const lane = laneOf(source.id, state.partition);
+    const seen = partitions[lane] ?? unseen;
+    const since = seen.unreachable?.since ?? Math.max(entry.frontier, seen.newest - stream.latenessMs);
+    if ("unreachable" in state) {
+      partitions[lane] = { ...seen, unreachable: { since, reason: state.unreachable } };
+      continue;
+    }
+    checkNotTruncated(stream, state, checkpoint.before.partitions[lane]);
+    // The first log start that we see is where the partition begins: what came before is no loss of ours.
+    const isFirst = !partitions[lane] || (seen.end === 0 && seen.unreachable);
+    const held = isFirst ? { ...seen, start: state.start, end: state.start } : seen;
+    if (state.end > held.end) {
+      const times = { from: since, to: checkpoint.committedAt + limits.futureMs + 1 };
+      holes.push({
+        kind: "unread",
+        lane,
+        from: held.end,
+        to: state.end,
+        times: { ...times, from: Math.min(since, times.to - 1) },
+      });
+    }
+    const [end, stable, logStart] = [
+      Math.max(held.end, state.end),
+      Math.max(held.stable, state.stable),
+      Math.max(held.logStart, state.start),
+    ];
+    partitions[lane] = { start: held.start, end, stable, logStart, newest: held.newest };
+    lost.push({ lane, from: 0, to: state.start });
+  }
+  const sources =
+    source === logSourceOf(entry) ? entry.sources : [...entry.sources.filter((other) => other !== source), source];
+  const marked = changeHoles(holes, offsetsOf(lost), (hole) => ({ ...hole, kind: "lost" }));
+  return { ...entry, sources, partitions, holes: tidyHoles(marked) };
+}
+
+function checkNotTruncated(stream: StreamSpec, state: PartitionState, held: PartitionEntry | undefined): void {
+  if (!held || state.end >= held.end) return;
+  throw new ContinuumError("damaged", {
+    problem: `Partition ${state.partition} of topic "${stream.topic}" ends at offset ${state.end}, below ${held.end}, which we have already seen. Its offsets would be used twice.`,
+    remedy:
+      "This follows an unclean leader election or a restored log. Create the topic again, or point the stream at a new one; the archive keeps what was read.",
+  });
+}
+
+/** Sorts holes, and merges neighbours: lost and skipped ones always, unread ones only when there are too many. */
+export function tidyHoles(holes: readonly Hole[]): Hole[] {
+  const sorted = holes.toSorted((a, b) => (a.lane === b.lane ? a.from - b.from : a.lane < b.lane ? -1 : 1));
+  const unread = new Map<Lane, number>();
+  for (const { lane, kind } of sorted) if (kind === "unread") unread.set(lane, (unread.get(lane) ?? 0) + 1);
+  const tidy: Hole[] = [];
+  for (const hole of sorted) {
+    const last = tidy.at(-1);
+    const alike =
+      last?.kind === hole.kind &&
+      last.accepted === hole.accepted &&
+      last.wanted === hole.wanted &&
+      last.readAt === hole.readAt;
+    const crowded = (unread.get(hole.lane) ?? 0) > limits.unreadHolesMax;
+    if (!alike || last.lane !== hole.lane || last.to !== hole.from || (hole.kind === "unread" && !crowded)) {
+      tidy.push(hole);
+      continue;
+    }
+    if (hole.kind === "unread") unread.set(hole.lane, (unread.get(hole.lane) ?? 0) - 1);
+    const times = { from: Math.min(last.times.from, hole.times.from), to: Math.max(last.times.to, hole.times.to) };
+    tidy[tidy.length - 1] = { ...last, to: hole.to, times };
+  }
+  return tidy;
+}

@@ -1,0 +1,145 @@
+import { conflict } from "../catalog/catalog.ts";
+import type { Batch, Hole, StreamEntry } from "../catalog/entries.ts";
+import type { Guard } from "../catalog/leases.ts";
+import { countOffsets, includesOffsets, isEmpty, type Offsets, offsetsOf, type Span } from "../catalog/offsets.ts";
+import { type Draft, timeOf } from "../catalog/snapshot.ts";
+import { changeHoles, cutHoles, mergeBatches, streamIn, updateStream } from "../catalog/streams.ts";
+import { limits } from "../limits.ts";
+import { decoderOf } from "../plan/fingerprint.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import { inOffsets } from "../sql/offsets-sql.ts";
+import type { Task } from "../task.ts";
+import { reportLosses } from "./checkpoint.ts";
+import { type Decoded, decode } from "./decode.ts";
+import { fetchSpans } from "./fetch-spans.ts";
+import { type Measured, measure } from "./measure.ts";
+import { tidyHoles } from "./note-checkpoint.ts";
+import { findSkipped } from "./skip-backlog.ts";
+import { contentsOf, listSegment, writeSegment } from "./write-segment.ts";
+
+export interface ReadOrder {
+  /** Parts of unread holes. */
+  readonly holes: readonly Hole[];
+  readonly guard: Guard;
+  /** Whether they are backlog, which `skipOlderThan` may skip. */
+  readonly backlog: boolean;
+  /** Runs in the commit, with the number of offsets read. */
+  readonly onCommit?: (draft: Draft, offsets: number) => void;
+}
+
+export interface ReadOutcome {
+  readonly offsets: number;
+  readonly bytes: number;
+  /** Some offsets have left the log, and a checkpoint will say which. */
+  readonly gone: boolean;
+}
+
+/** Reads unread offsets, in one commit. Enough for a segment go straight to the archive. */
+export async function readBatch(
+  task: Task,
+  stream: StreamSpec,
+  entry: StreamEntry,
+  order: ReadOrder,
+): Promise<ReadOutcome> {
+  const { runtime } = task;
+  const wanted = order.holes.map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
+  const fetched = await fetchSpans(task, stream, entry, wanted, stream.segmentBytes);
+  const outcome = {
+    offsets: countOffsets(offsetsOf(fetched.spans)),
+    bytes: fetched.bytes,
+    gone: fetched.gone.length > 0,
+  };
+  if (fetched.spans.length === 0) return outcome;
+
+  const fillsSegment = fetched.bytes >= stream.segmentBytes / 2;
+  const whole = await decode(task, stream, fetched.messages, !fillsSegment);
+  const skipped = order.backlog ? await findSkipped(task.sql, stream, entry, whole.table, fetched.spans) : {};
+  const spans = cutHoles(fetched.spans, skipped).map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
+  const offsets = offsetsOf(spans);
+  const decoded = isEmpty(skipped) ? whole : only(whole, offsets);
+  const { spans: newest, ...measured } = await measure(task.sql, stream, decoded.table, spans);
+  const batch: Batch = {
+    id: runtime.host.newId(),
+    offsets,
+    ...measured,
+    bytes: fetched.bytes,
+    readFrom: 0,
+    readTo: 0,
+    decoder: decoderOf(stream),
+  };
+  const segment =
+    fillsSegment && spans.length > 0
+      ? await writeSegment(task, stream, contentsOf(stream, decoded, batch, entry.sources))
+      : undefined;
+  if (!fillsSegment) await runtime.freshOf(stream).add(task, decoded.table, offsets);
+
+  const { result: before, snapshot } = await runtime.catalog.commit((draft) => {
+    order.guard(draft);
+    const current = streamIn(draft, stream.name);
+    updateStream(draft, stream.name, () => noteRead(stream, current, newest, skipped));
+    const stamps = { readFrom: draft.stamp, readTo: draft.stamp };
+    if (segment) listSegment(draft, stream, { ...segment, ...stamps });
+    else if (spans.length > 0) draft.put("read", batch.id, { ...batch, ...stamps }, stream.name);
+    mergeOlderBatches(draft, stream.name);
+    order.onCommit?.(draft, outcome.offsets);
+    return current;
+  });
+  reportLosses(runtime, stream, before.holes, streamIn(snapshot, stream.name).holes);
+  return outcome;
+}
+
+function only(decoded: Decoded, offsets: Offsets): Decoded {
+  const where = `WHERE ${inOffsets(offsets)}`;
+  return {
+    table: `(FROM ${decoded.table} ${where})`,
+    raw: (anyRejects) => `(FROM ${decoded.raw(anyRejects)} ${where})`,
+  };
+}
+
+/** The stream once these spans are read. Offsets are read once, whoever races to commit them. */
+export function noteRead(
+  stream: StreamSpec,
+  entry: StreamEntry,
+  spans: Measured["spans"],
+  skipped: Offsets,
+): StreamEntry {
+  const offsets = offsetsOf(spans);
+  // Retention may have passed them during the read, but we have them, so they are not lost.
+  const open = entry.holes.filter((hole) => hole.readAt === undefined);
+  if (!includesOffsets(offsetsOf(open), offsets))
+    throw conflict(`Another process has read these offsets of "${stream.name}".`);
+  const newestBefore = (hole: Span): number[] =>
+    spans.filter(({ lane, to }) => lane === hole.lane && to <= hole.from).map(({ newest }) => newest);
+  const narrowed = cutHoles(entry.holes, offsets).map((hole) => {
+    const from = Math.max(hole.times.from, Math.max(...newestBefore(hole)) - stream.latenessMs);
+    return hole.readAt === undefined
+      ? { ...hole, times: { ...hole.times, from: Math.min(from, hole.times.to - 1) } }
+      : hole;
+  });
+  const partitions = { ...entry.partitions };
+  for (const { lane, newest } of spans) {
+    const partition = partitions[lane];
+    if (partition) partitions[lane] = { ...partition, newest: Math.max(partition.newest, newest) };
+  }
+  const holes = changeHoles(narrowed, skipped, (hole) =>
+    hole.kind === "unread" && !hole.wanted ? { ...hole, kind: "skipped" } : hole,
+  );
+  return {
+    ...entry,
+    partitions,
+    holes: tidyHoles(holes),
+    newest: Math.max(entry.newest, ...spans.map(({ newest }) => newest)),
+  };
+}
+
+/** Keeps the number of `read` entries from following the number of reads. */
+function mergeOlderBatches(draft: Draft, stream: string): void {
+  const batches = draft.all("read", stream);
+  const older = batches.filter(
+    (batch) => timeOf(draft.stamp - batch.readTo) > limits.batchMergeAgeMs && batch.decoder === batches.at(-1)?.decoder,
+  );
+  const [first] = older;
+  if (!first || older.length <= limits.compactionFanIn) return;
+  for (const { id } of older) draft.delete("read", id, stream);
+  draft.put("read", first.id, mergeBatches(first.id, older), stream);
+}
