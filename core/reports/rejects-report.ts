@@ -6,6 +6,7 @@ import type { JobSpec } from "../plan/job.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { positions } from "../sql/decode-sql.ts";
 import { parquet, unionAll } from "../sql/text.ts";
+import { takeWhileUnder } from "../take-while-under.ts";
 import type { Task } from "../task.ts";
 import { carriedRaw } from "../tiers/decode.ts";
 import { freshTable } from "../tiers/scan.ts";
@@ -25,8 +26,8 @@ export async function streamRejects(
     .filter(({ rejected }) => rejected > 0)
     .sort((a, b) => a.readFrom - b.readFrom);
   const fresh = snapshot.all("read", stream.name).filter(({ rejected }) => rejected > 0);
-  let found = 0;
-  const needed = segments.filter(({ rejected }) => (found += rejected) - rejected < limit);
+  const found = segments.reduce((sum, { rejected }) => sum + rejected, 0);
+  const needed = takeWhileUnder(segments, ({ rejected }) => rejected, limit);
   const paths = await task.localPaths(needed.flatMap(({ raw }) => raw ?? []));
   const sources = paths.length > 0 ? [parquet(paths)] : [];
   if (found < limit && fresh.length > 0) {

@@ -7,6 +7,7 @@ import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { affectedBy } from "../../plan/reach.ts";
 import type { Runtime } from "../../runtime.ts";
+import { takeWhileUnder } from "../../take-while-under.ts";
 import { Task } from "../../task.ts";
 import { allTime, intersect, overlaps, type Ranges, subtract, union } from "../../time/ranges.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
@@ -72,8 +73,8 @@ export async function refresh(
 }
 
 function takeUnits(units: readonly Unit[], quickOnly: boolean): Unit[] {
-  let budget = 2 * limits.incrementalRows;
-  const quick = units.filter(({ rows }) => rows <= limits.incrementalRows && (budget -= rows) >= 0);
+  const small = units.filter(({ rows }) => rows <= limits.incrementalRows);
+  const quick = takeWhileUnder(small, ({ rows }) => rows, limits.incrementalRows);
   const bulk = units.find((unit) => !quick.includes(unit));
   return bulk && !quickOnly ? [...quick, bulk] : quick;
 }

@@ -3,6 +3,7 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import type { SinkConnector, Status } from "../../ports/sink.ts";
+import { takeWhileUnder } from "../../take-while-under.ts";
 import { allTime, intersect, type Range, type Ranges, subtract, union, until } from "../../time/ranges.ts";
 import { jobIn } from "../refresh/slices.ts";
 import { layersOf } from "../results/read-table.ts";
@@ -32,8 +33,7 @@ export function planDelivery(
     .all("outbox", job.name)
     .filter(({ revision }) => revision > cursor.revision)
     .sort((a, b) => a.revision - b.revision);
-  let rows = 0;
-  const last = waiting.find((entry) => (rows += entry.rows) >= limits.deliveryRowsMax);
+  const last = takeWhileUnder(waiting, ({ rows }) => rows, limits.deliveryRowsMax).at(-1);
   const isBehind = last !== undefined && waiting.some(({ revision }) => revision > last.revision);
   // Rows are first given as they are now, so only once every earlier change is out of the way.
   const wanted = isBehind
@@ -67,11 +67,10 @@ function fillEnd(snapshot: Snapshot, job: JobSpec, wanted: Ranges): number {
     rows: layer.rows,
     to: layer.ranges.at(-1)?.to ?? 0,
   }));
-  let rows = 0;
-  return (
-    layers
-      .sort((a, b) => a.to - b.to)
-      .slice(0, -1)
-      .find((layer) => (rows += layer.rows) >= limits.deliveryRowsMax)?.to ?? allTime.to
+  const taken = takeWhileUnder(
+    layers.sort((a, b) => a.to - b.to),
+    ({ rows }) => rows,
+    limits.deliveryRowsMax,
   );
+  return taken.length < layers.length ? (taken.at(-1)?.to ?? allTime.to) : allTime.to;
 }
