@@ -24,6 +24,8 @@ export class Database {
       temp_directory: spillDirectory,
       autoinstall_known_extensions: "false",
       autoload_known_extensions: "false",
+      // In DuckDB 2.0 this pass drops the rows of two as-of joins that share an empty right side.
+      disabled_optimizers: "common_subplan",
       ...(threads === undefined ? {} : { threads: String(threads) }),
     });
     const connection = await instance.connect();
