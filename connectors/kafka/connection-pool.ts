@@ -22,7 +22,7 @@ export class ConnectionPool {
   readonly #idle = new Map<string, Idle[]>();
   readonly #resumeAt = new Map<string, number>();
   readonly #outages = new Map<string, { error: unknown; probeAt: number }>();
-  readonly closed = this.#closing.signal;
+  readonly closed: AbortSignal = this.#closing.signal;
 
   constructor(options: KafkaOptions) {
     this.#options = options;
