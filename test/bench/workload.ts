@@ -1,0 +1,67 @@
+import { count, job, stream, sum, t, tumbling } from "../../app/index.ts";
+
+export const start = Date.UTC(2025, 0, 1);
+
+/** Orders and payments, with Rollup and Reconcile over them. */
+export function workload({ ordersTopic = "orders", paymentsTopic = "payments", within = "15m", options = {} } = {}) {
+  const orders = stream("orders", {
+    columns: { id: t.int(), customer: t.int(), region: t.int(), cents: t.int(), at: t.timestamp() },
+    time: "at",
+    lateness: "2s",
+    topic: ordersTopic,
+  });
+  const payments = stream("payments", {
+    columns: { orderId: t.int(), cents: t.int(), at: t.timestamp() },
+    time: "at",
+    lateness: "10m",
+    topic: paymentsTopic,
+  });
+  const rollup = job(
+    "rollup",
+    orders
+      .window(tumbling("1m"))
+      .groupBy("region")
+      .aggregate((order) => ({ orders: count(), cents: sum(order.cents) })),
+    options,
+  );
+  const reconcile = job(
+    "reconcile",
+    orders
+      .join("payment", payments, { on: { id: "orderId" }, within: { after: within }, type: "left" })
+      .window(tumbling("1m"))
+      .groupBy("region")
+      .aggregate((order) => ({ orders: count(), paid: count(order.payment.orderId) })),
+    options,
+  );
+  return { orders, payments, rollup, reconcile };
+}
+
+/** The generator is a hash of each order's number, so any stretch of it can be made on its own. */
+const draw = (salt, below) => `(hash(i * 8 + ${salt}) % ${below})::BIGINT`;
+const orderedAt = (everyMs) => `${start} + (i * ${everyMs})::BIGINT - ${draw(0, 2000)}`;
+
+/** Orders `from` to `to`: by default 500 for each second of event time, up to 2 s out of order. */
+export function ordersSql(from, to, everyMs = 2) {
+  return `(SELECT i AS id, ${draw(1, 100_000)} AS customer, ${draw(2, 200)} AS region, ${draw(3, 20_000)} + 100 AS cents,
+    make_timestamptz((${orderedAt(everyMs)}) * 1000) AS "at" FROM range(${from}, ${to}) r(i))`;
+}
+
+/** Payments for nine in ten of those orders, up to 10 minutes later. */
+export function paymentsSql(from, to, everyMs = 2) {
+  return `(SELECT i AS "orderId", ${draw(3, 20_000)} + 100 AS cents,
+    make_timestamptz((${orderedAt(everyMs)} + ${draw(4, 600_000)}) * 1000) AS "at" FROM range(${from}, ${to}) r(i) WHERE ${draw(5, 10)} > 0)`;
+}
+
+const minute = `make_timestamptz(epoch_us(o."at") // 60000000 * 60000000)`;
+
+/** The same jobs, as one would write them for DuckDB by hand. */
+export const byHand = {
+  rollup: (orders) =>
+    `SELECT ${minute} AS "windowStart", region, count(*) AS orders, sum(cents)::BIGINT AS cents FROM ${orders} o GROUP BY ALL`,
+  reconcile: (
+    orders,
+    payments,
+  ) => `SELECT ${minute} AS "windowStart", region, count(*) AS orders, count(p."orderId") AS paid
+    FROM ${orders} o LEFT JOIN ${payments} p
+    ON o.id = p."orderId" AND epoch_us(p."at") BETWEEN epoch_us(o."at") AND epoch_us(o."at") + 900000000 GROUP BY ALL`,
+};
