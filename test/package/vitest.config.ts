@@ -1,0 +1,4 @@
+import { defineConfig } from "vitest/config";
+
+// Apart from the other tests, since it needs a registry and takes minutes.
+export default defineConfig({ test: { include: ["test/package/installs.ts"], testTimeout: 480_000 } });
