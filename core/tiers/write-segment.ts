@@ -4,7 +4,7 @@ import { lanesOf, parseLane } from "../catalog/offsets.ts";
 import type { Draft } from "../catalog/snapshot.ts";
 import { assert } from "../errors.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
-import type { Schema } from "../schema/data-type.ts";
+import type { DataType, Schema } from "../schema/data-type.ts";
 import { quote, type Relation } from "../sql/text.ts";
 import type { Task } from "../task.ts";
 import { acceptedRows, type Decoded } from "./decode.ts";
@@ -69,11 +69,11 @@ export async function writeSegment(task: Task, stream: StreamSpec, contents: Seg
     );
     return { path, rows: written };
   };
-  const typed = await copy(contents.rows, "COMPRESSION snappy");
+  const typed = await copy(contents.rows, `COMPRESSION snappy, ${encodingFor(stream.columns)}`);
   assert(typed.rows === batch.accepted, "a segment holds each of its accepted records");
   const uploads = [{ path: typed.path, folder: `streams/${stream.name}/segments`, ending: ".parquet", cached: true }];
   if (contents.raw) {
-    const raw = await copy(contents.raw, "COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 1024");
+    const raw = await copy(contents.raw, `COMPRESSION zstd, COMPRESSION_LEVEL 1, ${encodingFor({})}`);
     assert(
       raw.rows === batch.rejected + (lossless ? batch.accepted + batch.tombstones : 0),
       "a raw sibling holds each of its messages",
@@ -83,6 +83,18 @@ export async function writeSegment(task: Task, stream: StreamSpec, contents: Seg
   const [file, raw] = await task.upload(uploads);
   assert(file, "an upload gives its file");
   return { ...batch, file, raw, lossless, schema: schemaId(stream.columns), timeColumn: stream.time };
+}
+
+/**
+ * Delta encodings are smaller and quicker both ways, but with them DuckDB splits floats into byte streams,
+ * which Spark can't read. A large dictionary is slow to build, and mostly abandoned half way.
+ */
+function encodingFor(columns: Schema): string {
+  const hasFloat = (type: DataType): boolean =>
+    type.kind === "float" ||
+    (type.kind === "list" && hasFloat(type.item)) ||
+    (type.kind === "struct" && Object.values(type.fields).some(hasFloat));
+  return `PARQUET_VERSION ${Object.values(columns).some(hasFloat) ? "v1" : "v2"}, DICTIONARY_SIZE_LIMIT 4096`;
 }
 
 export function listSegment(draft: Draft, stream: StreamSpec, segment: Segment): void {
