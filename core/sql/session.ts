@@ -23,6 +23,7 @@ export class Session {
   readonly #queries: Gate;
   readonly #signal: AbortSignal | undefined;
   readonly #interrupt = (): void => this.#connection.interrupt();
+  readonly #rowNumbers = new WeakMap<Table, string>();
   #tables = 0;
 
   constructor(connection: DuckDBConnection, queries: Gate, signal: AbortSignal | undefined) {
@@ -60,10 +61,25 @@ export class Session {
     return { name, rows };
   }
 
+  /** The column that numbers a table's rows from 0. A user's column called `rowid` hides DuckDB's own. */
+  async rowNumber(table: Table): Promise<string> {
+    const known = this.#rowNumbers.get(table);
+    if (known !== undefined) return known;
+    const columns = (await this.run(`FROM ${table.name} LIMIT 0`)).columnNames();
+    const column = columns.some((name) => name.toLowerCase() === "rowid") ? "_number" : "rowid";
+    if (column !== "rowid") {
+      const numbered = `SELECT *, row_number() OVER () - 1 AS ${column} FROM ${table.name}`;
+      await this.run(`CREATE OR REPLACE TEMP TABLE ${table.name} AS ${numbered}`);
+    }
+    this.#rowNumbers.set(table, column);
+    return column;
+  }
+
   /** A table's rows in order, a bounded number at a time. Other statements may run between pages. */
   async *pages(table: Table, columns: readonly string[]): AsyncIterable<DuckDBValue[][]> {
     for (let from = 0; from < table.rows; from += limits.pageRows) {
-      const page = `rowid >= ${from} AND rowid < ${from + limits.pageRows}`;
+      const number = await this.rowNumber(table);
+      const page = `${number} >= ${from} AND ${number} < ${from + limits.pageRows}`;
       yield* (await this.run(`SELECT ${columns} FROM ${table.name} WHERE ${page}`)).yieldRows();
     }
   }

@@ -38,7 +38,7 @@ export async function runCall(
     }
     await sql.append(output, results);
   }
-  const called = `(FROM ${table.name} JOIN ${output} ON ${table.name}.rowid = _row)`;
+  const called = `(FROM ${table.name} JOIN ${output} ON ${table.name}.${await sql.rowNumber(table)} = _row)`;
   const label = `${mode === "fold" ? "aggregate" : mode} ${
     stepsOf(evaluation.job.plan)
       .filter(({ kind }) => kind === "call")

@@ -78,7 +78,7 @@ export async function runCalls(
   }
   entries?.flush();
   const calls = `(SELECT _i._key AS key, ${structOf(inputs, "_i.")} AS record, ${names(made, "_o.")}, _i._time, _i._id
-    FROM ${table.name} _i JOIN ${output} _o ON _i.rowid = _o._row)`;
+    FROM ${table.name} _i JOIN ${output} _o ON _i.${await sql.rowNumber(table)} = _o._row)`;
   return (await sql.table(calls)).name;
 }
 
