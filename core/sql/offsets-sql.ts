@@ -18,6 +18,6 @@ export function recordId(stream: string): string {
 export function positionIn(
   id: string,
 ): { stream: string; source: number; partition: number; offset: string } | undefined {
-  const [, stream, source, partition, offset] = /^(?:-?\d+:)*([\w.-]+)#[a-z](\d+)[a-z](\d+)[a-z](\d+)/.exec(id) ?? [];
+  const [, stream, source, partition, offset] = /^([\w.-]+)#[a-z](\d+)[a-z](\d+)[a-z](\d+)/.exec(id) ?? [];
   return stream && offset ? { stream, source: Number(source), partition: Number(partition), offset } : undefined;
 }

@@ -35,7 +35,8 @@ export function topSql(step: TopStep, windowed: Relation): Relation {
   const kept = Object.keys(step.columns).filter((name) => !framed || (name !== "windowStart" && name !== "windowEnd"));
   const order = `${partitionBy(["_start", ...step.keys])} ORDER BY ${exprSql(step.by)} DESC NULLS LAST, _time, _id`;
   const best = `(FROM ${windowed} QUALIFY row_number() OVER (${order}) <= ${step.count})`;
-  const id = framed ? "(_start // 1000) || ':' || _id" : "_id";
+  // The window goes last, so that ties with other rows still break by position.
+  const id = framed ? "_id || '@' || (_start // 1000)" : "_id";
   return `(SELECT ${[...(framed ? windowColumns : []), ...kept.map(ident)]}, _start AS _time, ${id} AS _id FROM ${best})`;
 }
 
