@@ -4,7 +4,7 @@ import { isScalar, mapValues, type Schema, typeIn } from "../schema/data-type.ts
 import { Aggregate } from "./aggregates.ts";
 import { type ExprNode, plain } from "./expr-node.ts";
 import { columnOf } from "./row-ref.ts";
-import type { Fold, Step, TopStep } from "./step.ts";
+import { coversAllTime, type Fold, type Step, type TopStep } from "./step.ts";
 import type { Window } from "./windows.ts";
 
 /** What `window` and `groupBy` have said so far. */
@@ -19,6 +19,12 @@ function checkGroups(input: Step, { window, keys }: Groups): void {
   for (const key of keys) columnOf(input.columns, key);
   if (window !== undefined && typeof window.kind !== "string") {
     throw invalid(`${JSON.stringify(window)} is not a window.`, 'Use one such as tumbling("1h").');
+  }
+  if (window !== undefined && coversAllTime(input)) {
+    throw invalid(
+      "These rows cover all time, so no window can hold them.",
+      "Give the earlier aggregate or top a window too.",
+    );
   }
 }
 

@@ -130,6 +130,13 @@ export function stepsOf(plan: Step): readonly Step[] {
   return [...new Set([...inputsOf(plan).flatMap(stepsOf), plan])];
 }
 
+/** Whether some of a step's rows come from a group with no window, and so belong to no one time. */
+export function coversAllTime(step: Step): boolean {
+  if ((step.kind === "aggregate" || step.kind === "top") && step.window.kind !== "own")
+    return step.window.kind === "all";
+  return (step.kind === "join" ? [step.left] : inputsOf(step)).some(coversAllTime);
+}
+
 export function streamsOf(plan: Step): readonly StreamSpec[] {
   return [...new Set(stepsOf(plan).flatMap((step) => (step.kind === "scan" ? [step.stream] : [])))];
 }

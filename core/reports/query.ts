@@ -6,8 +6,7 @@ import { readTable } from "../engine/results/read-table.ts";
 import { extentOf, jobStatus, type StatusMap, statuses, statusSql, streamStatus } from "../engine/status.ts";
 import { ContinuumError, invalid } from "../errors.ts";
 import type { JobSpec } from "../plan/job.ts";
-import { wholeWindows } from "../plan/reach.ts";
-import type { Step } from "../plan/step.ts";
+import { coversAllTime, type Step } from "../plan/step.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Status } from "../ports/sink.ts";
 import type { Schema } from "../schema/data-type.ts";
@@ -15,7 +14,7 @@ import { names, type Relation } from "../sql/text.ts";
 import type { Task } from "../task.ts";
 import { scan } from "../tiers/scan.ts";
 import { formatInstant, formatRange } from "../time/instant.ts";
-import { allTime, intersect, type Range, type Ranges, since, until } from "../time/ranges.ts";
+import { allTime, intersect, type Range, type Ranges, since, union, until } from "../time/ranges.ts";
 import type { TimeRange } from "./reports.ts";
 import { reasonFor } from "./status-report.ts";
 
@@ -66,7 +65,7 @@ export async function queryRows(
   const plan = planOf(source);
   const status = "plan" in source ? jobStatus(snapshot, source) : streamStatus(snapshot, plan);
   // A row that covers all time is in every range.
-  const times = wholeWindows(plan, [range])[0]?.from === allTime.from ? until(range.to) : [range];
+  const times = union([range], coversAllTime(plan) ? until(allTime.from + 1) : []);
   if (requireComplete) checkComplete(snapshot, source, status, range);
   const rows =
     "plan" in source
