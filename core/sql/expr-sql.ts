@@ -1,4 +1,5 @@
 import type { ExprNode } from "../plan/expr-node.ts";
+import type { DataType } from "../schema/data-type.ts";
 import { convertExactly } from "./convert.ts";
 import { ident, quote, sqlType } from "./text.ts";
 
@@ -26,6 +27,18 @@ export function floorTo(time: string, ms: number): string {
   const step = BigInt(ms) * 1000n;
   const lift = ((2n * 10n ** 18n) / step) * step;
   return `(((${time} + ${lift}) // ${step}) * ${step} - ${lift})`;
+}
+
+/** Null where the number would change, or where an int would be too large to read. */
+function conversion(value: string, from: DataType, to: DataType): string {
+  if (to.kind === "float") return `TRY_CAST(${value} AS DOUBLE)`;
+  if (to.kind === "string") return convertExactly(value, from, to);
+  const whole =
+    from.kind === "string"
+      ? `TRY_CAST(regexp_extract(${value}, '^([+-]?[0-9]+)(?:[.]0+)?$', 1) AS BIGINT)`
+      : convertExactly(value, from, to);
+  const safe = Number.MAX_SAFE_INTEGER;
+  return to.kind === "int" ? `CASE WHEN ${whole} BETWEEN -${safe} AND ${safe} THEN ${whole} END` : whole;
 }
 
 function callSql({ operator, args, type }: Extract<ExprNode, { kind: "call" }>): string {
@@ -80,7 +93,7 @@ function callSql({ operator, args, type }: Extract<ExprNode, { kind: "call" }>):
     case "round":
       return typed(`round(${a}, ${b}::INTEGER)`);
     case "convert":
-      return type.kind === "float" ? `TRY_CAST(${a} AS DOUBLE)` : convertExactly(a, args[0]?.type ?? type, type);
+      return conversion(a, args[0]?.type ?? type, type);
     case "lower":
     case "upper":
     case "trim":
