@@ -33,7 +33,7 @@ export function when<A extends Typed<unknown> | Literal, B extends Typed<unknown
   condition: Condition,
   then: A,
   otherwise?: B,
-): Expr<ValueOf<A> | ValueOf<B>> {
+): Expr<NoInfer<ValueOf<A> | ValueOf<B>>> {
   const no = toNode(otherwise ?? null, toNode(then).type);
   const yes = toNode(then, no.type);
   const test = expectKind(toNode(condition), "boolean", "when");

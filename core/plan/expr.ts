@@ -26,8 +26,10 @@ export interface Typed<T> {
 }
 
 type Like<T> = T extends Numeric ? Numeric : T extends Date ? Date : T;
+/** Text stands for a number only beside a decimal. */
+type Bare<T> = T extends number | bigint ? number | bigint : T extends Date ? Date | string : Like<T>;
 /** An expression or a bare value that can be compared with a `T`. */
-export type Operand<T> = Typed<Like<T> | null> | Like<NonNullable<T>> | (T extends Date ? string : never);
+export type Operand<T> = Typed<Like<T> | null> | Bare<NonNullable<T>>;
 type ValueOf<O> = O extends Typed<infer T> ? T : O;
 type Widest<A, B> = [Extract<A | B, Decimal>] extends [never]
   ? [Extract<A | B, bigint>] extends [never]
