@@ -76,6 +76,7 @@ export function aggregate(
   });
 }
 
+/** A null ranks below every value. */
 export function top(
   items: readonly Item[],
   window: Window,
@@ -85,8 +86,7 @@ export function top(
 ): Item[] {
   return panesOf(items, window, keys).flatMap(({ start, frame, items: group }) =>
     group
-      .filter(({ row }) => by(row) !== null)
-      .sort((a, b) => Number(by(b.row)) - Number(by(a.row)) || compareItems(a, b))
+      .toSorted((a, b) => (by(b.row) ?? -Infinity) - (by(a.row) ?? -Infinity) || compareItems(a, b))
       .slice(0, count)
       .map((item) => ({ ...item, time: start, row: { ...item.row, ...frame } }))
       .map((item) => ("windowStart" in frame ? marked(item, `window at ${start}`) : item)),
