@@ -1,0 +1,98 @@
+import * as api from "continuum-pipeline";
+import { aggregates } from "../reference/aggregates.ts";
+import { type Item, inOrder } from "../reference/items.ts";
+import * as reference from "../reference/windows.ts";
+import type { AggregateName, StepRecipe, WindowRecipe } from "./recipes.ts";
+import { type Field, fieldOf, itemsOf, type Pair, refusal, type Twin } from "./twin.ts";
+
+function windowsOf(
+  recipe: WindowRecipe,
+  tick: number,
+): [ReturnType<typeof api.tumbling> | undefined, reference.Window] {
+  const text = (ticks: number): string => `${ticks * tick}ms`;
+  switch (recipe.kind) {
+    case "none":
+      return [undefined, recipe];
+    case "tumbling":
+      return [
+        api.tumbling(text(recipe.width)),
+        { kind: "hopping", width: recipe.width * tick, step: recipe.width * tick },
+      ];
+    case "hopping":
+      return [
+        api.hopping(text(recipe.width), text(recipe.step)),
+        { kind: "hopping", width: recipe.width * tick, step: recipe.step * tick },
+      ];
+    case "calendar":
+      return [api.calendar(recipe.unit, { zone: recipe.zone }), recipe];
+    case "session":
+      return [api.session(text(recipe.gap)), { kind: "session", gap: recipe.gap * tick }];
+  }
+}
+
+/** Its result depends on the order of the values, and it refuses some groups. */
+const digest = {
+  returns: api.t.int(),
+  start: (): number => 1,
+  add: (state: number, value: number): number => (state * 3 + value + 1100) % 11,
+  finish(state: number): number {
+    if (state === 10) throw refusal("digest");
+    return state;
+  },
+};
+
+function aggregateOf(name: AggregateName, value: api.Expr<number | null>) {
+  if (name === "rows") return api.count();
+  if (name === "custom") return api.defineAggregate(digest)(value);
+  if (name === "quantile") return api.quantile(value, 0.3);
+  if (name === "nthLargest") return api.nthLargest(value, 2);
+  if (name === "nthSmallest") return api.nthSmallest(value, 2);
+  const { count, sum, avg, min, max, first, last, countDistinct, stddev } = api;
+  return { count, sum, avg, min, max, first, last, countDistinct, stddev }[name](value);
+}
+
+function expected(name: AggregateName, group: readonly Item[], { of }: Field): number | null {
+  if (name === "rows") return group.length;
+  const present = group.filter(({ row }) => of(row) !== null);
+  const ordered = name === "first" || name === "last" || name === "custom" ? inOrder(present) : present;
+  const values = ordered.map(({ row }) => of(row) as number);
+  if (name === "custom") return digest.finish(values.reduce(digest.add, digest.start()));
+  return aggregates[name](values, name === "quantile" ? 0.3 : 2);
+}
+
+export function groupTwin(input: Twin, step: Extract<StepRecipe, { window: unknown }>, tick: number): Twin {
+  const [window, plain] = windowsOf(input.timeless ? { kind: "none" } : step.window, tick);
+  const { keys } = step;
+  const grouped = (window ? input.flow.window(window) : input.flow).groupBy(...keys);
+  const field = fieldOf(input, step.field);
+  const frontier = (): number => Number.NaN;
+  if (step.op === "top") {
+    const panes: reference.Window = !window && input.framed ? { kind: "own" } : plain;
+    return {
+      ...input,
+      frontier,
+      framed: panes.kind !== "none",
+      timeless: panes.kind === "none",
+      flow: grouped.top(step.count, { by: field.ref }) as api.Flow<Pair>,
+      evaluate: (world) => reference.top(itemsOf(input, world), panes, keys, step.count, field.of),
+    };
+  }
+  const ungrouped = !keys.includes("k");
+  const flow = grouped.aggregate((row) => ({
+    ...(!keys.includes("v") && { v: aggregateOf(step.v, field.ref(row)) }),
+    w: aggregateOf(step.w, field.ref(row)),
+  }));
+  const values = (group: readonly Item[]) => ({
+    ...(ungrouped && { k: "x" }),
+    ...(!keys.includes("v") && { v: expected(step.v, group, field) }),
+    w: expected(step.w, group, field),
+  });
+  return {
+    frontier,
+    fields: [["v"]],
+    framed: window !== undefined,
+    timeless: window === undefined,
+    flow: (ungrouped ? flow.extend(() => ({ k: "x" })) : flow) as unknown as api.Flow<Pair>,
+    evaluate: (world) => reference.aggregate(itemsOf(input, world), plain, keys, values, world.rejects),
+  };
+}

@@ -1,0 +1,78 @@
+import fc from "fast-check";
+
+export const streamNames = ["a", "b"] as const;
+export const partitions = 3;
+
+export type Arrival = readonly [
+  stream: (typeof streamNames)[number],
+  partition: number,
+  tick: number,
+  k: string | null,
+  v: number | null,
+];
+
+/** Something that happens to a project, and must change no result. */
+export type Upset = "archive" | "trim" | "reopen" | "lose cache" | "wait" | readonly [rerunFrom: number, ticks: number];
+
+/** Records arrive, then come the `before` upsets, a run, and the `after` upsets. */
+export interface Round {
+  readonly arrivals: readonly Arrival[];
+  readonly before?: readonly Upset[];
+  readonly after?: readonly Upset[];
+}
+
+export interface History {
+  /** The time of tick 0, and the length of a tick, in milliseconds. */
+  readonly scale: readonly [origin: number, tick: number];
+  readonly lateness: number;
+  readonly rounds: readonly Round[];
+}
+
+const arrivals: fc.Arbitrary<Arrival> = fc.tuple(
+  fc.constantFrom(...streamNames),
+  fc.nat(partitions - 1),
+  fc.oneof(fc.nat(30), fc.constantFrom(9, 10, 20)),
+  fc.constantFrom("x", "x", "x", "y", "y", null),
+  fc.option(fc.integer({ min: -2, max: 6 }), { freq: 8 }),
+);
+
+const upset = fc.oneof(
+  { weight: 3, arbitrary: fc.constantFrom<Upset>("archive", "trim", "reopen", "lose cache", "wait") },
+  { weight: 1, arbitrary: fc.tuple(fc.nat(30), fc.integer({ min: 1, max: 15 })) },
+);
+// Most rounds are quiet, since only a project that stays open works incrementally.
+const upsets = fc.oneof(
+  { weight: 2, arbitrary: fc.constant([]) },
+  { weight: 1, arbitrary: fc.array(upset, { maxLength: 2 }) },
+);
+
+const round = fc.record(
+  { arrivals: fc.array(arrivals, { minLength: 1, maxLength: 8 }), before: upsets, after: upsets },
+  { noNullPrototype: true },
+);
+
+export const histories: fc.Arbitrary<History> = fc.record(
+  {
+    scale: fc.constantFrom<History["scale"]>(
+      [0, 1000],
+      [-15, 1],
+      [-15_000, 1000],
+      [Date.parse("2025-10-25T20:00:00Z"), 1_200_000],
+      [Date.parse("2025-04-05T10:00:00Z"), 900_000],
+    ),
+    lateness: fc.constantFrom(0, 3),
+    rounds: fc.array(round, { minLength: 1, maxLength: 6 }),
+  },
+  { noNullPrototype: true },
+);
+
+/** The same records, each moved forward just enough to be on time. */
+export const onTimeHistories: fc.Arbitrary<History> = histories.map((history) => {
+  const newest = { a: 0, b: 0 };
+  const onTime = ([stream, partition, tick, k, v]: Arrival): Arrival => {
+    const moved = newest[stream] - history.lateness + (tick % 7);
+    newest[stream] = Math.max(newest[stream], moved);
+    return [stream, partition, moved, k, v];
+  };
+  return { ...history, rounds: history.rounds.map((each) => ({ ...each, arrivals: each.arrivals.map(onTime) })) };
+});

@@ -1,0 +1,98 @@
+import { type Flow, stream, t } from "continuum-pipeline";
+import { scan } from "../reference/items.ts";
+import { type Join, join, joinStates } from "../reference/join.ts";
+import { distinct, union } from "../reference/row-steps.ts";
+import { groupTwin } from "./group-twins.ts";
+import { type History, streamNames } from "./histories.ts";
+import type { StepRecipe } from "./recipes.ts";
+import { callTwin, extendTwin, pairColumns, pairShape, pairsOf, whereTwin } from "./row-twins.ts";
+import { itemsOf, type Pair, type Twin } from "./twin.ts";
+
+export function streamsOf({ scale: [, tick], lateness }: History) {
+  const columns = { at: t.timestamp(), ...pairColumns };
+  return streamNames.map((name) => stream(name, { columns, time: "at", lateness: `${lateness * tick}ms` }));
+}
+
+/** Stream "a" is the first step's input, and "b" is one flow further back. */
+export function planOf(recipe: readonly StepRecipe[], streams: ReturnType<typeof streamsOf>, tick: number): Twin {
+  const twins = streams.map(
+    (source): Twin => ({
+      ...pairShape,
+      timeless: false,
+      flow: source as unknown as Flow<Pair>,
+      evaluate: (world) => scan(world.records, source.name),
+      frontier: (world) => world.frontiers[source.name] ?? -Infinity,
+    }),
+  );
+  const earlier = (back = 0): Twin => twins[back % twins.length] as Twin;
+  for (const [at, step] of recipe.entries()) {
+    const other = earlier("other" in step ? step.other : 0);
+    twins.unshift(stepTwin(step, `s${at}`, earlier(step.back), other, tick));
+  }
+  return earlier();
+}
+
+function stepTwin(step: StepRecipe, name: string, input: Twin, other: Twin, tick: number): Twin {
+  switch (step.op) {
+    case "where":
+      return whereTwin(input, step.field);
+    case "select":
+      return pairsOf(input, step.field);
+    case "extend":
+      return extendTwin(input, step.field);
+    case "aggregate":
+    case "top":
+      return groupTwin(input, step, tick);
+    case "join":
+      return joinTwin(step, name, input, other, tick);
+    case "distinct":
+      return {
+        ...input,
+        flow: input.flow.distinct({ by: step.keys, within: `${step.within * tick}ms` }),
+        evaluate: (world) => distinct(itemsOf(input, world), step.keys, step.within * tick),
+      };
+    case "union": {
+      const [a, b] = [pairsOf(input, step.field), pairsOf(other)];
+      return {
+        ...pairShape,
+        timeless: a.timeless || b.timeless,
+        flow: a.flow.union(b.flow),
+        evaluate: (world) => union(itemsOf(a, world), itemsOf(b, world)),
+        frontier: (world) => Math.min(a.frontier(world), b.frontier(world)),
+      };
+    }
+    default:
+      return callTwin(input, name, step);
+  }
+}
+
+function joinTwin(
+  step: Extract<StepRecipe, { op: "join" }>,
+  name: string,
+  left: Twin,
+  right: Twin,
+  tick: number,
+): Twin {
+  const { type, pick } = step;
+  const [before, after] = [step.before === "forever" ? Infinity : step.before * tick, step.after * tick];
+  const options: Join = { name, on: step.keys.map((key) => [key, key]), before, after, type, pick };
+  const within = { before: before === Infinity ? "forever" : `${before}ms`, after: `${after}ms` };
+  return {
+    ...left,
+    fields: [...left.fields, ...right.fields.map((path) => [name, ...path])],
+    flow: left.flow.join(name, right.flow, { on: Object.fromEntries(options.on), within, type, pick }) as Flow<Pair>,
+    frontier: (world) => Math.min(left.frontier(world), right.frontier(world) - after),
+    evaluate(world) {
+      const items = { left: itemsOf(left, world), right: itemsOf(right, world) };
+      const frontiers = { left: left.frontier(world), right: right.frontier(world) };
+      const exact = !Object.values(frontiers).some(Number.isNaN);
+      if (items.left.length * items.right.length > pairsMax) throw new TooLarge();
+      world.joins.set(name, { exact, states: joinStates(items, frontiers, options) });
+      return join(items.left, items.right, options);
+    },
+  };
+}
+
+/** A chain of self-joins squares its rows at each step, and the reference is too naive to follow for long. */
+export class TooLarge extends Error {}
+const pairsMax = 10_000;

@@ -1,0 +1,111 @@
+import fc from "fast-check";
+
+/** Durations and times are in ticks, whose length each history chooses. */
+export type WindowRecipe =
+  | { readonly kind: "none" }
+  | { readonly kind: "tumbling"; readonly width: number }
+  | { readonly kind: "hopping"; readonly width: number; readonly step: number }
+  | { readonly kind: "calendar"; readonly unit: "hour" | "day" | "week"; readonly zone: string }
+  | { readonly kind: "session"; readonly gap: number };
+
+export const wholeAggregates = [
+  "rows",
+  "count",
+  "sum",
+  "min",
+  "max",
+  "first",
+  "last",
+  "nthLargest",
+  "nthSmallest",
+  "countDistinct",
+  "custom",
+] as const;
+export type AggregateName = (typeof wholeAggregates)[number] | "avg" | "quantile" | "stddev";
+export type Keys = readonly ("k" | "v")[];
+
+/**
+ * A step whose input is the flow before it, or the one `back` flows earlier. `other` counts back too, so flows
+ * are shared and joined to themselves. `field` chooses among the input's whole numbers, partners' included.
+ */
+export type StepRecipe = { readonly back?: number; readonly field?: number } & (
+  | { readonly op: "where" | "select" | "extend" }
+  | { readonly op: "map" | "flatMap" | "filter" | "mapBatches"; readonly throws: boolean }
+  | { readonly op: "union"; readonly other: number }
+  | { readonly op: "distinct"; readonly keys: Keys; readonly within: number }
+  | { readonly op: "process"; readonly keys: Keys; readonly throws: boolean }
+  | { readonly op: "top"; readonly keys: Keys; readonly window: WindowRecipe; readonly count: number }
+  | {
+      readonly op: "aggregate";
+      readonly keys: Keys;
+      readonly window: WindowRecipe;
+      readonly v: AggregateName;
+      readonly w: AggregateName;
+    }
+  | {
+      readonly op: "join";
+      readonly other: number;
+      readonly keys: Keys;
+      readonly before: number | "forever";
+      readonly after: number;
+      readonly type: "inner" | "left";
+      readonly pick: "all" | "first" | "latest";
+    }
+);
+
+const ticks = (min: number, max: number) => fc.integer({ min, max });
+const someKeys = fc.constantFrom<Keys>(["k"], ["k"], ["k"], ["v"], ["k", "v"]);
+const anyKeys = fc.constantFrom<Keys>([], ["k"], ["k"], ["v"], ["k", "v"]);
+const plain = <T>(model: { [K in keyof T]: fc.Arbitrary<T[K]> }) => fc.record<T>(model, { noNullPrototype: true });
+const is = <const T>(...values: T[]) => fc.constantFrom(...values);
+
+const windows: fc.Arbitrary<WindowRecipe> = fc.oneof(
+  plain({ kind: is("tumbling"), width: ticks(1, 12) }),
+  plain({ kind: is("none") }),
+  plain({ kind: is("hopping"), width: ticks(1, 12), step: ticks(2, 7) }),
+  plain({ kind: is("session"), gap: ticks(1, 8) }),
+  plain({
+    kind: is("calendar"),
+    unit: is("hour", "hour", "day", "week"),
+    zone: is("UTC", "Europe/Berlin", "Asia/Kathmandu", "Australia/Lord_Howe"),
+  }),
+);
+
+const wiring = { back: is(0, 0, 0, 0, 0, 1), field: fc.nat(3) };
+const other = fc.nat(4);
+const throws = fc.boolean();
+
+const steps: fc.Arbitrary<StepRecipe> = fc.oneof(
+  { weight: 2, arbitrary: plain({ op: is("where", "select", "extend"), ...wiring }) },
+  { weight: 3, arbitrary: plain({ op: is("map", "flatMap", "filter", "mapBatches"), throws, ...wiring }) },
+  { weight: 2, arbitrary: plain({ op: is("union"), other, ...wiring }) },
+  { weight: 2, arbitrary: plain({ op: is("distinct"), keys: someKeys, within: ticks(0, 8), ...wiring }) },
+  { weight: 2, arbitrary: plain({ op: is("process"), keys: anyKeys, throws, ...wiring }) },
+  { weight: 2, arbitrary: plain({ op: is("top"), keys: anyKeys, window: windows, count: ticks(1, 3), ...wiring }) },
+  {
+    weight: 5,
+    arbitrary: plain({
+      op: is("aggregate"),
+      keys: anyKeys,
+      window: windows,
+      v: is("sum", "sum", "rows", ...wholeAggregates),
+      w: is("rows", "avg", "avg", "quantile", "stddev", ...wholeAggregates),
+      ...wiring,
+    }),
+  },
+  {
+    weight: 5,
+    arbitrary: plain({
+      op: is("join"),
+      other,
+      keys: someKeys,
+      before: is(0, 1, 2, 3, 6, 10, "forever"),
+      after: is(0, 0, 1, 3, 6),
+      type: is("inner", "left"),
+      pick: is("all", "all", "first", "latest"),
+      ...wiring,
+    }),
+  },
+);
+
+export const recipes: fc.Arbitrary<readonly StepRecipe[]> = fc.array(steps, { minLength: 1, maxLength: 5 });
