@@ -1,5 +1,7 @@
 import { existsSync, statSync } from "node:fs";
-import { relative, resolve } from "node:path";
+import { createRequire, register } from "node:module";
+import { extname, relative, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import { ContinuumError, invalid, messageOf } from "../../core/errors.ts";
 import type { Config } from "../config.ts";
 import { isContinuumError } from "./failure.ts";
@@ -22,6 +24,7 @@ export function findConfig(given: string | undefined): string {
 /** The config's imports of this package give the modules that are running, whatever is installed beside it. */
 export async function loadConfig(file: string): Promise<Config> {
   const [{ createJiti }, api] = await Promise.all([import("jiti"), import("../index.ts")]);
+  shadowInstalledCopy(file);
   // With no cache on disk, nobody else who can write to the temporary folder can supply the code that runs.
   const jiti = createJiti(file, { virtualModules: { "continuum-pipeline": api }, fsCache: false });
   const exported = await jiti.import<{ default?: unknown }>(file).catch((error: unknown) => {
@@ -35,6 +38,20 @@ export async function loadConfig(file: string): Promise<Config> {
   const config = Object.hasOwn(exported, "default") ? exported.default : undefined;
   if (typeof config === "object" && config !== null) return config as Config;
   throw invalid(`${relative(".", file)} exports no config.`, 'End it with "export default defineConfig({ jobs })".');
+}
+
+/** jiti leaves plain JavaScript modules to Node, which would give them another copy if one is installed. */
+function shadowInstalledCopy(file: string): void {
+  const running = new URL(`../index${extname(import.meta.url)}`, import.meta.url).href;
+  try {
+    if (pathToFileURL(createRequire(file).resolve("continuum-pipeline")).href === running) return;
+  } catch {
+    // With none installed, Node's import fails and jiti loads the module itself.
+    return;
+  }
+  const hook = `export const resolve = (name, context, next) =>
+    next(name === "continuum-pipeline" ? ${JSON.stringify(running)} : name, context);`;
+  register(`data:text/javascript,${encodeURIComponent(hook)}`);
 }
 
 /** The message, and the place in the user's code that threw. */

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { Folder } from "./command.ts";
 
@@ -80,4 +80,19 @@ test("global options go before or after the command, and what a config prints st
   const before = await project.text("--json --config other.ts status");
   expect(JSON.parse(before)).toMatchObject({ jobs: [], streams: [{ name: "ticks" }] });
   expect(await project.text("status --config other.ts --json")).toBe(before);
+});
+
+test.each(["ts", "mjs"])("a .%s config gets the running copy, though another is installed", async (extension) => {
+  const project = folder({
+    [`continuum.config.${extension}`]: 'import { ticks } from "./ticks.mjs"; export default { streams: [ticks] };',
+    "ticks.mjs": `import { stream, t } from "continuum-pipeline";
+      export const ticks = stream("ticks", { columns: { at: t.timestamp() }, time: "at" });`,
+  });
+  mkdirSync(project.file("node_modules/continuum-pipeline"), { recursive: true });
+  project.write("node_modules/continuum-pipeline/package.json", '{ "type": "module", "main": "index.js" }');
+  project.write(
+    "node_modules/continuum-pipeline/index.js",
+    "export const stream = () => ({}), t = { timestamp() {} };",
+  );
+  expect(await project.json("status")).toMatchObject({ streams: [{ name: "ticks" }] });
 });
