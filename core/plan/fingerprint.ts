@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { functionText } from "./function-text.ts";
 import type { Step } from "./step.ts";
 import type { StreamSpec } from "./stream-spec.ts";
 
@@ -18,7 +19,7 @@ export function decoderOf(stream: StreamSpec): string {
  */
 export function planText(plan: Step): string {
   return JSON.stringify(plan, function (this: Partial<Step>, key, value: unknown) {
-    if (typeof value === "function") return String(value);
+    if (typeof value === "function") return functionText(value);
     if (this.kind === "scan" && key === "stream") return { name: this.stream?.name, time: this.stream?.time };
     // Types inside a plan follow from the streams' columns; only those that a step declares are its own.
     const derived = key === "columns" && this !== plan && this.kind !== "call" && this.kind !== "process";
