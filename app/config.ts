@@ -22,7 +22,7 @@ export interface Config {
   readonly catalog?: Connector<"catalog", CatalogDatabase>;
   /** Where local data goes: `.continuum` beside the config by default. */
   readonly directory?: string;
-  /** What queries may use before they spill to disk, such as "4GiB". 1 GiB by default. */
+  /** What queries and reads may use, such as "4GiB". Past it, work spills to disk. 1 GiB by default. */
   readonly memory?: string | number;
   /** Disk for local copies of segments. 10 GiB by default. */
   readonly cache?: string | number;

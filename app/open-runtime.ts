@@ -7,6 +7,7 @@ import { openStateCache } from "../connectors/sqlite/state-cache.ts";
 import { systemClock } from "../connectors/system-clock/system-clock.ts";
 import { Catalog } from "../core/catalog/catalog.ts";
 import { ContinuumError, messageOf } from "../core/errors.ts";
+import { MemoryBudget } from "../core/memory-budget.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { Clock } from "../core/ports/clock.ts";
 import type { Connector } from "../core/ports/connector.ts";
@@ -54,9 +55,10 @@ export async function openRuntime(
     await catalog.snapshot();
     const store = keep(await (config.store ?? folder()).connect(context));
     const files = keep(new FileCache(join(context.directory, "cache"), store, nodeHost, settings.cacheBytes));
+    const memory = new MemoryBudget(settings.memoryBytes);
     const database = keep(
       await Database.open({
-        memoryBytes: settings.memoryBytes,
+        memoryBytes: memory.queryBytes,
         threads: config.threads,
         spillDirectory: join(files.work, "spill"),
       }),
@@ -81,9 +83,11 @@ export async function openRuntime(
       store,
       files,
       database,
+      memory,
       host: nodeHost,
       logger: options.logger ?? quietLogger,
       openStateCache,
+      log: config.log,
       logOf,
       freshOf,
       close,

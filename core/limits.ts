@@ -14,13 +14,32 @@ export const limits = {
   columnsMax: 1000,
   /** Each level of struct or list is parsed in a pass of its own. */
   nestingMax: 16,
+  /** A message's key, value and headers. Parsing one takes several times its size, on each thread. */
+  recordBytesMax: 16 * MiB,
+  /** Levels inside a `t.json()` value. JavaScript walks one by recursion. */
+  jsonNestingMax: 128,
+  /** Partners of one left record under `pick: "all"`. A hot key's pairs grow as the square of its records. */
+  partnersMax: 10_000,
   /** A hopping window copies a record's part into each window that holds it. */
   windowsPerRecordMax: 10_000,
   /** `nthLargest` and `nthSmallest` keep this many values for each group. */
   rankMax: 10_000,
 
-  /** What DuckDB may use before it spills to disk. */
+  /** An ingested record. A line is read whole, in buffers of twice this size. */
+  recordBytesMax: 8 * MiB,
+  /** How far down a table its header is looked for. */
+  headerLinesMax: 100,
+  /** Files that a stream remembers, to notice one given twice. Every checkpoint rewrites the list. */
+  ingestedFilesMax: 256,
+  /** Rejects in the report for one ingested file. */
+  ingestRejectsShown: 100,
+
+  /** What queries and reads may use in all. */
   memoryBytesDefault: 1024 * MiB,
+  /** DuckDB's part of it. The rest buffers reads, each twice over: as fetched, and as spooled. */
+  queryMemoryShare: 0.75,
+  /** A generous guess at what a join, sort or plain TypeScript step needs for each input row. */
+  heldRowBytes: 200,
   /** Four running queries would fill libuv's thread pool and stall file and DNS calls. */
   queriesAtOnceMax: 3,
   /** Rows that cross from DuckDB to JavaScript at a time. */
@@ -47,7 +66,7 @@ export const limits = {
   headOffsets: 2000,
   /** More unread offsets than this in a partition are a backlog, which live reads leave alone. */
   liveOffsetsMax: 100_000,
-  /** Backlog reads in flight for a stream, so that fetching overlaps parsing and uploading. */
+  /** Backlog reads in flight, so that fetching overlaps parsing and uploading. */
   backlogReadsAtOnce: 2,
   /** A backlog's oldest offsets go first once they are this far through the log's retention. */
   retentionAgeShare: 0.5,
@@ -59,7 +78,7 @@ export const limits = {
   compactionFanIn: 8,
 
   /** Input rows in one refresh. A live run takes fewer, so that new records never wait long. */
-  bulkRowsMax: 16_000_000,
+  bulkRowsMax: 64_000_000,
   liveBulkRowsMax: 2_000_000,
   /** Up to this many new records are always applied as changes; more may be cheaper to recompute. */
   incrementalRows: 100_000,

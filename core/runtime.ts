@@ -1,6 +1,7 @@
 import type { Catalog } from "./catalog/catalog.ts";
+import type { MemoryBudget } from "./memory-budget.ts";
 import type { StreamSpec } from "./plan/stream-spec.ts";
-import type { ConnectContext } from "./ports/connector.ts";
+import type { ConnectContext, Connector } from "./ports/connector.ts";
 import type { Host, Logger } from "./ports/host.ts";
 import type { Log } from "./ports/log.ts";
 import type { OpenStateCache } from "./ports/state-cache.ts";
@@ -14,10 +15,13 @@ export interface Runtime extends ConnectContext {
   readonly catalog: Catalog;
   readonly store: Store;
   readonly database: Database;
+  readonly memory: MemoryBudget;
   readonly files: FileCache;
   readonly host: Host;
   readonly logger: Logger;
   readonly openStateCache: OpenStateCache;
+  /** The `log` that the config names, if it names one. */
+  readonly log?: Connector<"log", Log> | undefined;
   /** Connects on first use, so that reading results needs no log. */
   logOf(stream: StreamSpec): Promise<Log>;
   freshOf(stream: StreamSpec): FreshRecords;

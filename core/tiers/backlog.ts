@@ -9,6 +9,7 @@ import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
 import { Task } from "../task.ts";
 import { checkpoint } from "./checkpoint.ts";
+import { readBytesOf } from "./fetch-spans.ts";
 import { isNearLogStart, readableHoles, takeOffsets } from "./plan-reads.ts";
 import { readBatch } from "./read-batch.ts";
 
@@ -50,23 +51,25 @@ export class Backlog {
         recovery: backlogOf(readableHoles(entry)).length > 0 ? { rate, at } : undefined,
       }));
     };
-    const work = async (): Promise<void> => {
-      while (!failed) {
-        const claim = await this.#choosing.run(() => this.#claim(backlogOf, signal));
-        if (!claim) return;
-        try {
-          const order = { holes: claim.holes, guard: this.#guard, backlog: claim.mayBeSkipped, onCommit };
-          const outcome = await Task.run(this.#runtime, signal, (task) =>
-            readBatch(task, this.#stream, claim.entry, order),
-          );
-          if (outcome.bytes > 0) this.#messageBytes = outcome.bytes / outcome.offsets;
-          read += outcome.offsets;
-          onRead?.(outcome.offsets);
-          if (outcome.gone) await checkpoint(this.#runtime, this.#stream, this.#guard);
-        } finally {
-          this.#claimed.delete(claim.offsets);
-        }
+    const readOnce = async (): Promise<boolean> => {
+      const claim = failed ? undefined : await this.#choosing.run(() => this.#claim(backlogOf, signal));
+      if (!claim) return false;
+      try {
+        const order = { holes: claim.holes, guard: this.#guard, backlog: claim.mayBeSkipped, onCommit };
+        const outcome = await Task.run(this.#runtime, signal, (task) =>
+          readBatch(task, this.#stream, claim.entry, order),
+        );
+        if (outcome.bytes > 0) this.#messageBytes = outcome.bytes / outcome.offsets;
+        read += outcome.offsets;
+        onRead?.(outcome.offsets);
+        if (outcome.gone) await checkpoint(this.#runtime, this.#stream, this.#guard);
+        return true;
+      } finally {
+        this.#claimed.delete(claim.offsets);
       }
+    };
+    const work = async (): Promise<void> => {
+      while (await this.#runtime.memory.backlogReads.run(readOnce));
     };
     // One reader at a time commits in order, and reads nothing that it is about to skip.
     const readers = order === "oldest-first" || skipOlderThanMs !== undefined ? 1 : limits.backlogReadsAtOnce;
@@ -88,7 +91,7 @@ export class Backlog {
     const open = cutHoles(backlogOf(readableHoles(entry)), claimed);
     if (open.length === 0) return undefined;
     // A little under a segment, so that a read seldom stops short and leaves a sliver behind.
-    const count = (0.9 * this.#stream.segmentBytes) / this.#messageBytes;
+    const count = (0.9 * readBytesOf(this.#runtime, this.#stream)) / this.#messageBytes;
     const inOrder = this.#stream.order === "oldest-first";
     const urgent = inOrder ? open : await this.#nearRetentionEdge(entry, open, signal);
     const holes = urgent.length > 0 ? takeOffsets(urgent, count, "oldest") : takeOffsets(open, count, "newest");

@@ -2,6 +2,7 @@ import type { StreamEntry } from "../catalog/entries.ts";
 import { parseLane, type Span } from "../catalog/offsets.ts";
 import { ContinuumError, messageOf } from "../errors.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { Runtime } from "../runtime.ts";
 import { parquet } from "../sql/text.ts";
 import type { Task } from "../task.ts";
 import type { Messages } from "./decode.ts";
@@ -16,16 +17,19 @@ export interface Fetched<S extends Span> {
   readonly gone: readonly Span[];
 }
 
-/** Reads spans from the log, in order, until about `bytesMax` are in hand. */
+export function readBytesOf({ memory }: Runtime, stream: StreamSpec): number {
+  return Math.min(stream.segmentBytes, memory.readBytes);
+}
+
+/** Reads spans from the log, in order, until about a segment is in hand, or as much as memory allows. */
 export async function fetchSpans<S extends Span>(
   task: Task,
   stream: StreamSpec,
   entry: StreamEntry,
   wanted: readonly S[],
-  bytesMax: number,
 ): Promise<Fetched<S>> {
   const log = await task.runtime.logOf(stream);
-  const spool = new Spool(bytesMax);
+  const spool = new Spool(readBytesOf(task.runtime, stream));
   const spans: S[] = [];
   const gone: Span[] = [];
   for (const [piece, span] of wanted.entries()) {

@@ -80,7 +80,7 @@ export class FreshRecords {
     for (;;) {
       const missing = subtractOffsets(subtractOffsets(offsets, this.#loaded), offsetsOf(gone));
       if (isEmpty(missing)) return offsetsOf(gone);
-      const fetched = await fetchSpans(task, this.#stream, entry, spansOf(missing), this.#stream.segmentBytes);
+      const fetched = await fetchSpans(task, this.#stream, entry, spansOf(missing));
       const { table } = await decode(task, this.#stream, fetched.messages, true);
       await this.#insert(task, table, offsetsOf(fetched.spans));
       if (fetched.gone.length === 0) continue;

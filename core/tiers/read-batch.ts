@@ -43,7 +43,7 @@ export async function readBatch(
 ): Promise<ReadOutcome> {
   const { runtime } = task;
   const wanted = order.holes.map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
-  const fetched = await fetchSpans(task, stream, entry, wanted, stream.segmentBytes);
+  const fetched = await fetchSpans(task, stream, entry, wanted);
   const outcome = {
     offsets: countOffsets(offsetsOf(fetched.spans)),
     bytes: fetched.bytes,

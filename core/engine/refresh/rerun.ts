@@ -62,7 +62,7 @@ interface RerunPlan {
 }
 
 /** The dry run and the real one share this. It refuses a range whose input is gone. */
-export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range): RerunPlan {
+export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMax: number): RerunPlan {
   const { plan } = job;
   const entry = jobIn(snapshot, job);
   const times = intersect(wholeWindows(plan, [range]), since(entry.keptFrom));
@@ -117,7 +117,7 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range): Rerun
   });
   return {
     times,
-    chunks: divide(plan, times, rowsOf, limits.bulkRowsMax).map((chunk) => ({
+    chunks: divide(plan, times, rowsOf, rowsMax).map((chunk) => ({
       times: chunk,
       rows: Math.ceil(rowsOf(chunk)),
     })),
@@ -131,7 +131,7 @@ export async function rerun(runtime: Runtime, job: JobSpec, order: RerunOrder): 
   const { dryRun, rollback, signal } = order;
   const seen = await runtime.catalog.snapshot();
   if (!dryRun) checkRollback(seen, job, rollback);
-  const { skipped } = planRerun(seen, job, order.range);
+  const { skipped } = planRerun(seen, job, order.range, Infinity);
   if (!dryRun) await readSkipped(runtime, job, skipped, signal);
   const workspace = new Workspace(runtime);
   const attempt = (): Promise<RerunReport> =>
@@ -165,7 +165,7 @@ async function readSkipped(
 async function recompute(task: Task, job: JobSpec, workspace: Workspace, order: RerunOrder): Promise<RerunReport> {
   const { catalog, host } = task.runtime;
   const snapshot = await task.snapshot();
-  const plan = planRerun(snapshot, job, order.range);
+  const plan = planRerun(snapshot, job, order.range, task.runtime.memory.bulkRows(job.plan));
   const coverage = coverageOf(snapshot, streamsOf(job.plan));
   const evaluation = evaluationOf(task, snapshot, job, coverage);
   const publication = order.dryRun ? undefined : new Publication(task, job.name);

@@ -1,7 +1,6 @@
 import { unguarded } from "../../catalog/leases.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import { coverageOf, streamIn } from "../../catalog/streams.ts";
-import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { streamsOf } from "../../plan/step.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
@@ -86,7 +85,7 @@ export async function catchUpJob(
     signal,
     async ({ guard, signal: held }) => {
       await persisting(() => expireResults(runtime, job, guard));
-      const order = { scope: [allTime], rowsMax: limits.bulkRowsMax, guard, signal: held };
+      const order = { scope: [allTime], rowsMax: runtime.memory.bulkRows(job.plan), guard, signal: held };
       for (let done = 0, left = 1; left > 0; ) {
         const turn = await persisting(() => refresh(runtime, job, workspace, order));
         [done, left] = [done + turn.done, turn.left];

@@ -34,6 +34,7 @@ export function followJob(
     stamp: 0,
     isBehind: false,
   }));
+  const rowsMax = Math.min(limits.liveBulkRowsMax, runtime.memory.bulkRows(job.plan));
   let wanted: number | undefined;
   let expiredAt = -Infinity;
 
@@ -51,7 +52,7 @@ export function followJob(
     }
     const times = levelTimes(snapshot, job);
     const scope = union(...due.map((level) => times[levels.indexOf(level)] ?? []));
-    const order = { scope, rowsMax: limits.liveBulkRowsMax, guard, signal: stop };
+    const order = { scope, rowsMax, guard, signal: stop };
     // New records are published before any bulk work begins, and bulk work gets a turn however many there are.
     const quick = await refresh(runtime, job, workspace, { ...order, quickOnly: true });
     const isBehind = quick.left > 0 && (await refresh(runtime, job, workspace, order)).left > 0;
