@@ -54,11 +54,22 @@ export interface AppendOptions {
   readonly partition?: number | undefined;
 }
 
+export interface IngestOptions extends AppendOptions, WorkOptions {
+  /** Load history straight into the archive, and leave the log alone. */
+  readonly archive?: boolean | undefined;
+  /** Take a file that has been ingested before. */
+  readonly again?: boolean | undefined;
+  /** What begins a fraction in CSV, for a file whose numbers leave doubt. */
+  readonly decimal?: "point" | "comma" | undefined;
+}
+
 /** An open project. Everything that a command does, it does through this. */
 export interface Continuum {
   /** Appends rows to a stream's log, all or none. */
   append<R>(stream: Stream<R>, rows: Iterable<NoInfer<InputRow<R>>>, options?: AppendOptions): Promise<void>;
   append(stream: string, rows: Iterable<Row>, options?: AppendOptions): Promise<void>;
+  /** Adds CSV, JSON or Parquet to a stream, all or none: files, folders, `s3://` prefixes, or `-` for standard input. */
+  ingest(stream: Named, files: string | readonly string[], options?: IngestOptions): Promise<Reports.IngestReport>;
   /** Reads, archives, refreshes and delivers until `signal` aborts or the project is closed. */
   run(options?: RunOptions): Promise<void>;
   /** A job's results or a stream's records, in time order, from one snapshot. */

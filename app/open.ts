@@ -3,6 +3,7 @@ import type { Continuum } from "./continuum.ts";
 import { OpenProject } from "./open-project.ts";
 import { type OpenOptions, openRuntime } from "./open-runtime.ts";
 import { actions } from "./operations/actions.ts";
+import { ingestion } from "./operations/ingest.ts";
 import { inspections } from "./operations/inspections.ts";
 import { queries } from "./operations/queries.ts";
 
@@ -13,5 +14,11 @@ export async function open(config: Config, options: OpenOptions = {}): Promise<C
 }
 
 export function operationsOf(project: OpenProject): Continuum {
-  return { ...actions(project), ...queries(project), ...inspections(project), close: () => project.close() };
+  return {
+    ...actions(project),
+    ...ingestion(project),
+    ...queries(project),
+    ...inspections(project),
+    close: () => project.close(),
+  };
 }

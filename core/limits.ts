@@ -25,8 +25,6 @@ export const limits = {
   /** `nthLargest` and `nthSmallest` keep this many values for each group. */
   rankMax: 10_000,
 
-  /** An ingested record. A line is read whole, in buffers of twice this size. */
-  recordBytesMax: 8 * MiB,
   /** How far down a table its header is looked for. */
   headerLinesMax: 100,
   /** Files that a stream remembers, to notice one given twice. Every checkpoint rewrites the list. */

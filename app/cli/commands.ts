@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { addAdvance } from "./commands/advance.ts";
 import { addArchive } from "./commands/archive.ts";
 import { addCatalog } from "./commands/catalog.ts";
+import { addIngest } from "./commands/ingest.ts";
 import { addInit } from "./commands/init.ts";
 import { addJoins } from "./commands/joins.ts";
 import { addQuery } from "./commands/query.ts";
@@ -15,6 +16,7 @@ import type { Invocation } from "./invocation.ts";
 /** In the order of `--help`. A command's file imports the engine only inside its action, so that help is quick. */
 export const commands: readonly ((program: Command, cli: Invocation) => void)[] = [
   addInit,
+  addIngest,
   addRun,
   addQuery,
   addStatus,

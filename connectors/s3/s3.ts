@@ -13,6 +13,8 @@ export interface S3Options extends S3ClientConfig {
   readonly prefix?: string;
 }
 
+const settings = new WeakMap<Store, S3Options>();
+
 /** A store in S3, or in a service that speaks its protocol. Nothing is requested until an object is needed. */
 export function s3(options: S3Options): Connector<"store", Store> {
   return {
@@ -22,7 +24,15 @@ export function s3(options: S3Options): Connector<"store", Store> {
         throw invalid("s3() needs the name of a bucket.", `Give it alone, as in s3({ bucket: "events" }).`);
       }
       const { S3Store } = await import("./s3-store.ts");
-      return new S3Store(options);
+      const store = new S3Store(options);
+      settings.set(store, options);
+      return store;
     },
   };
+}
+
+/** A whole bucket, reached as `like` is if that is in S3, and otherwise by the SDK's defaults. */
+export async function storeAt(bucket: string, like: Store): Promise<Store> {
+  const { S3Store } = await import("./s3-store.ts");
+  return new S3Store({ ...settings.get(like), bucket, prefix: "" });
 }

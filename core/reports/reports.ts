@@ -123,6 +123,26 @@ export interface StateReport {
   readonly entries: Readonly<Record<string, unknown>>;
 }
 
+export interface IngestReport {
+  readonly stream: string;
+  readonly into: "log" | "archive";
+  readonly accepted: number;
+  readonly rejected: number;
+  readonly files: readonly IngestedFile[];
+}
+
+export interface IngestedFile {
+  readonly file: string;
+  readonly accepted: number;
+  readonly rejected: number;
+  /** What a reject's `at` counts, from 1. Parquet and JSON arrays have no lines. */
+  readonly unit: "line" | "record";
+  /** The first hundred. The stream keeps them all. */
+  readonly rejects: readonly { readonly at: number; readonly reason: string }[];
+  /** What was assumed in reading it. */
+  readonly notes: readonly string[];
+}
+
 /** Work that is under way, for a progress bar. */
 export interface Progress {
   readonly task: string;

@@ -1,0 +1,56 @@
+import { type Command, Option } from "commander";
+import type { IngestReport } from "../../../core/reports/reports.ts";
+import type { IngestOptions } from "../../continuum.ts";
+import type { Invocation } from "../invocation.ts";
+import { examples, wholeNumber } from "../options.ts";
+import { formatCount, indent, plural, printable, shellWord } from "../output/text.ts";
+
+/** `--json` has more. */
+const rejectsShown = 10;
+
+export function addIngest(program: Command, cli: Invocation): void {
+  program
+    .command("ingest")
+    .summary("add files to a stream")
+    .description(
+      "Appends CSV, TSV, JSON or Parquet files to a stream's log, all or none. A record that doesn't fit the stream's columns is reported, and kept among its rejects.",
+    )
+    .argument("<stream>", "the stream to add to")
+    .argument("<file...>", "a file, which may be gzipped; a folder; an s3:// prefix; or - for standard input")
+    .option("--archive", "load history straight into the archive, and leave the log alone")
+    .option("--key <column>", "make this column each message's key, so that equal values share a partition")
+    .option("--partition <number>", "append to this partition", wholeNumber(0))
+    .addOption(
+      new Option("--decimal <mark>", "what begins a fraction, if the file leaves doubt").choices(["point", "comma"]),
+    )
+    .option("--again", "take a file that has been ingested before")
+    .addHelpText(
+      "after",
+      examples(
+        "ingest orders orders.csv",
+        "ingest orders - --key shop < orders.jsonl",
+        "ingest orders s3://lake/orders/ --archive",
+      ),
+    )
+    .action(async (stream: string, files: string[], options: IngestOptions) => {
+      const report = await cli.withProject((continuum) => continuum.ingest(stream, files, { ...options, ...cli.work }));
+      await cli.report(report, describe);
+    });
+}
+
+function describe({ stream, into, accepted, rejected, files }: IngestReport): string {
+  const details = files.flatMap(({ file, unit, rejects, notes, rejected: all }) => {
+    const lines = [
+      ...notes,
+      ...rejects.slice(0, rejectsShown).map(({ at, reason }) => `Rejected ${unit} ${at}: ${reason}`),
+      ...(all > rejectsShown ? [`And ${formatCount(all - rejectsShown)} more.`] : []),
+    ];
+    return lines.length > 0 ? [printable(file), indent(lines.map(printable).join("\n"))] : [];
+  });
+  const when = into === "log" ? "After the next run, list" : "List";
+  return [
+    ...details,
+    `Added ${plural(accepted + rejected, "record")} to the ${into} of "${stream}": ${formatCount(accepted)} accepted, ${formatCount(rejected)} rejected.`,
+    ...(rejected > 0 ? [`${when} the rejects with: continuum rejects ${shellWord(stream)}`] : []),
+  ].join("\n");
+}

@@ -1,0 +1,97 @@
+import { createReadStream, createWriteStream } from "node:fs";
+import { access, constants, readdir, stat } from "node:fs/promises";
+import { join, resolve, sep } from "node:path";
+import { unescape as percentDecoded } from "node:querystring";
+import { pipeline } from "node:stream/promises";
+import { invalid } from "../../core/errors.ts";
+import type { InputFile } from "../../core/ingest/read-file.ts";
+import type { Store } from "../../core/ports/store.ts";
+
+/** Markers, checksums and unfinished output, by the custom of Hadoop and Spark. */
+const isHidden = (name: string): boolean => /^\.|^_[^=]*$|_\$folder\$$/.test(name);
+/** Only their logs say which of their files still count. */
+const isTableLog = (name: string): boolean => /^(_delta_log|\.hoodie)$|\.metadata\.json$/.test(name);
+const byNumber = new Intl.Collator("en", { numeric: true }).compare;
+
+/** The files behind paths, folders, `s3://` addresses and `-`, in the order given and then by name. */
+export async function inputFiles(
+  given: readonly string[],
+  bucketOf: (bucket: string) => Promise<Store>,
+  signal: AbortSignal | undefined,
+): Promise<InputFile[]> {
+  if (given.length === 0) throw invalid("No file was given.", "Give at least one.");
+  if (given.indexOf("-") !== given.lastIndexOf("-")) throw invalid("Standard input can be read once.", "Give - once.");
+  const all: InputFile[][] = [];
+  for (const name of given) {
+    const [, bucket, key = ""] = /^s3a?:\/\/([^/]+)\/?(.*)$/.exec(name) ?? [];
+    const found =
+      name === "-"
+        ? [piped("Standard input", () => process.stdin, signal)]
+        : bucket
+          ? await objectsAt(await bucketOf(bucket), key)
+          : await filesAt(name, signal).catch((error: NodeJS.ErrnoException) => {
+              if (error.syscall === undefined) throw error;
+              const why = error.code === "ENOENT" ? "doesn't exist" : `can't be read (${error.code})`;
+              throw invalid(`${error.path ?? name} ${why}.`, "Check the path and its permissions.");
+            });
+    if (found.length === 0) throw invalid(`There are no files at ${name}.`, "Check the path.");
+    all.push(found);
+  }
+  return all.flat();
+}
+
+function piped(name: string, open: () => NodeJS.ReadableStream, signal: AbortSignal | undefined): InputFile {
+  return {
+    name,
+    folders: [],
+    fetch: (spare) => pipeline(open(), createWriteStream(spare), { signal }).then(() => spare),
+  };
+}
+
+async function filesAt(path: string, signal: AbortSignal | undefined): Promise<InputFile[]> {
+  const found = await stat(path);
+  await access(path, constants.R_OK);
+  if (found.isFile())
+    return [{ name: path, folders: foldersOf(resolve(path).split(sep)), fetch: async () => resolve(path) }];
+  if (!found.isDirectory()) return [piped(path, () => createReadStream(path), signal)];
+  const names = await readdir(path);
+  refuseTable(path, names);
+  const all: InputFile[][] = [];
+  for (const name of names.filter((it) => !isHidden(it)).sort(byNumber))
+    all.push(await filesAt(join(path, name), signal));
+  return all.flat();
+}
+
+async function objectsAt(store: Store, given: string): Promise<InputFile[]> {
+  const folder = given.replace(/([^/])$/, "$1/");
+  const keys: string[] = [];
+  for await (const { key } of store.list(given)) {
+    const parts = key.startsWith(folder) ? key.slice(folder.length).split("/") : undefined;
+    refuseTable(store.label, parts ?? []);
+    if (key === given || (parts && !parts.some(isHidden))) keys.push(key);
+  }
+  return keys.sort(byNumber).map((key) => ({
+    name: store.locate(key),
+    folders: foldersOf(key.split("/")),
+    async fetch(spare) {
+      if (await store.get(key, spare)) return spare;
+      throw invalid(`${store.locate(key)} was deleted while its folder was being read.`, "Try again.");
+    },
+  }));
+}
+
+function refuseTable(where: string, names: readonly string[]): void {
+  if (!names.some(isTableLog)) return;
+  throw invalid(
+    `There is a Delta, Hudi or Iceberg table in ${where}, whose files include deleted and replaced rows.`,
+    "Export its current rows as plain Parquet.",
+  );
+}
+
+function foldersOf(path: readonly string[]): InputFile["folders"] {
+  const pairs = path.slice(0, -1).flatMap((part): [string, string | null][] => {
+    const [, name, value = ""] = /^([^=]+)=(.*)$/.exec(part) ?? [];
+    return name ? [[percentDecoded(name), value === "__HIVE_DEFAULT_PARTITION__" ? null : percentDecoded(value)]] : [];
+  });
+  return [...new Map(pairs)];
+}

@@ -1,0 +1,45 @@
+import { invalid, isKind } from "../errors.ts";
+import { limits } from "../limits.ts";
+import { fieldAt } from "../sql/decode-value.ts";
+import type { Session } from "../sql/session.ts";
+import { linesOf, literalPath } from "./read-lines.ts";
+import { type FileField, type Records, sliceOfTable } from "./records.ts";
+
+/** One value on each line, one array of them, or objects that each spread over several lines. */
+export type JsonLayout = "lines" | "array" | "unstructured";
+
+export function jsonLayoutOf(name: string, head: string): JsonLayout | undefined {
+  if (/^\s*\[\s*[{\]]/.test(head)) return "array";
+  if (/^\s*\{ *\n\s*"/.test(head)) return "unstructured";
+  return /^\s*\{\s*["}]/.test(head) || /\.(jsonl?|ndjson)(\.gz)?$/i.test(name) ? "lines" : undefined;
+}
+
+export async function readJson(sql: Session, path: string, layout: JsonLayout): Promise<Records> {
+  const texts =
+    layout === "lines"
+      ? `(FROM ${linesOf(path)} WHERE NOT regexp_full_match(_text, '\\s*'))`
+      : `(SELECT ordinality AS _line, json::VARCHAR AS _text FROM read_json_objects(${literalPath(path)},
+          format = '${layout}', hive_partitioning = false, maximum_object_size = ${limits.recordBytesMax}) WITH ORDINALITY)`;
+  const table = await sql
+    .table(`(SELECT *, coalesce(try(json_type(_text)) = 'OBJECT', false) AS _sound FROM ${texts})`)
+    .catch((error: unknown) => {
+      if (!isKind(error, "invalid")) throw error;
+      const detail = error.problem.replace(/^.*? Error: /, "").replace(/ in file ".*?"/, "");
+      throw invalid(`Its JSON can't be read: ${detail}`, "Mend it, or write one object on each line.");
+    });
+  const object = "(CASE WHEN _sound THEN _text END)";
+  const names = await sql.rows(`SELECT name FROM (SELECT unnest(json_keys(${object})) AS name FROM ${table.name})
+    GROUP BY name ORDER BY count(*) DESC, name LIMIT ${10 * limits.columnsMax}`);
+  const fields = names.map(([name]): FileField => {
+    const { text, json } = fieldAt(object, [String(name)]);
+    return { name: String(name), value: json, text, kind: "json" };
+  });
+  return {
+    count: table.rows,
+    unit: layout === "lines" ? "line" : "record",
+    fields,
+    slice: sliceOfTable(table.name),
+    original: { text: "_text", object },
+    notes: [],
+  };
+}

@@ -1,0 +1,67 @@
+import type { Batch, Segment, Source } from "../catalog/entries.ts";
+import { laneOf, offsetsOf } from "../catalog/offsets.ts";
+import { streamIn, updateStream } from "../catalog/streams.ts";
+import { limits } from "../limits.ts";
+import { decoderOf } from "../plan/fingerprint.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { Task } from "../task.ts";
+import { measure } from "../tiers/measure.ts";
+import { contentsOf, listSegment, writeSegment } from "../tiers/write-segment.ts";
+import { allTime } from "../time/ranges.ts";
+import type { Destination } from "./destination.ts";
+
+/** An import is a source of its own. Its id is taken first, since every record that it writes carries it. */
+export async function toArchive(task: Task, stream: StreamSpec): Promise<Destination> {
+  const { catalog, clock, host } = task.runtime;
+  const { result: source } = await catalog.commit((draft): Source => {
+    const { sources } = streamIn(draft, stream.name);
+    const added = { id: sources.length + 1, kind: "import" as const, identity: task.id };
+    updateStream(draft, stream.name, () => ({ sources: [...sources, added] }));
+    return added;
+  });
+  const lane = laneOf(source.id, 0);
+  const onTimeUntil = clock.now() + limits.futureMs + 1;
+  const segments: Segment[] = [];
+  let [end, newest] = [0, allTime.from];
+
+  return {
+    source: source.id,
+    async take({ decoded, from, to, bytes }) {
+      const { spans, ...measured } = await measure(task.sql, stream, decoded.table, [{ lane, from, to, onTimeUntil }]);
+      const batch: Batch = {
+        id: host.newId(),
+        offsets: offsetsOf([{ lane, from, to }]),
+        ...measured,
+        bytes,
+        readFrom: 0,
+        readTo: 0,
+        decoder: decoderOf(stream),
+      };
+      segments.push(await writeSegment(task, stream, contentsOf(stream, decoded, batch, [source])));
+      [end, newest] = [to, Math.max(newest, ...spans.map((span) => span.newest))];
+    },
+    async commit(check, note) {
+      if (segments.length === 0) return;
+      await catalog.commit((draft) => {
+        check(draft);
+        for (const segment of segments)
+          listSegment(draft, stream, { ...segment, readFrom: draft.stamp, readTo: draft.stamp });
+        updateStream(draft, stream.name, (entry) => ({
+          partitions: { ...entry.partitions, [lane]: { start: 0, end, logStart: end, stable: end, newest } },
+          newest: Math.max(entry.newest, newest),
+        }));
+        note(draft);
+      });
+    },
+    async release() {
+      // Ids count the sources, so only the last one taken can be given back.
+      await catalog.commit((draft) =>
+        updateStream(draft, stream.name, ({ sources, partitions }) =>
+          partitions[lane] || source.id < sources.length
+            ? {}
+            : { sources: sources.filter(({ id }) => id !== source.id) },
+        ),
+      );
+    },
+  };
+}
