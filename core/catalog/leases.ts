@@ -1,7 +1,7 @@
 import { limits } from "../limits.ts";
 import type { Host } from "../ports/host.ts";
 import { conflict } from "./catalog.ts";
-import type { Lease } from "./entries.ts";
+import type { JobEntry, Lease } from "./entries.ts";
 import { type Draft, timeOf } from "./snapshot.ts";
 
 /** Runs first in a commit, and throws if its writer may no longer write. */
@@ -17,6 +17,10 @@ export function isLive(lease: Lease, host: Host, now: number): boolean {
   if (lease.expiresAt <= now) return false;
   if (lease.machine !== host.machine) return true;
   return lease.pid === host.pid ? lease.started === host.started : host.isAlive(lease.pid);
+}
+
+export function isFenced({ fence }: JobEntry, host: Host, now: number): boolean {
+  return fence !== undefined && isLive(fence, host, now);
 }
 
 /** Takes or renews a lease, or gives the other owner's. */

@@ -14,6 +14,7 @@ import {
 } from "../catalog/offsets.ts";
 import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
 import { logSourceOf, mergeBatches, revise, streamIn, updateStream } from "../catalog/streams.ts";
+import { limits } from "../limits.ts";
 import { decoderOf } from "../plan/fingerprint.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
@@ -119,15 +120,29 @@ export async function trimLog(runtime: Runtime, stream: StreamSpec): Promise<boo
   return true;
 }
 
-/** Whether a second read of the `read` spans differs from the first, as it can after a restart. */
-export function rereadDiffers(runtime: Runtime, stream: StreamSpec, signal: AbortSignal | undefined): Promise<boolean> {
-  return Task.run(runtime, signal, async (task) => {
+/**
+ * Archives the `read` spans if they can't be left to the log: a second read differs from the first, as it can
+ * after a restart, or retention is closing in on them, so that the next `run --once` might not find them.
+ */
+export async function archiveIfAtRisk(
+  runtime: Runtime,
+  stream: StreamSpec,
+  guard: Guard,
+  signal: AbortSignal,
+): Promise<void> {
+  const isAtRisk = await Task.run(runtime, signal, async (task) => {
     const snapshot = await task.snapshot();
     const batches = snapshot.all("read", stream.name);
     if (batches.length === 0) return false;
     const { offsets, accepted } = mergeBatches("", batches);
     const { table, gone } = await runtime.freshOf(stream).load(task, streamIn(snapshot, stream.name), offsets);
-    const [[found] = []] = await task.sql.numbers(`SELECT count(*) FROM ${table} WHERE ${isAccepted}`);
-    return !isEmpty(gone) || found !== accepted;
+    const [[found, loggedAt = Number.NaN] = []] = await task.sql.numbers(
+      `SELECT count(*) FILTER (${isAccepted}), epoch_us(min(_raw."loggedAt")) // 1000 FROM ${table}`,
+    );
+    const retentionMs = (await (await runtime.logOf(stream)).retentionMs(stream.topic)) ?? Infinity;
+    return (
+      !isEmpty(gone) || found !== accepted || runtime.clock.now() - loggedAt > retentionMs * limits.retentionAgeShare
+    );
   });
+  if (isAtRisk) await archive(runtime, stream, guard, signal);
 }

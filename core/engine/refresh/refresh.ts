@@ -1,6 +1,6 @@
 import { conflict } from "../../catalog/catalog.ts";
 import type { JobEntry } from "../../catalog/entries.ts";
-import { type Guard, isLive } from "../../catalog/leases.ts";
+import { type Guard, isFenced } from "../../catalog/leases.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { streamIn } from "../../catalog/streams.ts";
 import { limits } from "../../limits.ts";
@@ -50,8 +50,7 @@ export async function refresh(
   order: RefreshOrder,
 ): Promise<Refreshed> {
   const snapshot = await runtime.catalog.snapshot();
-  const { fence } = currentEntry(snapshot, job);
-  if (fence && isLive(fence, runtime.host, runtime.clock.now()))
+  if (isFenced(currentEntry(snapshot, job), runtime.host, runtime.clock.now()))
     throw conflict(`A re-run of "${job.name}" is about to swap in.`);
   const plan = planRefresh(snapshot, job, order.scope, order.rowsMax);
   const units = plan.replay ? plan.units : takeUnits(plan.units, order.quickOnly ?? false);
@@ -110,8 +109,7 @@ async function publish(
   await task.runtime.catalog.commit((draft) => {
     guard(draft);
     const current = currentEntry(draft, job);
-    const isFenced = current.fence && isLive(current.fence, task.runtime.host, timeOf(draft.stamp));
-    if (current.revision !== entry.revision || isFenced)
+    if (current.revision !== entry.revision || isFenced(current, task.runtime.host, timeOf(draft.stamp)))
       throw conflict(`The results of "${job.name}" changed during a refresh.`);
     publication.apply(draft);
     const state = plan.replay ? { version: job.version, coverage, token } : current.state;

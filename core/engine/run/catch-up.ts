@@ -6,7 +6,7 @@ import { streamsOf } from "../../plan/step.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Progress } from "../../reports/reports.ts";
 import type { Runtime } from "../../runtime.ts";
-import { archive, rereadDiffers } from "../../tiers/archive.ts";
+import { archiveIfAtRisk } from "../../tiers/archive.ts";
 import { Backlog } from "../../tiers/backlog.ts";
 import { checkpoint } from "../../tiers/checkpoint.ts";
 import { holesWithin, readableHoles } from "../../tiers/plan-reads.ts";
@@ -50,9 +50,8 @@ export async function catchUpStream(
     signal,
     async ({ guard, signal: held }) => {
       const backlog = new Backlog(runtime, stream, guard);
-      if (await persisting(() => rereadDiffers(runtime, stream, held)))
-        await persisting(() => archive(runtime, stream, guard, held));
       await persisting(() => backlog.drain((holes) => holesWithin(holes, noted), held, onRead));
+      await persisting(() => archiveIfAtRisk(runtime, stream, guard, held));
       while (await persisting(() => tendStream(runtime, stream, jobs, guard, held)));
     },
     isDone,

@@ -7,7 +7,7 @@ import { streamsOf } from "../../plan/step.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Runtime } from "../../runtime.ts";
 import { Task } from "../../task.ts";
-import { archive, rereadDiffers } from "../../tiers/archive.ts";
+import { archiveIfAtRisk } from "../../tiers/archive.ts";
 import { Backlog } from "../../tiers/backlog.ts";
 import { checkpoint } from "../../tiers/checkpoint.ts";
 import { holesWithin, liveStarts, readableHoles } from "../../tiers/plan-reads.ts";
@@ -63,7 +63,7 @@ export function followStream(
   let isChecked = false;
   const tend = async (stop: AbortSignal): Promise<void> => {
     await clock.sleep(isChecked ? limits.idlePollMs : 0, stop);
-    if (!isChecked && (await rereadDiffers(runtime, stream, stop))) await archive(runtime, stream, guard, stop);
+    if (!isChecked) await archiveIfAtRisk(runtime, stream, guard, stop);
     isChecked = true;
     while (await tendStream(runtime, stream, jobs, guard, stop));
   };

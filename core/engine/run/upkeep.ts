@@ -1,5 +1,5 @@
-import type { Guard } from "../../catalog/leases.ts";
-import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
+import { type Guard, isFenced } from "../../catalog/leases.ts";
+import { type Draft, type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { streamIn } from "../../catalog/streams.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { outputCellAt } from "../../plan/reach.ts";
@@ -69,6 +69,8 @@ export async function expireResults(runtime: Runtime, job: JobSpec, guard: Guard
   if (keptFrom(seen) === jobIn(seen, job).keptFrom) return;
   await commit(runtime, guard, (draft) => {
     const entry = jobIn(draft, job);
+    // A new revision would send the re-run back to its start.
+    if (isFenced(entry, runtime.host, timeOf(draft.stamp))) return;
     const from = keptFrom(draft);
     cutTable(draft, job.name, "rows", until(from));
     cutTable(draft, job.name, "rejects", until(from));
