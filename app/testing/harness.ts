@@ -42,10 +42,11 @@ export async function harness(config: Config, options: HarnessOptions = {}): Pro
   const runtime = await openRuntime({ threads: config.threads }, settings, { root, clock });
   const jobs = settings.jobs.map((job) => ({
     ...job,
-    sinks: job.sinks.filter((sink) => options.sinks || sink.reruns === false),
+    sinks: job.sinks.filter((sink) => options.sinks || sink.inTests),
   }));
   const embedded = {
     ...runtime,
+    log: config.log,
     logOf: (stream: Parameters<typeof runtime.logOf>[0]) => runtime.logOf({ ...stream, log: undefined }),
   };
   const continuum = operationsOf(new OpenProject(embedded, { ...settings, jobs }));

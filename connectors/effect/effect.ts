@@ -29,34 +29,44 @@ export function effect<R>(name: string, options: EffectOptions, fn: EffectFuncti
     checkOptions(shape, options);
     if (typeof fn !== "function") throw invalid("It was given no function.", "Call it as effect(name, options, fn).");
   });
-  // A failure has the whole delivery tried again, and the rows before it need not be repeated.
-  const done = new Map<string, Set<string>>();
+  // A failed delivery comes again from its start, over a new connection. This counts the calls that it need not
+  // repeat, for each job that has the effect. It counts, since a row can return to values that it had before.
+  const unfinished = new Map<string, Map<string, number>>();
   return {
     kind: "sink",
     name,
     when: options.when,
     reruns: false,
     history: options.history ?? false,
+    inTests: true,
     connect: async ({ id: sinkId }) => ({
       async deliver({ changes, signal }) {
-        const called = done.get(sinkId) ?? new Set<string>();
-        const skipped = new Set(called);
-        done.set(sinkId, called);
+        const made = unfinished.get(sinkId) ?? new Map<string, number>();
+        const met = new Map<string, number>();
+        unfinished.set(sinkId, made);
         for await (const batch of changes) {
           for (const change of batch) {
             if (change.kind === "delete") continue;
             signal.throwIfAborted();
-            const idempotencyKey = createHash("sha256")
-              .update(toJson([sinkId, { ...change.row, _status: null }]))
-              .digest("hex")
-              .slice(0, 32);
-            if (!skipped.delete(idempotencyKey)) await fn(change.row, { idempotencyKey, signal });
-            called.add(idempotencyKey);
+            const idempotencyKey = keyOf(sinkId, change.row);
+            const times = (met.get(idempotencyKey) ?? 0) + 1;
+            met.set(idempotencyKey, times);
+            if (times <= (made.get(idempotencyKey) ?? 0)) continue;
+            await fn(change.row, { idempotencyKey, signal });
+            made.set(idempotencyKey, times);
           }
         }
-        done.delete(sinkId);
+        unfinished.delete(sinkId);
       },
       async close() {},
     }),
   };
+}
+
+/** A row's status is left out, since it can move on between two tries. */
+function keyOf(sinkId: string, row: object): string {
+  return createHash("sha256")
+    .update(toJson([sinkId, { ...row, _status: null }]))
+    .digest("hex")
+    .slice(0, 32);
 }

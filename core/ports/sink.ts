@@ -1,5 +1,6 @@
 import type { Schema } from "../schema/data-type.ts";
-import type { ConnectContext } from "./connector.ts";
+import type { ConnectContext, Connector } from "./connector.ts";
+import type { Log } from "./log.ts";
 
 export type Status = "gap" | "partial" | "stale" | "outdated" | "provisional" | "complete";
 
@@ -19,6 +20,8 @@ export interface SinkConnector<R = Record<string, unknown>> {
   readonly history?: boolean | undefined;
   /** Whether it is told when rows that it already holds change status. False by default. */
   readonly statuses?: boolean | undefined;
+  /** Whether the test harness feeds it without being told to feed every sink. False by default. */
+  readonly inTests?: boolean | undefined;
   /** Called by the one process that holds the sink's lease, and again after any failure. */
   readonly connect: (context: SinkContext) => Promise<Sink<R>>;
 }
@@ -28,6 +31,8 @@ export interface SinkContext extends ConnectContext {
   /** The same for this project, job and sink in every process, and different for any other. */
   readonly id: string;
   readonly columns: Schema;
+  /** The `log` that the config names, if it names one, so that a sink can write to the same cluster. */
+  readonly log?: Connector<"log", Log> | undefined;
 }
 
 export interface Sink<R = Record<string, unknown>> {

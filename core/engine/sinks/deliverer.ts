@@ -85,11 +85,19 @@ export class Deliverer {
   }
 
   async #connect(snapshot: Snapshot): Promise<Connection> {
-    const { root, directory, clock } = this.#runtime;
+    const { root, directory, clock, log } = this.#runtime;
     const { name: job, plan } = this.#job;
     const { cursor } = this.#entry(snapshot);
     const id = `${snapshot.get("project", "project")?.id}/${job}/${this.#connector.name}`;
-    const sink = (await this.#connector.connect({ root, directory, clock, job, id, columns: plan.columns })) as Sink;
+    const sink = (await this.#connector.connect({
+      root,
+      directory,
+      clock,
+      log,
+      job,
+      id,
+      columns: plan.columns,
+    })) as Sink;
     const isFilled = this.#connector.history ?? true;
     if (!sink.cursor) return { sink, stored: undefined, cursor, reset: isFilled && cursor.delivery === 0 };
     const stored = await sink.cursor().catch(async (error: unknown) => {
