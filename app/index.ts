@@ -1,9 +1,13 @@
+export { decoder } from "../connectors/decoder/decoder.ts";
 export { effect } from "../connectors/effect/effect.ts";
 export { embeddedLog } from "../connectors/embedded-log/embedded-log.ts";
 export { folder } from "../connectors/folder/folder.ts";
 export { kafka } from "../connectors/kafka/kafka.ts";
+export { type KafkaSinkOptions, kafkaSink } from "../connectors/kafka/kafka-sink.ts";
 export { postgres } from "../connectors/postgres/postgres.ts";
+export { type PostgresSinkOptions, postgresSink } from "../connectors/postgres/postgres-sink.ts";
 export { s3 } from "../connectors/s3/s3.ts";
+export { avro, jsonSchema } from "../connectors/schema-registry/schema-registry.ts";
 export { sqlite } from "../connectors/sqlite/sqlite.ts";
 export { ContinuumError, type ErrorKind } from "../core/errors.ts";
 export {

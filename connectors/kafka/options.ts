@@ -1,4 +1,5 @@
 import type { KafkaConfig } from "kafkajs";
+import { invalid } from "../../core/errors.ts";
 
 /** Every connection option of kafkajs, and what `append` needs. Times are in milliseconds. */
 export interface KafkaOptions extends Omit<KafkaConfig, "logLevel" | "logCreator"> {
@@ -8,4 +9,17 @@ export interface KafkaOptions extends Omit<KafkaConfig, "logLevel" | "logCreator
   readonly replicationFactor?: number;
   /** The longest that one `append` may take, and so that a crashed one holds readers back. By default, 5 minutes. */
   readonly transactionTimeout?: number;
+}
+
+/** What each `kafka()` was given. It is kept beside the connector, so that printing a config shows no password. */
+export const logOptions: WeakMap<object, KafkaOptions> = new WeakMap();
+
+export function checkCounts(options: Partial<KafkaOptions>): void {
+  for (const name of ["partitions", "replicationFactor", "transactionTimeout"] as const) {
+    const value = options[name];
+    const max = name === "replicationFactor" ? 2 ** 15 - 1 : 2 ** 31 - 1;
+    if (value !== undefined && !(Number.isInteger(value) && value >= 1 && value <= max)) {
+      throw invalid(`Kafka's ${name} is ${value}.`, `Give a whole number from 1 to ${max}.`);
+    }
+  }
 }

@@ -1,11 +1,12 @@
 import { ContinuumError, isKind } from "../../core/errors.ts";
+import { allEnded } from "../../core/gate.ts";
 import { byAddress, type Cluster } from "./cluster.ts";
 import { kafkaLimits } from "./limits.ts";
 import { codes, Refusal, refuseUnlessZero } from "./protocol/error-codes.ts";
 import type { Request } from "./protocol/wire.ts";
 import {
   addPartitions,
-  commitTransaction,
+  endTransaction,
   findCoordinator,
   initProducer,
   type PartitionBatch,
@@ -13,12 +14,23 @@ import {
 } from "./protocol/writing.ts";
 import type { BatchBuilder, Producer } from "./records/batch-builder.ts";
 
-/** One transaction on one topic. It begins at the first `write`, and takes one call at a time. */
+export interface TopicWrite {
+  readonly topic: string;
+  /** By partition. */
+  readonly builders: ReadonlyMap<number, BatchBuilder>;
+}
+
+/**
+ * One transactional id's writes. A transaction begins at the first `write`, and another may follow its `commit`.
+ * It takes one call at a time. `topic` names it in messages.
+ */
 export class Transaction {
   readonly #cluster: Cluster;
   readonly #id: string;
   readonly #topic: string;
-  readonly #sequences = new Map<number, number>();
+  readonly #sequences = new Map<string, number>();
+  /** The partitions in the open transaction. */
+  readonly #joined = new Set<string>();
   #coordinator: string | undefined;
   #producer: Producer | undefined;
 
@@ -28,26 +40,31 @@ export class Transaction {
     this.#topic = topic;
   }
 
-  async write(builders: ReadonlyMap<number, BatchBuilder>): Promise<void> {
-    if (builders.size === 0) return;
+  /** Fences the id's earlier holders, and returns once their last transaction has ended on every partition. */
+  async claim(): Promise<Producer> {
     this.#producer ??= await this.#newEpoch();
-    const producer = this.#producer;
-    const added = [...builders.keys()].filter((partition) => !this.#sequences.has(partition));
-    if (added.length > 0) await this.#coordinate(addPartitions(this.#id, producer, this.#topic, added));
-    const unsent = new Set<PartitionBatch>();
-    for (const [partition, builder] of builders) {
-      const sequence = this.#sequences.get(partition) ?? 0;
-      this.#sequences.set(partition, sequence + builder.count);
-      unsent.add({ partition, batch: builder.finish(producer, sequence) });
-    }
-    // A batch sent twice is stored once, since it has the same sequence number.
-    await this.#cluster.retrying(() => this.#produce(unsent));
+    return this.#producer;
+  }
+
+  async write(writes: readonly TopicWrite[]): Promise<void> {
+    const filled = writes.filter(({ builders }) => builders.size > 0);
+    if (filled.length === 0) return;
+    const producer = await this.claim();
+    const added = filled
+      .map(({ topic, builders }) => ({
+        topic,
+        partitions: [...builders.keys()].filter((partition) => !this.#joined.has(`${topic}/${partition}`)),
+      }))
+      .filter(({ partitions }) => partitions.length > 0);
+    if (added.length > 0) await this.#coordinate(addPartitions(this.#id, producer, added));
+    await allEnded(filled.map((write) => this.#send(producer, write)));
   }
 
   async commit(): Promise<void> {
     if (!this.#producer) return;
     try {
-      await this.#coordinate(commitTransaction(this.#id, this.#producer));
+      await this.#coordinate(endTransaction(this.#id, this.#producer, "commit"));
+      this.#joined.clear();
     } catch (cause) {
       if (!isKind(cause, "unavailable")) throw cause;
       throw new ContinuumError("unavailable", {
@@ -56,6 +73,13 @@ export class Transaction {
         cause,
       });
     }
+  }
+
+  /** Aborts what is open. Unlike `settle`, it can't fence a later holder of the id. */
+  async abort(): Promise<void> {
+    if (!this.#producer || !this.#coordinator || this.#joined.size === 0) return;
+    // If this fails, the id's next holder or the timeout ends it.
+    await this.#cluster.ask(this.#coordinator, endTransaction(this.#id, this.#producer, "abort")).catch(() => {});
   }
 
   /**
@@ -85,15 +109,28 @@ export class Transaction {
     });
   }
 
-  async #produce(unsent: Set<PartitionBatch>): Promise<void> {
-    const action = `append to "${this.#topic}"`;
-    const leaders = (await this.#cluster.layout(this.#topic))?.leaders;
+  #send(producer: Producer, { topic, builders }: TopicWrite): Promise<void> {
+    const unsent = new Set<PartitionBatch>();
+    for (const [partition, builder] of builders) {
+      const place = `${topic}/${partition}`;
+      const sequence = this.#sequences.get(place) ?? 0;
+      this.#joined.add(place);
+      this.#sequences.set(place, sequence + builder.count);
+      unsent.add({ partition, batch: builder.finish(producer, sequence) });
+    }
+    // A batch sent twice is stored once, since it has the same sequence number.
+    return this.#cluster.retrying(() => this.#produce(topic, unsent));
+  }
+
+  async #produce(topic: string, unsent: Set<PartitionBatch>): Promise<void> {
+    const action = `append to "${topic}"`;
+    const leaders = (await this.#cluster.layout(topic))?.leaders;
     const routed = [...unsent].map((item) => ({ item, address: leaders?.[item.partition]?.address }));
     const outcomes = await Promise.allSettled(
       [...byAddress(routed)].map(async ([address, group]) => {
         if (address === undefined) throw new Refusal(leaders ? codes.leaderNotAvailable : codes.unknownTopic, action);
         const items = group.map(({ item }) => item);
-        const results = await this.#cluster.ask(address, produce(this.#id, this.#topic, items), "produce");
+        const results = await this.#cluster.ask(address, produce(this.#id, topic, items), "produce");
         let failure = 0;
         for (const item of items) {
           const code = results.get(item.partition) ?? codes.unknownTopic;
@@ -105,7 +142,7 @@ export class Transaction {
     );
     const failed = outcomes.find((outcome) => outcome.status === "rejected");
     if (!failed) return;
-    this.#cluster.forget(this.#topic);
+    this.#cluster.forget(topic);
     throw failed.reason;
   }
 }

@@ -25,9 +25,9 @@ export class PostgresPool {
     this.label = label;
   }
 
-  static async open(url: string | undefined): Promise<PostgresPool> {
+  static async open(url: string | undefined, caller = "postgres()"): Promise<PostgresPool> {
     if (!url) {
-      throw invalid("postgres() was given no URL.", "Set the environment variable that the config reads it from.");
+      throw invalid(`${caller} was given no URL.`, "Set the environment variable that the config reads it from.");
     }
     const { default: pg } = await import("pg");
     let label: string;
@@ -41,7 +41,7 @@ export class PostgresPool {
         throw invalid(`The PostgreSQL URL names a file that can't be read: ${error.path}.`, "Check its path.");
       }
       throw invalid(
-        "The URL given to postgres() can't be read.",
+        `The URL given to ${caller} can't be read.`,
         "Write it as postgres://user:password@host:5432/database, and percent-encode the password.",
       );
     }

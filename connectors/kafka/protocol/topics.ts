@@ -68,7 +68,12 @@ export function metadata(topic: string): Request<Metadata> {
 }
 
 /** A count of -1 is the broker's default. It succeeds if the topic exists already. */
-export function createTopic(topic: string, partitions: number, replicas: number): Request<void> {
+export function createTopic(
+  topic: string,
+  partitions: number,
+  replicas: number,
+  configs: Readonly<Record<string, string>> = {},
+): Request<void> {
   const holdMs = 10_000;
   return {
     name: "CreateTopics",
@@ -76,7 +81,8 @@ export function createTopic(topic: string, partitions: number, replicas: number)
     version: 4,
     holdMs,
     write(body) {
-      body.int32(1).string(topic).int32(partitions).int16(replicas).int32(0).int32(0); // No assignments or configs.
+      body.int32(1).string(topic).int32(partitions).int16(replicas).int32(0); // No assignments.
+      body.array(Object.entries(configs), ([name, value]) => body.string(name).string(value));
       body.int32(holdMs).int8(0);
     },
     read(body) {

@@ -38,8 +38,7 @@ export function initProducer(transactionalId: string, timeoutMs: number): Reques
 export function addPartitions(
   transactionalId: string,
   producer: Producer,
-  topic: string,
-  partitions: readonly number[],
+  added: readonly { readonly topic: string; readonly partitions: readonly number[] }[],
 ): Request<void> {
   const notAttempted = 55;
   return {
@@ -48,17 +47,17 @@ export function addPartitions(
     version: 1,
     write(body) {
       body.string(transactionalId).int64(producer.id).int16(producer.epoch);
-      body.int32(1).string(topic).array(partitions, body.int32);
+      body.array(added, ({ topic, partitions }) => body.string(topic).array(partitions, body.int32));
     },
     read(body) {
       body.throttle();
       const topics = body.array(() => {
-        body.string();
-        return body.array(() => ({ partition: body.int32(), code: body.int16() }));
+        const topic = body.string();
+        return body.array(() => ({ topic, partition: body.int32(), code: body.int16() }));
       });
       const failures = topics.flat().filter(({ code }) => code !== 0);
       const cause = failures.find(({ code }) => code !== notAttempted) ?? failures[0];
-      refuseUnlessZero(cause?.code ?? 0, `append to "${topic}"`);
+      refuseUnlessZero(cause?.code ?? 0, `append to "${cause?.topic}"`);
     },
   };
 }
@@ -99,15 +98,24 @@ export function produce(
   };
 }
 
-export function commitTransaction(transactionalId: string, producer: Producer): Request<void> {
+export function endTransaction(
+  transactionalId: string,
+  producer: Producer,
+  outcome: "commit" | "abort",
+): Request<void> {
   return {
     name: "EndTxn",
     key: 26,
     version: 1,
-    write: (body) => body.string(transactionalId).int64(producer.id).int16(producer.epoch).int8(1),
+    write: (body) =>
+      body
+        .string(transactionalId)
+        .int64(producer.id)
+        .int16(producer.epoch)
+        .int8(outcome === "commit" ? 1 : 0),
     read(body) {
       body.throttle();
-      refuseUnlessZero(body.int16(), "commit a transaction");
+      refuseUnlessZero(body.int16(), `${outcome} a transaction`);
     },
   };
 }

@@ -1,0 +1,117 @@
+import { createHash, randomBytes } from "node:crypto";
+import { assert, invalid } from "../../core/errors.ts";
+import type { PostgresPool, Query } from "./postgres-pool.ts";
+import { quoteName, type SinkColumn } from "./sink-columns.ts";
+
+export interface TableOrder {
+  readonly schema: string | undefined;
+  readonly table: string;
+  /** The sink's id. */
+  readonly owner: string;
+  readonly columns: readonly SinkColumn[];
+}
+
+export interface SinkTable {
+  /** The table, and the table of cursors, quoted and qualified. */
+  readonly name: string;
+  readonly progress: string;
+  /**
+   * The name of its primary key, which says whose table it is, and which incarnation. Unlike an oid it survives a
+   * dump and restore, and unlike a comment it is neither copied by `LIKE` nor rewritten by other programs.
+   */
+  readonly key: string;
+  readonly columns: readonly SinkColumn[];
+  /** Columns that only earlier versions of the job had. Any others are the user's, and are left alone. */
+  readonly retired: readonly string[];
+}
+
+const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
+
+/** Creates what is missing, and refuses a table that is not this sink's or can't take the job's columns. */
+export async function prepareTable(pool: PostgresPool, order: TableOrder): Promise<SinkTable> {
+  let prepared: SinkTable | undefined;
+  await pool.transaction(async (query) => {
+    const schema = await prepareSchema(query, order.schema);
+    const name = `${schema}.${quoteName(order.table)}`;
+    const progress = `${schema}._continuum_sinks`;
+    const prefix = `continuum_${digest(order.owner).toString("hex", 0, 10)}_`;
+    const [found] = await query<{ key: string | null }>(
+      `SELECT conname AS key FROM pg_class c LEFT JOIN pg_constraint ON conrelid = c.oid AND contype = 'p'
+       WHERE c.oid = to_regclass($1)`,
+      [name],
+    );
+    if (found && !found.key?.startsWith(prefix)) {
+      const maker = found.key?.startsWith("continuum_")
+        ? "belongs to another sink, job or project"
+        : "was not made by this sink";
+      throw invalid(`The table ${name} in ${pool.label} ${maker}.`, "Give the sink another table, or drop that one.");
+    }
+    const key = found?.key ?? prefix + randomBytes(6).toString("hex");
+    if (!found) {
+      await query(
+        `CREATE TABLE ${name} (_id text CONSTRAINT ${quoteName(key)} PRIMARY KEY, _time timestamptz NOT NULL, _status text NOT NULL);
+         CREATE INDEX ON ${name} (_time)`,
+      );
+      await query(`DELETE FROM ${progress} WHERE table_name = $1`, [order.table]);
+    }
+    await query(`INSERT INTO ${progress} (key, table_name) VALUES ($1, $2) ON CONFLICT DO NOTHING`, [key, order.table]);
+    const table = { name, progress, key, columns: order.columns };
+    prepared = { ...table, retired: await fitColumns(query, table) };
+  });
+  assert(prepared !== undefined, "a transaction that commits has run its work");
+  return prepared;
+}
+
+/** Gives the schema's quoted name. Sinks take turns here, since two that create the same thing at once would collide. */
+async function prepareSchema(query: Query, given: string | undefined): Promise<string> {
+  const [current] = await query<{ name: string | null }>("SELECT current_schema() AS name");
+  const name = given ?? current?.name ?? "public";
+  const schema = quoteName(name);
+  await query("SELECT pg_advisory_xact_lock($1)", [digest(`continuum ${name}`).readIntBE(0, 6)]);
+  const [found] = await query<{ table: string | null }>(
+    `SELECT relname AS table FROM pg_namespace n
+     LEFT JOIN pg_class ON relnamespace = n.oid AND relname = '_continuum_sinks' WHERE nspname = $1`,
+    [name],
+  );
+  if (!found) await query(`CREATE SCHEMA ${schema}`);
+  if (!found?.table) {
+    await query(
+      `CREATE TABLE ${schema}._continuum_sinks (
+         key text PRIMARY KEY, table_name text NOT NULL, columns text[] NOT NULL DEFAULT '{}', cursor text)`,
+    );
+  }
+  return schema;
+}
+
+/** Adds the columns that the table lacks, and gives those that the job no longer has. */
+async function fitColumns(
+  query: Query,
+  { name, progress, key, columns }: Omit<SinkTable, "retired">,
+): Promise<string[]> {
+  const attributes = await query<{ name: string; type: string }>(
+    `SELECT attname AS name, format_type(atttypid, atttypmod) AS type FROM pg_attribute
+     WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped`,
+    [name],
+  );
+  const types = new Map(attributes.map((attribute) => [attribute.name, attribute.type]));
+  const changed = columns.find((column) => (types.get(column.name) ?? column.type) !== column.type);
+  if (changed) {
+    throw invalid(
+      `Column "${changed.name}" of ${name} is ${types.get(changed.name)}, and the job now needs ${changed.type}.`,
+      "Alter the column to that type, or drop the table and the sink will fill it again.",
+    );
+  }
+  const [row] = await query<{ columns: string[] }>(`SELECT columns FROM ${progress} WHERE key = $1`, [key]);
+  const known = row?.columns ?? [];
+  const missing = columns.filter((column) => !types.has(column.name));
+  const retired = known.filter((old) => types.has(old) && !columns.some((column) => column.name === old));
+  if (missing.length > 0)
+    await query(`ALTER TABLE ${name} ${missing.map((column) => `ADD ${quoteName(column.name)} ${column.type}`)}`);
+  // A column that was dropped from under the sink took its values with it. With no cursor, they are sent again.
+  await query(`UPDATE ${progress} SET columns = $2, cursor = CASE WHEN NOT $3 THEN cursor END WHERE key = $1`, [
+    key,
+    [...columns.map((column) => column.name), ...retired],
+    missing.some((column) => known.includes(column.name)),
+  ]);
+  return retired;
+}
