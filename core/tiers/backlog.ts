@@ -55,7 +55,8 @@ export class Backlog {
       const claim = failed ? undefined : await this.#choosing.run(() => this.#claim(backlogOf, signal));
       if (!claim) return false;
       try {
-        const order = { holes: claim.holes, guard: this.#guard, backlog: claim.mayBeSkipped, onCommit };
+        const { holes, mayBeSkipped, atRisk } = claim;
+        const order = { holes, guard: this.#guard, backlog: mayBeSkipped, atRisk, onCommit };
         const outcome = await Task.run(this.#runtime, signal, (task) =>
           readBatch(task, this.#stream, claim.entry, order),
         );
@@ -83,7 +84,9 @@ export class Backlog {
   async #claim(
     backlogOf: BacklogOf,
     signal: AbortSignal | undefined,
-  ): Promise<{ entry: StreamEntry; holes: Hole[]; offsets: Offsets; mayBeSkipped: boolean } | undefined> {
+  ): Promise<
+    { entry: StreamEntry; holes: Hole[]; offsets: Offsets; mayBeSkipped: boolean; atRisk: boolean } | undefined
+  > {
     signal?.throwIfAborted();
     // Claims are noted before the snapshot: one that ends in between is then in one or the other.
     const claimed = unionOffsets([...this.#claimed]);
@@ -97,7 +100,7 @@ export class Backlog {
     const holes = urgent.length > 0 ? takeOffsets(urgent, count, "oldest") : takeOffsets(open, count, "newest");
     const offsets = offsetsOf(holes);
     this.#claimed.add(offsets);
-    return { entry, holes, offsets, mayBeSkipped: urgent.length === 0 };
+    return { entry, holes, offsets, mayBeSkipped: urgent.length === 0, atRisk: !inOrder && urgent.length > 0 };
   }
 
   /** The holes of partitions whose oldest unread record the log may soon delete. */

@@ -23,6 +23,8 @@ export interface ReadOrder {
   readonly guard: Guard;
   /** Whether they are backlog, which `skipOlderThan` may skip. */
   readonly backlog: boolean;
+  /** Whether the log may soon drop them, so that they go to the archive however few they are. */
+  readonly atRisk?: boolean;
   /** Runs in the commit, with the number of offsets read. */
   readonly onCommit?: (draft: Draft, offsets: number) => void;
 }
@@ -51,8 +53,8 @@ export async function readBatch(
   };
   if (fetched.spans.length === 0) return outcome;
 
-  const fillsSegment = fetched.bytes >= stream.segmentBytes / 2;
-  const whole = await decode(task, stream, fetched.messages, !fillsSegment);
+  const archives = order.atRisk || fetched.bytes >= stream.segmentBytes / 2;
+  const whole = await decode(task, stream, fetched.messages, !archives);
   const skipped = order.backlog ? await findSkipped(task.sql, stream, entry, whole.table, fetched.spans) : {};
   const spans = cutHoles(fetched.spans, skipped).map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
   const offsets = offsetsOf(spans);
@@ -68,10 +70,10 @@ export async function readBatch(
     decoder: decoderOf(stream),
   };
   const segment =
-    fillsSegment && spans.length > 0
+    archives && spans.length > 0
       ? await writeSegment(task, stream, contentsOf(stream, decoded, batch, entry.sources))
       : undefined;
-  if (!fillsSegment) await runtime.freshOf(stream).add(task, decoded.table, offsets);
+  if (!archives) await runtime.freshOf(stream).add(task, decoded.table, offsets);
 
   const { result: before, snapshot } = await runtime.catalog.commit((draft) => {
     order.guard(draft);
