@@ -97,7 +97,7 @@ class PostgresCatalog implements CatalogDatabase {
     return this.#changes(this.#pool.query, stamp);
   }
 
-  commit(since: number, decide: (changes: Changes, stamp: number) => readonly Entry[]): Promise<void> {
+  commit(since: number, decide: (changes: Changes, stamp: number) => readonly Entry[], above = 0): Promise<void> {
     return this.#pool.transaction(async (query) => {
       // The outer query reads the time once the lock is held, not before the wait for it.
       const [clock] = await query<{ last: string; now: string }>(
@@ -106,7 +106,7 @@ class PostgresCatalog implements CatalogDatabase {
       );
       assert(clock !== undefined, "the catalog has a clock row");
       const last = Number(clock.last);
-      const stamp = Math.max(Number(clock.now), last + 1);
+      const stamp = Math.max(Number(clock.now), last + 1, above + 1);
       const changes =
         since === last ? { stamp: last, whole: since === 0, entries: [] } : await this.#changes(query, since);
       const entries = decide(changes, stamp);

@@ -50,11 +50,11 @@ class SqliteCatalog implements CatalogDatabase {
     return this.#file.read(() => this.#changes(stamp));
   }
 
-  commit(since: number, decide: (changes: Changes, stamp: number) => readonly Entry[]): Promise<void> {
+  commit(since: number, decide: (changes: Changes, stamp: number) => readonly Entry[], above = 0): Promise<void> {
     const file = this.#file;
     return file.write(() => {
       const changes = this.#changes(since);
-      const stamp = Math.max(Math.floor(this.#clock.now() * 1000), changes.stamp + 1);
+      const stamp = Math.max(Math.floor(this.#clock.now() * 1000), changes.stamp + 1, above + 1);
       const entries = decide(changes, stamp);
       if (entries.length === 0) return;
       const put = file.sql(`INSERT INTO entries VALUES (?, ?, ?, ?)

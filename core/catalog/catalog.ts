@@ -27,21 +27,25 @@ export class Catalog {
     );
   }
 
-  /** Runs `change` on the newest state, with all other writers held back, and commits what it wrote. */
-  commit<T>(change: (draft: Draft) => T): Promise<{ readonly result: T; readonly snapshot: Snapshot }> {
+  /** Runs `change` on the newest state, with other writers held back, and commits its writes at a stamp past `above`. */
+  commit<T>(change: (draft: Draft) => T, above = 0): Promise<{ readonly result: T; readonly snapshot: Snapshot }> {
     return this.#turns.run(async () => {
       let result: T | undefined;
       let next = this.#latest;
-      await this.database.commit(this.#latest.stamp, (changes, stamp) => {
-        const base = this.#adopt(this.#latest.after(changes));
-        const draft = base.draft(stamp);
-        result = change(draft);
-        if (!draft.get("project", "project"))
-          draft.put("project", "project", { format: formatVersion, id: this.#newId() });
-        const writes = draft.writes();
-        next = writes.length > 0 ? draft.done() : base;
-        return writes;
-      });
+      await this.database.commit(
+        this.#latest.stamp,
+        (changes, stamp) => {
+          const base = this.#adopt(this.#latest.after(changes));
+          const draft = base.draft(stamp);
+          result = change(draft);
+          if (!draft.get("project", "project"))
+            draft.put("project", "project", { format: formatVersion, id: this.#newId() });
+          const writes = draft.writes();
+          next = writes.length > 0 ? draft.done() : base;
+          return writes;
+        },
+        above,
+      );
       return { result: result as T, snapshot: this.#adopt(next) };
     });
   }

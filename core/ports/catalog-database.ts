@@ -10,10 +10,10 @@ export interface CatalogDatabase {
   /**
    * Takes the clock row, calls `decide` with the changes after `since` and this commit's stamp, and durably
    * writes what it returns. The clock row is held to the end, so no lower stamp appears after a higher one.
-   * The stamp is the database's clock in microseconds, or the last stamp plus one if that is more.
+   * The stamp is the database's clock in microseconds, or one more than the last stamp or `above` if that is more.
    * If `decide` throws, or returns no writes, nothing is written and the last stamp stays.
    */
-  commit(since: number, decide: (changes: Changes, stamp: number) => readonly Entry[]): Promise<void>;
+  commit(since: number, decide: (changes: Changes, stamp: number) => readonly Entry[], above?: number): Promise<void>;
   /** Forgets deletions at or before a stamp. A reader that is further behind then gets the whole catalog. */
   forgetDeletions(through: number): Promise<void>;
   close(): Promise<void>;

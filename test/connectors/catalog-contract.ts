@@ -38,6 +38,14 @@ export function catalogContract(name: string, fresh: () => Connect): void {
       expect(await (await connect()).changesSince(0)).toEqual({ stamp, whole: true, entries: [entry("a", "1")] });
     });
 
+    test("a commit can ask for a stamp ahead of the clock, and later ones stay above it", async () => {
+      const database = await connector()();
+      const ahead = (Date.now() + 86_400_000) * 1000;
+      await database.commit(0, () => [entry("a", "1")], ahead);
+      expect((await database.changesSince(0)).stamp).toBe(ahead + 1);
+      expect(await write(database, entry("a", "2"))).toBe(ahead + 2);
+    });
+
     test("a reader gets only what changed, with deletions, and so does a commit", async () => {
       const database = await connector()();
       const since = await write(database, entry("a", "1"), entry("b", "1"), entry("a", "1", "other"));
