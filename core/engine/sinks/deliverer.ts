@@ -2,7 +2,7 @@ import { conflict } from "../../catalog/catalog.ts";
 import type { SinkCursor, SinkEntry } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { ContinuumError, messageOf } from "../../errors.ts";
+import { ContinuumError, isKind, messageOf } from "../../errors.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import type { Change, Sink, SinkConnector } from "../../ports/sink.ts";
 import type { Runtime } from "../../runtime.ts";
@@ -12,7 +12,7 @@ import { names, unionAll } from "../../sql/text.ts";
 import { Task } from "../../task.ts";
 import { formatInstant } from "../../time/instant.ts";
 import { rowsTable } from "../refresh/compute.ts";
-import { currentEntry } from "../refresh/versions.ts";
+import { currentEntry, SupersededError } from "../refresh/versions.ts";
 import { patchMarks, readFiles, readTable } from "../results/read-table.ts";
 import { statusSql } from "../status.ts";
 import { trimOutbox } from "./outbox.ts";
@@ -42,11 +42,13 @@ export class Deliverer {
   }
 
   /** Makes one delivery if one is due, and says whether more remains. A failure is noted for `status`. */
-  async deliver(snapshot: Snapshot, signal: AbortSignal): Promise<boolean> {
-    currentEntry(snapshot, this.#job);
+  async deliver(seen: Snapshot, signal: AbortSignal): Promise<boolean> {
+    currentEntry(seen, this.#job);
     try {
-      this.#connection ??= await this.#connect(snapshot);
-      const connection = this.#connection;
+      const { connection, snapshot } = this.#connection
+        ? { connection: this.#connection, snapshot: seen }
+        : await this.#connect();
+      this.#connection = connection;
       const plan = planDelivery(snapshot, this.#job, this.#connector, connection.cursor);
       if (plan)
         await Task.run(this.#runtime, signal, (task) => this.#send(task, task.use(snapshot), connection, plan, signal));
@@ -56,9 +58,10 @@ export class Deliverer {
       return plan?.isPartial ?? false;
     } catch (cause) {
       await this.close();
-      if (signal.aborted || (cause instanceof ContinuumError && cause.kind === "conflict")) throw cause;
+      if (signal.aborted || cause instanceof SupersededError) throw cause;
       const message = messageOf(cause);
       await this.#note(({ failure }, now) => ({ failure: { since: failure?.since ?? now, message } })).catch(() => {});
+      if (isKind(cause, "conflict")) throw cause;
       const problem = `Sink "${this.#connector.name}" of job "${this.#job.name}" failed: ${cause instanceof ContinuumError ? cause.problem : message}`;
       const remedy = cause instanceof ContinuumError ? cause.remedy : "Its changes are kept until it takes them.";
       throw new ContinuumError(cause instanceof ContinuumError ? cause.kind : "unavailable", {
@@ -84,11 +87,15 @@ export class Deliverer {
     );
   }
 
-  async #connect(snapshot: Snapshot): Promise<Connection> {
-    const { root, directory, clock, log } = this.#runtime;
+  /**
+   * Connecting may fence another process, so the lease is checked before. The sink's cursor is judged against a
+   * snapshot taken after: an older one could lead the sink backwards.
+   */
+  async #connect(): Promise<{ connection: Connection; snapshot: Snapshot }> {
+    const { root, directory, clock, log, catalog } = this.#runtime;
     const { name: job, plan } = this.#job;
-    const { cursor } = this.#entry(snapshot);
-    const id = `${snapshot.get("project", "project")?.id}/${job}/${this.#connector.name}`;
+    const owned = async (): Promise<Snapshot> => (await catalog.commit(this.#guard)).snapshot;
+    const id = `${(await owned()).get("project", "project")?.id}/${job}/${this.#connector.name}`;
     const sink = (await this.#connector.connect({
       root,
       directory,
@@ -98,17 +105,26 @@ export class Deliverer {
       id,
       columns: plan.columns,
     })) as Sink;
-    const isFilled = this.#connector.history ?? true;
-    if (!sink.cursor) return { sink, stored: undefined, cursor, reset: isFilled && cursor.delivery === 0 };
-    const stored = await sink.cursor().catch(async (error: unknown) => {
+    try {
+      const stored = await sink.cursor?.();
+      const snapshot = await owned();
+      return { connection: { sink, stored, ...this.#resume(snapshot, sink, stored) }, snapshot };
+    } catch (error) {
       await sink.close().catch(() => {});
       throw error;
-    });
+    }
+  }
+
+  #resume(snapshot: Snapshot, sink: Sink, stored: string | undefined): Pick<Connection, "cursor" | "reset"> {
+    const { revision } = currentEntry(snapshot, this.#job);
+    const { cursor } = this.#entry(snapshot);
+    const isFilled = this.#connector.history ?? true;
+    if (!sink.cursor) return { cursor, reset: isFilled && cursor.delivery === 0 };
     const held = stored === undefined ? undefined : (JSON.parse(stored) as SinkCursor);
-    // It is one ahead if we stopped between its commit and ours.
-    if (held?.epoch === cursor.epoch && held.delivery >= cursor.delivery)
-      return { sink, stored, cursor: held.delivery > cursor.delivery ? held : cursor, reset: false };
-    return { sink, stored, cursor: isFilled ? { ...cursor, given: [], statuses: {} } : cursor, reset: isFilled };
+    // It is ahead if we stopped between its commit and ours, but past the job only if the catalog was restored.
+    if (held?.epoch === cursor.epoch && held.delivery >= cursor.delivery && held.revision <= revision)
+      return { cursor: held.delivery > cursor.delivery ? held : cursor, reset: false };
+    return { cursor: isFilled ? { ...cursor, given: [], statuses: {} } : cursor, reset: isFilled };
   }
 
   async #send(
