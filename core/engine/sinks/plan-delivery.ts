@@ -4,7 +4,7 @@ import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import type { SinkConnector, Status } from "../../ports/sink.ts";
 import { takeWhileUnder } from "../../take-while-under.ts";
-import { allTime, intersect, type Range, type Ranges, subtract, union, until } from "../../time/ranges.ts";
+import { allTime, intersect, type Range, type Ranges, since, subtract, union, until } from "../../time/ranges.ts";
 import { jobIn } from "../refresh/slices.ts";
 import { layersOf } from "../results/read-table.ts";
 import { jobStatus, type StatusMap, statuses } from "../status.ts";
@@ -43,8 +43,10 @@ export function planDelivery(
   const given = union(cursor.given, fill);
   const status = jobStatus(snapshot, job);
   const heard = sink.statuses && !isBehind ? status : undefined;
+  // Results that have passed `keep` are a gap to the job, but the sink still has them whole.
+  const current = intersect(cursor.given, since(jobIn(snapshot, job).keptFrom));
   const restated = statuses.flatMap((name) =>
-    subtract(intersect(heard?.[name] ?? [], cursor.given), cursor.statuses[name] ?? []).map((range) => ({
+    subtract(intersect(heard?.[name] ?? [], current), cursor.statuses[name] ?? []).map((range) => ({
       ...range,
       status: name,
     })),
