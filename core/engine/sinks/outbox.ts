@@ -1,5 +1,5 @@
 import { conflict } from "../../catalog/catalog.ts";
-import type { SinkCursor } from "../../catalog/entries.ts";
+import type { OutboxEntry, SinkCursor } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { isStored, schemaIn } from "../../catalog/objects.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
@@ -8,6 +8,7 @@ import type { JobSpec } from "../../plan/job.ts";
 import type { SinkConnector } from "../../ports/sink.ts";
 import type { Runtime } from "../../runtime.ts";
 import { unionAll } from "../../sql/text.ts";
+import { takeWhileUnder } from "../../take-while-under.ts";
 import { Task } from "../../task.ts";
 import { allTime, type Ranges, subtract, union } from "../../time/ranges.ts";
 import { jobIn } from "../refresh/slices.ts";
@@ -59,6 +60,22 @@ export function trimOutbox(draft: Draft, job: string): void {
   for (const entry of draft.all("outbox", job)) if (entry.revision <= delivered) retireOutboxEntry(draft, job, entry);
 }
 
+/**
+ * Entries to merge, once there are too many in the catalog or too many small objects. An outage then adds an
+ * entry for each delivery's worth of rows, however long it lasts.
+ */
+function planPack(snapshot: Snapshot, job: string): OutboxEntry[] {
+  const small = snapshot
+    .all("outbox", job)
+    .filter(({ rows }) => rows < limits.deliveryRowsMax)
+    .sort((a, b) => a.revision - b.revision);
+  const alike = [small.filter(({ file }) => !isStored(file)), small.filter(({ file }) => isStored(file))]
+    .filter((entries) => entries.length > limits.outboxEntriesMax)
+    .flatMap((entries) => entries.map((a) => entries.filter((b) => a.rerun === b.rerun && a.schema === b.schema)))
+    .find((group) => group.length > 1);
+  return takeWhileUnder(alike ?? [], ({ rows }) => rows, limits.deliveryRowsMax);
+}
+
 /** Moves what a lagging sink has yet to take out of the catalog and into the store. Says whether it did. */
 export async function packOutbox(
   runtime: Runtime,
@@ -67,11 +84,7 @@ export async function packOutbox(
   guard: Guard,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const inline = snapshot.all("outbox", job).filter(({ file }) => !isStored(file));
-  const alike = (a: (typeof inline)[number]): typeof inline =>
-    inline.filter((b) => a.rerun === b.rerun && a.schema === b.schema);
-  const entries =
-    inline.length > limits.outboxEntriesMax ? (inline.map(alike).find((group) => group.length > 1) ?? []) : [];
+  const entries = planPack(snapshot, job);
   const [first] = entries;
   if (!first) return false;
   await Task.run(runtime, signal, async (task) => {
