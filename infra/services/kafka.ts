@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
-import { readFile, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import kafkajs from "kafkajs";
-import { emptyFolder, installFromConda, installOnce, requireJava, run } from "./programs.ts";
+import { emptyFolder, installFromConda, installFromMaven, requireJava, run } from "./programs.ts";
 import type { Service } from "./service.ts";
 import { home, host, password, paths, ports, user } from "./settings.ts";
 
@@ -53,12 +53,6 @@ function properties(data: string, keystore: string): Record<string, string | num
   };
 }
 
-async function installJars(): Promise<void> {
-  const goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies";
-  const args = ["-B", "-q", "-f", pom, goal, "-DincludeScope=runtime", `-DoutputDirectory=${paths.kafkaJars}`];
-  await installOnce(paths.kafkaJars, await readFile(pom, "utf8"), () => run({ command: "mvn", args }));
-}
-
 async function makeCertificate(keystore: string): Promise<void> {
   const key = ["-keystore", keystore, "-storepass", password, "-alias", "broker"];
   const subject = ["-keyalg", "EC", "-validity", "3650", "-dname", `CN=${host}`, "-ext", `SAN=ip:${host}`];
@@ -74,7 +68,10 @@ export const kafka: Service = {
 
   async prepare() {
     await requireJava();
-    await Promise.all([installJars(), installFromConda(join(home, "programs", "kcat"), "kafkacat")]);
+    await Promise.all([
+      installFromMaven(paths.kafkaJars, pom),
+      installFromConda(join(home, "programs", "kcat"), "kafkacat"),
+    ]);
     const data = await emptyFolder(join(home, "data", "kafka"));
     const keystore = join(data, "keystore.p12");
     const config = join(data, "server.properties");

@@ -7,6 +7,7 @@ import type { Launch } from "./service.ts";
 
 const remedies: Readonly<Record<string, string>> = {
   java: "Install a JDK, version 17 or later (Debian: apt install openjdk-17-jdk-headless; macOS: brew install openjdk).",
+  javac: "It comes with Java: add the JDK's bin folder to PATH.",
   keytool: "It comes with Java: add the JDK's bin folder to PATH.",
   mvn: "Install Maven (Debian: apt install maven; macOS: brew install maven).",
   micromamba: "Install it as the Mamba documentation describes (macOS: brew install micromamba).",
@@ -41,6 +42,13 @@ export async function installOnce(folder: string, recipe: string, install: () =>
   await mkdir(dirname(folder), { recursive: true });
   await install();
   await writeFile(marker, recipe);
+}
+
+/** Puts the jars that a POM names, and all that they need, in a folder. */
+export async function installFromMaven(folder: string, pom: string): Promise<void> {
+  const goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies";
+  const args = ["-B", "-q", "-f", pom, goal, "-DincludeScope=runtime", `-DoutputDirectory=${folder}`];
+  await installOnce(folder, await readFile(pom, "utf8"), () => run({ command: "mvn", args }));
 }
 
 let condaTurn: Promise<unknown> = Promise.resolve();
