@@ -89,18 +89,28 @@ export async function bareDuckDb() {
   const connection = await instance.connect();
   await connection.run("SET TimeZone = 'UTC'");
   const rows = async (sql) => (await connection.runAndReadAll(sql)).getRowObjectsJS();
+  let tables = 0;
+  /** Throws unless two queries give the same rows, and some. */
+  const same = async (name, found, expected) => {
+    const [{ wrong, all }] = await rows(`WITH found AS (${found}), expected AS (${expected})
+      SELECT (SELECT count(*) FROM ((FROM found EXCEPT ALL FROM expected) UNION ALL (FROM expected EXCEPT ALL FROM found))) AS wrong,
+      (SELECT count(*) FROM expected) AS "all"`);
+    if (wrong > 0n || all === 0n) throw new Error(`${name}: ${wrong} rows differ from the ${all} expected.`);
+  };
   return {
     rows,
-    /** Throws unless a job's results are exactly a query's. */
-    async check(continuum, job, expectedSql) {
+    same,
+    /** Runs a query once, and gives a query for its rows. */
+    async keep(sql) {
+      await rows(`CREATE TEMP TABLE kept${++tables} AS ${sql}`);
+      return `FROM kept${tables}`;
+    },
+    /** Throws unless the `compared` columns of a job's results are exactly a query's rows. */
+    async check(continuum, job, expected, compared = `* EXCLUDE ("windowEnd", _id, _status)`) {
       const file = join(scratch(), "results.parquet");
       await continuum.queryToParquet(job, file);
-      await rows(`CREATE OR REPLACE TEMP TABLE expected AS ${expectedSql}`);
-      const ours = `SELECT * EXCLUDE ("windowEnd", _id, _status) FROM read_parquet(${quote(file)})`;
-      const [{ wrong, all }] =
-        await rows(`SELECT (SELECT count(*) FROM ((${ours} EXCEPT ALL FROM expected) UNION ALL (FROM expected EXCEPT ALL ${ours}))) AS wrong,
-        (SELECT count(*) FROM expected) AS "all"`);
-      if (wrong > 0n || all === 0n) throw new Error(`${job.name}: ${wrong} rows differ from the ${all} expected.`);
+      await same(job.name, `SELECT ${compared} FROM read_parquet(${quote(file)})`, expected);
+      rmSync(file);
     },
     close() {
       connection.closeSync();

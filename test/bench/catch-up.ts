@@ -1,7 +1,11 @@
-import { kafka } from "../../app/index.ts";
-import { freshName, kafkaBrokers, kafkaClient } from "../services.ts";
-import { bareDuckDb, benchProject } from "./bench-project.ts";
-import { inTurns, millions, report, seconds } from "./timing.ts";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { quote } from "../../core/sql/text.ts";
+import { freshName, kafkaClient } from "../services.ts";
+import { bareDuckDb, scratch } from "./bench-project.ts";
+import { report } from "./report.ts";
+import { timeCatchUp } from "./time-catch-up.ts";
+import { inTurns, millions, seconds } from "./timing.ts";
 import { filledTopic, kcat } from "./topics.ts";
 import { byHand, ordersSql, workload } from "./workload.ts";
 
@@ -19,36 +23,25 @@ export async function catchUp({ scale, runs }) {
   const duck = await bareDuckDb();
   const ordersTopic = await filledTopic(duck, records, ordersSql);
   const { rollup } = workload({ ordersTopic });
-  const [{ groups }] = await duck.rows(
-    `SELECT count(*)::INTEGER AS groups FROM (${byHand.rollup(ordersSql(0, records))})`,
-  );
-  const continuumSide = async () => {
-    const { continuum, remove } = await benchProject({ jobs: [rollup], log: kafka({ brokers: kafkaBrokers }) });
-    const time = await seconds(async () => {
-      await continuum.run({ once: true });
-      await continuum.archive();
-    });
-    await duck.check(continuum, rollup, byHand.rollup(ordersSql(0, records)));
-    await remove();
-    return time;
-  };
+  const expected = await duck.keep(byHand.rollup(ordersSql(0, records)));
+  const continuumSide = () => timeCatchUp([rollup], (continuum) => duck.check(continuum, rollup, expected));
   const kcatSide = () =>
     seconds(() =>
       kcat("-C", "-t", ordersTopic, "-e", "-q", "-f", "", ...drainFast.flatMap((setting) => ["-X", setting])),
     );
   const [ours, drained, consumed] = await inTurns(
     runs,
-    [continuumSide, kcatSide, () => consume(ordersTopic, records, groups)],
+    [continuumSide, kcatSide, () => consume(ordersTopic, records, duck, expected)],
     0,
   );
-  const title = `Catching up on ${millions(records)} orders in Kafka`;
+  const title = `Catching up on ${millions(records)} orders with Rollup`;
   report(`${title}, to kcat draining them`, ["Continuum", ours], ["kcat", drained]);
-  report(`${title}, to a kafkajs consumer`, ["Continuum", ours], ["kafkajs", consumed], 0.5);
+  report(`4. ${title}, to a kafkajs consumer`, ["Continuum", ours], ["kafkajs", consumed], 0.5);
   duck.close();
 }
 
 /** The consumer that one would write by hand: Rollup in a Map, archiving nothing. Joining the group is not timed. */
-async function consume(topic, records, groups) {
+async function consume(topic, records, duck, expected) {
   const consumer = kafkaClient().consumer({ groupId: freshName(), maxBytesPerPartition: 1 << 20 });
   await consumer.connect();
   await consumer.subscribe({ topic, fromBeginning: true });
@@ -75,6 +68,9 @@ async function consume(topic, records, groups) {
   });
   const time = (performance.now() - began) / 1000;
   await consumer.disconnect();
-  if (totals.size !== groups) throw new Error(`The consumer found ${totals.size} groups, not ${groups}.`);
+  const file = join(scratch(), "totals.json");
+  writeFileSync(file, JSON.stringify([...totals].map(([key, total]) => ({ key, ...total }))));
+  const found = `SELECT make_timestamptz(key // 1000 * 60000000), key % 1000, orders, cents FROM read_json(${quote(file)})`;
+  await duck.same("The kafkajs consumer", found, expected);
   return time;
 }

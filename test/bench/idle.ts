@@ -2,6 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import { kafka } from "../../app/index.ts";
 import { kafkaBrokers } from "../services.ts";
 import { benchProject } from "./bench-project.ts";
+import { reportAmount } from "./report.ts";
 import { emptyTopic } from "./topics.ts";
 import { workload } from "./workload.ts";
 
@@ -24,5 +25,5 @@ export async function idle({ scale }) {
   const { user, system } = process.cpuUsage(before);
   await remove();
   await running;
-  console.log(`An idle run on Kafka: ${((user + system) / ms / 10).toFixed(1)}% of a core; target under 2%`);
+  reportAmount("An idle run on Kafka", (user + system) / ms / 10, "% of a core", 2);
 }

@@ -1,5 +1,6 @@
 import { benchProject, seedArchive } from "./bench-project.ts";
-import { inTurns, millions, report, seconds } from "./timing.ts";
+import { report } from "./report.ts";
+import { inTurns, millions, seconds } from "./timing.ts";
 import { ordersSql, start, workload } from "./workload.ts";
 
 const dayMs = 86_400_000;
@@ -32,5 +33,10 @@ export async function lateRepair({ scale, runs }) {
     sides.map(({ turn }) => turn),
   );
   for (const { remove } of sides) await remove();
-  report("Repair of a record 30 days late, by history", [millions(sizes[0]), long], [millions(sizes[1]), short], 1.5);
+  report(
+    "9. Repair of a record 30 days late, by history",
+    [millions(sizes[0]), long],
+    [millions(sizes[1]), short],
+    1.5,
+  );
 }

@@ -5,38 +5,76 @@ import { kafka } from "../../app/index.ts";
 import { systemClock } from "../../connectors/system-clock/system-clock.ts";
 import { kafkaBrokers, kafkaClient } from "../services.ts";
 import { scratch } from "./bench-project.ts";
+import { sourceTable, startFlink, toKafka } from "./peers/flink.ts";
+import { lowLatency, miniBatch } from "./peers/flink-settings.ts";
+import { liveInFlink } from "./peers/flink-workload.ts";
+import { report, reportAmount } from "./report.ts";
 import { percentile } from "./timing.ts";
 import { emptyTopic } from "./topics.ts";
+import { workload } from "./workload.ts";
 
 const tickMs = 10;
+const customers = 100_000;
 
-/** From producing a record to reading a committed result that includes it from a Kafka sink, with `every: "0ms"`. */
-export async function latency({ scale }) {
+/**
+ * From producing a record to reading a committed result that includes it from a Kafka sink, with `every: "0ms"`.
+ * Each side runs without a break: a warm-up, and then one stretch for each run.
+ */
+export async function latency({ scale, runs, peers }) {
   const rate = Math.max(Math.round(100 * Math.min(scale * 10, 1)), 1) * (1000 / tickMs);
-  const [warmMs, measuredMs] = [10_000, 30_000].map((ms) => Math.max(ms * scale, 1000));
+  const [warmMs, stretchMs] = [20_000, 15_000].map((ms) => Math.max(ms * scale, 1000));
+  const flink = peers && (await startFlink("latency"));
   for (const kind of ["aggregate", "process"]) {
-    const delays = await measure(kind, rate, warmMs, measuredMs);
-    const [p50, p99, worst] = [0.5, 0.99, 1].map((share) => Math.round(percentile(delays, share)));
-    console.log(
-      `Latency to a Kafka sink, ${kind}, at ${rate} records a second: p50 ${p50} ms, p99 ${p99} ms, worst ${worst} ms`,
-    );
+    const title = `Latency to a Kafka sink, ${kind}, at ${rate} records a second`;
+    const p99s = async (name, start) => {
+      const stretches = await measure(kind, start, { rate, warmMs, stretchMs, runs });
+      for (const share of [50, 99]) {
+        reportAmount(`${title}, ${name}'s p${share}`, percentile(stretches.flat(), share / 100), " ms");
+      }
+      return [name, stretches.map((delays) => percentile(delays, 0.99) / 1000)];
+    };
+    const ours = await p99s("Continuum", startContinuum);
+    if (flink) report(`7. ${title}, p99 to Flink's`, ours, await p99s("Flink", startIn(flink)), 1);
   }
+  if (flink) await flink.stop();
 }
 
-async function measure(kind, rate, warmMs, measuredMs) {
-  const [input, output] = [await emptyTopic(), await emptyTopic()];
+async function startContinuum(kind, input, output) {
   const child = fork(new URL("latency-run.ts", import.meta.url), [kind, input, output, scratch()]);
   const exited = once(child, "exit");
-  await once(child, "message");
+  await Promise.race([once(child, "message"), exited]);
+  if (!child.connected) throw new Error("The run ended before it was ready.");
+  return () => {
+    child.disconnect();
+    return exited;
+  };
+}
+
+const startIn = (flink) => async (kind, ordersTopic, output) => {
+  const { columns, sql } = liveInFlink[kind];
+  const source = sourceTable(workload({ ordersTopic }).orders, ["arrived AS PROCTIME()"]);
+  const settings = { ...lowLatency, ...(kind === "aggregate" && miniBatch) };
+  await flink.start([source, ...toKafka("results", output, columns, sql)], settings);
+  return flink.cancel;
+};
+
+/** Gives the delays of each stretch's records, in milliseconds. `start` gives the way to stop what it started. */
+async function measure(kind, start, { rate, warmMs, stretchMs, runs }) {
+  const [input, output] = [await emptyTopic(), await emptyTopic()];
+  const stopEngine = await start(kind, input, output);
   /** When each record was due to be sent, by the result that will include it, oldest first. */
   const sent = new Map();
-  const delays = [];
+  const stretches = Array.from({ length: runs }, () => []);
   const began = performance.now();
   let waiting = 0;
   const onResult = (row) => {
     const queue = sent.get(kind === "process" ? row.id : `${Date.parse(row.windowStart)} ${row.region}`);
+    const isRight =
+      kind === "process" ? row.spent === 100 * Math.ceil(row.id / customers) : row.orders <= queue?.times.length;
+    if (!isRight) throw new Error(`The sink holds a wrong result: ${JSON.stringify(row)}`);
     for (const included = kind === "process" ? 1 : row.orders; queue.seen < included; queue.seen++, waiting--) {
-      if (queue.times[queue.seen] - began >= warmMs) delays.push(performance.now() - queue.times[queue.seen]);
+      const due = queue.times[queue.seen];
+      stretches[Math.floor((due - began - warmMs) / stretchMs)]?.push(performance.now() - due);
     }
   };
   const stop = new AbortController();
@@ -44,12 +82,12 @@ async function measure(kind, rate, warmMs, measuredMs) {
   const producer = kafkaClient().producer();
   await producer.connect();
   const sends = [];
-  for (let tick = 0, id = 0; tick * tickMs < warmMs + measuredMs; tick++) {
+  for (let tick = 0, id = 0; tick * tickMs < warmMs + runs * stretchMs; tick++) {
     const due = began + tick * tickMs;
     await setTimeout(Math.max(due - performance.now(), 0));
     const at = new Date();
     const messages = Array.from({ length: (rate * tickMs) / 1000 }, () => {
-      const order = { id: ++id, customer: (id * 7919) % 100_000, region: id % 200, cents: 100, at };
+      const order = { id: ++id, customer: (id * 7919) % customers, region: id % 200, cents: 100, at };
       const key = kind === "process" ? id : `${Math.floor(at.getTime() / 60_000) * 60_000} ${order.region}`;
       if (!sent.has(key)) sent.set(key, { times: [], seen: 0 });
       sent.get(key).times.push(due);
@@ -64,9 +102,8 @@ async function measure(kind, rate, warmMs, measuredMs) {
     await Promise.race([setTimeout(tickMs), following]);
   }
   stop.abort();
-  child.disconnect();
-  await Promise.all([following, producer.disconnect(), exited]);
-  return delays;
+  await Promise.all([following, producer.disconnect(), stopEngine()]);
+  return stretches;
 }
 
 /** Gives each committed value of a topic as it comes. */

@@ -1,31 +1,67 @@
 import { cpus, totalmem } from "node:os";
+import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
+import { bothJobs } from "./both-jobs.ts";
 import { catchUp } from "./catch-up.ts";
+import { coldRerun } from "./cold-rerun.ts";
 import { idle } from "./idle.ts";
 import { lateRepair } from "./late-repair.ts";
 import { latency } from "./latency.ts";
+import { memory } from "./memory.ts";
+import { nexmark } from "./nexmark/nexmark.ts";
+import { queries } from "./nexmark/queries.ts";
 import { recovery } from "./recovery.ts";
+import { recordTo } from "./report.ts";
 import { rerun } from "./rerun.ts";
 import { deleteTopics } from "./topics.ts";
 import { waiting } from "./waiting.ts";
 
-const measures = { idle, rerun, "catch-up": catchUp, recovery, waiting, "late-repair": lateRepair, latency };
+/** They always run in this order, since `recovery` adds records to topics that earlier ones read. */
+const measures = {
+  idle,
+  rerun,
+  "cold-rerun": coldRerun,
+  "both-jobs": bothJobs,
+  "catch-up": catchUp,
+  memory,
+  recovery,
+  nexmark,
+  latency,
+  waiting,
+  "late-repair": lateRepair,
+};
+const usage = `Usage: npm run bench -- [--scale 1] [--runs 3] [--no-peers] [--results FILE] [MEASURE...]
+
+Measures: ${Object.keys(measures).join(", ")}.
+In place of nexmark, any of ${Object.keys(queries).join(", ")}.`;
+
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { scale: { type: "string", default: "1" }, runs: { type: "string", default: "3" } },
+  options: {
+    scale: { type: "string", default: "1" },
+    runs: { type: "string", default: "3" },
+    "no-peers": { type: "boolean", default: false },
+    results: { type: "string", default: fileURLToPath(new URL("../../.bench/results.jsonl", import.meta.url)) },
+  },
 });
-const options = { scale: Number(values.scale), runs: Number(values.runs) };
-if (!positionals.every((name) => name in measures) || !(options.scale > 0 && options.runs >= 1)) {
-  console.error(`Usage: npm run bench -- [--scale 0.1] [--runs 3] [${Object.keys(measures).join("] [")}]`);
+const [scale, runs] = [Number(values.scale), Number(values.runs)];
+const only = positionals.filter((name) => Object.hasOwn(queries, name));
+const named = positionals.map((name) => (only.includes(name) ? "nexmark" : name));
+if (!named.every((name) => Object.hasOwn(measures, name)) || !(scale > 0 && Number.isInteger(runs) && runs >= 1)) {
+  console.error(usage);
   process.exit(2);
 }
 
-console.log(
-  `${cpus().length} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node.js ${process.versions.node}`,
-);
-console.log("Each figure is a ratio of median times, with its range from turn to turn. Lower is better.\n");
+const machine = `${cpus().length} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node.js ${process.versions.node}`;
+console.log(`${machine}\nEach figure is a ratio of medians, with its range from turn to turn. Lower is better.\n`);
+recordTo(values.results, { scale, runs, machine, began: new Date() });
+const options = { scale, runs, peers: !values["no-peers"], only: only.length > 0 ? only : undefined };
+// The topics take gigabytes, so an interrupted run deletes them too. Exiting removes its files.
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => deleteTopics().finally(() => process.exit(1)));
 try {
-  for (const name of positionals.length > 0 ? positionals : Object.keys(measures)) await measures[name](options);
+  for (const [name, measure] of Object.entries(measures)) {
+    if (named.length === 0 || named.includes(name)) await measure(options);
+  }
 } finally {
   await deleteTopics();
 }

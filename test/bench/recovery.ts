@@ -2,18 +2,27 @@ import { setTimeout } from "node:timers/promises";
 import { kafka } from "../../app/index.ts";
 import { kafkaBrokers } from "../services.ts";
 import { bareDuckDb, benchProject } from "./bench-project.ts";
-import { inTurns, millions, report, seconds } from "./timing.ts";
+import { startFlink } from "./peers/flink.ts";
+import { flinkCatchUp } from "./peers/flink-catch-up.ts";
+import { inFlink } from "./peers/flink-workload.ts";
+import { report } from "./report.ts";
+import { inTurns, millions, seconds } from "./timing.ts";
 import { filledTopic } from "./topics.ts";
-import { ordersSql, workload } from "./workload.ts";
+import { byHand, ordersSql, workload } from "./workload.ts";
 
-/** From starting a run behind a backlog until a record that was just produced shows in a query. */
-export async function recovery({ scale, runs }) {
+/** New records have regions past these, by which they are known. */
+const regions = 200;
+
+/**
+ * From starting a run behind a backlog until a record that was just produced shows in a query.
+ * It adds records to the topics, so it comes after every other measure that reads them.
+ */
+export async function recovery({ scale, runs, peers }) {
   const duck = await bareDuckDb();
   const sizes = [20e6, 2e6].map((records) => Math.ceil(records * scale));
-  let marker = 1000;
+  let marker = regions;
   const behind = async (records) => {
-    // A topic of its own, since this adds records to it.
-    const ordersTopic = await filledTopic(duck, records + 1, ordersSql);
+    const ordersTopic = await filledTopic(duck, records, ordersSql);
     const { orders, rollup } = workload({ ordersTopic });
     const { continuum, remove } = await benchProject({ jobs: [rollup], log: kafka({ brokers: kafkaBrokers }) });
     const [region, at] = [++marker, new Date()];
@@ -33,6 +42,29 @@ export async function recovery({ scale, runs }) {
     2 * runs + 1,
     sizes.map((records) => () => behind(records)),
   );
-  report("First new result after a restart, by backlog", [millions(sizes[0]), long], [millions(sizes[1]), short], 1.5);
+  const title = "6. First new result after a restart";
+  report(`${title}, by backlog`, [millions(sizes[0]), long], [millions(sizes[1]), short], 1.5);
+  if (peers) {
+    const theirs = await flinkBehind(duck, sizes[0], regions + 1, runs);
+    report(`${title} behind ${millions(sizes[0])} orders, to Flink`, ["Continuum", long], ["Flink", theirs], 0.1);
+  }
   duck.close();
+}
+
+/**
+ * Flink reads in order, so a new record shows when it reaches the end of the topic. It is spared the archive,
+ * since we haven't archived the backlog by then either, and the wait for a watermark and a checkpoint.
+ */
+async function flinkBehind(duck, records, marker, runs) {
+  const { orders } = workload({ ordersTopic: await filledTopic(duck, records, ordersSql) });
+  const expected = await duck.keep(byHand.rollup(ordersSql(0, records)));
+  const check = async (rows) => {
+    await duck.same("Flink's rollup", `${rows} WHERE region < ${regions}`, expected);
+    await duck.same("Flink's new record", `SELECT orders ${rows} WHERE region = ${marker}`, "SELECT 1");
+  };
+  const flink = await startFlink("throughput");
+  const job = { streams: [orders], queries: [{ ...inFlink.rollup, check }], archived: false };
+  const [times] = await inTurns(runs, [await flinkCatchUp(flink, duck, job)], 0);
+  await flink.stop();
+  return times;
 }

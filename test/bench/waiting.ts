@@ -5,7 +5,8 @@ import { Backlog } from "../../core/tiers/backlog.ts";
 import { checkpoint } from "../../core/tiers/checkpoint.ts";
 import { allTime } from "../../core/time/ranges.ts";
 import { bareDuckDb, benchProject, seedArchive } from "./bench-project.ts";
-import { inTurns, millions, report, seconds } from "./timing.ts";
+import { report } from "./report.ts";
+import { inTurns, millions, seconds } from "./timing.ts";
 import { ordersSql, start, workload } from "./workload.ts";
 
 /**
@@ -25,7 +26,7 @@ export async function waiting({ scale, runs }) {
     );
     for (const { finish } of sides) await finish();
     report(
-      `Live refresh of reconcile within ${within}, by orders waiting`,
+      `8. Live refresh of reconcile within ${within}, by orders waiting`,
       [millions(sizes[0]), many],
       [millions(sizes[1]), few],
       2,

@@ -3,7 +3,13 @@ import { count, job, stream, sum, t, tumbling } from "../../app/index.ts";
 export const start = Date.UTC(2025, 0, 1);
 
 /** Orders and payments, with Rollup and Reconcile over them. */
-export function workload({ ordersTopic = "orders", paymentsTopic = "payments", within = "15m", options = {} } = {}) {
+export function workload({
+  ordersTopic = "orders",
+  paymentsTopic = "payments",
+  within = "15m",
+  paymentsLateness = "10m",
+  options = {},
+} = {}) {
   const orders = stream("orders", {
     columns: { id: t.int(), customer: t.int(), region: t.int(), cents: t.int(), at: t.timestamp() },
     time: "at",
@@ -13,7 +19,7 @@ export function workload({ ordersTopic = "orders", paymentsTopic = "payments", w
   const payments = stream("payments", {
     columns: { orderId: t.int(), cents: t.int(), at: t.timestamp() },
     time: "at",
-    lateness: "10m",
+    lateness: paymentsLateness,
     topic: paymentsTopic,
   });
   const rollup = job(
@@ -37,7 +43,7 @@ export function workload({ ordersTopic = "orders", paymentsTopic = "payments", w
 }
 
 /** The generator is a hash of each order's number, so any stretch of it can be made on its own. */
-const draw = (salt, below) => `(hash(i * 8 + ${salt}) % ${below})::BIGINT`;
+export const draw = (salt, below) => `(hash(i * 8 + ${salt}) % ${below})::BIGINT`;
 const orderedAt = (everyMs) => `${start} + (i * ${everyMs})::BIGINT - ${draw(0, 2000)}`;
 
 /** Orders `from` to `to`: by default 500 for each second of event time, up to 2 s out of order. */
@@ -65,3 +71,9 @@ export const byHand = {
     FROM ${orders} o LEFT JOIN ${payments} p
     ON o.id = p."orderId" AND epoch_us(p."at") BETWEEN epoch_us(o."at") AND epoch_us(o."at") + 900000000 GROUP BY ALL`,
 };
+
+/** Queries for the right results of both jobs over the first orders, computed from the generator alone. */
+export async function expectedOf(duck, records) {
+  const inputs = [ordersSql(0, records), paymentsSql(0, records)];
+  return { rollup: await duck.keep(byHand.rollup(...inputs)), reconcile: await duck.keep(byHand.reconcile(...inputs)) };
+}

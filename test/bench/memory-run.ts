@@ -1,0 +1,27 @@
+import { readFileSync } from "node:fs";
+import { kafka, open } from "../../app/index.ts";
+import { kafkaBrokers } from "../services.ts";
+import { workload } from "./workload.ts";
+
+// The process whose memory is measured: it catches up if it is given topics, and otherwise re-runs. Prints its peak.
+const { root, topics } = JSON.parse(process.argv[2]);
+const { rollup, reconcile } = workload(topics);
+const jobs = [rollup, reconcile];
+const continuum = await open(
+  { jobs, memory: "1GiB", ...(topics && { log: kafka({ brokers: kafkaBrokers }) }) },
+  { root },
+);
+if (topics) {
+  await continuum.run({ once: true });
+  await continuum.archive();
+} else {
+  for (const job of jobs) await continuum.rerun(job);
+}
+await continuum.close();
+
+// On Linux, maxRSS starts from the size of the parent.
+const peakKiB =
+  process.platform === "linux"
+    ? /VmHWM:\s*(\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1]
+    : process.resourceUsage().maxRSS;
+console.log(peakKiB / 2 ** 20);

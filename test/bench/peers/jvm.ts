@@ -1,0 +1,50 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, openSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { installPeer } from "../../../infra/peers/install-peer.ts";
+import { home } from "../../../infra/services/settings.ts";
+import { scratch } from "../bench-project.ts";
+
+/** Flink and Spark both reach into these packages, and their own launchers open them too. */
+const opened = "lang lang.invoke lang.reflect io net nio text time util util.concurrent util.concurrent.atomic"
+  .split(" ")
+  .map((name) => `java.${name}`)
+  .concat("sun.nio.ch", "sun.nio.cs", "sun.security.action", "sun.util.calendar", "jdk.internal.ref")
+  .map((name) => `--add-opens=java.base/${name}=ALL-UNNAMED`);
+
+/** A peer's driver, ready for requests. What it writes for itself goes to a scratch folder. */
+export async function startJvm(name, { options, args = [], env = {} }) {
+  const program = await installPeer(name);
+  const [folder, logFile] = [scratch(), join(home, `${name}.log`)];
+  const local = [`-Djava.io.tmpdir=${folder}`, "-Djava.net.preferIPv4Stack=true", "-Duser.timezone=UTC"];
+  const log = openSync(logFile, "w");
+  const child = spawn("java", [...opened, ...local, ...options, ...program, ...args], {
+    cwd: folder,
+    env: { ...process.env, ...env },
+    stdio: ["pipe", "pipe", log],
+  });
+  closeSync(log);
+  // A driver that has died is reported by the answer that it fails to give.
+  child.stdin.on("error", () => {});
+  const exited = once(child, "exit");
+  const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+  const answer = async () => {
+    const { value, done } = await lines.next();
+    if (!done) return value;
+    const causes = readFileSync(logFile, "utf8").match(/^\S.*/gm) ?? [];
+    throw new Error(`${name} failed:\n${causes.slice(-6).join("\n")}\nThe rest is in ${logFile}.`);
+  };
+  while ((await answer()) !== "ready");
+  return {
+    ask(...fields) {
+      child.stdin.write(`${fields.map((field) => field.replaceAll(/\s+/g, " ")).join("\t")}\n`);
+      return answer();
+    },
+    async stop() {
+      child.stdin.end();
+      await exited;
+    },
+  };
+}
