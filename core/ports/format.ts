@@ -10,7 +10,13 @@ export interface Format {
    * One result for each message. A fault that may pass, such as a registry that is down, is thrown as
    * `unavailable`: it pauses the stream and rejects nothing.
    */
-  decode(messages: readonly RawMessage[]): Promise<readonly Decoded[]>;
+  decode(messages: readonly RawMessage[], context: DecodeContext): Promise<readonly Decoded[]>;
+}
+
+export interface DecodeContext {
+  /** Whether any column comes from the key. If none does, no key is a reason to reject. */
+  readonly readsKey: boolean;
+  readonly signal?: AbortSignal | undefined;
 }
 
 export interface RawMessage {

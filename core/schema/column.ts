@@ -2,6 +2,7 @@ import { invalid } from "../errors.ts";
 import { limits } from "../limits.ts";
 import { isZone } from "../time/calendar.ts";
 import { type DataType, mapValues, type Origin, type Schema, type TimestampOptions } from "./data-type.ts";
+import { checkTimePattern } from "./time-pattern.ts";
 
 /** An exact decimal, as text: `"0.10"`. */
 export type Decimal = `${number}`;
@@ -128,6 +129,7 @@ function timestamp({ unit, format, zone }: TimestampOptions = {}): Column<Date> 
   if (zone !== undefined && !isZone(zone)) {
     throw invalid(`"${zone}" is not a time zone.`, 'Use an IANA name, such as "Europe/Berlin".');
   }
+  if (format !== undefined) checkTimePattern(format);
   return new Column({ kind: "timestamp", nullable: false, unit, format, zone });
 }
 

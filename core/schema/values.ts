@@ -33,7 +33,7 @@ function presentReader(type: DataType, name: string): (value: DuckDBValue) => un
     case "decimal":
       return String;
     case "json":
-      return (value) => JSON.parse(String(value));
+      return (value) => parseJsonExactly(String(value));
     case "list": {
       const read = valueReader(type.item, name);
       return (value) => (value as DuckDBListValue).items.map(read);
@@ -45,6 +45,13 @@ function presentReader(type: DataType, name: string): (value: DuckDBValue) => un
     default:
       return (value) => value;
   }
+}
+
+/** An integer past 2^53 comes as text, as a bigint does in JSON, since a number would round it. */
+function parseJsonExactly(json: string): unknown {
+  const exact = (token: string): string =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
+  return JSON.parse(/\d{16}/.test(json) ? json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|[-\d][-+.\deE]*/g, exact) : json);
 }
 
 /** DuckDB's value for one that a user gave. It throws, naming the column, unless the value fits exactly. */

@@ -38,6 +38,11 @@ export function sqlType(type: DataType): string {
   }
 }
 
+/** Names a value within an expression, so that its text is not repeated at each use. */
+export function bind(name: string, value: string, body: string): string {
+  return `list_transform([${value}], lambda ${name}: ${body})[1]`;
+}
+
 export function names(schema: Schema, prefix = ""): string[] {
   return Object.keys(schema).map((name) => prefix + ident(name));
 }

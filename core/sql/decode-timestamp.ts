@@ -1,0 +1,45 @@
+import type { TimestampOptions } from "../schema/data-type.ts";
+import { timestampRange } from "../time/instant.ts";
+import { floorTo } from "./expr-sql.ts";
+import { bind, micros, quote } from "./text.ts";
+
+const day = "[0-9]{4}-[0-9]{2}-[0-9]{2}";
+const clock = "[Tt ](?:[01]?[0-9]|2[0-3]):[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?";
+const offset = " ?(?:[Zz]|UTC|GMT|[-+](?:[01][0-9]|2[0-3])(?::?[0-5][0-9])?)";
+const microsIn = { s: "1000000", ms: "1000", us: "1", ns: "0.001" } as const;
+
+/** Text or a number as an instant, or null. DuckDB's cast alone would take hour 24, +99:00, or "EST" as a zone. */
+export function decodeTimestamp(text: string, { unit, format, zone }: TimestampOptions): string {
+  // A time that the zone's clocks skipped doesn't come back as it was written.
+  const inZone = `timezone(${quote(zone ?? "UTC")}, _local)`;
+  const exists = `timezone(${quote(zone ?? "UTC")}, ${inZone}) = _local`;
+  const local = (timestamp: string): string =>
+    zone ? bind("_local", timestamp, `CASE WHEN ${exists} THEN epoch_us(${inZone}) END`) : `epoch_us(${timestamp})`;
+  const cast = (of: string): string => `epoch_us(TRY_CAST(${of} AS TIMESTAMPTZ))`;
+  const plainUtc = `strlen(${text}) IN (20, 24, 27) AND ends_with(${text}, 'Z') AND NOT contains(${text}, 'T24') AND NOT contains(${text}, ' ')`;
+  const tidy = `replace(upper(${text}), ',', '.')`;
+  const iso = `CASE WHEN ${plainUtc} THEN ${cast(text)}
+    WHEN regexp_full_match(${text}, '${day}${clock}${offset}')
+      THEN coalesce(${cast(text)}, ${cast(`regexp_replace(regexp_replace(${tidy}, ' ?(UTC|GMT)', 'Z'), ' ([-+Z])', '\\1')`)})
+    WHEN regexp_full_match(${text}, '${day}(?:${clock})?') THEN ${local(`TRY_CAST(${tidy} AS TIMESTAMP)`)} END`;
+  const integer = `TRY_CAST(${text} AS BIGINT)`;
+  const number = `TRY_CAST(${text} AS DECIMAL(29, 9))`;
+  const scaled = (of: keyof typeof microsIn): string =>
+    `TRY_CAST(floor(${number}::DECIMAL(38, 9) * ${microsIn[of]}) AS BIGINT)`;
+  // These sizes are the years 1973 to 2286 in one unit, and far outside them in every other.
+  const bySize = (["s", "ms", "us", "ns"] as const).map(
+    (of, at) =>
+      `WHEN ${number} >= 1${"0".repeat(8 + 3 * at)} AND ${number} < 1${"0".repeat(10 + 3 * at)} THEN ${scaled(of)}`,
+  );
+  const wholeMs = `WHEN strlen(${text}) = 13 AND ${integer}::VARCHAR = ${text} AND ${integer} > 0 THEN ${integer} * 1000`;
+  const parsed = `try_strptime(${text}, ${quote(format ?? "")})`;
+  // strptime reads the words "epoch" and "infinity" as 1900, whatever the pattern.
+  const formatted = `WHEN ${parsed} IS NOT NULL AND regexp_matches(${text}, '[0-9]')
+    THEN ${/%[zZ]/.test(format ?? "") ? `epoch_us(${parsed})` : local(parsed)}`;
+  // Digits that fail a pattern such as %Y%m%d%H are a bad date, and not seconds since 1970.
+  const epoch = `${unit === undefined || unit === "ms" ? wholeMs : ""}
+    WHEN NOT regexp_full_match(${text}, '-?[0-9]+(\\.[0-9]+)?') THEN NULL ${unit ? `ELSE ${scaled(unit)}` : bySize.join(" ")}`;
+  const time = `CASE ${format ? formatted : ""} WHEN ${text} LIKE '____-__-__%' THEN ${iso} ${format && !unit ? "" : epoch} END`;
+  const inRange = `_us >= ${micros(timestampRange.from)} AND _us < ${micros(timestampRange.to)}`;
+  return bind("_us", time, `CASE WHEN ${inRange} THEN make_timestamptz(${floorTo("_us", 1)}) END`);
+}
