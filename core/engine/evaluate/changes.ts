@@ -1,6 +1,7 @@
 import type { Coverage } from "../../catalog/entries.ts";
 import { subtractOffsets } from "../../catalog/offsets.ts";
 import { covered } from "../../catalog/streams.ts";
+import { limits } from "../../limits.ts";
 import { inputTimes, windowInput } from "../../plan/reach.ts";
 import type { AggregateStep, JoinStep, Step } from "../../plan/step.ts";
 import { finishParts, identifyParts, mergeParts, subtracts } from "../../sql/aggregate-sql.ts";
@@ -22,6 +23,7 @@ import { intersect, type Ranges } from "../../time/ranges.ts";
 import { callChanges, outputsOf } from "../process/calls.ts";
 import { runCall } from "./call.ts";
 import { type Changes, changedTimes, type Evaluation, lookingUp } from "./evaluation.ts";
+import { checkPartners } from "./partners.ts";
 import { keyedRows, rowsOf } from "./rows.ts";
 import { type KeyedStep, overReach } from "./sessions.ts";
 import { windowParts } from "./windows.ts";
@@ -92,15 +94,19 @@ export async function changesOf(
   }
 }
 
+interface Settled extends Changes {
+  readonly count: number;
+}
+
 /** Evaluated once, so that they can be read many times. Undefined if there are none. */
-export async function settled({ task }: Evaluation, changes: Changes | undefined): Promise<Changes | undefined> {
+export async function settled({ task }: Evaluation, changes: Changes | undefined): Promise<Settled | undefined> {
   const table = changes && (await task.sql.table(changes.rows));
-  return changes && table && table.rows > 0 ? { ...changes, rows: table.name } : undefined;
+  return changes && table && table.rows > 0 ? { ...changes, rows: table.name, count: table.rows } : undefined;
 }
 
 /** One input of a step: its changes, and a way to what it held before them. */
 interface Side {
-  readonly changes: Changes | undefined;
+  readonly changes: Settled | undefined;
   /** The same rows, or none. */
   readonly changed: Relation;
   before(): Promise<Relation>;
@@ -141,8 +147,10 @@ async function joinChanges(
       : reached;
     const oldLeft = (await sql.table(touched)).name;
     const asking = unionAll([oldLeft, withSign(left.changed, 1)]);
-    const oldRight = (await sql.table(`(FROM ${heldRight} _r SEMI JOIN ${asking} _l ON ${match})`)).name;
-    const after = joinSql(step, changed(oldLeft, left.changes), changed(oldRight, right.changes));
+    const { name: oldRight, rows: held } = await sql.table(`(FROM ${heldRight} _r SEMI JOIN ${asking} _l ON ${match})`);
+    const [newLeft, newRight] = [changed(oldLeft, left.changes), changed(oldRight, right.changes)];
+    if (held + (right.changes?.count ?? 0) > limits.partnersMax) await checkPartners(sql, step, newLeft, newRight);
+    const after = joinSql(step, newLeft, newRight);
     rows = difference(step.columns, joinSql(step, oldLeft, oldRight), after);
   }
   await left.advance();

@@ -11,6 +11,7 @@ import type { Ranges } from "../../time/ranges.ts";
 import { callsAt, outputsOf } from "../process/calls.ts";
 import { runCall } from "./call.ts";
 import type { Evaluation } from "./evaluation.ts";
+import { checkPartners, isCheapToRepeat } from "./partners.ts";
 import { type KeyedStep, overReach } from "./sessions.ts";
 import { assignWindows, windowParts } from "./windows.ts";
 
@@ -34,7 +35,10 @@ export async function rowsOf(evaluation: Evaluation, step: Step, times: Ranges, 
     }
     case "join": {
       const [left, right] = inputTimes(step, times, sessions.extents);
-      return joinSql(step, await input(step.left, left), await input(step.right, right));
+      const [own, found] = [await input(step.left, left), await input(step.right, right)];
+      const partners = step.pick !== "all" || isCheapToRepeat(step.right) ? found : (await task.sql.table(found)).name;
+      await checkPartners(task.sql, step, own, partners);
+      return joinSql(step, own, partners);
     }
     case "distinct":
     case "aggregate":
