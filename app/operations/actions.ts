@@ -2,11 +2,13 @@ import { unguarded } from "../../core/catalog/leases.ts";
 import { batchesIn, streamIn, sumCounts } from "../../core/catalog/streams.ts";
 import { rerun } from "../../core/engine/refresh/rerun.ts";
 import { run } from "../../core/engine/run/run.ts";
+import { streamsOf } from "../../core/plan/step.ts";
 import type { ArchiveReport } from "../../core/reports/reports.ts";
 import { messagesOf } from "../../core/tiers/append.ts";
 import { archive, trimLog } from "../../core/tiers/archive.ts";
 import { checkpoint } from "../../core/tiers/checkpoint.ts";
-import { checkColumnChange, redecode } from "../../core/tiers/redecode.ts";
+import { checkColumnChange } from "../../core/tiers/column-change.ts";
+import { outdatedSegments, redecode } from "../../core/tiers/redecode.ts";
 import { formatInstant, parseBounds, parseInstant } from "../../core/time/instant.ts";
 import type { AppendOptions, Continuum, Named } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
@@ -30,6 +32,15 @@ export function actions(
     rerun: (named, options = {}) =>
       project.work(options.signal, async (signal) => {
         const { dryRun = false, rollback = false, onProgress } = options;
+        // Otherwise the new results would have a null for a column that the raw archive can fill in.
+        for (const stream of dryRun ? [] : streamsOf(project.job(named).plan)) {
+          await project.persist(`decoding "${stream.name}" again`, signal, async (stop) => {
+            await checkColumnChange(runtime, stream, stop);
+            const snapshot = await catalog.snapshot();
+            for (const segment of outdatedSegments(snapshot, stream))
+              await redecode(runtime, stream, snapshot, segment, unguarded, stop);
+          });
+        }
         return rerun(runtime, project.job(named), {
           range: parseBounds(options, clock.now()),
           dryRun,
@@ -51,6 +62,7 @@ export function actions(
       const streams: ArchiveReport["streams"][number][] = [];
       for (const stream of chosen) {
         const doing = `archiving "${stream.name}"`;
+        await project.persist(doing, signal, (stop) => checkColumnChange(runtime, stream, stop));
         const archived = await project.persist(doing, signal, (stop) => archive(runtime, stream, unguarded, stop));
         streams.push({
           name: stream.name,
@@ -70,7 +82,7 @@ export function actions(
       const before = await rejected();
       const tried = new Set<string>();
       await project.persist(doing, signal, async (stop) => {
-        checkColumnChange(await catalog.snapshot(), stream);
+        await checkColumnChange(runtime, stream, stop);
         await archive(runtime, stream, unguarded, stop);
         const snapshot = await catalog.snapshot();
         const segments = snapshot

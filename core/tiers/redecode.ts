@@ -1,49 +1,38 @@
 import type { Segment } from "../catalog/entries.ts";
 import type { Guard } from "../catalog/leases.ts";
 import { schemaIn } from "../catalog/objects.ts";
-import { spansOf } from "../catalog/offsets.ts";
+import { countOffsets, type Offsets, spansOf } from "../catalog/offsets.ts";
 import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
 import { mergeBatches, revise, streamIn, updateStream } from "../catalog/streams.ts";
-import { invalid } from "../errors.ts";
+import { type ContinuumError, invalid } from "../errors.ts";
 import { limits } from "../limits.ts";
 import { decoderOf } from "../plan/fingerprint.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
-import { describeType, sameType, typeIn } from "../schema/data-type.ts";
+import { typeIn } from "../schema/data-type.ts";
+import { inOffsets } from "../sql/offsets-sql.ts";
 import { parquet, type Relation, unionAll } from "../sql/text.ts";
 import { Task } from "../task.ts";
 import { replaceSegments } from "./compact.ts";
 import { type Decoded, decode } from "./decode.ts";
-import { measure } from "./measure.ts";
+import { type Measured, measure } from "./measure.ts";
 import { segmentRows } from "./scan.ts";
 import { contentsOf, writeSegment } from "./write-segment.ts";
 
-/** Segments that other columns or another format decoded, newest first. */
+/**
+ * Segments that other columns or another format decoded, newest first. One without its raw messages is left as
+ * it is while the stream lacks a column of it, since it holds the only copy of those values.
+ */
 export function outdatedSegments(snapshot: Snapshot, stream: StreamSpec): Segment[] {
   const decoder = decoderOf(stream);
+  const wouldLoseValues = ({ lossless, schema, timeColumn }: Segment): boolean =>
+    !lossless &&
+    timeColumn === stream.time &&
+    Object.keys(schemaIn(snapshot, schema)).some((name) => !typeIn(stream.columns, name));
   return snapshot
     .all("segment", stream.name)
-    .filter((segment) => segment.decoder !== decoder)
+    .filter((segment) => segment.decoder !== decoder && !wouldLoseValues(segment))
     .sort((a, b) => b.readTo - a.readTo);
-}
-
-/** Refuses a change of columns that history without its raw messages can't follow. */
-export function checkColumnChange(snapshot: Snapshot, stream: StreamSpec): void {
-  for (const segment of outdatedSegments(snapshot, stream).filter(({ lossless }) => !lossless)) {
-    const stored = schemaIn(snapshot, segment.schema);
-    for (const [name, type] of Object.entries(stream.columns)) {
-      const was = typeIn(stored, name);
-      const widens = was && (sameType(was, type) || (was.kind === "int" && type.kind === "bigint"));
-      if (was ? widens && (type.nullable || !was.nullable) : type.nullable) continue;
-      const change = was ? `was ${was.nullable ? "nullable " : ""}${describeType(was)}` : "is new";
-      throw invalid(
-        `Column "${name}" of stream "${stream.name}" ${change}, and history that was archived with raw: false can't be decoded again.`,
-        was
-          ? "Keep its old type, and add a nullable column beside it."
-          : "Declare it .nullable(), and it is null for that history.",
-      );
-    }
-  }
 }
 
 /**
@@ -59,34 +48,12 @@ export function redecode(
   signal?: AbortSignal,
 ): Promise<Segment> {
   return Task.run(runtime, signal, async (task) => {
-    const { decoded, raw } = await decodeAgain(task, task.use(snapshot), stream, segment);
-    const onTimeUntil = timeOf(segment.readTo) + limits.futureMs + 1;
-    const { spans, ...measured } = await measure(
-      task.sql,
-      stream,
-      decoded.table,
-      spansOf(segment.offsets).map((span) => ({ ...span, onTimeUntil })),
-    );
-    const decoder = decoderOf(stream);
-    await refuseNewRejects(task, stream, decoded.table, raw);
-    const batch = {
-      ...mergeBatches(runtime.host.newId(), [segment]),
-      ...measured,
-      tombstones: segment.tombstones,
-      decoder,
-    };
-    const contents = contentsOf(
-      { ...stream, raw: segment.lossless },
-      decoded,
-      batch,
-      streamIn(snapshot, stream.name).sources,
-    );
-    const replacement = await writeSegment(task, stream, contents);
+    const { replacement, spans } = await rewriteSegment(task, task.use(snapshot), stream, segment, segment.offsets);
     await runtime.catalog.commit((draft) => {
       guard(draft);
       replaceSegments(draft, stream, [segment], replacement);
-      if (decoder !== segment.decoder || batch.accepted !== segment.accepted)
-        revise(draft, stream.name, [...segment.times, ...batch.times]);
+      if (replacement.decoder !== segment.decoder || replacement.accepted !== segment.accepted)
+        revise(draft, stream.name, [...segment.times, ...replacement.times]);
       updateStream(draft, stream.name, ({ newest }) => ({
         newest: Math.max(newest, ...spans.map((span) => span.newest)),
       }));
@@ -95,17 +62,46 @@ export function redecode(
   });
 }
 
-async function decodeAgain(
+/** Writes and uploads a segment's records at some of its offsets, decoded again. It lists nothing. */
+export async function rewriteSegment(
   task: Task,
   snapshot: Snapshot,
   stream: StreamSpec,
   segment: Segment,
+  offsets: Offsets,
+): Promise<{ readonly replacement: Segment; readonly spans: Measured["spans"] }> {
+  const { decoded, raw } = await decodeAgain(task, snapshot, stream, segment, offsets);
+  const onTimeUntil = timeOf(segment.readTo) + limits.futureMs + 1;
+  const noted = spansOf(offsets).map((span) => ({ ...span, onTimeUntil }));
+  const { spans, ...measured } = await measure(task.sql, stream, decoded.table, noted);
+  await refuseNewRejects(task, stream, decoded.table, raw);
+  const share = countOffsets(offsets) / countOffsets(segment.offsets);
+  const batch = {
+    ...mergeBatches(task.runtime.host.newId(), [segment]),
+    ...measured,
+    offsets,
+    bytes: Math.ceil(segment.bytes * share),
+    // Only a lossless raw sibling has the tombstones, to count them again.
+    tombstones: share === 1 ? segment.tombstones : measured.tombstones,
+    decoder: decoderOf(stream),
+  };
+  const { sources } = streamIn(snapshot, stream.name);
+  const contents = contentsOf({ ...stream, raw: segment.lossless }, decoded, batch, sources);
+  return { replacement: await writeSegment(task, stream, contents), spans };
+}
+
+export async function decodeAgain(
+  task: Task,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  segment: Segment,
+  offsets: Offsets = segment.offsets,
 ): Promise<{ decoded: Decoded; raw: Relation | undefined }> {
   const paths = await task.localPaths(segment.raw ? [segment.raw] : []);
-  const raw = paths.length > 0 ? parquet(paths) : undefined;
+  const raw = paths.length > 0 ? `(FROM ${parquet(paths)} WHERE ${inOffsets(offsets)})` : undefined;
   const again = raw ? await decode(task, stream, `(SELECT * EXCLUDE (reject) FROM ${raw})`) : undefined;
   if (again && segment.lossless) return { decoded: again, raw };
-  const typed = await segmentRows(task, snapshot, stream, [segment], segment.offsets);
+  const typed = await segmentRows(task, snapshot, stream, [segment], offsets);
   const accepted = `(SELECT *, false AS _dead, NULL::VARCHAR AS _reject FROM ${unionAll(typed)})`;
   return {
     decoded: { table: unionAll([accepted, ...(again ? [again.table] : [])]), raw: again?.raw ?? (() => accepted) },
@@ -113,7 +109,7 @@ async function decodeAgain(
   };
 }
 
-async function refuseNewRejects(
+export async function refuseNewRejects(
   task: Task,
   stream: StreamSpec,
   table: Relation,
@@ -122,9 +118,12 @@ async function refuseNewRejects(
   if (!raw) return;
   const [[count, reason] = []] = await task.sql.rows(`SELECT count(*), min(_reject) FROM ${table}
     SEMI JOIN (FROM ${raw} WHERE reject IS NULL) USING (_source, _partition, _offset) WHERE _reject IS NOT NULL`);
-  if (!count) return;
-  throw invalid(
-    `The new columns of stream "${stream.name}" would reject ${count} archived records that were accepted. ${reason}`,
-    "Change the columns so that history fits, or give the stream a new name to start afresh. Nothing was changed.",
+  if (count) throw wouldReject(stream, Number(count), String(reason));
+}
+
+export function wouldReject(stream: StreamSpec, count: number, reason: string): ContinuumError {
+  return invalid(
+    `The new columns or format of stream "${stream.name}" would reject at least ${count} of the records that were accepted. ${reason}`,
+    "Change them so that history fits, or give the stream a new name to start afresh.",
   );
 }

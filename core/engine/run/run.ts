@@ -4,11 +4,12 @@ import type { JobSpec } from "../../plan/job.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Progress } from "../../reports/reports.ts";
 import type { Runtime } from "../../runtime.ts";
-import { checkColumnChange } from "../../tiers/redecode.ts";
+import { checkStore } from "../../tiers/check-store.ts";
+import { checkColumnChange } from "../../tiers/column-change.ts";
 import { sweep } from "../../tiers/sweep.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
 import { jobIn } from "../refresh/slices.ts";
-import { makeCurrent } from "../refresh/versions.ts";
+import { currentEntry, makeCurrent } from "../refresh/versions.ts";
 import { catchUpSink, followSink, sinkLease } from "../sinks/follow-sink.ts";
 import { registerSinks } from "../sinks/outbox.ts";
 import { type CatchUp, catchUpJob, catchUpStream, tidyStream } from "./catch-up.ts";
@@ -31,6 +32,10 @@ export interface RunOrder {
 }
 
 export async function run(runtime: Runtime, project: Project, order: RunOrder): Promise<void> {
+  for (const stream of project.streams)
+    await persist(runtime, `checking "${stream.name}"`, order.signal, () =>
+      checkColumnChange(runtime, stream, order.signal),
+    );
   await persist(runtime, "starting", order.signal, () => register(runtime, project, order.rollback));
   const owner = new Owner(runtime);
   const ended = new AbortController();
@@ -39,6 +44,7 @@ export async function run(runtime: Runtime, project: Project, order: RunOrder): 
       ? catchUp({ runtime, owner, jobs: project.jobs, signal, onProgress: order.onProgress }, project)
       : follow(runtime, project, owner, signal);
   await together(order.signal, [
+    (signal) => checkStore(runtime.store, signal),
     (signal) => work(signal).finally(() => ended.abort()),
     (signal) => owner.renewUntil(AbortSignal.any([signal, ended.signal])),
   ]);
@@ -47,9 +53,8 @@ export async function run(runtime: Runtime, project: Project, order: RunOrder): 
 }
 
 /** All of a config becomes current, or none of it. */
-async function register({ catalog, logger }: Runtime, { streams, jobs }: Project, rollback: boolean): Promise<void> {
+async function register({ catalog, logger }: Runtime, { jobs }: Project, rollback: boolean): Promise<void> {
   const { result: changed } = await catalog.commit((draft) => {
-    for (const stream of streams) checkColumnChange(draft, stream);
     const changed = jobs.filter((job) => jobIn(draft, job).version !== job.version);
     for (const job of jobs) {
       // Sinks first, while it can still be told which results are history.
@@ -86,6 +91,12 @@ function follow(runtime: Runtime, project: Project, owner: Owner, signal: AbortS
     await runtime.clock.sleep(limits.upkeepEveryMs, stop);
     if (!stop.aborted) await sweep(runtime);
   };
+  // A standby refreshes nothing, and a slow level seldom does. Either would keep its leases from newer code.
+  const stopIfSuperseded = async (stop: AbortSignal): Promise<void> => {
+    await runtime.clock.sleep(limits.idlePollMs, stop);
+    const snapshot = await runtime.catalog.snapshot();
+    if (!stop.aborted) for (const job of jobs) currentEntry(snapshot, job);
+  };
   return together(signal, [
     ...streams.map((stream) => owning(`stream "${stream.name}"`, (held) => followStream(runtime, stream, jobs, held))),
     ...jobs.map((job) =>
@@ -95,5 +106,6 @@ function follow(runtime: Runtime, project: Project, owner: Owner, signal: AbortS
       job.sinks.map((sink) => owning(sinkLease(job, sink), (held) => followSink(runtime, job, sink, held))),
     ),
     (stop) => repeat(runtime, "sweeping", stop, () => sweeping(stop)),
+    (stop) => repeat(runtime, "checking versions", stop, () => stopIfSuperseded(stop)),
   ]);
 }
