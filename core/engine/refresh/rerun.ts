@@ -31,6 +31,7 @@ import { addExtents } from "../evaluate/sessions.ts";
 import { Workspace } from "../evaluate/workspace.ts";
 import { persist } from "../run/persist.ts";
 import { extentOf } from "../status.ts";
+import { announceRerun, owedTimes } from "./announce-rerun.ts";
 import {
   beforeAndAfter,
   type Computed,
@@ -38,7 +39,6 @@ import {
   evaluationOf,
   publishWhole,
   replayAll,
-  rowsTable,
   writeDifference,
 } from "./compute.ts";
 import { divide, rowsInReach } from "./plan-refresh.ts";
@@ -135,7 +135,7 @@ export async function rerun(runtime: Runtime, job: JobSpec, order: RerunOrder): 
   if (!dryRun) await readSkipped(runtime, job, skipped, signal);
   const workspace = new Workspace(runtime);
   const attempt = (): Promise<RerunReport> =>
-    Task.run(runtime, signal, (task) => recompute(task, job, workspace, order));
+    Task.run(runtime, signal, (task) => recompute(task, job, workspace, order, skipped));
   return persist(runtime, `re-running "${job.name}"`, signal, attempt).finally(() => workspace.close());
 }
 
@@ -162,7 +162,13 @@ async function readSkipped(
   }
 }
 
-async function recompute(task: Task, job: JobSpec, workspace: Workspace, order: RerunOrder): Promise<RerunReport> {
+async function recompute(
+  task: Task,
+  job: JobSpec,
+  workspace: Workspace,
+  order: RerunOrder,
+  skipped: RerunPlan["skipped"],
+): Promise<RerunReport> {
   const { catalog, host } = task.runtime;
   const snapshot = await task.snapshot();
   const plan = planRerun(snapshot, job, order.range, task.runtime.memory.bulkRows(job.plan));
@@ -185,8 +191,9 @@ async function recompute(task: Task, job: JobSpec, workspace: Workspace, order: 
   if (!publication) return { ...plan.report, ...(await countDifference(task, snapshot, job, results)), dryRun: true };
 
   // Live results wait from here to the swap, so that the difference is exactly what the swap does.
-  const { snapshot: fenced } = await catalog.commit((draft) => {
+  const { snapshot: fenced, result: owed } = await catalog.commit((draft) => {
     if (jobIn(draft, job).version !== jobIn(snapshot, job).version) currentEntry(draft, job);
+    const unpublished = owedTimes(draft, job, coverage, skipped);
     makeCurrent(draft, job, order.rollback);
     const entry = jobIn(draft, job);
     draft.put("job", job.name, {
@@ -194,17 +201,14 @@ async function recompute(task: Task, job: JobSpec, workspace: Workspace, order: 
       revision: entry.revision + 1,
       fence: newLease(task.id, host, timeOf(draft.stamp) + limits.fenceMs),
     });
+    return unpublished;
   });
   try {
     const revision = jobIn(fenced, job).revision + 1;
     const difference = await countDifference(task, fenced, job, results);
     for (const computed of fenced.all("sink", job.name).length > 0 ? results : []) {
-      await publication.announce(
-        rowsTable(job),
-        await writeDifference(task, fenced, job, computed, revision),
-        revision,
-        true,
-      );
+      const patch = await writeDifference(task, fenced, job, computed, revision);
+      await announceRerun(task, job, publication, patch, { revision, owed });
     }
     await catalog.commit((draft) => {
       const entry = currentEntry(draft, job);
