@@ -29,6 +29,9 @@ export const limits = {
   headerLinesMax: 100,
   /** Files that a stream remembers, to notice one given twice. Every checkpoint rewrites the list. */
   ingestedFilesMax: 256,
+  /** What `init` reads to learn a stream's columns. The bytes bound a topic's sample, which is held in memory. */
+  sampleRecordsMax: 20_000,
+  sampleBytesMax: 32 * MiB,
   /** Rejects in the report for one ingested file. */
   ingestRejectsShown: 100,
 
@@ -96,6 +99,8 @@ export const limits = {
   patchBytesMax: 2 * MiB,
   /** Rows in a folded result file: what one fold has to rewrite. */
   layerRowsMax: 500_000,
+  /** Rows in a row group of a result file whose rows hold lists. */
+  wideGroupRows: 2048,
   /** A result file that later results have cut into more ranges than this is rewritten. */
   layerRangesMax: 128,
   /** Outbox entries in the catalog before they are packed into one object. */
@@ -110,6 +115,8 @@ export const limits = {
   fenceMs: 5 * minute,
   /** A replaced object outlives its entry by this long, for readers that still hold an old snapshot. */
   graceMs: 10 * minute,
+  /** How long the sweeper leaves the objects that a backup lists. */
+  backupKeepMsDefault: 7 * 24 * hour,
   /** An upload that has not been committed or renewed for this long is cancelled. */
   uploadMs: hour,
   upkeepEveryMs: 5 * second,

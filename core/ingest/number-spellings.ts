@@ -7,23 +7,27 @@ import type { FileField, Records } from "./records.ts";
 export type DecimalMark = "." | ",";
 
 const other = { ".": ",", ",": "." } as const;
+/** Accounts put a negative number in brackets, or its minus last. */
+const signed = (digits: string): string => `[-+−]?${digits}|\\(${digits}\\)|${digits}-`;
 /** A thousand and more with one mark, or one and a bit with the other. */
-const eitherWay = (marks: string): string => `[-+−]?[1-9][0-9]{0,2}[${marks}][0-9]{3}`;
-const groupMarks = (mark: DecimalMark): string => `[${other[mark]} '’\u00a0\u202f]`;
+const eitherWay = (marks: string): string => signed(`[1-9][0-9]{0,2}[${marks}][0-9]{3}`);
+const groupMarks = (mark: DecimalMark): string => `${other[mark]} '’\u00a0\u202f`;
 const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, ${quote(pattern)})`;
 
 function spelt(mark: DecimalMark): string {
-  const whole = `[0-9]*|[1-9][0-9]{0,2}(?:${groupMarks(mark)}[0-9]{3})+`;
-  return `[-+−]?(?:${whole})(?:[${mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?`;
+  // One mark for all its groups, or "1 234,567" would pass for a million.
+  const groups = [...groupMarks(mark)].map((it) => `(?:[${it}][0-9]{3})+`).join("|");
+  return signed(`(?:[0-9]*|[1-9][0-9]{0,2}(?:${groups}))(?:[${mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?`);
 }
 
 /** A cell's number as plain digits and a point. Any other text stays as it is, for the decoder to reject. */
 export function plainNumber(text: string, mark: DecimalMark | undefined): string {
+  const minusFirst = `regexp_replace(${text}, '^\\((.+)\\)$|^(.+)-$', '-\\1\\2')`;
   const cases = (mark ? [mark] : ([".", ","] as const)).map((it) => {
-    const digits = `regexp_replace(${text}, ${quote(groupMarks(it))}, '', 'g')`;
+    const digits = `regexp_replace(${minusFirst}, ${quote(`[${groupMarks(it)}]`)}, '', 'g')`;
     return `WHEN ${matches(text, spelt(it))} THEN regexp_replace(translate(${digits}, '−${it}', '-.'), '^([-+]?)[.]', '\\10.')`;
   });
-  return `CASE WHEN ${matches(text, "-?[0-9]+")} THEN ${text} ${cases.join(" ")} ELSE ${text} END`;
+  return `CASE WHEN ${matches(text, mark === "," ? "-?[0-9]+" : "-?[0-9]+(?:[.][0-9]+)?")} THEN ${text} ${cases.join(" ")} ELSE ${text} END`;
 }
 
 /**

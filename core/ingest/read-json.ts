@@ -2,6 +2,7 @@ import { invalid, isKind } from "../errors.ts";
 import { limits } from "../limits.ts";
 import { fieldAt } from "../sql/decode-value.ts";
 import type { Session } from "../sql/session.ts";
+import type { Relation } from "../sql/text.ts";
 import { linesOf, literalPath } from "./read-lines.ts";
 import { type FileField, type Records, sliceOfTable } from "./records.ts";
 
@@ -28,11 +29,10 @@ export async function readJson(sql: Session, path: string, layout: JsonLayout): 
       throw invalid(`Its JSON can't be read: ${detail}`, "Mend it, or write one object on each line.");
     });
   const object = "(CASE WHEN _sound THEN _text END)";
-  const names = await sql.rows(`SELECT name FROM (SELECT unnest(json_keys(${object})) AS name FROM ${table.name})
-    GROUP BY name ORDER BY count(*) DESC, name LIMIT ${10 * limits.columnsMax}`);
-  const fields = names.map(([name]): FileField => {
-    const { text, json } = fieldAt(object, [String(name)]);
-    return { name: String(name), value: json, text, kind: "json" };
+  const names = await namesIn(sql, `(SELECT ${object} AS j FROM ${table.name})`, 10 * limits.columnsMax);
+  const fields = names.map((name): FileField => {
+    const { text, json } = fieldAt(object, [name]);
+    return { name, value: json, text, kind: "json" };
   });
   return {
     count: table.rows,
@@ -42,4 +42,11 @@ export async function readJson(sql: Session, path: string, layout: JsonLayout): 
     original: { text: "_text", object },
     notes: [],
   };
+}
+
+/** The names in some JSON objects, in the order in which they are written. */
+export async function namesIn(sql: Session, objects: Relation, limit: number): Promise<string[]> {
+  const rows = await sql.rows(`SELECT name FROM (SELECT unnest(names) AS name, generate_subscripts(names, 1) AS place
+    FROM (SELECT json_keys(j) AS names FROM ${objects})) GROUP BY name ORDER BY min(place), name LIMIT ${limit}`);
+  return rows.map(([name]) => String(name));
 }

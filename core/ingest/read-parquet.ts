@@ -31,6 +31,10 @@ export async function readParquet(sql: Session, path: string): Promise<Records> 
       value,
       text: isText ? value : `json_extract_string(to_json(${value}), '$')`,
       kind: isText ? "text" : "typed",
+      declared:
+        type.typeId === DuckDBTypeId.DECIMAL
+          ? { kind: "decimal", precision: type.width, scale: type.scale, nullable: true }
+          : undefined,
     };
   });
   const columns = names.map((name, at) => `${ident(name)} AS _c${at}`);

@@ -1,3 +1,4 @@
+import type { DataType } from "../schema/data-type.ts";
 import type { Relation } from "../sql/text.ts";
 
 /** A named value in each of a file's records, as SQL over a slice of them. */
@@ -8,6 +9,8 @@ export interface FileField {
   readonly text: string;
   /** A `cell` is text that may stand for any type. A `typed` value is known not to be text. */
   readonly kind: "cell" | "json" | "text" | "typed";
+  /** The file's own type for it, where the JSON doesn't show that. */
+  readonly declared?: DataType | undefined;
 }
 
 /** A file's records inside DuckDB, whatever its format. */

@@ -22,7 +22,7 @@ const unmistakable = [
 ] as const;
 const compact = "'^([0-9]{4})([0-9]{2})([0-9]{2})T([0-9]{2})([0-9]{2})([0-9]{2})()()(Z)?()()$'";
 const standard =
-  "'[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\\.[0-9]+)?(?:Z|[-+][0-9]{2}:[0-9]{2})?)?|[0-9]+'";
+  "'[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\\.[0-9]+)?(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?)?)?|[0-9]+'";
 
 /** A time in a common spelling as ISO 8601, and otherwise null. It gains no offset, so the column's zone applies. */
 export function isoSpelling(text: string, order: DateOrder | undefined): string {
@@ -36,6 +36,11 @@ export function isoSpelling(text: string, order: DateOrder | undefined): string 
     return `WHEN regexp_matches(${text}, ${pattern}) THEN list_transform([${parts}], lambda p: ${fromParts})[1]`;
   });
   return `CASE WHEN regexp_full_match(${text}, ${standard}) THEN NULL ${cases.join(" ")} END`;
+}
+
+export function looksLikeTime(text: string): string {
+  const patterns = [numeric, compact, ...unmistakable.map(([pattern]) => pattern)];
+  return `(${patterns.map((pattern) => `regexp_matches(${text}, ${pattern})`).join(" OR ")})`;
 }
 
 const two = (part: string): string => `lpad((${part})::VARCHAR, 2, '0')`;

@@ -44,7 +44,7 @@ async function refuseMixed(source: string): Promise<void> {
   let [line, faultAt, hasUtf8] = [1, 0, false];
   for await (const bytes of createReadStream(source)) {
     const text = decoder.decode(bytes, { stream: true });
-    if (text.includes("\0")) throw notText();
+    if (text.includes("\0")) throw notText(line, text);
     const fault = text.indexOf("\ufffd");
     if (faultAt === 0 && fault >= 0) faultAt = line + lineFeedsIn(text.slice(0, fault));
     hasUtf8 ||= /[\x80-\ufffc]/.test(text);
@@ -70,7 +70,7 @@ async function* checked(texts: AsyncIterable<string>): AsyncIterable<string> {
   let [line, length] = [1, 0];
   let first: string | undefined;
   for await (const text of texts) {
-    if (text.includes("\0")) throw notText();
+    if (text.includes("\0")) throw notText(line, text);
     first ??= /\S/.exec(text)?.[0];
     const end = text.indexOf("\n");
     length += Buffer.byteLength(end < 0 ? text : text.slice(0, end));
@@ -87,8 +87,11 @@ function lineFeedsIn(text: string): number {
   return count;
 }
 
-function notText(): ContinuumError {
-  return invalid("It has NUL bytes, so it is neither text nor Parquet.", "Give CSV, TSV, JSON or Parquet.");
+function notText(firstLine: number, text: string): ContinuumError {
+  return invalid(
+    `Line ${firstLine + lineFeedsIn(text.slice(0, text.indexOf("\0")))} has a NUL byte, which text doesn't have.`,
+    "Remove it, if the file is CSV, TSV or JSON. Besides those, only Parquet is read.",
+  );
 }
 
 export function tooLarge(what: string): ContinuumError {

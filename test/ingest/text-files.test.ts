@@ -67,6 +67,7 @@ test.each<[string, string | Buffer, RegExp]>([
   ["an open quote", `${header}a,"b,1,${at}\nc,"d",1,${at}\n`, /Line 2 opens a quote/],
   ["an unclear number", `${header}a,b,1.234,${at}`.replaceAll(",", ";"), /"1.234" on line 2.*--decimal/],
   ["a stray byte in UTF-8", Buffer.concat([Buffer.from(cleanCsv), Buffer.of(0xe9, 10)]), /line 4 is not/],
+  ["a NUL", cleanCsv.replace("south", "south\0"), /Line 3 has a NUL/],
   ["a spreadsheet", "PK\x03\x04....", /save the sheet as CSV/],
   ["gzip cut short", gzipSync(cleanCsv).subarray(0, 40), /gzip is damaged/],
   ["a JSON array cut short", JSON.stringify(cleanRows).slice(0, -20), /JSON can't be read/],
@@ -86,7 +87,8 @@ test("the decimal mark is settled by an option, or by the file's other numbers",
   await ingest(table("1.234"), { decimal: "point" });
   await ingest(table("2.234"), { decimal: "comma" });
   await ingest(table("3.234", "−0,5", "4,125"));
-  expect((await rows()).map(({ price }) => price)).toEqual([1.234, 2234, 3234, -0.5, 4.125]);
+  await ingest(table("1 234,567", "(1.234,5)", "3-"));
+  expect((await rows()).map(({ price }) => price)).toEqual([1.234, 2234, 3234, -0.5, 4.125, 1234.567, -1234.5, -3]);
 });
 
 test.each([false, true])("a file given twice is noticed (archive: %s)", async (archive) => {

@@ -1,13 +1,22 @@
 import { existsSync } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import { invalid } from "../../../core/errors.ts";
 import type { Invocation } from "../invocation.ts";
 import { examples } from "../options.ts";
 import { indent, printable, shellWord } from "../output/text.ts";
+import { jobNameOf, type SampledStream, sampledConfig, streamText } from "../sampled-config.ts";
 import { starterFiles } from "../starter-files.ts";
 
 const configName = "continuum.config.ts";
+const usualBrokers = ["localhost:9092"];
+
+interface InitFlags {
+  readonly file?: string;
+  readonly topic?: string;
+  readonly brokers?: readonly string[];
+}
 
 export function addInit(program: Command, cli: Invocation): void {
   program
@@ -15,13 +24,33 @@ export function addInit(program: Command, cli: Invocation): void {
     .summary("write a small working project")
     .description("Writes a config with one job, sample data, a package.json and a .gitignore. It overwrites nothing.")
     .argument("[folder]", "where to write them; by default here, or beside --config")
-    .addHelpText("after", examples("init", "init my-pipeline"))
-    .action(async (given: string | undefined) => {
+    .addOption(new Option("--file <file>", "write a stream for this file, folder or s3:// prefix").conflicts("topic"))
+    .option("--topic <name>", "write a stream for this Kafka topic, from its newest messages")
+    .option("--brokers <list>", `the topic's brokers, with commas between (default: ${usualBrokers})`, (text) =>
+      text.split(",").map((broker) => broker.trim()),
+    )
+    .addHelpText(
+      "after",
+      examples("init", "init my-pipeline", "init --file orders.csv", "init --topic orders --brokers localhost:9092"),
+    )
+    .action(async (given: string | undefined, flags: InitFlags) => {
       const configFile = resolve(given ?? ".", cli.options.config ?? configName);
       const folder = dirname(configFile);
+      const hasConfig = existsSync(configFile);
+      const sampled = await sample(cli, flags, hasConfig && given === undefined);
+      for (const note of sampled?.notes ?? []) cli.note(printable(note));
+      if (sampled && hasConfig) {
+        cli.note(`${printable(basename(configFile))} was left as it is. Add this stream to it:`);
+        return cli.report({ definition: streamText(sampled) }, ({ definition }) =>
+          definition.split("\n").map(printable).join("\n"),
+        );
+      }
+      const { "orders.csv": _, ...aroundConfig } = starterFiles(folder);
+      const brokers = flags.topic === undefined ? undefined : (flags.brokers ?? usualBrokers);
+      const files = sampled ? { ...aroundConfig, [configName]: sampledConfig(sampled, brokers) } : starterFiles(folder);
       await mkdir(folder, { recursive: true });
       const report = { folder, created: [] as string[], kept: [] as string[] };
-      for (const [usual, text] of Object.entries(starterFiles(folder))) {
+      for (const [usual, text] of Object.entries(files)) {
         const name = usual === configName ? basename(configFile) : usual;
         report[(await create(join(folder, name), text)) ? "created" : "kept"].push(name);
       }
@@ -29,7 +58,7 @@ export function addInit(program: Command, cli: Invocation): void {
       const ignoresData = (await readFile(join(folder, ".gitignore"), "utf8")).includes(".continuum");
       const flag = basename(configFile) === configName ? "" : ` --config ${shellWord(basename(configFile))}`;
       const commands = report.created.includes(basename(configFile))
-        ? ["ingest orders orders.csv", "run --once", "query sales", "status"]
+        ? firstCommands(sampled, flags.file, folder)
         : ["run --once", "status"];
       const launcher = existsSync(join(folder, "node_modules", ".bin", "continuum")) ? "npx continuum" : "continuum";
       const steps = [
@@ -46,6 +75,28 @@ export function addInit(program: Command, cli: Invocation): void {
         ].join("\n"),
       );
     });
+}
+
+/** With `inProject`, the config that is there says how to reach Kafka and S3. */
+async function sample(
+  cli: Invocation,
+  { file, topic, brokers }: InitFlags,
+  inProject: boolean,
+): Promise<SampledStream | undefined> {
+  if (brokers && topic === undefined)
+    throw invalid("--brokers says where a topic is, and none is named.", "Add --topic NAME.");
+  const source = topic !== undefined ? { topic, brokers: brokers ?? usualBrokers } : file !== undefined && { file };
+  if (!source) return undefined;
+  const { log, store } = inProject ? (await cli.loadProject()).config : { log: undefined, store: undefined };
+  const { sampleStream } = await import("../sample-stream.ts");
+  return sampleStream(source, { log: brokers ? undefined : log, store }, cli.signal);
+}
+
+function firstCommands(sampled: SampledStream | undefined, file: string | undefined, folder: string): string[] {
+  if (!sampled) return ["ingest orders orders.csv", "run --once", "query sales", "status"];
+  const path = file === undefined || /^-$|^s3a?:/.test(file) ? file : relative(folder, file) || ".";
+  const load = path === undefined ? [] : [`ingest ${sampled.name} ${shellWord(path)}`];
+  return [...load, "run --once", `query ${jobNameOf(sampled.name)}`, "status"];
 }
 
 /** False if the file exists, which is left as it is. */

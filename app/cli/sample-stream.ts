@@ -1,0 +1,72 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { basename, join, resolve } from "node:path";
+import { kafka } from "../../connectors/kafka/kafka.ts";
+import { assert } from "../../core/errors.ts";
+import { inferStream } from "../../core/ingest/infer-stream.ts";
+import { naming } from "../../core/ingest/ingest.ts";
+import { readFile } from "../../core/ingest/read-file.ts";
+import { sampleTopic } from "../../core/ingest/sample-topic.ts";
+import { limits } from "../../core/limits.ts";
+import { Task } from "../../core/task.ts";
+import type { Config } from "../config.ts";
+import { openRuntime } from "../open-runtime.ts";
+import { withFiles } from "../operations/ingest.ts";
+import type { SampledStream } from "./sampled-config.ts";
+
+export type SampleSource = { readonly file: string } | { readonly topic: string; readonly brokers: readonly string[] };
+
+/** Learns a stream from its data, in a folder that it then removes. `existing` lends its log and its S3 settings. */
+export async function sampleStream(
+  source: SampleSource,
+  existing: Pick<Config, "log" | "store">,
+  signal: AbortSignal,
+): Promise<SampledStream> {
+  const directory = await mkdtemp(join(tmpdir(), "continuum-sample-"));
+  try {
+    const settings = {
+      jobs: [],
+      streams: [],
+      memoryBytes: limits.memoryBytesDefault,
+      cacheBytes: limits.cacheBytesDefault,
+    };
+    const store = "file" in source && /^s3a?:/.test(source.file) ? existing.store : undefined;
+    const runtime = await openRuntime({ directory, store }, settings, { root: directory });
+    const sample = (task: Task): Promise<SampledStream> =>
+      "file" in source
+        ? fromFile(task, source.file)
+        : fromTopic(task, source.topic, existing.log ?? kafka({ brokers: [...source.brokers] }));
+    return await Task.run(runtime, signal, sample).finally(() => runtime.close());
+  } finally {
+    await rm(directory, { recursive: true, force: true });
+  }
+}
+
+function fromFile(task: Task, given: string): Promise<SampledStream> {
+  return withFiles(task, [given], async (files) => {
+    // A lake's last file is its newest, and has any columns that were added over time.
+    const file = files.at(-1);
+    assert(file, "an input has a file");
+    const local = await file.fetch(task.newPath(".data"));
+    const inferred = await naming(file.name, async () =>
+      inferStream(task.sql, await readFile(task, file, local, []), "file"),
+    );
+    return { ...inferred, name: nameFrom(basename(resolve(given)).replace(/(\.\w+)+$/, "")), topic: undefined };
+  });
+}
+
+async function fromTopic(task: Task, topic: string, connector: NonNullable<Config["log"]>): Promise<SampledStream> {
+  const log = await connector.connect(task.runtime);
+  const records = await sampleTopic(task, log, topic).finally(() => log.close());
+  return { ...(await inferStream(task.sql, records, "topic")), name: nameFrom(topic), topic };
+}
+
+/** Short enough to leave room for the job's name. */
+function nameFrom(text: string): string {
+  return (
+    text
+      .replace(/[^\w.-]+/g, "-")
+      .replace(/^[_.-]+|[.-]+$/g, "")
+      .slice(0, limits.nameLengthMax - 10) || "events"
+  );
+}
