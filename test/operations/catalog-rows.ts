@@ -1,0 +1,19 @@
+import { join } from "node:path";
+import Database from "better-sqlite3";
+
+/** What the SQLite catalog holds on disk, remembered deletions included. */
+export function catalogRows(directory: string): { collection: string; body: string | null }[] {
+  const database = new Database(join(directory, "catalog.sqlite"), { readonly: true });
+  try {
+    const query = "SELECT collection ->> '$' AS collection, body FROM entries ORDER BY collection, id";
+    return database.prepare<[], { collection: string; body: string | null }>(query).all();
+  } finally {
+    database.close();
+  }
+}
+
+export function entriesOf(directory: string, collection: string) {
+  return catalogRows(directory).flatMap((row) =>
+    row.collection === collection && row.body !== null ? [JSON.parse(row.body)] : [],
+  );
+}
