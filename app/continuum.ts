@@ -1,10 +1,12 @@
 import type { Table } from "apache-arrow";
+import type { BackupReport, DoctorReport, RestoreReport, VerifyReport } from "../core/maintenance/reports.ts";
 import type { Stream } from "../core/plan/flow.ts";
 import type { Job } from "../core/plan/job.ts";
 import type { ResultRow } from "../core/ports/sink.ts";
 import type * as Reports from "../core/reports/reports.ts";
 import type { InputRow } from "../core/schema/column.ts";
 import type { Row } from "../core/schema/values.ts";
+import type { Duration } from "../core/time/duration.ts";
 import type { Bounds, Instant } from "../core/time/instant.ts";
 
 /** A stream or job, or its name. */
@@ -110,6 +112,14 @@ export interface Continuum {
     job: Named,
     options?: { readonly key?: unknown; readonly at?: Instant | undefined; readonly step?: string | undefined },
   ): Promise<Reports.StateReport>;
+  /** Checks the store, the offsets and the results against the catalog. Faults are reported, not thrown. */
+  verify(options?: WorkOptions & { readonly repair?: boolean | undefined }): Promise<VerifyReport>;
+  /** Tries the catalog, the store, each topic and its retention, and the disk. Failures are reported, not thrown. */
+  doctor(options?: Pick<WorkOptions, "signal">): Promise<DoctorReport>;
+  /** Copies the catalog to a file. The objects that it lists are kept for `keep`, 7 days by default. */
+  backup(file: string, options?: { readonly keep?: Duration | undefined }): Promise<BackupReport>;
+  /** Fills an empty catalog from a backup and the segments archived since, or with no file, from segments alone. */
+  restore(file?: string, options?: WorkOptions): Promise<RestoreReport>;
   /** Stops any run, and lets go of every connection. */
   close(): Promise<void>;
 }

@@ -10,6 +10,7 @@ export { s3 } from "../connectors/s3/s3.ts";
 export { avro, jsonSchema } from "../connectors/schema-registry/schema-registry.ts";
 export { sqlite } from "../connectors/sqlite/sqlite.ts";
 export { ContinuumError, type ErrorKind } from "../core/errors.ts";
+export type * from "../core/maintenance/reports.ts";
 export {
   type Aggregate,
   avg,

@@ -5,6 +5,7 @@ import { type OpenOptions, openRuntime } from "./open-runtime.ts";
 import { actions } from "./operations/actions.ts";
 import { ingestion } from "./operations/ingest.ts";
 import { inspections } from "./operations/inspections.ts";
+import { maintenance } from "./operations/maintenance.ts";
 import { queries } from "./operations/queries.ts";
 
 /** Opens a project. Any number of processes may have one open at once. */
@@ -19,6 +20,7 @@ export function operationsOf(project: OpenProject): Continuum {
     ...ingestion(project),
     ...queries(project),
     ...inspections(project),
+    ...maintenance(project),
     close: () => project.close(),
   };
 }

@@ -1,16 +1,20 @@
 import type { Command } from "commander";
 import { addAdvance } from "./commands/advance.ts";
 import { addArchive } from "./commands/archive.ts";
+import { addBackup } from "./commands/backup.ts";
 import { addCatalog } from "./commands/catalog.ts";
+import { addDoctor } from "./commands/doctor.ts";
 import { addIngest } from "./commands/ingest.ts";
 import { addInit } from "./commands/init.ts";
 import { addJoins } from "./commands/joins.ts";
 import { addQuery } from "./commands/query.ts";
 import { addRejects } from "./commands/rejects.ts";
 import { addRerun } from "./commands/rerun.ts";
+import { addRestore } from "./commands/restore.ts";
 import { addRun } from "./commands/run.ts";
 import { addState } from "./commands/state.ts";
 import { addStatus } from "./commands/status.ts";
+import { addVerify } from "./commands/verify.ts";
 import type { Invocation } from "./invocation.ts";
 
 /** In the order of `--help`. A command's file imports the engine only inside its action, so that help is quick. */
@@ -27,4 +31,8 @@ export const commands: readonly ((program: Command, cli: Invocation) => void)[] 
   addArchive,
   addRejects,
   addState,
+  addVerify,
+  addDoctor,
+  addBackup,
+  addRestore,
 ];

@@ -1,0 +1,123 @@
+import type { Coverage } from "../catalog/entries.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { batchesIn, revisedSince, streamIn } from "../catalog/streams.ts";
+import { Workspace } from "../engine/evaluate/workspace.ts";
+import { computeWhole, evaluationOf, rejectsTable, replayAll, rowsTable } from "../engine/refresh/compute.ts";
+import { divide, rowsInReach } from "../engine/refresh/plan-refresh.ts";
+import { jobIn } from "../engine/refresh/slices.ts";
+import { type ResultTable, readTable } from "../engine/results/read-table.ts";
+import type { Written } from "../engine/results/write-table.ts";
+import { limits } from "../limits.ts";
+import { decoderOf } from "../plan/fingerprint.ts";
+import type { JobSpec } from "../plan/job.ts";
+import { affectedBy, wholeWindows } from "../plan/reach.ts";
+import { processesOf, streamsOf } from "../plan/step.ts";
+import type { Schema } from "../schema/data-type.ts";
+import { emptyRows, ident, parquet } from "../sql/text.ts";
+import type { Task } from "../task.ts";
+import { formatInstant } from "../time/instant.ts";
+import { allTime, intersect, type Range, type Ranges, since, size, subtract, union } from "../time/ranges.ts";
+import { type Finding, repairCommand } from "./finding.ts";
+import { recomputeResults } from "./repair-results.ts";
+import type { JobVerdict } from "./reports.ts";
+
+/** A float sum depends on the order of its rows, so two right answers can differ by this share. */
+const floatTolerance = 1e-9;
+
+/** Compares each slice with a fresh computation over exactly the offsets that it includes, so a stale one passes. */
+export async function checkResults(
+  task: Task,
+  snapshot: Snapshot,
+  job: JobSpec,
+  unreadable: (source: string) => Ranges,
+): Promise<{ readonly verdict: JobVerdict; readonly findings: Finding[] }> {
+  const verdict = { name: job.name, rows: 0, slicesChecked: 0, slicesNotChecked: 0 };
+  const entry = jobIn(snapshot, job);
+  const due = new Map<number, { readonly coverage: Coverage; readonly times: Ranges }>();
+  for (const { version, coverage, ...slice } of entry.slices) {
+    const kept = intersect([slice], since(entry.keptFrom));
+    if (kept.length === 0 || coverage?.stamp === 0) continue;
+    const times =
+      coverage && version === job.version ? subtract(kept, beyondChecking(snapshot, job, coverage, unreadable)) : [];
+    verdict[size(times) === size(kept) ? "slicesChecked" : "slicesNotChecked"]++;
+    if (coverage && times.length > 0)
+      due.set(coverage.stamp, { coverage, times: union(times, due.get(coverage.stamp)?.times ?? []) });
+  }
+
+  const findings: Finding[] = [];
+  const rowsOf = (times: Ranges): number =>
+    rowsInReach(job.plan, entry.extents, (name) => batchesIn(snapshot, name).flatMap((batch) => batch.times), times);
+  for (const { coverage, times } of due.values()) {
+    const evaluation = evaluationOf(task, snapshot, job, coverage);
+    const workspace = new Workspace(task.runtime);
+    task.defer(() => workspace.close());
+    if (processesOf(job.plan).length > 0) await replayAll(evaluation, workspace, { since: allTime.from }, undefined, 0);
+    for (const chunk of divide(job.plan, times, rowsOf, limits.bulkRowsMax)) {
+      await task.scoped(async () => {
+        const computed = await computeWhole(evaluation, chunk);
+        const rows = await compare(task, snapshot, rowsTable(job), chunk, computed.rows);
+        const rejects = await compare(task, snapshot, rejectsTable(job), chunk, computed.rejects);
+        verdict.rows += rows.compared;
+        for (const { wrong, at, table } of [rows, rejects].filter((comparison) => comparison.wrong > 0)) {
+          findings.push({
+            kind: "results",
+            source: job.name,
+            problem: `${wrong} of the ${table} of "${job.name}" from ${formatInstant(at.from)} to ${formatInstant(at.to)} differ from a fresh computation.`,
+            remedy: `Run ${repairCommand}. If it comes back, a function of the job depends on more than its input.`,
+            unreadable: [],
+            repair: (signal) =>
+              recomputeResults(task.runtime, job, intersect(wholeWindows(job.plan, [at]), chunk), undefined, signal),
+          });
+        }
+      });
+    }
+  }
+  return { verdict, findings };
+}
+
+/** Output times whose input is no longer what it was at a coverage, or can't be read. */
+function beyondChecking(
+  snapshot: Snapshot,
+  job: JobSpec,
+  coverage: Coverage,
+  unreadable: (source: string) => Ranges,
+): Ranges {
+  const entry = jobIn(snapshot, job);
+  const decoders = streamsOf(job.plan).map(decoderOf);
+  const changed = (name: string): Ranges => {
+    const stream = streamIn(snapshot, name);
+    return union(
+      unreadable(name),
+      stream.expired.times,
+      revisedSince(stream, coverage.stamp),
+      stream.holes.flatMap((hole) => (hole.readAt === undefined ? [] : [hole.times])),
+      batchesIn(snapshot, name).flatMap((batch) => (decoders.includes(batch.decoder) ? [] : batch.times)),
+    );
+  };
+  return union(affectedBy(job.plan, changed, { extents: entry.extents }), entry.gaps, unreadable(job.name));
+}
+
+async function compare(
+  task: Task,
+  snapshot: Snapshot,
+  table: ResultTable,
+  times: Ranges,
+  fresh: Written | undefined,
+): Promise<{ table: string; compared: number; wrong: number; at: Range }> {
+  const stored = `(SELECT *, count(*) OVER (PARTITION BY _id) AS _copies FROM ${await readTable(task, snapshot, table, times)})`;
+  const wrong = ["a._copies > 1", "a._time IS DISTINCT FROM b._time", ...differences(table.columns, "a", "b")];
+  const [[compared = 0, count = 0, from = 0, last = 0] = []] = await task.sql.numbers(`
+    SELECT count(*), count(*) FILTER (wrong), min(first) FILTER (wrong) // 1000, max(last) FILTER (wrong) // 1000
+    FROM (SELECT ${wrong.join(" OR ")} AS wrong, least(a._time, b._time) AS first, greatest(a._time, b._time) AS last
+      FROM ${stored} a FULL JOIN ${fresh ? parquet([fresh.path]) : emptyRows(table.columns)} b ON a._id = b._id)`);
+  return { table: table.name, compared, wrong: count, at: { from, to: last + 1 } };
+}
+
+function differences(columns: Schema, left: string, right: string): string[] {
+  return Object.entries(columns).flatMap(([name, type]) => {
+    const [a, b] = [`${left}.${ident(name)}`, `${right}.${ident(name)}`];
+    if (type.kind === "struct") return [`(${a} IS NULL) <> (${b} IS NULL)`, ...differences(type.fields, a, b)];
+    const isClose = `coalesce(isfinite(${a} - ${b}) AND abs(${a} - ${b}) <= ${floatTolerance} * greatest(abs(${a}), 1), false)`;
+    return [`(${a} IS DISTINCT FROM ${b}${type.kind === "float" ? ` AND NOT ${isClose}` : ""})`];
+  });
+}

@@ -1,0 +1,59 @@
+import type { Layer } from "../catalog/entries.ts";
+import { unguarded } from "../catalog/leases.ts";
+import { Workspace } from "../engine/evaluate/workspace.ts";
+import { refresh } from "../engine/refresh/refresh.ts";
+import { changeSlices, jobIn } from "../engine/refresh/slices.ts";
+import { cutLayers, cutTable } from "../engine/results/layers.ts";
+import { persist } from "../engine/run/persist.ts";
+import { jobStatus } from "../engine/status.ts";
+import { isKind } from "../errors.ts";
+import { limits } from "../limits.ts";
+import type { JobSpec } from "../plan/job.ts";
+import { wholeWindows } from "../plan/reach.ts";
+import type { Runtime } from "../runtime.ts";
+import { allTime, overlaps, type Ranges, union } from "../time/ranges.ts";
+
+/**
+ * Has a job's results at some times, and its saved state, computed from nothing. To sinks it is a re-run, so
+ * no effect fires twice. `damaged` is a file that must be dropped first.
+ */
+export async function recomputeResults(
+  runtime: Runtime,
+  job: JobSpec,
+  times: Ranges,
+  damaged: Layer | undefined,
+  signal: AbortSignal,
+): Promise<string> {
+  const scope = wholeWindows(job.plan, times);
+  const { snapshot } = await runtime.catalog.commit((draft) => {
+    const entry = jobIn(draft, job);
+    const listed = damaged && draft.get("layer", damaged.id, job.name);
+    if (listed) cutLayers(draft, job.name, [listed], [allTime]);
+    // The rows that a lost patch replaced would otherwise show again.
+    if (listed?.kind === "patch") cutTable(draft, job.name, listed.table, listed.ranges);
+    draft.put("job", job.name, {
+      ...entry,
+      revision: entry.revision + 1,
+      slices: changeSlices(entry.slices, scope, { coverage: null }),
+      rebuilding: union(entry.rebuilding, scope),
+      state: undefined,
+    });
+  });
+  const later = "It is marked for the next run to compute again.";
+  if (jobIn(snapshot, job).version !== job.version) return later;
+  const workspace = new Workspace(runtime);
+  const order = { scope, rowsMax: limits.bulkRowsMax, guard: unguarded, signal };
+  try {
+    const turn = () => refresh(runtime, job, workspace, order);
+    while ((await persist(runtime, `refreshing "${job.name}"`, signal, turn)).left > 0);
+  } catch (error) {
+    // Another damaged file is in the way, and has its own turn.
+    if (isKind(error, "damaged")) return later;
+    throw error;
+  } finally {
+    workspace.close();
+  }
+  return overlaps(jobStatus(await runtime.catalog.snapshot(), job).gap, scope)
+    ? "It was computed again where its input is left. The rest is a gap."
+    : "It was computed again.";
+}
