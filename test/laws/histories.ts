@@ -76,3 +76,14 @@ export const onTimeHistories: fc.Arbitrary<History> = histories.map((history) =>
   };
   return { ...history, rounds: history.rounds.map((each) => ({ ...each, arrivals: each.arrivals.map(onTime) })) };
 });
+
+/** Enough records, in enough runs of one open project, that most runs revise earlier rows. */
+export const denseHistories: fc.Arbitrary<History> = fc
+  .tuple(
+    histories,
+    fc.array(fc.array(fc.noBias(arrivals), { minLength: 4, maxLength: 8 }), { minLength: 5, maxLength: 5 }),
+  )
+  .map(([history, batches]) => ({
+    ...history,
+    rounds: batches.map((each, at) => ({ arrivals: each, before: at === 3 ? ["trim"] : [] })),
+  }));
