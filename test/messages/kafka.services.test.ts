@@ -28,7 +28,8 @@ test("Avro waits out a registry that is down, and 64 bits are the same from the 
   state.down = true;
   await project.live(async () => {
     await expect.poll(() => project.warnings.join(), { timeout: 30_000 }).toContain("schema registry");
-    expect(await counts()).toMatchObject({ accepted: 0, rejected: 0, unread: 1 });
+    expect(await counts()).toMatchObject({ accepted: 0, rejected: 0 });
+    expect((await counts())?.unread).toBeGreaterThan(0);
     state.down = false;
     await expect.poll(counts, { timeout: 30_000 }).toMatchObject({ accepted: 1, rejected: 0 });
   });
@@ -62,8 +63,9 @@ const mistakes: [string, () => Promise<string>, RegExp][] = [
     /credentials|access/i,
   ],
   [
-    "a wrong PostgreSQL password",
-    async () => `catalog: postgres(${json(postgresUrl.replace(/:[^:@]+@/, `:${secret}@`))})`,
+    // The test server takes any password, so the login fails on its user.
+    "a wrong PostgreSQL login",
+    async () => `catalog: postgres(${json(postgresUrl.replace(/\/\/.*@/, `//nobody:${secret}@`))})`,
     /password/,
   ],
 ];

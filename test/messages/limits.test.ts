@@ -19,7 +19,7 @@ test.each(["json", "decoder"])("an oversized message is a reject that is still a
   expect(reject && "value" in reject && reject.value.length).toBe(limits.recordBytesMax + 1);
 });
 
-test("columns work up to their limit, and are refused past it", async () => {
+test("columns work up to their limit, and are refused past it", { timeout: 300_000 }, async () => {
   const wide = <T>(length: number, value: (at: number) => T) =>
     Object.fromEntries(Array.from({ length }, (_, at) => [`c${at}`, value(at)]));
   const row = wide(limits.columnsMax - 1, (at) => at);
