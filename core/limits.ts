@@ -99,7 +99,7 @@ export const limits = {
   patchBytesMax: 2 * MiB,
   /** Rows in a folded result file: what one fold has to rewrite. */
   layerRowsMax: 500_000,
-  /** Rows in a row group of a result file whose rows hold lists. */
+  /** Rows held at a time where one can be of any size: in a row group with lists, or a page of saved state. */
   wideGroupRows: 2048,
   /** A result file that later results have cut into more ranges than this is rewritten. */
   layerRangesMax: 128,

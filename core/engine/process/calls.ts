@@ -68,9 +68,13 @@ export function outputsOf(evaluation: Evaluation, step: ProcessStep, calls: Rela
   return `(SELECT ${[...names(step.columns).map((name) => `_row.${name} AS ${name}`), ...marks]} FROM ${emitted})`;
 }
 
-/** Each entry's `value` after the last of some calls that wrote it, or before the first. Null is no entry. */
-export function stateOf(calls: Relation, end: "before" | "after"): Relation {
-  const pick = end === "before" ? "min" : "max";
-  return `(SELECT key, w.name AS name, ${pick}(struct_pack(t := _time, id := _id, v := w."${end}")).v AS value
-    FROM (SELECT key, unnest(writes) AS w, _time, _id FROM ${calls}) GROUP BY 1, 2)`;
+/** Each write of some calls, with the entry's `value` before or after it. Null is no entry. */
+export function writesOf(calls: Relation, end: "before" | "after"): Relation {
+  return `(SELECT key, w.name AS name, w."${end}" AS value, _time, _id
+    FROM (SELECT key, unnest(writes) AS w, _time, _id FROM ${calls}))`;
+}
+
+/** Each entry's `value` after the last of some calls that wrote it. */
+export function stateOf(calls: Relation): Relation {
+  return `(SELECT key, name, max((_time, _id, value))[3] AS value FROM ${writesOf(calls, "after")} GROUP BY 1, 2)`;
 }

@@ -1,8 +1,6 @@
 import type { Coverage } from "../../catalog/entries.ts";
 import type { ProcessStep } from "../../plan/step.ts";
-import type { StateCache } from "../../ports/state-cache.ts";
 import { keyText } from "../../sql/aggregate-sql.ts";
-import type { Session } from "../../sql/session.ts";
 import { applyChanges } from "../../sql/step-sql.ts";
 import { emptyRows, names, type Relation } from "../../sql/text.ts";
 import { allTime, type Ranges, since } from "../../time/ranges.ts";
@@ -11,7 +9,8 @@ import type { Evaluation, Replay } from "../evaluate/evaluation.ts";
 import { rowsOf } from "../evaluate/rows.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
 import { readTable } from "../results/read-table.ts";
-import { callsTable, stateOf } from "./calls.ts";
+import { callsTable } from "./calls.ts";
+import { restoreState } from "./restore-state.ts";
 import { runCalls } from "./run-calls.ts";
 
 /** Replay every key from a time on, or only the keys that have changed since a coverage. */
@@ -33,12 +32,12 @@ export async function replay(
   const isAfresh = "since" in plan && plan.since === allTime.from;
   if (isAfresh || cache.revision() !== snapshot.get("job", job.name)?.state?.token) {
     cache.clear();
-    if (!isAfresh) await restore(sql, cache, stateOf(await saved([allTime]), "after"));
+    if (!isAfresh) await restoreState(sql, cache, await saved([allTime]), "after");
   }
 
   if ("since" in plan) {
     const replaced = since(plan.since);
-    if (!isAfresh) await restore(sql, cache, stateOf(await saved(replaced), "before"));
+    if (!isAfresh) await restoreState(sql, cache, await saved(replaced), "before");
     const records = await rowsOf(evaluation, step.input, replaced, coverage);
     return { replaced, withdrawn: none, added: await runCalls(sql, step, records, cache) };
   }
@@ -51,18 +50,11 @@ export async function replay(
   const withdrawn = await sql.table(
     `(FROM ${await saved(since(earliest))} SEMI JOIN ${firsts} ON key = _key AND (_time, _id) >= _first)`,
   );
-  if (withdrawn.rows > 0) await restore(sql, cache, stateOf(withdrawn.name, "before"));
+  if (withdrawn.rows > 0) await restoreState(sql, cache, withdrawn.name, "before");
   const earlier = `(SELECT ${names(step.input.columns).map((name) => `record.${name} AS ${name}`)}, _time, _id FROM ${withdrawn.name})`;
   return {
     replaced: [],
     withdrawn: withdrawn.name,
     added: await runCalls(sql, step, applyChanges(earlier, changes.rows), cache),
   };
-}
-
-async function restore(sql: Session, cache: StateCache, state: Relation): Promise<void> {
-  const table = await sql.table(`(FROM ${state} ORDER BY key, name)`);
-  for await (const page of sql.pages(table, ["key", "name", "value"])) {
-    for (const [key, name, value] of page) cache.set(String(key), String(name), value === null ? null : String(value));
-  }
 }

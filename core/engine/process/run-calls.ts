@@ -58,13 +58,9 @@ export async function runCalls(
     `(SELECT *, ${keyText(inputs, step.keys)} AS _key FROM ${records} ORDER BY _key, _time, _id)`,
   );
   const { key: _, record: __, ...made } = callsTable("", step).columns;
-  const output = await sql.create([
-    "_row BIGINT",
-    ...Object.entries(made).map(([name, type]) => `${ident(name)} ${sqlType(type)}`),
-  ]);
+  const output = await sql.create(Object.entries(made).map(([name, type]) => `${ident(name)} ${sqlType(type)}`));
   const read = rowReader(inputs);
   let entries: Entries | undefined;
-  let row = 0n;
   for await (const page of sql.pages(table, [...names(inputs), "_key"])) {
     const calls = page.map((values) => {
       const key = String(values.at(-1));
@@ -72,13 +68,14 @@ export async function runCalls(
         entries?.flush();
         entries = new Entries(cache, key);
       }
-      return [row++, ...callOnce(step, read(values), entries)];
+      return callOnce(step, read(values), entries);
     });
     await sql.append(output, calls);
   }
   entries?.flush();
+  // Both tables are in the order of the calls. A hash join would have to hold every write in memory.
   const calls = `(SELECT _i._key AS key, ${structOf(inputs, "_i.")} AS record, ${names(made, "_o.")}, _i._time, _i._id
-    FROM ${table.name} _i JOIN ${output} _o ON _i.${await sql.rowNumber(table)} = _o._row)`;
+    FROM ${table.name} _i POSITIONAL JOIN ${output} _o)`;
   return (await sql.table(calls)).name;
 }
 

@@ -1,6 +1,7 @@
 import type { DuckDBMapValue } from "@duckdb/node-api";
 import type { Layer, OutboxEntry } from "../../catalog/entries.ts";
 import { schemaId } from "../../catalog/objects.ts";
+import { limits } from "../../limits.ts";
 import type { Schema } from "../../schema/data-type.ts";
 import { netChanges } from "../../sql/step-sql.ts";
 import { names, quote, type Relation } from "../../sql/text.ts";
@@ -25,8 +26,12 @@ export async function writeRows(
 ): Promise<Written | undefined> {
   const path = task.newPath();
   const selected = [...names(columns), "_time", "_id", ...(kind === "patch" ? patchMarks : [])];
+  // A row group is buffered whole, and one with lists, such as a `process` step's writes, can be of any size.
+  const groups = Object.values(columns).some((type) => type.kind === "list")
+    ? `, ROW_GROUP_SIZE ${limits.wideGroupRows}, PRESERVE_ORDER false`
+    : "";
   const [[, count, , , statistics] = []] = await task.sql.rows(
-    `COPY (SELECT ${selected} FROM ${rows}) TO ${quote(path)} (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, RETURN_STATS)`,
+    `COPY (SELECT ${selected} FROM ${rows}) TO ${quote(path)} (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, RETURN_STATS${groups})`,
   );
   if (!count) return undefined;
   const entry = (map: unknown, key: string): unknown =>
