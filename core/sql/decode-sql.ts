@@ -13,6 +13,7 @@ interface Placed {
 type TopFields = ReadonlyMap<string, "VARCHAR" | "JSON">;
 
 const keyJson = "TRY_CAST(_key AS JSON)";
+const topInteger = (name: string): string => ident(`_integer ${name}`);
 const topField = (name: string): string => ident(`_field ${name}`);
 
 /**
@@ -24,12 +25,25 @@ const topField = (name: string): string => ident(`_field ${name}`);
 export function decodeSql(columns: Schema, messages: Relation, carried: readonly string[], explained = true): Relation {
   const all = Object.entries(columns).map(([name, type]) => ({ name, type, origin: originOf(name, type) }));
   const wanted = topFields(all);
-  const parse = `try(json_transform(_text, ${quote(JSON.stringify({ ...Object.fromEntries(wanted), ...(wanted.size === 0 && { _: "JSON" }) }))}))`;
+  // A strict parse fails on a missing or repeated name, which saves parsing again to count them. Failing is slow, so
+  // it is used only where either is a reject anyway.
+  const strict =
+    !explained &&
+    wanted.size > 0 &&
+    all.every(
+      ({ type, origin }) =>
+        origin.part !== "value" || (wanted.has(origin.path[0] ?? "") && !type.nullable && type.kind !== "json"),
+    );
+  const parse = `try(json_transform${strict ? "_strict" : ""}(_text, ${quote(JSON.stringify({ ...Object.fromEntries(wanted), ...(wanted.size === 0 && { _: "JSON" }) }))}))`;
   // Taken out of the struct once, since each mention of a wide struct is slow to plan.
   const fields = [...wanted.keys()].map((name) => `_parsed.${ident(name)} AS ${topField(name)}`);
   const marks = [
     "_parsed IS NOT NULL AS _isParsed",
-    "CASE WHEN _parsed IS NOT NULL THEN json_keys(_text) END AS _names",
+    ...(strict ? [] : ["CASE WHEN _parsed IS NOT NULL THEN json_keys(_text) END AS _names"]),
+    // Within a CASE, DuckDB would cast again at each mention.
+    ...[...wanted].flatMap(([name, as]) =>
+      as === "VARCHAR" ? [`TRY_CAST(_parsed.${ident(name)} AS BIGINT) AS ${topInteger(name)}`] : [],
+    ),
   ];
   const parsed = `(SELECT * EXCLUDE (_parsed), ${[...fields, ...marks]} FROM (SELECT *, ${parse} AS _parsed FROM ${messages}))`;
   const values = all.map(({ name, type, origin }) => {
@@ -40,7 +54,7 @@ export function decodeSql(columns: Schema, messages: Relation, carried: readonly
     const field = fieldOf(type, origin, wanted);
     return `WHEN NOT ${isSound(type, ident(name), `${field.text} IS NULL`)} THEN ${explained ? faultOf(name, type, field) : "''"}`;
   });
-  const reject = `CASE WHEN _dead THEN NULL WHEN _refused IS NOT NULL THEN _refused ${wholeFaults(all, wanted, explained)} ${faults.join(" ")} END`;
+  const reject = `CASE WHEN _dead THEN NULL WHEN _refused IS NOT NULL THEN _refused ${wholeFaults(all, wanted, explained, strict)} ${faults.join(" ")} END`;
   return `(SELECT ${[...all.map(({ name }) => ident(name)), ...positions, "_dead", ...carried]}, ${reject} AS _reject
     FROM (SELECT *, ${values} FROM ${parsed}))`;
 }
@@ -72,7 +86,7 @@ function fieldOf(type: DataType, origin: Origin, wanted: TopFields): Field {
       const sent = { message: "_text", name: rest.at(-1) ?? top };
       const alone = fieldAt("CASE WHEN _isParsed THEN _text END", origin.path);
       if (wanted.get(top) === "JSON") return { ...(rest.length > 0 ? fieldAt(parsed, rest) : jsonField(parsed)), sent };
-      return { text: wanted.has(top) ? parsed : alone.text, json: alone.json, sent };
+      return wanted.has(top) ? { text: parsed, integer: topInteger(top), json: alone.json, sent } : { ...alone, sent };
     }
     case "key": {
       const name = origin.path.at(-1);
@@ -86,7 +100,7 @@ function fieldOf(type: DataType, origin: Origin, wanted: TopFields): Field {
 }
 
 /** The WHEN clauses for a value or key that can't be taken apart, whatever its fields hold. */
-function wholeFaults(all: readonly Placed[], wanted: TopFields, explained: boolean): string {
+function wholeFaults(all: readonly Placed[], wanted: TopFields, explained: boolean, strict: boolean): string {
   const inside = (part: "value" | "key"): { name: string; path: readonly string[] }[] =>
     all.flatMap(({ name, origin }) => (origin.part === part && origin.path.length > 0 ? [{ name, ...origin }] : []));
   const [inValue, inKey] = [inside("value"), inside("key")];
@@ -96,7 +110,9 @@ function wholeFaults(all: readonly Placed[], wanted: TopFields, explained: boole
   const key = `WHEN _key IS NOT NULL AND coalesce(json_type(${keyJson}), '') NOT IN ('OBJECT', 'ARRAY', 'NULL')
     THEN ${quote(`Column "${inKey[0]?.name}" comes from a field of the key, which is not a JSON object.`)}`;
   return [
-    ...(inValue.length > 0 ? [value, explained ? repeats("_text", inValue) : quickRepeats(inValue, wanted)] : []),
+    ...(inValue.length > 0
+      ? [value, explained || strict ? repeats("_text", inValue, strict ? 1 : 0) : quickRepeats(inValue, wanted)]
+      : []),
     ...(inKey.length > 0 ? [key, repeats(keyJson, inKey)] : []),
   ].join(" ");
 }

@@ -7,6 +7,8 @@ import { bind, ident, quote, sqlType } from "./text.ts";
 /** A value in a message, as SQL for its text and for its JSON. Both are null where it is missing or null. */
 export interface Field {
   readonly text: string;
+  /** The text cast to BIGINT, where that has been done already. */
+  readonly integer?: string;
   /** Costs another parse, so it is used only where the text leaves doubt. */
   readonly json: string;
   /** The text that it was parsed from, and its name there. Only that still has every digit of a number. */
@@ -38,11 +40,12 @@ export function decodeValue(type: DataType, field: Field, depth = 0): string {
     case "string": {
       // An integer is its own text. A fraction, a boolean or an object would not come back as it was sent.
       const doubtful = `regexp_full_match(${text}, '(?s)[\\[{].*|true|false|-?[0-9]+[.eE][-+0-9eE]+')`;
-      return `CASE WHEN NOT ${doubtful} THEN ${text} WHEN json_type(${json}) = 'VARCHAR' THEN ${text} END`;
+      const isPlain = `ascii(${text}) BETWEEN 65 AND 90 OR (ascii(${text}) BETWEEN 97 AND 122 AND ${text} NOT IN ('true', 'false'))`;
+      return `CASE WHEN ${isPlain} THEN ${text} WHEN NOT ${doubtful} THEN ${text} WHEN json_type(${json}) = 'VARCHAR' THEN ${text} END`;
     }
     case "int":
     case "bigint": {
-      const cast = `TRY_CAST(${text} AS BIGINT)`;
+      const cast = field.integer ?? `TRY_CAST(${text} AS BIGINT)`;
       const safe = `${cast} BETWEEN -${Number.MAX_SAFE_INTEGER} AND ${Number.MAX_SAFE_INTEGER}`;
       const spelt = `regexp_full_match(${text}, '[-+]?[0-9]+(\\.0*)?') AND ${safe}`;
       return `CASE WHEN ${cast}::VARCHAR = ${text}${type.kind === "int" ? ` AND ${safe}` : ""} THEN ${cast}
