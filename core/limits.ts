@@ -39,8 +39,8 @@ export const limits = {
   memoryBytesDefault: 1024 * MiB,
   /** DuckDB's part of it. The rest buffers reads, each twice over: as fetched, and as spooled. */
   queryMemoryShare: 0.75,
-  /** A generous guess at what a join, sort or plain TypeScript step needs for each input row. */
-  heldRowBytes: 200,
+  /** What a join, sort or plain TypeScript step needs for each narrow input row. Wider ones spill. */
+  heldRowBytes: 100,
   /** Four running queries would fill libuv's thread pool and stall file and DNS calls. */
   queriesAtOnceMax: 3,
   /** Rows that cross from DuckDB to JavaScript at a time. */

@@ -45,9 +45,7 @@ export async function stateReport(
   );
   const calls = await readTable(task, await task.snapshot(), callsTable(job.name, step), until(before));
   const own = `(FROM ${calls} WHERE key = (SELECT ${keyText(columns, step.keys)} FROM (SELECT ${[...values, "1"]})))`;
-  const rows = await task.sql.rows(
-    `SELECT name, value FROM ${stateOf(own)} WHERE value IS NOT NULL ORDER BY name`,
-  );
+  const rows = await task.sql.rows(`SELECT name, value FROM ${stateOf(own)} WHERE value IS NOT NULL ORDER BY name`);
   const wanted = rows.filter(([found]) => entry?.includes(String(found)) ?? true);
   return {
     step: step.name,
