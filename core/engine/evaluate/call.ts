@@ -29,9 +29,11 @@ export async function runCall(
   const output = await sql.create(["_row BIGINT", "_index INTEGER", "_thrown VARCHAR", `_given ${given}`]);
   const read = rowReader(step.input.columns);
   let row = 0n;
+  let threw = false;
   for await (const page of sql.pages(table, names(step.input.columns))) {
     const results: DuckDBValue[][] = [];
     for (const outcome of await callEach(step, page.map(read))) {
+      threw ||= "thrown" in outcome;
       if ("thrown" in outcome) results.push([row, 0, outcome.thrown, null]);
       else for (const [index, value] of outcome.entries()) results.push([row, index, null, value]);
       row++;
@@ -44,13 +46,14 @@ export async function runCall(
       .filter(({ kind }) => kind === "call")
       .indexOf(step) + 1
   }`;
-  noteRejects(
-    evaluation,
-    label,
-    step.input.columns,
-    `(SELECT *, ${structOf(step.input.columns)} AS _record FROM ${called})`,
-    carried,
-  );
+  if (threw)
+    noteRejects(
+      evaluation,
+      label,
+      step.input.columns,
+      `(SELECT *, ${structOf(step.input.columns)} AS _record FROM ${called})`,
+      carried,
+    );
   const values =
     mode === "filter" ? names(step.columns) : names(step.columns).map((name) => `_given.${name} AS ${name}`);
   const marks = carried.map((mark) =>

@@ -86,11 +86,11 @@ export async function changesOf(
     case "distinct":
     case "top":
       return keyedChanges(increment, step, times, path);
-    case "process":
-      return {
-        rows: outputsOf(increment, step, during(callChanges(increment, step), times), changeMarks),
-        withdraws: true,
-      };
+    case "process": {
+      const { rows, withdraws, threw } = callChanges(increment, step);
+      const evaluation = withdraws || threw ? increment : lookingUp(increment);
+      return { rows: outputsOf(evaluation, step, during(rows, times), changeMarks), withdraws };
+    }
   }
 }
 

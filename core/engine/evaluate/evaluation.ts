@@ -12,8 +12,11 @@ import type { Ranges } from "../../time/ranges.ts";
 export interface Replay {
   /** All saved calls at these times are void. Empty when only some keys were replayed. */
   readonly replaced: Ranges;
-  readonly withdrawn: Relation;
+  /** Undefined if no call is. */
+  readonly withdrawn?: Relation | undefined;
   readonly added: Relation;
+  /** Whether any added call threw. */
+  readonly threw: boolean;
 }
 
 /** Rows with a `_sign`: 1 for one that is added, and -1 for one withdrawn. An id has at most one of each. */

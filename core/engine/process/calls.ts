@@ -5,7 +5,7 @@ import type { DataType, Schema } from "../../schema/data-type.ts";
 import { type Carried, signed } from "../../sql/step-sql.ts";
 import { during, names, type Relation, sortable, unionAll } from "../../sql/text.ts";
 import { type Ranges, subtract } from "../../time/ranges.ts";
-import type { Evaluation } from "../evaluate/evaluation.ts";
+import type { Changes, Evaluation } from "../evaluate/evaluation.ts";
 import { type ResultTable, readTable } from "../results/read-table.ts";
 import { noteRejects } from "../results/rejects.ts";
 
@@ -43,15 +43,17 @@ export async function callsAt(
   const { task, snapshot, job, coverage } = evaluation;
   const replay = at === coverage ? evaluation.replays.get(step) : undefined;
   const saved = await readTable(task, snapshot, callsTable(job.name, step), subtract(times, replay?.replaced ?? []));
-  return replay
-    ? unionAll([`(FROM ${saved} ANTI JOIN ${replay.withdrawn} USING (_id))`, during(replay.added, times)])
-    : saved;
+  if (!replay) return saved;
+  const kept = replay.withdrawn ? `(FROM ${saved} ANTI JOIN ${replay.withdrawn} USING (_id))` : saved;
+  return unionAll([kept, during(replay.added, times)]);
 }
 
-export function callChanges({ replays }: Evaluation, step: ProcessStep): Relation {
+export function callChanges({ replays }: Evaluation, step: ProcessStep): Changes & { readonly threw: boolean } {
   const replay = replays.get(step);
   assert(replay?.replaced.length === 0, "changes follow only from a replay of some keys");
-  return unionAll([signed(replay.withdrawn, -1), signed(replay.added, 1)]);
+  const { withdrawn, added, threw } = replay;
+  const rows = unionAll([signed(added, 1), ...(withdrawn ? [signed(withdrawn, -1)] : [])]);
+  return { rows, withdraws: withdrawn !== undefined, threw };
 }
 
 /** The rows that calls emitted. Those that threw become rejects. */

@@ -1,7 +1,7 @@
 import type { Coverage } from "../../catalog/entries.ts";
 import type { ProcessStep } from "../../plan/step.ts";
 import { keyText } from "../../sql/aggregate-sql.ts";
-import { applyChanges } from "../../sql/step-sql.ts";
+import { applyChanges, withSign } from "../../sql/step-sql.ts";
 import { emptyRows, names, type Relation } from "../../sql/text.ts";
 import { allTime, type Ranges, since } from "../../time/ranges.ts";
 import { changesOf, settled } from "../evaluate/changes.ts";
@@ -26,7 +26,6 @@ export async function replay(
   const { task, snapshot, job, coverage } = evaluation;
   const { sql } = task;
   const table = callsTable(job.name, step);
-  const none = emptyRows(table.columns);
   const saved = (times: Ranges): Promise<Relation> => readTable(task, snapshot, table, times);
   const cache = workspace.state(step);
   const isAfresh = "since" in plan && plan.since === allTime.from;
@@ -39,22 +38,23 @@ export async function replay(
     const replaced = since(plan.since);
     if (!isAfresh) await restoreState(sql, cache, await saved(replaced), "before");
     const records = await rowsOf(evaluation, step.input, replaced, coverage);
-    return { replaced, withdrawn: none, added: await runCalls(sql, step, records, cache) };
+    return { replaced, ...(await runCalls(sql, step, records, cache)) };
   }
 
   const increment = { ...evaluation, from: plan.from, workspace };
   const changes = await settled(evaluation, await changesOf(increment, step.input, [allTime], `${step.name}:`));
-  if (!changes) return { replaced: [], withdrawn: none, added: none };
+  if (!changes) return { replaced: [], added: emptyRows(table.columns), threw: false };
   const [[earliest = 0] = []] = await sql.numbers(`SELECT min(_time) // 1000 FROM ${changes.rows}`);
   const firsts = `(SELECT ${keyText(step.input.columns, step.keys)} AS _key, min((_time, _id)) AS _first FROM ${changes.rows} GROUP BY 1)`;
   const withdrawn = await sql.table(
     `(FROM ${await saved(since(earliest))} SEMI JOIN ${firsts} ON key = _key AND (_time, _id) >= _first)`,
   );
-  if (withdrawn.rows > 0) await restoreState(sql, cache, withdrawn.name, "before");
+  if (withdrawn.rows === 0) return { replaced: [], ...(await runCalls(sql, step, withSign(changes.rows, 1), cache)) };
+  await restoreState(sql, cache, withdrawn.name, "before");
   const earlier = `(SELECT ${names(step.input.columns).map((name) => `record.${name} AS ${name}`)}, _time, _id FROM ${withdrawn.name})`;
   return {
     replaced: [],
     withdrawn: withdrawn.name,
-    added: await runCalls(sql, step, applyChanges(earlier, changes.rows), cache),
+    ...(await runCalls(sql, step, applyChanges(earlier, changes.rows), cache)),
   };
 }

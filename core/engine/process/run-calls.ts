@@ -52,7 +52,7 @@ export async function runCalls(
   step: ProcessStep,
   records: Relation,
   cache: StateCache,
-): Promise<Relation> {
+): Promise<{ added: Relation; threw: boolean }> {
   const inputs = step.input.columns;
   const table = await sql.table(
     `(SELECT *, ${keyText(inputs, step.keys)} AS _key FROM ${records} ORDER BY _key, _time, _id)`,
@@ -61,6 +61,7 @@ export async function runCalls(
   const output = await sql.create(Object.entries(made).map(([name, type]) => `${ident(name)} ${sqlType(type)}`));
   const read = rowReader(inputs);
   let entries: Entries | undefined;
+  let threw = false;
   for await (const page of sql.pages(table, [...names(inputs), "_key"])) {
     const calls = page.map((values) => {
       const key = String(values.at(-1));
@@ -70,13 +71,14 @@ export async function runCalls(
       }
       return callOnce(step, read(values), entries);
     });
+    threw ||= calls.some((call) => call.at(-1) !== null);
     await sql.append(output, calls);
   }
   entries?.flush();
   // Both tables are in the order of the calls. A hash join would have to hold every write in memory.
   const calls = `(SELECT _i._key AS key, ${structOf(inputs, "_i.")} AS record, ${names(made, "_o.")}, _i._time, _i._id
     FROM ${table.name} _i POSITIONAL JOIN ${output} _o)`;
-  return (await sql.table(calls)).name;
+  return { added: (await sql.table(calls)).name, threw };
 }
 
 /** A call sees its own writes, and nothing else does unless it returns. */

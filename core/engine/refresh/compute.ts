@@ -7,7 +7,7 @@ import { during, emptyRows, parquet, type Relation, unionAll } from "../../sql/t
 import type { Task } from "../../task.ts";
 import { allTime, type Ranges, since } from "../../time/ranges.ts";
 import { changesOf } from "../evaluate/changes.ts";
-import type { Evaluation } from "../evaluate/evaluation.ts";
+import type { Changes, Evaluation } from "../evaluate/evaluation.ts";
 import { rowsOf } from "../evaluate/rows.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
 import { callChanges, callsTable } from "../process/calls.ts";
@@ -48,21 +48,20 @@ export async function replayAll(
   for (const step of processesOf(job.plan))
     replays.set(step, await replay({ ...evaluation, rejects }, workspace, step, plan));
   if (!publication) return;
-  const publish = async (table: ResultTable, whole: Relation, changes: () => Relation): Promise<void> => {
+  const publish = async (table: ResultTable, whole: Relation, changes: () => Changes): Promise<void> => {
     if ("since" in plan)
       await publication.replace(
         table,
         since(plan.since),
         await writeRows(task, table.columns, during(whole, since(plan.since)), "base"),
       );
-    else
-      await publication.patch(table, [allTime], patchOf(table.columns, { rows: changes(), withdraws: true }, revision));
+    else await publication.patch(table, [allTime], patchOf(table.columns, changes(), revision));
   };
   for (const [step, { added }] of replays)
     await publish(callsTable(job.name, step), added, () => callChanges(evaluation, step));
-  const thrown = unionAll([signed(emptyRows(rejectColumns), 1), ...rejects]);
+  const thrown = netChanges(rejectColumns, unionAll([signed(emptyRows(rejectColumns), 1), ...rejects]));
   if (rejects.length > 0 || "since" in plan)
-    await publish(earlyRejectsTable(job), netChanges(rejectColumns, thrown), () => thrown);
+    await publish(earlyRejectsTable(job), thrown, () => ({ rows: thrown, withdraws: true }));
 }
 
 export interface Computed {
@@ -139,7 +138,11 @@ export async function publishChanges(
     await publication.patch(
       rejectsTable(job),
       times,
-      patchOf(rejectColumns, { rows: during(unionAll(rejects), times), withdraws: true }, revision),
+      patchOf(
+        rejectColumns,
+        { rows: netChanges(rejectColumns, during(unionAll(rejects), times)), withdraws: true },
+        revision,
+      ),
     );
   }
   return changes && publication.patch(rowsTable(job), times, patchOf(job.plan.columns, changes, revision));

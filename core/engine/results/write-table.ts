@@ -3,7 +3,6 @@ import type { Layer, OutboxEntry } from "../../catalog/entries.ts";
 import { schemaId } from "../../catalog/objects.ts";
 import { limits } from "../../limits.ts";
 import type { Schema } from "../../schema/data-type.ts";
-import { netChanges } from "../../sql/step-sql.ts";
 import { names, quote, type Relation } from "../../sql/text.ts";
 import type { Task } from "../../task.ts";
 import { intersect, type Range, type Ranges } from "../../time/ranges.ts";
@@ -72,8 +71,11 @@ export async function keepOutboxEntry(
 
 /** Changes as upserts and deletes by `_id`. A row that comes back as it was is no change. */
 export function patchOf(columns: Schema, changes: Changes, revision: number): Relation {
+  const same = [...names(columns), "_time"].map((name) => `a.${name} IS NOT DISTINCT FROM b.${name}`).join(" AND ");
+  // A withdrawal gives way to the row that replaces it, and that row only to its twin.
   const net = changes.withdraws
-    ? `(FROM ${netChanges(columns, changes.rows)} QUALIFY _sign = max(_sign) OVER (PARTITION BY _id))`
+    ? `(WITH _changes AS MATERIALIZED (FROM ${changes.rows})
+        FROM _changes a ANTI JOIN _changes b ON a._id = b._id AND a._sign = -b._sign AND (a._sign < 0 OR (${same})))`
     : changes.rows;
   return `(SELECT *, _sign < 0 AS _deleted, ${revision}::BIGINT AS _order FROM ${net})`;
 }
