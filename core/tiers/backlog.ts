@@ -100,7 +100,9 @@ export class Backlog {
     const holes = urgent.length > 0 ? takeOffsets(urgent, count, "oldest") : takeOffsets(open, count, "newest");
     const offsets = offsetsOf(holes);
     this.#claimed.add(offsets);
-    return { entry, holes, offsets, mayBeSkipped: urgent.length === 0, atRisk: !inOrder && urgent.length > 0 };
+    // One read that takes the whole backlog jumps no queue: it is how every run begins on a topic with retention.
+    const atRisk = !inOrder && urgent.length > 0 && cutHoles(open, offsets).length > 0;
+    return { entry, holes, offsets, mayBeSkipped: urgent.length === 0, atRisk };
   }
 
   /** The holes of partitions whose oldest unread record the log may soon delete. */
