@@ -37,3 +37,11 @@ export function leaseGuard(name: string, owner: string): Guard {
     if (draft.get("lease", name)?.owner !== owner) throw conflict(`Another process has taken over ${name}.`);
   };
 }
+
+export function streamLease({ name }: { readonly name: string }): string {
+  return `stream "${name}"`;
+}
+
+export function jobLease({ name }: { readonly name: string }): string {
+  return `job "${name}"`;
+}

@@ -1,4 +1,4 @@
-import { isLive } from "../catalog/leases.ts";
+import { isLive, jobLease } from "../catalog/leases.ts";
 import { countOffsets, lanesOf, offsetsOf, parseLane } from "../catalog/offsets.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { batchesIn, missingHoles, missingTimes, streamIn, sumCounts, unreadTimes } from "../catalog/streams.ts";
@@ -37,7 +37,7 @@ export function streamReport(snapshot: Snapshot, stream: StreamSpec, now: number
 export function jobReport({ host, clock }: Runtime, snapshot: Snapshot, job: JobSpec): JobStatus {
   const entry = jobIn(snapshot, job);
   const map = jobStatus(snapshot, job);
-  const lease = snapshot.get("lease", `job "${job.name}"`);
+  const lease = snapshot.get("lease", jobLease(job));
   const owner = lease && isLive(lease, host, clock.now()) ? `${lease.machine} ${lease.pid}` : null;
   // From the first record to the last or to the frontier, and over every hole, since one may hold any of them.
   const { gap, partial, provisional } = inputStatus(snapshot, job.plan, entry.extents);

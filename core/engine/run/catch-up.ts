@@ -1,4 +1,4 @@
-import { unguarded } from "../../catalog/leases.ts";
+import { jobLease, streamLease, unguarded } from "../../catalog/leases.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import { coverageOf, streamIn } from "../../catalog/streams.ts";
 import type { JobSpec } from "../../plan/job.ts";
@@ -46,7 +46,7 @@ export async function catchUpStream(
   const isDone = async (): Promise<boolean> =>
     holesWithin(readableHoles(streamIn(await runtime.catalog.snapshot(), stream.name)), noted).length === 0;
   await owner.own(
-    `stream "${stream.name}"`,
+    streamLease(stream),
     signal,
     async ({ guard, signal: held }) => {
       const backlog = new Backlog(runtime, stream, guard);
@@ -80,7 +80,7 @@ export async function catchUpJob(
     );
   };
   await owner.own(
-    `job "${job.name}"`,
+    jobLease(job),
     signal,
     async ({ guard, signal: held }) => {
       await persisting(() => expireResults(runtime, job, guard));
@@ -98,7 +98,7 @@ export async function catchUpJob(
 
 /** What had to wait until the jobs had taken in the stream: compaction and expiry. */
 export async function tidyStream({ runtime, owner, jobs, signal }: CatchUp, stream: StreamSpec): Promise<void> {
-  await owner.tryOwning(`stream "${stream.name}"`, signal, async ({ guard, signal: held }) => {
+  await owner.tryOwning(streamLease(stream), signal, async ({ guard, signal: held }) => {
     while (
       await persist(runtime, `archiving "${stream.name}"`, signal, () => tendStream(runtime, stream, jobs, guard, held))
     );

@@ -1,14 +1,16 @@
+import { streamLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { outputCellAt } from "../../plan/reach.ts";
+import { streamsOf } from "../../plan/step.ts";
 import type { Runtime } from "../../runtime.ts";
 import { allTime, type Ranges, union } from "../../time/ranges.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
 import { refresh } from "../refresh/refresh.ts";
 import { jobIn } from "../refresh/slices.ts";
 import type { Ownership } from "./owner.ts";
-import { nextCommit, repeat, together } from "./persist.ts";
+import { nextCommit, pollMs, repeat, together } from "./persist.ts";
 import { expireResults, newestOf, tendJob } from "./upkeep.ts";
 
 /** The output times of each freshness level. A window belongs to the youngest level that any of it is in. */
@@ -35,6 +37,7 @@ export function followJob(
     isBehind: false,
   }));
   const rowsMax = Math.min(limits.liveBulkRowsMax, runtime.memory.bulkRows(job.plan));
+  const readers = streamsOf(job.plan).map(streamLease);
   let wanted: number | undefined;
   let expiredAt = -Infinity;
 
@@ -47,8 +50,9 @@ export function followJob(
     const pending = levels.filter((level) => level.stamp !== snapshot.stamp || level.isBehind);
     const due = pending.filter((level) => isWanted || level.isBehind || waitOf(level) <= 0);
     if (due.length === 0) {
-      const pollMs = Math.min(...levels.map(({ paceMs }) => Math.max(paceMs, limits.backoffMsMin)), limits.idlePollMs);
-      return nextCommit(runtime, snapshot.stamp, Math.min(...pending.map(waitOf), pollMs), stop);
+      const oftenMs = Math.max(Math.min(...levels.map(({ paceMs }) => paceMs)), limits.backoffMsMin);
+      const waitMs = Math.min(...pending.map(waitOf), pollMs(runtime, snapshot, readers, oftenMs));
+      return nextCommit(runtime, snapshot.stamp, waitMs, stop);
     }
     const times = levelTimes(snapshot, job);
     const scope = union(...due.map((level) => times[levels.indexOf(level)] ?? []));

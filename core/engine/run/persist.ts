@@ -1,4 +1,6 @@
 import { setMaxListeners } from "node:events";
+import type { Lease } from "../../catalog/entries.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
 import { ContinuumError, isKind, messageOf } from "../../errors.ts";
 import { limits } from "../../limits.ts";
 import type { Runtime } from "../../runtime.ts";
@@ -81,6 +83,17 @@ export function nextCommit(
   signal: AbortSignal | undefined,
 ): Promise<void> {
   return catalog.changed(stamp, (woken) => clock.sleep(ms, woken), signal);
+}
+
+/**
+ * How long to wait before looking for work that these leases' owners make. This process's own commits wake it at
+ * once, so it has to look often only while another process holds one.
+ */
+export function pollMs({ host }: Runtime, snapshot: Snapshot, leases: readonly string[], oftenMs: number): number {
+  const isOurs = (lease: Lease | undefined): boolean => lease?.machine === host.machine && lease.pid === host.pid;
+  return leases.every((name) => isOurs(snapshot.get("lease", name)))
+    ? limits.idlePollMs
+    : Math.min(oftenMs, limits.idlePollMs);
 }
 
 /** Runs tasks side by side. The first to fail stops the rest, and its error is thrown once they have ended. */

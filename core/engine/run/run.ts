@@ -1,3 +1,4 @@
+import { jobLease, streamLease } from "../../catalog/leases.ts";
 import { allEnded } from "../../gate.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
@@ -98,10 +99,8 @@ function follow(runtime: Runtime, project: Project, owner: Owner, signal: AbortS
     if (!stop.aborted) for (const job of jobs) currentEntry(snapshot, job);
   };
   return together(signal, [
-    ...streams.map((stream) => owning(`stream "${stream.name}"`, (held) => followStream(runtime, stream, jobs, held))),
-    ...jobs.map((job) =>
-      owning(`job "${job.name}"`, (held) => followJob(runtime, job, project.workspaceOf(job), held)),
-    ),
+    ...streams.map((stream) => owning(streamLease(stream), (held) => followStream(runtime, stream, jobs, held))),
+    ...jobs.map((job) => owning(jobLease(job), (held) => followJob(runtime, job, project.workspaceOf(job), held))),
     ...jobs.flatMap((job) =>
       job.sinks.map((sink) => owning(sinkLease(job, sink), (held) => followSink(runtime, job, sink, held))),
     ),

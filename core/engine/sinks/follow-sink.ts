@@ -1,3 +1,4 @@
+import { jobLease } from "../../catalog/leases.ts";
 import { ContinuumError, isKind } from "../../errors.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
@@ -7,7 +8,7 @@ import { subtract } from "../../time/ranges.ts";
 import { jobIn } from "../refresh/slices.ts";
 import type { CatchUp } from "../run/catch-up.ts";
 import type { Ownership } from "../run/owner.ts";
-import { nextCommit, persist, repeat } from "../run/persist.ts";
+import { nextCommit, persist, pollMs, repeat } from "../run/persist.ts";
 import { Deliverer } from "./deliverer.ts";
 import { settledTimes } from "./outbox.ts";
 
@@ -29,7 +30,7 @@ export function followSink(
     const isPartial = snapshot.stamp !== deliveredAt && (await deliverer.deliver(snapshot, signal));
     if (isPartial) return;
     deliveredAt = snapshot.stamp;
-    await nextCommit(runtime, snapshot.stamp, limits.idlePollMs / 4, signal);
+    await nextCommit(runtime, snapshot.stamp, pollMs(runtime, snapshot, [jobLease(job)], limits.backoffMsMin), signal);
   };
   const outlasting = (error: unknown): never => {
     throw isKind(error, "invalid") ? new ContinuumError("unavailable", error) : error;
