@@ -1,6 +1,15 @@
 import { type DataType, isScalar, type Origin, originOf, type Schema } from "../schema/data-type.ts";
 import { unparsedReason } from "./decode-suspects.ts";
-import { decodeValue, type Field, faultOf, fieldAt, givenTwice, isSound, jsonField } from "./decode-value.ts";
+import {
+  decodePlainValue,
+  decodeValue,
+  type Field,
+  faultOf,
+  fieldAt,
+  givenTwice,
+  isSound,
+  jsonField,
+} from "./decode-value.ts";
 import { ident, quote, type Relation } from "./text.ts";
 
 export const positions = ["_source", "_partition", "_offset"];
@@ -20,7 +29,8 @@ const topField = (name: string): string => ident(`_field ${name}`);
  * Turns messages into a stream's columns, with `_reject` set to the reason for each that doesn't fit. No
  * message can fail the query. The input has a position, `_text`, `_key` (text), `_headers` (a JSON object),
  * `_logged`, `_dead` for a tombstone, `_refused` for a reason already found, and the `carried` columns.
- * Reasons are most of the query's text, and slow to plan. Unless `explained`, a reason may be left empty.
+ * Reasons and rare spellings are most of the query's text, and slow to plan. Unless `explained`, a message that needs
+ * either gets an empty reason, and must be decoded again.
  */
 export function decodeSql(columns: Schema, messages: Relation, carried: readonly string[], explained = true): Relation {
   const all = Object.entries(columns).map(([name, type]) => ({ name, type, origin: originOf(name, type) }));
@@ -46,8 +56,9 @@ export function decodeSql(columns: Schema, messages: Relation, carried: readonly
     ),
   ];
   const parsed = `(SELECT * EXCLUDE (_parsed), ${[...fields, ...marks]} FROM (SELECT *, ${parse} AS _parsed FROM ${messages}))`;
+  const decoded = explained ? decodeValue : decodePlainValue;
   const values = all.map(({ name, type, origin }) => {
-    const value = origin.part === "timestamp" ? "_logged" : decodeValue(type, fieldOf(type, origin, wanted));
+    const value = origin.part === "timestamp" ? "_logged" : decoded(type, fieldOf(type, origin, wanted));
     return `${value} AS ${ident(name)}`;
   });
   const faults = all.map(({ name, type, origin }) => {
@@ -104,9 +115,11 @@ function wholeFaults(all: readonly Placed[], wanted: TopFields, explained: boole
   const inside = (part: "value" | "key"): { name: string; path: readonly string[] }[] =>
     all.flatMap(({ name, origin }) => (origin.part === part && origin.path.length > 0 ? [{ name, ...origin }] : []));
   const [inValue, inKey] = [inside("value"), inside("key")];
-  const value = `WHEN _text IS NULL THEN 'The value is not UTF-8 text.' WHEN _text = '' THEN 'The value is empty.'
-    WHEN NOT _isParsed THEN ${explained ? unparsedReason("_text") : "''"}
-    WHEN NOT starts_with(_text, '{') AND try(json_type(_text)) <> 'OBJECT' THEN 'The value is not a JSON object.'`;
+  const value = explained
+    ? `WHEN _text IS NULL THEN 'The value is not UTF-8 text.' WHEN _text = '' THEN 'The value is empty.'
+      WHEN NOT _isParsed THEN ${unparsedReason("_text")}
+      WHEN NOT starts_with(_text, '{') AND try(json_type(_text)) <> 'OBJECT' THEN 'The value is not a JSON object.'`
+    : "WHEN NOT _isParsed OR NOT starts_with(_text, '{') THEN ''";
   const key = `WHEN _key IS NOT NULL AND coalesce(json_type(${keyJson}), '') NOT IN ('OBJECT', 'ARRAY', 'NULL')
     THEN ${quote(`Column "${inKey[0]?.name}" comes from a field of the key, which is not a JSON object.`)}`;
   return [

@@ -16,9 +16,8 @@ export function decodeTimestamp(text: string, { unit, format, zone }: TimestampO
   const local = (timestamp: string): string =>
     zone ? bind("_local", timestamp, `CASE WHEN ${exists} THEN epoch_us(${inZone}) END`) : `epoch_us(${timestamp})`;
   const cast = (of: string): string => `epoch_us(TRY_CAST(${of} AS TIMESTAMPTZ))`;
-  const plainUtc = `strlen(${text}) IN (20, 24, 27) AND ends_with(${text}, 'Z') AND NOT contains(${text}, 'T24') AND NOT contains(${text}, ' ')`;
   const tidy = `replace(upper(${text}), ',', '.')`;
-  const iso = `CASE WHEN ${plainUtc} THEN ${cast(text)}
+  const iso = `CASE WHEN ${isPlainUtc(text)} THEN ${cast(text)}
     WHEN regexp_full_match(${text}, '${day}${clock}${offset}')
       THEN coalesce(${cast(text)}, ${cast(`regexp_replace(regexp_replace(${tidy}, ' ?(UTC|GMT)', 'Z'), ' ([-+Z])', '\\1')`)})
     WHEN regexp_full_match(${text}, '${day}(?:${clock})?') THEN ${local(`TRY_CAST(${tidy} AS TIMESTAMP)`)} END`;
@@ -42,4 +41,22 @@ export function decodeTimestamp(text: string, { unit, format, zone }: TimestampO
   const time = `CASE ${format ? formatted : ""} WHEN ${text} LIKE '____-__-__%' THEN ${iso} ${format && !unit ? "" : epoch} END`;
   const inRange = `_us >= ${micros(timestampRange.from)} AND _us < ${micros(timestampRange.to)}`;
   return bind("_us", time, `CASE WHEN ${inRange} THEN make_timestamptz(${floorTo("_us", 1)}) END`);
+}
+
+/** The same for the commonest spellings alone, in far less SQL. Years are bounded by their first digit. */
+export function decodePlainTimestamp(text: string, options: TimestampOptions): string {
+  const { unit, format, zone } = options;
+  if (format) return decodeTimestamp(text, options);
+  const time = "[T ](?:[01][0-9]|2[0-3]):[0-9]{2}:[0-9]{2}(?:[.][0-9]+)?";
+  const iso = `[1-8][0-9]{3}-[0-9]{2}-[0-9]{2}${time}(?:Z|[-+](?:[01][0-9]|2[0-3]):[0-5][0-9])${zone ? "" : "?"}`;
+  const scales = { s: "10 THEN 1000000000", ms: "13 THEN 1000000", us: "16 THEN 1000", ns: "19 THEN 1" };
+  const nanos = `CASE strlen(${text}) WHEN ${unit ? scales[unit] : Object.values(scales).join(" WHEN ")} END`;
+  const us = `CASE WHEN ${isPlainUtc(text)} AND ${text} LIKE '____-__-__T%' AND ascii(${text}) BETWEEN 49 AND 56 THEN epoch_us(TRY_CAST(${text} AS TIMESTAMP))
+    WHEN regexp_full_match(${text}, '${iso}') THEN epoch_us(TRY_CAST(${text} AS TIMESTAMPTZ))
+    WHEN regexp_full_match(${text}, '[1-8][0-9]{9,18}') THEN ${text}::BIGINT * ${nanos} // 1000 END`;
+  return `make_timestamptz(${floorTo(us, 1)})`;
+}
+
+function isPlainUtc(text: string): string {
+  return `strlen(${text}) IN (20, 24, 27) AND ends_with(${text}, 'Z') AND NOT contains(${text}, 'T24') AND NOT contains(${text}, ' ')`;
 }

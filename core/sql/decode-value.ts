@@ -1,7 +1,7 @@
 import { limits } from "../limits.ts";
 import { type DataType, describeType } from "../schema/data-type.ts";
 import { isReadableJson, repeatedName, sentRounded } from "./decode-suspects.ts";
-import { decodeTimestamp } from "./decode-timestamp.ts";
+import { decodePlainTimestamp, decodeTimestamp } from "./decode-timestamp.ts";
 import { bind, ident, quote, sqlType } from "./text.ts";
 
 /** A value in a message, as SQL for its text and for its JSON. Both are null where it is missing or null. */
@@ -33,6 +33,20 @@ function wasRounded({ json, sent }: Field): string {
   return sent ? `CASE WHEN ${sentRounded(sent.message, sent.name)} THEN json_type(${json}) = 'DOUBLE' END` : "false";
 }
 
+function integerOf(type: DataType, field: Field): { cast: string; safe: string; isPlain: string } {
+  const cast = field.integer ?? `TRY_CAST(${field.text} AS BIGINT)`;
+  const safe = `${cast} BETWEEN -${Number.MAX_SAFE_INTEGER} AND ${Number.MAX_SAFE_INTEGER}`;
+  return { cast, safe, isPlain: `${cast}::VARCHAR = ${field.text}${type.kind === "int" ? ` AND ${safe}` : ""}` };
+}
+
+/** What `decodeValue` gives, or null for a rare spelling, whose checks take long to plan. */
+export function decodePlainValue(type: DataType, field: Field): string {
+  if (type.kind === "timestamp") return decodePlainTimestamp(field.text, type);
+  if (type.kind !== "int" && type.kind !== "bigint") return decodeValue(type, field);
+  const { cast, isPlain } = integerOf(type, field);
+  return `CASE WHEN ${isPlain} THEN ${cast} END`;
+}
+
 /** The field as `type`, or null unless it is exactly such a value. DuckDB's own casts would round 1.5 to 2. */
 export function decodeValue(type: DataType, field: Field, depth = 0): string {
   const { text, json } = field;
@@ -45,10 +59,9 @@ export function decodeValue(type: DataType, field: Field, depth = 0): string {
     }
     case "int":
     case "bigint": {
-      const cast = field.integer ?? `TRY_CAST(${text} AS BIGINT)`;
-      const safe = `${cast} BETWEEN -${Number.MAX_SAFE_INTEGER} AND ${Number.MAX_SAFE_INTEGER}`;
+      const { cast, safe, isPlain } = integerOf(type, field);
       const spelt = `regexp_full_match(${text}, '[-+]?[0-9]+(\\.0*)?') AND ${safe}`;
-      return `CASE WHEN ${cast}::VARCHAR = ${text}${type.kind === "int" ? ` AND ${safe}` : ""} THEN ${cast}
+      return `CASE WHEN ${isPlain} THEN ${cast}
         WHEN ${text} IS NULL OR ${wasRounded(field)} THEN NULL WHEN ${spelt} THEN ${cast} END`;
     }
     case "float":

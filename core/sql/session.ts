@@ -78,9 +78,9 @@ export class Session {
   /** A table's rows in order, a bounded number at a time. Other statements may run between pages. */
   async *pages(table: Table, columns: readonly string[]): AsyncIterable<DuckDBValue[][]> {
     for (let from = 0; from < table.rows; from += limits.pageRows) {
-      const number = await this.rowNumber(table);
-      const page = `${number} >= ${from} AND ${number} < ${from + limits.pageRows}`;
-      yield* (await this.run(`SELECT ${columns} FROM ${table.name} WHERE ${page}`)).yieldRows();
+      const number = table.rows > limits.pageRows && (await this.rowNumber(table));
+      const page = number ? `WHERE ${number} >= ${from} AND ${number} < ${from + limits.pageRows}` : "";
+      yield* (await this.run(`SELECT ${columns} FROM ${table.name} ${page}`)).yieldRows();
     }
   }
 
@@ -100,6 +100,8 @@ export class Session {
         const chunk = DuckDBDataChunk.create(types);
         chunk.setRows(rows.slice(from, from + chunkRows));
         appender.appendDataChunk(chunk);
+        // Its text is outside the heap, where the garbage collector sees no reason to hurry.
+        chunk.reset();
       }
       appender.flushSync();
     } catch (error) {

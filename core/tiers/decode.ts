@@ -28,14 +28,17 @@ export function carriedRaw(table: Relation): Decoded {
 /** `carryRaw` copies each message into the table, for records that must outlive `messages`. */
 export async function decode(task: Task, stream: StreamSpec, messages: Messages, carryRaw = false): Promise<Decoded> {
   const texts = await messageTexts(task, stream, messages);
-  const raw = 'struct_pack("loggedAt", key, value, headers) AS _raw';
-  const input = `(SELECT ${positions}, value IS NULL AS _dead, "loggedAt" AS _logged, ${raw}, ${texts})`;
-  const { name: table } = await task.sql.table(decodeSql(stream.columns, input, carryRaw ? ["_raw"] : [], false));
-  const unexplained = `(FROM ${table} WHERE _reject = '')`;
-  if ((await task.sql.rows(`SELECT 1 FROM ${unexplained} LIMIT 1`)).length > 0) {
-    const faulty = await task.sql.table(`(FROM ${input} SEMI JOIN ${unexplained} USING (${positions}))`);
-    await task.sql.run(`UPDATE ${table} SET _reject = _why._reject FROM ${decodeSql(stream.columns, faulty.name, [])} _why
-      WHERE ${positions.map((name) => `${table}.${name} = _why.${name}`).join(" AND ")}`);
+  const raw = carryRaw ? 'struct_pack("loggedAt", key, value, headers) AS _raw,' : "";
+  const carried = carryRaw ? ["_raw"] : [];
+  const input = (explained: boolean): Relation =>
+    `(SELECT ${positions}, value IS NULL AS _dead, "loggedAt" AS _logged, ${raw} ${texts(explained)})`;
+  const { name: table } = await task.sql.table(decodeSql(stream.columns, input(false), carried, false));
+  const doubtful = `${table} WHERE _reject = ''`;
+  if ((await task.sql.rows(`SELECT 1 FROM ${doubtful} LIMIT 1`)).length > 0) {
+    const again = await task.sql.table(`(FROM ${input(true)} SEMI JOIN (FROM ${doubtful}) USING (${positions}))`);
+    await task.sql.run(
+      `DELETE FROM ${doubtful}; INSERT INTO ${table} FROM ${decodeSql(stream.columns, again.name, carried)}`,
+    );
   }
   if (carryRaw) return carriedRaw(table);
   const rejects = `(SELECT ${positions}, _reject AS reject FROM ${table} WHERE _reject IS NOT NULL)`;

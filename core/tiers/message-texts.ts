@@ -12,13 +12,17 @@ import { decodeHeaders } from "./headers.ts";
 
 const size = "octet_length(value) + coalesce(octet_length(key), 0) + coalesce(octet_length(headers), 0)";
 const fits = `${size} <= ${limits.recordBytesMax}`;
-const tooLarge = `WHEN NOT ${fits} THEN 'The message has ' || (${size}) || ' bytes, and the limit is ${limits.recordBytesMax}. Split it, or send a reference to its large part.'`;
+const tooLarge = `'The message has ' || (${size}) || ' bytes, and the limit is ${limits.recordBytesMax}. Split it, or send a reference to its large part.'`;
 /** A "?" for each bad byte, and for nothing else. */
 const marked = "decode(replace(value::VARCHAR, '?', '')::BLOB, 'replace')";
 const notText = `'The value is not UTF-8 text' || ${fieldHolding(marked, "[?]")} || '.'`;
 
-/** The end of a SELECT over messages: `_text`, `_key`, `_headers` and `_refused`, and its FROM. */
-export async function messageTexts(task: Task, stream: StreamSpec, messages: Relation): Promise<string> {
+/** The end of a SELECT over messages: `_text`, `_key`, `_headers` and `_refused`, and its FROM. Unless `explained`, a refusal's reason is empty. */
+export async function messageTexts(
+  task: Task,
+  stream: StreamSpec,
+  messages: Relation,
+): Promise<(explained: boolean) => string> {
   const keyColumn = Object.keys(stream.columns).find((name) => stream.columns[name]?.origin?.part === "key");
   const readsValue = Object.values(stream.columns).some(({ origin }) => (origin?.part ?? "value") === "value");
   const scripted = stream.format || Object.values(stream.columns).some(({ origin }) => origin?.part === "header");
@@ -28,14 +32,14 @@ export async function messageTexts(task: Task, stream: StreamSpec, messages: Rel
     ? `_headers, coalesce(_keyed, ${key}) AS _key, _reason FROM ${messages}
         LEFT JOIN ${await runScript(task, stream, messages, keyColumn !== undefined)} USING (${positions})`
     : `NULL::JSON AS _headers, ${key} AS _key, NULL::VARCHAR AS _reason FROM ${messages}`;
-  const faults = [
-    tooLarge,
-    scripted && "WHEN _reason IS NOT NULL THEN _reason",
-    readsValue && `WHEN _text IS NULL THEN ${notText}`,
+  const faults = (explained: boolean): (string | false)[] => [
+    `WHEN NOT ${fits} THEN ${explained ? tooLarge : "''"}`,
+    scripted ? "WHEN _reason IS NOT NULL THEN _reason" : false,
+    readsValue && `WHEN _text IS NULL THEN ${explained ? notText : "''"}`,
     keyColumn !== undefined &&
       `WHEN _key IS NULL AND key IS NOT NULL THEN ${quote(`Column "${keyColumn}" comes from the key, which is not UTF-8 text.`)}`,
   ];
-  return `_text, _key, _headers, CASE ${faults.filter(Boolean).join(" ")} END AS _refused
+  return (explained) => `_text, _key, _headers, CASE ${faults(explained).filter(Boolean).join(" ")} END AS _refused
     FROM (SELECT ${positions}, "loggedAt", key, value, headers, ${text} AS _text, ${found})`;
 }
 

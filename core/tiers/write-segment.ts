@@ -65,7 +65,7 @@ export async function writeSegment(task: Task, stream: StreamSpec, contents: Seg
     const path = task.newPath();
     const metadata = `KV_METADATA {continuum: ${quote(JSON.stringify(footer))}}`;
     const [[written = 0] = []] = await task.sql.numbers(
-      `COPY (FROM ${rows}) TO ${quote(path)} (FORMAT parquet, ${options}, ${metadata})`,
+      `COPY (FROM ${rows}) TO ${quote(path)} (FORMAT parquet, WRITE_BLOOM_FILTER false, ${options}, ${metadata})`,
     );
     return { path, rows: written };
   };
@@ -73,7 +73,10 @@ export async function writeSegment(task: Task, stream: StreamSpec, contents: Seg
   assert(typed.rows === batch.accepted, "a segment holds each of its accepted records");
   const uploads = [{ path: typed.path, folder: `streams/${stream.name}/segments`, ending: ".parquet", cached: true }];
   if (contents.raw) {
-    const raw = await copy(contents.raw, `COMPRESSION zstd, COMPRESSION_LEVEL 1, ${encodingFor({})}`);
+    const raw = await copy(
+      contents.raw,
+      "COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0",
+    );
     assert(
       raw.rows === batch.rejected + (lossless ? batch.accepted + batch.tombstones : 0),
       "a raw sibling holds each of its messages",

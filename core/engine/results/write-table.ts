@@ -27,7 +27,7 @@ export async function writeRows(
   const selected = [...names(columns), "_time", "_id", ...(kind === "patch" ? patchMarks : [])];
   // A row group is buffered whole, and one with lists, such as a `process` step's writes, can be of any size.
   const groups = Object.values(columns).some((type) => type.kind === "list")
-    ? `, ROW_GROUP_SIZE ${limits.wideGroupRows}, PRESERVE_ORDER false`
+    ? `, ROW_GROUP_SIZE ${limits.wideGroupRows}, PRESERVE_ORDER false, DICTIONARY_SIZE_LIMIT 0`
     : "";
   const [[, count, , , statistics] = []] = await task.sql.rows(
     `COPY (SELECT ${selected} FROM ${rows}) TO ${quote(path)} (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, RETURN_STATS${groups})`,
