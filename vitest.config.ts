@@ -3,6 +3,7 @@ import { defineConfig } from "vitest/config";
 
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 const needsServices = "test/**/*.services.test.ts";
+const long = "test/**/*.long.test.ts";
 
 export default defineConfig({
   resolve: {
@@ -17,8 +18,9 @@ export default defineConfig({
     maxWorkers: 2,
     env: { AWS_EC2_METADATA_DISABLED: "true", KAFKAJS_NO_PARTITIONER_WARNING: "1" },
     projects: [
-      { extends: true, test: { name: "embedded", include: ["test/**/*.test.ts"], exclude: [needsServices] } },
+      { extends: true, test: { name: "embedded", include: ["test/**/*.test.ts"], exclude: [needsServices, long] } },
       { extends: true, test: { name: "services", include: [needsServices] } },
+      { extends: true, test: { name: "long", include: [long], testTimeout: 3_600_000 } },
     ],
   },
 });

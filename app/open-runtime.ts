@@ -11,7 +11,7 @@ import { MemoryBudget } from "../core/memory-budget.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { Clock } from "../core/ports/clock.ts";
 import type { Connector } from "../core/ports/connector.ts";
-import type { Logger } from "../core/ports/host.ts";
+import type { Host, Logger } from "../core/ports/host.ts";
 import type { Log } from "../core/ports/log.ts";
 import type { Runtime } from "../core/runtime.ts";
 import { Database } from "../core/sql/database.ts";
@@ -35,6 +35,7 @@ export async function openRuntime(
   config: Config,
   settings: Settings,
   options: OpenOptions,
+  host: Host = nodeHost,
 ): Promise<Runtime & { close(): Promise<void> }> {
   const root = resolve(options.root ?? ".");
   const context = {
@@ -51,10 +52,10 @@ export async function openRuntime(
     for (const resource of opened.splice(0).reverse()) await resource.close();
   };
   try {
-    const catalog = new Catalog(keep(await (config.catalog ?? sqlite()).connect(context)), nodeHost.newId);
+    const catalog = new Catalog(keep(await (config.catalog ?? sqlite()).connect(context)), host.newId);
     await catalog.snapshot();
     const store = keep(await (config.store ?? folder()).connect(context));
-    const files = keep(new FileCache(join(context.directory, "cache"), store, nodeHost, settings.cacheBytes));
+    const files = keep(new FileCache(join(context.directory, "cache"), store, host, settings.cacheBytes));
     const memory = new MemoryBudget(settings.memoryBytes);
     const database = keep(
       await Database.open({
@@ -84,7 +85,7 @@ export async function openRuntime(
       files,
       database,
       memory,
-      host: nodeHost,
+      host,
       logger: options.logger ?? quietLogger,
       openStateCache,
       log: config.log,

@@ -1,3 +1,4 @@
+import type { Snapshot } from "../catalog/snapshot.ts";
 import type { Segment } from "../catalog/entries.ts";
 import { unguarded } from "../catalog/leases.ts";
 import { retireFile } from "../catalog/objects.ts";
@@ -39,23 +40,47 @@ export const rearchive: Repair = async (runtime, stream, segment, signal) => {
     : `The log no longer has ${describeOffsets(lost)}, so they are lost. Their results were kept, as a gap.`;
 };
 
-/** The typed rows are whole, so they are given up only for a log that has every one of them. */
-export const replaceRaw: Repair = (runtime, stream, segment, signal) =>
-  Task.run(runtime, signal, async (task) => {
+function isAllInLog(runtime: Runtime, stream: StreamSpec, segment: Segment, signal: AbortSignal): Promise<boolean> {
+  return Task.run(runtime, signal, async (task) => {
     const entry = streamIn(await task.snapshot(), stream.name);
     const { table, gone } = await runtime.freshOf(stream).load(task, entry, segment.offsets);
     const [[accepted = 0] = []] = await task.sql.numbers(`SELECT count(*) FROM ${table} WHERE ${isAccepted}`);
-    if (isEmpty(gone) && accepted >= segment.accepted) return rearchive(runtime, stream, segment, signal);
-    await runtime.catalog.commit((draft) => {
-      if (!draft.get("segment", segment.id, stream.name)?.raw) return;
-      retireFile(draft, segment.raw);
-      draft.put("segment", segment.id, withoutRaw(segment), stream.name);
-      updateStream(draft, stream.name, ({ expired }) => ({
-        expired: { ...expired, rejected: expired.rejected + segment.rejected },
-      }));
-    });
-    return "Its records are kept. Their original messages and its rejects are gone, so it can't be decoded again.";
+    return isEmpty(gone) && accepted >= segment.accepted;
   });
+}
+
+/** The typed rows are whole, so they are given up only for a log that has every one of them. */
+export const replaceRaw: Repair = async (runtime, stream, segment, signal) => {
+  if (await isAllInLog(runtime, stream, segment, signal)) return rearchive(runtime, stream, segment, signal);
+  await runtime.catalog.commit((draft) => {
+    if (!draft.get("segment", segment.id, stream.name)?.raw) return;
+    retireFile(draft, segment.raw);
+    draft.put("segment", segment.id, withoutRaw(segment), stream.name);
+    updateStream(draft, stream.name, ({ expired }) => ({
+      expired: { ...expired, rejected: expired.rejected + segment.rejected },
+    }));
+  });
+  return "Its records are kept. Their original messages and its rejects are gone, so it can't be decoded again.";
+};
+
+/** A segment of which this process has found a file to be missing or corrupt. */
+export function damagedSegment({ files }: Runtime, snapshot: Snapshot, stream: StreamSpec): Segment | undefined {
+  if (files.damaged.size === 0) return undefined;
+  return snapshot
+    .all("segment", stream.name)
+    .find(({ file, raw }) => files.damaged.has(file.key) || (raw && files.damaged.has(raw.key)));
+}
+
+/** Makes such a segment again if that loses nothing. Giving anything up is left to an operator. */
+export async function heal(runtime: Runtime, stream: StreamSpec, segment: Segment, signal: AbortSignal): Promise<void> {
+  const { files, store, logger } = runtime;
+  files.damaged.delete(segment.file.key);
+  const hasRaw = segment.raw !== undefined && !files.damaged.delete(segment.raw.key) && segment.lossless;
+  const repair = (await isAllInLog(runtime, stream, segment, signal)) ? rearchive : hasRaw && rebuildFromRaw;
+  if (!repair) return;
+  const outcome = await repair(runtime, stream, segment, signal);
+  logger.warn({ stream: stream.name }, `The segment ${store.locate(segment.file.key)} was damaged. ${outcome}`);
+}
 
 /** Rejects live in the raw sibling, and go with it. */
 export function withoutRaw(segment: Segment): Segment {

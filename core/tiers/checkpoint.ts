@@ -38,6 +38,13 @@ export async function checkpoint(
     updateStream(draft, stream.name, () => noteCheckpoint(stream, entry, noted));
     return entry;
   });
+  const was = logSourceOf(earlier)?.identity;
+  if (topic && was !== undefined && was !== topic.id) {
+    runtime.logger.warn(
+      { stream: stream.name },
+      `Topic "${stream.topic}" has been created again. If the old one took records after our last checkpoint, they are gone, and can't be counted.`,
+    );
+  }
   reportLosses(runtime, stream, earlier.holes, streamIn(snapshot, stream.name).holes);
   return snapshot;
 }

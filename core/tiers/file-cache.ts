@@ -31,6 +31,8 @@ export async function hashFile(path: string): Promise<string> {
 export class FileCache {
   /** This process's scratch folder. */
   readonly work: string;
+  /** The keys of objects that were found missing or corrupt, until somebody sees to them. */
+  readonly damaged = new Set<string>();
   readonly #shared: string;
   readonly #store: Store;
   readonly #bytesMax: number;
@@ -79,6 +81,7 @@ export class FileCache {
     const found = await this.#transfers.run(() => this.#store.get(file.key, path));
     if (found && (await hashFile(path)) === file.hash) return;
     rmSync(path, { force: true });
+    this.damaged.add(file.key);
     throw new ContinuumError("damaged", {
       problem: `${this.#store.locate(file.key)} ${found ? "doesn't match the hash in the catalog" : "is missing"}.`,
       remedy: 'Restore the object, or run "continuum verify --repair" to make it again from what is left.',

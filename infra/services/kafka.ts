@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import kafkajs from "kafkajs";
 import { emptyFolder, installFromConda, installFromMaven, requireJava, run } from "./programs.ts";
-import type { Service } from "./service.ts";
+import type { Launch, Service } from "./service.ts";
 import { home, host, password, paths, ports, user } from "./settings.ts";
 
 const pom = fileURLToPath(new URL("pom.xml", import.meta.url));
@@ -60,6 +60,24 @@ async function makeCertificate(keystore: string): Promise<void> {
   await run({ command: "keytool", args: ["-exportcert", ...key, "-rfc", "-file", paths.kafkaCertificate] });
 }
 
+export const newClusterId = (): string => randomBytes(16).toString("base64url");
+
+/** Prepares a broker's storage, and says how to run it. */
+export async function formatBroker(
+  data: string,
+  settings: Readonly<Record<string, string | number | boolean>>,
+  clusterId: string,
+  formatOptions: readonly string[] = [],
+): Promise<Launch> {
+  const config = join(data, "server.properties");
+  await writeFile(config, Object.entries(settings).map(([name, value]) => `${name}=${value}\n`));
+  const classpath = ["-cp", join(paths.kafkaJars, "*")];
+  const format = ["format", `--cluster-id=${clusterId}`, "--config", config, ...formatOptions];
+  await run({ command: "java", args: [...classpath, "-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", ...format] });
+  const options = ["-Xmx768m", "-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"];
+  return { command: "java", args: [...classpath, ...options, "kafka.Kafka", config] };
+}
+
 export const kafka: Service = {
   name: "kafka",
   address: `${host}:${ports.kafka}`,
@@ -74,21 +92,15 @@ export const kafka: Service = {
     ]);
     const data = await emptyFolder(join(home, "data", "kafka"));
     const keystore = join(data, "keystore.p12");
-    const config = join(data, "server.properties");
-    const lines = Object.entries(properties(data, keystore)).map(([name, value]) => `${name}=${value}\n`);
-    await writeFile(config, lines.join(""));
-    const classpath = ["-cp", join(paths.kafkaJars, "*")];
     const scram = [256, 512].flatMap((bits) => [
       "--add-scram",
       `SCRAM-SHA-${bits}=[name=${user},password=${password}]`,
     ]);
-    const format = ["format", `--cluster-id=${randomBytes(16).toString("base64url")}`, "--config", config, ...scram];
-    await Promise.all([
+    const [server] = await Promise.all([
+      formatBroker(data, properties(data, keystore), newClusterId(), scram),
       makeCertificate(keystore),
-      run({ command: "java", args: [...classpath, "-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", ...format] }),
     ]);
-    const options = ["-Xmx768m", "-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"];
-    return { command: "java", args: [...classpath, ...options, "kafka.Kafka", config] };
+    return server;
   },
 
   /** Starting a transaction makes the broker create its transaction log, which no test should have to wait for. */

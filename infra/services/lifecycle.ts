@@ -40,7 +40,7 @@ async function requireFreePort(port: number, service: Service): Promise<void> {
   await once(server, "listening").catch(() => {
     throw invalid(
       `Port ${port}, which ${service.name} needs, is taken by a program that this checkout didn't start.`,
-      "Stop that program, or set CONTINUUM_SERVICES_PORT to the first of 7 free ports.",
+      "Stop that program, or set CONTINUUM_SERVICES_PORT to the first of 14 free ports.",
     );
   });
   await once(server.close(), "close");

@@ -14,7 +14,7 @@ const usage = `Usage: npm run services -- [start | stop | status | exec -- COMMA
   status   Say which of them answer. Exits with 1 unless all do.
   exec     Start those that aren't running, run a command, then stop the ones that it started.
 
-They take 7 ports in a row. CONTINUUM_SERVICES_PORT sets the first.`;
+They take up to 14 ports in a row. CONTINUUM_SERVICES_PORT sets the first.`;
 
 const services = [kafka, minio, postgres];
 const interruption = new AbortController();

@@ -8,8 +8,8 @@ export const host = "127.0.0.1";
 
 // Below the range from which systems pick ports for outgoing connections.
 const first = Number(process.env.CONTINUUM_SERVICES_PORT || 28710);
-if (!Number.isInteger(first) || first < 1024 || first > 65528) {
-  throw invalid("CONTINUUM_SERVICES_PORT is not a usable port.", "Give the first of 7 free ports, from 1024 to 65528.");
+if (!Number.isInteger(first) || first < 1024 || first > 65520) {
+  throw invalid("CONTINUUM_SERVICES_PORT is not a usable port.", "Give the first of 14 free ports, from 1024 to 65520.");
 }
 
 export const ports = {
@@ -20,6 +20,8 @@ export const ports = {
   s3: first + 4,
   s3Console: first + 5,
   postgres: first + 6,
+  /** Two for each of three brokers. */
+  kafkaCluster: first + 7,
 } as const;
 
 /** Every service accepts these. They guard nothing: the services listen on loopback only. */

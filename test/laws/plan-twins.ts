@@ -8,9 +8,9 @@ import type { StepRecipe } from "./recipes.ts";
 import { callTwin, extendTwin, pairColumns, pairShape, pairsOf, whereTwin } from "./row-twins.ts";
 import { itemsOf, type Pair, type Twin } from "./twin.ts";
 
-export function streamsOf({ scale: [, tick], lateness }: History) {
+export function streamsOf({ scale: [, tick], lateness }: History, options = {}) {
   const columns = { at: t.timestamp(), ...pairColumns };
-  return streamNames.map((name) => stream(name, { columns, time: "at", lateness: `${lateness * tick}ms` }));
+  return streamNames.map((name) => stream(name, { columns, time: "at", lateness: `${lateness * tick}ms`, ...options }));
 }
 
 /** Stream "a" is the first step's input, and "b" is one flow further back. */

@@ -1,26 +1,12 @@
 import { type Job, job } from "continuum-pipeline";
 import { expect } from "vitest";
 import { columnsOnly, Project } from "../core/project.ts";
-import { beginning, type Item, type LoggedRecord, UnspecifiedTie } from "../reference/items.ts";
+import { beginning, type Item, type LoggedRecord } from "../reference/items.ts";
+import { all, bag, evaluate, expectJoinStates, expectRejects } from "./agreement.ts";
 import { type Arrival, type History, partitions, streamNames, type Upset } from "./histories.ts";
 import { planOf, streamsOf, TooLarge } from "./plan-twins.ts";
 import type { StepRecipe } from "./recipes.ts";
-import { itemsOf, type Pair, type Twin, type World } from "./twin.ts";
-
-const all = 1_000_000;
-
-/** Sorted text, with floats rounded, so that two bags of rows compare. */
-function bag(values: readonly unknown[]): string[] {
-  const tidy = (_: string, value: unknown): unknown => {
-    if (typeof value === "number") return Number.isInteger(value) ? value : Number(value.toFixed(7));
-    if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-    return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
-  };
-  return values.map((value) => JSON.stringify(value, tidy)).sort();
-}
-
-/** Reports print the beginning of time as the year 1. */
-const printed = (time: number): string => new Date(Math.max(time, Date.parse("0001-01-01T00:00:00Z"))).toISOString();
+import { type Pair, type Twin, type World } from "./twin.ts";
 
 /** A history being played to the engine and to the reference. */
 export class Play {
@@ -56,7 +42,8 @@ export class Play {
   async #play(afterRun?: (play: Play) => Promise<void>): Promise<void> {
     for (const [at, { arrivals, before = [], after = [] }] of this.#history.rounds.entries()) {
       await this.#append(arrivals);
-      const expected = this.#evaluate();
+      // Where the reference has no answer, the engine must still agree with itself.
+      const expected = evaluate(this.#twin, this.#records, this.#history);
       for (const upset of before) await this.#upset(upset);
       await this.project.run();
       if (expected) await this.#check(expected, `round ${at}`);
@@ -110,20 +97,6 @@ export class Play {
     expect(await state(), `after ${upsets.join(", ")}`).toEqual(before);
   }
 
-  /** Undefined if the answer hangs on an unspecified tie. The engine must then still agree with itself. */
-  #evaluate(): { items: readonly Item[]; world: World } | undefined {
-    const lateness = this.#history.lateness * this.#history.scale[1];
-    const newest = (name: string): number =>
-      Math.max(...this.#records.filter(({ stream }) => stream === name).map(({ time }) => time));
-    const frontiers = Object.fromEntries(streamNames.map((name) => [name, newest(name) - lateness]));
-    const world: World = { records: this.#records, frontiers, rejects: [], joins: new Map(), known: new Map() };
-    try {
-      return { items: itemsOf(this.#twin, world), world };
-    } catch (error) {
-      if (!(error instanceof UnspecifiedTie)) throw error;
-    }
-  }
-
   async #check({ items, world }: { items: readonly Item[]; world: World }, when: string): Promise<void> {
     const { app } = this.project;
     const rows = await app.query(this.job);
@@ -135,30 +108,17 @@ export class Play {
     const within = items.filter(({ time }) => time === beginning || (from <= time && time < to)).map(({ row }) => row);
     expect(bag((await app.query(this.job, { from, to })).map(columnsOnly)), `a range in ${when}`).toEqual(bag(within));
 
-    const { total, rejects } = await app.rejects(this.job, { limit: all });
-    const found = rejects.map((each) => ["time" in each && each.time, /<.*>/.exec(each.reason)?.[0] ?? each.reason]);
-    expect(bag(found), `rejects in ${when}`).toEqual(
-      bag(world.rejects.map((each) => [printed(each.time), each.reason])),
-    );
-    expect(total).toBe(rejects.length);
+    await expectRejects(app, this.job, world, when);
     if (world.joins.size > 0) await this.#checkJoins(world, when);
   }
 
-  async #checkJoins({ joins }: World, when: string): Promise<void> {
+  async #checkJoins(world: World, when: string): Promise<void> {
     const { app } = this.project;
-    const listed = [
-      ...((await app.joins(this.job, { limit: all })).records ?? []),
-      ...((await app.joins(this.job, { limit: all, state: "matched" })).records ?? []),
-    ];
+    const listed = await expectJoinStates(app, this.job, world, when);
     const summaries = (await app.joins(this.job, { summary: true })).joins ?? [];
-    expect(summaries.map(({ name }) => name).sort()).toEqual([...joins.keys()].sort());
-    for (const [name, { exact, states }] of joins) {
-      const blur = (state: string): string => (exact || state === "matched" ? state : "unmatched");
+    expect(summaries.map(({ name }) => name).sort()).toEqual([...world.joins.keys()].sort());
+    for (const name of world.joins.keys()) {
       const records = listed.filter((record) => record.join === name);
-      expect(
-        bag(records.map(({ side, time, key, state, reason }) => [side, time, key, blur(reason ?? state)])),
-        `join ${name} in ${when}`,
-      ).toEqual(bag(states.map(({ side, time, key, state }) => [side, printed(time), key, blur(state)])));
       for (const side of ["left", "right"] as const) {
         const count = (state: string): number =>
           records.filter((each) => each.side === side && each.state === state).length;

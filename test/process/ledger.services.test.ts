@@ -1,15 +1,14 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { open } from "continuum-pipeline";
-import { buildSync } from "esbuild";
 import fc from "fast-check";
 import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
+import { bundle } from "../bundle.ts";
 import { testLog } from "../connectors/kafka/broker.ts";
 import { freshDatabase, freshName, freshTopic, kafkaBrokers } from "../services.ts";
 import { changesIn, latestOf, select } from "../sinks/readers.ts";
@@ -17,23 +16,6 @@ import { ledgerConfig, opening } from "./ledger-config.ts";
 
 const [kills, seed] = [50, 20_260_301];
 const draws = fc.sample(fc.noBias(fc.nat(9999)), { seed, numRuns: 20_000 });
-const path = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
-
-/** One file starts several times sooner than the source does through a loader. */
-function bundleInto(root: string): string {
-  const outfile = join(root, "ledger-run.mjs");
-  symlinkSync(path("../../node_modules"), join(root, "node_modules"));
-  buildSync({
-    entryPoints: [path("ledger-run.ts")],
-    alias: { "continuum-pipeline": path("../../app/index.ts") },
-    bundle: true,
-    packages: "external",
-    platform: "node",
-    format: "esm",
-    outfile,
-  });
-  return outfile;
-}
 
 function transfer(n: number) {
   const draw = (at: number): number => draws[(3 * n + at) % draws.length] ?? 0;
@@ -63,7 +45,7 @@ test(`a ledger killed at ${kills} random moments ends as a clean run does`, { ti
   const [killed = "", clean = ""] = ["killed", "clean"].map((name) => freshName(name).replace("-", "_"));
   const root = mkdtempSync(join(tmpdir(), "continuum-"));
   onTestFinished(() => rmSync(root, { recursive: true, force: true }));
-  const script = bundleInto(root);
+  const script = await bundle(new URL("ledger-run.ts", import.meta.url), root);
   const start = () => {
     const child = fork(script, [root, kafkaBrokers.join(), url, input, killed], { execArgv: [] });
     onTestFinished(() => void child.kill("SIGKILL"));

@@ -21,6 +21,7 @@ export async function persist<T>(
   doing: string,
   signal: AbortSignal | undefined,
   work: () => Promise<T>,
+  attemptsMax: number = limits.attemptsMax,
 ): Promise<T> {
   for (let conflicts = 0, failures = 0; ; ) {
     try {
@@ -29,7 +30,7 @@ export async function persist<T>(
       signal?.throwIfAborted();
       if (isLostRace(error) && ++conflicts < limits.conflictsMax) {
         await clock.sleep(conflicts * conflicts - 1, signal);
-      } else if (isKind(error, "unavailable") && error.name === "ContinuumError" && ++failures < limits.attemptsMax) {
+      } else if (isKind(error, "unavailable") && error.name === "ContinuumError" && ++failures < attemptsMax) {
         logger.warn({ doing }, `Trying again ${doing}. ${error.problem}`);
         await clock.sleep(backoffMs(failures), signal);
       } else {

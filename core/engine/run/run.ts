@@ -1,3 +1,5 @@
+import { isKind } from "../../errors.ts";
+import { streamsOf } from "../../plan/step.ts";
 import { jobLease, streamLease } from "../../catalog/leases.ts";
 import { allEnded } from "../../gate.ts";
 import { limits } from "../../limits.ts";
@@ -33,11 +35,11 @@ export interface RunOrder {
 }
 
 export async function run(runtime: Runtime, project: Project, order: RunOrder): Promise<void> {
-  for (const stream of project.streams)
-    await persist(runtime, `checking "${stream.name}"`, order.signal, () =>
-      checkColumnChange(runtime, stream, order.signal),
-    );
-  await persist(runtime, "starting", order.signal, () => register(runtime, project, order.rollback));
+  const start = async (): Promise<void> => {
+    for (const stream of project.streams) await checkColumnChange(runtime, stream, order.signal);
+    await register(runtime, project, order.rollback);
+  };
+  await persist(runtime, "starting", order.signal, start, order.once ? limits.attemptsMax : Infinity);
   const owner = new Owner(runtime);
   const ended = new AbortController();
   const work = (signal: AbortSignal): Promise<void> =>
@@ -73,13 +75,25 @@ async function catchUp(context: CatchUp, project: Project): Promise<void> {
   for (const stream of project.streams) await catchUpStream(context, stream);
   // One job or sink that fails holds up no other.
   const failures: unknown[] = [];
-  for (const job of project.jobs)
-    await catchUpJob(context, job, project.workspaceOf(job)).catch((error: unknown) => failures.push(error));
+  for (const job of project.jobs) await catchUpHealing(context, project, job).catch((error: unknown) => failures.push(error));
   const deliveries = project.jobs.flatMap((job) => job.sinks.map((sink) => catchUpSink(context, job, sink)));
   await allEnded(deliveries).catch((error: unknown) => failures.push(error));
   if (failures.length > 0) throw failures[0];
   for (const stream of project.streams) await tidyStream(context, stream);
   await persist(runtime, "sweeping", signal, () => sweep(runtime));
+}
+
+/** Tries again for as long as each try finds another damaged object, which upkeep may be able to make again. */
+async function catchUpHealing(context: CatchUp, project: Project, job: JobSpec): Promise<void> {
+  for (const met = new Set<string>(); ; ) {
+    try {
+      return await catchUpJob(context, job, project.workspaceOf(job));
+    } catch (error) {
+      if (!isKind(error, "damaged") || met.has(error.problem)) throw error;
+      met.add(error.problem);
+      for (const stream of streamsOf(job.plan)) await tidyStream(context, stream);
+    }
+  }
 }
 
 function follow(runtime: Runtime, project: Project, owner: Owner, signal: AbortSignal): Promise<void> {

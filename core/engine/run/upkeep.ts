@@ -1,3 +1,4 @@
+import { damagedSegment, heal } from "../../maintenance/repair-segment.ts";
 import { type Guard, isFenced } from "../../catalog/leases.ts";
 import { type Draft, type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { streamIn } from "../../catalog/streams.ts";
@@ -35,8 +36,10 @@ export async function tendStream(
   const snapshot = await runtime.catalog.snapshot();
   const included = includedBy(snapshot, stream, jobs);
   const [outdated] = outdatedSegments(snapshot, stream);
+  const damaged = damagedSegment(runtime, snapshot, stream);
   const small = planCompaction(snapshot, stream, included);
   if (isArchiveDue(snapshot, stream, runtime.clock.now())) await archive(runtime, stream, guard, signal);
+  else if (damaged) await heal(runtime, stream, damaged, signal);
   else if (expiredSegments(snapshot, stream, included).length > 0)
     await commit(runtime, guard, (draft) => expireSegments(draft, stream, included));
   else if (outdated) await redecode(runtime, stream, snapshot, outdated, guard, signal);

@@ -11,6 +11,8 @@ export interface FaultyProxy {
   /** Each request takes the next fault. Once there are none, requests pass untouched. */
   readonly faults: Fault[];
   readonly requests: IncomingMessage[];
+  /** Nothing listens at its port for as long as `body` takes. */
+  whileDown(body: () => Promise<unknown>): Promise<void>;
 }
 
 export async function faultyProxy(upstream: string): Promise<FaultyProxy> {
@@ -39,5 +41,11 @@ export async function faultyProxy(upstream: string): Promise<FaultyProxy> {
   onTestFinished(() => {
     server.close().closeAllConnections();
   });
-  return { endpoint: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, faults, requests };
+  const { port: own } = server.address() as AddressInfo;
+  const whileDown = async (body: () => Promise<unknown>): Promise<void> => {
+    server.close().closeAllConnections();
+    await body();
+    await once(server.listen(own, "127.0.0.1"), "listening");
+  };
+  return { endpoint: `http://127.0.0.1:${own}`, faults, requests, whileDown };
 }

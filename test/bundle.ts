@@ -1,0 +1,33 @@
+import { readFile, symlink } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+const path = (relative: string): string => fileURLToPath(new URL(`../${relative}`, import.meta.url));
+
+/**
+ * A script and the source that it imports as one file in `folder`, which starts several times sooner than the source
+ * does through a loader. Each of `edits` is a file, some text in it, and what to put in its place.
+ */
+export async function bundle(script: URL, folder: string, edits: readonly string[][] = []): Promise<string> {
+  const outfile = join(folder, `${basename(script.pathname, ".ts")}.mjs`);
+  await symlink(path("node_modules"), join(folder, "node_modules"));
+  const edited = new Map<string, string>();
+  for (const [file, text, replacement] of edits) {
+    const source = await readFile(path(file), "utf8");
+    if (!source.includes(text)) throw new Error(`${file} no longer has the text: ${text}`);
+    edited.set(path(file), source.replace(text, replacement));
+  }
+  const load = ({ path: file }) => (edited.has(file) ? { contents: edited.get(file), loader: "ts" } : undefined);
+  await build({
+    entryPoints: [fileURLToPath(script)],
+    alias: { "continuum-pipeline": path("app/index.ts") },
+    plugins: [{ name: "edits", setup: (bundler) => bundler.onLoad({ filter: /\.ts$/ }, load) }],
+    bundle: true,
+    packages: "external",
+    platform: "node",
+    format: "esm",
+    outfile,
+  });
+  return outfile;
+}

@@ -1,0 +1,62 @@
+import assert from "node:assert/strict";
+import type { Continuum, JoinRecord, Named } from "continuum-pipeline";
+import { type Item, type LoggedRecord, UnspecifiedTie } from "../reference/items.ts";
+import { type History, streamNames } from "./histories.ts";
+import { itemsOf, type Twin, type World } from "./twin.ts";
+
+export const all = 1_000_000;
+
+/** Sorted text, with floats rounded, so that two bags of rows compare. */
+export function bag(values: readonly unknown[]): string[] {
+  const tidy = (_: string, value: unknown): unknown => {
+    if (typeof value === "number") return Number.isInteger(value) ? value : Number(value.toFixed(7));
+    if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+    return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+  };
+  return values.map((value) => JSON.stringify(value, tidy)).sort();
+}
+
+/** Reports print the beginning of time as the year 1. */
+const printed = (time: number): string => new Date(Math.max(time, Date.parse("0001-01-01T00:00:00Z"))).toISOString();
+
+/** The reference's answer, or undefined if it hangs on an unspecified tie. */
+export function evaluate(
+  twin: Twin,
+  records: readonly LoggedRecord[],
+  { lateness, scale }: Pick<History, "lateness" | "scale">,
+): { items: readonly Item[]; world: World } | undefined {
+  const newest = (name: string): number =>
+    Math.max(...records.filter(({ stream }) => stream === name).map(({ time }) => time));
+  const frontiers = Object.fromEntries(streamNames.map((name) => [name, newest(name) - lateness * scale[1]]));
+  const world: World = { records, frontiers, rejects: [], joins: new Map(), known: new Map() };
+  try {
+    return { items: itemsOf(twin, world), world };
+  } catch (error) {
+    if (!(error instanceof UnspecifiedTie)) throw error;
+  }
+}
+
+export async function expectRejects(app: Continuum, job: Named, world: World, when: string): Promise<void> {
+  const { total, rejects } = await app.rejects(job, { limit: all });
+  const found = rejects.map((each) => ["time" in each && each.time, /<.*>/.exec(each.reason)?.[0] ?? each.reason]);
+  assert.deepEqual(bag(found), bag(world.rejects.map((each) => [printed(each.time), each.reason])), `rejects in ${when}`);
+  assert.equal(total, rejects.length);
+}
+
+/** Gives the records that it compared. */
+export async function expectJoinStates(app: Continuum, job: Named, { joins }: World, when: string): Promise<JoinRecord[]> {
+  const listed = [
+    ...((await app.joins(job, { limit: all })).records ?? []),
+    ...((await app.joins(job, { limit: all, state: "matched" })).records ?? []),
+  ];
+  for (const [name, { exact, states }] of joins) {
+    const blur = (state: string): string => (exact || state === "matched" ? state : "unmatched");
+    const records = listed.filter((record) => record.join === name);
+    assert.deepEqual(
+      bag(records.map(({ side, time, key, state, reason }) => [side, time, key, blur(reason ?? state)])),
+      bag(states.map(({ side, time, key, state }) => [side, printed(time), key, blur(state)])),
+      `join ${name} in ${when}`,
+    );
+  }
+  return listed;
+}

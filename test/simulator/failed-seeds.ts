@@ -1,0 +1,2 @@
+/** Every seed that has ever failed. */
+export const failedSeeds = [];

@@ -1,0 +1,107 @@
+import assert from "node:assert/strict";
+import { streamIn } from "../../core/catalog/streams.ts";
+import { streamStatus } from "../../core/engine/status.ts";
+import { allTime, contains, subtract, union } from "../../core/time/ranges.ts";
+import { bag, expectJoinStates, expectRejects } from "../laws/agreement.ts";
+
+const rowsAt = (items, times) => bag(items.filter(({ time }) => contains(times, time)).map(({ row }) => row));
+
+/** The four laws of status, and the agreement with the reference that must follow once faults stop. */
+export class Laws {
+  #world;
+  #observer;
+  /** What the present version has ever called final. */
+  #final = { changes: 0, complete: [], expired: new Set() };
+
+  constructor(world, observer) {
+    [this.#world, this.#observer] = [world, observer];
+  }
+
+  /** The first three, which hold at every moment while records are on time. */
+  async checkStep() {
+    const { scenario, counts, snapshot } = this.#world;
+    if (!scenario.onTime) return;
+    const changes = counts["version changed"] ?? 0;
+    if (changes !== this.#final.changes) this.#final = { changes, complete: [], expired: new Set() };
+    const { records, status } = this.#observer;
+    for (const { stream, time, lane, offset, dropped, isRead } of records) {
+      const { spec } = this.#world.streams.find(({ name }) => name === stream);
+      const { complete } = streamStatus(snapshot, { kind: "scan", stream: spec, columns: spec.columns });
+      assert(isRead || !contains(complete, time), `${stream} is complete without offset ${offset} of ${lane}`);
+      const isLost = (hole) => hole.kind === "lost" && hole.lane === lane && contains([hole], offset);
+      assert(dropped || !streamIn(snapshot, stream).holes.some(isLost), "only what the log has dropped is lost");
+    }
+    // The reference has the lost records too, so a range that is complete without one differs from it.
+    const complete = union(this.#final.complete, status.complete);
+    this.#final.complete = complete;
+    const expected = this.#observer.expected(records);
+    if (expected && complete.length > 0)
+      assert.deepEqual(
+        rowsAt(await this.#observer.items(), complete),
+        rowsAt(expected.items, complete),
+        "a range that has been complete has the reference's rows",
+      );
+    await this.#checkExpired(records);
+  }
+
+  async #checkExpired(records) {
+    const { snapshot, streams } = this.#world;
+    const { app, job } = this.#observer;
+    const isOnlyInMemory = ({ stream, lane, offset, dropped }) =>
+      dropped && snapshot.all("read", stream).some(({ offsets }) => contains(offsets[lane] ?? [], offset));
+    const hasFrontier = streams.some(({ name }) => streamIn(snapshot, name).frontier > allTime.from);
+    const input = JSON.stringify(streams.map(({ name }) => streamIn(snapshot, name)));
+    if (job.joins.length === 0 || !hasFrontier || input === this.#final.input || records.some(isOnlyInMemory)) return;
+    this.#final.input = input;
+    const listed = async (state) =>
+      (await app.joins(job.name, { state, limit: 1e6 })).records.map((record) =>
+        JSON.stringify([record.join, record.side, record.id, record.key]),
+      );
+    const { expired } = this.#final;
+    const now = await listed("expired");
+    if ([...expired].some((record) => !now.includes(record)))
+      assert.deepEqual(
+        (await listed("matched")).filter((record) => expired.has(record)),
+        [],
+        "an expired record never matches",
+      );
+    for (const record of now) expired.add(record);
+  }
+
+  /** The fourth: what is still to be done, in words, or undefined. */
+  unsettled() {
+    const { snapshot, streams, scenario } = this.#world;
+    const { status, records, version, job } = this.#observer;
+    if (!snapshot.get("job", job.name) || version !== this.#world.version) return "the newest version is not current";
+    if (records.some(({ dropped, isRead }) => !dropped && !isRead)) return "a record is unread";
+    if (status.partial.length + status.stale.length > 0) return "a range is partial or stale";
+    for (const { name } of streams) {
+      const newest = Math.max(...records.filter((each) => each.stream === name && each.isRead).map(({ time }) => time));
+      if (streamIn(snapshot, name).frontier < newest - scenario.lateness * scenario.scale[1]) return "a frontier lags";
+    }
+    return snapshot.all("outbox", job.name).length > 0 ? "the sink lags" : undefined;
+  }
+
+  async checkEnd() {
+    const { snapshot, streams, scenario, sink, counts } = this.#world;
+    const observer = this.#observer;
+    const { status, records, outdated, job } = observer;
+    const holes = streams.flatMap(({ name }) => streamIn(snapshot, name).holes);
+    if (holes.length > 0) this.#world.count("loss");
+    else assert.deepEqual(status.gap, [], "only loss makes a gap");
+    const items = await observer.items();
+    const rows = items.map(({ row, _id, _status }) => ({ ...row, _id, _status }));
+    sink?.check(rows, { isFinal: scenario.onTime && !counts["version changed"] });
+
+    const expected = observer.expected(records.filter(({ isRead }) => isRead));
+    if (!expected) return this.#world.count("no reference");
+    // Results keep a record that was read and only then lost.
+    const uncertain = holes.some(({ readAt }) => readAt !== undefined) ? status.gap : [];
+    const compared = subtract([allTime], union(uncertain, outdated));
+    assert.deepEqual(rowsAt(items, compared), rowsAt(expected.items, compared), "the final rows");
+    if (holes.length > 0) return;
+    if (outdated.length === 0 && scenario.recipe.some(({ throws }) => throws))
+      await expectRejects(observer.app, job.name, expected.world, "the end");
+    if (job.joins.length > 0) await expectJoinStates(observer.app, job.name, expected.world, "the end");
+  }
+}

@@ -1,0 +1,50 @@
+import { availableParallelism } from "node:os";
+import { parseArgs } from "node:util";
+import { launch, only } from "./launch.ts";
+import { plantedBugs } from "./planted-bugs.ts";
+
+const usage = `Usage: npm run simulate -- [--seeds 1000] [--from 1] [--jobs N] [--every-write] [--plant BUG]
+       npm run simulate -- --replay SEED
+
+  --every-write  In place of a seed's own faults, crash before and after each of its writes in turn.
+  --plant        Put a bug into the engine, and stop at the first seed that finds it: ${Object.keys(plantedBugs).join(", ")}.
+  --replay       Play one seed, and print all that happens.`;
+
+const text = (value) => ({ type: "string", default: value });
+const { values } = parseArgs({
+  options: {
+    seeds: text("1000"),
+    from: text("1"),
+    jobs: text(String(availableParallelism())),
+    replay: { type: "string" },
+    plant: { type: "string" },
+    "every-write": { type: "boolean" },
+  },
+});
+const [count, from, jobs, replay] = [values.seeds, values.from, values.jobs, values.replay ?? 1].map(Number);
+const edits = values.plant === undefined ? [] : plantedBugs[values.plant]?.edits;
+if (!edits || ![count, from, jobs, replay].every((number) => Number.isSafeInteger(number) && number >= 1)) {
+  console.error(usage);
+  process.exit(2);
+}
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
+
+const totals = {};
+const failed = [];
+let played = 0;
+const shares = Array.from({ length: jobs }, (_, at) => [{ from: from + at, to: from + count, step: jobs }]);
+await launch(values.replay ? [only(replay)] : shares, {
+  trace: values.replay !== undefined,
+  everyWrite: values["every-write"],
+  edits,
+  onOutcome({ name, counts, writes, failure }) {
+    for (const [what, times] of Object.entries({ ...counts, writes })) totals[what] = (totals[what] ?? 0) + times;
+    if (failure) failed.push(name);
+    if (failure) console.log(`Seed ${name} failed. ${failure}\n`);
+    if (++played % 250 === 0) console.error(`${played} played, ${failed.length} failed`);
+    return values.plant && failed.length > 0 ? "stop" : undefined;
+  },
+});
+for (const [what, times] of Object.entries(totals).sort()) console.log(`${String(times).padStart(9)}  ${what}`);
+console.log(`${played} played, ${failed.length} failed${failed.length > 0 ? `: ${failed.join("; ")}` : ""}.`);
+process.exitCode = failed.length > 0 ? 1 : 0;

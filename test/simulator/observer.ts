@@ -1,0 +1,114 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { settingsOf } from "../../app/config.ts";
+import { operationsOf } from "../../app/open.ts";
+import { OpenProject } from "../../app/open-project.ts";
+import { openRuntime } from "../../app/open-runtime.ts";
+import { laneOf } from "../../core/catalog/offsets.ts";
+import { offsetsRead, streamIn } from "../../core/catalog/streams.ts";
+import { rowsTable } from "../../core/engine/refresh/compute.ts";
+import { jobIn } from "../../core/engine/refresh/slices.ts";
+import { readTable } from "../../core/engine/results/read-table.ts";
+import { jobStatus, statuses } from "../../core/engine/status.ts";
+import { rowReader } from "../../core/schema/values.ts";
+import { names } from "../../core/sql/text.ts";
+import { Task } from "../../core/task.ts";
+import { allTime, contains } from "../../core/time/ranges.ts";
+import { evaluate } from "../laws/agreement.ts";
+import { TooLarge } from "../laws/plan-twins.ts";
+
+/** Reads the project while the world stands still, past every fault, and works out what it should find. */
+export class Observer {
+  #world;
+  #runtime;
+  #jobs;
+  #rows = {};
+
+  static async open(world) {
+    const observer = new Observer();
+    const { catalog, store, log, time, root } = world;
+    const connector = (kind, port) => ({ kind, connect: async () => ({ ...port, close() {} }) });
+    observer.#world = world;
+    observer.#jobs = world.twins.map((_, version) => world.jobOf(version));
+    const config = {
+      jobs: observer.#jobs.slice(0, 1),
+      catalog: connector("catalog", { changesSince: (stamp) => catalog.changesSince(stamp) }),
+      store: connector("store", { get: (key, file) => store.get(key, file), locate: (key) => key }),
+      log: connector("log", { read: (request, into) => log.readPastFaults(request, into) }),
+      directory: join(root, "observer"),
+      threads: 1,
+    };
+    observer.#runtime = await openRuntime(config, settingsOf(config), { root, clock: time });
+    return observer;
+  }
+
+  get version() {
+    const current = this.#world.snapshot.get("job", "subject")?.version;
+    return current === this.#jobs[1].spec.version ? 1 : 0;
+  }
+
+  get job() {
+    return this.#jobs[this.version].spec;
+  }
+
+  get app() {
+    return operationsOf(new OpenProject(this.#runtime, settingsOf({ jobs: [this.#jobs[this.version]] })));
+  }
+
+  get status() {
+    return jobStatus(this.#world.snapshot, this.job);
+  }
+
+  /** The published rows, as the reference's items, each with its `_id` and `_status` beside. */
+  async items() {
+    const { job, status } = this;
+    const { snapshot } = this.#world;
+    const layers = JSON.stringify([this.version, snapshot.all("layer", job.name).map(({ id, ranges }) => [id, ranges])]);
+    if (this.#rows.layers !== layers) {
+      const found = await Task.run(this.#runtime, undefined, async (task) => {
+        const table = await readTable(task, snapshot, rowsTable(job), [allTime]);
+        return task.sql.rows(`SELECT ${names(job.plan.columns)}, _time // 1000, _id FROM ${table}`);
+      });
+      const read = rowReader(job.plan.columns);
+      this.#rows = { layers, items: found.map((row) => ({ row: read(row), time: Number(row.at(-2)), _id: row.at(-1) })) };
+    }
+    assert.equal(new Set(this.#rows.items.map(({ _id }) => _id)).size, this.#rows.items.length, "ids are unique");
+    return this.#rows.items.map((item) => ({
+      ...item,
+      _status: statuses.find((name) => contains(status[name], item.time)),
+    }));
+  }
+
+  /** The times whose rows an earlier version made. */
+  get outdated() {
+    const { slices, version } = jobIn(this.#world.snapshot, this.job);
+    return slices.filter((slice) => slice.version !== version);
+  }
+
+  /** Every record, but for those that left the log before any checkpoint could note them. */
+  get records() {
+    return this.#world.log.records.flatMap((record) => {
+      const entry = streamIn(this.#world.snapshot, record.stream);
+      const lane = laneOf(entry.sources.find(({ identity }) => identity === record.topicId)?.id, record.partition);
+      const { start = 0, end = 0 } = entry.partitions[lane] ?? {};
+      if (record.dropped && !(start <= record.offset && record.offset < end)) return [];
+      return [{ ...record, lane, isRead: contains(offsetsRead(entry)[lane] ?? [], record.offset) }];
+    });
+  }
+
+  /** The reference's answer over some records, or undefined where it has none. */
+  expected(records) {
+    const { twins, scenario } = this.#world;
+    // Ties break by source before partition.
+    const logged = records.map((record) => ({ ...record, partition: 100 * record.incarnation + record.partition }));
+    try {
+      return evaluate(twins[this.version], logged, scenario);
+    } catch (error) {
+      if (!(error instanceof TooLarge)) throw error;
+    }
+  }
+
+  close() {
+    return this.#runtime.close();
+  }
+}

@@ -1,0 +1,33 @@
+/** Real mistakes, each made by editing the engine's source as it is bundled. `seed` is one that finds it. */
+export const plantedBugs = {
+  "commit-before-upload": {
+    seed: 1,
+    edits: [["core/task.ts", "await store.put(key, path);", "store.put(key, path).catch(() => {});"]],
+  },
+  "no-lease-check": {
+    seed: 1,
+    edits: [["core/catalog/leases.ts", 'if (draft.get("lease", name)?.owner !== owner) throw', "if (false) throw"]],
+  },
+  "delete-after-a-doubtful-commit": {
+    seed: 1,
+    edits: [
+      [
+        "core/task.ts",
+        "await task.#abandonUploads();",
+        "await runtime.store.delete(task.#uploaded.map(({ key }) => key)).catch(() => {});",
+      ],
+    ],
+  },
+  "hole-starts-too-late": {
+    seed: 1,
+    edits: [["core/tiers/note-checkpoint.ts", "seen.newest - stream.latenessMs);", "entry.newest + 1);"]],
+  },
+  "state-outlives-a-failed-refresh": {
+    seed: 1,
+    edits: [["core/engine/evaluate/workspace.ts", "if (token === undefined) cache.rollback();", "if (token === undefined) continue;"]],
+  },
+  "sink-cursor-moves-early": {
+    seed: 1,
+    edits: [["core/engine/sinks/deliverer.ts", "await sink.deliver({", "await this.#note(() => ({ cursor: next })); await sink.deliver({"]],
+  },
+};

@@ -1,0 +1,95 @@
+import fc from "fast-check";
+import { streamNames } from "../laws/histories.ts";
+import { recipes } from "../laws/recipes.ts";
+import { Random } from "./random.ts";
+
+export const partitions = 2;
+export const writeFaults = ["crash before", "crash after", "fail before", "fail after", "pause"];
+
+/** Limits so low that a handful of records meets them. A seed lowers about half. */
+const lowLimits = {
+  headOffsets: 1,
+  liveOffsetsMax: 1,
+  compactionFanIn: 2,
+  patchesMax: 1,
+  inlineBytesMax: 0,
+  outboxEntriesMax: 1,
+  deliveryRowsMax: 2,
+  unreadHolesMax: 1,
+  timeBucketsMax: 2,
+  revisionsMax: 1,
+  predicateRangesMax: 1,
+  incrementalRows: 2,
+  batchMergeAgeMs: 0,
+  heldIdleMs: 1000,
+  stateEntriesBuffered: 1,
+};
+
+/**
+ * Everything that a seed decides before its run. Most are short, since many small histories find more than a few
+ * large ones; one in twenty-five is long. The seeds that are kept as tests depend on every draw here.
+ */
+export function scenarioOf(seed: number) {
+  const random = new Random(seed);
+  const isLong = random.oneIn(25);
+  const [recipe] = fc.sample(fc.noBias(recipes), { seed, numRuns: 1 });
+  const onTime = !random.oneIn(3);
+  const lateness = random.pick(0, 3);
+  const newest = { a: 0, b: 0 };
+  const arrival = () => {
+    const stream = random.pick(...streamNames);
+    const tick = onTime ? newest[stream] - lateness + random.below(7) : random.below(30);
+    newest[stream] = Math.max(newest[stream], tick);
+    const [k, v] = [random.pick("x", "x", "y", null), random.oneIn(8) ? null : random.below(9) - 2];
+    return { stream, partition: random.below(partitions), tick, k, v };
+  };
+  // Each seed has only some kinds of upset, so that those it has meet each other.
+  const kinds = upsetsOf(random, onTime).filter((_, at) => at === 0 || random.oneIn(2));
+  const step = () => ({
+    upsets: Array.from({ length: 1 + random.below(2) }, () => random.pick(...kinds)()),
+    arrivals: Array.from({ length: 1 + random.below(5) }, arrival),
+    ms: random.pick(10, 40, 150, 600, 600, 1500, 1500),
+    restarts: !random.oneIn(4),
+  });
+  return {
+    recipe: recipe.slice(0, isLong ? 5 : random.pick(1, 1, 2, 3)),
+    scale: random.pick([0, 1000], [-15, 1], [Date.parse("2025-10-25T20:00:00Z"), 1_200_000]),
+    lateness,
+    onTime,
+    streamOptions: {
+      recovery: random.pick("newest-first", "newest-first", "oldest-first"),
+      archive: { segmentSize: random.pick(200, 500, "1MiB"), segmentAge: random.pick("0s", "2s", "5m") },
+    },
+    sink: random.pick(undefined, "table", "table", "settled"),
+    onChange: random.pick("keep", "rebuild"),
+    limits: Object.fromEntries(Object.entries(lowLimits).filter(() => random.oneIn(2))),
+    steps: Array.from({ length: isLong ? 8 + random.below(12) : 2 + random.below(3) }, step),
+  };
+}
+
+function upsetsOf(random: Random, onTime: boolean) {
+  const atWrite = () => ({ fault: random.pick(...writeFaults), writes: random.below(random.pick(4, 12)) });
+  const place = () => ({ stream: random.pick(...streamNames), partition: random.below(partitions) });
+  const machine = () => random.pick("first", "second");
+  const ms = () => random.pick(100, 1000, 5000);
+  const command = () => random.pick("rerun", "rerun", "archive", "run once");
+  return [
+    () => ({ kind: "write fault", runner: random.below(2), ...atWrite() }),
+    () => ({ kind: "second runner", machine: machine(), pauseFirst: random.oneIn(2) && random.below(6) }),
+    () => ({ kind: random.pick("store down", "store slow", "catalog down"), ms: ms() }),
+    () => ({ kind: "clock jump", ms: random.pick(-20_000, -3000, 16_000, 11 * 60_000, 72 * 60_000) }),
+    () => ({ kind: random.pick("unreachable", "open transaction"), ...place(), ms: ms() }),
+    () => ({ kind: "delete cache", machine: machine() }),
+    () => ({ kind: "kill" }),
+    () => ({ kind: "new version", stopsOld: random.oneIn(2) }),
+    () => ({
+      kind: command(),
+      machine: machine(),
+      from: random.below(12),
+      ticks: 1 + random.below(20),
+      ...(random.oneIn(2) && atWrite()),
+    }),
+    // What a hole covers is known only of records that are on time.
+    ...(onTime ? [() => ({ kind: random.pick("retention", "retention", "recreate"), ...place(), after: random.below(60) })] : []),
+  ];
+}

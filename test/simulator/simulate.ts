@@ -1,0 +1,164 @@
+import assert from "node:assert/strict";
+import { mkdtempSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { limits } from "../../core/limits.ts";
+import { Laws } from "./laws.ts";
+import { Observer } from "./observer.ts";
+import { SimulatedProcess } from "./simulated-process.ts";
+import { World } from "./world.ts";
+
+const usualLimits = { ...limits };
+/** Longer than a re-run's fence, which is the longest that anything waits for a process that has died. */
+const recoveryMsMax = 2 * limits.fenceMs;
+
+/** Plays one scenario. The outcome has a `failure` if any rule was broken. */
+export async function simulate(scenario, seed, scratch, say) {
+  Object.assign(limits, usualLimits, scenario.limits);
+  const root = mkdtempSync(join(scratch, "world-"));
+  const world = new World(scenario, seed, root, say);
+  await world.connect();
+  const observer = await Observer.open(world);
+  await new Simulation(world, new Laws(world, observer)).play().catch((error) => world.fail(error));
+  const outcome = { digest: world.digest(), counts: world.counts, writes: world.writes };
+  await observer.close();
+  await world.close();
+  rmSync(root, { recursive: true, force: true });
+  return { ...outcome, failure: world.failure && (world.failure.stack ?? String(world.failure)) };
+}
+
+class Simulation {
+  /** The machines on which a supervisor keeps a run alive. */
+  #machines = ["first"];
+  #runners = [];
+
+  constructor(world, laws) {
+    Object.assign(this, { world, laws });
+    world.version = 0;
+  }
+
+  async play() {
+    const { world } = this;
+    this.#restart();
+    for (const { upsets, arrivals, ms, restarts } of world.scenario.steps) {
+      for (const { stream, partition, tick, k, v } of arrivals) {
+        const time = world.timeOf(tick);
+        if (!world.streams.some(({ name }) => name === stream)) continue;
+        await world.log.add({ stream, partition, time, row: { at: new Date(time), k, v } });
+        world.say(`appended to ${stream}/${partition}: ${JSON.stringify({ tick, k, v })}`);
+      }
+      for (const upset of upsets) await this.#upset(upset);
+      if (restarts) this.#restart();
+      await this.#pass(ms);
+      await this.laws.checkStep();
+    }
+    await this.#recover();
+    await this.laws.checkStep();
+    await this.laws.checkEnd();
+  }
+
+  async #pass(ms, isDone = () => false) {
+    await this.world.time.pass(ms, () => this.world.failure !== undefined || isDone());
+    if (this.world.failure) throw this.world.failure;
+  }
+
+  #restart() {
+    for (const [at, machine] of this.#machines.entries())
+      if (!this.#runners[at]?.isAlive)
+        this.#runners[at] = new SimulatedProcess(this.world, { machine, version: this.world.version });
+  }
+
+  async #upset(upset) {
+    const { world } = this;
+    const { kind, stream, partition, ms } = upset;
+    if (stream && !world.streams.some(({ name }) => name === stream)) return;
+    world.say(JSON.stringify(upset));
+    if (kind !== "write fault") world.count(kind);
+    switch (kind) {
+      case "write fault":
+        return this.#arm(this.#runners[upset.runner] ?? this.#runners[0], upset);
+      case "second runner":
+        this.#machines[1] = upset.machine;
+        this.#restart();
+        if (upset.pauseFirst === false) return;
+        this.#arm(this.#runners[0], { fault: "pause", writes: upset.pauseFirst });
+        // Until just before it wakes, so that the next records come as it does.
+        return this.#pass(limits.leaseMs + 1000);
+      case "store down":
+      case "store slow":
+      case "catalog down":
+        world.troubledUntil[kind] = world.time.elapsed + ms;
+        return;
+      case "clock jump":
+        world.time.origin += ms;
+        return;
+      case "unreachable":
+      case "open transaction":
+        return world.log.trouble(upset);
+      case "retention":
+      case "recreate":
+        await this.#pass(upset.after);
+        return kind === "retention" ? world.log.expire(stream, partition) : world.log.create(stream);
+      case "delete cache":
+        return world.deleteCache(upset.machine);
+      case "kill":
+        return this.#runners[0].crash();
+      case "new version":
+        world.version = 1;
+        if (upset.stopsOld) this.#runners[0].crash();
+        this.#runners[0] = undefined;
+        return this.#restart();
+      default:
+        return this.#command(upset);
+    }
+  }
+
+  #arm(target, { fault, writes }) {
+    target.armed = fault && { fault, writes };
+  }
+
+  #command(upset) {
+    const { world } = this;
+    const range = { from: world.timeOf(upset.from), to: world.timeOf(upset.from + upset.ticks) };
+    const command = {
+      rerun: (app, job, signal) => app.rerun(job, { ...range, signal }),
+      archive: (app, _, signal) => app.archive({ signal }),
+      "run once": (app, _, signal) => app.run({ once: true, signal }),
+    }[upset.kind];
+    this.#arm(new SimulatedProcess(world, { machine: upset.machine, version: world.version, command }), upset);
+  }
+
+  /** Faults stop, and the runs must finish by themselves. A pause that has begun takes its course. */
+  async #recover() {
+    const { world, laws } = this;
+    world.say("faults stop");
+    world.troubledUntil = {};
+    world.log.heal();
+    for (const each of world.processes) each.armed = undefined;
+    const began = world.time.elapsed;
+    // Some work shows only once it is done, such as telling a sink of a new status, so the rest must last a while.
+    for (let [stamp, rests] = [0, 0]; rests < 2; ) {
+      this.#restart();
+      await this.#pass(1100);
+      const isBusy = world.processes.some(
+        ({ isAlive, command, pausedUntil }) => isAlive && (command || pausedUntil > world.time.elapsed),
+      );
+      const left = isBusy ? "a command or a pause has not ended" : (laws.unsettled() ?? this.#unheard());
+      rests = left === undefined && (rests === 0 || stamp === this.#progress()) ? rests + 1 : 0;
+      stamp = this.#progress();
+      assert(world.time.elapsed - began < recoveryMsMax, `Long after the faults stopped, ${left ?? "work goes on"}.`);
+    }
+  }
+
+  /** A sink's lease may be a dead process's for a while yet. */
+  #unheard() {
+    const { snapshot, processes } = this.world;
+    const isDead = ({ pid }) => !processes[pid - 1].isAlive;
+    const isFailing = snapshot.all("sink", "subject").some(({ failure }) => failure);
+    return isFailing || snapshot.all("lease").some(isDead) ? "a lease or a sink has not come back" : undefined;
+  }
+
+  #progress() {
+    const { snapshot } = this.world;
+    return JSON.stringify([snapshot.all("stream"), snapshot.all("sink", "subject")]);
+  }
+}

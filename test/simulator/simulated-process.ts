@@ -1,0 +1,87 @@
+import { join } from "node:path";
+import { settingsOf } from "../../app/config.ts";
+import { operationsOf } from "../../app/open.ts";
+import { OpenProject } from "../../app/open-project.ts";
+import { openRuntime } from "../../app/open-runtime.ts";
+import { SupersededError } from "../../core/engine/refresh/versions.ts";
+import { ContinuumError } from "../../core/errors.ts";
+import { faultyPorts } from "./faulty-ports.ts";
+
+/** The real engine, opened as a process of its own would open it. It can crash or be paused at any call to a port. */
+export class SimulatedProcess {
+  isAlive = true;
+  hasEnded = false;
+  /** The fault to come, after `writes` more writes. */
+  armed;
+  pausedUntil = 0;
+  #died = new AbortController();
+
+  /** With no `command` it is a live run. */
+  constructor(world, { machine, version, command }) {
+    Object.assign(this, { world, machine, version, command, pid: world.processes.push(this) });
+    this.#live(command ?? ((app, _, signal) => app.run({ rollback: true, signal })))
+      .catch((error) => this.#judge(error))
+      .finally(() => Object.assign(this, { isAlive: false, hasEnded: true }));
+  }
+
+  /** From here on none of its calls reaches a port, so what it does while it unwinds is never seen. */
+  crash() {
+    this.isAlive = false;
+    this.#died.abort();
+  }
+
+  /** Comes before each call to a port. */
+  async delay(ms) {
+    await this.sleep(ms, this.#died.signal);
+    this.checkAlive();
+  }
+
+  async sleep(ms, signal) {
+    const { time } = this.world;
+    await time.sleep(ms, signal);
+    while (this.isAlive && this.pausedUntil > time.elapsed)
+      await time.sleep(Math.min(this.pausedUntil - time.elapsed, 500), this.#died.signal);
+  }
+
+  checkAlive() {
+    if (!this.isAlive) throw new Error("The process is dead.");
+  }
+
+  async #live(work) {
+    const { world, pid, machine } = this;
+    const { sink, ...ports } = faultyPorts(this);
+    const subject = world.jobOf(this.version, sink);
+    const config = { jobs: [subject], ...ports, directory: join(world.root, machine), threads: 1 };
+    const settings = settingsOf(config);
+    let ids = 0;
+    const host = {
+      machine,
+      pid,
+      started: "0",
+      isAlive: (other) => world.processes[other - 1]?.isAlive ?? false,
+      newId: () => `${pid}x${++ids}`,
+    };
+    const clock = { now: () => world.time.now(), sleep: (ms, signal) => this.sleep(ms, signal) };
+    const note = (details, message) => {
+      if (!this.isAlive) return;
+      world.say(`${pid}: ${message}`);
+      if (details.err || details.kind === "damaged" || details.kind === "invalid")
+        world.fail(details.err ?? new Error(message));
+      if (message.startsWith("Taking over")) world.count("takeover");
+    };
+    const logger = { debug() {}, info: note, warn: note, error: note };
+    const runtime = await openRuntime(config, settings, { root: world.root, clock, logger }, host);
+    const app = operationsOf(new OpenProject(runtime, settings));
+    this.isOpen = true;
+    await work(app, subject, this.#died.signal).finally(() => app.close());
+  }
+
+  /** A live run may end only for a newer version. A command may give up, so long as it says why. */
+  #judge(error) {
+    if (!this.isAlive) return;
+    this.world.say(`${this.pid} ended: ${error.message}`);
+    const isClear = error instanceof ContinuumError && error.kind !== "bug" && error.kind !== "damaged";
+    if (error instanceof SupersededError || (isClear && (this.command || !this.isOpen))) return;
+    this.world.fail(error);
+  }
+}

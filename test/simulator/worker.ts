@@ -1,0 +1,39 @@
+// Plays the seeds that it is given, and prints each outcome as a line of JSON. `launch.ts` starts it.
+import { writeSync } from "node:fs";
+import { DuckDBConnection } from "@duckdb/node-api";
+// Loaded now, since a first load in the middle of a seed would take turns that a replay's doesn't.
+import "apache-arrow";
+import "better-sqlite3";
+import { scenarioOf } from "./scenario.ts";
+import { simulate } from "./simulate.ts";
+
+// Whether an interrupt comes in time is up to the system's scheduler. The next statement sees the signal anyway.
+DuckDBConnection.prototype.interrupt = () => {};
+
+const { seeds, scratch, trace, everyWrite } = JSON.parse(process.argv[2]);
+const play = async (seed, scenario, name = String(seed)) => {
+  if (trace) console.error(JSON.stringify({ ...scenario, steps: undefined }));
+  const outcome = await simulate(scenario, seed, scratch, trace ? console.error : undefined);
+  writeSync(1, `${JSON.stringify({ seed, name, ...outcome })}\n`);
+  return outcome;
+};
+
+for (const { from, to, step } of seeds) {
+  for (let seed = from; seed < to; seed += step) {
+    const scenario = scenarioOf(seed);
+    if (!everyWrite) {
+      await play(seed, scenario);
+      continue;
+    }
+    const withOnly = (upsets) => ({
+      ...scenario,
+      steps: scenario.steps.map((each, at) => ({ ...each, restarts: true, upsets: at === 0 ? upsets : [] })),
+    });
+    for (const fault of ["crash before", "crash after"]) {
+      for (let [writes, struck] = [0, true]; struck; writes++) {
+        const upset = { kind: "write fault", runner: 0, fault, writes };
+        struck = (await play(seed, withOnly([upset]), `${seed}, ${fault} write ${writes}`)).counts[fault] > 0;
+      }
+    }
+  }
+}

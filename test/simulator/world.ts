@@ -1,0 +1,93 @@
+import { createHash } from "node:crypto";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { embeddedLog, folder, job, sqlite } from "continuum-pipeline";
+import { Snapshot } from "../../core/catalog/snapshot.ts";
+import { streamsOf as streamsIn } from "../../core/plan/step.ts";
+import { planOf, streamsOf } from "../laws/plan-twins.ts";
+import { checkWrite } from "./commit-rules.ts";
+import { FaultyLog } from "./faulty-log.ts";
+import { Random } from "./random.ts";
+import { partitions } from "./scenario.ts";
+import { sinks } from "./sinks.ts";
+import { VirtualTime } from "./virtual-time.ts";
+
+/** All that simulated processes share: time, the three tiers, the sink, and the record of what happened. */
+export class World {
+  time = new VirtualTime();
+  processes = [];
+  /** When each trouble of the store or the catalog ends. */
+  troubledUntil = {};
+  /** How often each notable thing happened. */
+  counts = {};
+  writes = 0;
+  snapshot = new Snapshot(0, new Map());
+  failure;
+  #digest = createHash("sha256");
+
+  constructor(scenario, seed, root, say = (_line) => {}) {
+    const streams = streamsOf(scenario, scenario.streamOptions);
+    Object.assign(this, { scenario, root, random: new Random(~seed), sink: sinks[scenario.sink]?.() });
+    this.say = (line) => say(`${String(this.time.elapsed).padStart(7)} ${line}`);
+    this.twins = [scenario.recipe, [...scenario.recipe, { op: "extend" }]].map((recipe) =>
+      planOf(recipe, streams, scenario.scale[1]),
+    );
+    this.streams = streams.filter(({ spec }) => streamsIn(this.jobOf(0).spec.plan).includes(spec));
+  }
+
+  async connect() {
+    const context = { root: this.root, directory: this.root, clock: this.time };
+    this.catalog = await sqlite().connect(context);
+    this.store = await folder().connect(context);
+    this.realLog = await embeddedLog({ partitions }).connect(context);
+    this.log = new FaultyLog(this.realLog, this.time);
+    for (const { name } of this.streams) await this.log.create(name);
+  }
+
+  jobOf(version, sink) {
+    return job("subject", this.twins[version].flow, { onChange: this.scenario.onChange, sinks: sink ? [sink] : [] });
+  }
+
+  timeOf(tick) {
+    return this.scenario.scale[0] + tick * this.scenario.scale[1];
+  }
+
+  count(what) {
+    this.counts[what] = (this.counts[what] ?? 0) + 1;
+  }
+
+  fail(error) {
+    this.failure ??= error;
+  }
+
+  async afterWrite(writer, what) {
+    const changes = await this.catalog.changesSince(this.snapshot.stamp);
+    const before = this.snapshot;
+    this.snapshot = before.after(changes);
+    const entries = changes.entries.map(({ collection, id, body }) => `${body ? "" : "-"}${collection}:${id}`);
+    const line = `${writer.pid}: ${what} ${entries.join(" ")}`;
+    this.say(line);
+    this.#digest.update(`${this.time.elapsed} ${line}\n`);
+    try {
+      checkWrite(this, writer, before, this.snapshot);
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  /** Equal for two runs only if they made the same writes at the same moments. */
+  digest() {
+    return this.#digest.copy().digest("hex").slice(0, 16);
+  }
+
+  deleteCache(machine) {
+    rmSync(join(this.root, machine, "cache"), { recursive: true, force: true });
+  }
+
+  async close() {
+    for (const each of this.processes) each.crash();
+    await this.time.pass(600_000, () => this.processes.every(({ hasEnded }) => hasEnded));
+    await this.catalog.close();
+    await this.realLog.close();
+  }
+}
