@@ -11,6 +11,7 @@ import type { Connector } from "../core/ports/connector.ts";
 import type { Log } from "../core/ports/log.ts";
 import type { Store } from "../core/ports/store.ts";
 import { parseBytes } from "../core/schema/bytes.ts";
+import { type Duration, parsePositiveDuration } from "../core/time/duration.ts";
 
 export interface Config {
   readonly jobs?: readonly Job[];
@@ -28,6 +29,15 @@ export interface Config {
   readonly cache?: string | number;
   /** Threads for queries. By default, one for each core. */
   readonly threads?: number;
+  /** `idle` is how long a live view stays in memory after it was last asked about: 5 minutes by default. */
+  readonly views?: { readonly idle?: Duration };
+  /** For `serve` and `run --port`. */
+  readonly http?: {
+    /** With any, each request needs one as a bearer token. Without, only loopback can be listened on. */
+    readonly tokens?: { readonly [Role in "read" | "admin"]?: readonly (string | undefined)[] };
+    /** How long work may fail, or wait with no progress, before `/healthz` fails. 2 minutes by default. */
+    readonly stuckAfter?: Duration;
+  };
 }
 
 export interface Settings {
@@ -35,10 +45,15 @@ export interface Settings {
   readonly streams: readonly StreamSpec[];
   readonly memoryBytes: number;
   readonly cacheBytes: number;
+  readonly viewIdleMs: number;
+  readonly stuckMs: number;
+  readonly tokens: NonNullable<NonNullable<Config["http"]>["tokens"]>;
 }
 
 const connector = (kind: string): z.ZodType => z.looseObject({ kind: z.literal(kind) }).optional();
 const bytes = z.union([z.string(), z.number()]).optional();
+// One that is unset is refused only when it is served, so that other commands need no secrets.
+const tokens = z.array(z.string().optional()).optional();
 const shape = z.strictObject({
   jobs: z.array(z.instanceof(Job, { error: "expected a job made with job(name, flow)" })).optional(),
   streams: z.array(z.instanceof(Stream, { error: "expected a stream made with stream(name, options)" })).optional(),
@@ -49,6 +64,13 @@ const shape = z.strictObject({
   memory: bytes,
   cache: bytes,
   threads: z.int().min(1).optional(),
+  views: z.strictObject({ idle: z.string().optional() }).optional(),
+  http: z
+    .strictObject({
+      tokens: z.strictObject({ read: tokens, admin: tokens }).optional(),
+      stuckAfter: z.string().optional(),
+    })
+    .optional(),
 });
 
 /** Checks a project's config. It connects to nothing. */
@@ -77,6 +99,9 @@ export function settingsOf(config: Config): Settings {
       streams,
       memoryBytes: parseBytes(config.memory ?? limits.memoryBytesDefault, '"memory"'),
       cacheBytes: parseBytes(config.cache ?? limits.cacheBytesDefault, '"cache"'),
+      viewIdleMs: parsePositiveDuration(config.views?.idle ?? `${limits.viewIdleMsDefault}ms`, '"views.idle"'),
+      stuckMs: parsePositiveDuration(config.http?.stuckAfter ?? "2m", '"http.stuckAfter"'),
+      tokens: config.http?.tokens ?? {},
     };
   });
 }

@@ -8,6 +8,7 @@ import type { InputRow } from "../core/schema/column.ts";
 import type { Row } from "../core/schema/values.ts";
 import type { Duration } from "../core/time/duration.ts";
 import type { Bounds, Instant } from "../core/time/instant.ts";
+import type { ViewRequest } from "../core/views/view-request.ts";
 
 /** A stream or job, or its name. */
 export type Named = string | { readonly name: string };
@@ -45,6 +46,8 @@ export interface JoinsOptions extends Bounds {
   /** Tell this key's story: a value for each key column. */
   readonly key?: unknown;
   readonly summary?: boolean | undefined;
+  /** With `summary`: also count each state in this many equal stretches of time. */
+  readonly buckets?: number | undefined;
   /** Records in a page: 100 by default. */
   readonly limit?: number | undefined;
   readonly after?: string | undefined;
@@ -63,6 +66,41 @@ export interface IngestOptions extends AppendOptions, WorkOptions {
   readonly again?: boolean | undefined;
   /** What begins a fraction in CSV, for a file whose numbers leave doubt. */
   readonly decimal?: "point" | "comma" | undefined;
+}
+
+export interface ReadAllOptions {
+  /** The cursor of an earlier page. With neither this nor `from`, the feed begins at the start. */
+  readonly after?: string | undefined;
+  /** Begin with the records that were committed to the catalog at this time, or a little before. */
+  readonly from?: Instant | undefined;
+  /** Records in the page: 1,000 by default. */
+  readonly limit?: number | undefined;
+  /** By default, all. */
+  readonly streams?: readonly Named[] | undefined;
+  /** How long to wait if there is nothing new, up to 30 s. */
+  readonly wait?: Duration | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
+export interface View {
+  /** The same for all requests that mean the same. */
+  readonly id: string;
+  /** Its rows, with all that has been read so far. */
+  snapshot(): Promise<Reports.ViewSnapshot>;
+  /** A snapshot now, and another after each change, until `signal` aborts. A slow reader skips to the latest. */
+  updates(options?: { readonly signal?: AbortSignal | undefined }): AsyncIterable<Reports.ViewSnapshot>;
+}
+
+export interface ServeOptions {
+  /** Zero takes any free port. */
+  readonly port: number;
+  /** By default 127.0.0.1. Any address but loopback needs `http.tokens` in the config. */
+  readonly host?: string | undefined;
+}
+
+export interface Server {
+  readonly url: string;
+  close(): Promise<void>;
 }
 
 /** An open project. Everything that a command does, it does through this. */
@@ -120,6 +158,12 @@ export interface Continuum {
   backup(file: string, options?: { readonly keep?: Duration | undefined }): Promise<BackupReport>;
   /** Fills an empty catalog from a backup and the segments archived since, or with no file, from segments alone. */
   restore(file?: string, options?: WorkOptions): Promise<RestoreReport>;
+  /** A page of the global log: every stream's records as one feed, through both tiers. */
+  readAll(options?: ReadAllOptions): Promise<Reports.FeedPage>;
+  /** Starts or finds a live view, by its request or its id. It follows what a `run` reads. */
+  view(request: ViewRequest | string): Promise<View>;
+  /** Serves the console and the HTTP API until it or the project is closed. It reads no log: `run` does that. */
+  serve(options: ServeOptions): Promise<Server>;
   /** Stops any run, and lets go of every connection. */
   close(): Promise<void>;
 }

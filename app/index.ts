@@ -43,6 +43,7 @@ export type * from "../core/reports/reports.ts";
 export { type Column, type Decimal, type InputRow, type Json, t } from "../core/schema/column.ts";
 export type { Duration } from "../core/time/duration.ts";
 export type { Instant } from "../core/time/instant.ts";
+export type { ViewAggregate, ViewCondition, ViewRequest } from "../core/views/view-request.ts";
 export { type Config, defineConfig } from "./config.ts";
 export type * from "./continuum.ts";
 export { open } from "./open.ts";

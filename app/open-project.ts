@@ -2,11 +2,13 @@ import { setMaxListeners } from "node:events";
 import { Workspace } from "../core/engine/evaluate/workspace.ts";
 import { persist } from "../core/engine/run/persist.ts";
 import type { Project } from "../core/engine/run/run.ts";
-import { invalid } from "../core/errors.ts";
+import { invalid, NotFoundError } from "../core/errors.ts";
+import { Feed } from "../core/feed/feed.ts";
 import type { JobSpec } from "../core/plan/job.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { Runtime } from "../core/runtime.ts";
 import { Task } from "../core/task.ts";
+import { Views } from "../core/views/views.ts";
 import type { Settings } from "./config.ts";
 import type { Named } from "./continuum.ts";
 
@@ -15,12 +17,19 @@ export class OpenProject implements Project {
   readonly runtime: Runtime;
   readonly jobs: readonly JobSpec[];
   readonly streams: readonly StreamSpec[];
+  readonly settings: Settings;
+  readonly views: Views;
+  readonly #feed: Feed;
   readonly #closeRuntime: () => Promise<void>;
   readonly #closing = new AbortController();
   readonly #working = new Set<Promise<unknown>>();
   readonly #workspaces = new Map<JobSpec, Workspace>();
 
-  constructor(runtime: Runtime & { close(): Promise<void> }, { jobs, streams }: Settings) {
+  constructor(runtime: Runtime & { close(): Promise<void> }, settings: Settings) {
+    const { jobs, streams } = settings;
+    this.settings = settings;
+    this.views = new Views(runtime, (name) => this.stream(name), settings.viewIdleMs);
+    this.#feed = new Feed(streams);
     this.runtime = runtime;
     this.jobs = jobs;
     this.streams = streams;
@@ -38,6 +47,11 @@ export class OpenProject implements Project {
 
   source(named: Named): JobSpec | StreamSpec {
     return find([...this.jobs, ...this.streams], named, "job or stream");
+  }
+
+  /** By default, of every stream. */
+  feedOf(streams: readonly Named[] | undefined): Feed {
+    return streams ? new Feed([...new Set(streams.map((named) => this.stream(named)))]) : this.#feed;
   }
 
   workspaceOf(job: JobSpec): Workspace {
@@ -66,6 +80,7 @@ export class OpenProject implements Project {
 
   async close(): Promise<void> {
     this.#closing.abort();
+    await this.views.close();
     await Promise.allSettled(this.#working);
     for (const workspace of this.#workspaces.values()) workspace.close();
     await this.#closeRuntime();
@@ -76,7 +91,7 @@ function find<T extends { readonly name: string }>(all: readonly T[], named: Nam
   const name = typeof named === "string" ? named : named?.name;
   const found = all.find((candidate) => candidate.name === name);
   if (found) return found;
-  throw invalid(
+  throw new NotFoundError(
     `The config has no ${kind} called "${name}".`,
     all.length > 0 ? `It has: ${all.map((candidate) => candidate.name).join(", ")}.` : "Add it there.",
   );

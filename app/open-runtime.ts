@@ -5,6 +5,7 @@ import { nodeHost } from "../connectors/node-host/node-host.ts";
 import { sqlite } from "../connectors/sqlite/sqlite.ts";
 import { openStateCache } from "../connectors/sqlite/state-cache.ts";
 import { systemClock } from "../connectors/system-clock/system-clock.ts";
+import { Activity } from "../core/activity.ts";
 import { Catalog } from "../core/catalog/catalog.ts";
 import { ContinuumError, messageOf } from "../core/errors.ts";
 import { MemoryBudget } from "../core/memory-budget.ts";
@@ -33,7 +34,7 @@ const quietLogger: Logger = { debug() {}, info() {}, warn: toStandardError, erro
 /** Wires connectors to core. */
 export async function openRuntime(
   config: Config,
-  settings: Settings,
+  settings: Pick<Settings, "memoryBytes" | "cacheBytes">,
   options: OpenOptions,
   host: Host = nodeHost,
 ): Promise<Runtime & { close(): Promise<void> }> {
@@ -80,6 +81,7 @@ export async function openRuntime(
     };
     return {
       ...context,
+      activity: new Activity(),
       catalog,
       store,
       files,

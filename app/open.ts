@@ -5,6 +5,7 @@ import { type OpenOptions, openRuntime } from "./open-runtime.ts";
 import { actions } from "./operations/actions.ts";
 import { ingestion } from "./operations/ingest.ts";
 import { inspections } from "./operations/inspections.ts";
+import { live } from "./operations/live.ts";
 import { maintenance } from "./operations/maintenance.ts";
 import { queries } from "./operations/queries.ts";
 
@@ -15,12 +16,15 @@ export async function open(config: Config, options: OpenOptions = {}): Promise<C
 }
 
 export function operationsOf(project: OpenProject): Continuum {
-  return {
+  const continuum: Continuum = {
     ...actions(project),
     ...ingestion(project),
     ...queries(project),
     ...inspections(project),
     ...maintenance(project),
+    ...live(project),
+    serve: async (options) => (await import("./http/serve.ts")).serve(project, continuum, options),
     close: () => project.close(),
   };
+  return continuum;
 }

@@ -24,6 +24,13 @@ export class ContinuumError extends Error {
   }
 }
 
+/** A name that nothing has. */
+export class NotFoundError extends ContinuumError {
+  constructor(problem: string, remedy: string) {
+    super("invalid", { problem, remedy });
+  }
+}
+
 export function invalid(problem: string, remedy: string): ContinuumError {
   return new ContinuumError("invalid", { problem, remedy });
 }

@@ -57,6 +57,8 @@ export const limits = {
   timeBucketsMax: 24,
   /** Batches stay apart this long, so that jobs see exactly which times are new. Then they merge. */
   batchMergeAgeMs: 10 * second,
+  /** Offsets that a merged batch keeps to say when its parts were read. Past it the closest in time merge. */
+  readMarkOffsetsMax: 64,
   /** Unread holes in a partition. Past it the oldest merge, which only widens their assumed times. */
   unreadHolesMax: 64,
   /** Changes of input kept apart in a stream's entry. Past it the oldest merge. */
@@ -109,6 +111,28 @@ export const limits = {
   deliveryRowsMax: 200_000,
   /** State entries buffered in memory before they go to disk. */
   stateEntriesBuffered: 20_000,
+
+  /** Records in a page of the global log, and the streams that it queries for them. */
+  feedRecordsDefault: 1000,
+  feedRecordsMax: 10_000,
+  feedQueriesMax: 32,
+  /** A page of rows or records ends once its values pass this. */
+  pageBytesMax: 8 * MiB,
+  /** How long a reader of the global log may wait for news. */
+  feedWaitMsMax: 30 * second,
+
+  /** Views in one process's memory, and in the catalog, where the one unasked for longest gives way. */
+  liveViewsMax: 256,
+  savedViewsMax: 1024,
+  /** A snapshot is held in memory and sent whole, so it has only the newest rows. */
+  viewRowsMax: 5000,
+  viewBytesMax: MiB,
+  viewEveryMs: 100,
+  viewIdleMsDefault: 5 * minute,
+  /** A saved view is deleted when nobody has asked about it for this long. */
+  viewKeepMs: 30 * 24 * hour,
+  /** How long a snapshot waits for its view to catch up, before it is given as `stale`. */
+  viewWaitMsMax: 20 * second,
 
   leaseMs: 15 * second,
   /** How long a re-run may hold back live results while it works out what its sinks must be told. */

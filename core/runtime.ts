@@ -1,3 +1,4 @@
+import type { Activity } from "./activity.ts";
 import type { Catalog } from "./catalog/catalog.ts";
 import type { MemoryBudget } from "./memory-budget.ts";
 import type { StreamSpec } from "./plan/stream-spec.ts";
@@ -12,6 +13,7 @@ import type { FreshRecords } from "./tiers/fresh-records.ts";
 
 /** An open project: its ports, and the caches that its process shares. */
 export interface Runtime extends ConnectContext {
+  readonly activity: Activity;
   readonly catalog: Catalog;
   readonly store: Store;
   readonly database: Database;

@@ -14,6 +14,7 @@ import { addRestore } from "./commands/restore.ts";
 import { addRun } from "./commands/run.ts";
 import { addState } from "./commands/state.ts";
 import { addStatus } from "./commands/status.ts";
+import { addTail } from "./commands/tail.ts";
 import { addVerify } from "./commands/verify.ts";
 import type { Invocation } from "./invocation.ts";
 
@@ -23,6 +24,7 @@ export const commands: readonly ((program: Command, cli: Invocation) => void)[] 
   addIngest,
   addRun,
   addQuery,
+  addTail,
   addStatus,
   addCatalog,
   addJoins,

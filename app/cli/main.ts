@@ -1,10 +1,10 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from "commander";
+import { readManifest } from "../own-package.ts";
 import { commands } from "./commands.ts";
 import { describeFailure } from "./failure.ts";
 import { Invocation } from "./invocation.ts";
 import { logLevels } from "./output/logger.ts";
-import { readManifest } from "./own-package.ts";
 
 const footer = `
 A time is ISO 8601 (UTC unless it has an offset), "now" or "now-2h". Ranges include --from and not --to.

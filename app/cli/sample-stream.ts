@@ -25,8 +25,6 @@ export async function sampleStream(
   const directory = await mkdtemp(join(tmpdir(), "continuum-sample-"));
   try {
     const settings = {
-      jobs: [],
-      streams: [],
       memoryBytes: limits.memoryBytesDefault,
       cacheBytes: limits.cacheBytesDefault,
     };

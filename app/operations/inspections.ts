@@ -64,7 +64,9 @@ export function inspections(
     joins: (named, options = {}) =>
       project.task("inspecting joins", undefined, async (task) => {
         const job = project.job(named);
-        const { join, side, state, key, limit = 100, after } = options;
+        const { join, side, state, key, limit = 100, after, buckets } = options;
+        if (buckets !== undefined && !(Number.isInteger(buckets) && buckets >= 1 && buckets <= 1000))
+          throw invalid(`"buckets" is ${buckets}.`, "Give a whole number from 1 to 1000.");
         checkLimit(limit);
         checkChoice(side, "side", ["left", "right"]);
         checkChoice(state, "state", ["matched", "pending", "expired"]);
@@ -74,7 +76,7 @@ export function inspections(
         const evaluation = await inspection(task, job);
         if (options.summary) {
           const joins: JoinSummary[] = [];
-          for (const step of steps) joins.push(await joinSummary(evaluation, step, times));
+          for (const step of steps) joins.push(await joinSummary(evaluation, step, times, buckets));
           return { joins };
         }
         if (key === undefined)

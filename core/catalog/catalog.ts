@@ -50,16 +50,21 @@ export class Catalog {
     });
   }
 
-  /** Resolves once this process has seen a commit after `stamp`, or when `timeout` does. */
-  async changed(stamp: number, timeout: (signal: AbortSignal) => Promise<void>, signal?: AbortSignal): Promise<void> {
-    if (this.#latest.stamp !== stamp || signal?.aborted) return;
+  /** Resolves once this process has seen a snapshot that `isNews`, or when `timeout` does. */
+  async changed(
+    isNews: (snapshot: Snapshot) => boolean,
+    timeout: (signal: AbortSignal) => Promise<void>,
+    signal?: AbortSignal,
+  ): Promise<void> {
+    if (isNews(this.#latest) || signal?.aborted) return;
     const woken = new AbortController();
     const wake = (): void => woken.abort();
-    this.#watchers.add(wake);
+    const watcher = (): void => void (isNews(this.#latest) && wake());
+    this.#watchers.add(watcher);
     signal?.addEventListener("abort", wake);
     await timeout(woken.signal);
     signal?.removeEventListener("abort", wake);
-    this.#watchers.delete(wake);
+    this.#watchers.delete(watcher);
   }
 
   #adopt(snapshot: Snapshot): Snapshot {

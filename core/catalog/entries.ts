@@ -26,6 +26,7 @@ export interface Entries {
   readonly outbox: OutboxEntry;
   /** Owned. */
   readonly sink: SinkEntry;
+  readonly view: ViewEntry;
   readonly lease: Lease;
   readonly upload: Upload;
   readonly garbage: Garbage;
@@ -69,8 +70,16 @@ export interface Batch extends Counts {
   /** The lowest and highest stamps at which its spans were read. */
   readonly readFrom: number;
   readonly readTo: number;
+  /** For one that was merged: when its parts were read, oldest first. */
+  readonly reads?: readonly ReadMark[] | undefined;
   /** The fingerprint of the columns and format that decoded it. */
   readonly decoder: string;
+}
+
+/** Some spans that had been read by a stamp, by the lowest offset in each partition. */
+export interface ReadMark {
+  readonly stamp: number;
+  readonly firsts: Readonly<Record<Lane, number>>;
 }
 
 export interface Segment extends Batch {
@@ -211,6 +220,27 @@ export interface SinkEntry {
   readonly name: string;
   readonly cursor: SinkCursor;
   readonly failure?: { readonly since: number; readonly message: string } | undefined;
+}
+
+/** A live view. Its results are those of the job that `viewJobName` names. */
+export interface ViewEntry {
+  readonly id: string;
+  /** As it was first asked for, with its times fixed. */
+  readonly request: unknown;
+  /** When it was last asked about, to within an hour or so. */
+  readonly askedAt: number;
+  /** What it held in memory when it was last dropped from there. */
+  readonly saved: readonly SavedRows[];
+}
+
+/** The rows that one step held. */
+export interface SavedRows {
+  readonly path: string;
+  /** Each column's type in DuckDB, since Parquet can't hold all of them. */
+  readonly types: Readonly<Record<string, string>>;
+  /** Which records the rows at each time include. */
+  readonly pieces: readonly { readonly times: Ranges; readonly coverage: Coverage }[];
+  readonly file: StoredFile | InlineFile;
 }
 
 export interface Lease {

@@ -27,7 +27,11 @@ export function retireFile(draft: Draft, file: AnyFile): void {
 export function listedFiles(snapshot: Snapshot): StoredFile[] {
   const segments = snapshot.ids("stream").flatMap((stream) => snapshot.all("segment", stream));
   const results = snapshot.ids("job").flatMap((job) => [...snapshot.all("layer", job), ...snapshot.all("outbox", job)]);
-  return [...segments.flatMap(({ file, raw }) => [file, raw]), ...results.map(({ file }) => file)].filter(isStored);
+  const saved = snapshot.all("view").flatMap((view) => view.saved);
+  return [
+    ...segments.flatMap(({ file, raw }) => [file, raw]),
+    ...[...results, ...saved].map(({ file }) => file),
+  ].filter(isStored);
 }
 
 export function schemaId(schema: Schema): string {

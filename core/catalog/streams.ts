@@ -3,6 +3,7 @@ import { coarsen, coarsenRanges } from "../time/buckets.ts";
 import { allTime, type Range, type Ranges, subtract, union } from "../time/ranges.ts";
 import type { Batch, Counts, Coverage, Hole, Source, StreamEntry } from "./entries.ts";
 import { isEmpty, lanesOf, type Offsets, offsetsOf, offsetsOverlap, subtractOffsets, unionOffsets } from "./offsets.ts";
+import { mergeReadMarks } from "./read-marks.ts";
 import type { Draft, Snapshot } from "./snapshot.ts";
 
 const noCounts: Counts = { accepted: 0, rejected: 0, tombstones: 0 };
@@ -57,6 +58,7 @@ export function mergeBatches(id: string, batches: readonly Batch[]): Batch {
     bytes: batches.reduce((sum, batch) => sum + batch.bytes, 0),
     readFrom: Math.min(...batches.map((batch) => batch.readFrom)),
     readTo: Math.max(...batches.map((batch) => batch.readTo)),
+    reads: mergeReadMarks(batches),
     decoder: batches[0]?.decoder ?? "",
   };
 }

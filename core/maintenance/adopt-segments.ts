@@ -90,7 +90,7 @@ function inOrder(known: readonly Source[], all: readonly Source[]): Source[] {
 export function adopt(draft: Draft, adoption: Adoption): void {
   const { stream, added, replaced } = adoption;
   if (added.length === 0) return;
-  const stamps = { readFrom: draft.stamp, readTo: draft.stamp };
+  const stamps = { readFrom: draft.stamp, readTo: draft.stamp, reads: undefined };
   const archived = unionOffsets(added.map(({ segment }) => segment.offsets));
   for (const segment of replaced) retireSegment(draft, stream.name, segment);
   for (const batch of draft.all("read", stream.name).filter(({ offsets }) => offsetsOverlap(offsets, archived))) {

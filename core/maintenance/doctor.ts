@@ -5,7 +5,6 @@ import { limits } from "../limits.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
 import { Task } from "../task.ts";
-import { Spool } from "../tiers/spool.ts";
 import { formatDuration } from "../time/duration.ts";
 import type { DoctorReport } from "./reports.ts";
 
@@ -83,7 +82,7 @@ async function checkTopic(runtime: Runtime, stream: StreamSpec, signal: AbortSig
     // Describing a topic and reading it are separate permissions.
     const last = { from: state.stable - 1, to: state.stable };
     if (last.from >= state.start)
-      await log.read({ topic: stream.topic, topicId: topic.id, partition, ...last, signal }, new Spool(1));
+      await log.read({ topic: stream.topic, topicId: topic.id, partition, ...last, signal }, { full: false, add() {} });
     offsets += state.end - state.start;
   }
   return `Topic "${stream.topic}" in ${log.label} can be read. Partitions: ${topic.partitions.length}; offsets: ${offsets}.`;

@@ -1,8 +1,8 @@
-import type { Snapshot } from "../catalog/snapshot.ts";
 import type { Segment } from "../catalog/entries.ts";
 import { unguarded } from "../catalog/leases.ts";
 import { retireFile } from "../catalog/objects.ts";
 import { intersectOffsets, isEmpty, offsetsOf } from "../catalog/offsets.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
 import { mergeBatches, streamIn, updateStream } from "../catalog/streams.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";

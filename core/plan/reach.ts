@@ -1,5 +1,16 @@
-import { allTime, hull, overlaps, type Range, type Ranges, stretch, union, widen } from "../time/ranges.ts";
-import { type Grouping, inputsOf, type Step } from "./step.ts";
+import {
+  allTime,
+  hull,
+  intersect,
+  overlaps,
+  type Range,
+  type Ranges,
+  since,
+  stretch,
+  union,
+  widen,
+} from "../time/ranges.ts";
+import { type Grouping, inputsOf, type ScanStep, type Step } from "./step.ts";
 import { cellAt, wholeCells } from "./windows.ts";
 
 /**
@@ -26,7 +37,7 @@ export function affectedBy(step: Step, times: StreamTimes, options: AffectedOpti
   const of = (input: Step): Ranges => affectedBy(input, times, options);
   switch (step.kind) {
     case "scan":
-      return times(step.stream.name);
+      return scanned(step, times(step.stream.name));
     case "where":
     case "select":
     case "call":
@@ -43,6 +54,10 @@ export function affectedBy(step: Step, times: StreamTimes, options: AffectedOpti
     case "process":
       return options.savedState ? [] : widen(of(step.input), 0, allTime.to - allTime.from);
   }
+}
+
+export function scanned(step: ScanStep, times: Ranges): Ranges {
+  return step.since === undefined ? times : intersect(times, since(step.since));
 }
 
 function windowsAffected({ window }: Grouping, input: Ranges, extents: Extents): Ranges {
@@ -96,7 +111,7 @@ export function windowInput({ window }: Grouping, output: Ranges, extents: Exten
 
 /** The times of each stream that a plan's rows in `output` depend on. */
 export function reachOf(step: Step, output: Ranges, extents: Extents): ReadonlyMap<string, Ranges> {
-  if (step.kind === "scan") return new Map([[step.stream.name, output]]);
+  if (step.kind === "scan") return new Map([[step.stream.name, scanned(step, output)]]);
   const reach = new Map<string, Ranges>();
   const times = inputTimes(step, output, extents);
   for (const [at, input] of inputsOf(step).entries()) {

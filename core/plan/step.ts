@@ -32,6 +32,8 @@ interface Unary extends Shape {
 export interface ScanStep extends Shape {
   readonly kind: "scan";
   readonly stream: StreamSpec;
+  /** Records before this time are left out, and so never read. */
+  readonly since?: number;
 }
 
 export interface WhereStep extends Unary {

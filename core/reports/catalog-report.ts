@@ -37,11 +37,11 @@ function holesOf(entry: StreamEntry, range: Range): HoleReport[] {
 }
 
 /** Which tier holds which times. Ranges that reach into `range` are shown whole, so that their rows are exact. */
-export function catalogReport(snapshot: Snapshot, stream: string, range: Range): CatalogReport {
+export function catalogReport(snapshot: Snapshot, stream: string, range: Range, gapMs = shownGapMs): CatalogReport {
   const bucketsOf = (batches: readonly Batch[]): Bucket[] =>
     joinBuckets(
       batches.flatMap((batch) => batch.times),
-      shownGapMs,
+      gapMs,
     );
   const [archive, log] = [bucketsOf(snapshot.all("segment", stream)), bucketsOf(snapshot.all("read", stream))];
   const ranges: (Bucket & { tier: CatalogReport["ranges"][number]["tier"] })[] = [];

@@ -1,13 +1,22 @@
 import type { Evaluation } from "../engine/evaluate/evaluation.ts";
+import { jobIn } from "../engine/refresh/slices.ts";
+import { extentOf, inputStatus } from "../engine/status.ts";
 import type { JoinStep } from "../plan/step.ts";
-import type { Ranges } from "../time/ranges.ts";
+import { micros } from "../sql/text.ts";
+import { formatRange } from "../time/instant.ts";
+import { hull, intersect, type Ranges, union, widen } from "../time/ranges.ts";
 import { joinRecord, recordColumns, type Side, sidesOf, statesOf } from "./join-states.ts";
 import type { JoinSummary, SideSummary } from "./reports.ts";
 
-export async function joinSummary(evaluation: Evaluation, step: JoinStep, times: Ranges): Promise<JoinSummary> {
+export async function joinSummary(
+  evaluation: Evaluation,
+  step: JoinStep,
+  times: Ranges,
+  buckets?: number,
+): Promise<JoinSummary> {
   const [left, right] = sidesOf(step);
-  const { delayMs, ...own } = await sideSummary(evaluation, left, times);
-  const { delayMs: _, ...other } = await sideSummary(evaluation, right, times);
+  const { delayMs, ...own } = await sideSummary(evaluation, left, times, buckets);
+  const { delayMs: _, ...other } = await sideSummary(evaluation, right, times, buckets);
   return { name: step.name, left: own, right: other, delayMs };
 }
 
@@ -15,6 +24,7 @@ async function sideSummary(
   evaluation: Evaluation,
   side: Side,
   times: Ranges,
+  buckets: number | undefined,
 ): Promise<SideSummary & Pick<JoinSummary, "delayMs">> {
   const { task, snapshot } = evaluation;
   const counts = [
@@ -55,6 +65,38 @@ async function sideSummary(
     reasons: { gap, unread, stalled, waiting },
     matchRate: total === 0 ? null : matched / total,
     oldestPending: first ? joinRecord(snapshot, side, first) : null,
+    ...(buckets !== undefined && { timeline: await timelineOf(evaluation, side, times, buckets) }),
     delayMs: matched === 0 ? null : { min, p50, p90, p99, max },
   };
+}
+
+async function timelineOf(
+  evaluation: Evaluation,
+  side: Side,
+  times: Ranges,
+  buckets: number,
+): Promise<NonNullable<SideSummary["timeline"]>> {
+  const { task, snapshot, job } = evaluation;
+  const [whole] = hull(intersect(times, extentOf(snapshot, side.own, jobIn(snapshot, job))));
+  if (!whole) return [];
+  const width = Math.ceil((whole.to - whole.from) / buckets);
+  const counts = ["matched", "pending", "expired"].map((state) => `count(*) FILTER (_state = '${state}')`);
+  const rows = await task.sql.numbers(`SELECT (_time - ${micros(whole.from)}) // ${micros(width)}, ${counts}
+    FROM ${await statesOf(evaluation, side, [whole])} GROUP BY 1 ORDER BY 1`);
+  return rows.map(([at = 0, matched = 0, pending = 0, expired = 0]) => ({
+    ...formatRange({ from: whole.from + at * width, to: whole.from + (at + 1) * width }),
+    matched,
+    pending,
+    expired,
+  }));
+}
+
+/** One side's pending records by reason. It reads only the times at which any can be. */
+export async function pendingMatches(evaluation: Evaluation, side: Side): Promise<Map<string, number>> {
+  const { gap, partial, provisional } = inputStatus(evaluation.snapshot, side.other, evaluation.sessions.extents);
+  const states = await statesOf(evaluation, side, widen(union(gap, partial, provisional), side.afterMs, side.beforeMs));
+  const rows = await evaluation.task.sql.rows(
+    `SELECT _reason, count(*) FROM ${states} WHERE _state = 'pending' GROUP BY 1`,
+  );
+  return new Map(rows.map(([reason, count]) => [String(reason), Number(count)]));
 }

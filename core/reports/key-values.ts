@@ -23,7 +23,8 @@ export function keyValues(columns: Schema, keys: readonly string[], given: unkno
   });
 }
 
-function literalOf(given: unknown, type: DataType, name: string): ExprNode {
+/** A value that a user gave for a column, as that column's type. */
+export function literalOf(given: unknown, type: DataType, name: string): ExprNode {
   const isNumber =
     (type.kind === "int" || type.kind === "float") &&
     typeof given === "string" &&

@@ -37,7 +37,7 @@ export class IncompleteError extends ContinuumError {
   }
 }
 
-function planOf(source: Source): Step {
+export function planOf(source: Source): Step {
   return "plan" in source ? source.plan : { kind: "scan", stream: source, columns: source.columns };
 }
 
@@ -55,12 +55,13 @@ export function checkLimit(limit: number | undefined): void {
 }
 
 /** A job's rows or a stream's records, in order and with their status, from one snapshot. */
-export async function queryRows(
-  task: Task,
-  source: Source,
-  { range, requireComplete, limit }: Query,
-): Promise<Relation> {
-  checkLimit(limit);
+export async function queryRows(task: Task, source: Source, query: Query): Promise<Relation> {
+  checkLimit(query.limit);
+  return `(SELECT * EXCLUDE (_time) FROM ${await rowsWithStatus(task, source, query)} ORDER BY _time, _id LIMIT ${query.limit ?? "NULL"})`;
+}
+
+/** The same in no order, with `_time` last. */
+export async function rowsWithStatus(task: Task, source: Source, { range, requireComplete }: Query): Promise<Relation> {
   const snapshot = await task.snapshot();
   const plan = planOf(source);
   const status = "plan" in source ? jobStatus(snapshot, source) : streamStatus(snapshot, plan);
@@ -71,7 +72,7 @@ export async function queryRows(
     "plan" in source
       ? await readTable(task, snapshot, rowsTable(source), times)
       : await scan(task, snapshot, source, times, offsetsRead(streamIn(snapshot, source.name)));
-  return `(SELECT ${names(plan.columns)}, _id, ${statusSql(status)} AS _status FROM ${rows} ORDER BY _time, _id LIMIT ${limit ?? "NULL"})`;
+  return `(SELECT ${names(plan.columns)}, _id, ${statusSql(status)} AS _status, _time FROM ${rows})`;
 }
 
 /** An open end means as far as there are records, though a hole counts wherever it is. */

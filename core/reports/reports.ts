@@ -1,4 +1,4 @@
-import type { Status } from "../ports/sink.ts";
+import type { ResultRow, Status } from "../ports/sink.ts";
 
 /** Reports are plain JSON. A time is ISO 8601, and an offset is text. Ranges are half-open. */
 export interface TimeRange {
@@ -166,6 +166,8 @@ export interface SideSummary extends Readonly<Record<MatchState, number>> {
   /** Matched records as a share of all. Null with none. */
   readonly matchRate: number | null;
   readonly oldestPending: JoinRecord | null;
+  /** With `buckets`: the counts in equal stretches of time. Those with no record are left out. */
+  readonly timeline?: readonly (TimeRange & Readonly<Record<MatchState, number>>)[];
 }
 
 export interface JoinRecord {
@@ -202,4 +204,30 @@ export interface JoinsReport {
   readonly records?: readonly (JoinRecord | KeyRecord)[];
   /** Pass it as `after` for the next page. */
   readonly next?: string | null;
+}
+
+/** A page of the global log. */
+export interface FeedPage {
+  /** Each partition's come in the order of their offsets. */
+  readonly records: readonly (Position & { readonly value: Readonly<Record<string, unknown>> })[];
+  /** Offsets that the feed has just passed over, since no tier has their records. */
+  readonly holes: readonly FeedHole[];
+  /** Pass it as `after` to go on from here. */
+  readonly cursor: string;
+  /** Whether there is more to read at once. */
+  readonly more: boolean;
+}
+
+export interface FeedHole extends Omit<Position, "offset"> {
+  readonly kind: "lost" | "skipped" | "expired";
+  readonly fromOffset: string;
+  readonly toOffset: string;
+}
+
+export interface ViewSnapshot {
+  readonly rows: readonly ResultRow<Record<string, unknown>>[];
+  /** `stale` while it has yet to take in what has been read, and otherwise the worst status of its times. */
+  readonly status: Status;
+  /** Whether older rows have been left out. */
+  readonly truncated: boolean;
 }

@@ -1,6 +1,5 @@
 import type { StreamEntry } from "../catalog/entries.ts";
 import { parseLane, type Span } from "../catalog/offsets.ts";
-import { ContinuumError, messageOf } from "../errors.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
 import { parquet } from "../sql/text.ts";
@@ -29,7 +28,8 @@ export async function fetchSpans<S extends Span>(
   wanted: readonly S[],
 ): Promise<Fetched<S>> {
   const log = await task.runtime.logOf(stream);
-  const spool = new Spool(readBytesOf(task.runtime, stream));
+  const path = task.newPath();
+  const spool = new Spool(path, readBytesOf(task.runtime, stream));
   const spans: S[] = [];
   const gone: Span[] = [];
   for (const [piece, span] of wanted.entries()) {
@@ -46,8 +46,9 @@ export async function fetchSpans<S extends Span>(
     const values = wanted.map(({ lane }) => parseLane(lane)[part]);
     return new Set(values).size <= 1 ? `${values[0] ?? 0}::INTEGER` : `([${values}]::INTEGER[])[piece + 1]`;
   };
+  spool.finish();
   return {
-    messages: await spooled(task, spool, lookUp("source"), lookUp("partition")),
+    messages: spooled(path, lookUp("source"), lookUp("partition")),
     bytes: spool.bytes,
     spans,
     gone,
@@ -55,12 +56,7 @@ export async function fetchSpans<S extends Span>(
 }
 
 /** Hands a spool to DuckDB. `source` and `partition` are SQL, which may use the spool's `piece`. */
-export async function spooled(task: Task, spool: Spool, source: string, partition: string): Promise<Messages> {
-  const path = task.newPath();
-  await spool.write(path).catch((cause: unknown) => {
-    const problem = `Records can't be written to the cache: ${messageOf(cause)}.`;
-    throw new ContinuumError("unavailable", { problem, remedy: "Make room on the disk.", cause });
-  });
+function spooled(path: string, source: string, partition: string): Messages {
   const loggedAt = "CASE WHEN logged_at BETWEEN 0 AND 253402300799999 THEN make_timestamptz(logged_at * 1000) END";
   return `(SELECT ${source} AS _source, ${partition} AS _partition, "offset" AS _offset, ${loggedAt} AS "loggedAt", key, value, headers
     FROM ${parquet([path])})`;

@@ -19,7 +19,7 @@ import { positions } from "../sql/decode-sql.ts";
 import { inOffsets, recordId } from "../sql/offsets-sql.ts";
 import { emptyRows, ident, inRanges, names, parquet, type Relation, timestampOf, unionAll } from "../sql/text.ts";
 import type { Task } from "../task.ts";
-import { overlaps, type Ranges } from "../time/ranges.ts";
+import { allTime, overlaps, type Ranges } from "../time/ranges.ts";
 import { acceptedRows } from "./decode.ts";
 
 /**
@@ -33,6 +33,21 @@ export async function scan(
   times: Ranges,
   offsets: Offsets,
 ): Promise<Relation> {
+  const records = await recordsAt(task, snapshot, stream, offsets, times);
+  if (!records) return emptyRows(stream.columns);
+  const time = ident(stream.time);
+  return `(SELECT ${names(stream.columns)}, epoch_us(${time}) AS _time, ${recordId(stream.name)} AS _id
+    FROM ${records} WHERE ${inRanges(time, times, timestampOf)})`;
+}
+
+/** Records with their positions, from the batches that reach into `times`. Undefined if there are no such batches. */
+export async function recordsAt(
+  task: Task,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  offsets: Offsets,
+  times: Ranges = [allTime],
+): Promise<Relation | undefined> {
   const isWanted = (batch: Batch): boolean => overlaps(batch.times, times) && offsetsOverlap(batch.offsets, offsets);
   const segments = snapshot.all("segment", stream.name).filter(isWanted);
   const fresh = intersectOffsets(
@@ -46,10 +61,7 @@ export async function scan(
   );
   const parts = await segmentRows(task, snapshot, stream, segments, offsets);
   if (!isEmpty(fresh)) parts.push(acceptedRows(stream, await freshTable(task, snapshot, stream, fresh)));
-  if (parts.length === 0) return emptyRows(stream.columns);
-  const time = ident(stream.time);
-  return `(SELECT ${names(stream.columns)}, epoch_us(${time}) AS _time, ${recordId(stream.name)} AS _id
-    FROM ${unionAll(parts)} WHERE ${inRanges(time, times, timestampOf)})`;
+  return parts.length > 0 ? unionAll(parts) : undefined;
 }
 
 /** Segments' rows with today's columns and their positions, in as few scans as can be. */

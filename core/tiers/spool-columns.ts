@@ -20,6 +20,10 @@ export class PlainColumn {
     return this.bytes.subarray(0, this.length);
   }
 
+  clear(): void {
+    this.length = 0;
+  }
+
   addInt32(value: number): void {
     const at = this.extend(4);
     this.view.setInt32(at, value, true);
@@ -41,7 +45,7 @@ export class PlainColumn {
 
   private grow(needed: number): void {
     const old = this.values();
-    this.capacity = Math.max(needed, this.capacity * 4);
+    this.capacity = Math.max(needed, this.capacity * 2);
     this.bytes = Buffer.allocUnsafe(this.capacity);
     this.bytes.set(old);
     this.view = viewOf(this.bytes);
@@ -57,6 +61,11 @@ export class BlobColumn extends PlainColumn {
     const bits = new Uint8Array(Math.ceil(rows / 8));
     bits.set(this.bits.subarray(0, bits.length));
     return bits;
+  }
+
+  override clear(): void {
+    super.clear();
+    this.bits.fill(0);
   }
 
   addBlob(row: number, source: Uint8Array, sourceView: DataView, start: number, length: number): void {

@@ -17,31 +17,47 @@ const uncompressed = 0;
 const magic = Buffer.from("PAR1");
 
 /** An uncompressed Parquet file with one page for each chunk, as parts to write in order. No value is copied. */
-export function parquetParts(columns: readonly ParquetColumn[], groups: readonly ParquetRowGroup[]): Uint8Array[] {
-  const parts: Uint8Array[] = [magic];
-  let position = magic.length;
-  const rowGroups = groups.map(({ rows, chunks }) => {
-    const groupStart = position;
-    const described = columns.map((column, index) => {
+export class ParquetParts {
+  readonly #columns: readonly ParquetColumn[];
+  readonly #groups: Thrift[] = [];
+  #position = magic.length;
+  #rows = 0;
+
+  constructor(columns: readonly ParquetColumn[]) {
+    this.#columns = columns;
+  }
+
+  group({ rows, chunks }: ParquetRowGroup): Uint8Array[] {
+    const parts = this.#opening();
+    const groupStart = this.#position;
+    const described = this.#columns.map((column, index) => {
       const { values, presence } = chunks[index] ?? { values: new Uint8Array(0) };
       const page = [...(presence === undefined ? [] : definitionLevels(presence)), values];
       const header = pageHeader(rows, lengthOf(page));
-      const start = position;
+      const start = this.#position;
       parts.push(header, ...page);
-      position += header.length + lengthOf(page);
-      return columnChunk(column, rows, start, position - start);
+      this.#position += header.length + lengthOf(page);
+      return columnChunk(column, rows, start, this.#position - start);
     });
-    return struct({ 1: list(described), 2: i64(position - groupStart), 3: i64(rows) });
-  });
-  const schema = [
-    struct({ 4: text("spool"), 5: i32(columns.length) }),
-    ...columns.map(({ name, type, optional }) =>
-      struct({ 1: i32(physicalTypes[type]), 3: i32(optional ? 1 : 0), 4: text(name) }),
-    ),
-  ];
-  const rows = groups.reduce((sum, group) => sum + group.rows, 0);
-  const footer = serialize(struct({ 1: i32(1), 2: list(schema), 3: i64(rows), 4: list(rowGroups) }));
-  return [...parts, footer, uint32(footer.length), magic];
+    this.#groups.push(struct({ 1: list(described), 2: i64(this.#position - groupStart), 3: i64(rows) }));
+    this.#rows += rows;
+    return parts;
+  }
+
+  end(): Uint8Array[] {
+    const schema = [
+      struct({ 4: text("spool"), 5: i32(this.#columns.length) }),
+      ...this.#columns.map(({ name, type, optional }) =>
+        struct({ 1: i32(physicalTypes[type]), 3: i32(optional ? 1 : 0), 4: text(name) }),
+      ),
+    ];
+    const footer = serialize(struct({ 1: i32(1), 2: list(schema), 3: i64(this.#rows), 4: list(this.#groups) }));
+    return [...this.#opening(), footer, uint32(footer.length), magic];
+  }
+
+  #opening(): Uint8Array[] {
+    return this.#groups.length === 0 ? [magic] : [];
+  }
 }
 
 /** A single bit-packed run, after its length. */

@@ -1,8 +1,8 @@
-import { open } from "node:fs/promises";
+import { closeSync, constants, openSync, writevSync } from "node:fs";
 import { ContinuumError, messageOf } from "../errors.ts";
 import type { RecordWriter } from "../ports/log.ts";
 import { BlobColumn, PlainColumn } from "./spool-columns.ts";
-import { type ParquetColumn, type ParquetRowGroup, parquetParts } from "./spool-parquet.ts";
+import { type ParquetColumn, ParquetParts, type ParquetRowGroup } from "./spool-parquet.ts";
 
 /** DuckDB gives each row group to one thread, so a large spool needs several. */
 const groupRowsMax = 61_440;
@@ -19,19 +19,26 @@ const columns: readonly ParquetColumn[] = [
   { name: "headers", type: "BYTE_ARRAY", optional: true },
 ];
 
-/** Carries records' bytes from a log to DuckDB as a Parquet file, with one copy and no object for each record. */
+/**
+ * Carries records' bytes from a log to DuckDB as a Parquet file, with no object for each record. Each row group is
+ * written as it fills and its buffers are used again: keeping them would set off a full garbage collection for each read.
+ */
 export class Spool implements RecordWriter {
   /** Stamped on each record added, so that one file can hold several reads. */
   piece = 0;
   private readonly bytesMax: number;
-  private readonly sealed: ParquetRowGroup[] = [];
+  private readonly file: string;
+  private readonly parts = new ParquetParts(columns);
+  private failure: unknown;
   private sealedRows = 0;
   private sealedBytes = 0;
-  private group = new RowGroup();
+  private readonly group = new RowGroup();
   private source: Uint8Array = new Uint8Array(0);
   private sourceView: DataView = new DataView(this.source.buffer);
 
-  constructor(bytesMax: number) {
+  /** The file must not exist. */
+  constructor(file: string, bytesMax: number) {
+    this.file = file;
     this.bytesMax = bytesMax;
   }
 
@@ -46,7 +53,7 @@ export class Spool implements RecordWriter {
 
   /** A full spool still takes records, since a log stops only between batches. */
   get full(): boolean {
-    return this.bytes >= this.bytesMax;
+    return this.bytes >= this.bytesMax || this.failure !== undefined;
   }
 
   add(
@@ -75,47 +82,47 @@ export class Spool implements RecordWriter {
     if (headersLength > 0) group.headers.addBlob(row, bytes, sourceView, headersStart, headersLength);
   }
 
-  /** Writes every record added so far. The file is scratch, so it is not synced. */
-  async write(file: string): Promise<void> {
-    const groups = this.group.rows === 0 ? this.sealed : [...this.sealed, this.group.encoded()];
-    try {
-      await writeParts(file, parquetParts(columns, groups));
-    } catch (cause) {
-      throw new ContinuumError("unavailable", {
-        problem: `Records could not be written to ${file}: ${messageOf(cause)}.`,
-        remedy: "Check that the folder can be written and that its disk has room.",
-        cause,
-      });
-    }
+  /** Ends the file. It is scratch, so it is not synced. */
+  finish(): void {
+    if (this.group.rows > 0) this.seal();
+    this.append(this.parts.end());
+    if (this.failure === undefined) return;
+    throw new ContinuumError("unavailable", {
+      problem: `Records could not be written to ${this.file}: ${messageOf(this.failure)}.`,
+      remedy: "Check that the folder can be written and that its disk has room.",
+      cause: this.failure,
+    });
   }
 
   private seal(): void {
-    this.sealed.push(this.group.encoded());
+    this.append(this.parts.group(this.group.encoded()));
     this.sealedRows += this.group.rows;
     this.sealedBytes += this.group.bytes;
-    this.group = new RowGroup(this.group);
+    this.group.clear();
+  }
+
+  /** A failure waits for `finish`, so that a log never takes it for one of its own. */
+  private append(parts: readonly Uint8Array[]): void {
+    try {
+      if (this.failure === undefined) appendParts(this.file, parts, this.sealedRows === 0);
+    } catch (error) {
+      this.failure = error;
+    }
   }
 }
 
 class RowGroup {
   rows = 0;
-  readonly piece: PlainColumn;
-  readonly offset: PlainColumn;
-  readonly loggedAt: PlainColumn;
-  readonly key: BlobColumn;
-  readonly value: BlobColumn;
-  readonly headers: BlobColumn;
+  readonly piece = new PlainColumn(firstCapacity);
+  readonly offset = new PlainColumn(firstCapacity);
+  readonly loggedAt = new PlainColumn(firstCapacity);
+  readonly key = new BlobColumn(firstCapacity);
+  readonly value = new BlobColumn(firstCapacity);
+  readonly headers = new BlobColumn(firstCapacity);
 
-  /** A group is sized a little above the one before, so it seldom has to grow. */
-  constructor(previous?: RowGroup) {
-    const like = (column?: PlainColumn): number =>
-      firstCapacity + Math.ceil(Math.min(column?.length ?? 0, groupBytesMax) * 1.125);
-    this.piece = new PlainColumn(like(previous?.piece));
-    this.offset = new PlainColumn(like(previous?.offset));
-    this.loggedAt = new PlainColumn(like(previous?.loggedAt));
-    this.key = new BlobColumn(like(previous?.key));
-    this.value = new BlobColumn(like(previous?.value));
-    this.headers = new BlobColumn(like(previous?.headers));
+  clear(): void {
+    this.rows = 0;
+    for (const column of [this.piece, this.offset, this.loggedAt, this.key, this.value, this.headers]) column.clear();
   }
 
   get bytes(): number {
@@ -133,14 +140,18 @@ class RowGroup {
   }
 }
 
-async function writeParts(file: string, parts: readonly Uint8Array[]): Promise<void> {
-  const handle = await open(file, "w");
+function appendParts(file: string, parts: readonly Uint8Array[], isFirst: boolean): void {
+  // Only the first part may create the file, or one that was deleted meanwhile would begin again half way.
+  const handle = openSync(file, constants.O_WRONLY | (isFirst ? constants.O_CREAT : constants.O_APPEND));
   try {
     // A disk that fills part of the way through gives a short count, not an error.
-    const { bytesWritten } = await handle.writev(parts.filter((part) => part.length > 0));
+    const written = writevSync(
+      handle,
+      parts.filter((part) => part.length > 0),
+    );
     const bytes = parts.reduce((sum, part) => sum + part.length, 0);
-    if (bytesWritten !== bytes) throw new Error(`only ${bytesWritten} of ${bytes} bytes fitted`);
+    if (written !== bytes) throw new Error(`only ${written} of ${bytes} bytes fitted`);
   } finally {
-    await handle.close();
+    closeSync(handle);
   }
 }

@@ -70,7 +70,10 @@ export async function formatBroker(
   formatOptions: readonly string[] = [],
 ): Promise<Launch> {
   const config = join(data, "server.properties");
-  await writeFile(config, Object.entries(settings).map(([name, value]) => `${name}=${value}\n`));
+  await writeFile(
+    config,
+    Object.entries(settings).map(([name, value]) => `${name}=${value}\n`),
+  );
   const classpath = ["-cp", join(paths.kafkaJars, "*")];
   const format = ["format", `--cluster-id=${clusterId}`, "--config", config, ...formatOptions];
   await run({ command: "java", args: [...classpath, "-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", ...format] });

@@ -9,7 +9,10 @@ export const host = "127.0.0.1";
 // Below the range from which systems pick ports for outgoing connections.
 const first = Number(process.env.CONTINUUM_SERVICES_PORT || 28710);
 if (!Number.isInteger(first) || first < 1024 || first > 65520) {
-  throw invalid("CONTINUUM_SERVICES_PORT is not a usable port.", "Give the first of 14 free ports, from 1024 to 65520.");
+  throw invalid(
+    "CONTINUUM_SERVICES_PORT is not a usable port.",
+    "Give the first of 14 free ports, from 1024 to 65520.",
+  );
 }
 
 export const ports = {

@@ -28,6 +28,8 @@ const measures = [
   /^9\. Repair .*: \d/m,
   /^10\. Peak memory of a re-run, by orders: \d/m,
   /^10\. Peak memory of catching up, by orders: \d/m,
+  /^\d+ views .* clients, p99: \d/m,
+  /^A poll of the global log .*: \d/m,
 ];
 
 test("the benchmark checks and prints every measure on a tiny input, and its results make a chart", async () => {

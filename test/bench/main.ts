@@ -4,6 +4,7 @@ import { parseArgs } from "node:util";
 import { bothJobs } from "./both-jobs.ts";
 import { catchUp } from "./catch-up.ts";
 import { coldRerun } from "./cold-rerun.ts";
+import { feedPoll } from "./feed-poll.ts";
 import { idle } from "./idle.ts";
 import { lateRepair } from "./late-repair.ts";
 import { latency } from "./latency.ts";
@@ -14,6 +15,7 @@ import { recovery } from "./recovery.ts";
 import { recordTo } from "./report.ts";
 import { rerun } from "./rerun.ts";
 import { deleteTopics } from "./topics.ts";
+import { views } from "./views.ts";
 import { waiting } from "./waiting.ts";
 
 /** They always run in this order, since `recovery` adds records to topics that earlier ones read. */
@@ -29,6 +31,8 @@ const measures = {
   latency,
   waiting,
   "late-repair": lateRepair,
+  views,
+  "feed-poll": feedPoll,
 };
 const usage = `Usage: npm run bench -- [--scale 1] [--runs 3] [--no-peers] [--results FILE] [MEASURE...]
 

@@ -60,8 +60,8 @@ export async function workloadTopics(duck, records) {
   };
 }
 
-export async function emptyTopic() {
-  const topic = await freshTopic({ partitions });
+export async function emptyTopic(count = partitions) {
+  const topic = await freshTopic({ partitions: count });
   topics.set(topic, topic);
   return topic;
 }

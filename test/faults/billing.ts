@@ -152,7 +152,8 @@ export class Billing {
 }
 
 const shapes = {
-  totals: ({ windowStart, account, charges, cents }) => `${new Date(windowStart).getTime()} ${account} ${charges} ${cents}`,
+  totals: ({ windowStart, account, charges, cents }) =>
+    `${new Date(windowStart).getTime()} ${account} ${charges} ${cents}`,
   balances: ({ id, balance }) => `${id} ${balance}`,
 };
 

@@ -23,7 +23,9 @@ test("a run outlives each of three brokers being killed, leaders and coordinator
     const [killed] = leader === undefined ? alive : [leader];
     alive.delete(killed);
     await stop(brokers[killed]);
-    await patiently(async () => (await partitions()).filter((each) => ![killed, -1].includes(each.leader))).toHaveLength(3);
+    await patiently(async () =>
+      (await partitions()).filter((each) => ![killed, -1].includes(each.leader)),
+    ).toHaveLength(3);
     // Twice, since the first may be of records from before the kill.
     await billing.progresses();
     await billing.progresses();

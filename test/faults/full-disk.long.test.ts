@@ -20,7 +20,10 @@ test("a run outlives a full disk, and says what it is waiting for", async () => 
   }
   await billing.checkSinks();
   process.kill(run.pid, "SIGSTOP");
-  cpSync(join(disk, ".continuum"), join(billing.root, ".continuum"), { recursive: true, filter: (path) => !path.endsWith("cache") });
+  cpSync(join(disk, ".continuum"), join(billing.root, ".continuum"), {
+    recursive: true,
+    filter: (path) => !path.endsWith("cache"),
+  });
   await run.kill();
   await billing.checkResults(await billing.open());
 });

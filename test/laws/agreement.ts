@@ -39,12 +39,21 @@ export function evaluate(
 export async function expectRejects(app: Continuum, job: Named, world: World, when: string): Promise<void> {
   const { total, rejects } = await app.rejects(job, { limit: all });
   const found = rejects.map((each) => ["time" in each && each.time, /<.*>/.exec(each.reason)?.[0] ?? each.reason]);
-  assert.deepEqual(bag(found), bag(world.rejects.map((each) => [printed(each.time), each.reason])), `rejects in ${when}`);
+  assert.deepEqual(
+    bag(found),
+    bag(world.rejects.map((each) => [printed(each.time), each.reason])),
+    `rejects in ${when}`,
+  );
   assert.equal(total, rejects.length);
 }
 
 /** Gives the records that it compared. */
-export async function expectJoinStates(app: Continuum, job: Named, { joins }: World, when: string): Promise<JoinRecord[]> {
+export async function expectJoinStates(
+  app: Continuum,
+  job: Named,
+  { joins }: World,
+  when: string,
+): Promise<JoinRecord[]> {
   const listed = [
     ...((await app.joins(job, { limit: all })).records ?? []),
     ...((await app.joins(job, { limit: all, state: "matched" })).records ?? []),

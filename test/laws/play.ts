@@ -6,7 +6,7 @@ import { all, bag, evaluate, expectJoinStates, expectRejects } from "./agreement
 import { type Arrival, type History, partitions, streamNames, type Upset } from "./histories.ts";
 import { planOf, streamsOf, TooLarge } from "./plan-twins.ts";
 import type { StepRecipe } from "./recipes.ts";
-import { type Pair, type Twin, type World } from "./twin.ts";
+import type { Pair, Twin, World } from "./twin.ts";
 
 /** A history being played to the engine and to the reference. */
 export class Play {

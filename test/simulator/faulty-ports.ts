@@ -29,7 +29,7 @@ export function faultyPorts(owner) {
       world.say(`${owner.pid}: paused before ${what}`);
     }
     await arrive(port, 12);
-    let fault;
+    let fault: string | undefined;
     let wrote = false;
     await work(() => {
       wrote = true;

@@ -63,14 +63,20 @@ export class Observer {
   async items() {
     const { job, status } = this;
     const { snapshot } = this.#world;
-    const layers = JSON.stringify([this.version, snapshot.all("layer", job.name).map(({ id, ranges }) => [id, ranges])]);
+    const layers = JSON.stringify([
+      this.version,
+      snapshot.all("layer", job.name).map(({ id, ranges }) => [id, ranges]),
+    ]);
     if (this.#rows.layers !== layers) {
       const found = await Task.run(this.#runtime, undefined, async (task) => {
         const table = await readTable(task, snapshot, rowsTable(job), [allTime]);
         return task.sql.rows(`SELECT ${names(job.plan.columns)}, _time // 1000, _id FROM ${table}`);
       });
       const read = rowReader(job.plan.columns);
-      this.#rows = { layers, items: found.map((row) => ({ row: read(row), time: Number(row.at(-2)), _id: row.at(-1) })) };
+      this.#rows = {
+        layers,
+        items: found.map((row) => ({ row: read(row), time: Number(row.at(-2)), _id: row.at(-1) })),
+      };
     }
     assert.equal(new Set(this.#rows.items.map(({ _id }) => _id)).size, this.#rows.items.length, "ids are unique");
     return this.#rows.items.map((item) => ({

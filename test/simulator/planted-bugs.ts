@@ -24,10 +24,22 @@ export const plantedBugs = {
   },
   "state-outlives-a-failed-refresh": {
     seed: 1,
-    edits: [["core/engine/evaluate/workspace.ts", "if (token === undefined) cache.rollback();", "if (token === undefined) continue;"]],
+    edits: [
+      [
+        "core/engine/evaluate/workspace.ts",
+        "if (token === undefined) cache.rollback();",
+        "if (token === undefined) continue;",
+      ],
+    ],
   },
   "sink-cursor-moves-early": {
     seed: 1,
-    edits: [["core/engine/sinks/deliverer.ts", "await sink.deliver({", "await this.#note(() => ({ cursor: next })); await sink.deliver({"]],
+    edits: [
+      [
+        "core/engine/sinks/deliverer.ts",
+        "await sink.deliver({",
+        "await this.#note(() => ({ cursor: next })); await sink.deliver({",
+      ],
+    ],
   },
 };

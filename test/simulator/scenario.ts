@@ -90,6 +90,8 @@ function upsetsOf(random: Random, onTime: boolean) {
       ...(random.oneIn(2) && atWrite()),
     }),
     // What a hole covers is known only of records that are on time.
-    ...(onTime ? [() => ({ kind: random.pick("retention", "retention", "recreate"), ...place(), after: random.below(60) })] : []),
+    ...(onTime
+      ? [() => ({ kind: random.pick("retention", "retention", "recreate"), ...place(), after: random.below(60) })]
+      : []),
   ];
 }

@@ -5,7 +5,7 @@ import { bag } from "../laws/agreement.ts";
 /** A table that stores its cursor with its rows, as `postgresSink` does. */
 function tableSink() {
   const table = new Map();
-  let stored;
+  let stored: string | undefined;
   return {
     options: { statuses: true },
     cursor: () => stored,

@@ -1,16 +1,14 @@
-import type { Coverage } from "../../catalog/entries.ts";
+import type { Coverage, SavedRows } from "../../catalog/entries.ts";
 import { limits } from "../../limits.ts";
 import type { Step } from "../../plan/step.ts";
 import type { Session } from "../../sql/session.ts";
 import { withSign } from "../../sql/step-sql.ts";
-import { during, inRanges, type Relation } from "../../sql/text.ts";
+import { during, ident, inRanges, parquet, quote, type Relation } from "../../sql/text.ts";
+import type { Task } from "../../task.ts";
 import { intersect, type Ranges, subtract, union } from "../../time/ranges.ts";
 import { type Changes, changedTimes, type Evaluation } from "./evaluation.ts";
 
-interface Piece {
-  readonly times: Ranges;
-  readonly coverage: Coverage;
-}
+type Piece = SavedRows["pieces"][number];
 
 /**
  * Rows that a step keeps between refreshes, so that new records cost only themselves: a join's waiting
@@ -26,9 +24,12 @@ export class Held {
   #rows: number | undefined;
   #deleted = 0;
 
-  constructor(table: Relation, source: Step) {
+  #saved: SavedRows | undefined;
+
+  constructor(table: Relation, source: Step, saved?: SavedRows) {
     this.#table = table;
     this.#source = source;
+    this.#saved = saved;
   }
 
   /** The rows at some times as of a coverage. `load` computes those that aren't held. */
@@ -39,6 +40,7 @@ export class Held {
     load: (times: Ranges) => Promise<Relation>,
   ): Promise<Relation> {
     const { sql } = evaluation.task;
+    await this.#restore(evaluation.task);
     const cold = subtract(times, this.#validAt(evaluation, at));
     if (cold.length > 0 || this.#rows === undefined) {
       this.#label(cold, undefined);
@@ -57,6 +59,7 @@ export class Held {
   /** Brings the rows at some times from one coverage to the evaluation's. `changes` are all that lie between. */
   async advance(evaluation: Evaluation, times: Ranges, from: Coverage, changes: Changes | undefined): Promise<void> {
     const { sql } = evaluation.task;
+    await this.#restore(evaluation.task);
     const warm = intersect(times, this.#validAt(evaluation, from));
     // Unlabelled while it changes, so that a failure here leaves nothing that looks valid.
     this.#label(times, undefined);
@@ -70,6 +73,36 @@ export class Held {
     }
     this.#label(union(warm, this.#validAt(evaluation, evaluation.coverage)), evaluation.coverage);
     await this.#evict(evaluation, times);
+  }
+
+  /** Writes the rows to the store. Undefined if none have been held. */
+  async save(task: Task, folder: string): Promise<Omit<SavedRows, "path"> | undefined> {
+    if (this.#rows === undefined) return undefined;
+    const described = await task.sql.rows(`DESCRIBE ${this.#table}`);
+    const types = Object.fromEntries(described.map(([name, type]) => [String(name), String(type)]));
+    // Parquet would hold an integer sum as a double.
+    const columns = Object.entries(types).map(
+      ([name, type]) => `${ident(name)}${type === "HUGEINT" ? "::VARCHAR" : ""} AS ${ident(name)}`,
+    );
+    const path = task.newPath();
+    await task.sql.run(`COPY (SELECT ${columns} FROM ${this.#table}) TO ${quote(path)} (FORMAT parquet)`);
+    return { types, pieces: this.#pieces, file: await task.keep(path, folder) };
+  }
+
+  async drop(sql: Session): Promise<void> {
+    [this.#pieces, this.#rows] = [[], undefined];
+    await sql.run(`DROP TABLE IF EXISTS ${this.#table}`);
+  }
+
+  async #restore(task: Task): Promise<void> {
+    if (!this.#saved) return;
+    const { types, pieces, file } = this.#saved;
+    // Tried once: if the file has gone, the rows are rebuilt like any others.
+    this.#saved = undefined;
+    const columns = Object.entries(types).map(([name, type]) => `${ident(name)}::${type} AS ${ident(name)}`);
+    const rows = `SELECT ${columns} FROM ${parquet(await task.localPaths([file]))}`;
+    this.#rows = await this.#count(task.sql, `CREATE OR REPLACE TABLE ${this.#table} AS ${rows}`);
+    this.#pieces = pieces;
   }
 
   #validAt(evaluation: Evaluation, at: Coverage): Ranges {

@@ -1,6 +1,6 @@
 import type { Coverage } from "../../catalog/entries.ts";
 import { covered } from "../../catalog/streams.ts";
-import { inputTimes } from "../../plan/reach.ts";
+import { inputTimes, scanned } from "../../plan/reach.ts";
 import type { Step } from "../../plan/step.ts";
 import { finishParts, identifyParts } from "../../sql/aggregate-sql.ts";
 import type { Session } from "../../sql/session.ts";
@@ -22,7 +22,7 @@ export async function rowsOf(evaluation: Evaluation, step: Step, times: Ranges, 
   const input = (of: Step, when = times): Promise<Relation> => rowsOf(evaluation, of, when, at);
   switch (step.kind) {
     case "scan":
-      return scan(task, snapshot, step.stream, times, covered(at, step.stream.name));
+      return scan(task, snapshot, step.stream, scanned(step, times), covered(at, step.stream.name));
     case "where":
     case "select":
       return rowStepSql(step, await input(step.input), rowMarks);

@@ -1,9 +1,12 @@
 import { join } from "node:path";
+import type { SavedRows } from "../../catalog/entries.ts";
 import { assert } from "../../errors.ts";
 import type { ProcessStep, Step } from "../../plan/step.ts";
 import type { StateCache } from "../../ports/state-cache.ts";
 import type { Runtime } from "../../runtime.ts";
+import type { Session } from "../../sql/session.ts";
 import { ident } from "../../sql/text.ts";
+import type { Task } from "../../task.ts";
 import { Held } from "./held.ts";
 
 /** What one job keeps between refreshes. All of it is a cache, and one refresh uses it at a time. */
@@ -11,11 +14,13 @@ export class Workspace {
   readonly #runtime: Runtime;
   readonly #job: string | undefined;
   readonly #id: string;
+  readonly #saved: readonly SavedRows[];
   readonly #held = new Map<string, Held>();
   readonly #states = new Map<string, StateCache>();
 
   /** With a job's name, its state caches outlast the process. */
-  constructor(runtime: Runtime, job?: string) {
+  constructor(runtime: Runtime, job?: string, saved: readonly SavedRows[] = []) {
+    this.#saved = saved;
     this.#runtime = runtime;
     this.#job = job;
     this.#id = runtime.host.newId();
@@ -23,9 +28,25 @@ export class Workspace {
 
   /** `path` is the way to a step from the top of the plan, since one step may be read in two places. */
   held(path: string, source: Step): Held {
-    const held = this.#held.get(path) ?? new Held(ident(`_held ${this.#id} ${path}`), source);
+    const saved = this.#saved.find((rows) => rows.path === path);
+    const held = this.#held.get(path) ?? new Held(ident(`_held ${this.#id} ${path}`), source, saved);
     this.#held.set(path, held);
     return held;
+  }
+
+  /** What a later workspace can begin from. Nothing, if this one has held nothing. */
+  async save(task: Task): Promise<SavedRows[]> {
+    const saved: SavedRows[] = [];
+    for (const [path, held] of this.#held) {
+      const rows = await held.save(task, `jobs/${this.#job}/saved`);
+      if (rows) saved.push({ path, ...rows });
+    }
+    return saved;
+  }
+
+  /** Gives back the memory of what is held. */
+  async drop(sql: Session): Promise<void> {
+    for (const held of this.#held.values()) await held.drop(sql);
   }
 
   state({ name }: ProcessStep): StateCache {

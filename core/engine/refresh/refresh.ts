@@ -58,12 +58,14 @@ export async function refresh(
     some.reduce((sum, unit) => sum + Math.max(Math.round(unit.rows), 1), 0);
   if (units.length > 0 || plan.untouched.length > 0 || plan.frozen.length > 0 || plan.replay) {
     const token = runtime.host.newId();
+    const began = runtime.clock.now();
     let published = false;
     try {
       await Task.run(runtime, order.signal, (task) =>
         publish(task, task.use(snapshot), job, workspace, { ...plan, units }, token, order.guard),
       );
       published = true;
+      runtime.activity.refreshed(job.name, runtime.clock.now() - began);
     } finally {
       if (plan.replay) workspace.settle(published ? token : undefined);
     }

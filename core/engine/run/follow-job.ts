@@ -10,7 +10,7 @@ import type { Workspace } from "../evaluate/workspace.ts";
 import { refresh } from "../refresh/refresh.ts";
 import { jobIn } from "../refresh/slices.ts";
 import type { Ownership } from "./owner.ts";
-import { nextCommit, pollMs, repeat, together } from "./persist.ts";
+import { differs, entriesOf, nextChange, pollMs, repeat, together } from "./persist.ts";
 import { expireResults, newestOf, tendJob } from "./upkeep.ts";
 
 /** The output times of each freshness level. A window belongs to the youngest level that any of it is in. */
@@ -30,10 +30,11 @@ export function followJob(
   { guard, signal }: Ownership,
 ): Promise<void> {
   const { catalog, clock } = runtime;
+  const watched = entriesOf(job);
   const levels = job.levels.map(({ everyMs }) => ({
     paceMs: everyMs * 0.4,
     ranAt: -Infinity,
-    stamp: 0,
+    isNews: differs(watched, undefined),
     isBehind: false,
   }));
   const rowsMax = Math.min(limits.liveBulkRowsMax, runtime.memory.bulkRows(job.plan));
@@ -47,12 +48,12 @@ export function followJob(
     const isWanted = jobIn(snapshot, job).wanted !== wanted;
     // A clock that was set back must not hold a level up until it catches up again.
     const waitOf = ({ paceMs, ranAt }: (typeof levels)[number]): number => (now < ranAt ? 0 : ranAt + paceMs - now);
-    const pending = levels.filter((level) => level.stamp !== snapshot.stamp || level.isBehind);
+    const pending = levels.filter((level) => level.isNews(snapshot) || level.isBehind);
     const due = pending.filter((level) => isWanted || level.isBehind || waitOf(level) <= 0);
     if (due.length === 0) {
       const oftenMs = Math.max(Math.min(...levels.map(({ paceMs }) => paceMs)), limits.backoffMsMin);
       const waitMs = Math.min(...pending.map(waitOf), pollMs(runtime, snapshot, readers, oftenMs));
-      return nextCommit(runtime, snapshot.stamp, waitMs, stop);
+      return nextChange(runtime, differs(watched, snapshot), waitMs, stop);
     }
     const times = levelTimes(snapshot, job);
     const scope = union(...due.map((level) => times[levels.indexOf(level)] ?? []));
@@ -60,7 +61,7 @@ export function followJob(
     // New records are published before any bulk work begins, and bulk work gets a turn however many there are.
     const quick = await refresh(runtime, job, workspace, { ...order, quickOnly: true });
     const isBehind = quick.left > 0 && (await refresh(runtime, job, workspace, order)).left > 0;
-    for (const level of due) Object.assign(level, { ranAt: now, stamp: snapshot.stamp, isBehind });
+    for (const level of due) Object.assign(level, { ranAt: now, isNews: differs(watched, snapshot), isBehind });
     wanted = jobIn(snapshot, job).wanted;
     if (Math.abs(now - expiredAt) < limits.upkeepEveryMs) return;
     await expireResults(runtime, job, guard);

@@ -12,8 +12,9 @@ import { Backlog } from "../../tiers/backlog.ts";
 import { checkpoint } from "../../tiers/checkpoint.ts";
 import { holesWithin, liveStarts, readableHoles } from "../../tiers/plan-reads.ts";
 import { readBatch } from "../../tiers/read-batch.ts";
+import { viewedStreams } from "../../views/view-entries.ts";
 import type { Ownership } from "./owner.ts";
-import { nextCommit, repeat, together } from "./persist.ts";
+import { differs, nextChange, repeat, together } from "./persist.ts";
 import { tendStream } from "./upkeep.ts";
 
 /** Reads a stream until stopped: new records as they come, the backlog beside them, and upkeep behind both. */
@@ -27,15 +28,18 @@ export function followStream(
   const everies = jobs
     .filter((job) => streamsOf(job.plan).includes(stream))
     .flatMap((job) => job.levels.map((level) => level.everyMs));
+  let isViewed = false;
   // The reader gets under half of the shortest `every`, and the job the rest.
-  const paceMs = Math.min(...everies, 2 * limits.idlePollMs) * 0.4;
+  const paceMs = (): number => Math.min(...everies, isViewed ? limits.viewEveryMs : 2 * limits.idlePollMs) * 0.4;
   const inOrder = stream.order === "oldest-first";
   const head = stream.skipOlderThanMs === undefined ? limits.headOffsets : 0;
   let starts: ReadonlyMap<Lane, number> = new Map();
 
   const live = async (stop: AbortSignal): Promise<void> => {
     const began = clock.now();
-    const entry = streamIn(await checkpoint(runtime, stream, guard), stream.name);
+    const snapshot = await checkpoint(runtime, stream, guard);
+    const entry = streamIn(snapshot, stream.name);
+    isViewed = viewedStreams(snapshot).has(stream.name);
     const next = inOrder
       ? new Map(lanesOf(entry.partitions).map(([lane, { end }]) => [lane, end]))
       : liveStarts(entry, starts, head);
@@ -44,20 +48,20 @@ export function followStream(
       await Task.run(runtime, stop, (task) => readBatch(task, stream, entry, { holes, guard, backlog: false }));
     // Only now may the backlog begin, so that the head never waits behind it.
     starts = next;
-    await clock.sleep(paceMs - (clock.now() - began), stop);
+    await clock.sleep(paceMs() - (clock.now() - began), stop);
     // After a read, another checkpoint follows at once: it is what moves the frontier.
     if (holes.length > 0) return;
-    const waitMs = stream.progress === "clock" ? Math.max(paceMs, limits.backoffMsMin) : limits.idlePollMs;
+    const waitMs = stream.progress === "clock" ? Math.max(paceMs(), limits.backoffMsMin) : limits.idlePollMs;
     await (await runtime.logOf(stream)).wait(stream.topic, endsOf(entry), waitMs, stop);
   };
 
   const backlog = new Backlog(runtime, stream, guard);
   const catchUp = async (stop: AbortSignal): Promise<void> => {
-    const { stamp } = await catalog.snapshot();
+    const isNews = differs((snapshot) => [snapshot.get("stream", stream.name)], await catalog.snapshot());
     const seen = starts;
     await backlog.drain((holes) => (inOrder ? holes : holesWithin(holes, below(starts))), stop);
     if (seen === starts)
-      await nextCommit(runtime, stamp, starts.size === 0 ? limits.backoffMsMin : limits.idlePollMs, stop);
+      await nextChange(runtime, isNews, starts.size === 0 ? limits.backoffMsMin : limits.idlePollMs, stop);
   };
 
   let isChecked = false;

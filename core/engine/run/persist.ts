@@ -3,6 +3,8 @@ import type { Lease } from "../../catalog/entries.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { ContinuumError, isKind, messageOf } from "../../errors.ts";
 import { limits } from "../../limits.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import { streamsOf } from "../../plan/step.ts";
 import type { Runtime } from "../../runtime.ts";
 import { formatDuration } from "../../time/duration.ts";
 import { SupersededError } from "../refresh/versions.ts";
@@ -45,7 +47,16 @@ export async function persist<T>(
  * wrong config that shows before any turn has worked, or a newer version of a job, ends it.
  */
 export async function repeat(
-  { clock, logger }: Runtime,
+  runtime: Runtime,
+  doing: string,
+  signal: AbortSignal,
+  turn: () => Promise<void>,
+): Promise<void> {
+  await takeTurns(runtime, doing, signal, turn).finally(() => runtime.activity.works(doing));
+}
+
+async function takeTurns(
+  { clock, logger, activity }: Runtime,
   doing: string,
   signal: AbortSignal,
   turn: () => Promise<void>,
@@ -55,6 +66,7 @@ export async function repeat(
     try {
       await turn();
       if (failures > 0) logger.info({ doing }, `Back to ${doing}.`);
+      activity.works(doing);
       [hasWorked, conflicts, failures] = [true, 0, 0];
     } catch (error) {
       if (signal.aborted) return;
@@ -63,6 +75,7 @@ export async function repeat(
         await clock.sleep(conflicts * conflicts - 1, signal);
         continue;
       }
+      activity.fails(doing, messageOf(error), clock.now());
       const waitMs = backoffMs(++failures);
       const isPassing = isKind(error, "unavailable") || isLostRace(error);
       const details =
@@ -76,14 +89,28 @@ export async function repeat(
   }
 }
 
-/** Waits for a commit after `stamp` that this process sees, for at most `ms`. */
-export function nextCommit(
+/** The entries that some work depends on. An entry that no commit has written is the same object in every snapshot. */
+export type Watched = (snapshot: Snapshot) => readonly unknown[];
+
+export function differs(watched: Watched, seen: Snapshot | undefined): (snapshot: Snapshot) => boolean {
+  const before = seen && watched(seen);
+  return (snapshot) => !before || watched(snapshot).some((entry, at) => entry !== before[at]);
+}
+
+/** A job's own entry and its streams': all that its rows and their status follow from. */
+export function entriesOf(job: JobSpec): Watched {
+  const streams = streamsOf(job.plan);
+  return (snapshot) => [snapshot.get("job", job.name), ...streams.map(({ name }) => snapshot.get("stream", name))];
+}
+
+/** Waits, for at most `ms`, until this process sees a snapshot that `isNews`. */
+export function nextChange(
   { catalog, clock }: Runtime,
-  stamp: number,
+  isNews: (snapshot: Snapshot) => boolean,
   ms: number,
   signal: AbortSignal | undefined,
 ): Promise<void> {
-  return catalog.changed(stamp, (woken) => clock.sleep(ms, woken), signal);
+  return catalog.changed(isNews, (woken) => clock.sleep(ms, woken), signal);
 }
 
 /**

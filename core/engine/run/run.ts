@@ -1,9 +1,9 @@
-import { isKind } from "../../errors.ts";
-import { streamsOf } from "../../plan/step.ts";
 import { jobLease, streamLease } from "../../catalog/leases.ts";
+import { isKind } from "../../errors.ts";
 import { allEnded } from "../../gate.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
+import { streamsOf } from "../../plan/step.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Progress } from "../../reports/reports.ts";
 import type { Runtime } from "../../runtime.ts";
@@ -75,7 +75,8 @@ async function catchUp(context: CatchUp, project: Project): Promise<void> {
   for (const stream of project.streams) await catchUpStream(context, stream);
   // One job or sink that fails holds up no other.
   const failures: unknown[] = [];
-  for (const job of project.jobs) await catchUpHealing(context, project, job).catch((error: unknown) => failures.push(error));
+  for (const job of project.jobs)
+    await catchUpHealing(context, project, job).catch((error: unknown) => failures.push(error));
   const deliveries = project.jobs.flatMap((job) => job.sinks.map((sink) => catchUpSink(context, job, sink)));
   await allEnded(deliveries).catch((error: unknown) => failures.push(error));
   if (failures.length > 0) throw failures[0];

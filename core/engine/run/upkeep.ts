@@ -1,7 +1,7 @@
-import { damagedSegment, heal } from "../../maintenance/repair-segment.ts";
 import { type Guard, isFenced } from "../../catalog/leases.ts";
 import { type Draft, type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { streamIn } from "../../catalog/streams.ts";
+import { damagedSegment, heal } from "../../maintenance/repair-segment.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { outputCellAt } from "../../plan/reach.ts";
 import { streamsOf } from "../../plan/step.ts";

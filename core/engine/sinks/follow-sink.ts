@@ -8,7 +8,7 @@ import { subtract } from "../../time/ranges.ts";
 import { jobIn } from "../refresh/slices.ts";
 import type { CatchUp } from "../run/catch-up.ts";
 import type { Ownership } from "../run/owner.ts";
-import { nextCommit, persist, pollMs, repeat } from "../run/persist.ts";
+import { differs, entriesOf, nextChange, persist, pollMs, repeat } from "../run/persist.ts";
 import { Deliverer } from "./deliverer.ts";
 import { settledTimes } from "./outbox.ts";
 
@@ -24,13 +24,14 @@ export function followSink(
   { guard, signal }: Ownership,
 ): Promise<void> {
   const deliverer = new Deliverer(runtime, job, sink, guard);
-  let deliveredAt = 0;
+  const watched = entriesOf(job);
+  let isNews = differs(watched, undefined);
   const turn = async (): Promise<void> => {
     const snapshot = await runtime.catalog.snapshot();
-    const isPartial = snapshot.stamp !== deliveredAt && (await deliverer.deliver(snapshot, signal));
+    const isPartial = isNews(snapshot) && (await deliverer.deliver(snapshot, signal));
     if (isPartial) return;
-    deliveredAt = snapshot.stamp;
-    await nextCommit(runtime, snapshot.stamp, pollMs(runtime, snapshot, [jobLease(job)], limits.backoffMsMin), signal);
+    isNews = differs(watched, snapshot);
+    await nextChange(runtime, isNews, pollMs(runtime, snapshot, [jobLease(job)], limits.backoffMsMin), signal);
   };
   const outlasting = (error: unknown): never => {
     throw isKind(error, "invalid") ? new ContinuumError("unavailable", error) : error;

@@ -20,8 +20,17 @@ afterAll(() => {
   rmSync(directory, { recursive: true });
 });
 
+const finished = new Set<Spool>();
+const paths = new Map<Spool, string>();
+function newSpool(bytesMax: number): Spool {
+  const file = join(directory, `${++files}.parquet`);
+  const spool = new Spool(file, bytesMax);
+  paths.set(spool, file);
+  return spool;
+}
+
 function spoolOf(rows: readonly Row[]): Spool {
-  const spool = new Spool(1000);
+  const spool = newSpool(1000);
   for (const [piece, offset, loggedAt, key, value, headers] of rows) {
     const bytes = Buffer.concat([Buffer.alloc(3), ...[key, value, headers].filter((part) => part !== null)]).subarray(
       2,
@@ -36,8 +45,9 @@ function spoolOf(rows: readonly Row[]): Spool {
 }
 
 async function query(spool: Spool, sql: string): Promise<unknown[][]> {
-  const file = join(directory, `${files++}.parquet`);
-  await spool.write(file);
+  const file = paths.get(spool);
+  if (!finished.has(spool)) spool.finish();
+  finished.add(spool);
   return (await connection.runAndReadAll(sql, [file])).getRowsJS();
 }
 
@@ -66,15 +76,15 @@ test("DuckDB reads back every record, bit for bit", async () => {
 });
 
 test("an empty spool has its columns and no rows", async () => {
-  expect(await query(new Spool(1), "FROM read_parquet($1)")).toEqual([]);
-  const described = await query(new Spool(1), "DESCRIBE FROM read_parquet($1)");
+  expect(await query(newSpool(1), "FROM read_parquet($1)")).toEqual([]);
+  const described = await query(newSpool(1), "DESCRIBE FROM read_parquet($1)");
   expect(described.map(([name, type]) => `${name} ${type}`).join(", ")).toBe(
     "piece INTEGER, offset BIGINT, logged_at BIGINT, key BLOB, value BLOB, headers BLOB",
   );
 });
 
 test("many records make many row groups, and nulls stay in their rows", async () => {
-  const spool = new Spool(Infinity);
+  const spool = newSpool(Infinity);
   const bytes = Buffer.from("0123456789abcdefghij");
   for (let n = 0; n < 1_000_000; n++) spool.add(n, n, bytes, 0, n % 3 ? -1 : 1, 0, n % 20, 0, n % 50_001 ? 0 : 2);
   const sql = `SELECT count(*), count(DISTINCT "offset"), bool_and(

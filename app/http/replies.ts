@@ -1,0 +1,100 @@
+import { z } from "zod";
+import { statuses } from "../../core/engine/status.ts";
+
+// What the OpenAPI description says of replies. More fields may be added to any of them.
+
+const { looseObject: object, array, string, int } = z;
+const instant = z.iso.datetime();
+const status = z.enum(statuses);
+const range = { from: instant, to: instant };
+const offset = string().describe("An offset, as text");
+const row = object({ _id: string(), _status: status });
+const hole = object({
+  kind: z.enum(["unread", "skipped", "lost"]),
+  partition: int(),
+  fromOffset: offset,
+  toOffset: offset.nullable(),
+  ...range,
+});
+const catalog = object({
+  ranges: array(object({ ...range, tier: z.enum(["log", "archive", "both"]), rows: int() })),
+  holes: array(hole),
+});
+const states = { matched: int(), pending: int(), expired: int() };
+const side = object({ ...states, timeline: array(object({ ...range, ...states })).optional() });
+const columns = z.record(string(), string()).describe("Each column's type");
+const next = string().nullable().describe("Pass it as after for the next page");
+
+export const replies = {
+  error: object({
+    error: object({
+      kind: z.enum(["invalid", "unavailable", "conflict", "damaged", "bug"]),
+      problem: string(),
+      remedy: string(),
+    }),
+  }),
+  health: object({ ok: z.boolean(), problems: array(string()).optional() }),
+  project: object({
+    role: z.enum(["read", "admin"]),
+    streams: array(object({ name: string(), columns })),
+    jobs: array(object({ name: string(), columns, joins: array(string()) })),
+  }),
+  status: object({
+    jobs: array(
+      object({
+        name: string(),
+        ranges: array(object({ ...range, status, reason: string().optional() })),
+        sinks: array(object({ name: string(), pending: int().nullable(), failure: string().nullable() })),
+      }),
+    ),
+    streams: array(
+      object({
+        name: string(),
+        frontier: instant.nullable(),
+        accepted: int(),
+        rejected: int(),
+        unread: int(),
+        holes: array(hole),
+      }),
+    ),
+  }),
+  timeline: object({
+    extent: object(range).nullable(),
+    streams: array(catalog.extend({ name: string() })),
+    jobs: array(object({ name: string(), computed: array(object(range)) })),
+  }),
+  catalog,
+  rows: object({ rows: array(row), times: array(instant).describe("Each row's event time"), next }),
+  rejects: object({ total: int(), rejects: array(object({ reason: string() })) }),
+  joins: object({
+    joins: array(object({ name: string(), left: side, right: side })).optional(),
+    records: array(
+      object({
+        join: string(),
+        side: z.enum(["left", "right"]),
+        key: z.unknown(),
+        time: instant,
+        state: z.enum(["matched", "pending", "expired"]),
+        reason: z.enum(["gap", "unread", "stalled", "waiting"]).nullable(),
+      }),
+    ).optional(),
+    next: next.optional(),
+  }),
+  rerun: object({ ...range, added: int(), changed: int(), removed: int(), dryRun: z.boolean() }),
+  feed: object({
+    records: array(object({ stream: string(), source: int(), partition: int(), offset, value: object({}) })),
+    holes: array(
+      object({
+        stream: string(),
+        kind: z.enum(["lost", "skipped", "expired"]),
+        partition: int(),
+        fromOffset: offset,
+        toOffset: offset,
+      }),
+    ),
+    cursor: string(),
+    more: z.boolean(),
+  }),
+  viewId: object({ id: string() }),
+  view: object({ rows: array(row), status, truncated: z.boolean() }),
+};

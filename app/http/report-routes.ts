@@ -1,0 +1,145 @@
+import { z } from "zod";
+import { limits } from "../../core/limits.ts";
+import { queryColumns } from "../../core/reports/query.ts";
+import { rowPage } from "../../core/reports/row-page.ts";
+import { timelineReport } from "../../core/reports/timeline-report.ts";
+import { arrowTable } from "../../core/schema/arrow.ts";
+import { describeType, mapValues } from "../../core/schema/data-type.ts";
+import { parseBounds } from "../../core/time/instant.ts";
+import { httpLimits } from "./limits.ts";
+import { replies } from "./replies.ts";
+import { arrowStream, bounds, Content, count, flag, type Route, route, several } from "./route.ts";
+
+const recordsMax = limits.feedRecordsMax;
+
+/** What jobs and streams both have. */
+function sourceRoutes(kind: "job" | "stream"): Route[] {
+  return [
+    route({
+      method: "GET",
+      path: `/v1/${kind}s/{name}/rows`,
+      summary: `A page of a ${kind}'s rows, in time order. As Arrow, the Continuum-Next header has next.`,
+      role: "read",
+      isQuery: true,
+      query: z.strictObject({
+        ...bounds,
+        limit: count(httpLimits.rowsMax),
+        after: z.string().optional(),
+        order: z.enum(["oldest", "newest"]).optional(),
+        require: z.literal("complete").optional().describe("Answer 409 unless the whole range is complete"),
+      }),
+      reply: replies.rows,
+      alsoGives: [arrowStream],
+      async handle({ project, name, query, headers, signal }) {
+        const source = project[kind](name);
+        const asked = {
+          range: parseBounds(query, project.runtime.clock.now()),
+          requireComplete: query.require === "complete",
+          limit: query.limit ?? httpLimits.rowsDefault,
+          after: query.after,
+          newestFirst: query.order === "newest",
+        };
+        const page = await project.task(`reading "${name}"`, signal, (task) => rowPage(task, source, asked));
+        if (!headers.accept?.includes("application/vnd.apache.arrow")) return page;
+        const layout = headers.accept.includes("arrow.file") ? "file" : "stream";
+        const [{ tableToIPC }, table] = await Promise.all([
+          import("apache-arrow"),
+          arrowTable(queryColumns(source), page.rows),
+        ]);
+        return new Content(`application/vnd.apache.arrow.${layout}`, tableToIPC(table, layout), {
+          headers: page.next ? { "continuum-next": page.next } : {},
+        });
+      },
+    }),
+    route({
+      method: "GET",
+      path: `/v1/${kind}s/{name}/rejects`,
+      summary: kind === "job" ? "Records on which a job's functions threw" : "Messages that didn't decode",
+      role: "read",
+      isQuery: true,
+      query: z.strictObject({ ...bounds, limit: count(1000) }),
+      reply: replies.rejects,
+      handle: ({ project, continuum, name, query }) => continuum.rejects(project[kind](name), { limit: 100, ...query }),
+    }),
+  ];
+}
+
+export const reportRoutes: readonly Route[] = [
+  route({
+    method: "GET",
+    path: "/v1/project",
+    summary: "The streams and jobs, and what the caller may do",
+    role: "read",
+    reply: replies.project,
+    handle: async ({ project, role }) => ({
+      role,
+      streams: project.streams.map(({ name, columns }) => ({ name, columns: mapValues(columns, describeType) })),
+      jobs: project.jobs.map(({ name, plan, joins }) => ({
+        name,
+        columns: mapValues(plan.columns, describeType),
+        joins: joins.map((join) => join.name),
+      })),
+    }),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/status",
+    summary: "Each job's ranges by status, its sinks, and each stream's backlog",
+    role: "read",
+    reply: replies.status,
+    handle: ({ continuum }) => continuum.status(),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/timeline",
+    summary: "Where every stream's records are, and which of them each job has computed",
+    role: "read",
+    query: z.strictObject(bounds),
+    reply: replies.timeline,
+    async handle({ project, query }) {
+      const { catalog, clock } = project.runtime;
+      return timelineReport(await catalog.snapshot(), project, parseBounds(query, clock.now()));
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/streams/{name}/catalog",
+    summary: "Which tier holds which time range, and the holes",
+    role: "read",
+    query: z.strictObject({ ...bounds, files: flag }),
+    reply: replies.catalog,
+    handle: ({ continuum, name, query }) => continuum.catalog(name, query),
+  }),
+  ...sourceRoutes("stream"),
+  ...sourceRoutes("job"),
+  route({
+    method: "GET",
+    path: "/v1/jobs/{name}/joins",
+    summary: "Unmatched records, a summary, or one key's story",
+    role: "read",
+    isQuery: true,
+    query: z.strictObject({
+      ...bounds,
+      join: z.string().optional(),
+      side: z.enum(["left", "right"]).optional(),
+      state: z.enum(["matched", "pending", "expired"]).optional(),
+      key: several.describe("Once for each column of the key"),
+      summary: flag,
+      buckets: count(1000),
+      limit: count(recordsMax),
+      after: z.string().optional(),
+    }),
+    reply: replies.joins,
+    handle: ({ continuum, name, query }) => continuum.joins(name, query),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/jobs/{name}/rerun",
+    summary: "Recomputes a range, or with dryRun shows what that would change",
+    role: "admin",
+    body: z.strictObject({ ...bounds, dryRun: z.boolean().optional() }),
+    reply: replies.rerun,
+    // One that has been confirmed goes on though its client leaves.
+    handle: ({ continuum, name, body, signal }) => continuum.rerun(name, { ...body, ...(body.dryRun && { signal }) }),
+  }),
+];

@@ -1,0 +1,180 @@
+import { once } from "node:events";
+import type { ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from "fastify";
+import { z } from "zod";
+import { invalid, messageOf, NotFoundError } from "../../core/errors.ts";
+import { Gate } from "../../core/gate.ts";
+import { toJson } from "../../core/schema/values.ts";
+import type { Continuum, ServeOptions, Server } from "../continuum.ts";
+import type { OpenProject } from "../open-project.ts";
+import { Access } from "./access.ts";
+import { Health } from "./health.ts";
+import { httpLimits } from "./limits.ts";
+import { eventStream, liveRoutes } from "./live-routes.ts";
+import { Metrics } from "./metrics.ts";
+import { openApi } from "./openapi.ts";
+import { operatorRoutes } from "./operator-routes.ts";
+import { errorReply, Refusal } from "./refusal.ts";
+import { reportRoutes } from "./report-routes.ts";
+import { Content, json, type Route, route, type Served } from "./route.ts";
+import { Unsent } from "./unsent.ts";
+
+const description = route({
+  method: "GET",
+  path: "/openapi.json",
+  summary: "This description",
+  role: "anyone",
+  reply: z.looseObject({}),
+  handle: async () => openApi(routes),
+});
+export const routes: readonly Route[] = [...operatorRoutes, description, ...reportRoutes, ...liveRoutes];
+
+/** No other page may load, frame or sniff a reply, and the console can load nothing from elsewhere. */
+const guardingHeaders = {
+  "content-security-policy":
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+  "cross-origin-resource-policy": "same-origin",
+  "cross-origin-opener-policy": "same-origin",
+  "x-content-type-options": "nosniff",
+  "referrer-policy": "no-referrer",
+  "cache-control": "no-store",
+};
+
+export async function serve(project: OpenProject, continuum: Continuum, options: ServeOptions): Promise<Server> {
+  const { port, host = "127.0.0.1" } = options;
+  if (!(Number.isInteger(port) && port >= 0 && port <= 65_535))
+    throw invalid(`The port is ${port}.`, "Give a whole number up to 65535.");
+  const access = new Access(project.settings.tokens, host);
+  const health = new Health(project);
+  const metrics = new Metrics(project, health);
+  const app = createApp({ project, continuum, health, metrics }, access);
+  const closing = new AbortController();
+  let listened = (): void => {};
+  const listening = app.listen({ port, host }).catch((error: unknown) => {
+    throw invalid(`Port ${port} of ${host} can't be listened on: ${messageOf(error)}.`, "Give another port or host.");
+  });
+  const ended = project
+    .work(closing.signal, async (signal) => {
+      await listening;
+      listened();
+      if (!signal.aborted) await once(signal, "abort");
+    })
+    .finally(() =>
+      listening.then(
+        () => app.close(),
+        () => {},
+      ),
+    )
+    .finally(() => metrics.close());
+  await new Promise<void>((resolve, reject) => {
+    listened = resolve;
+    ended.catch(reject);
+  });
+  const address = app.server.address() as AddressInfo;
+  return {
+    url: `http://${address.family === "IPv6" ? `[${address.address}]` : address.address}:${address.port}`,
+    close() {
+      closing.abort();
+      return ended;
+    },
+  };
+}
+
+function createApp(served: Served, access: Access): FastifyInstance {
+  const unsent = new Unsent();
+  const fail = (error: unknown, request: FastifyRequest, reply: FastifyReply): Promise<void> => {
+    const { status, ...body } = errorReply(error);
+    if (status === 500 && !reply.raw.destroyed)
+      served.project.runtime.logger.error({ route: request.routeOptions.url, err: error }, "A request failed.");
+    const headers = status === 401 ? { "www-authenticate": "Bearer" } : {};
+    return send(reply, new Content(json, toJson(body), { status, headers }), unsent);
+  };
+  const app = fastify({
+    bodyLimit: httpLimits.bodyBytesMax,
+    requestTimeout: httpLimits.requestMsMax,
+    forceCloseConnections: true,
+    http: { maxHeaderSize: httpLimits.headerBytesMax },
+    frameworkErrors: fail,
+  });
+  app.server.maxConnections = httpLimits.connectionsMax;
+  // A form can post plain text to another site, but not JSON.
+  app.removeContentTypeParser("text/plain");
+  app.setErrorHandler(fail);
+  app.setNotFoundHandler(({ method, url }) => {
+    throw new NotFoundError(`There is no route ${method} ${url.slice(0, 80)}.`, "/openapi.json lists them.");
+  });
+  app.addHook("onRequest", async ({ headers, routeOptions }) => access.checkSender(headers, routeOptions.url === "/"));
+  const inTurn = queryTurns();
+  for (const each of routes) {
+    app.route({
+      method: each.method,
+      url: each.path.replace("{name}", ":name"),
+      onRequest: async ({ headers }) => access.check(access.roleOf(headers), each.role),
+      async handler({ params, query, body, headers }, reply) {
+        const gone = new AbortController();
+        reply.raw.once("close", () => gone.abort());
+        const asked = {
+          ...served,
+          name: (params as { name?: string }).name ?? "",
+          query: parse(each.query ?? z.strictObject({}), { ...(query as object) }, "parameter"),
+          body: each.body && parse(each.body, body, "field"),
+          headers,
+          role: access.roleOf(headers),
+          signal: gone.signal,
+        };
+        const handle = async (): Promise<Content> => {
+          gone.signal.throwIfAborted();
+          const result = await each.handle(asked);
+          return result instanceof Content ? result : new Content(json, toJson(result));
+        };
+        await send(reply, await (each.isQuery ? inTurn(handle) : handle()), unsent);
+      },
+    });
+  }
+  return app;
+}
+
+function queryTurns(): <T>(work: () => Promise<T>) => Promise<T> {
+  const gate = new Gate(httpLimits.queriesAtOnceMax);
+  let waiting = 0;
+  return async (work) => {
+    if (waiting >= httpLimits.queriesWaitingMax)
+      throw new Refusal(503, "Too many queries are waiting.", "Try again shortly.");
+    waiting++;
+    return gate.run(work).finally(() => waiting--);
+  };
+}
+
+function parse<T>(shape: z.ZodType<T>, given: unknown, part: string): T {
+  const result = shape.safeParse(given);
+  if (result.success) return result.data;
+  const [{ path = [], message = "" } = {}] = result.error.issues;
+  const place = path.length > 0 ? `The ${part} "${path.join(".")}"` : "The request";
+  throw invalid(`${place} is wrong: ${message}.`, "/openapi.json describes each route.");
+}
+
+async function send(reply: FastifyReply, { type, body, status, headers }: Content, unsent: Unsent): Promise<void> {
+  const response: ServerResponse = reply.hijack().raw;
+  const whole = typeof body === "string" ? Buffer.from(body) : body instanceof Uint8Array ? body : undefined;
+  response.writeHead(status, {
+    ...guardingHeaders,
+    ...headers,
+    "content-type": type,
+    ...(whole && { "content-length": whole.length }),
+  });
+  if (reply.request.method === "HEAD") return void response.end();
+  if (!whole) response.flushHeaders();
+  const beat = (): unknown => response.writableLength === 0 && response.write(":\n\n");
+  const heartbeat = type === eventStream ? setInterval(beat, httpLimits.heartbeatMs) : undefined;
+  try {
+    for await (const chunk of whole ? [whole] : (body as AsyncIterable<Uint8Array>))
+      await unsent.write(response, chunk);
+    response.end();
+  } catch {
+    // The status has gone out, so only breaking off can tell the client that the body is not whole.
+    response.destroy();
+  } finally {
+    clearInterval(heartbeat);
+  }
+}
