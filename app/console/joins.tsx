@@ -68,7 +68,7 @@ export function Joins({ source, range, view, place, go }: PanelProps): JSX.Eleme
               )}
               {next && (
                 <button type="button" onClick={() => go({ after: next })}>
-                  Later
+                  Next page
                 </button>
               )}
             </div>

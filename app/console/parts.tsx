@@ -21,6 +21,7 @@ const cellCharactersMax = 300;
 /** Any value as text. Preact puts it in a text node, so a record can't become markup. */
 export function cellText(value: unknown): string {
   if (value === null || value === undefined) return "–";
+  if (typeof value === "number") return String(Number.isInteger(value) ? value : Number(value.toPrecision(7)));
   const text = typeof value === "object" ? JSON.stringify(value) : String(value);
   if (/^\d{4}-\d\d-\d\dT[\d:.]{12}Z$/.test(text)) return timeText(text);
   return text.length > cellCharactersMax ? `${text.slice(0, cellCharactersMax)}…` : text;

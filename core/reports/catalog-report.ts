@@ -36,19 +36,22 @@ function holesOf(entry: StreamEntry, range: Range): HoleReport[] {
   return [...entry.holes.filter((hole) => isAll || overlaps([hole.times], [range])).map(holeReport), ...unreachable];
 }
 
-/** Which tier holds which times. Ranges that reach into `range` are shown whole, so that their rows are exact. */
-export function catalogReport(snapshot: Snapshot, stream: string, range: Range, gapMs = shownGapMs): CatalogReport {
+/**
+ * Which tier holds which times. Ranges that reach into `range` are shown whole, so that their rows are exact.
+ * With `gapMs`, a range ends at any longer stretch without records.
+ */
+export function catalogReport(snapshot: Snapshot, stream: string, range: Range, gapMs?: number): CatalogReport {
   const bucketsOf = (batches: readonly Batch[]): Bucket[] =>
     joinBuckets(
       batches.flatMap((batch) => batch.times),
-      gapMs,
+      gapMs ?? shownGapMs,
     );
   const [archive, log] = [bucketsOf(snapshot.all("segment", stream)), bucketsOf(snapshot.all("read", stream))];
   const ranges: (Bucket & { tier: CatalogReport["ranges"][number]["tier"] })[] = [];
   for (const bucket of joinBuckets([...archive, ...log], -1).filter((found) => overlaps([found], [range]))) {
     const tier = !overlaps([bucket], log) ? "archive" : overlaps([bucket], archive) ? "both" : "log";
     const last = ranges.at(-1);
-    if (last?.tier === tier) ranges[ranges.length - 1] = { ...last, to: bucket.to, rows: last.rows + bucket.rows };
+    if (last?.tier === tier && bucket.from - last.to <= (gapMs ?? Infinity)) ranges[ranges.length - 1] = { ...last, to: bucket.to, rows: last.rows + bucket.rows };
     else ranges.push({ ...bucket, tier });
   }
   return {

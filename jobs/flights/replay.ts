@@ -34,7 +34,6 @@ async function sendUntil(day: number, hours: number): Promise<void> {
   }
 }
 
-for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => continuum.close().then(() => process.exit()));
 await sendUntil(6, 24 * 5);
 await continuum.run({ once: true });
 const { url } = await continuum.serve({ port: Number(values.port) });

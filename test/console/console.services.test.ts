@@ -30,7 +30,8 @@ test("it shows tiers, statuses and results, follows a run, and keeps records as 
   await app.archive();
   const { page, shows, button } = await visit(url);
   await shows(/archive/, '[data-lane="orders"]');
-  await shows(/✓ complete[\s\S]*~ provisional/, '[data-lane="sales"]');
+  await shows(/✓ complete/, '[data-lane="sales"]');
+  await button(/^~ provisional, 2026-05-01 09:00 to 2026-05-01 10:00. "orders" is complete only up to/).waitFor();
   await shows(/No run has sales, paid/);
   await shows(/~ provisional\s+2026-05-01 09:00/, "tr.unsettled");
   expect(await page.locator("path.settled").getAttribute("d")).toMatch(/^M.*L/);

@@ -17,16 +17,12 @@ try {
     if (url) await page.goto(`${url}?job=grounded&tab=joins`);
     if (line.startsWith("It is back")) break;
   }
-  await page.getByText(/offsets behind: /).first().waitFor();
+  await page
+    .getByText(/offsets behind: /)
+    .first()
+    .waitFor();
   await setTimeout(3000);
   await page.screenshot({ path });
-  if (process.env.MORE) {
-    await setTimeout(12000);
-    await page.emulateMedia({ colorScheme: "dark" });
-    await page.goto(page.url().replace(/\?.*/, "?job=traffic&start=2013-02-20&end=2013-02-27"));
-    await setTimeout(2000);
-    await page.screenshot({ path: "/tmp/p/dark.png", fullPage: true });
-  }
 } finally {
   await browser.close();
   replay.kill();
