@@ -8,6 +8,7 @@ import { streamsOf } from "../core/plan/step.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { CatalogDatabase } from "../core/ports/catalog-database.ts";
 import type { Connector } from "../core/ports/connector.ts";
+import type { Executor } from "../core/ports/executor.ts";
 import type { Log } from "../core/ports/log.ts";
 import type { Store } from "../core/ports/store.ts";
 import { parseBytes } from "../core/schema/bytes.ts";
@@ -21,6 +22,8 @@ export interface Config {
   readonly log?: Connector<"log", Log>;
   readonly store?: Connector<"store", Store>;
   readonly catalog?: Connector<"catalog", CatalogDatabase>;
+  /** With `temporal()`, work is spread over a fleet of workers. */
+  readonly executor?: Connector<"executor", Executor>;
   /** Where local data goes: `.continuum` beside the config by default. */
   readonly directory?: string;
   /** What queries and reads may use, such as "4GiB". Past it, work spills to disk. 1 GiB by default. */
@@ -60,6 +63,7 @@ const shape = z.strictObject({
   log: connector("log"),
   store: connector("store"),
   catalog: connector("catalog"),
+  executor: connector("executor"),
   directory: z.string().optional(),
   memory: bytes,
   cache: bytes,

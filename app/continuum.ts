@@ -1,5 +1,11 @@
 import type { Table } from "apache-arrow";
-import type { BackupReport, DoctorReport, RestoreReport, VerifyReport } from "../core/maintenance/reports.ts";
+import type {
+  BackupReport,
+  DoctorReport,
+  MoveReport,
+  RestoreReport,
+  VerifyReport,
+} from "../core/maintenance/reports.ts";
 import type { Stream } from "../core/plan/flow.ts";
 import type { Job } from "../core/plan/job.ts";
 import type { ResultRow } from "../core/ports/sink.ts";
@@ -9,6 +15,7 @@ import type { Row } from "../core/schema/values.ts";
 import type { Duration } from "../core/time/duration.ts";
 import type { Bounds, Instant } from "../core/time/instant.ts";
 import type { ViewRequest } from "../core/views/view-request.ts";
+import type { Config } from "./config.ts";
 
 /** A stream or job, or its name. */
 export type Named = string | { readonly name: string };
@@ -112,6 +119,8 @@ export interface Continuum {
   ingest(stream: Named, files: string | readonly string[], options?: IngestOptions): Promise<Reports.IngestReport>;
   /** Reads, archives, refreshes and delivers until `signal` aborts or the project is closed. */
   run(options?: RunOptions): Promise<void>;
+  /** Joins the fleet, as `run` does with an executor, but leaves the jobs' current versions as they are. */
+  work(options?: Pick<WorkOptions, "signal">): Promise<void>;
   /** A job's results or a stream's records, in time order, from one snapshot. */
   query<R>(source: Job<R> | Stream<R>, options?: QueryOptions): Promise<ResultRow<R>[]>;
   query(source: string, options?: QueryOptions): Promise<ResultRow<Row>[]>;
@@ -131,7 +140,12 @@ export interface Continuum {
     },
   ): Promise<Reports.CatalogReport>;
   joins(job: Named, options?: JoinsOptions): Promise<Reports.JoinsReport>;
+  /** If a fleet's workers have this code, they do it, and it goes on though `signal` aborts. */
   rerun(job: Named, options?: RerunOptions): Promise<Reports.RerunReport>;
+  /** Gives a re-run to the fleet, and returns at once. `status` shows its progress. */
+  startRerun(job: Named, options?: RerunOptions): Promise<{ readonly id: string }>;
+  /** Ends the fleet's re-runs of a job, or one of them. They change nothing. */
+  cancelRerun(job: Named, id?: string): Promise<{ readonly cancelled: readonly string[] }>;
   /** Declares that the log now has everything before a time, and gives the frontier. */
   advance(stream: Named, to: Instant): Promise<{ readonly frontier: string }>;
   /** Archives everything read so far. `trim` then drops it from the embedded log; never from Kafka. */
@@ -158,6 +172,10 @@ export interface Continuum {
   backup(file: string, options?: { readonly keep?: Duration | undefined }): Promise<BackupReport>;
   /** Fills an empty catalog from a backup and the segments archived since, or with no file, from segments alone. */
   restore(file?: string, options?: WorkOptions): Promise<RestoreReport>;
+  /** Copies the catalog and the store to those of another config, and freezes this catalog. */
+  move(to: Config, options?: WorkOptions & { readonly root?: string | undefined }): Promise<MoveReport>;
+  /** Lets a catalog that a move has frozen be written again. */
+  undoMove(): Promise<void>;
   /** A page of the global log: every stream's records as one feed, through both tiers. */
   readAll(options?: ReadAllOptions): Promise<Reports.FeedPage>;
   /** Starts or finds a live view, by its request or its id. It follows what a `run` reads. */

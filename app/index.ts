@@ -9,6 +9,7 @@ export { type PostgresSinkOptions, postgresSink } from "../connectors/postgres/p
 export { s3 } from "../connectors/s3/s3.ts";
 export { avro, jsonSchema } from "../connectors/schema-registry/schema-registry.ts";
 export { sqlite } from "../connectors/sqlite/sqlite.ts";
+export { type TemporalOptions, temporal } from "../connectors/temporal/temporal.ts";
 export { ContinuumError, type ErrorKind } from "../core/errors.ts";
 export type * from "../core/maintenance/reports.ts";
 export {

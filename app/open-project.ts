@@ -4,6 +4,7 @@ import { persist } from "../core/engine/run/persist.ts";
 import type { Project } from "../core/engine/run/run.ts";
 import { invalid, NotFoundError } from "../core/errors.ts";
 import { Feed } from "../core/feed/feed.ts";
+import type { Fleet } from "../core/fleet/fleet.ts";
 import type { JobSpec } from "../core/plan/job.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { Runtime } from "../core/runtime.ts";
@@ -47,6 +48,14 @@ export class OpenProject implements Project {
 
   source(named: Named): JobSpec | StreamSpec {
     return find([...this.jobs, ...this.streams], named, "job or stream");
+  }
+
+  fleet(to: string): Fleet {
+    if (this.runtime.fleet) return this.runtime.fleet;
+    throw invalid(
+      `The config has no executor, which it needs to ${to}.`,
+      "Add executor: temporal({ address }), with a catalog and a store that workers share.",
+    );
   }
 
   /** By default, of every stream. */

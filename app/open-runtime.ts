@@ -8,6 +8,7 @@ import { systemClock } from "../connectors/system-clock/system-clock.ts";
 import { Activity } from "../core/activity.ts";
 import { Catalog } from "../core/catalog/catalog.ts";
 import { ContinuumError, messageOf } from "../core/errors.ts";
+import { Fleet } from "../core/fleet/fleet.ts";
 import { MemoryBudget } from "../core/memory-budget.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { Clock } from "../core/ports/clock.ts";
@@ -34,7 +35,7 @@ const quietLogger: Logger = { debug() {}, info() {}, warn: toStandardError, erro
 /** Wires connectors to core. */
 export async function openRuntime(
   config: Config,
-  settings: Pick<Settings, "memoryBytes" | "cacheBytes">,
+  settings: Pick<Settings, "memoryBytes" | "cacheBytes"> & Partial<Pick<Settings, "jobs" | "streams">>,
   options: OpenOptions,
   host: Host = nodeHost,
 ): Promise<Runtime & { close(): Promise<void> }> {
@@ -79,7 +80,7 @@ export async function openRuntime(
       fresh.set(stream, records);
       return records;
     };
-    return {
+    const runtime = {
       ...context,
       activity: new Activity(),
       catalog,
@@ -94,6 +95,12 @@ export async function openRuntime(
       logOf,
       freshOf,
       close,
+    };
+    const { executor } = config;
+    if (!executor) return runtime;
+    return {
+      ...runtime,
+      fleet: keep(new Fleet(runtime, () => executor.connect(context), settings.jobs ?? [], settings.streams ?? [])),
     };
   } catch (cause) {
     await close();

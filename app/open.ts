@@ -8,6 +8,7 @@ import { inspections } from "./operations/inspections.ts";
 import { live } from "./operations/live.ts";
 import { maintenance } from "./operations/maintenance.ts";
 import { queries } from "./operations/queries.ts";
+import { reruns } from "./operations/reruns.ts";
 
 /** Opens a project. Any number of processes may have one open at once. */
 export async function open(config: Config, options: OpenOptions = {}): Promise<Continuum> {
@@ -18,6 +19,7 @@ export async function open(config: Config, options: OpenOptions = {}): Promise<C
 export function operationsOf(project: OpenProject): Continuum {
   const continuum: Continuum = {
     ...actions(project),
+    ...reruns(project),
     ...ingestion(project),
     ...queries(project),
     ...inspections(project),

@@ -31,6 +31,9 @@ export class NotFoundError extends ContinuumError {
   }
 }
 
+/** The wait for some work was stopped, and the work was not. */
+export class DetachedError extends ContinuumError {}
+
 export function invalid(problem: string, remedy: string): ContinuumError {
   return new ContinuumError("invalid", { problem, remedy });
 }

@@ -134,6 +134,23 @@ export const limits = {
   /** How long a snapshot waits for its view to catch up, before it is given as `stale`. */
   viewWaitMsMax: 20 * second,
 
+  /** In a fleet, a stream's partitions are shared among this many readers. Each makes its own commits. */
+  readersMax: 4,
+  shardsMax: 64,
+  /** How soon a job's owner looks for its shards' answers. */
+  shardPollMs: 10,
+  /** Bulk tasks that a worker does at once: fewer than its queries, so that live work always has a turn. */
+  workerTasksAtOnce: 2,
+  /** A worker with its share of the duties passes another on, unless this many have just done so. */
+  dutyPassesMax: 8,
+  /** How often a worker with more than its share gives one up. */
+  shedEveryMs: 5 * second,
+  /** A re-run is cut finer than the fleet needs, so that no worker is left with much after the others have finished. */
+  rerunChunksPerWorker: 8,
+  rerunChunkRowsMin: 1000,
+  /** How long a re-run's chunks outlast its last progress, and its outcome stays in `status`. */
+  rerunKeepMs: 24 * hour,
+
   leaseMs: 15 * second,
   /** How long a re-run may hold back live results while it works out what its sinks must be told. */
   fenceMs: 5 * minute,

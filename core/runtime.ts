@@ -1,5 +1,6 @@
 import type { Activity } from "./activity.ts";
 import type { Catalog } from "./catalog/catalog.ts";
+import type { Fleet } from "./fleet/fleet.ts";
 import type { MemoryBudget } from "./memory-budget.ts";
 import type { StreamSpec } from "./plan/stream-spec.ts";
 import type { ConnectContext, Connector } from "./ports/connector.ts";
@@ -22,6 +23,8 @@ export interface Runtime extends ConnectContext {
   readonly host: Host;
   readonly logger: Logger;
   readonly openStateCache: OpenStateCache;
+  /** If the config has an executor. */
+  readonly fleet?: Fleet | undefined;
   /** The `log` that the config names, if it names one. */
   readonly log?: Connector<"log", Log> | undefined;
   /** Connects on first use, so that reading results needs no log. */

@@ -6,6 +6,8 @@ import { host, password, ports, user } from "../infra/services/settings.ts";
 
 export const kafkaBrokers = [`${host}:${ports.kafka}`];
 
+export const temporalAddress = `${host}:${ports.temporal}`;
+
 export const s3Options = {
   endpoint: `http://${host}:${ports.s3}`,
   region: "us-east-1",

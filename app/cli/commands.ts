@@ -7,6 +7,7 @@ import { addDoctor } from "./commands/doctor.ts";
 import { addIngest } from "./commands/ingest.ts";
 import { addInit } from "./commands/init.ts";
 import { addJoins } from "./commands/joins.ts";
+import { addMove } from "./commands/move.ts";
 import { addQuery } from "./commands/query.ts";
 import { addRejects } from "./commands/rejects.ts";
 import { addRerun } from "./commands/rerun.ts";
@@ -16,6 +17,7 @@ import { addState } from "./commands/state.ts";
 import { addStatus } from "./commands/status.ts";
 import { addTail } from "./commands/tail.ts";
 import { addVerify } from "./commands/verify.ts";
+import { addWorker } from "./commands/worker.ts";
 import type { Invocation } from "./invocation.ts";
 
 /** In the order of `--help`. A command's file imports the engine only inside its action, so that help is quick. */
@@ -23,6 +25,7 @@ export const commands: readonly ((program: Command, cli: Invocation) => void)[] 
   addInit,
   addIngest,
   addRun,
+  addWorker,
   addQuery,
   addTail,
   addStatus,
@@ -37,4 +40,5 @@ export const commands: readonly ((program: Command, cli: Invocation) => void)[] 
   addDoctor,
   addBackup,
   addRestore,
+  addMove,
 ];

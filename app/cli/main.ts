@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from "commander";
+import { DetachedError } from "../../core/errors.ts";
 import { readManifest } from "../own-package.ts";
 import { commands } from "./commands.ts";
 import { describeFailure } from "./failure.ts";
@@ -38,7 +39,7 @@ try {
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
-  else fail(cli.signal.aborted ? cli.signal.reason : error);
+  else fail(cli.signal.aborted && !(error instanceof DetachedError) ? cli.signal.reason : error);
 }
 // A config may leave a socket or a timer open, so the exit is explicit, and waits for output that is still queued.
 await cli.flush();

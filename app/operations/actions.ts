@@ -1,21 +1,19 @@
 import { unguarded } from "../../core/catalog/leases.ts";
 import { batchesIn, streamIn, sumCounts } from "../../core/catalog/streams.ts";
-import { rerun } from "../../core/engine/refresh/rerun.ts";
 import { run } from "../../core/engine/run/run.ts";
-import { streamsOf } from "../../core/plan/step.ts";
 import type { ArchiveReport } from "../../core/reports/reports.ts";
 import { messagesOf } from "../../core/tiers/append.ts";
 import { archive, trimLog } from "../../core/tiers/archive.ts";
 import { checkpoint } from "../../core/tiers/checkpoint.ts";
 import { checkColumnChange } from "../../core/tiers/column-change.ts";
-import { outdatedSegments, redecode } from "../../core/tiers/redecode.ts";
-import { formatInstant, parseBounds, parseInstant } from "../../core/time/instant.ts";
+import { redecode } from "../../core/tiers/redecode.ts";
+import { formatInstant, parseInstant } from "../../core/time/instant.ts";
 import type { AppendOptions, Continuum, Named } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
 
 export function actions(
   project: OpenProject,
-): Pick<Continuum, "append" | "run" | "rerun" | "advance" | "archive" | "retryRejects"> {
+): Pick<Continuum, "append" | "run" | "work" | "advance" | "archive" | "retryRejects"> {
   const { runtime } = project;
   const { catalog, clock } = runtime;
   return {
@@ -29,25 +27,10 @@ export function actions(
     run: ({ once = false, rollback = false, signal, onProgress } = {}) =>
       project.work(signal, (stop) => run(runtime, project, { once, rollback, signal: stop, onProgress })),
 
-    rerun: (named, options = {}) =>
-      project.work(options.signal, async (signal) => {
-        const { dryRun = false, rollback = false, onProgress } = options;
-        // Otherwise the new results would have a null for a column that the raw archive can fill in.
-        for (const stream of dryRun ? [] : streamsOf(project.job(named).plan)) {
-          await project.persist(`decoding "${stream.name}" again`, signal, async (stop) => {
-            await checkColumnChange(runtime, stream, stop);
-            const snapshot = await catalog.snapshot();
-            for (const segment of outdatedSegments(snapshot, stream))
-              await redecode(runtime, stream, snapshot, segment, unguarded, stop);
-          });
-        }
-        return rerun(runtime, project.job(named), {
-          range: parseBounds(options, clock.now()),
-          dryRun,
-          rollback,
-          signal,
-          onProgress,
-        });
+    work: ({ signal } = {}) =>
+      project.work(signal, (stop) => {
+        project.fleet("be a worker");
+        return run(runtime, project, { once: false, rollback: false, onlyJoins: true, signal: stop });
       }),
 
     advance: (named, to) =>

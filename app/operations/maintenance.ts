@@ -2,15 +2,20 @@ import { resolve } from "node:path";
 import { limits } from "../../core/limits.ts";
 import { backup } from "../../core/maintenance/backup.ts";
 import { doctor } from "../../core/maintenance/doctor.ts";
+import { move, undoMove } from "../../core/maintenance/move.ts";
 import type { BackupReport } from "../../core/maintenance/reports.ts";
 import { restore } from "../../core/maintenance/restore.ts";
 import { verify } from "../../core/maintenance/verify.ts";
 import { parseDuration } from "../../core/time/duration.ts";
 import { writeWholeFile } from "../cli/output/whole-file.ts";
+import { settingsOf } from "../config.ts";
 import type { Continuum } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
+import { openRuntime } from "../open-runtime.ts";
 
-export function maintenance(project: OpenProject): Pick<Continuum, "verify" | "doctor" | "backup" | "restore"> {
+export function maintenance(
+  project: OpenProject,
+): Pick<Continuum, "verify" | "doctor" | "backup" | "restore" | "move" | "undoMove"> {
   const { runtime } = project;
   return {
     verify: ({ repair = false, signal, onProgress } = {}) =>
@@ -27,6 +32,18 @@ export function maintenance(project: OpenProject): Pick<Continuum, "verify" | "d
         });
         return report as BackupReport;
       }),
+
+    move: (config, { root = runtime.root, signal, onProgress } = {}) =>
+      project.work(signal, async (stop) => {
+        const target = await openRuntime(config, settingsOf(config), {
+          root,
+          clock: runtime.clock,
+          logger: runtime.logger,
+        });
+        return move(runtime, target, project.streams, { signal: stop, onProgress }).finally(() => target.close());
+      }),
+
+    undoMove: () => project.persist("undoing a move", undefined, () => undoMove(runtime.catalog)),
 
     restore: (file, { signal, onProgress } = {}) =>
       project.task("restoring", signal, (task) =>

@@ -41,6 +41,7 @@ export class Catalog {
           if (!draft.get("project", "project"))
             draft.put("project", "project", { format: formatVersion, id: this.#newId() });
           const writes = draft.writes();
+          if (writes.length > 0) checkNotMoved(base, draft);
           next = writes.length > 0 ? draft.done() : base;
           return writes;
         },
@@ -74,6 +75,15 @@ export class Catalog {
     if (changed) for (const watcher of this.#watchers) watcher();
     return snapshot;
   }
+}
+
+function checkNotMoved(before: Snapshot, after: Snapshot): void {
+  const [was, is] = [before, after].map((snapshot) => snapshot.get("project", "project")?.movedTo);
+  if (was === undefined || is === undefined) return;
+  throw new ContinuumError("invalid", {
+    problem: `This project has been moved to ${is}.`,
+    remedy: 'Use the new config. If the move was cut short, run it again; to stay here, run "continuum move --undo".',
+  });
 }
 
 export function checkFormat(format: number, what: string): void {

@@ -2,6 +2,7 @@ import type { Extents } from "../plan/reach.ts";
 import type { Schema } from "../schema/data-type.ts";
 import type { Bucket } from "../time/buckets.ts";
 import type { Range, Ranges } from "../time/ranges.ts";
+import type { ChunkEntry, RerunEntry, ShardAnswer, ShardOrder } from "./fleet-entries.ts";
 import type { Lane, Offsets, Span } from "./offsets.ts";
 
 /** The version of these entries and of the files that they list. A newer one is refused. */
@@ -27,6 +28,14 @@ export interface Entries {
   /** Owned. */
   readonly sink: SinkEntry;
   readonly view: ViewEntry;
+  /** Owned. Re-runs that a fleet has been given. */
+  readonly rerun: RerunEntry;
+  /** Owned by a re-run, by their index. */
+  readonly chunk: ChunkEntry;
+  /** By job: what its owner last asked its shards. */
+  readonly order: ShardOrder;
+  /** Owned, by shard. */
+  readonly answer: ShardAnswer;
   readonly lease: Lease;
   readonly upload: Upload;
   readonly garbage: Garbage;
@@ -36,6 +45,8 @@ export interface Entries {
 export interface ProjectEntry {
   readonly format: number;
   readonly id: string;
+  /** Once set, nothing else can be written. */
+  readonly movedTo?: string | undefined;
 }
 
 export interface StoredFile {

@@ -45,3 +45,16 @@ export function streamLease({ name }: { readonly name: string }): string {
 export function jobLease({ name }: { readonly name: string }): string {
   return `job "${name}"`;
 }
+
+/** In a fleet a stream has several readers. The first has the stream's own lease, and its upkeep. */
+export function readerLease(stream: { readonly name: string }, reader: number): string {
+  return reader === 0 ? streamLease(stream) : `reader ${reader} of ${streamLease(stream)}`;
+}
+
+export function shardLease(job: { readonly name: string }, shard: number): string {
+  return `shard ${shard} of ${jobLease(job)}`;
+}
+
+export function rerunLease(id: string): string {
+  return `re-run ${id}`;
+}

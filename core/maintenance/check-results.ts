@@ -84,7 +84,8 @@ function beyondChecking(
 ): Ranges {
   const entry = jobIn(snapshot, job);
   // A replay reads all of its input, whichever results are wanted of it.
-  if (processesOf(job.plan).length > 0 && streamsOf(job.plan).some(({ name }) => unreadable(name).length > 0)) return [allTime];
+  if (processesOf(job.plan).length > 0 && streamsOf(job.plan).some(({ name }) => unreadable(name).length > 0))
+    return [allTime];
   const decoders = streamsOf(job.plan).map(decoderOf);
   const changed = (name: string): Ranges => {
     const stream = streamIn(snapshot, name);

@@ -51,3 +51,12 @@ export interface RestoreReport {
   /** Objects that may hold records and couldn't be listed. They stay in the store. */
   readonly ignored: readonly { readonly path: string; readonly reason: string }[];
 }
+
+export interface MoveReport {
+  /** Where they are now. */
+  readonly catalog: string;
+  readonly store: string;
+  readonly entries: number;
+  readonly objects: number;
+  readonly bytes: number;
+}

@@ -2,6 +2,7 @@ import { listedFiles } from "../catalog/objects.ts";
 import { Snapshot, timeOf } from "../catalog/snapshot.ts";
 import { retireOutboxEntry } from "../engine/results/layers.ts";
 import { invalid } from "../errors.ts";
+import { endRerun } from "../fleet/reruns.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { StoredObject } from "../ports/store.ts";
 import type { Progress } from "../reports/reports.ts";
@@ -63,11 +64,11 @@ export async function restore(
   };
 }
 
-function checkEmpty(snapshot: Snapshot, label: string): void {
+export function checkEmpty(snapshot: Snapshot, label: string): void {
   if (snapshot.ids("stream").length + snapshot.ids("job").length + snapshot.ids("lease").length === 0) return;
   throw invalid(
     `There are already streams or jobs in ${label}.`,
-    "Restore into a new one: stop every run, and point the config at another file or database. Nothing was changed.",
+    "Use a new one: stop every run, and point the config at another file or database. Nothing was changed.",
   );
 }
 
@@ -78,6 +79,8 @@ function withoutWorkInProgress(backup: Snapshot): Snapshot {
   for (const job of draft.ids("job")) {
     const entry = draft.get("job", job);
     if (entry) draft.put("job", job, { ...entry, fence: undefined });
+    for (const rerun of draft.all("rerun", job))
+      if (rerun.state === "running") endRerun(draft, job, rerun, { state: "cancelled" });
     for (const sink of draft.ids("sink", job)) draft.delete("sink", sink, job);
     for (const waiting of draft.all("outbox", job)) retireOutboxEntry(draft, job, waiting);
   }

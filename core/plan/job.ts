@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { invalid } from "../errors.ts";
+import { limits } from "../limits.ts";
 import type { SinkConnector } from "../ports/sink.ts";
 import { type Duration, parseDuration, parsePositiveDuration } from "../time/duration.ts";
 import { fingerprint, planText } from "./fingerprint.ts";
@@ -24,6 +25,8 @@ export interface JobOptions<R> {
   /** What a new version does with complete results: leave them `outdated` (the default), or recompute them. */
   readonly onChange?: "keep" | "rebuild";
   readonly sinks?: readonly SinkConnector<R>[];
+  /** In a fleet, split its live work by key among this many workers. It changes no result. */
+  readonly shards?: number;
 }
 
 export interface Level {
@@ -41,6 +44,7 @@ export interface JobSpec {
   readonly levels: readonly Level[];
   readonly keepMs: number | undefined;
   readonly rebuild: boolean;
+  readonly shards: number;
   readonly sinks: readonly SinkConnector<never>[];
 }
 
@@ -66,6 +70,7 @@ const shape = z.strictObject({
   keep: z.string().optional(),
   version: z.union([z.string(), z.number()]).optional(),
   onChange: z.enum(["keep", "rebuild"]).optional(),
+  shards: z.int().min(1).max(limits.shardsMax).optional(),
   sinks: z.array(z.looseObject({ kind: z.literal("sink"), name: z.string() })).optional(),
 });
 
@@ -92,6 +97,7 @@ export function job<R>(name: string, flow: Flow<R>, options: JobOptions<NoInfer<
       levels: levelsOf(options.freshness ?? [{ age: "1h", every: "250ms" }]),
       keepMs,
       rebuild: options.onChange === "rebuild",
+      shards: options.shards ?? 1,
       sinks,
     });
   });

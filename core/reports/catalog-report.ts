@@ -51,7 +51,8 @@ export function catalogReport(snapshot: Snapshot, stream: string, range: Range, 
   for (const bucket of joinBuckets([...archive, ...log], -1).filter((found) => overlaps([found], [range]))) {
     const tier = !overlaps([bucket], log) ? "archive" : overlaps([bucket], archive) ? "both" : "log";
     const last = ranges.at(-1);
-    if (last?.tier === tier && bucket.from - last.to <= (gapMs ?? Infinity)) ranges[ranges.length - 1] = { ...last, to: bucket.to, rows: last.rows + bucket.rows };
+    if (last?.tier === tier && bucket.from - last.to <= (gapMs ?? Infinity))
+      ranges[ranges.length - 1] = { ...last, to: bucket.to, rows: last.rows + bucket.rows };
     else ranges.push({ ...bucket, tier });
   }
   return {

@@ -21,6 +21,19 @@ export interface JobStatus {
   /** In order, with no gap, over the times that have records. `reason` says what holds a range back. */
   readonly ranges: readonly (TimeRange & { readonly status: Status; readonly reason?: string })[];
   readonly sinks: readonly SinkStatus[];
+  /** Those that a fleet is doing, or has lately ended. */
+  readonly reruns: readonly RerunStatus[];
+}
+
+export interface RerunStatus extends TimeRange {
+  readonly id: string;
+  readonly dryRun: boolean;
+  readonly state: "running" | "done" | "failed" | "cancelled";
+  readonly startedAt: string;
+  /** Input records, roughly, while it is running. */
+  readonly done: number;
+  readonly total: number;
+  readonly failure: string | null;
 }
 
 export interface SinkStatus {

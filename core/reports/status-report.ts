@@ -4,6 +4,7 @@ import type { Snapshot } from "../catalog/snapshot.ts";
 import { batchesIn, missingHoles, missingTimes, streamIn, sumCounts, unreadTimes } from "../catalog/streams.ts";
 import { jobIn } from "../engine/refresh/slices.ts";
 import { extentOf, inputStatus, jobStatus, statuses } from "../engine/status.ts";
+import { rerunStatus } from "../fleet/reruns.ts";
 import { limits } from "../limits.ts";
 import type { JobSpec } from "../plan/job.ts";
 import { affectedBy } from "../plan/reach.ts";
@@ -58,6 +59,7 @@ export function jobReport({ host, clock }: Runtime, snapshot: Snapshot, job: Job
         ...(status !== "complete" && { reason: reasonFor(snapshot, job, status, range, owner !== null) }),
       })),
     sinks: job.sinks.map(({ name }) => sinkReport(snapshot, job.name, name)),
+    reruns: snapshot.all("rerun", job.name).map((rerun) => rerunStatus(snapshot, rerun)),
   };
 }
 

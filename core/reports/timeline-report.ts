@@ -1,8 +1,8 @@
-import { jobStatus } from "../engine/status.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { batchesIn, coverageOf } from "../catalog/streams.ts";
 import { jobIn, stalenessOf } from "../engine/refresh/slices.ts";
 import type { Project } from "../engine/run/run.ts";
+import { jobStatus } from "../engine/status.ts";
 import { affectedBy } from "../plan/reach.ts";
 import { coversAllTime, streamsOf } from "../plan/step.ts";
 import { type Bucket, joinBuckets } from "../time/buckets.ts";
@@ -35,7 +35,12 @@ export function timelineReport(snapshot: Snapshot, { streams, jobs }: Project, r
       const read = affectedBy(job.plan, (stream) => union(joinBuckets(bucketsOf(stream), gapMs)), entry);
       const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, streamsOf(job.plan)));
       const computed = subtract(coversAllTime(job.plan) ? [allTime] : read, union(...slices.map(({ stale }) => stale)));
-      return { name: job.name, computed: intersect(union(computed, intersect(jobStatus(snapshot, job).complete, extent)), [range]).map(formatRange) };
+      return {
+        name: job.name,
+        computed: intersect(union(computed, intersect(jobStatus(snapshot, job).complete, extent)), [range]).map(
+          formatRange,
+        ),
+      };
     }),
   };
 }

@@ -24,11 +24,12 @@ import { reportLosses } from "./checkpoint.ts";
 import { carriedRaw, isAccepted } from "./decode.ts";
 import { measure } from "./measure.ts";
 import { tidyHoles } from "./note-checkpoint.ts";
+import { batchesOf, type ReaderShare, wholeStream } from "./reader-share.ts";
 import { contentsOf, listSegment, writeSegment } from "./write-segment.ts";
 
 /** Whether the `read` spans should go to the archive now: enough of them, too old, or about to be beyond the log. */
-export function isArchiveDue(snapshot: Snapshot, stream: StreamSpec, now: number): boolean {
-  const batches = snapshot.all("read", stream.name);
+export function isArchiveDue(snapshot: Snapshot, stream: StreamSpec, now: number, share = wholeStream): boolean {
+  const batches = batchesOf(snapshot, stream.name, share);
   const entry = streamIn(snapshot, stream.name);
   const hasLeftLog = (offsets: Offsets): boolean =>
     lanesOf(offsets).some(
@@ -47,10 +48,16 @@ export function isArchiveDue(snapshot: Snapshot, stream: StreamSpec, now: number
 }
 
 /** Moves every `read` span into one segment, and gives the number of messages in it. */
-export function archive(runtime: Runtime, stream: StreamSpec, guard: Guard, signal?: AbortSignal): Promise<number> {
+export function archive(
+  runtime: Runtime,
+  stream: StreamSpec,
+  guard: Guard,
+  signal?: AbortSignal,
+  share = wholeStream,
+): Promise<number> {
   return Task.run(runtime, signal, async (task) => {
     const snapshot = await task.snapshot();
-    const batches = snapshot.all("read", stream.name);
+    const batches = batchesOf(snapshot, stream.name, share);
     if (batches.length === 0) return 0;
     const entry = streamIn(snapshot, stream.name);
     const merged = mergeBatches(runtime.host.newId(), batches);
@@ -129,10 +136,11 @@ export async function archiveIfAtRisk(
   stream: StreamSpec,
   guard: Guard,
   signal: AbortSignal,
+  share: ReaderShare = wholeStream,
 ): Promise<void> {
   const isAtRisk = await Task.run(runtime, signal, async (task) => {
     const snapshot = await task.snapshot();
-    const batches = snapshot.all("read", stream.name);
+    const batches = batchesOf(snapshot, stream.name, share);
     if (batches.length === 0) return false;
     const { offsets, accepted } = mergeBatches("", batches);
     const { table, gone } = await runtime.freshOf(stream).load(task, streamIn(snapshot, stream.name), offsets);
@@ -144,5 +152,5 @@ export async function archiveIfAtRisk(
       !isEmpty(gone) || found !== accepted || runtime.clock.now() - loggedAt > retentionMs * limits.retentionAgeShare
     );
   });
-  if (isAtRisk) await archive(runtime, stream, guard, signal);
+  if (isAtRisk) await archive(runtime, stream, guard, signal, share);
 }

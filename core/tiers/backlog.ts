@@ -1,6 +1,14 @@
 import type { Hole, StreamEntry } from "../catalog/entries.ts";
 import type { Guard } from "../catalog/leases.ts";
-import { lanesOf, type Offsets, offsetsOf, parseLane, type Span, unionOffsets } from "../catalog/offsets.ts";
+import {
+  countOffsets,
+  lanesOf,
+  type Offsets,
+  offsetsOf,
+  parseLane,
+  type Span,
+  unionOffsets,
+} from "../catalog/offsets.ts";
 import { type Draft, timeOf } from "../catalog/snapshot.ts";
 import { cutHoles, logSourceOf, streamIn, updateStream } from "../catalog/streams.ts";
 import { allEnded, Gate } from "../gate.ts";
@@ -11,10 +19,19 @@ import { Task } from "../task.ts";
 import { checkpoint } from "./checkpoint.ts";
 import { readBytesOf } from "./fetch-spans.ts";
 import { isNearLogStart, readableHoles, takeOffsets } from "./plan-reads.ts";
-import { readBatch } from "./read-batch.ts";
+import { type ReadOutcome, readBatch } from "./read-batch.ts";
+import { type ReaderShare, wholeStream } from "./reader-share.ts";
 
 /** Chooses, from the readable holes, those that count as this backlog. */
 export type BacklogOf = (holes: readonly Hole[]) => readonly Hole[];
+
+interface Claim {
+  readonly entry: StreamEntry;
+  readonly holes: readonly Hole[];
+  readonly offsets: Offsets;
+  readonly mayBeSkipped: boolean;
+  readonly atRisk: boolean;
+}
 
 /** A first guess, which the first read corrects. */
 const messageBytesGuess = 200;
@@ -24,11 +41,13 @@ export class Backlog {
   readonly #runtime: Runtime;
   readonly #stream: StreamSpec;
   readonly #guard: Guard;
+  readonly #share: ReaderShare;
   readonly #claimed = new Set<Offsets>();
   readonly #choosing = new Gate(1);
   #messageBytes = messageBytesGuess;
 
-  constructor(runtime: Runtime, stream: StreamSpec, guard: Guard) {
+  constructor(runtime: Runtime, stream: StreamSpec, guard: Guard, share = wholeStream) {
+    this.#share = share;
     this.#runtime = runtime;
     this.#stream = stream;
     this.#guard = guard;
@@ -51,15 +70,11 @@ export class Backlog {
         recovery: backlogOf(readableHoles(entry)).length > 0 ? { rate, at } : undefined,
       }));
     };
-    const readOnce = async (): Promise<boolean> => {
+    const readOnce = async (isSpread: boolean): Promise<boolean> => {
       const claim = failed ? undefined : await this.#choosing.run(() => this.#claim(backlogOf, signal));
       if (!claim) return false;
       try {
-        const { holes, mayBeSkipped, atRisk } = claim;
-        const order = { holes, guard: this.#guard, backlog: mayBeSkipped, atRisk, onCommit };
-        const outcome = await Task.run(this.#runtime, signal, (task) =>
-          readBatch(task, this.#stream, claim.entry, order),
-        );
+        const outcome = await this.#read(claim, isSpread, onCommit, signal);
         if (outcome.bytes > 0) this.#messageBytes = outcome.bytes / outcome.offsets;
         read += outcome.offsets;
         onRead?.(outcome.offsets);
@@ -69,11 +84,13 @@ export class Backlog {
         this.#claimed.delete(claim.offsets);
       }
     };
+    const tasksAtOnce = await this.#tasksAtOnce(backlogOf);
     const work = async (): Promise<void> => {
-      while (await this.#runtime.memory.backlogReads.run(readOnce));
+      while (await (tasksAtOnce > 0 ? readOnce(true) : this.#runtime.memory.backlogReads.run(() => readOnce(false))));
     };
     // One reader at a time commits in order, and reads nothing that it is about to skip.
-    const readers = order === "oldest-first" || skipOlderThanMs !== undefined ? 1 : limits.backlogReadsAtOnce;
+    const readers =
+      order === "oldest-first" || skipOlderThanMs !== undefined ? 1 : tasksAtOnce || limits.backlogReadsAtOnce;
     const stopOthers = (error: unknown): never => {
       failed = true;
       throw error;
@@ -81,12 +98,36 @@ export class Backlog {
     await allEnded(Array.from({ length: readers }, () => work().catch(stopOthers)));
   }
 
-  async #claim(
-    backlogOf: BacklogOf,
+  /** Zero unless there is a fleet, and enough of a backlog to be worth its while. */
+  async #tasksAtOnce(backlogOf: BacklogOf): Promise<number> {
+    const { fleet, catalog } = this.#runtime;
+    if (!fleet) return 0;
+    const offsets = countOffsets(
+      offsetsOf(backlogOf(readableHoles(streamIn(await catalog.snapshot(), this.#stream.name)))),
+    );
+    return offsets * this.#messageBytes > readBytesOf(this.#runtime, this.#stream) ? fleet.tasksAtOnce() : 0;
+  }
+
+  async #read(
+    { entry, holes, offsets, mayBeSkipped, atRisk }: Claim,
+    isSpread: boolean,
+    onCommit: (draft: Draft, offsets: number) => void,
     signal: AbortSignal | undefined,
-  ): Promise<
-    { entry: StreamEntry; holes: Hole[]; offsets: Offsets; mayBeSkipped: boolean; atRisk: boolean } | undefined
-  > {
+  ): Promise<ReadOutcome> {
+    const { fleet, catalog } = this.#runtime;
+    if (!fleet || !isSpread) {
+      const order = { holes, guard: this.#guard, backlog: mayBeSkipped, atRisk, share: this.#share, onCommit };
+      return Task.run(this.#runtime, signal, (task) => readBatch(task, this.#stream, entry, order));
+    }
+    const read = await fleet.run({ kind: "read", stream: this.#stream.name, offsets, mayBeSkipped }, signal);
+    await catalog.commit((draft) => {
+      this.#guard(draft);
+      onCommit(draft, read.offsets ?? 0);
+    });
+    return { offsets: read.offsets ?? 0, bytes: read.bytes ?? 0, gone: Boolean(read.gone) };
+  }
+
+  async #claim(backlogOf: BacklogOf, signal: AbortSignal | undefined): Promise<Claim | undefined> {
     signal?.throwIfAborted();
     // Claims are noted before the snapshot: one that ends in between is then in one or the other.
     const claimed = unionOffsets([...this.#claimed]);

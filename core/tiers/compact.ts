@@ -15,11 +15,11 @@ import { segmentRows } from "./scan.ts";
 import { listSegment, retireSegment, writeSegment } from "./write-segment.ts";
 
 /**
- * Small segments of like size that are worth merging, or none. Merging only like with like rewrites each
+ * Runs of small segments of like size that are worth merging. Merging only like with like rewrites each
  * record a few times in all, however long the stream runs. Only those read by `includedBy` qualify: merging
  * blurs which times are new to a job.
  */
-export function planCompaction(snapshot: Snapshot, stream: StreamSpec, includedBy: number): Segment[] {
+export function planCompactions(snapshot: Snapshot, stream: StreamSpec, includedBy: number): Segment[][] {
   const decoder = decoderOf(stream);
   const small = snapshot
     .all("segment", stream.name)
@@ -28,6 +28,7 @@ export function planCompaction(snapshot: Snapshot, stream: StreamSpec, includedB
         segment.bytes < stream.segmentBytes / 2 && segment.decoder === decoder && segment.readTo <= includedBy,
     )
     .sort((a, b) => a.readTo - b.readTo);
+  const full: Segment[][] = [];
   const runs = new Map<string, Segment[]>();
   for (const segment of small) {
     const sizeClass = Math.floor(Math.log(Math.max(segment.bytes / 1024, 1)) / Math.log(limits.compactionFanIn));
@@ -36,11 +37,12 @@ export function planCompaction(snapshot: Snapshot, stream: StreamSpec, includedB
     // A segment expires whole, so one that spans much of `keep` would hold old records back.
     const fits = size(hull(union(grown.flatMap(({ times }) => times)))) <= (stream.keepMs ?? Infinity) / 4;
     const run = fits ? grown : [segment];
-    if (run.length >= limits.compactionFanIn || run.reduce((sum, { bytes }) => sum + bytes, 0) >= stream.segmentBytes)
-      return run;
-    runs.set(key, run);
+    const isFull =
+      run.length >= limits.compactionFanIn || run.reduce((sum, { bytes }) => sum + bytes, 0) >= stream.segmentBytes;
+    if (isFull) full.push(run);
+    runs.set(key, isFull ? [] : run);
   }
-  return [];
+  return full;
 }
 
 /** Replaces segments with one that holds the same records in order of event time. */

@@ -28,6 +28,9 @@ export class FreshRecords {
   readonly #inUse = new Set<{ readonly offsets: Offsets }>();
   #loaded: Offsets = {};
   #created = false;
+  /** Whether some were fetched here and not read here, so that no archiving here will let go of them. */
+  #hasFetched = false;
+  #trimmedFor: unknown;
 
   constructor(stream: StreamSpec, id: number) {
     this.#stream = stream;
@@ -53,6 +56,14 @@ export class FreshRecords {
     return { table: `(FROM ${this.#table} WHERE ${inOffsets(offsets)})`, gone };
   }
 
+  /** For a process that doesn't archive the stream, and so has to notice that another has. */
+  async trimIfArchived(task: Task, snapshot: Snapshot): Promise<void> {
+    const segments = snapshot.all("segment", this.#stream.name);
+    if (!this.#hasFetched || segments === this.#trimmedFor) return;
+    this.#trimmedFor = segments;
+    await this.trim(task, snapshot);
+  }
+
   /** Lets go of what has been archived and no task is using. */
   trim(task: Task, snapshot: Snapshot): Promise<void> {
     return this.#writes.run(async () => {
@@ -76,6 +87,7 @@ export class FreshRecords {
 
   async #fetch(task: Task, entry: StreamEntry, offsets: Offsets): Promise<Offsets> {
     const log = await task.runtime.logOf(this.#stream);
+    this.#hasFetched = true;
     const gone: Span[] = [];
     for (;;) {
       const missing = subtractOffsets(subtractOffsets(offsets, this.#loaded), offsetsOf(gone));

@@ -14,6 +14,7 @@ import { type Decoded, decode } from "./decode.ts";
 import { fetchSpans } from "./fetch-spans.ts";
 import { type Measured, measure } from "./measure.ts";
 import { tidyHoles } from "./note-checkpoint.ts";
+import { batchesOf, type ReaderShare, wholeStream } from "./reader-share.ts";
 import { findSkipped } from "./skip-backlog.ts";
 import { contentsOf, listSegment, writeSegment } from "./write-segment.ts";
 
@@ -25,6 +26,7 @@ export interface ReadOrder {
   readonly backlog: boolean;
   /** Whether the log may soon drop them, so that they go to the archive however few they are. */
   readonly atRisk?: boolean;
+  readonly share?: ReaderShare;
   /** Runs in the commit, with the number of offsets read. */
   readonly onCommit?: (draft: Draft, offsets: number) => void;
 }
@@ -82,7 +84,7 @@ export async function readBatch(
     const stamps = { readFrom: draft.stamp, readTo: draft.stamp };
     if (segment) listSegment(draft, stream, { ...segment, ...stamps });
     else if (spans.length > 0) draft.put("read", batch.id, { ...batch, ...stamps }, stream.name);
-    mergeOlderBatches(draft, stream.name);
+    mergeOlderBatches(draft, stream.name, order.share ?? wholeStream);
     order.onCommit?.(draft, outcome.offsets);
     return current;
   });
@@ -135,8 +137,8 @@ export function noteRead(
 }
 
 /** Keeps the number of `read` entries from following the number of reads. */
-function mergeOlderBatches(draft: Draft, stream: string): void {
-  const batches = draft.all("read", stream);
+function mergeOlderBatches(draft: Draft, stream: string, share: ReaderShare): void {
+  const batches = batchesOf(draft, stream, share);
   const older = batches.filter(
     (batch) => timeOf(draft.stamp - batch.readTo) > limits.batchMergeAgeMs && batch.decoder === batches.at(-1)?.decoder,
   );

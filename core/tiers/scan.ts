@@ -93,7 +93,9 @@ export async function freshTable(
   stream: StreamSpec,
   offsets: Offsets,
 ): Promise<Relation> {
-  const { table, gone } = await task.runtime.freshOf(stream).load(task, streamIn(snapshot, stream.name), offsets);
+  const fresh = task.runtime.freshOf(stream);
+  await fresh.trimIfArchived(task, snapshot);
+  const { table, gone } = await fresh.load(task, streamIn(snapshot, stream.name), offsets);
   const [span] = spansOf(gone);
   if (!span) return table;
   // Usually they were archived and trimmed since the snapshot, and the next one finds them.

@@ -54,6 +54,7 @@ export function planView(request: PlainRequest, streamOf: (name: string) => Stre
     levels,
     keepMs: undefined,
     rebuild: true,
+    shards: 1,
     sinks: [],
   };
 }

@@ -40,17 +40,17 @@ async function requireFreePort(port: number, service: Service): Promise<void> {
   await once(server, "listening").catch(() => {
     throw invalid(
       `Port ${port}, which ${service.name} needs, is taken by a program that this checkout didn't start.`,
-      "Stop that program, or set CONTINUUM_SERVICES_PORT to the first of 14 free ports.",
+      "Stop that program, or set CONTINUUM_SERVICES_PORT to the first of 16 free ports.",
     );
   });
   await once(server.close(), "close");
 }
 
-/** The server outlives this process, and begins with no data. */
-export async function launch(service: Service, signal: AbortSignal): Promise<void> {
+/** The server outlives this process, and begins with no data, unless it is being restarted. */
+export async function launch(service: Service, signal: AbortSignal, keepsData = false): Promise<void> {
   for (const port of service.ports) await requireFreePort(port, service);
   await mkdir(home, { recursive: true });
-  const { command, args, env, ...options } = await service.prepare();
+  const { command, args, env, ...options } = await service.prepare(keepsData);
   signal.throwIfAborted();
   const log = await open(logFile(service), "w");
   const child = spawn(command, args, {

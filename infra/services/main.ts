@@ -6,17 +6,18 @@ import { launch, runningPid, stop, untilAnswering } from "./lifecycle.ts";
 import { minio } from "./minio.ts";
 import { postgres } from "./postgres.ts";
 import type { Service } from "./service.ts";
+import { temporal } from "./temporal.ts";
 
 const usage = `Usage: npm run services -- [start | stop | status | exec -- COMMAND...]
 
-  start    Install and start Kafka, MinIO and PostgreSQL on loopback, each with no data. The default.
+  start    Install and start Kafka, MinIO, PostgreSQL and Temporal on loopback, each with no data. The default.
   stop     Stop them.
   status   Say which of them answer. Exits with 1 unless all do.
   exec     Start those that aren't running, run a command, then stop the ones that it started.
 
-They take up to 14 ports in a row. CONTINUUM_SERVICES_PORT sets the first.`;
+They take up to 16 ports in a row. CONTINUUM_SERVICES_PORT sets the first.`;
 
-const services = [kafka, minio, postgres];
+const services = [kafka, minio, postgres, temporal];
 const interruption = new AbortController();
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => interruption.abort(new Error("Interrupted.")));
 

@@ -25,23 +25,26 @@ async function reachableHome(): Promise<string> {
   return realpath(link);
 }
 
-export const postgres: Service = {
-  name: "postgres",
-  address: `postgres://${user}:${password}@${host}:${ports.postgres}/postgres`,
-  ports: [ports.postgres],
+export const postgresAt = (name: string, port: number): Service => ({
+  name,
+  address: `postgres://${user}:${password}@${host}:${port}/postgres`,
+  ports: [port],
   // SIGTERM would wait for every client to leave.
   stopSignal: "SIGINT",
 
-  async prepare() {
+  async prepare(keepsData) {
     const base = await reachableHome();
     const programs = join(base, "programs", "postgres");
     await installFromConda(programs, "postgresql>=16");
-    const data = await emptyFolder(join(base, "data", "postgres"));
-    if (account) await chown(data, account.uid, account.gid);
+    const data = join(base, "data", name);
     const as = { cwd: data, ...account };
     const init = ["-D", data, "-U", user, "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"];
-    await run({ command: join(programs, "bin", "initdb"), args: init, ...as });
-    const args = ["-D", data, "-h", host, "-p", String(ports.postgres), "-c", "unix_socket_directories="];
+    if (!keepsData) {
+      await emptyFolder(data);
+      if (account) await chown(data, account.uid, account.gid);
+      await run({ command: join(programs, "bin", "initdb"), args: init, ...as });
+    }
+    const args = ["-D", data, "-h", host, "-p", String(port), "-c", "unix_socket_directories="];
     return { command: join(programs, "bin", "postgres"), args, ...as };
   },
 
@@ -56,4 +59,6 @@ export const postgres: Service = {
       await client.end();
     }
   },
-};
+});
+
+export const postgres = postgresAt("postgres", ports.postgres);

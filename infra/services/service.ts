@@ -2,8 +2,8 @@ export interface Service {
   readonly name: string;
   readonly address: string;
   readonly ports: readonly number[];
-  /** Installs what is missing, makes an empty data folder, and says how to run the server. */
-  prepare(): Promise<Launch>;
+  /** Installs what is missing, makes an empty data folder unless it `keepsData`, and says how to run the server. */
+  prepare(keepsData: boolean): Promise<Launch>;
   answers(): Promise<boolean>;
   readonly stopSignal: NodeJS.Signals;
 }

@@ -11,7 +11,7 @@ const first = Number(process.env.CONTINUUM_SERVICES_PORT || 28710);
 if (!Number.isInteger(first) || first < 1024 || first > 65520) {
   throw invalid(
     "CONTINUUM_SERVICES_PORT is not a usable port.",
-    "Give the first of 14 free ports, from 1024 to 65520.",
+    "Give the first of 16 free ports, from 1024 to 65520.",
   );
 }
 
@@ -25,6 +25,9 @@ export const ports = {
   postgres: first + 6,
   /** Two for each of three brokers. */
   kafkaCluster: first + 7,
+  temporal: first + 13,
+  /** For a test that restarts its server. */
+  secondPostgres: first + 14,
 } as const;
 
 /** Every service accepts these. They guard nothing: the services listen on loopback only. */

@@ -67,6 +67,8 @@ export const departed = job(
     .window(calendar("day", { zone: "America/New_York" }))
     .groupBy("origin")
     .aggregate((flight) => ({ scheduled: count(), departed: count(flight.departure.flightId) })),
+  // In a fleet, three workers each hold a third of the waiting flights. Elsewhere it makes no difference.
+  { shards: 3 },
 );
 
 /** Each departure against its airport's latest weather report of the hour before. */

@@ -29,6 +29,7 @@ const measures = [
   /^10\. Peak memory of a re-run, by orders: \d/m,
   /^10\. Peak memory of catching up, by orders: \d/m,
   /^\d+ views .* clients, p99: \d/m,
+  /^A re-run in plain TypeScript .* workers: \d/m,
   /^A poll of the global log .*: \d/m,
 ];
 

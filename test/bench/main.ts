@@ -5,6 +5,7 @@ import { bothJobs } from "./both-jobs.ts";
 import { catchUp } from "./catch-up.ts";
 import { coldRerun } from "./cold-rerun.ts";
 import { feedPoll } from "./feed-poll.ts";
+import { fleet } from "./fleet.ts";
 import { idle } from "./idle.ts";
 import { lateRepair } from "./late-repair.ts";
 import { latency } from "./latency.ts";
@@ -31,6 +32,7 @@ const measures = {
   latency,
   waiting,
   "late-repair": lateRepair,
+  fleet,
   views,
   "feed-poll": feedPoll,
 };

@@ -31,7 +31,7 @@ export class SettableClock implements Clock {
 type Faults<Port> = (real: Port) => Partial<Port>;
 type Config = Parameters<typeof defineConfig>[0];
 
-export interface ProjectOptions extends Pick<Config, "jobs" | "streams"> {
+export interface ProjectOptions extends Pick<Config, "jobs" | "streams" | "executor"> {
   readonly partitions?: number;
   readonly log?: Connector<"log", Log>;
   readonly store?: Connector<"store", Store>;
@@ -86,10 +86,17 @@ export class Project {
 
   /** The same project, as a second process would open it: with no faults, unless it is given some. */
   async another(changes: ProjectOptions = {}): Promise<Continuum> {
-    const { jobs = [], streams = [], store = folder(), faults } = { ...this.#options, faults: undefined, ...changes };
+    const {
+      jobs = [],
+      streams = [],
+      store = folder(),
+      executor,
+      faults,
+    } = { ...this.#options, faults: undefined, ...changes };
     const config = defineConfig({
       jobs,
       streams,
+      executor,
       log: withFaults(this.#log, faults?.log),
       store: withFaults(store, faults?.store),
       catalog: withFaults(sqlite(), faults?.catalog),

@@ -17,9 +17,8 @@ export function flightsFiles(config: string): Record<string, string> {
  * the later stages and the re-runs find the first week in Parquet only.
  */
 export async function expectEveryFileToMatch(project: Folder, dropArchived: () => Promise<void>): Promise<void> {
-  const { joinStates, lowVisibility } = JSON.parse(expected("joins.json"));
   const sent = new Map<Feed, string>();
-  for (const [stage, { scheduledTo, departuresTo, left, right }] of joinStates.entries()) {
+  for (const [stage, { scheduledTo, departuresTo, left, right }] of expectedJoinStates().entries()) {
     for (const feed of feedNames) {
       const to = feed === "scheduled" ? scheduledTo : departuresTo;
       if (sent.get(feed) === to) continue;
@@ -36,19 +35,30 @@ export async function expectEveryFileToMatch(project: Folder, dropArchived: () =
   const { ranges, holes } = await project.json("catalog departures");
   expect([ranges[0].tier, ranges.at(-1).tier, holes]).toEqual(["archive", "log", []]);
 
-  await expectRows(project, "hourly-delays", expected("hourly-delays.csv"));
-  await expectRows(project, "departed", expected("daily-departed.csv"));
-  const visibility = Object.entries<{ noReport: number; underOneMile: number }>(lowVisibility).map(
-    ([origin, counts]) => `${origin},${counts.noReport},${counts.underOneMile}`,
-  );
-  await expectRows(project, "low-visibility", ["origin,noReport,underOneMile", ...visibility].join("\n"));
+  for (const [job, csv] of Object.entries(expectedRows())) {
+    expectRows((await project.json(`query ${job}`)).rows, csv);
+    expect(await project.json(`rerun ${job}`)).toMatchObject({ added: 0, changed: 0, removed: 0 });
+  }
 }
 
-async function expectRows(project: Folder, job: string, csv: string): Promise<void> {
+export const expectedJoinStates = () => JSON.parse(expected("joins.json")).joinStates;
+
+/** As CSV, by job. */
+export function expectedRows(): Record<string, string> {
+  const visibility = Object.entries<{ noReport: number; underOneMile: number }>(
+    JSON.parse(expected("joins.json")).lowVisibility,
+  ).map(([origin, counts]) => `${origin},${counts.noReport},${counts.underOneMile}`);
+  return {
+    "hourly-delays": expected("hourly-delays.csv"),
+    departed: expected("daily-departed.csv"),
+    "low-visibility": ["origin,noReport,underOneMile", ...visibility].join("\n"),
+  };
+}
+
+/** `rows` are as JSON gives them. */
+export function expectRows(rows: readonly Record<string, unknown>[], csv: string): void {
   const [header = "", ...lines] = csv.trimEnd().split("\n");
-  const { rows } = await project.json(`query ${job}`);
   const line = (row: Record<string, unknown>) =>
     header.split(",").map((name) => (row[name] === null ? "" : String(row[name])));
   expect(rows.map(line).map(String).sort()).toEqual(lines.sort());
-  expect(await project.json(`rerun ${job}`)).toMatchObject({ added: 0, changed: 0, removed: 0 });
 }

@@ -16,12 +16,29 @@ export function addRerun(program: Command, cli: Invocation): void {
     .addOption(toOption())
     .option("--dry-run", "show what it would read and change, and change nothing")
     .option("--rollback", "let the job go back to a version that it has had before")
+    .option("--detach", "give it to the fleet, and exit at once")
+    .option("--cancel [id]", "end the fleet's re-runs of the job, or one of them")
     .addHelpText(
       "after",
       examples("rerun delays --from 2013-02-08 --to 2013-02-09 --dry-run", "rerun delays --from now-7d"),
     )
-    .action(async (job: string, flags: RerunOptions) => {
-      const report = await cli.withProject((continuum) => continuum.rerun(job, { ...flags, ...cli.work }));
-      await cli.report(report, describeRerun);
-    });
+    .action(
+      async (
+        job: string,
+        { detach, cancel, ...flags }: RerunOptions & { detach?: boolean; cancel?: string | true },
+      ) => {
+        if (cancel !== undefined) {
+          const ended = await cli.withProject((continuum) =>
+            continuum.cancelRerun(job, cancel === true ? undefined : cancel),
+          );
+          return cli.report(ended, ({ cancelled }) => `Cancelled ${cancelled.join(", ")}. Nothing was changed.`);
+        }
+        if (detach) {
+          const started = await cli.withProject((continuum) => continuum.startRerun(job, { ...flags, ...cli.work }));
+          return cli.report(started, ({ id }) => `Re-run ${id} has started. "continuum status" shows its progress.`);
+        }
+        const report = await cli.withProject((continuum) => continuum.rerun(job, { ...flags, ...cli.work }));
+        await cli.report(report, describeRerun);
+      },
+    );
 }

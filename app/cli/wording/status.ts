@@ -1,5 +1,5 @@
 import type { Status } from "../../../core/ports/sink.ts";
-import type { JobStatus, SinkStatus, StatusReport, StreamStatus } from "../../../core/reports/reports.ts";
+import type { JobStatus, RerunStatus, SinkStatus, StatusReport, StreamStatus } from "../../../core/reports/reports.ts";
 import { formatDuration } from "../../../core/time/duration.ts";
 import { table } from "../output/table.ts";
 import { formatCount, indent, plural, printable } from "../output/text.ts";
@@ -29,10 +29,19 @@ function describeJob(job: JobStatus): string {
   const rows = job.ranges.map(({ from, to, status, reason }) => [from, to, status, reason ?? meanings[status]]);
   const body = [
     rows.length > 0 ? table(["from", "to", "status", "held back by"], rows) : "No records have been read for it yet.",
+    ...job.reruns.map((rerun) => printable(describeRerun(rerun))),
     ...job.sinks.map((sink) => printable(describeSink(sink))),
   ];
   const owner = job.owner === null ? "not running" : `running on ${printable(job.owner)}`;
   return `Job ${job.name} (${version}; ${owner})\n${indent(body.join("\n"))}`;
+}
+
+function describeRerun({ id, dryRun, startedAt, state, done, total, failure }: RerunStatus): string {
+  const progress = total > 0 ? `is ${Math.floor((100 * done) / total)}% computed` : "is waiting to be planned";
+  const outcome = { running: progress, done: "is done", cancelled: "was cancelled", failed: `failed: ${failure}` }[
+    state
+  ];
+  return `${dryRun ? "Dry run" : "Re-run"} ${id}, started at ${startedAt}, ${outcome}.`;
 }
 
 function describeSink({ name, pending, failingSince, failure }: SinkStatus): string {

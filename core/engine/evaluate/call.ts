@@ -44,7 +44,8 @@ export async function runCall(
   const label = `${mode === "fold" ? "aggregate" : mode} ${
     stepsOf(evaluation.job.plan)
       .filter(({ kind }) => kind === "call")
-      .indexOf(step) + 1
+      // A shard has a copy of the step, with the same call.
+      .findIndex((other) => other.kind === "call" && other.call === step.call) + 1
   }`;
   if (threw)
     noteRejects(

@@ -49,6 +49,8 @@ export async function changesOf(
   const { task, snapshot, from, coverage } = increment;
   const times = intersect(within, changedTimes(increment, step, from, coverage));
   if (times.length === 0) return undefined;
+  const found = await increment.elsewhere?.changes?.(increment, step, times, path);
+  if (found) return found;
   switch (step.kind) {
     case "scan": {
       const added = subtractOffsets(covered(coverage, step.stream.name), covered(from, step.stream.name));

@@ -3,7 +3,7 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { changedBetween } from "../../catalog/streams.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { affectedBy, type Extents } from "../../plan/reach.ts";
-import type { ProcessStep, Step } from "../../plan/step.ts";
+import type { AggregateStep, ProcessStep, Step } from "../../plan/step.ts";
 import type { Relation } from "../../sql/text.ts";
 import type { Task } from "../../task.ts";
 import type { Ranges } from "../../time/ranges.ts";
@@ -38,7 +38,25 @@ export interface Evaluation {
   readonly replays: Map<ProcessStep, Replay>;
   /** Collects the calls that threw, as signed rows. Left out where rows are only being looked up. */
   readonly rejects?: Relation[] | undefined;
+  readonly elsewhere?: Elsewhere | undefined;
 }
+
+/** Has other processes compute some of a plan's steps. Each method gives undefined for a step that is to be computed here. */
+export interface Elsewhere {
+  rows(evaluation: Evaluation, step: Step, times: Ranges, at: Coverage): Promise<Relation | undefined>;
+  /** An aggregate's parts over its input at some times, yet to be merged. */
+  parts(evaluation: Evaluation, step: AggregateStep, times: Ranges, at: Coverage): Promise<Relation | undefined>;
+  changes?(
+    increment: Evaluation & { readonly from: Coverage },
+    step: Step,
+    times: Ranges,
+    path: string,
+  ): Promise<Changes | undefined>;
+  replay?(evaluation: Evaluation, step: ProcessStep, plan: ReplayPlan): Promise<Replay | undefined>;
+}
+
+/** Replay every key from a time on, or only the keys that have changed since a coverage. */
+export type ReplayPlan = { readonly since: number } | { readonly from: Coverage };
 
 /** The times at which a step's rows can differ between two coverages. */
 export function changedTimes({ snapshot, sessions }: Evaluation, step: Step, a: Coverage, b: Coverage): Ranges {

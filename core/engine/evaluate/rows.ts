@@ -2,7 +2,7 @@ import type { Coverage } from "../../catalog/entries.ts";
 import { covered } from "../../catalog/streams.ts";
 import { inputTimes, scanned } from "../../plan/reach.ts";
 import type { Step } from "../../plan/step.ts";
-import { finishParts, identifyParts } from "../../sql/aggregate-sql.ts";
+import { finishParts, identifyParts, mergeParts } from "../../sql/aggregate-sql.ts";
 import type { Session } from "../../sql/session.ts";
 import { branchSql, distinctSql, joinSql, rowMarks, rowStepSql, topSql } from "../../sql/step-sql.ts";
 import { during, emptyRows, type Relation, unionAll } from "../../sql/text.ts";
@@ -18,7 +18,9 @@ import { assignWindows, windowParts } from "./windows.ts";
 /** A step's rows at some times, given exactly the records of a coverage: its columns, `_time` and `_id`. */
 export async function rowsOf(evaluation: Evaluation, step: Step, times: Ranges, at: Coverage): Promise<Relation> {
   if (times.length === 0) return emptyRows(step.columns);
-  const { task, snapshot, sessions } = evaluation;
+  const { task, snapshot, sessions, elsewhere } = evaluation;
+  const found = await elsewhere?.rows(evaluation, step, times, at);
+  if (found) return found;
   const input = (of: Step, when = times): Promise<Relation> => rowsOf(evaluation, of, when, at);
   switch (step.kind) {
     case "scan":
@@ -43,9 +45,12 @@ export async function rowsOf(evaluation: Evaluation, step: Step, times: Ranges, 
     case "distinct":
     case "aggregate":
     case "top": {
-      const attempt = async (reach: Ranges): Promise<{ rows: Relation }> => ({
-        rows: await keyedRows(task.sql, step, await input(step.input, reach), times),
-      });
+      const attempt = async (reach: Ranges): Promise<{ rows: Relation }> => {
+        const merges = step.kind === "aggregate" && step.window.kind !== "session";
+        const parts = merges && (await elsewhere?.parts(evaluation, step, reach, at));
+        if (!parts) return { rows: await keyedRows(task.sql, step, await input(step.input, reach), times) };
+        return { rows: finishParts(step, during(identifyParts(step, mergeParts(step, parts)), times)) };
+      };
       return (await overReach(evaluation, step, times, attempt)).rows;
     }
     case "process":

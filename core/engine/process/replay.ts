@@ -1,11 +1,14 @@
-import type { Coverage } from "../../catalog/entries.ts";
+import { call, type ExprNode, toNode } from "../../plan/expr-node.ts";
+import { columnNode, columnOf } from "../../plan/row-ref.ts";
+import { inShard, type Shard } from "../../plan/shards.ts";
 import type { ProcessStep } from "../../plan/step.ts";
 import { keyText } from "../../sql/aggregate-sql.ts";
+import { exprSql } from "../../sql/expr-sql.ts";
 import { applyChanges, withSign } from "../../sql/step-sql.ts";
 import { emptyRows, names, type Relation } from "../../sql/text.ts";
 import { allTime, type Ranges, since } from "../../time/ranges.ts";
 import { changesOf, settled } from "../evaluate/changes.ts";
-import type { Evaluation, Replay } from "../evaluate/evaluation.ts";
+import type { Evaluation, Replay, ReplayPlan } from "../evaluate/evaluation.ts";
 import { rowsOf } from "../evaluate/rows.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
 import { readTable } from "../results/read-table.ts";
@@ -13,20 +16,23 @@ import { callsTable } from "./calls.ts";
 import { restoreState } from "./restore-state.ts";
 import { runCalls } from "./run-calls.ts";
 
-/** Replay every key from a time on, or only the keys that have changed since a coverage. */
-export type ReplayPlan = { readonly since: number } | { readonly from: Coverage };
-
 /** Brings a step's calls up to the evaluation's coverage. The state cache is left for the caller to settle. */
 export async function replay(
   evaluation: Evaluation,
   workspace: Workspace,
   step: ProcessStep,
   plan: ReplayPlan,
+  shard?: Shard,
 ): Promise<Replay> {
+  const done = await evaluation.elsewhere?.replay?.(evaluation, step, plan);
+  if (done) return done;
   const { task, snapshot, job, coverage } = evaluation;
   const { sql } = task;
   const table = callsTable(job.name, step);
-  const saved = (times: Ranges): Promise<Relation> => readTable(task, snapshot, table, times);
+  const saved = async (times: Ranges): Promise<Relation> => {
+    const calls = await readTable(task, snapshot, table, times);
+    return shard ? `(FROM ${calls} WHERE ${exprSql(inShard(keyIn(step), shard))})` : calls;
+  };
   const cache = workspace.state(step);
   const isAfresh = "since" in plan && plan.since === allTime.from;
   if (isAfresh || cache.revision() !== snapshot.get("job", job.name)?.state?.token) {
@@ -57,4 +63,13 @@ export async function replay(
     withdrawn: withdrawn.name,
     ...(await runCalls(sql, step, applyChanges(earlier, changes.rows), cache)),
   };
+}
+
+/** The column that a step is sharded by, as its saved calls hold it. */
+function keyIn(step: ProcessStep): ExprNode {
+  const [key = ""] = step.keys;
+  return call("field", columnOf(step.input.columns, key), [
+    columnNode(callsTable("", step).columns, "record"),
+    toNode(key),
+  ]);
 }

@@ -7,11 +7,11 @@ import { during, emptyRows, parquet, type Relation, unionAll } from "../../sql/t
 import type { Task } from "../../task.ts";
 import { allTime, type Ranges, since } from "../../time/ranges.ts";
 import { changesOf } from "../evaluate/changes.ts";
-import type { Changes, Evaluation } from "../evaluate/evaluation.ts";
+import type { Changes, Evaluation, ReplayPlan } from "../evaluate/evaluation.ts";
 import { rowsOf } from "../evaluate/rows.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
 import { callChanges, callsTable } from "../process/calls.ts";
-import { type ReplayPlan, replay } from "../process/replay.ts";
+import { replay } from "../process/replay.ts";
 import { type ResultTable, readTable } from "../results/read-table.ts";
 import { rejectColumns } from "../results/rejects.ts";
 import { patchOf, type Written, writeRows } from "../results/write-table.ts";

@@ -14,7 +14,7 @@ import { affectedBy, type Extents, outputCellAt, reachOf, wholeWindows } from ".
 import { processesOf, type Step, streamsOf } from "../../plan/step.ts";
 import { type Bucket, coarsenRanges, rowsWithin } from "../../time/buckets.ts";
 import { allTime, hull, intersect, type Ranges, since, subtract, union, until } from "../../time/ranges.ts";
-import type { ReplayPlan } from "../process/replay.ts";
+import type { ReplayPlan } from "../evaluate/evaluation.ts";
 import { includes, jobIn, type Staleness, stalenessOf } from "./slices.ts";
 
 /** Output times to compute in one go: from results that include `from`, or else from nothing. */

@@ -11,6 +11,7 @@ import { takeWhileUnder } from "../../take-while-under.ts";
 import { Task } from "../../task.ts";
 import { allTime, intersect, overlaps, type Ranges, subtract, union } from "../../time/ranges.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
+import { shardExchange } from "../shards/exchange.ts";
 import {
   computeWhole,
   evaluationOf,
@@ -32,6 +33,8 @@ export interface RefreshOrder {
   readonly rowsMax: number;
   /** Leave all bulk work for another call, so that what is quick is published at once. */
   readonly quickOnly?: boolean;
+  /** Whether workers hold the job's shards, and are to be asked. */
+  readonly isSharded?: boolean;
   readonly guard: Guard;
   readonly signal?: AbortSignal | undefined;
 }
@@ -62,7 +65,7 @@ export async function refresh(
     let published = false;
     try {
       await Task.run(runtime, order.signal, (task) =>
-        publish(task, task.use(snapshot), job, workspace, { ...plan, units }, token, order.guard),
+        publish(task, task.use(snapshot), job, workspace, { ...plan, units }, token, order),
       );
       published = true;
       runtime.activity.refreshed(job.name, runtime.clock.now() - began);
@@ -87,11 +90,12 @@ async function publish(
   workspace: Workspace,
   plan: RefreshPlan,
   token: string,
-  guard: Guard,
+  { guard, isSharded }: RefreshOrder,
 ): Promise<void> {
   const { coverage, entry } = plan;
   const revision = entry.revision + 1;
-  const evaluation = evaluationOf(task, snapshot, job, coverage);
+  const elsewhere = isSharded ? shardExchange(job, guard, token) : undefined;
+  const evaluation = { ...evaluationOf(task, snapshot, job, coverage), elsewhere };
   const publication = new Publication(task, job.name);
   const hasSinks = snapshot.all("sink", job.name).length > 0;
   if (plan.replay) await replayAll(evaluation, workspace, plan.replay, publication, revision);

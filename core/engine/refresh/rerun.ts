@@ -1,36 +1,26 @@
 import { conflict } from "../../catalog/catalog.ts";
 import type { Hole } from "../../catalog/entries.ts";
+import type { RerunBasis } from "../../catalog/fleet-entries.ts";
+import type { Guard } from "../../catalog/leases.ts";
 import { newLease, unguarded } from "../../catalog/leases.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
+import type { Draft } from "../../catalog/snapshot.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { batchesIn, coverageOf, streamIn, updateStream } from "../../catalog/streams.ts";
-import { invalid } from "../../errors.ts";
+import { coverageOf, updateStream } from "../../catalog/streams.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
-import { affectedBy, reachOf, wholeWindows } from "../../plan/reach.ts";
+import type { Extents } from "../../plan/reach.ts";
 import { processesOf, streamsOf } from "../../plan/step.ts";
 import type { Progress, RerunReport } from "../../reports/reports.ts";
 import type { Runtime } from "../../runtime.ts";
 import { names } from "../../sql/text.ts";
 import { Task } from "../../task.ts";
 import { Backlog } from "../../tiers/backlog.ts";
-import { rowsWithin } from "../../time/buckets.ts";
-import { formatInstant, formatRange } from "../../time/instant.ts";
-import {
-  allTime,
-  hull,
-  intersect,
-  overlaps,
-  type Range,
-  type Ranges,
-  since,
-  subtract,
-  union,
-} from "../../time/ranges.ts";
+import { allTime, overlaps, type Range, subtract } from "../../time/ranges.ts";
+import type { Evaluation } from "../evaluate/evaluation.ts";
 import { addExtents } from "../evaluate/sessions.ts";
 import { Workspace } from "../evaluate/workspace.ts";
 import { persist } from "../run/persist.ts";
-import { extentOf } from "../status.ts";
 import { announceRerun, owedTimes } from "./announce-rerun.ts";
 import {
   beforeAndAfter,
@@ -41,89 +31,30 @@ import {
   replayAll,
   writeDifference,
 } from "./compute.ts";
-import { divide, rowsInReach } from "./plan-refresh.ts";
+import { planRerun, type RerunPlan } from "./plan-rerun.ts";
 import { Publication } from "./publication.ts";
-import { changeSlices, jobIn, vanishedTimes } from "./slices.ts";
+import { changeSlices, jobIn, vanishedMark } from "./slices.ts";
 import { checkRollback, currentEntry, makeCurrent } from "./versions.ts";
 
 export interface RerunOrder {
   readonly range: Range;
   readonly dryRun: boolean;
   readonly rollback: boolean;
+  readonly spread?: Spread | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
 
-interface RerunPlan {
-  readonly times: Ranges;
-  readonly chunks: readonly { readonly times: Ranges; readonly rows: number }[];
-  readonly skipped: ReadonlyMap<string, readonly Hole[]>;
-  readonly report: Omit<RerunReport, "added" | "changed" | "removed" | "dryRun">;
-}
-
-/** The dry run and the real one share this. It refuses a range whose input is gone. */
-export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMax: number): RerunPlan {
-  const { plan } = job;
-  const entry = jobIn(snapshot, job);
-  const times = intersect(wholeWindows(plan, [range]), since(entry.keptFrom));
-  const gone = intersect(
-    times,
-    affectedBy(plan, (stream) => vanishedTimes(snapshot, stream), entry),
-  ).at(-1);
-  if (gone || times.length === 0) {
-    const from = formatInstant(gone?.to ?? entry.keptFrom);
-    throw invalid(
-      gone
-        ? `Input of "${job.name}" before ${from} has expired or been lost, so its results there can't be computed again.`
-        : `"${job.name}" keeps no results before ${from}.`,
-      gone?.to === times.at(-1)?.to
-        ? "Choose a later range. The results were left as they are."
-        : `Run it again with --from ${from}.`,
-    );
-  }
-  const rowsOf = (some: Ranges): number =>
-    rowsInReach(plan, entry.extents, (stream) => batchesIn(snapshot, stream).flatMap((batch) => batch.times), some);
-  const reach = [...reachOf(plan, times, entry.extents)];
-  const skippedIn = (stream: string, ranges: Ranges): Hole[] =>
-    streamIn(snapshot, stream).holes.filter((hole) => hole.kind === "skipped" && overlaps([hole.times], ranges));
-  // An open end is shown as the end of the data.
-  const shown = (ranges: Ranges, extent: Ranges): Range => {
-    const [{ from, to } = range] = hull(ranges);
-    return {
-      from: from === allTime.from ? (extent[0]?.from ?? from) : from,
-      to: to === allTime.to ? (extent.at(-1)?.to ?? to) : to,
-    };
-  };
-  const reads = reach.map(([stream, ranges]) => {
-    const segments = snapshot.all("segment", stream).filter((segment) => overlaps(segment.times, ranges));
-    return {
-      stream,
-      ...formatRange(shown(ranges, union(batchesIn(snapshot, stream).flatMap((batch) => batch.times)))),
-      archiveRows: Math.round(
-        rowsWithin(
-          segments.flatMap((segment) => segment.times),
-          ranges,
-        ),
-      ),
-      segments: segments.length,
-      logRows: Math.round(
-        rowsWithin(
-          snapshot.all("read", stream).flatMap((batch) => batch.times),
-          ranges,
-        ),
-      ),
-      skippedOffsets: countOffsets(offsetsOf(skippedIn(stream, ranges))),
-    };
-  });
-  return {
-    times,
-    chunks: divide(plan, times, rowsOf, rowsMax).map((chunk) => ({
-      times: chunk,
-      rows: Math.ceil(rowsOf(chunk)),
-    })),
-    skipped: new Map(reach.map(([stream, ranges]) => [stream, skippedIn(stream, ranges)])),
-    report: { ...formatRange(shown(times, extentOf(snapshot, plan, entry))), reads },
-  };
+/** How a fleet takes part in a re-run. */
+export interface Spread {
+  chunksMin(): Promise<number>;
+  /** Stores a plan, or gives the one that was stored by an earlier try. */
+  settle(planned: RerunBasis): Promise<RerunBasis>;
+  compute(task: Task, basis: RerunBasis): Promise<{ results: Computed[]; extents: Extents }>;
+  /** Throws if it has been cancelled. */
+  readonly guard: Guard;
+  /** Runs in its last commit. */
+  end(draft: Draft, report: RerunReport): void;
 }
 
 /** Recomputes a range from nothing, and swaps all of it in with one commit. */
@@ -169,30 +100,73 @@ async function recompute(
   order: RerunOrder,
   skipped: RerunPlan["skipped"],
 ): Promise<RerunReport> {
-  const { catalog, host } = task.runtime;
-  const snapshot = await task.snapshot();
-  const plan = planRerun(snapshot, job, order.range, task.runtime.memory.bulkRows(job.plan));
-  const coverage = coverageOf(snapshot, streamsOf(job.plan));
-  const evaluation = evaluationOf(task, snapshot, job, coverage);
-  const publication = order.dryRun ? undefined : new Publication(task, job.name);
+  const { spread } = order;
   const replays = processesOf(job.plan).length > 0;
+  // Every chunk of a replay needs all of its calls, so it stays in one process.
+  const chunksMin = spread && !replays ? await spread.chunksMin() : 1;
+  const snapshot = await task.snapshot();
+  const { skipped: _, ...plan } = planRerun(
+    snapshot,
+    job,
+    order.range,
+    task.runtime.memory.bulkRows(job.plan),
+    chunksMin,
+  );
+  const coverage = coverageOf(snapshot, streamsOf(job.plan));
+  const planned = { ...plan, coverage, version: jobIn(snapshot, job).version, vanished: vanishedMark(snapshot, job) };
+  const basis = (await spread?.settle(planned)) ?? planned;
+  const publication = order.dryRun ? undefined : new Publication(task, job.name);
+  const evaluation = evaluationOf(task, snapshot, job, basis.coverage);
   if (replays) await replayAll(evaluation, workspace, { since: allTime.from }, publication, 0);
-  const total = plan.chunks.reduce((sum, { rows }) => sum + rows, 0);
-  const results: Computed[] = [];
-  let done = 0;
-  for (const { times, rows } of plan.chunks) {
-    order.onProgress?.({ task: `Re-running ${job.name}`, done, total });
-    const computed = await task.scoped(() => computeWhole(evaluation, times));
-    if (publication) await publishWhole(job, publication, computed);
-    results.push(computed);
-    done += rows;
+  const { results, extents } = await (spread && !replays
+    ? spread.compute(task, basis)
+    : computeHere(evaluation, basis, order));
+  if (publication) {
+    for (const computed of results) await publishWhole(job, publication, computed);
+    return swap(task, job, order, { basis, results, extents, publication, skipped });
   }
-  order.onProgress?.({ task: `Re-running ${job.name}`, done, total });
-  if (!publication) return { ...plan.report, ...(await countDifference(task, snapshot, job, results)), dryRun: true };
+  const report = { ...basis.report, ...(await countDifference(task, snapshot, job, results)), dryRun: true };
+  if (spread) await task.runtime.catalog.commit((draft) => spread.end(draft, report));
+  return report;
+}
 
+async function computeHere(
+  evaluation: Evaluation,
+  { chunks }: RerunBasis,
+  { onProgress }: RerunOrder,
+): ReturnType<Spread["compute"]> {
+  const progress = {
+    task: `Re-running ${evaluation.job.name}`,
+    done: 0,
+    total: chunks.reduce((sum, { rows }) => sum + rows, 0),
+  };
+  const results: Computed[] = [];
+  onProgress?.({ ...progress });
+  for (const { times, rows } of chunks) {
+    results.push(await evaluation.task.scoped(() => computeWhole(evaluation, times)));
+    progress.done += rows;
+    onProgress?.({ ...progress });
+  }
+  return { results, extents: evaluation.sessions.extents };
+}
+
+interface Recomputed {
+  readonly basis: RerunBasis;
+  readonly results: readonly Computed[];
+  readonly extents: Extents;
+  readonly publication: Publication;
+  readonly skipped: RerunPlan["skipped"];
+}
+
+async function swap(task: Task, job: JobSpec, order: RerunOrder, recomputed: Recomputed): Promise<RerunReport> {
+  const { catalog, host } = task.runtime;
+  const { basis, results, extents, publication, skipped } = recomputed;
+  const { coverage, times } = basis;
+  const replays = processesOf(job.plan).length > 0;
   // Live results wait from here to the swap, so that the difference is exactly what the swap does.
   const { snapshot: fenced, result: owed } = await catalog.commit((draft) => {
-    if (jobIn(draft, job).version !== jobIn(snapshot, job).version) currentEntry(draft, job);
+    order.spread?.guard(draft);
+    if (jobIn(draft, job).version !== basis.version) currentEntry(draft, job);
     const unpublished = owedTimes(draft, job, coverage, skipped);
     makeCurrent(draft, job, order.rollback);
     const entry = jobIn(draft, job);
@@ -205,7 +179,7 @@ async function recompute(
   });
   try {
     const revision = jobIn(fenced, job).revision + 1;
-    const difference = await countDifference(task, fenced, job, results);
+    const report = { ...basis.report, ...(await countDifference(task, fenced, job, results)), dryRun: false };
     for (const computed of fenced.all("sink", job.name).length > 0 ? results : []) {
       const patch = await writeDifference(task, fenced, job, computed, revision);
       await announceRerun(task, job, publication, patch, { revision, owed });
@@ -214,17 +188,18 @@ async function recompute(
       const entry = currentEntry(draft, job);
       if (entry.revision + 1 !== revision) throw conflict(`Another re-run of "${job.name}" swapped in first.`);
       publication.apply(draft);
+      order.spread?.end(draft, report);
       draft.put("job", job.name, {
         ...entry,
         revision,
-        slices: changeSlices(entry.slices, plan.times, { version: job.version, coverage }),
-        extents: addExtents(entry.extents, evaluation.sessions.extents),
-        rebuilding: subtract(entry.rebuilding, plan.times),
+        slices: changeSlices(entry.slices, times, { version: job.version, coverage }),
+        extents: addExtents(entry.extents, extents),
+        rebuilding: subtract(entry.rebuilding, times),
         state: replays ? { version: job.version, coverage, token: task.id } : undefined,
         fence: undefined,
       });
     });
-    return { ...plan.report, ...difference, dryRun: false };
+    return report;
   } catch (error) {
     const lift = catalog.commit((draft) => {
       const entry = jobIn(draft, job);

@@ -2,9 +2,10 @@ import type { Coverage, JobEntry, Slice } from "../../catalog/entries.ts";
 import { includesOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { changedBetween, covered, missingHoles, noCoverage, revisedSince, streamIn } from "../../catalog/streams.ts";
+import { fingerprint } from "../../plan/fingerprint.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { affectedBy } from "../../plan/reach.ts";
-import type { Step } from "../../plan/step.ts";
+import { type Step, streamsOf } from "../../plan/step.ts";
 import { allTime, intersect, type Ranges, since, subtract, union } from "../../time/ranges.ts";
 
 export function jobIn(snapshot: Snapshot, job: Pick<JobSpec, "name" | "version">): JobEntry {
@@ -79,6 +80,15 @@ export function vanishedTimes(snapshot: Snapshot, stream: string, stamp = Infini
     entry.expired.times,
     lost.map((hole) => hole.times),
   );
+}
+
+/** Differs between two snapshots if any of a job's input has gone from the tiers between them. */
+export function vanishedMark(snapshot: Snapshot, { plan }: JobSpec): string {
+  const gone = streamsOf(plan).map(({ name }) => [
+    streamIn(snapshot, name).expired.accepted,
+    vanishedTimes(snapshot, name),
+  ]);
+  return fingerprint(JSON.stringify(gone));
 }
 
 /** Whether results at one coverage have all that those at another do. */

@@ -14,6 +14,8 @@ export interface Written {
   readonly path: string;
   readonly rows: number;
   readonly times: Range;
+  /** If it has been uploaded already. */
+  readonly file?: Layer["file"];
 }
 
 /** Undefined if there are no rows. */
@@ -54,7 +56,7 @@ export async function keepLayer(
     cut: false,
     rows: written.rows,
     schema: schemaId(table.columns),
-    file: await task.keep(written.path, `jobs/${table.job}/${table.name}`),
+    file: written.file ?? (await task.keep(written.path, `jobs/${table.job}/${table.name}`)),
   };
 }
 

@@ -28,6 +28,7 @@ export function followJob(
   job: JobSpec,
   workspace: Workspace,
   { guard, signal }: Ownership,
+  isSharded = false,
 ): Promise<void> {
   const { catalog, clock } = runtime;
   const watched = entriesOf(job);
@@ -37,7 +38,7 @@ export function followJob(
     isNews: differs(watched, undefined),
     isBehind: false,
   }));
-  const rowsMax = Math.min(limits.liveBulkRowsMax, runtime.memory.bulkRows(job.plan));
+  const rowsMax = Math.min(limits.liveBulkRowsMax, runtime.memory.bulkRows(job.plan)) * (isSharded ? job.shards : 1);
   const readers = streamsOf(job.plan).map(streamLease);
   let wanted: number | undefined;
   let expiredAt = -Infinity;
@@ -57,7 +58,7 @@ export function followJob(
     }
     const times = levelTimes(snapshot, job);
     const scope = union(...due.map((level) => times[levels.indexOf(level)] ?? []));
-    const order = { scope, rowsMax, guard, signal: stop };
+    const order = { scope, rowsMax, isSharded, guard, signal: stop };
     // New records are published before any bulk work begins, and bulk work gets a turn however many there are.
     const quick = await refresh(runtime, job, workspace, { ...order, quickOnly: true });
     const isBehind = quick.left > 0 && (await refresh(runtime, job, workspace, order)).left > 0;

@@ -1,4 +1,4 @@
-import type { StreamEntry } from "../../catalog/entries.ts";
+import type { Hole, StreamEntry } from "../../catalog/entries.ts";
 import { type Lane, lanesOf, offsetsOf, parseLane } from "../../catalog/offsets.ts";
 import { cutHoles, logSourceOf, streamIn } from "../../catalog/streams.ts";
 import { limits } from "../../limits.ts";
@@ -12,6 +12,7 @@ import { Backlog } from "../../tiers/backlog.ts";
 import { checkpoint } from "../../tiers/checkpoint.ts";
 import { holesWithin, liveStarts, readableHoles } from "../../tiers/plan-reads.ts";
 import { readBatch } from "../../tiers/read-batch.ts";
+import { hasLane, type ReaderShare, wholeStream } from "../../tiers/reader-share.ts";
 import { viewedStreams } from "../../views/view-entries.ts";
 import type { Ownership } from "./owner.ts";
 import { differs, nextChange, repeat, together } from "./persist.ts";
@@ -23,6 +24,7 @@ export function followStream(
   stream: StreamSpec,
   jobs: readonly JobSpec[],
   { guard, signal }: Ownership,
+  share = wholeStream,
 ): Promise<void> {
   const { catalog, clock } = runtime;
   const everies = jobs
@@ -33,6 +35,8 @@ export function followStream(
   const paceMs = (): number => Math.min(...everies, isViewed ? limits.viewEveryMs : 2 * limits.idlePollMs) * 0.4;
   const inOrder = stream.order === "oldest-first";
   const head = stream.skipOlderThanMs === undefined ? limits.headOffsets : 0;
+  const own = (holes: readonly Hole[]): Hole[] => holes.filter(({ lane }) => hasLane(share, lane));
+  const what = share.index === 0 ? `"${stream.name}"` : `"${stream.name}" (reader ${share.index})`;
   let starts: ReadonlyMap<Lane, number> = new Map();
 
   const live = async (stop: AbortSignal): Promise<void> => {
@@ -43,23 +47,23 @@ export function followStream(
     const next = inOrder
       ? new Map(lanesOf(entry.partitions).map(([lane, { end }]) => [lane, end]))
       : liveStarts(entry, starts, head);
-    const holes = cutHoles(readableHoles(entry), below(next));
+    const holes = cutHoles(own(readableHoles(entry)), below(next));
     if (holes.length > 0)
-      await Task.run(runtime, stop, (task) => readBatch(task, stream, entry, { holes, guard, backlog: false }));
+      await Task.run(runtime, stop, (task) => readBatch(task, stream, entry, { holes, guard, share, backlog: false }));
     // Only now may the backlog begin, so that the head never waits behind it.
     starts = next;
     await clock.sleep(paceMs() - (clock.now() - began), stop);
     // After a read, another checkpoint follows at once: it is what moves the frontier.
     if (holes.length > 0) return;
     const waitMs = stream.progress === "clock" ? Math.max(paceMs(), limits.backoffMsMin) : limits.idlePollMs;
-    await (await runtime.logOf(stream)).wait(stream.topic, endsOf(entry), waitMs, stop);
+    await (await runtime.logOf(stream)).wait(stream.topic, endsOf(entry, share), waitMs, stop);
   };
 
-  const backlog = new Backlog(runtime, stream, guard);
+  const backlog = new Backlog(runtime, stream, guard, share);
   const catchUp = async (stop: AbortSignal): Promise<void> => {
     const isNews = differs((snapshot) => [snapshot.get("stream", stream.name)], await catalog.snapshot());
     const seen = starts;
-    await backlog.drain((holes) => (inOrder ? holes : holesWithin(holes, below(starts))), stop);
+    await backlog.drain((holes) => own(inOrder ? holes : holesWithin(holes, below(starts))), stop);
     if (seen === starts)
       await nextChange(runtime, isNews, starts.size === 0 ? limits.backoffMsMin : limits.idlePollMs, stop);
   };
@@ -67,15 +71,15 @@ export function followStream(
   let isChecked = false;
   const tend = async (stop: AbortSignal): Promise<void> => {
     await clock.sleep(isChecked ? limits.idlePollMs : 0, stop);
-    if (!isChecked) await archiveIfAtRisk(runtime, stream, guard, stop);
+    if (!isChecked) await archiveIfAtRisk(runtime, stream, guard, stop, share);
     isChecked = true;
-    while (await tendStream(runtime, stream, jobs, guard, stop));
+    while (await tendStream(runtime, stream, jobs, guard, stop, share));
   };
 
   return together(signal, [
-    (stop) => repeat(runtime, `reading "${stream.name}"`, stop, () => live(stop)),
-    (stop) => repeat(runtime, `reading the backlog of "${stream.name}"`, stop, () => catchUp(stop)),
-    (stop) => repeat(runtime, `archiving "${stream.name}"`, stop, () => tend(stop)),
+    (stop) => repeat(runtime, `reading ${what}`, stop, () => live(stop)),
+    (stop) => repeat(runtime, `reading the backlog of ${what}`, stop, () => catchUp(stop)),
+    (stop) => repeat(runtime, `archiving ${what}`, stop, () => tend(stop)),
   ]);
 }
 
@@ -83,7 +87,9 @@ function below(starts: ReadonlyMap<Lane, number>): ReturnType<typeof offsetsOf> 
   return offsetsOf([...starts].map(([lane, to]) => ({ lane, from: 0, to })));
 }
 
-function endsOf(entry: StreamEntry): Map<number, number> {
-  const current = lanesOf(entry.partitions).filter(([lane]) => parseLane(lane).source === logSourceOf(entry)?.id);
+function endsOf(entry: StreamEntry, share: ReaderShare): Map<number, number> {
+  const current = lanesOf(entry.partitions).filter(
+    ([lane]) => hasLane(share, lane) && parseLane(lane).source === logSourceOf(entry)?.id,
+  );
   return new Map(current.map(([lane, { stable }]) => [parseLane(lane).partition, stable]));
 }

@@ -24,6 +24,8 @@ export class Owner {
   /** Does `work` under a lease, or gives false at once if another process has it. */
   async tryOwning(name: string, signal: AbortSignal, work: (ownership: Ownership) => Promise<void>): Promise<boolean> {
     const { catalog, host, logger } = this.#runtime;
+    // An earlier turn of our own is still ending, and would give the lease up under this one.
+    if (this.#held.has(name)) return false;
     const take = () => catalog.commit((draft) => takeLease(draft, name, this.#id, host));
     const { result: other } = await persist(this.#runtime, `taking ${name}`, signal, take);
     if (other) {
@@ -41,12 +43,13 @@ export class Owner {
       ]);
       return !lost.signal.aborted;
     } finally {
-      this.#held.delete(name);
+      lost.abort();
       const release = catalog.commit((draft) => {
         if (draft.get("lease", name)?.owner === this.#id) draft.delete("lease", name);
       });
       // One that can't be released expires.
       await release.catch(() => {});
+      this.#held.delete(name);
     }
   }
 
@@ -68,9 +71,10 @@ export class Owner {
       await clock.sleep(limits.leaseMs / 3, signal);
       if (signal.aborted || this.#held.size === 0) return;
       const { result: lost } = await catalog.commit((draft) =>
-        [...this.#held.keys()].filter(
-          (name) => draft.get("lease", name)?.owner !== this.#id || takeLease(draft, name, this.#id, host),
-        ),
+        [...this.#held]
+          .filter(([, { signal }]) => !signal.aborted)
+          .map(([name]) => name)
+          .filter((name) => draft.get("lease", name)?.owner !== this.#id || takeLease(draft, name, this.#id, host)),
       );
       for (const name of lost) {
         logger.warn({ lease: name }, `Another process has taken over ${name}.`);

@@ -117,9 +117,14 @@ export function nextChange(
  * How long to wait before looking for work that these leases' owners make. This process's own commits wake it at
  * once, so it has to look often only while another process holds one.
  */
-export function pollMs({ host }: Runtime, snapshot: Snapshot, leases: readonly string[], oftenMs: number): number {
+export function pollMs(
+  { host, fleet }: Runtime,
+  snapshot: Snapshot,
+  leases: readonly string[],
+  oftenMs: number,
+): number {
   const isOurs = (lease: Lease | undefined): boolean => lease?.machine === host.machine && lease.pid === host.pid;
-  return leases.every((name) => isOurs(snapshot.get("lease", name)))
+  return !fleet && leases.every((name) => isOurs(snapshot.get("lease", name)))
     ? limits.idlePollMs
     : Math.min(oftenMs, limits.idlePollMs);
 }

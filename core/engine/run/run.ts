@@ -1,5 +1,6 @@
 import { jobLease, streamLease } from "../../catalog/leases.ts";
 import { isKind } from "../../errors.ts";
+import { Worker } from "../../fleet/worker.ts";
 import { allEnded } from "../../gate.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
@@ -30,6 +31,8 @@ export interface Project {
 export interface RunOrder {
   readonly once: boolean;
   readonly rollback: boolean;
+  /** A worker leaves the versions of jobs that have run as they are. */
+  readonly onlyJoins?: boolean;
   readonly signal: AbortSignal;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
@@ -37,7 +40,7 @@ export interface RunOrder {
 export async function run(runtime: Runtime, project: Project, order: RunOrder): Promise<void> {
   const start = async (): Promise<void> => {
     for (const stream of project.streams) await checkColumnChange(runtime, stream, order.signal);
-    await register(runtime, project, order.rollback);
+    await register(runtime, project, order);
   };
   await persist(runtime, "starting", order.signal, start, order.once ? limits.attemptsMax : Infinity);
   const owner = new Owner(runtime);
@@ -45,7 +48,9 @@ export async function run(runtime: Runtime, project: Project, order: RunOrder): 
   const work = (signal: AbortSignal): Promise<void> =>
     order.once
       ? catchUp({ runtime, owner, jobs: project.jobs, signal, onProgress: order.onProgress }, project)
-      : follow(runtime, project, owner, signal);
+      : runtime.fleet
+        ? new Worker(runtime, runtime.fleet, project, owner).run(signal)
+        : follow(runtime, project, owner, signal);
   await together(order.signal, [
     (signal) => checkStore(runtime.store, signal),
     (signal) => work(signal).finally(() => ended.abort()),
@@ -56,18 +61,28 @@ export async function run(runtime: Runtime, project: Project, order: RunOrder): 
 }
 
 /** All of a config becomes current, or none of it. */
-async function register({ catalog, logger }: Runtime, { jobs }: Project, rollback: boolean): Promise<void> {
+async function register(
+  { catalog, logger }: Runtime,
+  { jobs }: Project,
+  { rollback, onlyJoins }: RunOrder,
+): Promise<void> {
   const { result: changed } = await catalog.commit((draft) => {
     const changed = jobs.filter((job) => jobIn(draft, job).version !== job.version);
-    for (const job of jobs) {
+    for (const job of jobs.filter(({ name }) => !onlyJoins || !draft.get("job", name))) {
       // Sinks first, while it can still be told which results are history.
       registerSinks(draft, job);
       makeCurrent(draft, job, rollback);
     }
     return changed;
   });
-  for (const { name, version } of changed)
-    logger.info({ job: name, version }, `Job "${name}" is now at version ${version}.`);
+  for (const { name, version } of changed) {
+    if (!onlyJoins) logger.info({ job: name, version }, `Job "${name}" is now at version ${version}.`);
+    else
+      logger.warn(
+        { job: name, version },
+        `Job "${name}" is at another version, so this worker takes none of its work until "continuum run" makes ${version} current.`,
+      );
+  }
 }
 
 async function catchUp(context: CatchUp, project: Project): Promise<void> {

@@ -1,6 +1,8 @@
+import type { Segment } from "../../catalog/entries.ts";
 import { type Guard, isFenced } from "../../catalog/leases.ts";
 import { type Draft, type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { streamIn } from "../../catalog/streams.ts";
+import { allEnded } from "../../gate.ts";
 import { damagedSegment, heal } from "../../maintenance/repair-segment.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { outputCellAt } from "../../plan/reach.ts";
@@ -8,8 +10,9 @@ import { streamsOf } from "../../plan/step.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Runtime } from "../../runtime.ts";
 import { archive, isArchiveDue } from "../../tiers/archive.ts";
-import { compact, planCompaction } from "../../tiers/compact.ts";
+import { compact, planCompactions } from "../../tiers/compact.ts";
 import { expiredSegments, expireSegments } from "../../tiers/expire.ts";
+import { wholeStream } from "../../tiers/reader-share.ts";
 import { outdatedSegments, redecode } from "../../tiers/redecode.ts";
 import { allTime, intersect, since, union, until } from "../../time/ranges.ts";
 import { changeSlices, jobIn } from "../refresh/slices.ts";
@@ -32,20 +35,43 @@ export async function tendStream(
   jobs: readonly JobSpec[],
   guard: Guard,
   signal: AbortSignal,
+  share = wholeStream,
 ): Promise<boolean> {
   const snapshot = await runtime.catalog.snapshot();
+  if (isArchiveDue(snapshot, stream, runtime.clock.now(), share)) {
+    await archive(runtime, stream, guard, signal, share);
+    return true;
+  }
+  if (share.index > 0) return false;
   const included = includedBy(snapshot, stream, jobs);
   const [outdated] = outdatedSegments(snapshot, stream);
   const damaged = damagedSegment(runtime, snapshot, stream);
-  const small = planCompaction(snapshot, stream, included);
-  if (isArchiveDue(snapshot, stream, runtime.clock.now())) await archive(runtime, stream, guard, signal);
-  else if (damaged) await heal(runtime, stream, damaged, signal);
+  const small = planCompactions(snapshot, stream, included);
+  if (damaged) await heal(runtime, stream, damaged, signal);
   else if (expiredSegments(snapshot, stream, included).length > 0)
     await commit(runtime, guard, (draft) => expireSegments(draft, stream, included));
   else if (outdated) await redecode(runtime, stream, snapshot, outdated, guard, signal);
-  else if (small.length > 0) await compact(runtime, stream, snapshot, small, guard, signal);
+  else if (small.length > 0) await compactSome(runtime, stream, snapshot, small, guard, signal);
   else return false;
   return true;
+}
+
+/** As many runs as a fleet can take, newest first; or here, one. */
+async function compactSome(
+  runtime: Runtime,
+  stream: StreamSpec,
+  snapshot: Snapshot,
+  runs: readonly Segment[][],
+  guard: Guard,
+  signal: AbortSignal,
+): Promise<void> {
+  const { fleet } = runtime;
+  const atOnce = (await fleet?.tasksAtOnce()) ?? 0;
+  if (!fleet || atOnce === 0) return compact(runtime, stream, snapshot, runs[0] ?? [], guard, signal);
+  const tasks = runs.toReversed().slice(0, atOnce);
+  await allEnded(
+    tasks.map((run) => fleet.run({ kind: "compact", stream: stream.name, segments: run.map(({ id }) => id) }, signal)),
+  );
 }
 
 /** The same for a job's results. */

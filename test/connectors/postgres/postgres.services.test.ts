@@ -1,7 +1,11 @@
+import { setTimeout } from "node:timers/promises";
 import { inspect } from "node:util";
 import pg from "pg";
-import { afterAll, expect, test } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { postgres } from "../../../connectors/postgres/postgres.ts";
+import { launch, stop, untilAnswering } from "../../../infra/services/lifecycle.ts";
+import { postgresAt } from "../../../infra/services/postgres.ts";
+import { ports } from "../../../infra/services/settings.ts";
 import { freshDatabase, freshName } from "../../services.ts";
 import { catalogContract, entry, write } from "../catalog-contract.ts";
 import { scratchContexts } from "../scratch-context.ts";
@@ -44,6 +48,50 @@ test("a commit that loses its connection is unavailable, and writes nothing", as
   await admin.query("ROLLBACK");
   expect((await database.changesSince(0)).stamp).toBe(0);
   await database.close();
+});
+
+test("many writers go on through a restart of the server, and lose nothing that was confirmed", async () => {
+  const server = postgresAt("second-postgres", ports.secondPostgres);
+  const { signal } = new AbortController();
+  const start = (keepsData) => launch(server, signal, keepsData).then(() => untilAnswering(server, signal));
+  onTestFinished(() => stop(server));
+  await start(false);
+  const databases = await Promise.all(Array.from({ length: 8 }, () => postgres(server.address).connect(context)));
+  const confirmed = new Map();
+  let [isOver, failures] = [false, 0];
+  const writing = databases.map(async (database, writer) => {
+    for (let count = 0; !isOver; count++) {
+      await write(database, entry(`${writer}/${count}`, "1")).then(
+        (stamp) => confirmed.set(`${writer}/${count}`, stamp),
+        (error) => {
+          expect(error.kind).toBe("unavailable");
+          return setTimeout(50, failures++);
+        },
+      );
+    }
+  });
+  // A reader that only ever asks for later stamps would miss a commit that appeared behind it.
+  const seen = new Set();
+  let stamp = 0;
+  const read = async () => {
+    const changes = await databases[0].changesSince(stamp).catch(() => ({ stamp, entries: [] }));
+    for (const { id } of changes.entries) seen.add(id);
+    stamp = changes.stamp;
+    return confirmed.size;
+  };
+  const writesMore = () => expect.poll(read, { timeout: 60_000, interval: 5 }).toBeGreaterThan(confirmed.size + 100);
+  await writesMore();
+  // An immediate shutdown, from which it recovers as from a crash.
+  await stop({ ...server, stopSignal: "SIGQUIT" });
+  await start(true);
+  await writesMore();
+  isOver = true;
+  await Promise.all(writing);
+  await read();
+  expect(failures).toBeGreaterThan(0);
+  expect([...confirmed.keys()].filter((id) => !seen.has(id))).toEqual([]);
+  expect(new Set(confirmed.values()).size).toBe(confirmed.size);
+  for (const database of databases) await database.close();
 });
 
 test("a newer format is refused", async () => {

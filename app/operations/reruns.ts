@@ -1,0 +1,57 @@
+import { unguarded } from "../../core/catalog/leases.ts";
+import { type RerunOrder, rerun } from "../../core/engine/refresh/rerun.ts";
+import { awaitRerun, cancelReruns, startRerun } from "../../core/fleet/reruns.ts";
+import type { JobSpec } from "../../core/plan/job.ts";
+import { streamsOf } from "../../core/plan/step.ts";
+import { checkColumnChange } from "../../core/tiers/column-change.ts";
+import { outdatedSegments, redecode } from "../../core/tiers/redecode.ts";
+import { parseBounds } from "../../core/time/instant.ts";
+import type { Continuum, RerunOptions } from "../continuum.ts";
+import type { OpenProject } from "../open-project.ts";
+
+export function reruns(project: OpenProject): Pick<Continuum, "rerun" | "startRerun" | "cancelRerun"> {
+  const { runtime } = project;
+  const { catalog, clock, fleet, logger } = runtime;
+
+  async function prepare(job: JobSpec, options: RerunOptions, signal: AbortSignal): Promise<RerunOrder> {
+    const { dryRun = false, rollback = false, onProgress } = options;
+    const range = parseBounds(options, clock.now());
+    // Otherwise the new results would have a null for a column that the raw archive can fill in.
+    for (const stream of dryRun ? [] : streamsOf(job.plan)) {
+      await project.persist(`decoding "${stream.name}" again`, signal, async (stop) => {
+        await checkColumnChange(runtime, stream, stop);
+        const snapshot = await catalog.snapshot();
+        for (const segment of outdatedSegments(snapshot, stream))
+          await redecode(runtime, stream, snapshot, segment, unguarded, stop);
+      });
+    }
+    return { range, dryRun, rollback, signal, onProgress };
+  }
+
+  return {
+    rerun: (named, options = {}) =>
+      project.work(options.signal, async (signal) => {
+        const job = project.job(named);
+        const order = await prepare(job, options, signal);
+        if (fleet && (await fleet.workers()) > 0)
+          return awaitRerun(runtime, job, await startRerun(runtime, fleet, job, order), order);
+        if (fleet) logger.warn({ job: job.name }, "No worker has this code, so the re-run is done in this process.");
+        return rerun(runtime, job, order);
+      }),
+
+    startRerun: (named, options = {}) =>
+      project.work(options.signal, async (signal) => {
+        const [job, workers] = [project.job(named), project.fleet("leave a re-run running")];
+        const id = await startRerun(runtime, workers, job, await prepare(job, options, signal));
+        if ((await workers.workers()) === 0)
+          logger.warn({ job: job.name }, "No worker has this code. The re-run waits for one.");
+        return { id };
+      }),
+
+    cancelRerun: (named, id) =>
+      project.persist("cancelling a re-run", undefined, async () => {
+        const { name } = project.job(named);
+        return { cancelled: (await catalog.commit((draft) => cancelReruns(draft, name, id))).result };
+      }),
+  };
+}

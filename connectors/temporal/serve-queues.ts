@@ -1,0 +1,92 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { hostname } from "node:os";
+import { extname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { Context } from "@temporalio/activity";
+import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/worker";
+import { together } from "../../core/engine/run/persist.ts";
+import { fingerprint } from "../../core/plan/fingerprint.ts";
+import type { Handlers, ServeQueue } from "../../core/ports/executor.ts";
+import type { TemporalOptions } from "./temporal.ts";
+import type { Activities } from "./workflows.ts";
+
+const heartbeatMs = 2000;
+const dutiesMax = 10_000;
+/** Faults reach us as errors, and are logged as ours are. */
+const logger = new DefaultLogger("ERROR", () => {});
+
+/** Takes a project's duties and tasks, and runs the workflows that hand them out. */
+export async function serveQueues(
+  { address, namespace, apiKey, tls }: TemporalOptions,
+  directory: string,
+  queues: Readonly<Record<"duties" | "tasks", string>>,
+  handlers: Handlers,
+  { tasksAtOnce, signal }: ServeQueue,
+): Promise<void> {
+  try {
+    Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging: { filter: "off", forward: {} } } });
+  } catch {
+    // The program has a runtime of its own, or this is not our first worker.
+  }
+  const code = await workflowCode(directory);
+  const connection = await NativeConnection.connect({ address, apiKey, tls });
+  const beating = async <T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> => {
+    const context = Context.current();
+    const timer = setInterval(() => context.heartbeat(), heartbeatMs);
+    return work(AbortSignal.any([signal, context.cancellationSignal])).finally(() => clearInterval(timer));
+  };
+  const activities: Activities = {
+    duty: (reference, passes) => beating((stop) => handlers.duty(reference, passes, stop)),
+    task: (reference) =>
+      beating(async (stop) => {
+        const result = await handlers.task(reference, stop);
+        // Another worker must do it, so it can't count as done.
+        stop.throwIfAborted();
+        return result;
+      }),
+  };
+  const shared = {
+    connection,
+    namespace,
+    activities,
+    identity: `${process.pid}@${hostname()}`,
+    maxHeartbeatThrottleInterval: heartbeatMs,
+  };
+  const options = [
+    { taskQueue: queues.duties, maxConcurrentActivityTaskExecutions: dutiesMax, maxConcurrentActivityTaskPolls: 2 },
+    // No workflow is cached, so none waits for the one worker that has it.
+    {
+      taskQueue: queues.tasks,
+      maxConcurrentActivityTaskExecutions: tasksAtOnce,
+      workflowBundle: { code },
+      maxCachedWorkflows: 0,
+    },
+  ];
+  const work = (own: (typeof options)[number]) => async (stop: AbortSignal) => {
+    const worker = await Worker.create({ ...shared, ...own });
+    const running = worker.run();
+    const shutDown = (): void => void (worker.getState() === "RUNNING" && worker.shutdown());
+    if (stop.aborted) shutDown();
+    stop.addEventListener("abort", shutDown);
+    await running;
+  };
+  await together(signal, options.map(work)).finally(() => connection.close());
+}
+
+/** Bundling takes seconds, and must be done with the installed SDK, so it is done once and kept in the cache. */
+async function workflowCode(directory: string): Promise<string> {
+  const workflowsPath = fileURLToPath(new URL(`workflows${extname(import.meta.url)}`, import.meta.url));
+  const { version } = createRequire(import.meta.url)("@temporalio/worker/package.json") as { version: string };
+  const folder = join(directory, "cache", "workflows");
+  const file = join(folder, `${fingerprint(version + (await readFile(workflowsPath, "utf8")))}.js`);
+  const kept = await readFile(file, "utf8").catch(() => undefined);
+  if (kept) return kept;
+  const { code } = await bundleWorkflowCode({ workflowsPath, logger });
+  const draft = join(folder, randomUUID());
+  await mkdir(folder, { recursive: true });
+  await writeFile(draft, code, { flush: true });
+  await rename(draft, file);
+  return code;
+}

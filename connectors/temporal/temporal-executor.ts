@@ -1,0 +1,98 @@
+import { Client, Connection, NamespaceNotFoundError } from "@temporalio/client";
+import { ContinuumError, invalid, messageOf } from "../../core/errors.ts";
+import type { Executor, Handlers, Reference, ServeQueue } from "../../core/ports/executor.ts";
+import { explainMissing, type TemporalOptions } from "./temporal.ts";
+
+/** A worker asks for duties at least once a minute, and Temporal goes on listing it for five. */
+const silenceMsMax = 75_000;
+const callMsMax = 10_000;
+const activityQueue = 2;
+
+/** Duties have a queue of their own, so that no bulk task is ever ahead of one. */
+export const queuesOf = (queue: string): Record<"duties" | "tasks", string> => ({
+  duties: `${queue}/duties`,
+  tasks: `${queue}/tasks`,
+});
+
+export class TemporalExecutor implements Executor {
+  readonly label: string;
+  readonly #options: TemporalOptions & { readonly address: string; readonly namespace: string };
+  readonly #directory: string;
+  readonly #connection: Connection;
+  readonly #client: Client;
+
+  constructor(options: TemporalOptions, directory: string) {
+    const { address = "localhost:7233", namespace = "default", apiKey, tls } = options;
+    this.label = `Temporal at ${address}`;
+    this.#options = { ...options, address, namespace };
+    this.#directory = directory;
+    const channelArgs = { "grpc.max_reconnect_backoff_ms": 2000 };
+    this.#connection = Connection.lazy({ address, apiKey, tls, channelArgs });
+    this.#client = new Client({ connection: this.#connection, namespace });
+  }
+
+  async assign(queue: string, name: string, duty: Reference): Promise<void> {
+    await this.#start("duty", queue, name, [queuesOf(queue).duties, duty]).catch(this.#explain);
+  }
+
+  async run(queue: string, name: string, task: Reference, signal: AbortSignal | undefined): Promise<Reference> {
+    const wait = async (): Promise<Reference> =>
+      (await this.#start("task", queue, name, [queuesOf(queue).tasks, task])).result();
+    return (signal ? this.#connection.withAbortSignal(signal, wait) : wait()).catch(this.#explain);
+  }
+
+  async workers(queue: string): Promise<number> {
+    const request = {
+      namespace: this.#options.namespace,
+      taskQueue: { name: queuesOf(queue).duties },
+      taskQueueType: activityQueue,
+    };
+    const { pollers } = await this.#briefly(() => this.#connection.workflowService.describeTaskQueue(request)).catch(
+      this.#explain,
+    );
+    return pollers.filter(
+      ({ lastAccessTime }) => Date.now() - 1000 * Number(lastAccessTime?.seconds ?? 0) < silenceMsMax,
+    ).length;
+  }
+
+  async serve(queue: string, handlers: Handlers, options: ServeQueue): Promise<void> {
+    const { serveQueues } = await import("./serve-queues.ts").catch(explainMissing);
+    await serveQueues(this.#options, this.#directory, queuesOf(queue), handlers, options).catch(this.#explain);
+  }
+
+  close(): Promise<void> {
+    return this.#connection.close();
+  }
+
+  #start(type: "duty" | "task", queue: string, name: string, args: readonly unknown[]) {
+    return this.#briefly(() =>
+      this.#client.workflow.start<(...args: unknown[]) => Promise<Reference>>(type, {
+        taskQueue: queuesOf(queue).tasks,
+        workflowId: `${queue}/${name}`,
+        workflowIdConflictPolicy: "USE_EXISTING",
+        args: [...args],
+        // Each of a workflow's steps takes milliseconds, so one that takes this long has gone to a worker that stopped.
+        workflowTaskTimeout: "5s",
+      }),
+    );
+  }
+
+  #briefly<T>(call: () => Promise<T>): Promise<T> {
+    return this.#connection.withDeadline(Date.now() + callMsMax, call);
+  }
+
+  readonly #explain = (cause: unknown): never => {
+    if (cause instanceof ContinuumError) throw cause;
+    const reason =
+      messageOf((cause as Error | undefined)?.cause ?? cause)
+        .split("\n")[0]
+        ?.replace(/\.$/, "") ?? "";
+    const problem = `Can't use ${this.label}: ${reason}.`;
+    if (
+      cause instanceof NamespaceNotFoundError ||
+      /Namespace .* not found|PERMISSION_DENIED|UNAUTHENTICATED/i.test(reason)
+    )
+      throw invalid(problem, 'Check "namespace" and the credentials given to temporal().');
+    throw new ContinuumError("unavailable", { problem, remedy: "Check that it is up and can be reached.", cause });
+  };
+}

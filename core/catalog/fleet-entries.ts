@@ -1,0 +1,85 @@
+import type { ErrorKind } from "../errors.ts";
+import type { Extents } from "../plan/reach.ts";
+import type { RerunReport } from "../reports/reports.ts";
+import type { Range, Ranges } from "../time/ranges.ts";
+import type { Coverage, InlineFile, StoredFile } from "./entries.ts";
+
+/** An error on its way from the worker that met it to whoever asked. */
+export interface NotedError {
+  readonly kind: ErrorKind;
+  readonly problem: string;
+  readonly remedy: string;
+}
+
+export interface RerunEntry {
+  readonly id: string;
+  /** Only workers with this code take it. */
+  readonly generation: string;
+  readonly range: Range;
+  readonly dryRun: boolean;
+  readonly rollback: boolean;
+  readonly state: "running" | "done" | "failed" | "cancelled";
+  readonly startedAt: number;
+  readonly endedAt?: number | undefined;
+  /** From when it has been planned until it ends. */
+  readonly basis?: RerunBasis | undefined;
+  readonly report?: RerunReport | undefined;
+  readonly error?: NotedError | undefined;
+}
+
+/** What every chunk of a re-run is computed from, wherever and whenever it is. */
+export interface RerunBasis {
+  readonly times: Ranges;
+  /** Newest first, each with about how many input records it takes. */
+  readonly chunks: readonly { readonly times: Ranges; readonly rows: number }[];
+  readonly report: Omit<RerunReport, "added" | "changed" | "removed" | "dryRun">;
+  readonly coverage: Coverage;
+  /** The job's current version, and the mark of its input that had gone, when it was planned. */
+  readonly version: string;
+  readonly vanished: string;
+}
+
+interface KeptRows {
+  readonly file: StoredFile | InlineFile;
+  readonly rows: number;
+  readonly times: Range;
+}
+
+export interface ChunkEntry {
+  readonly rows?: KeptRows | undefined;
+  readonly rejects?: KeptRows | undefined;
+  readonly extents: Extents;
+}
+
+export interface ShardOrder {
+  readonly id: string;
+  readonly version: string;
+  readonly shards: number;
+  readonly revision: number;
+  readonly vanished: string;
+  /** Its place among the plan's steps. */
+  readonly step: number;
+  readonly coverage: Coverage;
+  readonly extents: Extents;
+  readonly withRejects: boolean;
+  readonly question:
+    | { readonly kind: "rows"; readonly times: Ranges; readonly at: Coverage }
+    /** An aggregate's parts, over its input at these times. */
+    | { readonly kind: "parts"; readonly times: Ranges; readonly at: Coverage }
+    | { readonly kind: "changes"; readonly times: Ranges; readonly from: Coverage; readonly path: string }
+    | {
+        readonly kind: "replay";
+        readonly plan: { readonly since: number } | { readonly from: Coverage };
+        readonly token: string;
+      };
+}
+
+export interface ShardAnswer {
+  readonly order: string;
+  /** One with no rows is left out. */
+  readonly files: { readonly [Name in "rows" | "withdrawn" | "rejects"]?: StoredFile | InlineFile };
+  readonly extents: Extents;
+  readonly withdraws?: boolean | undefined;
+  readonly threw?: boolean | undefined;
+  readonly error?: NotedError | undefined;
+}

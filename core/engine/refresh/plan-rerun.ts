@@ -1,0 +1,89 @@
+import type { Hole } from "../../catalog/entries.ts";
+import type { RerunBasis } from "../../catalog/fleet-entries.ts";
+import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { batchesIn, streamIn } from "../../catalog/streams.ts";
+import { invalid } from "../../errors.ts";
+import { limits } from "../../limits.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import { affectedBy, reachOf, wholeWindows } from "../../plan/reach.ts";
+import { rowsWithin } from "../../time/buckets.ts";
+import { formatInstant, formatRange } from "../../time/instant.ts";
+import { allTime, hull, intersect, overlaps, type Range, type Ranges, since, union } from "../../time/ranges.ts";
+import { extentOf } from "../status.ts";
+import { divide, rowsInReach } from "./plan-refresh.ts";
+import { jobIn, vanishedTimes } from "./slices.ts";
+
+export interface RerunPlan extends Pick<RerunBasis, "times" | "chunks" | "report"> {
+  readonly skipped: ReadonlyMap<string, readonly Hole[]>;
+}
+
+/** The dry run and the real one share this. It refuses a range whose input is gone. */
+export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMax: number, chunksMin = 1): RerunPlan {
+  const { plan } = job;
+  const entry = jobIn(snapshot, job);
+  const times = intersect(wholeWindows(plan, [range]), since(entry.keptFrom));
+  const gone = intersect(
+    times,
+    affectedBy(plan, (stream) => vanishedTimes(snapshot, stream), entry),
+  ).at(-1);
+  if (gone || times.length === 0) {
+    const from = formatInstant(gone?.to ?? entry.keptFrom);
+    throw invalid(
+      gone
+        ? `Input of "${job.name}" before ${from} has expired or been lost, so its results there can't be computed again.`
+        : `"${job.name}" keeps no results before ${from}.`,
+      gone?.to === times.at(-1)?.to
+        ? "Choose a later range. The results were left as they are."
+        : `Run it again with --from ${from}.`,
+    );
+  }
+  const rowsOf = (some: Ranges): number =>
+    rowsInReach(plan, entry.extents, (stream) => batchesIn(snapshot, stream).flatMap((batch) => batch.times), some);
+  const reach = [...reachOf(plan, times, entry.extents)];
+  const skippedIn = (stream: string, ranges: Ranges): Hole[] =>
+    streamIn(snapshot, stream).holes.filter((hole) => hole.kind === "skipped" && overlaps([hole.times], ranges));
+  // An open end is shown as the end of the data.
+  const shown = (ranges: Ranges, extent: Ranges): Range => {
+    const [{ from, to } = range] = hull(ranges);
+    return {
+      from: from === allTime.from ? (extent[0]?.from ?? from) : from,
+      to: to === allTime.to ? (extent.at(-1)?.to ?? to) : to,
+    };
+  };
+  const reads = reach.map(([stream, ranges]) => {
+    const segments = snapshot.all("segment", stream).filter((segment) => overlaps(segment.times, ranges));
+    return {
+      stream,
+      ...formatRange(shown(ranges, union(batchesIn(snapshot, stream).flatMap((batch) => batch.times)))),
+      archiveRows: Math.round(
+        rowsWithin(
+          segments.flatMap((segment) => segment.times),
+          ranges,
+        ),
+      ),
+      segments: segments.length,
+      logRows: Math.round(
+        rowsWithin(
+          snapshot.all("read", stream).flatMap((batch) => batch.times),
+          ranges,
+        ),
+      ),
+      skippedOffsets: countOffsets(offsetsOf(skippedIn(stream, ranges))),
+    };
+  });
+  return {
+    times,
+    chunks: divide(
+      plan,
+      times,
+      rowsOf,
+      Math.min(rowsMax, Math.max(rowsOf(times) / chunksMin, limits.rerunChunkRowsMin)),
+    ).map((chunk) => ({
+      times: chunk,
+      rows: Math.ceil(rowsOf(chunk)),
+    })),
+    skipped: new Map(reach.map(([stream, ranges]) => [stream, skippedIn(stream, ranges)])),
+    report: { ...formatRange(shown(times, extentOf(snapshot, plan, entry))), reads },
+  };
+}
