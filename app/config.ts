@@ -12,6 +12,8 @@ import type { Executor } from "../core/ports/executor.ts";
 import type { Log } from "../core/ports/log.ts";
 import type { Store } from "../core/ports/store.ts";
 import { parseBytes } from "../core/schema/bytes.ts";
+import { type SiteOptions, type SiteSpec, siteSpec } from "../core/sites/site-spec.ts";
+import { resultsSource } from "../core/sites/sources.ts";
 import { type Duration, parsePositiveDuration } from "../core/time/duration.ts";
 
 export interface Config {
@@ -34,6 +36,8 @@ export interface Config {
   readonly threads?: number;
   /** `idle` is how long a live view stays in memory after it was last asked about: 5 minutes by default. */
   readonly views?: { readonly idle?: Duration };
+  /** What other projects may read of this one, and where this one finds theirs. */
+  readonly site?: SiteOptions;
   /** For `serve` and `run --port`. */
   readonly http?: {
     /** With any, each request needs one as a bearer token. Without, only loopback can be listened on. */
@@ -50,6 +54,7 @@ export interface Settings {
   readonly cacheBytes: number;
   readonly viewIdleMs: number;
   readonly stuckMs: number;
+  readonly site: SiteSpec | undefined;
   readonly tokens: NonNullable<NonNullable<Config["http"]>["tokens"]>;
 }
 
@@ -68,6 +73,7 @@ const shape = z.strictObject({
   memory: bytes,
   cache: bytes,
   threads: z.int().min(1).optional(),
+  site: z.looseObject({}).optional(),
   views: z.strictObject({ idle: z.string().optional() }).optional(),
   http: z
     .strictObject({
@@ -87,20 +93,31 @@ export function settingsOf(config: Config): Settings {
   return within("The config", () => {
     checkOptions(shape, config);
     const jobs = (config.jobs ?? []).map(({ spec }) => spec);
-    const streams = [
-      ...new Set([...jobs.flatMap(({ plan }) => streamsOf(plan)), ...(config.streams ?? []).map(({ spec }) => spec)]),
+    const site = config.site && siteSpec(config.site, jobs);
+    const ofSite = [
+      ...(site?.exports ?? []).flatMap(({ source }) => ("plan" in source ? [] : [source])),
+      ...[...(site?.queries.values() ?? [])].flatMap(({ plan }) => streamsOf(plan).filter(({ remote }) => !remote)),
     ];
-    if (streams.length === 0)
+    const streams = [
+      ...new Set([
+        ...jobs.flatMap(({ plan }) => streamsOf(plan)),
+        ...(config.streams ?? []).map(({ spec }) => spec),
+        ...ofSite,
+      ]),
+    ];
+    if (streams.length === 0 && !site)
       throw invalid("It has no jobs and no streams.", "List them: defineConfig({ jobs: [myJob] }).");
+    for (const stream of streams) checkSource(stream, site);
     // Folded, since a name becomes a folder, and some disks ignore letter case.
     checkUnique(
-      [...jobs, ...streams].map(({ name }) => name.toLowerCase()),
+      [...jobs, ...streams, ...(site?.queries.values() ?? [])].map(({ name }) => name.toLowerCase()),
       "jobs or streams",
       "Define each once, with a name of its own.",
     );
     return {
       jobs,
       streams,
+      site,
       memoryBytes: parseBytes(config.memory ?? limits.memoryBytesDefault, '"memory"'),
       cacheBytes: parseBytes(config.cache ?? limits.cacheBytesDefault, '"cache"'),
       viewIdleMs: parsePositiveDuration(config.views?.idle ?? `${limits.viewIdleMsDefault}ms`, '"views.idle"'),
@@ -108,4 +125,14 @@ export function settingsOf(config: Config): Settings {
       tokens: config.http?.tokens ?? {},
     };
   });
+}
+
+function checkSource(stream: StreamSpec, site: SiteSpec | undefined): void {
+  if (resultsSource.jobOf(stream))
+    throw invalid(
+      `resultsOf(${stream.name}) is read by a job or a query.`,
+      "It is only for exports. Build on the job's own flow.",
+    );
+  if (stream.remote && !site)
+    throw invalid(`It reads "${stream.topic}", and has no "site".`, "Add one, with that site among its peers.");
 }

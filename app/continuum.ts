@@ -10,6 +10,7 @@ import type { Stream } from "../core/plan/flow.ts";
 import type { Job } from "../core/plan/job.ts";
 import type { ResultRow } from "../core/ports/sink.ts";
 import type * as Reports from "../core/reports/reports.ts";
+import type { Explanation } from "../core/reports/site-reports.ts";
 import type { InputRow } from "../core/schema/column.ts";
 import type { Row } from "../core/schema/values.ts";
 import type { Duration } from "../core/time/duration.ts";
@@ -36,6 +37,8 @@ export interface RunOptions extends WorkOptions {
 export interface QueryOptions extends Bounds {
   /** Throw an `IncompleteError` unless the whole range is complete. */
   readonly require?: "complete" | undefined;
+  /** For a query over sites: told, before the first row, who answered, what moved, and who was down. */
+  readonly onExplain?: ((explanation: Explanation) => void) | undefined;
   readonly limit?: number | undefined;
   readonly signal?: AbortSignal | undefined;
 }

@@ -2,6 +2,7 @@ import { join, resolve } from "node:path";
 import { embeddedLog } from "../connectors/embedded-log/embedded-log.ts";
 import { folder } from "../connectors/folder/folder.ts";
 import { nodeHost } from "../connectors/node-host/node-host.ts";
+import { httpTransport } from "../connectors/site/http-transport.ts";
 import { sqlite } from "../connectors/sqlite/sqlite.ts";
 import { openStateCache } from "../connectors/sqlite/state-cache.ts";
 import { systemClock } from "../connectors/system-clock/system-clock.ts";
@@ -16,6 +17,8 @@ import type { Connector } from "../core/ports/connector.ts";
 import type { Host, Logger } from "../core/ports/host.ts";
 import type { Log } from "../core/ports/log.ts";
 import type { Runtime } from "../core/runtime.ts";
+import { Site } from "../core/sites/site.ts";
+import { siteLog } from "../core/sites/site-log.ts";
 import { Database } from "../core/sql/database.ts";
 import { FileCache } from "../core/tiers/file-cache.ts";
 import { FreshRecords } from "../core/tiers/fresh-records.ts";
@@ -35,7 +38,7 @@ const quietLogger: Logger = { debug() {}, info() {}, warn: toStandardError, erro
 /** Wires connectors to core. */
 export async function openRuntime(
   config: Config,
-  settings: Pick<Settings, "memoryBytes" | "cacheBytes"> & Partial<Pick<Settings, "jobs" | "streams">>,
+  settings: Pick<Settings, "memoryBytes" | "cacheBytes"> & Partial<Pick<Settings, "jobs" | "streams" | "site">>,
   options: OpenOptions,
   host: Host = nodeHost,
 ): Promise<Runtime & { close(): Promise<void> }> {
@@ -68,7 +71,16 @@ export async function openRuntime(
     );
     const sharedLog = config.log ?? embeddedLog();
     const logs = new Map<Connector<"log", Log>, Promise<Log>>();
-    const logOf = ({ log: connector = sharedLog }: StreamSpec): Promise<Log> => {
+    const remoteLogs = new Map<StreamSpec, Connector<"log", Log>>();
+    const connectorOf = (stream: StreamSpec): Connector<"log", Log> => {
+      const [{ site }, { remote }] = [runtime, stream];
+      if (!site || !remote) return stream.log ?? sharedLog;
+      const connector = remoteLogs.get(stream) ?? { kind: "log", connect: async () => siteLog(site, stream, remote) };
+      remoteLogs.set(stream, connector);
+      return connector;
+    };
+    const logOf = (stream: StreamSpec): Promise<Log> => {
+      const connector = connectorOf(stream);
       const log = logs.get(connector) ?? connector.connect(context).then(keep);
       logs.set(connector, log);
       log.catch(() => logs.delete(connector));
@@ -80,7 +92,7 @@ export async function openRuntime(
       fresh.set(stream, records);
       return records;
     };
-    const runtime = {
+    const runtime: { -readonly [Part in keyof Runtime]: Runtime[Part] } & { close(): Promise<void> } = {
       ...context,
       activity: new Activity(),
       catalog,
@@ -96,12 +108,10 @@ export async function openRuntime(
       freshOf,
       close,
     };
-    const { executor } = config;
-    if (!executor) return runtime;
-    return {
-      ...runtime,
-      fleet: keep(new Fleet(runtime, () => executor.connect(context), settings.jobs ?? [], settings.streams ?? [])),
-    };
+    const [{ executor }, { jobs = [], streams = [], site }] = [config, settings];
+    runtime.fleet = executor && keep(new Fleet(runtime, () => executor.connect(context), jobs, streams));
+    runtime.site = site && new Site(runtime, site, httpTransport);
+    return runtime;
   } catch (cause) {
     await close();
     if (cause instanceof ContinuumError) throw cause;

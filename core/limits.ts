@@ -151,6 +151,13 @@ export const limits = {
   /** How long a re-run's chunks outlast its last progress, and its outcome stays in `status`. */
   rerunKeepMs: 24 * hour,
 
+  /** Sites that a request may pass. */
+  hopsMax: 8,
+  /** How long a site may take over computing and sending rows. A ticket for them lasts as long. */
+  siteAnswerMsMax: 5 * minute,
+  /** Offsets of an export in one reply to a job that reads it. */
+  siteReadOffsetsMax: 50_000,
+
   leaseMs: 15 * second,
   /** How long a re-run may hold back live results while it works out what its sinks must be told. */
   fenceMs: 5 * minute,

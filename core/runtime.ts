@@ -8,6 +8,7 @@ import type { Host, Logger } from "./ports/host.ts";
 import type { Log } from "./ports/log.ts";
 import type { OpenStateCache } from "./ports/state-cache.ts";
 import type { Store } from "./ports/store.ts";
+import type { Site } from "./sites/site.ts";
 import type { Database } from "./sql/database.ts";
 import type { FileCache } from "./tiers/file-cache.ts";
 import type { FreshRecords } from "./tiers/fresh-records.ts";
@@ -23,6 +24,8 @@ export interface Runtime extends ConnectContext {
   readonly host: Host;
   readonly logger: Logger;
   readonly openStateCache: OpenStateCache;
+  /** If the config has one. */
+  readonly site?: Site | undefined;
   /** If the config has an executor. */
   readonly fleet?: Fleet | undefined;
   /** The `log` that the config names, if it names one. */

@@ -14,12 +14,17 @@ const digestOf = (token: string): string => createHash("sha256").update(token).d
 /** Who may ask what. It never uses cookies, so a browser attaches no right to another page's request. */
 export class Access {
   readonly #roles = new Map<string, Role>();
+  /** A site is never open, even on loopback: others are meant to reach it, and to see only its exports. */
+  readonly #isOpen: boolean;
 
-  constructor(tokens: Settings["tokens"], host: string) {
+  constructor({ tokens, site }: Settings, host: string) {
+    for (const [group, members] of Object.entries(site?.groups ?? {}))
+      for (const token of members) checkToken(token, `group "${group}"`);
     for (const role of ["read", "admin"] as const) {
       for (const token of tokens[role] ?? [])
         this.#roles.set(digestOf(checkToken(token, `"http.tokens.${role}"`)), role);
     }
+    this.#isOpen = this.#roles.size === 0 && !site;
     if (this.#roles.size > 0 || isLoopback(host)) return;
     throw invalid(
       `Listening on ${host} would let anyone who can reach it read and re-run everything.`,
@@ -43,8 +48,8 @@ export class Access {
       throw new Refusal(403, "The request came from another site's page.", "Ask from a program, or from the console.");
   }
 
-  roleOf({ authorization = "" }: IncomingHttpHeaders): Role {
-    if (this.#roles.size === 0) return "admin";
+  roleOf({ authorization }: IncomingHttpHeaders): Role {
+    if (this.#isOpen) return "admin";
     return this.#roles.get(digestOf(bearerOf(authorization))) ?? "anyone";
   }
 
@@ -55,7 +60,7 @@ export class Access {
   }
 }
 
-function bearerOf(authorization: string): string {
+export function bearerOf(authorization = ""): string {
   return /^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? "";
 }
 

@@ -12,6 +12,8 @@ export const httpLimits = {
   /** Requests that query records or results: those at work, and those waiting for a turn. */
   queriesAtOnceMax: 4,
   queriesWaitingMax: 256,
+  /** Answers with rows that a site is making for others, or sending them. Each holds a table. */
+  siteAnswersMax: 32,
   /** Replies that clients have yet to take. Past it, the clients that have been slowest are cut off. */
   unsentBytesMax: 128 * MiB,
   /** How long a client may take over sending a request. */

@@ -3,8 +3,13 @@ import { readManifest } from "../own-package.ts";
 import { replies } from "./replies.ts";
 import { json, type Route } from "./route.ts";
 
+/** Only the messages between sites refer to themselves, so the names of such parts can't clash. */
+const definitions: Record<string, unknown> = {};
+
 function schemaOf(shape: z.ZodType): z.core.JSONSchema.BaseSchema {
-  const { $schema: _, ...schema } = z.toJSONSchema(shape, { io: "input" });
+  const text = JSON.stringify(z.toJSONSchema(shape, { io: "input" })).replaceAll("#/$defs/", "#/components/schemas/");
+  const { $schema: _, $defs, ...schema } = JSON.parse(text) as z.core.JSONSchema.BaseSchema;
+  Object.assign(definitions, $defs);
   return schema;
 }
 
@@ -38,7 +43,7 @@ export function openApi(routes: readonly Route[]): object {
     info: { title: "Continuum", version: readManifest().version },
     paths,
     components: {
-      schemas: { Error: schemaOf(replies.error) },
+      schemas: { ...definitions, Error: schemaOf(replies.error) },
       securitySchemes: {
         token: { type: "http", scheme: "bearer", description: "Needed only if the config sets tokens." },
       },

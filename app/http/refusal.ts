@@ -1,5 +1,6 @@
 import { ContinuumError, NotFoundError } from "../../core/errors.ts";
 import { IncompleteError } from "../../core/reports/query.ts";
+import { LoopError } from "../../core/sites/site.ts";
 
 /** An error that has an HTTP status of its own. */
 export class Refusal extends ContinuumError {
@@ -22,6 +23,7 @@ export function errorReply(thrown: unknown): ErrorReply {
     const { kind, problem, remedy } = thrown;
     const error = { kind, problem, remedy };
     if (thrown instanceof Refusal) return { status: thrown.status, error };
+    if (thrown instanceof LoopError) return { status: 508, error };
     if (thrown instanceof NotFoundError) return { status: 404, error };
     if (thrown instanceof IncompleteError) return { status: 409, error: { ...error, ranges: thrown.ranges } };
     return { status: { invalid: 400, conflict: 409, unavailable: 503, damaged: 500, bug: 500 }[kind], error };

@@ -22,6 +22,7 @@ export interface Asked<Query, Body> extends Served {
   readonly role: Role;
   /** Aborts when the client goes. */
   readonly signal: AbortSignal;
+  cutOffAfter(ms: number): void;
 }
 
 /** A reply that is not just a value to send as JSON. The chunks of an iterable are sent as they come. */

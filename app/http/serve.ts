@@ -18,6 +18,7 @@ import { operatorRoutes } from "./operator-routes.ts";
 import { errorReply, Refusal } from "./refusal.ts";
 import { reportRoutes } from "./report-routes.ts";
 import { Content, json, type Route, route, type Served } from "./route.ts";
+import { siteRoutes } from "./site-routes.ts";
 import { Unsent } from "./unsent.ts";
 
 const description = route({
@@ -28,7 +29,7 @@ const description = route({
   reply: z.looseObject({}),
   handle: async () => openApi(routes),
 });
-export const routes: readonly Route[] = [...operatorRoutes, description, ...reportRoutes, ...liveRoutes];
+export const routes: readonly Route[] = [...operatorRoutes, description, ...reportRoutes, ...liveRoutes, ...siteRoutes];
 
 /** No other page may load, frame or sniff a reply, and the console can load nothing from elsewhere. */
 const guardingHeaders = {
@@ -45,7 +46,7 @@ export async function serve(project: OpenProject, continuum: Continuum, options:
   const { port, host = "127.0.0.1" } = options;
   if (!(Number.isInteger(port) && port >= 0 && port <= 65_535))
     throw invalid(`The port is ${port}.`, "Give a whole number up to 65535.");
-  const access = new Access(project.settings.tokens, host);
+  const access = new Access(project.settings, host);
   const health = new Health(project);
   const metrics = new Metrics(project, health);
   const app = createApp({ project, continuum, health, metrics }, access);
@@ -122,6 +123,10 @@ function createApp(served: Served, access: Access): FastifyInstance {
           headers,
           role: access.roleOf(headers),
           signal: gone.signal,
+          cutOffAfter(ms: number): void {
+            const timer = setTimeout(() => reply.raw.destroy(), ms);
+            gone.signal.addEventListener("abort", () => clearTimeout(timer));
+          },
         };
         const handle = async (): Promise<Content> => {
           gone.signal.throwIfAborted();

@@ -3,68 +3,96 @@ import { invalid } from "../../core/errors.ts";
 import type { ResultRow } from "../../core/ports/sink.ts";
 import { type Query, queryColumns, queryRows } from "../../core/reports/query.ts";
 import { arrowTable } from "../../core/schema/arrow.ts";
+import type { Schema } from "../../core/schema/data-type.ts";
 import { type Row, rowReader } from "../../core/schema/values.ts";
-import { names, quote } from "../../core/sql/text.ts";
+import { siteQuery } from "../../core/sites/site-query.ts";
+import { names, quote, type Relation } from "../../core/sql/text.ts";
 import { Task } from "../../core/task.ts";
 import { parseBounds } from "../../core/time/instant.ts";
 import type { Continuum, Named, QueryOptions } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
 
+const nameOf = (named: Named): string => (typeof named === "string" ? named : named?.name);
+
 export function queries(
   project: OpenProject,
 ): Pick<Continuum, "query" | "queryBatches" | "queryArrow" | "queryToParquet"> {
+  const { site, logger, clock } = project.runtime;
   const queryOf = (options: QueryOptions): Query => {
     if (options.require !== undefined && options.require !== "complete") {
       throw invalid(`"require" is ${JSON.stringify(options.require)}.`, 'Use "complete", or leave it out.');
     }
     return {
-      range: parseBounds(options, project.runtime.clock.now()),
+      range: parseBounds(options, clock.now()),
       requireComplete: options.require === "complete",
       limit: options.limit,
     };
   };
 
-  async function* queryBatches(named: Named, options: QueryOptions = {}): AsyncIterable<ResultRow<Row>[]> {
-    const source = project.source(named);
-    const columns = queryColumns(source);
-    const read = rowReader(columns);
+  async function rowsOf(task: Task, named: Named, options: QueryOptions): Promise<{ columns: Schema; rows: Relation }> {
+    const name = nameOf(named);
+    const isLocal = [...project.jobs, ...project.streams].some((source) => source.name === name);
+    if (isLocal || !site?.mayKnow(name)) {
+      const source = project.source(named);
+      return { columns: queryColumns(source), rows: await queryRows(task, source, queryOf(options)) };
+    }
+    const { columns, rows, explanation } = await siteQuery(task, site, name, queryOf(options));
+    for (const missing of explanation.missing)
+      logger.warn(missing, `The rows of "${name}" are partial. ${missing.problem}`);
+    options.onExplain?.(explanation);
+    return { columns: queryColumns({ columns }), rows };
+  }
+
+  async function* batchesOf(
+    named: Named,
+    options: QueryOptions,
+    onColumns?: (columns: Schema) => void,
+  ): AsyncIterable<ResultRow<Row>[]> {
     // The rows are all in hand before the first is given, so a retry never repeats any.
-    const { task, table } = await project.persist(`reading "${source.name}"`, options.signal, async (signal) => {
-      const task = await Task.begin(project.runtime, signal);
-      try {
-        return { task, table: await task.sql.table(await queryRows(task, source, queryOf(options))) };
-      } catch (error) {
-        await task.end();
-        throw error;
-      }
-    });
+    const { task, table, columns } = await project.persist(
+      `reading "${nameOf(named)}"`,
+      options.signal,
+      async (signal) => {
+        const task = await Task.begin(project.runtime, signal);
+        try {
+          const { columns, rows } = await rowsOf(task, named, options);
+          return { task, columns, table: await task.sql.table(rows) };
+        } catch (error) {
+          await task.end();
+          throw error;
+        }
+      },
+    );
     try {
+      onColumns?.(columns);
+      const read = rowReader(columns);
       for await (const page of task.sql.pages(table, names(columns))) yield page.map(read) as ResultRow<Row>[];
     } finally {
       await task.end();
     }
   }
 
-  async function query(source: Named, options?: QueryOptions): Promise<ResultRow<Row>[]> {
-    const batches: ResultRow<Row>[][] = [];
-    for await (const batch of queryBatches(source, options)) batches.push(batch);
-    return batches.flat();
+  async function collect(
+    named: Named,
+    options: QueryOptions = {},
+  ): Promise<{ columns: Schema; rows: ResultRow<Row>[] }> {
+    const found = { columns: {}, batches: [] as ResultRow<Row>[][] };
+    for await (const batch of batchesOf(named, options, (columns) => Object.assign(found, { columns })))
+      found.batches.push(batch);
+    return { columns: found.columns, rows: found.batches.flat() };
   }
 
   return {
-    query: query as Continuum["query"],
-    queryBatches,
-    queryArrow: async (source, options) =>
-      arrowTable(queryColumns(project.source(source)), await query(source, options)),
-    async queryToParquet(named, file, options = {}) {
-      const source = project.source(named);
-      return project.task(`reading "${source.name}"`, options.signal, async (task) => {
-        const rows = await queryRows(task, source, queryOf(options));
+    query: (async (named: Named, options?: QueryOptions) => (await collect(named, options)).rows) as Continuum["query"],
+    queryBatches: (named, options = {}) => batchesOf(named, options),
+    queryArrow: (named, options) => collect(named, options).then(({ columns, rows }) => arrowTable(columns, rows)),
+    queryToParquet: async (named, file, options = {}) =>
+      project.task(`reading "${nameOf(named)}"`, options.signal, async (task) => {
+        const { rows } = await rowsOf(task, named, options);
         const [[count = 0] = []] = await task.sql.numbers(
           `COPY ${rows} TO ${quote(resolve(file))} (FORMAT parquet, COMPRESSION snappy)`,
         );
         return count;
-      });
-    },
+      }),
   };
 }

@@ -39,7 +39,7 @@ export async function harness(config: Config, options: HarnessOptions = {}): Pro
   const settings = settingsOf(config);
   const root = await mkdtemp(join(tmpdir(), "continuum-test-"));
   const clock = new VirtualClock(options.now);
-  const runtime = await openRuntime({ threads: config.threads }, settings, { root, clock });
+  const runtime = await openRuntime({ threads: config.threads }, { ...settings, site: undefined }, { root, clock });
   const jobs = settings.jobs.map((job) => ({
     ...job,
     sinks: job.sinks.filter((sink) => options.sinks || sink.inTests),

@@ -148,6 +148,8 @@ export interface StreamEntry {
   readonly expired: Counts & { readonly times: Ranges };
   /** How fast the backlog was last being read, in offsets a second, and when. */
   readonly recovery?: { readonly rate: number; readonly at: number } | undefined;
+  /** For another site's export: the times of what that site has yet to give, and why it can't be asked, if it can't. */
+  readonly upstream?: { readonly unread: Ranges; readonly down?: string } | undefined;
   /** Content hashes of the most recent ingested files, so that one given twice is noticed. */
   readonly ingested?: readonly string[] | undefined;
 }

@@ -126,6 +126,7 @@ export function unreadTimes(entry: StreamEntry): Ranges {
   );
   return union(
     unreachable,
+    entry.upstream?.unread ?? [],
     entry.holes.filter((hole) => hole.kind === "unread").map((hole) => hole.times),
   );
 }

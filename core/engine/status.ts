@@ -30,7 +30,7 @@ export function inputStatus(
   };
 }
 
-function firstApplying(applying: Omit<StatusMap, "complete">): StatusMap {
+export function firstApplying(applying: Omit<StatusMap, "complete">): StatusMap {
   let rest: Ranges = [allTime];
   const map = statuses.map((status) => {
     const ranges = status === "complete" ? rest : intersect(rest, applying[status]);

@@ -2,45 +2,47 @@ import { invalid } from "../errors.ts";
 import { type DataType, describeType, isNumeric, sameType } from "../schema/data-type.ts";
 import { toDuckValue } from "../schema/values.ts";
 
-export type Operator =
-  | "eq"
-  | "ne"
-  | "gt"
-  | "gte"
-  | "lt"
-  | "lte"
-  | "isIn"
-  | "and"
-  | "or"
-  | "not"
-  | "isNull"
-  | "coalesce"
-  | "when"
-  | "add"
-  | "sub"
-  | "mul"
-  | "div"
-  | "mod"
-  | "abs"
-  | "round"
-  | "floor"
-  | "ceil"
-  | "convert"
-  | "lower"
-  | "upper"
-  | "trim"
-  | "length"
-  | "concat"
-  | "contains"
-  | "startsWith"
-  | "endsWith"
-  | "matches"
-  | "substring"
-  | "replace"
-  | "epochMs"
-  | "shift"
-  | "datePart"
-  | "field";
+export const operators = [
+  "eq",
+  "ne",
+  "gt",
+  "gte",
+  "lt",
+  "lte",
+  "isIn",
+  "and",
+  "or",
+  "not",
+  "isNull",
+  "coalesce",
+  "when",
+  "add",
+  "sub",
+  "mul",
+  "div",
+  "mod",
+  "abs",
+  "round",
+  "floor",
+  "ceil",
+  "convert",
+  "lower",
+  "upper",
+  "trim",
+  "length",
+  "concat",
+  "contains",
+  "startsWith",
+  "endsWith",
+  "matches",
+  "substring",
+  "replace",
+  "epochMs",
+  "shift",
+  "datePart",
+  "field",
+] as const;
+export type Operator = (typeof operators)[number];
 
 export type ExprNode = { readonly type: DataType } & (
   | { readonly kind: "column"; readonly name: string }

@@ -56,6 +56,8 @@ export interface StreamSpec {
   readonly raw: boolean;
   readonly segmentBytes: number;
   readonly segmentAgeMs: number;
+  /** For another site's export. With no `site`, it is whichever site has the name. */
+  readonly remote?: { readonly site?: string | undefined; readonly name: string };
 }
 
 const text = z.string().optional();

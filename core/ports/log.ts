@@ -1,3 +1,5 @@
+import type { Range, Ranges } from "../time/ranges.ts";
+
 /** The fresh tier: topics of partitions, each a sequence of records at rising offsets, with gaps. */
 export interface Log {
   /** Names this log in messages. Holds no secret. */
@@ -30,6 +32,20 @@ export interface TopicState {
   /** Differs for each incarnation of the topic, in every log. */
   readonly id: string;
   readonly partitions: readonly (PartitionState | UnreachablePartition)[];
+  /** For a log that is another site's stream: what that site knows of its event times. */
+  readonly upstream?: Upstream;
+}
+
+export interface Upstream {
+  readonly frontier: number;
+  /** Times of which it has records still to give, beyond these offsets. */
+  readonly unread: Ranges;
+  /** Offsets that it has lost or skipped. */
+  readonly holes: readonly (Range & {
+    readonly partition: number;
+    readonly times: Range;
+    readonly accepted: boolean;
+  })[];
 }
 
 /** `start <= stable <= end`. Offsets in `[stable, end)` wait on an open transaction. */

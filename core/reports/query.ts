@@ -41,9 +41,9 @@ export function planOf(source: Source): Step {
   return "plan" in source ? source.plan : { kind: "scan", stream: source, columns: source.columns };
 }
 
-export function queryColumns(source: Source): Schema {
+export function queryColumns(source: Source | { readonly columns: Schema }): Schema {
   return {
-    ...planOf(source).columns,
+    ...("plan" in source ? source.plan : source).columns,
     _id: { kind: "string", nullable: false },
     _status: { kind: "string", nullable: false },
   };
@@ -75,22 +75,31 @@ export async function rowsWithStatus(task: Task, source: Source, { range, requir
   return `(SELECT ${names(plan.columns)}, _id, ${statusSql(status)} AS _status, _time FROM ${rows})`;
 }
 
-/** An open end means as far as there are records, though a hole counts wherever it is. */
-function checkComplete(snapshot: Snapshot, source: Source, map: StatusMap, range: Range): void {
-  const entry =
-    "plan" in source
-      ? jobIn(snapshot, source)
-      : { extents: [], keptFrom: streamIn(snapshot, source.name).expired.times.at(-1)?.to ?? allTime.from };
-  const asked = intersect([range], range.from === allTime.from ? since(entry.keptFrom) : [allTime]);
-  const last = extentOf(snapshot, planOf(source), entry).at(-1)?.to ?? allTime.from;
+/** An open end means as far as there are records, from `first` to `last`, though a hole counts wherever it is. */
+export function unsettledIn(
+  map: StatusMap,
+  range: Range,
+  first: number,
+  last: number,
+): { times: Range; status: Exclude<Status, "complete"> }[] {
+  const asked = intersect([range], range.from === allTime.from ? since(first) : [allTime]);
   const ahead: Ranges = range.to === allTime.to ? intersect(asked, until(Math.max(last, range.from + 1))) : asked;
-  const unsettled = statuses
+  return statuses
     .flatMap((status) =>
       status === "complete"
         ? []
         : intersect(map[status], status === "provisional" ? ahead : asked).map((times) => ({ times, status })),
     )
     .sort((a, b) => a.times.from - b.times.from);
+}
+
+function checkComplete(snapshot: Snapshot, source: Source, map: StatusMap, range: Range): void {
+  const entry =
+    "plan" in source
+      ? jobIn(snapshot, source)
+      : { extents: [], keptFrom: streamIn(snapshot, source.name).expired.times.at(-1)?.to ?? allTime.from };
+  const last = extentOf(snapshot, planOf(source), entry).at(-1)?.to ?? allTime.from;
+  const unsettled = unsettledIn(map, range, entry.keptFrom, last);
   const [first] = unsettled;
   if (!first) return;
   const { times, status } = first;

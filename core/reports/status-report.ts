@@ -130,6 +130,9 @@ export function reasonFor(
         return [
           ...(unread > 0 ? [`${unread} offsets of "${stream.name}" are not read yet.`] : []),
           ...waits.slice(0, 3),
+          ...(state.upstream?.unread.length
+            ? [state.upstream.down ?? `The site of "${stream.name}" is still reading its own backlog.`]
+            : []),
         ];
       })}${start}`;
     case "stale":

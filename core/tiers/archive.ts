@@ -141,7 +141,7 @@ export async function archiveIfAtRisk(
   const isAtRisk = await Task.run(runtime, signal, async (task) => {
     const snapshot = await task.snapshot();
     const batches = batchesOf(snapshot, stream.name, share);
-    if (batches.length === 0) return false;
+    if (batches.length === 0 || streamIn(snapshot, stream.name).upstream?.down !== undefined) return false;
     const { offsets, accepted } = mergeBatches("", batches);
     const { table, gone } = await runtime.freshOf(stream).load(task, streamIn(snapshot, stream.name), offsets);
     const [[found, loggedAt = Number.NaN] = []] = await task.sql.numbers(

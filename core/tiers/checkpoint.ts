@@ -4,10 +4,11 @@ import type { Guard } from "../catalog/leases.ts";
 import { offsetsOf, parseLane } from "../catalog/offsets.ts";
 import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
 import { cutHoles, logSourceOf, streamIn, updateStream } from "../catalog/streams.ts";
-import { invalid } from "../errors.ts";
+import { invalid, isKind } from "../errors.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
 import { formatRange } from "../time/instant.ts";
+import { since, union } from "../time/ranges.ts";
 import { noteCheckpoint } from "./note-checkpoint.ts";
 
 /** Notes where each partition ends now. It reads no records. */
@@ -20,7 +21,11 @@ export async function checkpoint(
   const log = await runtime.logOf(stream);
   const before = streamIn(await runtime.catalog.snapshot(), stream.name);
   const beganAt = runtime.clock.now();
-  const topic = await log.describe(stream.topic);
+  const topic = await log.describe(stream.topic).catch((error: unknown) => {
+    if (stream.remote && isKind(error, "unavailable") && advanceTo === undefined) return error;
+    throw error;
+  });
+  if (topic instanceof Error) return noteSiteDown(runtime, stream, guard, topic.problem);
   // A log that we own has no topic until its first record.
   if (!topic && !log.trim) {
     throw invalid(
@@ -46,6 +51,25 @@ export async function checkpoint(
     );
   }
   reportLosses(runtime, stream, earlier.holes, streamIn(snapshot, stream.name).holes);
+  return snapshot;
+}
+
+/** A site that is down holds up only the times that it may still have records for. */
+async function noteSiteDown(
+  { catalog, logger }: Runtime,
+  { name }: StreamSpec,
+  guard: Guard,
+  problem: string,
+): Promise<Snapshot> {
+  const { result: isNews, snapshot } = await catalog.commit((draft) => {
+    guard(draft);
+    const { upstream, frontier } = streamIn(draft, name);
+    updateStream(draft, name, () => ({
+      upstream: { unread: union(upstream?.unread ?? [], since(frontier)), down: problem },
+    }));
+    return upstream?.down === undefined;
+  });
+  if (isNews) logger.warn({ stream: name }, `Results that need newer records of "${name}" are partial. ${problem}`);
   return snapshot;
 }
 

@@ -4,7 +4,7 @@ import { changeHoles, logSourceOf } from "../catalog/streams.ts";
 import { ContinuumError } from "../errors.ts";
 import { limits } from "../limits.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
-import type { PartitionState, TopicState } from "../ports/log.ts";
+import type { PartitionState, TopicState, Upstream } from "../ports/log.ts";
 import { allTime } from "../time/ranges.ts";
 
 export interface Checkpoint {
@@ -25,7 +25,24 @@ export function noteCheckpoint(stream: StreamSpec, entry: StreamEntry, checkpoin
   // A record moves the frontier only if it was read before this checkpoint looked at any partition.
   const reached = { events: before.newest, clock: beganAt, manual: allTime.from }[stream.progress] - stream.latenessMs;
   const noted = checkpoint.topic ? noteTopic(stream, entry, checkpoint.topic, checkpoint) : entry;
-  return { ...noted, frontier: Math.max(entry.frontier, reached, advanceTo) };
+  const upstream = checkpoint.topic?.upstream;
+  const frontier = Math.max(entry.frontier, upstream?.frontier ?? reached, advanceTo);
+  return { ...noted, ...(upstream && fromUpstream(noted, upstream)), frontier };
+}
+
+/** What another site has lost is lost here too, over the times that it says, unless it was read here first. */
+function fromUpstream(entry: StreamEntry, { unread, holes: theirs }: Upstream): Partial<StreamEntry> {
+  const source = logSourceOf(entry)?.id ?? 0;
+  const holes = theirs.reduce(
+    (all, { partition, from, to, times, accepted }) =>
+      changeHoles(all, offsetsOf([{ lane: laneOf(source, partition), from, to }]), (hole) => ({
+        ...hole,
+        ...(hole.kind === "unread" && { kind: "lost", times }),
+        accepted: hole.accepted || accepted || undefined,
+      })),
+    entry.holes,
+  );
+  return { holes: tidyHoles(holes), upstream: { unread } };
 }
 
 function noteTopic(stream: StreamSpec, entry: StreamEntry, topic: TopicState, checkpoint: Checkpoint): StreamEntry {

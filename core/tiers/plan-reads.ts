@@ -6,6 +6,7 @@ import { size } from "../time/ranges.ts";
 
 /** Unread offsets that the log can give now: not behind an open transaction, nor in an unreachable partition. */
 export function readableHoles(entry: StreamEntry): Hole[] {
+  if (entry.upstream?.down !== undefined) return [];
   const blocked = lanesOf(entry.partitions).map(([lane, { stable, end, unreachable }]) => ({
     lane,
     from: unreachable ? 0 : stable,

@@ -4,7 +4,7 @@ import { mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 
 /** The built command, as it is installed. `npm test` builds it first. */
 export const bin = fileURLToPath(new URL("../../dist/app/cli/bin.cjs", import.meta.url));
@@ -47,7 +47,8 @@ export class Folder {
       const bytes = Buffer.concat(out);
       return { status, signal, bytes, stdout: bytes.toString(), stderr: stderr() };
     });
-    const untilLogged = (text: string) => expect.poll(stderr, { timeout: 60_000, interval: 20 }).toContain(text);
+    const untilLogged = (text: string) =>
+      vi.waitFor(() => expect(stderr()).toContain(text), { timeout: 60_000, interval: 20 });
     return { child, ended, untilLogged };
   }
 

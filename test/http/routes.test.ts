@@ -8,13 +8,18 @@ const plain = (value) => JSON.parse(JSON.stringify(value));
 const view = { stream: "orders", groupBy: ["region"], aggregates: { top: { fn: "max", column: "cents" } } };
 
 test("the description is valid OpenAPI, and every route answers as it says", async () => {
-  const { ask, json } = await servedShop();
+  const site = { name: "here", exports: [{ name: "orders", from: orders, access: "public" }] };
+  const token = "admin-0123456789abcdef";
+  const shop = await servedShop({ site, http: { tokens: { admin: [token] } } });
+  const ask = (path, body) => shop.ask(path, body, { authorization: `Bearer ${token}` });
+  const json = async (path, body) => (await ask(path, body)).json();
+  const bodies = { views: view, jobs: { dryRun: true }, exports: { question: { kind: "offsets" } } };
   const description = await json("/openapi.json");
   expect(await new Validator().validate(description)).toEqual({ valid: true });
-  const names = { jobs: "paid", streams: "orders", views: (await json("/v1/views", view)).id };
+  const names = { jobs: "paid", streams: "orders", exports: "orders", views: (await json("/v1/views", view)).id };
   for (const { method, path, reply, alsoGives } of routes) {
     expect(description.paths[path]).toHaveProperty(method.toLowerCase());
-    const body = method === "POST" ? (path === "/v1/views" ? view : { dryRun: true }) : undefined;
+    const body = method === "POST" ? bodies[path.split("/")[2]] : undefined;
     const response = await ask(path.replace("{name}", names[path.split("/")[2]]), body);
     expect(response.status, path).toBe(200);
     if (reply) expect(reply.safeParse(await response.json()).error, path).toBeUndefined();

@@ -36,6 +36,8 @@ test("with tokens, each route needs its role", async () => {
     "/console.css",
     "/healthz",
     "/openapi.json",
+    "/v1/exports",
+    "/v1/exports/{name}",
   ]);
   for (const { method, path } of routes.filter(({ role }) => role === "read" || role === "admin")) {
     for (const headers of [{}, bearer(`${reader}x`), { authorization: reader }])

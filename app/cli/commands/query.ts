@@ -3,14 +3,16 @@ import { tmpdir } from "node:os";
 import { pipeline } from "node:stream/promises";
 import { type Command, Option } from "commander";
 import { invalid } from "../../../core/errors.ts";
+import type { Explanation } from "../../../core/reports/site-reports.ts";
 import type { Continuum, QueryOptions } from "../../continuum.ts";
 import { columnsOf } from "../config-lookup.ts";
 import type { Invocation } from "../invocation.ts";
 import { examples, fromOption, type RangeFlags, toOption, wholeNumber } from "../options.ts";
 import { chooseFormat, encodeRows, type Format, formatOfFile, formulaGuardOption } from "../output/rows.ts";
-import { plural } from "../output/text.ts";
+import { plural, printable } from "../output/text.ts";
 import { withDraft, writeWholeFile } from "../output/whole-file.ts";
 import { write } from "../output/write.ts";
+import { describeExplanation } from "../wording/explanation.ts";
 
 interface Flags extends RangeFlags {
   readonly format?: Format;
@@ -18,6 +20,7 @@ interface Flags extends RangeFlags {
   readonly require?: "complete";
   readonly limit?: number;
   readonly formulaGuard: boolean;
+  readonly explain?: boolean;
 }
 
 export function addQuery(program: Command, cli: Invocation): void {
@@ -26,13 +29,14 @@ export function addQuery(program: Command, cli: Invocation): void {
     .command("query")
     .summary("print a job's results or a stream's records")
     .description("Prints a job's results or a stream's records, in time order, from whichever tiers hold them.")
-    .argument("<name>", "a job or a stream")
+    .argument("<name>", "a job or a stream; at a site, also one of its queries, SITE/EXPORT, or SITE,SITE/EXPORT")
     .addOption(fromOption())
     .addOption(toOption())
     .addOption(new Option("-f, --format <format>", "by default a table, or what --output ends in").choices(formats))
     .option("-o, --output <file>", "write to this file, whole or not at all")
     .addOption(new Option("--require <status>", "exit with 3 unless the whole range has it").choices(["complete"]))
     .option("-n, --limit <rows>", "stop after this many rows", wholeNumber(0))
+    .option("--explain", "for a query over sites: run it, and show what moved where, in place of its rows")
     .addOption(formulaGuardOption())
     .addHelpText(
       "after",
@@ -42,7 +46,24 @@ export function addQuery(program: Command, cli: Invocation): void {
         "query departures --format jsonl | head",
       ),
     )
-    .action((name: string, flags: Flags) => query(cli, name, flags));
+    .action((name: string, flags: Flags) => (flags.explain ? explain : query)(cli, name, flags));
+}
+
+async function explain(cli: Invocation, name: string, { from, to, require }: Flags): Promise<void> {
+  const explanations: Explanation[] = [];
+  const options = {
+    from,
+    to,
+    require,
+    limit: 0,
+    signal: cli.signal,
+    onExplain: (found: Explanation) => explanations.push(found),
+  };
+  await cli.withProject((continuum) => continuum.query(name, options));
+  const explanation = explanations.at(-1);
+  if (!explanation)
+    throw invalid(`"${name}" is all here, so there is nothing to explain.`, "Use --explain with a query over sites.");
+  await cli.report(explanation, describeExplanation);
 }
 
 async function query(cli: Invocation, name: string, flags: Flags): Promise<void> {
@@ -54,7 +75,22 @@ async function query(cli: Invocation, name: string, flags: Flags): Promise<void>
   if (file === undefined && process.stdout.isTTY && (format === "parquet" || format === "arrow")) {
     throw invalid(`The ${format} format is not text.`, "Give --output FILE, or send it to a pipe.");
   }
-  const options = { from: flags.from, to: flags.to, require: flags.require, limit: flags.limit, signal: cli.signal };
+  const onExplain = ({ transfers }: Explanation): void => {
+    for (const each of transfers.filter(({ name, from, via }) => via.length > 0 || !name.startsWith(`${from}/`)))
+      cli.note(
+        printable(
+          `"${each.name}" was answered by ${each.from}${each.via.length > 0 ? `, by way of ${each.via.join(", ")}` : ""}.`,
+        ),
+      );
+  };
+  const options = {
+    from: flags.from,
+    to: flags.to,
+    require: flags.require,
+    limit: flags.limit,
+    signal: cli.signal,
+    onExplain,
+  };
   const tally = { rows: 0 };
 
   await cli.withProject(async (continuum, { config }) => {

@@ -6,7 +6,7 @@ import { streamsOf } from "../../plan/step.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Progress } from "../../reports/reports.ts";
 import type { Runtime } from "../../runtime.ts";
-import { archiveIfAtRisk } from "../../tiers/archive.ts";
+import { archive, archiveIfAtRisk } from "../../tiers/archive.ts";
 import { Backlog } from "../../tiers/backlog.ts";
 import { checkpoint } from "../../tiers/checkpoint.ts";
 import { holesWithin, readableHoles } from "../../tiers/plan-reads.ts";
@@ -56,6 +56,8 @@ export async function catchUpStream(
     },
     isDone,
   );
+  // Another site's records can be fetched again only while it is up, and results should not depend on that.
+  if (stream.remote && progress.done > 0) await persisting(() => archive(runtime, stream, unguarded, signal));
   await persisting(() => checkpoint(runtime, stream, unguarded));
 }
 

@@ -1,0 +1,95 @@
+import { lanesOf, type Offsets, offsetsOf, offsetsOverlap, subtractOffsets, unionOffsets } from "../catalog/offsets.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { batchesIn, offsetsRead, streamIn, unreadTimes } from "../catalog/streams.ts";
+import { invalid } from "../errors.ts";
+import { readySpans } from "../feed/plan-feed.ts";
+import { limits } from "../limits.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import { inOffsets } from "../sql/offsets-sql.ts";
+import { emptyRows, names, type Relation } from "../sql/text.ts";
+import type { Task } from "../task.ts";
+import { recordsAt } from "../tiers/scan.ts";
+import { coarsenRanges } from "../time/buckets.ts";
+import { union } from "../time/ranges.ts";
+import { describeExport, mapped, signature } from "./export-rows.ts";
+import type { AnswerOf, QuestionOf } from "./messages.ts";
+import type { Export } from "./site-spec.ts";
+
+// An exported stream as a log. Each partition of each of its sources is a partition, in the order in which they appeared.
+
+function streamOf({ name, source }: Export): StreamSpec {
+  if (!("plan" in source)) return source;
+  throw invalid(
+    `"${name}" is a job's results, which are revised, so a job can't read it as a stream.`,
+    "Query it, or have its site export the stream.",
+  );
+}
+
+/** Offsets that were read and are in no tier any more. */
+function expiredOffsets(snapshot: Snapshot, stream: string): Offsets {
+  return subtractOffsets(
+    offsetsRead(streamIn(snapshot, stream)),
+    unionOffsets(batchesIn(snapshot, stream).map(({ offsets }) => offsets)),
+  );
+}
+
+export function exportOffsets(snapshot: Snapshot, exported: Export): AnswerOf<"offsets"> {
+  const { name } = streamOf(exported);
+  const entry = streamIn(snapshot, name);
+  const ready = readySpans(entry);
+  const expired = expiredOffsets(snapshot, name);
+  // Records that were read ahead of a backlog can't be given until it has been.
+  const behind = offsetsOf(
+    lanesOf(entry.partitions).map(([lane, { end }], at) => ({ lane, from: ready[at]?.to ?? end, to: end })),
+  );
+  const waiting = batchesIn(snapshot, name).flatMap(({ offsets, times }) =>
+    offsetsOverlap(offsets, behind) ? times : [],
+  );
+  const unread = coarsenRanges(union(unreadTimes(entry), waiting), limits.timeBucketsMax);
+  return {
+    ...describeExport(exported),
+    id: signature(snapshot, "log", name),
+    // The reader dates what is still to come from its frontier, so that must not pass any of it.
+    frontier: Math.min(entry.frontier, unread[0]?.from ?? Infinity),
+    unread: [...unread],
+    partitions: ready.map(({ lane, from, to }, partition) => ({
+      partition,
+      start: Math.min(expired[lane]?.at(-1)?.to ?? from, to),
+      stable: to,
+      end: to,
+    })),
+    holes: entry.holes
+      .filter(({ kind, wanted }) => kind !== "unread" || wanted)
+      .map(({ lane, from, to, times, accepted = false }) => ({
+        partition: ready.findIndex((span) => span.lane === lane),
+        from,
+        to,
+        times,
+        accepted,
+      })),
+  };
+}
+
+/** The next of a partition's records, with `_offset`. */
+export async function exportRecords(
+  task: Task,
+  snapshot: Snapshot,
+  exported: Export,
+  { columns, id, partition, from, to }: QuestionOf<"records">,
+): Promise<{ rows: Relation; answer: Omit<AnswerOf<"records">, "rows"> }> {
+  const stream = streamOf(exported);
+  const span = readySpans(streamIn(snapshot, stream.name))[partition];
+  const none = `(SELECT ${names(columns)}, NULL::BIGINT AS _offset FROM ${emptyRows(columns)})`;
+  const held = span && unionOffsets(batchesIn(snapshot, stream.name).map(({ offsets }) => offsets))[span.lane];
+  const range = held?.find((each) => each.from <= from && from < each.to);
+  if (!span || !range || from >= span.to || id !== signature(snapshot, "log", stream.name))
+    return { rows: none, answer: { next: from, gone: true } };
+  const next = Math.max(Math.min(to, span.to, range.to, from + limits.siteReadOffsetsMax), from);
+  const offsets = offsetsOf([{ lane: span.lane, from, to: next }]);
+  const records = await recordsAt(task, snapshot, stream, offsets);
+  const rows = records && mapped(exported.plan, `(FROM ${records} WHERE ${inOffsets(offsets)})`, ["_offset"]);
+  return {
+    rows: rows ? `(SELECT ${names(columns)}, _offset FROM ${rows} ORDER BY _offset)` : none,
+    answer: { next, gone: false },
+  };
+}

@@ -1,0 +1,103 @@
+import { createHmac } from "node:crypto";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { batchesIn, offsetsRead, streamIn } from "../catalog/streams.ts";
+import { rowsTable } from "../engine/refresh/compute.ts";
+import { jobIn } from "../engine/refresh/slices.ts";
+import { layersOf, readTable } from "../engine/results/read-table.ts";
+import { extentOf, jobStatus, streamStatus } from "../engine/status.ts";
+import { coversAllTime, type Step } from "../plan/step.ts";
+import { planOf, type Source } from "../reports/query.ts";
+import { type DataType, mapValues, type Schema } from "../schema/data-type.ts";
+import { type Carried, rowMarks, rowStepSql } from "../sql/step-sql.ts";
+import { names, quote, type Relation } from "../sql/text.ts";
+import type { Task } from "../task.ts";
+import { scan } from "../tiers/scan.ts";
+import { coarsenRanges, rowsWithin } from "../time/buckets.ts";
+import { allTime, hull, intersect, type Ranges, union, until } from "../time/ranges.ts";
+import type { AnswerOf, StatusRanges } from "./messages.ts";
+import type { Export } from "./site-spec.ts";
+
+/** They travel in a header. More are joined, which only makes a status worse. */
+const statusRangesMax = 8;
+
+/** Every process of a project makes the same, and nobody outside it can. */
+export function signature(snapshot: Snapshot, ...parts: readonly unknown[]): string {
+  return createHmac("sha256", snapshot.get("project", "project")?.id ?? "")
+    .update(JSON.stringify(parts))
+    .digest("base64url");
+}
+
+/** A type without what says how this site's messages are read. */
+function bare(type: DataType): DataType {
+  const { nullable } = type;
+  if (type.kind === "struct") return { kind: type.kind, fields: mapValues(type.fields, bare), nullable };
+  if (type.kind === "list") return { kind: type.kind, item: bare(type.item), nullable };
+  return type.kind === "decimal"
+    ? { kind: type.kind, precision: type.precision, scale: type.scale, nullable }
+    : { kind: type.kind, nullable };
+}
+
+export function describeExport({ plan, time, source }: Export): Omit<AnswerOf<"describe">, "rows"> {
+  return { columns: mapValues(plan.columns, bare), time: time ?? null, kind: "plan" in source ? "results" : "stream" };
+}
+
+/** From the catalog alone, and so before the export's own filter. */
+export function rowsEstimate(snapshot: Snapshot, { source }: Export, times: Ranges): number {
+  const buckets =
+    "plan" in source
+      ? layersOf(snapshot, rowsTable(source), times).flatMap(({ ranges, rows }) =>
+          hull(ranges).map((range) => ({ ...range, rows })),
+        )
+      : batchesIn(snapshot, source.name).flatMap((batch) => batch.times);
+  return Math.round(rowsWithin(buckets, times));
+}
+
+export function statusRangesOf(snapshot: Snapshot, source: Source, times: Ranges = [allTime]): StatusRanges {
+  const plan = planOf(source);
+  const { complete: _, ...map } = "plan" in source ? jobStatus(snapshot, source) : streamStatus(snapshot, plan);
+  const extent = extentOf(
+    snapshot,
+    plan,
+    "plan" in source ? jobIn(snapshot, source) : { extents: [], keptFrom: allTime.from },
+  );
+  return mapValues({ ...map, extent }, (ranges) => [
+    ...coarsenRanges(intersect(ranges, times), statusRangesMax),
+  ]) as StatusRanges;
+}
+
+export function mapped(plan: Step, rows: Relation, carried: Carried): Relation {
+  return plan.kind === "where" || plan.kind === "select"
+    ? rowStepSql(plan, mapped(plan.input, rows, carried), carried)
+    : rows;
+}
+
+/**
+ * An export's rows in a table of their own. Whatever a caller computes, it computes from that table: were its filter
+ * let ahead of the export's, an error could quote a row that it may not see.
+ */
+export async function exportRows(
+  task: Task,
+  snapshot: Snapshot,
+  { source, plan }: Export,
+  wanted: { as: string; columns: Schema; times: Ranges },
+): Promise<Relation> {
+  const { as, columns, times } = wanted;
+  const isResults = "plan" in source;
+  const rows = isResults
+    ? await readTable(
+        task,
+        snapshot,
+        rowsTable(source),
+        union(times, coversAllTime(source.plan) ? until(allTime.from + 1) : []),
+      )
+    : await scan(task, snapshot, source, times, offsetsRead(streamIn(snapshot, source.name)));
+  // A result's id spells out its group's key, which may be hidden; a record's begins with this site's name for its stream.
+  const id = isResults
+    ? `'#' || md5(${quote(signature(snapshot, "ids"))} || _id)`
+    : `substring(_id, ${source.name.length + 1})`;
+  return (
+    await task.sql.table(
+      `(SELECT ${names(columns)}, _time, ${quote(as)} || ${id} AS _id FROM ${mapped(plan, rows, rowMarks)})`,
+    )
+  ).name;
+}
