@@ -15,6 +15,7 @@ import { queries } from "./nexmark/queries.ts";
 import { recovery } from "./recovery.ts";
 import { recordTo } from "./report.ts";
 import { rerun } from "./rerun.ts";
+import { taskCosts } from "./task-costs.ts";
 import { deleteTopics } from "./topics.ts";
 import { views } from "./views.ts";
 import { waiting } from "./waiting.ts";
@@ -33,6 +34,7 @@ const measures = {
   waiting,
   "late-repair": lateRepair,
   fleet,
+  "task-costs": taskCosts,
   views,
   "feed-poll": feedPoll,
 };

@@ -43,6 +43,13 @@ export function followJob(
   let wanted: number | undefined;
   let expiredAt = -Infinity;
 
+  // In turn with refreshes, since it would make one that is under way conflict.
+  const expire = async (): Promise<void> => {
+    if (Math.abs(clock.now() - expiredAt) < limits.upkeepEveryMs) return;
+    await expireResults(runtime, job, guard);
+    expiredAt = clock.now();
+  };
+
   const turn = async (stop: AbortSignal): Promise<void> => {
     const snapshot = await catalog.snapshot();
     const now = clock.now();
@@ -64,9 +71,6 @@ export function followJob(
     const isBehind = quick.left > 0 && (await refresh(runtime, job, workspace, order)).left > 0;
     for (const level of due) Object.assign(level, { ranAt: now, isNews: differs(watched, snapshot), isBehind });
     wanted = jobIn(snapshot, job).wanted;
-    if (Math.abs(now - expiredAt) < limits.upkeepEveryMs) return;
-    await expireResults(runtime, job, guard);
-    expiredAt = now;
   };
 
   const tend = async (stop: AbortSignal): Promise<void> => {
@@ -75,7 +79,10 @@ export function followJob(
   };
 
   return together(signal, [
-    (stop) => repeat(runtime, `refreshing "${job.name}"`, stop, () => turn(stop)),
+    (stop) =>
+      repeat(runtime, `refreshing "${job.name}"`, stop, () =>
+        turn(stop).then(() => (stop.aborted ? undefined : expire())),
+      ),
     (stop) => repeat(runtime, `folding the results of "${job.name}"`, stop, () => tend(stop)),
   ]);
 }

@@ -1,0 +1,46 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: continuum
+spec:
+  replicas: 3
+  selector:
+    matchLabels: { app.kubernetes.io/name: continuum }
+  # The first new pod makes its code current, and old pods can then do none of a changed job's work.
+  strategy:
+    rollingUpdate: { maxSurge: 100%, maxUnavailable: 0 }
+  template:
+    metadata:
+      labels: { app.kubernetes.io/name: continuum }
+    spec:
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        fsGroup: 1000
+        seccompProfile: { type: RuntimeDefault }
+      containers:
+        - name: continuum
+          image: continuum-jobs
+          args: [run, --config, fleet.config.ts, --port, "4100", --host, 0.0.0.0]
+          ports:
+            - { name: http, containerPort: 4100 }
+          envFrom:
+            - configMapRef: { name: continuum }
+            - secretRef: { name: continuum }
+          # The config's `memory` of 1 GiB, with room for Node.js and Temporal's worker.
+          resources:
+            requests: { cpu: "2", memory: 2Gi, ephemeral-storage: 20Gi }
+            limits: { memory: 2Gi }
+          # Not /healthz: it speaks for the whole project, so an outage of Kafka would hide every pod's console.
+          readinessProbe:
+            tcpSocket: { port: http }
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: scratch, mountPath: /app/project/.continuum, subPath: cache }
+            - { name: scratch, mountPath: /tmp, subPath: tmp }
+      volumes:
+        - name: scratch
+          emptyDir: {}
