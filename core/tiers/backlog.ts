@@ -137,24 +137,24 @@ export class Backlog {
     // A little under a segment, so that a read seldom stops short and leaves a sliver behind.
     const count = (0.9 * readBytesOf(this.#runtime, this.#stream)) / this.#messageBytes;
     const inOrder = this.#stream.order === "oldest-first";
-    const urgent = inOrder ? open : await this.#nearRetentionEdge(entry, open, signal);
+    const { urgent, isAging } = inOrder ? { urgent: open } : await this.#nearRetentionEdge(entry, open, signal);
     const holes = urgent.length > 0 ? takeOffsets(urgent, count, "oldest") : takeOffsets(open, count, "newest");
     const offsets = offsetsOf(holes);
     this.#claimed.add(offsets);
-    // One read that takes the whole backlog jumps no queue: it is how every run begins on a topic with retention.
-    const atRisk = !inOrder && urgent.length > 0 && cutHoles(open, offsets).length > 0;
+    // Nearness to the log's start is no risk if one read takes it all: so begins every run on a topic with retention.
+    const atRisk = isAging || (!inOrder && urgent.length > 0 && cutHoles(open, offsets).length > 0);
     return { entry, holes, offsets, mayBeSkipped: urgent.length === 0, atRisk };
   }
 
-  /** The holes of partitions whose oldest unread record the log may soon delete. */
+  /** The holes of partitions whose oldest unread record the log may soon delete, and whether its age says so. */
   async #nearRetentionEdge(
     entry: StreamEntry,
     holes: readonly Hole[],
     signal: AbortSignal | undefined,
-  ): Promise<Hole[]> {
+  ): Promise<{ urgent: Hole[]; isAging: boolean }> {
     const log = await this.#runtime.logOf(this.#stream);
     // We trim our own log only behind the archive, and old records that are to be skipped need no saving.
-    if (log.trim || this.#stream.skipOlderThanMs !== undefined) return [];
+    if (log.trim || this.#stream.skipOlderThanMs !== undefined) return { urgent: [], isAging: false };
     const retentionMs = (await log.retentionMs(this.#stream.topic)) ?? Infinity;
     const isOld = async ({ lane, from, to }: Span): Promise<boolean> => {
       let loggedAt = -1;
@@ -178,12 +178,14 @@ export class Backlog {
       return gone || (first.full && this.#runtime.clock.now() - loggedAt > retentionMs * limits.retentionAgeShare);
     };
     const urgent = new Set<string>();
+    let isAging = false;
     for (const [lane, [oldest]] of lanesOf(offsetsOf(holes))) {
       const partition = entry.partitions[lane];
       if (!oldest || !partition) continue;
-      if (isNearLogStart(partition, oldest.from) || (retentionMs < Infinity && (await isOld({ lane, ...oldest }))))
-        urgent.add(lane);
+      const hasAged = retentionMs < Infinity && (await isOld({ lane, ...oldest }));
+      if (hasAged || isNearLogStart(partition, oldest.from)) urgent.add(lane);
+      isAging ||= hasAged;
     }
-    return holes.filter((hole) => urgent.has(hole.lane));
+    return { urgent: holes.filter((hole) => urgent.has(hole.lane)), isAging };
   }
 }

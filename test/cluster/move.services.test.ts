@@ -25,7 +25,7 @@ test("a project moves whole, with what only its embedded log had, and its sink g
   await project.app.append(clicks, [click(1)]);
   await project.run();
   await project.app.append(clicks, [click(2)]);
-  const written = "SELECT xmin::text FROM visits ORDER BY _id LIMIT 1";
+  const written = 'SELECT xmin::text FROM visits WHERE "windowStart" = to_timestamp(60)';
   const [rows, row] = [await project.app.query("visits"), await select(url, written)];
 
   const config = { jobs, catalog: postgres(url), store: s3({ ...s3Options, bucket }), directory: "elsewhere" };

@@ -24,10 +24,13 @@ export function evaluate(
   twin: Twin,
   records: readonly LoggedRecord[],
   { lateness, scale }: Pick<History, "lateness" | "scale">,
+  advancedTo = -Infinity,
 ): { items: readonly Item[]; world: World } | undefined {
   const newest = (name: string): number =>
     Math.max(...records.filter(({ stream }) => stream === name).map(({ time }) => time));
-  const frontiers = Object.fromEntries(streamNames.map((name) => [name, newest(name) - lateness * scale[1]]));
+  const frontiers = Object.fromEntries(
+    streamNames.map((name) => [name, Math.max(newest(name) - lateness * scale[1], advancedTo)]),
+  );
   const world: World = { records, frontiers, rejects: [], joins: new Map(), known: new Map() };
   try {
     return { items: itemsOf(twin, world), world };

@@ -22,7 +22,9 @@ export function faultyPorts(owner) {
 
   /** `work` is given a function to call once it knows that it will write. */
   const write = async (port, what, work) => {
-    if (owner.armed?.fault === "pause" && owner.armed.writes === 0) {
+    if (owner.armed && what.startsWith("the upload")) owner.armed.fromUpload = false;
+    const isCounting = () => owner.armed && !owner.armed.fromUpload;
+    if (isCounting() && owner.armed.fault === "pause" && owner.armed.writes === 0) {
       owner.armed = undefined;
       owner.pausedUntil = time.elapsed + limits.leaseMs + 1000 + random.below(3000);
       world.count("pause");
@@ -34,8 +36,9 @@ export function faultyPorts(owner) {
     await work(() => {
       wrote = true;
       world.writes++;
-      if (owner.armed?.writes > 0) owner.armed.writes--;
-      else if (owner.armed?.fault !== "pause") [fault, owner.armed] = [owner.armed?.fault, undefined];
+      if (!isCounting()) return;
+      if (owner.armed.writes > 0) owner.armed.writes--;
+      else if (owner.armed.fault !== "pause") [fault, owner.armed] = [owner.armed.fault, undefined];
       strike(fault, "before", what);
     });
     if (wrote) await world.afterWrite(owner, what);

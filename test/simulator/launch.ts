@@ -25,7 +25,8 @@ export async function launch(shares, { trace, everyWrite, edits, onOutcome = (_)
     const script = await bundle(new URL("worker.ts", import.meta.url), folder, edits);
     const work = async (seeds) => {
       const child = spawn(process.execPath, [script, JSON.stringify({ seeds, scratch, trace, everyWrite })], {
-        env: { ...process.env, UV_THREADPOOL_SIZE: "1" },
+        // One thread makes the order of native work repeatable. Planning queries is largely small allocations.
+        env: { ...process.env, UV_THREADPOOL_SIZE: "1", GLIBC_TUNABLES: "glibc.malloc.tcache_count=4096" },
         stdio: ["ignore", "pipe", "inherit"],
       });
       children.push(child);

@@ -28,8 +28,9 @@ export class Laws {
       const { spec } = this.#world.streams.find(({ name }) => name === stream);
       const { complete } = streamStatus(snapshot, { kind: "scan", stream: spec, columns: spec.columns });
       assert(isRead || !contains(complete, time), `${stream} is complete without offset ${offset} of ${lane}`);
-      const isLost = (hole) => hole.kind === "lost" && hole.lane === lane && contains([hole], offset);
-      assert(dropped || !streamIn(snapshot, stream).holes.some(isLost), "only what the log has dropped is lost");
+      const hole = streamIn(snapshot, stream).holes.find((each) => each.lane === lane && contains([each], offset));
+      assert(dropped || hole?.kind !== "lost", "only what the log has dropped is lost");
+      assert(!hole || hole.times.from <= time, "a hole begins no later than its records");
     }
     // The reference has the lost records too, so a range that is complete without one differs from it.
     const complete = union(this.#final.complete, status.complete);

@@ -108,7 +108,7 @@ export class Observer {
     // Ties break by source before partition.
     const logged = records.map((record) => ({ ...record, partition: 100 * record.incarnation + record.partition }));
     try {
-      return evaluate(twins[this.version], logged, scenario);
+      return evaluate(twins[this.version], logged, scenario, this.#world.advancedTo);
     } catch (error) {
       if (!(error instanceof TooLarge)) throw error;
     }

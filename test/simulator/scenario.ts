@@ -64,11 +64,17 @@ export function scenarioOf(seed: number) {
     onChange: random.pick("keep", "rebuild"),
     limits: Object.fromEntries(Object.entries(lowLimits).filter(() => random.oneIn(2))),
     steps: Array.from({ length: isLong ? 8 + random.below(12) : 2 + random.below(3) }, step),
+    /** After the last record, the streams may be declared whole up to this tick, so that more of them settles. */
+    advanceTo: random.oneIn(2) ? undefined : random.pick(5, 15, 1000),
   };
 }
 
 function upsetsOf(random: Random, onTime: boolean) {
-  const atWrite = () => ({ fault: random.pick(...writeFaults), writes: random.below(random.pick(4, 12)) });
+  // Most writes are checkpoints and leases, so some faults wait for an upload, after which more is at stake.
+  const atWrite = () => ({
+    fault: random.pick(...writeFaults),
+    ...(random.oneIn(3) ? { fromUpload: true, writes: random.below(3) } : { writes: random.below(random.pick(4, 12)) }),
+  });
   const place = () => ({ stream: random.pick(...streamNames), partition: random.below(partitions) });
   const machine = () => random.pick("first", "second");
   const ms = () => random.pick(100, 1000, 5000);

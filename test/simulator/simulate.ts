@@ -51,6 +51,7 @@ class Simulation {
       await this.#pass(ms);
       await this.laws.checkStep();
     }
+    if (world.scenario.advanceTo !== undefined) await this.#upset({ kind: "advance", machine: "first" });
     await this.#recover();
     await this.laws.checkStep();
     await this.laws.checkEnd();
@@ -112,8 +113,8 @@ class Simulation {
     }
   }
 
-  #arm(target, { fault, writes }) {
-    target.armed = fault && { fault, writes };
+  #arm(target, { fault, writes, fromUpload }) {
+    target.armed = fault && { fault, writes, fromUpload };
   }
 
   #command(upset) {
@@ -121,6 +122,10 @@ class Simulation {
     const range = { from: world.timeOf(upset.from), to: world.timeOf(upset.from + upset.ticks) };
     const command = {
       rerun: (app, job, signal) => app.rerun(job, { ...range, signal }),
+      async advance(app) {
+        world.advancedTo = world.timeOf(world.scenario.advanceTo);
+        for (const { name } of world.streams) await app.advance(name, world.advancedTo);
+      },
       archive: (app, _, signal) => app.archive({ signal }),
       "run once": (app, _, signal) => app.run({ once: true, signal }),
     }[upset.kind];

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { join } from "node:path";
 import { settingsOf } from "../../app/config.ts";
 import { operationsOf } from "../../app/open.ts";
@@ -11,7 +12,7 @@ import { faultyPorts } from "./faulty-ports.ts";
 export class SimulatedProcess {
   isAlive = true;
   hasEnded = false;
-  /** The fault to come, after `writes` more writes. */
+  /** The fault to come, after `writes` more writes. With `fromUpload`, the count begins at the next upload. */
   armed;
   pausedUntil = 0;
   #died = new AbortController();
@@ -19,6 +20,7 @@ export class SimulatedProcess {
   /** With no `command` it is a live run. */
   constructor(world, { machine, version, command }) {
     Object.assign(this, { world, machine, version, command, pid: world.processes.push(this) });
+    setMaxListeners(0, this.#died.signal);
     this.#live(command ?? ((app, _, signal) => app.run({ rollback: true, signal })))
       .catch((error) => this.#judge(error))
       .finally(() => Object.assign(this, { isAlive: false, hasEnded: true }));
