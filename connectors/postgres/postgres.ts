@@ -5,7 +5,7 @@ import type { Connector } from "../../core/ports/connector.ts";
 import { PostgresPool, type Query } from "./postgres-pool.ts";
 
 export interface PostgresOptions {
-  /** Holds the catalog's tables, and is created if need be. By default, `continuum`. */
+  /** Holds the catalog's tables, and is created if need be. By default, `continuum_catalog`. */
   readonly schema?: string;
 }
 
@@ -21,7 +21,8 @@ export function postgres(
   return {
     kind: "catalog",
     async connect() {
-      const { schema = "continuum" } = options;
+      // Not "continuum": a user of that name would have it first in their search path, and sinks' tables would move there.
+      const { schema = "continuum_catalog" } = options;
       if (schema === "" || schema.includes("\0") || Buffer.byteLength(schema) > nameBytesMax) {
         throw invalid(`${JSON.stringify(schema)} can't name a schema.`, `Give a name of 1 to ${nameBytesMax} bytes.`);
       }

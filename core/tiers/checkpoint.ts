@@ -47,7 +47,7 @@ export async function checkpoint(
   if (topic && was !== undefined && was !== topic.id) {
     runtime.logger.warn(
       { stream: stream.name },
-      `Topic "${stream.topic}" has been created again. If the old one took records after our last checkpoint, they are gone, and can't be counted.`,
+      `Topic "${stream.topic}" has been created again, or is in another log. If the old one took records after our last checkpoint, they are gone, and can't be counted.`,
     );
   }
   reportLosses(runtime, stream, earlier.holes, streamIn(snapshot, stream.name).holes);

@@ -48,7 +48,7 @@ test("three workers give the flights' results, through kills, pauses and a resta
     (
       await select(
         cluster.env.DATABASE_URL,
-        `SELECT id, body FROM continuum.catalog_entries WHERE collection = '"lease"' AND body IS NOT NULL`,
+        `SELECT id, body FROM continuum_catalog.catalog_entries WHERE collection = '"lease"' AND body IS NOT NULL`,
       )
     ).map(({ id, body }) => ({ name: JSON.parse(id), pid: JSON.parse(body).pid }));
   const holderOf = async (pattern) => {
@@ -96,6 +96,7 @@ test("three workers give the flights' results, through kills, pauses and a resta
   const { signal } = new AbortController();
   await stop(temporal);
   await sendUntil(day(24));
+  await catchesUp();
   await launch(temporal, signal, true);
   await untilAnswering(temporal, signal);
   const { scheduledTo, departuresTo, left, right } = expectedJoinStates().at(-1);

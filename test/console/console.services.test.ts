@@ -29,7 +29,9 @@ test("it shows tiers, statuses and results, follows a run, and keeps records as 
   const { app, url } = await servedShop();
   await app.archive();
   const { page, shows, button } = await visit(url);
-  await button(/^archive, 2026-05-01 00:00/).waitFor();
+  await button(/^archive, 2026-05-01 00:00/)
+    .first()
+    .waitFor();
   await shows(/✓ complete/, '[data-lane="sales"]');
   await button(/^~ provisional, 2026-05-01 09:00 to 2026-05-01 10:00. "orders" is complete only up to/).waitFor();
   await shows(/No run has sales, paid/);
