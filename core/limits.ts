@@ -170,6 +170,8 @@ export const limits = {
   upkeepEveryMs: 5 * second,
   /** How often an idle process looks for other processes' commits. */
   idlePollMs: second,
+  /** How long a quiet stream may go without a checkpoint. */
+  quietPollMsMax: 5 * second,
   backoffMsMin: 100,
   backoffMsMax: 15 * second,
   /** A command that must end gives up on a fault after this many tries. */

@@ -126,7 +126,12 @@ export class Session {
 }
 
 function explain(cause: unknown): ContinuumError {
-  const problem = `${messageOf(cause).split("\n")[0]?.replace(/\.$/, "")}.`;
+  const [first = ""] = messageOf(cause).split("\n");
+  // A write in the background quotes its own error as JSON.
+  const plain = first.replace(/Async write failed .*?"exception_message":"((?:[^"\\]|\\.)*)".*/, (_, text: string) =>
+    text.replaceAll('\\"', '"'),
+  );
+  const problem = `${plain.replace(/\.$/, "")}.`;
   if (problem.startsWith("Out of Memory")) {
     return new ContinuumError("unavailable", { problem, remedy: 'Raise "memory" in the config.', cause });
   }

@@ -14,7 +14,7 @@ test("a run outlives a full disk, and says what it is waiting for", async () => 
   for (let fills = 0; fills < 3; fills++) {
     await billing.progresses();
     expect(() => writeFileSync(join(disk, "filler"), Buffer.alloc(diskBytes))).toThrow(/ENOSPC/);
-    await run.says(/Waiting 1600ms .*(No space|no space|disk is full).*room/);
+    await run.says(/Waiting 1s600ms .*(No space|no space|disk is full).*room/);
     rmSync(join(disk, "filler"));
     await run.says(/Back to/);
   }

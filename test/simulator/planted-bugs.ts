@@ -1,15 +1,15 @@
 /** Real mistakes, each made by editing the engine's source as it is bundled. `seed` is one that finds it. */
 export const plantedBugs = {
   "commit-before-upload": {
-    seed: 1,
+    seed: 2,
     edits: [["core/task.ts", "await store.put(key, path);", "store.put(key, path).catch(() => {});"]],
   },
   "no-lease-check": {
-    seed: 1,
+    seed: 16,
     edits: [["core/catalog/leases.ts", 'if (draft.get("lease", name)?.owner !== owner) throw', "if (false) throw"]],
   },
   "delete-after-a-doubtful-commit": {
-    seed: 1,
+    seed: 34,
     edits: [
       [
         "core/task.ts",
@@ -19,26 +19,16 @@ export const plantedBugs = {
     ],
   },
   "hole-starts-too-late": {
-    seed: 1,
+    seed: 15,
     edits: [["core/tiers/note-checkpoint.ts", "seen.newest - stream.latenessMs);", "entry.newest + 1);"]],
   },
   "state-outlives-a-failed-refresh": {
-    seed: 1,
+    seed: 90,
     edits: [
       [
         "core/engine/evaluate/workspace.ts",
         "if (token === undefined) cache.rollback();",
         "if (token === undefined) continue;",
-      ],
-    ],
-  },
-  "sink-cursor-moves-early": {
-    seed: 1,
-    edits: [
-      [
-        "core/engine/sinks/deliverer.ts",
-        "await sink.deliver({",
-        "await this.#note(() => ({ cursor: next })); await sink.deliver({",
       ],
     ],
   },

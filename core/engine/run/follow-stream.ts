@@ -31,6 +31,7 @@ export function followStream(
     .filter((job) => streamsOf(job.plan).includes(stream))
     .flatMap((job) => job.levels.map((level) => level.everyMs));
   let isViewed = false;
+  let quietTurns = 0;
   // The reader gets under half of the shortest `every`, and the job the rest.
   const paceMs = (): number => Math.min(...everies, isViewed ? limits.viewEveryMs : 2 * limits.idlePollMs) * 0.4;
   const inOrder = stream.order === "oldest-first";
@@ -54,8 +55,12 @@ export function followStream(
     starts = next;
     await clock.sleep(paceMs() - (clock.now() - began), stop);
     // After a read, another checkpoint follows at once: it is what moves the frontier.
-    if (holes.length > 0) return;
-    const waitMs = stream.progress === "clock" ? Math.max(paceMs(), limits.backoffMsMin) : limits.idlePollMs;
+    quietTurns = holes.length > 0 ? 0 : quietTurns + 1;
+    if (quietTurns === 0) return;
+    // A record ends the wait at once. The look is for new partitions, so it can be rarer on a stream that stays quiet.
+    const isSettled = !stream.remote && lanesOf(entry.partitions).every(([, { unreachable }]) => !unreachable);
+    const lookMs = Math.min(limits.idlePollMs * (isSettled ? quietTurns : 1), limits.quietPollMsMax);
+    const waitMs = stream.progress === "clock" ? Math.max(paceMs(), limits.backoffMsMin) : lookMs;
     await (await runtime.logOf(stream)).wait(stream.topic, endsOf(entry, share), waitMs, stop);
   };
 
