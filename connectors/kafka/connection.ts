@@ -5,7 +5,9 @@ import type { ISocketFactory } from "kafkajs";
 import { ContinuumError, invalid } from "../../core/errors.ts";
 import { splitAddress } from "./addresses.ts";
 import { connectionFailure, providerFailure } from "./connection-failure.ts";
+import { Frames } from "./frames.ts";
 import { kafkaLimits } from "./limits.ts";
+import { openSocket } from "./open-socket.ts";
 import type { KafkaOptions } from "./options.ts";
 import { refuseUnlessZero } from "./protocol/error-codes.ts";
 import { type Request, WireReader, WireWriter } from "./protocol/wire.ts";
@@ -20,7 +22,6 @@ interface Call {
 interface Inner {
   socket?: Socket;
   chunks: Buffer[];
-  bytesBuffered: number;
   reauthenticationThreshold: number;
   sessionLifetime: { toNumber(): number };
   requestQueue: { scheduleCheckPendingRequests(): void };
@@ -35,7 +36,6 @@ interface Inner {
 
 const require = createRequire(import.meta.url);
 const InnerConnection: new (options: object) => Inner = require("kafkajs/src/network/connection");
-const defaultSocketFactory: () => ISocketFactory = require("kafkajs/src/network/socketFactory");
 
 const ignore = (): void => {};
 const silent = { namespace: (): unknown => silent, debug: ignore, info: ignore, warn: ignore, error: ignore };
@@ -68,7 +68,7 @@ export class Connection {
     this.address = address;
     this.#options = options;
     const socketFactory: ISocketFactory = (target) => {
-      const socket = (options.socketFactory ?? defaultSocketFactory())(target);
+      const socket = (options.socketFactory ?? openSocket)(target);
       socket.setNoDelay?.(true);
       // Every call has a timer of its own, so an idle socket needn't keep the process alive.
       socket.unref?.();
@@ -89,9 +89,14 @@ export class Connection {
     this.#inner.requestQueue.scheduleCheckPendingRequests = ignore;
     // Bytes that aren't Kafka's would otherwise throw inside the socket's handler, and end the process.
     const processData = this.#inner.processData.bind(this.#inner);
+    const frames = new Frames();
     this.#inner.processData = (chunk) => {
       try {
-        processData(chunk);
+        for (const frame of frames.completedBy(chunk)) {
+          processData(frame);
+          // Its empty remainder is a view of this reply, which it would keep, and join to the next by copying.
+          this.#inner.chunks = [];
+        }
       } catch (error) {
         this.end(error);
       }
@@ -164,8 +169,6 @@ export class Connection {
       },
       response: { decode: (bytes) => bytes, parse: (bytes) => bytes },
     });
-    // Its empty remainder is a view that would keep the whole reply in memory.
-    if (this.#inner.bytesBuffered === 0) this.#inner.chunks = [];
     const body = new WireReader(payload as Buffer, request.flexible);
     body.tags();
     return body;

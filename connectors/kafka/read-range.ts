@@ -3,6 +3,7 @@ import { ContinuumError } from "../../core/errors.ts";
 import type { ReadRequest, ReadResult, RecordWriter } from "../../core/ports/log.ts";
 import type { Cluster } from "./cluster.ts";
 import { describeTopic } from "./describe-topic.ts";
+import { recycle } from "./frames.ts";
 import { kafkaLimits } from "./limits.ts";
 import { codes, Refusal, refuseUnlessZero } from "./protocol/error-codes.ts";
 import { type Fetched, fetchBatches, fetchByIdVersion, fetchKey } from "./protocol/reading.ts";
@@ -45,6 +46,7 @@ async function drain(cluster: Cluster, request: ReadRequest, into: RecordWriter)
     }
     signal?.throwIfAborted();
     next = walkBatches(reply, { ...request, from: next }, into);
+    recycle(reply.batches);
     if (next !== reply.next) ahead = undefined;
   }
   return { next, gone: false };

@@ -1,14 +1,6 @@
 import { createHash } from "node:crypto";
-import {
-  createReadStream,
-  linkSync,
-  mkdirSync,
-  readdirSync,
-  rmSync,
-  statSync,
-  utimesSync,
-  writeFileSync,
-} from "node:fs";
+import { linkSync, mkdirSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { join } from "node:path";
 import type { InlineFile, StoredFile } from "../catalog/entries.ts";
 import { ContinuumError, messageOf } from "../errors.ts";
@@ -17,10 +9,20 @@ import { limits } from "../limits.ts";
 import { fingerprint } from "../plan/fingerprint.ts";
 import type { Host } from "../ports/host.ts";
 import type { Store } from "../ports/store.ts";
+import { Spares } from "../spares.ts";
+
+const spareChunks = new Spares(() => Buffer.allocUnsafeSlow(1 << 20));
 
 export async function hashFile(path: string): Promise<string> {
   const hash = createHash("sha256");
-  for await (const chunk of createReadStream(path, { highWaterMark: 1 << 20 })) hash.update(chunk as Buffer);
+  const [file, chunk] = [await open(path), spareChunks.take()];
+  try {
+    for (let read = await file.read(chunk); read.bytesRead > 0; read = await file.read(chunk))
+      hash.update(chunk.subarray(0, read.bytesRead));
+  } finally {
+    spareChunks.give(chunk);
+    await file.close();
+  }
   return hash.digest("hex");
 }
 

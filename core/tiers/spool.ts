@@ -1,6 +1,7 @@
 import { closeSync, constants, openSync, writevSync } from "node:fs";
 import { ContinuumError, messageOf } from "../errors.ts";
 import type { RecordWriter } from "../ports/log.ts";
+import { Spares } from "../spares.ts";
 import { BlobColumn, PlainColumn } from "./spool-columns.ts";
 import { type ParquetColumn, ParquetParts, type ParquetRowGroup } from "./spool-parquet.ts";
 
@@ -19,9 +20,11 @@ const columns: readonly ParquetColumn[] = [
   { name: "headers", type: "BYTE_ARRAY", optional: true },
 ];
 
+const spareGroups = new Spares(() => new RowGroup());
+
 /**
  * Carries records' bytes from a log to DuckDB as a Parquet file, with no object for each record. Each row group is
- * written as it fills and its buffers are used again: keeping them would set off a full garbage collection for each read.
+ * written as it fills and its buffers are used again, by the next spool too.
  */
 export class Spool implements RecordWriter {
   /** Stamped on each record added, so that one file can hold several reads. */
@@ -32,7 +35,7 @@ export class Spool implements RecordWriter {
   private failure: unknown;
   private sealedRows = 0;
   private sealedBytes = 0;
-  private readonly group = new RowGroup();
+  private group = spareGroups.take();
   private source: Uint8Array = new Uint8Array(0);
   private sourceView: DataView = new DataView(this.source.buffer);
 
@@ -86,6 +89,8 @@ export class Spool implements RecordWriter {
   finish(): void {
     if (this.group.rows > 0) this.seal();
     this.append(this.parts.end());
+    spareGroups.give(this.group);
+    this.group = new RowGroup();
     if (this.failure === undefined) return;
     throw new ContinuumError("unavailable", {
       problem: `Records could not be written to ${this.file}: ${messageOf(this.failure)}.`,
