@@ -6,6 +6,7 @@ import "apache-arrow";
 import "better-sqlite3";
 import { scenarioOf } from "./scenario.ts";
 import { simulate } from "./simulate.ts";
+import { restockDatabases } from "./spare-databases.ts";
 
 // Whether an interrupt comes in time is up to the system's scheduler. The next statement sees the signal anyway.
 DuckDBConnection.prototype.interrupt = () => {};
@@ -13,6 +14,7 @@ DuckDBConnection.prototype.interrupt = () => {};
 const { seeds, scratch, trace, everyWrite } = JSON.parse(process.argv[2]);
 const play = async (seed, scenario, name = String(seed)) => {
   if (trace) console.error(JSON.stringify({ ...scenario, steps: undefined }));
+  await restockDatabases(scratch);
   const outcome = await simulate(scenario, seed, scratch, trace ? console.error : undefined);
   writeSync(1, `${JSON.stringify({ seed, name, ...outcome })}\n`);
   return outcome;

@@ -1,0 +1,29 @@
+import { limits } from "../../core/limits.ts";
+import { Database } from "../../core/sql/database.ts";
+import { ident } from "../../core/sql/text.ts";
+
+const sparesMax = 10;
+const open = Database.open;
+const [spares, lent] = [[], []];
+
+Database.open = async (options) => {
+  const spare = spares.pop();
+  if (spare) lent.push(spare);
+  return spare ?? open(options);
+};
+
+/**
+ * Starting DuckDB is a quarter of a seed's time, so its first few processes each get an emptied one. Every seed must
+ * find the same number, or its work would not interleave as it does in a replay.
+ */
+export async function restockDatabases(spillDirectory) {
+  for (const database of lent.splice(0)) {
+    const sql = await database.connect();
+    for (const [table] of await sql.rows("SELECT table_name FROM duckdb_tables()"))
+      await sql.run(`DROP TABLE ${ident(table)}`);
+    sql.close();
+    spares.push(database);
+  }
+  const options = { memoryBytes: limits.memoryBytesDefault, threads: 1, spillDirectory };
+  while (spares.length < sparesMax) spares.push(Object.assign(await open(options), { close() {} }));
+}
