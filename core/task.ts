@@ -50,7 +50,7 @@ export class Task {
       return await work(task);
     } catch (error) {
       await task.#abandonUploads();
-      throw error;
+      throw runtime.files.explain(error);
     } finally {
       await task.end();
     }

@@ -99,6 +99,14 @@ export class FileCache {
     } catch {}
   }
 
+  /** A scratch file that has gone, as when the cache is deleted under a run, is a fault that passes. */
+  explain(cause: unknown): unknown {
+    const { code, path } = (cause ?? {}) as NodeJS.ErrnoException;
+    if (code !== "ENOENT" || !path?.startsWith(this.work)) return cause;
+    const problem = `${path} was deleted while it was in use.`;
+    return new ContinuumError("unavailable", { problem, remedy: "Nothing was lost. Try again.", cause });
+  }
+
   close(): void {
     rmSync(this.work, { recursive: true, force: true });
   }

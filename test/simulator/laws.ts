@@ -6,6 +6,12 @@ import { bag, expectJoinStates, expectRejects } from "../laws/agreement.ts";
 
 const rowsAt = (items, times) => bag(items.filter(({ time }) => contains(times, time)).map(({ row }) => row));
 
+const isAnyOnlyInMemory = (snapshot, records) =>
+  records.some(
+    ({ stream, lane, offset, dropped }) =>
+      dropped && snapshot.all("read", stream).some(({ offsets }) => contains(offsets[lane] ?? [], offset)),
+  );
+
 /** The four laws of status, and the agreement with the reference that must follow once faults stop. */
 export class Laws {
   #world;
@@ -48,11 +54,10 @@ export class Laws {
   async #checkExpired(records) {
     const { snapshot, streams } = this.#world;
     const { app, job } = this.#observer;
-    const isOnlyInMemory = ({ stream, lane, offset, dropped }) =>
-      dropped && snapshot.all("read", stream).some(({ offsets }) => contains(offsets[lane] ?? [], offset));
     const hasFrontier = streams.some(({ name }) => streamIn(snapshot, name).frontier > allTime.from);
     const input = JSON.stringify(streams.map(({ name }) => streamIn(snapshot, name)));
-    if (job.joins.length === 0 || !hasFrontier || input === this.#final.input || records.some(isOnlyInMemory)) return;
+    if (job.joins.length === 0 || !hasFrontier || input === this.#final.input || isAnyOnlyInMemory(snapshot, records))
+      return;
     this.#final.input = input;
     const listed = async (state) =>
       (await app.joins(job.name, { state, limit: 1e6 })).records.map((record) =>
@@ -75,6 +80,7 @@ export class Laws {
     const { status, records, version, job } = this.#observer;
     if (!snapshot.get("job", job.name) || version !== this.#world.version) return "the newest version is not current";
     if (records.some(({ dropped, isRead }) => !dropped && !isRead)) return "a record is unread";
+    if (isAnyOnlyInMemory(snapshot, records)) return "a record that the log has dropped is not archived";
     if (status.partial.length + status.stale.length > 0) return "a range is partial or stale";
     for (const { name } of streams) {
       const newest = Math.max(...records.filter((each) => each.stream === name && each.isRead).map(({ time }) => time));
