@@ -45,6 +45,8 @@ export const limits = {
   queriesAtOnceMax: 3,
   /** Rows that cross from DuckDB to JavaScript at a time. */
   pageRows: 32_768,
+  /** Calls of a user's function between turns of the event loop, so that a slow one holds up no other work. */
+  callsPerTurn: 64,
   /** Downloaded segments kept on disk. Files in use don't count against it. */
   cacheBytesDefault: 10 * 1024 * MiB,
   transfersAtOnceMax: 8,

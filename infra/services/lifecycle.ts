@@ -11,6 +11,7 @@ import { home, host } from "./settings.ts";
 
 const startMsMax = 120_000;
 const stopMsMax = 15_000;
+const releaseMsMax = 5000;
 
 const pidFile = (service: Service): string => join(home, `${service.name}.pid`);
 const logFile = (service: Service): string => join(home, `${service.name}.log`);
@@ -35,15 +36,16 @@ export function runningPid(service: Service): number | undefined {
   return birth && birthOf(Number(pid)) === birth ? Number(pid) : undefined;
 }
 
+/** A server that has just ended holds its port until its last thread has gone. */
 async function requireFreePort(port: number, service: Service): Promise<void> {
-  const server = createServer().listen(port, host);
-  await once(server, "listening").catch(() => {
-    throw invalid(
-      `Port ${port}, which ${service.name} needs, is taken by a program that this checkout didn't start.`,
-      "Stop that program, or set CONTINUUM_SERVICES_PORT to the first of 16 free ports.",
-    );
-  });
-  await once(server.close(), "close");
+  for (const deadline = Date.now() + releaseMsMax; Date.now() < deadline; await sleep(100)) {
+    const server = createServer().listen(port, host);
+    if (await once(server, "listening").catch(() => undefined)) return void (await once(server.close(), "close"));
+  }
+  throw invalid(
+    `Port ${port}, which ${service.name} needs, is taken by a program that this checkout didn't start.`,
+    "Stop that program, or set CONTINUUM_SERVICES_PORT to the first of 16 free ports.",
+  );
 }
 
 /** The server outlives this process, and begins with no data, unless it is being restarted. */

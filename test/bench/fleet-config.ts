@@ -4,10 +4,13 @@ import { workload } from "./workload.ts";
 
 export const { orders } = workload();
 
+/** Lowered only while the first results are made, which is not timed. */
+export const effort = { rounds: 20_000 };
+
 /** Rollup behind a function that keeps one core busy, and gives each order's cents back. */
 const scored = orders.map({ region: t.int(), cents: t.int() }, ({ region, cents }) => {
   let mixed = cents;
-  for (let round = 0; round < 20_000; round++) mixed = Math.imul(mixed ^ (mixed >>> 15), 0x2c1b3c6d) | 1;
+  for (let left = effort.rounds; left > 0; left--) mixed = Math.imul(mixed ^ (mixed >>> 15), 0x2c1b3c6d) | 1;
   return { region, cents: mixed % 2 === 0 ? 0 : cents };
 });
 export const rollup = job(

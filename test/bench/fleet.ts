@@ -4,14 +4,14 @@ import { setTimeout } from "node:timers/promises";
 import { updateStream } from "../../core/catalog/streams.ts";
 import { freshBucket, freshDatabase } from "../services.ts";
 import { bareDuckDb, benchProject, scratch, seedArchive } from "./bench-project.ts";
-import { fleetConfig, orders, rollup } from "./fleet-config.ts";
+import { effort, fleetConfig, orders, rollup } from "./fleet-config.ts";
 import { report, reportAmount } from "./report.ts";
 import { inTurns, millions, seconds } from "./timing.ts";
 import { byHand, ordersSql } from "./workload.ts";
 
 /** A re-run that is bound by a function in plain TypeScript, on two workers of one thread each, and on one. */
 export async function fleet({ scale, runs }) {
-  const records = Math.ceil(400_000 * scale);
+  const records = Math.ceil(1_000_000 * scale);
   const rowsSql = (from, to) => ordersSql(from, to, 50);
   const duck = await bareDuckDb();
   const expected = await duck.keep(byHand.rollup(rowsSql(0, records)));
@@ -20,7 +20,10 @@ export async function fleet({ scale, runs }) {
     const place = { url: await freshDatabase(), bucket: await freshBucket() };
     const project = await benchProject(fleetConfig(place));
     await seedArchive(project.runtime, orders, records, rowsSql);
+    const { rounds } = effort;
+    effort.rounds = 1;
     await project.continuum.run({ once: true });
+    effort.rounds = rounds;
     const start = () => fork(new URL("fleet-run.ts", import.meta.url), [JSON.stringify({ ...place, root: scratch() })]);
     const children = Array.from({ length: workers }, start);
     while ((await project.runtime.fleet.workers()) < workers) await setTimeout(200);
@@ -31,7 +34,7 @@ export async function fleet({ scale, runs }) {
     await duck.check(continuum, rollup, expected);
     return time;
   });
-  const [two, one] = await inTurns(runs, sides, scale < 1 ? 0 : 1);
+  const [two, one] = await inTurns(runs, sides, 0);
   report(
     `A re-run in plain TypeScript of ${millions(records)} orders, by workers`,
     ["two", two],

@@ -1,5 +1,7 @@
+import { setImmediate } from "node:timers/promises";
 import type { DuckDBValue } from "@duckdb/node-api";
 import { invalid, messageOf } from "../../errors.ts";
+import { limits } from "../../limits.ts";
 import { type CallStep, stepsOf } from "../../plan/step.ts";
 import { arrowRows, arrowTable } from "../../schema/arrow.ts";
 import { mapValues } from "../../schema/data-type.ts";
@@ -66,8 +68,8 @@ export async function runCall(
 async function callEach(step: CallStep, rows: readonly Row[]): Promise<Outcome[]> {
   const { call, columns } = step;
   const convert = (given: unknown): DuckDBValue => toDuckStruct(given, columns);
-  const each = (fn: (row: Row) => unknown, finish: (given: unknown) => DuckDBValue[]): Outcome[] =>
-    rows.map((row) => {
+  const each = async (fn: (row: Row) => unknown, finish: (given: unknown) => DuckDBValue[]): Promise<Outcome[]> => {
+    const outcomeOf = (row: Row): Outcome => {
       let given: unknown;
       try {
         given = fn(row);
@@ -76,7 +78,11 @@ async function callEach(step: CallStep, rows: readonly Row[]): Promise<Outcome[]
         return { thrown: messageOf(error) };
       }
       throw refuseAsync(given, call.mode);
-    });
+    };
+    const outcomes: Outcome[] = [];
+    for (const row of rows) if (outcomes.push(outcomeOf(row)) % limits.callsPerTurn === 0) await setImmediate();
+    return outcomes;
+  };
   switch (call.mode) {
     case "filter":
       return each(call.fn, (kept) => (kept ? [true] : []));
