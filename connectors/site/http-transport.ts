@@ -6,7 +6,12 @@ export const httpTransport: Transport = {
     return {
       status: response.status,
       header: (name) => response.headers.get(name) ?? undefined,
-      body: response.body ?? new Blob([]).stream(),
+      body: bodyOf(response),
     };
   },
 };
+
+/** It holds the response itself, since Node.js empties the unread body of one that is collected as garbage. */
+async function* bodyOf(response: Response): AsyncIterable<Uint8Array> {
+  yield* response.body ?? [];
+}

@@ -23,7 +23,7 @@ test("every seed that has ever failed passes", { timeout }, async () => {
 });
 
 test("a crash before or after any write of a run loses nothing", { timeout }, async () => {
-  const outcomes = await launch([only(1)], { everyWrite: true });
+  const outcomes = await launch([only(3)], { everyWrite: true });
   expect(outcomes.length).toBeGreaterThan(30);
   expect(failuresOf(outcomes)).toEqual([]);
 });
