@@ -1,5 +1,6 @@
 import type { Activity } from "./activity.ts";
 import type { Catalog } from "./catalog/catalog.ts";
+import type { ReadTurns } from "./engine/run/read-turns.ts";
 import type { Fleet } from "./fleet/fleet.ts";
 import type { MemoryBudget } from "./memory-budget.ts";
 import type { StreamSpec } from "./plan/stream-spec.ts";
@@ -20,6 +21,7 @@ export interface Runtime extends ConnectContext {
   readonly store: Store;
   readonly database: Database;
   readonly memory: MemoryBudget;
+  readonly readTurns: ReadTurns;
   readonly files: FileCache;
   readonly host: Host;
   readonly logger: Logger;

@@ -31,6 +31,7 @@ export function followStream(
     .filter((job) => streamsOf(job.plan).includes(stream))
     .flatMap((job) => job.levels.map((level) => level.everyMs));
   let isViewed = false;
+  let isBusy = false;
   let quietTurns = 0;
   // The reader gets under half of the shortest `every`, and the job the rest.
   const paceMs = (): number => Math.min(...everies, isViewed ? limits.viewEveryMs : 2 * limits.idlePollMs) * 0.4;
@@ -40,8 +41,8 @@ export function followStream(
   const what = share.index === 0 ? `"${stream.name}"` : `"${stream.name}" (reader ${share.index})`;
   let starts: ReadonlyMap<Lane, number> = new Map();
 
-  const live = async (stop: AbortSignal): Promise<void> => {
-    const began = clock.now();
+  const readNew = async (stop: AbortSignal): Promise<StreamEntry> => {
+    isBusy = false;
     const snapshot = await checkpoint(runtime, stream, guard);
     const entry = streamIn(snapshot, stream.name);
     isViewed = viewedStreams(snapshot).has(stream.name);
@@ -53,9 +54,17 @@ export function followStream(
       await Task.run(runtime, stop, (task) => readBatch(task, stream, entry, { holes, guard, share, backlog: false }));
     // Only now may the backlog begin, so that the head never waits behind it.
     starts = next;
+    isBusy = holes.length > 0;
+    return entry;
+  };
+
+  const live = async (stop: AbortSignal): Promise<void> => {
+    const began = clock.now();
+    // One that is quiet or failing takes no turn, so that a log that is down holds up no other.
+    const entry = await (isBusy ? runtime.readTurns.take(() => readNew(stop), stop) : readNew(stop));
     await clock.sleep(paceMs() - (clock.now() - began), stop);
     // After a read, another checkpoint follows at once: it is what moves the frontier.
-    quietTurns = holes.length > 0 ? 0 : quietTurns + 1;
+    quietTurns = isBusy ? 0 : quietTurns + 1;
     if (quietTurns === 0) return;
     // A record ends the wait at once. The look is for new partitions, so it can be rarer on a stream that stays quiet.
     const isSettled = !stream.remote && lanesOf(entry.partitions).every(([, { unreachable }]) => !unreachable);

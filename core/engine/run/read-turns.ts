@@ -1,0 +1,34 @@
+import { Gate } from "../../gate.ts";
+import { limits } from "../../limits.ts";
+import type { Clock } from "../../ports/clock.ts";
+
+/**
+ * Has a process's busy streams read a few at a time. If all read at once, each statement of each read and refresh
+ * would queue behind one of every other's. This way a stream waits once, before it looks at its log, and what it then
+ * finds goes straight through to the results.
+ */
+export class ReadTurns {
+  readonly #clock: Clock;
+  readonly #gate = new Gate(limits.liveReadsAtOnce);
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  /** A read that is slow goes on, but gives up its turn. */
+  async take<T>(read: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    const ended = new AbortController();
+    await new Promise<void>((begin) => {
+      void this.#gate.run(() => {
+        begin();
+        return this.#clock.sleep(limits.liveReadTurnMsMax, ended.signal);
+      });
+    });
+    try {
+      signal.throwIfAborted();
+      return await read();
+    } finally {
+      ended.abort();
+    }
+  }
+}
