@@ -16,6 +16,8 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 120_000,
     maxWorkers: 2,
+    // No test replaces a module or a global, so the files of one worker can share the loaded engine.
+    isolate: false,
     env: { AWS_EC2_METADATA_DISABLED: "true", KAFKAJS_NO_PARTITIONER_WARNING: "1" },
     projects: [
       { extends: true, test: { name: "embedded", include: ["test/**/*.test.ts"], exclude: [needsServices, long] } },

@@ -72,7 +72,9 @@ test("a range is dragged or typed, tried, and re-run, by keyboard too", async ()
   await page.mouse.down();
   await page.mouse.move(x + 0.5 * width, y + 10, { steps: 3 });
   await page.mouse.up();
-  expect(decodeURIComponent(page.url())).toMatch(/start=2026-05-01T02:.*end=2026-05-01T04:/);
+  await expect
+    .poll(() => decodeURIComponent(page.url()), { timeout: 30_000 })
+    .toMatch(/start=2026-05-01T02:.*end=2026-05-01T04:/);
 
   const tabTo = async (name) => {
     const focused = () => page.evaluate(() => document.activeElement.name || document.activeElement.textContent);

@@ -4,15 +4,22 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
-import { afterAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 
 const checkout = fileURLToPath(new URL("../..", import.meta.url));
 const scratch = mkdtempSync(join(tmpdir(), "continuum-package-"));
 const installed = join(scratch, "node_modules", "continuum-pipeline");
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-// Where better-sqlite3 has to be compiled, an unoptimised build takes a fraction of the time.
-const env = { ...process.env, CFLAGS: "-O0", CXXFLAGS: "-O0", JOBS: "max", npm_config_update_notifier: "false" };
+const env = { ...process.env, npm_config_update_notifier: "false", npm_config_better_sqlite3_local_prebuilds: scratch };
+
+// better-sqlite3 is offered the checkout's binary. If it wants another that it can't fetch, it compiles for minutes.
+beforeAll(async () => {
+  const sqlite = join(checkout, "node_modules", "better-sqlite3");
+  const { version } = JSON.parse(readFileSync(join(sqlite, "package.json"), "utf8"));
+  const name = `better-sqlite3-v${version}-node-v${process.versions.modules}-${process.platform}-${process.arch}`;
+  await run(sqlite, "tar", "-czf", join(scratch, `${name}.tar.gz`), "build/Release/better_sqlite3.node");
+});
 
 async function run(cwd: string, command: string, ...args: string[]): Promise<string> {
   const { stdout } = await promisify(execFile)(command, args, { cwd, env }).catch((error) => {
