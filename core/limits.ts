@@ -39,6 +39,8 @@ export const limits = {
   memoryBytesDefault: 1024 * MiB,
   /** DuckDB's part of it. The rest buffers reads, each twice over: as fetched, and as spooled. */
   queryMemoryShare: 0.75,
+  /** What each of DuckDB's threads needs of that share for buffers that can't spill, such as a group of wide rows. */
+  threadBytes: 48 * MiB,
   /** What a join, sort or plain TypeScript step needs for each narrow input row. Wider ones spill. */
   heldRowBytes: 100,
   /** Four running queries would fill libuv's thread pool and stall file and DNS calls. */

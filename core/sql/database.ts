@@ -30,6 +30,10 @@ export class Database {
     });
     const connection = await instance.connect();
     await connection.run("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
+    if (threads === undefined) {
+      const affordable = Math.max(1, Math.floor(memoryBytes / limits.threadBytes));
+      await connection.run(`SET GLOBAL threads = least(current_setting('threads'), ${affordable})`);
+    }
     connection.closeSync();
     return new Database(instance);
   }

@@ -133,7 +133,11 @@ function explain(cause: unknown): ContinuumError {
   );
   const problem = `${plain.replace(/\.$/, "")}.`;
   if (problem.startsWith("Out of Memory")) {
-    return new ContinuumError("unavailable", { problem, remedy: 'Raise "memory" in the config.', cause });
+    return new ContinuumError("unavailable", {
+      problem,
+      remedy: 'Raise "memory" in the config, or lower "threads".',
+      cause,
+    });
   }
   if (/^(IO|TransactionContext) Error/.test(problem)) {
     return new ContinuumError("unavailable", {

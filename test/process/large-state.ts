@@ -8,7 +8,7 @@ import { pay, payments } from "./accounts.ts";
 const bytesEach = 2048;
 
 /** Builds a state of some multiple of the memory setting, loses the cache, and reads the state again. */
-export async function checkLargeState(memory: number, multiple: number): Promise<void> {
+export async function checkLargeState(memory: number, multiple: number, threads?: number): Promise<void> {
   const keys = Math.ceil((multiple * memory) / bytesEach);
   const notes = payments.process("notes", {
     key: "account",
@@ -26,7 +26,7 @@ export async function checkLargeState(memory: number, multiple: number): Promise
     [pay("k7", 0, keys), pay("k49999", 0, keys + 1)],
   ]) {
     rmSync(join(root, ".continuum", "cache"), { recursive: true, force: true });
-    const app = await open({ jobs: [job("notes", notes)], memory, threads: 2 }, { root });
+    const app = await open({ jobs: [job("notes", notes)], memory, threads }, { root });
     onTestFinished(() => app.close());
     await app.append(payments, rows);
     await app.run({ once: true });
