@@ -175,7 +175,7 @@ export interface JobEntry {
   /** They tile all time, in order. */
   readonly slices: readonly Slice[];
   readonly extents: Extents;
-  /** Output times that were first computed after some of their input had expired. */
+  /** Output times that were computed without some of their input, since it had expired. */
   readonly gaps: Ranges;
   /** Output times being recomputed for a new version, whose changes count as a re-run's. */
   readonly rebuilding: Ranges;

@@ -4,4 +4,8 @@ export const failedSeeds = [
   144, 561, 824, 943,
   // Retention passes a quiet stream's records just before the end.
   349,
+  // A window before a `process` step loses a record that it had taken in.
+  1053,
+  // At the end, a range that only an older level refreshes is both stale and a gap.
+  1236,
 ];

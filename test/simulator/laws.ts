@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
-import { streamIn } from "../../core/catalog/streams.ts";
+import { coverageOf, streamIn } from "../../core/catalog/streams.ts";
+import { jobIn, stalenessOf } from "../../core/engine/refresh/slices.ts";
 import { streamStatus } from "../../core/engine/status.ts";
+import { streamsOf } from "../../core/plan/step.ts";
 import { allTime, contains, subtract, union } from "../../core/time/ranges.ts";
 import { bag, expectJoinStates, expectRejects } from "../laws/agreement.ts";
 
@@ -82,6 +84,9 @@ export class Laws {
     if (records.some(({ dropped, isRead }) => !dropped && !isRead)) return "a record is unread";
     if (isAnyOnlyInMemory(snapshot, records)) return "a record that the log has dropped is not archived";
     if (status.partial.length + status.stale.length > 0) return "a range is partial or stale";
+    // In status, a gap hides that a range is stale too.
+    const slices = stalenessOf(snapshot, job.plan, jobIn(snapshot, job), coverageOf(snapshot, streamsOf(job.plan)));
+    if (slices.some(({ stale, frozen }) => subtract(stale, frozen).length > 0)) return "a range with a gap is stale";
     for (const { name } of streams) {
       const newest = Math.max(...records.filter((each) => each.stream === name && each.isRead).map(({ time }) => time));
       if (streamIn(snapshot, name).frontier < newest - scenario.lateness * scenario.scale[1]) return "a frontier lags";

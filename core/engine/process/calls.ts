@@ -56,6 +56,11 @@ export function callChanges({ replays }: Evaluation, step: ProcessStep): Changes
   return { rows, withdraws: withdrawn !== undefined, threw };
 }
 
+/** The records that calls were made with. */
+export function recordsOf(step: ProcessStep, calls: Relation): Relation {
+  return `(SELECT ${names(step.input.columns).map((name) => `record.${name} AS ${name}`)}, _time, _id FROM ${calls})`;
+}
+
 /** The rows that calls emitted. Those that threw become rejects. */
 export function outputsOf(evaluation: Evaluation, step: ProcessStep, calls: Relation, carried: Carried): Relation {
   noteRejects(

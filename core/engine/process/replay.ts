@@ -5,16 +5,17 @@ import type { ProcessStep } from "../../plan/step.ts";
 import { keyText } from "../../sql/aggregate-sql.ts";
 import { exprSql } from "../../sql/expr-sql.ts";
 import { applyChanges, withSign } from "../../sql/step-sql.ts";
-import { emptyRows, names, type Relation } from "../../sql/text.ts";
+import { emptyRows, type Relation } from "../../sql/text.ts";
 import { allTime, type Ranges, since } from "../../time/ranges.ts";
 import { changesOf, settled } from "../evaluate/changes.ts";
 import type { Evaluation, Replay, ReplayPlan } from "../evaluate/evaluation.ts";
 import { rowsOf } from "../evaluate/rows.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
 import { readTable } from "../results/read-table.ts";
-import { callsTable } from "./calls.ts";
+import { callsTable, recordsOf } from "./calls.ts";
 import { restoreState } from "./restore-state.ts";
 import { runCalls } from "./run-calls.ts";
+import { fitToCalls } from "./vanished-input.ts";
 
 /** Brings a step's calls up to the evaluation's coverage. The state cache is left for the caller to settle. */
 export async function replay(
@@ -48,7 +49,8 @@ export async function replay(
   }
 
   const increment = { ...evaluation, from: plan.from, workspace };
-  const changes = await settled(evaluation, await changesOf(increment, step.input, [allTime], `${step.name}:`));
+  const offered = await changesOf(increment, step.input, [allTime], `${step.name}:`);
+  const changes = await settled(evaluation, offered && (await fitToCalls(increment, step, offered, saved)));
   if (!changes) return { replaced: [], added: emptyRows(table.columns), threw: false };
   const [[earliest = 0] = []] = await sql.numbers(`SELECT min(_time) // 1000 FROM ${changes.rows}`);
   const firsts = `(SELECT ${keyText(step.input.columns, step.keys)} AS _key, min((_time, _id)) AS _first FROM ${changes.rows} GROUP BY 1)`;
@@ -57,11 +59,10 @@ export async function replay(
   );
   if (withdrawn.rows === 0) return { replaced: [], ...(await runCalls(sql, step, withSign(changes.rows, 1), cache)) };
   await restoreState(sql, cache, withdrawn.name, "before");
-  const earlier = `(SELECT ${names(step.input.columns).map((name) => `record.${name} AS ${name}`)}, _time, _id FROM ${withdrawn.name})`;
   return {
     replaced: [],
     withdrawn: withdrawn.name,
-    ...(await runCalls(sql, step, applyChanges(earlier, changes.rows), cache)),
+    ...(await runCalls(sql, step, applyChanges(recordsOf(step, withdrawn.name), changes.rows), cache)),
   };
 }
 

@@ -11,6 +11,7 @@ import { takeWhileUnder } from "../../take-while-under.ts";
 import { Task } from "../../task.ts";
 import { allTime, intersect, overlaps, type Ranges, subtract, union } from "../../time/ranges.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
+import { spoiledByExpiry } from "../process/vanished-input.ts";
 import { shardExchange } from "../shards/exchange.ts";
 import {
   computeWhole,
@@ -149,10 +150,14 @@ function slicesAfter(
   const reached = isAfresh
     ? intersect(lacking, [{ from: computed[0]?.from ?? allTime.to, to: allTime.to }])
     : intersect(lacking, computed);
+  const spoiled =
+    plan.replay && "from" in plan.replay
+      ? subtract(spoiledByExpiry(snapshot, job.plan, entry.extents, plan.replay.from, coverage), plan.frozen)
+      : [];
   const unrun = union(entry.slices.filter((slice) => slice.coverage?.stamp === 0));
   return {
     slices: changeSlices(current, plan.frozen, { coverage: null }),
-    gaps: union(entry.gaps, reached, intersect(lacking, intersect(unrun, plan.untouched))),
+    gaps: union(entry.gaps, reached, spoiled, intersect(lacking, intersect(unrun, plan.untouched))),
     rebuilding: subtract(entry.rebuilding, computed),
   };
 }

@@ -1,0 +1,70 @@
+import type { Coverage } from "../../catalog/entries.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { changedBetween, streamIn } from "../../catalog/streams.ts";
+import { affectedBy, type Extents, type StreamTimes } from "../../plan/reach.ts";
+import { inputsOf, type ProcessStep, processesOf, type Step } from "../../plan/step.ts";
+import { signed, withSign } from "../../sql/step-sql.ts";
+import { during, type Relation, unionAll } from "../../sql/text.ts";
+import { allTime, intersect, overlaps, type Ranges, subtract, union } from "../../time/ranges.ts";
+import { type Changes, changedTimes, type Evaluation } from "../evaluate/evaluation.ts";
+import { vanishedTimes } from "../refresh/slices.ts";
+import { recordsOf } from "./calls.ts";
+
+/** The times at which a step can't take in a new record without reading again some at the given times. */
+function rereading(step: Step, times: StreamTimes, extents: Extents): Ranges {
+  if (step.kind === "process") return [];
+  if (["scan", "where", "select", "call", "union"].includes(step.kind))
+    return union(...inputsOf(step).map((input) => rereading(input, times, extents)));
+  return affectedBy(step, times, { extents, savedState: true });
+}
+
+/**
+ * A window or a join before a `process` step can't tell what it gave before, once some of those records have
+ * vanished. There the saved calls say it. They stand, unless the loss has been accepted.
+ */
+export async function fitToCalls(
+  increment: Evaluation & { readonly from: Coverage },
+  step: ProcessStep,
+  changes: Changes,
+  saved: (times: Ranges) => Promise<Relation>,
+): Promise<Changes> {
+  const { task, snapshot, sessions, from, coverage } = increment;
+  const vanished = (stream: string): Ranges => vanishedTimes(snapshot, stream, from.stamp);
+  const accepted = (stream: string): Ranges =>
+    union(
+      streamIn(snapshot, stream)
+        .holes.filter((hole) => hole.accepted && hole.readAt !== undefined)
+        .map((hole) => hole.times),
+    );
+  const standing = rereading(step.input, vanished, sessions.extents);
+  const anywhere = union(standing, rereading(step.input, accepted, sessions.extents));
+  const unsure = anywhere.length > 0 ? intersect(anywhere, changedTimes(increment, step.input, from, coverage)) : [];
+  if (unsure.length === 0) return changes;
+
+  const { name } = await task.sql.table(changes.rows);
+  const before = await task.sql.table(recordsOf(step, `(FROM ${await saved(unsure)} SEMI JOIN ${name} USING (_id))`));
+  const added = `(FROM ${during(withSign(name, 1), unsure)} ANTI JOIN ${during(before.name, standing)} USING (_id))`;
+  const rows = unionAll([
+    during(name, subtract([allTime], unsure)),
+    signed(during(before.name, subtract(unsure, standing)), -1),
+    signed(added, 1),
+  ]);
+  return { rows, withdraws: true };
+}
+
+/** The output times that may be wrong because what is new since `from` needed records that have expired. */
+export function spoiledByExpiry(
+  snapshot: Snapshot,
+  plan: Step,
+  extents: Extents,
+  from: Coverage,
+  to: Coverage,
+): Ranges {
+  const expired: StreamTimes = (stream) => streamIn(snapshot, stream).expired.times;
+  const changed: StreamTimes = (stream) => changedBetween(snapshot, stream, from, to);
+  const isSpoiled = processesOf(plan).some(({ input }) => {
+    const needing = rereading(input, expired, extents);
+    return needing.length > 0 && overlaps(needing, affectedBy(input, changed, { extents }));
+  });
+  return isSpoiled ? intersect(affectedBy(plan, expired, { extents }), affectedBy(plan, changed, { extents })) : [];
+}
