@@ -72,6 +72,20 @@ export async function freshBucket(): Promise<string> {
   return name;
 }
 
+/** The environment that the flights' configs read, with a new bucket and none of the developer's own credentials. */
+export async function kafkaAndS3Variables() {
+  return {
+    KAFKA_BROKERS: kafkaBrokers.join(),
+    S3_BUCKET: await freshBucket(),
+    S3_ENDPOINT: s3Options.endpoint,
+    AWS_REGION: s3Options.region,
+    AWS_ACCESS_KEY_ID: s3Options.credentials.accessKeyId,
+    AWS_SECRET_ACCESS_KEY: s3Options.credentials.secretAccessKey,
+    AWS_PROFILE: undefined,
+    AWS_SESSION_TOKEN: undefined,
+  };
+}
+
 /** Gives the URL of a new, empty database. */
 export async function freshDatabase(): Promise<string> {
   const name = freshName();

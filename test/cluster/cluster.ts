@@ -1,15 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished } from "vitest";
 import { Folder } from "../app/command.ts";
-import {
-  freshBucket,
-  freshDatabase,
-  freshName,
-  freshTopic,
-  kafkaBrokers,
-  s3Options,
-  temporalAddress,
-} from "../services.ts";
+import { freshDatabase, freshName, freshTopic, kafkaAndS3Variables, temporalAddress } from "../services.ts";
 
 export const patiently = (probe) => expect.poll(probe, { timeout: 120_000, interval: 200 });
 const example = (file) => readFileSync(new URL(`../../jobs/flights/${file}`, import.meta.url), "utf8");
@@ -33,14 +25,7 @@ export class Cluster {
       "jobs.ts": jobs,
     };
     cluster.env = {
-      KAFKA_BROKERS: kafkaBrokers.join(),
-      S3_BUCKET: await freshBucket(),
-      S3_ENDPOINT: s3Options.endpoint,
-      AWS_REGION: s3Options.region,
-      AWS_ACCESS_KEY_ID: s3Options.credentials.accessKeyId,
-      AWS_SECRET_ACCESS_KEY: s3Options.credentials.secretAccessKey,
-      AWS_PROFILE: undefined,
-      AWS_SESSION_TOKEN: undefined,
+      ...(await kafkaAndS3Variables()),
       DATABASE_URL: await freshDatabase(),
       TEMPORAL_ADDRESS: temporalAddress,
     };

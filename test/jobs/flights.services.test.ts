@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { feedNames } from "../../jobs/flights/feeds.ts";
 import { Folder } from "../app/command.ts";
 import { deleteTopic } from "../connectors/kafka/broker.ts";
-import { freshBucket, freshTopic, kafkaBrokers, s3Options, withKafkaAdmin } from "../services.ts";
+import { freshTopic, kafkaAndS3Variables, withKafkaAdmin } from "../services.ts";
 import { expectEveryFileToMatch, flightsFiles } from "./flights-expected.ts";
 
 test("every expected file matches on Kafka and S3, after Kafka's old records are deleted", async () => {
@@ -12,14 +12,7 @@ test("every expected file matches on Kafka and S3, after Kafka's old records are
     onTestFinished(() => deleteTopic(name));
   }
   const project = new Folder(flightsFiles("kafka-s3.config.ts"), {
-    KAFKA_BROKERS: kafkaBrokers.join(),
-    S3_BUCKET: await freshBucket(),
-    S3_ENDPOINT: s3Options.endpoint,
-    AWS_REGION: s3Options.region,
-    AWS_ACCESS_KEY_ID: s3Options.credentials.accessKeyId,
-    AWS_SECRET_ACCESS_KEY: s3Options.credentials.secretAccessKey,
-    AWS_PROFILE: undefined,
-    AWS_SESSION_TOKEN: undefined,
+    ...(await kafkaAndS3Variables()),
     DATABASE_URL: undefined,
   });
   onTestFinished(() => project.remove());
