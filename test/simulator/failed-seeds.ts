@@ -8,4 +8,8 @@ export const failedSeeds = [
   1053,
   // At the end, a range that only an older level refreshes is both stale and a gap.
   1236,
+  // At the end, a run has yet to notice that a command took its sink's lease and gave it up.
+  4140,
+  // A slow re-run swaps in without records that live results, and a sink, already have.
+  4358, 6744,
 ];

@@ -159,7 +159,10 @@ class Simulation {
     const { snapshot, processes } = this.world;
     const isDead = ({ pid }) => !processes[pid - 1].isAlive;
     const isFailing = snapshot.all("sink", "subject").some(({ failure }) => failure);
-    return isFailing || snapshot.all("lease").some(isDead) ? "a lease or a sink has not come back" : undefined;
+    const isUnfed = this.world.sink && !snapshot.get("lease", 'sink "sink" of job "subject"');
+    return isFailing || isUnfed || snapshot.all("lease").some(isDead)
+      ? "a lease or a sink has not come back"
+      : undefined;
   }
 
   #progress() {

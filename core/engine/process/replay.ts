@@ -5,8 +5,8 @@ import type { ProcessStep } from "../../plan/step.ts";
 import { keyText } from "../../sql/aggregate-sql.ts";
 import { exprSql } from "../../sql/expr-sql.ts";
 import { applyChanges, withSign } from "../../sql/step-sql.ts";
-import { emptyRows, type Relation } from "../../sql/text.ts";
-import { allTime, type Ranges, since } from "../../time/ranges.ts";
+import { during, emptyRows, type Relation, unionAll } from "../../sql/text.ts";
+import { allTime, type Ranges, since, until } from "../../time/ranges.ts";
 import { changesOf, settled } from "../evaluate/changes.ts";
 import type { Evaluation, Replay, ReplayPlan } from "../evaluate/evaluation.ts";
 import { rowsOf } from "../evaluate/rows.ts";
@@ -30,13 +30,15 @@ export async function replay(
   const { task, snapshot, job, coverage } = evaluation;
   const { sql } = task;
   const table = callsTable(job.name, step);
+  // A re-run that has replayed everything goes on from its own calls, which are not published yet.
+  const own = evaluation.replays.get(step);
   const saved = async (times: Ranges): Promise<Relation> => {
-    const calls = await readTable(task, snapshot, table, times);
+    const calls = own ? during(own.added, times) : await readTable(task, snapshot, table, times);
     return shard ? `(FROM ${calls} WHERE ${exprSql(inShard(keyIn(step), shard))})` : calls;
   };
   const cache = workspace.state(step);
   const isAfresh = "since" in plan && plan.since === allTime.from;
-  if (isAfresh || cache.revision() !== snapshot.get("job", job.name)?.state?.token) {
+  if (isAfresh || (!own && cache.revision() !== snapshot.get("job", job.name)?.state?.token)) {
     cache.clear();
     if (!isAfresh) await restoreState(sql, cache, await saved([allTime]), "after");
   }
@@ -45,7 +47,13 @@ export async function replay(
     const replaced = since(plan.since);
     if (!isAfresh) await restoreState(sql, cache, await saved(replaced), "before");
     const records = await rowsOf(evaluation, step.input, replaced, coverage);
-    return { replaced, ...(await runCalls(sql, step, records, cache)) };
+    const { added, threw } = await runCalls(sql, step, records, cache);
+    if (!own) return { replaced, added, threw };
+    return {
+      replaced: own.replaced,
+      added: unionAll([await saved(until(plan.since)), added]),
+      threw: threw || own.threw,
+    };
   }
 
   const increment = { ...evaluation, from: plan.from, workspace };

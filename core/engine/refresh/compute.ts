@@ -106,7 +106,7 @@ export async function beforeAndAfter(
 ): Promise<[Relation, Relation]> {
   return [
     await readTable(task, snapshot, rowsTable(job), times),
-    rows ? parquet([rows.path]) : emptyRows(job.plan.columns),
+    rows ? during(parquet([rows.path]), times) : emptyRows(job.plan.columns),
   ];
 }
 

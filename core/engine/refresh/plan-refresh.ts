@@ -10,7 +10,7 @@ import {
 } from "../../catalog/streams.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
-import { affectedBy, type Extents, outputCellAt, reachOf, wholeWindows } from "../../plan/reach.ts";
+import { affectedBy, type Extents, outputCellAt, reachOf, type StreamTimes, wholeWindows } from "../../plan/reach.ts";
 import { processesOf, type Step, streamsOf } from "../../plan/step.ts";
 import { type Bucket, coarsenRanges, rowsWithin } from "../../time/buckets.ts";
 import { allTime, hull, intersect, type Ranges, since, subtract, union, until } from "../../time/ranges.ts";
@@ -103,11 +103,15 @@ function workOf(plan: Step, { stale, frozen }: Staleness, here: Ranges, isCurren
 /** Saved state never crosses versions, and input that changed under it is replayed from where it did. */
 function planReplay(snapshot: Snapshot, job: JobSpec, { state, extents }: JobEntry, coverage: Coverage): ReplayPlan {
   if (state?.version !== job.version) return { since: allTime.from };
-  const earliest = (times: (stream: string) => Ranges): number =>
-    Math.min(...processesOf(job.plan).map((step) => affectedBy(step, times, { extents })[0]?.from ?? Infinity));
+  const earliest = (times: StreamTimes): number => earliestCall(job.plan, times, extents);
   if (earliest((stream) => revisedSince(streamIn(snapshot, stream), state.coverage.stamp)) === Infinity)
     return { from: state.coverage };
   return { since: earliest((stream) => changedBetween(snapshot, stream, state.coverage, coverage)) };
+}
+
+/** The time of the first call of a `process` step that records at some times can change, or Infinity. */
+export function earliestCall(plan: Step, times: StreamTimes, extents: Extents): number {
+  return Math.min(...processesOf(plan).map((step) => affectedBy(step, times, { extents })[0]?.from ?? Infinity));
 }
 
 function remembered(buckets: Buckets): Buckets {

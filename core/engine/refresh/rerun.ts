@@ -1,40 +1,27 @@
-import { conflict } from "../../catalog/catalog.ts";
 import type { Hole } from "../../catalog/entries.ts";
 import type { RerunBasis } from "../../catalog/fleet-entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
-import { newLease, unguarded } from "../../catalog/leases.ts";
+import { unguarded } from "../../catalog/leases.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
-import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { coverageOf, updateStream } from "../../catalog/streams.ts";
-import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import type { Extents } from "../../plan/reach.ts";
 import { processesOf, streamsOf } from "../../plan/step.ts";
 import type { Progress, RerunReport } from "../../reports/reports.ts";
 import type { Runtime } from "../../runtime.ts";
-import { names } from "../../sql/text.ts";
 import { Task } from "../../task.ts";
 import { Backlog } from "../../tiers/backlog.ts";
-import { allTime, overlaps, type Range, subtract } from "../../time/ranges.ts";
+import { allTime, overlaps, type Range } from "../../time/ranges.ts";
 import type { Evaluation } from "../evaluate/evaluation.ts";
-import { addExtents } from "../evaluate/sessions.ts";
 import { Workspace } from "../evaluate/workspace.ts";
 import { persist } from "../run/persist.ts";
-import { announceRerun, owedTimes } from "./announce-rerun.ts";
-import {
-  beforeAndAfter,
-  type Computed,
-  computeWhole,
-  evaluationOf,
-  publishWhole,
-  replayAll,
-  writeDifference,
-} from "./compute.ts";
+import { type Computed, computeWhole, evaluationOf, publishWhole, replayAll } from "./compute.ts";
 import { planRerun, type RerunPlan } from "./plan-rerun.ts";
 import { Publication } from "./publication.ts";
-import { changeSlices, jobIn, vanishedMark } from "./slices.ts";
-import { checkRollback, currentEntry, makeCurrent } from "./versions.ts";
+import { jobIn, vanishedMark } from "./slices.ts";
+import { countDifference, swap } from "./swap-rerun.ts";
+import { checkRollback } from "./versions.ts";
 
 export interface RerunOrder {
   readonly range: Range;
@@ -123,7 +110,15 @@ async function recompute(
     : computeHere(evaluation, basis, order));
   if (publication) {
     for (const computed of results) await publishWhole(job, publication, computed);
-    return swap(task, job, order, { basis, results, extents, publication, skipped });
+    return swap(task, job, order, {
+      basis,
+      results,
+      extents,
+      publication,
+      skipped,
+      workspace,
+      replays: evaluation.replays,
+    });
   }
   const report = { ...basis.report, ...(await countDifference(task, snapshot, job, results)), dryRun: true };
   if (spread) await task.runtime.catalog.commit((draft) => spread.end(draft, report));
@@ -148,88 +143,4 @@ async function computeHere(
     onProgress?.({ ...progress });
   }
   return { results, extents: evaluation.sessions.extents };
-}
-
-interface Recomputed {
-  readonly basis: RerunBasis;
-  readonly results: readonly Computed[];
-  readonly extents: Extents;
-  readonly publication: Publication;
-  readonly skipped: RerunPlan["skipped"];
-}
-
-async function swap(task: Task, job: JobSpec, order: RerunOrder, recomputed: Recomputed): Promise<RerunReport> {
-  const { catalog, host } = task.runtime;
-  const { basis, results, extents, publication, skipped } = recomputed;
-  const { coverage, times } = basis;
-  const replays = processesOf(job.plan).length > 0;
-  // Live results wait from here to the swap, so that the difference is exactly what the swap does.
-  const { snapshot: fenced, result: owed } = await catalog.commit((draft) => {
-    order.spread?.guard(draft);
-    if (jobIn(draft, job).version !== basis.version) currentEntry(draft, job);
-    const unpublished = owedTimes(draft, job, coverage, skipped);
-    makeCurrent(draft, job, order.rollback);
-    const entry = jobIn(draft, job);
-    draft.put("job", job.name, {
-      ...entry,
-      revision: entry.revision + 1,
-      fence: newLease(task.id, host, timeOf(draft.stamp) + limits.fenceMs),
-    });
-    return unpublished;
-  });
-  try {
-    const revision = jobIn(fenced, job).revision + 1;
-    const report = { ...basis.report, ...(await countDifference(task, fenced, job, results)), dryRun: false };
-    for (const computed of fenced.all("sink", job.name).length > 0 ? results : []) {
-      const patch = await writeDifference(task, fenced, job, computed, revision);
-      await announceRerun(task, job, publication, patch, { revision, owed });
-    }
-    await catalog.commit((draft) => {
-      const entry = currentEntry(draft, job);
-      if (entry.revision + 1 !== revision) throw conflict(`Another re-run of "${job.name}" swapped in first.`);
-      publication.apply(draft);
-      order.spread?.end(draft, report);
-      draft.put("job", job.name, {
-        ...entry,
-        revision,
-        slices: changeSlices(entry.slices, times, { version: job.version, coverage }),
-        extents: addExtents(entry.extents, extents),
-        rebuilding: subtract(entry.rebuilding, times),
-        state: replays ? { version: job.version, coverage, token: task.id } : undefined,
-        fence: undefined,
-      });
-    });
-    return report;
-  } catch (error) {
-    const lift = catalog.commit((draft) => {
-      const entry = jobIn(draft, job);
-      if (entry.fence?.owner === task.id) draft.put("job", job.name, { ...entry, fence: undefined });
-    });
-    // A fence that can't be lifted lapses, at once if this process ends.
-    await lift.catch(() => {});
-    throw error;
-  }
-}
-
-async function countDifference(
-  task: Task,
-  snapshot: Snapshot,
-  job: JobSpec,
-  results: readonly Computed[],
-): Promise<Pick<RerunReport, "added" | "changed" | "removed">> {
-  const sum = { added: 0, changed: 0, removed: 0 };
-  const differs = [...names(job.plan.columns), "_time"]
-    .map((name) => `a.${name} IS DISTINCT FROM b.${name}`)
-    .join(" OR ");
-  for (const computed of results) {
-    const [before, after] = await beforeAndAfter(task, snapshot, job, computed);
-    const [[added = 0, changed = 0, removed = 0] = []] =
-      await task.sql.numbers(`SELECT count(*) FILTER (a._time IS NULL),
-      count(*) FILTER (a._time IS NOT NULL AND b._time IS NOT NULL AND (${differs})), count(*) FILTER (b._time IS NULL)
-      FROM ${before} a FULL JOIN ${after} b ON a._id = b._id`);
-    sum.added += added;
-    sum.changed += changed;
-    sum.removed += removed;
-  }
-  return sum;
 }

@@ -1,0 +1,140 @@
+import { conflict } from "../../catalog/catalog.ts";
+import type { RerunBasis } from "../../catalog/fleet-entries.ts";
+import { newLease } from "../../catalog/leases.ts";
+import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
+import { limits } from "../../limits.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import type { Extents } from "../../plan/reach.ts";
+import type { RerunReport } from "../../reports/reports.ts";
+import { names } from "../../sql/text.ts";
+import type { Task } from "../../task.ts";
+import { subtract, union } from "../../time/ranges.ts";
+import type { Evaluation } from "../evaluate/evaluation.ts";
+import { addExtents } from "../evaluate/sessions.ts";
+import type { Workspace } from "../evaluate/workspace.ts";
+import { announceRerun, owedTimes } from "./announce-rerun.ts";
+import { beforeAndAfter, type Computed, computeWhole, publishWhole, replayAll, writeDifference } from "./compute.ts";
+import { type Overtaken, planOvertaken } from "./overtaken.ts";
+import type { RerunPlan } from "./plan-rerun.ts";
+import { Publication } from "./publication.ts";
+import type { RerunOrder } from "./rerun.ts";
+import { changeSlices, jobIn } from "./slices.ts";
+import { currentEntry, makeCurrent } from "./versions.ts";
+
+interface Recomputed {
+  readonly basis: RerunBasis;
+  readonly results: readonly Computed[];
+  readonly extents: Extents;
+  readonly publication: Publication;
+  readonly skipped: RerunPlan["skipped"];
+  readonly workspace: Workspace;
+  readonly replays: Evaluation["replays"];
+}
+
+/** The results with the overtaken times computed again. Those have a publication of their own, to be applied last. */
+async function catchUp(
+  task: Task,
+  snapshot: Snapshot,
+  job: JobSpec,
+  { results, extents, workspace, replays }: Recomputed,
+  overtaken: readonly Overtaken[],
+): Promise<Pick<Recomputed, "results" | "extents" | "publication">> {
+  const publication = new Publication(task, job.name);
+  const sessions = { extents: addExtents(jobIn(snapshot, job).extents, extents) };
+  const replaced = union(...overtaken.map(({ times }) => times));
+  const latest = results.map((computed) => ({ ...computed, times: subtract(computed.times, replaced) }));
+  for (const { times, coverage, replayFrom } of overtaken) {
+    const evaluation = { task, snapshot, job, coverage, sessions, replays };
+    if (replayFrom !== undefined) await replayAll(evaluation, workspace, { since: replayFrom }, publication, 0);
+    const computed = await computeWhole(evaluation, times);
+    await publishWhole(job, publication, computed);
+    latest.push(computed);
+  }
+  return { results: latest, extents: sessions.extents, publication };
+}
+
+/** Puts a re-run's results in place of the published ones, with one commit. */
+export async function swap(task: Task, job: JobSpec, order: RerunOrder, recomputed: Recomputed): Promise<RerunReport> {
+  const { catalog, host } = task.runtime;
+  const { basis, publication, skipped } = recomputed;
+  const { coverage, times } = basis;
+  // Live results wait from here to the swap, so that the difference is exactly what the swap does.
+  const { snapshot: fenced, result } = await catalog.commit((draft) => {
+    order.spread?.guard(draft);
+    if (jobIn(draft, job).version !== basis.version) currentEntry(draft, job);
+    const owed = owedTimes(draft, job, coverage, skipped);
+    const overtaken = planOvertaken(draft, job, basis, addExtents(jobIn(draft, job).extents, recomputed.extents));
+    makeCurrent(draft, job, order.rollback);
+    const entry = jobIn(draft, job);
+    draft.put("job", job.name, {
+      ...entry,
+      revision: entry.revision + 1,
+      fence: newLease(task.id, host, timeOf(draft.stamp) + limits.fenceMs),
+    });
+    return { owed, overtaken };
+  });
+  const { owed, overtaken } = result;
+  try {
+    const { results, extents, publication: newest } = await catchUp(task, fenced, job, recomputed, overtaken);
+    const revision = jobIn(fenced, job).revision + 1;
+    const report = { ...basis.report, ...(await countDifference(task, fenced, job, results)), dryRun: false };
+    for (const computed of fenced.all("sink", job.name).length > 0 ? results : []) {
+      const patch = await writeDifference(task, fenced, job, computed, revision);
+      await announceRerun(task, job, publication, patch, { revision, owed });
+    }
+    await catalog.commit((draft) => {
+      const entry = currentEntry(draft, job);
+      if (entry.revision + 1 !== revision) throw conflict(`Another re-run of "${job.name}" swapped in first.`);
+      publication.apply(draft);
+      newest.apply(draft);
+      order.spread?.end(draft, report);
+      draft.put("job", job.name, {
+        ...entry,
+        revision,
+        slices: overtaken.reduce(
+          (slices, part) => changeSlices(slices, part.times, { coverage: part.coverage }),
+          changeSlices(entry.slices, times, { version: job.version, coverage }),
+        ),
+        extents: addExtents(entry.extents, extents),
+        rebuilding: subtract(entry.rebuilding, times),
+        state:
+          recomputed.replays.size > 0
+            ? { version: job.version, coverage: overtaken[0]?.coverage ?? coverage, token: task.id }
+            : undefined,
+        fence: undefined,
+      });
+    });
+    return report;
+  } catch (error) {
+    const lift = catalog.commit((draft) => {
+      const entry = jobIn(draft, job);
+      if (entry.fence?.owner === task.id) draft.put("job", job.name, { ...entry, fence: undefined });
+    });
+    // A fence that can't be lifted lapses, at once if this process ends.
+    await lift.catch(() => {});
+    throw error;
+  }
+}
+
+export async function countDifference(
+  task: Task,
+  snapshot: Snapshot,
+  job: JobSpec,
+  results: readonly Computed[],
+): Promise<Pick<RerunReport, "added" | "changed" | "removed">> {
+  const sum = { added: 0, changed: 0, removed: 0 };
+  const differs = [...names(job.plan.columns), "_time"]
+    .map((name) => `a.${name} IS DISTINCT FROM b.${name}`)
+    .join(" OR ");
+  for (const computed of results) {
+    const [before, after] = await beforeAndAfter(task, snapshot, job, computed);
+    const [[added = 0, changed = 0, removed = 0] = []] =
+      await task.sql.numbers(`SELECT count(*) FILTER (a._time IS NULL),
+      count(*) FILTER (a._time IS NOT NULL AND b._time IS NOT NULL AND (${differs})), count(*) FILTER (b._time IS NULL)
+      FROM ${before} a FULL JOIN ${after} b ON a._id = b._id`);
+    sum.added += added;
+    sum.changed += changed;
+    sum.removed += removed;
+  }
+  return sum;
+}
