@@ -1,6 +1,6 @@
 import { type Column, typeOf } from "../schema/column.ts";
 import { apply, Expr, type Typed } from "./expr.ts";
-import { call, commonType, expectKind, node, toNode } from "./expr-node.ts";
+import { call, commonType, conditionNode, node, toNode } from "./expr-node.ts";
 
 export type Condition = Typed<boolean | null> | SqlExpr;
 export type Literal = string | number | bigint | boolean | Date | null;
@@ -36,7 +36,7 @@ export function when<A extends Typed<unknown> | Literal, B extends Typed<unknown
 ): Expr<NoInfer<ValueOf<A> | ValueOf<B>>> {
   const no = toNode(otherwise ?? null, toNode(then).type);
   const yes = toNode(then, no.type);
-  const test = expectKind(toNode(condition), "boolean", "when");
+  const test = conditionNode(condition, "when");
   return new Expr(call("when", commonType(yes, no, "when"), [test, yes, no], yes.type.nullable || no.type.nullable));
 }
 

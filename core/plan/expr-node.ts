@@ -112,6 +112,14 @@ export function expectKind(expr: ExprNode, wanted: "number" | DataType["kind"], 
   );
 }
 
+export function conditionNode(condition: unknown, operation: string): ExprNode {
+  if (typeof condition !== "boolean") return expectKind(toNode(condition), "boolean", operation);
+  throw invalid(
+    `The condition of ${operation} is a plain boolean, the same for every row.`,
+    "Use .eq() and the like, not ===, or a plain TypeScript step such as filter or map.",
+  );
+}
+
 /** The type that holds the values of both, or an error. */
 export function commonType(a: ExprNode, b: ExprNode, operation: string): DataType {
   if (sameType(a.type, b.type) || (b.kind === "literal" && b.text === null)) return a.type;

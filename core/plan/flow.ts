@@ -10,7 +10,7 @@ import { aggregateStep, type Groups, topStep } from "./grouping.ts";
 import { type JoinOptions, joinStep } from "./join.ts";
 import { within } from "./names.ts";
 import { type ProcessOptions, processStep } from "./process.ts";
-import { columnNode, type RowRef, rowRef } from "./row-ref.ts";
+import { columnNode, type RowRef, withRow } from "./row-ref.ts";
 import { callStep, distinctStep, selectStep, unionStep, whereStep } from "./row-steps.ts";
 import { type Step, stepsOf } from "./step.ts";
 import { type StreamOptions, type StreamSpec, streamSpec } from "./stream-spec.ts";
@@ -51,17 +51,17 @@ export class Flow<in out R> {
 
   /** Keeps the rows for which the condition is true. */
   where(condition: (row: RowRef<R>) => Condition): Flow<R> {
-    return next(this, "where", (input) => whereStep(input, condition(rowRef(input.columns))));
+    return next(this, "where", (input) => whereStep(input, withRow(input.columns, condition)));
   }
 
   /** Replaces the columns with these. */
   select<V extends Values>(values: (row: RowRef<R>) => V): Flow<Selected<V>> {
-    return next(this, "select", (input) => selectStep(input, {}, values(rowRef(input.columns))));
+    return next(this, "select", (input) => selectStep(input, {}, withRow(input.columns, values)));
   }
 
   /** Adds these columns, replacing any of the same name. */
   extend<V extends Values>(values: (row: RowRef<R>) => V): Flow<Simplify<Omit<R, keyof V> & Selected<V>>> {
-    return next(this, "extend", (input) => selectStep(input, input.columns, values(rowRef(input.columns))));
+    return next(this, "extend", (input) => selectStep(input, input.columns, withRow(input.columns, values)));
   }
 
   /** Makes one row of each, in plain TypeScript. The function must give the same answer every time. */
@@ -151,14 +151,14 @@ export class Grouped<in out R, in out K extends keyof R, in out W> {
     aggregates: (row: RowRef<R>) => A,
   ): Flow<Simplify<W & Pick<R, K> & Aggregated<A>>> {
     return next(this.#flow, "aggregate", (input) =>
-      aggregateStep(input, this.#groups, aggregates(rowRef(input.columns))),
+      aggregateStep(input, this.#groups, withRow(input.columns, aggregates)),
     );
   }
 
   /** The `count` rows with the largest `by` in each window and group. The earlier row wins a tie; nulls come last. */
   top(count: number, { by }: TopOptions<R>): Flow<Simplify<W & R>> {
     return next(this.#flow, "top", (input) => {
-      const order = typeof by === "function" ? toNode(by(rowRef(input.columns))) : columnNode(input.columns, by);
+      const order = typeof by === "function" ? toNode(withRow(input.columns, by)) : columnNode(input.columns, by);
       return topStep(input, this.#groups, count, order);
     });
   }

@@ -9,6 +9,10 @@ const importPrefix =
  * spelling of numbers. Otherwise the command and a program would take one job for two versions.
  */
 export function functionText(fn: unknown): string {
+  return tokensOf(fn).join(" ");
+}
+
+export function tokensOf(fn: unknown): string[] {
   const source = String(fn).replace(importPrefix, "$1");
   const tokens = [...jsTokens(source)].flatMap(({ type, value }): string[] => {
     if (type.endsWith("Comment") || type === "WhiteSpace" || type === "LineTerminatorSequence") return [];
@@ -28,7 +32,7 @@ export function functionText(fn: unknown): string {
     if (token === "0" && kept.at(-1) === "void") kept[kept.length - 1] = "undefined";
     else if (!isTrailing && !bracketsOneParameter) kept.push(token);
   }
-  return kept.join(" ");
+  return kept;
 }
 
 function unquoted(literal: string): string {

@@ -3,6 +3,7 @@ import type { Json } from "../schema/column.ts";
 import { type DataType, mapValues, type Schema, typeIn } from "../schema/data-type.ts";
 import { Expr, type NullOf, type Typed } from "./expr.ts";
 import { call, type ExprNode, toNode } from "./expr-node.ts";
+import { refuseMisusedOperators } from "./misused-operators.ts";
 
 type StructRef<T, Null> = Typed<T | Null> & { readonly [K in keyof T]: Ref<T[K] | Null> } & Omit<
     Pick<Expr<T>, "isNull" | "isNotNull">,
@@ -29,11 +30,11 @@ export function columnNode(schema: Schema, name: string): ExprNode {
   return { kind: "column", name, type: columnOf(schema, name) };
 }
 
-export function rowRef<R>(schema: Schema): RowRef<R> {
-  return strict(
-    mapValues(schema, (_, name) => refOf(columnNode(schema, name), name)),
-    schema,
-  ) as RowRef<R>;
+/** What a builder's callback makes of some columns. */
+export function withRow<R, T>(schema: Schema, callback: (row: RowRef<R>) => T): T {
+  refuseMisusedOperators(callback);
+  const columns = mapValues(schema, (_, name) => refOf(columnNode(schema, name), name));
+  return callback(strict(columns, schema) as RowRef<R>);
 }
 
 function refOf(expr: ExprNode, path: string): object {

@@ -2,18 +2,12 @@ import { invalid } from "../errors.ts";
 import { checkColumnNames } from "../schema/column.ts";
 import { describeType, mapValues, type Schema, sameType, typeIn } from "../schema/data-type.ts";
 import { type Duration, parseDuration } from "../time/duration.ts";
-import { expectKind, toNode } from "./expr-node.ts";
+import { conditionNode, toNode } from "./expr-node.ts";
 import { columnNode, columnOf } from "./row-ref.ts";
 import type { Call, Step } from "./step.ts";
 
 export function whereStep(input: Step, condition: unknown): Step {
-  if (typeof condition === "boolean") {
-    throw invalid(
-      "The condition is a plain boolean, the same for every row.",
-      "Use .eq() and the like, not ===, or use filter.",
-    );
-  }
-  return { kind: "where", input, condition: expectKind(toNode(condition), "boolean", "where"), columns: input.columns };
+  return { kind: "where", input, condition: conditionNode(condition, "where"), columns: input.columns };
 }
 
 /** `kept` are the input's columns that carry over beside the given ones. */

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
-import { count, type Flow, hopping, job, stream, sum, t, tumbling } from "continuum-pipeline";
+import { count, type Flow, hopping, job, stream, sum, t, tumbling, when } from "continuum-pipeline";
 import { expect, test } from "vitest";
 
 test("the type checker refuses each mistake, and follows a row's type through thirty steps", () => {
@@ -53,7 +53,7 @@ test.each<[string, () => unknown, RegExp]>([
     () =>
       job(
         "j",
-        orders.where((row) => row.id === "a"),
+        orders.where((row) => "a" === row.id),
       ),
     /plain boolean/,
   ],
@@ -107,4 +107,26 @@ test("a version follows the plan and the text of its functions, and not the fres
   expect(new Set([version(large), version(large, { version: 2 }), ...others.map((flow) => version(flow))]).size).toBe(
     5,
   );
+});
+
+test.each([
+  [(row) => row.id.eq("a") && row.cents.gt(0), /'s &&.*\.and\(\)/],
+  [({ id, cents: price }) => price.gt(1).or(id.isIn(["a", "b"]) || id.isNull()), /'s \|\|.*\.or\(\)/],
+  [(row) => (row.cents ?? 0).gt(1), /'s \?\?.*orElse/],
+  [(row) => (row.id.eq("a") ? row.cents.gt(1) : row.cents.gt(2)), /'s \?.*when\(/],
+  [(row) => when(row.id === "a", true, false), /'s ===.*\.eq\(\)/],
+  [(row) => when("a" === row.id, true, false), /condition of when is a plain boolean/],
+  [(row) => row.cents.gt(1).and(!row.id.eq("a")), /'s !.*\.not\(\)/],
+])("an operator that would quietly drop part of a condition is refused (%#)", (condition, message) => {
+  expect(() => job("j", orders.where(condition))).toThrow(message);
+});
+
+test("those operators may still choose among a job's own settings", () => {
+  const options = { row: undefined, strict: true, column: "cents" };
+  const versionOf = (condition) => job("j", orders.where(condition)).spec.version;
+  const expected = versionOf((row) => row.cents.gt(5));
+  expect(versionOf((row) => row.cents.gt(options.row ?? 5))).toBe(expected);
+  expect(versionOf((row) => (options.strict && !options.row ? row.cents.gt(5) : row.cents.gte(5)))).toBe(expected);
+  expect(versionOf((row) => (row[options.column] ?? row.cents).gt(5))).toBe(expected);
+  expect(versionOf((row) => row.cents.gt([0].map((row) => row || 5)[0]))).toBe(expected);
 });
