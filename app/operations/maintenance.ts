@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { limits } from "../../core/limits.ts";
 import { backup } from "../../core/maintenance/backup.ts";
+import { checkReplaceable } from "../../core/maintenance/backup-file.ts";
 import { doctor } from "../../core/maintenance/doctor.ts";
 import { move, undoMove } from "../../core/maintenance/move.ts";
 import type { BackupReport } from "../../core/maintenance/reports.ts";
@@ -26,6 +27,7 @@ export function maintenance(
     backup: (file, { keep } = {}) =>
       project.persist("backing up", undefined, async () => {
         const keepMs = keep === undefined ? limits.backupKeepMsDefault : parseDuration(keep, '"keep"');
+        await checkReplaceable(resolve(file));
         let report: BackupReport | undefined;
         await writeWholeFile(resolve(file), async (draft) => {
           report = await backup(runtime, draft, keepMs);

@@ -1,5 +1,7 @@
 import { createHash } from "node:crypto";
-import { open, writeFile } from "node:fs/promises";
+import { createReadStream } from "node:fs";
+import { open, stat, writeFile } from "node:fs/promises";
+import { text } from "node:stream/consumers";
 import { checkFormat } from "../catalog/catalog.ts";
 import { formatVersion } from "../catalog/entries.ts";
 import { Snapshot } from "../catalog/snapshot.ts";
@@ -15,6 +17,8 @@ interface Header {
   readonly hash: string;
 }
 
+const headerBytesMax = 1024;
+
 /** Gives the number of entries. */
 export async function writeBackup(path: string, snapshot: Snapshot): Promise<number> {
   const lines = [...snapshot.entries()].map((entry) => JSON.stringify(entry));
@@ -24,6 +28,14 @@ export async function writeBackup(path: string, snapshot: Snapshot): Promise<num
     [JSON.stringify(header), ...lines].map((line) => `${line}\n`),
   );
   return lines.length;
+}
+
+/** A backup may replace an earlier one, and no other file. */
+export async function checkReplaceable(path: string): Promise<void> {
+  if (!(await stat(path).catch(() => undefined))?.isFile()) return;
+  const start = await text(createReadStream(path, { end: headerBytesMax }));
+  if (start === "" || headerIn(start.split("\n")[0] ?? "")) return;
+  throw invalid(`${path} exists, and is not a backup of a catalog.`, "Give another name. It was left as it is.");
 }
 
 export async function readBackup(path: string): Promise<Snapshot> {

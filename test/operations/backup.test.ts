@@ -163,7 +163,12 @@ test("restore refuses a catalog in use, and a file that is cut short, foreign or
   await archiveHours(app, 0, 1);
   await expect(app.backup(join(deployment.root, "nowhere", "backup"))).rejects.toThrow(/No file can be made/);
   await expect(app.backup(file, { keep: "soon" })).rejects.toMatchObject({ kind: "invalid" });
+  const data = join(deployment.root, "data.csv");
+  writeFileSync(data, "id\n1\n");
+  await expect(app.backup(data)).rejects.toThrow(/exists, and is not a backup/);
+  expect(readFileSync(data, "utf8")).toBe("id\n1\n");
   expect(entriesOf(deployment.directory, "hold")).toEqual([]);
+  await app.backup(file);
   await app.backup(file);
   await expect(app.restore(file)).rejects.toThrow(/already streams or jobs/);
 
