@@ -3,6 +3,7 @@ import { createRequire, register } from "node:module";
 import { extname, relative, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { ContinuumError, invalid, messageOf } from "../../core/errors.ts";
+import { t } from "../../core/schema/column.ts";
 import type { Config } from "../config.ts";
 import { isContinuumError } from "./failure.ts";
 
@@ -58,6 +59,8 @@ function shadowInstalledCopy(file: string): void {
 function explain(error: unknown): string {
   const message = messageOf(error)
     .replace(/\nRequire stack:.*/s, "")
+    .replace(/\b_continuumPipeline\./g, "")
+    .replace(/^t\.\w+ is not a function$/, `$&; the types are ${Object.keys(t).join(", ")}`)
     .replace(/\.$/, "");
   const frame = error instanceof Error ? /^ +at (?:.*\()?(.+:\d+):\d+\)?$/m.exec(error.stack ?? "")?.[1] : undefined;
   return frame && !/^node:|node_modules/.test(frame) ? `${message} (at ${frame})` : message;

@@ -39,7 +39,9 @@ function notesOf({ streams, jobs }: StatusReport): Note[] {
       );
     if (rejected > 0) note(false, `${name} has ${plural(rejected, "rejected message")}.`, "rejects");
   }
-  for (const { name, sinks } of jobs) {
+  for (const { name, sinks, threw } of jobs) {
+    if (threw)
+      notes.push({ isFault: false, text: `${name} threw on some records.`, place: { job: name, tab: "rejects" } });
     for (const { name: sink, failingSince, pending } of sinks.filter(({ failure }) => failure)) {
       const text = `Sink ${sink} of ${name} has been failing since ${timeText(failingSince ?? "")}, with ${plural(pending ?? 0, "change")} waiting.`;
       notes.push({ isFault: true, text, place: { job: name, tab: "sinks" } });

@@ -51,7 +51,7 @@ export function matchColumns(columns: Schema, records: Records): { matches: Matc
       .join(", ");
   throw invalid(
     `It has no column ${list(required)}. It has: ${list(fields.map(({ name }) => name))}.`,
-    "Rename the file's column, read it with .from(\"its name\"), or declare the stream's .nullable().",
+    "Rename the file's column, read it with .from(\"its name\"), or declare the stream's column .nullable().",
   );
 }
 

@@ -89,7 +89,9 @@ async function checkTopic(runtime: Runtime, stream: StreamSpec, signal: AbortSig
 }
 
 async function checkRetention(runtime: Runtime, stream: StreamSpec): Promise<string> {
-  const retentionMs = await (await runtime.logOf(stream)).retentionMs(stream.topic);
+  const log = await runtime.logOf(stream);
+  if (!log.trim && !(await log.describe(stream.topic))) return "Not checked, since there is no topic.";
+  const retentionMs = await log.retentionMs(stream.topic);
   if (retentionMs === Infinity) return "The log drops no record for its age.";
   const waiting = `a record may wait ${formatDuration(stream.segmentAgeMs)} to be archived`;
   if (retentionMs === undefined) return `The log won't say how long it keeps records; ${waiting}.`;

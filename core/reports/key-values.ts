@@ -14,7 +14,7 @@ export function keyValues(columns: Schema, keys: readonly string[], given: unkno
       keys.length === 0
         ? "This step has no key."
         : `The key is ${keys.map((key) => `"${key}"`).join(", ")}, and ${values.length} values were given.`,
-      keys.length === 0 ? "Leave the key out." : "Give one for each column, in that order.",
+      keys.length === 0 ? "Leave the key out." : "Give one for each column, in that order, as key or with --key.",
     );
   }
   return keys.map((key, at) => {

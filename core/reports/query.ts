@@ -98,13 +98,15 @@ function checkComplete(snapshot: Snapshot, source: Source, map: StatusMap, range
     "plan" in source
       ? jobIn(snapshot, source)
       : { extents: [], keptFrom: streamIn(snapshot, source.name).expired.times.at(-1)?.to ?? allTime.from };
-  const last = extentOf(snapshot, planOf(source), entry).at(-1)?.to ?? allTime.from;
+  const extent = extentOf(snapshot, planOf(source), entry);
+  const last = extent.at(-1)?.to ?? allTime.from;
   const unsettled = unsettledIn(map, range, entry.keptFrom, last);
   const [first] = unsettled;
   if (!first) return;
   const { times, status } = first;
+  const [{ from } = times] = times.from === allTime.from ? intersect([times], extent) : [];
   throw new IncompleteError(
-    `"${source.name}" is ${status} from ${formatInstant(times.from)} to ${formatInstant(times.to)}.`,
+    `"${source.name}" is ${status} from ${formatInstant(from)} to ${formatInstant(times.to)}.`,
     "plan" in source
       ? reasonFor(snapshot, source, status, times, true)
       : `See "continuum catalog ${source.name}" and "continuum status".`,

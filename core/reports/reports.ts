@@ -20,6 +20,8 @@ export interface JobStatus {
   readonly owner: string | null;
   /** In order, with no gap, over the times that have records. `reason` says what holds a range back. */
   readonly ranges: readonly (TimeRange & { readonly status: Status; readonly reason?: string })[];
+  /** Whether its functions have thrown on any record. `rejects` lists those that still stand. */
+  readonly threw: boolean;
   readonly sinks: readonly SinkStatus[];
   /** Those that a fleet is doing, or has lately ended. */
   readonly reruns: readonly RerunStatus[];

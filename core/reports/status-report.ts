@@ -2,7 +2,9 @@ import { isLive, jobLease } from "../catalog/leases.ts";
 import { countOffsets, lanesOf, offsetsOf, parseLane } from "../catalog/offsets.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { batchesIn, missingHoles, missingTimes, streamIn, sumCounts, unreadTimes } from "../catalog/streams.ts";
+import { earlyRejectsTable, rejectsTable } from "../engine/refresh/compute.ts";
 import { jobIn } from "../engine/refresh/slices.ts";
+import { layersOf } from "../engine/results/read-table.ts";
 import { extentOf, inputStatus, jobStatus, statuses } from "../engine/status.ts";
 import { rerunStatus } from "../fleet/reruns.ts";
 import { limits } from "../limits.ts";
@@ -58,6 +60,7 @@ export function jobReport({ host, clock }: Runtime, snapshot: Snapshot, job: Job
         status,
         ...(status !== "complete" && { reason: reasonFor(snapshot, job, status, range, owner !== null) }),
       })),
+    threw: [rejectsTable(job), earlyRejectsTable(job)].some((table) => layersOf(snapshot, table, [allTime]).length > 0),
     sinks: job.sinks.map(({ name }) => sinkReport(snapshot, job.name, name)),
     reruns: snapshot.all("rerun", job.name).map((rerun) => rerunStatus(snapshot, rerun)),
   };

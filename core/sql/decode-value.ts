@@ -129,7 +129,7 @@ export function givenTwice(prefix: string, json: string, names: readonly string[
 
 function hintFor(type: DataType): string {
   if (type.kind === "int")
-    return ": an int is a whole number of at most 2^53 - 1; consider t.bigint(), t.decimal() or t.float()";
+    return ": an int is a whole number of at most 2^53 - 1; consider t.bigint(), t.decimal(), t.float() or t.string()";
   if (type.kind === "decimal") return ": it must fit with no rounding, and be sent as text if it has over 15 digits";
   if (type.kind === "json") return `: its numbers must be finite, and it may nest ${limits.jsonNestingMax} deep`;
   if (type.kind !== "timestamp") return "";

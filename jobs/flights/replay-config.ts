@@ -40,15 +40,15 @@ const jobs = [
   ),
 ];
 
-/** Its log is slow to give a backlog, which would otherwise be read before anyone could watch. */
-export function replayConfig(speed: number): Config {
+/** Its log takes `backlogMs` for each read of a backlog, which would otherwise be gone before anyone could watch. */
+export function replayConfig(backlogMs: () => number): Config {
   const embedded = embeddedLog({ partitions: 1 });
   const connect: typeof embedded.connect = async (context) => {
     const log = await embedded.connect(context);
     const read = log.read.bind(log);
     log.read = async (request, into) => {
       const [partition] = (await log.describe(request.topic))?.partitions ?? [];
-      if (partition && "end" in partition && partition.end - request.to > 1000) await sleep(2500 / speed);
+      if (partition && "end" in partition && partition.end - request.to > 1000) await sleep(backlogMs());
       return read(request, into);
     };
     return log;

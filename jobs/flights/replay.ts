@@ -14,7 +14,11 @@ rmSync(root, { recursive: true, force: true });
 mkdirSync(root, { recursive: true });
 
 const speed = Number(values.speed);
-const continuum = await open(replayConfig(speed), { root });
+let backlogMs = 0;
+const continuum = await open(
+  replayConfig(() => backlogMs),
+  { root },
+);
 const feeds = (["scheduled", "departures"] as const).map((name) => ({ name, records: recordsOf(name) }));
 const hour = 3_600_000;
 let now = Date.parse("2013-02-01T00:00:00Z");
@@ -34,6 +38,7 @@ async function sendUntil(day: number, hours: number): Promise<void> {
   }
 }
 
+console.log("Loading the first five days.");
 await sendUntil(6, 24 * 5);
 await continuum.run({ once: true });
 const { url } = await continuum.serve({ port: Number(values.port) });
@@ -50,6 +55,7 @@ console.log("The run has stopped. Twelve days of flights pile up in the log.");
 await sendUntil(22, 24);
 
 console.log("It is back. The newest results come first, and the backlog fills in behind them.");
+backlogMs = 2500 / speed;
 const second = continuum.run();
 await sendUntil(29, 1);
 console.log("February is over. The console stays up.");

@@ -13,6 +13,7 @@ import { plural, printable } from "../output/text.ts";
 import { withDraft, writeWholeFile } from "../output/whole-file.ts";
 import { write } from "../output/write.ts";
 import { describeExplanation } from "../wording/explanation.ts";
+import { runHint } from "../wording/status.ts";
 
 interface Flags extends RangeFlags {
   readonly format?: Format;
@@ -109,8 +110,11 @@ async function query(cli: Invocation, name: string, flags: Flags): Promise<void>
             columns: columnsOf(config, name),
             formulaGuard: flags.formulaGuard,
           });
-    if (file === undefined) return print(chunks, cli.signal);
-    return writeWholeFile(file, (draft) => pipeline(chunks, createWriteStream(draft), { signal: cli.signal }));
+    if (file === undefined) await print(chunks, cli.signal);
+    else await writeWholeFile(file, (draft) => pipeline(chunks, createWriteStream(draft), { signal: cli.signal }));
+    if (tally.rows > 0) return;
+    const job = (await continuum.status()).jobs.find((each) => each.name === name);
+    if (job?.currentVersion === null) cli.note(`Job ${name} has never run. ${runHint}`);
   });
 
   if (file === undefined) {

@@ -22,9 +22,10 @@ export function addRestore(program: Command, cli: Invocation): void {
 function describeRestore({ takenAt, streams, missing, ignored }: RestoreReport): string {
   return [
     ...(takenAt === null ? [] : [`Restored the catalog as of ${takenAt}.`]),
-    ...streams.map(
-      ({ name, segments, records }) =>
-        `Listed ${plural(segments, "segment")} of ${name} from the store, with ${plural(records, "record")}.`,
+    ...streams.map(({ name, segments, records }) =>
+      takenAt !== null && segments === 0
+        ? `The backup has every segment of ${name}.`
+        : `Listed ${plural(segments, "segment")} of ${name} from the store, with ${plural(records, "record")}.`,
     ),
     ...ignored.map(({ path, reason }) => `ignored: ${path}. ${reason}`),
     ...missing.map((path) => `missing: ${path}`),

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { Invocation } from "../invocation.ts";
 import { examples } from "../options.ts";
 import { addServeOptions, type ServeFlags, serveIfAsked } from "../serving.ts";
-import { describeStatus } from "../wording/status.ts";
+import { describeStatus, describeThrowing } from "../wording/status.ts";
 
 interface Flags extends ServeFlags {
   readonly once?: boolean;
@@ -27,8 +27,10 @@ export function addRun(program: Command, cli: Invocation): void {
         await continuum.run({ once, rollback, ...cli.work });
         if (once) cli.signal.throwIfAborted();
         else logger.info({}, "Stopped.");
-        if (cli.json) await cli.report(await continuum.status(), describeStatus);
-        else if (once && process.stderr.isTTY) cli.note('Caught up. "continuum status" shows what is complete.');
+        if (cli.json) return cli.report(await continuum.status(), describeStatus);
+        if (!once) return;
+        for (const job of (await continuum.status()).jobs) if (job.threw) cli.note(describeThrowing(job));
+        if (process.stderr.isTTY) cli.note('Caught up. "continuum status" shows what is complete.');
       }, "info");
     });
 }

@@ -14,6 +14,12 @@ const meanings: Readonly<Record<Status, string>> = {
   complete: "",
 };
 
+export const runHint = 'To take in what the log has, run "continuum run --once".';
+
+export function describeThrowing({ name }: JobStatus): string {
+  return `A function of ${name} threw on some records, which gave no rows. To see why: continuum rejects ${name}`;
+}
+
 export function describeStatus({ jobs, streams }: StatusReport): string {
   const sections = [...jobs.map(describeJob), describeStreams(streams), ...streams.map(describeTrouble)];
   return sections.filter((section) => section !== "").join("\n\n") || "The config has no jobs or streams.";
@@ -28,7 +34,10 @@ function describeJob(job: JobStatus): string {
         : `last ran as version ${job.currentVersion}, and the config has ${job.version}`;
   const rows = job.ranges.map(({ from, to, status, reason }) => [from, to, status, reason ?? meanings[status]]);
   const body = [
-    rows.length > 0 ? table(["from", "to", "status", "held back by"], rows) : "No records have been read for it yet.",
+    rows.length > 0
+      ? table(["from", "to", "status", "held back by"], rows)
+      : `No records have been read for it yet.${job.owner === null ? ` ${runHint}` : ""}`,
+    ...(job.threw ? [describeThrowing(job)] : []),
     ...job.reruns.map((rerun) => printable(describeRerun(rerun))),
     ...job.sinks.map((sink) => printable(describeSink(sink))),
   ];
