@@ -22,7 +22,7 @@ export function maintenance(
     verify: ({ repair = false, signal, onProgress } = {}) =>
       project.work(signal, (stop) => verify(runtime, project, { repair, signal: stop, onProgress })),
 
-    doctor: ({ signal } = {}) => project.work(signal, (stop) => doctor(runtime, project.streams, stop)),
+    doctor: ({ signal } = {}) => project.work(signal, (stop) => doctor(runtime, project, stop)),
 
     backup: (file, { keep } = {}) =>
       project.persist("backing up", undefined, async () => {

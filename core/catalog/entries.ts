@@ -183,6 +183,10 @@ export interface JobEntry {
   readonly keptFrom: number;
   /** What the saved calls of the job's `process` steps include. `token` names this exact state. */
   readonly state?: { readonly version: string; readonly coverage: Coverage; readonly token: string } | undefined;
+  /** Until there is a `state`: what the saved calls include, if they have the records that it is to be built from. */
+  readonly inherited?: Coverage | undefined;
+  /** Output times whose `process` state was built again without records that had expired. */
+  readonly lacking?: Ranges | undefined;
   /** Someone is waiting for results that include this stamp, whatever the freshness levels say. */
   readonly wanted?: number | undefined;
   /** A re-run is about to swap, and live results wait for it. */

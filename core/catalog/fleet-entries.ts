@@ -69,7 +69,7 @@ export interface ShardOrder {
     | { readonly kind: "changes"; readonly times: Ranges; readonly from: Coverage; readonly path: string }
     | {
         readonly kind: "replay";
-        readonly plan: { readonly since: number } | { readonly from: Coverage };
+        readonly plan: { readonly since: number; readonly saved?: Coverage | undefined } | { readonly from: Coverage };
         readonly token: string;
       };
 }

@@ -2,6 +2,8 @@ import { readFile, statfs, writeFile } from "node:fs/promises";
 import { formatVersion } from "../catalog/entries.ts";
 import { ContinuumError, invalid, messageOf } from "../errors.ts";
 import { limits } from "../limits.ts";
+import { keptTooBriefly } from "../plan/check-keep.ts";
+import type { JobSpec } from "../plan/job.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
 import { Task } from "../task.ts";
@@ -13,7 +15,7 @@ const MiB = 1024 * 1024;
 /** Tries once each thing that a run needs. A check gives what it found, or throws what is wrong. */
 export async function doctor(
   runtime: Runtime,
-  streams: readonly StreamSpec[],
+  { streams, jobs }: { readonly streams: readonly StreamSpec[]; readonly jobs: readonly JobSpec[] },
   signal: AbortSignal,
 ): Promise<DoctorReport> {
   const check = (name: string, finding: Promise<string>): Promise<DoctorReport["checks"][number]> =>
@@ -28,6 +30,9 @@ export async function doctor(
       check(`log of ${stream.name}`, checkTopic(runtime, stream, signal)),
       check(`retention of ${stream.name}`, checkRetention(runtime, stream)),
     ]),
+    ...jobs.flatMap((job) =>
+      keptTooBriefly(job).map((detail) => ({ name: `reach of ${job.name}`, ok: false, detail })),
+    ),
     check("disk", checkDisk(runtime, streams)),
   ]);
   signal.throwIfAborted();

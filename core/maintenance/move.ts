@@ -46,6 +46,8 @@ export async function move(
     );
   const isThere = project.movedTo === target && there.get("project", "project")?.id === project.id;
   if (!isThere) checkEmpty(there, target);
+  // With nothing to copy, a wrong bucket would otherwise show only once the old catalog was frozen.
+  for await (const _ of to.store.list("streams/")) break;
   if (project.movedTo === undefined) {
     checkStopped(from, seen);
     for (const stream of streams) await persisting(() => emptyOwnLog(from, stream, signal));

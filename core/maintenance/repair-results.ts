@@ -1,6 +1,7 @@
 import type { Layer } from "../catalog/entries.ts";
 import { unguarded } from "../catalog/leases.ts";
 import { Workspace } from "../engine/evaluate/workspace.ts";
+import { withoutState } from "../engine/process/without-state.ts";
 import { refresh } from "../engine/refresh/refresh.ts";
 import { changeSlices, jobIn } from "../engine/refresh/slices.ts";
 import { cutLayers, cutTable } from "../engine/results/layers.ts";
@@ -32,11 +33,10 @@ export async function recomputeResults(
     // The rows that a lost patch replaced would otherwise show again.
     if (listed?.kind === "patch") cutTable(draft, job.name, listed.table, listed.ranges);
     draft.put("job", job.name, {
-      ...entry,
+      ...withoutState(draft, entry, job.plan, !listed?.table.startsWith("calls.")),
       revision: entry.revision + 1,
       slices: changeSlices(entry.slices, scope, { coverage: null }),
       rebuilding: union(entry.rebuilding, scope),
-      state: undefined,
     });
   });
   const later = "It is marked for the next run to compute again.";

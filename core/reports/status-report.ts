@@ -92,7 +92,9 @@ export function reasonFor(
       [range],
     );
   const each = (reason: (stream: StreamSpec) => string[]): string => streamsOf(job.plan).flatMap(reason).join(" ");
-  const start = isRunning ? "" : ' No run is alive; start one with "continuum run".';
+  const start = isRunning
+    ? ""
+    : ' No run has this job. Unless one is about to take it over, start one with "continuum run".';
   switch (status) {
     case "gap":
       return (

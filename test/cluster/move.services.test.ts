@@ -38,6 +38,7 @@ test("a project moves whole, with what only its embedded log had, and its sink g
   );
   const broken = { ...config, store: s3({ ...s3Options, bucket: `${bucket}-missing` }) };
   await expect(project.app.move(broken)).rejects.toThrow(/no such bucket/);
+  await project.app.advance(clicks, new Date(0));
   expect(await project.app.move(config)).toMatchObject({ objects: 4 });
   await expect(project.run()).rejects.toThrow(/has been moved to .*PostgreSQL/);
 

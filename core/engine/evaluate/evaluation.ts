@@ -55,8 +55,12 @@ export interface Elsewhere {
   replay?(evaluation: Evaluation, step: ProcessStep, plan: ReplayPlan): Promise<Replay | undefined>;
 }
 
-/** Replay every key from a time on, or only the keys that have changed since a coverage. */
-export type ReplayPlan = { readonly since: number } | { readonly from: Coverage };
+/**
+ * Replay every key from a time on, or only the keys that have changed since a coverage. `saved` is what the saved
+ * calls include, if their records can stand in for those that have expired.
+ */
+export type ReplayPlan =
+  { readonly since: number; readonly saved?: Coverage | undefined } | { readonly from: Coverage };
 
 /** The times at which a step's rows can differ between two coverages. */
 export function changedTimes({ snapshot, sessions }: Evaluation, step: Step, a: Coverage, b: Coverage): Ranges {

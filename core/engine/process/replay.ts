@@ -15,7 +15,7 @@ import { readTable } from "../results/read-table.ts";
 import { callsTable, recordsOf } from "./calls.ts";
 import { restoreState } from "./restore-state.ts";
 import { runCalls } from "./run-calls.ts";
-import { fitToCalls } from "./vanished-input.ts";
+import { fitToCalls, recordsOrSaved } from "./vanished-input.ts";
 
 /** Brings a step's calls up to the evaluation's coverage. The state cache is left for the caller to settle. */
 export async function replay(
@@ -46,7 +46,9 @@ export async function replay(
   if ("since" in plan) {
     const replaced = since(plan.since);
     if (!isAfresh) await restoreState(sql, cache, await saved(replaced), "before");
-    const records = await rowsOf(evaluation, step.input, replaced, coverage);
+    const records = plan.saved
+      ? await recordsOrSaved({ ...evaluation, from: plan.saved }, step, replaced, saved)
+      : await rowsOf(evaluation, step.input, replaced, coverage);
     const { added, threw } = await runCalls(sql, step, records, cache);
     if (!own) return { replaced, added, threw };
     return {

@@ -7,7 +7,8 @@ import { signed, withSign } from "../../sql/step-sql.ts";
 import { during, type Relation, unionAll } from "../../sql/text.ts";
 import { allTime, intersect, overlaps, type Ranges, subtract, union } from "../../time/ranges.ts";
 import { type Changes, changedTimes, type Evaluation } from "../evaluate/evaluation.ts";
-import { vanishedTimes } from "../refresh/slices.ts";
+import { rowsOf } from "../evaluate/rows.ts";
+import { expiredTimes, vanishedTimes } from "../refresh/slices.ts";
 import { recordsOf } from "./calls.ts";
 
 /** The times at which a step can't take in a new record without reading again some at the given times. */
@@ -52,6 +53,25 @@ export async function fitToCalls(
   return { rows, withdraws: true };
 }
 
+/** A step's input at some times. Where that has expired, it is the records of the saved calls, which include `from`. */
+export async function recordsOrSaved(
+  evaluation: Evaluation & { readonly from: Coverage },
+  step: ProcessStep,
+  times: Ranges,
+  saved: (times: Ranges) => Promise<Relation>,
+): Promise<Relation> {
+  const { snapshot, sessions, from, coverage } = evaluation;
+  const { extents } = sessions;
+  const expired = expiredTimes(snapshot);
+  const gone = intersect(times, affectedBy(step.input, expired, { extents, savedState: true }));
+  if (gone.length === 0) return rowsOf(evaluation, step.input, times, coverage);
+  // A window or a join would give other rows than it did, so it is asked only where it has something new.
+  const whole = subtract(rereading(step.input, expired, extents), changedTimes(evaluation, step.input, from, coverage));
+  const fresh = await rowsOf(evaluation, step.input, subtract(times, whole), coverage);
+  const old = recordsOf(step, await saved(gone));
+  return unionAll([old, `(FROM ${fresh} ANTI JOIN ${old} USING (_id))`]);
+}
+
 /** The output times that may be wrong because what is new since `from` needed records that have expired. */
 export function spoiledByExpiry(
   snapshot: Snapshot,
@@ -60,7 +80,7 @@ export function spoiledByExpiry(
   from: Coverage,
   to: Coverage,
 ): Ranges {
-  const expired: StreamTimes = (stream) => streamIn(snapshot, stream).expired.times;
+  const expired = expiredTimes(snapshot);
   const changed: StreamTimes = (stream) => changedBetween(snapshot, stream, from, to);
   const isSpoiled = processesOf(plan).some(({ input }) => {
     const needing = rereading(input, expired, extents);

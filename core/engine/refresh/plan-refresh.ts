@@ -101,12 +101,20 @@ function workOf(plan: Step, { stale, frozen }: Staleness, here: Ranges, isCurren
 }
 
 /** Saved state never crosses versions, and input that changed under it is replayed from where it did. */
-function planReplay(snapshot: Snapshot, job: JobSpec, { state, extents }: JobEntry, coverage: Coverage): ReplayPlan {
-  if (state?.version !== job.version) return { since: allTime.from };
+function planReplay(
+  snapshot: Snapshot,
+  job: JobSpec,
+  { state, inherited, extents }: JobEntry,
+  coverage: Coverage,
+): ReplayPlan {
+  if (state?.version !== job.version) return { since: allTime.from, saved: inherited };
   const earliest = (times: StreamTimes): number => earliestCall(job.plan, times, extents);
   if (earliest((stream) => revisedSince(streamIn(snapshot, stream), state.coverage.stamp)) === Infinity)
     return { from: state.coverage };
-  return { since: earliest((stream) => changedBetween(snapshot, stream, state.coverage, coverage)) };
+  return {
+    since: earliest((stream) => changedBetween(snapshot, stream, state.coverage, coverage)),
+    saved: state.coverage,
+  };
 }
 
 /** The time of the first call of a `process` step that records at some times can change, or Infinity. */

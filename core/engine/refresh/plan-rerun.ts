@@ -7,6 +7,7 @@ import { invalid } from "../../errors.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { affectedBy, reachOf, wholeWindows } from "../../plan/reach.ts";
+import { processesOf } from "../../plan/step.ts";
 import { rowsWithin } from "../../time/buckets.ts";
 import { formatInstant, formatRange } from "../../time/instant.ts";
 import { allTime, hull, intersect, overlaps, type Range, type Ranges, since, union } from "../../time/ranges.ts";
@@ -27,6 +28,12 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
     times,
     affectedBy(plan, (stream) => vanishedTimes(snapshot, stream), entry),
   ).at(-1);
+  if (gone?.to === allTime.to) {
+    throw invalid(
+      `"${job.name}" depends on all of its input, and some has expired or been lost, so it can't be re-run.`,
+      `The results were left as they are.${processesOf(plan).length > 0 ? ' A new version with onChange: "rebuild" computes them from the records of its saved calls.' : ""}`,
+    );
+  }
   if (gone || times.length === 0) {
     const from = formatInstant(gone?.to ?? entry.keptFrom);
     throw invalid(

@@ -2,7 +2,6 @@ import { conflict } from "../../catalog/catalog.ts";
 import type { JobEntry } from "../../catalog/entries.ts";
 import { type Guard, isFenced } from "../../catalog/leases.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { streamIn } from "../../catalog/streams.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { affectedBy } from "../../plan/reach.ts";
@@ -24,7 +23,7 @@ import {
 } from "./compute.ts";
 import { planRefresh, type RefreshPlan, type Unit } from "./plan-refresh.ts";
 import { Publication } from "./publication.ts";
-import { changeSlices } from "./slices.ts";
+import { changeSlices, expiredTimes } from "./slices.ts";
 import { currentEntry } from "./versions.ts";
 
 export interface RefreshOrder {
@@ -142,18 +141,18 @@ function slicesAfter(
     version: job.version,
   });
   // Results that never had the expired input are the only ones computed over it, and they stay marked.
-  const isAfresh = plan.replay !== undefined && "since" in plan.replay;
-  const lacking = affectedBy(job.plan, (stream) => streamIn(snapshot, stream).expired.times, {
+  const called = plan.replay && ("from" in plan.replay ? plan.replay.from : plan.replay.saved);
+  const isAfresh = plan.replay !== undefined && !called;
+  const lacking = affectedBy(job.plan, expiredTimes(snapshot), {
     extents: entry.extents,
     savedState: !isAfresh,
   });
   const reached = isAfresh
     ? intersect(lacking, [{ from: computed[0]?.from ?? allTime.to, to: allTime.to }])
     : intersect(lacking, computed);
-  const spoiled =
-    plan.replay && "from" in plan.replay
-      ? subtract(spoiledByExpiry(snapshot, job.plan, entry.extents, plan.replay.from, coverage), plan.frozen)
-      : [];
+  const spoiled = called
+    ? subtract(spoiledByExpiry(snapshot, job.plan, entry.extents, called, coverage), plan.frozen)
+    : [];
   const unrun = union(entry.slices.filter((slice) => slice.coverage?.stamp === 0));
   return {
     slices: changeSlices(current, plan.frozen, { coverage: null }),

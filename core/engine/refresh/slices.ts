@@ -4,7 +4,7 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { changedBetween, covered, missingHoles, noCoverage, revisedSince, streamIn } from "../../catalog/streams.ts";
 import { fingerprint } from "../../plan/fingerprint.ts";
 import type { JobSpec } from "../../plan/job.ts";
-import { affectedBy } from "../../plan/reach.ts";
+import { affectedBy, type StreamTimes } from "../../plan/reach.ts";
 import { type Step, streamsOf } from "../../plan/step.ts";
 import { allTime, intersect, type Ranges, since, subtract, union } from "../../time/ranges.ts";
 
@@ -68,8 +68,17 @@ export function stalenessOf(snapshot: Snapshot, plan: Step, entry: JobEntry, now
       extents,
       savedState: true,
     });
-    return { slice, stale, revised, frozen: subtract(intersect(stale, vanished), entry.gaps) };
+    return {
+      slice,
+      stale,
+      revised,
+      frozen: subtract(intersect(stale, union(vanished, entry.lacking ?? [])), entry.gaps),
+    };
   });
+}
+
+export function expiredTimes(snapshot: Snapshot): StreamTimes {
+  return (stream) => streamIn(snapshot, stream).expired.times;
 }
 
 /** The times of records that results made at `stamp` may include, and that no tier has any more. */

@@ -6,6 +6,7 @@ import type { JobSpec } from "../../plan/job.ts";
 import { wholeWindows } from "../../plan/reach.ts";
 import { processesOf, type Step } from "../../plan/step.ts";
 import { allTime, intersect, subtract, union } from "../../time/ranges.ts";
+import { withoutState } from "../process/without-state.ts";
 import { cutLayers } from "../results/layers.ts";
 import { inputStatus, jobStatus } from "../status.ts";
 import { changeSlices, jobIn } from "./slices.ts";
@@ -15,7 +16,7 @@ export class SupersededError extends ContinuumError {
   constructor(job: JobSpec, current: string) {
     super("conflict", {
       problem: `Job "${job.name}" is now at version ${current}, and this process has ${job.version}.`,
-      remedy: "It has stopped; start it again with the new code.",
+      remedy: "It does no more of that job's work; start it again with the new code.",
     });
   }
 }
@@ -33,6 +34,11 @@ export function checkRollback(snapshot: Snapshot, job: JobSpec, rollback: boolea
     `Job "${job.name}" is at version ${version}, and this code is ${job.version}, which it has had before.`,
     "If you mean to go back to it, add --rollback.",
   );
+}
+
+/** The names of a plan's `process` steps, and all that comes before each. */
+function callersIn(text: string): string {
+  return JSON.stringify(processesOf(JSON.parse(text) as Step).map(({ name, input }) => [name, input]));
 }
 
 /** Makes this code the job's current version. What was not complete is recomputed; the rest stays, outdated. */
@@ -61,13 +67,12 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
     const slices = changeSlices(voided, unrun, { version: job.version });
     const versions = [...new Set([...entry.versions, job.version])];
     entry = {
-      ...entry,
+      ...withoutState(draft, entry, job.plan, callersIn(earlier) === callersIn(planText(job.plan))),
       version: job.version,
       versions,
       revision: entry.revision + 1,
       slices,
       rebuilding,
-      state: undefined,
     };
     const kept = [
       "rows",

@@ -3,6 +3,7 @@ import { isKind } from "../../errors.ts";
 import { Worker } from "../../fleet/worker.ts";
 import { allEnded } from "../../gate.ts";
 import { limits } from "../../limits.ts";
+import { keptTooBriefly } from "../../plan/check-keep.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { streamsOf } from "../../plan/step.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
@@ -66,7 +67,7 @@ async function register(
   { jobs }: Project,
   { rollback, onlyJoins }: RunOrder,
 ): Promise<void> {
-  const { result: changed } = await catalog.commit((draft) => {
+  const { result: changed, snapshot } = await catalog.commit((draft) => {
     const changed = jobs.filter((job) => jobIn(draft, job).version !== job.version);
     for (const job of jobs.filter(({ name }) => !onlyJoins || !draft.get("job", name))) {
       // Sinks first, while it can still be told which results are history.
@@ -75,7 +76,13 @@ async function register(
     }
     return changed;
   });
+  for (const job of jobs) for (const warning of keptTooBriefly(job)) logger.warn({ job: job.name }, warning);
   for (const { name, version } of changed) {
+    if (!onlyJoins && snapshot.get("job", name)?.lacking?.length)
+      logger.warn(
+        { job: name, version },
+        `The state of job "${name}" lacks records that have expired, since the steps before its process step have changed. Its settled rows stay, and its new ones are a gap.`,
+      );
     if (!onlyJoins) logger.info({ job: name, version }, `Job "${name}" is now at version ${version}.`);
     else
       logger.warn(
