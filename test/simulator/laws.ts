@@ -14,6 +14,9 @@ const isAnyOnlyInMemory = (snapshot, records) =>
       dropped && snapshot.all("read", stream).some(({ offsets }) => contains(offsets[lane] ?? [], offset)),
   );
 
+const hasExpired = ({ snapshot, streams }) =>
+  streams.some(({ name }) => streamIn(snapshot, name).expired.times.length > 0);
+
 /** The four laws of status, and the agreement with the reference that must follow once faults stop. */
 export class Laws {
   #world;
@@ -100,7 +103,9 @@ export class Laws {
     const { status, records, outdated, job } = observer;
     const holes = streams.flatMap(({ name }) => streamIn(snapshot, name).holes);
     if (holes.length > 0) this.#world.count("loss");
-    else assert.deepEqual(status.gap, [], "only loss makes a gap");
+    if (hasExpired(this.#world)) this.#world.count("expiry");
+    const isWhole = holes.length === 0 && !hasExpired(this.#world);
+    if (isWhole) assert.deepEqual(status.gap, [], "only loss and expiry make a gap");
     const items = await observer.items();
     const rows = items.map(({ row, _id, _status }) => ({ ...row, _id, _status }));
     sink?.check(rows, { isFinal: scenario.onTime && !counts["version changed"] });
@@ -108,10 +113,10 @@ export class Laws {
     const expected = observer.expected(records.filter(({ isRead }) => isRead));
     if (!expected) return this.#world.count("no reference");
     // Results keep a record that was read and only then lost.
-    const uncertain = holes.some(({ readAt }) => readAt !== undefined) ? status.gap : [];
+    const uncertain = hasExpired(this.#world) || holes.some(({ readAt }) => readAt !== undefined) ? status.gap : [];
     const compared = subtract([allTime], union(uncertain, outdated));
     assert.deepEqual(rowsAt(items, compared), rowsAt(expected.items, compared), "the final rows");
-    if (holes.length > 0) return;
+    if (!isWhole) return;
     if (outdated.length === 0 && scenario.recipe.some(({ throws }) => throws))
       await expectRejects(observer.app, job.name, expected.world, "the end");
     if (job.joins.length > 0) await expectJoinStates(observer.app, job.name, expected.world, "the end");

@@ -3,10 +3,11 @@ import { parseArgs } from "node:util";
 import { launch, only } from "./launch.ts";
 import { plantedBugs } from "./planted-bugs.ts";
 
-const usage = `Usage: npm run simulate -- [--seeds 1000] [--from 1] [--jobs N] [--every-write] [--plant BUG]
-       npm run simulate -- --replay SEED
+const usage = `Usage: npm run simulate -- [--seeds 1000] [--from 1] [--jobs N] [--every-write] [--expiry] [--plant BUG]
+       npm run simulate -- --replay SEED [--expiry]
 
   --every-write  In place of a seed's own faults, crash before and after each of its writes in turn.
+  --expiry       Keep the archive for so short a time that records expire.
   --plant        Put a bug into the engine, and stop at the first seed that finds it: ${Object.keys(plantedBugs).join(", ")}.
   --replay       Play one seed, and print all that happens.`;
 
@@ -19,6 +20,7 @@ const { values } = parseArgs({
     replay: { type: "string" },
     plant: { type: "string" },
     "every-write": { type: "boolean" },
+    expiry: { type: "boolean" },
   },
 });
 const [count, from, jobs, replay] = [values.seeds, values.from, values.jobs, values.replay ?? 1].map(Number);
@@ -36,6 +38,7 @@ const shares = Array.from({ length: jobs }, (_, at) => [{ from: from + at, to: f
 await launch(values.replay ? [only(replay)] : shares, {
   trace: values.replay !== undefined,
   everyWrite: values["every-write"],
+  expiry: values.expiry,
   edits,
   onOutcome({ name, counts, writes, failure }) {
     for (const [what, times] of Object.entries({ ...counts, writes })) totals[what] = (totals[what] ?? 0) + times;

@@ -69,6 +69,28 @@ export function scenarioOf(seed: number) {
   };
 }
 
+/** A seed's scenario with an archive that is kept for only a few ticks, and often a new version after some of it has gone. */
+export function withExpiry(scenario, seed: number) {
+  const random = new Random(-seed);
+  const { streamOptions, scale, steps } = scenario;
+  // A join that looks back for ever is refused over such a stream.
+  const recipe = scenario.recipe.map((step) => (step.before === "forever" ? { ...step, before: 6 } : step));
+  const archive = { segmentSize: 200, segmentAge: "0s", keep: `${random.pick(1, 3, 8) * scale[1]}ms` };
+  const process = { op: "process", keys: random.pick([], ["k"]), throws: false, back: 0, field: 0 };
+  const isLast = (at) => at === steps.length - 1;
+  const deploy = random.oneIn(2) ? [{ kind: "new version", stopsOld: true }] : [];
+  return {
+    ...scenario,
+    recipe: random.oneIn(2) ? recipe : [...recipe, process],
+    streamOptions: { ...streamOptions, archive },
+    steps: steps.map((step, at) => ({
+      ...step,
+      ms: Math.max(step.ms, 1500),
+      upsets: isLast(at) ? [...step.upsets, ...deploy] : step.upsets,
+    })),
+  };
+}
+
 function upsetsOf(random: Random, onTime: boolean) {
   // Most writes are checkpoints and leases, so some faults wait for an upload, after which more is at stake.
   const atWrite = () => ({

@@ -4,14 +4,14 @@ import { DuckDBConnection } from "@duckdb/node-api";
 // Loaded now, since a first load in the middle of a seed would take turns that a replay's doesn't.
 import "apache-arrow";
 import "better-sqlite3";
-import { scenarioOf } from "./scenario.ts";
+import { scenarioOf, withExpiry } from "./scenario.ts";
 import { simulate } from "./simulate.ts";
 import { restockDatabases } from "./spare-databases.ts";
 
 // Whether an interrupt comes in time is up to the system's scheduler. The next statement sees the signal anyway.
 DuckDBConnection.prototype.interrupt = () => {};
 
-const { seeds, scratch, trace, everyWrite } = JSON.parse(process.argv[2]);
+const { seeds, scratch, trace, everyWrite, expiry } = JSON.parse(process.argv[2]);
 const play = async (seed, scenario, name = String(seed)) => {
   if (trace) console.error(JSON.stringify({ ...scenario, steps: undefined }));
   await restockDatabases(scratch);
@@ -22,7 +22,7 @@ const play = async (seed, scenario, name = String(seed)) => {
 
 for (const { from, to, step } of seeds) {
   for (let seed = from; seed < to; seed += step) {
-    const scenario = scenarioOf(seed);
+    const scenario = expiry ? withExpiry(scenarioOf(seed), seed) : scenarioOf(seed);
     if (!everyWrite) {
       await play(seed, scenario);
       continue;
