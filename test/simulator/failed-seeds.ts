@@ -13,3 +13,6 @@ export const failedSeeds = [
   // A slow re-run swaps in without records that live results, and a sink, already have.
   4358, 6744,
 ];
+
+/** The same with `--expiry`: a `process` step takes in records after some of its input has expired. */
+export const failedExpirySeeds = [35, 234];

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { failedSeeds } from "./failed-seeds.ts";
+import { failedExpirySeeds, failedSeeds } from "./failed-seeds.ts";
 import { launch, only } from "./launch.ts";
 import { plantedBugs } from "./planted-bugs.ts";
 import { writeFaults } from "./scenario.ts";
@@ -20,6 +20,12 @@ test("every seed that has ever failed passes", { timeout }, async () => {
   const outcomes = await launch([only(...failedSeeds)]);
   expect(outcomes).toHaveLength(failedSeeds.length);
   expect(failuresOf(outcomes)).toEqual([]);
+});
+
+test("results that need expired records are right, or a gap", { timeout }, async () => {
+  const outcomes = await launch([[{ from: 1, to: 11, step: 1 }, ...only(...failedExpirySeeds)]], { expiry: true });
+  expect(failuresOf(outcomes)).toEqual([]);
+  expect(outcomes.filter(({ counts }) => counts.expiry).length).toBeGreaterThan(failedExpirySeeds.length);
 });
 
 test("a crash before or after any write of a run loses nothing", { timeout }, async () => {
