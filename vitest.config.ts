@@ -3,6 +3,8 @@ import { defineConfig } from "vitest/config";
 
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 const needsServices = "test/**/*.services.test.ts";
+/** It runs by itself, after the others that use Temporal. */
+const stopsTemporal = "test/cluster/flights.services.test.ts";
 const long = "test/**/*.long.test.ts";
 
 export default defineConfig({
@@ -21,7 +23,8 @@ export default defineConfig({
     env: { AWS_EC2_METADATA_DISABLED: "true", KAFKAJS_NO_PARTITIONER_WARNING: "1" },
     projects: [
       { extends: true, test: { name: "embedded", include: ["test/**/*.test.ts"], exclude: [needsServices, long] } },
-      { extends: true, test: { name: "services", include: [needsServices] } },
+      { extends: true, test: { name: "services", include: [needsServices], exclude: [stopsTemporal] } },
+      { extends: true, test: { name: "cluster", include: [stopsTemporal], sequence: { groupOrder: 1 } } },
       { extends: true, test: { name: "long", include: [long], testTimeout: 3_600_000 } },
     ],
   },
