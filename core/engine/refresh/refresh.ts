@@ -4,7 +4,7 @@ import { type Guard, isFenced } from "../../catalog/leases.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
-import { affectedBy } from "../../plan/reach.ts";
+import { affectedBy, type Extents } from "../../plan/reach.ts";
 import type { Runtime } from "../../runtime.ts";
 import { takeWhileUnder } from "../../take-while-under.ts";
 import { Task } from "../../task.ts";
@@ -121,7 +121,7 @@ async function publish(
     const state = plan.replay ? { version: job.version, coverage, token } : current.state;
     draft.put("job", job.name, {
       ...current,
-      ...slicesAfter(snapshot, job, plan),
+      ...slicesAfter(snapshot, job, plan, evaluation.sessions.extents),
       revision,
       extents: evaluation.sessions.extents,
       state,
@@ -133,6 +133,7 @@ function slicesAfter(
   snapshot: Snapshot,
   job: JobSpec,
   plan: RefreshPlan,
+  extents: Extents,
 ): Pick<JobEntry, "slices" | "gaps" | "rebuilding"> {
   const { entry, coverage } = plan;
   const computed = union(...plan.units.map(({ times }) => times));
@@ -143,16 +144,11 @@ function slicesAfter(
   // Results that never had the expired input are the only ones computed over it, and they stay marked.
   const called = plan.replay && ("from" in plan.replay ? plan.replay.from : plan.replay.saved);
   const isAfresh = plan.replay !== undefined && !called;
-  const lacking = affectedBy(job.plan, expiredTimes(snapshot), {
-    extents: entry.extents,
-    savedState: !isAfresh,
-  });
+  const lacking = affectedBy(job.plan, expiredTimes(snapshot), { extents, savedState: !isAfresh });
   const reached = isAfresh
     ? intersect(lacking, [{ from: computed[0]?.from ?? allTime.to, to: allTime.to }])
     : intersect(lacking, computed);
-  const spoiled = called
-    ? subtract(spoiledByExpiry(snapshot, job.plan, entry.extents, called, coverage), plan.frozen)
-    : [];
+  const spoiled = called ? subtract(spoiledByExpiry(snapshot, job.plan, extents, called, coverage), plan.frozen) : [];
   const unrun = union(entry.slices.filter((slice) => slice.coverage?.stamp === 0));
   return {
     slices: changeSlices(current, plan.frozen, { coverage: null }),

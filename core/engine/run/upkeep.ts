@@ -1,7 +1,7 @@
 import type { Segment } from "../../catalog/entries.ts";
 import { type Guard, isFenced } from "../../catalog/leases.ts";
 import { type Draft, type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { streamIn } from "../../catalog/streams.ts";
+import { coverageOf, streamIn } from "../../catalog/streams.ts";
 import { allEnded } from "../../gate.ts";
 import { damagedSegment, heal } from "../../maintenance/repair-segment.ts";
 import type { JobSpec } from "../../plan/job.ts";
@@ -14,8 +14,8 @@ import { compact, planCompactions } from "../../tiers/compact.ts";
 import { expiredSegments, expireSegments } from "../../tiers/expire.ts";
 import { wholeStream } from "../../tiers/reader-share.ts";
 import { outdatedSegments, redecode } from "../../tiers/redecode.ts";
-import { allTime, intersect, since, union, until } from "../../time/ranges.ts";
-import { changeSlices, jobIn } from "../refresh/slices.ts";
+import { allTime, intersect, since, subtract, union, until } from "../../time/ranges.ts";
+import { changeSlices, jobIn, stalenessOf } from "../refresh/slices.ts";
 import { fold, planFold } from "../results/fold.ts";
 import { cutTable } from "../results/layers.ts";
 import { packOutbox } from "../sinks/outbox.ts";
@@ -26,6 +26,17 @@ function includedBy(snapshot: Snapshot, stream: StreamSpec, jobs: readonly JobSp
   return Math.min(
     ...readers.flatMap((job) => jobIn(snapshot, job).slices.map(({ coverage }) => coverage?.stamp ?? Infinity)),
   );
+}
+
+/** Results that are to be computed again, as for a new version, have taken in nothing yet. */
+function isRecomputing(snapshot: Snapshot, stream: StreamSpec, jobs: readonly JobSpec[]): boolean {
+  return jobs.some((job) => {
+    const streams = streamsOf(job.plan);
+    if (!streams.includes(stream)) return false;
+    return stalenessOf(snapshot, job.plan, jobIn(snapshot, job), coverageOf(snapshot, streams)).some(
+      ({ slice, stale, frozen }) => !slice.coverage && subtract(stale, frozen).length > 0,
+    );
+  });
 }
 
 /** Does the most pressing thing that a stream's tiers need, and says whether there was any. */
@@ -48,8 +59,10 @@ export async function tendStream(
   const damaged = damagedSegment(runtime, snapshot, stream);
   const small = planCompactions(snapshot, stream, included);
   if (damaged) await heal(runtime, stream, damaged, signal);
-  else if (expiredSegments(snapshot, stream, included).length > 0)
-    await commit(runtime, guard, (draft) => expireSegments(draft, stream, included));
+  else if (expiredSegments(snapshot, stream, included).length > 0 && !isRecomputing(snapshot, stream, jobs))
+    await commit(runtime, guard, (draft) => {
+      if (!isRecomputing(draft, stream, jobs)) expireSegments(draft, stream, included);
+    });
   else if (outdated) await redecode(runtime, stream, snapshot, outdated, guard, signal);
   else if (small.length > 0) await compactSome(runtime, stream, snapshot, small, guard, signal);
   else return false;
