@@ -8,6 +8,8 @@ export class HeldLog implements Connector<"log", Log> {
   /** The reads that were let through, in order. */
   readonly reads: ReadRequest[] = [];
   allows: (request: ReadRequest) => boolean = () => true;
+  /** Makes each wait for new records outlast the test, unless one arrives. */
+  waitsForNews = false;
   readonly #real: Connector<"log", Log>;
 
   constructor(real: Connector<"log", Log>) {
@@ -22,6 +24,8 @@ export class HeldLog implements Connector<"log", Log> {
       this.reads.push(request);
       return read(request, into);
     };
+    const wait = log.wait.bind(log);
+    log.wait = (topic, ends, timeoutMs, signal) => wait(topic, ends, this.waitsForNews ? 3_600_000 : timeoutMs, signal);
     return log;
   };
 }

@@ -70,6 +70,18 @@ test("oldest-first reads in order, and completes the past while the rest still w
   expect(starts).toEqual(starts.toSorted((a, b) => a - b));
 });
 
+test("a backlog moves the frontier as it is read, without waiting for the next look at a quiet log", async () => {
+  const log = new HeldLog(embeddedLog({ partitions: 1 }));
+  const app = await new Deployment().open({ log, jobs: [hourly(readings({ archive, recovery: "oldest-first" }))] });
+  await app.append("readings", backlog);
+  log.waitsForNews = true;
+  await live(app, () =>
+    eventually(() => totals(app, { to: hour(11), require: "complete" })).toEqual(
+      expectedTotals(backlog.slice(0, 5500)),
+    ),
+  );
+});
+
 test("skipOlderThan leaves a loud gap, which a re-run beside the live run fills", async () => {
   const deployment = new Deployment();
   const config = () => ({ jobs: [hourly(readings({ archive, recovery: { skipOlderThan: "3h" } }))] });
@@ -88,6 +100,8 @@ test("skipOlderThan leaves a loud gap, which a re-run beside the live run fills"
     expect(deployment.complaints.join()).toMatch(/warn: Offsets 0 to \d+ of "readings", partition \d, were skipped/);
     await expect(totals(app, { to: hour(3), require: "complete" })).rejects.toThrow(/gap.*re-run/);
 
+    // The frontier moves at the checkpoint after a read, and a re-run takes none.
+    await eventually(async () => (await streamStatus(app)).frontier).not.toBeNull();
     const plan = await operator.rerun("hourly", { to: hour(9), dryRun: true });
     expect(plan.reads).toMatchObject([{ skippedOffsets: cut }]);
     await operator.rerun("hourly", { to: hour(9) });

@@ -70,7 +70,13 @@ export function followStream(
     const isSettled = !stream.remote && lanesOf(entry.partitions).every(([, { unreachable }]) => !unreachable);
     const lookMs = Math.min(limits.idlePollMs * (isSettled ? quietTurns : 1), limits.quietPollMsMax);
     const waitMs = stream.progress === "clock" ? Math.max(paceMs(), limits.backoffMsMin) : lookMs;
-    await (await runtime.logOf(stream)).wait(stream.topic, endsOf(entry, share), waitMs, stop);
+    const log = await runtime.logOf(stream);
+    await catalog.changed(
+      // So does a read of the backlog that another checkpoint would turn into progress.
+      (snapshot) => isFrontierBehind(stream, streamIn(snapshot, stream.name), share),
+      (woken) => log.wait(stream.topic, endsOf(entry, share), waitMs, woken),
+      stop,
+    );
   };
 
   const backlog = new Backlog(runtime, stream, guard, share);
@@ -99,6 +105,12 @@ export function followStream(
 
 function below(starts: ReadonlyMap<Lane, number>): ReturnType<typeof offsetsOf> {
   return offsetsOf([...starts].map(([lane, to]) => ({ lane, from: 0, to })));
+}
+
+function isFrontierBehind(stream: StreamSpec, entry: StreamEntry, share: ReaderShare): boolean {
+  const isAhead = ({ newest }: { newest: number }): boolean => newest - stream.latenessMs > entry.frontier;
+  if (stream.progress !== "events" || stream.remote || !isAhead(entry)) return false;
+  return lanesOf(entry.partitions).some(([lane, partition]) => hasLane(share, lane) && isAhead(partition));
 }
 
 function endsOf(entry: StreamEntry, share: ReaderShare): Map<number, number> {
