@@ -19,6 +19,7 @@ const hole = object({
 const catalog = object({
   ranges: array(object({ ...range, tier: z.enum(["log", "archive", "both"]), rows: int() })),
   holes: array(hole),
+  expired: object({ ...range, rows: int() }).optional(),
 });
 const states = { matched: int(), pending: int(), expired: int() };
 const side = object({ ...states, timeline: array(object({ ...range, ...states })).optional() });

@@ -51,6 +51,13 @@ export interface ChunkEntry {
   readonly extents: Extents;
 }
 
+/**
+ * Replay every key from a time on, or only the keys that have changed since a coverage. `saved` is what the saved
+ * calls include, if their records can stand in for those that have expired.
+ */
+export type ReplayPlan =
+  { readonly since: number; readonly saved?: Coverage | undefined } | { readonly from: Coverage };
+
 export interface ShardOrder {
   readonly id: string;
   readonly version: string;
@@ -67,11 +74,7 @@ export interface ShardOrder {
     /** An aggregate's parts, over its input at these times. */
     | { readonly kind: "parts"; readonly times: Ranges; readonly at: Coverage }
     | { readonly kind: "changes"; readonly times: Ranges; readonly from: Coverage; readonly path: string }
-    | {
-        readonly kind: "replay";
-        readonly plan: { readonly since: number; readonly saved?: Coverage | undefined } | { readonly from: Coverage };
-        readonly token: string;
-      };
+    | { readonly kind: "replay"; readonly plan: ReplayPlan; readonly token: string };
 }
 
 export interface ShardAnswer {

@@ -1,5 +1,5 @@
 import { limits } from "../limits.ts";
-import { coarsen, coarsenRanges } from "../time/buckets.ts";
+import { type Bucket, coarsen, coarsenRanges } from "../time/buckets.ts";
 import { allTime, type Range, type Ranges, subtract, union } from "../time/ranges.ts";
 import type { Batch, Counts, Coverage, Hole, Source, StreamEntry } from "./entries.ts";
 import { isEmpty, lanesOf, type Offsets, offsetsOf, offsetsOverlap, subtractOffsets, unionOffsets } from "./offsets.ts";
@@ -36,6 +36,11 @@ export function logSourceOf(entry: StreamEntry): Source | undefined {
 /** Both tiers. */
 export function batchesIn(snapshot: Snapshot, stream: string): readonly Batch[] {
   return [...snapshot.all("segment", stream), ...snapshot.all("read", stream)];
+}
+
+/** When a stream's records in both tiers are, and how many. */
+export function bucketsIn(snapshot: Snapshot, stream: string): Bucket[] {
+  return batchesIn(snapshot, stream).flatMap((batch) => batch.times);
 }
 
 export function sumCounts(all: readonly Counts[]): Counts {

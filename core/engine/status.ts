@@ -1,13 +1,13 @@
 import type { JobEntry } from "../catalog/entries.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { batchesIn, coverageOf, missingTimes, streamIn, unreadTimes } from "../catalog/streams.ts";
+import { bucketsIn, coverageOf, missingTimes, streamIn, unreadTimes } from "../catalog/streams.ts";
 import type { JobSpec } from "../plan/job.ts";
 import { affectedBy, type Extents, wholeWindows } from "../plan/reach.ts";
 import { type Step, streamsOf } from "../plan/step.ts";
 import type { Status } from "../ports/sink.ts";
 import { inRanges, quote } from "../sql/text.ts";
 import { allTime, hull, intersect, type Ranges, since, subtract, union, until } from "../time/ranges.ts";
-import { jobIn, stalenessOf } from "./refresh/slices.ts";
+import { expiredTimes, jobIn, stalenessOf } from "./refresh/slices.ts";
 
 /** In order: a range has the first that applies. */
 export const statuses = ["gap", "partial", "stale", "outdated", "provisional", "complete"] as const;
@@ -42,7 +42,7 @@ export function firstApplying(applying: Omit<StatusMap, "complete">): StatusMap 
 
 export function streamStatus(snapshot: Snapshot, scan: Step): StatusMap {
   const input = inputStatus(snapshot, scan, []);
-  const expired = affectedBy(scan, (stream) => streamIn(snapshot, stream).expired.times, { extents: [] });
+  const expired = affectedBy(scan, expiredTimes(snapshot), { extents: [] });
   return firstApplying({ ...input, gap: union(input.gap, expired), stale: [], outdated: [] });
 }
 
@@ -65,12 +65,7 @@ export function jobStatus(snapshot: Snapshot, job: Pick<JobSpec, "name" | "versi
 /** The output times that a plan's records reach, in whole windows: what "everything" means for its status. */
 export function extentOf(snapshot: Snapshot, plan: Step, entry: Pick<JobEntry, "extents" | "keptFrom">): Ranges {
   const times = (stream: string): Ranges =>
-    hull(
-      union(
-        batchesIn(snapshot, stream).flatMap((batch) => batch.times),
-        streamIn(snapshot, stream).expired.times,
-      ),
-    );
+    hull(union(bucketsIn(snapshot, stream), streamIn(snapshot, stream).expired.times));
   const newest =
     wholeWindows(plan, hull(union(...streamsOf(plan).map(({ name }) => times(name))))).at(-1)?.to ?? allTime.from;
   return intersect(hull(affectedBy(plan, times, entry)), union([{ from: entry.keptFrom, to: newest }]));

@@ -1,6 +1,6 @@
 import type { Coverage } from "../catalog/entries.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { batchesIn, revisedSince, streamIn } from "../catalog/streams.ts";
+import { batchesIn, bucketsIn, revisedSince, streamIn } from "../catalog/streams.ts";
 import { Workspace } from "../engine/evaluate/workspace.ts";
 import { computeWhole, evaluationOf, rejectsTable, replayAll, rowsTable } from "../engine/refresh/compute.ts";
 import { divide, rowsInReach } from "../engine/refresh/plan-refresh.ts";
@@ -46,7 +46,7 @@ export async function checkResults(
 
   const findings: Finding[] = [];
   const rowsOf = (times: Ranges): number =>
-    rowsInReach(job.plan, entry.extents, (name) => batchesIn(snapshot, name).flatMap((batch) => batch.times), times);
+    rowsInReach(job.plan, entry.extents, (name) => bucketsIn(snapshot, name), times);
   for (const { coverage, times } of due.values()) {
     const evaluation = evaluationOf(task, snapshot, job, coverage);
     const workspace = new Workspace(task.runtime);

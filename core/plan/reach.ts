@@ -56,6 +56,29 @@ export function affectedBy(step: Step, times: StreamTimes, options: AffectedOpti
   }
 }
 
+/** Without the records at some times, a step lacks rows. These are the times at which the rest can be wrong too. */
+export function distortedBy(step: Step, missing: StreamTimes, extents: Extents): Ranges {
+  const options = { extents, savedState: true };
+  switch (step.kind) {
+    case "scan":
+    case "where":
+    case "select":
+    case "call":
+    case "union":
+      return union(...inputsOf(step).map((input) => distortedBy(input, missing, extents)));
+    case "join":
+      return union(
+        distortedBy(step.left, missing, extents),
+        widen(affectedBy(step.right, missing, options), step.afterMs, step.beforeMs),
+      );
+    case "distinct":
+    case "aggregate":
+    case "top":
+    case "process":
+      return affectedBy(step, missing, options);
+  }
+}
+
 export function scanned(step: ScanStep, times: Ranges): Ranges {
   return step.since === undefined ? times : intersect(times, since(step.since));
 }

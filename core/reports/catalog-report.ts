@@ -5,7 +5,7 @@ import { streamIn } from "../catalog/streams.ts";
 import type { Store } from "../ports/store.ts";
 import { type Bucket, joinBuckets } from "../time/buckets.ts";
 import { formatInstant, formatRange } from "../time/instant.ts";
-import { allTime, overlaps, type Range } from "../time/ranges.ts";
+import { allTime, hull, overlaps, type Range } from "../time/ranges.ts";
 import type { CatalogReport, HoleReport, SegmentReport } from "./reports.ts";
 
 /** Records of one tier that are this close are shown as one range. */
@@ -55,9 +55,12 @@ export function catalogReport(snapshot: Snapshot, stream: string, range: Range, 
       ranges[ranges.length - 1] = { ...last, to: bucket.to, rows: last.rows + bucket.rows };
     else ranges.push({ ...bucket, tier });
   }
+  const entry = streamIn(snapshot, stream);
+  const expired = hull(entry.expired.times).find((times) => overlaps([times], [range]));
   return {
     ranges: ranges.map(({ tier, rows, ...times }) => ({ ...formatRange(times), tier, rows })),
-    holes: holesOf(streamIn(snapshot, stream), range),
+    holes: holesOf(entry, range),
+    ...(expired && { expired: { ...formatRange(expired), rows: entry.expired.accepted } }),
   };
 }
 

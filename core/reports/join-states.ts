@@ -8,7 +8,7 @@ import { evaluationOf } from "../engine/refresh/compute.ts";
 import { jobIn, stalenessOf, vanishedTimes } from "../engine/refresh/slices.ts";
 import { inputStatus } from "../engine/status.ts";
 import type { JobSpec } from "../plan/job.ts";
-import { affectedBy } from "../plan/reach.ts";
+import { affectedBy, distortedBy } from "../plan/reach.ts";
 import { columnOf } from "../plan/row-ref.ts";
 import { foreverMs, type JoinStep, processesOf, type Step, streamsOf } from "../plan/step.ts";
 import { jsonSql } from "../sql/json-sql.ts";
@@ -66,21 +66,42 @@ export async function statesOf(
   const { own, other, ownKeys, otherKeys, beforeMs, afterMs } = side;
   const records = await rowsOf(evaluation, own, times, coverage);
   const partners = await rowsOf(evaluation, other, widen(times, beforeMs, afterMs), coverage);
+  const isSound = (step: Step, time: string): string => `NOT (${inRanges(time, distortedTimes(evaluation, step))})`;
   const equal = ownKeys.map((key, at) => `_a.${ident(key)} = _b.${ident(otherKeys[at] ?? "")}`).join(" AND ");
-  const found = `(SELECT _a.*, CASE WHEN _b._time <= _a._time + ${micros(afterMs)} THEN _b._time - _a._time END AS _delay
-    FROM (FROM ${records} WHERE ${only(ownKeys)}) _a ASOF LEFT JOIN (SELECT ${[...new Set(otherKeys)].map(ident)}, _time FROM ${partners} WHERE ${only(otherKeys)}) _b
+  const found = `(SELECT _a.*, CASE WHEN ${isSound(own, "_a._time")} AND _b._time <= _a._time + ${micros(afterMs)} THEN _b._time - _a._time END AS _delay
+    FROM (FROM ${records} WHERE ${only(ownKeys)}) _a
+    ASOF LEFT JOIN (SELECT ${[...new Set(otherKeys)].map(ident)}, _time FROM ${partners} WHERE ${only(otherKeys)} AND ${isSound(other, "_time")}) _b
     ON ${equal} AND _a._time - ${micros(beforeMs)} <= _b._time)`;
 
-  const { gap, partial, provisional } = inputStatus(snapshot, other, sessions.extents);
-  const vanished = affectedBy(other, (stream) => vanishedTimes(snapshot, stream), { ...sessions, savedState: true });
-  const couldBeIn = (ranges: Ranges): string => inRanges("_time", widen(ranges, afterMs, beforeMs));
+  const { gap, unread, open } = pendingTimes(evaluation, side);
   const ownFrontier = inputStatus(snapshot, own, sessions.extents).provisional[0]?.from ?? allTime.to;
-  const reason = `CASE WHEN _delay IS NOT NULL THEN NULL WHEN ${couldBeIn(union(gap, vanished))} THEN 'gap'
-    WHEN ${couldBeIn(union(partial, unreplayed(evaluation, other)))} THEN 'unread'
-    WHEN ${couldBeIn(provisional)} THEN CASE WHEN _time + ${micros(afterMs)} < ${micros(ownFrontier)} THEN 'stalled' ELSE 'waiting' END END`;
+  const reason = `CASE WHEN _delay IS NOT NULL THEN NULL WHEN ${inRanges("_time", gap)} THEN 'gap'
+    WHEN ${inRanges("_time", unread)} THEN 'unread'
+    WHEN ${inRanges("_time", open)} THEN CASE WHEN _time + ${micros(afterMs)} < ${micros(ownFrontier)} THEN 'stalled' ELSE 'waiting' END END`;
   const values = ownKeys.map((key) => jsonSql(ident(key), columnOf(own.columns, key)));
   return `(SELECT *, CASE WHEN _delay IS NOT NULL THEN 'matched' WHEN _reason IS NULL THEN 'expired' ELSE 'pending' END AS _state,
     ${values.length === 1 ? values : `json_array(${values})`} AS _key FROM (SELECT *, ${reason} AS _reason FROM ${found}))`;
+}
+
+/** The times at which a side's record with no partner is pending, by why. They can overlap. */
+export function pendingTimes(evaluation: Evaluation, side: Side): Record<"gap" | "unread" | "open", Ranges> {
+  const { snapshot, sessions } = evaluation;
+  const { gap, partial, provisional } = inputStatus(snapshot, side.other, sessions.extents);
+  const vanished = affectedBy(side.other, (stream) => vanishedTimes(snapshot, stream), {
+    ...sessions,
+    savedState: true,
+  });
+  const reaching = (...partners: Ranges[]): Ranges => widen(union(...partners), side.afterMs, side.beforeMs);
+  return {
+    gap: union(reaching(gap, vanished), distortedTimes(evaluation, side.own)),
+    unread: reaching(partial, unreplayed(evaluation, side.other)),
+    open: reaching(provisional),
+  };
+}
+
+/** A row made from what is left of its records may be one that the job never gave, so it neither matches nor expires. */
+function distortedTimes({ snapshot, sessions }: Evaluation, step: Step): Ranges {
+  return distortedBy(step, (stream) => vanishedTimes(snapshot, stream), sessions.extents);
 }
 
 /** A `process` step's rows are those that its job last saved, so a partner may be among those still to come. */

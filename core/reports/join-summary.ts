@@ -1,11 +1,11 @@
 import type { Evaluation } from "../engine/evaluate/evaluation.ts";
 import { jobIn } from "../engine/refresh/slices.ts";
-import { extentOf, inputStatus } from "../engine/status.ts";
+import { extentOf } from "../engine/status.ts";
 import type { JoinStep } from "../plan/step.ts";
 import { micros } from "../sql/text.ts";
 import { formatRange } from "../time/instant.ts";
-import { hull, intersect, type Ranges, union, widen } from "../time/ranges.ts";
-import { joinRecord, recordColumns, type Side, sidesOf, statesOf } from "./join-states.ts";
+import { hull, intersect, type Ranges, union } from "../time/ranges.ts";
+import { joinRecord, pendingTimes, recordColumns, type Side, sidesOf, statesOf } from "./join-states.ts";
 import type { JoinSummary, SideSummary } from "./reports.ts";
 
 export async function joinSummary(
@@ -93,8 +93,7 @@ async function timelineOf(
 
 /** One side's pending records by reason. It reads only the times at which any can be. */
 export async function pendingMatches(evaluation: Evaluation, side: Side): Promise<Map<string, number>> {
-  const { gap, partial, provisional } = inputStatus(evaluation.snapshot, side.other, evaluation.sessions.extents);
-  const states = await statesOf(evaluation, side, widen(union(gap, partial, provisional), side.afterMs, side.beforeMs));
+  const states = await statesOf(evaluation, side, union(...Object.values(pendingTimes(evaluation, side))));
   const rows = await evaluation.task.sql.rows(
     `SELECT _reason, count(*) FROM ${states} WHERE _state = 'pending' GROUP BY 1`,
   );

@@ -76,6 +76,8 @@ export interface CatalogReport {
   /** `both` means that each tier has some of the range's records. */
   readonly ranges: readonly (TimeRange & { readonly tier: "log" | "archive" | "both"; readonly rows: number })[];
   readonly holes: readonly HoleReport[];
+  /** Only once `archive.keep` has dropped records: from the first of them to the last, and how many. */
+  readonly expired?: TimeRange & { readonly rows: number };
   /** Only when asked for. */
   readonly files?: readonly SegmentReport[];
 }

@@ -1,11 +1,11 @@
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { batchesIn, coverageOf } from "../catalog/streams.ts";
+import { bucketsIn, coverageOf } from "../catalog/streams.ts";
 import { jobIn, stalenessOf } from "../engine/refresh/slices.ts";
 import type { Project } from "../engine/run/run.ts";
 import { jobStatus } from "../engine/status.ts";
 import { affectedBy } from "../plan/reach.ts";
 import { coversAllTime, streamsOf } from "../plan/step.ts";
-import { type Bucket, joinBuckets } from "../time/buckets.ts";
+import { joinBuckets } from "../time/buckets.ts";
 import { formatRange } from "../time/instant.ts";
 import { allTime, hull, intersect, type Range, size, subtract, union } from "../time/ranges.ts";
 import { catalogReport } from "./catalog-report.ts";
@@ -24,15 +24,14 @@ const resolution = 1 / 60;
 
 /** Where records are, at the detail with which `range` can be drawn. */
 export function timelineReport(snapshot: Snapshot, { streams, jobs }: Project, range: Range): TimelineReport {
-  const bucketsOf = (stream: string): Bucket[] => batchesIn(snapshot, stream).flatMap(({ times }) => times);
-  const extent = hull(union(streams.flatMap(({ name }) => bucketsOf(name))));
+  const extent = hull(union(streams.flatMap(({ name }) => bucketsIn(snapshot, name))));
   const gapMs = size(intersect(extent, [range])) * resolution;
   return {
     extent: extent[0] ? formatRange(extent[0]) : null,
     streams: streams.map(({ name }) => ({ name, ...catalogReport(snapshot, name, range, gapMs) })),
     jobs: jobs.map((job) => {
       const entry = jobIn(snapshot, job);
-      const read = affectedBy(job.plan, (stream) => union(joinBuckets(bucketsOf(stream), gapMs)), entry);
+      const read = affectedBy(job.plan, (stream) => union(joinBuckets(bucketsIn(snapshot, stream), gapMs)), entry);
       const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, streamsOf(job.plan)));
       const computed = subtract(coversAllTime(job.plan) ? [allTime] : read, union(...slices.map(({ stale }) => stale)));
       return {

@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { batchesIn, offsetsRead, streamIn } from "../catalog/streams.ts";
+import { bucketsIn, offsetsRead, streamIn } from "../catalog/streams.ts";
 import { rowsTable } from "../engine/refresh/compute.ts";
 import { jobIn } from "../engine/refresh/slices.ts";
 import { layersOf, readTable } from "../engine/results/read-table.ts";
@@ -48,7 +48,7 @@ export function rowsEstimate(snapshot: Snapshot, { source }: Export, times: Rang
       ? layersOf(snapshot, rowsTable(source), times).flatMap(({ ranges, rows }) =>
           hull(ranges).map((range) => ({ ...range, rows })),
         )
-      : batchesIn(snapshot, source.name).flatMap((batch) => batch.times);
+      : bucketsIn(snapshot, source.name);
   return Math.round(rowsWithin(buckets, times));
 }
 

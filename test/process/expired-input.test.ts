@@ -1,5 +1,6 @@
-import { count, job, stream, t } from "continuum-pipeline";
+import { count, job, stream, sum, t, tumbling } from "continuum-pipeline";
 import { expect, test } from "vitest";
+import { describeCatalog } from "../../app/cli/wording/catalog.ts";
 import { Deployment } from "../operations/deployment.ts";
 import { hour } from "../operations/readings.ts";
 
@@ -86,4 +87,36 @@ test("a job that looks further back than the archive is kept gets a warning, and
   const said = expect.stringMatching(/"total" needs all of "paid", whose archive is kept for 5h/);
   expect(deployment.complaints).toEqual([said]);
   expect((await app.doctor()).checks.filter(({ ok }) => !ok)).toMatchObject([{ name: "reach of total", detail: said }]);
+});
+
+test("the catalog says which times have expired", async () => {
+  const { app } = await expired();
+  const report = await app.catalog("paid");
+  expect(report.expired).toEqual({ from: hour(0).toISOString(), to: "2024-03-01T02:00:00.001Z", rows: 2 });
+  expect(describeCatalog(report)).toMatch(/none: expired +2\n/);
+  expect(await app.catalog("paid", { from: hour(3) })).not.toHaveProperty("expired");
+});
+
+test("a window that has lost records matches nothing in the inspection of a join after it", async () => {
+  const payments = source();
+  const invoices = stream("invoices", { columns: { at: t.timestamp(), due: t.int() }, time: "at", lateness: "0s" });
+  const daily = payments.window(tumbling("12h")).aggregate(({ cents }) => ({ total: sum(cents) }));
+  const settled = invoices.join("settles", daily, {
+    on: { due: "total" },
+    within: { before: "1h", after: "1h" },
+  });
+  const app = await new Deployment().open({ jobs: [job("settled", settled)] });
+  await app.append("invoices", [{ at: hour(0), due: 7 }]);
+  for (const payment of [paid(0, 5), paid(11, 7), paid(14)]) {
+    await app.append("paid", [payment]);
+    await app.run({ once: true });
+    await app.archive();
+  }
+  expect(await app.query("paid")).toHaveLength(2);
+  expect(await app.query("settled")).toEqual([]);
+  expect((await app.joins("settled", { state: "matched" })).records).toEqual([]);
+  expect((await app.joins("settled", { to: hour(1) })).records).toMatchObject([
+    { side: "left", state: "pending", reason: "gap" },
+    { side: "right", state: "pending", reason: "gap" },
+  ]);
 });

@@ -14,12 +14,14 @@ export const failedSeeds = [
   4358, 6744,
 ];
 
-/** The same with `--expiry`, but for 589, which shows a limit that the guarantees state. */
+/** The same with `--expiry`. */
 export const failedExpirySeeds = [
   // A `process` step takes in records after some of its input has expired.
   35, 234,
   // A segment expires before a new version has taken it in.
   482,
+  // A window before a join loses some of its records, and what is left of it has another key.
+  589,
   // A late record starts a session that reaches expired ones.
   1556, 1832,
 ];

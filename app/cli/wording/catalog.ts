@@ -2,8 +2,9 @@ import type { CatalogReport, HoleReport } from "../../../core/reports/reports.ts
 import { table } from "../output/table.ts";
 import { formatBytes, formatCount, indent } from "../output/text.ts";
 
-export function describeCatalog({ ranges, holes, files }: CatalogReport): string {
+export function describeCatalog({ ranges, holes, expired, files }: CatalogReport): string {
   const rows = ranges.map(({ from, to, tier, rows }) => [from, to, tier, formatCount(rows)]);
+  if (expired) rows.unshift([expired.from, expired.to, "none: expired", formatCount(expired.rows)]);
   const sections = [rows.length > 0 ? table(["from", "to", "tier", "rows"], rows) : "No records have been read."];
   if (holes.length > 0) sections.push(`Holes\n${indent(holes.map(describeHole).join("\n"))}`);
   if (files) {

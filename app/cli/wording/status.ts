@@ -6,7 +6,7 @@ import { formatCount, indent, plural, printable } from "../output/text.ts";
 import { describeHole } from "./catalog.ts";
 
 const meanings: Readonly<Record<Status, string>> = {
-  gap: "Some of its records were lost or skipped.",
+  gap: "Some of its records were lost or skipped, or have expired.",
   partial: "Some of its records have not been read yet.",
   stale: "New records have been read, and a refresh will take them in.",
   outdated: "An earlier version of the job computed it; a rerun updates it.",

@@ -1,4 +1,5 @@
 import type { Coverage } from "../../catalog/entries.ts";
+import type { ReplayPlan } from "../../catalog/fleet-entries.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { changedBetween } from "../../catalog/streams.ts";
 import type { JobSpec } from "../../plan/job.ts";
@@ -54,13 +55,6 @@ export interface Elsewhere {
   ): Promise<Changes | undefined>;
   replay?(evaluation: Evaluation, step: ProcessStep, plan: ReplayPlan): Promise<Replay | undefined>;
 }
-
-/**
- * Replay every key from a time on, or only the keys that have changed since a coverage. `saved` is what the saved
- * calls include, if their records can stand in for those that have expired.
- */
-export type ReplayPlan =
-  { readonly since: number; readonly saved?: Coverage | undefined } | { readonly from: Coverage };
 
 /** The times at which a step's rows can differ between two coverages. */
 export function changedTimes({ snapshot, sessions }: Evaluation, step: Step, a: Coverage, b: Coverage): Ranges {

@@ -1,3 +1,4 @@
+import type { ReplayPlan } from "../../catalog/fleet-entries.ts";
 import { call, type ExprNode, toNode } from "../../plan/expr-node.ts";
 import { columnNode, columnOf } from "../../plan/row-ref.ts";
 import { inShard, type Shard } from "../../plan/shards.ts";
@@ -8,7 +9,7 @@ import { applyChanges, withSign } from "../../sql/step-sql.ts";
 import { during, emptyRows, type Relation, unionAll } from "../../sql/text.ts";
 import { allTime, type Ranges, since, until } from "../../time/ranges.ts";
 import { changesOf, settled } from "../evaluate/changes.ts";
-import type { Evaluation, Replay, ReplayPlan } from "../evaluate/evaluation.ts";
+import type { Evaluation, Replay } from "../evaluate/evaluation.ts";
 import { rowsOf } from "../evaluate/rows.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
 import { readTable } from "../results/read-table.ts";

@@ -1,4 +1,5 @@
 import type { Coverage } from "../../catalog/entries.ts";
+import type { ReplayPlan } from "../../catalog/fleet-entries.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { processesOf } from "../../plan/step.ts";
@@ -7,7 +8,7 @@ import { during, emptyRows, parquet, type Relation, unionAll } from "../../sql/t
 import type { Task } from "../../task.ts";
 import { allTime, type Ranges, since } from "../../time/ranges.ts";
 import { changesOf } from "../evaluate/changes.ts";
-import type { Changes, Evaluation, ReplayPlan } from "../evaluate/evaluation.ts";
+import type { Changes, Evaluation } from "../evaluate/evaluation.ts";
 import { rowsOf } from "../evaluate/rows.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
 import { callChanges, callsTable } from "../process/calls.ts";

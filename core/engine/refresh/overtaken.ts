@@ -1,7 +1,7 @@
 import type { Coverage } from "../../catalog/entries.ts";
 import type { RerunBasis } from "../../catalog/fleet-entries.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { batchesIn, changedBetween } from "../../catalog/streams.ts";
+import { bucketsIn, changedBetween } from "../../catalog/streams.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { affectedBy, type Extents, wholeWindows } from "../../plan/reach.ts";
@@ -30,7 +30,7 @@ export function planOvertaken(snapshot: Snapshot, job: JobSpec, basis: RerunBasi
   const within = (times: Ranges, coverage: Coverage): Ranges =>
     intersect(intersect(times, basis.times), wholeWindows(plan, affectedBy(plan, changed(coverage), { extents })));
   const rowsOf = (step: Step, times: Ranges): number =>
-    rowsInReach(step, extents, (stream) => batchesIn(snapshot, stream).flatMap((batch) => batch.times), times);
+    rowsInReach(step, extents, (stream) => bucketsIn(snapshot, stream), times);
   const vanished = affectedBy(plan, (stream) => vanishedTimes(snapshot, stream), { extents });
   let rowsLeft = limits.liveBulkRowsMax;
   const affords = (times: Ranges, rows: number): boolean => {

@@ -1,8 +1,9 @@
 import type { Coverage, JobEntry } from "../../catalog/entries.ts";
+import type { ReplayPlan } from "../../catalog/fleet-entries.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import {
   batchesBetween,
-  batchesIn,
+  bucketsIn,
   changedBetween,
   coverageOf,
   revisedSince,
@@ -14,7 +15,6 @@ import { affectedBy, type Extents, outputCellAt, reachOf, type StreamTimes, whol
 import { processesOf, type Step, streamsOf } from "../../plan/step.ts";
 import { type Bucket, coarsenRanges, rowsWithin } from "../../time/buckets.ts";
 import { allTime, hull, intersect, type Ranges, since, subtract, union, until } from "../../time/ranges.ts";
-import type { ReplayPlan } from "../evaluate/evaluation.ts";
 import { includes, jobIn, type Staleness, stalenessOf } from "./slices.ts";
 
 /** Output times to compute in one go: from results that include `from`, or else from nothing. */
@@ -47,7 +47,7 @@ export function planRefresh(snapshot: Snapshot, job: JobSpec, wanted: Ranges, ro
   const coverage = coverageOf(snapshot, streamsOf(plan));
   const replay = processesOf(plan).length > 0 ? planReplay(snapshot, job, entry, coverage) : undefined;
   const scope = replay ? [allTime] : wanted;
-  const stored = remembered((stream) => batchesIn(snapshot, stream).flatMap((batch) => batch.times));
+  const stored = remembered((stream) => bucketsIn(snapshot, stream));
   const units: Unit[] = [];
   const untouched: Ranges[] = [];
   const frozen: Ranges[] = [];

@@ -2,7 +2,7 @@ import type { Hole } from "../../catalog/entries.ts";
 import type { RerunBasis } from "../../catalog/fleet-entries.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { batchesIn, streamIn } from "../../catalog/streams.ts";
+import { bucketsIn, streamIn } from "../../catalog/streams.ts";
 import { invalid } from "../../errors.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
@@ -46,7 +46,7 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
     );
   }
   const rowsOf = (some: Ranges): number =>
-    rowsInReach(plan, entry.extents, (stream) => batchesIn(snapshot, stream).flatMap((batch) => batch.times), some);
+    rowsInReach(plan, entry.extents, (stream) => bucketsIn(snapshot, stream), some);
   const reach = [...reachOf(plan, times, entry.extents)];
   const skippedIn = (stream: string, ranges: Ranges): Hole[] =>
     streamIn(snapshot, stream).holes.filter((hole) => hole.kind === "skipped" && overlaps([hole.times], ranges));
@@ -62,7 +62,7 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
     const segments = snapshot.all("segment", stream).filter((segment) => overlaps(segment.times, ranges));
     return {
       stream,
-      ...formatRange(shown(ranges, union(batchesIn(snapshot, stream).flatMap((batch) => batch.times)))),
+      ...formatRange(shown(ranges, union(bucketsIn(snapshot, stream)))),
       archiveRows: Math.round(
         rowsWithin(
           segments.flatMap((segment) => segment.times),

@@ -81,7 +81,7 @@ async function register(
     if (!onlyJoins && snapshot.get("job", name)?.lacking?.length)
       logger.warn(
         { job: name, version },
-        `The state of job "${name}" lacks records that have expired, since the steps before its process step have changed. Its settled rows stay, and its new ones are a gap.`,
+        `The state of job "${name}" lacks records that have expired, since a version changed the steps before its process step. Its settled rows stay, and its new ones are a gap.`,
       );
     if (!onlyJoins) logger.info({ job: name, version }, `Job "${name}" is now at version ${version}.`);
     else
