@@ -59,10 +59,9 @@ export class Backlog {
     signal: AbortSignal | undefined,
     onRead?: (offsets: number) => void,
   ): Promise<void> {
-    const { name, order, skipOlderThanMs } = this.#stream;
+    const { name } = this.#stream;
     const began = this.#runtime.clock.now();
     let read = 0;
-    let failed = false;
     const onCommit = (draft: Draft, offsets: number): void => {
       const at = timeOf(draft.stamp);
       const rate = Math.round((1000 * (read + offsets)) / Math.max(at - began, 1));
@@ -71,7 +70,7 @@ export class Backlog {
       }));
     };
     const readOnce = async (isSpread: boolean): Promise<boolean> => {
-      const claim = failed ? undefined : await this.#choosing.run(() => this.#claim(backlogOf, signal));
+      const claim = await this.#choosing.run(() => this.#claim(backlogOf, signal));
       if (!claim) return false;
       try {
         const outcome = await this.#read(claim, isSpread, onCommit, signal);
@@ -84,18 +83,35 @@ export class Backlog {
         this.#claimed.delete(claim.offsets);
       }
     };
+    while (await this.#readWidely(backlogOf, readOnce));
+  }
+
+  /** Keeps as many reads going as are useful now. Returns true if it stopped because more would be. */
+  async #readWidely(backlogOf: BacklogOf, readOnce: (isSpread: boolean) => Promise<boolean>): Promise<boolean> {
+    const { order, skipOlderThanMs } = this.#stream;
     const tasksAtOnce = await this.#tasksAtOnce(backlogOf);
+    let [isOutgrown, hasFailed] = [false, false];
+    const next = async (): Promise<boolean> => {
+      if (isOutgrown || hasFailed) return false;
+      // Not waited for, since an executor that is down is slow to say so.
+      this.#tasksAtOnce(backlogOf).then(
+        (now) => (isOutgrown ||= now > tasksAtOnce),
+        () => {},
+      );
+      return readOnce(tasksAtOnce > 0);
+    };
     const work = async (): Promise<void> => {
-      while (await (tasksAtOnce > 0 ? readOnce(true) : this.#runtime.memory.backlogReads.run(() => readOnce(false))));
+      while (await (tasksAtOnce > 0 ? next() : this.#runtime.memory.backlogReads.run(next)));
     };
     // One reader at a time commits in order, and reads nothing that it is about to skip.
     const readers =
       order === "oldest-first" || skipOlderThanMs !== undefined ? 1 : tasksAtOnce || limits.backlogReadsAtOnce;
     const stopOthers = (error: unknown): never => {
-      failed = true;
+      hasFailed = true;
       throw error;
     };
     await allEnded(Array.from({ length: readers }, () => work().catch(stopOthers)));
+    return isOutgrown;
   }
 
   /** Zero unless there is a fleet, and enough of a backlog to be worth its while. */

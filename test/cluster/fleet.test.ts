@@ -1,5 +1,6 @@
 import { count, job, stream, t, tumbling } from "continuum-pipeline";
 import { expect, test } from "vitest";
+import { limits } from "../../core/limits.ts";
 import { columnsOnly, testProject } from "../core/project.ts";
 import { oneProcessExecutor } from "./one-process-executor.ts";
 
@@ -55,6 +56,27 @@ test("a backlog and a re-run are handed out newest first, and no record goes wit
   });
   expect(executor.carried.join()).not.toContain(secret);
   expect((await project.app.verify()).faults).toEqual([]);
+});
+
+test("a backlog that was begun with no worker is handed out once one comes", async () => {
+  const { project, executor, total, tasks } = await fleetOf();
+  const worker = await project.another();
+  let joined = null;
+  const join = async () => {
+    void worker.work();
+    await patiently(executor.serving).toBe(1);
+    project.clock.skip(limits.upkeepEveryMs + 1);
+  };
+  const store = (real) => ({
+    async put(key, ...rest) {
+      if (key.endsWith(".parquet")) joined ??= join();
+      await joined;
+      return real.put(key, ...rest);
+    },
+  });
+  await (await project.another({ faults: { store } })).run({ once: true });
+  expect(tasks("read").length).toBeGreaterThan(4);
+  await patiently(total).toBe(12_000);
 });
 
 test("small segments are compacted by workers", async () => {

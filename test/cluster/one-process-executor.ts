@@ -41,5 +41,10 @@ export function oneProcessExecutor() {
     },
     async close() {},
   };
-  return { kind: "executor", connect: async () => executor, carried };
+  return {
+    kind: "executor",
+    connect: async () => executor,
+    carried,
+    serving: () => [...queues.values()].flat().length,
+  };
 }
