@@ -1,3 +1,4 @@
+import { checkTemplates } from "../core/engine/check-templates.ts";
 import { type Config, settingsOf } from "./config.ts";
 import type { Continuum } from "./continuum.ts";
 import { OpenProject } from "./open-project.ts";
@@ -13,7 +14,19 @@ import { reruns } from "./operations/reruns.ts";
 /** Opens a project. Any number of processes may have one open at once. */
 export async function open(config: Config, options: OpenOptions = {}): Promise<Continuum> {
   const settings = settingsOf(config);
-  return operationsOf(new OpenProject(await openRuntime(config, settings, options), settings));
+  return checkedOperations(new OpenProject(await openRuntime(config, settings, options), settings));
+}
+
+/** Finishes checking the config, where that takes DuckDB, and closes the project if it is wrong. */
+export async function checkedOperations(project: OpenProject): Promise<Continuum> {
+  const { runtime, jobs, settings } = project;
+  try {
+    await checkTemplates(runtime.database, [...jobs, ...(settings.site?.queries.values() ?? [])]);
+  } catch (error) {
+    await project.close();
+    throw error;
+  }
+  return operationsOf(project);
 }
 
 export function operationsOf(project: OpenProject): Continuum {

@@ -96,6 +96,8 @@ export const limits = {
   heldIdleMs: 10 * minute,
   /** Its table is rebuilt once it has this many more deleted rows than live ones. */
   heldDeletedRows: 50_000,
+  /** How long a job keeps to a slower way of computing, after a bad value or a lack of memory called for it. */
+  precautionsMs: 10 * minute,
   /** Session lengths are indexed as this many ranges. */
   sessionExtentsMax: 128,
   /** Ranges in one SQL predicate. More are joined across their smallest gaps. */

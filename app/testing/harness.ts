@@ -9,7 +9,7 @@ import type { Duration } from "../../core/time/duration.ts";
 import type { Instant } from "../../core/time/instant.ts";
 import { type Config, settingsOf } from "../config.ts";
 import type { AppendOptions, Continuum, Named, QueryOptions } from "../continuum.ts";
-import { operationsOf } from "../open.ts";
+import { checkedOperations } from "../open.ts";
 import { OpenProject } from "../open-project.ts";
 import { openRuntime } from "../open-runtime.ts";
 import { VirtualClock } from "./virtual-clock.ts";
@@ -49,7 +49,12 @@ export async function harness(config: Config, options: HarnessOptions = {}): Pro
     log: config.log,
     logOf: (stream: Parameters<typeof runtime.logOf>[0]) => runtime.logOf({ ...stream, log: undefined }),
   };
-  const continuum = operationsOf(new OpenProject(embedded, { ...settings, jobs }));
+  const continuum = await checkedOperations(new OpenProject(embedded, { ...settings, jobs })).catch(
+    async (error: unknown) => {
+      await rm(root, { recursive: true, force: true });
+      throw error;
+    },
+  );
   const catchUp = (): Promise<void> => continuum.run({ once: true });
   return {
     ...continuum,

@@ -9,6 +9,8 @@ export interface NotedError {
   readonly kind: ErrorKind;
   readonly problem: string;
   readonly remedy: string;
+  /** Set if whoever asked can get round it, by computing in another way. */
+  readonly failure?: "memory" | "value" | undefined;
 }
 
 export interface RerunEntry {

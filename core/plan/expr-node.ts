@@ -49,7 +49,13 @@ export type ExprNode = { readonly type: DataType } & (
   /** Held as text, so that a plan is plain JSON. */
   | { readonly kind: "literal"; readonly text: string | null }
   | { readonly kind: "call"; readonly operator: Operator; readonly args: readonly ExprNode[] }
-  | { readonly kind: "sql"; readonly parts: readonly string[]; readonly args: readonly ExprNode[] }
+  /** One that `isOurs` was written by the engine, and can't fail. */
+  | {
+      readonly kind: "sql";
+      readonly parts: readonly string[];
+      readonly args: readonly ExprNode[];
+      readonly isOurs?: true;
+    }
 );
 
 /** The key under which a builder holds its node, where no column's name can collide with it. */

@@ -12,7 +12,7 @@ import { within } from "./names.ts";
 import { type ProcessOptions, processStep } from "./process.ts";
 import { columnNode, type RowRef, withRow } from "./row-ref.ts";
 import { callStep, distinctStep, selectStep, unionStep, whereStep } from "./row-steps.ts";
-import { type Step, stepsOf } from "./step.ts";
+import { place, type Step, stepsOf } from "./step.ts";
 import { type StreamOptions, type StreamSpec, streamSpec } from "./stream-spec.ts";
 import type { Window } from "./windows.ts";
 
@@ -164,12 +164,18 @@ export class Grouped<in out R, in out K extends keyof R, in out W> {
   }
 }
 
-function next<From, R>(flow: Flow<From>, label: string, build: (input: Step) => Step): Flow<R> {
+function next<From, R>(flow: Flow<From>, method: string, build: (input: Step) => Step): Flow<R> {
   return new Flow(() => {
     const input = Flow.planOf(flow);
-    const place = stepsOf(input).filter((step) => step.kind !== "scan").length + 1;
-    return within(`step ${place} (${label})`, () => Object.freeze(build(input)));
+    const label = `step ${stepsOf(input).filter((step) => step.kind !== "scan").length + 1} (${method})`;
+    return within(label, () => Object.freeze(labelled(build(input), label)));
   });
+}
+
+/** With `defineAggregate`, one method makes two steps: the aggregate, and the call that folds its values. */
+function labelled(step: Step, label: string): Step {
+  const isFold = step.kind === "call" && step.call.mode === "fold";
+  return { ...step, ...(isFold && { input: labelled(step.input, label) }), [place]: { label, id: label } };
 }
 
 /** Typed, timestamped records, wherever they are stored. */

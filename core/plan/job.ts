@@ -6,6 +6,7 @@ import { type Duration, parseDuration, parsePositiveDuration } from "../time/dur
 import { fingerprint, planText } from "./fingerprint.ts";
 import { Flow } from "./flow.ts";
 import { checkName, checkOptions, within } from "./names.ts";
+import { prepareChecks } from "./prepare-checks.ts";
 import { prune } from "./prune.ts";
 import { foreverMs, type JoinStep, type Step, stepsOf, streamsOf } from "./step.ts";
 
@@ -36,6 +37,9 @@ export interface Level {
 
 export interface JobSpec {
   readonly name: string;
+  /** The steps as the user wrote them. */
+  readonly declared: Step;
+  /** The steps as they are computed. */
   readonly plan: Step;
   /** With all of their columns, which `plan` may have left out. */
   readonly joins: readonly JoinStep[];
@@ -91,8 +95,9 @@ export function job<R>(name: string, flow: Flow<R>, options: JobOptions<NoInfer<
     );
     return new Job({
       name,
-      plan: prune(plan),
-      joins: stepsOf(plan).filter((step) => step.kind === "join"),
+      declared: plan,
+      plan: prepareChecks(prune(plan)),
+      joins: stepsOf(prepareChecks(plan)).filter((step) => step.kind === "join"),
       version: fingerprint(JSON.stringify([planText(plan), options.version])),
       levels: levelsOf(options.freshness ?? [{ age: "1h", every: "250ms" }]),
       keepMs,

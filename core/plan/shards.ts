@@ -15,7 +15,13 @@ const holdsRows = (step: Step): boolean => ["join", "aggregate", "top", "distinc
 
 /** Whether a value's rows are a shard's. Equal values hash alike in every process, nulls too. */
 export function inShard(value: ExprNode, { index, count }: Shard): ExprNode {
-  return { kind: "sql", parts: ["hash(", `) % ${count} = ${index}`], args: [value], type: plain("boolean") };
+  return {
+    kind: "sql",
+    parts: ["hash(", `) % ${count} = ${index}`],
+    args: [value],
+    type: plain("boolean"),
+    isOurs: true,
+  };
 }
 
 /**

@@ -20,9 +20,25 @@ export type Step =
   | TopStep
   | ProcessStep;
 
+/** Where a step is in the user's code. */
+export interface Place {
+  /** For messages and rejects: `step 2 (select)`. */
+  readonly label: string;
+  /** Goes into the ids of its rejects. */
+  readonly id: string;
+}
+
+/** The key under which a step holds its place. JSON leaves a symbol out, so it is no part of a job's version. */
+export const place: unique symbol = Symbol("place");
+
+export function placeOf(step: Step): Place {
+  return step[place] ?? { label: step.kind, id: step.kind };
+}
+
 interface Shape {
   /** The columns of the step's rows. */
   readonly columns: Schema;
+  readonly [place]?: Place;
 }
 
 interface Unary extends Shape {
@@ -125,6 +141,14 @@ export function inputsOf(step: Step): readonly Step[] {
     default:
       return [step.input];
   }
+}
+
+/** The same step over other inputs. */
+export function withInputs(step: Step, replace: (input: Step) => Step): Step {
+  if (step.kind === "scan") return step;
+  if (step.kind === "union") return { ...step, inputs: step.inputs.map((input) => replace(input)) };
+  if (step.kind === "join") return { ...step, left: replace(step.left), right: replace(step.right) };
+  return { ...step, input: replace(step.input) };
 }
 
 /** Every step of a plan once, inputs before the steps that read them. */

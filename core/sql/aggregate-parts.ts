@@ -1,6 +1,5 @@
 import type { AggregateNode } from "../plan/aggregates.ts";
 import { exprSql } from "./expr-sql.ts";
-import { sqlType } from "./text.ts";
 
 /** One column of an aggregate's running state: how rows make it, and how several of it merge into one. */
 export interface Part {
@@ -10,6 +9,7 @@ export interface Part {
 
 export interface Parts {
   readonly parts: readonly Part[];
+  /** It never fails: a sum of integers stays 128 bits wide. */
   readonly finish: (parts: readonly string[]) => string;
   /** Whether a withdrawn row can be taken out of the parts, by making them with a negative `sign`. */
   readonly subtracts: boolean;
@@ -41,8 +41,7 @@ export function partsOf(aggregate: AggregateNode, sign?: string): Parts {
       };
       return {
         parts: [sign ? signed : total, counted],
-        finish: ([sum, n]) =>
-          `CASE WHEN ${n} > 0 THEN ${aggregate.fn === "avg" ? `${sum}::DOUBLE / ${n}` : `${sum}::${sqlType(aggregate.type)}`} END`,
+        finish: ([sum, n]) => `CASE WHEN ${n} > 0 THEN ${aggregate.fn === "avg" ? `${sum}::DOUBLE / ${n}` : sum} END`,
         // Taking a large float back out would take the small ones with it.
         subtracts: aggregate.arg.type.kind !== "float",
       };

@@ -1,6 +1,8 @@
 import type { ExprNode } from "../plan/expr-node.ts";
+import { canFail } from "../plan/fallible.ts";
 import type { DataType } from "../schema/data-type.ts";
 import { convertExactly } from "./convert.ts";
+import { exactCast } from "./exact-cast.ts";
 import { ident, quote, sqlType } from "./text.ts";
 
 export function exprSql(expr: ExprNode): string {
@@ -14,7 +16,7 @@ export function exprSql(expr: ExprNode): string {
     case "sql": {
       const text = expr.parts.map((part, at) => part + (expr.args[at] ? `(${exprSql(expr.args[at])})` : "")).join("");
       // On a line of its own, so that a trailing comment in the template can't swallow the rest.
-      const value = `CAST((${text}\n) AS ${sqlType(expr.type)})`;
+      const value = exactCast(`(${text}\n)`, expr.type);
       return expr.type.kind === "timestamp" ? `make_timestamptz(${floorTo(`epoch_us(${value})`, 1)})` : value;
     }
     case "call":
@@ -41,6 +43,22 @@ function conversion(value: string, from: DataType, to: DataType): string {
   return to.kind === "int" ? `CASE WHEN ${whole} BETWEEN -${safe} AND ${safe} THEN ${whole} END` : whole;
 }
 
+/**
+ * DuckDB computes the operands of AND and OR in any order. Where one can fail, they are taken from left to right and
+ * only as far as needed, so that `isNumber.and(parsed.gt(5))` never parses what is no number.
+ */
+function logicSql(operator: "and" | "or", args: readonly ExprNode[]): string {
+  const operandsOf = (arg: ExprNode): readonly ExprNode[] =>
+    arg.kind === "call" && arg.operator === operator ? arg.args.flatMap(operandsOf) : [arg];
+  const operands = args.flatMap(operandsOf).map(exprSql);
+  const joined = operands.join(` ${operator.toUpperCase()} `);
+  if (operands.length < 2 || !args.some(canFail)) return joined;
+  const deciding = operands
+    .slice(0, -1)
+    .map((operand) => (operator === "and" ? `WHEN NOT ${operand} THEN false` : `WHEN ${operand} THEN true`));
+  return `CASE ${deciding.join(" ")} ELSE ${joined} END`;
+}
+
 function callSql({ operator, args, type }: Extract<ExprNode, { kind: "call" }>): string {
   const all = args.map(exprSql);
   const [a = "", b = "", c = ""] = all;
@@ -64,9 +82,8 @@ function callSql({ operator, args, type }: Extract<ExprNode, { kind: "call" }>):
     case "isIn":
       return all.length === 1 ? "false" : `${a} IN (${all.slice(1)})`;
     case "and":
-      return all.join(" AND ");
     case "or":
-      return all.join(" OR ");
+      return logicSql(operator, args);
     case "not":
       return `NOT ${a}`;
     case "isNull":

@@ -48,6 +48,7 @@ export function planView(request: PlainRequest, streamOf: (name: string) => Stre
   const levels = [{ ageMs: foreverMs, everyMs: limits.viewEveryMs }];
   return {
     name: viewJobName(id ?? version),
+    declared: plan,
     plan,
     joins: [],
     version,

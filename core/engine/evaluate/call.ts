@@ -52,7 +52,7 @@ export async function runCall(
   if (threw)
     noteRejects(
       evaluation,
-      label,
+      { label, id: label },
       step.input.columns,
       `(SELECT *, ${structOf(step.input.columns)} AS _record FROM ${called})`,
       carried,

@@ -13,7 +13,6 @@ import {
   inReach,
   joinSql,
   keysEqual,
-  rowStepSql,
   signed,
   withSign,
 } from "../../sql/step-sql.ts";
@@ -22,9 +21,10 @@ import { scan } from "../../tiers/scan.ts";
 import { intersect, type Ranges } from "../../time/ranges.ts";
 import { callChanges, outputsOf } from "../process/calls.ts";
 import { runCall } from "./call.ts";
+import { duringChecked, fittedRows, rowStepRows } from "./checked-rows.ts";
 import { type Changes, changedTimes, type Evaluation, lookingUp } from "./evaluation.ts";
 import { checkPartners } from "./partners.ts";
-import { keyedRows, rowsOf } from "./rows.ts";
+import { goesDirect, keyedRows, rowsOf } from "./rows.ts";
 import { type KeyedStep, overReach } from "./sessions.ts";
 import { windowParts } from "./windows.ts";
 import type { Workspace } from "./workspace.ts";
@@ -64,7 +64,7 @@ export async function changesOf(
       const rows =
         step.kind === "call"
           ? await runCall(increment, step, input.rows, changeMarks)
-          : rowStepSql(step, input.rows, changeMarks);
+          : await rowStepRows(increment, step, input.rows, changeMarks);
       return { ...input, rows };
     }
     case "union": {
@@ -81,10 +81,11 @@ export async function changesOf(
     }
     case "join":
       return joinChanges(increment, step, times, path);
-    case "aggregate":
-      return step.window.kind === "session"
-        ? keyedChanges(increment, step, times, path)
-        : aggregateChanges(increment, step, times, path);
+    case "aggregate": {
+      const hasParts = step.window.kind !== "session" && !goesDirect(increment, step);
+      const changes = await (hasParts ? aggregateChanges : keyedChanges)(increment, step, times, path);
+      return changes && { ...changes, rows: await fittedRows(increment, step, changes.rows, changeMarks) };
+    }
     case "distinct":
     case "top":
       return keyedChanges(increment, step, times, path);
@@ -180,8 +181,8 @@ async function keyedChanges(
     const old = await sql.table(
       `(FROM ${await input.before()} _h SEMI JOIN ${input.changed} _c ON ${sameKeys(step.keys, "_h", "_c")})`,
     );
-    const before = await keyedRows(sql, step, old.name, times);
-    return { input, before, rows: await keyedRows(sql, step, changed(old.name, input.changes), times) };
+    const before = await keyedRows(increment, step, old.name, times);
+    return { input, before, rows: await keyedRows(increment, step, changed(old.name, input.changes), times) };
   });
   await input.advance();
   return before === undefined ? undefined : { rows: difference(step.columns, before, rows), withdraws: true };
@@ -202,7 +203,7 @@ async function aggregateChanges(
   } = increment;
   const held = workspace.held(`${path} parts`, step);
   const partsOf = async (rows: Relation, when: Ranges, sign?: string): Promise<Relation> =>
-    during(identifyParts(step, await windowParts(sql, step, rows, sign)), when);
+    duringChecked(step.input, identifyParts(step, await windowParts(sql, step, rows, sign)), when);
   const inputAt = (when: Ranges, at: Coverage): Promise<Relation> =>
     rowsOf(lookingUp(increment), step.input, windowInput(step, when, []), at);
 

@@ -8,6 +8,7 @@ import type { AggregateStep, ProcessStep, Step } from "../../plan/step.ts";
 import type { Relation } from "../../sql/text.ts";
 import type { Task } from "../../task.ts";
 import type { Ranges } from "../../time/ranges.ts";
+import type { Precautions } from "./precautions.ts";
 
 /** How this refresh changes a `process` step's saved calls. */
 export interface Replay {
@@ -37,7 +38,9 @@ export interface Evaluation {
   /** Grows as sessions are found. */
   readonly sessions: { extents: Extents };
   readonly replays: Map<ProcessStep, Replay>;
-  /** Collects the calls that threw, as signed rows. Left out where rows are only being looked up. */
+  /** Grows as statements fail. */
+  readonly precautions: Precautions;
+  /** Collects the rejects, as signed rows. Left out where rows are only being looked up. */
   readonly rejects?: Relation[] | undefined;
   readonly elsewhere?: Elsewhere | undefined;
 }

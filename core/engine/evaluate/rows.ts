@@ -1,15 +1,16 @@
 import type { Coverage } from "../../catalog/entries.ts";
 import { covered } from "../../catalog/streams.ts";
 import { inputTimes, scanned } from "../../plan/reach.ts";
-import type { Step } from "../../plan/step.ts";
+import type { AggregateStep, Step } from "../../plan/step.ts";
 import { finishParts, identifyParts, mergeParts } from "../../sql/aggregate-sql.ts";
-import type { Session } from "../../sql/session.ts";
-import { branchSql, distinctSql, joinSql, rowMarks, rowStepSql, topSql } from "../../sql/step-sql.ts";
+import { branchSql, distinctSql, joinSql, rowMarks, topSql } from "../../sql/step-sql.ts";
 import { during, emptyRows, type Relation, unionAll } from "../../sql/text.ts";
 import { scan } from "../../tiers/scan.ts";
 import type { Ranges } from "../../time/ranges.ts";
 import { callsAt, outputsOf } from "../process/calls.ts";
 import { runCall } from "./call.ts";
+import { checkedNow, duringChecked, fittedRows, rowStepRows } from "./checked-rows.ts";
+import { aggregateDirectly, canGoDirect } from "./direct-aggregate.ts";
 import type { Evaluation } from "./evaluation.ts";
 import { checkPartners, isCheapToRepeat } from "./partners.ts";
 import { type KeyedStep, overReach } from "./sessions.ts";
@@ -27,7 +28,7 @@ export async function rowsOf(evaluation: Evaluation, step: Step, times: Ranges, 
       return scan(task, snapshot, step.stream, scanned(step, times), covered(at, step.stream.name));
     case "where":
     case "select":
-      return rowStepSql(step, await input(step.input), rowMarks);
+      return rowStepRows(evaluation, step, await input(step.input), rowMarks);
     case "call":
       return runCall(evaluation, step, await input(step.input), rowMarks);
     case "union": {
@@ -37,7 +38,8 @@ export async function rowsOf(evaluation: Evaluation, step: Step, times: Ranges, 
     }
     case "join": {
       const [left, right] = inputTimes(step, times, sessions.extents);
-      const [own, found] = [await input(step.left, left), await input(step.right, right)];
+      const own = await checkedNow(evaluation, step.left, await input(step.left, left));
+      const found = await checkedNow(evaluation, step.right, await input(step.right, right));
       const partners = step.pick !== "all" || isCheapToRepeat(step.right) ? found : (await task.sql.table(found)).name;
       await checkPartners(task.sql, step, own, partners);
       return joinSql(step, own, partners);
@@ -46,26 +48,40 @@ export async function rowsOf(evaluation: Evaluation, step: Step, times: Ranges, 
     case "aggregate":
     case "top": {
       const attempt = async (reach: Ranges): Promise<{ rows: Relation }> => {
-        const merges = step.kind === "aggregate" && step.window.kind !== "session";
+        const merges = step.kind === "aggregate" && step.window.kind !== "session" && !goesDirect(evaluation, step);
         const parts = merges && (await elsewhere?.parts(evaluation, step, reach, at));
-        if (!parts) return { rows: await keyedRows(task.sql, step, await input(step.input, reach), times) };
+        if (!parts) return { rows: await keyedRows(evaluation, step, await input(step.input, reach), times) };
         return { rows: finishParts(step, during(identifyParts(step, mergeParts(step, parts)), times)) };
       };
-      return (await overReach(evaluation, step, times, attempt)).rows;
+      const { rows } = await overReach(evaluation, step, times, attempt);
+      return step.kind === "aggregate" ? fittedRows(evaluation, step, rows, rowMarks) : rows;
     }
     case "process":
       return outputsOf(evaluation, step, await callsAt(evaluation, step, times, at), rowMarks);
   }
 }
 
-/** A keyed step's rows at some times, from input that covers their reach. */
-export async function keyedRows(sql: Session, step: KeyedStep, input: Relation, times: Ranges): Promise<Relation> {
+/** A keyed step's rows at some times, from input that covers their reach. An aggregate's are yet to be fitted. */
+export async function keyedRows(
+  evaluation: Evaluation,
+  step: KeyedStep,
+  input: Relation,
+  times: Ranges,
+): Promise<Relation> {
+  const { sql } = evaluation.task;
+  const wanted = (rows: Relation): Relation => duringChecked(step.input, rows, times);
   switch (step.kind) {
     case "distinct":
-      return during(distinctSql(step, input), times);
+      return wanted(distinctSql(step, input));
     case "top":
-      return during(topSql(step, await assignWindows(sql, step, input, "_time")), times);
+      return wanted(topSql(step, await assignWindows(sql, step, input, "_time")));
     case "aggregate":
-      return finishParts(step, during(identifyParts(step, await windowParts(sql, step, input)), times));
+      if (goesDirect(evaluation, step)) return aggregateDirectly(sql, step, input, times);
+      return finishParts(step, wanted(identifyParts(step, await windowParts(sql, step, input))));
   }
+}
+
+/** Whether an aggregate is computed straight from its rows, with no parts. */
+export function goesDirect({ precautions }: Evaluation, step: AggregateStep): boolean {
+  return precautions.aggregatesDirectly && canGoDirect(step);
 }

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { SavedRows } from "../../catalog/entries.ts";
 import { assert } from "../../errors.ts";
+import { limits } from "../../limits.ts";
 import type { ProcessStep, Step } from "../../plan/step.ts";
 import type { StateCache } from "../../ports/state-cache.ts";
 import type { Runtime } from "../../runtime.ts";
@@ -8,6 +9,7 @@ import type { Session } from "../../sql/session.ts";
 import { ident } from "../../sql/text.ts";
 import type { Task } from "../../task.ts";
 import { Held } from "./held.ts";
+import { Precautions } from "./precautions.ts";
 
 /** What one job keeps between refreshes. All of it is a cache, and one refresh uses it at a time. */
 export class Workspace {
@@ -17,6 +19,7 @@ export class Workspace {
   readonly #saved: readonly SavedRows[];
   readonly #held = new Map<string, Held>();
   readonly #states = new Map<string, StateCache>();
+  #precautions = { taken: new Precautions(), since: -Infinity };
 
   /** With a job's name, its state caches outlast the process. */
   constructor(runtime: Runtime, job?: string, saved: readonly SavedRows[] = []) {
@@ -24,6 +27,14 @@ export class Workspace {
     this.#runtime = runtime;
     this.#job = job;
     this.#id = runtime.host.newId();
+  }
+
+  /** They are kept from one refresh to the next, so that a failure isn't met again, and dropped now and then. */
+  precautions(): Precautions {
+    const now = this.#runtime.clock.now();
+    if (Math.abs(now - this.#precautions.since) >= limits.precautionsMs)
+      this.#precautions = { taken: new Precautions(), since: now };
+    return this.#precautions.taken;
   }
 
   /** `path` is the way to a step from the top of the plan, since one step may be read in two places. */

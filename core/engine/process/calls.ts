@@ -65,7 +65,7 @@ export function recordsOf(step: ProcessStep, calls: Relation): Relation {
 export function outputsOf(evaluation: Evaluation, step: ProcessStep, calls: Relation, carried: Carried): Relation {
   noteRejects(
     evaluation,
-    step.name,
+    { label: step.name, id: step.name },
     step.input.columns,
     `(SELECT *, thrown AS _thrown, record AS _record FROM ${calls})`,
     carried,

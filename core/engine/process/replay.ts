@@ -10,12 +10,13 @@ import { during, emptyRows, type Relation, unionAll } from "../../sql/text.ts";
 import { allTime, type Ranges, since, until } from "../../time/ranges.ts";
 import { changesOf, settled } from "../evaluate/changes.ts";
 import type { Evaluation, Replay } from "../evaluate/evaluation.ts";
+import { withPrecautions } from "../evaluate/precautions.ts";
 import { rowsOf } from "../evaluate/rows.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
 import { readTable } from "../results/read-table.ts";
 import { callsTable, recordsOf } from "./calls.ts";
 import { restoreState } from "./restore-state.ts";
-import { runCalls } from "./run-calls.ts";
+import { inCallOrder, runCalls } from "./run-calls.ts";
 import { fitToCalls, recordsOrSaved } from "./vanished-input.ts";
 
 /** Brings a step's calls up to the evaluation's coverage. The state cache is left for the caller to settle. */
@@ -47,9 +48,12 @@ export async function replay(
   if ("since" in plan) {
     const replaced = since(plan.since);
     if (!isAfresh) await restoreState(sql, cache, await saved(replaced), "before");
-    const records = plan.saved
-      ? await recordsOrSaved({ ...evaluation, from: plan.saved }, step, replaced, saved)
-      : await rowsOf(evaluation, step.input, replaced, coverage);
+    const records = await readInput(evaluation, async (attempt) => {
+      const rows = plan.saved
+        ? await recordsOrSaved({ ...attempt, from: plan.saved }, step, replaced, saved)
+        : await rowsOf(attempt, step.input, replaced, coverage);
+      return inCallOrder(sql, step, rows);
+    });
     const { added, threw } = await runCalls(sql, step, records, cache);
     if (!own) return { replaced, added, threw };
     return {
@@ -59,22 +63,36 @@ export async function replay(
     };
   }
 
-  const increment = { ...evaluation, from: plan.from, workspace };
-  const offered = await changesOf(increment, step.input, [allTime], `${step.name}:`);
-  const changes = await settled(evaluation, offered && (await fitToCalls(increment, step, offered, saved)));
+  const changes = await readInput(evaluation, async (attempt) => {
+    const increment = { ...attempt, from: plan.from, workspace };
+    const offered = await changesOf(increment, step.input, [allTime], `${step.name}:`);
+    return settled(attempt, offered && (await fitToCalls(increment, step, offered, saved)));
+  });
   if (!changes) return { replaced: [], added: emptyRows(table.columns), threw: false };
   const [[earliest = 0] = []] = await sql.numbers(`SELECT min(_time) // 1000 FROM ${changes.rows}`);
   const firsts = `(SELECT ${keyText(step.input.columns, step.keys)} AS _key, min((_time, _id)) AS _first FROM ${changes.rows} GROUP BY 1)`;
   const withdrawn = await sql.table(
     `(FROM ${await saved(since(earliest))} SEMI JOIN ${firsts} ON key = _key AND (_time, _id) >= _first)`,
   );
-  if (withdrawn.rows === 0) return { replaced: [], ...(await runCalls(sql, step, withSign(changes.rows, 1), cache)) };
+  const call = async (records: Relation): Promise<Pick<Replay, "added" | "threw">> =>
+    runCalls(sql, step, await inCallOrder(sql, step, records), cache);
+  if (withdrawn.rows === 0) return { replaced: [], ...(await call(withSign(changes.rows, 1))) };
   await restoreState(sql, cache, withdrawn.name, "before");
   return {
     replaced: [],
     withdrawn: withdrawn.name,
-    ...(await runCalls(sql, step, applyChanges(recordsOf(step, withdrawn.name), changes.rows), cache)),
+    ...(await call(applyChanges(recordsOf(step, withdrawn.name), changes.rows))),
   };
+}
+
+/** Reads a step's input before any call is made. Only the attempt that succeeds leaves its rejects. */
+function readInput<T>(evaluation: Evaluation, read: (attempt: Evaluation) => Promise<T>): Promise<T> {
+  return withPrecautions(evaluation, async () => {
+    const rejects: Relation[] = [];
+    const input = await read({ ...evaluation, rejects });
+    evaluation.rejects?.push(...rejects);
+    return input;
+  });
 }
 
 /** The column that a step is sharded by, as its saved calls hold it. */

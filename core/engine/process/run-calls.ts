@@ -6,7 +6,7 @@ import type { ProcessStep } from "../../plan/step.ts";
 import type { StateCache } from "../../ports/state-cache.ts";
 import { type Row, rowReader, toDuckStruct } from "../../schema/values.ts";
 import { keyText } from "../../sql/aggregate-sql.ts";
-import type { Session } from "../../sql/session.ts";
+import type { Session, Table } from "../../sql/session.ts";
 import { ident, names, type Relation, sqlType, structOf } from "../../sql/text.ts";
 import { refuseAsync } from "../evaluate/call.ts";
 import { callsTable } from "./calls.ts";
@@ -46,17 +46,20 @@ class Entries {
   }
 }
 
-/** Calls the step's function for each record, a key at a time and in time order, and gives the calls. */
+/** Records in the order of their calls: a key at a time, and each key's in time order. */
+export function inCallOrder(sql: Session, step: ProcessStep, records: Relation): Promise<Table> {
+  const key = keyText(step.input.columns, step.keys);
+  return sql.table(`(SELECT *, ${key} AS _key FROM ${records} ORDER BY _key, _time, _id)`);
+}
+
+/** Calls the step's function for each record that `inCallOrder` gave, and gives the calls. */
 export async function runCalls(
   sql: Session,
   step: ProcessStep,
-  records: Relation,
+  table: Table,
   cache: StateCache,
 ): Promise<{ added: Relation; threw: boolean }> {
   const inputs = step.input.columns;
-  const table = await sql.table(
-    `(SELECT *, ${keyText(inputs, step.keys)} AS _key FROM ${records} ORDER BY _key, _time, _id)`,
-  );
   const { key: _, record: __, ...made } = callsTable("", step).columns;
   const output = await sql.create(Object.entries(made).map(([name, type]) => `${ident(name)} ${sqlType(type)}`));
   const read = rowReader(inputs);

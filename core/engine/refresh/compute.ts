@@ -1,14 +1,18 @@
 import type { Coverage } from "../../catalog/entries.ts";
 import type { ReplayPlan } from "../../catalog/fleet-entries.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
+import { bucketsIn } from "../../catalog/streams.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { processesOf } from "../../plan/step.ts";
+import type { Schema } from "../../schema/data-type.ts";
+import { OutOfMemoryError } from "../../sql/explain-error.ts";
 import { netChanges, signed } from "../../sql/step-sql.ts";
 import { during, emptyRows, parquet, type Relation, unionAll } from "../../sql/text.ts";
 import type { Task } from "../../task.ts";
 import { allTime, type Ranges, since } from "../../time/ranges.ts";
-import { changesOf } from "../evaluate/changes.ts";
+import { changesOf, type Increment } from "../evaluate/changes.ts";
 import type { Changes, Evaluation } from "../evaluate/evaluation.ts";
+import { Precautions, withPrecautions } from "../evaluate/precautions.ts";
 import { rowsOf } from "../evaluate/rows.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
 import { callChanges, callsTable } from "../process/calls.ts";
@@ -16,6 +20,7 @@ import { replay } from "../process/replay.ts";
 import { type ResultTable, readTable } from "../results/read-table.ts";
 import { rejectColumns } from "../results/rejects.ts";
 import { patchOf, type Written, writeRows } from "../results/write-table.ts";
+import { divide, rowsInReach } from "./plan-refresh.ts";
 import type { Publication } from "./publication.ts";
 import { jobIn } from "./slices.ts";
 
@@ -27,8 +32,15 @@ export function rejectsTable(job: JobSpec): ResultTable {
   return { job: job.name, name: "rejects", columns: rejectColumns };
 }
 
-export function evaluationOf(task: Task, snapshot: Snapshot, job: JobSpec, coverage: Coverage): Evaluation {
-  return { task, snapshot, job, coverage, sessions: { extents: jobIn(snapshot, job).extents }, replays: new Map() };
+export function evaluationOf(
+  task: Task,
+  snapshot: Snapshot,
+  job: JobSpec,
+  coverage: Coverage,
+  precautions = new Precautions(),
+): Evaluation {
+  const sessions = { extents: jobIn(snapshot, job).extents };
+  return { task, snapshot, job, coverage, sessions, replays: new Map(), precautions };
 }
 
 /** Steps that throw on the way to a `process` step are seen only while it replays, so their rejects have their own table. */
@@ -56,7 +68,12 @@ export async function replayAll(
         since(plan.since),
         await writeRows(task, table.columns, during(whole, since(plan.since)), "base"),
       );
-    else await publication.patch(table, [allTime], patchOf(table.columns, changes(), revision));
+    else
+      await publication.patch(
+        table,
+        [allTime],
+        await writeRows(task, table.columns, patchOf(table.columns, changes(), revision), "patch"),
+      );
   };
   for (const [step, { added }] of replays)
     await publish(callsTable(job.name, step), added, () => callChanges(evaluation, step));
@@ -71,22 +88,53 @@ export interface Computed {
   readonly rejects: Written | undefined;
 }
 
-/** A job's results at some times, from nothing, in local files. */
+/** A job's results at some times, from nothing, in local files. Times that don't fit in memory are cut into pieces. */
 export async function computeWhole(evaluation: Evaluation, times: Ranges): Promise<Computed> {
-  const { task, job, coverage } = evaluation;
-  const rejects: Relation[] = [];
-  const rows = await writeRows(
-    task,
-    job.plan.columns,
-    await rowsOf({ ...evaluation, rejects }, job.plan, times, coverage),
-    "base",
-  );
-  const thrown = rejects.length > 0 ? netChanges(rejectColumns, during(unionAll(rejects), times)) : undefined;
+  const { task, snapshot, job, sessions, precautions } = evaluation;
+  const inputRows = (some: Ranges): number =>
+    rowsInReach(job.plan, sessions.extents, (stream) => bucketsIn(snapshot, stream), some);
+  const piecesOf = (): Ranges[] =>
+    precautions.rowsMax === Infinity ? [times] : divide(job.plan, times, inputRows, precautions.rowsMax);
+  if (piecesOf().length <= 1) {
+    const tables = task.sql.mark();
+    try {
+      return await withPrecautions(evaluation, () => computeAtOnce(evaluation, times));
+    } catch (error) {
+      if (!(error instanceof OutOfMemoryError)) throw error;
+      precautions.rowsMax = Math.min(precautions.rowsMax, inputRows(times) / 2);
+      if (piecesOf().length <= 1) throw error;
+      await task.sql.dropSince(tables);
+    }
+  }
+  const pieces: Computed[] = [];
+  for (const piece of piecesOf()) pieces.push(await task.scoped(() => computeWhole(evaluation, piece)));
   return {
     times,
-    rows,
-    rejects: thrown === undefined ? undefined : await writeRows(task, rejectColumns, thrown, "base"),
+    rows: await concatenate(
+      task,
+      job.plan.columns,
+      pieces.flatMap(({ rows }) => rows ?? []),
+    ),
+    rejects: await concatenate(
+      task,
+      rejectColumns,
+      pieces.flatMap(({ rejects }) => rejects ?? []),
+    ),
   };
+}
+
+async function computeAtOnce(evaluation: Evaluation, times: Ranges): Promise<Computed> {
+  const { task, job, coverage } = evaluation;
+  const rejects: Relation[] = [];
+  const computed = await rowsOf({ ...evaluation, rejects }, job.plan, times, coverage);
+  const rows = await writeRows(task, job.plan.columns, computed, "base");
+  if (rejects.length === 0) return { times, rows, rejects: undefined };
+  const rejected = netChanges(rejectColumns, during(unionAll(rejects), times));
+  return { times, rows, rejects: await writeRows(task, rejectColumns, rejected, "base") };
+}
+
+async function concatenate(task: Task, columns: Schema, files: readonly Written[]): Promise<Written | undefined> {
+  return files.length > 1 ? writeRows(task, columns, parquet(files.map(({ path }) => path)), "base") : files[0];
 }
 
 export async function publishWhole(
@@ -124,27 +172,37 @@ export async function writeDifference(
   return writeRows(task, job.plan.columns, patchOf(job.plan.columns, changes, revision), "patch");
 }
 
-/** Publishes how a job's results at some times change from one coverage, and gives the patch to its rows. */
-export async function publishChanges(
-  evaluation: Evaluation,
-  workspace: Workspace,
-  publication: Publication,
-  { times, from }: { readonly times: Ranges; readonly from: Coverage },
+/** Patches for how a job's results at some times change from one coverage. Undefined if that doesn't fit in memory. */
+export async function computeChanges(
+  increment: Increment,
+  times: Ranges,
   revision: number,
-): Promise<Written | undefined> {
-  const { job } = evaluation;
-  const rejects: Relation[] = [];
-  const changes = await changesOf({ ...evaluation, rejects, from, workspace }, job.plan, times, "");
-  if (rejects.length > 0) {
-    await publication.patch(
-      rejectsTable(job),
-      times,
-      patchOf(
-        rejectColumns,
-        { rows: netChanges(rejectColumns, during(unionAll(rejects), times)), withdraws: true },
-        revision,
-      ),
-    );
+): Promise<Computed | undefined> {
+  const { task, job, precautions } = increment;
+  if (precautions.recomputes) return undefined;
+  const write = (columns: Schema, changes: Changes | undefined): Promise<Written | undefined> | undefined =>
+    changes && writeRows(task, columns, patchOf(columns, changes, revision), "patch");
+  try {
+    return await withPrecautions(increment, async () => {
+      const rejects: Relation[] = [];
+      const rows = await write(job.plan.columns, await changesOf({ ...increment, rejects }, job.plan, times, ""));
+      if (rejects.length === 0) return { times, rows, rejects: undefined };
+      const rejected = netChanges(rejectColumns, during(unionAll(rejects), times));
+      return { times, rows, rejects: await write(rejectColumns, { rows: rejected, withdraws: true }) };
+    });
+  } catch (error) {
+    if (!(error instanceof OutOfMemoryError)) throw error;
+    precautions.recomputes = true;
+    await increment.workspace.drop(task.sql);
+    return undefined;
   }
-  return changes && publication.patch(rowsTable(job), times, patchOf(job.plan.columns, changes, revision));
+}
+
+export async function publishChanges(
+  job: JobSpec,
+  publication: Publication,
+  { times, rows, rejects }: Computed,
+): Promise<void> {
+  await publication.patch(rowsTable(job), times, rows);
+  await publication.patch(rejectsTable(job), times, rejects);
 }

@@ -2,12 +2,11 @@ import type { Layer, OutboxEntry, TableName } from "../../catalog/entries.ts";
 import { noteSchema } from "../../catalog/objects.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
 import type { Schema } from "../../schema/data-type.ts";
-import type { Relation } from "../../sql/text.ts";
 import type { Task } from "../../task.ts";
 import type { Ranges } from "../../time/ranges.ts";
 import { cutTable, listLayer, listOutboxEntry } from "../results/layers.ts";
 import type { ResultTable } from "../results/read-table.ts";
-import { keepLayer, keepOutboxEntry, type Written, writeRows } from "../results/write-table.ts";
+import { keepLayer, keepOutboxEntry, type Written } from "../results/write-table.ts";
 
 /** Results that have been written and uploaded, and that one commit will make visible together. */
 export class Publication {
@@ -29,10 +28,8 @@ export class Publication {
     if (written) await this.#add(table, written, "base", times);
   }
 
-  async patch(table: ResultTable, times: Ranges, patch: Relation): Promise<Written | undefined> {
-    const written = await writeRows(this.#task, table.columns, patch, "patch");
+  async patch(table: ResultTable, times: Ranges, written: Written | undefined): Promise<void> {
     if (written) await this.#add(table, written, "patch", times);
-    return written;
   }
 
   /** Queues a patch for the job's sinks. */

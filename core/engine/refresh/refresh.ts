@@ -13,6 +13,7 @@ import type { Workspace } from "../evaluate/workspace.ts";
 import { spoiledByExpiry } from "../process/vanished-input.ts";
 import { shardExchange } from "../shards/exchange.ts";
 import {
+  computeChanges,
   computeWhole,
   evaluationOf,
   publishChanges,
@@ -95,14 +96,15 @@ async function publish(
   const { coverage, entry } = plan;
   const revision = entry.revision + 1;
   const elsewhere = isSharded ? shardExchange(job, guard, token) : undefined;
-  const evaluation = { ...evaluationOf(task, snapshot, job, coverage), elsewhere };
+  const evaluation = { ...evaluationOf(task, snapshot, job, coverage, workspace.precautions()), elsewhere };
   const publication = new Publication(task, job.name);
   const hasSinks = snapshot.all("sink", job.name).length > 0;
   if (plan.replay) await replayAll(evaluation, workspace, plan.replay, publication, revision);
   for (const { times, from } of plan.units) {
-    if (from) {
-      const patch = await publishChanges(evaluation, workspace, publication, { times, from }, revision);
-      if (hasSinks) await publication.announce(rowsTable(job), patch, revision, false);
+    const changes = from && (await computeChanges({ ...evaluation, from, workspace }, times, revision));
+    if (changes) {
+      await publishChanges(job, publication, changes);
+      if (hasSinks) await publication.announce(rowsTable(job), changes.rows, revision, false);
       continue;
     }
     const computed = await computeWhole(evaluation, times);

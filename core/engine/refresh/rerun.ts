@@ -103,7 +103,7 @@ async function recompute(
   const planned = { ...plan, coverage, version: jobIn(snapshot, job).version, vanished: vanishedMark(snapshot, job) };
   const basis = (await spread?.settle(planned)) ?? planned;
   const publication = order.dryRun ? undefined : new Publication(task, job.name);
-  const evaluation = evaluationOf(task, snapshot, job, basis.coverage);
+  const evaluation = evaluationOf(task, snapshot, job, basis.coverage, workspace.precautions());
   if (replays) await replayAll(evaluation, workspace, { since: allTime.from }, publication, 0);
   const { results, extents } = await (spread && !replays
     ? spread.compute(task, basis)

@@ -13,7 +13,15 @@ import type { Evaluation } from "../evaluate/evaluation.ts";
 import { addExtents } from "../evaluate/sessions.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
 import { announceRerun, owedTimes } from "./announce-rerun.ts";
-import { beforeAndAfter, type Computed, computeWhole, publishWhole, replayAll, writeDifference } from "./compute.ts";
+import {
+  beforeAndAfter,
+  type Computed,
+  computeWhole,
+  evaluationOf,
+  publishWhole,
+  replayAll,
+  writeDifference,
+} from "./compute.ts";
 import { type Overtaken, planOvertaken } from "./overtaken.ts";
 import type { RerunPlan } from "./plan-rerun.ts";
 import { Publication } from "./publication.ts";
@@ -44,7 +52,7 @@ async function catchUp(
   const replaced = union(...overtaken.map(({ times }) => times));
   const latest = results.map((computed) => ({ ...computed, times: subtract(computed.times, replaced) }));
   for (const { times, coverage, replayFrom } of overtaken) {
-    const evaluation = { task, snapshot, job, coverage, sessions, replays };
+    const evaluation = { ...evaluationOf(task, snapshot, job, coverage, workspace.precautions()), sessions, replays };
     if (replayFrom !== undefined) await replayAll(evaluation, workspace, { since: replayFrom }, publication, 0);
     const computed = await computeWhole(evaluation, times);
     await publishWhole(job, publication, computed);

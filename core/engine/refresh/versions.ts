@@ -3,6 +3,7 @@ import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import { ContinuumError, invalid } from "../../errors.ts";
 import { planText } from "../../plan/fingerprint.ts";
 import type { JobSpec } from "../../plan/job.ts";
+import { prune } from "../../plan/prune.ts";
 import { wholeWindows } from "../../plan/reach.ts";
 import { processesOf, type Step } from "../../plan/step.ts";
 import { allTime, intersect, subtract, union } from "../../time/ranges.ts";
@@ -46,6 +47,7 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
   checkRollback(draft, job, rollback);
   let entry = jobIn(draft, job);
   const earlier = draft.get("plan", job.name);
+  const text = planText(prune(job.declared));
   if (earlier !== undefined && entry.version !== job.version) {
     // Judged by both plans: a long window that was still open must not linger beside shorter new ones.
     const unsettled = [JSON.parse(earlier) as Step, job.plan].flatMap((plan) => {
@@ -67,7 +69,7 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
     const slices = changeSlices(voided, unrun, { version: job.version });
     const versions = [...new Set([...entry.versions, job.version])];
     entry = {
-      ...withoutState(draft, entry, job.plan, callersIn(earlier) === callersIn(planText(job.plan))),
+      ...withoutState(draft, entry, job.plan, callersIn(earlier) === callersIn(text)),
       version: job.version,
       versions,
       revision: entry.revision + 1,
@@ -95,5 +97,5 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
       entry = { ...entry, revision: entry.revision + 1, slices, rebuilding: union(entry.rebuilding, rebuilding) };
   }
   draft.put("job", job.name, entry);
-  draft.put("plan", job.name, planText(job.plan));
+  draft.put("plan", job.name, text);
 }

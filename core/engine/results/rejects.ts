@@ -1,3 +1,4 @@
+import type { Place } from "../../plan/step.ts";
 import type { Schema } from "../../schema/data-type.ts";
 import { jsonSql } from "../../sql/json-sql.ts";
 import type { Carried } from "../../sql/step-sql.ts";
@@ -13,12 +14,14 @@ export const rejectColumns: Schema = {
 /** `calls` have `_thrown` and `_record`. A reject has its record's time, and is published with that slice. */
 export function noteRejects(
   { rejects }: Evaluation,
-  step: string,
+  { label, id }: Place,
   record: Schema,
   calls: Relation,
   carried: Carried,
 ): void {
   const sign = carried.includes("_sign") ? "_sign" : "1 AS _sign";
-  rejects?.push(`(SELECT ${quote(step)} AS step, _thrown AS reason, ${jsonSql("_record", { kind: "struct", fields: record, nullable: false })} AS record, _time,
-    _id || ${quote(` ${step}`)} AS _id, ${sign} FROM ${calls} WHERE _thrown IS NOT NULL)`);
+  const isEmpty = Object.keys(record).length === 0;
+  const json = isEmpty ? "'{}'::JSON" : jsonSql("_record", { kind: "struct", fields: record, nullable: false });
+  rejects?.push(`(SELECT ${quote(label)} AS step, _thrown AS reason, ${json} AS record, _time,
+    _id || ${quote(` ${id}`)} AS _id, ${sign} FROM ${calls} WHERE _thrown IS NOT NULL)`);
 }

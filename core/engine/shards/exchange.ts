@@ -1,11 +1,11 @@
 import type { ShardAnswer, ShardOrder } from "../../catalog/fleet-entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { ContinuumError } from "../../errors.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { shardedSteps } from "../../plan/shards.ts";
 import { type Step, stepsOf } from "../../plan/step.ts";
+import { errorOf } from "../../sql/explain-error.ts";
 import { signed } from "../../sql/step-sql.ts";
 import { emptyRows, parquet, type Relation, unionAll } from "../../sql/text.ts";
 import { allTime } from "../../time/ranges.ts";
@@ -96,7 +96,7 @@ async function askShards(evaluation: Evaluation, guard: Guard, step: Step, quest
   }
   const answers = answersIn(seen);
   const error = answers.find((answer) => answer.error)?.error;
-  if (error) throw new ContinuumError(error.kind, error);
+  if (error) throw errorOf(error);
   const relation: Answered["relation"] = async (name) => {
     const paths = await task.localPaths(answers.flatMap(({ files }) => files[name] ?? []));
     // One at a time, since two shards' files can be the very same.

@@ -8,11 +8,13 @@ import type { JobSpec } from "../../plan/job.ts";
 import { type Shard, shardOf } from "../../plan/shards.ts";
 import { stepsOf } from "../../plan/step.ts";
 import type { Runtime } from "../../runtime.ts";
+import { failureOf } from "../../sql/explain-error.ts";
 import { portable } from "../../sql/portable.ts";
 import { quote, type Relation, unionAll } from "../../sql/text.ts";
 import { Task } from "../../task.ts";
 import { changesOf } from "../evaluate/changes.ts";
 import type { Evaluation } from "../evaluate/evaluation.ts";
+import { withPrecautions } from "../evaluate/precautions.ts";
 import { rowsOf } from "../evaluate/rows.ts";
 import { windowParts } from "../evaluate/windows.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
@@ -64,7 +66,7 @@ export function followShard(
       ).catch((error: unknown) => {
         if (signal.aborted || !(error instanceof ContinuumError)) throw error;
         const { kind, problem, remedy } = error;
-        return { order: order.id, files: {}, extents: [], error: { kind, problem, remedy } };
+        return { order: order.id, files: {}, extents: [], error: { kind, problem, remedy, failure: failureOf(error) } };
       });
       await catalog.commit((draft) => {
         guard(draft);
@@ -94,13 +96,24 @@ async function answerOf(
   // This snapshot is later than the owner's. The coverage makes up for new records, but not for ones that have gone.
   if (currentEntry(snapshot, job).revision !== order.revision || vanishedMark(snapshot, job) !== order.vanished)
     throw conflict(`The results or the input of "${job.name}" changed during a refresh.`);
-  const rejects: Relation[] | undefined = order.withRejects ? [] : undefined;
   const evaluation = {
-    ...evaluationOf(task, snapshot, job, order.coverage),
+    ...evaluationOf(task, snapshot, job, order.coverage, workspace.precautions()),
     sessions: { extents: order.extents },
-    rejects,
   };
-  const { withdraws, threw, ...relations } = await find(evaluation, shard, workspace, order);
+  const answer = (): Promise<ShardAnswer> => writeAnswer(evaluation, shard, workspace, order);
+  // A replay changes the shard's state, so it can't be done twice. It takes its own precautions before that.
+  return order.question.kind === "replay" ? answer() : withPrecautions(evaluation, answer);
+}
+
+async function writeAnswer(
+  evaluation: Evaluation,
+  shard: Shard,
+  workspace: Workspace,
+  order: ShardOrder,
+): Promise<ShardAnswer> {
+  const { task, job } = evaluation;
+  const rejects: Relation[] | undefined = order.withRejects ? [] : undefined;
+  const { withdraws, threw, ...relations } = await find({ ...evaluation, rejects }, shard, workspace, order);
   const files: { -readonly [Name in keyof ShardAnswer["files"]]?: ShardAnswer["files"][Name] } = {};
   for (const [name, relation] of Object.entries({
     ...relations,

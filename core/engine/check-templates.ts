@@ -1,0 +1,79 @@
+import { invalid, isKind } from "../errors.ts";
+import type { ExprNode } from "../plan/expr-node.ts";
+import { exprText } from "../plan/expr-text.ts";
+import { expressionsOf } from "../plan/fallible.ts";
+import type { JobSpec } from "../plan/job.ts";
+import { inputsOf, placeOf, stepsOf } from "../plan/step.ts";
+import type { DataType, Schema } from "../schema/data-type.ts";
+import type { Database } from "../sql/database.ts";
+import { BadValueError, unknownZoneIn } from "../sql/explain-error.ts";
+import { exprSql } from "../sql/expr-sql.ts";
+import type { Session } from "../sql/session.ts";
+import { ident, sqlType } from "../sql/text.ts";
+
+/** Refuses a `sql` template or a pattern that no record could get through, before any record is read. */
+export async function checkTemplates(
+  database: Database,
+  jobs: readonly Pick<JobSpec, "name" | "declared">[],
+): Promise<void> {
+  const written = jobs.flatMap(({ name, declared }) =>
+    stepsOf(declared).flatMap((step) =>
+      expressionsOf(step)
+        .flatMap(writtenParts)
+        .map((expr) => ({ name, step, expr })),
+    ),
+  );
+  if (written.length === 0) return;
+  const sql = await database.connect();
+  try {
+    for (const { name, step, expr } of written) {
+      const mistake = await mistakeIn(sql, expr, inputsOf(step)[0]?.columns ?? {});
+      if (mistake === undefined) continue;
+      throw invalid(
+        `Job "${name}": ${placeOf(step).label}: ${exprText(expr)} is wrong. ${mistake}`,
+        expr.kind === "sql"
+          ? "Correct the sql template: it is one DuckDB expression over one row, with its columns interpolated."
+          : "Correct the pattern, which has RE2's syntax.",
+      );
+    }
+  } finally {
+    sql.close();
+  }
+}
+
+/** The parts of an expression that only DuckDB can judge, innermost first. */
+function writtenParts(expr: ExprNode): ExprNode[] {
+  if (expr.kind === "column" || expr.kind === "literal") return [];
+  const isWritten = expr.kind === "sql" || expr.operator === "matches";
+  return [...expr.args.flatMap(writtenParts), ...(isWritten ? [expr] : [])];
+}
+
+/** Tries an expression on one made-up row. A failure that another row might not have is no mistake. */
+async function mistakeIn(sql: Session, expr: ExprNode, columns: Schema): Promise<string | undefined> {
+  const values = Object.entries(columns).map(([name, type]) => `${sampleOf(type)} AS ${ident(name)}`);
+  const { name } = await sql.table(`(SELECT ${[...values, "0::BIGINT AS _time", "'' AS _id"]})`);
+  // An aggregate function can't stand beside `_time`.
+  const statement = `SELECT ${exprSql(expr)}, _time FROM ${name}`;
+  let isPlanned = false;
+  try {
+    await sql.run(`${statement} LIMIT 0`);
+    isPlanned = true;
+    await sql.run(statement);
+    return undefined;
+  } catch (error) {
+    if (isKind(error, "unavailable") || !(error instanceof Error && "problem" in error)) throw error;
+    const problem = String(error.problem);
+    if (problem.includes('"_time" must appear in the GROUP BY')) return "It has an aggregate function.";
+    const zone = error instanceof BadValueError ? unknownZoneIn(error) : undefined;
+    const isForAnyRow =
+      problem.includes("Unimplemented type for cast") || (zone && exprText(expr).includes(`'${zone}'`));
+    return !isPlanned || isForAnyRow ? problem : undefined;
+  }
+}
+
+function sampleOf(type: DataType): string {
+  if (type.kind === "timestamp") return "make_timestamptz(0)";
+  if (type.kind === "list") return `[${sampleOf(type.item)}]`;
+  if (type.kind !== "struct") return `'0'::${sqlType(type)}`;
+  return `struct_pack(${Object.entries(type.fields).map(([name, field]) => `${ident(name)} := ${sampleOf(field)}`)})`;
+}
