@@ -2,6 +2,7 @@ import { countOffsets, offsetsOf } from "../../core/catalog/offsets.ts";
 import type { Snapshot } from "../../core/catalog/snapshot.ts";
 import { offsetsRead, streamIn } from "../../core/catalog/streams.ts";
 import { jobIn } from "../../core/engine/refresh/slices.ts";
+import { SupersededError } from "../../core/engine/refresh/versions.ts";
 import { jobStatus } from "../../core/engine/status.ts";
 import { messageOf } from "../../core/errors.ts";
 import { readableHoles } from "../../core/tiers/plan-reads.ts";
@@ -48,7 +49,16 @@ export class Health {
       this.#waiting.set(what, { progress, since });
       return now - since >= settings.stuckMs + allowedMs ? [`For ${duration(since)}, ${what}.`] : [];
     });
-    return [...failing, ...stalled];
+    return [...this.#superseded(snapshot), ...failing, ...stalled];
+  }
+
+  /** A fleet's workers are expected to have old code while new ones are rolled out. */
+  #superseded(snapshot: Snapshot): string[] {
+    const { runtime, jobs } = this.#project;
+    return (runtime.fleet ? [] : jobs).flatMap((job) => {
+      const { version, versions } = jobIn(snapshot, job);
+      return version !== job.version && versions.includes(job.version) ? new SupersededError(job, version).message : [];
+    });
   }
 
   #work(snapshot: Snapshot): Work[] {

@@ -13,6 +13,8 @@ export interface Slice extends Range {
   readonly version: string;
   /** Null if the results are to be recomputed whole, whatever the input. */
   readonly coverage: Coverage | null;
+  /** While that is null: what the rows that are still published include, and so what effects have heard of. */
+  readonly published?: Coverage | undefined;
 }
 
 export interface JobEntry {

@@ -159,3 +159,18 @@ export function wholeWindows(plan: Step, ranges: Ranges): Ranges {
     to: outputCellAt(plan, to - 1).to,
   }));
 }
+
+/**
+ * Widens ranges to the nearest edges of any of a plan's windows. It differs from `wholeWindows` for a union of unlike
+ * windows: December in Auckland begins during November in Los Angeles, and must not take all of that November in.
+ */
+export function toWindowEdges(plan: Step, ranges: Ranges): Ranges {
+  const between = (step: Step, time: number): Range => {
+    if ((step.kind === "aggregate" || step.kind === "top") && step.window.kind !== "own")
+      return cellAt(step.window, time);
+    const cells = (step.kind === "join" ? [step.left] : inputsOf(step)).map((input) => between(input, time));
+    if (cells.length === 0) return { from: time, to: time + 1 };
+    return { from: Math.max(...cells.map(({ from }) => from)), to: Math.min(...cells.map(({ to }) => to)) };
+  };
+  return stretch(ranges, ({ from, to }) => ({ from: between(plan, from).from, to: between(plan, to - 1).to }));
+}

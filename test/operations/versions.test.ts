@@ -118,3 +118,30 @@ test("readers see all of a re-run or none while records keep coming, and a secon
   });
   expect(deployment.complaints).toEqual([]);
 });
+
+test("a re-run with new code for one job stops only that job, and /healthz says so until it is rolled back", async () => {
+  const deployment = new Deployment();
+  const config = (minimum?: number) => {
+    const source = readings();
+    return { jobs: [hourly(source, {}, minimum), job("copy", source)] };
+  };
+  const [old, fixed] = [await deployment.open(config()), await deployment.open(config(4))];
+  const { url } = await old.serve({ port: 0 });
+  const health = () => fetch(`${url}/healthz`).then(async (reply) => `${reply.status} ${await reply.text()}`);
+  await old.append("readings", history);
+  await live(old, async () => {
+    await eventually(() => totals(old)).toEqual(expectedTotals(history));
+    await fixed.rerun("hourly");
+    await eventually(() => deployment.complaints).toEqual([expect.stringMatching(/^error: Job "hourly" is now at/)]);
+    expect(await health()).toMatch(/^503 .*hourly.* is now at version .* start it again with the new code/);
+
+    await old.append("readings", [late]);
+    await eventually(() => old.query("copy")).toHaveLength(history.length + 1);
+    expect(await totals(fixed)).toEqual(expectedTotals(history, 4));
+
+    await old.rerun("hourly", { rollback: true });
+    await old.append("readings", [late]);
+    await eventually(() => totals(old)).toEqual(expectedTotals([...history, late, late]));
+    expect(await health()).toMatch(/^200/);
+  });
+});

@@ -151,12 +151,14 @@ export async function beforeAndAfter(
   task: Task,
   snapshot: Snapshot,
   job: JobSpec,
-  { times, rows }: Computed,
+  computed: Computed,
 ): Promise<[Relation, Relation]> {
-  return [
-    await readTable(task, snapshot, rowsTable(job), times),
-    rows ? during(parquet([rows.path]), times) : emptyRows(job.plan.columns),
-  ];
+  return [await readTable(task, snapshot, rowsTable(job), computed.times), rowsIn(job, computed, computed.times)];
+}
+
+/** The rows that were computed for some times. */
+export function rowsIn(job: JobSpec, { rows }: Computed, times: Ranges): Relation {
+  return rows ? during(parquet([rows.path]), times) : emptyRows(job.plan.columns);
 }
 
 /** The patch that turns a snapshot's rows into the computed ones. */

@@ -11,7 +11,7 @@ import {
 } from "../../catalog/streams.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
-import { affectedBy, type Extents, outputCellAt, reachOf, type StreamTimes, wholeWindows } from "../../plan/reach.ts";
+import { affectedBy, type Extents, outputCellAt, reachOf, type StreamTimes, toWindowEdges } from "../../plan/reach.ts";
 import { processesOf, type Step, streamsOf } from "../../plan/step.ts";
 import { type Bucket, coarsenRanges, rowsWithin } from "../../time/buckets.ts";
 import { allTime, hull, intersect, type Ranges, since, subtract, union, until } from "../../time/ranges.ts";
@@ -75,10 +75,8 @@ export function planRefresh(snapshot: Snapshot, job: JobSpec, wanted: Ranges, ro
       [subtract(work, light), undefined],
     ] as const) {
       const buckets = base ? added : stored;
-      for (const part of [subtract(times, entry.rebuilding), intersect(times, entry.rebuilding)]) {
-        const chunks = divide(plan, part, (piece) => rowsOf(buckets, piece), base ? rowsMax / 8 : rowsMax);
-        units.push(...chunks.map((chunk) => ({ times: chunk, from: base, rows: rowsOf(buckets, chunk) })));
-      }
+      const chunks = divide(plan, times, (piece) => rowsOf(buckets, piece), base ? rowsMax / 8 : rowsMax);
+      units.push(...chunks.map((chunk) => ({ times: chunk, from: base, rows: rowsOf(buckets, chunk) })));
     }
   }
   units.sort((a, b) => (b.times.at(-1)?.to ?? 0) - (a.times.at(-1)?.to ?? 0));
@@ -97,7 +95,7 @@ export function planRefresh(snapshot: Snapshot, job: JobSpec, wanted: Ranges, ro
 function workOf(plan: Step, { stale, frozen }: Staleness, here: Ranges, isCurrent: boolean): Ranges {
   const exact = intersect(stale, here);
   const times = isCurrent ? coarsenRanges(exact, limits.predicateRangesMax) : exact;
-  return subtract(intersect(wholeWindows(plan, times), here), frozen);
+  return subtract(intersect(toWindowEdges(plan, times), here), frozen);
 }
 
 /** Saved state never crosses versions, and input that changed under it is replayed from where it did. */

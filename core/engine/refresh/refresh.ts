@@ -8,10 +8,11 @@ import { affectedBy, type Extents } from "../../plan/reach.ts";
 import type { Runtime } from "../../runtime.ts";
 import { takeWhileUnder } from "../../take-while-under.ts";
 import { Task } from "../../task.ts";
-import { allTime, intersect, overlaps, type Ranges, subtract, union } from "../../time/ranges.ts";
+import { allTime, intersect, type Ranges, subtract, union } from "../../time/ranges.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
 import { spoiledByExpiry } from "../process/vanished-input.ts";
 import { shardExchange } from "../shards/exchange.ts";
+import { Announcer } from "./announcer.ts";
 import {
   computeChanges,
   computeWhole,
@@ -20,8 +21,8 @@ import {
   publishWhole,
   replayAll,
   rowsTable,
-  writeDifference,
 } from "./compute.ts";
+import { planCauses } from "./plan-causes.ts";
 import { planRefresh, type RefreshPlan, type Unit } from "./plan-refresh.ts";
 import { Publication } from "./publication.ts";
 import { changeSlices, expiredTimes } from "./slices.ts";
@@ -98,6 +99,7 @@ async function publish(
   const elsewhere = isSharded ? shardExchange(job, guard, token) : undefined;
   const evaluation = { ...evaluationOf(task, snapshot, job, coverage, workspace.precautions()), elsewhere };
   const publication = new Publication(task, job.name);
+  const announcer = new Announcer(task, snapshot, job, publication, revision);
   const hasSinks = snapshot.all("sink", job.name).length > 0;
   if (plan.replay) await replayAll(evaluation, workspace, plan.replay, publication, revision);
   for (const { times, from } of plan.units) {
@@ -109,9 +111,8 @@ async function publish(
     }
     const computed = await computeWhole(evaluation, times);
     await publishWhole(job, publication, computed);
-    if (!hasSinks) continue;
-    const patch = await writeDifference(task, snapshot, job, computed, revision);
-    await publication.announce(rowsTable(job), patch, revision, overlaps(times, entry.rebuilding));
+    const { extents } = evaluation.sessions;
+    await announcer.announce(computed, planCauses(snapshot, job, { times, coverage, extents, isRerun: false }));
   }
 
   await task.runtime.catalog.commit((draft) => {

@@ -1,7 +1,15 @@
-import type { Coverage, JobEntry, Slice } from "../../catalog/entries.ts";
+import type { Coverage, JobEntry, Slice, StreamEntry } from "../../catalog/entries.ts";
 import { includesOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { changedBetween, covered, missingHoles, noCoverage, revisedSince, streamIn } from "../../catalog/streams.ts";
+import {
+  batchesBetween,
+  changedBetween,
+  covered,
+  missingHoles,
+  noCoverage,
+  revisedSince,
+  streamIn,
+} from "../../catalog/streams.ts";
 import { fingerprint } from "../../plan/fingerprint.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { affectedBy, type StreamTimes } from "../../plan/reach.ts";
@@ -30,15 +38,23 @@ export function changeSlices(
   times: Ranges,
   change: Partial<Pick<Slice, "version" | "coverage">>,
 ): Slice[] {
+  const changed = (slice: Slice): Slice => {
+    if (change.coverage === undefined) return { ...slice, ...change };
+    const published = change.coverage === null ? (slice.coverage ?? slice.published) : undefined;
+    return { ...slice, ...change, published };
+  };
   const pieces = slices.flatMap((slice) => [
     ...subtract([slice], times).map((range) => ({ ...slice, ...range })),
-    ...intersect([slice], times).map((range) => ({ ...slice, ...change, ...range })),
+    ...intersect([slice], times).map((range) => ({ ...changed(slice), ...range })),
   ]);
   const merged: Slice[] = [];
   for (const piece of pieces.sort((a, b) => a.from - b.from)) {
     const last = merged.at(-1);
-    if (last?.version === piece.version && last.coverage?.stamp === piece.coverage?.stamp)
-      merged[merged.length - 1] = { ...last, to: piece.to };
+    const isAlike =
+      last?.version === piece.version &&
+      last.coverage?.stamp === piece.coverage?.stamp &&
+      last.published?.stamp === piece.published?.stamp;
+    if (last && isAlike) merged[merged.length - 1] = { ...last, to: piece.to };
     else merged.push(piece);
   }
   return merged;
@@ -61,7 +77,9 @@ export function stalenessOf(snapshot: Snapshot, plan: Step, entry: JobEntry, now
     const { coverage } = slice;
     const kept = intersect([slice], since(entry.keptFrom));
     const within = (times: (stream: string) => Ranges): Ranges => intersect(kept, affectedBy(plan, times, { extents }));
-    const stale = coverage ? within((stream) => changedBetween(snapshot, stream, coverage, now)) : kept;
+    // A change of a stream's columns is new code too, so it leaves an earlier version's results as they are.
+    const changed = slice.version === entry.version ? changedBetween : newRecordTimes;
+    const stale = coverage ? within((stream) => changed(snapshot, stream, coverage, now)) : kept;
     if (stale.length === 0 || coverage?.stamp === 0) return { slice, stale, revised: [], frozen: [] };
     const revised = coverage ? within((stream) => revisedSince(streamIn(snapshot, stream), coverage.stamp)) : kept;
     const vanished = affectedBy(plan, (stream) => vanishedTimes(snapshot, stream, coverage?.stamp), {
@@ -75,6 +93,18 @@ export function stalenessOf(snapshot: Snapshot, plan: Step, entry: JobEntry, now
       frozen: subtract(intersect(stale, union(vanished, entry.lacking ?? [])), entry.gaps),
     };
   });
+}
+
+/** The times at which a stream's rejects were decoded again and accepted, after a stamp. */
+export function recoveriesSince(snapshot: Snapshot, stream: string, stamp: number): StreamEntry["revisions"] {
+  return streamIn(snapshot, stream).revisions.filter((revision) => revision.stamp > stamp && revision.recovered);
+}
+
+/** The event times of records that one coverage has and another lacks: those read since, and rejects now accepted. */
+export function newRecordTimes(snapshot: Snapshot, stream: string, a: Coverage, b: Coverage): Ranges {
+  const read = batchesBetween(snapshot, stream, a, b).flatMap((batch) => batch.times);
+  const recoveries = a.stamp === b.stamp ? [] : recoveriesSince(snapshot, stream, Math.min(a.stamp, b.stamp));
+  return union(read, ...recoveries.map(({ times }) => times));
 }
 
 export function expiredTimes(snapshot: Snapshot): StreamTimes {

@@ -4,25 +4,18 @@ import { newLease } from "../../catalog/leases.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
-import type { Extents } from "../../plan/reach.ts";
+import { affectedBy, type Extents } from "../../plan/reach.ts";
 import type { RerunReport } from "../../reports/reports.ts";
 import { names } from "../../sql/text.ts";
 import type { Task } from "../../task.ts";
-import { subtract, union } from "../../time/ranges.ts";
+import { type Ranges, subtract, union } from "../../time/ranges.ts";
 import type { Evaluation } from "../evaluate/evaluation.ts";
 import { addExtents } from "../evaluate/sessions.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
-import { announceRerun, owedTimes } from "./announce-rerun.ts";
-import {
-  beforeAndAfter,
-  type Computed,
-  computeWhole,
-  evaluationOf,
-  publishWhole,
-  replayAll,
-  writeDifference,
-} from "./compute.ts";
+import { Announcer } from "./announcer.ts";
+import { beforeAndAfter, type Computed, computeWhole, evaluationOf, publishWhole, replayAll } from "./compute.ts";
 import { type Overtaken, planOvertaken } from "./overtaken.ts";
+import { type Causes, planCauses } from "./plan-causes.ts";
 import type { RerunPlan } from "./plan-rerun.ts";
 import { Publication } from "./publication.ts";
 import type { RerunOrder } from "./rerun.ts";
@@ -61,16 +54,36 @@ async function catchUp(
   return { results: latest, extents: sessions.extents, publication };
 }
 
+/**
+ * A re-run can get to new records before a refresh does, and effects must still hear of those. Where live results have
+ * overtaken it they have heard already, and the skipped records that it went back for are its own.
+ */
+function causesOf(
+  snapshot: Snapshot,
+  job: JobSpec,
+  { basis, skipped }: Recomputed,
+  overtaken: readonly Overtaken[],
+  extents: Extents,
+): Causes {
+  const skippedTimes = (stream: string): Ranges => union((skipped.get(stream) ?? []).map(({ times }) => times));
+  const own = union(affectedBy(job.plan, skippedTimes, { extents }), ...overtaken.map(({ times }) => times));
+  return planCauses(snapshot, job, {
+    times: subtract(basis.times, own),
+    coverage: basis.coverage,
+    extents,
+    isRerun: true,
+  });
+}
+
 /** Puts a re-run's results in place of the published ones, with one commit. */
 export async function swap(task: Task, job: JobSpec, order: RerunOrder, recomputed: Recomputed): Promise<RerunReport> {
   const { catalog, host } = task.runtime;
-  const { basis, publication, skipped } = recomputed;
+  const { basis, publication } = recomputed;
   const { coverage, times } = basis;
   // Live results wait from here to the swap, so that the difference is exactly what the swap does.
-  const { snapshot: fenced, result } = await catalog.commit((draft) => {
+  const { snapshot: fenced, result: overtaken } = await catalog.commit((draft) => {
     order.spread?.guard(draft);
     if (jobIn(draft, job).version !== basis.version) currentEntry(draft, job);
-    const owed = owedTimes(draft, job, coverage, skipped);
     const overtaken = planOvertaken(draft, job, basis, addExtents(jobIn(draft, job).extents, recomputed.extents));
     makeCurrent(draft, job, order.rollback);
     const entry = jobIn(draft, job);
@@ -79,17 +92,15 @@ export async function swap(task: Task, job: JobSpec, order: RerunOrder, recomput
       revision: entry.revision + 1,
       fence: newLease(task.id, host, timeOf(draft.stamp) + limits.fenceMs),
     });
-    return { owed, overtaken };
+    return overtaken;
   });
-  const { owed, overtaken } = result;
   try {
     const { results, extents, publication: newest } = await catchUp(task, fenced, job, recomputed, overtaken);
     const revision = jobIn(fenced, job).revision + 1;
     const report = { ...basis.report, ...(await countDifference(task, fenced, job, results)), dryRun: false };
-    for (const computed of fenced.all("sink", job.name).length > 0 ? results : []) {
-      const patch = await writeDifference(task, fenced, job, computed, revision);
-      await announceRerun(task, job, publication, patch, { revision, owed });
-    }
+    const announcer = new Announcer(task, fenced, job, publication, revision);
+    const causes = causesOf(fenced, job, recomputed, overtaken, extents);
+    for (const computed of results) await announcer.announce(computed, causes);
     await catalog.commit((draft) => {
       const entry = currentEntry(draft, job);
       if (entry.revision + 1 !== revision) throw conflict(`Another re-run of "${job.name}" swapped in first.`);

@@ -1,16 +1,17 @@
 import type { JobEntry } from "../../catalog/entries.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
+import { coverageOf } from "../../catalog/streams.ts";
 import { ContinuumError, invalid } from "../../errors.ts";
 import { planText } from "../../plan/fingerprint.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { prune } from "../../plan/prune.ts";
-import { wholeWindows } from "../../plan/reach.ts";
-import { processesOf, type Step } from "../../plan/step.ts";
-import { allTime, intersect, subtract, union } from "../../time/ranges.ts";
+import { toWindowEdges, wholeWindows } from "../../plan/reach.ts";
+import { processesOf, type Step, streamsOf } from "../../plan/step.ts";
+import { allTime, intersect, type Ranges, subtract, union } from "../../time/ranges.ts";
 import { withoutState } from "../process/without-state.ts";
 import { cutLayers } from "../results/layers.ts";
-import { inputStatus, jobStatus } from "../status.ts";
-import { changeSlices, jobIn } from "./slices.ts";
+import { inputStatus } from "../status.ts";
+import { changeSlices, jobIn, stalenessOf } from "./slices.ts";
 
 /** This process runs code that is no longer the job's, and must stop. */
 export class SupersededError extends ContinuumError {
@@ -42,6 +43,17 @@ function callersIn(text: string): string {
   return JSON.stringify(processesOf(JSON.parse(text) as Step).map(({ name, input }) => [name, input]));
 }
 
+/** The output times that were not complete by a plan, at the moment when a job's new version comes in. */
+function unsettledTimes(snapshot: Snapshot, job: JobSpec, plan: Step): Ranges {
+  const entry = jobIn(snapshot, job);
+  const { gap, partial, provisional } = inputStatus(snapshot, plan, entry.extents);
+  const now = coverageOf(snapshot, streamsOf(plan));
+  const stale = stalenessOf(snapshot, plan, { ...entry, version: job.version }, now).map(({ stale, frozen }) =>
+    subtract(stale, union(frozen, entry.gaps)),
+  );
+  return union(gap, partial, provisional, ...stale);
+}
+
 /** Makes this code the job's current version. What was not complete is recomputed; the rest stays, outdated. */
 export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void {
   checkRollback(draft, job, rollback);
@@ -50,16 +62,8 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
   const text = planText(prune(job.declared));
   if (earlier !== undefined && entry.version !== job.version) {
     // Judged by both plans: a long window that was still open must not linger beside shorter new ones.
-    const unsettled = [JSON.parse(earlier) as Step, job.plan].flatMap((plan) => {
-      const { gap, partial, provisional } = inputStatus(draft, plan, entry.extents);
-      return [
-        gap,
-        partial,
-        provisional,
-        plan === job.plan ? [] : jobStatus(draft, { ...job, version: entry.version, plan }).stale,
-      ];
-    });
-    const open = wholeWindows(job.plan, union(...unsettled));
+    const unsettled = [JSON.parse(earlier) as Step, job.plan].map((plan) => unsettledTimes(draft, job, plan));
+    const open = toWindowEdges(job.plan, union(...unsettled));
     const unrun = union(entry.slices.filter((slice) => slice.coverage?.stamp === 0));
     const others = union(entry.slices.filter((slice) => slice.version !== job.version));
     const rebuilding = job.rebuild

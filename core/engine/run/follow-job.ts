@@ -1,5 +1,6 @@
 import { streamLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
+import { ContinuumError, isKind } from "../../errors.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { outputCellAt } from "../../plan/reach.ts";
@@ -81,8 +82,13 @@ export function followJob(
   return together(signal, [
     (stop) =>
       repeat(runtime, `refreshing "${job.name}"`, stop, () =>
-        turn(stop).then(() => (stop.aborted ? undefined : expire())),
+        turn(stop).then(() => (stop.aborted ? undefined : expire()), outlast),
       ),
     (stop) => repeat(runtime, `folding the results of "${job.name}"`, stop, () => tend(stop)),
   ]);
+}
+
+/** A fault of one job, such as a join past its limit, must not end the run and the other jobs with it. */
+function outlast(error: unknown): never {
+  throw isKind(error, "invalid") ? new ContinuumError("unavailable", error) : error;
 }

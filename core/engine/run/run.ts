@@ -14,7 +14,7 @@ import { checkColumnChange } from "../../tiers/column-change.ts";
 import { sweep } from "../../tiers/sweep.ts";
 import type { Workspace } from "../evaluate/workspace.ts";
 import { jobIn } from "../refresh/slices.ts";
-import { currentEntry, makeCurrent } from "../refresh/versions.ts";
+import { makeCurrent } from "../refresh/versions.ts";
 import { catchUpSink, followSink, sinkLease } from "../sinks/follow-sink.ts";
 import { registerSinks } from "../sinks/outbox.ts";
 import { type CatchUp, catchUpJob, catchUpStream, tidyStream } from "./catch-up.ts";
@@ -22,6 +22,7 @@ import { followJob } from "./follow-job.ts";
 import { followStream } from "./follow-stream.ts";
 import { Owner, type Ownership } from "./owner.ts";
 import { persist, repeat, together } from "./persist.ts";
+import { whileCurrent } from "./while-current.ts";
 
 export interface Project {
   readonly streams: readonly StreamSpec[];
@@ -129,19 +130,13 @@ function follow(runtime: Runtime, project: Project, owner: Owner, signal: AbortS
     await runtime.clock.sleep(limits.upkeepEveryMs, stop);
     if (!stop.aborted) await sweep(runtime);
   };
-  // A standby refreshes nothing, and a slow level seldom does. Either would keep its leases from newer code.
-  const stopIfSuperseded = async (stop: AbortSignal): Promise<void> => {
-    await runtime.clock.sleep(limits.idlePollMs, stop);
-    const snapshot = await runtime.catalog.snapshot();
-    if (!stop.aborted) for (const job of jobs) currentEntry(snapshot, job);
-  };
+  const workOf = (job: JobSpec) => [
+    owning(jobLease(job), (held) => followJob(runtime, job, project.workspaceOf(job), held)),
+    ...job.sinks.map((sink) => owning(sinkLease(job, sink), (held) => followSink(runtime, job, sink, held))),
+  ];
   return together(signal, [
     ...streams.map((stream) => owning(streamLease(stream), (held) => followStream(runtime, stream, jobs, held))),
-    ...jobs.map((job) => owning(jobLease(job), (held) => followJob(runtime, job, project.workspaceOf(job), held))),
-    ...jobs.flatMap((job) =>
-      job.sinks.map((sink) => owning(sinkLease(job, sink), (held) => followSink(runtime, job, sink, held))),
-    ),
+    ...whileCurrent(runtime, jobs, workOf),
     (stop) => repeat(runtime, "sweeping", stop, () => sweeping(stop)),
-    (stop) => repeat(runtime, "checking versions", stop, () => stopIfSuperseded(stop)),
   ]);
 }

@@ -1,0 +1,101 @@
+import type { Coverage } from "../../catalog/entries.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import { processesOf } from "../../plan/step.ts";
+import { differences } from "../../sql/differences.ts";
+import { inRanges, parquet, type Relation, unionAll } from "../../sql/text.ts";
+import type { Task } from "../../task.ts";
+import { allTime, intersect, type Ranges, subtract } from "../../time/ranges.ts";
+import type { Evaluation } from "../evaluate/evaluation.ts";
+import { Workspace } from "../evaluate/workspace.ts";
+import { writeRows } from "../results/write-table.ts";
+import { type Computed, computeWhole, evaluationOf, replayAll, rowsIn, rowsTable, writeDifference } from "./compute.ts";
+import type { Causes } from "./plan-causes.ts";
+import type { Publication } from "./publication.ts";
+import { jobIn } from "./slices.ts";
+
+/** Two sums of the same floats can differ by about this share, which is no sign of a new record. */
+const floatNoise = 1e-12;
+
+/**
+ * Queues what recomputing has changed for a job's sinks. Changes that new records caused go to every sink. The rest
+ * are marked as a re-run's, and effects never hear of them: a new price must not bill every customer again.
+ */
+export class Announcer {
+  readonly #task: Task;
+  readonly #snapshot: Snapshot;
+  readonly #job: JobSpec;
+  readonly #publication: Publication;
+  readonly #revision: number;
+  /** By the stamp of their coverage. */
+  readonly #earlier = new Map<number, Evaluation>();
+
+  /** `snapshot` has the rows that are being replaced, and `revision` is the one that replaces them. */
+  constructor(task: Task, snapshot: Snapshot, job: JobSpec, publication: Publication, revision: number) {
+    this.#task = task;
+    this.#snapshot = snapshot;
+    this.#job = job;
+    this.#publication = publication;
+    this.#revision = revision;
+  }
+
+  async announce(computed: Computed, causes: Causes): Promise<void> {
+    if (this.#snapshot.all("sink", this.#job.name).length === 0) return;
+    const table = rowsTable(this.#job);
+    const patch = await writeDifference(this.#task, this.#snapshot, this.#job, computed, this.#revision);
+    if (!patch) return;
+    const changed = intersect(computed.times, [patch.times]);
+    const mixed = this.#hasEffects() ? causes.mixed : [];
+    const compared: Relation[] = [];
+    for (const { times, before } of mixed) {
+      const wanted = intersect(times, changed);
+      if (wanted.length > 0) compared.push(await this.#idsChangedSince(before, computed, wanted));
+    }
+
+    if (subtract(changed, causes.recordsOnly).length === 0)
+      return this.#publication.announce(table, patch, this.#revision, false);
+    if (compared.length === 0 && intersect(changed, causes.recordsOnly).length === 0)
+      return this.#publication.announce(table, patch, this.#revision, true);
+    const byId = compared.length > 0 ? `_id IN (FROM ${unionAll(compared)})` : "false";
+    const isByRecords = `(${inRanges("_time", causes.recordsOnly)} OR ${byId})`;
+    for (const isRerun of [true, false]) {
+      const rows = `(FROM ${parquet([patch.path])} WHERE ${isRerun ? "NOT" : ""} ${isByRecords})`;
+      const part = await writeRows(this.#task, table.columns, rows, "patch");
+      await this.#publication.announce(table, part, this.#revision, isRerun);
+    }
+  }
+
+  /** A sink that this config doesn't know may be an effect too. */
+  #hasEffects(): boolean {
+    const takesReruns = (name: string): boolean =>
+      this.#job.sinks.some((sink) => sink.name === name && (sink.reruns ?? true));
+    return !this.#snapshot.all("sink", this.#job.name).every(({ name }) => takesReruns(name));
+  }
+
+  /** The ids of the rows that today's code would give otherwise, had it only the records of an earlier coverage. */
+  async #idsChangedSince(before: Coverage, computed: Computed, times: Ranges): Promise<Relation> {
+    const { columns } = this.#job.plan;
+    const earlier = await computeWhole(await this.#evaluationAt(before), times);
+    const differs = ["a._time IS DISTINCT FROM b._time", ...differences(columns, "a", "b", floatNoise)].join(" OR ");
+    const ids = await this.#task.sql.table(`(SELECT coalesce(a._id, b._id) AS _id
+      FROM ${rowsIn(this.#job, earlier, times)} a FULL JOIN ${rowsIn(this.#job, computed, times)} b ON a._id = b._id
+      WHERE ${differs})`);
+    return ids.name;
+  }
+
+  /** The published calls of `process` steps serve if this code made them from those records. If not, they are made. */
+  async #evaluationAt(before: Coverage): Promise<Evaluation> {
+    const known = this.#earlier.get(before.stamp);
+    if (known) return known;
+    const evaluation = evaluationOf(this.#task, this.#snapshot, this.#job, before);
+    this.#earlier.set(before.stamp, evaluation);
+    const { state, inherited } = jobIn(this.#snapshot, this.#job);
+    const isPublished =
+      state?.version === this.#job.version && JSON.stringify(state.coverage.streams) === JSON.stringify(before.streams);
+    if (isPublished || processesOf(this.#job.plan).length === 0) return evaluation;
+    const workspace = new Workspace(this.#task.runtime);
+    this.#task.defer(() => workspace.close());
+    await replayAll(evaluation, workspace, { since: allTime.from, saved: state?.coverage ?? inherited }, undefined, 0);
+    return evaluation;
+  }
+}
