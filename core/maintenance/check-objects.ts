@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import type { InlineFile, Segment, StoredFile } from "../catalog/entries.ts";
 import { isStored } from "../catalog/objects.ts";
@@ -10,6 +9,8 @@ import { limits } from "../limits.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Task } from "../task.ts";
+import { checksumsOfBytes } from "../tiers/checksums.ts";
+import { inlineDamage } from "../tiers/file-cache.ts";
 import { allTime, union } from "../time/ranges.ts";
 import { type Finding, repairCommand } from "./finding.ts";
 import { recomputeResults } from "./repair-results.ts";
@@ -104,6 +105,5 @@ async function storedProblem({ runtime, signal }: Task, file: StoredFile): Promi
 }
 
 function inlineProblem({ base64, hash }: InlineFile): string | undefined {
-  const isWhole = createHash("sha256").update(Buffer.from(base64, "base64")).digest("hex") === hash;
-  return isWhole ? undefined : "A result file inside the catalog doesn't match its hash.";
+  return checksumsOfBytes(Buffer.from(base64, "base64")).hash === hash ? undefined : inlineDamage;
 }

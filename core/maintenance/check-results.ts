@@ -12,6 +12,7 @@ import { decoderOf } from "../plan/fingerprint.ts";
 import type { JobSpec } from "../plan/job.ts";
 import { affectedBy, wholeWindows } from "../plan/reach.ts";
 import { processesOf, streamsOf } from "../plan/step.ts";
+import type { Runtime } from "../runtime.ts";
 import type { Schema } from "../schema/data-type.ts";
 import { emptyRows, ident, parquet } from "../sql/text.ts";
 import type { Task } from "../task.ts";
@@ -24,12 +25,16 @@ import type { JobVerdict } from "./reports.ts";
 /** A float sum depends on the order of its rows, so two right answers can differ by this share. */
 const floatTolerance = 1e-9;
 
-/** Compares each slice with a fresh computation over exactly the offsets that it includes, so a stale one passes. */
+/**
+ * Compares each slice with a fresh computation over exactly the offsets that it includes, so a stale one passes.
+ * Repairs run in `repairing`, since the task's own runtime ends with the check.
+ */
 export async function checkResults(
   task: Task,
   snapshot: Snapshot,
   job: JobSpec,
   unreadable: (source: string) => Ranges,
+  repairing: Runtime,
 ): Promise<{ readonly verdict: JobVerdict; readonly findings: Finding[] }> {
   const verdict = { name: job.name, rows: 0, slicesChecked: 0, slicesNotChecked: 0 };
   const entry = jobIn(snapshot, job);
@@ -66,7 +71,7 @@ export async function checkResults(
             remedy: `Run ${repairCommand}. If it comes back, a function of the job depends on more than its input.`,
             unreadable: [],
             repair: (signal) =>
-              recomputeResults(task.runtime, job, intersect(wholeWindows(job.plan, [at]), chunk), undefined, signal),
+              recomputeResults(repairing, job, intersect(wholeWindows(job.plan, [at]), chunk), undefined, signal),
           });
         }
       });

@@ -56,11 +56,18 @@ async function survey(task: Task, project: Project, { onProgress }: VerifyOrder)
   const unreadable = (name: string): Ranges =>
     union(findings.flatMap((finding) => (finding.source === name ? finding.unreadable : [])));
   const jobs: JobVerdict[] = [];
-  for (const job of project.jobs) {
-    const results = await task.scoped(() => checkResults(task, snapshot, job, unreadable));
-    jobs.push(results.verdict);
-    findings.push(...results.findings);
-    onProgress?.({ task: "Checking results", done: jobs.length, total: project.jobs.length });
-  }
+  await withoutCache(task, async (uncached) => {
+    for (const job of project.jobs) {
+      const results = await uncached.scoped(() => checkResults(uncached, snapshot, job, unreadable, task.runtime));
+      jobs.push(results.verdict);
+      findings.push(...results.findings);
+      onProgress?.({ task: "Checking results", done: jobs.length, total: project.jobs.length });
+    }
+  });
   return { objects: files.length, bytes: files.reduce((sum, { bytes }) => sum + bytes, 0), jobs, findings };
+}
+
+/** Runs a task that downloads every file that it reads. The outer task keeps the sweeper from those files. */
+function withoutCache({ runtime, signal }: Task, work: (task: Task) => Promise<void>): Promise<void> {
+  return runtime.files.withEmptyCache((files) => Task.run({ ...runtime, files }, signal, work));
 }

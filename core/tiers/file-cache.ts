@@ -1,6 +1,4 @@
-import { createHash } from "node:crypto";
-import { linkSync, mkdirSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
-import { open } from "node:fs/promises";
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { InlineFile, StoredFile } from "../catalog/entries.ts";
 import { ContinuumError, messageOf } from "../errors.ts";
@@ -9,44 +7,62 @@ import { limits } from "../limits.ts";
 import { fingerprint } from "../plan/fingerprint.ts";
 import type { Host } from "../ports/host.ts";
 import type { Store } from "../ports/store.ts";
-import { Spares } from "../spares.ts";
+import { checksumsOfBytes, checksumsOfFile, crcOfFile } from "./checksums.ts";
+import { SharedCopies } from "./shared-copies.ts";
 
-const spareChunks = new Spares(() => Buffer.allocUnsafeSlow(1 << 20));
+/** Copies that are read at once to check them. More would only wait for libuv's four threads. */
+const checksAtOnceMax = 4;
+
+/** The disk that an empty cache may fill beside the shared one, so that neighbouring chunks share their downloads. */
+const emptyCacheBytesMax = 2 ** 30;
+
+export const inlineDamage = "A result file inside the catalog doesn't match its hash.";
 
 export async function hashFile(path: string): Promise<string> {
-  const hash = createHash("sha256");
-  const [file, chunk] = [await open(path), spareChunks.take()];
-  try {
-    for (let read = await file.read(chunk); read.bytesRead > 0; read = await file.read(chunk))
-      hash.update(chunk.subarray(0, read.bytesRead));
-  } finally {
-    spareChunks.give(chunk);
-    await file.close();
-  }
-  return hash.digest("hex");
+  return (await checksumsOfFile(path)).hash;
+}
+
+/** A file in this process's folder, with the CRC that it has while it is whole. */
+interface Copy {
+  readonly path: string;
+  readonly crc: number;
+}
+
+/** The tasks that are using one file. */
+interface Use {
+  users: number;
+  copy?: Copy | undefined;
+  /** A check or download that is under way. Tasks that come meanwhile share it. */
+  pending?: Promise<Copy> | undefined;
 }
 
 /**
- * Local copies of listed files, by content hash, shared by a machine's processes and bounded in bytes.
- * A file in use is a hard link in this process's own folder, so no eviction can pull it from under a query.
+ * Local copies of listed files. A file in use is a hard link in this process's own folder, so no eviction can pull it
+ * from under a query.
+ *
+ * DuckDB doesn't notice every flipped bit, and what it reads may become results or a new segment. So a copy is checked
+ * each time that it is handed out, however lately it was checked before, and one that fails is fetched again.
  */
 export class FileCache {
   /** This process's scratch folder. */
   readonly work: string;
   /** The keys of objects that were found missing or corrupt, until somebody sees to them. */
   readonly damaged = new Set<string>();
-  readonly #shared: string;
+  readonly #shared: SharedCopies;
   readonly #store: Store;
+  readonly #host: Host;
   readonly #bytesMax: number;
   readonly #transfers = new Gate(limits.transfersAtOnceMax);
-  readonly #inUse = new Map<string, { users: number; readonly ready: Promise<string> }>();
+  readonly #checks = new Gate(checksAtOnceMax);
+  readonly #inUse = new Map<string, Use>();
   #paths = 0;
 
   constructor(directory: string, store: Store, host: Host, bytesMax: number) {
     const machine = fingerprint(host.machine);
-    this.#shared = join(directory, "objects");
+    this.#shared = new SharedCopies(directory, bytesMax);
     this.work = join(directory, "work", `${machine}-${host.pid}-${host.newId()}`);
     this.#store = store;
+    this.#host = host;
     this.#bytesMax = bytesMax;
     mkdirSync(this.work, { recursive: true });
     for (const name of readdirSync(join(directory, "work"))) {
@@ -56,32 +72,46 @@ export class FileCache {
     }
   }
 
+  /** Lends a cache that starts empty and is deleted afterwards, for work that must read the store itself. */
+  async withEmptyCache<T>(use: (files: FileCache) => Promise<T>): Promise<T> {
+    const directory = this.newPath("cache");
+    try {
+      return await use(new FileCache(directory, this.#store, this.#host, Math.min(this.#bytesMax, emptyCacheBytesMax)));
+    } finally {
+      rmSync(directory, { recursive: true, force: true });
+    }
+  }
+
   /** A path that nothing has used. The folder is made again in case the cache was deleted. */
   newPath(extension = "parquet"): string {
     mkdirSync(this.work, { recursive: true });
     return join(this.work, `${++this.#paths}.${extension}`);
   }
 
-  /** A checked local copy, which lasts until `release`. Call that even if this fails. */
-  acquire(file: StoredFile | InlineFile): Promise<string> {
-    const use = this.#inUse.get(file.hash) ?? { users: 0, ready: this.#fetch(file) };
+  /** A local copy that has just been checked, which lasts until `release`. Call that even if this fails. */
+  async acquire(file: StoredFile | InlineFile): Promise<string> {
+    const use = this.#inUse.get(file.hash) ?? { users: 0 };
     use.users++;
     this.#inUse.set(file.hash, use);
-    use.ready.catch(() => {});
-    return use.ready;
+    use.pending ??= this.#prepare(file, use).finally(() => {
+      use.pending = undefined;
+      this.#dropIfUnused(file, use);
+    });
+    return (await use.pending).path;
   }
 
   release(file: StoredFile | InlineFile): void {
     const use = this.#inUse.get(file.hash);
-    if (!use || --use.users > 0) return;
-    this.#inUse.delete(file.hash);
-    use.ready.then((path) => rmSync(path, { force: true })).catch(() => {});
+    if (!use) return;
+    use.users--;
+    this.#dropIfUnused(file, use);
   }
 
-  /** Copies an object from the store itself, and checks it. */
-  async download(file: StoredFile, path: string): Promise<void> {
+  /** Copies an object from the store itself, and checks it. Returns its CRC. */
+  async download(file: StoredFile, path: string): Promise<number> {
     const found = await this.#transfers.run(() => this.#store.get(file.key, path));
-    if (found && (await hashFile(path)) === file.hash) return;
+    const checksums = found ? await checksumsOfFile(path) : undefined;
+    if (checksums?.hash === file.hash) return checksums.crc;
     rmSync(path, { force: true });
     this.damaged.add(file.key);
     throw new ContinuumError("damaged", {
@@ -90,13 +120,9 @@ export class FileCache {
     });
   }
 
-  /** Keeps a file whose hash is known. Failing to is no fault: it can be downloaded. */
-  admit(path: string, hash: string): void {
-    try {
-      mkdirSync(this.#shared, { recursive: true });
-      linkSync(path, join(this.#shared, hash));
-      this.#evict();
-    } catch {}
+  /** Keeps a file whose hash is known. Without its CRC, its first check is the slower one, by that hash. */
+  admit(path: string, hash: string, crc?: number): void {
+    this.#shared.add(path, hash, crc);
   }
 
   /** A scratch file that has gone, as when the cache is deleted under a run, is a fault that passes. */
@@ -111,41 +137,65 @@ export class FileCache {
     rmSync(this.work, { recursive: true, force: true });
   }
 
-  async #fetch(file: StoredFile | InlineFile): Promise<string> {
-    const path = this.newPath();
-    if ("base64" in file) {
-      onDisk(() => writeFileSync(path, Buffer.from(file.base64, "base64")));
-    } else if (!this.#link(file, path)) {
-      await this.download(file, path);
-      this.admit(path, file.hash);
+  async #prepare(file: StoredFile | InlineFile, use: Use): Promise<Copy> {
+    if (use.copy) {
+      if (await this.#isWhole(use.copy)) return use.copy;
+      // Tasks that have yet to read it then fail and try again, and don't read the damage.
+      rmSync(use.copy.path, { force: true });
+      use.copy = undefined;
     }
-    return path;
+    use.copy = "base64" in file ? this.#fromCatalog(file) : await this.#fromCacheOrStore(file);
+    return use.copy;
   }
 
-  #link(file: StoredFile, path: string): boolean {
-    const shared = join(this.#shared, file.hash);
+  #dropIfUnused(file: StoredFile | InlineFile, use: Use): void {
+    if (use.users > 0 || use.pending) return;
+    this.#inUse.delete(file.hash);
     try {
-      // A copy that was cut short by a power failure is fetched again.
-      if (statSync(shared).size !== file.bytes) rmSync(shared);
-      linkSync(shared, path);
-      utimesSync(path, new Date(), statSync(path).mtime);
-      return true;
+      if (use.copy) rmSync(use.copy.path, { force: true });
     } catch {
-      rmSync(path, { force: true });
-      return false;
+      // It goes with this process's folder.
     }
   }
 
-  #evict(): void {
-    const files = readdirSync(this.#shared).map((name) => ({
-      path: join(this.#shared, name),
-      stats: statSync(join(this.#shared, name)),
-    }));
-    let kept = 0;
-    for (const { path, stats } of files.sort((a, b) => b.stats.atimeMs - a.stats.atimeMs)) {
-      kept += stats.size;
-      if (kept > this.#bytesMax) rmSync(path, { force: true });
+  #fromCatalog(file: InlineFile): Copy {
+    const bytes = Buffer.from(file.base64, "base64");
+    const { hash, crc } = checksumsOfBytes(bytes);
+    if (hash !== file.hash) {
+      const remedy = 'Run "continuum verify --repair" to make it again from what is left.';
+      throw new ContinuumError("damaged", { problem: inlineDamage, remedy });
     }
+    const path = this.newPath();
+    onDisk(() => writeFileSync(path, bytes));
+    return { path, crc };
+  }
+
+  async #fromCacheOrStore(file: StoredFile): Promise<Copy> {
+    const path = this.newPath();
+    if (this.#shared.link(file.hash, path)) {
+      const copy = await this.#checkShared(file, path);
+      if (copy) return copy;
+      rmSync(path, { force: true });
+      this.#shared.remove(file.hash);
+    }
+    const crc = await this.download(file, path);
+    this.admit(path, file.hash, crc);
+    return { path, crc };
+  }
+
+  /** The noted CRC is enough to pass a copy. Only the catalog's hash fails one, since the note may be what is damaged. */
+  async #checkShared(file: StoredFile, path: string): Promise<Copy | undefined> {
+    const noted = this.#shared.notedCrc(file.hash);
+    if (noted !== undefined && (await this.#isWhole({ path, crc: noted }))) return { path, crc: noted };
+    const checksums = await this.#checks.run(() => checksumsOfFile(path)).catch(() => undefined);
+    if (checksums?.hash !== file.hash) return undefined;
+    this.#shared.noteCrc(file.hash, checksums.crc);
+    return { path, crc: checksums.crc };
+  }
+
+  /** A copy that can't be read, as on a bad sector, is not whole. */
+  async #isWhole({ path, crc }: Copy): Promise<boolean> {
+    return (await this.#checks.run(() => crcOfFile(path)).catch(() => undefined)) === crc;
   }
 }
 

@@ -1,0 +1,72 @@
+import { linkSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+
+/**
+ * The copies of objects that a machine's processes share, named by content hash and bounded in bytes. Beside each
+ * may be a note of its CRC. Nothing here is checked, and no failure here is a fault: the object can be downloaded.
+ */
+export class SharedCopies {
+  readonly #objects: string;
+  readonly #crcs: string;
+  readonly #bytesMax: number;
+
+  constructor(directory: string, bytesMax: number) {
+    this.#objects = join(directory, "objects");
+    this.#crcs = join(directory, "checksums");
+    this.#bytesMax = bytesMax;
+  }
+
+  /** Makes `path` a hard link to a copy, and marks the copy as just used. False if there is none. */
+  link(hash: string, path: string): boolean {
+    try {
+      linkSync(join(this.#objects, hash), path);
+      utimesSync(path, new Date(), statSync(path).mtime);
+      return true;
+    } catch {
+      rmSync(path, { force: true });
+      return false;
+    }
+  }
+
+  add(path: string, hash: string, crc: number | undefined): void {
+    try {
+      mkdirSync(this.#objects, { recursive: true });
+      linkSync(path, join(this.#objects, hash));
+      if (crc !== undefined) this.noteCrc(hash, crc);
+      this.#evictLeastUsed();
+    } catch {}
+  }
+
+  remove(hash: string): void {
+    try {
+      for (const folder of [this.#crcs, this.#objects]) rmSync(join(folder, hash), { force: true });
+    } catch {}
+  }
+
+  /** `crc` must come from bytes that were seen to have this hash. */
+  noteCrc(hash: string, crc: number): void {
+    try {
+      mkdirSync(this.#crcs, { recursive: true });
+      writeFileSync(join(this.#crcs, hash), String(crc));
+    } catch {}
+  }
+
+  notedCrc(hash: string): number | undefined {
+    try {
+      const note = readFileSync(join(this.#crcs, hash), "utf8");
+      // A power failure can leave both the note and the copy empty, and the CRC of no bytes is 0.
+      return /^\d+$/.test(note) ? Number(note) : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  #evictLeastUsed(): void {
+    const copies = readdirSync(this.#objects).map((hash) => ({ hash, stats: statSync(join(this.#objects, hash)) }));
+    let kept = 0;
+    for (const { hash, stats } of copies.sort((a, b) => b.stats.atimeMs - a.stats.atimeMs)) {
+      kept += stats.size;
+      if (kept > this.#bytesMax) this.remove(hash);
+    }
+  }
+}
