@@ -75,7 +75,7 @@ async function objectsAt(store: Store, given: string): Promise<InputFile[]> {
     folders: foldersOf(key.split("/")),
     async fetch(spare) {
       if (await store.get(key, spare)) return spare;
-      throw invalid(`${store.locate(key)} was deleted while its folder was being read.`, "Try again.");
+      throw invalid("It was deleted while its folder was being read.", "Try again.");
     },
   }));
 }

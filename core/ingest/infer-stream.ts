@@ -3,7 +3,7 @@ import { limits } from "../limits.ts";
 import type { DataType, Schema } from "../schema/data-type.ts";
 import type { Session } from "../sql/session.ts";
 import { inferType } from "./infer-type.ts";
-import type { Records } from "./records.ts";
+import { leftOut, type Records } from "./records.ts";
 import { findDateOrder } from "./time-spellings.ts";
 
 export interface InferredStream {
@@ -16,7 +16,7 @@ export interface InferredStream {
 
 /** A stream that takes these records. A topic's have the log's timestamp to fall back on; a file's get respelt. */
 export async function inferStream(sql: Session, records: Records, from: "file" | "topic"): Promise<InferredStream> {
-  const { fields, broken, original } = records;
+  const { fields, broken, original, unreadable = [] } = records;
   if (records.count === 0 || fields.length === 0)
     throw invalid("It has no records with named fields to learn from.", "Give a table with a header, or JSON objects.");
   if (fields.length > limits.columnsMax)
@@ -27,7 +27,7 @@ export async function inferStream(sql: Session, records: Records, from: "file" |
   const sound = broken ? `(${broken.reason}) IS NULL` : original ? `${original.object} IS NOT NULL` : "true";
   const sample = await sql.table(`(FROM ${records.slice(0, limits.sampleRecordsMax)} WHERE ${sound})`);
   const columns = new Map<string, DataType>();
-  const notes: string[] = [];
+  const notes = unreadable.map(leftOut);
   for (const field of fields) {
     const values = `(SELECT to_json(${field.value}) AS j FROM ${sample.name})`;
     const found = await inferType(sql, {

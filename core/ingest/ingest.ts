@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { streamIn, updateStream } from "../catalog/streams.ts";
-import { ContinuumError, invalid } from "../errors.ts";
+import { type ContinuumError, invalid } from "../errors.ts";
 import { limits } from "../limits.ts";
 import { columnOf } from "../plan/row-ref.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
@@ -12,14 +12,19 @@ import { hashFile } from "../tiers/file-cache.ts";
 import type { Destination } from "./destination.ts";
 import { readMessages } from "./file-messages.ts";
 import { namesFor } from "./match-columns.ts";
+import type { TimeColumn } from "./quoted-lines.ts";
 import { type InputFile, readFile } from "./read-file.ts";
+import { naming } from "./reading-errors.ts";
 import { toArchive } from "./to-archive.ts";
 import { toLog } from "./to-log.ts";
+
+export { naming };
 
 export interface IngestOrder extends Routing {
   readonly archive?: boolean | undefined;
   readonly again?: boolean | undefined;
   readonly decimal?: "point" | "comma" | undefined;
+  readonly quotes?: "cells" | "text" | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
 
@@ -43,7 +48,7 @@ export async function ingest(
   }
 }
 
-function checkOrder(stream: StreamSpec, { archive, key, partition, decimal }: IngestOrder): void {
+function checkOrder(stream: StreamSpec, { archive, key, partition, decimal, quotes }: IngestOrder): void {
   if (stream.format) {
     throw invalid(
       `Stream "${stream.name}" has its own format, which Continuum reads and can't write.`,
@@ -54,6 +59,8 @@ function checkOrder(stream: StreamSpec, { archive, key, partition, decimal }: In
     throw invalid("The archive has no partitions to choose from.", "Leave out --key and --partition, or --archive.");
   if (decimal !== undefined && decimal !== "point" && decimal !== "comma")
     throw invalid(`"${decimal}" is not a decimal mark.`, 'Give "point" or "comma".');
+  if (quotes !== undefined && quotes !== "cells" && quotes !== "text")
+    throw invalid(`"${quotes}" is not a way to read quotes.`, 'Give "cells" or "text".');
   if (key !== undefined) columnOf(stream.columns, key);
 }
 
@@ -76,12 +83,15 @@ async function ingestInto(
   let firstOffset = 0;
   for (const [at, file] of files.entries()) {
     const report = await task.scoped(async () => {
-      const local = await file.fetch(task.newPath(".data"));
-      const mark = await markOf(file, local);
+      const local = await naming(file.name, () => file.fetch(task.newPath(".data")));
+      const mark = await naming(file.name, () => markOf(file, local));
       refuseKnown(before, [[mark, file.name]]);
       if (seen.has(mark) && !order.again) throw repeated(file.name, `${seen.get(mark)}, given before it`);
       return naming(file.name, async () => {
-        const records = await readFile(task, file, local, expected);
+        const records = await readFile(task, file, local, expected, {
+          quotes: order.quotes,
+          time: timeColumnOf(stream),
+        });
         if (records.count > 0) seen.set(mark, file.name);
         return readMessages(task, stream, records, {
           source: destination.source,
@@ -109,6 +119,11 @@ async function ingestInto(
   return reports;
 }
 
+function timeColumnOf({ columns, time }: StreamSpec): TimeColumn | undefined {
+  const type = columns[time];
+  return type?.kind === "timestamp" ? { names: namesFor(columns, time, type), type } : undefined;
+}
+
 /** The same bytes in another `a=b` folder are other records. */
 async function markOf(file: InputFile, local: string): Promise<string> {
   const contents = JSON.stringify([await hashFile(local), file.folders]);
@@ -120,17 +135,4 @@ function repeated(name: string, twin: string): ContinuumError {
     `${name} is the same as ${twin}, so nothing was ingested.`,
     "Leave it out, or add --again to count its records twice.",
   );
-}
-
-export async function naming<T>(name: string, read: () => Promise<T>): Promise<T> {
-  try {
-    return await read();
-  } catch (cause) {
-    if (!(cause instanceof ContinuumError) || cause.kind !== "invalid") throw cause;
-    throw new ContinuumError("invalid", {
-      problem: `${name} was refused. ${cause.problem}`,
-      remedy: cause.remedy,
-      cause,
-    });
-  }
 }

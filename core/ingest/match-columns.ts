@@ -39,8 +39,12 @@ export function matchColumns(columns: Schema, records: Records): { matches: Matc
     const [field, twin] = held ? [held] : (tries.find((found) => found.length > 0) ?? []);
     if (field && twin)
       throw invalid(`Both "${field.name}" and "${twin.name}" could be column "${name}".`, "Rename or remove one.");
-    if (field) matches.push({ name, type, origin, field, inPlace: held !== undefined });
-    else absent.push(name);
+    if (field) {
+      matches.push({ name, type, origin, field, inPlace: held !== undefined });
+    } else {
+      refuseUnreadable(records, name, origin.part === "value" ? [...names, ...origin.path.slice(0, 1)] : names);
+      absent.push(name);
+    }
   }
   const required = absent.filter((name) => !columns[name]?.nullable && columns[name]?.kind !== "json");
   if (required.length === 0 || fields.length === 0) return { matches, absent };
@@ -52,6 +56,16 @@ export function matchColumns(columns: Schema, records: Records): { matches: Matc
   throw invalid(
     `It has no column ${list(required)}. It has: ${list(fields.map(({ name }) => name))}.`,
     "Rename the file's column, read it with .from(\"its name\"), or declare the stream's column .nullable().",
+  );
+}
+
+/** A column that is there and can't be read must not pass for one that is absent, and so null. */
+function refuseUnreadable({ unreadable = [] }: Records, column: string, names: readonly string[]): void {
+  const found = unreadable.find(({ name }) => names.map(looseName).includes(looseName(name)));
+  if (!found) return;
+  throw invalid(
+    `Its column "${found.name}" can't be read: ${found.problem}.`,
+    `${found.remedy}, or take "${column}" out of the stream to go on without it.`,
   );
 }
 

@@ -3,7 +3,7 @@ import type { Task } from "../task.ts";
 import { findHeader } from "./find-header.ts";
 import { jsonLayoutOf, readJson } from "./read-json.ts";
 import { readParquet } from "./read-parquet.ts";
-import { readTable } from "./read-table.ts";
+import { readTable, type TableOptions } from "./read-table.ts";
 import { type FileField, looseName, type Records } from "./records.ts";
 import { transcode } from "./transcode.ts";
 import { headOf, unpack } from "./unpack.ts";
@@ -25,10 +25,13 @@ export async function readFile(
   file: InputFile,
   local: string,
   expected: readonly string[],
+  options: TableOptions = {},
 ): Promise<Records> {
   const { path, isParquet } = await unpack(task, local);
-  const records = isParquet ? await readParquet(task.sql, path) : await readText(task, file.name, path, expected);
-  const own = new Set(records.fields.map(({ name }) => looseName(name)));
+  const records = isParquet
+    ? await readParquet(task.sql, path)
+    : await readText(task, file.name, path, expected, options);
+  const own = new Set([...records.fields, ...(records.unreadable ?? [])].map(({ name }) => looseName(name)));
   const added = file.folders
     .filter(([name]) => !own.has(looseName(name)))
     .map(([name, given]): FileField => {
@@ -38,11 +41,19 @@ export async function readFile(
   return { ...records, fields: [...records.fields, ...added] };
 }
 
-async function readText(task: Task, name: string, source: string, expected: readonly string[]): Promise<Records> {
+async function readText(
+  task: Task,
+  name: string,
+  source: string,
+  expected: readonly string[],
+  options: TableOptions,
+): Promise<Records> {
   const { path, notes } = await transcode(task, source);
   const head = (await headOf(path, headBytes)).toString();
   const layout = jsonLayoutOf(name, head);
   const header = layout ? undefined : findHeader(head, expected);
-  const records = header ? await readTable(task.sql, path, header) : await readJson(task.sql, path, layout ?? "lines");
+  const records = header
+    ? await readTable(task.sql, path, header, options)
+    : await readJson(task.sql, path, layout ?? "lines");
   return { ...records, notes: [...notes, ...records.notes] };
 }

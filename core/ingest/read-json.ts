@@ -4,6 +4,7 @@ import { fieldAt } from "../sql/decode-value.ts";
 import type { Session } from "../sql/session.ts";
 import type { Relation } from "../sql/text.ts";
 import { linesOf, literalPath } from "./read-lines.ts";
+import { engineDetail } from "./reading-errors.ts";
 import { type FileField, type Records, sliceOfTable } from "./records.ts";
 
 /** One value on each line, one array of them, or objects that each spread over several lines. */
@@ -24,9 +25,9 @@ export async function readJson(sql: Session, path: string, layout: JsonLayout): 
   const table = await sql
     .table(`(SELECT *, coalesce(try(json_type(_text)) = 'OBJECT', false) AS _sound FROM ${texts})`)
     .catch((error: unknown) => {
-      if (!isKind(error, "invalid")) throw error;
-      const detail = error.problem.replace(/^.*? Error: /, "").replace(/ in file ".*?"/, "");
-      throw invalid(`Its JSON can't be read: ${detail}`, "Mend it, or write one object on each line.");
+      const detail = isKind(error, "invalid") ? engineDetail(error) : undefined;
+      if (detail === undefined) throw error;
+      throw invalid(`Its JSON can't be read: ${detail}.`, "Mend it, or write one object on each line.");
     });
   const object = "(CASE WHEN _sound THEN _text END)";
   const names = await namesIn(sql, `(SELECT ${object} AS j FROM ${table.name})`, 10 * limits.columnsMax);

@@ -1,80 +1,115 @@
 import { type DuckDBType, DuckDBTypeId } from "@duckdb/node-api";
-import { ContinuumError, invalid } from "../errors.ts";
+import { type ContinuumError, invalid } from "../errors.ts";
 import { positions } from "../sql/decode-sql.ts";
 import type { Session } from "../sql/session.ts";
-import { ident, parquet } from "../sql/text.ts";
+import { parquet, type Relation } from "../sql/text.ts";
+import { exact } from "./parquet-values.ts";
 import { literalPath } from "./read-lines.ts";
-import type { FileField, Records } from "./records.ts";
+import { engineDetail } from "./reading-errors.ts";
+import { type FileField, leftOut, type Records, type Unreadable } from "./records.ts";
+
+/** DuckDB reads a decimal with more digits as a double. */
+const decimalDigitsMax = 38;
 
 export async function readParquet(sql: Session, path: string): Promise<Records> {
   const file = literalPath(path);
   const shape = await sql.run(`FROM ${parquet([path])} LIMIT 0`).catch((error: unknown) => {
-    if (!(error instanceof ContinuumError) || error.kind === "unavailable") throw error;
-    throw invalid("It begins as Parquet, and is damaged or cut short.", "Copy or write it again.");
+    const detail = engineDetail(error);
+    throw detail === undefined ? error : unopenable(detail);
   });
   const [[count = 0, ours = 0] = []] = await sql.numbers(`SELECT (SELECT count(*) FROM ${parquet([path])}),
     (SELECT count(*) FROM parquet_kv_metadata(${file}) WHERE key = 'continuum'::BLOB)`);
   const names = shape.columnNames();
   if (ours > 0 && ["loggedAt", "headers", "reject"].every((name) => names.includes(name)))
     throw invalid("It holds a segment's raw messages.", 'Give the "segments" folder beside it.');
+  const namesWhere = async (condition: string): Promise<string[]> =>
+    (await sql.rows(`SELECT name FROM parquet_schema(${file}) WHERE ${condition}`)).map(([name]) => String(name));
   // DuckDB gives INT96 and the older annotations no zone, though they are in UTC.
-  const local = await sql.rows(
-    `SELECT name FROM parquet_schema(${file}) WHERE logical_type LIKE '%isAdjustedToUTC=0%'`,
-  );
-  const wallClocks = new Set(local.map(([name]) => String(name)));
-  const fields = names.map((name, at): FileField => {
+  const wallClocks = new Set(await namesWhere("logical_type LIKE '%isAdjustedToUTC=0%'"));
+  const longDecimals = await namesWhere(`precision > ${decimalDigitsMax}`);
+  // Columns go by position, since one called `file_row_number` would hide DuckDB's own.
+  const aliases = names.map((_, at) => `_c${at}`);
+  const source = `${parquet([path])} AS _file(${aliases})`;
+  const all = names.map((name, at) => {
     const type = shape.columnType(at);
-    const value = exact(`_c${at}`, type, name, wallClocks);
-    const isText = type.typeId === DuckDBTypeId.VARCHAR && type.alias !== "JSON";
-    return {
-      name,
-      value,
-      text: isText ? value : `json_extract_string(to_json(${value}), '$')`,
-      kind: isText ? "text" : "typed",
-      declared:
-        type.typeId === DuckDBTypeId.DECIMAL
-          ? { kind: "decimal", precision: type.width, scale: type.scale, nullable: true }
-          : undefined,
-    };
+    return fieldOf(name, type, exact(`_c${at}`, type, name, wallClocks));
   });
-  const columns = names.map((name, at) => `${ident(name)} AS _c${at}`);
+  const unreadable = await unreadableFields(sql, source, all);
+  const leftOutNames = new Set([...unreadable.map(({ name }) => name), ...(ours > 0 ? positions : [])]);
+  const isKept = (_: unknown, at: number): boolean => !leftOutNames.has(names[at] ?? "");
+  const binary = names.filter((_, at) => shape.columnTypeId(at) === DuckDBTypeId.BLOB);
   return {
     count,
     unit: "record",
-    fields: fields.filter(({ name }) => ours === 0 || !positions.includes(name)),
+    fields: all.filter(isKept),
+    unreadable,
     slice: (from, to) =>
-      `(SELECT file_row_number AS _row, file_row_number + 1 AS _line, ${columns} FROM ${parquet([path])}
+      `(SELECT file_row_number AS _row, file_row_number + 1 AS _line, ${aliases.filter(isKept)} FROM ${source}
         WHERE file_row_number >= ${from} AND file_row_number < ${to})`,
-    notes: [],
+    notes: [
+      ...unreadable.map(leftOut),
+      ...binary.map((name) => `Column "${name}" is binary, and was read as base64.`),
+      ...longDecimals.map(
+        (name) => `"${name}" is a decimal of over ${decimalDigitsMax} digits, and was read as a float.`,
+      ),
+    ],
   };
 }
 
-/** A value in a form that JSON carries unchanged. */
-function exact(value: string, type: DuckDBType, name: string, wallClocks: ReadonlySet<string>, depth = 0): string {
-  switch (type.typeId) {
-    case DuckDBTypeId.DECIMAL:
-      return `${value}::VARCHAR`;
-    case DuckDBTypeId.BLOB:
-      return `coalesce(try(decode(${value})), base64(${value}))`;
-    case DuckDBTypeId.TIMESTAMP_TZ:
-      return `CASE WHEN isfinite(${value}) THEN strftime(make_timestamp(epoch_us(${value})), '%Y-%m-%dT%H:%M:%S.%fZ') ELSE ${value}::VARCHAR END`;
-    case DuckDBTypeId.TIMESTAMP:
-    case DuckDBTypeId.TIMESTAMP_S:
-    case DuckDBTypeId.TIMESTAMP_MS:
-    case DuckDBTypeId.TIMESTAMP_NS:
-      return `(replace(${value}::VARCHAR, ' ', 'T') || '${wallClocks.has(name) ? "" : "Z"}')`;
-    case DuckDBTypeId.LIST: {
-      const item = exact(`_e${depth}`, type.valueType, "element", wallClocks, depth + 1);
-      return `list_transform(${value}, lambda _e${depth}: ${item})`;
-    }
-    case DuckDBTypeId.STRUCT: {
-      const entries = type.entryNames.map(
-        (key) =>
-          `${ident(key)} := ${exact(`(${value}).${ident(key)}`, type.typeForEntry(key), key, wallClocks, depth)}`,
-      );
-      return `CASE WHEN ${value} IS NOT NULL THEN struct_pack(${entries}) END`;
-    }
-    default:
-      return value;
+function fieldOf(name: string, type: DuckDBType, value: string): FileField {
+  const isText = type.typeId === DuckDBTypeId.VARCHAR && type.alias !== "JSON";
+  return {
+    name,
+    value,
+    text: isText ? value : `json_extract_string(to_json(${value}), '$')`,
+    kind: isText ? "text" : "typed",
+    declared:
+      type.typeId === DuckDBTypeId.DECIMAL
+        ? { kind: "decimal", precision: type.width, scale: type.scale, nullable: true }
+        : undefined,
+  };
+}
+
+/** For a file whose footer DuckDB won't take. Then it reads none of the columns, nor says which is at fault. */
+function unopenable(detail: string): ContinuumError {
+  if (detail.includes("MAP_KEY_VALUE")) {
+    return invalid(
+      "One of its columns is a map with keys and no values, and a file that has one can't be opened.",
+      "Write it again without that column, or with the keys as a list.",
+    );
   }
+  if (/encrypt/i.test(detail)) return invalid("It is encrypted Parquet.", "Write it again without encryption.");
+  return invalid(
+    `It begins as Parquet, and is damaged or cut short, or has a schema that can't be read: ${detail}.`,
+    "Copy it again, or write it again with only the stream's columns.",
+  );
+}
+
+/** Reads every value once, so that a fault is pinned on its column before any record is taken. */
+async function unreadableFields(sql: Session, source: Relation, fields: readonly FileField[]): Promise<Unreadable[]> {
+  const problemIn = async (some: readonly FileField[]): Promise<string | undefined> => {
+    try {
+      await sql.run(`SELECT ${some.map(({ value }) => `max(hash(${value}))`)} FROM ${source}`);
+      return undefined;
+    } catch (error) {
+      const detail = engineDetail(error);
+      if (detail === undefined) throw error;
+      return detail;
+    }
+  };
+  const anyProblem = await problemIn(fields);
+  if (anyProblem === undefined) return [];
+  const unreadable: Unreadable[] = [];
+  for (const field of fields) {
+    const problem = await problemIn([field]);
+    if (problem !== undefined) unreadable.push({ name: field.name, problem, remedy: remedyFor(problem) });
+  }
+  if (unreadable.length < fields.length) return unreadable;
+  throw invalid(`None of its columns can be read: ${anyProblem}.`, `${remedyFor(anyProblem)}.`);
+}
+
+function remedyFor(problem: string): string {
+  if (/supported/i.test(problem)) return "Write the file again with the writer's default encoding and compression";
+  if (/UTF-?8|JSON|convert|keys|identifier/i.test(problem)) return "Mend that and write the file again";
+  return "The file may be damaged, so copy or write it again";
 }

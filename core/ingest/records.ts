@@ -13,12 +13,25 @@ export interface FileField {
   readonly declared?: DataType | undefined;
 }
 
+/** A column that a file has, and whose values can't be got at. `problem` and `remedy` have no full stop. */
+export interface Unreadable {
+  readonly name: string;
+  readonly problem: string;
+  readonly remedy: string;
+}
+
+export function leftOut({ name, problem }: Unreadable): string {
+  return `Column "${name}" was left out, since it can't be read: ${problem}.`;
+}
+
 /** A file's records inside DuckDB, whatever its format. */
 export interface Records {
   readonly count: number;
   /** What `_line` counts, from 1. */
   readonly unit: "line" | "record";
   readonly fields: readonly FileField[];
+  /** These are not among the fields. */
+  readonly unreadable?: readonly Unreadable[];
   /** The records numbered `[from, to)`, in order, with that number as `_row`, and `_line`. */
   slice(from: number, to: number): Relation;
   /** For JSON, a record as it was written, and the same if it is an object. */

@@ -37,5 +37,8 @@ export async function unpack(task: Task, packed: string): Promise<{ path: string
   }
   const head = (await headOf(path, 8)).toString("latin1");
   for (const [start, what, remedy] of unreadable) if (head.startsWith(start)) throw invalid(`It is ${what}.`, remedy);
+  // A header may begin with these letters too, but no text has the NULs of the length that follows them.
+  if (head.startsWith("PARE") && head.includes("\0"))
+    throw invalid("It is encrypted Parquet.", "Write it again without encryption.");
   return { path, isParquet: head.startsWith("PAR1") };
 }

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { expect, test } from "vitest";
-import { count, job, stream, t, tumbling } from "../../app/index.ts";
+import { expect, onTestFinished, test } from "vitest";
+import { count, job, open, stream, t, tumbling } from "../../app/index.ts";
 import { cleanCsv, cleanRows, orderColumns, project } from "./project.ts";
 
 const fixture = (name: string) => readFileSync(new URL(`../fixtures/ingest/${name}.parquet`, import.meta.url));
@@ -93,4 +93,49 @@ test("a refused import leaves nothing of its earlier files", async () => {
   await expect(continuum.ingest("orders", files, { archive: true })).rejects.toThrow(/b\.csv was refused/);
   expect(await rows()).toEqual([]);
   expect(await continuum.ingest("orders", files.slice(0, 1), { archive: true })).toMatchObject({ accepted: 2 });
+});
+
+test("binary values are base64 whatever their bytes, at any depth", async () => {
+  const binary = { id: t.string(), fixed: t.string(), nested: t.json(), byId: t.json() };
+  const columns = { placedAt: t.timestamp(), ...binary, number: t.int().from("file_row_number") };
+  const { ingest, rows } = await project({ streams: [stream("orders", { columns, time: "placedAt" })] });
+  const { files } = await ingest(fixture("binary"));
+  expect(files[0]?.notes).toContain('Column "id" is binary, and was read as base64.');
+  const [ones, slashes] = ["ffffff", "2f2f2f2f"].map((hex) => Buffer.from(hex, "hex").toString("base64"));
+  expect(await rows()).toMatchObject([
+    {
+      id: ones,
+      fixed: "YWJj",
+      nested: { ids: [ones, slashes] },
+      byId: { "////": slashes, "Ly8vLw==": ones },
+      number: 7,
+    },
+    { id: slashes, fixed: ones, nested: null, byId: null, number: 8 },
+  ]);
+});
+
+test("an undeclared column that can't be read is left out, and the others stay in the message", async () => {
+  const { ingest, rows, root } = await project();
+  const { files } = await ingest(fixture("split-decimal"), { archive: true });
+  expect(files[0]?.notes).toEqual([expect.stringMatching(/^Column "tax" was left out.*BYTE_STREAM_SPLIT/)]);
+  expect(await rows()).toEqual(cleanRows);
+
+  const wider = stream("orders", { columns: { ...orderColumns, serial: t.int().nullable() }, time: "placedAt" });
+  const later = await open({ streams: [wider] }, { root });
+  onTestFinished(() => later.close());
+  await later.run({ once: true });
+  expect(await later.query("orders")).toMatchObject([{ serial: 1 }, { serial: 2 }]);
+});
+
+test.each<[string, Buffer, RegExp]>([
+  ["a declared column's encoding", fixture("split-decimal"), /column "tax".*BYTE_STREAM_SPLIT.*default encoding/],
+  ["a map with no values", fixture("map-of-keys"), /map with keys and no values.*without that column/],
+  ["a damaged page", fixture("pyarrow").fill(0xff, 4, 30), /column "orderId".*may be damaged/],
+  ["encryption", Buffer.from("PARE\x20\0\0\0"), /encrypted/],
+])("a file that can't be read for %s is named, with the way out", async (_, contents, cause) => {
+  const columns = { ...orderColumns, tax: t.decimal(10, 2).nullable() };
+  const { ingest, root } = await project({ streams: [stream("orders", { columns, time: "placedAt" })] });
+  const error = await ingest(contents).catch((thrown: unknown) => thrown);
+  expect(error).toMatchObject({ kind: "invalid", message: expect.stringMatching(cause) });
+  expect(String(error)).toContain(`${join(root, "input")} was refused.`);
 });

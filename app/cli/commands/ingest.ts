@@ -23,6 +23,12 @@ export function addIngest(program: Command, cli: Invocation): void {
     .addOption(
       new Option("--decimal <mark>", "what begins a fraction, if the file leaves doubt").choices(["point", "comma"]),
     )
+    .addOption(
+      new Option(
+        "--quotes <meaning>",
+        "whether quotes enclose cells or are ordinary text, if the file leaves doubt",
+      ).choices(["cells", "text"]),
+    )
     .option("--again", "take a file that has been ingested before")
     .addHelpText(
       "after",
