@@ -1,4 +1,5 @@
 import { type DataType, isScalar, type Origin, originOf, type Schema } from "../schema/data-type.ts";
+import { reasonFor } from "./decode-reasons.ts";
 import { unparsedReason } from "./decode-suspects.ts";
 import {
   decodePlainValue,
@@ -65,7 +66,8 @@ export function decodeSql(columns: Schema, messages: Relation, carried: readonly
     const field = fieldOf(type, origin, wanted);
     return `WHEN NOT ${isSound(type, ident(name), `${field.text} IS NULL`)} THEN ${explained ? faultOf(name, type, field) : "''"}`;
   });
-  const reject = `CASE WHEN _dead THEN NULL WHEN _refused IS NOT NULL THEN _refused ${wholeFaults(all, wanted, explained, strict)} ${faults.join(" ")} END`;
+  const inColumns = explained ? `ELSE ${reasonFor(`CASE ${faults.join(" ")} END`)}` : faults.join(" ");
+  const reject = `CASE WHEN _dead THEN NULL WHEN _refused IS NOT NULL THEN _refused ${wholeFaults(all, wanted, explained, strict)} ${inColumns} END`;
   return `(SELECT ${[...all.map(({ name }) => ident(name)), ...positions, "_dead", ...carried]}, ${reject} AS _reject
     FROM (SELECT *, ${values} FROM ${parsed}))`;
 }

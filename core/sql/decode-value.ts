@@ -1,5 +1,5 @@
-import { limits } from "../limits.ts";
-import { type DataType, describeType } from "../schema/data-type.ts";
+import type { DataType } from "../schema/data-type.ts";
+import { describeFault } from "./decode-reasons.ts";
 import { isReadableJson, repeatedName, sentRounded } from "./decode-suspects.ts";
 import { decodePlainTimestamp, decodeTimestamp } from "./decode-timestamp.ts";
 import { bind, ident, quote, sqlType } from "./text.ts";
@@ -105,7 +105,7 @@ export function isSound(type: DataType, value: string, absent: string): string {
   return type.nullable || type.kind === "json" ? `(${value} IS NOT NULL OR ${absent})` : `(${value} IS NOT NULL)`;
 }
 
-/** Why a field is not sound, naming the innermost column at fault. */
+/** Why a field is not sound, for `reasonFor` to put into words. It names the innermost column at fault. */
 export function faultOf(name: string, type: DataType, field: Field): string {
   const inner =
     type.kind !== "struct"
@@ -115,23 +115,13 @@ export function faultOf(name: string, type: DataType, field: Field): string {
           const unsound = `json_type(${field.json}) = 'OBJECT' AND NOT ${isSound(of, `(${decodeValue(of, at)})`, `${at.text} IS NULL`)}`;
           return `WHEN ${unsound} THEN ${faultOf(`${name}.${key}`, of, at)}`;
         });
-  const twice = type.kind === "struct" ? givenTwice(`${name}.`, field.json, Object.keys(type.fields)) : "NULL";
-  const missing = quote(`Column "${name}" is missing or null, and is not declared .nullable().`);
-  const shown = `CASE WHEN ${wasRounded(field)} THEN 'a number with over 15 digits' ELSE coalesce(${field.json}::VARCHAR, ${field.text}) END`;
-  const wrong = `${quote(`Column "${name}" is ${describeType(type)}, and `)} || left(${shown}, 80) || ${quote(` is not${hintFor(type)}.`)}`;
-  return `CASE WHEN ${field.text} IS NULL THEN ${missing} ${inner.join(" ")} ELSE coalesce(${twice}, ${wrong}) END`;
+  const reason =
+    type.kind === "struct" ? givenTwice(`${name}.`, field.json, Object.keys(type.fields)) : "NULL::VARCHAR";
+  const own = describeFault(name, type, { ...field, wasRounded: wasRounded(field), reason });
+  return inner.length === 0 ? own : `CASE ${inner.join(" ")} ELSE ${own} END`;
 }
 
 /** The reason to reject an object that gives one of these names twice, or null. */
 export function givenTwice(prefix: string, json: string, names: readonly string[]): string {
   return `${quote(`The field "${prefix}`)} || ${repeatedName(json, names)} || '" is given twice.'`;
-}
-
-function hintFor(type: DataType): string {
-  if (type.kind === "int")
-    return ": an int is a whole number of at most 2^53 - 1; consider t.bigint(), t.decimal(), t.float() or t.string()";
-  if (type.kind === "decimal") return ": it must fit with no rounding, and be sent as text if it has over 15 digits";
-  if (type.kind === "json") return `: its numbers must be finite, and it may nest ${limits.jsonNestingMax} deep`;
-  if (type.kind !== "timestamp") return "";
-  return ": write ISO 8601, or say how to read it with t.timestamp({ unit }) for a number or t.timestamp({ format, zone }) for text";
 }
