@@ -155,13 +155,16 @@ export interface Continuum {
   archive(
     options?: WorkOptions & { readonly stream?: Named | undefined; readonly trim?: boolean | undefined },
   ): Promise<Reports.ArchiveReport>;
-  /** At most `limit`, 1,000 by default. */
+  /** At most `limit`, 1,000 by default. A job's own come first, and then the rows that its sinks have refused. */
   rejects(
     source: Named,
     options?: Bounds & { readonly limit?: number | undefined },
   ): Promise<{ readonly total: number; readonly rejects: readonly (Reports.StreamReject | Reports.JobReject)[] }>;
-  /** Decodes a stream's rejects again. The next refresh takes in those that are now accepted. */
-  retryRejects(stream: Named, options?: WorkOptions): Promise<{ readonly accepted: number; readonly rejected: number }>;
+  /**
+   * Decodes a stream's rejects again, and the next refresh takes in those that are now accepted. For a job, it offers
+   * each sink the rows that it has refused, and counts only those.
+   */
+  retryRejects(source: Named, options?: WorkOptions): Promise<{ readonly accepted: number; readonly rejected: number }>;
   /** A key's state in a `process` step, after its records up to and including `at`. */
   state(
     job: Named,

@@ -24,12 +24,23 @@ groups:
         labels: { severity: page }
         annotations:
           summary: The backlog of {{ $labels.stream }} is growing.
-      - alert: ContinuumFrontierBehind
-        expr: time() - max by (stream) (continuum_stream_frontier_timestamp_seconds) > 3600
-        for: 10m
-        labels: { severity: ticket }
+      # This is zero for a quiet stream. To be told when one that should never be quiet is, alert on stream_lag_seconds.
+      - alert: ContinuumReadingBehind
+        expr: max by (stream) (continuum_stream_read_lag_seconds) > 600
+        for: 5m
+        labels: { severity: page }
         annotations:
-          summary: Nothing in the last hour of {{ $labels.stream }} can settle. Its producers may have stopped.
+          summary: Reading of {{ $labels.stream }} is over ten minutes behind its log, or the log can't be reached.
+      - alert: ContinuumStreamFailing
+        expr: max by (stream) (continuum_stream_failing_seconds) > 300
+        labels: { severity: page }
+        annotations:
+          summary: Reading or archiving {{ $labels.stream }} is failing. "continuum status" has the error.
+      - alert: ContinuumJobFailing
+        expr: max by (job_name) (continuum_job_failing_seconds) > 300
+        labels: { severity: page }
+        annotations:
+          summary: Job {{ $labels.job_name }} is failing. "continuum status" has the error.
       - alert: ContinuumResultsBehind
         expr: max by (job_name) (continuum_job_lag_seconds) > 600
         for: 5m
@@ -52,6 +63,11 @@ groups:
         labels: { severity: page }
         annotations:
           summary: Sink {{ $labels.sink }} of {{ $labels.job_name }} is failing. Its changes are being kept.
+      - alert: ContinuumSinkRejects
+        expr: max by (job_name, sink) (continuum_sink_rejected_rows) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: Sink {{ $labels.sink }} of {{ $labels.job_name }} has refused rows. "continuum rejects" lists them.
       - alert: ContinuumRefreshSlow
         expr: histogram_quantile(0.99, sum by (job_name, le) (rate(continuum_refresh_duration_seconds_bucket[10m]))) > 10
         for: 15m

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { StatusReport } from "../../core/reports/reports.ts";
+import type { FailureStatus, StatusReport } from "../../core/reports/reports.ts";
 import { number, plural } from "./parts.tsx";
 import type { Go, Place } from "./place.ts";
 import { rangeText, timeText } from "./scale.ts";
@@ -13,6 +13,18 @@ interface Note {
 /** A live stream always has a few offsets between a checkpoint and its read. */
 const backlogOffsetsMin = 1000;
 
+function failureNotes(failures: readonly FailureStatus[], place: Place): Note[] {
+  return failures.map(({ doing, since, message, retrying }) => {
+    const subject = doing.charAt(0).toUpperCase() + doing.slice(1);
+    const state = retrying ? "keeps failing" : "was failing when its run ended";
+    return {
+      isFault: true,
+      text: `${subject} ${state}${since ? `, since ${timeText(since)}` : ""}: ${message}`,
+      place,
+    };
+  });
+}
+
 function notesOf({ streams, jobs }: StatusReport): Note[] {
   const notes: Note[] = [];
   const stopped = jobs.filter(({ owner }) => owner === null);
@@ -22,7 +34,8 @@ function notesOf({ streams, jobs }: StatusReport): Note[] {
       text: `No run has ${stopped.map(({ name }) => name).join(", ")}. Results are not being refreshed.`,
       place: { job: stopped[0].name },
     });
-  for (const { name, holes, unread, rate, secondsLeft, rejected } of streams) {
+  for (const { name, holes, unread, rate, secondsLeft, rejected, failures } of streams) {
+    notes.push(...failureNotes(failures, { stream: name }));
     const note = (isFault: boolean, text: string, tab?: string): number =>
       notes.push({ isFault, text, place: { stream: name, tab } });
     if (holes[0])
@@ -39,11 +52,18 @@ function notesOf({ streams, jobs }: StatusReport): Note[] {
       );
     if (rejected > 0) note(false, `${name} has ${plural(rejected, "rejected message")}.`, "rejects");
   }
-  for (const { name, sinks, threw } of jobs) {
-    if (threw)
-      notes.push({ isFault: false, text: `${name} threw on some records.`, place: { job: name, tab: "rejects" } });
-    for (const { name: sink, failingSince, pending } of sinks.filter(({ failure }) => failure)) {
-      const text = `Sink ${sink} of ${name} has been failing since ${timeText(failingSince ?? "")}, with ${plural(pending ?? 0, "change")} waiting.`;
+  for (const { name, sinks, threw, failures } of jobs) {
+    const rejects = { job: name, tab: "rejects" };
+    notes.push(...failureNotes(failures, { job: name, tab: "status" }));
+    if (threw) notes.push({ isFault: false, text: `${name} has rejects.`, place: rejects });
+    for (const { name: sink, rejected } of sinks.filter((each) => each.rejected > 0))
+      notes.push({
+        isFault: true,
+        text: `Sink ${sink} of ${name} has refused ${plural(rejected, "row")}.`,
+        place: rejects,
+      });
+    for (const { name: sink, failingSince, pending, failure } of sinks.filter((each) => each.failure)) {
+      const text = `Sink ${sink} of ${name} has been failing since ${timeText(failingSince ?? "")}, with ${plural(pending ?? 0, "change")} waiting: ${failure}`;
       notes.push({ isFault: true, text, place: { job: name, tab: "sinks" } });
     }
   }
@@ -57,7 +77,7 @@ export function Attention({ status, go }: { readonly status: StatusReport; reado
     <ul class="attention" aria-label="Needs attention">
       {notes.length === 0 && <li class="fine">✓ Nothing needs attention.</li>}
       {notes.map(({ isFault, text, place }) => (
-        <li key={JSON.stringify(place) + isFault + text.slice(0, 12)} class={isFault ? "fault" : "notice"}>
+        <li key={JSON.stringify(place) + isFault + text.replace(/\d/g, "")} class={isFault ? "fault" : "notice"}>
           <button type="button" onClick={() => go({ job: undefined, stream: undefined, ...place })}>
             {isFault ? "✕" : "◐"} {text}
           </button>

@@ -49,6 +49,7 @@ export function Sinks({ source, status }: PanelProps): JSX.Element {
       columns={[
         ["sink", ({ name }) => name],
         ["changes waiting", ({ pending }) => (pending === null ? "not started" : number(pending)), true],
+        ["rows refused", ({ rejected }) => number(rejected), true],
         [
           "state",
           ({ failure, failingSince }) =>

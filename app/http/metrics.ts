@@ -1,6 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import { type Snapshot, timeOf } from "../../core/catalog/snapshot.ts";
-import { batchesBetween, coverageOf } from "../../core/catalog/streams.ts";
+import { batchesBetween, coverageOf, streamIn } from "../../core/catalog/streams.ts";
 import { jobIn, stalenessOf } from "../../core/engine/refresh/slices.ts";
 import { statuses } from "../../core/engine/status.ts";
 import { messageOf } from "../../core/errors.ts";
@@ -9,12 +9,14 @@ import { streamsOf } from "../../core/plan/step.ts";
 import { inspection, sidesOf } from "../../core/reports/join-states.ts";
 import { pendingMatches } from "../../core/reports/join-summary.ts";
 import { jobRejects } from "../../core/reports/rejects-report.ts";
+import type { FailureStatus } from "../../core/reports/reports.ts";
 import { jobReport, streamReport } from "../../core/reports/status-report.ts";
 import type { Task } from "../../core/task.ts";
 import { allTime } from "../../core/time/ranges.ts";
 import type { OpenProject } from "../open-project.ts";
 import type { Health } from "./health.ts";
 import { httpLimits } from "./limits.ts";
+import { ReadLag } from "./read-lag.ts";
 
 let ofProcess: Registry | undefined;
 
@@ -38,15 +40,23 @@ function defineMetrics(registry: Registry) {
     stuck: gauge("stuck", "How many things /healthz finds stuck."),
     views: gauge("views", "Live views in this process's memory."),
     streamLag: gauge("stream_lag_seconds", "The age of the newest on-time record that has been read.", "stream"),
+    readLag: gauge(
+      "stream_read_lag_seconds",
+      "How long reading has been behind the log, or unable to ask it.",
+      "stream",
+    ),
+    streamFailing: gauge("stream_failing_seconds", "How long reading or archiving has been failing.", "stream"),
     frontier: gauge("stream_frontier_timestamp_seconds", "The event time before which all has arrived.", "stream"),
     backlog: gauge("stream_backlog_offsets", "Offsets that have been noted and not yet read.", "stream"),
     holes: gauge("stream_holes", "Lost and skipped holes that have not been accepted.", "stream", "kind"),
     records: new Counter(options("stream_records_total", "Messages read.", ["stream", "outcome"])),
     jobLag: gauge("job_lag_seconds", "How long ago the oldest record that the results lack was read.", "job_name"),
     ranges: gauge("job_status_ranges", "Ranges of a job's results that have each status.", "job_name", "status"),
-    jobRejects: gauge("job_rejects", "Records on which a job's functions threw.", "job_name"),
+    jobFailing: gauge("job_failing_seconds", "How long a job has been failing.", "job_name"),
+    jobRejects: gauge("job_rejects", "Records and rows that a job could not compute.", "job_name"),
     pending: gauge("join_pending_records", "Records waiting for a partner.", "job_name", "join", "side", "reason"),
     sinkRows: gauge("sink_pending_rows", "Changes that a sink has yet to take.", "job_name", "sink"),
+    sinkRejects: gauge("sink_rejected_rows", "Rows that a sink has refused, which are set aside.", "job_name", "sink"),
     sinkFailing: gauge("sink_failing_seconds", "How long a sink has been failing.", "job_name", "sink"),
     refreshes: new Histogram({
       ...options("refresh_duration_seconds", "Refreshes that this process made.", ["job_name"]),
@@ -61,6 +71,7 @@ export class Metrics {
   readonly #health: Health;
   readonly #registry = new Registry();
   readonly #all = defineMetrics(this.#registry);
+  readonly #readLag = new ReadLag();
   readonly contentType = this.#registry.contentType;
   #counted: { at: number; readonly done: Promise<void> } | undefined;
 
@@ -82,9 +93,13 @@ export class Metrics {
     const snapshot = await runtime.catalog.snapshot();
     const now = runtime.clock.now();
     const secondsSince = (time: string | null): number => (time === null ? 0 : (now - Date.parse(time)) / 1000);
+    const failingSeconds = (failures: readonly FailureStatus[]): number =>
+      Math.max(0, ...failures.map(({ since }) => secondsSince(since)));
     all.records.reset();
-    for (const { name, ...stream } of streams.map((each) => streamReport(snapshot, each, now))) {
+    for (const { name, ...stream } of streams.map((each) => streamReport(runtime, snapshot, each))) {
       if (stream.newest) all.streamLag.labels(name).set(secondsSince(stream.newest));
+      all.readLag.labels(name).set(this.#readLag.seconds(name, streamIn(snapshot, name), stream.failures, now));
+      all.streamFailing.labels(name).set(failingSeconds(stream.failures));
       if (stream.frontier) all.frontier.labels(name).set(Date.parse(stream.frontier) / 1000);
       all.backlog.labels(name).set(stream.unread);
       for (const kind of ["lost", "skipped"])
@@ -93,12 +108,14 @@ export class Metrics {
         all.records.labels(name, outcome).inc(stream[outcome]);
     }
     for (const job of jobs) {
-      const { name, ranges, sinks } = jobReport(runtime, snapshot, job);
+      const { name, ranges, sinks, failures } = jobReport(runtime, snapshot, job);
+      all.jobFailing.labels(name).set(failingSeconds(failures));
       all.jobLag.labels(name).set(Math.max(now - waitingSince(snapshot, job), 0) / 1000);
       for (const status of statuses)
         all.ranges.labels(name, status).set(ranges.filter((range) => range.status === status).length);
       for (const sink of sinks) {
         all.sinkRows.labels(name, sink.name).set(sink.pending ?? 0);
+        all.sinkRejects.labels(name, sink.name).set(sink.rejected);
         all.sinkFailing.labels(name, sink.name).set(secondsSince(sink.failingSince));
       }
     }

@@ -1,6 +1,8 @@
 import { unguarded } from "../../core/catalog/leases.ts";
 import { batchesIn, streamIn, sumCounts } from "../../core/catalog/streams.ts";
-import { run } from "../../core/engine/run/run.ts";
+import { notingFailures } from "../../core/engine/run/failure-notes.ts";
+import { type RunOrder, run } from "../../core/engine/run/run.ts";
+import { retrySinkRejects } from "../../core/engine/sinks/retry-rejects.ts";
 import type { ArchiveReport } from "../../core/reports/reports.ts";
 import { messagesOf } from "../../core/tiers/append.ts";
 import { archive, trimLog } from "../../core/tiers/archive.ts";
@@ -16,6 +18,8 @@ export function actions(
 ): Pick<Continuum, "append" | "run" | "work" | "advance" | "archive" | "retryRejects"> {
   const { runtime } = project;
   const { catalog, clock } = runtime;
+  const runNoted = (order: RunOrder): Promise<void> =>
+    notingFailures(runtime, order, (noting) => run(noting, project, order));
   return {
     // Never tried again: an append that reports failure may still have landed.
     append: (named: Named, rows: Iterable<unknown>, options: AppendOptions = {}) =>
@@ -25,12 +29,12 @@ export function actions(
       }),
 
     run: ({ once = false, rollback = false, signal, onProgress } = {}) =>
-      project.work(signal, (stop) => run(runtime, project, { once, rollback, signal: stop, onProgress })),
+      project.work(signal, (stop) => runNoted({ once, rollback, signal: stop, onProgress })),
 
     work: ({ signal } = {}) =>
       project.work(signal, (stop) => {
         project.fleet("be a worker");
-        return run(runtime, project, { once: false, rollback: false, onlyJoins: true, signal: stop });
+        return runNoted({ once: false, rollback: false, onlyJoins: true, signal: stop });
       }),
 
     advance: (named, to) =>
@@ -58,7 +62,9 @@ export function actions(
     },
 
     async retryRejects(named, { signal, onProgress } = {}) {
-      const stream = project.stream(named);
+      const source = project.source(named);
+      if ("plan" in source) return project.work(signal, (stop) => retrySinkRejects(runtime, source, stop));
+      const stream = source;
       const doing = `decoding the rejects of "${stream.name}"`;
       const rejected = async (): Promise<number> =>
         sumCounts(batchesIn(await catalog.snapshot(), stream.name)).rejected;

@@ -8,6 +8,7 @@ import { joinSummary } from "../../core/reports/join-summary.ts";
 import { checkLimit } from "../../core/reports/query.ts";
 import { jobRejects, streamRejects } from "../../core/reports/rejects-report.ts";
 import type { JoinSummary, KeyRecord } from "../../core/reports/reports.ts";
+import { withSinkRejects } from "../../core/reports/sink-rejects-report.ts";
 import { chooseStep, stateReport } from "../../core/reports/state-report.ts";
 import { jobReport, streamReport } from "../../core/reports/status-report.ts";
 import { parseBounds, parseInstant } from "../../core/time/instant.ts";
@@ -31,7 +32,7 @@ export function inspections(
         const snapshot = await catalog.snapshot();
         return {
           jobs: project.jobs.map((job) => jobReport(runtime, snapshot, job)),
-          streams: project.streams.map((stream) => streamReport(snapshot, stream, clock.now())),
+          streams: project.streams.map((stream) => streamReport(runtime, snapshot, stream)),
         };
       }),
 
@@ -105,7 +106,10 @@ export function inspections(
         const source = project.source(named);
         const { limit = 1000 } = options;
         checkLimit(limit);
-        if ("plan" in source) return jobRejects(task, source, parseBounds(options, clock.now()), limit);
+        if ("plan" in source) {
+          const range = parseBounds(options, clock.now());
+          return withSinkRejects(task, source, range, limit, await jobRejects(task, source, range, limit));
+        }
         if (options.from === undefined && options.to === undefined) return streamRejects(task, source, limit);
         throw invalid("A stream's rejects have no event time.", 'Leave out "from" and "to".');
       }),

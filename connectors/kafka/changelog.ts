@@ -2,14 +2,16 @@ import { createHash } from "node:crypto";
 import { ContinuumError } from "../../core/errors.ts";
 import { allEnded } from "../../core/gate.ts";
 import type { Message } from "../../core/ports/log.ts";
-import type { Delivery, Sink } from "../../core/ports/sink.ts";
+import type { Change, Delivery, Sink } from "../../core/ports/sink.ts";
 import { toJson } from "../../core/schema/values.ts";
+import { encodeHeaders } from "../../core/tiers/headers.ts";
 import { Cluster } from "./cluster.ts";
 import { ensureTopic } from "./ensure-topic.ts";
 import type { KafkaOptions } from "./options.ts";
 import type { Layout } from "./protocol/topics.ts";
 import { lastValue, liveKeys } from "./read-back.ts";
-import { BatchBuilder } from "./records/batch-builder.ts";
+import { BatchBuilder, bytesAlone } from "./records/batch-builder.ts";
+import { SizeLimit } from "./size-limit.ts";
 import { Transaction } from "./transaction.ts";
 import { writeAll } from "./write-all.ts";
 
@@ -21,6 +23,8 @@ const cursorConfigs = { ...compacted, "segment.bytes": String(8 * 2 ** 20) };
 interface Progress {
   readonly topicId: string;
   readonly cursor: string;
+  /** The highest `max.message.bytes` that the sink has written under. */
+  readonly bytesEverAllowed?: number | undefined;
 }
 
 /**
@@ -36,6 +40,7 @@ export class Changelog<R> implements Sink<R> {
   /** Marks this sink's records, so that a reset withdraws nobody else's. */
   readonly #mark: readonly [name: string, value: string];
   readonly #transaction: Transaction;
+  readonly #limit: SizeLimit;
   #cursor: string | undefined;
 
   private constructor(cluster: Cluster, topic: string, layout: Layout, id: string) {
@@ -46,6 +51,7 @@ export class Changelog<R> implements Sink<R> {
     this.#name = `continuum-sink-${digest}`;
     this.#mark = ["continuum-sink", digest];
     this.#transaction = new Transaction(cluster, this.#name, topic);
+    this.#limit = new SizeLimit(cluster, topic);
   }
 
   static async open<R>(options: KafkaOptions, topic: string, id: string): Promise<Changelog<R>> {
@@ -66,12 +72,16 @@ export class Changelog<R> implements Sink<R> {
 
   async deliver(delivery: Delivery<R>): Promise<void> {
     if (delivery.previous !== this.#cursor) throw this.#moved("has been written by another process");
-    const progress: Progress = { topicId: this.#layout.id, cursor: delivery.cursor };
+    const { bytesAllowed, bytesEverAllowed } = this.#limit;
+    const progress: Progress = { topicId: this.#layout.id, cursor: delivery.cursor, bytesEverAllowed };
     const builder = new BatchBuilder();
     builder.add({ key: this.#topic, value: JSON.stringify(progress) }, Date.now());
     const beside = [{ topic: this.#name, builders: new Map([[0, builder]]) }];
     await allEnded([
-      writeAll(this.#transaction, this.#topic, this.#layout.leaders.length, this.#messages(delivery), beside),
+      writeAll(this.#transaction, this.#topic, this.#layout.leaders.length, this.#messages(delivery), {
+        beside,
+        bytesAllowed,
+      }),
       this.#checkIncarnation(),
     ]);
     delivery.signal.throwIfAborted();
@@ -89,22 +99,43 @@ export class Changelog<R> implements Sink<R> {
     await allEnded<unknown>([ensureTopic(this.#cluster, this.#name, cursorConfigs, 1), this.#transaction.claim()]);
     const stored = await lastValue(this.#cluster, this.#name);
     const progress = stored === undefined ? undefined : (JSON.parse(stored) as Progress);
-    this.#cursor = progress?.topicId === this.#layout.id ? progress.cursor : undefined;
+    const own = progress?.topicId === this.#layout.id ? progress : undefined;
+    this.#cursor = own?.cursor;
+    this.#limit.bytesEverAllowed = own?.bytesEverAllowed;
+    await this.#limit.ask();
   }
 
-  async *#messages({ reset, changes, signal }: Delivery<R>): AsyncIterable<Message[]> {
+  async *#messages({ reset, changes, refuse, signal }: Delivery<R>): AsyncIterable<Message[]> {
     const headers = [this.#mark];
     const left = reset ? await liveKeys(this.#cluster, this.#topic, this.#mark, signal) : new Map<string, number>();
     for await (const batch of changes) {
       signal.throwIfAborted();
       if (left.size > 0) for (const { id } of batch) left.delete(id);
-      yield batch.map((change) => ({
-        key: change.id,
-        value: change.kind === "delete" ? null : toJson(change.row),
-        headers,
-      }));
+      yield await this.#messagesOf(batch, refuse);
     }
     yield [...left].map(([key, partition]) => ({ key, partition, value: null, headers }));
+  }
+
+  /** A batch's messages, less those that are too large for the topic. */
+  async #messagesOf(batch: readonly Change<R>[], refuse: Delivery<R>["refuse"]): Promise<Message[]> {
+    const limit = this.#limit;
+    const headers = [this.#mark];
+    const headerBytes = encodeHeaders(headers).length;
+    const sized = batch.map((change) => {
+      const message = { key: change.id, value: change.kind === "delete" ? null : toJson(change.row), headers };
+      return { change, message, bytes: bytesAlone(message, headerBytes) };
+    });
+    // The limit may have been raised since we asked. One that was lowered fails the write, and we connect again.
+    if (sized.some(({ bytes }) => !limit.admits(bytes))) await limit.ask();
+    const messages: Message[] = [];
+    for (const { change, message, bytes } of sized) {
+      // If the topic has never had room for a key, it holds no such row to delete.
+      const isNeedless = change.kind === "delete" && bytes > (limit.bytesEverAllowed ?? Infinity);
+      if (limit.admits(bytes)) messages.push(message);
+      else if (!isNeedless)
+        refuse(change, `It takes ${bytes} bytes, and max.message.bytes of "${this.#topic}" is ${limit.bytesAllowed}.`);
+    }
+    return messages;
   }
 
   /** Writes go by name, so a broker would take them for a new topic that lacks all the earlier rows. */

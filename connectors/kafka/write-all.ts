@@ -7,13 +7,20 @@ import type { TopicWrite, Transaction } from "./transaction.ts";
 
 export type Batches = AsyncIterable<readonly Message[]> | Iterable<readonly Message[]>;
 
-/** Encodes one round of batches while the round before is on its way. `beside` travels with the last round. */
+interface WriteOptions {
+  /** It travels with the last round. */
+  readonly beside?: readonly TopicWrite[];
+  /** The topic's `max.message.bytes`, if it is known. */
+  readonly bytesAllowed?: number | undefined;
+}
+
+/** Encodes one round of batches while the round before is on its way. */
 export async function writeAll(
   transaction: Transaction,
   topic: string,
   partitions: number,
   batches: Batches,
-  beside: readonly TopicWrite[] = [],
+  { beside = [], bytesAllowed }: WriteOptions = {},
 ): Promise<void> {
   const unkeyed = Math.floor(Math.random() * partitions);
   let builders = new Map<number, BatchBuilder>();
@@ -28,7 +35,7 @@ export async function writeAll(
     bytes = 0;
   };
   const add = (partition: number, message: Message, time: number): boolean => {
-    const builder = builders.get(partition) ?? new BatchBuilder();
+    const builder = builders.get(partition) ?? new BatchBuilder(bytesAllowed);
     if (builder.count === 0) builders.set(partition, builder);
     const before = builder.size;
     const added = builder.add(message, time);

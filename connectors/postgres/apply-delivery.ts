@@ -3,18 +3,22 @@ import type { Change, Delivery } from "../../core/ports/sink.ts";
 import { codeOf } from "../folder/disk-error.ts";
 import type { Query } from "./postgres-pool.ts";
 import type { SinkTable } from "./prepare-table.ts";
+import { applyAllButRefused, beginChanges } from "./refused-rows.ts";
 import { quoteName, timeText } from "./sink-columns.ts";
 
-/** Applies a delivery within a transaction, in one statement for each batch of changes. */
+/** Applies a delivery within a transaction, in one statement for each batch that has no row to refuse. */
 export async function applyDelivery<R>(query: Query, table: SinkTable, delivery: Delivery<R>): Promise<void> {
   try {
     await moveCursor(query, table, delivery);
     // Not TRUNCATE: readers keep the old rows until the commit.
     if (delivery.reset) await query(`DELETE FROM ${table.name}`);
-    for await (const batch of delivery.changes) {
+    const apply = (changes: readonly Change<R>[]): Promise<void> => {
       delivery.signal.throwIfAborted();
-      await applyChanges(query, table, batch);
-    }
+      return applyChanges(query, table, changes);
+    };
+    await beginChanges(query);
+    for await (const batch of delivery.changes)
+      await applyAllButRefused(query, table, lastOfEachId(batch), apply, delivery.refuse);
     await applyStatuses(query, table, delivery.statuses);
     delivery.signal.throwIfAborted();
   } catch (error) {
@@ -34,9 +38,12 @@ async function moveCursor<R>(query: Query, table: SinkTable, { cursor, previous 
   if (moved.length === 0) throw changedUnder(table, "was written or replaced by another process");
 }
 
-async function applyChanges<R>(query: Query, table: SinkTable, batch: readonly Change<R>[]): Promise<void> {
-  // One statement can't touch a row twice, and only an id's last change outlives the transaction.
-  const latest = [...new Map(batch.map((change) => [change.id, change])).values()];
+/** One statement can't touch a row twice, and only an id's last change outlives the transaction. */
+function lastOfEachId<R>(batch: readonly Change<R>[]): Change<R>[] {
+  return [...new Map(batch.map((change) => [change.id, change])).values()];
+}
+
+async function applyChanges<R>(query: Query, table: SinkTable, latest: readonly Change<R>[]): Promise<void> {
   const upserts = latest.filter((change) => change.kind === "upsert");
   const fields = [
     { name: "_id", type: "text", values: upserts.map(({ id }) => id) },
@@ -87,8 +94,6 @@ function explained(error: unknown, table: SinkTable): unknown {
   const code = codeOf(error.cause);
   if (/^(42P01|42703|3F000)$/.test(code)) return changedUnder(table, "was dropped, or lost a column");
   if (!/^(22|23|54)/.test(code)) return error;
-  const remedy = code.startsWith("54")
-    ? "A row's _id holds its group key and must fit an index, about 2,700 bytes. Group by something shorter, then drop the table."
-    : `Remove the constraint or trigger on ${table.name} that refuses the row, or correct the job and drop the table.`;
+  const remedy = `Correct or remove the column, constraint or trigger of ${table.name} that causes it.`;
   return new ContinuumError("invalid", { problem: error.problem, remedy, cause: error });
 }

@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { assert, invalid } from "../../core/errors.ts";
 import type { PostgresPool, Query } from "./postgres-pool.ts";
-import { quoteName, type SinkColumn } from "./sink-columns.ts";
+import { canHold, quoteName, type SinkColumn } from "./sink-columns.ts";
 
 export interface TableOrder {
   readonly schema: string | undefined;
@@ -94,7 +94,7 @@ async function fitColumns(
     [name],
   );
   const types = new Map(attributes.map((attribute) => [attribute.name, attribute.type]));
-  const changed = columns.find((column) => (types.get(column.name) ?? column.type) !== column.type);
+  const changed = columns.find((column) => !canHold(types.get(column.name) ?? column.type, column.type));
   if (changed) {
     throw invalid(
       `Column "${changed.name}" of ${name} is ${types.get(changed.name)}, and the job now needs ${changed.type}.`,

@@ -33,8 +33,16 @@ export function sinkColumns(schema: Schema): SinkColumn[] {
   });
 }
 
-// PostgreSQL can't hold a NUL or half a surrogate pair. They become U+FFFD, since refusing one record's text would
-// hold back every change after it.
+/** Whether a column is of the type that the job needs, or a narrower one that refuses a value rather than rounds it. */
+export function canHold(actual: string, needed: string): boolean {
+  if (actual === needed) return true;
+  if (needed === "text") return actual.startsWith("character varying");
+  if (needed === "bigint") return actual === "integer" || actual === "smallint";
+  const scaleOf = (type: string): string | undefined => /^numeric\(\d+,(\d+)\)$/.exec(type)?.[1];
+  return scaleOf(needed) !== undefined && scaleOf(needed) === scaleOf(actual);
+}
+
+// PostgreSQL can't hold a NUL or half a surrogate pair. They become U+FFFD, so that the rest of the row is delivered.
 function storageOf(type: DataType): Omit<SinkColumn, "name"> {
   switch (type.kind) {
     case "string":

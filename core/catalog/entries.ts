@@ -29,6 +29,10 @@ export interface Entries {
   readonly outbox: OutboxEntry;
   /** Owned. */
   readonly sink: SinkEntry;
+  /** Owned. */
+  readonly sinkRejects: SinkRejects;
+  /** Owned, by what was being done. */
+  readonly failure: FailureEntry;
   readonly view: ViewEntry;
   /** Owned. Re-runs that a fleet has been given. */
   readonly rerun: RerunEntry;
@@ -77,12 +81,42 @@ export interface SinkCursor {
   readonly given: Ranges;
   /** The status that the sink last heard for each time, if it listens. */
   readonly statuses: Readonly<Record<string, Ranges>>;
+  /** Tells this try at the delivery from earlier ones that got as far as staging rejects, if there were any. */
+  readonly attempt?: number | undefined;
 }
 
 export interface SinkEntry {
   readonly name: string;
   readonly cursor: SinkCursor;
   readonly failure?: { readonly since: number; readonly message: string } | undefined;
+  /** The ids of the files that hold the rows which it has refused, as of `cursor`. */
+  readonly rejects?: readonly string[] | undefined;
+  /** What `rejects` becomes if the sink commits the delivery with this cursor. */
+  readonly staged?:
+    | { readonly cursor: string; readonly attempt: number; readonly rejects: readonly string[] }
+    | undefined;
+  /** The stamp at which someone last asked for its rejects to be tried again. */
+  readonly retryAt?: number | undefined;
+}
+
+/** A file of changes that a sink has refused, each with its `_reason`. No `_id` is in two files of one sink. */
+export interface SinkRejects {
+  readonly id: string;
+  readonly rows: number;
+  readonly times: Range;
+  /** The sink has been offered each of them at this stamp or later. */
+  readonly triedAt: number;
+  readonly schema: string;
+  readonly file: StoredFile | InlineFile;
+}
+
+/** A run's work on a stream or job that keeps failing, or that the run ended on. */
+export interface FailureEntry {
+  readonly doing: string;
+  readonly message: string;
+  readonly since: number;
+  /** When it was last written, which is at most once a minute. */
+  readonly notedAt: number;
 }
 
 /** A live view. Its results are those of the job that `viewJobName` names. */

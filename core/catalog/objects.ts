@@ -26,7 +26,13 @@ export function retireFile(draft: Draft, file: AnyFile): void {
 /** Every object that a snapshot lists. */
 export function listedFiles(snapshot: Snapshot): StoredFile[] {
   const segments = snapshot.ids("stream").flatMap((stream) => snapshot.all("segment", stream));
-  const results = snapshot.ids("job").flatMap((job) => [...snapshot.all("layer", job), ...snapshot.all("outbox", job)]);
+  const results = snapshot
+    .ids("job")
+    .flatMap((job) => [
+      ...snapshot.all("layer", job),
+      ...snapshot.all("outbox", job),
+      ...snapshot.all("sinkRejects", job),
+    ]);
   const saved = snapshot.all("view").flatMap((view) => view.saved);
   return [
     ...segments.flatMap(({ file, raw }) => [file, raw]),

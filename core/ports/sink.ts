@@ -41,7 +41,7 @@ export interface Sink<R = Record<string, unknown>> {
    * stores it atomically with the rows is exactly once. One without this method is at least once.
    */
   cursor?(): Promise<string | undefined>;
-  /** Applies all of a delivery or throws, in which case it is delivered again. */
+  /** Applies all of a delivery but what it refuses, or throws, in which case it is delivered again. */
   deliver(delivery: Delivery<R>): Promise<void>;
   close(): Promise<void>;
 }
@@ -54,6 +54,11 @@ export interface Delivery<R = Record<string, unknown>> {
   readonly reset: boolean;
   /** Batches of changes, in order. It can be iterated once. */
   readonly changes: AsyncIterable<readonly Change<R>[]>;
+  /**
+   * Sets aside a change that the sink can never take, so that it can skip it and apply the rest. Call it before asking
+   * for the next batch. A later batch then deletes the row. For a fault that may pass, throw instead.
+   */
+  readonly refuse: (change: Change<unknown>, reason: string) => void;
   /** The new status of every row whose `time` is in each range, to be applied after the changes. */
   readonly statuses: readonly { readonly from: Date; readonly to: Date; readonly status: Status }[];
   /** Aborts when the run stops or loses the lease. */

@@ -20,11 +20,24 @@ export interface JobStatus {
   readonly owner: string | null;
   /** In order, with no gap, over the times that have records. `reason` says what holds a range back. */
   readonly ranges: readonly (TimeRange & { readonly status: Status; readonly reason?: string })[];
-  /** Whether its functions have thrown on any record. `rejects` lists those that still stand. */
+  /** Whether it has had rejects of its own, apart from its sinks'. `rejects` lists those that still stand. */
   readonly threw: boolean;
+  readonly failures: readonly FailureStatus[];
   readonly sinks: readonly SinkStatus[];
   /** Those that a fleet is doing, or has lately ended. */
   readonly reruns: readonly RerunStatus[];
+}
+
+/** Work on a job or stream that keeps failing, or that was failing when its run ended. */
+export interface FailureStatus {
+  /** Such as `reading "orders"`. */
+  readonly doing: string;
+  /** Null for a partition or a site that can't be reached. */
+  readonly since: string | null;
+  /** The last error. */
+  readonly message: string;
+  /** Whether a run has the job or stream now, and so is trying again. */
+  readonly retrying: boolean;
 }
 
 export interface RerunStatus extends TimeRange {
@@ -42,6 +55,8 @@ export interface SinkStatus {
   readonly name: string;
   /** Changed rows that it has yet to be given. Null until it has first run. */
   readonly pending: number | null;
+  /** Rows that it has refused, which are set aside. `rejects` lists them. */
+  readonly rejected: number;
   readonly failingSince: string | null;
   readonly failure: string | null;
 }
@@ -60,6 +75,7 @@ export interface StreamStatus {
   readonly secondsLeft: number | null;
   /** Lost and skipped holes that have not been accepted. */
   readonly holes: readonly HoleReport[];
+  readonly failures: readonly FailureStatus[];
 }
 
 export interface HoleReport extends TimeRange {
@@ -131,6 +147,8 @@ export interface JobReject {
   readonly id: string;
   readonly time: string;
   readonly step: string;
+  /** Only for a row that a sink has refused: that sink. `record` is then the row, or null if it was to be deleted. */
+  readonly sink?: string;
   readonly reason: string;
   readonly record: unknown;
 }

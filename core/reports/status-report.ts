@@ -1,10 +1,11 @@
-import { isLive, jobLease } from "../catalog/leases.ts";
+import { isLive, jobLease, streamLease } from "../catalog/leases.ts";
 import { countOffsets, lanesOf, offsetsOf, parseLane } from "../catalog/offsets.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { batchesIn, missingHoles, missingTimes, streamIn, sumCounts, unreadTimes } from "../catalog/streams.ts";
 import { earlyRejectsTable, rejectsTable } from "../engine/refresh/compute.ts";
 import { jobIn } from "../engine/refresh/slices.ts";
 import { layersOf } from "../engine/results/read-table.ts";
+import { rejectsOf, rowsIn } from "../engine/sinks/sink-rejects.ts";
 import { extentOf, inputStatus, jobStatus, statuses } from "../engine/status.ts";
 import { rerunStatus } from "../fleet/reruns.ts";
 import { limits } from "../limits.ts";
@@ -17,13 +18,16 @@ import type { Runtime } from "../runtime.ts";
 import { formatInstant, formatRange, timestampRange } from "../time/instant.ts";
 import { allTime, hull, intersect, overlaps, type Range, type Ranges, since, union } from "../time/ranges.ts";
 import { holeReport } from "./catalog-report.ts";
+import { jobFailures, streamFailures } from "./failure-report.ts";
 import type { JobStatus, SinkStatus, StreamStatus } from "./reports.ts";
 
 const instantOrNull = (ms: number): string | null => (ms <= timestampRange.from ? null : formatInstant(ms));
 
-export function streamReport(snapshot: Snapshot, stream: StreamSpec, now: number): StreamStatus {
+export function streamReport({ host, clock }: Runtime, snapshot: Snapshot, stream: StreamSpec): StreamStatus {
+  const now = clock.now();
   const entry = streamIn(snapshot, stream.name);
   const unread = countOffsets(offsetsOf(entry.holes.filter(({ kind }) => kind === "unread")));
+  const lease = snapshot.get("lease", streamLease(stream));
   const rate = unread > 0 && entry.recovery && now - entry.recovery.at < 4 * limits.leaseMs ? entry.recovery.rate : 0;
   return {
     name: stream.name,
@@ -34,6 +38,7 @@ export function streamReport(snapshot: Snapshot, stream: StreamSpec, now: number
     rate: rate || null,
     secondsLeft: rate ? Math.ceil(unread / rate) : null,
     holes: missingHoles(entry).map(holeReport),
+    failures: streamFailures(snapshot, stream.name, lease !== undefined && isLive(lease, host, now)),
   };
 }
 
@@ -61,6 +66,7 @@ export function jobReport({ host, clock }: Runtime, snapshot: Snapshot, job: Job
         ...(status !== "complete" && { reason: reasonFor(snapshot, job, status, range, owner !== null) }),
       })),
     threw: [rejectsTable(job), earlyRejectsTable(job)].some((table) => layersOf(snapshot, table, [allTime]).length > 0),
+    failures: jobFailures(snapshot, job.name, owner !== null),
     sinks: job.sinks.map(({ name }) => sinkReport(snapshot, job.name, name)),
     reruns: snapshot.all("rerun", job.name).map((rerun) => rerunStatus(snapshot, rerun)),
   };
@@ -72,6 +78,7 @@ function sinkReport(snapshot: Snapshot, job: string, name: string): SinkStatus {
   return {
     name,
     pending: entry ? waiting.reduce((sum, { rows }) => sum + rows, 0) : null,
+    rejected: rowsIn(rejectsOf(snapshot, job, name)),
     failingSince: entry?.failure ? formatInstant(entry.failure.since) : null,
     failure: entry?.failure?.message ?? null,
   };

@@ -2,7 +2,9 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { effect, embeddedLog } from "continuum-pipeline";
 import { afterAll, expect, onTestFinished, test } from "vitest";
+import { testProject } from "../core/project.ts";
 import { hour, order, orders, servedShop, shopJobs } from "../http/shop.ts";
+import { choosySink } from "../sinks/choosy-sink.ts";
 import { launchChromium } from "./browser.ts";
 
 const browser = await launchChromium();
@@ -119,13 +121,37 @@ test("it asks for a token, shows rejects and a failing sink, and has a dark mode
   await page.getByLabel("needs a token").fill(token);
   await button("Sign in").click();
   await button(/Sink mail of sales has been failing/).click();
-  await shows(/mail\s+1\s+✕ failing since.*No route/, "tbody");
+  await shows(/mail\s+1\s+0\s+✕ failing since.*No route/, "tbody");
   await button("Re-run").click();
   await shows(/needs an admin token/);
   await button(/orders has 1 rejected message/).click();
   await shows(/not valid JSON.*<script>1<\/script>/, "tbody");
   expect(page.url()).not.toContain(token);
   expect(await page.evaluate(() => getComputedStyle(document.body).backgroundColor)).toBe("rgb(15, 18, 23)");
+});
+
+test("it names failing work with its error, and the rows that a sink has refused, until they are put right", async () => {
+  let isDown = false;
+  const { state, sink } = choosySink((change) => change.kind === "upsert");
+  const error = new Error("<b>No broker</b> answers");
+  const project = await testProject({
+    jobs: shopJobs({ sinks: [sink] }),
+    faults: { log: (real) => ({ describe: (topic) => (isDown ? Promise.reject(error) : real.describe(topic)) }) },
+  });
+  await project.app.append(orders, [order(1)]);
+  await project.run();
+  const { page, shows, button } = await visit((await (await project.another()).serve({ port: 0 })).url);
+  await project.live(async () => {
+    isDown = true;
+    await shows(/Reading "orders" keeps failing, since .*: <b>No broker<\/b> answers/, ".attention");
+    await button(/Sink choosy of sales has refused 1 row/).click();
+    await shows(/sink choosy.*Not this one.*north/, "tbody");
+    expect(await page.locator(".attention").innerText()).not.toContain("Nothing needs attention");
+    isDown = false;
+    state.refuses = () => false;
+    await project.app.retryRejects("sales");
+    await shows(/Nothing needs attention/);
+  });
 });
 
 test("another page can neither read nor trigger anything", async () => {

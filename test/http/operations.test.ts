@@ -1,7 +1,9 @@
 import { readFileSync } from "node:fs";
 import { effect } from "continuum-pipeline";
 import { expect, onTestFinished, test } from "vitest";
+import { limits } from "../../core/limits.ts";
 import { Folder } from "../app/command.ts";
+import { choosySink } from "../sinks/choosy-sink.ts";
 import { hour, order, orders, servedShop, shopJobs } from "./shop.ts";
 
 const patiently = (probe) => expect.poll(probe, { timeout: 30_000 });
@@ -50,10 +52,44 @@ test("the metrics have what the example alerts use", async () => {
       'continuum_join_pending_records{job_name="paid",join="payment",side="left",reason="stalled"} 2',
       'continuum_refresh_duration_seconds_count{job_name="sales"} 1',
       'continuum_sink_pending_rows{job_name="sales",sink="mail"} 0',
+      'continuum_job_failing_seconds{job_name="sales"} 0',
     ]),
   );
   const rules = readFileSync(new URL("../../infra/alerts.yaml", import.meta.url), "utf8");
   expect(rules.match(/continuum_\w+/g).filter((name) => !lines.some((line) => line.startsWith(name)))).toEqual([]);
+});
+
+test("the read lag is zero for a quiet stream, and is the wait of the oldest unread offset", async () => {
+  const { app, ask, clock } = await servedShop();
+  const metric = async (name) =>
+    Number(new RegExp(`^continuum_${name}.stream="orders". (.*)`, "m").exec(await (await ask("/metrics")).text())[1]);
+  clock.skip(7_200_000);
+  expect(await metric("stream_lag_seconds")).toBeGreaterThan(7200);
+  expect(await metric("stream_read_lag_seconds")).toBe(0);
+
+  await app.append(orders, [order(10)], { partition: 0 });
+  await app.advance(orders, hour(9));
+  clock.skip(600_000);
+  expect(Math.floor((await metric("stream_read_lag_seconds")) / 600)).toBe(1);
+  // So many more checkpoints make the catalog merge the oldest hole into newer ones.
+  for (let more = 0; more <= limits.unreadHolesMax; more++) {
+    await app.append(orders, [order(10)], { partition: 0 });
+    await app.advance(orders, hour(9));
+  }
+  expect(await metric("stream_read_lag_seconds")).toBeGreaterThan(600);
+  await app.run({ once: true });
+  expect(await metric("stream_read_lag_seconds")).toBe(0);
+});
+
+test("the rows that a sink has refused are in the metrics, the status and the job's rejects", async () => {
+  const { sink } = choosySink((change) => change.kind === "upsert" && change.row.cents === 900);
+  const { ask, json } = await servedShop({ jobs: shopJobs({ sinks: [sink] }) });
+  expect(await (await ask("/metrics")).text()).toContain('sink_rejected_rows{job_name="sales",sink="choosy"} 1');
+  expect((await json("/v1/status")).jobs[0].sinks).toMatchObject([{ rejected: 1 }]);
+  expect(await json("/v1/jobs/sales/rejects")).toMatchObject({
+    total: 1,
+    rejects: [{ sink: "choosy", record: { cents: 900 } }],
+  });
 });
 
 test("run --port serves, with structured logs, and tail follows it from a cursor", async () => {

@@ -26,6 +26,9 @@ export function delivery(n: number, batches: (Change[] | Error)[], more: Partial
     previous: n === 1 ? undefined : `c${n - 1}`,
     reset: n === 1,
     changes: changes(),
+    refuse(change, reason) {
+      throw new Error(`${change.id} was refused: ${reason}`);
+    },
     statuses: [],
     signal: new AbortController().signal,
     ...more,

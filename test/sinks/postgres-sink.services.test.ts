@@ -7,6 +7,7 @@ import { freshDatabase, freshName } from "../services.ts";
 import { connectSink, delivery, noon, upsert } from "./deliveries.ts";
 import { select } from "./readers.ts";
 import { sinkContract } from "./sink-contract.ts";
+import { byShop, incompressible, rejectsOf, sale, sales, setAside, totals } from "./totals.ts";
 
 const url = await freshDatabase();
 const sql = (text: string) => select(url, text);
@@ -66,13 +67,10 @@ test("every type has a column of its own kind, and names and values stay text", 
   expect(indexes.map(({ indexdef }) => /\((\w+)\)$/.exec(String(indexdef))?.[1]).sort()).toEqual(["_id", "_time"]);
 });
 
-test("names and ids that PostgreSQL can't hold are refused", async () => {
+test("names that PostgreSQL can't hold are refused", async () => {
   expect(() => postgresSink({ url, table: "é".repeat(32) })).toThrow("63 bytes");
   await expect(connect(freshTable(), { ["c".repeat(64)]: t.int() })).rejects.toMatchObject(refusal("63 bytes"));
   await expect(connect(freshTable(), { xmin: t.int() })).rejects.toMatchObject(refusal('"xmin"'));
-  const long = Array.from({ length: 600 }, () => freshName()).join();
-  const sink = await connect(freshTable());
-  await expect(sink.deliver(delivery(1, [[upsert(long, {})]]))).rejects.toMatchObject(refusal("group key"));
 });
 
 test("a table that isn't this sink's is refused and left alone, even if it takes the place of one that was", async () => {
@@ -145,4 +143,85 @@ test("rows that the job no longer keeps stay in the table as they were", async (
   }
   expect(await project.app.query("hourly")).toHaveLength(1);
   expect((await statusesIn(table))[0]).toBe("complete");
+});
+
+async function shop(address = url) {
+  const table = freshTable();
+  const project = await testProject({ jobs: [totals({ sinks: [postgresSink({ url: address, table })] })] });
+  const sell = async (...records: ReturnType<typeof sale>[]) => {
+    await project.app.append(sales, records);
+    await project.run();
+  };
+  await sell(sale("first", 1));
+  return { table, project, sell, held: async () => byShop(await select(address, `TABLE ${table}`)) };
+}
+
+test("a key too long to index is set aside, the rows around it flow, and its withdrawal clears it", async () => {
+  const { project, sell, held } = await shop();
+  const long = incompressible(4000);
+  await sell(sale("a", 1), sale(long, 2), sale("z", 3));
+  expect([await held(), await setAside(project.app)]).toEqual([{ first: 1, a: 1, z: 3 }, { [long]: 2 }]);
+  expect((await rejectsOf(project.app))[0]?.reason).toMatch(/index row size.*group key/);
+  await sell(sale(long, -2));
+  expect(await setAside(project.app)).toEqual({});
+});
+
+test("rows that a constraint or a narrowed column refuses leave the table, and a retry brings them back", async () => {
+  const { table, project, sell, held } = await shop();
+  await sql(
+    `ALTER TABLE ${table} ALTER shop TYPE varchar(5), ALTER total TYPE smallint, ADD CONSTRAINT lucky CHECK (total <> 13)`,
+  );
+  const others = Array.from({ length: 100 }, (_, at) => sale(`s${at}`, at % 10 === 0 ? 13 : 1));
+  await sell(sale("first", 12), sale("lengthy", 1), sale("huge", 40_000), ...others);
+  const [taken, refused] = [await held(), await setAside(project.app)];
+  expect(refused).toMatchObject({ first: 13, lengthy: 1, huge: 40_000, s90: 13 });
+  expect([Object.keys(taken).length, Object.keys(refused).length]).toEqual([90, 13]);
+  await sql(`ALTER TABLE ${table} ALTER shop TYPE text, ALTER total TYPE bigint, DROP CONSTRAINT lucky`);
+  expect(await project.app.retryRejects("totals")).toEqual({ accepted: 13, rejected: 0 });
+  expect(await held()).toEqual(byShop(await project.app.query("totals")));
+});
+
+test("a delete that a foreign key forbids is set aside", async () => {
+  const { table, project, sell, held } = await shop();
+  await sql(
+    `CREATE TABLE ${table}_notes (id text REFERENCES ${table}); INSERT INTO ${table}_notes SELECT _id FROM ${table}`,
+  );
+  await sell(sale("first", -1), sale("b", 1));
+  expect(await rejectsOf(project.app)).toMatchObject([
+    { record: null, reason: expect.stringContaining("foreign key") },
+  ]);
+  await sql(`DROP TABLE ${table}_notes`);
+  await project.app.retryRejects("totals");
+  expect(await held()).toEqual({ b: 1 });
+});
+
+test("text that the database's encoding lacks is set aside, and its withdrawal clears it", async () => {
+  const name = freshTable();
+  await sql(`CREATE DATABASE ${name} ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0`);
+  const { project, sell, held } = await shop(Object.assign(new URL(url), { pathname: `/${name}` }).href);
+  await sell(sale("東京", 1), sale("é", 1));
+  expect([await held(), await setAside(project.app)]).toEqual([{ first: 1, é: 1 }, { 東京: 1 }]);
+  await sell(sale("東京", -1));
+  expect(await setAside(project.app)).toEqual({});
+});
+
+test.each([
+  ["a column that the sink can't fill", "ALTER TABLE $t ADD note text NOT NULL"],
+  [
+    "a spent sequence",
+    "CREATE SEQUENCE $t_s MAXVALUE 2 START 2; SELECT nextval('$t_s'); ALTER TABLE $t ADD k int DEFAULT nextval('$t_s')",
+  ],
+  ["a missing right", "CREATE TRIGGER t BEFORE INSERT ON $t FOR EACH ROW EXECUTE FUNCTION $t_fail('42501')"],
+  ["a full disk", "CREATE TRIGGER t BEFORE INSERT ON $t FOR EACH ROW EXECUTE FUNCTION $t_fail('53100')"],
+  ["a broken statement trigger", "CREATE TRIGGER t BEFORE INSERT ON $t EXECUTE FUNCTION $t_fail('22012')"],
+])("%s fails the delivery, and refuses no row", async (_, breaking) => {
+  const table = freshTable();
+  const sink = await connect(table);
+  const failing =
+    "CREATE FUNCTION $t_fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE USING ERRCODE = TG_ARGV[0]; END'";
+  await sql(`${failing}; ${breaking}`.replaceAll("$t", table));
+  const refused = [];
+  const refuse = (change) => void refused.push(change);
+  await expect(sink.deliver(delivery(1, [[upsert("a", { n: 1 })]], { refuse }))).rejects.toThrow("PostgreSQL");
+  expect([refused, await sink.cursor?.()]).toEqual([[], undefined]);
 });

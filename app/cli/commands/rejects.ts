@@ -13,12 +13,16 @@ interface Flags extends RangeFlags {
 const excerptLength = 120;
 
 export function addRejects(program: Command, cli: Invocation): void {
-  const retry = new Option("--retry", "decode a stream's rejects again, with its columns as they are now");
+  const retry = new Option(
+    "--retry",
+    "decode a stream's rejects again, or offer a job's sinks the rows that they refused",
+  );
   program
     .command("rejects")
-    .summary("list what could not be decoded or processed")
+    .summary("list what could not be decoded, processed or delivered")
     .description(
-      "Lists a stream's messages that could not be decoded, or the records on which a job's function threw. " +
+      "Lists a stream's messages that could not be decoded, or a job's rejects: the records and rows that it could " +
+        "not compute, and the rows that its sinks have refused. " +
         "The table shortens long values; --json gives them whole.",
     )
     .argument("<name>", "a stream or a job")
@@ -26,7 +30,15 @@ export function addRejects(program: Command, cli: Invocation): void {
     .addOption(toOption())
     .option("-n, --limit <rejects>", "list at most this many (default: 1,000)", wholeNumber(1))
     .addOption(retry.conflicts(["from", "to", "limit"]))
-    .addHelpText("after", examples("rejects departures", "rejects departures --retry", "rejects balances --json"))
+    .addHelpText(
+      "after",
+      examples(
+        "rejects departures",
+        "rejects departures --retry",
+        "rejects balances --json",
+        "rejects balances --retry",
+      ),
+    )
     .action(async (name: string, flags: Flags) => {
       if (!flags.retry) return cli.report(await cli.withProject((continuum) => continuum.rejects(name, flags)), list);
       const report = await cli.withProject((continuum) => continuum.retryRejects(name, cli.work));

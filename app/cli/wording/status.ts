@@ -1,5 +1,12 @@
 import type { Status } from "../../../core/ports/sink.ts";
-import type { JobStatus, RerunStatus, SinkStatus, StatusReport, StreamStatus } from "../../../core/reports/reports.ts";
+import type {
+  FailureStatus,
+  JobStatus,
+  RerunStatus,
+  SinkStatus,
+  StatusReport,
+  StreamStatus,
+} from "../../../core/reports/reports.ts";
 import { formatDuration } from "../../../core/time/duration.ts";
 import { table } from "../output/table.ts";
 import { formatCount, indent, plural, printable } from "../output/text.ts";
@@ -17,7 +24,7 @@ const meanings: Readonly<Record<Status, string>> = {
 export const runHint = 'To take in what the log has, run "continuum run --once".';
 
 export function describeThrowing({ name }: JobStatus): string {
-  return `A function of ${name} threw on some records, which gave no rows. To see why: continuum rejects ${name}`;
+  return `${name} has rejects, which are left out of its results. To see why: continuum rejects ${name}`;
 }
 
 export function describeStatus({ jobs, streams }: StatusReport): string {
@@ -34,15 +41,26 @@ function describeJob(job: JobStatus): string {
         : `last ran as version ${job.currentVersion}, and the config has ${job.version}`;
   const rows = job.ranges.map(({ from, to, status, reason }) => [from, to, status, reason ?? meanings[status]]);
   const body = [
+    ...job.failures.map(describeFailure),
     rows.length > 0
       ? table(["from", "to", "status", "held back by"], rows)
       : `No records have been read for it yet.${job.owner === null ? ` ${runHint}` : ""}`,
     ...(job.threw ? [describeThrowing(job)] : []),
     ...job.reruns.map((rerun) => printable(describeRerun(rerun))),
     ...job.sinks.map((sink) => printable(describeSink(sink))),
+    ...job.sinks.filter(({ rejected }) => rejected > 0).map((sink) => printable(describeRefused(job, sink))),
   ];
   const owner = job.owner === null ? "not running" : `running on ${printable(job.owner)}`;
   return `Job ${job.name} (${version}; ${owner})\n${indent(body.join("\n"))}`;
+}
+
+function describeFailure({ doing, since, message, retrying }: FailureStatus): string {
+  const state = retrying ? "keeps failing" : "was failing when its run ended";
+  return printable(`FAILING: ${doing} ${state}${since === null ? "" : `, since ${since}`}: ${message}`);
+}
+
+function describeRefused(job: JobStatus, { name, rejected }: SinkStatus): string {
+  return `Sink ${name} has refused ${plural(rejected, "row")}. To see why: continuum rejects ${job.name}`;
 }
 
 function describeRerun({ id, dryRun, startedAt, state, done, total, failure }: RerunStatus): string {
@@ -53,9 +71,10 @@ function describeRerun({ id, dryRun, startedAt, state, done, total, failure }: R
   return `${dryRun ? "Dry run" : "Re-run"} ${id}, started at ${startedAt}, ${outcome}.`;
 }
 
-function describeSink({ name, pending, failingSince, failure }: SinkStatus): string {
+function describeSink({ name, pending, rejected, failingSince, failure }: SinkStatus): string {
+  const caughtUp = rejected > 0 ? "has no changes waiting" : "is up to date";
   const backlog =
-    pending === null ? "has not started" : pending === 0 ? "is up to date" : `is ${plural(pending, "change")} behind`;
+    pending === null ? "has not started" : pending === 0 ? caughtUp : `is ${plural(pending, "change")} behind`;
   if (failingSince === null) return `Sink ${name} ${backlog}.`;
   return `Sink ${name} ${backlog}, and has been failing since ${failingSince}: ${failure}`;
 }
@@ -72,10 +91,11 @@ function describeStreams(streams: readonly StreamStatus[]): string {
   return `Streams\n${indent(table(headings, rows))}`;
 }
 
-function describeTrouble({ name, unread, rate, secondsLeft, rejected, holes }: StreamStatus): string {
+function describeTrouble({ name, unread, rate, secondsLeft, rejected, holes, failures }: StreamStatus): string {
   const speed = rate === null ? "" : `, being read at ${formatCount(rate)} a second`;
   const left = secondsLeft === null ? "" : `, with about ${formatDuration(Math.ceil(secondsLeft) * 1000)} left`;
   return [
+    ...failures.map(describeFailure),
     unread > 0 && `${name} has a backlog of ${plural(unread, "offset")}${speed}${left}.`,
     ...holes.map((hole) => `${name}: ${describeHole(hole)}`),
     holes.length > 0 && `To go on without those records: continuum catalog ${name} --accept`,

@@ -23,6 +23,16 @@ function varintSize(value: number): number {
   return size;
 }
 
+/** A record's bytes after its length: attributes, time, place in the batch, key, value and headers. */
+function recordLength(timeDelta: number, place: number, key: number, value: number, headers: number): number {
+  return 1 + varintSize(timeDelta) + varintSize(place) + fieldSize(key) + fieldSize(value) + headers;
+}
+
+/** The size of a batch that holds only this message, which is what a topic's `max.message.bytes` bounds. */
+export function bytesAlone({ key = null, value }: Message, headerBytes: number): number {
+  return field.records + fieldSize(recordLength(0, 0, lengthOf(key), lengthOf(value), headerBytes));
+}
+
 /** Encodes one transactional batch. kafkajs's encoder would reorder headers, and can't write a null one. */
 export class BatchBuilder {
   count = 0;
@@ -30,6 +40,11 @@ export class BatchBuilder {
   #bytes = Buffer.allocUnsafe(1024);
   #baseTime = 0;
   #maxTime = -1;
+  readonly #bytesMax: number;
+
+  constructor(bytesAllowed = Infinity) {
+    this.#bytesMax = Math.min(bytesAllowed, kafkaLimits.batchBytesMax);
+  }
 
   /** Gives false, and adds nothing, if the batch has no room. An empty batch takes any message. */
   add(message: Message, time: number): boolean {
@@ -39,15 +54,9 @@ export class BatchBuilder {
     const keyLength = lengthOf(key);
     const valueLength = lengthOf(value);
     const timeDelta = time - this.#baseTime;
-    const length =
-      1 +
-      varintSize(timeDelta) +
-      varintSize(this.count) +
-      fieldSize(keyLength) +
-      fieldSize(valueLength) +
-      headers.length;
+    const length = recordLength(timeDelta, this.count, keyLength, valueLength, headers.length);
     const end = this.size + fieldSize(length);
-    if (end > kafkaLimits.batchBytesMax && this.count > 0) return false;
+    if (end > this.#bytesMax && this.count > 0) return false;
     if (end > this.#bytes.length) {
       const larger = Buffer.allocUnsafe(Math.max(end, 2 * this.#bytes.length));
       this.#bytes.copy(larger, 0, 0, this.size);

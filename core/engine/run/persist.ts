@@ -19,7 +19,7 @@ function isLostRace(error: unknown): boolean {
 
 /** For work that must end: tries again after a lost race or a passing fault, a bounded number of times. */
 export async function persist<T>(
-  { clock, logger }: Runtime,
+  { clock, logger, activity }: Runtime,
   doing: string,
   signal: AbortSignal | undefined,
   work: () => Promise<T>,
@@ -27,7 +27,9 @@ export async function persist<T>(
 ): Promise<T> {
   for (let conflicts = 0, failures = 0; ; ) {
     try {
-      return await work();
+      const result = await work();
+      await activity.observer?.worked(doing);
+      return result;
     } catch (error) {
       signal?.throwIfAborted();
       if (isLostRace(error) && ++conflicts < limits.conflictsMax) {
@@ -36,6 +38,7 @@ export async function persist<T>(
         logger.warn({ doing }, `Trying again ${doing}. ${error.problem}`);
         await clock.sleep(backoffMs(failures), signal);
       } else {
+        if (!(error instanceof SupersededError)) await activity.observer?.failed(doing, messageOf(error), true);
         throw error;
       }
     }
@@ -67,10 +70,16 @@ async function takeTurns(
       await turn();
       if (failures > 0) logger.info({ doing }, `Back to ${doing}.`);
       activity.works(doing);
+      // A turn that was cut short shows nothing.
+      if (!signal.aborted) await activity.observer?.worked(doing);
       [hasWorked, conflicts, failures] = [true, 0, 0];
     } catch (error) {
       if (signal.aborted) return;
-      if (error instanceof SupersededError || (isKind(error, "invalid") && !hasWorked)) throw error;
+      if (error instanceof SupersededError) throw error;
+      if (isKind(error, "invalid") && !hasWorked) {
+        await activity.observer?.failed(doing, error.message, true);
+        throw error;
+      }
       if (isLostRace(error) && ++conflicts < limits.conflictsMax) {
         await clock.sleep(conflicts * conflicts - 1, signal);
         continue;
@@ -84,6 +93,7 @@ async function takeTurns(
         details,
         `Waiting ${formatDuration(waitMs)} before ${doing} again. ${messageOf(error)}`,
       );
+      await activity.observer?.failed(doing, messageOf(error), false);
       await clock.sleep(waitMs, signal);
     }
   }

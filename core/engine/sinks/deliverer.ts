@@ -1,22 +1,21 @@
 import { conflict } from "../../catalog/catalog.ts";
-import type { SinkCursor, SinkEntry } from "../../catalog/entries.ts";
+import type { SinkCursor, SinkEntry, SinkRejects } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
-import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
+import { type Draft, type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { ContinuumError, isKind, messageOf } from "../../errors.ts";
 import type { JobSpec } from "../../plan/job.ts";
-import type { Change, Sink, SinkConnector } from "../../ports/sink.ts";
+import type { Sink, SinkConnector } from "../../ports/sink.ts";
 import type { Runtime } from "../../runtime.ts";
-import { type Row, rowReader } from "../../schema/values.ts";
-import type { Table } from "../../sql/session.ts";
-import { names, unionAll } from "../../sql/text.ts";
 import { Task } from "../../task.ts";
 import { formatInstant } from "../../time/instant.ts";
-import { rowsTable } from "../refresh/compute.ts";
 import { currentEntry, SupersededError } from "../refresh/versions.ts";
-import { patchMarks, readFiles, readTable } from "../results/read-table.ts";
-import { statusSql } from "../status.ts";
+import { jobStatus } from "../status.ts";
+import { deliveryRows } from "./delivery-rows.ts";
+import { Offer } from "./offer.ts";
 import { trimOutbox } from "./outbox.ts";
 import { type DeliveryPlan, planDelivery } from "./plan-delivery.ts";
+import { logRefused, rewriteRejects } from "./set-aside.ts";
+import { idsOf, listRejects, nextRetries, rejectsIn, retireUnusedRejects } from "./sink-rejects.ts";
 
 interface Connection {
   readonly sink: Sink;
@@ -24,9 +23,22 @@ interface Connection {
   stored: string | undefined;
   cursor: SinkCursor;
   reset: boolean;
+  /** The rows that it has refused, as of `cursor`. */
+  rejects: readonly SinkRejects[];
 }
 
-/** Feeds one sink from its job's outbox. The sink's own cursor decides where to go on from, if it keeps one. */
+/** One delivery: new changes, and files of rejects to try again. */
+interface Order {
+  readonly plan: DeliveryPlan;
+  readonly retried: readonly SinkRejects[];
+}
+
+/**
+ * Feeds one sink from its job's outbox. The sink's own cursor decides where to go on from, if it keeps one.
+ *
+ * The sink and the catalog commit apart, so a delivery that changes the sink's rejects stages them in the catalog
+ * before the sink can commit. After a crash, the sink's cursor says whether the staged ones count.
+ */
 export class Deliverer {
   readonly #runtime: Runtime;
   readonly #job: JobSpec;
@@ -49,18 +61,22 @@ export class Deliverer {
         ? { connection: this.#connection, snapshot: seen }
         : await this.#connect();
       this.#connection = connection;
-      const plan = planDelivery(snapshot, this.#job, this.#connector, connection.cursor);
-      if (plan)
-        await Task.run(this.#runtime, signal, (task) => this.#send(task, task.use(snapshot), connection, plan, signal));
-      const { cursor, failure } = this.#entry(snapshot);
-      if (failure || JSON.stringify(cursor) !== JSON.stringify(connection.cursor))
-        await this.#note(() => ({ cursor: connection.cursor, failure: undefined }));
-      return plan?.isPartial ?? false;
+      const order = this.#nextOrder(snapshot, connection);
+      if (order)
+        await Task.run(this.#runtime, signal, (task) =>
+          this.#send(task, task.use(snapshot), connection, order, signal),
+        );
+      const entry = this.#entry(snapshot);
+      if (entry.failure || !isNoted(entry, connection))
+        await this.#note((current) => ({ ...progressOf(connection, current), failure: undefined }));
+      return (order?.plan.isPartial ?? false) || nextRetries(connection.rejects, entry).length > 0;
     } catch (cause) {
       await this.close();
       if (signal.aborted || cause instanceof SupersededError) throw cause;
       const message = messageOf(cause);
-      await this.#note(({ failure }, now) => ({ failure: { since: failure?.since ?? now, message } })).catch(() => {});
+      await this.#note(({ failure }, { stamp }) => ({
+        failure: { since: failure?.since ?? timeOf(stamp), message },
+      })).catch(() => {});
       if (isKind(cause, "conflict")) throw cause;
       const problem = `Sink "${this.#connector.name}" of job "${this.#job.name}" failed: ${cause instanceof ContinuumError ? cause.problem : message}`;
       const remedy = cause instanceof ContinuumError ? cause.remedy : "Its changes are kept until it takes them.";
@@ -108,48 +124,67 @@ export class Deliverer {
     try {
       const stored = await sink.cursor?.();
       const snapshot = await owned();
-      return { connection: { sink, stored, ...this.#resume(snapshot, sink, stored) }, snapshot };
+      const connection = { sink, stored, ...this.#resume(snapshot, sink, stored) };
+      // The catalog has room for the rejects of one delivery that it has yet to note, so it catches up before the next.
+      const isAhead = connection.cursor.delivery > this.#entry(snapshot).cursor.delivery;
+      return { connection, snapshot: isAhead ? await this.#note((entry) => progressOf(connection, entry)) : snapshot };
     } catch (error) {
       await sink.close().catch(() => {});
       throw error;
     }
   }
 
-  #resume(snapshot: Snapshot, sink: Sink, stored: string | undefined): Pick<Connection, "cursor" | "reset"> {
+  #resume(snapshot: Snapshot, sink: Sink, stored: string | undefined): Omit<Connection, "sink" | "stored"> {
     const { revision } = currentEntry(snapshot, this.#job);
-    const { cursor } = this.#entry(snapshot);
+    const { cursor, rejects: noted, staged } = this.#entry(snapshot);
+    const rejects = rejectsIn(snapshot, this.#job.name, noted);
     const isFilled = this.#connector.history ?? true;
-    if (!sink.cursor) return { cursor, reset: isFilled && cursor.delivery === 0 };
+    if (!sink.cursor) return { cursor, rejects, reset: isFilled && cursor.delivery === 0 };
     const held = stored === undefined ? undefined : (JSON.parse(stored) as SinkCursor);
     // It is ahead if we stopped between its commit and ours, but past the job only if the catalog was restored.
-    if (held?.epoch === cursor.epoch && held.delivery >= cursor.delivery && held.revision <= revision)
-      return { cursor: held.delivery > cursor.delivery ? held : cursor, reset: false };
-    return { cursor: isFilled ? { ...cursor, given: [], statuses: {} } : cursor, reset: isFilled };
+    if (held?.epoch === cursor.epoch && held.revision <= revision) {
+      if (held.delivery === cursor.delivery) return { cursor, rejects, reset: false };
+      if (held.delivery > cursor.delivery && !staged) return { cursor: held, rejects, reset: false };
+      // If another try's rejects are staged, those of the try that the sink took are not known.
+      if (staged?.cursor === stored)
+        return { cursor: held, rejects: rejectsIn(snapshot, this.#job.name, staged?.rejects), reset: false };
+    }
+    if (!isFilled) return { cursor, rejects, reset: false };
+    return { cursor: { ...cursor, given: [], statuses: {} }, rejects: [], reset: true };
+  }
+
+  #nextOrder(snapshot: Snapshot, { cursor, rejects }: Connection): Order | undefined {
+    const plan = planDelivery(snapshot, this.#job, this.#connector, cursor);
+    // Rejects are tried with the values that they have now, so only once every earlier change is out of the way.
+    const retried = plan?.isPartial ? [] : nextRetries(rejects, this.#entry(snapshot));
+    if (plan) return { plan, retried };
+    if (retried.length === 0) return undefined;
+    const status = jobStatus(snapshot, this.#job);
+    return { plan: { entries: [], fill: [], status, restated: [], next: cursor, isPartial: false }, retried };
   }
 
   async #send(
     task: Task,
     snapshot: Snapshot,
     connection: Connection,
-    plan: DeliveryPlan,
+    { plan, retried }: Order,
     signal: AbortSignal,
   ): Promise<void> {
     const { cursor, sink, reset } = connection;
-    const table = rowsTable(this.#job);
-    const entries = cursor.given.length > 0 ? plan.entries.map((entry) => ({ ...entry, times: cursor.given })) : [];
-    const changed = (await readFiles(task, snapshot, table.columns, entries, patchMarks)).map(
-      (rows) => `(FROM ${rows} WHERE _order > ${cursor.revision} AND _order <= ${plan.next.revision})`,
-    );
-    const filled = `(SELECT *, false AS _deleted, ${plan.next.revision + 1} AS _order FROM ${await readTable(task, snapshot, table, plan.fill)})`;
-    const rows = await task.sql.table(
-      `(SELECT *, ${statusSql(plan.status)} AS _status FROM ${unionAll([...changed, filled])} ORDER BY _order, _deleted DESC, _time, _id)`,
-    );
+    const rows = await task.sql.table(await deliveryRows(task, snapshot, this.#job, cursor, plan, retried));
+    const standing = connection.rejects.filter((file) => !retried.includes(file));
     if (rows.rows === 0 && plan.restated.length === 0 && !reset) {
-      connection.cursor = plan.next;
+      Object.assign(connection, { cursor: plan.next, rejects: standing });
       return;
     }
-    const next = { ...plan.next, delivery: cursor.delivery + 1 };
+    const entry = this.#entry(snapshot);
+    const next = { ...plan.next, delivery: cursor.delivery + 1, attempt: entry.staged && entry.staged.attempt + 1 };
     const text = JSON.stringify(next);
+    const offer = new Offer(task.sql, this.#job.plan.columns, rows, async (refused) => {
+      const rejects = await rewriteRejects(task, snapshot, this.#job, { standing, offered: rows, refused });
+      if (entry.staged || !hasRejects(entry, rejects)) await this.#stage(text, next.attempt ?? 0, rejects);
+      return { rejects, refused };
+    });
     const statuses = plan.restated.map(({ from, to, status }) => ({
       from: new Date(formatInstant(from)),
       to: new Date(formatInstant(to)),
@@ -159,36 +194,48 @@ export class Deliverer {
       cursor: text,
       previous: connection.stored,
       reset,
-      changes: this.#changes(task, rows),
+      changes: offer.changes(),
+      refuse: (change, reason) => offer.refuse(change, reason),
       statuses,
       signal,
     });
-    Object.assign(connection, { stored: text, cursor: next, reset: false });
+    const { rejects, refused } = await offer.end();
+    Object.assign(connection, { stored: text, cursor: next, reset: false, rejects });
+    if (refused) await logRefused(task, this.#job, this.#connector.name, refused);
   }
 
-  async *#changes(task: Task, rows: Table): AsyncIterable<Change[]> {
-    const { columns } = this.#job.plan;
-    const read = rowReader(columns);
-    for await (const page of task.sql.pages(rows, [...names(columns), "_id", "_status", "_deleted", "_time // 1000"])) {
-      yield page.map((values): Change => {
-        const [id, status, deleted, ms] = values.slice(-4);
-        const place = { id: String(id), time: new Date(formatInstant(Number(ms))) };
-        if (deleted) return { kind: "delete", ...place };
-        return {
-          kind: "upsert",
-          ...place,
-          row: Object.assign(read(values), { _id: id, _status: status }) as Row & { _id: string; _status: never },
-        };
-      });
-    }
-  }
-
-  async #note(change: (entry: SinkEntry, now: number) => Partial<SinkEntry>): Promise<void> {
-    await this.#runtime.catalog.commit((draft) => {
-      this.#guard(draft);
-      const entry = this.#entry(draft);
-      draft.put("sink", entry.name, { ...entry, ...change(entry, timeOf(draft.stamp)) }, this.#job.name);
-      trimOutbox(draft, this.#job.name);
+  async #stage(cursor: string, attempt: number, rejects: readonly SinkRejects[]): Promise<void> {
+    await this.#note((_, draft) => {
+      listRejects(draft, this.#job, rejects);
+      return { staged: { cursor, attempt, rejects: idsOf(rejects) } };
     });
   }
+
+  async #note(change: (entry: SinkEntry, draft: Draft) => Partial<SinkEntry>): Promise<Snapshot> {
+    const { snapshot } = await this.#runtime.catalog.commit((draft) => {
+      this.#guard(draft);
+      const entry = this.#entry(draft);
+      draft.put("sink", entry.name, { ...entry, ...change(entry, draft) }, this.#job.name);
+      trimOutbox(draft, this.#job.name);
+      retireUnusedRejects(draft, this.#job.name);
+    });
+    return snapshot;
+  }
+}
+
+function hasRejects(entry: SinkEntry, rejects: readonly SinkRejects[]): boolean {
+  return (entry.rejects ?? []).join() === idsOf(rejects).join();
+}
+
+function isNoted(entry: SinkEntry, { cursor, rejects }: Connection): boolean {
+  return JSON.stringify(entry.cursor) === JSON.stringify(cursor) && hasRejects(entry, rejects);
+}
+
+/** What is staged stays until a delivery has been made, since a process that has lost the lease may yet commit it. */
+function progressOf({ cursor, rejects }: Connection, entry: SinkEntry): Partial<SinkEntry> {
+  return {
+    cursor,
+    rejects: rejects.length > 0 ? idsOf(rejects) : undefined,
+    staged: cursor.delivery > entry.cursor.delivery ? undefined : entry.staged,
+  };
 }

@@ -8,7 +8,7 @@ import { subtract } from "../../time/ranges.ts";
 import { jobIn } from "../refresh/slices.ts";
 import type { CatchUp } from "../run/catch-up.ts";
 import type { Ownership } from "../run/owner.ts";
-import { differs, entriesOf, nextChange, persist, pollMs, repeat } from "../run/persist.ts";
+import { differs, entriesOf, nextChange, persist, pollMs, repeat, type Watched } from "../run/persist.ts";
 import { Deliverer } from "./deliverer.ts";
 import { settledTimes } from "./outbox.ts";
 
@@ -24,7 +24,8 @@ export function followSink(
   { guard, signal }: Ownership,
 ): Promise<void> {
   const deliverer = new Deliverer(runtime, job, sink, guard);
-  const watched = entriesOf(job);
+  const entries = entriesOf(job);
+  const watched: Watched = (snapshot) => [...entries(snapshot), snapshot.get("sink", sink.name, job.name)?.retryAt];
   let isNews = differs(watched, undefined);
   const turn = async (): Promise<void> => {
     const snapshot = await runtime.catalog.snapshot();
@@ -56,14 +57,21 @@ export async function catchUpSink(
       .some(({ revision }) => revision > entry.cursor.revision && revision <= jobIn(target, job).revision);
     return !isWaiting && subtract(settledTimes(target, job), entry.cursor.given).length === 0;
   };
-  const feed = async ({ guard, signal: held }: Ownership): Promise<void> => {
-    const deliverer = new Deliverer(runtime, job, sink, guard);
-    const deliver = async (): Promise<boolean> => deliverer.deliver(await runtime.catalog.snapshot(), held);
-    try {
-      while (await persist(runtime, `feeding ${sinkLease(job, sink)}`, held, deliver));
-    } finally {
-      await deliverer.close();
-    }
-  };
-  await owner.own(sinkLease(job, sink), signal, feed, isDone);
+  await owner.own(sinkLease(job, sink), signal, (ownership) => deliverAll(runtime, job, sink, ownership), isDone);
+}
+
+/** Makes every delivery that is due, and returns. */
+export async function deliverAll(
+  runtime: Runtime,
+  job: JobSpec,
+  sink: SinkConnector<never>,
+  { guard, signal }: Ownership,
+): Promise<void> {
+  const deliverer = new Deliverer(runtime, job, sink, guard);
+  const deliver = async (): Promise<boolean> => deliverer.deliver(await runtime.catalog.snapshot(), signal);
+  try {
+    while (await persist(runtime, `feeding ${sinkLease(job, sink)}`, signal, deliver));
+  } finally {
+    await deliverer.close();
+  }
 }

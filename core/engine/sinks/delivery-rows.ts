@@ -1,0 +1,54 @@
+import type { SinkCursor, SinkRejects } from "../../catalog/entries.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import { inRanges, type Relation, unionAll } from "../../sql/text.ts";
+import type { Task } from "../../task.ts";
+import { union, until } from "../../time/ranges.ts";
+import { rowsTable } from "../refresh/compute.ts";
+import { jobIn } from "../refresh/slices.ts";
+import { patchMarks, readFiles, readTable } from "../results/read-table.ts";
+import { statusSql } from "../status.ts";
+import type { DeliveryPlan } from "./plan-delivery.ts";
+import { readRejects } from "./sink-rejects.ts";
+
+/** The changes of one delivery, in the order in which the sink is to apply them, each with its `_status`. */
+export async function deliveryRows(
+  task: Task,
+  snapshot: Snapshot,
+  job: JobSpec,
+  cursor: SinkCursor,
+  plan: DeliveryPlan,
+  retried: readonly SinkRejects[],
+): Promise<Relation> {
+  const table = rowsTable(job);
+  const entries = cursor.given.length > 0 ? plan.entries.map((entry) => ({ ...entry, times: cursor.given })) : [];
+  const changed = (await readFiles(task, snapshot, table.columns, entries, patchMarks)).map(
+    (rows) => `(FROM ${rows} WHERE _order > ${cursor.revision} AND _order <= ${plan.next.revision})`,
+  );
+  const filled = `(SELECT *, false AS _deleted, ${plan.next.revision + 1} AS _order FROM ${await readTable(task, snapshot, table, plan.fill)})`;
+  let rows = unionAll([...changed, filled]);
+  if (retried.length > 0) {
+    // A reject that also has a new change is tried once, as that change.
+    const again = `(FROM ${await retriedRows(task, snapshot, job, retried)} ANTI JOIN ${rows} USING (_id))`;
+    rows = unionAll([again, rows]);
+  }
+  return `(SELECT *, ${statusSql(plan.status)} AS _status FROM ${rows} ORDER BY _order, _deleted DESC, _time, _id)`;
+}
+
+/** Rejects as the job has them now. A delete, or a row that has passed the job's `keep`, is as it was refused. */
+async function retriedRows(
+  task: Task,
+  snapshot: Snapshot,
+  job: JobSpec,
+  files: readonly SinkRejects[],
+): Promise<Relation> {
+  const rejects = await readRejects(task, snapshot, job, files);
+  const published = await readTable(task, snapshot, rowsTable(job), union(files.map(({ times }) => times)));
+  const current = await task.sql.table(
+    `(SELECT *, false AS _deleted FROM ${published} SEMI JOIN ${rejects} USING (_id))`,
+  );
+  const isExpired = inRanges("_time", until(jobIn(snapshot, job).keptFrom));
+  const gone = `(SELECT * EXCLUDE (_reason, _order) FROM ${rejects} ANTI JOIN ${current.name} USING (_id)
+    WHERE _deleted OR ${isExpired})`;
+  return `(SELECT *, 0 AS _order FROM ${unionAll([current.name, gone])})`;
+}

@@ -1,0 +1,77 @@
+import type { SinkEntry, SinkRejects } from "../../catalog/entries.ts";
+import { listFile, noteSchema, retireFile } from "../../catalog/objects.ts";
+import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
+import { assert } from "../../errors.ts";
+import { limits } from "../../limits.ts";
+import type { JobSpec } from "../../plan/job.ts";
+import type { Schema } from "../../schema/data-type.ts";
+import { type Relation, unionAll } from "../../sql/text.ts";
+import { takeWhileUnder } from "../../take-while-under.ts";
+import type { Task } from "../../task.ts";
+import { allTime, type Ranges } from "../../time/ranges.ts";
+import { patchMarks, readFiles } from "../results/read-table.ts";
+
+/** A file of rejects is a patch of the job's rows, with one more column. */
+export function rejectColumnsOf(job: JobSpec): Schema {
+  return { ...job.plan.columns, _reason: { kind: "string", nullable: false } };
+}
+
+export function idsOf(files: readonly SinkRejects[]): string[] {
+  return files.map(({ id }) => id);
+}
+
+export function rowsIn(files: readonly SinkRejects[]): number {
+  return files.reduce((sum, { rows }) => sum + rows, 0);
+}
+
+export function rejectsIn(snapshot: Snapshot, job: string, ids: readonly string[] = []): SinkRejects[] {
+  return ids.map((id) => {
+    const file = snapshot.get("sinkRejects", id, job);
+    assert(file, "a sink's rejects are listed while it names them");
+    return file;
+  });
+}
+
+/** The files of the rows that a sink has refused, and has not taken a later change of. */
+export function rejectsOf(snapshot: Snapshot, job: string, sink: string): SinkRejects[] {
+  return rejectsIn(snapshot, job, snapshot.get("sink", sink, job)?.rejects);
+}
+
+/** A delivery's worth of the files that have not been tried since a retry was last asked for. */
+export function nextRetries(files: readonly SinkRejects[], { retryAt = 0 }: Pick<SinkEntry, "retryAt">): SinkRejects[] {
+  const due = files.filter(({ triedAt }) => triedAt < retryAt);
+  return takeWhileUnder(due, ({ rows }) => rows, limits.deliveryRowsMax);
+}
+
+/** The rows of at least one file, with the job's columns as they are now. */
+export async function readRejects(
+  task: Task,
+  snapshot: Snapshot,
+  job: JobSpec,
+  files: readonly SinkRejects[],
+  times: Ranges = [allTime],
+): Promise<Relation> {
+  const scans = files.map(({ file, schema }) => ({ file, schema, times }));
+  return unionAll(await readFiles(task, snapshot, rejectColumnsOf(job), scans, patchMarks));
+}
+
+/** Lists those of the files that are new. */
+export function listRejects(draft: Draft, job: JobSpec, files: readonly SinkRejects[]): void {
+  for (const added of files.filter(({ id }) => !draft.get("sinkRejects", id, job.name))) {
+    noteSchema(draft, rejectColumnsOf(job));
+    listFile(draft, added.file);
+    draft.put("sinkRejects", added.id, added, job.name);
+  }
+}
+
+/** Retires the files that none of a job's sinks names any more. */
+export function retireUnusedRejects(draft: Draft, job: string): void {
+  const used = new Set(
+    draft.all("sink", job).flatMap(({ rejects = [], staged }) => [...rejects, ...(staged?.rejects ?? [])]),
+  );
+  for (const { id, file } of draft.all("sinkRejects", job)) {
+    if (used.has(id)) continue;
+    draft.delete("sinkRejects", id, job);
+    retireFile(draft, file);
+  }
+}
