@@ -1,6 +1,7 @@
 import type { Change, SinkConnector } from "continuum-pipeline";
 import { expect, test } from "vitest";
 import { ContinuumError } from "../../core/errors.ts";
+import { limits } from "../../core/limits.ts";
 import { type Project, testProject } from "../core/project.ts";
 import { eventually } from "../operations/deployment.ts";
 import { choosySink } from "./choosy-sink.ts";
@@ -147,6 +148,14 @@ test("a refusal that comes too late to be kept fails the delivery, and a job wit
   await expect(project.run()).rejects.toThrow(/Too large.*before asking for the next/);
   const bare = await project.another({ jobs: [totals({})] });
   await expect(bare.retryRejects("totals")).rejects.toThrow("continuum rerun totals");
+});
+
+test("a list of large refused rows ends at the size of a page, and counts them all", async () => {
+  const { project, sell } = await shop();
+  const [longId, shortId] = ["a".repeat(limits.pageBytesMax / 2), "b"];
+  await sell(sale(longId, 20), sale(shortId, 20));
+  const { total, rejects } = await project.app.rejects("totals");
+  expect([total, rejects.length]).toEqual([2, 1]);
 });
 
 test("many refused rows leave the catalog and the log small", () => refuseInBulk(4, 3000));
