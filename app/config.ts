@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { type Budget, type BudgetOptions, budgetOf } from "../core/budget/budget.ts";
 import { invalid } from "../core/errors.ts";
 import { limits } from "../core/limits.ts";
 import { Stream } from "../core/plan/flow.ts";
@@ -34,8 +35,12 @@ export interface Config {
   readonly cache?: string | number;
   /** Threads for queries. By default, one for each core. */
   readonly threads?: number;
-  /** `idle` is how long a live view stays in memory after it was last asked about: 5 minutes by default. */
-  readonly views?: { readonly idle?: Duration };
+  readonly views?: {
+    /** How long a live view stays in memory after it was last asked about. 5 minutes by default. */
+    readonly idle?: Duration;
+    /** What a process's live views may use. One that needs more is stopped. */
+    readonly budget?: BudgetOptions;
+  };
   /** What other projects may read of this one, and where this one finds theirs. */
   readonly site?: SiteOptions;
   /** For `serve` and `run --port`. */
@@ -44,6 +49,8 @@ export interface Config {
     readonly tokens?: { readonly [Role in "read" | "admin"]?: readonly (string | undefined)[] };
     /** How long work may fail, or wait with no progress, before `/healthz` fails. 2 minutes by default. */
     readonly stuckAfter?: Duration;
+    /** What requests for rows, other sites' among them, may use. One that needs more is refused. */
+    readonly budget?: BudgetOptions;
   };
 }
 
@@ -53,6 +60,8 @@ export interface Settings {
   readonly memoryBytes: number;
   readonly cacheBytes: number;
   readonly viewIdleMs: number;
+  readonly viewBudget: Budget;
+  readonly requestBudget: Budget;
   readonly stuckMs: number;
   readonly site: SiteSpec | undefined;
   readonly tokens: NonNullable<NonNullable<Config["http"]>["tokens"]>;
@@ -62,6 +71,7 @@ const connector = (kind: string): z.ZodType => z.looseObject({ kind: z.literal(k
 const bytes = z.union([z.string(), z.number()]).optional();
 // One that is unset is refused only when it is served, so that other commands need no secrets.
 const tokens = z.array(z.string().optional()).optional();
+const budget = z.strictObject({ memory: bytes, disk: bytes, time: z.string().optional() }).optional();
 const shape = z.strictObject({
   jobs: z.array(z.instanceof(Job, { error: "expected a job made with job(name, flow)" })).optional(),
   streams: z.array(z.instanceof(Stream, { error: "expected a stream made with stream(name, options)" })).optional(),
@@ -74,11 +84,12 @@ const shape = z.strictObject({
   cache: bytes,
   threads: z.int().min(1).optional(),
   site: z.looseObject({}).optional(),
-  views: z.strictObject({ idle: z.string().optional() }).optional(),
+  views: z.strictObject({ idle: z.string().optional(), budget }).optional(),
   http: z
     .strictObject({
       tokens: z.strictObject({ read: tokens, admin: tokens }).optional(),
       stuckAfter: z.string().optional(),
+      budget,
     })
     .optional(),
 });
@@ -114,13 +125,16 @@ export function settingsOf(config: Config): Settings {
       "jobs or streams",
       "Define each once, with a name of its own.",
     );
+    const memoryBytes = parseBytes(config.memory ?? limits.memoryBytesDefault, '"memory"');
     return {
       jobs,
       streams,
       site,
-      memoryBytes: parseBytes(config.memory ?? limits.memoryBytesDefault, '"memory"'),
+      memoryBytes,
       cacheBytes: parseBytes(config.cache ?? limits.cacheBytesDefault, '"cache"'),
       viewIdleMs: parsePositiveDuration(config.views?.idle ?? `${limits.viewIdleMsDefault}ms`, '"views.idle"'),
+      viewBudget: budgetOf("views", config.views?.budget, memoryBytes),
+      requestBudget: budgetOf("http", config.http?.budget, memoryBytes),
       stuckMs: parsePositiveDuration(config.http?.stuckAfter ?? "2m", '"http.stuckAfter"'),
       tokens: config.http?.tokens ?? {},
     };

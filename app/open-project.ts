@@ -1,10 +1,12 @@
 import { setMaxListeners } from "node:events";
+import { type BudgetedRuntime, budgetedRuntime } from "../core/budget/budgeted-runtime.ts";
 import { Workspace } from "../core/engine/evaluate/workspace.ts";
 import { persist } from "../core/engine/run/persist.ts";
 import type { Project } from "../core/engine/run/run.ts";
 import { invalid, NotFoundError } from "../core/errors.ts";
 import { Feed } from "../core/feed/feed.ts";
 import type { Fleet } from "../core/fleet/fleet.ts";
+import { Gate } from "../core/gate.ts";
 import type { JobSpec } from "../core/plan/job.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { Runtime } from "../core/runtime.ts";
@@ -12,6 +14,30 @@ import { Task } from "../core/task.ts";
 import { Views } from "../core/views/views.ts";
 import type { Settings } from "./config.ts";
 import type { Named } from "./continuum.ts";
+import type { OpenRuntime } from "./open-runtime.ts";
+
+/** Pages of the global log that are made at once. Each may hold a page's bytes, and thousands of readers may wake together. */
+const feedReadsAtOnce = 4;
+
+/** What a project has once, and shares with each request that it serves. */
+class Shared {
+  readonly forViews: BudgetedRuntime;
+  readonly forRequests: BudgetedRuntime;
+  readonly views: Views;
+  readonly feed: Feed;
+  readonly feedReads = new Gate(feedReadsAtOnce);
+  readonly closing = new AbortController();
+  readonly working = new Set<Promise<unknown>>();
+  readonly workspaces = new Map<JobSpec, Workspace>();
+
+  constructor(runtime: OpenRuntime, settings: Settings) {
+    this.forViews = budgetedRuntime(runtime, settings.viewBudget);
+    this.forRequests = budgetedRuntime(runtime, settings.requestBudget);
+    this.views = new Views(this.forViews, (name) => find(settings.streams, name, "stream"), settings.viewIdleMs);
+    this.feed = new Feed(settings.streams);
+    setMaxListeners(0, this.closing.signal);
+  }
+}
 
 /** What every operation on an open project shares: its names, and ending before it closes. */
 export class OpenProject implements Project {
@@ -20,22 +46,28 @@ export class OpenProject implements Project {
   readonly streams: readonly StreamSpec[];
   readonly settings: Settings;
   readonly views: Views;
-  readonly #feed: Feed;
-  readonly #closeRuntime: () => Promise<void>;
-  readonly #closing = new AbortController();
-  readonly #working = new Set<Promise<unknown>>();
-  readonly #workspaces = new Map<JobSpec, Workspace>();
+  readonly feedReads: Gate;
+  readonly #opened: OpenRuntime;
+  readonly #shared: Shared;
+  /** Any of these stops its work. */
+  readonly #stops: readonly AbortSignal[];
 
-  constructor(runtime: Runtime & { close(): Promise<void> }, settings: Settings) {
-    const { jobs, streams } = settings;
+  constructor(runtime: OpenRuntime, settings: Settings, request?: { shared: Shared; signal: AbortSignal }) {
+    const shared = request?.shared ?? new Shared(runtime, settings);
     this.settings = settings;
-    this.views = new Views(runtime, (name) => this.stream(name), settings.viewIdleMs);
-    this.#feed = new Feed(streams);
-    this.runtime = runtime;
-    this.jobs = jobs;
-    this.streams = streams;
-    this.#closeRuntime = runtime.close;
-    setMaxListeners(0, this.#closing.signal);
+    this.views = shared.views;
+    this.feedReads = shared.feedReads;
+    this.runtime = request ? shared.forRequests : runtime;
+    this.jobs = settings.jobs;
+    this.streams = settings.streams;
+    this.#opened = runtime;
+    this.#shared = shared;
+    this.#stops = request ? [shared.closing.signal, request.signal] : [shared.closing.signal];
+  }
+
+  /** The same project for one request: its tasks stay within the budget of requests, and stop when `signal` aborts. */
+  forRequest(signal: AbortSignal): OpenProject {
+    return new OpenProject(this.#opened, this.settings, { shared: this.#shared, signal });
   }
 
   job(named: Named): JobSpec {
@@ -60,22 +92,23 @@ export class OpenProject implements Project {
 
   /** By default, of every stream. */
   feedOf(streams: readonly Named[] | undefined): Feed {
-    return streams ? new Feed([...new Set(streams.map((named) => this.stream(named)))]) : this.#feed;
+    return streams ? new Feed([...new Set(streams.map((named) => this.stream(named)))]) : this.#shared.feed;
   }
 
   workspaceOf(job: JobSpec): Workspace {
-    const workspace = this.#workspaces.get(job) ?? new Workspace(this.runtime, job.name);
-    this.#workspaces.set(job, workspace);
+    const workspace = this.#shared.workspaces.get(job) ?? new Workspace(this.runtime, job.name);
+    this.#shared.workspaces.set(job, workspace);
     return workspace;
   }
 
   /** Work that `close` stops and waits for. */
   async work<T>(signal: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    if (this.#closing.signal.aborted) throw invalid("The project has been closed.", "Open it again.");
-    const stop = signal ? AbortSignal.any([signal, this.#closing.signal]) : this.#closing.signal;
+    if (this.#shared.closing.signal.aborted) throw invalid("The project has been closed.", "Open it again.");
+    const stops = signal ? [signal, ...this.#stops] : [...this.#stops];
+    const stop = stops.length > 1 ? AbortSignal.any(stops) : this.#shared.closing.signal;
     const working = work(stop);
-    this.#working.add(working);
-    return working.finally(() => this.#working.delete(working));
+    this.#shared.working.add(working);
+    return working.finally(() => this.#shared.working.delete(working));
   }
 
   /** The same, tried again after a lost race or a passing fault. */
@@ -88,11 +121,13 @@ export class OpenProject implements Project {
   }
 
   async close(): Promise<void> {
-    this.#closing.abort();
+    this.#shared.closing.abort();
     await this.views.close();
-    await Promise.allSettled(this.#working);
-    for (const workspace of this.#workspaces.values()) workspace.close();
-    await this.#closeRuntime();
+    await Promise.allSettled(this.#shared.working);
+    for (const workspace of this.#shared.workspaces.values()) workspace.close();
+    await this.#shared.forViews.database.close();
+    await this.#shared.forRequests.database.close();
+    await this.#opened.close();
   }
 }
 

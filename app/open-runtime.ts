@@ -36,13 +36,18 @@ export interface OpenOptions {
 const toStandardError = (_: object, message: string): void => console.error(`continuum: ${message}`);
 const quietLogger: Logger = { debug() {}, info() {}, warn: toStandardError, error: toStandardError };
 
+export interface OpenRuntime extends Runtime {
+  readonly database: Database;
+  close(): Promise<void>;
+}
+
 /** Wires connectors to core. */
 export async function openRuntime(
   config: Config,
   settings: Pick<Settings, "memoryBytes" | "cacheBytes"> & Partial<Pick<Settings, "jobs" | "streams" | "site">>,
   options: OpenOptions,
   host: Host = nodeHost,
-): Promise<Runtime & { close(): Promise<void> }> {
+): Promise<OpenRuntime> {
   const root = resolve(options.root ?? ".");
   const context = {
     root,
@@ -93,7 +98,7 @@ export async function openRuntime(
       fresh.set(stream, records);
       return records;
     };
-    const runtime: { -readonly [Part in keyof Runtime]: Runtime[Part] } & { close(): Promise<void> } = {
+    const runtime: { -readonly [Part in keyof OpenRuntime]: OpenRuntime[Part] } = {
       ...context,
       activity: new Activity(),
       catalog,

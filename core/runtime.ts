@@ -1,4 +1,5 @@
 import type { Activity } from "./activity.ts";
+import type { Budget } from "./budget/budget.ts";
 import type { Catalog } from "./catalog/catalog.ts";
 import type { ReadTurns } from "./engine/run/read-turns.ts";
 import type { Fleet } from "./fleet/fleet.ts";
@@ -19,7 +20,9 @@ export interface Runtime extends ConnectContext {
   readonly activity: Activity;
   readonly catalog: Catalog;
   readonly store: Store;
-  readonly database: Database;
+  readonly database: Pick<Database, "connect">;
+  /** For views and requests. Jobs and the operator's own commands have none. */
+  readonly budget?: Budget | undefined;
   readonly memory: MemoryBudget;
   readonly readTurns: ReadTurns;
   readonly files: FileCache;

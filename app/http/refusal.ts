@@ -1,3 +1,5 @@
+import { OverBudgetError } from "../../core/budget/budget.ts";
+import { ReplyTooLargeError } from "../../core/budget/reply-size.ts";
 import { ContinuumError, NotFoundError } from "../../core/errors.ts";
 import { IncompleteError } from "../../core/reports/query.ts";
 import { LoopError } from "../../core/sites/site.ts";
@@ -23,6 +25,7 @@ export function errorReply(thrown: unknown): ErrorReply {
     const { kind, problem, remedy } = thrown;
     const error = { kind, problem, remedy };
     if (thrown instanceof Refusal) return { status: thrown.status, error };
+    if (thrown instanceof OverBudgetError || thrown instanceof ReplyTooLargeError) return { status: 422, error };
     if (thrown instanceof LoopError) return { status: 508, error };
     if (thrown instanceof NotFoundError) return { status: 404, error };
     if (thrown instanceof IncompleteError) return { status: 409, error: { ...error, ranges: thrown.ranges } };

@@ -24,7 +24,12 @@ const catalog = object({
 const states = { matched: int(), pending: int(), expired: int() };
 const side = object({ ...states, timeline: array(object({ ...range, ...states })).optional() });
 const columns = z.record(string(), string()).describe("Each column's type");
+const cut = object({
+  bytes: z.record(string(), int()).describe("The whole size of each field that was cut"),
+  whole: string().describe("Pass it as whole to get this reject with nothing cut"),
+}).optional();
 const next = string().nullable().describe("Pass it as after for the next page");
+const note = string().optional().describe("Says so if the range could not filter the rows, which cover all time");
 
 export const replies = {
   error: object({
@@ -65,8 +70,8 @@ export const replies = {
     jobs: array(object({ name: string(), computed: array(object(range)) })),
   }),
   catalog,
-  rows: object({ rows: array(row), times: array(instant).describe("Each row's event time"), next }),
-  rejects: object({ total: int(), rejects: array(object({ reason: string() })) }),
+  rows: object({ rows: array(row), times: array(instant).describe("Each row's event time"), next, note }),
+  rejects: object({ total: int(), rejects: array(object({ reason: string(), cut })) }),
   joins: object({
     joins: array(object({ name: string(), left: side, right: side })).optional(),
     records: array(
@@ -81,7 +86,7 @@ export const replies = {
     ).optional(),
     next: next.optional(),
   }),
-  rerun: object({ ...range, added: int(), changed: int(), removed: int(), dryRun: z.boolean() }),
+  rerun: object({ ...range, added: int(), changed: int(), removed: int(), dryRun: z.boolean(), note }),
   feed: object({
     records: array(object({ stream: string(), source: int(), partition: int(), offset, value: object({}) })),
     holes: array(

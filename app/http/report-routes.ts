@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { limits } from "../../core/limits.ts";
 import { queryColumns } from "../../core/reports/query.ts";
+import { rangeNote } from "../../core/reports/range-note.ts";
 import { rowPage } from "../../core/reports/row-page.ts";
 import { timelineReport } from "../../core/reports/timeline-report.ts";
 import { arrowTable } from "../../core/schema/arrow.ts";
@@ -12,56 +13,46 @@ import { arrowStream, bounds, Content, count, flag, type Route, route, several }
 
 const recordsMax = limits.feedRecordsMax;
 
-/** What jobs and streams both have. */
-function sourceRoutes(kind: "job" | "stream"): Route[] {
-  return [
-    route({
-      method: "GET",
-      path: `/v1/${kind}s/{name}/rows`,
-      summary: `A page of a ${kind}'s rows, in time order. As Arrow, the Continuum-Next header has next.`,
-      role: "read",
-      isQuery: true,
-      query: z.strictObject({
-        ...bounds,
-        limit: count(httpLimits.rowsMax),
-        after: z.string().optional(),
-        order: z.enum(["oldest", "newest"]).optional(),
-        require: z.literal("complete").optional().describe("Answer 409 unless the whole range is complete"),
-      }),
-      reply: replies.rows,
-      alsoGives: [arrowStream],
-      async handle({ project, name, query, headers, signal }) {
-        const source = project[kind](name);
-        const asked = {
-          range: parseBounds(query, project.runtime.clock.now()),
-          requireComplete: query.require === "complete",
-          limit: query.limit ?? httpLimits.rowsDefault,
-          after: query.after,
-          newestFirst: query.order === "newest",
-        };
-        const page = await project.task(`reading "${name}"`, signal, (task) => rowPage(task, source, asked));
-        if (!headers.accept?.includes("application/vnd.apache.arrow")) return page;
-        const layout = headers.accept.includes("arrow.file") ? "file" : "stream";
-        const [{ tableToIPC }, table] = await Promise.all([
-          import("apache-arrow"),
-          arrowTable(queryColumns(source), page.rows),
-        ]);
-        return new Content(`application/vnd.apache.arrow.${layout}`, tableToIPC(table, layout), {
-          headers: page.next ? { "continuum-next": page.next } : {},
-        });
-      },
+function rowsRoute(kind: "job" | "stream"): Route {
+  return route({
+    method: "GET",
+    path: `/v1/${kind}s/{name}/rows`,
+    summary: `A page of a ${kind}'s rows, in time order. As Arrow, the Continuum-Next and Continuum-Note headers have next and note.`,
+    role: "read",
+    isQuery: true,
+    query: z.strictObject({
+      ...bounds,
+      limit: count(httpLimits.rowsMax),
+      after: z.string().optional(),
+      order: z.enum(["oldest", "newest"]).optional(),
+      require: z.literal("complete").optional().describe("Answer 409 unless the whole range is complete"),
     }),
-    route({
-      method: "GET",
-      path: `/v1/${kind}s/{name}/rejects`,
-      summary: kind === "job" ? "Records on which a job's functions threw" : "Messages that didn't decode",
-      role: "read",
-      isQuery: true,
-      query: z.strictObject({ ...bounds, limit: count(1000) }),
-      reply: replies.rejects,
-      handle: ({ project, continuum, name, query }) => continuum.rejects(project[kind](name), { limit: 100, ...query }),
-    }),
-  ];
+    reply: replies.rows,
+    alsoGives: [arrowStream],
+    async handle({ project, name, query, headers, signal }) {
+      const source = project[kind](name);
+      const asked = {
+        range: parseBounds(query, project.runtime.clock.now()),
+        requireComplete: query.require === "complete",
+        limit: query.limit ?? httpLimits.rowsDefault,
+        after: query.after,
+        newestFirst: query.order === "newest",
+      };
+      const page = await project.task(`reading "${name}"`, signal, (task) => rowPage(task, source, asked));
+      if (!headers.accept?.includes("application/vnd.apache.arrow")) return page;
+      const layout = headers.accept.includes("arrow.file") ? "file" : "stream";
+      const [{ tableToIPC }, table] = await Promise.all([
+        import("apache-arrow"),
+        arrowTable(queryColumns(source), page.rows),
+      ]);
+      return new Content(`application/vnd.apache.arrow.${layout}`, tableToIPC(table, layout), {
+        headers: {
+          ...(page.next && { "continuum-next": page.next }),
+          ...(page.note && { "continuum-note": page.note }),
+        },
+      });
+    },
+  });
 }
 
 export const reportRoutes: readonly Route[] = [
@@ -96,6 +87,7 @@ export const reportRoutes: readonly Route[] = [
     role: "read",
     query: z.strictObject(bounds),
     reply: replies.timeline,
+    checksSize: true,
     async handle({ project, query }) {
       const { catalog, clock } = project.runtime;
       return timelineReport(await catalog.snapshot(), project, parseBounds(query, clock.now()));
@@ -108,10 +100,11 @@ export const reportRoutes: readonly Route[] = [
     role: "read",
     query: z.strictObject({ ...bounds, files: flag }),
     reply: replies.catalog,
+    checksSize: true,
     handle: ({ continuum, name, query }) => continuum.catalog(name, query),
   }),
-  ...sourceRoutes("stream"),
-  ...sourceRoutes("job"),
+  rowsRoute("stream"),
+  rowsRoute("job"),
   route({
     method: "GET",
     path: "/v1/jobs/{name}/joins",
@@ -130,6 +123,7 @@ export const reportRoutes: readonly Route[] = [
       after: z.string().optional(),
     }),
     reply: replies.joins,
+    checksSize: true,
     handle: ({ continuum, name, query }) => continuum.joins(name, query),
   }),
   route({
@@ -140,6 +134,9 @@ export const reportRoutes: readonly Route[] = [
     body: z.strictObject({ ...bounds, dryRun: z.boolean().optional() }),
     reply: replies.rerun,
     // One that has been confirmed goes on though its client leaves.
-    handle: ({ continuum, name, body, signal }) => continuum.rerun(name, { ...body, ...(body.dryRun && { signal }) }),
+    async handle({ project, continuum, name, body, signal }) {
+      const note = rangeNote(project.job(name), parseBounds(body, project.runtime.clock.now()));
+      return { ...(await continuum.rerun(name, { ...body, ...(body.dryRun && { signal }) })), note };
+    },
   }),
 ];

@@ -50,6 +50,8 @@ export interface Route<Query extends z.ZodObject = z.ZodObject, Body extends z.Z
   readonly alsoGives?: readonly string[];
   /** Whether it reads records or results, and so takes its turn among those that do. */
   readonly isQuery?: boolean;
+  /** Whether its JSON is refused past the size of a page, since a request can make it of any size. */
+  readonly checksSize?: boolean;
   handle(asked: Asked<z.infer<Query>, z.infer<Body>>): Promise<unknown>;
 }
 

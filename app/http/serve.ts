@@ -3,10 +3,13 @@ import type { ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from "fastify";
 import { z } from "zod";
+import { ReplyTooLargeError } from "../../core/budget/reply-size.ts";
 import { invalid, messageOf, NotFoundError } from "../../core/errors.ts";
 import { Gate } from "../../core/gate.ts";
+import { limits } from "../../core/limits.ts";
 import { toJson } from "../../core/schema/values.ts";
 import type { Continuum, ServeOptions, Server } from "../continuum.ts";
+import { operationsOf } from "../open.ts";
 import type { OpenProject } from "../open-project.ts";
 import { Access } from "./access.ts";
 import { Health } from "./health.ts";
@@ -16,6 +19,7 @@ import { Metrics } from "./metrics.ts";
 import { openApi } from "./openapi.ts";
 import { operatorRoutes } from "./operator-routes.ts";
 import { errorReply, Refusal } from "./refusal.ts";
+import { rejectRoutes } from "./reject-routes.ts";
 import { reportRoutes } from "./report-routes.ts";
 import { Content, json, type Route, route, type Served } from "./route.ts";
 import { siteRoutes } from "./site-routes.ts";
@@ -29,7 +33,14 @@ const description = route({
   reply: z.looseObject({}),
   handle: async () => openApi(routes),
 });
-export const routes: readonly Route[] = [...operatorRoutes, description, ...reportRoutes, ...liveRoutes, ...siteRoutes];
+export const routes: readonly Route[] = [
+  ...operatorRoutes,
+  description,
+  ...reportRoutes,
+  ...rejectRoutes,
+  ...liveRoutes,
+  ...siteRoutes,
+];
 
 /** No other page may load, frame or sniff a reply, and the console can load nothing from elsewhere. */
 const guardingHeaders = {
@@ -117,6 +128,8 @@ function createApp(served: Served, access: Access): FastifyInstance {
         reply.raw.once("close", () => gone.abort());
         const asked = {
           ...served,
+          // A re-run is the operator's own work. All that anyone else can ask for has a budget.
+          ...(each.role !== "admin" && withinBudget(served.project, gone.signal)),
           name: (params as { name?: string }).name ?? "",
           query: parse(each.query ?? z.strictObject({}), { ...(query as object) }, "parameter"),
           body: each.body && parse(each.body, body, "field"),
@@ -131,13 +144,21 @@ function createApp(served: Served, access: Access): FastifyInstance {
         const handle = async (): Promise<Content> => {
           gone.signal.throwIfAborted();
           const result = await each.handle(asked);
-          return result instanceof Content ? result : new Content(json, toJson(result));
+          if (result instanceof Content) return result;
+          const bytes = Buffer.from(toJson(result));
+          if (each.checksSize && bytes.length > limits.pageBytesMax) throw new ReplyTooLargeError();
+          return new Content(json, bytes);
         };
         await send(reply, await (each.isQuery ? inTurn(handle) : handle()), unsent);
       },
     });
   }
   return app;
+}
+
+function withinBudget(whole: OpenProject, signal: AbortSignal): Pick<Served, "project" | "continuum"> {
+  const project = whole.forRequest(signal);
+  return { project, continuum: operationsOf(project) };
 }
 
 function queryTurns(): <T>(work: () => Promise<T>) => Promise<T> {

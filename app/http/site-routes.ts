@@ -77,7 +77,7 @@ export const siteRoutes: readonly Route[] = [
       }
       cutOffAfter(limits.siteAnswerMsMax);
       const { body, ...reply } = await project.work(signal, (stop) =>
-        site.serve({ ...request, name }, callerOf(headers, role), stop),
+        site.serve({ ...request, name }, callerOf(headers, role), project.runtime, stop),
       );
       return body
         ? new Content(arrowStream, body, {

@@ -25,7 +25,9 @@ export function live(project: OpenProject): Pick<Continuum, "readAll" | "view"> 
       const page =
         start.after !== undefined && feed.isCaughtUp(snapshot, start.after)
           ? { records: [], holes: [], cursor: start.after, more: false }
-          : await project.task("reading the global log", signal, (task) => feed.read(task, start, limit));
+          : await project.feedReads.run(() =>
+              project.task("reading the global log", signal, (task) => feed.read(task, start, limit)),
+            );
       const leftMs = deadline - clock.now();
       if (page.records.length + page.holes.length > 0 || page.more || leftMs <= 0 || signal.aborted) return page;
       start = { after: page.cursor, stamp: undefined };

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { invalid } from "../../core/errors.ts";
 import type { ResultRow } from "../../core/ports/sink.ts";
 import { type Query, queryColumns, queryRows } from "../../core/reports/query.ts";
+import { allTimeNote, isBounded, rangeNote } from "../../core/reports/range-note.ts";
 import { arrowTable } from "../../core/schema/arrow.ts";
 import type { Schema } from "../../core/schema/data-type.ts";
 import { type Row, rowReader } from "../../core/schema/values.ts";
@@ -11,6 +12,11 @@ import { Task } from "../../core/task.ts";
 import { parseBounds } from "../../core/time/instant.ts";
 import type { Continuum, Named, QueryOptions } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
+
+/** The command prints a note itself. For any other caller it is a warning in the log. */
+export interface NotedQueryOptions extends QueryOptions {
+  readonly onNote?: (note: string) => void;
+}
 
 const nameOf = (named: Named): string => (typeof named === "string" ? named : named?.name);
 
@@ -29,14 +35,23 @@ export function queries(
     };
   };
 
-  async function rowsOf(task: Task, named: Named, options: QueryOptions): Promise<{ columns: Schema; rows: Relation }> {
+  async function rowsOf(
+    task: Task,
+    named: Named,
+    options: NotedQueryOptions,
+  ): Promise<{ columns: Schema; rows: Relation }> {
     const name = nameOf(named);
+    const query = queryOf(options);
+    const { onNote = (note) => logger.warn({ source: name }, note) } = options;
     const isLocal = [...project.jobs, ...project.streams].some((source) => source.name === name);
     if (isLocal || !site?.mayKnow(name)) {
       const source = project.source(named);
-      return { columns: queryColumns(source), rows: await queryRows(task, source, queryOf(options)) };
+      const note = rangeNote(source, query.range);
+      if (note) onNote(note);
+      return { columns: queryColumns(source), rows: await queryRows(task, source, query) };
     }
-    const { columns, rows, explanation } = await siteQuery(task, site, name, queryOf(options));
+    const { columns, rows, explanation, coversAllTime } = await siteQuery(task, site, name, query);
+    if (coversAllTime && isBounded(query.range)) onNote(allTimeNote(name));
     for (const missing of explanation.missing)
       logger.warn(missing, `The rows of "${name}" are partial. ${missing.problem}`);
     options.onExplain?.(explanation);

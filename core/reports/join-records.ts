@@ -1,3 +1,4 @@
+import { replyRows } from "../budget/reply-size.ts";
 import { laneOf } from "../catalog/offsets.ts";
 import type { Evaluation } from "../engine/evaluate/evaluation.ts";
 import { invalid } from "../errors.ts";
@@ -31,8 +32,11 @@ export async function joinPage(
     const states = await statesOf(evaluation, side, time === undefined ? times : intersect(times, since(time)));
     const later =
       time === undefined ? "true" : `(_time, ${at}, _id) > (${micros(time)}, ${lastSide}, ${quote(lastId ?? "")})`;
-    const rows = await evaluation.task.sql.rows(`SELECT ${recordColumns} FROM ${states}
-      WHERE ${state ? `_state = ${quote(state)}` : "_state <> 'matched'"} AND ${later} ORDER BY _time, _id LIMIT ${limit + 1}`);
+    const rows = await replyRows(
+      evaluation.task,
+      `(SELECT ${recordColumns} FROM ${states}
+      WHERE ${state ? `_state = ${quote(state)}` : "_state <> 'matched'"} AND ${later} ORDER BY _time, _id LIMIT ${limit + 1})`,
+    );
     for (const row of rows)
       found.push({ place: [Number(row[1]), at, String(row[4])], record: joinRecord(evaluation.snapshot, side, row) });
   }
@@ -79,10 +83,13 @@ export async function keyStory(
       fields: side.own.columns,
       nullable: false,
     });
-    const rows = await task.sql.rows(`SELECT ${recordColumns}, ${record},
+    const rows = await replyRows(
+      task,
+      `(SELECT ${recordColumns}, ${record},
         (SELECT to_json(list(_b._id ORDER BY _b._time, _b._id)) FROM ${tables[1 - at]} _b WHERE ${outside} <= 0),
         (SELECT to_json(min(struct_pack(by := ${outside} // 1000, ms := _b._time // 1000, id := _b._id))) FROM ${tables[1 - at]} _b)
-      FROM (FROM ${tables[at]} WHERE ${inRanges("_time", times)} ORDER BY _time, _id LIMIT ${limit}) _a ORDER BY _time, _id`);
+      FROM (FROM ${tables[at]} WHERE ${inRanges("_time", times)} ORDER BY _time, _id LIMIT ${limit}) _a ORDER BY _time, _id)`,
+    );
     for (const row of rows) {
       const basics = joinRecord(snapshot, side, row);
       const [fields, partners, nearest] = row.slice(recordColumns.length).map((json) => JSON.parse(String(json)));

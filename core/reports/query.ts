@@ -60,13 +60,18 @@ export async function queryRows(task: Task, source: Source, query: Query): Promi
   return `(SELECT * EXCLUDE (_time) FROM ${await rowsWithStatus(task, source, query)} ORDER BY _time, _id LIMIT ${query.limit ?? "NULL"})`;
 }
 
-/** The same in no order, with `_time` last. */
-export async function rowsWithStatus(task: Task, source: Source, { range, requireComplete }: Query): Promise<Relation> {
+/** The same in no order, with `_time` last. A caller that needs only a `part` of the range reads only that. */
+export async function rowsWithStatus(
+  task: Task,
+  source: Source,
+  { range, requireComplete }: Query,
+  part = range,
+): Promise<Relation> {
   const snapshot = await task.snapshot();
   const plan = planOf(source);
   const status = "plan" in source ? jobStatus(snapshot, source) : streamStatus(snapshot, plan);
   // A row that covers all time is in every range.
-  const times = union([range], coversAllTime(plan) ? until(allTime.from + 1) : []);
+  const times = union([part], coversAllTime(plan) ? until(allTime.from + 1) : []);
   if (requireComplete) checkComplete(snapshot, source, status, range);
   const rows =
     "plan" in source

@@ -1,4 +1,5 @@
 import { timingSafeEqual } from "node:crypto";
+import { OverBudgetError } from "../budget/budget.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { noCoverage } from "../catalog/streams.ts";
 import type { Elsewhere } from "../engine/evaluate/evaluation.ts";
@@ -11,7 +12,8 @@ import { Flow } from "../plan/flow.ts";
 import { job } from "../plan/job.ts";
 import { joinStep } from "../plan/join.ts";
 import { columnOf } from "../plan/row-ref.ts";
-import type { AggregateStep, Step } from "../plan/step.ts";
+import { type AggregateStep, coversAllTime, type Step } from "../plan/step.ts";
+import { planOf } from "../reports/query.ts";
 import type { Runtime } from "../runtime.ts";
 import { checkColumnNames } from "../schema/column.ts";
 import { portable } from "../sql/portable.ts";
@@ -32,11 +34,11 @@ type Answered = Omit<SiteReply, "path">;
 /** What the site that holds an export says of it, to a caller who may read it. */
 export async function answer(
   site: Site,
+  runtime: Runtime,
   exported: Export,
   { question, ticket }: SiteRequest,
   signal: AbortSignal,
 ): Promise<Answered> {
-  const { runtime } = site;
   const snapshot = await veiled(runtime, exported, () => runtime.catalog.snapshot());
   if (ticket !== undefined) checkTicket(runtime, snapshot, exported, question, ticket);
   if ("columns" in question) {
@@ -45,7 +47,13 @@ export async function answer(
   }
   switch (question.kind) {
     case "describe":
-      return { answer: { ...describeExport(exported), rows: rowsEstimate(snapshot, exported, union(question.times)) } };
+      return {
+        answer: {
+          ...describeExport(exported),
+          rows: rowsEstimate(snapshot, exported, union(question.times)),
+          ...(coversAllTime(planOf(exported.source)) && { coversAllTime: true }),
+        },
+      };
     case "ticket":
       return {
         answer: {
@@ -72,6 +80,8 @@ async function veiled<T>({ logger }: Runtime, { name }: Export, work: () => Prom
     return await work();
   } catch (error) {
     if (error instanceof Error && /^(Abort|Timeout)Error$/.test(error.name)) throw error;
+    // It says nothing of the rows, and the caller can act on it.
+    if (error instanceof OverBudgetError) throw error;
     logger.warn({ export: name }, `Export "${name}" could not be read. ${messageOf(error)}`);
     throw new ContinuumError("unavailable", {
       problem: `Export "${name}" could not be read.`,
@@ -168,6 +178,7 @@ async function computeRows(
     // With our own token, so that they come only if we may read them; and with the asker's ticket, so only if it may too.
     const reply = await site.ask({ site: other.site, name: other.name }, other.question, {
       ticket: other.ticket,
+      runtime: task.runtime,
       signal: task.signal,
     });
     const fetched = await receive(

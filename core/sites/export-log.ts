@@ -1,4 +1,12 @@
-import { lanesOf, type Offsets, offsetsOf, offsetsOverlap, subtractOffsets, unionOffsets } from "../catalog/offsets.ts";
+import {
+  type Lane,
+  lanesOf,
+  type Offsets,
+  offsetsOf,
+  offsetsOverlap,
+  subtractOffsets,
+  unionOffsets,
+} from "../catalog/offsets.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { batchesIn, offsetsRead, streamIn, unreadTimes } from "../catalog/streams.ts";
 import { invalid } from "../errors.ts";
@@ -7,6 +15,7 @@ import { limits } from "../limits.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { inOffsets } from "../sql/offsets-sql.ts";
 import { emptyRows, names, type Relation } from "../sql/text.ts";
+import { takeWhileUnder } from "../take-while-under.ts";
 import type { Task } from "../task.ts";
 import { recordsAt } from "../tiers/scan.ts";
 import { coarsenRanges } from "../time/buckets.ts";
@@ -70,6 +79,15 @@ export function exportOffsets(snapshot: Snapshot, exported: Export): AnswerOf<"o
   };
 }
 
+/** Where a reply of large records ends: after about a segment's bytes, so that a job's read always fits the budget. */
+function endOfBytes(snapshot: Snapshot, stream: string, lane: Lane, from: number): number {
+  const ahead = batchesIn(snapshot, stream)
+    .map(({ offsets, bytes }) => ({ end: offsets[lane]?.at(-1)?.to ?? 0, bytes }))
+    .filter(({ end }) => end > from)
+    .sort((a, b) => a.end - b.end);
+  return takeWhileUnder(ahead, ({ bytes }) => bytes, limits.segmentBytesDefault).at(-1)?.end ?? from;
+}
+
 /** The next of a partition's records, with `_offset`. */
 export async function exportRecords(
   task: Task,
@@ -84,7 +102,8 @@ export async function exportRecords(
   const range = held?.find((each) => each.from <= from && from < each.to);
   if (!span || !range || from >= span.to || id !== signature(snapshot, "log", stream.name))
     return { rows: none, answer: { next: from, gone: true } };
-  const next = Math.max(Math.min(to, span.to, range.to, from + limits.siteReadOffsetsMax), from);
+  const end = Math.min(to, span.to, range.to, endOfBytes(snapshot, stream.name, span.lane, from));
+  const next = Math.max(Math.min(end, from + limits.siteReadOffsetsMax), from);
   const offsets = offsetsOf([{ lane: span.lane, from, to: next }]);
   const records = await recordsAt(task, snapshot, stream, offsets);
   const rows = records && mapped(exported.plan, `(FROM ${records} WHERE ${inOffsets(offsets)})`, ["_offset"]);

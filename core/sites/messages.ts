@@ -115,7 +115,7 @@ const statusRanges = object({
 const described = { columns, time: text().nullable(), kind: z.enum(["stream", "results"]) };
 
 export const answerShapes = {
-  describe: object({ ...described, rows: z.number().min(0) }),
+  describe: object({ ...described, rows: z.number().min(0), coversAllTime: z.boolean().optional() }),
   /** `statuses` are by each export's `as`. */
   rows: object({ rows: int(), statuses: z.record(text(), statusRanges), fetchedBytes: int() }),
   ticket: object({ ticket: text() }),

@@ -28,6 +28,8 @@ export interface SiteRows {
   /** In order, with `_id` and `_status`. */
   readonly rows: Relation;
   readonly explanation: Explanation;
+  /** Whether some of the rows come from a group with no window, here or at another site. */
+  readonly coversAllTime: boolean;
 }
 
 type Described = Found & AnswerOf<"describe">;
@@ -52,7 +54,7 @@ export async function siteQuery(task: Task, site: Site, name: string, query: Que
   const times = union([query.range], coversAllTime(plan) ? until(allTime.from + 1) : []);
   const streams = streamsOf(plan);
   const reach = reachOf(plan, times, []);
-  const [found, missing] = [new Map<string, Found>(), new Map<string, string>()];
+  const [found, missing] = [new Map<string, Described>(), new Map<string, string>()];
   const find = async ({ name: stream, remote, ...wanted }: (typeof streams)[number]): Promise<void> => {
     const outcome = remote && (await describe(remote, reach.get(stream) ?? []));
     if (!remote || !outcome) return;
@@ -109,7 +111,8 @@ export async function siteQuery(task: Task, site: Site, name: string, query: Que
     );
   }
   const ordered = `(SELECT ${names(plan.columns)}, _id, ${statusSql(status)} AS _status FROM ${rows} ORDER BY _time, _id LIMIT ${query.limit ?? "NULL"})`;
-  return { columns: plan.columns, rows: ordered, explanation };
+  const isTimeless = coversAllTime(plan) || [...found.values()].some((each) => each.coversAllTime);
+  return { columns: plan.columns, rows: ordered, explanation, coversAllTime: isTimeless };
 }
 
 /** Exports by name alone. Their columns are those of the first that answers, and the rest must have just the same. */

@@ -30,6 +30,8 @@ export interface Caller {
 export interface AskOptions {
   readonly route?: readonly string[] | undefined;
   readonly ticket?: string;
+  /** What computes the answer, if the export is this site's own. By default there is no budget. */
+  readonly runtime?: Runtime;
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -76,7 +78,7 @@ export class Site {
   async ask<Kind extends Question["kind"]>(
     { site, name }: ExportName,
     question: Question & { readonly kind: Kind },
-    { route, ticket, signal = new AbortController().signal }: AskOptions = {},
+    { route, ticket, runtime = this.runtime, signal = new AbortController().signal }: AskOptions = {},
   ): Promise<SiteReply<AnswerOf<Kind>> & { readonly body: AsyncIterable<Uint8Array> }> {
     const request = {
       site,
@@ -86,24 +88,29 @@ export class Site {
       via: [],
       route: route && [...route],
     };
-    const { path, answer, body = new Blob([]).stream() } = await this.#route(request, undefined, signal);
+    const { path, answer, body = new Blob([]).stream() } = await this.#route(request, undefined, runtime, signal);
     const { data } = answerShapes[question.kind].safeParse(answer);
     if (data) return { path, answer: data as AnswerOf<Kind>, body };
     throw down(path.at(-1) ?? "", "its answer can't be understood");
   }
 
-  /** Answers another's request, or forwards it with none of this site's own access. */
-  async serve(request: SiteRequest, caller: Caller, signal: AbortSignal): Promise<SiteReply> {
-    const reply = await this.#route(request, caller, signal);
+  /** Answers another's request within the budget of `runtime`, or forwards it with none of this site's own access. */
+  async serve(request: SiteRequest, caller: Caller, runtime: Runtime, signal: AbortSignal): Promise<SiteReply> {
+    const reply = await this.#route(request, caller, runtime, signal);
     return reply.path[0] === this.spec.name ? reply : { ...reply, path: [this.spec.name, ...reply.path] };
   }
 
-  async #route(request: SiteRequest, caller: Caller | undefined, signal: AbortSignal): Promise<SiteReply> {
+  async #route(
+    request: SiteRequest,
+    caller: Caller | undefined,
+    runtime: Runtime,
+    signal: AbortSignal,
+  ): Promise<SiteReply> {
     const { name: own, peers, next } = this.spec;
     const { site, name, via, route = [] } = request;
     const exported =
       (site ?? own) === own && this.exportsFor(caller ?? { isOwn: true }).find((each) => each.name === name);
-    if (exported) return { path: [own], ...(await answer(this, exported, request, signal)) };
+    if (exported) return { path: [own], ...(await answer(this, runtime, exported, request, signal)) };
     const known = [...peers].filter(([peer, { exports }]) =>
       site === undefined ? exports?.includes(name) : peer === site,
     );

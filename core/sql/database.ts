@@ -1,24 +1,28 @@
 import { DuckDBInstance } from "@duckdb/node-api";
 import { Gate } from "../gate.ts";
 import { limits } from "../limits.ts";
-import { Session } from "./session.ts";
+import { explain } from "./explain-error.ts";
+import { Session, type SessionPolicy } from "./session.ts";
 
 export interface DatabaseOptions {
   readonly memoryBytes: number;
   readonly threads: number | undefined;
   readonly spillDirectory: string;
+  /** By default, most of the free disk. */
+  readonly spillBytesMax?: number;
 }
 
-/** The process's DuckDB. It holds nothing that can't be rebuilt. */
+/** One of the process's DuckDBs. It holds nothing that can't be rebuilt. */
 export class Database {
   readonly #instance: DuckDBInstance;
   readonly #queries = new Gate(limits.queriesAtOnceMax);
+  readonly #policy: SessionPolicy = { run: (statement) => this.inTurn(statement), explain };
 
   private constructor(instance: DuckDBInstance) {
     this.#instance = instance;
   }
 
-  static async open({ memoryBytes, threads, spillDirectory }: DatabaseOptions): Promise<Database> {
+  static async open({ memoryBytes, threads, spillDirectory, spillBytesMax }: DatabaseOptions): Promise<Database> {
     const instance = await DuckDBInstance.create(":memory:", {
       memory_limit: `${memoryBytes}B`,
       temp_directory: spillDirectory,
@@ -34,12 +38,18 @@ export class Database {
       const affordable = Math.max(1, Math.floor(memoryBytes / limits.threadBytes));
       await connection.run(`SET GLOBAL threads = least(current_setting('threads'), ${affordable})`);
     }
+    if (spillBytesMax !== undefined) await connection.run(`SET GLOBAL max_temp_directory_size = '${spillBytesMax}B'`);
     connection.closeSync();
     return new Database(instance);
   }
 
-  async connect(signal?: AbortSignal): Promise<Session> {
-    return new Session(await this.#instance.connect(), this.#queries, signal);
+  async connect(signal?: AbortSignal, policy = this.#policy): Promise<Session> {
+    return new Session(await this.#instance.connect(), policy, signal);
+  }
+
+  /** Runs a statement in one of the query slots. Those of the jobs' database serve the whole process. */
+  inTurn<T>(statement: () => Promise<T>): Promise<T> {
+    return this.#queries.run(statement);
   }
 
   close(): void {

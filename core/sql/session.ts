@@ -4,14 +4,20 @@ import {
   type DuckDBMaterializedResult,
   type DuckDBValue,
 } from "@duckdb/node-api";
-import type { Gate } from "../gate.ts";
 import { limits } from "../limits.ts";
-import { explain } from "./explain-error.ts";
 import type { Relation } from "./text.ts";
 
 export interface Table {
   readonly name: Relation;
   readonly rows: number;
+}
+
+/** When a session's statements run, and what their errors mean. */
+export interface SessionPolicy {
+  /** Runs a statement when its turn comes. `interrupt` makes it fail. */
+  run<T>(statement: () => Promise<T>, interrupt: () => void): Promise<T>;
+  explain(cause: unknown): Error;
+  closed?(): void;
 }
 
 /** The most rows that a DuckDB chunk holds. */
@@ -20,29 +26,29 @@ const chunkRows = 2048;
 /** One connection, used by one task, a statement at a time. Its tables go when it closes. */
 export class Session {
   readonly #connection: DuckDBConnection;
-  readonly #queries: Gate;
+  readonly #policy: SessionPolicy;
   readonly #signal: AbortSignal | undefined;
   readonly #interrupt = (): void => this.#connection.interrupt();
   readonly #rowNumbers = new WeakMap<Table, string>();
   #tables = 0;
 
-  constructor(connection: DuckDBConnection, queries: Gate, signal: AbortSignal | undefined) {
+  constructor(connection: DuckDBConnection, policy: SessionPolicy, signal: AbortSignal | undefined) {
     this.#connection = connection;
-    this.#queries = queries;
+    this.#policy = policy;
     this.#signal = signal;
     signal?.addEventListener("abort", this.#interrupt);
   }
 
   run(sql: string): Promise<DuckDBMaterializedResult> {
-    return this.#queries.run(async () => {
+    return this.#policy.run(async () => {
       this.#signal?.throwIfAborted();
       try {
         return await this.#connection.run(sql);
       } catch (error) {
         this.#signal?.throwIfAborted();
-        throw explain(error);
+        throw this.#policy.explain(error);
       }
-    });
+    }, this.#interrupt);
   }
 
   async rows(sql: string): Promise<DuckDBValue[][]> {
@@ -105,7 +111,7 @@ export class Session {
       }
       appender.flushSync();
     } catch (error) {
-      throw explain(error);
+      throw this.#policy.explain(error);
     } finally {
       appender.closeSync();
     }
@@ -122,5 +128,6 @@ export class Session {
   close(): void {
     this.#signal?.removeEventListener("abort", this.#interrupt);
     this.#connection.closeSync();
+    this.#policy.closed?.();
   }
 }

@@ -1,21 +1,20 @@
+import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
 import { jobLease } from "../catalog/leases.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/streams.ts";
-import { Workspace } from "../engine/evaluate/workspace.ts";
 import { includes, jobIn } from "../engine/refresh/slices.ts";
-import { followJob } from "../engine/run/follow-job.ts";
-import type { Owner, Ownership } from "../engine/run/owner.ts";
+import type { Owner } from "../engine/run/owner.ts";
 import { differs, entriesOf, nextChange, persist, pollMs, repeat, together } from "../engine/run/persist.ts";
-import { ContinuumError, messageOf } from "../errors.ts";
+import { ContinuumError } from "../errors.ts";
 import { Gate } from "../gate.ts";
 import { limits } from "../limits.ts";
 import type { JobSpec } from "../plan/job.ts";
 import { streamsOf } from "../plan/step.ts";
 import type { ViewSnapshot } from "../reports/reports.ts";
-import type { Runtime } from "../runtime.ts";
-import { Task } from "../task.ts";
-import { saveView } from "./view-entries.ts";
+import { BudgetWatch } from "./budget-watch.ts";
+import { followView } from "./follow-view.ts";
 import { ViewRows } from "./view-rows.ts";
+import type { ViewUploads } from "./view-uploads.ts";
 
 /** A snapshot, and the same as JSON, which is made once for all who want it. */
 export interface Published {
@@ -29,23 +28,30 @@ export class LiveView {
   /** Resolves when it has been saved and has let go of its memory. */
   readonly ended: Promise<void>;
   askedAt: number;
-  readonly #runtime: Runtime;
+  readonly #runtime: BudgetedRuntime;
   readonly #id: string;
   readonly #rows: ViewRows;
+  readonly #watch: BudgetWatch;
   readonly #loading = new Gate(1);
   readonly #stop = new AbortController();
   readonly #listeners = new Set<() => void>();
   #followers = 0;
   #latest: (Published & { readonly isNews: (snapshot: Snapshot) => boolean }) | undefined;
 
-  constructor(runtime: Runtime, owner: Owner, id: string, job: JobSpec) {
-    [this.#runtime, this.#id, this.job, this.askedAt] = [runtime, id, job, runtime.clock.now()];
+  constructor(runtime: BudgetedRuntime, owner: Owner, uploads: ViewUploads, id: string, job: JobSpec) {
+    this.#runtime = { ...runtime, store: uploads.storeFor(this.#stop.signal) };
+    this.#id = id;
+    this.job = job;
+    this.askedAt = runtime.clock.now();
     this.#rows = new ViewRows(job);
+    this.#watch = new BudgetWatch(runtime, id, this.#stop);
     const lease = jobLease(job);
     this.ended = together(this.#stop.signal, [
-      (stop) => owner.own(lease, stop, (held) => this.#refresh(held)),
+      (stop) => owner.own(lease, stop, (held) => followView(this.#runtime, id, job, held, this.#watch)),
       (stop) => repeat(runtime, `publishing view ${id}`, stop, () => this.#publish(stop)),
-    ]).catch((error: unknown) => this.#stop.abort(error));
+    ])
+      .then(() => this.#watch.record())
+      .catch((error: unknown) => this.#stop.abort(error));
     this.#stop.signal.addEventListener("abort", () => this.#notify());
   }
 
@@ -122,42 +128,22 @@ export class LiveView {
     return failure && new ContinuumError("unavailable", { problem, remedy: "It is being tried again." });
   }
 
-  async #refresh(ownership: Ownership): Promise<void> {
-    const runtime = this.#runtime;
-    const saved = (await runtime.catalog.snapshot()).get("view", this.#id)?.saved;
-    const workspace = new Workspace(runtime, this.job.name, saved);
-    const save = async (task: Task): Promise<void> => {
-      const rows = await workspace.save(task).finally(() => workspace.drop(task.sql));
-      if (rows.length === 0) return;
-      await runtime.catalog.commit((draft) => {
-        ownership.guard(draft);
-        saveView(draft, this.#id, rows);
-      });
-    };
-    try {
-      await followJob(runtime, this.job, workspace, ownership);
-    } finally {
-      // Its results are safe either way. Without this it only takes longer to resume.
-      await Task.run(runtime, undefined, save).catch((error: unknown) =>
-        runtime.logger.warn({ view: this.#id }, `View ${this.#id} was not saved. ${messageOf(error)}`),
-      );
-    }
-  }
-
   /** Only new results are sent at once. A change of status alone waits, since most last only until the next refresh. */
   async #publish(stop: AbortSignal): Promise<void> {
     const runtime = this.#runtime;
     const snapshot = await runtime.catalog.snapshot();
+    this.#watch.check(snapshot);
     if (this.#listeners.size > 0) await this.#load();
-    const isNews = differs((seen) => [seen.get("job", this.job.name)], snapshot);
+    const isNews = differs((seen) => [seen.get("job", this.job.name), seen.get("view", this.#id)], snapshot);
     await nextChange(runtime, isNews, pollMs(runtime, snapshot, [jobLease(this.job)], limits.viewEveryMs), stop);
   }
 
   #load(): Promise<Published> {
     return this.#loading.run(async () => {
       const snapshot = await this.#runtime.catalog.snapshot();
+      this.#watch.check(snapshot);
       if (this.#latest && !this.#latest.isNews(snapshot)) return this.#latest;
-      const published = await this.#rows.at(this.#runtime, snapshot, this.#stop.signal);
+      const published = await this.#watch.run(() => this.#rows.at(this.#runtime, snapshot, this.#stop.signal));
       this.#latest = { ...published, isNews: differs(entriesOf(this.job), snapshot) };
       this.#notify();
       return published;

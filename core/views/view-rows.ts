@@ -41,7 +41,9 @@ export class ViewRows {
     const added = layers.filter((layer) => !this.#layers.has(layer));
     const arePatches =
       layers.length - added.length === this.#layers.size && added.every(({ kind, cut }) => kind === "patch" && !cut);
-    const areFew = added.reduce((sum, { rows }) => sum + rows, 0) <= limits.viewRowsMax;
+    const areFew =
+      added.reduce((sum, { rows }) => sum + rows, 0) <= limits.viewRowsMax &&
+      added.reduce((sum, { file }) => sum + file.bytes, 0) <= limits.viewBytesMax;
     if (!arePatches || added.length > 0) {
       await Task.run(runtime, signal, (task) =>
         arePatches && areFew ? this.#patch(task, task.use(snapshot), added) : this.#load(task, task.use(snapshot)),

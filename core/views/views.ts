@@ -1,32 +1,36 @@
+import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
 import { Owner } from "../engine/run/owner.ts";
 import { persist, repeat, together } from "../engine/run/persist.ts";
 import { ContinuumError, NotFoundError } from "../errors.ts";
 import { limits } from "../limits.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
-import type { Runtime } from "../runtime.ts";
 import { toJson } from "../schema/values.ts";
 import { parseInstant } from "../time/instant.ts";
 import { LiveView } from "./live-view.ts";
 import { planView } from "./plan-view.ts";
-import { noteView } from "./view-entries.ts";
+import { checkForeseenCost } from "./view-cost.ts";
+import { checkMayStart, noteView } from "./view-entries.ts";
 import { type PlainRequest, parseViewRequest } from "./view-request.ts";
+import { ViewUploads } from "./view-uploads.ts";
 
 const renoteMs = 3_600_000;
 
 /** The views that one process has in memory. Each is there from when it is asked about until it has been idle. */
 export class Views {
-  readonly #runtime: Runtime;
+  readonly #runtime: BudgetedRuntime;
   readonly #streamOf: (name: string) => StreamSpec;
   readonly #idleMs: number;
   readonly #owner: Owner;
+  readonly #uploads: ViewUploads;
   readonly #views = new Map<string, LiveView>();
   readonly #starting = new Map<string, Promise<LiveView>>();
   readonly #closing = new AbortController();
   #tending: Promise<void> | undefined;
 
-  constructor(runtime: Runtime, streamOf: (name: string) => StreamSpec, idleMs: number) {
+  constructor(runtime: BudgetedRuntime, streamOf: (name: string) => StreamSpec, idleMs: number) {
     [this.#runtime, this.#streamOf, this.#idleMs] = [runtime, streamOf, idleMs];
     this.#owner = new Owner(runtime);
+    this.#uploads = new ViewUploads(runtime);
   }
 
   get inMemory(): number {
@@ -64,17 +68,20 @@ export class Views {
   async #start(id: string, given: PlainRequest | undefined): Promise<LiveView> {
     const runtime = this.#runtime;
     await this.#views.get(id)?.ended;
-    const saved = (await runtime.catalog.snapshot()).get("view", id);
+    const snapshot = await runtime.catalog.snapshot();
+    const saved = snapshot.get("view", id);
     if (!given && !saved)
       throw new NotFoundError(`There is no view "${id.slice(0, 40)}".`, "Ask for it again, to start it.");
     const request = given ?? parseViewRequest(saved?.request);
     const job = planView(request, this.#streamOf, id);
+    checkMayStart(snapshot, id, runtime.budget, runtime.clock.now());
+    checkForeseenCost(snapshot, job, runtime.budget);
     await this.#makeRoom();
     await persist(runtime, `starting view ${id}`, this.#closing.signal, () =>
       runtime.catalog.commit((draft) => noteView(draft, id, request, job)),
     );
     this.#closing.signal.throwIfAborted();
-    const view = new LiveView(runtime, this.#owner, id, job);
+    const view = new LiveView(runtime, this.#owner, this.#uploads, id, job);
     this.#views.set(id, view);
     void view.ended.then(() => this.#views.get(id) === view && this.#views.delete(id));
     this.#tending ??= together(this.#closing.signal, [
@@ -102,7 +109,7 @@ export class Views {
       if (stop.aborted) return;
       const entry = (await catalog.snapshot()).get("view", id);
       if (!entry || (!view.isFollowed && clock.now() - view.askedAt >= this.#idleMs)) await view.stop();
-      else if (clock.now() - entry.askedAt > renoteMs)
+      else if (!view.hasStopped && clock.now() - entry.askedAt > renoteMs)
         await catalog.commit((draft) => noteView(draft, id, entry.request, view.job));
     }
   }

@@ -5,6 +5,7 @@ import { type Command, Option } from "commander";
 import { invalid } from "../../../core/errors.ts";
 import type { Explanation } from "../../../core/reports/site-reports.ts";
 import type { Continuum, QueryOptions } from "../../continuum.ts";
+import type { NotedQueryOptions } from "../../operations/queries.ts";
 import { columnsOf } from "../config-lookup.ts";
 import type { Invocation } from "../invocation.ts";
 import { examples, fromOption, type RangeFlags, toOption, wholeNumber } from "../options.ts";
@@ -84,13 +85,14 @@ async function query(cli: Invocation, name: string, flags: Flags): Promise<void>
         ),
       );
   };
-  const options = {
+  const options: NotedQueryOptions = {
     from: flags.from,
     to: flags.to,
     require: flags.require,
     limit: flags.limit,
     signal: cli.signal,
     onExplain,
+    onNote: (note) => cli.note(printable(note)),
   };
   const tally = { rows: 0 };
 

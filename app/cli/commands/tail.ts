@@ -44,6 +44,8 @@ export function addTail(program: Command, cli: Invocation): void {
 async function tail(cli: Invocation, continuum: Continuum, flags: Flags): Promise<void> {
   const { cursorFile, once } = flags;
   const saved = cursorFile === undefined ? undefined : await savedCursor(cursorFile);
+  if (saved && (flags.from !== undefined || flags.after !== undefined))
+    cli.note(`Going on from the cursor in ${cursorFile}, so --from and --after don't apply. Delete it to begin anew.`);
   let start: Pick<Flags, "after" | "from"> = saved ? { after: saved } : flags;
   let left = flags.limit ?? Infinity;
   try {

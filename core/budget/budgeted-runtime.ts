@@ -1,0 +1,17 @@
+import { join } from "node:path";
+import type { Runtime } from "../runtime.ts";
+import type { Database } from "../sql/database.ts";
+import { BorrowedRecords } from "./borrowed-records.ts";
+import type { Budget } from "./budget.ts";
+import { BudgetedDatabase } from "./budgeted-database.ts";
+
+export interface BudgetedRuntime extends Runtime {
+  readonly budget: Budget;
+  readonly database: BudgetedDatabase;
+}
+
+/** The same project, for tasks that must stay within a budget. Close its `database` before the project. */
+export function budgetedRuntime(jobs: Runtime & { readonly database: Database }, budget: Budget): BudgetedRuntime {
+  const database = new BudgetedDatabase(jobs.database, budget, join(jobs.files.work, `spill-${budget.name}`));
+  return { ...jobs, budget, database, freshOf: (stream) => new BorrowedRecords(stream, jobs, database) };
+}
