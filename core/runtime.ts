@@ -1,5 +1,6 @@
 import type { Activity } from "./activity.ts";
 import type { Budget } from "./budget/budget.ts";
+import type { BudgetedDownloads } from "./budget/budgeted-downloads.ts";
 import type { Catalog } from "./catalog/catalog.ts";
 import type { ReadTurns } from "./engine/run/read-turns.ts";
 import type { Fleet } from "./fleet/fleet.ts";
@@ -21,8 +22,9 @@ export interface Runtime extends ConnectContext {
   readonly catalog: Catalog;
   readonly store: Store;
   readonly database: Pick<Database, "connect">;
-  /** For views and requests. Jobs and the operator's own commands have none. */
+  /** For views and requests. Jobs and the operator's own commands have neither. */
   readonly budget?: Budget | undefined;
+  readonly downloads?: BudgetedDownloads | undefined;
   readonly memory: MemoryBudget;
   readonly readTurns: ReadTurns;
   readonly files: FileCache;

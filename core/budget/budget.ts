@@ -52,20 +52,21 @@ const advice: Readonly<Record<BudgetName, string>> = {
 export class OverBudgetError extends ContinuumError {
   readonly resource: Resource;
 
-  constructor({ name }: Budget, resource: Resource, problem: string) {
-    super("invalid", { problem, remedy: `${advice[name]}. The operator can raise "${name}.budget.${resource}".` });
+  constructor({ name }: Budget, resource: Resource, problem: string, cause?: unknown) {
+    const remedy = `${advice[name]}. The operator can raise "${name}.budget.${resource}".`;
+    super("invalid", { problem, remedy, cause });
     this.resource = resource;
   }
 }
 
 /** The error for work that has used up one of a budget's three resources. */
-export function exhausted(budget: Budget, resource: Resource): OverBudgetError {
+export function exhausted(budget: Budget, resource: Resource, cause?: unknown): OverBudgetError {
   const needs = {
     memory: `more than its budget of ${formatSize(budget.memoryBytes)} of memory`,
     disk: `more than its budget of ${formatSize(budget.diskBytes)} of disk`,
     time: `longer than its budget of ${formatDuration(budget.timeMs)}`,
   };
-  return new OverBudgetError(budget, resource, `${subjectOf(budget)} needs ${needs[resource]}.`);
+  return new OverBudgetError(budget, resource, `${subjectOf(budget)} needs ${needs[resource]}.`, cause);
 }
 
 export function subjectOf({ name }: Budget): string {

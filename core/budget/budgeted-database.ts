@@ -75,9 +75,9 @@ export class BudgetedDatabase {
 
   #explain(cause: unknown): Error {
     const message = messageOf(cause);
-    if (/failed to offload data block/.test(message)) return exhausted(this.#budget, "disk");
+    if (/failed to offload data block/.test(message)) return exhausted(this.#budget, "disk", cause);
     if (/Out of Memory|failed to (allocate|pin)|could not allocate/.test(message))
-      return exhausted(this.#budget, "memory");
+      return exhausted(this.#budget, "memory", cause);
     return explain(cause);
   }
 }

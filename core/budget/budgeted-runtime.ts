@@ -4,6 +4,7 @@ import type { Database } from "../sql/database.ts";
 import { BorrowedRecords } from "./borrowed-records.ts";
 import type { Budget } from "./budget.ts";
 import { BudgetedDatabase } from "./budgeted-database.ts";
+import { BudgetedDownloads } from "./budgeted-downloads.ts";
 
 export interface BudgetedRuntime extends Runtime {
   readonly budget: Budget;
@@ -13,5 +14,11 @@ export interface BudgetedRuntime extends Runtime {
 /** The same project, for tasks that must stay within a budget. Close its `database` before the project. */
 export function budgetedRuntime(jobs: Runtime & { readonly database: Database }, budget: Budget): BudgetedRuntime {
   const database = new BudgetedDatabase(jobs.database, budget, join(jobs.files.work, `spill-${budget.name}`));
-  return { ...jobs, budget, database, freshOf: (stream) => new BorrowedRecords(stream, jobs, database) };
+  return {
+    ...jobs,
+    budget,
+    database,
+    downloads: new BudgetedDownloads(budget),
+    freshOf: (stream) => new BorrowedRecords(stream, jobs, database),
+  };
 }

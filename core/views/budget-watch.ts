@@ -46,7 +46,7 @@ export class BudgetWatch {
     const { refusal } = this;
     if (!refusal) return;
     const { budget, catalog, logger } = this.#runtime;
-    logger.warn({ view: this.#id }, `View ${this.#id} was stopped. ${refusal.message}`);
+    logger.warn({ view: this.#id, err: refusal.cause }, `View ${this.#id} was stopped. ${refusal.message}`);
     await persist(this.#runtime, `stopping view ${this.#id}`, undefined, () =>
       catalog.commit((draft) => refuseView(draft, this.#id, refusal, budget)),
     );

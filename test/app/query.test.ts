@@ -9,9 +9,11 @@ import { at, jsonLines } from "./shop.ts";
 
 const count = 30_000;
 const project = new Folder({
-  "continuum.config.ts": `import { defineConfig, stream, t } from "continuum-pipeline";
+  "continuum.config.ts": `import { count, defineConfig, job, stream, t } from "continuum-pipeline";
     const columns = { text: t.string(), amount: t.decimal(10, 2), big: t.bigint(), at: t.timestamp() };
-    export default defineConfig({ streams: [stream("notes", { columns, time: "at" })] });`,
+    const notes = stream("notes", { columns, time: "at" });
+    const total = job("total", notes.groupBy().aggregate(() => ({ notes: count() })));
+    export default defineConfig({ jobs: [total] });`,
   "notes.jsonl": jsonLines([
     { text: "=1+1", amount: "-2.50", big: "-9007199254740993", at: at("09:00") },
     ...Array.from({ length: count - 1 }, (_, n) => ({ text: `note ${n}`, amount: "1", big: "1", at: at("10:00") })),
@@ -28,6 +30,12 @@ test("JSON is one document, with bigints and decimals as text", async () => {
   expect(rows).toHaveLength(count);
   expect(rows[0]).toMatchObject({ text: "=1+1", amount: "-2.50", big: "-9007199254740993", at: at("09:00") });
   expect(await project.json("query notes --from 2030-01-01")).toEqual({ rows: [] });
+});
+
+test("a range on a job with no window gives every row, and says so in plain words", async () => {
+  const { status, stdout, stderr } = await project.run("query total --from 2030-01-01 --format csv");
+  expect([status, stdout]).toEqual([0, expect.stringContaining(`\n${count},`)]);
+  expect(stderr).toMatch(/^"total" groups its records with no window\..*add a window.*\n$/);
 });
 
 test("CSV always has its header, and guards text but not numbers", async () => {
