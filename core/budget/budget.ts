@@ -4,18 +4,21 @@ import { type Duration, formatDuration, parsePositiveDuration } from "../time/du
 
 const MiB = 1024 * 1024;
 
-/** Unless the config says otherwise, a budget has this share of the `memory` setting, beside it. */
-const memoryShareDefault = 0.25;
-/** With less, DuckDB can't read a segment of wide rows. */
-const memoryBytesDefaultMin = 128 * MiB;
-const diskBytesDefault = { views: 1024 * MiB, http: 2048 * MiB };
+/**
+ * Unless the config says otherwise, a budget has a share of the `memory` setting, in addition to it. Requests have more
+ * than views, since they read whole rows, and reading a segment of wide ones takes four times its size.
+ */
+const defaults = {
+  views: { memoryShare: 0.25, memoryBytesMin: 128 * MiB, diskBytes: 1024 * MiB },
+  http: { memoryShare: 0.5, memoryBytesMin: 256 * MiB, diskBytes: 2048 * MiB },
+};
 const timeDefault: Duration = "30s";
 
 /** The part of the config that has the budget: that of live views, or that of requests over HTTP. */
 export type BudgetName = "views" | "http";
 
 export interface BudgetOptions {
-  /** For their own DuckDB, beside the config's `memory`. By default a quarter of that, and at least 128 MiB. */
+  /** For their own DuckDB, beside the config's `memory`. By default a quarter of that for views, and half for requests. */
   readonly memory?: string | number;
   /** For what doesn't fit in that memory. By default 1 GiB for views, and 2 GiB for requests. */
   readonly disk?: string | number;
@@ -34,11 +37,12 @@ export interface Budget {
 export type Resource = "memory" | "disk" | "time";
 
 export function budgetOf(name: BudgetName, options: BudgetOptions | undefined, jobMemoryBytes: number): Budget {
-  const memoryDefault = Math.max(Math.floor(jobMemoryBytes * memoryShareDefault), memoryBytesDefaultMin);
+  const { memoryShare, memoryBytesMin, diskBytes } = defaults[name];
+  const memoryDefault = Math.max(Math.floor(jobMemoryBytes * memoryShare), memoryBytesMin);
   return {
     name,
     memoryBytes: parseBytes(options?.memory ?? memoryDefault, `"${name}.budget.memory"`),
-    diskBytes: parseBytes(options?.disk ?? diskBytesDefault[name], `"${name}.budget.disk"`),
+    diskBytes: parseBytes(options?.disk ?? diskBytes, `"${name}.budget.disk"`),
     timeMs: parsePositiveDuration(options?.time ?? timeDefault, `"${name}.budget.time"`),
   };
 }

@@ -1,11 +1,8 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { count, job } from "continuum-pipeline";
 import { expect, test } from "vitest";
-import { budgetedProject } from "./budgeted-project.ts";
-import { tick, ticksIn } from "./ticks.ts";
-
-const east = ticksIn("east");
+import { counted, projectWith, refusal, ticks } from "./counted-ticks.ts";
+import { tick } from "./ticks.ts";
 
 function bytesIn(folder) {
   const sizeOf = (file) => statSync(join(folder, file), { throwIfNoEntry: false })?.size ?? 0;
@@ -13,17 +10,8 @@ function bytesIn(folder) {
 }
 
 test("on default settings, three views too large to foresee stay within the disk budget while a job goes on", async () => {
-  const total = job(
-    "total",
-    east.groupBy().aggregate(() => ({ ticks: count() })),
-  );
-  const { app, root } = await budgetedProject({ jobs: [total] });
   let sent = 2900;
-  await app.append(
-    east,
-    Array.from({ length: sent }, (_, at) => tick(`S${at}`, at, at)),
-  );
-  await app.run({ once: true });
+  const { app, root, send } = await projectWith(ticks(sent, (at) => `S${at}`));
   const { url } = await app.serve({ port: 0 });
   const window = { width: "10000s", step: "1s" };
   const endOf = async (fn) => {
@@ -40,11 +28,27 @@ test("on default settings, three views too large to foresee stay within the disk
     isOver = true;
   });
   while (!isOver) {
-    await app.append(east, [tick("S0", 0)]);
-    await app.run({ once: true });
+    await send([tick("S0", 0)]);
     expect((await (await fetch(`${url}/v1/jobs/total/rows`)).json()).rows).toMatchObject([{ ticks: ++sent }]);
     expect(bytesIn(root)).toBeLessThan(1.25 * 2 ** 30);
     await new Promise((resolve) => setTimeout(resolve, 1000));
   }
   for (const { reason } of await ends) expect(reason.remedy).toContain("views.budget");
+});
+
+test("when one view's state fills the disk, that view is stopped, and not the one that found it full", async () => {
+  const latest = { stream: "east", groupBy: ["price"], aggregates: { symbol: { fn: "last", column: "symbol" } } };
+  const project = await projectWith(ticks(1), { memory: "24MiB", disk: "4MiB" });
+  const growing = await project.app.view(latest);
+  const ordinary = await project.app.view(counted);
+  let stopped: Error | undefined;
+  for (let round = 1; !stopped && round <= 60; round++) {
+    await project.send(ticks(500, (at) => `${round} ${at}`.padEnd(3000)));
+    expect((await ordinary.snapshot()).rows).toMatchObject([{ ticks: 1 + 500 * round }]);
+    stopped = await growing.snapshot().then(
+      () => undefined,
+      (error) => error,
+    );
+  }
+  expect(stopped).toMatchObject(refusal(/this one keeps the most/, "disk"));
 });

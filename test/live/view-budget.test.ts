@@ -1,45 +1,19 @@
-import { readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
-import { count, job } from "continuum-pipeline";
 import { expect, test } from "vitest";
 import { limits } from "../../core/limits.ts";
 import { viewRefusedMs } from "../../core/views/view-entries.ts";
-import { budgetedProject, noise } from "./budgeted-project.ts";
-import { start, tick, ticksIn } from "./ticks.ts";
-
-const east = ticksIn("east");
-const total = job(
-  "total",
-  east.groupBy().aggregate(() => ({ ticks: count() })),
-);
-const counted = { stream: "east", aggregates: { ticks: { fn: "count" } } };
-const hopping = { ...counted, window: { width: "10000s", step: "1s" } };
-const bySymbol = { ...counted, groupBy: ["symbol"] };
-const ticks = (length, symbolOf = (_) => "A") => Array.from({ length }, (_, at) => tick(symbolOf(at), at, at));
-const refusal = (problem, setting) => ({
-  kind: "invalid",
-  problem: expect.stringMatching(problem),
-  remedy: expect.stringContaining(`"views.budget.${setting}"`),
-});
-const snapshotOf = async (app, request) => (await app.view(request)).snapshot();
-
-/** A project whose stream has been given some records, and whose job has counted them. */
-async function projectWith(records, budget = {}) {
-  const project = await budgetedProject({ jobs: [total], views: { budget } });
-  const send = async (more) => {
-    await project.app.append(east, more);
-    await project.app.run({ once: true });
-  };
-  await send(records);
-  return Object.assign(project, { send });
-}
-
-function bytesStoredByViews({ root }) {
-  const jobs = join(root, ".continuum", "store", "jobs");
-  const files = statSync(jobs, { throwIfNoEntry: false }) ? readdirSync(jobs, { recursive: true }) : [];
-  const ofViews = files.filter((file) => file.startsWith("_view-") && file.endsWith(".parquet"));
-  return ofViews.reduce((sum, file) => sum + statSync(join(jobs, file)).size, 0);
-}
+import { noise } from "./budgeted-project.ts";
+import {
+  bySymbol,
+  bytesStoredByViews,
+  counted,
+  hopping,
+  projectWith,
+  refusal,
+  snapshotOf,
+  ticks,
+  total,
+} from "./counted-ticks.ts";
+import { start, tick } from "./ticks.ts";
 
 test("windows that multiply the records past the budget are refused before any work, and a later start is not", async () => {
   const project = await projectWith(ticks(5000));
@@ -146,21 +120,4 @@ test("views that each fit can't upload more than the budget between them, and sa
   for (const at of [9, 10]) expect((await snapshotOf(restarted, requestOf(at))).rows).toHaveLength(230);
   await expect(restarted.view(ids[0])).rejects.toThrow(/There is no view/);
   expect((await snapshotOf(restarted, ids[7])).rows).toHaveLength(230);
-});
-
-test("when one view's state fills the disk, that view is stopped, and not the one that found it full", async () => {
-  const latest = { stream: "east", groupBy: ["price"], aggregates: { symbol: { fn: "last", column: "symbol" } } };
-  const project = await projectWith(ticks(1), { memory: "24MiB", disk: "4MiB" });
-  const growing = await project.app.view(latest);
-  const ordinary = await project.app.view(counted);
-  let stopped: Error | undefined;
-  for (let round = 1; !stopped && round <= 60; round++) {
-    await project.send(ticks(500, (at) => `${round} ${at}`.padEnd(3000)));
-    expect((await ordinary.snapshot()).rows).toMatchObject([{ ticks: 1 + 500 * round }]);
-    stopped = await growing.snapshot().then(
-      () => undefined,
-      (error) => error,
-    );
-  }
-  expect(stopped).toMatchObject(refusal(/this one keeps the most/, "disk"));
 });
