@@ -92,3 +92,9 @@ test("a signal ends a query whose reader has stalled, and that is a failure", as
   child.stdout.resume();
   expect(await ended).toMatchObject({ status: 1, stderr: expect.stringContaining("Stopped by SIGTERM") });
 });
+
+test("tail says when a saved cursor takes the place of --from", async () => {
+  const command = "tail --once -n 1 --from 2000-01-01 --cursor-file tail.cursor";
+  expect(await project.run(command)).toMatchObject({ status: 0, stderr: "" });
+  expect((await project.run(command)).stderr).toMatch(/cursor in tail.cursor, so --from and --after don't apply/);
+});
