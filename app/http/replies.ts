@@ -21,6 +21,9 @@ const catalog = object({
   holes: array(hole),
   expired: object({ ...range, rows: int() }).optional(),
 });
+const failures = array(
+  object({ doing: string(), since: instant.nullable(), message: string(), retrying: z.boolean() }),
+);
 const states = { matched: int(), pending: int(), expired: int() };
 const side = object({ ...states, timeline: array(object({ ...range, ...states })).optional() });
 const columns = z.record(string(), string()).describe("Each column's type");
@@ -50,7 +53,10 @@ export const replies = {
       object({
         name: string(),
         ranges: array(object({ ...range, status, reason: string().optional() })),
-        sinks: array(object({ name: string(), pending: int().nullable(), failure: string().nullable() })),
+        failures,
+        sinks: array(
+          object({ name: string(), pending: int().nullable(), rejected: int(), failure: string().nullable() }),
+        ),
       }),
     ),
     streams: array(
@@ -61,6 +67,7 @@ export const replies = {
         rejected: int(),
         unread: int(),
         holes: array(hole),
+        failures,
       }),
     ),
   }),

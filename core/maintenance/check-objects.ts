@@ -51,12 +51,14 @@ export async function checkObjects(
         },
       ];
     }),
-    ...snapshot.all("outbox", source).map(async ({ file }): Promise<Finding[]> => {
-      const problem = await problemOf(file);
-      const remedy =
-        "It holds changes that a sink has yet to take. Put it back, or run once without the job's sinks and then add them again.";
-      return problem === undefined ? [] : [{ kind: "object", source, problem, remedy, unreadable: [] }];
-    }),
+    ...[...snapshot.all("outbox", source), ...snapshot.all("sinkRejects", source)].map(
+      async ({ file }): Promise<Finding[]> => {
+        const problem = await problemOf(file);
+        const remedy =
+          "It holds changes that a sink has yet to take. Put it back, or run once without the job's sinks and then add them again.";
+        return problem === undefined ? [] : [{ kind: "object", source, problem, remedy, unreadable: [] }];
+      },
+    ),
   ]);
   return (await allEnded([...segments, ...results])).flat();
 }

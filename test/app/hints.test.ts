@@ -18,5 +18,5 @@ test("a newcomer is told why a job has no rows", async () => {
     status: 0,
     stderr: expect.stringContaining("rejects spend"),
   });
-  expect(await project.text("status")).toMatch(/spend threw on some records.*continuum rejects spend/);
+  expect(await project.text("status")).toMatch(/spend has rejects.*continuum rejects spend/);
 });

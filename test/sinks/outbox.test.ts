@@ -65,8 +65,14 @@ test("a sink that is down holds up no other, shows in status, keeps the catalog 
     }
     await eventually(outbox).toBeLessThanOrEqual(4);
     await eventually(() => sinksOf(project)).toEqual([
-      { name: "down", pending: 24, failingSince: expect.any(String), failure: "no route to the warehouse" },
-      { name: "up", pending: 0, failingSince: null, failure: null },
+      {
+        name: "down",
+        pending: 24,
+        rejected: 0,
+        failingSince: expect.any(String),
+        failure: "no route to the warehouse",
+      },
+      { name: "up", pending: 0, rejected: 0, failingSince: null, failure: null },
     ]);
   });
   down.held.isDown = false;

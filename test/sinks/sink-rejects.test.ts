@@ -1,3 +1,5 @@
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Change, SinkConnector } from "continuum-pipeline";
 import { expect, test } from "vitest";
 import { ContinuumError } from "../../core/errors.ts";
@@ -159,3 +161,16 @@ test("a list of large refused rows ends at the size of a page, and counts them a
 });
 
 test("many refused rows leave the catalog and the log small", () => refuseInBulk(4, 3000));
+
+test("verify checks a sink's rejects, and they go when the sink is taken out of the config", async () => {
+  const { project, sell } = await shop();
+  await sell(...Array.from({ length: 1001 }, (_, at) => sale(`s${at}`, 20)));
+  const folder = join(project.directory, "store/jobs/totals/sink-rejects");
+  for (const name of readdirSync(folder)) writeFileSync(join(folder, name), "damaged");
+  expect(JSON.stringify(await project.app.verify())).toContain("sink-rejects");
+  const bare = await project.another({ jobs: [totals({})] });
+  await bare.run({ once: true });
+  project.clock.skip(3_600_000);
+  await bare.run({ once: true });
+  expect(existsSync(folder)).toBe(false);
+});

@@ -16,6 +16,7 @@ import { listOutboxEntry, retireOutboxEntry } from "../results/layers.ts";
 import { patchMarks, readFiles } from "../results/read-table.ts";
 import { keepOutboxEntry, writeRows } from "../results/write-table.ts";
 import { inputStatus, jobStatus } from "../status.ts";
+import { retireUnusedRejects } from "./sink-rejects.ts";
 
 /** Output times whose rows will not change while records are on time. */
 export function settledTimes(snapshot: Snapshot, job: JobSpec): Ranges {
@@ -43,6 +44,7 @@ export function registerSinks(draft: Draft, job: JobSpec): void {
     draft.put("sink", sink.name, { name: sink.name, cursor }, job.name);
   }
   trimOutbox(draft, job.name);
+  retireUnusedRejects(draft, job.name);
 }
 
 /** The output times whose present rows a new sink is never to be given. */
