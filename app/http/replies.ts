@@ -109,5 +109,5 @@ export const replies = {
     more: z.boolean(),
   }),
   viewId: object({ id: string() }),
-  view: object({ rows: array(row), status, truncated: z.boolean() }),
+  view: object({ rows: array(row), status, truncated: z.boolean(), rejected: z.int().optional() }),
 };

@@ -13,7 +13,7 @@ import { ident, sqlType } from "../sql/text.ts";
 
 /** Refuses a `sql` template or a pattern that no record could get through, before any record is read. */
 export async function checkTemplates(
-  database: Database,
+  database: Pick<Database, "connect">,
   jobs: readonly Pick<JobSpec, "name" | "declared">[],
 ): Promise<void> {
   const written = jobs.flatMap(({ name, declared }) =>

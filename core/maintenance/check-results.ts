@@ -13,8 +13,8 @@ import type { JobSpec } from "../plan/job.ts";
 import { affectedBy, wholeWindows } from "../plan/reach.ts";
 import { processesOf, streamsOf } from "../plan/step.ts";
 import type { Runtime } from "../runtime.ts";
-import type { Schema } from "../schema/data-type.ts";
-import { emptyRows, ident, parquet } from "../sql/text.ts";
+import { differences } from "../sql/differences.ts";
+import { emptyRows, parquet } from "../sql/text.ts";
 import type { Task } from "../task.ts";
 import { formatInstant } from "../time/instant.ts";
 import { allTime, intersect, type Range, type Ranges, since, size, subtract, union } from "../time/ranges.ts";
@@ -113,19 +113,14 @@ async function compare(
   fresh: Written | undefined,
 ): Promise<{ table: string; compared: number; wrong: number; at: Range }> {
   const stored = `(SELECT *, count(*) OVER (PARTITION BY _id) AS _copies FROM ${await readTable(task, snapshot, table, times)})`;
-  const wrong = ["a._copies > 1", "a._time IS DISTINCT FROM b._time", ...differences(table.columns, "a", "b")];
+  const wrong = [
+    "a._copies > 1",
+    "a._time IS DISTINCT FROM b._time",
+    ...differences(table.columns, "a", "b", floatTolerance),
+  ];
   const [[compared = 0, count = 0, from = 0, last = 0] = []] = await task.sql.numbers(`
     SELECT count(*), count(*) FILTER (wrong), min(first) FILTER (wrong) // 1000, max(last) FILTER (wrong) // 1000
     FROM (SELECT ${wrong.join(" OR ")} AS wrong, least(a._time, b._time) AS first, greatest(a._time, b._time) AS last
       FROM ${stored} a FULL JOIN ${fresh ? parquet([fresh.path]) : emptyRows(table.columns)} b ON a._id = b._id)`);
   return { table: table.name, compared, wrong: count, at: { from, to: last + 1 } };
-}
-
-function differences(columns: Schema, left: string, right: string): string[] {
-  return Object.entries(columns).flatMap(([name, type]) => {
-    const [a, b] = [`${left}.${ident(name)}`, `${right}.${ident(name)}`];
-    if (type.kind === "struct") return [`(${a} IS NULL) <> (${b} IS NULL)`, ...differences(type.fields, a, b)];
-    const isClose = `coalesce(isfinite(${a} - ${b}) AND abs(${a} - ${b}) <= ${floatTolerance} * greatest(abs(${a}), 1), false)`;
-    return [`(${a} IS DISTINCT FROM ${b}${type.kind === "float" ? ` AND NOT ${isClose}` : ""})`];
-  });
 }

@@ -3,6 +3,7 @@ import { laneOf } from "../catalog/offsets.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/streams.ts";
 import type { Evaluation } from "../engine/evaluate/evaluation.ts";
+import { Precautions, withPrecautions } from "../engine/evaluate/precautions.ts";
 import { rowsOf } from "../engine/evaluate/rows.ts";
 import { evaluationOf } from "../engine/refresh/compute.ts";
 import { jobIn, stalenessOf, vanishedTimes } from "../engine/refresh/slices.ts";
@@ -49,7 +50,9 @@ export function sidesOf({ name: join, left, right, leftKeys, rightKeys, beforeMs
 
 export async function inspection(task: Task, job: JobSpec): Promise<Evaluation> {
   const snapshot = await task.snapshot();
-  return evaluationOf(task, snapshot, job, coverageOf(snapshot, streamsOf(job.plan)));
+  // An inspection's statements can't be tried again from here, so it looks for bad values from the start.
+  const precautions = Object.assign(new Precautions(), { guardsValues: true });
+  return evaluationOf(task, snapshot, job, coverageOf(snapshot, streamsOf(job.plan)), precautions);
 }
 
 /**
@@ -64,8 +67,10 @@ export async function statesOf(
 ): Promise<Relation> {
   const { snapshot, coverage, sessions } = evaluation;
   const { own, other, ownKeys, otherKeys, beforeMs, afterMs } = side;
-  const records = await rowsOf(evaluation, own, times, coverage);
-  const partners = await rowsOf(evaluation, other, widen(times, beforeMs, afterMs), coverage);
+  const read = (step: Step, when: Ranges): Promise<Relation> =>
+    withPrecautions(evaluation, () => rowsOf(evaluation, step, when, coverage));
+  const records = await read(own, times);
+  const partners = await read(other, widen(times, beforeMs, afterMs));
   const isSound = (step: Step, time: string): string => `NOT (${inRanges(time, distortedTimes(evaluation, step))})`;
   const equal = ownKeys.map((key, at) => `_a.${ident(key)} = _b.${ident(otherKeys[at] ?? "")}`).join(" AND ");
   const found = `(SELECT _a.*, CASE WHEN ${isSound(own, "_a._time")} AND _b._time <= _a._time + ${micros(afterMs)} THEN _b._time - _a._time END AS _delay

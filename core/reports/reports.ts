@@ -265,4 +265,6 @@ export interface ViewSnapshot {
   readonly status: Status;
   /** Whether older rows have been left out. */
   readonly truncated: boolean;
+  /** How many rows are left out because a sum doesn't fit its type, if any are. */
+  readonly rejected?: number;
 }

@@ -14,13 +14,15 @@ import { readySpans } from "../feed/plan-feed.ts";
 import { limits } from "../limits.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { inOffsets } from "../sql/offsets-sql.ts";
-import { emptyRows, names, type Relation } from "../sql/text.ts";
+import { rowMarks } from "../sql/step-sql.ts";
+import { emptyRows, ident, names, type Relation } from "../sql/text.ts";
 import { takeWhileUnder } from "../take-while-under.ts";
 import type { Task } from "../task.ts";
 import { recordsAt } from "../tiers/scan.ts";
 import { coarsenRanges } from "../time/buckets.ts";
 import { union } from "../time/ranges.ts";
 import { describeExport, mapped, signature } from "./export-rows.ts";
+import { leavingOutRejects } from "./leaving-out.ts";
 import type { AnswerOf, QuestionOf } from "./messages.ts";
 import type { Export } from "./site-spec.ts";
 
@@ -106,9 +108,12 @@ export async function exportRecords(
   const next = Math.max(Math.min(end, from + limits.siteReadOffsetsMax), from);
   const offsets = offsetsOf([{ lane: span.lane, from, to: next }]);
   const records = await recordsAt(task, snapshot, stream, offsets);
-  const rows = records && mapped(exported.plan, `(FROM ${records} WHERE ${inOffsets(offsets)})`, ["_offset"]);
-  return {
-    rows: rows ? `(SELECT ${names(columns)}, _offset FROM ${rows} ORDER BY _offset)` : none,
-    answer: { next, gone: false },
-  };
+  const answer = { next, gone: false };
+  if (!records) return { rows: none, answer };
+  const marked = `(SELECT *, epoch_us(${ident(stream.time)}) AS _time, _offset::VARCHAR AS _id FROM ${records} WHERE ${inOffsets(offsets)})`;
+  const rows = await leavingOutRejects(task, `Export "${exported.name}"`, async (checking) => {
+    const all = await mapped(checking, exported.plan, marked, [...rowMarks, "_offset"]);
+    return `(SELECT ${names(columns)}, _offset FROM ${all})`;
+  });
+  return { rows: `(FROM ${rows} ORDER BY _offset)`, answer };
 }

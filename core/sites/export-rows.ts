@@ -1,6 +1,8 @@
 import { createHmac } from "node:crypto";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { bucketsIn, offsetsRead, streamIn } from "../catalog/streams.ts";
+import { rowStepRows } from "../engine/evaluate/checked-rows.ts";
+import type { Checking } from "../engine/evaluate/evaluation.ts";
 import { rowsTable } from "../engine/refresh/compute.ts";
 import { jobIn } from "../engine/refresh/slices.ts";
 import { layersOf, readTable } from "../engine/results/read-table.ts";
@@ -8,12 +10,13 @@ import { extentOf, jobStatus, streamStatus } from "../engine/status.ts";
 import { coversAllTime, type Step } from "../plan/step.ts";
 import { planOf, type Source } from "../reports/query.ts";
 import { type DataType, mapValues, type Schema } from "../schema/data-type.ts";
-import { type Carried, rowMarks, rowStepSql } from "../sql/step-sql.ts";
+import { type Carried, rowMarks } from "../sql/step-sql.ts";
 import { names, quote, type Relation } from "../sql/text.ts";
 import type { Task } from "../task.ts";
 import { scan } from "../tiers/scan.ts";
 import { coarsenRanges, rowsWithin } from "../time/buckets.ts";
 import { allTime, hull, intersect, type Ranges, union, until } from "../time/ranges.ts";
+import { leavingOutRejects } from "./leaving-out.ts";
 import type { AnswerOf, StatusRanges } from "./messages.ts";
 import type { Export } from "./site-spec.ts";
 
@@ -65,10 +68,10 @@ export function statusRangesOf(snapshot: Snapshot, source: Source, times: Ranges
   ]) as StatusRanges;
 }
 
-export function mapped(plan: Step, rows: Relation, carried: Carried): Relation {
-  return plan.kind === "where" || plan.kind === "select"
-    ? rowStepSql(plan, mapped(plan.input, rows, carried), carried)
-    : rows;
+/** Applies an export's filters and choices of columns to rows that have `_time` and `_id`. */
+export async function mapped(checking: Checking, plan: Step, rows: Relation, carried: Carried): Promise<Relation> {
+  if (plan.kind !== "where" && plan.kind !== "select") return rows;
+  return rowStepRows(checking, plan, await mapped(checking, plan.input, rows, carried), carried);
 }
 
 /**
@@ -78,7 +81,7 @@ export function mapped(plan: Step, rows: Relation, carried: Carried): Relation {
 export async function exportRows(
   task: Task,
   snapshot: Snapshot,
-  { source, plan }: Export,
+  { name, source, plan }: Export,
   wanted: { as: string; columns: Schema; times: Ranges },
 ): Promise<Relation> {
   const { as, columns, times } = wanted;
@@ -95,9 +98,8 @@ export async function exportRows(
   const id = isResults
     ? `'#' || md5(${quote(signature(snapshot, "ids"))} || _id)`
     : `substring(_id, ${source.name.length + 1})`;
-  return (
-    await task.sql.table(
-      `(SELECT ${names(columns)}, _time, ${quote(as)} || ${id} AS _id FROM ${mapped(plan, rows, rowMarks)})`,
-    )
-  ).name;
+  return leavingOutRejects(task, `Export "${name}"`, async (checking) => {
+    const exported = await mapped(checking, plan, rows, rowMarks);
+    return `(SELECT ${names(columns)}, _time, ${quote(as)} || ${id} AS _id FROM ${exported})`;
+  });
 }

@@ -1,8 +1,10 @@
+import { canGoDirect } from "../engine/evaluate/direct-aggregate.ts";
 import type { Elsewhere, Evaluation } from "../engine/evaluate/evaluation.ts";
 import { rowsOf } from "../engine/evaluate/rows.ts";
 import { windowParts } from "../engine/evaluate/windows.ts";
 import { together } from "../engine/run/persist.ts";
 import { ContinuumError, isKind, messageOf } from "../errors.ts";
+import { hasPendingChecks } from "../plan/fallible.ts";
 import { inputTimes } from "../plan/reach.ts";
 import type { AggregateStep, JoinStep, Step } from "../plan/step.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
@@ -114,6 +116,9 @@ export class RemoteSteps implements Elsewhere {
         note(gives, bytesFor(this.#rowsIn(selection)));
         return rows;
       } catch (error) {
+        // The other site fails on a bad value. Asked for less, it sends the record, and this site leaves it out.
+        const mayBeBadValue = hasPendingChecks(step) || (aggregate !== undefined && canGoDirect(aggregate));
+        if (isKind(error, "invalid") && mayBeBadValue) return undefined;
         if (!isKind(error, "unavailable") || task.signal?.aborted) throw error;
         this.missing.set(selection.stream.name, error.problem);
         return empty.rows;

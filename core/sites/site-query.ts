@@ -18,6 +18,7 @@ import { formatInstant, formatRange } from "../time/instant.ts";
 import { allTime, hull, type Ranges, union, until } from "../time/ranges.ts";
 import { checkAgreement } from "./chains.ts";
 import { statusRangesOf } from "./export-rows.ts";
+import { leavingOutRejects } from "./leaving-out.ts";
 import type { AnswerOf, StatusRanges } from "./messages.ts";
 import { type Found, RemoteSteps } from "./remote-steps.ts";
 import type { Site } from "./site.ts";
@@ -69,9 +70,13 @@ export async function siteQuery(task: Task, site: Site, name: string, query: Que
     snapshot,
     streams.filter(({ remote }) => !remote),
   );
-  const elsewhere = new RemoteSteps(site, found, missing);
-  const evaluation = { ...evaluationOf(task, snapshot, { ...spec, plan }, coverage), elsewhere };
-  const rows = await rowsOf(evaluation, plan, times, coverage);
+  const evaluation = evaluationOf(task, snapshot, { ...spec, plan }, coverage);
+  let elsewhere = new RemoteSteps(site, found, missing);
+  const rows = await leavingOutRejects(task, `Query "${name}"`, (checking) => {
+    // The explanation is of the attempt that succeeds.
+    elsewhere = new RemoteSteps(site, found, missing);
+    return rowsOf({ ...evaluation, ...checking, elsewhere }, plan, times, coverage);
+  });
   const explanation = elsewhere.explain(streams);
 
   const said = (stream: string, field: keyof StatusRanges): Ranges => {

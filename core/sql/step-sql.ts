@@ -1,4 +1,4 @@
-import type { DistinctStep, JoinStep, SelectStep, TopStep, WhereStep } from "../plan/step.ts";
+import type { DistinctStep, JoinStep, TopStep } from "../plan/step.ts";
 import type { Schema } from "../schema/data-type.ts";
 import { windowColumns } from "./aggregate-sql.ts";
 import { exprSql } from "./expr-sql.ts";
@@ -8,12 +8,6 @@ import { ident, micros, names, type Relation, structOf, unionAll } from "./text.
 export type Carried = readonly string[];
 export const rowMarks: Carried = ["_time", "_id"];
 export const changeMarks: Carried = [...rowMarks, "_sign"];
-
-export function rowStepSql(step: WhereStep | SelectStep, input: Relation, carried: Carried): Relation {
-  if (step.kind === "where") return `(FROM ${input} WHERE ${exprSql(step.condition)})`;
-  const values = Object.entries(step.values).map(([name, value]) => `${exprSql(value)} AS ${ident(name)}`);
-  return `(SELECT ${[...values, ...carried]} FROM ${input})`;
-}
 
 /** A record can reach a union by two ways, so its id says which. */
 export function branchSql(input: Relation, branch: number): Relation {

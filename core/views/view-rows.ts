@@ -1,7 +1,7 @@
 import type { DuckDBValue } from "@duckdb/node-api";
 import type { Layer } from "../catalog/entries.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { rowsTable } from "../engine/refresh/compute.ts";
+import { rejectsTable, rowsTable } from "../engine/refresh/compute.ts";
 import { layersOf, patchMarks, readFiles, readTable } from "../engine/results/read-table.ts";
 import { jobStatus, statuses } from "../engine/status.ts";
 import { limits } from "../limits.ts";
@@ -26,6 +26,7 @@ export class ViewRows {
   #layers: ReadonlySet<Layer> = new Set();
   #rows: readonly Kept[] = [];
   #truncated = false;
+  #rejects: { readonly layers: readonly Layer[]; readonly count: number } = { layers: [], count: 0 };
 
   constructor(job: JobSpec) {
     this.#job = job;
@@ -50,7 +51,19 @@ export class ViewRows {
       );
     }
     this.#layers = new Set(layers);
+    await this.#countRejects(runtime, snapshot, signal);
     return this.#withStatus(snapshot);
+  }
+
+  async #countRejects(runtime: Runtime, snapshot: Snapshot, signal: AbortSignal): Promise<void> {
+    const table = rejectsTable(this.#job);
+    const layers = layersOf(snapshot, table, [allTime]);
+    const known = this.#rejects.layers;
+    if (layers.length === known.length && layers.every((layer, at) => layer === known[at])) return;
+    const [[count = 0] = []] = await Task.run(runtime, signal, async (task) =>
+      task.sql.numbers(`SELECT count(*) FROM ${await readTable(task, task.use(snapshot), table, [allTime])}`),
+    );
+    this.#rejects = { layers, count };
   }
 
   async #load(task: Task, snapshot: Snapshot): Promise<void> {
@@ -106,7 +119,8 @@ export class ViewRows {
       _id: id,
       _status: statuses.find((name) => contains(map[name], time)) ?? status,
     }));
-    const snapshot = { rows, status, truncated: this.#truncated };
+    const { count: rejected } = this.#rejects;
+    const snapshot = { rows, status, truncated: this.#truncated, ...(rejected > 0 && { rejected }) };
     const text = toJson(snapshot);
     const share = Math.min(limits.viewRowsMax / rows.length, limits.viewBytesMax / text.length);
     if (share >= 1) return { snapshot, text };

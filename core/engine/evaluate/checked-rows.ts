@@ -9,13 +9,13 @@ import type { Carried } from "../../sql/step-sql.ts";
 import { ident, inRanges, type Relation, structOf } from "../../sql/text.ts";
 import type { Ranges } from "../../time/ranges.ts";
 import { noteRejects } from "../results/rejects.ts";
-import type { Evaluation } from "./evaluation.ts";
+import type { Checking } from "./evaluation.ts";
 import { isCheapToRepeat } from "./partners.ts";
 import { removeUncaught } from "./uncaught-failures.ts";
 
 /** The rows of a `where` or a `select`. A record that one of its expressions can't take is a reject. */
 export async function rowStepRows(
-  evaluation: Evaluation,
+  checking: Checking,
   step: WhereStep | SelectStep,
   input: Relation,
   carried: Carried,
@@ -23,18 +23,18 @@ export async function rowStepRows(
   const record = step.input.columns;
   if (step.kind === "select") {
     const columns = Object.entries(step.values).map(([name, value]) => expressionColumn(name, value, `"${name}"`));
-    return checkedRows(evaluation, { step, columns, record, carried }, input);
+    return checkedRows(checking, { step, columns, record, carried }, input);
   }
   if (!canFail(step.condition)) return filtered(step.input, input, exprSql(step.condition));
   const kept = Object.keys(record).map((name) => ({ name, sql: ident(name) }));
   const columns = [...kept, expressionColumn("_passes", step.condition, "The condition")];
-  const tested = await checkedRows(evaluation, { step, columns, record, carried }, input);
+  const tested = await checkedRows(checking, { step, columns, record, carried }, input);
   return `(SELECT * EXCLUDE (_passes) FROM ${tested} WHERE ${inPlace("_passes")})`;
 }
 
 /** An aggregate's rows with their own types. One whose result doesn't fit is a reject, with its window and group. */
 export async function fittedRows(
-  evaluation: Evaluation,
+  checking: Checking,
   step: AggregateStep,
   rows: Relation,
   carried: Carried,
@@ -42,7 +42,7 @@ export async function fittedRows(
   if (!isFallible(step)) return rows;
   const group = Object.entries(step.columns).filter(([name]) => !Object.hasOwn(step.aggregates, name));
   const record = Object.fromEntries(group);
-  return checkedRows(evaluation, { step, columns: aggregateColumns(step), record, carried }, rows);
+  return checkedRows(checking, { step, columns: aggregateColumns(step), record, carried }, rows);
 }
 
 /** Keeps the rows at some times, without letting that spare any of `source`'s rows their checks. */
@@ -55,8 +55,8 @@ function filtered(source: Step, rows: Relation, condition: string): Relation {
 }
 
 /** Has all of a step's rows checked now. A join reads only those that it needs, and none if its other side is empty. */
-export async function checkedNow(evaluation: Evaluation, step: Step, rows: Relation): Promise<Relation> {
-  const { task, rejects, precautions } = evaluation;
+export async function checkedNow(checking: Checking, step: Step, rows: Relation): Promise<Relation> {
+  const { task, rejects, precautions } = checking;
   if (!rejects || precautions.guardsValues || !hasPendingChecks(step)) return rows;
   if (!isCheapToRepeat(step)) return (await task.sql.table(rows)).name;
   await task.sql.run(`SELECT count(*) FROM ${rows}`);
@@ -72,32 +72,32 @@ interface Computation {
 }
 
 /** At first a bad value fails the whole statement. `withPrecautions` then comes back here to have it set aside. */
-async function checkedRows(evaluation: Evaluation, computation: Computation, input: Relation): Promise<Relation> {
+async function checkedRows(checking: Checking, computation: Computation, input: Relation): Promise<Relation> {
   const { step, columns, carried } = computation;
-  const { sql } = evaluation.task;
-  if (!evaluation.precautions.guardsValues || !columns.some(({ check }) => check))
+  const { sql } = checking.task;
+  if (!checking.precautions.guardsValues || !columns.some(({ check }) => check))
     return strictSql(columns, input, carried);
   const source = isCheapToRepeat(step) ? input : (await sql.table(input)).name;
   try {
-    return await withoutBadRows(evaluation, computation, source);
+    return await withoutBadRows(checking, computation, source);
   } catch (error) {
     if (!isKind(error, "invalid") || !columns.some(({ check }) => check?.hasTemplate)) throw error;
   }
   const table = await sql.table(source);
   const rest = await removeUncaught(sql, table, columns);
-  for (const failed of rest.failed) reject(evaluation, computation, failed);
-  return withoutBadRows(evaluation, { ...computation, columns: rest.columns }, table.name);
+  for (const failed of rest.failed) reject(checking, computation, failed);
+  return withoutBadRows(checking, { ...computation, columns: rest.columns }, table.name);
 }
 
-async function withoutBadRows(evaluation: Evaluation, computation: Computation, source: Relation): Promise<Relation> {
+async function withoutBadRows(checking: Checking, computation: Computation, source: Relation): Promise<Relation> {
   const { good, bad } = guardedSql(computation.columns, source, computation.carried);
-  const failed = await evaluation.task.sql.table(bad);
-  if (failed.rows > 0) reject(evaluation, computation, failed.name);
+  const failed = await checking.task.sql.table(bad);
+  if (failed.rows > 0) reject(checking, computation, failed.name);
   return good;
 }
 
-function reject(evaluation: Evaluation, { step, record, carried }: Computation, failed: Relation): void {
+function reject(checking: Checking, { step, record, carried }: Computation, failed: Relation): void {
   // An aggregate with no window and no key has one row, and nothing to tell it by.
   const shown = Object.keys(record).length > 0 ? structOf(record) : "NULL";
-  noteRejects(evaluation, placeOf(step), record, `(SELECT *, ${shown} AS _record FROM ${failed})`, carried);
+  noteRejects(checking, placeOf(step), record, `(SELECT *, ${shown} AS _record FROM ${failed})`, carried);
 }

@@ -45,6 +45,9 @@ export interface Evaluation {
   readonly elsewhere?: Elsewhere | undefined;
 }
 
+/** What it takes to set aside the rows that have a bad value. */
+export type Checking = Pick<Evaluation, "task" | "precautions" | "rejects">;
+
 /** Has other processes compute some of a plan's steps. Each method gives undefined for a step that is to be computed here. */
 export interface Elsewhere {
   rows(evaluation: Evaluation, step: Step, times: Ranges, at: Coverage): Promise<Relation | undefined>;

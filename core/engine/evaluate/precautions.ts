@@ -1,5 +1,5 @@
 import { BadValueError, isSumOverflow, OutOfMemoryError } from "../../sql/explain-error.ts";
-import type { Evaluation } from "./evaluation.ts";
+import type { Checking } from "./evaluation.ts";
 
 /**
  * Slower ways to compute the same rows. Work begins with none, so that clean data that fits in memory pays nothing
@@ -28,7 +28,7 @@ export class Precautions {
 }
 
 /** Does some work, and does it again for as long as it fails in a way that another precaution prevents. */
-export async function withPrecautions<T>({ task, precautions }: Evaluation, work: () => Promise<T>): Promise<T> {
+export async function withPrecautions<T>({ task, precautions }: Checking, work: () => Promise<T>): Promise<T> {
   for (;;) {
     const tables = task.sql.mark();
     try {

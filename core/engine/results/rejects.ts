@@ -3,7 +3,7 @@ import type { Schema } from "../../schema/data-type.ts";
 import { jsonSql } from "../../sql/json-sql.ts";
 import type { Carried } from "../../sql/step-sql.ts";
 import { quote, type Relation } from "../../sql/text.ts";
-import type { Evaluation } from "../evaluate/evaluation.ts";
+import type { Checking } from "../evaluate/evaluation.ts";
 
 export const rejectColumns: Schema = {
   step: { kind: "string", nullable: false },
@@ -13,7 +13,7 @@ export const rejectColumns: Schema = {
 
 /** `calls` have `_thrown` and `_record`. A reject has its record's time, and is published with that slice. */
 export function noteRejects(
-  { rejects }: Evaluation,
+  { rejects }: Checking,
   { label, id }: Place,
   record: Schema,
   calls: Relation,

@@ -1,6 +1,5 @@
 import { streamLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { ContinuumError, isKind } from "../../errors.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import { outputCellAt } from "../../plan/reach.ts";
@@ -11,7 +10,7 @@ import type { Workspace } from "../evaluate/workspace.ts";
 import { refresh } from "../refresh/refresh.ts";
 import { jobIn } from "../refresh/slices.ts";
 import type { Ownership } from "./owner.ts";
-import { differs, entriesOf, nextChange, pollMs, repeat, together } from "./persist.ts";
+import { differs, entriesOf, nextChange, outlast, pollMs, repeat, together } from "./persist.ts";
 import { expireResults, newestOf, tendJob } from "./upkeep.ts";
 
 /** The output times of each freshness level. A window belongs to the youngest level that any of it is in. */
@@ -86,9 +85,4 @@ export function followJob(
       ),
     (stop) => repeat(runtime, `folding the results of "${job.name}"`, stop, () => tend(stop)),
   ]);
-}
-
-/** A fault of one job, such as a join past its limit, must not end the run and the other jobs with it. */
-function outlast(error: unknown): never {
-  throw isKind(error, "invalid") ? new ContinuumError("unavailable", error) : error;
 }

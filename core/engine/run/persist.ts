@@ -58,6 +58,11 @@ export async function repeat(
   await takeTurns(runtime, doing, signal, turn).finally(() => runtime.activity.works(doing));
 }
 
+/** Has `repeat` keep trying after an error that would end the run. One job's or one sink's fault must not stop the rest. */
+export function outlast(error: unknown): never {
+  throw isKind(error, "invalid") ? new ContinuumError("unavailable", error) : error;
+}
+
 async function takeTurns(
   { clock, logger, activity }: Runtime,
   doing: string,

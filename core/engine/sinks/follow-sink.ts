@@ -1,5 +1,4 @@
 import { jobLease } from "../../catalog/leases.ts";
-import { ContinuumError, isKind } from "../../errors.ts";
 import { limits } from "../../limits.ts";
 import type { JobSpec } from "../../plan/job.ts";
 import type { SinkConnector } from "../../ports/sink.ts";
@@ -8,7 +7,7 @@ import { subtract } from "../../time/ranges.ts";
 import { jobIn } from "../refresh/slices.ts";
 import type { CatchUp } from "../run/catch-up.ts";
 import type { Ownership } from "../run/owner.ts";
-import { differs, entriesOf, nextChange, persist, pollMs, repeat, type Watched } from "../run/persist.ts";
+import { differs, entriesOf, nextChange, outlast, persist, pollMs, repeat, type Watched } from "../run/persist.ts";
 import { Deliverer } from "./deliverer.ts";
 import { settledTimes } from "./outbox.ts";
 
@@ -34,10 +33,7 @@ export function followSink(
     isNews = differs(watched, snapshot);
     await nextChange(runtime, isNews, pollMs(runtime, snapshot, [jobLease(job)], limits.backoffMsMin), signal);
   };
-  const outlasting = (error: unknown): never => {
-    throw isKind(error, "invalid") ? new ContinuumError("unavailable", error) : error;
-  };
-  return repeat(runtime, `feeding ${sinkLease(job, sink)}`, signal, () => turn().catch(outlasting)).finally(() =>
+  return repeat(runtime, `feeding ${sinkLease(job, sink)}`, signal, () => turn().catch(outlast)).finally(() =>
     deliverer.close(),
   );
 }
