@@ -73,6 +73,14 @@ export interface Hole extends Span {
   readonly readAt?: number;
 }
 
+/** How far a stream has come, by the word of several records and not of one. */
+export interface Progression {
+  /** The event time that age counts back from. */
+  readonly confirmed: number;
+  /** The event times of the last few on-time records read. */
+  readonly recent: readonly number[];
+}
+
 export interface StreamEntry {
   /** The last log source is the topic as it is now. */
   readonly sources: readonly Source[];
@@ -81,6 +89,8 @@ export interface StreamEntry {
   readonly frontier: number;
   /** The newest on-time event time read. */
   readonly newest: number;
+  /** An earlier release's entry lacks it, so read it with `progressionOf`. */
+  readonly progression?: Progression | undefined;
   /** Times whose records changed at a stamp, under offsets that stayed the same. */
   readonly revisions: readonly { readonly stamp: number; readonly times: Ranges }[];
   /** What `archive.keep` has dropped. */

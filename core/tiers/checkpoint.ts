@@ -9,6 +9,7 @@ import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
 import { formatRange } from "../time/instant.ts";
 import { since, union } from "../time/ranges.ts";
+import { progressionOf } from "./confirmed-time.ts";
 import { noteCheckpoint } from "./note-checkpoint.ts";
 
 /** Notes where each partition ends now. It reads no records. */
@@ -40,7 +41,8 @@ export async function checkpoint(
     if (current !== logSourceOf(before)?.identity && current !== topic?.id)
       throw conflict(`Topic "${stream.topic}" was just created again.`);
     const noted = { topic, before, beganAt, committedAt: Math.max(timeOf(draft.stamp), beganAt), advanceTo };
-    updateStream(draft, stream.name, () => noteCheckpoint(stream, entry, noted));
+    const progression = progressionOf(draft, stream.name);
+    updateStream(draft, stream.name, () => ({ ...noteCheckpoint(stream, entry, noted), progression }));
     return entry;
   });
   const was = logSourceOf(earlier)?.identity;

@@ -11,6 +11,8 @@ import { positions } from "../sql/decode-sql.ts";
 import { ident, parquet, unionAll } from "../sql/text.ts";
 import { Task } from "../task.ts";
 import { hull, size, union } from "../time/ranges.ts";
+import { confirmedTime } from "./confirmed-time.ts";
+import { overdueShare } from "./expire.ts";
 import { segmentRows } from "./scan.ts";
 import { listSegment, retireSegment, writeSegment } from "./write-segment.ts";
 
@@ -28,14 +30,16 @@ export function planCompactions(snapshot: Snapshot, stream: StreamSpec, included
         segment.bytes < stream.segmentBytes / 2 && segment.decoder === decoder && segment.readTo <= includedBy,
     )
     .sort((a, b) => a.readTo - b.readTo);
+  const confirmed = confirmedTime(snapshot, stream.name);
   const full: Segment[][] = [];
   const runs = new Map<string, Segment[]>();
   for (const segment of small) {
     const sizeClass = Math.floor(Math.log(Math.max(segment.bytes / 1024, 1)) / Math.log(limits.compactionFanIn));
     const key = `${sizeClass} ${segment.lossless}`;
     const grown = [...(runs.get(key) ?? []), segment];
-    // A segment expires whole, so one that spans much of `keep` would hold old records back.
-    const fits = size(hull(union(grown.flatMap(({ times }) => times)))) <= (stream.keepMs ?? Infinity) / 4;
+    // A segment that spans much of `keep` would hold old records back. Records that are ahead of the stream hold none.
+    const times = grown.flatMap((each) => each.times).filter(({ from }) => from <= confirmed);
+    const fits = size(hull(union(times))) <= (stream.keepMs ?? Infinity) * overdueShare;
     const run = fits ? grown : [segment];
     const isFull =
       run.length >= limits.compactionFanIn || run.reduce((sum, { bytes }) => sum + bytes, 0) >= stream.segmentBytes;

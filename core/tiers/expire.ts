@@ -1,34 +1,87 @@
-import type { Segment } from "../catalog/entries.ts";
+import type { Counts, Segment } from "../catalog/entries.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
 import { timeOf } from "../catalog/snapshot.ts";
-import { streamIn, sumCounts, updateStream } from "../catalog/streams.ts";
+import { sumCounts, updateStream } from "../catalog/streams.ts";
 import { limits } from "../limits.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
-import { coarsenRanges } from "../time/buckets.ts";
+import type { Runtime } from "../runtime.ts";
+import { coarsenRanges, rowsWithin } from "../time/buckets.ts";
+import { formatRange } from "../time/instant.ts";
+import { hull, type Range, union, until } from "../time/ranges.ts";
+import { confirmedTime } from "./confirmed-time.ts";
 import { retireSegment } from "./write-segment.ts";
 
-/** Segments wholly older than `archive.keep`, which every job has taken in by `includedBy`. */
-export function expiredSegments(snapshot: Snapshot, stream: StreamSpec, includedBy: number): Segment[] {
+/** The share of `archive.keep` for which a segment's newer records may hold back its older ones. */
+export const overdueShare = 0.25;
+
+/** Messages that leave the archive. */
+export interface Expired extends Counts {
+  readonly times: readonly Range[];
+}
+
+/** A segment to be written again without its expired records. */
+export interface Trim {
+  readonly segment: Segment;
+  /** Its records before this time go. */
+  readonly before: number;
+  /** Whether its rejects and tombstones, which have no event time, go too. */
+  readonly dropsUndated: boolean;
+}
+
+export interface ExpiryPlan {
+  readonly whole: readonly Segment[];
+  readonly trims: readonly Trim[];
+}
+
+/** What `archive.keep` has passed, among the segments that every job has taken in by `includedBy`. */
+export function planExpiry(snapshot: Snapshot, stream: StreamSpec, includedBy: number): ExpiryPlan {
   const { keepMs } = stream;
-  if (keepMs === undefined) return [];
-  const before = streamIn(snapshot, stream.name).newest - keepMs;
-  // Rejects have no event time, so they are kept as long from when they were read.
-  const isOld = (segment: Segment): boolean =>
-    segment.accepted === 0
-      ? timeOf(snapshot.stamp - segment.readTo) > keepMs
-      : segment.times.every((bucket) => bucket.to <= before);
-  return snapshot.all("segment", stream.name).filter((segment) => segment.readTo <= includedBy && isOld(segment));
+  const whole: Segment[] = [];
+  const trims: Trim[] = [];
+  if (keepMs === undefined) return { whole, trims };
+  const confirmed = confirmedTime(snapshot, stream.name);
+  const before = confirmed - keepMs;
+  for (const segment of snapshot.all("segment", stream.name)) {
+    if (segment.readTo > includedBy) continue;
+    const unexpired = segment.times.filter(({ to }) => to > before);
+    // Rejects have no event time, so by themselves they are kept as long from when they were read.
+    const wasReadLongAgo = timeOf(snapshot.stamp - segment.readTo) > keepMs;
+    if (unexpired.length === 0) {
+      if (segment.accepted > 0 || wasReadLongAgo) whole.push(segment);
+    } else if (unexpired.every(({ from }) => from > confirmed)) {
+      // Only records that are ahead of the stream keep this segment, and they may be ahead for ever.
+      const dropsUndated = wasReadLongAgo && segment.rejected + segment.tombstones > 0;
+      if (dropsUndated || unexpired.length < segment.times.length) trims.push({ segment, before, dropsUndated });
+    } else if (rowsWithin(segment.times, until(before - keepMs * overdueShare)) >= segment.accepted / 2) {
+      // Each such rewrite halves the segment, so all of them together cost no more than writing it once.
+      trims.push({ segment, before, dropsUndated: false });
+    }
+  }
+  return { whole, trims };
+}
+
+export function expireSegments(draft: Draft, stream: StreamSpec, segments: readonly Segment[]): void {
+  for (const segment of segments) retireSegment(draft, stream.name, segment);
+  noteExpired(draft, stream, segments);
 }
 
 /** Their offsets still count as read, so no result changes; their times are kept, so none is recomputed without them. */
-export function expireSegments(draft: Draft, stream: StreamSpec, includedBy: number): void {
-  const segments = expiredSegments(draft, stream, includedBy);
-  if (segments.length === 0) return;
-  for (const segment of segments) retireSegment(draft, stream.name, segment);
+export function noteExpired(draft: Draft, stream: StreamSpec, gone: readonly Expired[]): void {
   updateStream(draft, stream.name, ({ expired }) => ({
     expired: {
-      ...sumCounts([expired, ...segments]),
-      times: coarsenRanges([...expired.times, ...segments.flatMap((segment) => segment.times)], limits.timeBucketsMax),
+      ...sumCounts([expired, ...gone]),
+      times: coarsenRanges([...expired.times, ...gone.flatMap(({ times }) => times)], limits.timeBucketsMax),
     },
   }));
+}
+
+export function reportExpired({ logger }: Runtime, stream: StreamSpec, gone: readonly Expired[]): void {
+  if (gone.length === 0) return;
+  const counts = sumCounts(gone);
+  const [times] = hull(union(gone.flatMap((each) => each.times))).map(formatRange);
+  const dated = times ? ` from ${times.from} to ${times.to}` : "";
+  logger.info(
+    { stream: stream.name, ...counts, ...times },
+    `Expired ${counts.accepted} records of "${stream.name}"${dated}, with ${counts.rejected} rejects and ${counts.tombstones} tombstones, as archive.keep asks.`,
+  );
 }

@@ -10,11 +10,13 @@ import type { StreamSpec } from "../plan/stream-spec.ts";
 import { inOffsets } from "../sql/offsets-sql.ts";
 import type { Task } from "../task.ts";
 import { reportLosses } from "./checkpoint.ts";
+import { progressBy, progressionOf } from "./confirmed-time.ts";
 import { type Decoded, decode } from "./decode.ts";
 import { fetchSpans } from "./fetch-spans.ts";
 import { type Measured, measure } from "./measure.ts";
 import { tidyHoles } from "./note-checkpoint.ts";
 import { batchesOf, type ReaderShare, wholeStream } from "./reader-share.ts";
+import { reportJump } from "./report-jump.ts";
 import { findSkipped } from "./skip-backlog.ts";
 import { contentsOf, listSegment, writeSegment } from "./write-segment.ts";
 
@@ -57,11 +59,11 @@ export async function readBatch(
 
   const archives = order.atRisk || fetched.bytes >= stream.segmentBytes / 2;
   const whole = await decode(task, stream, fetched.messages, !archives);
-  const skipped = order.backlog ? await findSkipped(task.sql, stream, entry, whole.table, fetched.spans) : {};
+  const skipped = order.backlog ? await findSkipped(task, stream, entry, whole.table, fetched.spans) : {};
   const spans = cutHoles(fetched.spans, skipped).map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
   const offsets = offsetsOf(spans);
   const decoded = isEmpty(skipped) ? whole : only(whole, offsets);
-  const { spans: newest, ...measured } = await measure(task.sql, stream, decoded.table, spans);
+  const { spans: measuredSpans, ...measured } = await measure(task.sql, stream, decoded.table, spans);
   const batch: Batch = {
     id: runtime.host.newId(),
     offsets,
@@ -80,7 +82,8 @@ export async function readBatch(
   const { result: before, snapshot } = await runtime.catalog.commit((draft) => {
     order.guard(draft);
     const current = streamIn(draft, stream.name);
-    updateStream(draft, stream.name, () => noteRead(stream, current, newest, skipped));
+    const progression = progressBy(progressionOf(draft, stream.name), measuredSpans);
+    updateStream(draft, stream.name, () => ({ ...noteRead(stream, current, measuredSpans, skipped), progression }));
     const stamps = { readFrom: draft.stamp, readTo: draft.stamp };
     if (segment) listSegment(draft, stream, { ...segment, ...stamps });
     else if (spans.length > 0) draft.put("read", batch.id, { ...batch, ...stamps }, stream.name);
@@ -88,7 +91,9 @@ export async function readBatch(
     order.onCommit?.(draft, outcome.offsets);
     return current;
   });
-  reportLosses(runtime, stream, before.holes, streamIn(snapshot, stream.name).holes);
+  const after = streamIn(snapshot, stream.name);
+  reportLosses(runtime, stream, before.holes, after.holes);
+  reportJump(runtime, stream, { before, after, times: batch.times, spans: measuredSpans });
   return outcome;
 }
 

@@ -14,6 +14,7 @@ import { inOffsets } from "../sql/offsets-sql.ts";
 import { parquet, type Relation, unionAll } from "../sql/text.ts";
 import { Task } from "../task.ts";
 import { replaceSegments } from "./compact.ts";
+import { progressionOf, reconfirm } from "./confirmed-time.ts";
 import { type Decoded, decode } from "./decode.ts";
 import { type Measured, measure } from "./measure.ts";
 import { segmentRows } from "./scan.ts";
@@ -56,6 +57,7 @@ export function redecode(
         revise(draft, stream.name, [...segment.times, ...replacement.times]);
       updateStream(draft, stream.name, ({ newest }) => ({
         newest: Math.max(newest, ...spans.map((span) => span.newest)),
+        progression: reconfirm(progressionOf(draft, stream.name), spans),
       }));
     });
     return replacement;

@@ -1,7 +1,8 @@
+import { conflict } from "../../catalog/catalog.ts";
 import type { Segment } from "../../catalog/entries.ts";
 import { type Guard, isFenced } from "../../catalog/leases.ts";
-import { type Draft, type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { coverageOf, streamIn } from "../../catalog/streams.ts";
+import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
+import { coverageOf } from "../../catalog/streams.ts";
 import { allEnded } from "../../gate.ts";
 import { damagedSegment, heal } from "../../maintenance/repair-segment.ts";
 import type { JobSpec } from "../../plan/job.ts";
@@ -9,15 +10,21 @@ import { outputCellAt } from "../../plan/reach.ts";
 import { streamsOf } from "../../plan/step.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Runtime } from "../../runtime.ts";
+import { Task } from "../../task.ts";
 import { archive, isArchiveDue } from "../../tiers/archive.ts";
 import { compact, planCompactions } from "../../tiers/compact.ts";
-import { expiredSegments, expireSegments } from "../../tiers/expire.ts";
+import { confirmedTime } from "../../tiers/confirmed-time.ts";
+import { expireSegments, planExpiry, reportExpired, type Trim } from "../../tiers/expire.ts";
 import { wholeStream } from "../../tiers/reader-share.ts";
 import { outdatedSegments, redecode } from "../../tiers/redecode.ts";
+import { listTrimmed, trimSegment } from "../../tiers/trim-segment.ts";
+import { formatRange } from "../../time/instant.ts";
 import { allTime, intersect, since, subtract, union, until } from "../../time/ranges.ts";
+import { rowsTable } from "../refresh/compute.ts";
 import { changeSlices, jobIn, stalenessOf } from "../refresh/slices.ts";
 import { fold, planFold } from "../results/fold.ts";
 import { cutTable } from "../results/layers.ts";
+import { layersOf, readTable } from "../results/read-table.ts";
 import { packOutbox } from "../sinks/outbox.ts";
 
 /** The stamp up to which every job that reads a stream has taken in all of it. */
@@ -58,15 +65,52 @@ export async function tendStream(
   const [outdated] = outdatedSegments(snapshot, stream);
   const damaged = damagedSegment(runtime, snapshot, stream);
   const small = planCompactions(snapshot, stream, included);
+  const { whole, trims } = planExpiry(snapshot, stream, included);
+  const mayExpire = (seen: Snapshot): boolean => !isRecomputing(seen, stream, jobs);
   if (damaged) await heal(runtime, stream, damaged, signal);
-  else if (expiredSegments(snapshot, stream, included).length > 0 && !isRecomputing(snapshot, stream, jobs))
-    await commit(runtime, guard, (draft) => {
-      if (!isRecomputing(draft, stream, jobs)) expireSegments(draft, stream, included);
-    });
+  else if (whole.length > 0 && mayExpire(snapshot)) await expireWhole(runtime, stream, included, mayExpire, guard);
+  else if (trims[0] && mayExpire(snapshot))
+    await expirePart(runtime, stream, snapshot, trims[0], mayExpire, guard, signal);
   else if (outdated) await redecode(runtime, stream, snapshot, outdated, guard, signal);
   else if (small.length > 0) await compactSome(runtime, stream, snapshot, small, guard, signal);
   else return false;
   return true;
+}
+
+async function expireWhole(
+  runtime: Runtime,
+  stream: StreamSpec,
+  included: number,
+  mayExpire: (snapshot: Snapshot) => boolean,
+  guard: Guard,
+): Promise<void> {
+  const { result: expired } = await runtime.catalog.commit((draft) => {
+    guard(draft);
+    const segments = mayExpire(draft) ? planExpiry(draft, stream, included).whole : [];
+    expireSegments(draft, stream, segments);
+    return segments;
+  });
+  reportExpired(runtime, stream, expired);
+}
+
+function expirePart(
+  runtime: Runtime,
+  stream: StreamSpec,
+  snapshot: Snapshot,
+  trim: Trim,
+  mayExpire: (snapshot: Snapshot) => boolean,
+  guard: Guard,
+  signal: AbortSignal,
+): Promise<void> {
+  return Task.run(runtime, signal, async (task) => {
+    const trimmed = await trimSegment(task, task.use(snapshot), stream, trim);
+    await runtime.catalog.commit((draft) => {
+      guard(draft);
+      if (!mayExpire(draft)) throw conflict(`A job needs the old records of "${stream.name}" again.`);
+      listTrimmed(draft, stream, trimmed);
+    });
+    reportExpired(runtime, stream, [trimmed.expired]);
+  });
 }
 
 /** As many runs as a fleet can take, newest first; or here, one. */
@@ -95,9 +139,9 @@ export async function tendJob(runtime: Runtime, job: JobSpec, guard: Guard, sign
   return next !== undefined || packOutbox(runtime, snapshot, job.name, guard, signal);
 }
 
-/** Age counts back from the newest on-time record of any of the job's streams. */
+/** Age counts back from the latest confirmed time of any of the job's streams. */
 export function newestOf(snapshot: Snapshot, job: JobSpec): number {
-  return Math.max(...streamsOf(job.plan).map(({ name }) => streamIn(snapshot, name).newest));
+  return Math.max(...streamsOf(job.plan).map(({ name }) => confirmedTime(snapshot, name)));
 }
 
 /** Drops results older than `keep`. If `keep` has grown, what it now covers is computed again. */
@@ -109,7 +153,8 @@ export async function expireResults(runtime: Runtime, job: JobSpec, guard: Guard
     );
   const seen = await runtime.catalog.snapshot();
   if (keptFrom(seen) === jobIn(seen, job).keptFrom) return;
-  await commit(runtime, guard, (draft) => {
+  const { snapshot } = await runtime.catalog.commit((draft) => {
+    guard(draft);
     const entry = jobIn(draft, job);
     // A new revision would send the re-run back to its start.
     if (isFenced(entry, runtime.host, timeOf(draft.stamp))) return;
@@ -126,11 +171,20 @@ export async function expireResults(runtime: Runtime, job: JobSpec, guard: Guard
       gaps: intersect(entry.gaps, since(from)),
     });
   });
+  await reportExpiredResults(runtime, job, seen, jobIn(snapshot, job).keptFrom);
 }
 
-async function commit(runtime: Runtime, guard: Guard, change: (draft: Draft) => void): Promise<void> {
-  await runtime.catalog.commit((draft) => {
-    guard(draft);
-    change(draft);
-  });
+/** Counts the rows in the snapshot from before they expired, whose files outlive it. */
+async function reportExpiredResults(runtime: Runtime, job: JobSpec, before: Snapshot, keptFrom: number): Promise<void> {
+  const [table, times] = [rowsTable(job), until(keptFrom)];
+  if (layersOf(before, table, times).length === 0) return;
+  const [[rows = 0, earliest = 0] = []] = await Task.run(runtime, undefined, async (task) =>
+    task.sql.numbers(`SELECT count(*), min(_time) // 1000 FROM ${await readTable(task, before, table, times)}`),
+  );
+  if (rows === 0) return;
+  const { from, to } = formatRange({ from: earliest, to: keptFrom });
+  runtime.logger.info(
+    { job: job.name, rows, from, to },
+    `Expired ${rows} rows of "${job.name}" from ${from} to ${to}, as its keep asks.`,
+  );
 }

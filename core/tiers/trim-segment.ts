@@ -1,0 +1,95 @@
+import type { Batch, Segment } from "../catalog/entries.ts";
+import { schemaIn } from "../catalog/objects.ts";
+import { countOffsets, intersectOffsets, laneOf, type Offsets, offsetsOf } from "../catalog/offsets.ts";
+import type { Draft, Snapshot } from "../catalog/snapshot.ts";
+import { mergeBatches, streamIn } from "../catalog/streams.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import { positions } from "../sql/decode-sql.ts";
+import type { Session } from "../sql/session.ts";
+import { ident, micros, parquet, type Relation, unionAll } from "../sql/text.ts";
+import type { Task } from "../task.ts";
+import { replaceSegments } from "./compact.ts";
+import { type Expired, noteExpired, type Trim } from "./expire.ts";
+import { bucketsOf } from "./measure.ts";
+import { writeSegment } from "./write-segment.ts";
+
+/**
+ * Spans in each partition of a trimmed segment. Past it the closest are joined, and the expired offsets between them
+ * look like those that a compacted topic has dropped.
+ */
+const trimmedSpansMax = 64;
+
+export interface Trimmed {
+  readonly segment: Segment;
+  readonly replacement: Segment;
+  readonly expired: Expired;
+}
+
+/** Writes and uploads a segment and its raw sibling without their expired messages. It lists nothing. */
+export async function trimSegment(task: Task, snapshot: Snapshot, stream: StreamSpec, trim: Trim): Promise<Trimmed> {
+  const { sql } = task;
+  const { segment, dropsUndated } = trim;
+  const rows = parquet(await task.localPaths([segment.file]));
+  const raw = segment.raw && parquet(await task.localPaths([segment.raw]));
+  const messages = await markExpired(sql, trim, rows, raw);
+  const timesWhere = (condition: string) => bucketsOf(sql, `(SELECT t FROM ${messages} WHERE ${condition})`);
+  const [expiredTimes, keptTimes] = [await timesWhere("expired"), await timesWhere("NOT expired")];
+  const expired: Expired = {
+    accepted: expiredTimes.reduce((sum, bucket) => sum + bucket.rows, 0),
+    rejected: dropsUndated ? segment.rejected : 0,
+    tombstones: dropsUndated ? segment.tombstones : 0,
+    times: expiredTimes,
+  };
+  const offsets = intersectOffsets(segment.offsets, await keptOffsets(sql, messages));
+  const batch: Batch = {
+    ...mergeBatches(task.runtime.host.newId(), [segment]),
+    accepted: segment.accepted - expired.accepted,
+    rejected: segment.rejected - expired.rejected,
+    tombstones: segment.tombstones - expired.tombstones,
+    times: keptTimes,
+    offsets,
+    bytes: Math.ceil((segment.bytes * countOffsets(offsets)) / countOffsets(segment.offsets)),
+  };
+  const kept = (file: Relation): Relation =>
+    `(FROM ${file} SEMI JOIN (FROM ${messages} WHERE NOT expired) USING (${positions}))`;
+  // It keeps the columns that it was written with, since it may hold the only copy of some.
+  const asWritten = { ...stream, columns: schemaIn(snapshot, segment.schema), time: segment.timeColumn };
+  const replacement = await writeSegment(task, asWritten, {
+    batch,
+    sources: streamIn(snapshot, stream.name).sources,
+    rows: kept(rows),
+    raw: raw && (segment.lossless || batch.rejected > 0) ? kept(raw) : undefined,
+    lossless: segment.lossless,
+  });
+  return { segment, replacement, expired };
+}
+
+export function listTrimmed(draft: Draft, stream: StreamSpec, { segment, replacement, expired }: Trimmed): void {
+  replaceSegments(draft, stream, [segment], replacement);
+  noteExpired(draft, stream, [expired]);
+}
+
+/** A table of each message's position, its event time `t` if it has one, and whether it has `expired`. */
+async function markExpired(sql: Session, trim: Trim, rows: Relation, raw: Relation | undefined): Promise<Relation> {
+  const time = `epoch_us(${ident(trim.segment.timeColumn)})`;
+  const parts = [`(SELECT ${positions}, ${time} AS t, ${time} < ${micros(trim.before)} AS expired FROM ${rows})`];
+  if (raw) {
+    const undated = `${raw} ANTI JOIN ${rows} USING (${positions})`;
+    parts.push(`(SELECT ${positions}, NULL::BIGINT AS t, ${trim.dropsUndated} AS expired FROM ${undated})`);
+  }
+  return (await sql.table(unionAll(parts))).name;
+}
+
+/** The runs of messages that stay, so that the offsets between them read as expired. */
+async function keptOffsets(sql: Session, messages: Relation): Promise<Offsets> {
+  const partition = "PARTITION BY _source, _partition";
+  const spans = await sql.numbers(`
+    WITH numbered AS (SELECT *, sum(expired::INTEGER) OVER (${partition} ORDER BY _offset) AS run FROM ${messages}),
+      runs AS (SELECT _source, _partition, min(_offset) AS low, max(_offset) + 1 AS high FROM numbered
+        WHERE NOT expired GROUP BY _source, _partition, run),
+      gaps AS (SELECT *, low - lag(high) OVER (${partition} ORDER BY low) AS gap FROM runs),
+      cuts AS (SELECT *, row_number() OVER (${partition} ORDER BY gap DESC NULLS FIRST, low) <= ${trimmedSpansMax} AS cut FROM gaps)
+    SELECT _source, _partition, min(low), max(high)
+    FROM (SELECT *, sum(cut::INTEGER) OVER (${partition} ORDER BY low) AS span FROM cuts) GROUP BY _source, _partition, span`);
+  return offsetsOf(spans.map(([source = 0, part = 0, from = 0, to = 0]) => ({ lane: laneOf(source, part), from, to })));
+}
