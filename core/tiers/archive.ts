@@ -13,22 +13,29 @@ import {
   unionOffsets,
 } from "../catalog/offsets.ts";
 import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
-import { logSourceOf, mergeBatches, revise, streamIn, updateStream } from "../catalog/streams.ts";
+import { logSourceOf, mergeBatches, revise, streamIn, sumCounts, updateStream } from "../catalog/streams.ts";
 import { limits } from "../limits.ts";
 import { decoderOf } from "../plan/fingerprint.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
+import { inOffsets } from "../sql/offsets-sql.ts";
 import { Task } from "../task.ts";
 import { allTime, hull, union } from "../time/ranges.ts";
 import { reportLosses } from "./checkpoint.ts";
 import { carriedRaw, isAccepted } from "./decode.ts";
 import { measure } from "./measure.ts";
 import { tidyHoles } from "./note-checkpoint.ts";
+import { fillOf, inPieces } from "./pieces.ts";
 import { batchesOf, type ReaderShare, wholeStream } from "./reader-share.ts";
 import { contentsOf, listSegment, writeSegment } from "./write-segment.ts";
 
 /** Whether the `read` spans should go to the archive now: enough of them, too old, or about to be beyond the log. */
-export function isArchiveDue(snapshot: Snapshot, stream: StreamSpec, now: number, share = wholeStream): boolean {
+export function isArchiveDue(
+  { clock, memory }: Runtime,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  share = wholeStream,
+): boolean {
   const batches = batchesOf(snapshot, stream.name, share);
   const entry = streamIn(snapshot, stream.name);
   const hasLeftLog = (offsets: Offsets): boolean =>
@@ -38,8 +45,9 @@ export function isArchiveDue(snapshot: Snapshot, stream: StreamSpec, now: number
         (first?.from ?? 0) < (entry.partitions[lane]?.logStart ?? 0),
     );
   const decoder = decoderOf(stream);
+  const now = clock.now();
   return (
-    batches.reduce((sum, batch) => sum + batch.bytes, 0) >= stream.segmentBytes ||
+    batches.reduce((sum, batch) => sum + fillOf(memory, stream, batch), 0) >= 1 ||
     batches.some(
       (batch) =>
         now - timeOf(batch.readFrom) >= stream.segmentAgeMs || batch.decoder !== decoder || hasLeftLog(batch.offsets),
@@ -47,7 +55,7 @@ export function isArchiveDue(snapshot: Snapshot, stream: StreamSpec, now: number
   );
 }
 
-/** Moves every `read` span into one segment, and gives the number of messages in it. */
+/** Moves every `read` span into one segment, or more if memory is short, and gives the number of messages. */
 export function archive(
   runtime: Runtime,
   stream: StreamSpec,
@@ -60,29 +68,37 @@ export function archive(
     const batches = batchesOf(snapshot, stream.name, share);
     if (batches.length === 0) return 0;
     const entry = streamIn(snapshot, stream.name);
-    const merged = mergeBatches(runtime.host.newId(), batches);
+    const merged = mergeBatches("", batches);
     const { table, gone } = await runtime.freshOf(stream).load(task, entry, merged.offsets);
-    const offsets = subtractOffsets(merged.offsets, gone);
-    const spans = spansOf(offsets).map((span) => ({ ...span, onTimeUntil: allTime.to }));
-    const { spans: _, ...measured } = await measure(task.sql, stream, table, spans);
-    const batch = { ...merged, ...measured, offsets, decoder: decoderOf(stream) };
-    const segment = isEmpty(offsets)
-      ? undefined
-      : await writeSegment(task, stream, contentsOf(stream, carriedRaw(table), batch, entry.sources));
+    const decoder = decoderOf(stream);
+    const found = { ...merged, offsets: subtractOffsets(merged.offsets, gone) };
+    const segments = await inPieces(task, stream, found, async ({ offsets, bytes }) => {
+      const records = `(FROM ${table} WHERE ${inOffsets(offsets)})`;
+      const spans = spansOf(offsets).map((span) => ({ ...span, onTimeUntil: allTime.to }));
+      const { spans: _, ...measured } = await measure(task.sql, stream, records, spans);
+      const batch = { ...merged, ...measured, id: runtime.host.newId(), offsets, bytes, decoder };
+      return writeSegment(task, stream, contentsOf(stream, carriedRaw(records), batch, entry.sources));
+    });
+    const counts = sumCounts(segments);
     // A compacted topic gives fewer records the second time, and new columns give other rows.
     const differs =
-      batches.some(({ decoder }) => decoder !== batch.decoder) || (isEmpty(gone) && batch.accepted !== merged.accepted);
+      batches.some((batch) => batch.decoder !== decoder) || (isEmpty(gone) && counts.accepted !== merged.accepted);
 
     const committed = await runtime.catalog.commit((draft) => {
       guard(draft);
       removeBatches(draft, stream.name, merged.offsets);
-      if (segment) listSegment(draft, stream, segment);
-      if (differs) revise(draft, stream.name, [...merged.times, ...batch.times]);
+      for (const segment of segments) listSegment(draft, stream, segment);
+      if (differs)
+        revise(
+          draft,
+          stream.name,
+          [merged, ...segments].flatMap(({ times }) => times),
+        );
       updateStream(draft, stream.name, ({ holes }) => ({ holes: tidyHoles([...holes, ...lostHoles(batches, gone)]) }));
     });
     if (!isEmpty(gone)) reportLosses(runtime, stream, entry.holes, streamIn(committed.snapshot, stream.name).holes);
     await runtime.freshOf(stream).trim(task, committed.snapshot);
-    return batch.accepted + batch.rejected + batch.tombstones;
+    return counts.accepted + counts.rejected + counts.tombstones;
   });
 }
 

@@ -121,7 +121,9 @@ export class Backlog {
     const offsets = countOffsets(
       offsetsOf(backlogOf(readableHoles(streamIn(await catalog.snapshot(), this.#stream.name)))),
     );
-    return offsets * this.#messageBytes > readBytesOf(this.#runtime, this.#stream) ? fleet.tasksAtOnce() : 0;
+    return offsets * this.#messageBytes > readBytesOf(this.#runtime, this.#stream, this.#messageBytes)
+      ? fleet.tasksAtOnce()
+      : 0;
   }
 
   async #read(
@@ -151,7 +153,7 @@ export class Backlog {
     const open = cutHoles(backlogOf(readableHoles(entry)), claimed);
     if (open.length === 0) return undefined;
     // A little under a segment, so that a read seldom stops short and leaves a sliver behind.
-    const count = (0.9 * readBytesOf(this.#runtime, this.#stream)) / this.#messageBytes;
+    const count = (0.9 * readBytesOf(this.#runtime, this.#stream, this.#messageBytes)) / this.#messageBytes;
     const inOrder = this.#stream.order === "oldest-first";
     const { urgent, isAging } = inOrder ? { urgent: open } : await this.#nearRetentionEdge(entry, open, signal);
     const holes = urgent.length > 0 ? takeOffsets(urgent, count, "oldest") : takeOffsets(open, count, "newest");

@@ -9,6 +9,7 @@ import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
 import { type DataType, describeType, type Schema, sameType, typeIn } from "../schema/data-type.ts";
 import { Task } from "../task.ts";
+import { inPieces } from "./pieces.ts";
 import { decodeAgain, refuseNewRejects, wouldReject } from "./redecode.ts";
 
 /**
@@ -55,8 +56,10 @@ function keepsNulls(was: DataType, type: DataType): boolean {
 }
 
 async function trySegment(task: Task, snapshot: Snapshot, stream: StreamSpec, segment: Segment): Promise<void> {
-  const { decoded, raw } = await decodeAgain(task, task.use(snapshot), stream, segment);
-  await refuseNewRejects(task, stream, decoded.table, raw);
+  await inPieces(task, stream, segment, async ({ offsets }) => {
+    const { decoded, raw } = await decodeAgain(task, task.use(snapshot), stream, segment, offsets);
+    await refuseNewRejects(task, stream, decoded.table, raw);
+  });
 }
 
 /** The catalog has only counts for records that are not archived yet, so those are what is compared. */

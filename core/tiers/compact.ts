@@ -1,18 +1,23 @@
 import { conflict } from "../catalog/catalog.ts";
 import type { Segment } from "../catalog/entries.ts";
 import type { Guard } from "../catalog/leases.ts";
+import { countOffsets } from "../catalog/offsets.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
 import { mergeBatches, streamIn } from "../catalog/streams.ts";
+import { ContinuumError } from "../errors.ts";
 import { limits } from "../limits.ts";
+import type { MemoryBudget } from "../memory-budget.ts";
 import { decoderOf } from "../plan/fingerprint.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
 import { positions } from "../sql/decode-sql.ts";
 import { ident, parquet, unionAll } from "../sql/text.ts";
+import { takeWhileUnder } from "../take-while-under.ts";
 import { Task } from "../task.ts";
 import { hull, size, union } from "../time/ranges.ts";
 import { confirmedTime } from "./confirmed-time.ts";
 import { overdueShare } from "./expire.ts";
+import { fillOf, fitsInMemory } from "./pieces.ts";
 import { segmentRows } from "./scan.ts";
 import { listSegment, retireSegment, writeSegment } from "./write-segment.ts";
 
@@ -21,13 +26,18 @@ import { listSegment, retireSegment, writeSegment } from "./write-segment.ts";
  * record a few times in all, however long the stream runs. Only those read by `includedBy` qualify: merging
  * blurs which times are new to a job.
  */
-export function planCompactions(snapshot: Snapshot, stream: StreamSpec, includedBy: number): Segment[][] {
+export function planCompactions(
+  memory: MemoryBudget,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  includedBy: number,
+): Segment[][] {
   const decoder = decoderOf(stream);
   const small = snapshot
     .all("segment", stream.name)
     .filter(
       (segment) =>
-        segment.bytes < stream.segmentBytes / 2 && segment.decoder === decoder && segment.readTo <= includedBy,
+        fillOf(memory, stream, segment) < 1 / 2 && segment.decoder === decoder && segment.readTo <= includedBy,
     )
     .sort((a, b) => a.readTo - b.readTo);
   const confirmed = confirmedTime(snapshot, stream.name);
@@ -42,14 +52,14 @@ export function planCompactions(snapshot: Snapshot, stream: StreamSpec, included
     const fits = size(hull(union(times))) <= (stream.keepMs ?? Infinity) * overdueShare;
     const run = fits ? grown : [segment];
     const isFull =
-      run.length >= limits.compactionFanIn || run.reduce((sum, { bytes }) => sum + bytes, 0) >= stream.segmentBytes;
+      run.length >= limits.compactionFanIn || run.reduce((sum, each) => sum + fillOf(memory, stream, each), 0) >= 1;
     if (isFull) full.push(run);
     runs.set(key, isFull ? [] : run);
   }
   return full;
 }
 
-/** Replaces segments with one that holds the same records in order of event time. */
+/** Replaces segments with one that holds the same records in order of event time. If memory is short, fewer of them. */
 export function compact(
   runtime: Runtime,
   stream: StreamSpec,
@@ -59,28 +69,55 @@ export function compact(
   signal?: AbortSignal,
 ): Promise<void> {
   return Task.run(runtime, signal, async (task) => {
-    const batch = mergeBatches(runtime.host.newId(), segments);
-    const parts = await segmentRows(task, task.use(snapshot), stream, segments, batch.offsets);
-    const siblings = await task.localPaths(segments.flatMap(({ raw }) => raw ?? []));
-    const merged = await writeSegment(task, stream, {
-      batch,
-      sources: streamIn(snapshot, stream.name).sources,
-      rows: `(FROM ${unionAll(parts)} ORDER BY ${ident(stream.time)}, ${positions})`,
-      raw: siblings.length > 0 ? parquet(siblings) : undefined,
-      lossless: segments.every((segment) => segment.lossless),
-    });
-    await runtime.catalog.commit((draft) => {
-      guard(draft);
-      replaceSegments(draft, stream, segments, merged);
+    // A worker may be given more than it has found that it can hold.
+    const affordable = takeWhileUnder(segments, (segment) => fillOf(runtime.memory, stream, segment), 1);
+    for (let count = affordable.length; count > 1; count = Math.floor(count / 2)) {
+      const some = segments.slice(0, count);
+      const { offsets, bytes } = mergeBatches("", some);
+      const piece = { offsets, bytes, messages: countOffsets(offsets) };
+      if (await fitsInMemory(task, stream, piece, () => merge(task, snapshot, stream, some, guard))) return;
+    }
+    throw new ContinuumError("unavailable", {
+      problem: `There is too little memory to merge even two small segments of "${stream.name}".`,
+      remedy: 'Nothing was lost. Raise "memory" in the config, or lower "threads".',
     });
   });
 }
 
-export function replaceSegments(draft: Draft, stream: StreamSpec, old: readonly Segment[], replacement: Segment): void {
+async function merge(
+  task: Task,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  segments: readonly Segment[],
+  guard: Guard,
+): Promise<void> {
+  const { host, catalog } = task.runtime;
+  const batch = mergeBatches(host.newId(), segments);
+  const parts = await segmentRows(task, task.use(snapshot), stream, segments, batch.offsets);
+  const siblings = await task.localPaths(segments.flatMap(({ raw }) => raw ?? []));
+  const merged = await writeSegment(task, stream, {
+    batch,
+    sources: streamIn(snapshot, stream.name).sources,
+    rows: `(FROM ${unionAll(parts)} ORDER BY ${ident(stream.time)}, ${positions})`,
+    raw: siblings.length > 0 ? parquet(siblings) : undefined,
+    lossless: segments.every((segment) => segment.lossless),
+  });
+  await catalog.commit((draft) => {
+    guard(draft);
+    replaceSegments(draft, stream, segments, [merged]);
+  });
+}
+
+export function replaceSegments(
+  draft: Draft,
+  stream: StreamSpec,
+  old: readonly Segment[],
+  replacements: readonly Segment[],
+): void {
   for (const segment of old) {
     if (!draft.get("segment", segment.id, stream.name))
       throw conflict(`Another process has replaced a segment of "${stream.name}".`);
     retireSegment(draft, stream.name, segment);
   }
-  listSegment(draft, stream, replacement);
+  for (const replacement of replacements) listSegment(draft, stream, replacement);
 }

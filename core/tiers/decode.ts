@@ -1,3 +1,4 @@
+import { wideMessageBytes } from "../memory-budget.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { decodeSql, positions } from "../sql/decode-sql.ts";
 import { names, type Relation } from "../sql/text.ts";
@@ -36,9 +37,9 @@ export async function decode(task: Task, stream: StreamSpec, messages: Messages,
   const doubtful = `${table} WHERE _reject = ''`;
   if ((await task.sql.rows(`SELECT 1 FROM ${doubtful} LIMIT 1`)).length > 0) {
     const again = await task.sql.table(`(FROM ${input(true)} SEMI JOIN (FROM ${doubtful}) USING (${positions}))`);
-    await task.sql.run(
-      `DELETE FROM ${doubtful}; INSERT INTO ${table} FROM ${decodeSql(stream.columns, again.name, carried)}`,
-    );
+    await task.sql.run(`DELETE FROM ${doubtful}`);
+    for (const slice of await slicesOf(task, again.name))
+      await task.sql.run(`INSERT INTO ${table} FROM ${decodeSql(stream.columns, slice, carried)}`);
   }
   if (carryRaw) return carriedRaw(table);
   const rejects = `(SELECT ${positions}, _reject AS reject FROM ${table} WHERE _reject IS NOT NULL)`;
@@ -49,4 +50,18 @@ export async function decode(task: Task, stream: StreamSpec, messages: Messages,
         ? `(FROM ${messages} LEFT JOIN ${rejects} USING (${positions}))`
         : `(SELECT *, NULL::VARCHAR AS reject FROM ${messages})`,
   };
+}
+
+/** Divides a table of message texts so that no part has many bytes in wide ones. Narrow ones are a single part. */
+async function slicesOf({ sql, runtime }: Task, texts: Relation): Promise<Relation[]> {
+  const wideBytes = `(SELECT rowid AS id, strlen(_text) AS bytes FROM ${texts} WHERE bytes >= ${wideMessageBytes})`;
+  const slice = `sum(bytes) OVER (ORDER BY id) // ${runtime.memory.wideRejectsBytes}`;
+  const firsts = await sql.numbers(
+    `SELECT min(id) FROM (SELECT id, ${slice} AS slice FROM ${wideBytes}) GROUP BY slice ORDER BY 1`,
+  );
+  const cuts = firsts.flat().slice(1);
+  return [0, ...cuts].map((from, at) => {
+    const to = cuts[at] ?? Number.MAX_SAFE_INTEGER;
+    return `(FROM ${texts} WHERE rowid >= ${from} AND rowid < ${to})`;
+  });
 }

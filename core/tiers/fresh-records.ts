@@ -92,9 +92,12 @@ export class FreshRecords {
     for (;;) {
       const missing = subtractOffsets(subtractOffsets(offsets, this.#loaded), offsetsOf(gone));
       if (isEmpty(missing)) return offsetsOf(gone);
-      const fetched = await fetchSpans(task, this.#stream, entry, spansOf(missing));
-      const { table } = await decode(task, this.#stream, fetched.messages, true);
-      await this.#insert(task, table, offsetsOf(fetched.spans));
+      const fetched = await fetchSpans(task, this.#stream, entry, spansOf(missing), ({ messages, spans }) =>
+        task.scoped(async () => {
+          const { table } = await decode(task, this.#stream, messages, true);
+          await this.#insert(task, table, offsetsOf(spans));
+        }),
+      );
       if (fetched.gone.length === 0) continue;
       // Retention may have taken only the start of a span.
       const topic = await log.describe(this.#stream.topic);

@@ -1,5 +1,5 @@
 import type { Hole, PartitionEntry, StreamEntry } from "../catalog/entries.ts";
-import { countOffsets, type Lane, lanesOf, type Offsets, offsetsOf, type Span } from "../catalog/offsets.ts";
+import { countOffsets, type Lane, lanesOf, type Offsets, offsetsOf, type Span, spansOf } from "../catalog/offsets.ts";
 import { cutHoles } from "../catalog/streams.ts";
 import { limits } from "../limits.ts";
 import { size } from "../time/ranges.ts";
@@ -36,6 +36,18 @@ export function takeOffsets(holes: readonly Hole[], count: number, end: "newest"
     }
   }
   return holesWithin(holes, offsetsOf(taken));
+}
+
+/** The first `count` offsets, a partition at a time. */
+export function firstOffsets(offsets: Offsets, count: number): Offsets {
+  const taken: Span[] = [];
+  let left = count;
+  for (const { lane, from, to } of spansOf(offsets)) {
+    const length = Math.min(to - from, left);
+    taken.push({ lane, from, to: from + length });
+    left -= length;
+  }
+  return offsetsOf(taken);
 }
 
 /**

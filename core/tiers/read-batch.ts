@@ -12,9 +12,10 @@ import type { Task } from "../task.ts";
 import { reportLosses } from "./checkpoint.ts";
 import { progressBy, progressionOf } from "./confirmed-time.ts";
 import { type Decoded, decode } from "./decode.ts";
-import { fetchSpans } from "./fetch-spans.ts";
+import { type Fetched, fetchSpans } from "./fetch-spans.ts";
 import { type Measured, measure } from "./measure.ts";
 import { tidyHoles } from "./note-checkpoint.ts";
+import { segmentBytesOf } from "./pieces.ts";
 import { batchesOf, type ReaderShare, wholeStream } from "./reader-share.ts";
 import { reportJump } from "./report-jump.ts";
 import { findSkipped } from "./skip-backlog.ts";
@@ -47,17 +48,22 @@ export async function readBatch(
   entry: StreamEntry,
   order: ReadOrder,
 ): Promise<ReadOutcome> {
-  const { runtime } = task;
-  const wanted = order.holes.map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
-  const fetched = await fetchSpans(task, stream, entry, wanted);
-  const outcome = {
-    offsets: countOffsets(offsetsOf(fetched.spans)),
-    bytes: fetched.bytes,
-    gone: fetched.gone.length > 0,
-  };
-  if (fetched.spans.length === 0) return outcome;
+  const fetched = await fetchSpans(task, stream, entry, order.holes, async (some) => {
+    if (some.spans.length > 0) await commitFetched(task, stream, entry, order, some);
+  });
+  return { offsets: countOffsets(offsetsOf(fetched.spans)), bytes: fetched.bytes, gone: fetched.gone.length > 0 };
+}
 
-  const archives = order.atRisk || fetched.bytes >= stream.segmentBytes / 2;
+async function commitFetched(
+  task: Task,
+  stream: StreamSpec,
+  entry: StreamEntry,
+  order: ReadOrder,
+  fetched: Fetched<Hole>,
+): Promise<void> {
+  const { runtime } = task;
+  const segmentBytes = segmentBytesOf(runtime.memory, stream, fetched.bytes / Math.max(fetched.count, 1));
+  const archives = order.atRisk || fetched.bytes >= segmentBytes / 2;
   const whole = await decode(task, stream, fetched.messages, !archives);
   const skipped = order.backlog ? await findSkipped(task, stream, entry, whole.table, fetched.spans) : {};
   const spans = cutHoles(fetched.spans, skipped).map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
@@ -88,13 +94,12 @@ export async function readBatch(
     if (segment) listSegment(draft, stream, { ...segment, ...stamps });
     else if (spans.length > 0) draft.put("read", batch.id, { ...batch, ...stamps }, stream.name);
     mergeOlderBatches(draft, stream.name, order.share ?? wholeStream);
-    order.onCommit?.(draft, outcome.offsets);
+    order.onCommit?.(draft, countOffsets(offsetsOf(fetched.spans)));
     return current;
   });
   const after = streamIn(snapshot, stream.name);
   reportLosses(runtime, stream, before.holes, after.holes);
   reportJump(runtime, stream, { before, after, times: batch.times, spans: measuredSpans });
-  return outcome;
 }
 
 function only(decoded: Decoded, offsets: Offsets): Decoded {

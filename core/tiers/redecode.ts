@@ -3,8 +3,8 @@ import type { Guard } from "../catalog/leases.ts";
 import { schemaIn } from "../catalog/objects.ts";
 import { countOffsets, type Offsets, spansOf } from "../catalog/offsets.ts";
 import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
-import { mergeBatches, revise, streamIn, updateStream } from "../catalog/streams.ts";
-import { type ContinuumError, invalid } from "../errors.ts";
+import { mergeBatches, revise, streamIn, sumCounts, updateStream } from "../catalog/streams.ts";
+import { assert, type ContinuumError, invalid } from "../errors.ts";
 import { limits } from "../limits.ts";
 import { decoderOf } from "../plan/fingerprint.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
@@ -17,6 +17,7 @@ import { replaceSegments } from "./compact.ts";
 import { progressionOf, reconfirm } from "./confirmed-time.ts";
 import { type Decoded, decode } from "./decode.ts";
 import { type Measured, measure } from "./measure.ts";
+import { inPieces, tombstonesIn } from "./pieces.ts";
 import { segmentRows } from "./scan.ts";
 import { contentsOf, writeSegment } from "./write-segment.ts";
 
@@ -38,7 +39,8 @@ export function outdatedSegments(snapshot: Snapshot, stream: StreamSpec): Segmen
 
 /**
  * Decodes a segment's raw messages with today's columns and format. It refuses to turn accepted records into
- * rejects: results would lose them because of a slip in the config.
+ * rejects: results would lose them because of a slip in the config. It gives the new segment, or the first of
+ * several if memory is short.
  */
 export function redecode(
   runtime: Runtime,
@@ -49,18 +51,28 @@ export function redecode(
   signal?: AbortSignal,
 ): Promise<Segment> {
   return Task.run(runtime, signal, async (task) => {
-    const { replacement, spans } = await rewriteSegment(task, task.use(snapshot), stream, segment, segment.offsets);
+    const pieces = await inPieces(task, stream, segment, ({ offsets }) =>
+      rewriteSegment(task, task.use(snapshot), stream, segment, offsets),
+    );
+    const replacements = pieces.map(({ replacement }) => replacement);
+    const spans = pieces.flatMap((piece) => piece.spans);
+    const [first] = replacements;
+    assert(first, "a segment has offsets");
     await runtime.catalog.commit((draft) => {
       guard(draft);
-      replaceSegments(draft, stream, [segment], replacement);
-      if (replacement.decoder !== segment.decoder || replacement.accepted !== segment.accepted)
-        revise(draft, stream.name, [...segment.times, ...replacement.times]);
+      replaceSegments(draft, stream, [segment], replacements);
+      if (first.decoder !== segment.decoder || sumCounts(replacements).accepted !== segment.accepted)
+        revise(
+          draft,
+          stream.name,
+          [segment, ...replacements].flatMap(({ times }) => times),
+        );
       updateStream(draft, stream.name, ({ newest }) => ({
         newest: Math.max(newest, ...spans.map((span) => span.newest)),
         progression: reconfirm(progressionOf(draft, stream.name), spans),
       }));
     });
-    return replacement;
+    return first;
   });
 }
 
@@ -83,8 +95,7 @@ export async function rewriteSegment(
     ...measured,
     offsets,
     bytes: Math.ceil(segment.bytes * share),
-    // Only a lossless raw sibling has the tombstones, to count them again.
-    tombstones: share === 1 ? segment.tombstones : measured.tombstones,
+    tombstones: tombstonesIn(segment, offsets, measured.tombstones),
     decoder: decoderOf(stream),
   };
   const { sources } = streamIn(snapshot, stream.name);
@@ -97,7 +108,7 @@ export async function decodeAgain(
   snapshot: Snapshot,
   stream: StreamSpec,
   segment: Segment,
-  offsets: Offsets = segment.offsets,
+  offsets: Offsets,
 ): Promise<{ decoded: Decoded; raw: Relation | undefined }> {
   const paths = await task.localPaths(segment.raw ? [segment.raw] : []);
   const raw = paths.length > 0 ? `(FROM ${parquet(paths)} WHERE ${inOffsets(offsets)})` : undefined;

@@ -1,5 +1,6 @@
 import { closeSync, constants, openSync, writevSync } from "node:fs";
 import { ContinuumError, messageOf } from "../errors.ts";
+import { wideMessageBytes } from "../memory-budget.ts";
 import type { RecordWriter } from "../ports/log.ts";
 import { Spares } from "../spares.ts";
 import { BlobColumn, PlainColumn } from "./spool-columns.ts";
@@ -20,6 +21,13 @@ const columns: readonly ParquetColumn[] = [
   { name: "headers", type: "BYTE_ARRAY", optional: true },
 ];
 
+/** What memory allows a spool to hold. It takes the record that reaches any of these, and no more. */
+export interface SpoolRoom {
+  readonly bytes: number;
+  readonly wideBytes: number;
+  readonly records: number;
+}
+
 const spareGroups = new Spares(() => new RowGroup());
 
 /**
@@ -29,7 +37,12 @@ const spareGroups = new Spares(() => new RowGroup());
 export class Spool implements RecordWriter {
   /** Stamped on each record added, so that one file can hold several reads. */
   piece = 0;
+  /** The offset of the first record for which there was no room. No later one was taken. */
+  refusedFrom: number | undefined;
   private readonly bytesMax: number;
+  private readonly room: SpoolRoom;
+  private wideBytes = 0;
+  private isOutOfRoom = false;
   private readonly file: string;
   private readonly parts = new ParquetParts(columns);
   private failure: unknown;
@@ -40,9 +53,14 @@ export class Spool implements RecordWriter {
   private sourceView: DataView = new DataView(this.source.buffer);
 
   /** The file must not exist. */
-  constructor(file: string, bytesMax: number) {
+  constructor(
+    file: string,
+    bytesMax: number,
+    room: SpoolRoom = { bytes: Infinity, wideBytes: Infinity, records: Infinity },
+  ) {
     this.file = file;
     this.bytesMax = bytesMax;
+    this.room = room;
   }
 
   get count(): number {
@@ -54,9 +72,9 @@ export class Spool implements RecordWriter {
     return this.sealedBytes + this.group.bytes;
   }
 
-  /** A full spool still takes records, since a log stops only between batches. */
+  /** A full spool still takes records while it has room, since a log stops only between batches. */
   get full(): boolean {
-    return this.bytes >= this.bytesMax || this.failure !== undefined;
+    return this.bytes >= this.bytesMax || this.isOutOfRoom || this.failure !== undefined;
   }
 
   add(
@@ -70,12 +88,16 @@ export class Spool implements RecordWriter {
     headersStart: number,
     headersLength: number,
   ): void {
+    if (this.isOutOfRoom) {
+      this.refusedFrom ??= offset;
+      return;
+    }
     if (bytes !== this.source) {
       this.source = bytes;
       this.sourceView = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     }
     if (this.group.rows === groupRowsMax || this.group.bytes >= groupBytesMax) this.seal();
-    const { group, sourceView } = this;
+    const { group, sourceView, room } = this;
     const row = group.rows++;
     group.piece.addInt32(this.piece);
     group.offset.addInt64(offset);
@@ -83,6 +105,9 @@ export class Spool implements RecordWriter {
     if (keyLength >= 0) group.key.addBlob(row, bytes, sourceView, keyStart, keyLength);
     if (valueLength >= 0) group.value.addBlob(row, bytes, sourceView, valueStart, valueLength);
     if (headersLength > 0) group.headers.addBlob(row, bytes, sourceView, headersStart, headersLength);
+    const length = keyLength + valueLength + headersLength;
+    if (length >= wideMessageBytes) this.wideBytes += length;
+    this.isOutOfRoom = this.bytes >= room.bytes || this.wideBytes >= room.wideBytes || this.count >= room.records;
   }
 
   /** Ends the file. It is scratch, so it is not synced. */

@@ -1,16 +1,18 @@
-import type { Batch, Segment } from "../catalog/entries.ts";
+import type { Batch, Counts, Segment } from "../catalog/entries.ts";
 import { schemaIn } from "../catalog/objects.ts";
-import { countOffsets, intersectOffsets, laneOf, type Offsets, offsetsOf } from "../catalog/offsets.ts";
+import { intersectOffsets, laneOf, type Offsets, offsetsOf } from "../catalog/offsets.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
 import { mergeBatches, streamIn } from "../catalog/streams.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { positions } from "../sql/decode-sql.ts";
+import { inOffsets } from "../sql/offsets-sql.ts";
 import type { Session } from "../sql/session.ts";
 import { ident, micros, parquet, type Relation, unionAll } from "../sql/text.ts";
 import type { Task } from "../task.ts";
 import { replaceSegments } from "./compact.ts";
 import { type Expired, noteExpired, type Trim } from "./expire.ts";
 import { bucketsOf } from "./measure.ts";
+import { inPieces, tombstonesIn } from "./pieces.ts";
 import { writeSegment } from "./write-segment.ts";
 
 /**
@@ -21,7 +23,7 @@ const trimmedSpansMax = 64;
 
 export interface Trimmed {
   readonly segment: Segment;
-  readonly replacement: Segment;
+  readonly replacements: readonly Segment[];
   readonly expired: Expired;
 }
 
@@ -32,52 +34,66 @@ export async function trimSegment(task: Task, snapshot: Snapshot, stream: Stream
   const rows = parquet(await task.localPaths([segment.file]));
   const raw = segment.raw && parquet(await task.localPaths([segment.raw]));
   const messages = await markExpired(sql, trim, rows, raw);
-  const timesWhere = (condition: string) => bucketsOf(sql, `(SELECT t FROM ${messages} WHERE ${condition})`);
-  const [expiredTimes, keptTimes] = [await timesWhere("expired"), await timesWhere("NOT expired")];
-  const expired: Expired = {
-    accepted: expiredTimes.reduce((sum, bucket) => sum + bucket.rows, 0),
-    rejected: dropsUndated ? segment.rejected : 0,
-    tombstones: dropsUndated ? segment.tombstones : 0,
-    times: expiredTimes,
-  };
+  const expired = await countMessages(sql, `(FROM ${messages} WHERE expired)`);
   const offsets = intersectOffsets(segment.offsets, await keptOffsets(sql, messages));
-  const batch: Batch = {
-    ...mergeBatches(task.runtime.host.newId(), [segment]),
+  const keptShare = 1 - (expired.accepted + expired.rejected) / (segment.accepted + segment.rejected);
+  const remainder: Segment = {
+    ...segment,
+    offsets,
+    bytes: Math.ceil(segment.bytes * keptShare),
     accepted: segment.accepted - expired.accepted,
     rejected: segment.rejected - expired.rejected,
-    tombstones: segment.tombstones - expired.tombstones,
-    times: keptTimes,
-    offsets,
-    bytes: Math.ceil((segment.bytes * countOffsets(offsets)) / countOffsets(segment.offsets)),
+    tombstones: dropsUndated ? 0 : segment.tombstones,
   };
-  const kept = (file: Relation): Relation =>
-    `(FROM ${file} SEMI JOIN (FROM ${messages} WHERE NOT expired) USING (${positions}))`;
   // It keeps the columns that it was written with, since it may hold the only copy of some.
   const asWritten = { ...stream, columns: schemaIn(snapshot, segment.schema), time: segment.timeColumn };
-  const replacement = await writeSegment(task, asWritten, {
-    batch,
-    sources: streamIn(snapshot, stream.name).sources,
-    rows: kept(rows),
-    raw: raw && (segment.lossless || batch.rejected > 0) ? kept(raw) : undefined,
-    lossless: segment.lossless,
+  const replacements = await inPieces(task, stream, remainder, async (piece) => {
+    const isInPiece = inOffsets(piece.offsets);
+    const kept = `(FROM ${messages} WHERE NOT expired AND ${isInPiece})`;
+    const keptOf = (file: Relation): Relation =>
+      `(FROM (FROM ${file} WHERE ${isInPiece}) SEMI JOIN ${kept} USING (${positions}))`;
+    const counted = await countMessages(sql, kept);
+    const batch: Batch = {
+      ...mergeBatches(task.runtime.host.newId(), [segment]),
+      ...counted,
+      tombstones: tombstonesIn(remainder, piece.offsets, counted.tombstones),
+      offsets: piece.offsets,
+      bytes: piece.bytes,
+    };
+    return writeSegment(task, asWritten, {
+      batch,
+      sources: streamIn(snapshot, stream.name).sources,
+      rows: keptOf(rows),
+      raw: raw && (segment.lossless || batch.rejected > 0) ? keptOf(raw) : undefined,
+      lossless: segment.lossless,
+    });
   });
-  return { segment, replacement, expired };
+  return { segment, replacements, expired: { ...expired, tombstones: segment.tombstones - remainder.tombstones } };
 }
 
-export function listTrimmed(draft: Draft, stream: StreamSpec, { segment, replacement, expired }: Trimmed): void {
-  replaceSegments(draft, stream, [segment], replacement);
+export function listTrimmed(draft: Draft, stream: StreamSpec, { segment, replacements, expired }: Trimmed): void {
+  replaceSegments(draft, stream, [segment], replacements);
   noteExpired(draft, stream, [expired]);
 }
 
-/** A table of each message's position, its event time `t` if it has one, and whether it has `expired`. */
+/** A table of each message's position, its event time `t` or its `reject`, and whether it has `expired`. */
 async function markExpired(sql: Session, trim: Trim, rows: Relation, raw: Relation | undefined): Promise<Relation> {
   const time = `epoch_us(${ident(trim.segment.timeColumn)})`;
-  const parts = [`(SELECT ${positions}, ${time} AS t, ${time} < ${micros(trim.before)} AS expired FROM ${rows})`];
+  const parts = [
+    `(SELECT ${positions}, ${time} AS t, NULL::VARCHAR AS reject, ${time} < ${micros(trim.before)} AS expired FROM ${rows})`,
+  ];
   if (raw) {
     const undated = `${raw} ANTI JOIN ${rows} USING (${positions})`;
-    parts.push(`(SELECT ${positions}, NULL::BIGINT AS t, ${trim.dropsUndated} AS expired FROM ${undated})`);
+    parts.push(`(SELECT ${positions}, reject, ${trim.dropsUndated} AS expired FROM ${undated})`);
   }
   return (await sql.table(unionAll(parts))).name;
+}
+
+async function countMessages(sql: Session, messages: Relation): Promise<Counts & Pick<Batch, "times">> {
+  const [[all = 0, accepted = 0, rejected = 0] = []] = await sql.numbers(
+    `SELECT count(*), count(t), count(reject) FROM ${messages}`,
+  );
+  return { accepted, rejected, tombstones: all - accepted - rejected, times: await bucketsOf(sql, messages) };
 }
 
 /** The runs of messages that stay, so that the offsets between them read as expired. */

@@ -3,11 +3,16 @@ import { listFile, noteSchema, retireFile, schemaId } from "../catalog/objects.t
 import { lanesOf, parseLane } from "../catalog/offsets.ts";
 import type { Draft } from "../catalog/snapshot.ts";
 import { assert } from "../errors.ts";
+import { wideMessageBytes } from "../memory-budget.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { DataType, Schema } from "../schema/data-type.ts";
 import { quote, type Relation } from "../sql/text.ts";
 import type { Task } from "../task.ts";
 import { acceptedRows, type Decoded } from "./decode.ts";
+import { messageBytesOf } from "./pieces.ts";
+
+/** A row group is held whole by its writer and by each reader, so one of wide messages is bounded in bytes. */
+const wideGroupBytes = 4 * 1024 * 1024;
 
 /** What a segment's footer says of it, under the key `continuum`: enough to list it in a new catalog. */
 export interface SegmentFooter {
@@ -61,11 +66,12 @@ export async function writeSegment(task: Task, stream: StreamSpec, contents: Seg
     lossless,
     batch,
   };
+  const groups = messageBytesOf(batch) >= wideMessageBytes ? `ROW_GROUP_SIZE_BYTES ${wideGroupBytes}, ` : "";
   const copy = async (rows: Relation, options: string): Promise<{ path: string; rows: number }> => {
     const path = task.newPath();
     const metadata = `KV_METADATA {continuum: ${quote(JSON.stringify(footer))}}`;
     const [[written = 0] = []] = await task.sql.numbers(
-      `COPY (FROM ${rows}) TO ${quote(path)} (FORMAT parquet, WRITE_BLOOM_FILTER false, ${options}, ${metadata})`,
+      `COPY (FROM ${rows}) TO ${quote(path)} (FORMAT parquet, WRITE_BLOOM_FILTER false, ${groups}${options}, ${metadata})`,
     );
     return { path, rows: written };
   };

@@ -56,7 +56,7 @@ export async function tendStream(
   share = wholeStream,
 ): Promise<boolean> {
   const snapshot = await runtime.catalog.snapshot();
-  if (isArchiveDue(snapshot, stream, runtime.clock.now(), share)) {
+  if (isArchiveDue(runtime, snapshot, stream, share)) {
     await archive(runtime, stream, guard, signal, share);
     return true;
   }
@@ -64,7 +64,7 @@ export async function tendStream(
   const included = includedBy(snapshot, stream, jobs);
   const [outdated] = outdatedSegments(snapshot, stream);
   const damaged = damagedSegment(runtime, snapshot, stream);
-  const small = planCompactions(snapshot, stream, included);
+  const small = planCompactions(runtime.memory, snapshot, stream, included);
   const { whole, trims } = planExpiry(snapshot, stream, included);
   const mayExpire = (seen: Snapshot): boolean => !isRecomputing(seen, stream, jobs);
   if (damaged) await heal(runtime, stream, damaged, signal);
