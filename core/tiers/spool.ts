@@ -172,7 +172,8 @@ class RowGroup {
 
 function appendParts(file: string, parts: readonly Uint8Array[], isFirst: boolean): void {
   // Only the first part may create the file, or one that was deleted meanwhile would begin again half way.
-  const handle = openSync(file, constants.O_WRONLY | (isFirst ? constants.O_CREAT : constants.O_APPEND));
+  const mode = isFirst ? constants.O_CREAT | constants.O_EXCL : constants.O_APPEND;
+  const handle = openSync(file, constants.O_WRONLY | mode);
   try {
     // A disk that fills part of the way through gives a short count, not an error.
     const written = writevSync(

@@ -83,7 +83,7 @@ async function markExpired(sql: Session, trim: Trim, rows: Relation, raw: Relati
     `(SELECT ${positions}, ${time} AS t, NULL::VARCHAR AS reject, ${time} < ${micros(trim.before)} AS expired FROM ${rows})`,
   ];
   if (raw) {
-    const undated = `${raw} ANTI JOIN ${rows} USING (${positions})`;
+    const undated = `${raw} AS message ANTI JOIN ${rows} AS record USING (${positions})`;
     parts.push(`(SELECT ${positions}, reject, ${trim.dropsUndated} AS expired FROM ${undated})`);
   }
   return (await sql.table(unionAll(parts))).name;

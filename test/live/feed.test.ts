@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { ContinuumError } from "../../core/errors.ts";
 import { Project, testProject } from "../core/project.ts";
 import { searchTimeoutMs, seeded } from "../laws/seeds.ts";
+import { confirmAtOnce } from "../operations/confirm-at-once.ts";
 import { tick, ticksIn } from "./ticks.ts";
 
 const [east, west] = ["east", "west"].map((name) => ticksIn(name));
@@ -96,6 +97,7 @@ test("a partition waits for its backlog during a newest-first recovery, and the 
 });
 
 test("lost and expired offsets are reported where they were", async () => {
+  confirmAtOnce();
   const brief = ticksIn("east", { archive: { keep: "1m" } });
   const project = await testProject({ streams: [brief] });
   await project.app.append(brief, many(0, 2));

@@ -30,11 +30,11 @@ test("archive.keep drops old segments and keeps their results, which a re-run th
   await live(app, async () => {
     await app.append("readings", during(0, 2));
     await eventually(() => segments(app)).toHaveLength(1);
-    await app.append("readings", during(6, 8));
+    await app.append("readings", during(6, 9));
     await eventually(() => segments(app)).toMatchObject([{ from: hour(6).toISOString() }]);
-    await eventually(() => totals(app)).toEqual(expectedTotals([...during(0, 2), ...during(6, 8)]));
+    await eventually(() => totals(app)).toEqual(expectedTotals([...during(0, 2), ...during(6, 9)]));
   });
-  expect((await streamStatus(app)).accepted).toBe(16);
+  expect((await streamStatus(app)).accepted).toBe(20);
   await expect(app.rerun("hourly")).rejects.toThrow(/has expired.*--from 2024-03-01T02:00/);
 });
 

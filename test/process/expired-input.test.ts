@@ -1,8 +1,11 @@
 import { count, job, stream, sum, t, tumbling } from "continuum-pipeline";
-import { expect, test } from "vitest";
+import { beforeEach, expect, test } from "vitest";
 import { describeCatalog } from "../../app/cli/wording/catalog.ts";
+import { confirmAtOnce } from "../operations/confirm-at-once.ts";
 import { Deployment } from "../operations/deployment.ts";
 import { hour } from "../operations/readings.ts";
+
+beforeEach(confirmAtOnce);
 
 const paid = (hours, cents = 1) => ({ at: hour(hours), cents });
 const source = (more = {}) =>

@@ -1,5 +1,6 @@
 import { embeddedLog, job, sum, t, tumbling } from "continuum-pipeline";
 import { expect, test } from "vitest";
+import { confirmAtOnce } from "../operations/confirm-at-once.ts";
 import { Deployment, eventually, live, segments, streamStatus } from "../operations/deployment.ts";
 import { hour, readings } from "../operations/readings.ts";
 
@@ -23,6 +24,7 @@ function running(source) {
 const rowsOf = async (app) => (await app.query("running")).map(({ total, _status }) => `${total} ${_status}`);
 
 test("a late record for an expired window leaves its call alone, and makes what follows a gap", async () => {
+  confirmAtOnce();
   const deployment = new Deployment();
   const config = { jobs: [running(readings({ archive: { keep: "3h", segmentAge: "0s" } }))] };
   const first = await deployment.open(config);

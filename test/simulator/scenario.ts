@@ -83,6 +83,8 @@ export function withExpiry(scenario, seed: number) {
     ...scenario,
     recipe: random.oneIn(2) ? recipe : [...recipe, process],
     streamOptions: { ...streamOptions, archive },
+    // A history is too short for the usual number of records to confirm a time.
+    confirmation: { records: seed % 5 === 3 ? 3 : 1 },
     steps: steps.map((step, at) => ({
       ...step,
       ms: Math.max(step.ms, 1500),

@@ -2,18 +2,21 @@ import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { limits } from "../../core/limits.ts";
+import { confirmation } from "../../core/tiers/confirmed-time.ts";
 import { Laws } from "./laws.ts";
 import { Observer } from "./observer.ts";
 import { SimulatedProcess } from "./simulated-process.ts";
 import { World } from "./world.ts";
 
 const usualLimits = { ...limits };
+const usualConfirmation = { ...confirmation };
 /** Longer than a re-run's fence, which is the longest that anything waits for a process that has died. */
 const recoveryMsMax = 2 * limits.fenceMs;
 
 /** Plays one scenario. The outcome has a `failure` if any rule was broken. */
 export async function simulate(scenario, seed, scratch, say) {
   Object.assign(limits, usualLimits, scenario.limits);
+  Object.assign(confirmation, usualConfirmation, scenario.confirmation);
   const root = mkdtempSync(join(scratch, "world-"));
   const world = new World(scenario, seed, root, say);
   await world.connect();

@@ -139,8 +139,9 @@ test("rows that the job no longer keeps stay in the table as they were", async (
   const project = await testProject({
     jobs: [job("hourly", hourly, { keep: "1d", sinks: [postgresSink({ url, table })] })],
   });
-  for (const at of ["2026-03-01T00:10Z", "2026-03-01T01:10Z", "2026-03-05T00:00Z"]) {
-    await project.app.append(events, [{ at }]);
+  const confirmedJump = Array(11).fill({ at: "2026-03-05T00:00Z" });
+  for (const rows of [[{ at: "2026-03-01T00:10Z" }], [{ at: "2026-03-01T01:10Z" }], confirmedJump]) {
+    await project.app.append(events, rows);
     await project.run();
   }
   expect(await project.app.query("hourly")).toHaveLength(1);

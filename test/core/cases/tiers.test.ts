@@ -4,6 +4,7 @@ import { DuckDBInstance } from "@duckdb/node-api";
 import { job, stream, sum, t, tumbling } from "continuum-pipeline";
 import { expect, test } from "vitest";
 import type { Log } from "../../../core/ports/log.ts";
+import { confirmAtOnce } from "../../operations/confirm-at-once.ts";
 import { testProject } from "../project.ts";
 import { counting, countPerTen, eventStream, fault, message, put, second } from "./counting.ts";
 
@@ -95,6 +96,7 @@ test("a first start on a log that begins at offset 1,000 finds no hole", async (
 });
 
 test("a re-run over input that has expired is refused, and the result stays", async () => {
+  confirmAtOnce();
   const events = eventStream("events", { archive: { keep: "20s" } });
   const totals = job(
     "totals",
