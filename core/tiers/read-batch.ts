@@ -10,11 +10,14 @@ import type { StreamSpec } from "../plan/stream-spec.ts";
 import { inOffsets } from "../sql/offsets-sql.ts";
 import type { Task } from "../task.ts";
 import { reportLosses } from "./checkpoint.ts";
+import { progressBy, progressionOf } from "./confirmed-time.ts";
 import { type Decoded, decode } from "./decode.ts";
-import { fetchSpans } from "./fetch-spans.ts";
+import { type Fetched, fetchSpans } from "./fetch-spans.ts";
 import { type Measured, measure } from "./measure.ts";
 import { tidyHoles } from "./note-checkpoint.ts";
+import { segmentBytesOf } from "./pieces.ts";
 import { batchesOf, type ReaderShare, wholeStream } from "./reader-share.ts";
+import { reportJump } from "./report-jump.ts";
 import { findSkipped } from "./skip-backlog.ts";
 import { contentsOf, listSegment, writeSegment } from "./write-segment.ts";
 
@@ -45,23 +48,28 @@ export async function readBatch(
   entry: StreamEntry,
   order: ReadOrder,
 ): Promise<ReadOutcome> {
-  const { runtime } = task;
-  const wanted = order.holes.map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
-  const fetched = await fetchSpans(task, stream, entry, wanted);
-  const outcome = {
-    offsets: countOffsets(offsetsOf(fetched.spans)),
-    bytes: fetched.bytes,
-    gone: fetched.gone.length > 0,
-  };
-  if (fetched.spans.length === 0) return outcome;
+  const fetched = await fetchSpans(task, stream, entry, order.holes, async (some) => {
+    if (some.spans.length > 0) await commitFetched(task, stream, entry, order, some);
+  });
+  return { offsets: countOffsets(offsetsOf(fetched.spans)), bytes: fetched.bytes, gone: fetched.gone.length > 0 };
+}
 
-  const archives = order.atRisk || fetched.bytes >= stream.segmentBytes / 2;
+async function commitFetched(
+  task: Task,
+  stream: StreamSpec,
+  entry: StreamEntry,
+  order: ReadOrder,
+  fetched: Fetched<Hole>,
+): Promise<void> {
+  const { runtime } = task;
+  const segmentBytes = segmentBytesOf(runtime.memory, stream, fetched.bytes / Math.max(fetched.count, 1));
+  const archives = order.atRisk || fetched.bytes >= segmentBytes / 2;
   const whole = await decode(task, stream, fetched.messages, !archives);
-  const skipped = order.backlog ? await findSkipped(task.sql, stream, entry, whole.table, fetched.spans) : {};
+  const skipped = order.backlog ? await findSkipped(task, stream, entry, whole.table, fetched.spans) : {};
   const spans = cutHoles(fetched.spans, skipped).map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
   const offsets = offsetsOf(spans);
   const decoded = isEmpty(skipped) ? whole : only(whole, offsets);
-  const { spans: newest, ...measured } = await measure(task.sql, stream, decoded.table, spans);
+  const { spans: measuredSpans, ...measured } = await measure(task.sql, stream, decoded.table, spans);
   const batch: Batch = {
     id: runtime.host.newId(),
     offsets,
@@ -80,16 +88,18 @@ export async function readBatch(
   const { result: before, snapshot } = await runtime.catalog.commit((draft) => {
     order.guard(draft);
     const current = streamIn(draft, stream.name);
-    updateStream(draft, stream.name, () => noteRead(stream, current, newest, skipped));
+    const progression = progressBy(progressionOf(draft, stream.name), measuredSpans);
+    updateStream(draft, stream.name, () => ({ ...noteRead(stream, current, measuredSpans, skipped), progression }));
     const stamps = { readFrom: draft.stamp, readTo: draft.stamp };
     if (segment) listSegment(draft, stream, { ...segment, ...stamps });
     else if (spans.length > 0) draft.put("read", batch.id, { ...batch, ...stamps }, stream.name);
     mergeOlderBatches(draft, stream.name, order.share ?? wholeStream);
-    order.onCommit?.(draft, outcome.offsets);
+    order.onCommit?.(draft, countOffsets(offsetsOf(fetched.spans)));
     return current;
   });
-  reportLosses(runtime, stream, before.holes, streamIn(snapshot, stream.name).holes);
-  return outcome;
+  const after = streamIn(snapshot, stream.name);
+  reportLosses(runtime, stream, before.holes, after.holes);
+  reportJump(runtime, stream, { before, after, times: batch.times, spans: measuredSpans });
 }
 
 function only(decoded: Decoded, offsets: Offsets): Decoded {
