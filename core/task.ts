@@ -4,6 +4,7 @@ import { readFile, stat } from "node:fs/promises";
 import type { InlineFile, StoredFile } from "./catalog/entries.ts";
 import { listedFiles, retireFile } from "./catalog/objects.ts";
 import { type Snapshot, timeOf } from "./catalog/snapshot.ts";
+import { explainFullDisk } from "./full-disk.ts";
 import { allEnded } from "./gate.ts";
 import { limits } from "./limits.ts";
 import type { Runtime } from "./runtime.ts";
@@ -50,7 +51,7 @@ export class Task {
       return await work(task);
     } catch (error) {
       await task.#abandonUploads();
-      throw runtime.files.explain(error);
+      throw explainFullDisk(runtime.files.explain(error), runtime.files.work);
     } finally {
       await task.end();
     }

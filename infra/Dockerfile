@@ -9,7 +9,7 @@ COPY . .
 RUN npm ci --ignore-scripts && npm pack --pack-destination /tmp
 WORKDIR /app
 RUN echo '{ "private": true, "type": "module" }' > package.json \
-  && npm install /tmp/continuum-pipeline-*.tgz \
+  && npm install --ignore-scripts /tmp/continuum-pipeline-*.tgz \
     @temporalio/activity@1.28 @temporalio/client@1.28 @temporalio/worker@1.28 @temporalio/workflow@1.28
 
 FROM node:22-bookworm-slim

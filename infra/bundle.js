@@ -1,11 +1,17 @@
 // The package's JavaScript. Node loads a few large modules much sooner than hundreds of small ones, and every command
 // pays for that. What is imported only when needed stays in a part of its own.
-import { chmodSync, rmSync } from "node:fs";
+import { chmodSync, cpSync, rmSync } from "node:fs";
 import { buildSync } from "esbuild";
 
 const forNode = { outdir: "dist", outbase: ".", platform: "node", target: "node20.19", packages: "external" };
 
-rmSync("dist/app/parts", { recursive: true, force: true });
+// SQLite's driver is built in. As a dependency, its install script would make npm warn and pnpm fail, though it has
+// nothing to do where there is a binary. The driver looks for its binaries in the folder above its own code.
+const sqlite = "./node_modules/@photostructure/sqlite";
+
+for (const folder of ["dist/app/parts", "dist/app/prebuilds"]) rmSync(folder, { recursive: true, force: true });
+cpSync(`${sqlite}/prebuilds`, "dist/app/prebuilds", { recursive: true });
+cpSync(`${sqlite}/LICENSE`, "dist/app/prebuilds/LICENSE");
 buildSync({
   ...forNode,
   entryPoints: [
@@ -15,6 +21,7 @@ buildSync({
   ],
   // As deep as the module that loads configs, which finds the package's entry from its own place.
   chunkNames: "app/parts/[name]-[hash]",
+  alias: { "@photostructure/sqlite": `${sqlite}/dist/index.mjs` },
   bundle: true,
   splitting: true,
   format: "esm",

@@ -13,6 +13,7 @@ const manifests = Object.keys({ ...dependencies, ...devDependencies }).map((name
 // npm writes its own lock file last, so an interrupted install lacks it.
 if (![".package-lock.json", ...manifests].every((file) => existsSync(`node_modules/${file}`))) {
   console.error("Installing dependencies. This is needed only once.");
-  const command = "npm install --include=dev --no-save --no-audit --no-fund";
+  // On Node.js 20, npm would warn that SQLite's driver asks for 22. Its binaries work on 20, and are tested there.
+  const command = "npm install --include=dev --no-save --no-audit --no-fund --loglevel=error";
   process.exit(spawnSync(command, { shell: true, stdio: "inherit" }).status ?? 1);
 }

@@ -1,4 +1,5 @@
-import type { ContinuumError } from "../../core/errors.ts";
+import { ContinuumError } from "../../core/errors.ts";
+import { explainFullDisk } from "../../core/full-disk.ts";
 import { printable } from "./output/text.ts";
 
 const kinds: readonly unknown[] = ["invalid", "unavailable", "conflict", "damaged", "bug"];
@@ -9,7 +10,8 @@ export function isContinuumError(error: unknown): error is ContinuumError {
 }
 
 /** An error that we foresaw is one line. Any other keeps its stack, which a report of it will need. */
-export function describeFailure(error: unknown): { readonly status: number; readonly text: string } {
+export function describeFailure(thrown: unknown): { readonly status: number; readonly text: string } {
+  const error = explainMissingBinary(explainFullDisk(thrown, "a file that the command was making"));
   if (isContinuumError(error)) {
     const status = error.name === "IncompleteError" ? 3 : error.kind === "invalid" ? 2 : 1;
     return { status, text: printable(error.message.replace(/\s*\n\s*/g, " ")) };
@@ -17,4 +19,17 @@ export function describeFailure(error: unknown): { readonly status: number; read
   if (error instanceof Error && "syscall" in error) return { status: 1, text: printable(error.message) };
   const text = error instanceof Error ? (error.stack ?? error.message) : String(error);
   return { status: 1, text: text.split("\n").map(printable).join("\n") };
+}
+
+/** How the loaders of SQLite's and DuckDB's binaries say that they found none. */
+const noBinary = /^(No native build was found|Cannot find module '@duckdb\/node-bindings-)/;
+
+function explainMissingBinary(error: unknown): unknown {
+  if (!(error instanceof Error)) return error;
+  if (!noBinary.test(error.message) && !("code" in error && error.code === "ERR_DLOPEN_FAILED")) return error;
+  return new ContinuumError("unavailable", {
+    problem: `A native library can't be loaded on ${process.platform} ${process.arch}: ${error.message.split("\n")[0]}.`,
+    remedy: "Install Continuum again on this machine, with its optional dependencies.",
+    cause: error,
+  });
 }

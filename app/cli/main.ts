@@ -1,11 +1,13 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from "commander";
 import { DetachedError } from "../../core/errors.ts";
+import { explainFullDisk, isFullDisk } from "../../core/full-disk.ts";
 import { readManifest } from "../own-package.ts";
 import { commands } from "./commands.ts";
 import { describeFailure } from "./failure.ts";
 import { Invocation } from "./invocation.ts";
 import { logLevels } from "./output/logger.ts";
+import { outputPlace } from "./output/write.ts";
 
 const footer = `
 A time is ISO 8601 (UTC unless it has an offset), "now" or "now-2h". Ranges include --from and not --to.
@@ -39,14 +41,15 @@ try {
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
-  else fail(cli.signal.aborted && !(error instanceof DetachedError) ? cli.signal.reason : error);
+  else if (isFullDisk(cli.signal.reason)) fail(explainFullDisk(cli.signal.reason, outputPlace));
+  else if (!cli.stoppedAsAsked)
+    fail(cli.signal.aborted && !(error instanceof DetachedError) ? cli.signal.reason : error);
 }
 // A config may leave a socket or a timer open, so the exit is explicit, and waits for output that is still queued.
 await cli.flush();
 process.exit();
 
 function fail(error: unknown): void {
-  if (cli.stoppedAsAsked) return;
   const { status, text } = describeFailure(error);
   cli.note(`error: ${text}`);
   process.exitCode = status;

@@ -42,7 +42,8 @@ export interface Topic {
 
 /** Call it inside a transaction. */
 export function findTopic(file: SqliteFile, name: string): Topic | undefined {
-  const found = file.sql<{ topic: number; id: string }>("SELECT topic, id FROM topics WHERE name = ?").get(name);
+  const byName = file.sql<{ topic: number; id: string }>("SELECT topic, id FROM topics WHERE name = CAST(? AS TEXT)");
+  const found = byName.get(Buffer.from(name));
   if (found === undefined) return undefined;
   const partitions = file.sql<PartitionState>(
     `SELECT part AS "partition", start, next AS stable, next AS "end" FROM partitions WHERE topic = ? ORDER BY part`,
@@ -54,7 +55,8 @@ export async function ensureTopic(file: SqliteFile, name: string, partitions: nu
   const found = await file.read(() => findTopic(file, name));
   if (found !== undefined) return found;
   await file.write(() => {
-    const added = file.sql("INSERT OR IGNORE INTO topics (name, id) VALUES (?, ?)").run(name, randomUUID());
+    const addTopic = file.sql("INSERT OR IGNORE INTO topics (name, id) VALUES (CAST(? AS TEXT), ?)");
+    const added = addTopic.run(Buffer.from(name), randomUUID());
     if (added.changes === 0) return;
     const add = file.sql("INSERT INTO partitions VALUES (?, ?, 0, 0)");
     for (let partition = 0; partition < partitions; partition++) add.run(added.lastInsertRowid, partition);

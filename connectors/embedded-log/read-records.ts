@@ -14,7 +14,7 @@ interface StoredBatch {
   readonly next: number;
   readonly count: number;
   readonly crc: number;
-  readonly bytes: Buffer;
+  readonly bytes: Uint8Array;
 }
 
 export async function readRecords(file: SqliteFile, request: ReadRequest, into: RecordWriter): Promise<ReadResult> {

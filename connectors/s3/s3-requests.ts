@@ -91,7 +91,7 @@ function explain(label: string, error: unknown): ContinuumError {
   if (!passing && status >= 300 && status < 500 && status !== 408 && status !== 429) {
     return refuse(`it answered ${status} (${name})`, "Check the bucket, the region and the endpoint.");
   }
-  if (error instanceof Error && ("path" in error || codeOf(error) === "ENOSPC")) {
+  if (error instanceof Error && "path" in error) {
     return diskError(`a local file for ${label}`, error);
   }
   const answered = status >= 300;

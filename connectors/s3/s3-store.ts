@@ -11,6 +11,7 @@ import {
   type S3Client,
 } from "@aws-sdk/client-s3";
 import { assert } from "../../core/errors.ts";
+import { explainFullDisk } from "../../core/full-disk.ts";
 import type { Store, StoredObject } from "../../core/ports/store.ts";
 import { checkKey } from "../folder/store-key.ts";
 import type { S3Options } from "./s3.ts";
@@ -77,7 +78,7 @@ export class S3Store implements Store {
           // The file may still be opening, and would then appear after its removal.
           if (!target.closed) await new Promise<void>((resolve) => target.destroy().once("close", resolve));
           await rm(file, { force: true });
-          throw error;
+          throw explainFullDisk(error, file);
         }
       } catch (error) {
         if (nameOf(error) === "NoSuchKey") return false;

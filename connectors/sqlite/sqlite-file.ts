@@ -1,9 +1,10 @@
 import { mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import type { Database, Statement } from "better-sqlite3";
-import { ContinuumError, invalid, messageOf } from "../../core/errors.ts";
-import { codeOf, diskError } from "../folder/disk-error.ts";
+import { ContinuumError, invalid } from "../../core/errors.ts";
+import { diskError } from "../folder/disk-error.ts";
+import { Connection, type Statement } from "./connection.ts";
+import { isBusy, resultCodeOf, sqliteError } from "./sqlite-error.ts";
 
 /** Our own transactions take milliseconds, so a lock held this long belongs to something stuck. */
 const lockWaitMsMax = 30_000;
@@ -24,32 +25,28 @@ export interface Layout {
  */
 export class SqliteFile {
   readonly label: string;
-  readonly #database: Database;
-  readonly #statements = new Map<string, Statement>();
+  readonly #database: Connection;
 
-  private constructor(database: Database, label: string) {
+  private constructor(database: Connection, label: string) {
     this.#database = database;
     this.label = label;
   }
 
   static async open(path: string, label: string, layout: Layout): Promise<SqliteFile> {
-    const { default: Sqlite } = await import("better-sqlite3");
     let file: SqliteFile | undefined;
     try {
       await mkdir(dirname(path), { recursive: true });
-      file = new SqliteFile(new Sqlite(path, { timeout: 0 }), label);
+      file = new SqliteFile(new Connection(path), label);
       await file.#prepare(layout);
       return file;
     } catch (error) {
       file?.close();
-      throw codeOf(error).startsWith("SQLITE_") ? sqliteError(label, error) : diskError(label, error);
+      throw resultCodeOf(error) ? sqliteError(label, error) : diskError(label, error);
     }
   }
 
-  sql<Row = unknown>(text: string): Statement<unknown[], Row> {
-    const statement = this.#statements.get(text) ?? this.#database.prepare(text);
-    this.#statements.set(text, statement);
-    return statement as Statement<unknown[], Row>;
+  sql<Row = unknown>(text: string): Statement<Row> {
+    return this.#database.sql<Row>(text);
   }
 
   /** Runs `work` on one consistent view. */
@@ -91,10 +88,10 @@ export class SqliteFile {
 
   #isEmpty(layout: Layout): boolean {
     if (this.sql("SELECT 1 FROM sqlite_schema").get() === undefined) return true;
-    if (this.#database.pragma("application_id", { simple: true }) !== layout.applicationId) {
+    if (this.#database.pragma("application_id") !== layout.applicationId) {
       throw invalid(`Can't use ${this.label}: the file is a database of something else.`, "Give another path.");
     }
-    const version = Number(this.#database.pragma("user_version", { simple: true }));
+    const version = Number(this.#database.pragma("user_version"));
     if (version <= layout.version) return false;
     throw invalid(
       `Can't use ${this.label}: it has format ${version}, and this version of Continuum reads up to ${layout.version}.`,
@@ -116,35 +113,17 @@ export class SqliteFile {
   async #patiently<Result>(attempt: () => Result): Promise<Result> {
     const deadline = performance.now() + lockWaitMsMax;
     for (;;) {
-      if (!this.#database.open) {
+      if (!this.#database.isOpen) {
         const problem = `Can't use ${this.label}: it has been closed.`;
         throw new ContinuumError("unavailable", { problem, remedy: "Open the project again." });
       }
       try {
         return attempt();
       } catch (error) {
-        if (!codeOf(error).startsWith("SQLITE_")) throw error;
+        if (!resultCodeOf(error)) throw error;
         if (!isBusy(error) || performance.now() > deadline) throw sqliteError(this.label, error);
       }
       await setTimeout(1 + Math.random() * 3);
     }
   }
-}
-
-const isBusy = (error: unknown): boolean => /^SQLITE_(BUSY|PROTOCOL)/.test(codeOf(error));
-
-function sqliteError(label: string, cause: unknown): ContinuumError {
-  const problem = `Can't use ${label}: ${messageOf(cause)}.`;
-  if (/^SQLITE_(NOTADB|CORRUPT|ERROR)/.test(codeOf(cause))) {
-    return new ContinuumError("damaged", {
-      problem,
-      remedy: "Check the path, or restore the file from a backup.",
-      cause,
-    });
-  }
-  if (/^SQLITE_(CANTOPEN|READONLY|PERM)/.test(codeOf(cause))) {
-    return new ContinuumError("invalid", { problem, remedy: "Check the path and its permissions.", cause });
-  }
-  const remedy = isBusy(cause) ? "Stop the process that holds its lock." : "Check that the disk is there and has room.";
-  return new ContinuumError("unavailable", { problem, remedy, cause });
 }

@@ -1,78 +1,102 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
-import Database from "better-sqlite3";
 import { ContinuumError, messageOf } from "../../core/errors.ts";
 import type { OpenStateCache, StateCache } from "../../core/ports/state-cache.ts";
+import { diskError } from "../folder/disk-error.ts";
+import { isBusy, resultCodeOf, sqliteError } from "./sqlite-error.ts";
+import { StateFile, StateMismatch } from "./state-file.ts";
 
-/** Pages kept in memory, in KiB. The rest of the state stays on disk. */
-const cacheKiB = 32 * 1024;
-
-const codeOf = (error: unknown): string => (error instanceof Database.SqliteError ? error.code : "");
-
-export const openStateCache: OpenStateCache = (file) => {
-  mkdirSync(dirname(file), { recursive: true });
+/** A file that fails its checks is replaced by an empty one. That has no revision, so core rebuilds the state. */
+export const openStateCache: OpenStateCache = (path) => {
   try {
-    return open(file);
+    mkdirSync(dirname(path), { recursive: true });
+    return new ReplaceableCache(path, openOrReplace(path));
   } catch (error) {
-    if (codeOf(error).startsWith("SQLITE_BUSY")) return undefined;
-    for (const ending of ["", "-wal"]) rmSync(file + ending, { force: true });
-    return guarded(() => open(file));
+    if (isBusy(error)) return undefined;
+    throw explain(path, error);
   }
 };
 
-function open(file: string): StateCache {
-  const database = new Database(file, { timeout: 0 });
+function openOrReplace(path: string): StateFile {
   try {
-    // A power failure may lose the last commits, and then the revision is an older one too.
-    database.exec(`PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -${cacheKiB};
-      BEGIN IMMEDIATE;
-      CREATE TABLE IF NOT EXISTS entries (key TEXT, name TEXT, value TEXT NOT NULL, PRIMARY KEY (key, name)) WITHOUT ROWID;
-      CREATE TABLE IF NOT EXISTS revision (id INTEGER PRIMARY KEY, token TEXT NOT NULL);
-      COMMIT`);
-    return cacheOver(database);
+    return new StateFile(path);
   } catch (error) {
-    database.close();
-    throw error;
+    if (isBusy(error)) throw error;
+    // Damage shows as almost any error. One with another cause comes again from the new file, and is reported then.
+    remove(path);
+    return new StateFile(path);
   }
 }
 
-function cacheOver(database: Database.Database): StateCache {
-  const select = database
-    .prepare<[string, string], string>("SELECT value FROM entries WHERE key = ? AND name = ?")
-    .pluck();
-  const upsert = database.prepare("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)");
-  const remove = database.prepare("DELETE FROM entries WHERE key = ? AND name = ?");
-  const revision = database.prepare<[], string>("SELECT token FROM revision").pluck();
-  const revise = database.prepare("INSERT OR REPLACE INTO revision VALUES (1, ?)");
-  const write = (change: () => unknown): void =>
-    guarded(() => {
-      if (!database.inTransaction) database.exec("BEGIN");
-      change();
-    });
-  return {
-    revision: () => guarded(() => revision.get()),
-    get: (key, name) => guarded(() => select.get(key, name)),
-    set: (key, name, value) => write(() => (value === null ? remove.run(key, name) : upsert.run(key, name, value))),
-    clear: () => write(() => database.exec("DELETE FROM entries; DELETE FROM revision")),
-    commit: (token) =>
-      write(() => {
-        revise.run(token);
-        database.exec("COMMIT");
-      }),
-    rollback: () => guarded(() => void (database.inTransaction && database.exec("ROLLBACK"))),
-    close: () => void database.close(),
-  };
+function remove(path: string): void {
+  for (const ending of ["-wal", ""]) rmSync(path + ending, { force: true });
 }
 
-function guarded<T>(use: () => T): T {
-  try {
-    return use();
-  } catch (cause) {
-    const problem = `The local copy of a job's state failed: ${messageOf(cause)}.`;
-    throw new ContinuumError("unavailable", {
-      problem,
-      remedy: "Make room on the disk, or delete .continuum/cache, which loses nothing.",
-      cause,
-    });
+/** Explains a file's errors. If damage appears while the file is open, the call fails and the next finds it empty. */
+class ReplaceableCache implements StateCache {
+  readonly #path: string;
+  #file: StateFile | undefined;
+
+  constructor(path: string, file: StateFile) {
+    this.#path = path;
+    this.#file = file;
   }
+
+  revision(): string | undefined {
+    return this.#use((file) => file.revision());
+  }
+
+  get(key: string, name: string): string | undefined {
+    return this.#use((file) => file.get(key, name));
+  }
+
+  set(key: string, name: string, value: string | null): void {
+    this.#use((file) => file.set(key, name, value));
+  }
+
+  clear(): void {
+    this.#use((file) => file.clear());
+  }
+
+  commit(token: string): void {
+    this.#use((file) => file.commit(token));
+  }
+
+  rollback(): void {
+    this.#use((file) => file.rollback());
+  }
+
+  close(): void {
+    this.#file?.close();
+  }
+
+  #use<Result>(action: (file: StateFile) => Result): Result {
+    try {
+      this.#file ??= openOrReplace(this.#path);
+      return action(this.#file);
+    } catch (error) {
+      if (isDamage(error)) this.#discard();
+      throw explain(this.#path, error);
+    }
+  }
+
+  #discard(): void {
+    this.#file?.close();
+    this.#file = undefined;
+    remove(this.#path);
+  }
+}
+
+function isDamage(error: unknown): boolean {
+  return error instanceof StateMismatch || /^SQLITE_(CORRUPT|NOTADB|ERROR)/.test(resultCodeOf(error) ?? "");
+}
+
+function explain(path: string, cause: unknown): ContinuumError {
+  const label = `the copy of a job's state at ${path}`;
+  if (!isDamage(cause)) return resultCodeOf(cause) ? sqliteError(label, cause) : diskError(label, cause);
+  return new ContinuumError("unavailable", {
+    problem: `Can't use ${label}: it is damaged (${messageOf(cause)}).`,
+    remedy: "Nothing was lost. Try again, which rebuilds it.",
+    cause,
+  });
 }

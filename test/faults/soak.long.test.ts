@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, onTestFinished, test } from "vitest";
 import { median } from "../bench/timing.ts";
 import { Billing } from "./billing.ts";
@@ -13,13 +13,13 @@ test(`memory, file handles and the catalog stay flat for ${minutes} minutes`, as
   const billing = await Billing.start({ every: "2s", segmentAge: "20s", perTick: 20 });
   const run = billing.prepare().go();
   await billing.progresses();
-  const catalog = new Sqlite(join(billing.root, ".continuum", "catalog.sqlite"), { readonly: true });
+  const catalog = new DatabaseSync(join(billing.root, ".continuum", "catalog.sqlite"), { readOnly: true });
   onTestFinished(() => void catalog.close());
   const gauges = {
     "memory, MiB": () => /VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${run.pid}/status`, "utf8"))[1] / 1024,
     "file handles": () => readdirSync(`/proc/${run.pid}/fd`).length,
-    "catalog entries": () => catalog.prepare("SELECT count(*) FROM entries").pluck().get(),
-    "catalog, KiB": () => catalog.prepare("SELECT total(length(body)) / 1024 FROM entries").pluck().get(),
+    "catalog entries": () => catalog.prepare("SELECT count(*) AS n FROM entries").get().n,
+    "catalog, KiB": () => catalog.prepare("SELECT total(length(body)) / 1024 AS n FROM entries").get().n,
   };
   const thirds = [[], [], []];
   for (const samples of thirds) {

@@ -1,12 +1,12 @@
 import { join } from "node:path";
-import Database from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 
 /** What the SQLite catalog holds on disk, remembered deletions included. */
 export function catalogRows(directory: string): { collection: string; body: string | null }[] {
-  const database = new Database(join(directory, "catalog.sqlite"), { readonly: true });
+  const database = new DatabaseSync(join(directory, "catalog.sqlite"), { readOnly: true });
   try {
     const query = "SELECT collection ->> '$' AS collection, body FROM entries ORDER BY collection, id";
-    return database.prepare<[], { collection: string; body: string | null }>(query).all();
+    return database.prepare(query).all();
   } finally {
     database.close();
   }

@@ -3,7 +3,6 @@ import { writeSync } from "node:fs";
 import { DuckDBConnection } from "@duckdb/node-api";
 // Loaded now, since a first load in the middle of a seed would take turns that a replay's doesn't.
 import "apache-arrow";
-import "better-sqlite3";
 import { scenarioOf, withExpiry } from "./scenario.ts";
 import { simulate } from "./simulate.ts";
 import { restockDatabases } from "./spare-databases.ts";

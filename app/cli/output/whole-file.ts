@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { invalid } from "../../../core/errors.ts";
+import { explainFullDisk, fullDisk, isFullDisk } from "../../../core/full-disk.ts";
 
 const drafts = new Set<string>();
 
@@ -16,7 +17,9 @@ export async function writeWholeFile(file: string, fill: (draft: string) => Prom
     // A pipe or a device is written to, never replaced.
     return withDraft(tmpdir(), async (draft) => {
       await fill(draft);
-      await pipeline(createReadStream(draft), createWriteStream(file));
+      await pipeline(createReadStream(draft), createWriteStream(file)).catch((error: unknown) => {
+        throw explainFullDisk(error, file);
+      });
     });
   }
   const target = existing ? await realpath(file) : resolve(file);
@@ -33,11 +36,15 @@ export async function writeWholeFile(file: string, fill: (draft: string) => Prom
 export async function withDraft(folder: string, use: (draft: string) => Promise<void>): Promise<void> {
   const draft = join(folder, `.continuum-${randomUUID()}.tmp`);
   await writeFile(draft, "", { flag: "wx" }).catch((error: NodeJS.ErrnoException) => {
+    if (isFullDisk(error)) throw fullDisk(folder, error);
     throw invalid(`No file can be made in ${folder} (${error.code}).`, "Check that it exists and is writable.");
   });
   drafts.add(draft);
   try {
     await use(draft);
+  } catch (error) {
+    // The draft's name would mean nothing to the user.
+    throw isFullDisk(error) ? fullDisk(folder, error) : error;
   } finally {
     rmSync(draft, { force: true });
     drafts.delete(draft);

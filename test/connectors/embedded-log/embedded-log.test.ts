@@ -2,7 +2,6 @@ import { once } from "node:events";
 import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import Sqlite from "better-sqlite3";
 import { expect, onTestFinished, test } from "vitest";
 import { embeddedLog } from "../../../connectors/embedded-log/embedded-log.ts";
 import type { ConnectContext } from "../../../core/ports/connector.ts";
@@ -11,6 +10,7 @@ import { childScript } from "../child-script.ts";
 import { readTopic, stateOf } from "../collected-records.ts";
 import { logContract } from "../log-contract.ts";
 import { scratchContexts } from "../scratch-context.ts";
+import { runSql } from "../sqlite/run-sql.ts";
 
 const newContext = scratchContexts();
 const appender = new URL("append-forever.ts", import.meta.url);
@@ -118,6 +118,13 @@ test("a changed byte is damage, and a newer format is refused", async () => {
   await log.close();
   writeFileSync(path, readFileSync(path, "latin1").replaceAll("precious", "precioux"), "latin1");
   await expect(readTopic(await connect(context), "t")).rejects.toMatchObject({ kind: "damaged" });
-  new Sqlite(path).exec("PRAGMA user_version = 2").close();
+  runSql(path, "PRAGMA user_version = 2");
   await expect(connect(context)).rejects.toMatchObject({ kind: "invalid", remedy: "Upgrade Continuum." });
+});
+
+test("topics whose names differ only after a NUL are different topics", async () => {
+  const log = await connect(newContext());
+  await log.append("t\0a", [[{ value: "1" }]]);
+  expect(await log.describe("t\0a")).toBeDefined();
+  expect([await log.describe("t\0b"), await log.describe("t")]).toEqual([undefined, undefined]);
 });

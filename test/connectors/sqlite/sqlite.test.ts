@@ -1,14 +1,15 @@
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
 import { sqlite } from "../../../connectors/sqlite/sqlite.ts";
 import { SqliteFile } from "../../../connectors/sqlite/sqlite-file.ts";
 import { catalogContract, entry, write } from "../catalog-contract.ts";
 import { childScript } from "../child-script.ts";
 import { scratchContexts } from "../scratch-context.ts";
+import { runSql } from "./run-sql.ts";
 
 const newContext = scratchContexts();
 
@@ -41,7 +42,8 @@ test("processes that race to create the catalog lose no update", async () => {
 test("waiting for a lock blocks neither timers nor reads", async () => {
   const context = newContext();
   const database = await sqlite().connect(context);
-  const holder = new Sqlite(join(context.directory, "catalog.sqlite")).exec("BEGIN IMMEDIATE");
+  const holder = new DatabaseSync(join(context.directory, "catalog.sqlite"));
+  holder.exec("BEGIN IMMEDIATE");
   const writing = write(database, entry("a", "1"));
   await setTimeout(30);
   expect((await database.changesSince(0)).stamp).toBe(0);
@@ -54,8 +56,8 @@ test("a newer format, another program's database and a file of text are each ref
   const context = newContext();
   const connect = (path: string) => sqlite({ path }).connect(context);
   await (await connect("newer")).close();
-  new Sqlite(join(context.root, "newer")).exec("PRAGMA user_version = 2").close();
-  new Sqlite(join(context.root, "other")).exec("CREATE TABLE t (a)").close();
+  runSql(join(context.root, "newer"), "PRAGMA user_version = 2");
+  runSql(join(context.root, "other"), "CREATE TABLE t (a)");
   writeFileSync(join(context.root, "text"), "not a database\n".repeat(100));
   await expect(connect("newer")).rejects.toMatchObject({ kind: "invalid", remedy: "Upgrade Continuum." });
   await expect(connect("other")).rejects.toMatchObject({ kind: "invalid" });
@@ -68,7 +70,18 @@ test("a database with no room is unavailable, and works again afterwards", async
   const file = await SqliteFile.open(join(newContext().root, "small"), "a small file", layout);
   file.sql("PRAGMA max_page_count = 10").get();
   const insert = (bytes: number) => file.write(() => file.sql("INSERT INTO t VALUES (?)").run(Buffer.alloc(bytes)));
-  await expect(insert(1_000_000)).rejects.toMatchObject({ kind: "unavailable" });
+  await expect(insert(1_000_000)).rejects.toMatchObject({
+    kind: "unavailable",
+    message: expect.stringMatching(/a small file: its disk is full .* Make room/),
+  });
   expect((await insert(10)).lastInsertRowid).toBe(1);
   file.close();
+});
+
+test("closing lets go of the file at once, and leaves every commit in it", async () => {
+  const context = newContext();
+  const database = await sqlite().connect(context);
+  await write(database, entry("a", "1"));
+  await database.close();
+  expect(readdirSync(context.directory)).toEqual(["catalog.sqlite"]);
 });

@@ -1,0 +1,145 @@
+import { crc32 } from "node:zlib";
+import type { StateCache } from "../../core/ports/state-cache.ts";
+import { Connection } from "./connection.ts";
+
+/** Pages kept in memory, in KiB. The rest of the state stays on disk. */
+const cacheKiB = 32 * 1024;
+
+const tables = [
+  "CREATE TABLE entries (id TEXT PRIMARY KEY, crc INTEGER NOT NULL, value TEXT NOT NULL) STRICT, WITHOUT ROWID",
+  "CREATE TABLE revision (id INTEGER PRIMARY KEY, token TEXT NOT NULL, checksum INTEGER NOT NULL) STRICT",
+];
+
+/** The file reads without error, but doesn't hold what was written to it. */
+export class StateMismatch extends Error {}
+
+interface Entry {
+  readonly crc: number;
+  readonly value: string;
+}
+
+interface Revision {
+  readonly token: string;
+  readonly checksum: number;
+}
+
+/** As JSON, a name keeps its NULs and lone surrogates, which the driver would lose. Values are JSON already. */
+const idOf = (key: string, name: string): string => JSON.stringify([key, name]);
+/** The CRC of the two texts end to end. */
+const crcOf = (id: string, value: string): number => crc32(value, crc32(id));
+
+/** Small enough that adding to a sum below it is exact in a double. */
+const checksumModulus = 2 ** 52;
+
+/** Each term counts one more than its CRC, so that even a term whose CRC is zero is missed. */
+const withTerm = (sum: number, crc: number): number => (sum + crc + 1) % checksumModulus;
+const withoutTerm = (sum: number, crc: number): number => (sum + checksumModulus - crc - 1) % checksumModulus;
+
+/**
+ * A `process` step's state in a SQLite file. Each entry has a CRC, and each commit stores the sum of them all and of
+ * its token's. A sum can be kept up as entries come and go, so a commit costs only what it changed.
+ */
+export class StateFile implements StateCache {
+  readonly #connection: Connection;
+  /** The sum over the entries, with the writes that are not committed yet. */
+  #sum = 0;
+  #committedSum = 0;
+
+  /** Locks the file until `close`, and reads all of it. Throws unless it is exactly as some commit left it. */
+  constructor(path: string) {
+    this.#connection = new Connection(path);
+    try {
+      // A power failure may lose the last commits, and then the revision is an older one too.
+      this.#connection.exec(`PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+        PRAGMA cache_size = -${cacheKiB}; BEGIN IMMEDIATE`);
+      if (this.#schema().length === 0) this.#connection.exec(tables.join(";"));
+      this.#checkStructure();
+      this.#checkContents();
+      this.#connection.exec("COMMIT");
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  revision(): string | undefined {
+    return this.#connection.sql<Pick<Revision, "token">>("SELECT token FROM revision").get()?.token;
+  }
+
+  get(key: string, name: string): string | undefined {
+    const id = idOf(key, name);
+    const entry = this.#connection.sql<Entry>("SELECT crc, value FROM entries WHERE id = ?").get(id);
+    if (entry && entry.crc !== crcOf(id, entry.value)) throw new StateMismatch("an entry doesn't match its CRC");
+    return entry?.value;
+  }
+
+  set(key: string, name: string, value: string | null): void {
+    const connection = this.#inTransaction();
+    const id = idOf(key, name);
+    const replaced = connection.sql<Pick<Entry, "crc">>("SELECT crc FROM entries WHERE id = ?").get(id);
+    if (replaced) this.#sum = withoutTerm(this.#sum, replaced.crc);
+    if (value === null) {
+      connection.sql("DELETE FROM entries WHERE id = ?").run(id);
+      return;
+    }
+    const crc = crcOf(id, value);
+    connection.sql("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)").run(id, crc, value);
+    this.#sum = withTerm(this.#sum, crc);
+  }
+
+  clear(): void {
+    this.#inTransaction().exec("DELETE FROM entries; DELETE FROM revision");
+    this.#sum = 0;
+  }
+
+  commit(token: string): void {
+    const connection = this.#inTransaction();
+    connection.sql("INSERT OR REPLACE INTO revision VALUES (1, ?, ?)").run(token, withTerm(this.#sum, crc32(token)));
+    connection.exec("COMMIT");
+    this.#committedSum = this.#sum;
+  }
+
+  rollback(): void {
+    if (this.#connection.inTransaction) this.#connection.exec("ROLLBACK");
+  }
+
+  close(): void {
+    this.#connection.close();
+  }
+
+  #inTransaction(): Connection {
+    if (!this.#connection.inTransaction) {
+      this.#connection.exec("BEGIN");
+      this.#sum = this.#committedSum;
+    }
+    return this.#connection;
+  }
+
+  #schema(): string[] {
+    const rows = this.#connection.sql<{ sql: string }>("SELECT sql FROM sqlite_schema ORDER BY name").all();
+    return rows.map(({ sql }) => sql);
+  }
+
+  /** Damage to a column's type or to the list of free pages changes no entry yet, but would spoil later writes. */
+  #checkStructure(): void {
+    if (this.#schema().join() !== tables.join()) throw new StateMismatch("its tables are not the expected ones");
+    const verdict = this.#connection.pragma("integrity_check(1)");
+    if (verdict !== "ok") throw new StateMismatch(String(verdict));
+    // A sound file has no such row. This also fails if the header has come to say that the file can't be written.
+    this.#connection.exec("DELETE FROM revision WHERE id != 1");
+  }
+
+  #checkContents(): void {
+    // This takes half the time of a loop over the rows, which would make an object of each.
+    this.#connection.define("crc32", (text) => crc32(text));
+    const scan = this.#connection.sql<{ spoiled: number; sum: number }>(`SELECT
+      count(*) FILTER (WHERE crc != crc32(id || value)) AS spoiled, coalesce(sum(crc + 1), 0) % ${checksumModulus} AS sum
+      FROM entries`);
+    const { spoiled, sum = 0 } = scan.get() ?? {};
+    if (spoiled !== 0) throw new StateMismatch("an entry doesn't match its CRC");
+    const revision = this.#connection.sql<Revision>("SELECT token, checksum FROM revision").get();
+    const matches = revision ? revision.checksum === withTerm(sum, crc32(revision.token)) : sum === 0;
+    if (!matches) throw new StateMismatch("its entries don't match their checksum");
+    this.#committedSum = sum;
+  }
+}
