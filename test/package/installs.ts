@@ -1,31 +1,46 @@
-import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { run } from "../../infra/services/programs.ts";
+import { expectFlightsToRun } from "./installed-flights.ts";
+import { everyPairing, installToolchains, type Pairing, Toolchain, warningsIn } from "./toolchain.ts";
 
 const checkout = fileURLToPath(new URL("../..", import.meta.url));
 const scratch = mkdtempSync(join(tmpdir(), "continuum-package-"));
-const installed = join(scratch, "node_modules", "continuum-pipeline");
+const tools = join(scratch, "tools");
+const { name, version } = JSON.parse(readFileSync(join(checkout, "package.json"), "utf8"));
+const tarball = join(scratch, `${name}-${version}.tgz`);
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-const env = { ...process.env, npm_config_update_notifier: "false", npm_config_better_sqlite3_local_prebuilds: scratch };
-
-// better-sqlite3 is offered the checkout's binary. If it wants another that it can't fetch, it compiles for minutes.
 beforeAll(async () => {
-  const sqlite = join(checkout, "node_modules", "better-sqlite3");
-  const { version } = JSON.parse(readFileSync(join(sqlite, "package.json"), "utf8"));
-  const name = `better-sqlite3-v${version}-node-v${process.versions.modules}-${process.platform}-${process.arch}`;
-  await run(sqlite, "tar", "-czf", join(scratch, `${name}.tar.gz`), "build/Release/better_sqlite3.node");
+  const pack = run({ command: "npm", args: ["pack", "--pack-destination", scratch], cwd: checkout });
+  await Promise.all([pack, installToolchains(tools)]);
 });
 
-async function run(cwd: string, command: string, ...args: string[]): Promise<string> {
-  const { stdout } = await promisify(execFile)(command, args, { cwd, env }).catch((error) => {
-    throw new Error(`${error.message}\n${error.stdout}`);
-  });
-  return stdout;
+// By default each Node.js and each package manager appears once or twice.
+const isExhaustive = Boolean(process.env.CONTINUUM_EVERY_PAIRING);
+const newest: Pairing = { node: "24", manager: "npm 12" };
+const packedWith: readonly Pairing[] = isExhaustive
+  ? everyPairing
+  : [
+      { node: "20.19", manager: "npm 10" },
+      { node: "20.19", manager: "pnpm" },
+      { node: "22", manager: "npm 12" },
+      { node: "24", manager: "npm 11" },
+    ];
+/** The pairings of one list share a clone, which the first of them installs. */
+const clonedWith: readonly (readonly Pairing[])[] = isExhaustive
+  ? everyPairing.filter(({ manager }) => manager !== "pnpm").map((pairing) => [pairing])
+  : [[newest, { node: "22", manager: "npm 11" }, { node: "20.19", manager: "npm 10" }]];
+
+const describePairing = ({ node, manager }: Pairing): string => `Node.js ${node} with ${manager}`;
+
+function newProject(): string {
+  const project = mkdtempSync(join(scratch, "project-"));
+  writeFileSync(join(project, "package.json"), JSON.stringify({ private: true, type: "module" }));
+  return project;
 }
 
 const typeChecks = `import { stream, t } from "continuum-pipeline";
@@ -36,35 +51,64 @@ ticks.where((tick) => tick.size.gt(1));
 ticks.where((tick) => tick.sise.gt(1));
 `;
 
-/** Both installs share a folder, and so their dependencies. The package itself is removed in between. */
-async function expectWorkingInstall(source: string, name: string): Promise<void> {
-  for (const path of [installed, join(scratch, "package-lock.json")]) rmSync(path, { recursive: true, force: true });
-  writeFileSync(join(scratch, "package.json"), JSON.stringify({ private: true, type: "module" }));
-  await run(scratch, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", source);
-
-  const project = join(scratch, name);
+async function expectStarterAndTypesToWork(toolchain: Toolchain, installedIn: string): Promise<void> {
+  const project = join(installedIn, "starter");
   mkdirSync(project);
-  const continuum = (...args: string[]) => run(project, join(scratch, "node_modules", ".bin", "continuum"), ...args);
+  const bin = join(installedIn, "node_modules", ".bin", "continuum");
+  const continuum = (...args: string[]) => toolchain.run(project, bin, ...args);
   await continuum("init");
   await continuum("run", "--once");
   await continuum("ingest", "orders", "orders.csv");
   await continuum("run", "--once");
-  expect(JSON.parse(await continuum("query", "sales", "--json")).rows).toHaveLength(4);
-  await run(project, "node", "--input-type=module", "-e", 'import "continuum-pipeline/testing";');
+  expect(JSON.parse((await continuum("query", "sales", "--json")).stdout).rows).toHaveLength(4);
+  await toolchain.run(project, "node", "--input-type=module", "-e", 'import "continuum-pipeline/testing";');
 
   writeFileSync(join(project, "checks.ts"), typeChecks);
   const compilerOptions = { strict: true, module: "nodenext", target: "es2023", noEmit: true, skipLibCheck: true };
   writeFileSync(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions }));
-  await run(project, join(checkout, "node_modules", ".bin", "tsc"), "-p", ".");
+  await toolchain.run(project, join(checkout, "node_modules", ".bin", "tsc"), "-p", ".");
 }
 
-test("it installs from npm pack", async () => {
-  await run(checkout, "npm", "pack", "--pack-destination", scratch);
-  const { name, version } = JSON.parse(readFileSync(join(checkout, "package.json"), "utf8"));
-  await expectWorkingInstall(join(scratch, `${name}-${version}.tgz`), "packed");
+// The longest tests come first, so that the rest run beside them.
+test.concurrent.for(clonedWith.map((pairings) => [pairings.map(describePairing).join(", "), pairings] as const))(
+  "a clone's npm start runs the flights, and its npm test runs, on %s",
+  async ([, pairings]) => {
+    const clone = mkdtempSync(join(scratch, "clone-"));
+    await run({ command: "git", args: ["clone", "--quiet", checkout, clone] });
+    const toolchains = pairings.map((pairing) => new Toolchain(tools, pairing));
+    for (const toolchain of toolchains) {
+      const tour = await toolchain.run(clone, "npm", "start");
+      expect(tour.stdout).toMatch(/left +6,431 +141 +169/);
+      expect(tour.stdout).toContain("0 rows added, 0 changed, 0 removed.");
+      expect(warningsIn(tour)).toEqual([]);
+    }
+    const tested = await toolchains[0]?.run(clone, "npm", "test", "--", "test/connectors/sqlite/killed-writer");
+    expect(tested?.stdout).toMatch(/Test Files +1 passed/);
+  },
+);
+
+test.concurrent("npm 12 installs it from a git URL, which has no build in it, with the README's command", async () => {
+  const [, flags = ""] = /^npm install (.*) git\+\S+/m.exec(readFileSync(join(checkout, "README.md"), "utf8")) ?? [];
+  const commit = (await run({ command: "git", args: ["rev-parse", "HEAD"], cwd: checkout })).trim();
+  const [toolchain, project] = [new Toolchain(tools, newest), newProject()];
+  await toolchain.run(project, "npm", "install", ...flags.split(" "), `git+${pathToFileURL(checkout)}#${commit}`);
+  await expectStarterAndTypesToWork(toolchain, project);
 });
 
-test("it installs from a git URL, which has no build in it", async () => {
-  const commit = (await run(checkout, "git", "rev-parse", "HEAD")).trim();
-  await expectWorkingInstall(`git+${pathToFileURL(checkout)}#${commit}`, "cloned");
+test.concurrent.for(packedWith.map((pairing) => [describePairing(pairing), pairing] as const))(
+  "the packed package runs the flights on %s, with no install script and no warning",
+  async ([, pairing]) => {
+    const [toolchain, project] = [new Toolchain(tools, pairing), newProject()];
+    // npm 12 and pnpm run no scripts anyway, and the flag would only stop them from reporting one.
+    const flags = ["npm 10", "npm 11"].includes(pairing.manager) ? ["--ignore-scripts"] : [];
+    expect(warningsIn(await toolchain.run(project, toolchain.command, "add", ...flags, tarball))).toEqual([]);
+    await expectFlightsToRun(toolchain, project);
+    if (pairing === packedWith[0]) await expectStarterAndTypesToWork(toolchain, project);
+  },
+);
+
+test.concurrent("the package has SQLite's binary for each platform that DuckDB has one for", () => {
+  const duckdb = JSON.parse(readFileSync(join(checkout, "node_modules/@duckdb/node-bindings/package.json"), "utf8"));
+  const platforms = Object.keys(duckdb.optionalDependencies).map((name) => /bindings-(\w+-\w+)/.exec(name)?.[1]);
+  expect(readdirSync(join(checkout, "dist/app/prebuilds"))).toEqual(expect.arrayContaining([...new Set(platforms)]));
 });

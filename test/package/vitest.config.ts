@@ -1,4 +1,6 @@
 import { defineConfig } from "vitest/config";
 
 // Apart from the other tests, since it needs a registry and takes minutes.
-export default defineConfig({ test: { include: ["test/package/installs.ts"], testTimeout: 480_000 } });
+export default defineConfig({
+  test: { include: ["test/package/installs.ts"], testTimeout: 900_000, hookTimeout: 480_000, maxConcurrency: 3 },
+});
