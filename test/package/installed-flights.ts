@@ -50,7 +50,7 @@ async function expectToServe(toolchain: Toolchain, project: string, bin: string)
   const { child, printed, ended } = toolchain.start(project, bin, "run", "--port", "0");
   const served = async (): Promise<void> => {
     const address = /http:\/\/127\.0\.0\.1:\d+/.exec(printed.stderr)?.[0];
-    const response = await fetch(`${address}/api/query/hourly-delays?to=2013-02-02`);
+    const response = await fetch(`${address}/v1/jobs/hourly-delays/rows?to=2013-02-02`);
     expectRows((await response.json()).rows, expected);
     expect(await (await fetch(`${address}/`)).text()).toContain("<html");
   };
