@@ -91,7 +91,8 @@ test.concurrent("npm 12 installs it from a git URL, which has no build in it, wi
   const [, flags = ""] = /^npm install (.*) git\+\S+/m.exec(readFileSync(join(checkout, "README.md"), "utf8")) ?? [];
   const commit = (await run({ command: "git", args: ["rev-parse", "HEAD"], cwd: checkout })).trim();
   const [toolchain, project] = [new Toolchain(tools, newest), newProject()];
-  await toolchain.run(project, "npm", "install", ...flags.split(" "), `git+${pathToFileURL(checkout)}#${commit}`);
+  const url = `git+${pathToFileURL(checkout)}#${commit}`;
+  expect(warningsIn(await toolchain.run(project, "npm", "install", ...flags.split(" "), url))).toEqual([]);
   await expectStarterAndTypesToWork(toolchain, project);
 });
 

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, symlinkSync } from "node:fs";
+import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { installFromConda, run } from "../../infra/services/programs.ts";
 
@@ -40,10 +40,9 @@ export async function installToolchains(home: string): Promise<void> {
     const { bin, command } = new Toolchain(home, pairing);
     mkdirSync(bin);
     symlinkSync(join(home, `node-${pairing.node}`, "bin", "node"), join(bin, "node"));
-    symlinkSync(
-      join(home, "node_modules", aliasOf(pairing.manager), managers[pairing.manager].script),
-      join(bin, command),
-    );
+    const script = join(home, "node_modules", aliasOf(pairing.manager), managers[pairing.manager].script);
+    chmodSync(script, 0o755);
+    symlinkSync(script, join(bin, command));
   }
 }
 
