@@ -15,8 +15,8 @@ export default defineConfig({ jobs, store: s3({ bucket: "flights", endpoint: "${
 `;
 
 /**
- * In a project that has the package, takes two days of flights through the embedded log into S3, computes their
- * results from there, and serves them over HTTP. The first day's must be the expected ones, and nothing may warn.
+ * In a project that has the package, puts some flights in S3 and later ones in the embedded log, computes results
+ * from both, and serves them over HTTP. The first day's must be the expected ones, and nothing may warn.
  */
 export async function expectFlightsToRun(toolchain: Toolchain, project: string): Promise<void> {
   const bucket = await memoryBucket();
@@ -29,13 +29,14 @@ export async function expectFlightsToRun(toolchain: Toolchain, project: string):
   const files = {
     ...flightsFiles("continuum.config.ts"),
     "continuum.config.ts": configFor(bucket.endpoint),
-    "flights.csv": feedBetween("departures-by-schedule", `${day}T00:00:00Z`, "2013-02-03T00:00:00Z"),
+    "history.csv": feedBetween("departures-by-schedule", `${day}T00:00:00Z`, `${day}T18:00:00Z`),
+    "fresh.csv": feedBetween("departures-by-schedule", `${day}T18:00:00Z`, "2013-02-03T00:00:00Z"),
   };
   for (const [name, text] of Object.entries(files)) writeFileSync(join(project, name), text);
 
   try {
-    await continuum("ingest departures-by-schedule flights.csv");
-    await continuum("archive --trim");
+    await continuum("ingest departures-by-schedule history.csv --archive");
+    await continuum("ingest departures-by-schedule fresh.csv");
     rmSync(join(project, ".continuum", "cache"), { recursive: true });
     await expectToServe(toolchain, project, bin);
     expect(bucket.downloaded).not.toEqual([]);
