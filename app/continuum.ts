@@ -76,6 +76,8 @@ export interface IngestOptions extends AppendOptions, WorkOptions {
   readonly again?: boolean | undefined;
   /** What begins a fraction in CSV, for a file whose numbers leave doubt. */
   readonly decimal?: "point" | "comma" | undefined;
+  /** Whether quotes in CSV or TSV enclose cells or are ordinary text, for a file whose quotes leave doubt. */
+  readonly quotes?: "cells" | "text" | undefined;
 }
 
 export interface ReadAllOptions {

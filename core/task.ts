@@ -9,7 +9,7 @@ import { allEnded } from "./gate.ts";
 import { limits } from "./limits.ts";
 import type { Runtime } from "./runtime.ts";
 import type { Session } from "./sql/session.ts";
-import { hashFile } from "./tiers/file-cache.ts";
+import { checksumsOfFile } from "./tiers/checksums.ts";
 
 export interface Upload {
   readonly path: string;
@@ -92,8 +92,10 @@ export class Task {
   }
 
   localPaths(files: readonly (StoredFile | InlineFile)[]): Promise<string[]> {
+    const { downloads, files: cache } = this.runtime;
+    downloads?.check([...this.#copies, ...files]);
     for (const file of files) this.#copies.push(file);
-    return allEnded(files.map((file) => this.runtime.files.acquire(file)));
+    return allEnded(files.map((file) => downloads?.inTurn(file, () => cache.acquire(file)) ?? cache.acquire(file)));
   }
 
   /** Register, then upload. A crash after this leaves only objects that the sweeper knows about. */
@@ -105,11 +107,11 @@ export class Task {
     });
     return allEnded(
       named.map(async ({ key, path, cached }) => {
-        const [hash, { size }] = await Promise.all([hashFile(path), stat(path)]);
+        const [{ hash, crc }, { size }] = await Promise.all([checksumsOfFile(path), stat(path)]);
         const file = { key, hash, bytes: size, stamp: snapshot.stamp };
         this.#uploaded.push(file);
         await store.put(key, path);
-        if (cached) files.admit(path, hash);
+        if (cached) files.admit(path, hash, crc);
         return file;
       }),
     );

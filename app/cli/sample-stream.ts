@@ -4,8 +4,8 @@ import { basename, join, resolve } from "node:path";
 import { kafka } from "../../connectors/kafka/kafka.ts";
 import { assert } from "../../core/errors.ts";
 import { inferStream } from "../../core/ingest/infer-stream.ts";
-import { naming } from "../../core/ingest/ingest.ts";
 import { readFile } from "../../core/ingest/read-file.ts";
+import { naming } from "../../core/ingest/reading-errors.ts";
 import { sampleTopic } from "../../core/ingest/sample-topic.ts";
 import { limits } from "../../core/limits.ts";
 import { Task } from "../../core/task.ts";
@@ -45,7 +45,7 @@ function fromFile(task: Task, given: string): Promise<SampledStream> {
     // A lake's last file is its newest, and has any columns that were added over time.
     const file = files.at(-1);
     assert(file, "an input has a file");
-    const local = await file.fetch(task.newPath(".data"));
+    const local = await naming(file.name, () => file.fetch(task.newPath(".data")));
     const inferred = await naming(file.name, async () =>
       inferStream(task.sql, await readFile(task, file, local, []), "file"),
     );

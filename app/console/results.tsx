@@ -34,8 +34,9 @@ export function Results({ kind, source, range, view, place, go }: PanelProps): J
         </>
       )}
       <Answer live={listed}>
-        {({ rows, next }) => (
+        {({ rows, next, note }) => (
           <>
+            {note && <p class="quiet">{note}</p>}
             <div class="controls">
               <span class="quiet">
                 {rows.length === 0

@@ -3,6 +3,7 @@ import { type RerunOrder, rerun } from "../../core/engine/refresh/rerun.ts";
 import { awaitRerun, cancelReruns, startRerun } from "../../core/fleet/reruns.ts";
 import type { JobSpec } from "../../core/plan/job.ts";
 import { streamsOf } from "../../core/plan/step.ts";
+import { rangeNote } from "../../core/reports/range-note.ts";
 import { checkColumnChange } from "../../core/tiers/column-change.ts";
 import { outdatedSegments, redecode } from "../../core/tiers/redecode.ts";
 import { parseBounds } from "../../core/time/instant.ts";
@@ -16,6 +17,8 @@ export function reruns(project: OpenProject): Pick<Continuum, "rerun" | "startRe
   async function prepare(job: JobSpec, options: RerunOptions, signal: AbortSignal): Promise<RerunOrder> {
     const { dryRun = false, rollback = false, onProgress } = options;
     const range = parseBounds(options, clock.now());
+    const note = rangeNote(job, range);
+    if (note) logger.warn({ job: job.name }, note);
     // Otherwise the new results would have a null for a column that the raw archive can fill in.
     for (const stream of dryRun ? [] : streamsOf(job.plan)) {
       await project.persist(`decoding "${stream.name}" again`, signal, async (stop) => {

@@ -18,8 +18,6 @@ import { naming } from "./reading-errors.ts";
 import { toArchive } from "./to-archive.ts";
 import { toLog } from "./to-log.ts";
 
-export { naming };
-
 export interface IngestOrder extends Routing {
   readonly archive?: boolean | undefined;
   readonly again?: boolean | undefined;

@@ -1,8 +1,10 @@
+import { statSync } from "node:fs";
 import { invalid, isKind } from "../errors.ts";
 import { limits } from "../limits.ts";
 import { fieldAt } from "../sql/decode-value.ts";
 import type { Session } from "../sql/session.ts";
 import type { Relation } from "../sql/text.ts";
+import { fewAtATime } from "./few-at-a-time.ts";
 import { linesOf, literalPath } from "./read-lines.ts";
 import { engineDetail } from "./reading-errors.ts";
 import { type FileField, type Records, sliceOfTable } from "./records.ts";
@@ -30,7 +32,9 @@ export async function readJson(sql: Session, path: string, layout: JsonLayout): 
       throw invalid(`Its JSON can't be read: ${detail}.`, "Mend it, or write one object on each line.");
     });
   const object = "(CASE WHEN _sound THEN _text END)";
-  const names = await namesIn(sql, `(SELECT ${object} AS j FROM ${table.name})`, 10 * limits.columnsMax);
+  const recordBytes = statSync(path).size / Math.max(table.rows, 1);
+  const all = fewAtATime(sliceOfTable(table.name)(0, table.rows), table.rows, recordBytes);
+  const names = await namesIn(sql, `(SELECT ${object} AS j FROM ${all})`, 10 * limits.columnsMax);
   const fields = names.map((name): FileField => {
     const { text, json } = fieldAt(object, [name]);
     return { name, value: json, text, kind: "json" };

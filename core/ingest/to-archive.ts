@@ -5,7 +5,9 @@ import { limits } from "../limits.ts";
 import { decoderOf } from "../plan/fingerprint.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Task } from "../task.ts";
-import { measure } from "../tiers/measure.ts";
+import { progressBy, progressionOf } from "../tiers/confirmed-time.ts";
+import { type MeasuredSpan, measure } from "../tiers/measure.ts";
+import { reportJump } from "../tiers/report-jump.ts";
 import { contentsOf, listSegment, writeSegment } from "../tiers/write-segment.ts";
 import { allTime } from "../time/ranges.ts";
 import type { Destination } from "./destination.ts";
@@ -22,6 +24,7 @@ export async function toArchive(task: Task, stream: StreamSpec): Promise<Destina
   const lane = laneOf(source.id, 0);
   const onTimeUntil = clock.now() + limits.futureMs + 1;
   const segments: Segment[] = [];
+  const measuredSpans: MeasuredSpan[] = [];
   let [end, newest] = [0, allTime.from];
 
   return {
@@ -38,20 +41,27 @@ export async function toArchive(task: Task, stream: StreamSpec): Promise<Destina
         decoder: decoderOf(stream),
       };
       segments.push(await writeSegment(task, stream, contentsOf(stream, decoded, batch, [source])));
+      measuredSpans.push(...spans);
       [end, newest] = [to, Math.max(newest, ...spans.map((span) => span.newest))];
     },
     async commit(check, note) {
       if (segments.length === 0) return;
-      await catalog.commit((draft) => {
+      const { result: before, snapshot } = await catalog.commit((draft) => {
         check(draft);
+        const before = streamIn(draft, stream.name);
+        const progression = progressBy(progressionOf(draft, stream.name), measuredSpans);
         for (const segment of segments)
           listSegment(draft, stream, { ...segment, readFrom: draft.stamp, readTo: draft.stamp });
         updateStream(draft, stream.name, (entry) => ({
           partitions: { ...entry.partitions, [lane]: { start: 0, end, logStart: end, stable: end, newest } },
           newest: Math.max(entry.newest, newest),
+          progression,
         }));
         note(draft);
+        return before;
       });
+      const times = segments.flatMap((segment) => segment.times);
+      reportJump(task.runtime, stream, { before, after: streamIn(snapshot, stream.name), times, spans: measuredSpans });
     },
     async release() {
       // Ids count the sources, so only the last one taken can be given back.

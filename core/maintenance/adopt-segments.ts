@@ -18,10 +18,12 @@ import { limits } from "../limits.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { TopicState } from "../ports/log.ts";
 import type { Task } from "../task.ts";
+import { noteExpired } from "../tiers/expire.ts";
 import { tidyHoles } from "../tiers/note-checkpoint.ts";
 import { rewriteSegment } from "../tiers/redecode.ts";
 import { listSegment, retireSegment } from "../tiers/write-segment.ts";
-import { allTime, subtract } from "../time/ranges.ts";
+import { rowsWithin } from "../time/buckets.ts";
+import { allTime, intersect, subtract, until } from "../time/ranges.ts";
 import type { FoundSegment, Ignore } from "./find-segments.ts";
 
 export interface Adoption {
@@ -30,7 +32,7 @@ export interface Adoption {
   readonly sources: readonly Source[];
   /** No two share an offset. Those without `found` were written for this restore. */
   readonly added: readonly { readonly segment: Segment; readonly found?: FoundSegment }[];
-  /** The backup's segments that have been swept, and whose records are in those added. */
+  /** The backup's segments that have been swept, and whose unexpired records are in those added. */
   readonly replaced: readonly Segment[];
 }
 
@@ -53,9 +55,11 @@ export async function planAdoption(
     return !clashes;
   });
   const available = unionOffsets(usable.map(({ segment }) => segment.offsets));
+  // Under `archive.keep`, a segment may have been written again without its expired records.
+  const succeeds = stream.keepMs === undefined ? includesOffsets : offsetsOverlap;
   const replaced = backup
     .all("segment", stream.name)
-    .filter(({ file, offsets }) => !stored.has(file.key) && includesOffsets(available, offsets));
+    .filter(({ file, offsets }) => !stored.has(file.key) && succeeds(available, offsets));
   const unarchived = unionOffsets([...backup.all("read", stream.name), ...replaced].map(({ offsets }) => offsets));
   let wanted = subtractOffsets(available, subtractOffsets(offsetsRead(entry), unarchived));
   const added: Adoption["added"][number][] = [];
@@ -117,6 +121,14 @@ export function adopt(draft: Draft, adoption: Adoption): void {
   }));
   // The backup's results may include these records as they were first read, or before they were decoded again.
   revise(draft, stream.name, times);
+  for (const segment of replaced) if (!includesOffsets(archived, segment.offsets)) noteTrimmed(draft, stream, segment);
+}
+
+/** What a trimmed segment lost is not on record, so it is taken to be all that `archive.keep` can have passed. */
+function noteTrimmed(draft: Draft, stream: StreamSpec, segment: Segment): void {
+  const times = intersect(segment.times, until(streamIn(draft, stream.name).newest - (stream.keepMs ?? 0)));
+  const accepted = Math.round(rowsWithin(segment.times, times));
+  noteExpired(draft, stream, [{ accepted, rejected: 0, tombstones: 0, times }]);
 }
 
 /** Stretches each partition over its new segments. What lies between them is a hole, for the log to fill. */

@@ -67,3 +67,11 @@ test("a page of a stream's rows reads only the segments that it needs, and misse
     expect(ids).toEqual(direction === "oldest" ? all : all.toReversed());
   }
 });
+
+test("a request that would read more files than its budget allows is refused before it fetches any", async () => {
+  const { app, ask } = await servedShop({ http: { budget: { disk: 100 } } });
+  await app.archive({ trim: true });
+  const reply = await ask("/v1/streams/orders/rows");
+  expect([reply.status, await reply.json()]).toEqual([422, { error: refusal(/would read .* of files/) }]);
+  expect(await app.query(orders)).toHaveLength(10);
+});

@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import type { RerunOptions } from "../../continuum.ts";
 import type { Invocation } from "../invocation.ts";
 import { examples, fromOption, toOption } from "../options.ts";
@@ -17,7 +17,9 @@ export function addRerun(program: Command, cli: Invocation): void {
     .option("--dry-run", "show what it would read and change, and change nothing")
     .option("--rollback", "let the job go back to a version that it has had before")
     .option("--detach", "give it to the fleet, and exit at once")
-    .option("--cancel [id]", "end the fleet's re-runs of the job, or one of them")
+    .addOption(
+      new Option("--cancel [id]", "end the fleet's re-runs of the job, or one of them").conflicts(["from", "to"]),
+    )
     .addHelpText(
       "after",
       examples("rerun delays --from 2013-02-08 --to 2013-02-09 --dry-run", "rerun delays --from now-7d"),
