@@ -11,6 +11,7 @@ import { Catalog } from "../core/catalog/catalog.ts";
 import { ReadTurns } from "../core/engine/run/read-turns.ts";
 import { ContinuumError, messageOf } from "../core/errors.ts";
 import { Fleet } from "../core/fleet/fleet.ts";
+import { fullDisk, isFullDisk } from "../core/full-disk.ts";
 import { MemoryBudget } from "../core/memory-budget.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { Clock } from "../core/ports/clock.ts";
@@ -122,6 +123,7 @@ export async function openRuntime(
   } catch (cause) {
     await close();
     if (cause instanceof ContinuumError) throw cause;
+    if (isFullDisk(cause)) throw fullDisk(context.directory, cause);
     const remedy = 'Check that the folder can be written, or set "directory" in the config.';
     throw new ContinuumError("unavailable", {
       problem: `${context.directory} can't be opened: ${messageOf(cause)}.`,

@@ -67,6 +67,8 @@ export const limits = {
   unreadHolesMax: 64,
   /** Changes of input kept apart in a stream's entry. Past it the oldest merge. */
   revisionsMax: 16,
+  /** Runs of offsets that one such change keeps, to tell effects which rejects were accepted. */
+  recoveredSpansMax: 256,
   /** A record dated further than this after its checkpoint moves no frontier. */
   futureMs: minute,
   /** Offsets read first from the head of each partition after an outage. */

@@ -28,7 +28,7 @@ export interface JobEntry {
   readonly extents: Extents;
   /** Output times that were computed without some of their input, since it had expired. */
   readonly gaps: Ranges;
-  /** Output times being recomputed for a new version, whose changes count as a re-run's. */
+  /** Only the first release adds to it: times whose changes count as a re-run's, in slices that lack `published`. */
   readonly rebuilding: Ranges;
   /** Results before this have expired. */
   readonly keptFrom: number;

@@ -81,6 +81,14 @@ export interface Progression {
   readonly recent: readonly number[];
 }
 
+/** Times whose records changed at a stamp, under offsets that stayed the same, as when they are decoded again. */
+export interface Revision {
+  readonly stamp: number;
+  readonly times: Ranges;
+  /** Set if rejects were accepted, which to a job are new records: their offsets, or none if those aren't known. */
+  readonly recovered?: Offsets | undefined;
+}
+
 export interface StreamEntry {
   /** The last log source is the topic as it is now. */
   readonly sources: readonly Source[];
@@ -91,8 +99,7 @@ export interface StreamEntry {
   readonly newest: number;
   /** An earlier release's entry lacks it, so read it with `progressionOf`. */
   readonly progression?: Progression | undefined;
-  /** Times whose records changed at a stamp, under offsets that stayed the same. */
-  readonly revisions: readonly { readonly stamp: number; readonly times: Ranges }[];
+  readonly revisions: readonly Revision[];
   /** What `archive.keep` has dropped. */
   readonly expired: Counts & { readonly times: Ranges };
   /** How fast the backlog was last being read, in offsets a second, and when. */

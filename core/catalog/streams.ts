@@ -1,6 +1,5 @@
-import { limits } from "../limits.ts";
-import { type Bucket, coarsen, coarsenRanges } from "../time/buckets.ts";
-import { allTime, type Range, type Ranges, subtract, union } from "../time/ranges.ts";
+import { type Bucket, coarsen } from "../time/buckets.ts";
+import { allTime, type Ranges, subtract, union } from "../time/ranges.ts";
 import type { Batch, Counts, Coverage, Hole, Source, StreamEntry } from "./entries.ts";
 import { isEmpty, lanesOf, type Offsets, offsetsOf, offsetsOverlap, subtractOffsets, unionOffsets } from "./offsets.ts";
 import { mergeReadMarks } from "./read-marks.ts";
@@ -101,17 +100,6 @@ export function revisedSince(entry: StreamEntry, stamp: number): Ranges {
 export function changedBetween(snapshot: Snapshot, stream: string, a: Coverage, b: Coverage): Ranges {
   const added = batchesBetween(snapshot, stream, a, b).flatMap((batch) => batch.times);
   return union(added, a.stamp === b.stamp ? [] : revisedSince(streamIn(snapshot, stream), Math.min(a.stamp, b.stamp)));
-}
-
-/** Makes results over these times stale, though no offset is new. */
-export function revise(draft: Draft, stream: string, times: readonly Range[]): void {
-  updateStream(draft, stream, ({ revisions }) => {
-    const all = [...revisions, { stamp: draft.stamp, times: coarsenRanges(times, limits.timeBucketsMax) }];
-    const [first, second, ...rest] = all;
-    if (all.length <= limits.revisionsMax || !first || !second) return { revisions: all };
-    const merged = coarsenRanges([...first.times, ...second.times], limits.timeBucketsMax);
-    return { revisions: [{ stamp: second.stamp, times: merged }, ...rest] };
-  });
 }
 
 /** Takes offsets out of holes. What is left of each keeps its times. */

@@ -12,8 +12,9 @@ import {
   subtractOffsets,
   unionOffsets,
 } from "../catalog/offsets.ts";
+import { revise } from "../catalog/revisions.ts";
 import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
-import { cutHoles, logSourceOf, offsetsRead, revise, streamIn, updateStream } from "../catalog/streams.ts";
+import { cutHoles, logSourceOf, offsetsRead, streamIn, updateStream } from "../catalog/streams.ts";
 import { limits } from "../limits.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { TopicState } from "../ports/log.ts";

@@ -12,7 +12,7 @@ import { limits } from "../limits.ts";
 import type { JobSpec } from "../plan/job.ts";
 import { wholeWindows } from "../plan/reach.ts";
 import type { Runtime } from "../runtime.ts";
-import { allTime, overlaps, type Ranges, union } from "../time/ranges.ts";
+import { allTime, overlaps, type Ranges } from "../time/ranges.ts";
 
 /**
  * Has a job's results at some times, and its saved state, computed from nothing. To sinks it is a re-run, so
@@ -36,7 +36,6 @@ export async function recomputeResults(
       ...withoutState(draft, entry, job.plan, !listed?.table.startsWith("calls.")),
       revision: entry.revision + 1,
       slices: changeSlices(entry.slices, scope, { coverage: null }),
-      rebuilding: union(entry.rebuilding, scope),
     });
   });
   const later = "It is marked for the next run to compute again.";

@@ -43,11 +43,10 @@ export function explain(cause: unknown): ContinuumError {
     });
   }
   if (/^(IO|TransactionContext) Error/.test(problem)) {
-    return new ContinuumError("unavailable", {
-      problem,
-      remedy: "Check that the disk has room and can be written.",
-      cause,
-    });
+    const remedy = /No space left|quota exceeded/i.test(problem)
+      ? "The disk is full. Make room on it, or raise your quota on it, and try again."
+      : "Check that the file is there and can be read and written, and try again.";
+    return new ContinuumError("unavailable", { problem, remedy, cause });
   }
   if (/^(Out of Range|Conversion) Error/.test(problem)) {
     const remedy = "A value doesn't fit its type. Use a wider one, such as t.decimal(38, 0), or filter the value out.";

@@ -12,8 +12,9 @@ import {
   subtractOffsets,
   unionOffsets,
 } from "../catalog/offsets.ts";
+import { revise } from "../catalog/revisions.ts";
 import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
-import { logSourceOf, mergeBatches, revise, streamIn, sumCounts, updateStream } from "../catalog/streams.ts";
+import { logSourceOf, mergeBatches, streamIn, sumCounts, updateStream } from "../catalog/streams.ts";
 import { limits } from "../limits.ts";
 import { decoderOf } from "../plan/fingerprint.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
@@ -83,6 +84,8 @@ export function archive(
     // A compacted topic gives fewer records the second time, and new columns give other rows.
     const differs =
       batches.some((batch) => batch.decoder !== decoder) || (isEmpty(gone) && counts.accepted !== merged.accepted);
+    // The catalog has only the count of a batch's rejects, so it can't say which of them were accepted.
+    const recovered = counts.accepted > merged.accepted ? {} : undefined;
 
     const committed = await runtime.catalog.commit((draft) => {
       guard(draft);
@@ -93,6 +96,7 @@ export function archive(
           draft,
           stream.name,
           [merged, ...segments].flatMap(({ times }) => times),
+          recovered,
         );
       updateStream(draft, stream.name, ({ holes }) => ({ holes: tidyHoles([...holes, ...lostHoles(batches, gone)]) }));
     });

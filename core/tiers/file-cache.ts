@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { InlineFile, StoredFile } from "../catalog/entries.ts";
-import { ContinuumError, messageOf } from "../errors.ts";
+import { ContinuumError } from "../errors.ts";
 import { Gate } from "../gate.ts";
 import { limits } from "../limits.ts";
 import { fingerprint } from "../plan/fingerprint.ts";
@@ -166,7 +166,7 @@ export class FileCache {
       throw new ContinuumError("damaged", { problem: inlineDamage, remedy });
     }
     const path = this.newPath();
-    onDisk(() => writeFileSync(path, bytes));
+    writeFileSync(path, bytes);
     return { path, crc };
   }
 
@@ -196,14 +196,5 @@ export class FileCache {
   /** A copy that can't be read, as on a bad sector, is not whole. */
   async #isWhole({ path, crc }: Copy): Promise<boolean> {
     return (await this.#checks.run(() => crcOfFile(path)).catch(() => undefined)) === crc;
-  }
-}
-
-function onDisk(write: () => void): void {
-  try {
-    write();
-  } catch (cause) {
-    const problem = `The cache can't be written: ${messageOf(cause)}.`;
-    throw new ContinuumError("unavailable", { problem, remedy: "Make room on the disk.", cause });
   }
 }

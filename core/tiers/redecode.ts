@@ -1,9 +1,10 @@
 import type { Segment } from "../catalog/entries.ts";
 import type { Guard } from "../catalog/leases.ts";
 import { schemaIn } from "../catalog/objects.ts";
-import { countOffsets, type Offsets, spansOf } from "../catalog/offsets.ts";
+import { countOffsets, laneOf, type Offsets, offsetsOf, spansOf, unionOffsets } from "../catalog/offsets.ts";
+import { revise } from "../catalog/revisions.ts";
 import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
-import { mergeBatches, revise, streamIn, sumCounts, updateStream } from "../catalog/streams.ts";
+import { mergeBatches, streamIn, sumCounts, updateStream } from "../catalog/streams.ts";
 import { assert, type ContinuumError, invalid } from "../errors.ts";
 import { limits } from "../limits.ts";
 import { decoderOf } from "../plan/fingerprint.ts";
@@ -15,7 +16,7 @@ import { parquet, type Relation, unionAll } from "../sql/text.ts";
 import { Task } from "../task.ts";
 import { replaceSegments } from "./compact.ts";
 import { progressionOf, reconfirm } from "./confirmed-time.ts";
-import { type Decoded, decode } from "./decode.ts";
+import { type Decoded, decode, isAccepted } from "./decode.ts";
 import { type Measured, measure } from "./measure.ts";
 import { inPieces, tombstonesIn } from "./pieces.ts";
 import { segmentRows } from "./scan.ts";
@@ -61,12 +62,11 @@ export function redecode(
     await runtime.catalog.commit((draft) => {
       guard(draft);
       replaceSegments(draft, stream, [segment], replacements);
-      if (first.decoder !== segment.decoder || sumCounts(replacements).accepted !== segment.accepted)
-        revise(
-          draft,
-          stream.name,
-          [segment, ...replacements].flatMap(({ times }) => times),
-        );
+      const { accepted } = sumCounts(replacements);
+      const times = [segment, ...replacements].flatMap((each) => each.times);
+      if (accepted > segment.accepted)
+        revise(draft, stream.name, times, unionOffsets(pieces.map(({ recovered }) => recovered)));
+      else if (first.decoder !== segment.decoder || accepted < segment.accepted) revise(draft, stream.name, times);
       updateStream(draft, stream.name, ({ newest }) => ({
         newest: Math.max(newest, ...spans.map((span) => span.newest)),
         progression: reconfirm(progressionOf(draft, stream.name), spans),
@@ -83,12 +83,13 @@ export async function rewriteSegment(
   stream: StreamSpec,
   segment: Segment,
   offsets: Offsets,
-): Promise<{ readonly replacement: Segment; readonly spans: Measured["spans"] }> {
+): Promise<{ readonly replacement: Segment; readonly spans: Measured["spans"]; readonly recovered: Offsets }> {
   const { decoded, raw } = await decodeAgain(task, snapshot, stream, segment, offsets);
   const onTimeUntil = timeOf(segment.readTo) + limits.futureMs + 1;
   const noted = spansOf(offsets).map((span) => ({ ...span, onTimeUntil }));
   const { spans, ...measured } = await measure(task.sql, stream, decoded.table, noted);
   await refuseNewRejects(task, stream, decoded.table, raw);
+  const recovered = raw && segment.rejected > 0 ? await recoveredOffsets(task, decoded.table, raw) : {};
   const share = countOffsets(offsets) / countOffsets(segment.offsets);
   const batch = {
     ...mergeBatches(task.runtime.host.newId(), [segment]),
@@ -100,7 +101,19 @@ export async function rewriteSegment(
   };
   const { sources } = streamIn(snapshot, stream.name);
   const contents = contentsOf({ ...stream, raw: segment.lossless }, decoded, batch, sources);
-  return { replacement: await writeSegment(task, stream, contents), spans };
+  return { replacement: await writeSegment(task, stream, contents), spans, recovered };
+}
+
+/** The offsets of rejects that are now accepted. It stops at one span more than a revision keeps. */
+async function recoveredOffsets(task: Task, table: Relation, raw: Relation): Promise<Offsets> {
+  const place = "_source, _partition";
+  const recovered = `(FROM ${table} SEMI JOIN (FROM ${raw} WHERE reject IS NOT NULL) USING (${place}, _offset) WHERE ${isAccepted})`;
+  const run = `_offset - row_number() OVER (PARTITION BY ${place} ORDER BY _offset)`;
+  const spans = await task.sql.numbers(`SELECT ${place}, min(_offset), max(_offset) + 1
+    FROM (SELECT ${place}, _offset, ${run} AS _run FROM ${recovered}) GROUP BY ${place}, _run LIMIT ${limits.recoveredSpansMax + 1}`);
+  return offsetsOf(
+    spans.map(([source = 0, partition = 0, from = 0, to = 0]) => ({ lane: laneOf(source, partition), from, to })),
+  );
 }
 
 export async function decodeAgain(

@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
-import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { invalid } from "../../../core/errors.ts";
+import { explainFullDisk, isFullDisk } from "../../../core/full-disk.ts";
 import type { Invocation } from "../invocation.ts";
 import { examples } from "../options.ts";
 import { indent, printable, shellWord } from "../output/text.ts";
@@ -106,6 +107,7 @@ async function create(file: string, text: string): Promise<boolean> {
     return true;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
-    throw error;
+    if (isFullDisk(error)) await rm(file, { force: true });
+    throw explainFullDisk(error, file);
   }
 }

@@ -38,7 +38,7 @@ export function planCauses(snapshot: Snapshot, job: JobSpec, recomputation: Reco
     const times = intersect([slice], recomputation.times);
     const published = slice.coverage ?? slice.published;
     if (!published || published.stamp === 0) {
-      // Nothing has been published here yet, or format 1 marked the slice and kept no coverage.
+      // Nothing has been published here yet, or the first release marked the slice and kept no coverage.
       recordsOnly.push(subtract(times, entry.rebuilding));
       continue;
     }

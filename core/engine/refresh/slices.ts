@@ -1,4 +1,4 @@
-import type { Coverage, JobEntry, Slice, StreamEntry } from "../../catalog/entries.ts";
+import type { Coverage, JobEntry, Revision, Slice } from "../../catalog/entries.ts";
 import { includesOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import {
@@ -96,7 +96,7 @@ export function stalenessOf(snapshot: Snapshot, plan: Step, entry: JobEntry, now
 }
 
 /** The times at which a stream's rejects were decoded again and accepted, after a stamp. */
-export function recoveriesSince(snapshot: Snapshot, stream: string, stamp: number): StreamEntry["revisions"] {
+export function recoveriesSince(snapshot: Snapshot, stream: string, stamp: number): Revision[] {
   return streamIn(snapshot, stream).revisions.filter((revision) => revision.stamp > stamp && revision.recovered);
 }
 

@@ -7,7 +7,7 @@ import type { JobSpec } from "../../plan/job.ts";
 import { prune } from "../../plan/prune.ts";
 import { toWindowEdges, wholeWindows } from "../../plan/reach.ts";
 import { processesOf, type Step, streamsOf } from "../../plan/step.ts";
-import { allTime, intersect, type Ranges, subtract, union } from "../../time/ranges.ts";
+import { allTime, type Ranges, subtract, union } from "../../time/ranges.ts";
 import { withoutState } from "../process/without-state.ts";
 import { cutLayers } from "../results/layers.ts";
 import { inputStatus } from "../status.ts";
@@ -66,10 +66,8 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
     const open = toWindowEdges(job.plan, union(...unsettled));
     const unrun = union(entry.slices.filter((slice) => slice.coverage?.stamp === 0));
     const others = union(entry.slices.filter((slice) => slice.version !== job.version));
-    const rebuilding = job.rebuild
-      ? subtract(subtract(wholeWindows(job.plan, others), open), unrun)
-      : intersect(entry.rebuilding, others);
-    const voided = changeSlices(entry.slices, subtract(union(open, rebuilding), unrun), { coverage: null });
+    const rebuilt = job.rebuild ? wholeWindows(job.plan, others) : [];
+    const voided = changeSlices(entry.slices, subtract(union(open, rebuilt), unrun), { coverage: null });
     const slices = changeSlices(voided, unrun, { version: job.version });
     const versions = [...new Set([...entry.versions, job.version])];
     entry = {
@@ -78,7 +76,6 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
       versions,
       revision: entry.revision + 1,
       slices,
-      rebuilding,
     };
     const kept = [
       "rows",
@@ -97,8 +94,7 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
       union(entry.slices.filter((slice) => slice.version !== job.version && slice.coverage)),
     );
     const slices = changeSlices(entry.slices, rebuilding, { coverage: null });
-    if (rebuilding.length > 0)
-      entry = { ...entry, revision: entry.revision + 1, slices, rebuilding: union(entry.rebuilding, rebuilding) };
+    if (rebuilding.length > 0) entry = { ...entry, revision: entry.revision + 1, slices };
   }
   draft.put("job", job.name, entry);
   draft.put("plan", job.name, text);

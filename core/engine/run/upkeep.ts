@@ -19,7 +19,7 @@ import { wholeStream } from "../../tiers/reader-share.ts";
 import { outdatedSegments, redecode } from "../../tiers/redecode.ts";
 import { listTrimmed, trimSegment } from "../../tiers/trim-segment.ts";
 import { formatRange } from "../../time/instant.ts";
-import { allTime, intersect, since, subtract, union, until } from "../../time/ranges.ts";
+import { allTime, intersect, since, subtract, until } from "../../time/ranges.ts";
 import { rowsTable } from "../refresh/compute.ts";
 import { changeSlices, jobIn, stalenessOf } from "../refresh/slices.ts";
 import { fold, planFold } from "../results/fold.ts";
@@ -167,7 +167,6 @@ export async function expireResults(runtime: Runtime, job: JobSpec, guard: Guard
       keptFrom: from,
       revision: entry.revision + 1,
       slices: changeSlices(entry.slices, regained, { coverage: null }),
-      rebuilding: intersect(union(entry.rebuilding, regained), since(from)),
       gaps: intersect(entry.gaps, since(from)),
     });
   });
