@@ -71,8 +71,21 @@ test("status names the backlog, its rate, the time left, lost offsets and failin
   const counts = { accepted: 1, rejected: 0, tombstones: 0, unread: 90_000, rate: 1000, secondsLeft: 90 };
   const ranges = [{ ...range, status: "gap" } as const];
   const text = describeStatus({
-    jobs: [{ name: "sales", version: "a", currentVersion: "a", owner: null, ranges, reruns: [], sinks: [sink] }],
-    streams: [{ name: "orders", frontier: null, newest: null, ...counts, holes: [{ ...hole, accepted: false }] }],
+    jobs: [
+      {
+        name: "sales",
+        version: "a",
+        currentVersion: "a",
+        owner: null,
+        ranges,
+        reruns: [],
+        failures: [],
+        sinks: [sink],
+      },
+    ],
+    streams: [
+      { name: "orders", frontier: null, newest: null, failures: [], ...counts, holes: [{ ...hole, accepted: false }] },
+    ],
   });
   expect(text).toContain("lost or skipped");
   expect(text).toMatch(/12 changes behind.*connection refused/);

@@ -99,7 +99,13 @@ test("countDistinct, quantile and stddev of 500,000 values spill at 64 MiB, at f
     Array.from({ length: size }, (_, ms) => visit(ms)),
   );
   await project.app.archive();
-  const small = await open({ jobs: [job("job", flow)], memory: "64MiB" }, { root: project.root, clock: project.clock });
+  const complaints: string[] = [];
+  const complain = (_: object, message: string) => complaints.push(message);
+  const logger = { debug() {}, info() {}, warn: complain, error: complain };
+  const small = await open(
+    { jobs: [job("job", flow)], memory: "64MiB" },
+    { root: project.root, clock: project.clock, logger },
+  );
   onTestFinished(() => small.close());
   await small.run({ once: true });
   expect(await small.query("job")).toMatchObject([{ users: size, median: (size - 1) / 2 }]);
@@ -107,4 +113,5 @@ test("countDistinct, quantile and stddev of 500,000 values spill at 64 MiB, at f
   await small.run({ once: true });
   const spread = expect.closeTo(Math.sqrt(((size + 1) * (size + 2)) / 12), 4);
   expect(await small.query("job")).toMatchObject([{ users: size + 1, median: size / 2, spread }]);
+  expect(complaints).toEqual([]);
 });

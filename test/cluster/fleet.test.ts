@@ -148,18 +148,18 @@ test("a worker with other code takes none of the job's work, until a run makes t
 test("a re-run that can't succeed says why, and a worker needs an executor", async () => {
   const { project } = await fleetOf();
   await project.run();
-  const overflowing = await project.another({
+  const broken = await project.another({
     jobs: [
       job(
         "counts",
-        readings.select((row) => ({ n: row.n.toBigint().mul(2n ** 62n) })),
+        readings.map({ n: t.int() }, async ({ n }) => ({ n })),
       ),
     ],
   });
-  void overflowing.work();
-  await overflowing.startRerun("counts");
-  await patiently(async () => (await overflowing.status()).jobs[0].reruns).toMatchObject([
-    { state: "failed", failure: expect.stringMatching(/Overflow/) },
+  void broken.work();
+  await broken.startRerun("counts");
+  await patiently(async () => (await broken.status()).jobs[0].reruns).toMatchObject([
+    { state: "failed", failure: expect.stringMatching(/is async/) },
   ]);
   await expect((await project.another({ executor: undefined })).work()).rejects.toThrow(/no executor/);
 });

@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { ContinuumError } from "../../core/errors.ts";
 import { limits } from "../../core/limits.ts";
 import { type Project, testProject } from "../core/project.ts";
+import { confirmAtOnce } from "../operations/confirm-at-once.ts";
 import { eventually } from "../operations/deployment.ts";
 import { choosySink } from "./choosy-sink.ts";
 import { refuseInBulk } from "./refused-in-bulk.ts";
@@ -57,6 +58,7 @@ test("of a row's changes in one delivery, the last decides whether it is set asi
 });
 
 test("a retry delivers each row's current value once, with or without a live run, and even past the job's keep", async () => {
+  confirmAtOnce();
   const { state, project, sell, held } = await shop({ keep: "1d" });
   await sell(sale("old", 11));
   await sell(sale("a", 20, "2026-03-05T00:00Z"), sale("b", 90, "2026-03-05T00:00Z"));

@@ -55,12 +55,17 @@ export async function aggregateDirectly(
 /** A `_result` for each `_id` in a table of values. */
 async function reduce(sql: Session, aggregate: AggregateNode, values: Relation): Promise<Relation> {
   const floats = `(SELECT _id, _value::DOUBLE AS _value FROM ${values})`;
-  if (aggregate.fn === "countDistinct")
-    return `(SELECT _id, count(*) AS _result FROM ${(await sql.table(`(SELECT DISTINCT * FROM ${values})`)).name} GROUP BY _id)`;
+  if (aggregate.fn === "countDistinct") return distinctCountSql(values);
   if (aggregate.fn === "quantile") return quantiles(sql, floats, aggregate.share);
   if (aggregate.fn !== "stddev") return decimalSql(aggregate, values);
   const sorted = await sql.table(`(FROM ${floats} ORDER BY _id, _value)`);
   return `(SELECT _id, stddev_samp(_value) AS _result FROM ${sorted.name} GROUP BY _id)`;
+}
+
+/** By sorting, since the hash table of a DISTINCT needs more memory at once than a small setting has. */
+function distinctCountSql(values: Relation): Relation {
+  const isFirst = "_value IS DISTINCT FROM lag(_value) OVER (PARTITION BY _id ORDER BY _value)";
+  return `(SELECT _id, count(*) AS _result FROM (SELECT _id FROM ${values} QUALIFY ${isFirst}) GROUP BY _id)`;
 }
 
 /** Sorting finds each group's two nearest values, and how far `_past` the lower one the quantile lies. */

@@ -121,7 +121,7 @@ test.each<[string, Column, string[]]>([
   );
 });
 
-test("an int result past 2^53 is an error, and never a rounded number", async () => {
+test("an int result past 2^53 is a reject, and never a rounded number", async () => {
   const source = stream("source", { columns: { at: t.timestamp(), n: t.int() }, time: "at" });
   const project = await testProject({
     jobs: [
@@ -135,5 +135,9 @@ test("an int result past 2^53 is an error, and never a rounded number", async ()
     source,
     [Number.MAX_SAFE_INTEGER, 2].map((n) => ({ at: new Date(0), n })),
   );
-  await expect(project.run().then(() => project.app.query("total"))).rejects.toThrow(/"total".*2\^53/);
+  await project.run();
+  expect(await project.app.query("total")).toEqual([]);
+  expect((await project.app.rejects("total")).rejects).toMatchObject([
+    { reason: expect.stringMatching(/"total".*2\^53/) },
+  ]);
 });
