@@ -19,7 +19,7 @@ export interface FreshnessLevel {
 export interface JobOptions<R> {
   /** By default 250 ms for the last hour, and 5 s for the rest. */
   readonly freshness?: readonly FreshnessLevel[];
-  /** How far back from the newest record to keep results. By default, for ever. */
+  /** How far back to keep results, from the time that most of the latest records have reached. By default, for ever. */
   readonly keep?: Duration;
   /** Change it when imported code changes, which the job's fingerprint can't see. */
   readonly version?: string | number;

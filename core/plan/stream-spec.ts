@@ -30,7 +30,7 @@ export interface StreamOptions<C extends Columns> {
   /** By default, JSON. */
   readonly format?: "json" | Format;
   readonly archive?: {
-    /** How far back from the newest record to keep segments. By default, for ever. */
+    /** How far back to keep records, from the time that most of the latest ones have reached. By default, for ever. */
     readonly keep?: Duration;
     /** Whether to keep each message's original bytes too. True by default. */
     readonly raw?: boolean;

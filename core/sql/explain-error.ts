@@ -35,7 +35,7 @@ export function explain(cause: unknown): ContinuumError {
     text.replaceAll('\\"', '"'),
   );
   const problem = `${plain.replace(/\.$/, "")}.`;
-  if (problem.startsWith("Out of Memory")) {
+  if (/^Out of Memory|Failed to commit: (could not allocate|failed to (allocate|pin))/.test(problem)) {
     return new OutOfMemoryError("unavailable", {
       problem,
       remedy: 'Raise "memory" in the config, or lower "threads".',

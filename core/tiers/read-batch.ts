@@ -63,7 +63,8 @@ async function commitFetched(
 ): Promise<void> {
   const { runtime } = task;
   const segmentBytes = segmentBytesOf(runtime.memory, stream, fetched.bytes / Math.max(fetched.count, 1));
-  const archives = order.atRisk || fetched.bytes >= segmentBytes / 2;
+  // With little memory no read is as large as a segment, and a long backlog must not pile up in DuckDB meanwhile.
+  const archives = order.atRisk || fetched.bytes >= Math.min(segmentBytes, runtime.memory.readBytes) / 2;
   const whole = await decode(task, stream, fetched.messages, !archives);
   const skipped = order.backlog ? await findSkipped(task, stream, entry, whole.table, fetched.spans) : {};
   const spans = cutHoles(fetched.spans, skipped).map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));

@@ -1,20 +1,6 @@
-import {
-  avg,
-  count,
-  countDistinct,
-  hopping,
-  job,
-  open,
-  quantile,
-  session,
-  stddev,
-  stream,
-  sum,
-  t,
-  tumbling,
-} from "continuum-pipeline";
-import { expect, onTestFinished, test } from "vitest";
-import { testProject } from "../core/project.ts";
+import { avg, count, countDistinct, hopping, quantile, session, stddev, sum, tumbling } from "continuum-pipeline";
+import { expect, test } from "vitest";
+import { expectManyValuesToSpill } from "./many-values.ts";
 import { day, outcomeOf, sale, sales } from "./sales.ts";
 
 const daily = sales.window(tumbling("1d")).groupBy("shop");
@@ -84,34 +70,4 @@ test("aggregates give the very same values by parts and straight from their rows
   expect(byParts.rows.length).toBeGreaterThan(100);
 });
 
-test("countDistinct, quantile and stddev of 500,000 values spill at 64 MiB, at first and for a late record", async () => {
-  const size = 500_000;
-  const visits = stream("visits", { columns: { user: t.string(), ms: t.int(), at: t.timestamp() }, time: "at" });
-  const flow = visits.window(tumbling("1d")).aggregate((visit) => ({
-    users: countDistinct(visit.user),
-    median: quantile(visit.ms, 0.5),
-    spread: stddev(visit.ms),
-  }));
-  const project = await testProject({ streams: [visits] });
-  const visit = (ms: number) => ({ user: `user-with-a-long-name-${ms}`, ms, at: +day(0) + (ms % 1000) });
-  await project.app.append(
-    visits,
-    Array.from({ length: size }, (_, ms) => visit(ms)),
-  );
-  await project.app.archive();
-  const complaints: string[] = [];
-  const complain = (_: object, message: string) => complaints.push(message);
-  const logger = { debug() {}, info() {}, warn: complain, error: complain };
-  const small = await open(
-    { jobs: [job("job", flow)], memory: "64MiB" },
-    { root: project.root, clock: project.clock, logger },
-  );
-  onTestFinished(() => small.close());
-  await small.run({ once: true });
-  expect(await small.query("job")).toMatchObject([{ users: size, median: (size - 1) / 2 }]);
-  await small.append(visits, [visit(size)]);
-  await small.run({ once: true });
-  const spread = expect.closeTo(Math.sqrt(((size + 1) * (size + 2)) / 12), 4);
-  expect(await small.query("job")).toMatchObject([{ users: size + 1, median: size / 2, spread }]);
-  expect(complaints).toEqual([]);
-});
+test("countDistinct, quantile and stddev of 500,000 values spill at 64 MiB", () => expectManyValuesToSpill(500_000));

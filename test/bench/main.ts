@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { bothJobs } from "./both-jobs.ts";
 import { catchUp } from "./catch-up.ts";
+import { checks } from "./checks.ts";
 import { coldRerun } from "./cold-rerun.ts";
 import { feedPoll } from "./feed-poll.ts";
 import { fleet } from "./fleet.ts";
@@ -24,6 +25,7 @@ import { waiting } from "./waiting.ts";
 const measures = {
   idle,
   rerun,
+  checks,
   "cold-rerun": coldRerun,
   "both-jobs": bothJobs,
   "catch-up": catchUp,

@@ -1,4 +1,14 @@
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -9,15 +19,25 @@ import { everyPairing, installToolchains, type Pairing, Toolchain, warningsIn } 
 
 const checkout = fileURLToPath(new URL("../..", import.meta.url));
 const scratch = mkdtempSync(join(tmpdir(), "continuum-package-"));
+const packed = join(scratch, "packed");
 const tools = join(scratch, "tools");
 const { name, version } = JSON.parse(readFileSync(join(checkout, "package.json"), "utf8"));
 const tarball = join(scratch, `${name}-${version}.tgz`);
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
 beforeAll(async () => {
-  const pack = run({ command: "npm", args: ["pack", "--pack-destination", scratch], cwd: checkout });
-  await Promise.all([pack, installToolchains(tools)]);
+  await Promise.all([pack(), installToolchains(tools)]);
 });
+
+/** Packing builds `dist` afresh, so it is done in a copy, and other tests can use the checkout meanwhile. */
+async function pack(): Promise<void> {
+  const listing = ["ls-files", "--cached", "--others", "--exclude-standard", "--deduplicate"];
+  const files = (await run({ command: "git", args: listing, cwd: checkout })).trim().split("\n");
+  for (const file of files.filter((each) => existsSync(join(checkout, each))))
+    cpSync(join(checkout, file), join(packed, file));
+  symlinkSync(join(checkout, "node_modules"), join(packed, "node_modules"));
+  await run({ command: "npm", args: ["pack", "--pack-destination", scratch], cwd: packed });
+}
 
 // By default each Node.js and each package manager appears once or twice.
 const isExhaustive = Boolean(process.env.CONTINUUM_EVERY_PAIRING);
@@ -30,10 +50,8 @@ const packedWith: readonly Pairing[] = isExhaustive
       { node: "22", manager: "npm 12" },
       { node: "24", manager: "npm 11" },
     ];
-/** The pairings of one list share a clone, which the first of them installs. */
-const clonedWith: readonly (readonly Pairing[])[] = isExhaustive
-  ? everyPairing.filter(({ manager }) => manager !== "pnpm").map((pairing) => [pairing])
-  : [[newest, { node: "22", manager: "npm 11" }, { node: "20.19", manager: "npm 10" }]];
+// `npm test` runs the same tour on the Node.js that it is given, which in CI is the oldest.
+const clonedWith = isExhaustive ? everyPairing.filter(({ manager }) => manager !== "pnpm") : [newest];
 
 const describePairing = ({ node, manager }: Pairing): string => `Node.js ${node} with ${manager}`;
 
@@ -70,20 +88,18 @@ async function expectStarterAndTypesToWork(toolchain: Toolchain, installedIn: st
 }
 
 // The longest tests come first, so that the rest run beside them.
-test.concurrent.for(clonedWith.map((pairings) => [pairings.map(describePairing).join(", "), pairings] as const))(
+test.concurrent.for(clonedWith.map((pairing) => [describePairing(pairing), pairing] as const))(
   "a clone's npm start runs the flights, and its npm test runs, on %s",
-  async ([, pairings]) => {
+  async ([, pairing]) => {
     const clone = mkdtempSync(join(scratch, "clone-"));
     await run({ command: "git", args: ["clone", "--quiet", checkout, clone] });
-    const toolchains = pairings.map((pairing) => new Toolchain(tools, pairing));
-    for (const toolchain of toolchains) {
-      const tour = await toolchain.run(clone, "npm", "start");
-      expect(tour.stdout).toMatch(/left +6,431 +141 +169/);
-      expect(tour.stdout).toContain("0 rows added, 0 changed, 0 removed.");
-      expect(warningsIn(tour)).toEqual([]);
-    }
-    const tested = await toolchains[0]?.run(clone, "npm", "test", "--", "test/connectors/sqlite/killed-writer");
-    expect(tested?.stdout).toMatch(/Test Files +1 passed/);
+    const toolchain = new Toolchain(tools, pairing);
+    const tour = await toolchain.run(clone, "npm", "start");
+    expect(tour.stdout).toMatch(/left +6,431 +141 +169/);
+    expect(tour.stdout).toContain("0 rows added, 0 changed, 0 removed.");
+    expect(warningsIn(tour)).toEqual([]);
+    const tested = await toolchain.run(clone, "npm", "test", "--", "test/connectors/sqlite/killed-writer");
+    expect(tested.stdout).toMatch(/Test Files +1 passed/);
   },
 );
 
@@ -111,5 +127,5 @@ test.concurrent.for(packedWith.map((pairing) => [describePairing(pairing), pairi
 test.concurrent("the package has SQLite's binary for each platform that DuckDB has one for", () => {
   const duckdb = JSON.parse(readFileSync(join(checkout, "node_modules/@duckdb/node-bindings/package.json"), "utf8"));
   const platforms = Object.keys(duckdb.optionalDependencies).map((name) => /bindings-(\w+-\w+)/.exec(name)?.[1]);
-  expect(readdirSync(join(checkout, "dist/app/prebuilds"))).toEqual(expect.arrayContaining([...new Set(platforms)]));
+  expect(readdirSync(join(packed, "dist/app/prebuilds"))).toEqual(expect.arrayContaining([...new Set(platforms)]));
 });

@@ -6,8 +6,13 @@ import { finishParts, identifyParts } from "../../sql/aggregate-sql.ts";
 import { exprSql } from "../../sql/expr-sql.ts";
 import type { Session } from "../../sql/session.ts";
 import { ident, inRanges, type Relation, sqlType } from "../../sql/text.ts";
+import type { Task } from "../../task.ts";
 import type { Ranges } from "../../time/ranges.ts";
 import { assignWindows, windowParts } from "./windows.ts";
+
+/** What a hash table needs for each entry beside its text, and the share of DuckDB's memory that one pass may fill. */
+const hashEntryBytes = 64;
+const hashTableShare = 1 / 4;
 
 /**
  * Whether an aggregate's parts can fail to be made. Those that keep a group's values hold them in one list, which DuckDB
@@ -24,11 +29,12 @@ export function canGoDirect(step: AggregateStep): boolean {
 
 /** What `finishParts` gives at some times, by statements that spill to disk and never overflow. It is slower. */
 export async function aggregateDirectly(
-  sql: Session,
+  task: Task,
   step: AggregateStep,
   input: Relation,
   times: Ranges,
 ): Promise<Relation> {
+  const { sql } = task;
   const rows = (await sql.table(input)).name;
   // A count holds the place of each fragile aggregate, which is then computed by itself and joined on.
   const placeholder: AggregateNode = { fn: "count", type: plain("int") };
@@ -44,7 +50,7 @@ export async function aggregateDirectly(
     const windowed = `(SELECT * EXCLUDE (_time) FROM ${await assignWindows(sql, step, narrow, "_time")})`;
     const values = await sql.table(`(SELECT _id, _value FROM ${identifyParts(step, windowed)}
       WHERE _value IS NOT NULL AND ${inRanges("_time", times)})`);
-    const reduced = await sql.table(await reduce(sql, aggregate, values.name));
+    const reduced = await sql.table(await reduce(task, aggregate, values.name));
     const value = aggregate.fn === "countDistinct" ? "coalesce(_result, 0)" : "_result";
     const joined = `(SELECT _rows.* REPLACE (${value} AS ${ident(name)}) FROM ${result} _rows LEFT JOIN ${reduced.name} USING (_id))`;
     result = (await sql.table(joined)).name;
@@ -53,19 +59,34 @@ export async function aggregateDirectly(
 }
 
 /** A `_result` for each `_id` in a table of values. */
-async function reduce(sql: Session, aggregate: AggregateNode, values: Relation): Promise<Relation> {
+async function reduce(task: Task, aggregate: AggregateNode, values: Relation): Promise<Relation> {
   const floats = `(SELECT _id, _value::DOUBLE AS _value FROM ${values})`;
-  if (aggregate.fn === "countDistinct") return distinctCountSql(values);
-  if (aggregate.fn === "quantile") return quantiles(sql, floats, aggregate.share);
-  if (aggregate.fn !== "stddev") return decimalSql(aggregate, values);
-  const sorted = await sql.table(`(FROM ${floats} ORDER BY _id, _value)`);
-  return `(SELECT _id, stddev_samp(_value) AS _result FROM ${sorted.name} GROUP BY _id)`;
+  if (aggregate.fn === "countDistinct") return countDistinctInPasses(task, values);
+  if (aggregate.fn === "quantile") return quantiles(task.sql, floats, aggregate.share);
+  return aggregate.fn === "stddev" ? stddevSql(floats) : decimalSql(aggregate, values);
 }
 
-/** By sorting, since the hash table of a DISTINCT needs more memory at once than a small setting has. */
-function distinctCountSql(values: Relation): Relation {
-  const isFirst = "_value IS DISTINCT FROM lag(_value) OVER (PARTITION BY _id ORDER BY _value)";
-  return `(SELECT _id, count(*) AS _result FROM (SELECT _id FROM ${values} QUALIFY ${isFirst}) GROUP BY _id)`;
+/** The values go in sorted, as they do from parts. A window function sorts in less memory than ORDER BY does. */
+function stddevSql(values: Relation): Relation {
+  const alwaysTrue = "coalesce(lag(_value) OVER (PARTITION BY _id ORDER BY _value) <= _value, true)";
+  return `(SELECT _id, stddev_samp(_value) AS _result FROM (FROM ${values} QUALIFY ${alwaysTrue}) GROUP BY _id)`;
+}
+
+/**
+ * With a small setting, DuckDB can neither group nor sort millions of texts, though it should spill. So the values are
+ * shared out by their hash among passes that each fit in memory. No value is in two passes, so their counts add up.
+ */
+async function countDistinctInPasses({ sql, runtime }: Task, values: Relation): Promise<Relation> {
+  const [[bytes = 0] = []] = await sql.numbers(
+    `SELECT coalesce(sum(strlen(_id) + strlen(_value::VARCHAR) + ${hashEntryBytes}), 0) FROM ${values}`,
+  );
+  const passes = Math.ceil(bytes / (runtime.memory.queryBytes * hashTableShare));
+  const counts = await sql.create(["_id VARCHAR", "_count BIGINT"]);
+  for (let pass = 0; pass < passes; pass++) {
+    const distinct = `(SELECT DISTINCT * FROM ${values} WHERE hash(_value) % ${passes} = ${pass})`;
+    await sql.run(`INSERT INTO ${counts} SELECT _id, count(*) FROM ${distinct} GROUP BY _id`);
+  }
+  return `(SELECT _id, sum(_count)::BIGINT AS _result FROM ${counts} GROUP BY _id)`;
 }
 
 /** Sorting finds each group's two nearest values, and how far `_past` the lower one the quantile lies. */

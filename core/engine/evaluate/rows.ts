@@ -76,7 +76,7 @@ export async function keyedRows(
     case "top":
       return wanted(topSql(step, await assignWindows(sql, step, input, "_time")));
     case "aggregate":
-      if (goesDirect(evaluation, step)) return aggregateDirectly(sql, step, input, times);
+      if (goesDirect(evaluation, step)) return aggregateDirectly(evaluation.task, step, input, times);
       return finishParts(step, wanted(identifyParts(step, await windowParts(sql, step, input))));
   }
 }
