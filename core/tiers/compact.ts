@@ -21,6 +21,10 @@ import { fillOf, fitsInMemory } from "./pieces.ts";
 import { segmentRows } from "./scan.ts";
 import { listSegment, retireSegment, writeSegment } from "./write-segment.ts";
 
+function isSmall(memory: MemoryBudget, stream: StreamSpec, segment: Segment): boolean {
+  return fillOf(memory, stream, segment) < 1 / 2;
+}
+
 /**
  * Runs of small segments of like size that are worth merging. Merging only like with like rewrites each
  * record a few times in all, however long the stream runs. Only those read by `includedBy` qualify: merging
@@ -36,8 +40,7 @@ export function planCompactions(
   const small = snapshot
     .all("segment", stream.name)
     .filter(
-      (segment) =>
-        fillOf(memory, stream, segment) < 1 / 2 && segment.decoder === decoder && segment.readTo <= includedBy,
+      (segment) => isSmall(memory, stream, segment) && segment.decoder === decoder && segment.readTo <= includedBy,
     )
     .sort((a, b) => a.readTo - b.readTo);
   const confirmed = confirmedTime(snapshot, stream.name);
@@ -77,6 +80,9 @@ export function compact(
       const piece = { offsets, bytes, messages: countOffsets(offsets) };
       if (await fitsInMemory(task, stream, piece, () => merge(task, snapshot, stream, some, guard))) return;
     }
+    // Each failure has made a full segment smaller. Those that are no longer small won't be planned again, and can stay.
+    const hasTried = affordable.length > 1;
+    if (hasTried && !segments.every((segment) => isSmall(runtime.memory, stream, segment))) return;
     throw new ContinuumError("unavailable", {
       problem: `There is too little memory to merge even two small segments of "${stream.name}".`,
       remedy: 'Nothing was lost. Raise "memory" in the config, or lower "threads".',
