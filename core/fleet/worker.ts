@@ -48,6 +48,11 @@ export class Worker {
     };
     const serve = async (stop: AbortSignal): Promise<void> => {
       const { executor, queue } = await this.#fleet.connect();
+      if (runtime.activity.failing.has("taking work")) {
+        // Serving lasts until the worker stops, so any answer from the executor has to show that the failure is over.
+        await executor.workers(queue);
+        runtime.activity.works("taking work");
+      }
       await executor.serve(queue, handlers, { tasksAtOnce: limits.workerTasksAtOnce, signal: stop });
     };
     const sweeping = async (stop: AbortSignal): Promise<void> => {

@@ -1,4 +1,4 @@
-import { count, job, stream, t, tumbling } from "continuum-pipeline";
+import { ContinuumError, count, job, stream, t, tumbling } from "continuum-pipeline";
 import { expect, test } from "vitest";
 import { limits } from "../../core/limits.ts";
 import { columnsOnly, testProject } from "../core/project.ts";
@@ -162,4 +162,28 @@ test("a re-run that can't succeed says why, and a worker needs an executor", asy
     { state: "failed", failure: expect.stringMatching(/is async/) },
   ]);
   await expect((await project.another({ executor: undefined })).work()).rejects.toThrow(/no executor/);
+});
+
+test("a worker is healthy again once the executor that refused it answers", async () => {
+  let isDown = true;
+  const real = oneProcessExecutor();
+  const refusing =
+    (call) =>
+    async (...given) => {
+      if (isDown) throw new ContinuumError("unavailable", { problem: "The executor said no.", remedy: "Wait." });
+      return call(...given);
+    };
+  const connect = async () => {
+    const executor = await real.connect();
+    return { ...executor, serve: refusing(executor.serve), workers: refusing(executor.workers) };
+  };
+  const project = await testProject({ jobs: [counting()], executor: { ...real, connect } });
+  const { url } = await project.app.serve({ port: 0 });
+  const problems = async () => (await (await fetch(`${url}/healthz`)).json()).problems.join();
+  void project.app.work();
+  await patiently(() => project.warnings.join()).toMatch(/before taking work again/);
+  project.clock.skip(121_000);
+  expect(await problems()).toMatch(/taking work has failed. The executor said no/);
+  isDown = false;
+  await patiently(problems).toBe("");
 });

@@ -129,3 +129,34 @@ test("a backlog's failure is over once more of it has been read, though the rest
   };
   expect([await afterReadAt(500), await afterReadAt(3000)]).toMatchObject([[{ message: "Down." }], []]);
 });
+
+test("health returns once a lease that could not be taken is held", async () => {
+  let isDown = true;
+  const project = await testProject({
+    jobs,
+    faults: {
+      catalog: (real) => ({
+        commit: (stamp, change, above) =>
+          real.commit(
+            stamp,
+            (...given) => {
+              const writes = change(...given);
+              if (isDown && writes.some(({ collection }) => collection === "lease"))
+                throw new ContinuumError("unavailable", { problem: "The catalog said no.", remedy: "Wait." });
+              return writes;
+            },
+            above,
+          ),
+      }),
+    },
+  });
+  const { url } = await project.app.serve({ port: 0 });
+  const problems = async () => (await (await fetch(`${url}/healthz`)).json()).problems.join();
+  await project.live(async () => {
+    await eventually(() => project.warnings.join()).toMatch(/before taking .* again/);
+    project.clock.skip(121_000);
+    expect(await problems()).toMatch(/taking .* has failed. The catalog said no/);
+    isDown = false;
+    await eventually(problems).toBe("");
+  });
+});

@@ -23,11 +23,13 @@ export class Owner {
 
   /** Does `work` under a lease, or gives false at once if another process has it. */
   async tryOwning(name: string, signal: AbortSignal, work: (ownership: Ownership) => Promise<void>): Promise<boolean> {
-    const { catalog, host, logger } = this.#runtime;
+    const { activity, catalog, host, logger } = this.#runtime;
     // An earlier turn of our own is still ending, and would give the lease up under this one.
     if (this.#held.has(name)) return false;
     const take = () => catalog.commit((draft) => takeLease(draft, name, this.#id, host));
     const { result: other } = await persist(this.#runtime, `taking ${name}`, signal, take);
+    // The turn that called this lasts as long as the lease, so its end would be too late to say so.
+    activity.works(`taking ${name}`);
     if (other) {
       if (!this.#announced.has(name))
         logger.info({ lease: name }, `Standing by: process ${other.pid} on ${other.machine} has ${name}.`);
