@@ -8,7 +8,7 @@ import { openStateCache } from "../connectors/sqlite/state-cache.ts";
 import { systemClock } from "../connectors/system-clock/system-clock.ts";
 import { Activity } from "../core/activity.ts";
 import { Catalog } from "../core/catalog/catalog.ts";
-import { ReadTurns } from "../core/engine/run/read-turns.ts";
+import { LiveTurns } from "../core/engine/run/live-turns.ts";
 import { ContinuumError, messageOf } from "../core/errors.ts";
 import { Fleet } from "../core/fleet/fleet.ts";
 import { fullDisk, isFullDisk } from "../core/full-disk.ts";
@@ -107,7 +107,7 @@ export async function openRuntime(
       files,
       database,
       memory,
-      readTurns: new ReadTurns(context.clock),
+      liveTurns: new LiveTurns(context.clock),
       host,
       logger: options.logger ?? quietLogger,
       openStateCache,

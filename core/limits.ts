@@ -75,9 +75,9 @@ export const limits = {
   headOffsets: 2000,
   /** More unread offsets than this in a partition are a backlog, which live reads leave alone. */
   liveOffsetsMax: 100_000,
-  /** Busy streams that read their new records at once, and how long one may keep the next waiting. */
-  liveReadsAtOnce: 3,
-  liveReadTurnMsMax: second,
+  /** Busy streams, or busy views, that take in their new records at once, and how long one may keep the next waiting. */
+  liveTurnsAtOnce: 3,
+  liveTurnMsMax: second,
   /** Backlog reads in flight, so that fetching overlaps parsing and uploading. */
   backlogReadsAtOnce: 2,
   /** A backlog's oldest offsets go first once they are this far through the log's retention. */

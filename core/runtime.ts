@@ -2,7 +2,7 @@ import type { Activity } from "./activity.ts";
 import type { Budget } from "./budget/budget.ts";
 import type { BudgetedDownloads } from "./budget/budgeted-downloads.ts";
 import type { Catalog } from "./catalog/catalog.ts";
-import type { ReadTurns } from "./engine/run/read-turns.ts";
+import type { LiveTurns } from "./engine/run/live-turns.ts";
 import type { Fleet } from "./fleet/fleet.ts";
 import type { MemoryBudget } from "./memory-budget.ts";
 import type { StreamSpec } from "./plan/stream-spec.ts";
@@ -26,7 +26,7 @@ export interface Runtime extends ConnectContext {
   readonly budget?: Budget | undefined;
   readonly downloads?: BudgetedDownloads | undefined;
   readonly memory: MemoryBudget;
-  readonly readTurns: ReadTurns;
+  readonly liveTurns: LiveTurns;
   readonly files: FileCache;
   readonly host: Host;
   readonly logger: Logger;

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { LiveTurns } from "../engine/run/live-turns.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Database } from "../sql/database.ts";
 import { BorrowedRecords } from "./borrowed-records.ts";
@@ -19,6 +20,7 @@ export function budgetedRuntime(jobs: Runtime & { readonly database: Database },
     budget,
     database,
     downloads: new BudgetedDownloads(budget),
+    liveTurns: new LiveTurns(jobs.clock),
     freshOf: (stream) => new BorrowedRecords(stream, jobs, database),
   };
 }

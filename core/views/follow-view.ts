@@ -1,7 +1,8 @@
 import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
 import { type Guard, streamLease } from "../catalog/leases.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
 import type { Workspace } from "../engine/evaluate/workspace.ts";
-import { refresh } from "../engine/refresh/refresh.ts";
+import { type Refreshed, refresh } from "../engine/refresh/refresh.ts";
 import type { Ownership } from "../engine/run/owner.ts";
 import { differs, entriesOf, nextChange, pollMs, repeat } from "../engine/run/persist.ts";
 import { tendJob } from "../engine/run/upkeep.ts";
@@ -77,14 +78,18 @@ function viewTurn(
   const order = { scope: [allTime], rowsMax: refreshRowsMax(budget), guard, signal };
   let isNews = differs(watched, undefined);
 
-  return async () => {
+  // New records are published before any bulk work begins.
+  const refreshQuickly = async (): Promise<{ snapshot: Snapshot; quick: Refreshed }> => {
     const snapshot = await catalog.snapshot();
-    if (!isNews(snapshot))
-      return nextChange(runtime, isNews, pollMs(runtime, snapshot, readers, limits.viewEveryMs), signal);
-    const began = clock.now();
     checkForeseenCost(snapshot, job, budget);
-    // New records are published before any bulk work begins.
-    const quick = await refresh(runtime, job, workspace, { ...order, quickOnly: true });
+    return { snapshot, quick: await refresh(runtime, job, workspace, { ...order, quickOnly: true }) };
+  };
+
+  return async () => {
+    const seen = await catalog.snapshot();
+    if (!isNews(seen)) return nextChange(runtime, isNews, pollMs(runtime, seen, readers, limits.viewEveryMs), signal);
+    const began = clock.now();
+    const { snapshot, quick } = await runtime.liveTurns.take(refreshQuickly, signal);
     const isBehind = quick.left > 0 && (await refresh(runtime, job, workspace, order)).left > 0;
     while (await tendJob(runtime, job, guard, signal));
     if (isStorageOver(await catalog.snapshot(), budget)) await catalog.commit((draft) => freeStorage(draft, budget));

@@ -61,7 +61,7 @@ export function followStream(
   const live = async (stop: AbortSignal): Promise<void> => {
     const began = clock.now();
     // One that is quiet or failing takes no turn, so that a log that is down holds up no other.
-    const entry = await (isBusy ? runtime.readTurns.take(() => readNew(stop), stop) : readNew(stop));
+    const entry = await (isBusy ? runtime.liveTurns.take(() => readNew(stop), stop) : readNew(stop));
     await clock.sleep(paceMs() - (clock.now() - began), stop);
     // After a read, another checkpoint follows at once: it is what moves the frontier.
     quietTurns = isBusy ? 0 : quietTurns + 1;
