@@ -4,7 +4,7 @@ import { defineConfig } from "vitest/config";
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 const needsServices = "test/**/*.services.test.ts";
 /** It runs by itself, after the others that use Temporal. */
-const stopsTemporal = "test/cluster/flights.services.test.ts";
+const stopsTemporal = "test/core/cluster/flights.services.test.ts";
 const long = "test/**/*.long.test.ts";
 
 export default defineConfig({

@@ -1,21 +1,21 @@
 import { z } from "zod";
-import { type Budget, type BudgetOptions, budgetOf } from "../core/budget/budget.ts";
-import { invalid } from "../core/errors.ts";
-import { limits } from "../core/limits.ts";
-import { Stream } from "../core/plan/flow.ts";
-import { checkUnique, Job, type JobSpec } from "../core/plan/job.ts";
-import { checkOptions, within } from "../core/plan/names.ts";
-import { streamsOf } from "../core/plan/step.ts";
+import { checkOptions, within } from "../core/base/check-options.ts";
+import { invalid } from "../core/base/errors.ts";
+import { limits } from "../core/base/limits.ts";
+import { parseBytes } from "../core/base/schema/bytes.ts";
+import { type Duration, parsePositiveDuration } from "../core/base/time/duration.ts";
+import { Stream } from "../core/builder/flow.ts";
+import { checkUnique, Job, type JobSpec } from "../core/builder/job.ts";
+import { type SiteOptions, type SiteSpec, siteSpec } from "../core/federation/site-spec.ts";
+import { resultsSource } from "../core/federation/sources.ts";
+import { streamsOf } from "../core/operators/step.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { CatalogDatabase } from "../core/ports/catalog-database.ts";
 import type { Connector } from "../core/ports/connector.ts";
 import type { Executor } from "../core/ports/executor.ts";
 import type { Log } from "../core/ports/log.ts";
 import type { Store } from "../core/ports/store.ts";
-import { parseBytes } from "../core/schema/bytes.ts";
-import { type SiteOptions, type SiteSpec, siteSpec } from "../core/sites/site-spec.ts";
-import { resultsSource } from "../core/sites/sources.ts";
-import { type Duration, parsePositiveDuration } from "../core/time/duration.ts";
+import { type Budget, type BudgetOptions, budgetOf } from "../core/serving/budget/budget.ts";
 
 export interface Config {
   readonly jobs?: readonly Job[];

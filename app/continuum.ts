@@ -1,21 +1,17 @@
 import type { Table } from "apache-arrow";
-import type {
-  BackupReport,
-  DoctorReport,
-  MoveReport,
-  RestoreReport,
-  VerifyReport,
-} from "../core/maintenance/reports.ts";
-import type { Stream } from "../core/plan/flow.ts";
-import type { Job } from "../core/plan/job.ts";
+import type { BackupReport, DoctorReport, MoveReport, RestoreReport, VerifyReport } from "../core/admin/reports.ts";
+import type { Progress } from "../core/base/progress.ts";
+import type { InputRow } from "../core/base/schema/column.ts";
+import type { Row } from "../core/base/schema/values.ts";
+import type { Duration } from "../core/base/time/duration.ts";
+import type { Bounds, Instant } from "../core/base/time/instant.ts";
+import type { Stream } from "../core/builder/flow.ts";
+import type { Job } from "../core/builder/job.ts";
+import type { RerunReport } from "../core/catalog/fleet-entries.ts";
 import type { ResultRow } from "../core/ports/sink.ts";
-import type * as Reports from "../core/reports/reports.ts";
-import type { Explanation } from "../core/reports/site-reports.ts";
-import type { InputRow } from "../core/schema/column.ts";
-import type { Row } from "../core/schema/values.ts";
-import type { Duration } from "../core/time/duration.ts";
-import type { Bounds, Instant } from "../core/time/instant.ts";
-import type { ViewRequest } from "../core/views/view-request.ts";
+import type * as Reports from "../core/serving/reports/reports.ts";
+import type { Explanation } from "../core/serving/reports/site-reports.ts";
+import type { ViewRequest } from "../core/serving/views/view-request.ts";
 import type { Config } from "./config.ts";
 
 /** A stream or job, or its name. */
@@ -24,7 +20,7 @@ export type Named = string | { readonly name: string };
 export interface WorkOptions {
   /** Stops the work cleanly. What was committed stays. */
   readonly signal?: AbortSignal | undefined;
-  readonly onProgress?: ((progress: Reports.Progress) => void) | undefined;
+  readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
 
 export interface RunOptions extends WorkOptions {
@@ -146,7 +142,7 @@ export interface Continuum {
   ): Promise<Reports.CatalogReport>;
   joins(job: Named, options?: JoinsOptions): Promise<Reports.JoinsReport>;
   /** If a fleet's workers have this code, they do it, and it goes on though `signal` aborts. */
-  rerun(job: Named, options?: RerunOptions): Promise<Reports.RerunReport>;
+  rerun(job: Named, options?: RerunOptions): Promise<RerunReport>;
   /** Gives a re-run to the fleet, and returns at once. `status` shows its progress. */
   startRerun(job: Named, options?: RerunOptions): Promise<{ readonly id: string }>;
   /** Ends the fleet's re-runs of a job, or one of them. They change nothing. */

@@ -10,8 +10,19 @@ export { s3 } from "../connectors/s3/s3.ts";
 export { avro, jsonSchema } from "../connectors/schema-registry/schema-registry.ts";
 export { sqlite } from "../connectors/sqlite/sqlite.ts";
 export { type TemporalOptions, temporal } from "../connectors/temporal/temporal.ts";
-export { ContinuumError, type ErrorKind } from "../core/errors.ts";
-export type * from "../core/maintenance/reports.ts";
+export type * from "../core/admin/reports.ts";
+export type { Clock } from "../core/base/clock.ts";
+export { ContinuumError, type ErrorKind } from "../core/base/errors.ts";
+export type { Logger } from "../core/base/logger.ts";
+export type { Progress } from "../core/base/progress.ts";
+export { type Column, type Decimal, type InputRow, type Json, t } from "../core/base/schema/column.ts";
+export type { Duration } from "../core/base/time/duration.ts";
+export type { Instant, TimeRange } from "../core/base/time/instant.ts";
+export { type Flow, type Grouped, type Stream, stream } from "../core/builder/flow.ts";
+export { type FreshnessLevel, type Job, type JobOptions, job } from "../core/builder/job.ts";
+export type { RerunReport } from "../core/catalog/fleet-entries.ts";
+export type { ExportOptions, PeerOptions, SiteOptions } from "../core/federation/site-spec.ts";
+export { federated, type RemoteOptions, remote, resultsOf } from "../core/federation/sources.ts";
 export {
   type Aggregate,
   avg,
@@ -27,27 +38,18 @@ export {
   quantile,
   stddev,
   sum,
-} from "../core/plan/aggregates.ts";
-export type { Expr } from "../core/plan/expr.ts";
-export { and, literal, not, or, sql, when } from "../core/plan/expr-functions.ts";
-export { type Flow, type Grouped, type Stream, stream } from "../core/plan/flow.ts";
-export { type FreshnessLevel, type Job, type JobOptions, job } from "../core/plan/job.ts";
-export type { State } from "../core/plan/process.ts";
-export type { RowRef } from "../core/plan/row-ref.ts";
+} from "../core/operators/aggregate/functions.ts";
+export type { State } from "../core/operators/process/step.ts";
+export type { Expr } from "../core/plan/expressions/expr.ts";
+export { and, literal, not, or, sql, when } from "../core/plan/expressions/expr-functions.ts";
+export type { RowRef } from "../core/plan/expressions/row-ref.ts";
 export type { StreamOptions } from "../core/plan/stream-spec.ts";
 export { calendar, hopping, session, tumbling, type Window } from "../core/plan/windows.ts";
-export type { Clock } from "../core/ports/clock.ts";
-export type { Logger } from "../core/ports/host.ts";
 export type { Change, Delivery, ResultRow, Sink, SinkConnector, SinkContext, Status } from "../core/ports/sink.ts";
-export { IncompleteError } from "../core/reports/query.ts";
-export type * from "../core/reports/reports.ts";
-export type * from "../core/reports/site-reports.ts";
-export { type Column, type Decimal, type InputRow, type Json, t } from "../core/schema/column.ts";
-export type { ExportOptions, PeerOptions, SiteOptions } from "../core/sites/site-spec.ts";
-export { federated, type RemoteOptions, remote, resultsOf } from "../core/sites/sources.ts";
-export type { Duration } from "../core/time/duration.ts";
-export type { Instant } from "../core/time/instant.ts";
-export type { ViewAggregate, ViewCondition, ViewRequest } from "../core/views/view-request.ts";
+export { IncompleteError } from "../core/serving/reports/query.ts";
+export type * from "../core/serving/reports/reports.ts";
+export type * from "../core/serving/reports/site-reports.ts";
+export type { ViewAggregate, ViewCondition, ViewRequest } from "../core/serving/views/view-request.ts";
 export { type Config, defineConfig } from "./config.ts";
 export type * from "./continuum.ts";
 export { open } from "./open.ts";

@@ -1,6 +1,6 @@
-import { invalid } from "../../core/errors.ts";
-import { type Step, stepsOf, streamsOf } from "../../core/plan/step.ts";
-import { type DataType, typeIn } from "../../core/schema/data-type.ts";
+import { invalid } from "../../core/base/errors.ts";
+import { type DataType, typeIn } from "../../core/base/schema/data-type.ts";
+import { type Step, stepsOf, streamsOf } from "../../core/operators/step.ts";
 import type { Config } from "../config.ts";
 
 /** The columns of a job's or a stream's rows. */

@@ -1,5 +1,5 @@
-import { ContinuumError } from "../../core/errors.ts";
-import { explainFullDisk } from "../../core/full-disk.ts";
+import { ContinuumError } from "../../core/base/errors.ts";
+import { explainFullDisk } from "../../core/base/full-disk.ts";
 import { printable } from "./output/text.ts";
 
 const kinds: readonly unknown[] = ["invalid", "unavailable", "conflict", "damaged", "bug"];

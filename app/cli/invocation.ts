@@ -1,8 +1,8 @@
 import { Console } from "node:console";
 import { dirname } from "node:path";
-import { ContinuumError } from "../../core/errors.ts";
-import type { Logger } from "../../core/ports/host.ts";
-import type { Progress } from "../../core/reports/reports.ts";
+import { ContinuumError } from "../../core/base/errors.ts";
+import type { Logger } from "../../core/base/logger.ts";
+import type { Progress } from "../../core/base/progress.ts";
 import type { Config } from "../config.ts";
 import type { Continuum } from "../continuum.ts";
 import { findConfig, loadConfig } from "./load-config.ts";

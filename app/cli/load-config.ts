@@ -2,8 +2,8 @@ import { existsSync, statSync } from "node:fs";
 import { createRequire, register } from "node:module";
 import { extname, relative, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { ContinuumError, invalid, messageOf } from "../../core/errors.ts";
-import { t } from "../../core/schema/column.ts";
+import { ContinuumError, invalid, messageOf } from "../../core/base/errors.ts";
+import { t } from "../../core/base/schema/column.ts";
 import type { Config } from "../config.ts";
 import { isContinuumError } from "./failure.ts";
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from "commander";
-import { DetachedError } from "../../core/errors.ts";
-import { explainFullDisk, isFullDisk } from "../../core/full-disk.ts";
+import { DetachedError } from "../../core/base/errors.ts";
+import { explainFullDisk, isFullDisk } from "../../core/base/full-disk.ts";
 import { readManifest } from "../own-package.ts";
 import { commands } from "./commands.ts";
 import { describeFailure } from "./failure.ts";

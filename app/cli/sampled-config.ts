@@ -1,5 +1,5 @@
-import type { InferredStream } from "../../core/ingest/infer-stream.ts";
-import type { DataType, Schema } from "../../core/schema/data-type.ts";
+import type { InferredStream } from "../../core/admin/import/infer-stream.ts";
+import type { DataType, Schema } from "../../core/base/schema/data-type.ts";
 
 export interface SampledStream extends InferredStream {
   readonly name: string;

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { invalid } from "../../core/errors.ts";
-import type { Logger } from "../../core/ports/host.ts";
+import { invalid } from "../../core/base/errors.ts";
+import type { Logger } from "../../core/base/logger.ts";
 import type { Continuum } from "../continuum.ts";
 import { wholeNumber } from "./options.ts";
 

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { FailureStatus, StatusReport } from "../../core/reports/reports.ts";
+import type { FailureStatus, StatusReport } from "../../core/serving/reports/reports.ts";
 import { number, plural } from "./parts.tsx";
 import type { Go, Place } from "./place.ts";
 import { rangeText, timeText } from "./scale.ts";

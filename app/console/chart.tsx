@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { RowPage } from "../../core/reports/row-page.ts";
+import type { RowPage } from "../../core/serving/reports/row-page.ts";
 import { Axis, cellText, number } from "./parts.tsx";
 import { type Span, shareAt } from "./scale.ts";
 

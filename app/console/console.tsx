@@ -1,6 +1,6 @@
 import { type JSX, render } from "preact";
-import type { StatusReport } from "../../core/reports/reports.ts";
-import type { TimelineReport } from "../../core/reports/timeline-report.ts";
+import type { StatusReport } from "../../core/serving/reports/reports.ts";
+import type { TimelineReport } from "../../core/serving/reports/timeline-report.ts";
 import { type Project, pathOf, token, useLive } from "./api.ts";
 import { Attention } from "./attention.tsx";
 import { Detail } from "./detail.tsx";

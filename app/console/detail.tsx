@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
-import type { StatusReport, TimeRange } from "../../core/reports/reports.ts";
+import type { TimeRange } from "../../core/base/time/instant.ts";
+import type { StatusReport } from "../../core/serving/reports/reports.ts";
 import type { Project, Source } from "./api.ts";
 import { Joins } from "./joins.tsx";
 import { Holes, Ranges, Rejects, Sinks } from "./lists.tsx";

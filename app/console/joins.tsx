@@ -1,5 +1,11 @@
 import type { JSX } from "preact";
-import type { JoinRecord, JoinsReport, KeyRecord, PendingReason, SideSummary } from "../../core/reports/reports.ts";
+import type {
+  JoinRecord,
+  JoinsReport,
+  KeyRecord,
+  PendingReason,
+  SideSummary,
+} from "../../core/serving/reports/reports.ts";
 import { pathOf, useLive } from "./api.ts";
 import type { PanelProps } from "./detail.tsx";
 import { Answer, Axis, Choice, cellText, Legend, number, onFields, Table } from "./parts.tsx";

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { CatalogReport, JobReject, StreamReject } from "../../core/reports/reports.ts";
+import type { CatalogReport, JobReject, StreamReject } from "../../core/serving/reports/reports.ts";
 import { pathOf, useLive } from "./api.ts";
 import type { PanelProps } from "./detail.tsx";
 import { Answer, cellText, number, plural, StatusTag, Table } from "./parts.tsx";

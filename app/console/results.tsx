@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { Status } from "../../core/ports/sink.ts";
-import type { RowPage } from "../../core/reports/row-page.ts";
+import type { RowPage } from "../../core/serving/reports/row-page.ts";
 import { pathOf, useLive } from "./api.ts";
 import { Chart } from "./chart.tsx";
 import type { PanelProps } from "./detail.tsx";

@@ -1,4 +1,4 @@
-import type { TimeRange } from "../../core/reports/reports.ts";
+import type { TimeRange } from "../../core/base/time/instant.ts";
 
 export interface Span {
   readonly from: number;

@@ -1,8 +1,9 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
+import type { TimeRange } from "../../core/base/time/instant.ts";
 import type { Status } from "../../core/ports/sink.ts";
-import type { StatusReport, TimeRange } from "../../core/reports/reports.ts";
-import type { TimelineReport } from "../../core/reports/timeline-report.ts";
+import type { StatusReport } from "../../core/serving/reports/reports.ts";
+import type { TimelineReport } from "../../core/serving/reports/timeline-report.ts";
 import { Axis, Legend, number, plural, signs } from "./parts.tsx";
 import type { Go, Place } from "./place.ts";
 import { iso, placeIn, rangeText, type Span, spanOf, stepOf } from "./scale.ts";

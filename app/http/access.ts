@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
-import { invalid } from "../../core/errors.ts";
+import { invalid } from "../../core/base/errors.ts";
 import type { Settings } from "../config.ts";
 import { httpLimits } from "./limits.ts";
 import { Refusal } from "./refusal.ts";

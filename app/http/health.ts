@@ -1,12 +1,13 @@
+import { messageOf } from "../../core/base/errors.ts";
+import { formatDuration } from "../../core/base/time/duration.ts";
+import { jobIn } from "../../core/catalog/jobs/read.ts";
 import { countOffsets, offsetsOf } from "../../core/catalog/offsets.ts";
 import type { Snapshot } from "../../core/catalog/snapshot.ts";
-import { offsetsRead, streamIn } from "../../core/catalog/streams.ts";
-import { jobIn } from "../../core/engine/refresh/slices.ts";
+import { offsetsRead } from "../../core/catalog/streams/coverage.ts";
+import { streamIn } from "../../core/catalog/streams/read.ts";
 import { SupersededError } from "../../core/engine/refresh/versions.ts";
 import { jobStatus } from "../../core/engine/status.ts";
-import { messageOf } from "../../core/errors.ts";
-import { readableHoles } from "../../core/tiers/plan-reads.ts";
-import { formatDuration } from "../../core/time/duration.ts";
+import { readableHoles } from "../../core/storage/source/plan-reads.ts";
 import type { OpenProject } from "../open-project.ts";
 
 /** Something that is waiting to be done, and a number that changes as it is. */

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { limits } from "../../core/limits.ts";
-import { toJson } from "../../core/schema/values.ts";
-import type { Duration } from "../../core/time/duration.ts";
-import type { Published } from "../../core/views/live-view.ts";
-import { viewRequestShape } from "../../core/views/view-request.ts";
+import { limits } from "../../core/base/limits.ts";
+import { toJson } from "../../core/base/schema/values.ts";
+import type { Duration } from "../../core/base/time/duration.ts";
+import type { Published } from "../../core/serving/views/live-view.ts";
+import { viewRequestShape } from "../../core/serving/views/view-request.ts";
 import { errorReply } from "./refusal.ts";
 import { replies } from "./replies.ts";
 import { Content, count, json, type Route, route, several, time } from "./route.ts";

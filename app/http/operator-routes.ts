@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { toJson } from "../../core/schema/values.ts";
+import { toJson } from "../../core/base/schema/values.ts";
 import { packageRoot } from "../own-package.ts";
 import { Refusal } from "./refusal.ts";
 import { replies } from "./replies.ts";

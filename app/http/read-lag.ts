@@ -1,8 +1,8 @@
+import { limits } from "../../core/base/limits.ts";
 import type { Hole, StreamEntry } from "../../core/catalog/entries.ts";
 import { type Offsets, offsetsOf, offsetsOverlap } from "../../core/catalog/offsets.ts";
-import { limits } from "../../core/limits.ts";
-import type { FailureStatus } from "../../core/reports/reports.ts";
-import { readableHoles } from "../../core/tiers/plan-reads.ts";
+import type { FailureStatus } from "../../core/serving/reports/reports.ts";
+import { readableHoles } from "../../core/storage/source/plan-reads.ts";
 
 /** Past this many sightings of one stream's backlog, every other one is forgotten. */
 const sightingsMax = 64;

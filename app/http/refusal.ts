@@ -1,8 +1,8 @@
-import { OverBudgetError } from "../../core/budget/budget.ts";
-import { ReplyTooLargeError } from "../../core/budget/reply-size.ts";
-import { ContinuumError, NotFoundError } from "../../core/errors.ts";
-import { IncompleteError } from "../../core/reports/query.ts";
-import { LoopError } from "../../core/sites/site.ts";
+import { ContinuumError, NotFoundError } from "../../core/base/errors.ts";
+import { LoopError } from "../../core/federation/site.ts";
+import { OverBudgetError } from "../../core/serving/budget/budget.ts";
+import { ReplyTooLargeError } from "../../core/serving/budget/reply-size.ts";
+import { IncompleteError } from "../../core/serving/reports/query.ts";
 
 /** An error that has an HTTP status of its own. */
 export class Refusal extends ContinuumError {

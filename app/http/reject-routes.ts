@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { invalid, NotFoundError } from "../../core/base/errors.ts";
+import { timestampRange } from "../../core/base/time/instant.ts";
 import { laneOf, offsetsOf } from "../../core/catalog/offsets.ts";
-import { invalid, NotFoundError } from "../../core/errors.ts";
-import { fitRejects, nameOf, type Reject } from "../../core/reports/reject-cuts.ts";
-import { wholeJobReject, wholeStreamReject } from "../../core/reports/rejects-report.ts";
-import { timestampRange } from "../../core/time/instant.ts";
+import { fitRejects, nameOf, type Reject } from "../../core/serving/reports/reject-cuts.ts";
+import { wholeJobReject, wholeStreamReject } from "../../core/serving/reports/rejects-report.ts";
 import { replies } from "./replies.ts";
 import { bounds, count, type Route, route, type Served } from "./route.ts";
 

@@ -1,10 +1,10 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { z } from "zod";
-import { NotFoundError } from "../../core/errors.ts";
-import { limits } from "../../core/limits.ts";
-import { describeType, mapValues } from "../../core/schema/data-type.ts";
-import { requestShape } from "../../core/sites/messages.ts";
-import { answerHeader, type Caller, onwardHeader, type Site } from "../../core/sites/site.ts";
+import { NotFoundError } from "../../core/base/errors.ts";
+import { limits } from "../../core/base/limits.ts";
+import { describeType, mapValues } from "../../core/base/schema/data-type.ts";
+import { requestShape } from "../../core/federation/messages.ts";
+import { answerHeader, type Caller, onwardHeader, type Site } from "../../core/federation/site.ts";
 import type { OpenProject } from "../open-project.ts";
 import { bearerOf, type Role } from "./access.ts";
 import { httpLimits } from "./limits.ts";

@@ -1,15 +1,15 @@
+import { formatInstant, parseInstant } from "../../core/base/time/instant.ts";
 import { unguarded } from "../../core/catalog/leases.ts";
-import { batchesIn, streamIn, sumCounts } from "../../core/catalog/streams.ts";
-import { notingFailures } from "../../core/engine/run/failure-notes.ts";
-import { type RunOrder, run } from "../../core/engine/run/run.ts";
-import { retrySinkRejects } from "../../core/engine/sinks/retry-rejects.ts";
-import type { ArchiveReport } from "../../core/reports/reports.ts";
-import { messagesOf } from "../../core/tiers/append.ts";
-import { archive, trimLog } from "../../core/tiers/archive.ts";
-import { checkpoint } from "../../core/tiers/checkpoint.ts";
-import { checkColumnChange } from "../../core/tiers/column-change.ts";
-import { redecode } from "../../core/tiers/redecode.ts";
-import { formatInstant, parseInstant } from "../../core/time/instant.ts";
+import { batchesIn, streamIn, sumCounts } from "../../core/catalog/streams/read.ts";
+import { notingFailures } from "../../core/scheduler/failure-notes.ts";
+import { retrySinkRejects } from "../../core/scheduler/retry-rejects.ts";
+import { type RunOrder, run } from "../../core/scheduler/run.ts";
+import type { ArchiveReport } from "../../core/serving/reports/reports.ts";
+import { archive, trimLog } from "../../core/storage/archive/archive.ts";
+import { checkColumnChange } from "../../core/storage/archive/column-change.ts";
+import { redecode } from "../../core/storage/archive/redecode.ts";
+import { messagesOf } from "../../core/storage/source/append.ts";
+import { checkpoint } from "../../core/storage/source/checkpoint.ts";
 import type { AppendOptions, Continuum, Named } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
 

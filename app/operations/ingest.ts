@@ -1,8 +1,8 @@
 import { storeAt } from "../../connectors/s3/s3.ts";
-import { ingest } from "../../core/ingest/ingest.ts";
-import type { InputFile } from "../../core/ingest/read-file.ts";
+import { ingest } from "../../core/admin/import/ingest.ts";
+import type { InputFile } from "../../core/admin/import/read-file.ts";
 import type { Store } from "../../core/ports/store.ts";
-import { Task } from "../../core/task.ts";
+import { Task } from "../../core/storage/task.ts";
 import type { Continuum } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
 import { inputFiles } from "./input-files.ts";

@@ -3,8 +3,8 @@ import { access, constants, readdir, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
 import { unescape as percentDecoded } from "node:querystring";
 import { pipeline } from "node:stream/promises";
-import { invalid } from "../../core/errors.ts";
-import type { InputFile } from "../../core/ingest/read-file.ts";
+import type { InputFile } from "../../core/admin/import/read-file.ts";
+import { invalid } from "../../core/base/errors.ts";
 import type { Store } from "../../core/ports/store.ts";
 
 /** Markers, checksums and unfinished output, by the custom of Hadoop and Spark. */

@@ -1,9 +1,9 @@
-import { nextChange } from "../../core/engine/run/persist.ts";
-import { invalid } from "../../core/errors.ts";
-import { limits } from "../../core/limits.ts";
-import type { FeedPage } from "../../core/reports/reports.ts";
-import { parseDuration } from "../../core/time/duration.ts";
-import { parseInstant } from "../../core/time/instant.ts";
+import { invalid } from "../../core/base/errors.ts";
+import { limits } from "../../core/base/limits.ts";
+import { parseDuration } from "../../core/base/time/duration.ts";
+import { parseInstant } from "../../core/base/time/instant.ts";
+import { nextChange } from "../../core/catalog/watch.ts";
+import type { FeedPage } from "../../core/serving/reports/reports.ts";
 import type { Continuum, ReadAllOptions, View } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
 

@@ -1,15 +1,15 @@
 import { resolve } from "node:path";
-import { invalid } from "../../core/errors.ts";
+import { invalid } from "../../core/base/errors.ts";
+import { arrowTable } from "../../core/base/schema/arrow.ts";
+import type { Schema } from "../../core/base/schema/data-type.ts";
+import { type Row, rowReader } from "../../core/base/schema/values.ts";
+import { parseBounds } from "../../core/base/time/instant.ts";
+import { siteQuery } from "../../core/federation/site-query.ts";
 import type { ResultRow } from "../../core/ports/sink.ts";
-import { type Query, queryColumns, queryRows } from "../../core/reports/query.ts";
-import { allTimeNote, isBounded, rangeNote } from "../../core/reports/range-note.ts";
-import { arrowTable } from "../../core/schema/arrow.ts";
-import type { Schema } from "../../core/schema/data-type.ts";
-import { type Row, rowReader } from "../../core/schema/values.ts";
-import { siteQuery } from "../../core/sites/site-query.ts";
+import { type Query, queryColumns, queryRows } from "../../core/serving/reports/query.ts";
+import { allTimeNote, isBounded, rangeNote } from "../../core/serving/reports/range-note.ts";
 import { names, quote, type Relation } from "../../core/sql/text.ts";
-import { Task } from "../../core/task.ts";
-import { parseBounds } from "../../core/time/instant.ts";
+import { Task } from "../../core/storage/task.ts";
 import type { Continuum, Named, QueryOptions } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
 

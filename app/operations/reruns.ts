@@ -1,12 +1,12 @@
+import { parseBounds } from "../../core/base/time/instant.ts";
+import type { JobSpec } from "../../core/builder/job.ts";
 import { unguarded } from "../../core/catalog/leases.ts";
-import { type RerunOrder, rerun } from "../../core/engine/refresh/rerun.ts";
-import { awaitRerun, cancelReruns, startRerun } from "../../core/fleet/reruns.ts";
-import type { JobSpec } from "../../core/plan/job.ts";
-import { streamsOf } from "../../core/plan/step.ts";
-import { rangeNote } from "../../core/reports/range-note.ts";
-import { checkColumnChange } from "../../core/tiers/column-change.ts";
-import { outdatedSegments, redecode } from "../../core/tiers/redecode.ts";
-import { parseBounds } from "../../core/time/instant.ts";
+import { awaitRerun, cancelReruns, startRerun } from "../../core/cluster/reruns.ts";
+import { type RerunOrder, rerun } from "../../core/engine/rerun/rerun.ts";
+import { streamsOf } from "../../core/operators/step.ts";
+import { rangeNote } from "../../core/serving/reports/range-note.ts";
+import { checkColumnChange } from "../../core/storage/archive/column-change.ts";
+import { outdatedSegments, redecode } from "../../core/storage/archive/redecode.ts";
 import type { Continuum, RerunOptions } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
 

@@ -1,12 +1,12 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Stream } from "../../core/plan/flow.ts";
-import type { Job } from "../../core/plan/job.ts";
+import type { InputRow } from "../../core/base/schema/column.ts";
+import type { Duration } from "../../core/base/time/duration.ts";
+import type { Instant } from "../../core/base/time/instant.ts";
+import type { Stream } from "../../core/builder/flow.ts";
+import type { Job } from "../../core/builder/job.ts";
 import type { ResultRow } from "../../core/ports/sink.ts";
-import type { InputRow } from "../../core/schema/column.ts";
-import type { Duration } from "../../core/time/duration.ts";
-import type { Instant } from "../../core/time/instant.ts";
 import { type Config, settingsOf } from "../config.ts";
 import type { AppendOptions, Continuum, Named, QueryOptions } from "../continuum.ts";
 import { checkedOperations } from "../open.ts";

@@ -1,7 +1,7 @@
 import { systemClock } from "../../connectors/system-clock/system-clock.ts";
-import type { Clock } from "../../core/ports/clock.ts";
-import { type Duration, parseDuration } from "../../core/time/duration.ts";
-import { type Instant, parseInstant } from "../../core/time/instant.ts";
+import type { Clock } from "../../core/base/clock.ts";
+import { type Duration, parseDuration } from "../../core/base/time/duration.ts";
+import { type Instant, parseInstant } from "../../core/base/time/instant.ts";
 
 /** A clock that moves only when told to. */
 export class VirtualClock implements Clock {

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { invalid, isKind, messageOf } from "../../core/errors.ts";
-import { checkOptions, within } from "../../core/plan/names.ts";
+import { checkOptions, within } from "../../core/base/check-options.ts";
+import { invalid, isKind, messageOf } from "../../core/base/errors.ts";
 import type { Decoded, Format, RawMessage } from "../../core/ports/format.ts";
 
 export interface DecoderOptions {

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { invalid } from "../../core/errors.ts";
-import { checkOptions, within } from "../../core/plan/names.ts";
+import { checkOptions, within } from "../../core/base/check-options.ts";
+import { invalid } from "../../core/base/errors.ts";
+import { toJson } from "../../core/base/schema/values.ts";
 import type { ResultRow, SinkConnector } from "../../core/ports/sink.ts";
-import { toJson } from "../../core/schema/values.ts";
 
 export interface EffectOptions {
   /** `complete` calls it only for rows that have settled. By default it is called for every new or changed row. */

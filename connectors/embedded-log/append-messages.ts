@@ -1,8 +1,8 @@
 import { hostname } from "node:os";
 import { setImmediate } from "node:timers/promises";
 import { crc32 } from "node:zlib";
-import { ContinuumError } from "../../core/errors.ts";
-import type { Clock } from "../../core/ports/clock.ts";
+import type { Clock } from "../../core/base/clock.ts";
+import { ContinuumError } from "../../core/base/errors.ts";
 import type { Message } from "../../core/ports/log.ts";
 import type { SqliteFile } from "../sqlite/sqlite-file.ts";
 import { sweepAppends, type Topic } from "./log-tables.ts";

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { ContinuumError, invalid } from "../../core/errors.ts";
-import type { Clock } from "../../core/ports/clock.ts";
+import type { Clock } from "../../core/base/clock.ts";
+import { ContinuumError, invalid } from "../../core/base/errors.ts";
 import type { Connector } from "../../core/ports/connector.ts";
 import type { Log, Message, ReadRequest, ReadResult, RecordWriter, TopicState } from "../../core/ports/log.ts";
 import { diskError } from "../folder/disk-error.ts";

@@ -1,6 +1,6 @@
-import { invalid } from "../../core/errors.ts";
+import { invalid } from "../../core/base/errors.ts";
+import { encodeHeaders } from "../../core/ports/headers.ts";
 import type { Message } from "../../core/ports/log.ts";
-import { encodeHeaders } from "../../core/tiers/headers.ts";
 import { BatchPacker, type Field } from "./packed-batch.ts";
 
 /** A read fetches whole batches, so this bounds what it fetches in vain. */

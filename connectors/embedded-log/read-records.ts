@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { crc32 } from "node:zlib";
-import { ContinuumError } from "../../core/errors.ts";
+import { ContinuumError } from "../../core/base/errors.ts";
 import type { ReadRequest, ReadResult, RecordWriter } from "../../core/ports/log.ts";
 import type { SqliteFile } from "../sqlite/sqlite-file.ts";
 import { findTopic } from "./log-tables.ts";

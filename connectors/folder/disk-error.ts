@@ -1,5 +1,5 @@
-import { ContinuumError, messageOf } from "../../core/errors.ts";
-import { explainFullDisk } from "../../core/full-disk.ts";
+import { ContinuumError, messageOf } from "../../core/base/errors.ts";
+import { explainFullDisk } from "../../core/base/full-disk.ts";
 
 const misplaced = new Set([
   ...["EACCES", "EPERM", "EROFS", "ENOTDIR", "EISDIR", "EEXIST", "ENAMETOOLONG", "ELOOP"],

@@ -1,4 +1,4 @@
-import { invalid } from "../../core/errors.ts";
+import { invalid } from "../../core/base/errors.ts";
 
 /** Every store refuses the same keys, so an archive can be copied between them and no key leaves its folder. */
 export function checkKey(key: string): string {

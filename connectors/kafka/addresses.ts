@@ -1,4 +1,4 @@
-import { ContinuumError, invalid } from "../../core/errors.ts";
+import { ContinuumError, invalid } from "../../core/base/errors.ts";
 import type { KafkaOptions } from "./options.ts";
 
 const shape = /^\[?([\w.:%-]+?)\]?:(\d{1,5})$/;

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
-import { ContinuumError } from "../../core/errors.ts";
-import { allEnded } from "../../core/gate.ts";
+import { allEnded } from "../../core/base/concurrency.ts";
+import { ContinuumError } from "../../core/base/errors.ts";
+import { toJson } from "../../core/base/schema/values.ts";
+import { encodeHeaders } from "../../core/ports/headers.ts";
 import type { Message } from "../../core/ports/log.ts";
 import type { Change, Delivery, Sink } from "../../core/ports/sink.ts";
-import { toJson } from "../../core/schema/values.ts";
-import { encodeHeaders } from "../../core/tiers/headers.ts";
 import { Cluster } from "./cluster.ts";
 import { ensureTopic } from "./ensure-topic.ts";
 import type { KafkaOptions } from "./options.ts";

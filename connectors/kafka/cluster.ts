@@ -1,4 +1,4 @@
-import { invalid, isKind } from "../../core/errors.ts";
+import { invalid, isKind } from "../../core/base/errors.ts";
 import { checkBrokers, seedBrokers } from "./addresses.ts";
 import { ConnectionPool, type Traffic } from "./connection-pool.ts";
 import { kafkaLimits } from "./limits.ts";

@@ -1,4 +1,4 @@
-import { ContinuumError, invalid, messageOf } from "../../core/errors.ts";
+import { ContinuumError, invalid, messageOf } from "../../core/base/errors.ts";
 import type { KafkaOptions } from "./options.ts";
 
 const hungUp = /Closed connection|Connection closed|Not connected/;

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { invalid, isKind } from "../../core/errors.ts";
+import { invalid, isKind } from "../../core/base/errors.ts";
 import { Connection } from "./connection.ts";
 import { kafkaLimits } from "./limits.ts";
 import type { KafkaOptions } from "./options.ts";

@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import type { Socket } from "node:net";
 import type { ISocketFactory } from "kafkajs";
-import { ContinuumError, invalid } from "../../core/errors.ts";
+import { ContinuumError, invalid } from "../../core/base/errors.ts";
 import { splitAddress } from "./addresses.ts";
 import { connectionFailure, providerFailure } from "./connection-failure.ts";
 import { Frames } from "./frames.ts";

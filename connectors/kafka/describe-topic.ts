@@ -1,4 +1,4 @@
-import { isKind, messageOf } from "../../core/errors.ts";
+import { isKind, messageOf } from "../../core/base/errors.ts";
 import type { PartitionState, TopicState, UnreachablePartition } from "../../core/ports/log.ts";
 import { byAddress, type Cluster } from "./cluster.ts";
 import { pause } from "./pause.ts";

@@ -1,4 +1,4 @@
-import { Spares } from "../../core/spares.ts";
+import { Spares } from "../../core/base/spares.ts";
 import { kafkaLimits } from "./limits.ts";
 
 const sizeBytes = 4;

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { invalid } from "../../core/errors.ts";
-import { checkOptions, within } from "../../core/plan/names.ts";
+import { checkOptions, within } from "../../core/base/check-options.ts";
+import { invalid } from "../../core/base/errors.ts";
 import type { SinkConnector } from "../../core/ports/sink.ts";
 import { checkCounts, type KafkaOptions, logOptions } from "./options.ts";
 

@@ -1,5 +1,5 @@
 import type { KafkaConfig } from "kafkajs";
-import { invalid } from "../../core/errors.ts";
+import { invalid } from "../../core/base/errors.ts";
 
 /** Every connection option of kafkajs, and what `append` needs. Times are in milliseconds. */
 export interface KafkaOptions extends Omit<KafkaConfig, "logLevel" | "logCreator"> {

@@ -1,6 +1,6 @@
-import { ContinuumError } from "../../core/errors.ts";
+import { ContinuumError } from "../../core/base/errors.ts";
+import { decodeHeaders } from "../../core/ports/headers.ts";
 import type { PartitionState, ReadRequest, RecordWriter } from "../../core/ports/log.ts";
-import { decodeHeaders } from "../../core/tiers/headers.ts";
 import type { Cluster } from "./cluster.ts";
 import { describeTopic } from "./describe-topic.ts";
 import { readRange } from "./read-range.ts";

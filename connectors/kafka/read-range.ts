@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { ContinuumError } from "../../core/errors.ts";
+import { ContinuumError } from "../../core/base/errors.ts";
 import type { ReadRequest, ReadResult, RecordWriter } from "../../core/ports/log.ts";
 import type { Cluster } from "./cluster.ts";
 import { describeTopic } from "./describe-topic.ts";

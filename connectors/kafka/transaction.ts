@@ -1,5 +1,5 @@
-import { ContinuumError, isKind } from "../../core/errors.ts";
-import { allEnded } from "../../core/gate.ts";
+import { allEnded } from "../../core/base/concurrency.ts";
+import { ContinuumError, isKind } from "../../core/base/errors.ts";
 import { byAddress, type Cluster } from "./cluster.ts";
 import { kafkaLimits } from "./limits.ts";
 import { codes, Refusal, refuseUnlessZero } from "./protocol/error-codes.ts";

@@ -1,4 +1,4 @@
-import { invalid } from "../../core/errors.ts";
+import { invalid } from "../../core/base/errors.ts";
 import type { Message } from "../../core/ports/log.ts";
 import { kafkaLimits } from "./limits.ts";
 import { BatchBuilder } from "./records/batch-builder.ts";

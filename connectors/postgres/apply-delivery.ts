@@ -1,4 +1,4 @@
-import { ContinuumError } from "../../core/errors.ts";
+import { ContinuumError } from "../../core/base/errors.ts";
 import type { Change, Delivery } from "../../core/ports/sink.ts";
 import { codeOf } from "../folder/disk-error.ts";
 import type { Query } from "./postgres-pool.ts";

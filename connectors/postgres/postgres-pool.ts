@@ -1,5 +1,5 @@
 import type { Pool, PoolClient } from "pg";
-import { ContinuumError, type ErrorKind, invalid, messageOf } from "../../core/errors.ts";
+import { ContinuumError, type ErrorKind, invalid, messageOf } from "../../core/base/errors.ts";
 import { codeOf } from "../folder/disk-error.ts";
 
 const connectionsMax = 4;

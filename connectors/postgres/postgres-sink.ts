@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { checkOptions, within } from "../../core/plan/names.ts";
+import { checkOptions, within } from "../../core/base/check-options.ts";
 import type { SinkConnector } from "../../core/ports/sink.ts";
 import { applyDelivery } from "./apply-delivery.ts";
 import { PostgresPool } from "./postgres-pool.ts";

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { assert, invalid } from "../../core/errors.ts";
+import { assert, invalid } from "../../core/base/errors.ts";
 import type { CatalogDatabase, Changes, Entry } from "../../core/ports/catalog-database.ts";
 import type { Connector } from "../../core/ports/connector.ts";
 import { PostgresPool, type Query } from "./postgres-pool.ts";

@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from "node:crypto";
-import { assert, invalid } from "../../core/errors.ts";
+import { assert, invalid } from "../../core/base/errors.ts";
 import type { PostgresPool, Query } from "./postgres-pool.ts";
 import { canHold, quoteName, type SinkColumn } from "./sink-columns.ts";
 

@@ -1,4 +1,4 @@
-import { ContinuumError, messageOf } from "../../core/errors.ts";
+import { ContinuumError, messageOf } from "../../core/base/errors.ts";
 import type { Change } from "../../core/ports/sink.ts";
 import { codeOf } from "../folder/disk-error.ts";
 import type { Query } from "./postgres-pool.ts";

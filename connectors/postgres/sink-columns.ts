@@ -1,6 +1,6 @@
-import { invalid } from "../../core/errors.ts";
-import type { DataType, Schema } from "../../core/schema/data-type.ts";
-import { toJson } from "../../core/schema/values.ts";
+import { invalid } from "../../core/base/errors.ts";
+import type { DataType, Schema } from "../../core/base/schema/data-type.ts";
+import { toJson } from "../../core/base/schema/values.ts";
 
 export interface SinkColumn {
   readonly name: string;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { S3ClientConfig } from "@aws-sdk/client-s3";
-import { ContinuumError, invalid, messageOf } from "../../core/errors.ts";
+import { ContinuumError, invalid, messageOf } from "../../core/base/errors.ts";
 import { codeOf, diskError } from "../folder/disk-error.ts";
 
 const attemptsDefault = 5;

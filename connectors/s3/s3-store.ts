@@ -10,8 +10,8 @@ import {
   PutObjectCommand,
   type S3Client,
 } from "@aws-sdk/client-s3";
-import { assert } from "../../core/errors.ts";
-import { explainFullDisk } from "../../core/full-disk.ts";
+import { assert } from "../../core/base/errors.ts";
+import { explainFullDisk } from "../../core/base/full-disk.ts";
 import type { Store, StoredObject } from "../../core/ports/store.ts";
 import { checkKey } from "../folder/store-key.ts";
 import type { S3Options } from "./s3.ts";

@@ -1,5 +1,5 @@
 import type { S3ClientConfig } from "@aws-sdk/client-s3";
-import { invalid } from "../../core/errors.ts";
+import { invalid } from "../../core/base/errors.ts";
 import type { Connector } from "../../core/ports/connector.ts";
 import type { Store } from "../../core/ports/store.ts";
 

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { limits } from "../../core/limits.ts";
+import { limits } from "../../core/base/limits.ts";
 import { registryLimits } from "./limits.ts";
 import { Unreadable } from "./unreadable.ts";
 

@@ -1,4 +1,4 @@
-import { timestampRange } from "../../core/time/instant.ts";
+import { timestampRange } from "../../core/base/time/instant.ts";
 import { uuidText } from "./frame.ts";
 import { registryLimits } from "./limits.ts";
 import { Unreadable } from "./unreadable.ts";

@@ -1,5 +1,5 @@
 import type { Schema, Type, types } from "avsc";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../core/base/errors.ts";
 import { AvroCursor } from "./avro-cursor.ts";
 import { type Annotation, bytesJson, integerJson } from "./avro-logical.ts";
 import { registryLimits } from "./limits.ts";

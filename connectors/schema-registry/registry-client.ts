@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ContinuumError, invalid } from "../../core/errors.ts";
+import { ContinuumError, invalid } from "../../core/base/errors.ts";
 import { registryLimits } from "./limits.ts";
 import { Unreadable } from "./unreadable.ts";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { checkOptions, within } from "../../core/plan/names.ts";
+import { checkOptions, within } from "../../core/base/check-options.ts";
 import type { DecodeContext, Decoded, Format, RawMessage } from "../../core/ports/format.ts";
 import { type Frame, frameOf } from "./frame.ts";
 import { RegistryClient, type RegistryOptions } from "./registry-client.ts";

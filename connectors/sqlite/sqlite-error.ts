@@ -1,5 +1,5 @@
-import { ContinuumError, messageOf } from "../../core/errors.ts";
-import { fullDisk } from "../../core/full-disk.ts";
+import { ContinuumError, messageOf } from "../../core/base/errors.ts";
+import { fullDisk } from "../../core/base/full-disk.ts";
 
 /** SQLite's primary result code, such as "SQLITE_BUSY". Undefined for an error that is not SQLite's. */
 export function resultCodeOf(error: unknown): string | undefined {

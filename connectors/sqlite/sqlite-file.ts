@@ -1,7 +1,7 @@
 import { mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { ContinuumError, invalid } from "../../core/errors.ts";
+import { ContinuumError, invalid } from "../../core/base/errors.ts";
 import { diskError } from "../folder/disk-error.ts";
 import { Connection, type Statement } from "./connection.ts";
 import { isBusy, resultCodeOf, sqliteError } from "./sqlite-error.ts";

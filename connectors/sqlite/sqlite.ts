@@ -1,7 +1,7 @@
 import { join, resolve } from "node:path";
-import { assert } from "../../core/errors.ts";
+import type { Clock } from "../../core/base/clock.ts";
+import { assert } from "../../core/base/errors.ts";
 import type { CatalogDatabase, Changes, Entry } from "../../core/ports/catalog-database.ts";
-import type { Clock } from "../../core/ports/clock.ts";
 import type { Connector } from "../../core/ports/connector.ts";
 import { type Layout, SqliteFile } from "./sqlite-file.ts";
 

@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
-import { ContinuumError, messageOf } from "../../core/errors.ts";
+import { ContinuumError, messageOf } from "../../core/base/errors.ts";
 import type { OpenStateCache, StateCache } from "../../core/ports/state-cache.ts";
 import { diskError } from "../folder/disk-error.ts";
 import { isBusy, resultCodeOf, sqliteError } from "./sqlite-error.ts";

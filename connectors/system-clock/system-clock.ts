@@ -1,5 +1,5 @@
 import { setTimeout } from "node:timers/promises";
-import type { Clock } from "../../core/ports/clock.ts";
+import type { Clock } from "../../core/base/clock.ts";
 
 /** Node fires a longer timer at once. */
 const timerMsMax = 2 ** 31 - 1;

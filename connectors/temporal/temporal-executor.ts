@@ -1,5 +1,5 @@
 import { Client, Connection, NamespaceNotFoundError } from "@temporalio/client";
-import { ContinuumError, invalid, messageOf } from "../../core/errors.ts";
+import { ContinuumError, invalid, messageOf } from "../../core/base/errors.ts";
 import type { Executor, Handlers, Reference, ServeQueue } from "../../core/ports/executor.ts";
 import { explainMissing, type TemporalOptions } from "./temporal.ts";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { invalid } from "../../core/errors.ts";
-import { checkOptions, within } from "../../core/plan/names.ts";
+import { checkOptions, within } from "../../core/base/check-options.ts";
+import { invalid } from "../../core/base/errors.ts";
 import type { Connector } from "../../core/ports/connector.ts";
 import type { Executor } from "../../core/ports/executor.ts";
 import { codeOf } from "../folder/disk-error.ts";

@@ -1,5 +1,5 @@
-import { ContinuumError } from "../errors.ts";
-import { Gate } from "../gate.ts";
+import { Gate } from "../base/concurrency.ts";
+import { ContinuumError } from "../base/errors.ts";
 import type { CatalogDatabase } from "../ports/catalog-database.ts";
 import { formatVersion } from "./entries.ts";
 import { type Draft, Snapshot } from "./snapshot.ts";
@@ -92,9 +92,4 @@ export function checkFormat(format: number, what: string): void {
     problem: `${what} has format version ${format}, and this release reads up to ${formatVersion}.`,
     remedy: "Upgrade continuum-pipeline. Nothing was changed.",
   });
-}
-
-/** Another process got there first. Looking again is always the answer. */
-export function conflict(problem: string): ContinuumError {
-  return new ContinuumError("conflict", { problem, remedy: "Try again; nothing was committed." });
 }

@@ -1,11 +1,11 @@
-import type { Schema } from "../schema/data-type.ts";
-import type { Range, Ranges } from "../time/ranges.ts";
+import type { Schema } from "../base/schema/data-type.ts";
+import type { Range, Ranges } from "../base/time/ranges.ts";
 import type { ChunkEntry, RerunEntry, ShardAnswer, ShardOrder } from "./fleet-entries.ts";
-import type { Coverage, JobEntry, Layer, OutboxEntry } from "./job-entries.ts";
-import type { Batch, Segment, StreamEntry } from "./stream-entries.ts";
+import type { Coverage, JobEntry, Layer, OutboxEntry } from "./jobs/entries.ts";
+import type { Batch, Segment, StreamEntry } from "./streams/entries.ts";
 
-export type * from "./job-entries.ts";
-export type * from "./stream-entries.ts";
+export type * from "./jobs/entries.ts";
+export type * from "./streams/entries.ts";
 
 /** The version of these entries and of the files that they list. A newer one is refused. */
 export const formatVersion = 1;

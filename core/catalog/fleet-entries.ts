@@ -1,8 +1,8 @@
-import type { ErrorKind } from "../errors.ts";
-import type { Extents } from "../plan/reach.ts";
-import type { RerunReport } from "../reports/reports.ts";
-import type { Range, Ranges } from "../time/ranges.ts";
+import type { ErrorKind } from "../base/errors.ts";
+import type { TimeRange } from "../base/time/instant.ts";
+import type { Range, Ranges } from "../base/time/ranges.ts";
 import type { Coverage, InlineFile, StoredFile } from "./entries.ts";
+import type { Extents } from "./jobs/extents.ts";
 
 /** An error on its way from the worker that met it to whoever asked. */
 export interface NotedError {
@@ -87,4 +87,20 @@ export interface ShardAnswer {
   readonly withdraws?: boolean | undefined;
   readonly threw?: boolean | undefined;
   readonly error?: NotedError | undefined;
+}
+
+export interface RerunReport extends TimeRange {
+  readonly added: number;
+  readonly changed: number;
+  readonly removed: number;
+  readonly dryRun: boolean;
+  /** What it reads: the reach in each stream, and about how many records each tier gives. */
+  readonly reads: readonly (TimeRange & {
+    readonly stream: string;
+    readonly archiveRows: number;
+    readonly segments: number;
+    readonly logRows: number;
+    /** Skipped offsets that it picks up. A dry run leaves them unread, and out of its difference. */
+    readonly skippedOffsets: number;
+  })[];
 }

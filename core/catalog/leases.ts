@@ -1,6 +1,6 @@
-import { limits } from "../limits.ts";
+import { conflict } from "../base/errors.ts";
+import { limits } from "../base/limits.ts";
 import type { Host } from "../ports/host.ts";
-import { conflict } from "./catalog.ts";
 import type { JobEntry, Lease } from "./entries.ts";
 import { type Draft, timeOf } from "./snapshot.ts";
 

@@ -1,7 +1,6 @@
-import { assert } from "../errors.ts";
-import { fingerprint } from "../plan/fingerprint.ts";
-import type { Schema } from "../schema/data-type.ts";
-import { conflict } from "./catalog.ts";
+import { assert, conflict } from "../base/errors.ts";
+import { fingerprint } from "../base/fingerprint.ts";
+import type { Schema } from "../base/schema/data-type.ts";
 import type { InlineFile, StoredFile } from "./entries.ts";
 import type { Draft, Snapshot } from "./snapshot.ts";
 

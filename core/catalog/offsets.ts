@@ -1,4 +1,4 @@
-import { intersect, overlaps, type Range, type Ranges, size, subtract, union } from "../time/ranges.ts";
+import { intersect, overlaps, type Range, type Ranges, size, subtract, union } from "../base/time/ranges.ts";
 
 /** One partition of one source, as `source/partition`. */
 export type Lane = `${number}/${number}`;

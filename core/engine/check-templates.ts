@@ -1,10 +1,10 @@
-import { invalid, isKind } from "../errors.ts";
-import type { ExprNode } from "../plan/expr-node.ts";
-import { exprText } from "../plan/expr-text.ts";
-import { expressionsOf } from "../plan/fallible.ts";
-import type { JobSpec } from "../plan/job.ts";
-import { inputsOf, placeOf, stepsOf } from "../plan/step.ts";
-import type { DataType, Schema } from "../schema/data-type.ts";
+import { invalid, isKind } from "../base/errors.ts";
+import type { DataType, Schema } from "../base/schema/data-type.ts";
+import type { JobSpec } from "../builder/job.ts";
+import { inputsOf, placeOf, stepsOf } from "../operators/step.ts";
+import type { ExprNode } from "../plan/expressions/expr-node.ts";
+import { exprText } from "../plan/expressions/expr-text.ts";
+import { expressionsOf } from "../plan/expressions/fallible.ts";
 import type { Database } from "../sql/database.ts";
 import { BadValueError, unknownZoneIn } from "../sql/explain-error.ts";
 import { exprSql } from "../sql/expr-sql.ts";

@@ -1,13 +1,17 @@
+import { allTime, hull, intersect, type Ranges, since, subtract, union, until } from "../base/time/ranges.ts";
+import type { JobSpec } from "../builder/job.ts";
 import type { JobEntry } from "../catalog/entries.ts";
+import type { Extents } from "../catalog/jobs/extents.ts";
+import { jobIn } from "../catalog/jobs/read.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { bucketsIn, coverageOf, missingTimes, streamIn, unreadTimes } from "../catalog/streams.ts";
-import type { JobSpec } from "../plan/job.ts";
-import { affectedBy, type Extents, wholeWindows } from "../plan/reach.ts";
-import { type Step, streamsOf } from "../plan/step.ts";
+import { coverageOf } from "../catalog/streams/coverage.ts";
+import { expiredTimes, missingTimes, unreadTimes } from "../catalog/streams/holes.ts";
+import { bucketsIn, streamIn } from "../catalog/streams/read.ts";
+import { affectedBy, wholeWindows } from "../operators/common/analysis/reach.ts";
+import { type Step, streamsOf } from "../operators/step.ts";
 import type { Status } from "../ports/sink.ts";
 import { inRanges, quote } from "../sql/text.ts";
-import { allTime, hull, intersect, type Ranges, since, subtract, union, until } from "../time/ranges.ts";
-import { expiredTimes, jobIn, stalenessOf } from "./refresh/slices.ts";
+import { stalenessOf } from "./staleness.ts";
 
 /** In order: a range has the first that applies. */
 export const statuses = ["gap", "partial", "stale", "outdated", "provisional", "complete"] as const;

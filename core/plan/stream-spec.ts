@@ -1,15 +1,16 @@
 import { z } from "zod";
-import { invalid } from "../errors.ts";
-import { limits } from "../limits.ts";
+import { checkName, checkOptions, within } from "../base/check-options.ts";
+import { invalid } from "../base/errors.ts";
+import { fingerprint } from "../base/fingerprint.ts";
+import { limits } from "../base/limits.ts";
+import { parseBytes } from "../base/schema/bytes.ts";
+import { type Columns, type RowOf, schemaOf } from "../base/schema/column.ts";
+import type { Schema } from "../base/schema/data-type.ts";
+import { type Duration, parseDuration, parsePositiveDuration } from "../base/time/duration.ts";
 import type { Connector } from "../ports/connector.ts";
 import type { Format } from "../ports/format.ts";
 import type { Log } from "../ports/log.ts";
-import { parseBytes } from "../schema/bytes.ts";
-import { type Columns, type RowOf, schemaOf } from "../schema/column.ts";
-import type { Schema } from "../schema/data-type.ts";
-import { type Duration, parseDuration, parsePositiveDuration } from "../time/duration.ts";
-import { checkName, checkOptions, within } from "./names.ts";
-import { columnOf } from "./row-ref.ts";
+import { columnOf } from "./expressions/row-ref.ts";
 
 type TimeColumn<R> = { [K in keyof R]: R[K] extends Date ? K : never }[keyof R] & string;
 
@@ -117,4 +118,10 @@ export function streamSpec<C extends Columns>(name: string, options: StreamOptio
       segmentAgeMs: parseDuration(archive.segmentAge ?? `${limits.segmentAgeMsDefault}ms`, '"archive.segmentAge"'),
     });
   });
+}
+
+/** Everything that decides which rows a stream's messages become. */
+export function decoderOf(stream: StreamSpec): string {
+  const columns = Object.entries(stream.columns).sort(([a], [b]) => (a < b ? -1 : 1));
+  return fingerprint(JSON.stringify([columns, stream.time, stream.format?.identity]));
 }

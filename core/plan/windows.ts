@@ -1,8 +1,8 @@
-import { invalid } from "../errors.ts";
-import { limits } from "../limits.ts";
-import { type CalendarUnit, calendarUnits, calendarWindowAt, isZone } from "../time/calendar.ts";
-import { type Duration, parsePositiveDuration } from "../time/duration.ts";
-import { allTime, type Range, type Ranges, stretch } from "../time/ranges.ts";
+import { invalid } from "../base/errors.ts";
+import { limits } from "../base/limits.ts";
+import { type CalendarUnit, calendarUnits, calendarWindowAt, isZone } from "../base/time/calendar.ts";
+import { type Duration, parsePositiveDuration } from "../base/time/duration.ts";
+import { allTime, type Range, type Ranges, stretch } from "../base/time/ranges.ts";
 
 export type Window =
   | { readonly kind: "fixed"; readonly widthMs: number; readonly stepMs: number }

@@ -1,4 +1,4 @@
-import type { Clock } from "./clock.ts";
+import type { Clock } from "../base/clock.ts";
 
 /** What a config holds in place of a connection: it touches nothing until a project is opened. */
 export interface Connector<Kind extends string, Port> {

@@ -9,10 +9,3 @@ export interface Host {
   /** Unique across all processes, and safe in a path. */
   newId(): string;
 }
-
-export interface Logger {
-  debug(details: object, message: string): void;
-  info(details: object, message: string): void;
-  warn(details: object, message: string): void;
-  error(details: object, message: string): void;
-}

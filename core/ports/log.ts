@@ -1,4 +1,4 @@
-import type { Range, Ranges } from "../time/ranges.ts";
+import type { Range, Ranges } from "../base/time/ranges.ts";
 
 /** The fresh tier: topics of partitions, each a sequence of records at rising offsets, with gaps. */
 export interface Log {

@@ -1,4 +1,4 @@
-import { type DataType, type Schema, sameType, typeIn } from "../schema/data-type.ts";
+import { type DataType, type Schema, sameType, typeIn } from "../base/schema/data-type.ts";
 import { ident, sqlType } from "./text.ts";
 
 /** A value as another type, or null where that would change it. */

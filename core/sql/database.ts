@@ -1,6 +1,6 @@
 import { DuckDBInstance } from "@duckdb/node-api";
-import { Gate } from "../gate.ts";
-import { limits } from "../limits.ts";
+import { Gate } from "../base/concurrency.ts";
+import { limits } from "../base/limits.ts";
 import { explain } from "./explain-error.ts";
 import { Session, type SessionPolicy } from "./session.ts";
 

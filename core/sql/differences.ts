@@ -1,4 +1,4 @@
-import type { Schema } from "../schema/data-type.ts";
+import type { Schema } from "../base/schema/data-type.ts";
 import { ident } from "./text.ts";
 
 /**

@@ -1,4 +1,4 @@
-import { type DataType, mapValues } from "../schema/data-type.ts";
+import { type DataType, mapValues } from "../base/schema/data-type.ts";
 import { bind, ident, sqlType } from "./text.ts";
 
 /**

@@ -1,6 +1,6 @@
-import type { ExprNode } from "../plan/expr-node.ts";
-import { canFail } from "../plan/fallible.ts";
-import type { DataType } from "../schema/data-type.ts";
+import type { DataType } from "../base/schema/data-type.ts";
+import type { ExprNode } from "../plan/expressions/expr-node.ts";
+import { canFail } from "../plan/expressions/fallible.ts";
 import { convertExactly } from "./convert.ts";
 import { exactCast } from "./exact-cast.ts";
 import { ident, quote, sqlType } from "./text.ts";

@@ -1,4 +1,4 @@
-import type { DataType } from "../schema/data-type.ts";
+import type { DataType } from "../base/schema/data-type.ts";
 import { isoText } from "./convert.ts";
 import { ident } from "./text.ts";
 

@@ -1,6 +1,6 @@
 import { type DuckDBType, DuckDBTypeId } from "@duckdb/node-api";
-import { assert } from "../errors.ts";
-import type { DataType, Schema } from "../schema/data-type.ts";
+import { assert } from "../base/errors.ts";
+import type { DataType, Schema } from "../base/schema/data-type.ts";
 import type { Session } from "./session.ts";
 import { ident, type Relation, sqlType } from "./text.ts";
 

@@ -4,7 +4,7 @@ import {
   type DuckDBMaterializedResult,
   type DuckDBValue,
 } from "@duckdb/node-api";
-import { limits } from "../limits.ts";
+import { limits } from "../base/limits.ts";
 import type { Relation } from "./text.ts";
 
 export interface Table {

@@ -1,5 +1,5 @@
-import type { DataType, Schema } from "../schema/data-type.ts";
-import { allTime, type Ranges } from "../time/ranges.ts";
+import type { DataType, Schema } from "../base/schema/data-type.ts";
+import { allTime, type Ranges } from "../base/time/ranges.ts";
 
 /** Something that can follow FROM: a table's name, or a query in brackets. */
 export type Relation = string;

@@ -5,7 +5,7 @@ import { mkdir, open, readFile, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ContinuumError, invalid } from "../../core/errors.ts";
+import { ContinuumError, invalid } from "../../core/base/errors.ts";
 import type { Service } from "./service.ts";
 import { home, host } from "./settings.ts";
 

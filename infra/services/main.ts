@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { invalid, messageOf } from "../../core/errors.ts";
+import { invalid, messageOf } from "../../core/base/errors.ts";
 import { kafka } from "./kafka.ts";
 import { launch, runningPid, stop, untilAnswering } from "./lifecycle.ts";
 import { minio } from "./minio.ts";

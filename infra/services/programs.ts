@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { ContinuumError, invalid } from "../../core/errors.ts";
+import { ContinuumError, invalid } from "../../core/base/errors.ts";
 import type { Launch } from "./service.ts";
 
 const remedies: Readonly<Record<string, string>> = {

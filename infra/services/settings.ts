@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { invalid } from "../../core/errors.ts";
+import { invalid } from "../../core/base/errors.ts";
 
 /** Programs, data, logs and process ids all live here. */
 export const home = fileURLToPath(new URL("../../.services", import.meta.url));

@@ -6,13 +6,13 @@ import { settingsOf } from "../../app/config.ts";
 import { operationsOf } from "../../app/open.ts";
 import { OpenProject } from "../../app/open-project.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
-import { updateStream } from "../../core/catalog/streams.ts";
-import { decoderOf } from "../../core/plan/fingerprint.ts";
+import { allTime } from "../../core/base/time/ranges.ts";
+import { updateStream } from "../../core/catalog/streams/read.ts";
+import { decoderOf } from "../../core/plan/stream-spec.ts";
 import { quote } from "../../core/sql/text.ts";
-import { Task } from "../../core/task.ts";
-import { measure } from "../../core/tiers/measure.ts";
-import { contentsOf, listSegment, writeSegment } from "../../core/tiers/write-segment.ts";
-import { allTime } from "../../core/time/ranges.ts";
+import { contentsOf, listSegment, writeSegment } from "../../core/storage/archive/write-segment.ts";
+import { measure } from "../../core/storage/source/measure.ts";
+import { Task } from "../../core/storage/task.ts";
 
 const home = fileURLToPath(new URL("../../.bench", import.meta.url));
 

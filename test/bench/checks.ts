@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { job, sum, tumbling, when } from "../../app/index.ts";
-import { Expr } from "../../core/plan/expr.ts";
-import { toNode } from "../../core/plan/expr-node.ts";
+import { Expr } from "../../core/plan/expressions/expr.ts";
+import { toNode } from "../../core/plan/expressions/expr-node.ts";
 import { archivedWorkload } from "./archived-workload.ts";
 import { benchProject } from "./bench-project.ts";
 import { report } from "./report.ts";

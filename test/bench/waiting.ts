@@ -1,9 +1,9 @@
+import { limits } from "../../core/base/limits.ts";
+import { allTime } from "../../core/base/time/ranges.ts";
 import { unguarded } from "../../core/catalog/leases.ts";
 import { refresh } from "../../core/engine/refresh/refresh.ts";
-import { limits } from "../../core/limits.ts";
-import { Backlog } from "../../core/tiers/backlog.ts";
-import { checkpoint } from "../../core/tiers/checkpoint.ts";
-import { allTime } from "../../core/time/ranges.ts";
+import { Backlog } from "../../core/storage/source/backlog.ts";
+import { checkpoint } from "../../core/storage/source/checkpoint.ts";
 import { bareDuckDb, benchProject, seedArchive } from "./bench-project.ts";
 import { report } from "./report.ts";
 import { inTurns, millions, seconds } from "./timing.ts";

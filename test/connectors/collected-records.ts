@@ -1,5 +1,5 @@
+import { decodeHeaders, type Header } from "../../core/ports/headers.ts";
 import type { Log, PartitionState, RecordWriter } from "../../core/ports/log.ts";
-import { decodeHeaders, type Header } from "../../core/tiers/headers.ts";
 
 export interface CollectedRecord {
   readonly offset: number;

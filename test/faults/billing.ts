@@ -10,8 +10,8 @@ import kafkajs from "kafkajs";
 import { expect, onTestFinished } from "vitest";
 import { paths } from "../../infra/services/settings.ts";
 import { bundle } from "../bundle.ts";
+import { select } from "../core/engine/sinks/readers.ts";
 import { freshBucket, freshDatabase, freshName, kafkaBrokers, s3Options } from "../services.ts";
-import { select } from "../sinks/readers.ts";
 import { billingConfig } from "./billing-config.ts";
 
 export const patiently = (probe) => expect.poll(probe, { timeout: 120_000, interval: 100 });

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { bin, Folder } from "../app/command.ts";
+import { bin, Folder } from "../app/cli/command.ts";
 
 const project = new Folder();
 const small = project.file("small");

@@ -9,7 +9,7 @@ import { write } from "../../app/cli/output/write.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
 import { diskError } from "../../connectors/folder/disk-error.ts";
 import { nodeHost } from "../../connectors/node-host/node-host.ts";
-import { Task } from "../../core/task.ts";
+import { Task } from "../../core/storage/task.ts";
 import { scratchContexts } from "../connectors/scratch-context.ts";
 
 // These errors are made by hand, to run on any system. `full-disk-commands.long.test.ts` fills a real disk.

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
 import { type Feed, feedBetween, feedNames } from "../../jobs/flights/feeds.ts";
-import type { Folder } from "../app/command.ts";
+import type { Folder } from "../app/cli/command.ts";
 
 const read = (path: string): string => readFileSync(fileURLToPath(new URL(`../../${path}`, import.meta.url)), "utf8");
 const expected = (name: string): string => read(`data/flights/expected/${name}`).replaceAll("\r\n", "\n");

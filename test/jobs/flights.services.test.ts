@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { feedNames } from "../../jobs/flights/feeds.ts";
-import { Folder } from "../app/command.ts";
+import { Folder } from "../app/cli/command.ts";
 import { deleteTopic } from "../connectors/kafka/broker.ts";
 import { freshTopic, kafkaAndS3Variables, withKafkaAdmin } from "../services.ts";
 import { expectEveryFileToMatch, flightsFiles } from "./flights-expected.ts";

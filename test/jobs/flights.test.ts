@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { Folder } from "../app/command.ts";
+import { Folder } from "../app/cli/command.ts";
 import { expectEveryFileToMatch, flightsFiles } from "./flights-expected.ts";
 
 test("every expected file matches on the embedded tiers", async () => {

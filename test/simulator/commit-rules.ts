@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
+import { checkTiling } from "../../core/admin/check-offsets.ts";
 import { jobLease, streamLease } from "../../core/catalog/leases.ts";
 import { listedFiles } from "../../core/catalog/objects.ts";
-import { streamIn } from "../../core/catalog/streams.ts";
-import { checkTiling } from "../../core/maintenance/check-offsets.ts";
+import { streamIn } from "../../core/catalog/streams/read.ts";
 
 /** What must hold after any write, whoever made it. `before` and `after` are the catalog around it. */
 export function checkWrite(world, writer, before, after) {

@@ -1,4 +1,4 @@
-import { ContinuumError } from "../../core/errors.ts";
+import { ContinuumError } from "../../core/base/errors.ts";
 
 export const unavailable = (what: string) =>
   new ContinuumError("unavailable", { problem: `${what} failed.`, remedy: "It is a simulated fault." });

@@ -1,4 +1,4 @@
-import { limits } from "../../core/limits.ts";
+import { limits } from "../../core/base/limits.ts";
 import { unavailable } from "./faulty-log.ts";
 
 /** One process's view of the world's catalog, store, log and sink. Each call takes some virtual time, and may fail. */

@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
-import { coverageOf, streamIn } from "../../core/catalog/streams.ts";
-import { jobIn, stalenessOf } from "../../core/engine/refresh/slices.ts";
+import { allTime, contains, subtract, union } from "../../core/base/time/ranges.ts";
+import { jobIn } from "../../core/catalog/jobs/read.ts";
+import { coverageOf } from "../../core/catalog/streams/coverage.ts";
+import { streamIn } from "../../core/catalog/streams/read.ts";
+import { stalenessOf } from "../../core/engine/staleness.ts";
 import { streamStatus } from "../../core/engine/status.ts";
-import { streamsOf } from "../../core/plan/step.ts";
-import { allTime, contains, subtract, union } from "../../core/time/ranges.ts";
+import { streamsOf } from "../../core/operators/step.ts";
 import { bag, expectJoinStates, expectRejects } from "../laws/agreement.ts";
 
 const rowsAt = (items, times) => bag(items.filter(({ time }) => contains(times, time)).map(({ row }) => row));

@@ -2,7 +2,7 @@
 export const plantedBugs = {
   "commit-before-upload": {
     seed: 2,
-    edits: [["core/task.ts", "await store.put(key, path);", "store.put(key, path).catch(() => {});"]],
+    edits: [["core/storage/task.ts", "await store.put(key, path);", "store.put(key, path).catch(() => {});"]],
   },
   "no-lease-check": {
     seed: 16,
@@ -12,7 +12,7 @@ export const plantedBugs = {
     seed: 34,
     edits: [
       [
-        "core/task.ts",
+        "core/storage/task.ts",
         "await task.#abandonUploads();",
         "await runtime.store.delete(task.#uploaded.map(({ key }) => key)).catch(() => {});",
       ],
@@ -20,13 +20,13 @@ export const plantedBugs = {
   },
   "hole-starts-too-late": {
     seed: 15,
-    edits: [["core/tiers/note-checkpoint.ts", "seen.newest - stream.latenessMs);", "entry.newest + 1);"]],
+    edits: [["core/catalog/streams/note-checkpoint.ts", "seen.newest - stream.latenessMs);", "entry.newest + 1);"]],
   },
   "state-outlives-a-failed-refresh": {
     seed: 90,
     edits: [
       [
-        "core/engine/evaluate/workspace.ts",
+        "core/operators/common/evaluation/operator-state.ts",
         "if (token === undefined) cache.rollback();",
         "if (token === undefined) continue;",
       ],

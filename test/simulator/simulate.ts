@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { limits } from "../../core/limits.ts";
-import { confirmation } from "../../core/tiers/confirmed-time.ts";
+import { limits } from "../../core/base/limits.ts";
+import { confirmation } from "../../core/catalog/streams/confirmed-time.ts";
 import { Laws } from "./laws.ts";
 import { Observer } from "./observer.ts";
 import { SimulatedProcess } from "./simulated-process.ts";

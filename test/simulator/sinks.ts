@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { conflict } from "../../core/catalog/catalog.ts";
+import { conflict } from "../../core/base/errors.ts";
 import { bag } from "../laws/agreement.ts";
 
 /** A table that stores its cursor with its rows, as `postgresSink` does. */

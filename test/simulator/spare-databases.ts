@@ -1,4 +1,4 @@
-import { limits } from "../../core/limits.ts";
+import { limits } from "../../core/base/limits.ts";
 import { Database } from "../../core/sql/database.ts";
 import { ident } from "../../core/sql/text.ts";
 

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { DoctorReport } from "../../../core/maintenance/reports.ts";
+import type { DoctorReport } from "../../../core/admin/reports.ts";
 import { isContinuumError } from "../failure.ts";
 import type { Invocation } from "../invocation.ts";
 import { examples } from "../options.ts";

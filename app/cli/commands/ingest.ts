@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { IngestReport } from "../../../core/reports/reports.ts";
+import type { IngestReport } from "../../../core/serving/reports/reports.ts";
 import type { IngestOptions } from "../../continuum.ts";
 import type { Invocation } from "../invocation.ts";
 import { examples, wholeNumber } from "../options.ts";

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import type { Command } from "commander";
-import { invalid } from "../../../core/errors.ts";
-import type { MoveReport } from "../../../core/maintenance/reports.ts";
+import type { MoveReport } from "../../../core/admin/reports.ts";
+import { invalid } from "../../../core/base/errors.ts";
 import type { Invocation } from "../invocation.ts";
 import { findConfig, loadConfig } from "../load-config.ts";
 import { examples } from "../options.ts";

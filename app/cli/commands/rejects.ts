@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { JobReject, StreamReject } from "../../../core/reports/reports.ts";
+import type { JobReject, StreamReject } from "../../../core/serving/reports/reports.ts";
 import type { Invocation } from "../invocation.ts";
 import { examples, fromOption, type RangeFlags, toOption, wholeNumber } from "../options.ts";
 import { table } from "../output/table.ts";

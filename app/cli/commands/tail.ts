@@ -1,7 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import type { Command } from "commander";
-import { invalid } from "../../../core/errors.ts";
-import type { FeedPage } from "../../../core/reports/reports.ts";
+import { invalid } from "../../../core/base/errors.ts";
+import type { FeedPage } from "../../../core/serving/reports/reports.ts";
 import type { Continuum } from "../../continuum.ts";
 import type { Invocation } from "../invocation.ts";
 import { examples, repeated, wholeNumber } from "../options.ts";

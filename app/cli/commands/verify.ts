@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { VerifyReport } from "../../../core/maintenance/reports.ts";
+import type { VerifyReport } from "../../../core/admin/reports.ts";
 import type { Invocation } from "../invocation.ts";
 import { examples } from "../options.ts";
 import { formatBytes, plural, printable } from "../output/text.ts";

@@ -1,4 +1,4 @@
-import type { Logger } from "../../../core/ports/host.ts";
+import type { Logger } from "../../../core/base/logger.ts";
 import { printable, valueText } from "./text.ts";
 
 export const logLevels = ["debug", "info", "warn", "error", "silent"] as const;

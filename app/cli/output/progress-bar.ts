@@ -1,5 +1,5 @@
-import type { Progress } from "../../../core/reports/reports.ts";
-import { formatDuration } from "../../../core/time/duration.ts";
+import type { Progress } from "../../../core/base/progress.ts";
+import { formatDuration } from "../../../core/base/time/duration.ts";
 import { formatCount, printable } from "./text.ts";
 
 interface Screen {

@@ -1,6 +1,6 @@
 import { extname } from "node:path";
 import { Option } from "commander";
-import { invalid } from "../../../core/errors.ts";
+import { invalid } from "../../../core/base/errors.ts";
 import { tableLayout } from "./table.ts";
 import { jsonText, valueText } from "./text.ts";
 

@@ -4,8 +4,8 @@ import { chmod, open, realpath, rename, stat, writeFile } from "node:fs/promises
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { invalid } from "../../../core/errors.ts";
-import { explainFullDisk, fullDisk, isFullDisk } from "../../../core/full-disk.ts";
+import { invalid } from "../../../core/base/errors.ts";
+import { explainFullDisk, fullDisk, isFullDisk } from "../../../core/base/full-disk.ts";
 
 const drafts = new Set<string>();
 

@@ -1,6 +1,6 @@
 import { fstatSync, writeFileSync } from "node:fs";
 import type { Writable } from "node:stream";
-import { explainFullDisk } from "../../../core/full-disk.ts";
+import { explainFullDisk } from "../../../core/base/full-disk.ts";
 
 type Output = Writable & { readonly fd?: number };
 

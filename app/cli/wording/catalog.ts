@@ -1,4 +1,4 @@
-import type { CatalogReport, HoleReport } from "../../../core/reports/reports.ts";
+import type { CatalogReport, HoleReport } from "../../../core/serving/reports/reports.ts";
 import { table } from "../output/table.ts";
 import { formatBytes, formatCount, indent } from "../output/text.ts";
 

@@ -1,4 +1,4 @@
-import type { Explanation } from "../../../core/reports/site-reports.ts";
+import type { Explanation } from "../../../core/serving/reports/site-reports.ts";
 import { table } from "../output/table.ts";
 import { formatBytes, indent, printable } from "../output/text.ts";
 

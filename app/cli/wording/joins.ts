@@ -1,5 +1,5 @@
-import type { JoinRecord, JoinSummary, JoinsReport, KeyRecord } from "../../../core/reports/reports.ts";
-import { formatDuration } from "../../../core/time/duration.ts";
+import { formatDuration } from "../../../core/base/time/duration.ts";
+import type { JoinRecord, JoinSummary, JoinsReport, KeyRecord } from "../../../core/serving/reports/reports.ts";
 import { table } from "../output/table.ts";
 import { formatCount, indent, printable, valueText } from "../output/text.ts";
 

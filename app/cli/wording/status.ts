@@ -1,3 +1,4 @@
+import { formatDuration } from "../../../core/base/time/duration.ts";
 import type { Status } from "../../../core/ports/sink.ts";
 import type {
   FailureStatus,
@@ -6,8 +7,7 @@ import type {
   SinkStatus,
   StatusReport,
   StreamStatus,
-} from "../../../core/reports/reports.ts";
-import { formatDuration } from "../../../core/time/duration.ts";
+} from "../../../core/serving/reports/reports.ts";
 import { table } from "../output/table.ts";
 import { formatCount, indent, plural, printable } from "../output/text.ts";
 import { describeHole } from "./catalog.ts";

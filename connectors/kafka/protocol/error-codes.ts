@@ -1,4 +1,4 @@
-import { ContinuumError, type ErrorKind } from "../../../core/errors.ts";
+import { ContinuumError, type ErrorKind } from "../../../core/base/errors.ts";
 
 export const codes = {
   offsetOutOfRange: 1,

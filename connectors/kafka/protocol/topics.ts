@@ -1,4 +1,4 @@
-import { invalid } from "../../../core/errors.ts";
+import { invalid } from "../../../core/base/errors.ts";
 import { codes, refuseUnlessZero } from "./error-codes.ts";
 import type { Request } from "./wire.ts";
 

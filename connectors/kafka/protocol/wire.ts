@@ -1,4 +1,4 @@
-import { ContinuumError } from "../../../core/errors.ts";
+import { ContinuumError } from "../../../core/base/errors.ts";
 
 /** One call to a broker. In a `flexible` version, lengths are varints and structures end in tagged fields. */
 export interface Request<Reply> {

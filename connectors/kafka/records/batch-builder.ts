@@ -1,6 +1,6 @@
 import { crc32c } from "@node-rs/crc32";
+import { encodeHeaders } from "../../../core/ports/headers.ts";
 import type { Message } from "../../../core/ports/log.ts";
-import { encodeHeaders } from "../../../core/tiers/headers.ts";
 import { kafkaLimits } from "../limits.ts";
 import { attribute, field } from "./batch-format.ts";
 

@@ -2,7 +2,7 @@ import { gunzipSync } from "node:zlib";
 import { decompressFrameSync } from "lz4-napi";
 import { uncompressSync } from "snappy";
 import { ZSTDDecoder } from "zstddec";
-import { messageOf } from "../../../core/errors.ts";
+import { messageOf } from "../../../core/base/errors.ts";
 import { kafkaLimits } from "../limits.ts";
 import { Malformed } from "./batch-format.ts";
 

@@ -1,5 +1,5 @@
 import { crc32c } from "@node-rs/crc32";
-import { ContinuumError } from "../../../core/errors.ts";
+import { ContinuumError } from "../../../core/base/errors.ts";
 import type { RecordWriter } from "../../../core/ports/log.ts";
 import { readInt64 } from "../protocol/wire.ts";
 import { attribute, field, Malformed } from "./batch-format.ts";

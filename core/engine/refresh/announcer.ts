@@ -1,18 +1,18 @@
+import { allTime, intersect, type Ranges, subtract } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage } from "../../catalog/entries.ts";
+import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import type { JobSpec } from "../../plan/job.ts";
-import { processesOf } from "../../plan/step.ts";
+import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
+import { Workspace } from "../../operators/common/evaluation/operator-state.ts";
+import { processesOf } from "../../operators/step.ts";
 import { differences } from "../../sql/differences.ts";
 import { inRanges, parquet, type Relation, unionAll } from "../../sql/text.ts";
-import type { Task } from "../../task.ts";
-import { allTime, intersect, type Ranges, subtract } from "../../time/ranges.ts";
-import type { Evaluation } from "../evaluate/evaluation.ts";
-import { Workspace } from "../evaluate/workspace.ts";
-import { writeRows } from "../results/write-table.ts";
+import { writeRows } from "../../storage/results/write-results.ts";
+import type { Task } from "../../storage/task.ts";
 import { type Computed, computeWhole, evaluationOf, replayAll, rowsIn, rowsTable, writeDifference } from "./compute.ts";
 import type { Causes } from "./plan-causes.ts";
 import type { Publication } from "./publication.ts";
-import { jobIn } from "./slices.ts";
 
 /** Two sums of the same floats can differ by about this share, which is no sign of a new record. */
 const floatNoise = 1e-12;

@@ -1,12 +1,15 @@
+import { mapValues } from "../../base/schema/data-type.ts";
+import { intersect, type Ranges, subtract, union } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage, Slice } from "../../catalog/entries.ts";
+import type { Extents } from "../../catalog/jobs/extents.ts";
+import { jobIn } from "../../catalog/jobs/read.ts";
 import { subtractOffsets, unionOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { revisedSince, streamIn } from "../../catalog/streams.ts";
-import type { JobSpec } from "../../plan/job.ts";
-import { affectedBy, type Extents, type StreamTimes } from "../../plan/reach.ts";
-import { mapValues } from "../../schema/data-type.ts";
-import { intersect, type Ranges, subtract, union } from "../../time/ranges.ts";
-import { jobIn, newRecordTimes, recoveriesSince } from "./slices.ts";
+import type { StreamTimes } from "../../catalog/streams/coverage.ts";
+import { newRecordTimes, recoveriesSince, revisedSince } from "../../catalog/streams/coverage.ts";
+import { streamIn } from "../../catalog/streams/read.ts";
+import { affectedBy } from "../../operators/common/analysis/reach.ts";
 
 /** Results that have been computed from nothing, and are about to replace the published ones. */
 export interface Recomputation {

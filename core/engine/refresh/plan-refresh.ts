@@ -1,21 +1,18 @@
+import { limits } from "../../base/limits.ts";
+import { type Bucket, coarsenRanges, rowsWithin } from "../../base/time/buckets.ts";
+import { allTime, hull, intersect, type Ranges, since, subtract, union, until } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage, JobEntry } from "../../catalog/entries.ts";
 import type { ReplayPlan } from "../../catalog/fleet-entries.ts";
+import type { Extents } from "../../catalog/jobs/extents.ts";
+import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import {
-  batchesBetween,
-  bucketsIn,
-  changedBetween,
-  coverageOf,
-  revisedSince,
-  streamIn,
-} from "../../catalog/streams.ts";
-import { limits } from "../../limits.ts";
-import type { JobSpec } from "../../plan/job.ts";
-import { affectedBy, type Extents, outputCellAt, reachOf, type StreamTimes, toWindowEdges } from "../../plan/reach.ts";
-import { processesOf, type Step, streamsOf } from "../../plan/step.ts";
-import { type Bucket, coarsenRanges, rowsWithin } from "../../time/buckets.ts";
-import { allTime, hull, intersect, type Ranges, since, subtract, union, until } from "../../time/ranges.ts";
-import { includes, jobIn, type Staleness, stalenessOf } from "./slices.ts";
+import type { StreamTimes } from "../../catalog/streams/coverage.ts";
+import { batchesBetween, changedBetween, coverageOf, includes, revisedSince } from "../../catalog/streams/coverage.ts";
+import { bucketsIn, streamIn } from "../../catalog/streams/read.ts";
+import { affectedBy, outputCellAt, reachOf, toWindowEdges } from "../../operators/common/analysis/reach.ts";
+import { processesOf, type Step, streamsOf } from "../../operators/step.ts";
+import { type Staleness, stalenessOf } from "../staleness.ts";
 
 /** Output times to compute in one go: from results that include `from`, or else from nothing. */
 export interface Unit {

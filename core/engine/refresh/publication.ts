@@ -1,12 +1,12 @@
+import type { Schema } from "../../base/schema/data-type.ts";
+import type { Ranges } from "../../base/time/ranges.ts";
 import type { Layer, OutboxEntry, TableName } from "../../catalog/entries.ts";
+import { cutTable, listLayer, listOutboxEntry } from "../../catalog/jobs/layers.ts";
 import { noteSchema } from "../../catalog/objects.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
-import type { Schema } from "../../schema/data-type.ts";
-import type { Task } from "../../task.ts";
-import type { Ranges } from "../../time/ranges.ts";
-import { cutTable, listLayer, listOutboxEntry } from "../results/layers.ts";
-import type { ResultTable } from "../results/read-table.ts";
-import { keepLayer, keepOutboxEntry, type Written } from "../results/write-table.ts";
+import type { ResultTable } from "../../storage/results/read-results.ts";
+import { keepLayer, keepOutboxEntry, type Written } from "../../storage/results/write-results.ts";
+import type { Task } from "../../storage/task.ts";
 
 /** Results that have been written and uploaded, and that one commit will make visible together. */
 export class Publication {

@@ -1,17 +1,20 @@
-import { conflict } from "../../catalog/catalog.ts";
+import { conflict } from "../../base/errors.ts";
+import { limits } from "../../base/limits.ts";
+import { takeWhileUnder } from "../../base/take-while-under.ts";
+import { allTime, intersect, type Ranges, subtract, union } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
 import type { JobEntry } from "../../catalog/entries.ts";
+import type { Extents } from "../../catalog/jobs/extents.ts";
+import { changeSlices } from "../../catalog/jobs/slices.ts";
 import { type Guard, isFenced } from "../../catalog/leases.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { limits } from "../../limits.ts";
-import type { JobSpec } from "../../plan/job.ts";
-import { affectedBy, type Extents } from "../../plan/reach.ts";
-import type { Runtime } from "../../runtime.ts";
-import { takeWhileUnder } from "../../take-while-under.ts";
-import { Task } from "../../task.ts";
-import { allTime, intersect, type Ranges, subtract, union } from "../../time/ranges.ts";
-import type { Workspace } from "../evaluate/workspace.ts";
-import { spoiledByExpiry } from "../process/vanished-input.ts";
-import { shardExchange } from "../shards/exchange.ts";
+import { expiredTimes } from "../../catalog/streams/holes.ts";
+import { shardExchange } from "../../cluster/shards/exchange.ts";
+import { affectedBy } from "../../operators/common/analysis/reach.ts";
+import type { Workspace } from "../../operators/common/evaluation/operator-state.ts";
+import { spoiledByExpiry } from "../../operators/process/vanished-input.ts";
+import type { Runtime } from "../../storage/runtime.ts";
+import { Task } from "../../storage/task.ts";
 import { Announcer } from "./announcer.ts";
 import {
   computeChanges,
@@ -25,7 +28,6 @@ import {
 import { planCauses } from "./plan-causes.ts";
 import { planRefresh, type RefreshPlan, type Unit } from "./plan-refresh.ts";
 import { Publication } from "./publication.ts";
-import { changeSlices, expiredTimes } from "./slices.ts";
 import { currentEntry } from "./versions.ts";
 
 export interface RefreshOrder {

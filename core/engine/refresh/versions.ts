@@ -1,17 +1,19 @@
+import { ContinuumError, invalid } from "../../base/errors.ts";
+import { allTime, type Ranges, subtract, union } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
 import type { JobEntry } from "../../catalog/entries.ts";
+import { cutLayers } from "../../catalog/jobs/layers.ts";
+import { jobIn } from "../../catalog/jobs/read.ts";
+import { changeSlices } from "../../catalog/jobs/slices.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
-import { coverageOf } from "../../catalog/streams.ts";
-import { ContinuumError, invalid } from "../../errors.ts";
-import { planText } from "../../plan/fingerprint.ts";
-import type { JobSpec } from "../../plan/job.ts";
-import { prune } from "../../plan/prune.ts";
-import { toWindowEdges, wholeWindows } from "../../plan/reach.ts";
-import { processesOf, type Step, streamsOf } from "../../plan/step.ts";
-import { allTime, type Ranges, subtract, union } from "../../time/ranges.ts";
-import { withoutState } from "../process/without-state.ts";
-import { cutLayers } from "../results/layers.ts";
+import { coverageOf } from "../../catalog/streams/coverage.ts";
+import { planText } from "../../operators/common/analysis/plan-text.ts";
+import { prune } from "../../operators/common/analysis/prune.ts";
+import { toWindowEdges, wholeWindows } from "../../operators/common/analysis/reach.ts";
+import { processesOf, type Step, streamsOf } from "../../operators/step.ts";
+import { stalenessOf } from "../staleness.ts";
 import { inputStatus } from "../status.ts";
-import { changeSlices, jobIn, stalenessOf } from "./slices.ts";
+import { withoutState } from "./without-state.ts";
 
 /** This process runs code that is no longer the job's, and must stop. */
 export class SupersededError extends ContinuumError {

@@ -1,13 +1,12 @@
-import { conflict } from "../../catalog/catalog.ts";
+import { ContinuumError, conflict, isKind, messageOf } from "../../base/errors.ts";
+import { formatInstant } from "../../base/time/instant.ts";
+import type { JobSpec } from "../../builder/job.ts";
 import type { SinkCursor, SinkEntry, SinkRejects } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { type Draft, type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { ContinuumError, isKind, messageOf } from "../../errors.ts";
-import type { JobSpec } from "../../plan/job.ts";
 import type { Sink, SinkConnector } from "../../ports/sink.ts";
-import type { Runtime } from "../../runtime.ts";
-import { Task } from "../../task.ts";
-import { formatInstant } from "../../time/instant.ts";
+import type { Runtime } from "../../storage/runtime.ts";
+import { Task } from "../../storage/task.ts";
 import { currentEntry, SupersededError } from "../refresh/versions.ts";
 import { jobStatus } from "../status.ts";
 import { deliveryRows } from "./delivery-rows.ts";

@@ -1,12 +1,12 @@
+import { union, until } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
 import type { SinkCursor, SinkRejects } from "../../catalog/entries.ts";
+import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import type { JobSpec } from "../../plan/job.ts";
 import { inRanges, type Relation, unionAll } from "../../sql/text.ts";
-import type { Task } from "../../task.ts";
-import { union, until } from "../../time/ranges.ts";
+import { patchMarks, readFiles, readTable } from "../../storage/results/read-results.ts";
+import type { Task } from "../../storage/task.ts";
 import { rowsTable } from "../refresh/compute.ts";
-import { jobIn } from "../refresh/slices.ts";
-import { patchMarks, readFiles, readTable } from "../results/read-table.ts";
 import { statusSql } from "../status.ts";
 import type { DeliveryPlan } from "./plan-delivery.ts";
 import { readRejects } from "./sink-rejects.ts";

@@ -1,10 +1,10 @@
-import { invalid } from "../../errors.ts";
+import { invalid } from "../../base/errors.ts";
+import type { Schema } from "../../base/schema/data-type.ts";
+import { type Row, rowReader } from "../../base/schema/values.ts";
+import { formatInstant } from "../../base/time/instant.ts";
 import type { Change } from "../../ports/sink.ts";
-import type { Schema } from "../../schema/data-type.ts";
-import { type Row, rowReader } from "../../schema/values.ts";
 import type { Session, Table } from "../../sql/session.ts";
 import { names, quote } from "../../sql/text.ts";
-import { formatInstant } from "../../time/instant.ts";
 import { Refusals } from "./refusals.ts";
 
 /**

@@ -1,12 +1,12 @@
+import { limits } from "../../base/limits.ts";
+import { takeWhileUnder } from "../../base/take-while-under.ts";
+import { allTime, intersect, type Range, type Ranges, since, subtract, union, until } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
 import type { OutboxEntry, SinkCursor } from "../../catalog/entries.ts";
+import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { limits } from "../../limits.ts";
-import type { JobSpec } from "../../plan/job.ts";
 import type { SinkConnector, Status } from "../../ports/sink.ts";
-import { takeWhileUnder } from "../../take-while-under.ts";
-import { allTime, intersect, type Range, type Ranges, since, subtract, union, until } from "../../time/ranges.ts";
-import { jobIn } from "../refresh/slices.ts";
-import { layersOf } from "../results/read-table.ts";
+import { layersOf } from "../../storage/results/read-results.ts";
 import { jobStatus, type StatusMap, statuses } from "../status.ts";
 import { settledTimes } from "./outbox.ts";
 

@@ -1,12 +1,12 @@
+import { formatInstant } from "../../base/time/instant.ts";
+import type { JobSpec } from "../../builder/job.ts";
 import type { SinkRejects } from "../../catalog/entries.ts";
 import { schemaId } from "../../catalog/objects.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import type { JobSpec } from "../../plan/job.ts";
 import type { Table } from "../../sql/session.ts";
 import { inRanges, type Relation, unionAll } from "../../sql/text.ts";
-import type { Task } from "../../task.ts";
-import { formatInstant } from "../../time/instant.ts";
-import { writeRows } from "../results/write-table.ts";
+import { writeRows } from "../../storage/results/write-results.ts";
+import type { Task } from "../../storage/task.ts";
 import { readRejects, rejectColumnsOf, rowsIn } from "./sink-rejects.ts";
 
 /** A file of rejects with this many rows or bytes is merged with no other, so that rewriting it stays quick. */

@@ -1,15 +1,15 @@
+import { assert } from "../../base/errors.ts";
+import { limits } from "../../base/limits.ts";
+import type { Schema } from "../../base/schema/data-type.ts";
+import { takeWhileUnder } from "../../base/take-while-under.ts";
+import { allTime, type Ranges } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
 import type { SinkEntry, SinkRejects } from "../../catalog/entries.ts";
 import { listFile, noteSchema, retireFile } from "../../catalog/objects.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
-import { assert } from "../../errors.ts";
-import { limits } from "../../limits.ts";
-import type { JobSpec } from "../../plan/job.ts";
-import type { Schema } from "../../schema/data-type.ts";
 import { type Relation, unionAll } from "../../sql/text.ts";
-import { takeWhileUnder } from "../../take-while-under.ts";
-import type { Task } from "../../task.ts";
-import { allTime, type Ranges } from "../../time/ranges.ts";
-import { patchMarks, readFiles } from "../results/read-table.ts";
+import { patchMarks, readFiles } from "../../storage/results/read-results.ts";
+import type { Task } from "../../storage/task.ts";
 
 /** A file of rejects is a patch of the job's rows, with one more column. */
 export function rejectColumnsOf(job: JobSpec): Schema {

@@ -6,7 +6,7 @@ import { compressSync } from "snappy";
 import { beforeAll, expect, test } from "vitest";
 import { loadCodecs } from "../../../connectors/kafka/records/codecs.ts";
 import { extentOf, walkBatches } from "../../../connectors/kafka/records/walk-batches.ts";
-import { isKind } from "../../../core/errors.ts";
+import { isKind } from "../../../core/base/errors.ts";
 import { type CollectedRecord, CollectedRecords } from "../collected-records.ts";
 
 beforeAll(loadCodecs);

@@ -2,8 +2,8 @@ import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { VirtualClock } from "continuum-pipeline/testing";
 import { expect, test } from "vitest";
+import { Deployment } from "../../core/deployment.ts";
 import { config } from "../../fixtures/format-1/project.ts";
-import { Deployment } from "../../operations/deployment.ts";
 
 const fixture = join(import.meta.dirname, "../../fixtures/format-1");
 

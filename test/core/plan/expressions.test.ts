@@ -1,6 +1,6 @@
 import { and, type Expr, job, literal, not, or, sql, stream, t, when } from "continuum-pipeline";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import type { RowRef } from "../../../core/plan/row-ref.ts";
+import type { RowRef } from "../../../core/plan/expressions/row-ref.ts";
 import { Project } from "../project.ts";
 
 const samples = stream("samples", {

@@ -1,0 +1,165 @@
+import { limits } from "../base/limits.ts";
+import { rowsWithin } from "../base/time/buckets.ts";
+import { allTime, intersect, subtract, until } from "../base/time/ranges.ts";
+import type { Hole, PartitionEntry, Segment, Source, StreamEntry } from "../catalog/entries.ts";
+import { noteSchema } from "../catalog/objects.ts";
+import {
+  includesOffsets,
+  intersectOffsets,
+  isEmpty,
+  type Lane,
+  lanesOf,
+  offsetsOverlap,
+  parseLane,
+  spansOf,
+  subtractOffsets,
+  unionOffsets,
+} from "../catalog/offsets.ts";
+import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
+import { offsetsRead } from "../catalog/streams/coverage.ts";
+import { cutHoles, tidyHoles } from "../catalog/streams/holes.ts";
+import { logSourceOf, streamIn, updateStream } from "../catalog/streams/read.ts";
+import { revise } from "../catalog/streams/revisions.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { TopicState } from "../ports/log.ts";
+import { noteExpired } from "../storage/archive/expire.ts";
+import { rewriteSegment } from "../storage/archive/redecode.ts";
+import { listSegment, retireSegment } from "../storage/archive/write-segment.ts";
+import type { Task } from "../storage/task.ts";
+import type { FoundSegment, Ignore } from "./find-segments.ts";
+
+export interface Adoption {
+  readonly stream: StreamSpec;
+  readonly topic: TopicState | undefined;
+  readonly sources: readonly Source[];
+  /** No two share an offset. Those without `found` were written for this restore. */
+  readonly added: readonly { readonly segment: Segment; readonly found?: FoundSegment }[];
+  /** The backup's segments that have been swept, and whose unexpired records are in those added. */
+  readonly replaced: readonly Segment[];
+}
+
+/** Chooses among found segments so that each offset is listed once. One that is only partly new is cut down. */
+export async function planAdoption(
+  task: Task,
+  backup: Snapshot,
+  stream: StreamSpec,
+  candidates: readonly FoundSegment[],
+  stored: ReadonlySet<string>,
+  ignore: Ignore,
+): Promise<Adoption> {
+  const entry = streamIn(backup, stream.name);
+  const sources = [...entry.sources];
+  const usable = candidates.filter(({ footer, segment }) => {
+    // A source's number is written into every row, so it can't be given another.
+    const clashes = footer.sources.some((a) => sources.some((b) => (a.id === b.id) !== (a.identity === b.identity)));
+    if (clashes) ignore(segment.file.key, "Another catalog wrote it, and numbered its sources differently.");
+    else sources.push(...footer.sources.filter(({ id }) => !sources.some((known) => known.id === id)));
+    return !clashes;
+  });
+  const available = unionOffsets(usable.map(({ segment }) => segment.offsets));
+  // Under `archive.keep`, a segment may have been written again without its expired records.
+  const succeeds = stream.keepMs === undefined ? includesOffsets : offsetsOverlap;
+  const replaced = backup
+    .all("segment", stream.name)
+    .filter(({ file, offsets }) => !stored.has(file.key) && succeeds(available, offsets));
+  const unarchived = unionOffsets([...backup.all("read", stream.name), ...replaced].map(({ offsets }) => offsets));
+  let wanted = subtractOffsets(available, subtractOffsets(offsetsRead(entry), unarchived));
+  const added: Adoption["added"][number][] = [];
+  for (const found of usable) {
+    const { segment, footer } = found;
+    const offsets = intersectOffsets(segment.offsets, wanted);
+    if (isEmpty(offsets)) continue;
+    wanted = subtractOffsets(wanted, offsets);
+    if (!found.isRawOnly && includesOffsets(offsets, segment.offsets)) {
+      added.push({ segment, found });
+      continue;
+    }
+    const knowing = backup.draft(backup.stamp);
+    noteSchema(knowing, footer.columns);
+    updateStream(knowing, stream.name, () => ({ sources }));
+    const { replacement } = await task.scoped(() => rewriteSegment(task, knowing, stream, segment, offsets));
+    added.push({ segment: replacement });
+  }
+  const topic = added.length > 0 ? await (await task.runtime.logOf(stream)).describe(stream.topic) : undefined;
+  return { stream, topic, sources: inOrder(entry.sources, sources), added, replaced };
+}
+
+/** A new source takes the number after the count, so numbers that no segment uses are filled. */
+function inOrder(known: readonly Source[], all: readonly Source[]): Source[] {
+  const ids = Array.from({ length: Math.max(0, ...all.map(({ id }) => id)) }, (_, at) => at + 1);
+  const unknown = ids.filter((id) => !known.some((source) => source.id === id));
+  const sourceOf = (id: number): Source =>
+    all.find((source) => source.id === id) ?? { id, kind: "import", identity: `unknown-${id}` };
+  return [...known, ...unknown.map(sourceOf)];
+}
+
+export function adopt(draft: Draft, adoption: Adoption): void {
+  const { stream, added, replaced } = adoption;
+  if (added.length === 0) return;
+  const stamps = { readFrom: draft.stamp, readTo: draft.stamp, reads: undefined };
+  const archived = unionOffsets(added.map(({ segment }) => segment.offsets));
+  for (const segment of replaced) retireSegment(draft, stream.name, segment);
+  for (const batch of draft.all("read", stream.name).filter(({ offsets }) => offsetsOverlap(offsets, archived))) {
+    const offsets = subtractOffsets(batch.offsets, archived);
+    if (isEmpty(offsets)) draft.delete("read", batch.id, stream.name);
+    else draft.put("read", batch.id, { ...batch, offsets }, stream.name);
+  }
+  for (const { segment, found } of added) {
+    if (found) {
+      noteSchema(draft, found.footer.columns);
+      draft.put("segment", segment.id, { ...segment, ...stamps }, stream.name);
+    } else {
+      listSegment(draft, stream, { ...segment, ...stamps });
+    }
+  }
+  const now = timeOf(draft.stamp);
+  const times = added.flatMap(({ segment }) => segment.times);
+  updateStream(draft, stream.name, (entry) => ({
+    ...tile({ ...entry, sources: adoption.sources }, adoption, now),
+    newest: times.reduce(
+      (newest, { to }) => (to <= now + limits.futureMs ? Math.max(newest, to - 1) : newest),
+      entry.newest,
+    ),
+  }));
+  // The backup's results may include these records as they were first read, or before they were decoded again.
+  revise(draft, stream.name, times);
+  for (const segment of replaced) if (!includesOffsets(archived, segment.offsets)) noteTrimmed(draft, stream, segment);
+}
+
+/** What a trimmed segment lost is not on record, so it is taken to be all that `archive.keep` can have passed. */
+function noteTrimmed(draft: Draft, stream: StreamSpec, segment: Segment): void {
+  const times = intersect(segment.times, until(streamIn(draft, stream.name).newest - (stream.keepMs ?? 0)));
+  const accepted = Math.round(rowsWithin(segment.times, times));
+  noteExpired(draft, stream, [{ accepted, rejected: 0, tombstones: 0, times }]);
+}
+
+/** Stretches each partition over its new segments. What lies between them is a hole, for the log to fill. */
+function tile(entry: StreamEntry, { added, topic }: Adoption, now: number): StreamEntry {
+  const archived = unionOffsets(added.map(({ segment }) => segment.offsets));
+  const partitions: Record<Lane, PartitionEntry> = { ...entry.partitions };
+  const holes: Hole[] = [...entry.holes];
+  const live = entry.sources.find(({ identity }) => identity === topic?.id);
+  for (const [lane, ranges] of lanesOf(archived)) {
+    const known = partitions[lane];
+    const state = topic?.partitions.find(({ partition }) => lane === `${live?.id}/${partition}`);
+    // Newest-first recovery archives the head first, so the log may have unread offsets below every segment.
+    const logStart = known?.start ?? (state && "start" in state ? state.start : state ? 0 : Infinity);
+    const start = Math.min(logStart, ranges[0]?.from ?? 0);
+    const end = Math.max(known?.end ?? 0, ranges.at(-1)?.to ?? 0);
+    partitions[lane] = {
+      logStart: 0,
+      newest: allTime.from,
+      ...known,
+      start,
+      end,
+      stable: Math.max(known?.stable ?? 0, ranges.at(-1)?.to ?? 0),
+    };
+    const times = { from: Math.min(entry.frontier, now), to: now + limits.futureMs + 1 };
+    const unseen = subtract([{ from: start, to: end }], known ? [{ from: known.start, to: known.end }] : []);
+    holes.push(...spansOf({ [lane]: unseen }).map((span): Hole => ({ ...span, kind: "unread", times })));
+  }
+  const isBeyondReach = ({ kind, lane }: Hole): boolean =>
+    kind === "unread" && parseLane(lane).source !== logSourceOf(entry)?.id;
+  const left = cutHoles(holes, archived).map((hole): Hole => (isBeyondReach(hole) ? { ...hole, kind: "lost" } : hole));
+  return { ...entry, partitions, holes: tidyHoles(left) };
+}

@@ -1,0 +1,26 @@
+import { formatInstant } from "../base/time/instant.ts";
+import { listedFiles } from "../catalog/objects.ts";
+import { timeOf } from "../catalog/snapshot.ts";
+import type { Runtime } from "../storage/runtime.ts";
+import { writeBackup } from "./backup-file.ts";
+import type { BackupReport } from "./reports.ts";
+
+/** Copies the snapshot of the very commit that holds its objects, so the sweeper has no moment to take one. */
+export async function backup({ catalog, host }: Runtime, path: string, keepMs: number): Promise<BackupReport> {
+  const id = `backup-${host.newId()}`;
+  const { snapshot } = await catalog.commit((draft) =>
+    draft.put("hold", id, { id, from: draft.stamp, to: draft.stamp + 1, expiresAt: timeOf(draft.stamp) + keepMs }),
+  );
+  try {
+    return {
+      takenAt: formatInstant(timeOf(snapshot.stamp)),
+      entries: await writeBackup(path, snapshot),
+      objects: listedFiles(snapshot).length,
+      keptUntil: formatInstant(timeOf(snapshot.stamp) + keepMs),
+    };
+  } catch (error) {
+    // A hold that can't be lifted expires.
+    await catalog.commit((draft) => draft.delete("hold", id)).catch(() => {});
+    throw error;
+  }
+}

@@ -1,0 +1,111 @@
+import { rmSync } from "node:fs";
+import { allEnded, Gate } from "../base/concurrency.ts";
+import { isKind } from "../base/errors.ts";
+import { limits } from "../base/limits.ts";
+import { allTime, union } from "../base/time/ranges.ts";
+import type { InlineFile, Segment, StoredFile } from "../catalog/entries.ts";
+import { isStored } from "../catalog/objects.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { Project } from "../scheduler/run.ts";
+import { rearchive, rebuildFromRaw, replaceRaw } from "../storage/archive/repair-segment.ts";
+import { checksumsOfBytes } from "../storage/cache/checksums.ts";
+import { inlineDamage } from "../storage/cache/file-cache.ts";
+import type { Runtime } from "../storage/runtime.ts";
+import type { Task } from "../storage/task.ts";
+import { type Finding, repairCommand } from "./finding.ts";
+import { recomputeResults } from "./repair-results.ts";
+
+type ProblemOf = (file: StoredFile | InlineFile | undefined) => Promise<string | undefined>;
+
+/** Checks every listed file against its hash. The cache is never asked, since it could hide a lost object. */
+export async function checkObjects(
+  task: Task,
+  snapshot: Snapshot,
+  { streams, jobs }: Project,
+  onFetched: () => void,
+): Promise<Finding[]> {
+  const { runtime } = task;
+  const onDisk = new Gate(limits.transfersAtOnceMax);
+  const problemOf: ProblemOf = async (file) =>
+    isStored(file) ? onDisk.run(() => storedProblem(task, file).finally(onFetched)) : file && inlineProblem(file);
+
+  const segments = snapshot.ids("stream").flatMap((name) => {
+    const stream = streams.find((candidate) => candidate.name === name);
+    return snapshot.all("segment", name).map((segment) => checkSegment(runtime, name, stream, segment, problemOf));
+  });
+  const results = snapshot.ids("job").flatMap((source) => [
+    ...snapshot.all("layer", source).map(async (layer): Promise<Finding[]> => {
+      const problem = await problemOf(layer.file);
+      if (problem === undefined) return [];
+      const job = jobs.find(({ name }) => name === source);
+      const isState = layer.table.startsWith("calls");
+      return [
+        {
+          kind: "object",
+          source,
+          problem,
+          remedy: job ? `Put the object back, or run ${repairCommand} to compute its results again.` : notInConfig,
+          unreadable: isState ? [allTime] : layer.ranges,
+          repair: job && ((signal) => recomputeResults(runtime, job, isState ? [] : layer.ranges, layer, signal)),
+        },
+      ];
+    }),
+    ...[...snapshot.all("outbox", source), ...snapshot.all("sinkRejects", source)].map(
+      async ({ file }): Promise<Finding[]> => {
+        const problem = await problemOf(file);
+        const remedy =
+          "It holds changes that a sink has yet to take. Put it back, or run once without the job's sinks and then add them again.";
+        return problem === undefined ? [] : [{ kind: "object", source, problem, remedy, unreadable: [] }];
+      },
+    ),
+  ]);
+  return (await allEnded([...segments, ...results])).flat();
+}
+
+const notInConfig = `Put the object back, or run ${repairCommand} with a config that has what it belongs to.`;
+
+async function checkSegment(
+  runtime: Runtime,
+  source: string,
+  stream: StreamSpec | undefined,
+  segment: Segment,
+  problemOf: ProblemOf,
+): Promise<Finding[]> {
+  const [typed, raw] = await allEnded([problemOf(segment.file), problemOf(segment.raw)]);
+  if (typed === undefined && raw === undefined) return [];
+  const [mend, how] =
+    typed === undefined
+      ? [replaceRaw, "to take its messages from the log, or else to go on without them"]
+      : raw === undefined && segment.lossless
+        ? [rebuildFromRaw, "to make it again from its raw sibling"]
+        : [rearchive, "to archive its offsets again; any that the log has dropped are then lost"];
+  return [
+    {
+      kind: "object",
+      source,
+      problem: [typed, raw].filter(Boolean).join(" "),
+      remedy: stream ? `Put the object back, or run ${repairCommand} ${how}.` : notInConfig,
+      unreadable: typed === undefined ? [] : union(segment.times),
+      repair: stream && ((signal) => mend(runtime, stream, segment, signal)),
+    },
+  ];
+}
+
+async function storedProblem({ runtime, signal }: Task, file: StoredFile): Promise<string | undefined> {
+  signal?.throwIfAborted();
+  const path = runtime.files.newPath();
+  try {
+    await runtime.files.download(file, path);
+    return undefined;
+  } catch (error) {
+    if (isKind(error, "damaged")) return error.problem;
+    throw error;
+  } finally {
+    rmSync(path, { force: true });
+  }
+}
+
+function inlineProblem({ base64, hash }: InlineFile): string | undefined {
+  return checksumsOfBytes(Buffer.from(base64, "base64")).hash === hash ? undefined : inlineDamage;
+}

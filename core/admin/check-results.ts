@@ -1,0 +1,127 @@
+import { limits } from "../base/limits.ts";
+import { formatInstant } from "../base/time/instant.ts";
+import { allTime, intersect, type Range, type Ranges, since, size, subtract, union } from "../base/time/ranges.ts";
+import type { JobSpec } from "../builder/job.ts";
+import type { Coverage } from "../catalog/entries.ts";
+import { jobIn } from "../catalog/jobs/read.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { revisedSince } from "../catalog/streams/coverage.ts";
+import { batchesIn, bucketsIn, streamIn } from "../catalog/streams/read.ts";
+import { computeWhole, evaluationOf, rejectsTable, replayAll, rowsTable } from "../engine/refresh/compute.ts";
+import { divide, rowsInReach } from "../engine/refresh/plan-refresh.ts";
+import { affectedBy, wholeWindows } from "../operators/common/analysis/reach.ts";
+import { Workspace } from "../operators/common/evaluation/operator-state.ts";
+import { processesOf, streamsOf } from "../operators/step.ts";
+import { decoderOf } from "../plan/stream-spec.ts";
+import { differences } from "../sql/differences.ts";
+import { emptyRows, parquet } from "../sql/text.ts";
+import { type ResultTable, readTable } from "../storage/results/read-results.ts";
+import type { Written } from "../storage/results/write-results.ts";
+import type { Runtime } from "../storage/runtime.ts";
+import type { Task } from "../storage/task.ts";
+import { type Finding, repairCommand } from "./finding.ts";
+import { recomputeResults } from "./repair-results.ts";
+import type { JobVerdict } from "./reports.ts";
+
+/** A float sum depends on the order of its rows, so two right answers can differ by this share. */
+const floatTolerance = 1e-9;
+
+/**
+ * Compares each slice with a fresh computation over exactly the offsets that it includes, so a stale one passes.
+ * Repairs run in `repairing`, since the task's own runtime ends with the check.
+ */
+export async function checkResults(
+  task: Task,
+  snapshot: Snapshot,
+  job: JobSpec,
+  unreadable: (source: string) => Ranges,
+  repairing: Runtime,
+): Promise<{ readonly verdict: JobVerdict; readonly findings: Finding[] }> {
+  const verdict = { name: job.name, rows: 0, slicesChecked: 0, slicesNotChecked: 0 };
+  const entry = jobIn(snapshot, job);
+  const due = new Map<number, { readonly coverage: Coverage; readonly times: Ranges }>();
+  for (const { version, coverage, ...slice } of entry.slices) {
+    const kept = intersect([slice], since(entry.keptFrom));
+    if (kept.length === 0 || coverage?.stamp === 0) continue;
+    const times =
+      coverage && version === job.version ? subtract(kept, beyondChecking(snapshot, job, coverage, unreadable)) : [];
+    verdict[size(times) === size(kept) ? "slicesChecked" : "slicesNotChecked"]++;
+    if (coverage && times.length > 0)
+      due.set(coverage.stamp, { coverage, times: union(times, due.get(coverage.stamp)?.times ?? []) });
+  }
+
+  const findings: Finding[] = [];
+  const rowsOf = (times: Ranges): number =>
+    rowsInReach(job.plan, entry.extents, (name) => bucketsIn(snapshot, name), times);
+  for (const { coverage, times } of due.values()) {
+    const evaluation = evaluationOf(task, snapshot, job, coverage);
+    const workspace = new Workspace(task.runtime);
+    task.defer(() => workspace.close());
+    if (processesOf(job.plan).length > 0) await replayAll(evaluation, workspace, { since: allTime.from }, undefined, 0);
+    for (const chunk of divide(job.plan, times, rowsOf, limits.bulkRowsMax)) {
+      await task.scoped(async () => {
+        const computed = await computeWhole(evaluation, chunk);
+        const rows = await compare(task, snapshot, rowsTable(job), chunk, computed.rows);
+        const rejects = await compare(task, snapshot, rejectsTable(job), chunk, computed.rejects);
+        verdict.rows += rows.compared;
+        for (const { wrong, at, table } of [rows, rejects].filter((comparison) => comparison.wrong > 0)) {
+          findings.push({
+            kind: "results",
+            source: job.name,
+            problem: `${wrong} of the ${table} of "${job.name}" from ${formatInstant(at.from)} to ${formatInstant(at.to)} differ from a fresh computation.`,
+            remedy: `Run ${repairCommand}. If it comes back, a function of the job depends on more than its input.`,
+            unreadable: [],
+            repair: (signal) =>
+              recomputeResults(repairing, job, intersect(wholeWindows(job.plan, [at]), chunk), undefined, signal),
+          });
+        }
+      });
+    }
+  }
+  return { verdict, findings };
+}
+
+/** Output times whose input is no longer what it was at a coverage, or can't be read. */
+function beyondChecking(
+  snapshot: Snapshot,
+  job: JobSpec,
+  coverage: Coverage,
+  unreadable: (source: string) => Ranges,
+): Ranges {
+  const entry = jobIn(snapshot, job);
+  // A replay reads all of its input, whichever results are wanted of it.
+  if (processesOf(job.plan).length > 0 && streamsOf(job.plan).some(({ name }) => unreadable(name).length > 0))
+    return [allTime];
+  const decoders = streamsOf(job.plan).map(decoderOf);
+  const changed = (name: string): Ranges => {
+    const stream = streamIn(snapshot, name);
+    return union(
+      unreadable(name),
+      stream.expired.times,
+      revisedSince(stream, coverage.stamp),
+      stream.holes.flatMap((hole) => (hole.readAt === undefined ? [] : [hole.times])),
+      batchesIn(snapshot, name).flatMap((batch) => (decoders.includes(batch.decoder) ? [] : batch.times)),
+    );
+  };
+  return union(affectedBy(job.plan, changed, { extents: entry.extents }), entry.gaps, unreadable(job.name));
+}
+
+async function compare(
+  task: Task,
+  snapshot: Snapshot,
+  table: ResultTable,
+  times: Ranges,
+  fresh: Written | undefined,
+): Promise<{ table: string; compared: number; wrong: number; at: Range }> {
+  const stored = `(SELECT *, count(*) OVER (PARTITION BY _id) AS _copies FROM ${await readTable(task, snapshot, table, times)})`;
+  const wrong = [
+    "a._copies > 1",
+    "a._time IS DISTINCT FROM b._time",
+    ...differences(table.columns, "a", "b", floatTolerance),
+  ];
+  const [[compared = 0, count = 0, from = 0, last = 0] = []] = await task.sql.numbers(`
+    SELECT count(*), count(*) FILTER (wrong), min(first) FILTER (wrong) // 1000, max(last) FILTER (wrong) // 1000
+    FROM (SELECT ${wrong.join(" OR ")} AS wrong, least(a._time, b._time) AS first, greatest(a._time, b._time) AS last
+      FROM ${stored} a FULL JOIN ${fresh ? parquet([fresh.path]) : emptyRows(table.columns)} b ON a._id = b._id)`);
+  return { table: table.name, compared, wrong: count, at: { from, to: last + 1 } };
+}

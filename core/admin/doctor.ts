@@ -1,0 +1,120 @@
+import { readFile, statfs, writeFile } from "node:fs/promises";
+import { ContinuumError, invalid, messageOf } from "../base/errors.ts";
+import { limits } from "../base/limits.ts";
+import { formatDuration } from "../base/time/duration.ts";
+import { keptTooBriefly } from "../builder/check-keep.ts";
+import type { JobSpec } from "../builder/job.ts";
+import { formatVersion } from "../catalog/entries.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { Runtime } from "../storage/runtime.ts";
+import { Task } from "../storage/task.ts";
+import type { DoctorReport } from "./reports.ts";
+
+const MiB = 1024 * 1024;
+
+/** Tries once each thing that a run needs. A check gives what it found, or throws what is wrong. */
+export async function doctor(
+  runtime: Runtime,
+  { streams, jobs }: { readonly streams: readonly StreamSpec[]; readonly jobs: readonly JobSpec[] },
+  signal: AbortSignal,
+): Promise<DoctorReport> {
+  const check = (name: string, finding: Promise<string>): Promise<DoctorReport["checks"][number]> =>
+    finding.then(
+      (detail) => ({ name, ok: true, detail }),
+      (error: unknown) => ({ name, ok: false, detail: messageOf(error) }),
+    );
+  const checks = await Promise.all([
+    check("catalog", checkCatalog(runtime)),
+    check("store", Task.run(runtime, signal, checkStore)),
+    ...streams.flatMap((stream) => [
+      check(`log of ${stream.name}`, checkTopic(runtime, stream, signal)),
+      check(`retention of ${stream.name}`, checkRetention(runtime, stream)),
+    ]),
+    ...jobs.flatMap((job) =>
+      keptTooBriefly(job).map((detail) => ({ name: `reach of ${job.name}`, ok: false, detail })),
+    ),
+    check("disk", checkDisk(runtime, streams)),
+  ]);
+  signal.throwIfAborted();
+  return { ok: checks.every(({ ok }) => ok), checks };
+}
+
+function unavailable(problem: string, remedy: string): ContinuumError {
+  return new ContinuumError("unavailable", { problem, remedy });
+}
+
+async function checkCatalog({ catalog, host }: Runtime): Promise<string> {
+  const id = host.newId();
+  await catalog.commit((draft) => draft.put("hold", id, { id, from: 0, to: 0, expiresAt: 0 }));
+  const { snapshot } = await catalog.commit((draft) => draft.delete("hold", id));
+  const format = snapshot.get("project", "project")?.format ?? formatVersion;
+  return `Read and wrote ${catalog.database.label}, of format version ${format}.`;
+}
+
+async function checkStore(task: Task): Promise<string> {
+  const { store, catalog } = task.runtime;
+  const [sent, fetched] = [task.newPath("txt"), task.newPath("txt")];
+  await writeFile(sent, task.id);
+  // Registered like any upload, so that the sweeper removes it if this check can't.
+  const [{ key } = { key: "" }] = await task.upload([{ path: sent, folder: "doctor", ending: ".txt", cached: false }]);
+  const remedy = "Check its permissions, and that nothing caches its answers.";
+  if (!(await store.get(key, fetched)) || (await readFile(fetched, "utf8")) !== task.id)
+    throw unavailable(`An object that was written to ${store.label} can't be read back.`, remedy);
+  const keys: string[] = [];
+  for await (const object of store.list("doctor/")) keys.push(object.key);
+  if (!keys.includes(key)) throw unavailable(`An object that was written to ${store.label} isn't listed.`, remedy);
+  await store.delete([key]);
+  if (await store.get(key, task.newPath("txt")))
+    throw unavailable(`An object that was deleted from ${store.label} is still there.`, remedy);
+  await catalog.commit((draft) => draft.delete("upload", key));
+  return `Wrote, read, listed and deleted an object in ${store.label}.`;
+}
+
+async function checkTopic(runtime: Runtime, stream: StreamSpec, signal: AbortSignal): Promise<string> {
+  const log = await runtime.logOf(stream);
+  const topic = await log.describe(stream.topic);
+  if (!topic && log.trim) return `The first record will create topic "${stream.topic}" in ${log.label}.`;
+  if (!topic)
+    throw invalid(`There is no topic "${stream.topic}" in ${log.label}.`, 'Create it, or set the stream\'s "topic".');
+  let offsets = 0;
+  for (const state of topic.partitions) {
+    const { partition } = state;
+    if ("unreachable" in state)
+      throw unavailable(
+        `Partition ${partition} of "${stream.topic}" can't be reached: ${state.unreachable}`,
+        "Check its leader.",
+      );
+    // Describing a topic and reading it are separate permissions.
+    const last = { from: state.stable - 1, to: state.stable };
+    if (last.from >= state.start)
+      await log.read({ topic: stream.topic, topicId: topic.id, partition, ...last, signal }, { full: false, add() {} });
+    offsets += state.end - state.start;
+  }
+  return `Topic "${stream.topic}" in ${log.label} can be read. Partitions: ${topic.partitions.length}; offsets: ${offsets}.`;
+}
+
+async function checkRetention(runtime: Runtime, stream: StreamSpec): Promise<string> {
+  const log = await runtime.logOf(stream);
+  if (!log.trim && !(await log.describe(stream.topic))) return "Not checked, since there is no topic.";
+  const retentionMs = await log.retentionMs(stream.topic);
+  if (retentionMs === Infinity) return "The log drops no record for its age.";
+  const waiting = `a record may wait ${formatDuration(stream.segmentAgeMs)} to be archived`;
+  if (retentionMs === undefined) return `The log won't say how long it keeps records; ${waiting}.`;
+  const found = `The log keeps records for ${formatDuration(retentionMs)}, and ${waiting}`;
+  const neededMs = (stream.segmentAgeMs + limits.leaseMs) / limits.retentionAgeShare;
+  if (retentionMs >= neededMs)
+    return `${found}, so an outage of over ${formatDuration(retentionMs - stream.segmentAgeMs)} can lose some.`;
+  throw invalid(
+    `${found}, which leaves too little time.`,
+    `Raise the topic's retention to ${formatDuration(neededMs)} or more, or lower "archive.segmentAge".`,
+  );
+}
+
+async function checkDisk({ directory }: Runtime, streams: readonly StreamSpec[]): Promise<string> {
+  const { bavail, bsize } = await statfs(directory);
+  // Each read in flight has its messages, its segment and its raw sibling on disk at once.
+  const needed = 3 * (limits.backlogReadsAtOnce + 1) * streams.reduce((sum, { segmentBytes }) => sum + segmentBytes, 0);
+  const found = `${directory} has ${Math.floor((bavail * bsize) / MiB)} MiB free, and reading a backlog takes up to ${Math.ceil(needed / MiB)} MiB.`;
+  if (bavail * bsize >= needed) return found;
+  throw unavailable(found, 'Make room, or lower "cache" or "archive.segmentSize" in the config.');
+}

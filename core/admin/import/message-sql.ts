@@ -1,0 +1,87 @@
+import { jsonSql } from "../../sql/json-sql.ts";
+import { quote, type Relation } from "../../sql/text.ts";
+import { decodeValue, jsonField } from "../../storage/source/decode/decode-value.ts";
+import type { Records } from "./records.ts";
+import type { Respelt } from "./respell.ts";
+
+type Placed = readonly [path: readonly string[], value: string];
+
+/**
+ * Some records as messages, with each column where the stream looks for it: `loggedAt`, `key`, `value` and
+ * `headers`, beside `_row`, `_line`, `_broken` and `_undated`. `key` names the column that routes them.
+ */
+export function messageSql(records: Records, columns: readonly Respelt[], slice: Relation, key?: string): Relation {
+  const { broken } = records;
+  const sound = valueSql(records, columns);
+  // As a JSON string it is kept whole, and no decoder will take its cells for the wrong columns.
+  const value = broken
+    ? `CASE WHEN (${broken.reason}) IS NULL THEN ${sound} ELSE to_json(${broken.text})::VARCHAR END`
+    : sound;
+  const keyed = columns.flatMap((it): Placed[] => (it.origin.part === "key" ? [[it.origin.path, it.value]] : []));
+  const routed = columns.find(({ name }) => name === key);
+  const keys = [
+    ...(keyed.length > 0 ? [textOf(objectOf(keyed))] : []),
+    ...(routed ? [textOf(jsonSql(decoded(routed), routed.type))] : []),
+  ];
+  const logged = columns.find(({ origin }) => origin.part === "timestamp");
+  return `(SELECT _row, _line, ${broken?.reason ?? "NULL::VARCHAR"} AS _broken,
+    ${logged ? decoded(logged) : "NULL::TIMESTAMPTZ"} AS "loggedAt", ${logged ? '"loggedAt" IS NULL' : "false"} AS _undated,
+    encode(coalesce(${[...keys, "NULL::VARCHAR"]})) AS key, encode(${value}) AS value, ${headersSql(columns)} AS headers
+    FROM ${slice})`;
+}
+
+const textOf = (value: string): string => jsonField(`to_json(${value})`).text;
+const decoded = ({ type, value }: Respelt): string => decodeValue(type, jsonField(`to_json(${value})`));
+
+function valueSql({ fields, original }: Records, columns: readonly Respelt[]): string {
+  const inValue = columns.flatMap((it) => (it.origin.part === "value" ? [{ ...it, path: it.origin.path }] : []));
+  const moved = inValue.filter(({ inPlace }) => !inPlace).map(({ path, value }): Placed => [path, value]);
+  const taken = new Set(moved.map(([[top]]) => top));
+  const extras = fields
+    .filter((field) => field.kind !== "json" && !columns.some((column) => column.field === field))
+    .map(({ name, value }): Placed => {
+      let free = name;
+      while (taken.has(free)) free += "_";
+      taken.add(free);
+      return [[free], value];
+    });
+  const built = [...moved, ...extras];
+  if (!original) return `${objectOf(built)}::VARCHAR`;
+  // A record that needs no change goes in byte for byte.
+  const patches = [
+    ...(built.length > 0 ? [{ when: "true", patch: objectOf(built) }] : []),
+    ...inValue.flatMap(({ inPlace, changed, path }) =>
+      inPlace && changed ? [{ when: `(${changed}) IS NOT NULL`, patch: objectOf([[path, changed]]) }] : [],
+    ),
+  ];
+  if (patches.length === 0) return original.text;
+  const applied = patches.map(({ when, patch }) => `CASE WHEN ${when} THEN ${patch} ELSE '{}'::JSON END`);
+  return `CASE WHEN ${original.object} IS NOT NULL AND (${patches.map(({ when }) => when).join(" OR ")})
+    THEN json_merge_patch(${original.object}, ${applied})::VARCHAR ELSE ${original.text} END`;
+}
+
+/** A value that is given whole stands for those inside it. */
+function objectOf(placed: readonly Placed[]): string {
+  const whole = placed.find(([path]) => path.length === 0);
+  if (whole) return whole[1];
+  const groups = new Map<string, Placed[]>();
+  for (const [[top = "", ...rest], value] of placed) groups.set(top, [...(groups.get(top) ?? []), [rest, value]]);
+  return `json_object(${[...groups].map(([name, inner]) => `${quote(name)}, ${objectOf(inner)}`)})`;
+}
+
+/** Kafka's record encoding, as `encodeHeaders` writes it. */
+function headersSql(columns: readonly Respelt[]): string {
+  const headers = columns.flatMap(({ origin, value }) =>
+    origin.part === "header" ? [[quote(origin.name), textOf(value)]] : [],
+  );
+  if (headers.length === 0) return "NULL::BLOB";
+  const varint = (count: string): string => {
+    const bytes = [0, 7, 14, 21].map(
+      (shift) =>
+        `CASE WHEN z >> ${shift} > 0 OR ${shift} = 0 THEN printf('%02x', ((z >> ${shift}) & 127) + CASE WHEN z >> ${shift} > 127 THEN 128 ELSE 0 END) ELSE '' END`,
+    );
+    return `list_transform([2 * ${count}], lambda z: unhex(${bytes.join(" || ")}))[1]`;
+  };
+  const sized = (text: string): string => `coalesce(${varint(`strlen(${text})`)} || encode(${text}), unhex('01'))`;
+  return [varint(String(headers.length)), ...headers.flat().map(sized)].join(" || ");
+}

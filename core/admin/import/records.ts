@@ -1,0 +1,56 @@
+import type { DataType } from "../../base/schema/data-type.ts";
+import type { Relation } from "../../sql/text.ts";
+
+/** A named value in each of a file's records, as SQL over a slice of them. */
+export interface FileField {
+  readonly name: string;
+  /** Of any type that DuckDB writes as the JSON that we mean. */
+  readonly value: string;
+  readonly text: string;
+  /** A `cell` is text that may stand for any type. A `typed` value is known not to be text. */
+  readonly kind: "cell" | "json" | "text" | "typed";
+  /** The file's own type for it, where the JSON doesn't show that. */
+  readonly declared?: DataType | undefined;
+}
+
+/** A column that a file has, and whose values can't be got at. `problem` and `remedy` have no full stop. */
+export interface Unreadable {
+  readonly name: string;
+  readonly problem: string;
+  readonly remedy: string;
+}
+
+export function leftOut({ name, problem }: Unreadable): string {
+  return `Column "${name}" was left out, since it can't be read: ${problem}.`;
+}
+
+/** A file's records inside DuckDB, whatever its format. */
+export interface Records {
+  readonly count: number;
+  /** What `_line` counts, from 1. */
+  readonly unit: "line" | "record";
+  readonly fields: readonly FileField[];
+  /** These are not among the fields. */
+  readonly unreadable?: readonly Unreadable[];
+  /** The records numbered `[from, to)`, in order, with that number as `_row`, and `_line`. */
+  slice(from: number, to: number): Relation;
+  /** For JSON, a record as it was written, and the same if it is an object. */
+  readonly original?: { readonly text: string; readonly object: string };
+  /** For a table, why a row's cells can't be told apart, if so, and its text. */
+  readonly broken?: { readonly reason: string; readonly text: string };
+  readonly delimiter?: string;
+  /** What was assumed in reading it. */
+  readonly notes: readonly string[];
+}
+
+export function sliceOfTable(table: Relation): Records["slice"] {
+  return (from, to) => `(SELECT rowid AS _row, * FROM ${table} WHERE rowid >= ${from} AND rowid < ${to})`;
+}
+
+/** The same for names that differ only in letter case, spacing or punctuation. */
+export function looseName(name: string): string {
+  return name
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]/gu, "");
+}

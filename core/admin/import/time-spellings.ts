@@ -1,0 +1,106 @@
+import { invalid } from "../../base/errors.ts";
+import type { TimestampOptions } from "../../base/schema/data-type.ts";
+import type { Session } from "../../sql/session.ts";
+import { quote } from "../../sql/text.ts";
+import { type Example, firstWhere } from "./first-where.ts";
+import type { Records } from "./records.ts";
+
+export type DateOrder = "day" | "month";
+
+const months = "january february march april may june july august september october november december".split(" ");
+const month = `(${months.map((name) => `${name}|${name.slice(0, 3)}`).join("|")}|sept)\\.?`;
+const day = "([0-9]{1,2})(?:st|nd|rd|th|\\.)?";
+const clock = "(?:(?:T|,? +(?:at )?|:)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]+))?)? *([ap]m)?";
+const offset = " *(Z|UTC|GMT)?(?:([-+][0-9]{2}):?([0-9]{2})?)?)?";
+const weekday = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?";
+const whole = (date: string): string => quote(`(?i)^${weekday}${date}${clock}${offset}$`);
+const numeric = whole("([0-9]{1,2})[-/.] ?([0-9]{1,2})[-/.] ?([0-9]{4})");
+const unmistakable = [
+  [whole("([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})"), "'y', 'm', 'd'"],
+  [whole(`${day}[-/ ]${month}[-/, ]+([0-9]{4})`), "'d', 'm', 'y'"],
+  [whole(`${month} +${day},? +([0-9]{4})`), "'m', 'd', 'y'"],
+] as const;
+const compact = "'^([0-9]{4})([0-9]{2})([0-9]{2})T([0-9]{2})([0-9]{2})([0-9]{2})()()(Z)?()()$'";
+const standard =
+  "'[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\\.[0-9]+)?(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?)?)?|[0-9]+'";
+
+/** A time in a common spelling as ISO 8601, and otherwise null. It gains no offset, so the column's zone applies. */
+export function isoSpelling(text: string, order: DateOrder | undefined): string {
+  const forms = [
+    ...unmistakable,
+    [compact, "'y', 'm', 'd'"],
+    ...(order ? [[numeric, order === "day" ? "'d', 'm', 'y'" : "'m', 'd', 'y'"]] : []),
+  ];
+  const cases = forms.map(([pattern, date]) => {
+    const parts = `regexp_extract(${text}, ${pattern}, [${date}, 'h', 'i', 's', 'f', 'half', 'utc', 'oh', 'om'])`;
+    return `WHEN regexp_matches(${text}, ${pattern}) THEN list_transform([${parts}], lambda p: ${fromParts})[1]`;
+  });
+  return `CASE WHEN regexp_full_match(${text}, ${standard}) THEN NULL ${cases.join(" ")} END`;
+}
+
+export function looksLikeTime(text: string): string {
+  const patterns = [numeric, compact, ...unmistakable.map(([pattern]) => pattern)];
+  return `(${patterns.map((pattern) => `regexp_matches(${text}, ${pattern})`).join(" OR ")})`;
+}
+
+const two = (part: string): string => `lpad((${part})::VARCHAR, 2, '0')`;
+const monthNumber = `coalesce(list_position([${months.map((name) => quote(name.slice(0, 3)))}], lower(p.m[:3]))::VARCHAR, p.m)`;
+const hour = `CASE WHEN p.half = '' THEN p.h WHEN TRY_CAST(p.h AS INTEGER) BETWEEN 1 AND 12
+  THEN (TRY_CAST(p.h AS INTEGER) % 12 + CASE WHEN lower(p.half) = 'pm' THEN 12 ELSE 0 END)::VARCHAR END`;
+const fromParts = `p.y || '-' || ${two(monthNumber)} || '-' || ${two("p.d")} || 'T' || ${two(hour)} || ':' || ${two("p.i")}
+  || ':' || ${two("p.s")} || CASE WHEN p.f = '' THEN '' ELSE '.' || p.f END
+  || CASE WHEN p.oh <> '' THEN p.oh || ':' || ${two("p.om")} WHEN p.utc <> '' THEN 'Z' ELSE '' END`;
+
+/** Whether a column's dates such as 01/02/2024 begin with the day, from those that can be read in one way only. */
+export async function findDateOrder(
+  sql: Session,
+  records: Records,
+  column: { readonly name: string; readonly text: string },
+  { unit }: TimestampOptions,
+): Promise<{ order: DateOrder; note?: string }> {
+  const part = (at: number): string => `TRY_CAST(regexp_extract(v, ${numeric}, ${at}) AS INTEGER)`;
+  const dated = (test: string): string =>
+    `CASE WHEN regexp_matches(v, '^(?:[^0-9]+)?[0-9]{1,2}[-/.]') THEN ${test} END`;
+  const digits =
+    "regexp_full_match(v, '(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])[0-2][0-9](?:[0-5][0-9])?')";
+  const [dayFirst, monthFirst, unclear, dateLike, otherwise] = await firstWhere(sql, records, column.text, [
+    dated(`${part(1)} BETWEEN 13 AND 31 AND ${part(2)} BETWEEN 1 AND 12`),
+    dated(`${part(2)} BETWEEN 13 AND 31 AND ${part(1)} BETWEEN 1 AND 12`),
+    dated(`${part(1)} BETWEEN 1 AND 12 AND ${part(2)} BETWEEN 1 AND 12 AND ${part(1)} <> ${part(2)}`),
+    digits,
+    `v <> '' AND NOT ${digits}`,
+  ]);
+  const where = ({ text, place }: Example): string => `"${text}" on ${place}`;
+  if (dateLike && !otherwise && !unit) {
+    throw invalid(
+      `In column "${column.name}", ${where(dateLike)} could be a date's digits or a count since 1970.`,
+      `Say which, with t.timestamp({ format: "%Y%m%d%H${dateLike.text.length > 10 ? "%M" : ""}" }) or t.timestamp({ unit }).`,
+    );
+  }
+  const proof = dayFirst ?? monthFirst;
+  if (dayFirst && monthFirst) {
+    throw invalid(
+      `In column "${column.name}", ${where(dayFirst)} begins with the day, and ${where(monthFirst)} with the month.`,
+      `Write them alike, or say which is meant with ${formatsFor(dayFirst.text)}.`,
+    );
+  }
+  const order = monthFirst ? "month" : "day";
+  if (proof) return { order, note: `Dates in "${column.name}" begin with the ${order}, as ${where(proof)} shows.` };
+  if (!unclear) return { order };
+  throw invalid(
+    `In column "${column.name}", the day and month of ${where(unclear)} could be swapped.`,
+    `Say which comes first, with ${formatsFor(unclear.text)}.`,
+  );
+}
+
+function formatsFor(text: string): string {
+  const rest = (first: string, second: string): string =>
+    text
+      .replace(/\d+(\D+)\d+(\D+)\d{4}/, `${first}$1${second}$2%Y`)
+      .replace(/\d+:\d+/, /[ap]m/i.test(text) ? "%I:%M" : "%H:%M")
+      .replace(/%M:\d+/, "%M:%S")
+      .replace(/%S([.,])\d+/, "%S$1%f")
+      .replace(/[ap]m/i, "%p")
+      .replace(/[-+]\d\d:?\d*$/, "%z");
+  return `t.timestamp({ format: "${rest("%d", "%m")}" }) or t.timestamp({ format: "${rest("%m", "%d")}" })`;
+}

@@ -1,0 +1,131 @@
+import { rmSync } from "node:fs";
+import { allEnded, Gate } from "../base/concurrency.ts";
+import { invalid } from "../base/errors.ts";
+import { limits } from "../base/limits.ts";
+import type { Progress } from "../base/progress.ts";
+import { persist } from "../base/supervise.ts";
+import type { Catalog } from "../catalog/catalog.ts";
+import { isLive, unguarded } from "../catalog/leases.ts";
+import { listedFiles } from "../catalog/objects.ts";
+import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
+import { streamIn } from "../catalog/streams/read.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import { archive } from "../storage/archive/archive.ts";
+import type { Runtime } from "../storage/runtime.ts";
+import { Backlog } from "../storage/source/backlog.ts";
+import { checkpoint } from "../storage/source/checkpoint.ts";
+import type { MoveReport } from "./reports.ts";
+import { checkEmpty } from "./restore.ts";
+
+export interface MoveOrder {
+  readonly signal: AbortSignal;
+  readonly onProgress?: ((progress: Progress) => void) | undefined;
+}
+
+/**
+ * Copies a project's objects and catalog to another store and catalog. The old catalog is frozen first, so the copy is
+ * whole, and it stays so, since two catalogs must never feed the same sinks. A move that is cut short can be repeated.
+ */
+export async function move(
+  from: Runtime,
+  to: Runtime,
+  streams: readonly StreamSpec[],
+  { signal, onProgress }: MoveOrder,
+): Promise<MoveReport> {
+  const [source, target] = [from.catalog.database.label, to.catalog.database.label];
+  if (source === target) throw invalid(`Both configs name ${source}.`, "Give the new one another catalog.");
+  const persisting = <T>(work: () => Promise<T>): Promise<T> => persist(from, "moving", signal, work);
+  const [seen, there] = [await from.catalog.snapshot(), await to.catalog.snapshot()];
+  const project = seen.get("project", "project");
+  if (!project)
+    throw invalid(`There is nothing in ${source}.`, "Give --config the project as it is now, and --to the new config.");
+  if (project.movedTo !== undefined && project.movedTo !== target)
+    throw invalid(
+      `This project has been moved to ${project.movedTo}.`,
+      'Use that catalog, or run "continuum move --undo" first.',
+    );
+  const isThere = project.movedTo === target && there.get("project", "project")?.id === project.id;
+  if (!isThere) checkEmpty(there, target);
+  // With nothing to copy, a wrong bucket would otherwise show only once the old catalog was frozen.
+  for await (const _ of to.store.list("streams/")) break;
+  if (project.movedTo === undefined) {
+    checkStopped(from, seen);
+    for (const stream of streams) await persisting(() => emptyOwnLog(from, stream, signal));
+  }
+  const { snapshot } = await persisting(() => from.catalog.commit((draft) => freeze(from, draft, target)));
+
+  const files = listedFiles(snapshot);
+  const copies = isThere || from.store.locate("streams") === to.store.locate("streams") ? [] : files;
+  const transfers = new Gate(limits.transfersAtOnceMax);
+  let done = 0;
+  const copy = async (file: (typeof files)[number]): Promise<void> => {
+    signal.throwIfAborted();
+    const [path, back] = [from.files.newPath(), to.files.newPath()];
+    try {
+      await from.files.download(file, path);
+      await to.store.put(file.key, path);
+      await to.files.download(file, back);
+    } finally {
+      for (const each of [path, back]) rmSync(each, { force: true });
+    }
+    onProgress?.({ task: "Copying objects", done: ++done, total: copies.length });
+  };
+  await allEnded(copies.map((file) => transfers.run(() => persisting(() => copy(file)))));
+
+  const entries = [...withoutOldPlace(snapshot).entries()];
+  const load = (draft: Draft): void => {
+    if (draft.get("project", "project")?.id === project.id) return;
+    checkEmpty(draft, target);
+    for (const entry of entries) draft.load(entry);
+  };
+  await persisting(() => to.catalog.commit(load, snapshot.stamp));
+  return {
+    catalog: target,
+    store: to.store.label,
+    entries: entries.length,
+    objects: files.length,
+    bytes: files.reduce((sum, { bytes }) => sum + bytes, 0),
+  };
+}
+
+/** Lets the old catalog be written again. */
+export async function undoMove(catalog: Catalog): Promise<void> {
+  await catalog.commit((draft) => {
+    const project = draft.get("project", "project");
+    if (project?.movedTo === undefined) throw invalid("This project has not been moved.", "There is nothing to undo.");
+    draft.put("project", "project", { ...project, movedTo: undefined });
+  });
+}
+
+/** An embedded log stays behind, so all that it has goes to the archive first. */
+async function emptyOwnLog(runtime: Runtime, stream: StreamSpec, signal: AbortSignal): Promise<void> {
+  if (!(await runtime.logOf(stream)).trim) return;
+  const { holes } = streamIn(await checkpoint(runtime, stream, unguarded), stream.name);
+  if (holes.length > 0) await new Backlog(runtime, stream, unguarded).drain((all) => all, signal);
+  await archive(runtime, stream, unguarded, signal);
+}
+
+function checkStopped({ host, clock }: Runtime, snapshot: Snapshot): void {
+  const lease = snapshot.all("lease").find((each) => isLive(each, host, Math.max(clock.now(), timeOf(snapshot.stamp))));
+  if (lease)
+    throw invalid(
+      `Process ${lease.pid} on ${lease.machine} is running this project.`,
+      "Stop it first. Nothing was changed.",
+    );
+}
+
+function freeze(runtime: Runtime, draft: Draft, target: string): void {
+  checkStopped(runtime, draft);
+  const project = draft.get("project", "project");
+  if (project) draft.put("project", "project", { ...project, movedTo: target });
+}
+
+/** Sinks keep their cursors, and so go on exactly where they were. What spoke of processes or unlisted objects is dropped. */
+function withoutOldPlace(snapshot: Snapshot): Snapshot {
+  const draft = snapshot.draft(snapshot.stamp);
+  for (const kind of ["lease", "upload", "hold", "garbage"] as const)
+    for (const id of draft.ids(kind)) draft.delete(kind, id);
+  const project = draft.get("project", "project");
+  if (project) draft.put("project", "project", { ...project, movedTo: undefined });
+  return draft.done();
+}

@@ -1,0 +1,59 @@
+import { isKind } from "../base/errors.ts";
+import { limits } from "../base/limits.ts";
+import { persist } from "../base/supervise.ts";
+import { allTime, overlaps, type Ranges } from "../base/time/ranges.ts";
+import type { JobSpec } from "../builder/job.ts";
+import type { Layer } from "../catalog/entries.ts";
+import { cutLayers, cutTable } from "../catalog/jobs/layers.ts";
+import { jobIn } from "../catalog/jobs/read.ts";
+import { changeSlices } from "../catalog/jobs/slices.ts";
+import { unguarded } from "../catalog/leases.ts";
+import { refresh } from "../engine/refresh/refresh.ts";
+import { withoutState } from "../engine/refresh/without-state.ts";
+import { jobStatus } from "../engine/status.ts";
+import { wholeWindows } from "../operators/common/analysis/reach.ts";
+import { Workspace } from "../operators/common/evaluation/operator-state.ts";
+import type { Runtime } from "../storage/runtime.ts";
+
+/**
+ * Has a job's results at some times, and its saved state, computed from nothing. To sinks it is a re-run, so
+ * no effect fires twice. `damaged` is a file that must be dropped first.
+ */
+export async function recomputeResults(
+  runtime: Runtime,
+  job: JobSpec,
+  times: Ranges,
+  damaged: Layer | undefined,
+  signal: AbortSignal,
+): Promise<string> {
+  const scope = wholeWindows(job.plan, times);
+  const { snapshot } = await runtime.catalog.commit((draft) => {
+    const entry = jobIn(draft, job);
+    const listed = damaged && draft.get("layer", damaged.id, job.name);
+    if (listed) cutLayers(draft, job.name, [listed], [allTime]);
+    // The rows that a lost patch replaced would otherwise show again.
+    if (listed?.kind === "patch") cutTable(draft, job.name, listed.table, listed.ranges);
+    draft.put("job", job.name, {
+      ...withoutState(draft, entry, job.plan, !listed?.table.startsWith("calls.")),
+      revision: entry.revision + 1,
+      slices: changeSlices(entry.slices, scope, { coverage: null }),
+    });
+  });
+  const later = "It is marked for the next run to compute again.";
+  if (jobIn(snapshot, job).version !== job.version) return later;
+  const workspace = new Workspace(runtime);
+  const order = { scope, rowsMax: limits.bulkRowsMax, guard: unguarded, signal };
+  try {
+    const turn = () => refresh(runtime, job, workspace, order);
+    while ((await persist(runtime, `refreshing "${job.name}"`, signal, turn)).left > 0);
+  } catch (error) {
+    // Another damaged file is in the way, and has its own turn.
+    if (isKind(error, "damaged")) return later;
+    throw error;
+  } finally {
+    workspace.close();
+  }
+  return overlaps(jobStatus(await runtime.catalog.snapshot(), job).gap, scope)
+    ? "It was computed again where its input is left. The rest is a gap."
+    : "It was computed again.";
+}

@@ -1,0 +1,88 @@
+import { invalid } from "../base/errors.ts";
+import type { Progress } from "../base/progress.ts";
+import { formatInstant } from "../base/time/instant.ts";
+import { retireOutboxEntry } from "../catalog/jobs/layers.ts";
+import { listedFiles } from "../catalog/objects.ts";
+import { Snapshot, timeOf } from "../catalog/snapshot.ts";
+import { endRerun } from "../cluster/reruns.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { StoredObject } from "../ports/store.ts";
+import type { Task } from "../storage/task.ts";
+import { type Adoption, adopt, planAdoption } from "./adopt-segments.ts";
+import { readBackup } from "./backup-file.ts";
+import { findSegments, type Ignore } from "./find-segments.ts";
+import type { RestoreReport } from "./reports.ts";
+
+/** Fills an empty catalog from a backup, if there is one, and from the store. It is one commit: all or nothing. */
+export async function restore(
+  task: Task,
+  streams: readonly StreamSpec[],
+  path: string | undefined,
+  onProgress: ((progress: Progress) => void) | undefined,
+): Promise<RestoreReport> {
+  const { catalog, store } = task.runtime;
+  checkEmpty(await task.snapshot(), catalog.database.label);
+  const backup = path === undefined ? new Snapshot(0, new Map()) : withoutWorkInProgress(await readBackup(path));
+  const objects: StoredObject[] = [];
+  for (const prefix of ["streams/", "jobs/"]) for await (const object of store.list(prefix)) objects.push(object);
+  const stored = new Set(objects.map(({ key }) => key));
+  const known = new Set([...listedFiles(backup).map(({ key }) => key), ...backup.ids("garbage")]);
+  const unknown = objects.filter(({ key }) => key.startsWith("streams/") && !known.has(key));
+
+  const ignored: RestoreReport["ignored"][number][] = [];
+  const ignore: Ignore = (key, reason) => ignored.push({ path: store.locate(key), reason });
+  const streamOf = (key: string): StreamSpec | undefined => streams.find(({ name }) => name === key.split("/")[1]);
+  for (const { key } of unknown) if (!streamOf(key)) ignore(key, "The config doesn't have its stream.");
+  let done = ignored.length;
+  const onRead = (): void => onProgress?.({ task: "Reading footers", done: ++done, total: unknown.length });
+  const adoptions: Adoption[] = [];
+  for (const stream of streams) {
+    const own = unknown.filter(({ key }) => streamOf(key) === stream);
+    const found = await findSegments(task, stream, own, ignore, onRead);
+    adoptions.push(await planAdoption(task, backup, stream, found, stored, ignore));
+  }
+
+  const entries = [...backup.entries()];
+  // Slices tell what is new to them by stamp, so no later commit may get one below the backup's.
+  const { snapshot } = await catalog.commit((draft) => {
+    checkEmpty(draft, catalog.database.label);
+    for (const entry of entries) draft.load(entry);
+    for (const adoption of adoptions) adopt(draft, adoption);
+  }, backup.stamp);
+  return {
+    takenAt: path === undefined ? null : formatInstant(timeOf(backup.stamp)),
+    entries: entries.length,
+    streams: adoptions.map(({ stream, added }) => ({
+      name: stream.name,
+      segments: added.length,
+      records: added.reduce((sum, { segment }) => sum + segment.accepted, 0),
+    })),
+    missing: listedFiles(snapshot).flatMap(({ key }) =>
+      known.has(key) && !stored.has(key) ? [store.locate(key)] : [],
+    ),
+    ignored,
+  };
+}
+
+export function checkEmpty(snapshot: Snapshot, label: string): void {
+  if (snapshot.ids("stream").length + snapshot.ids("job").length + snapshot.ids("lease").length === 0) return;
+  throw invalid(
+    `There are already streams or jobs in ${label}.`,
+    "Use a new one: stop every run, and point the config at another file or database. Nothing was changed.",
+  );
+}
+
+/** The processes that these entries spoke for are gone, and sinks have moved on from their cursors. */
+function withoutWorkInProgress(backup: Snapshot): Snapshot {
+  const draft = backup.draft(backup.stamp);
+  for (const kind of ["lease", "upload", "hold"] as const) for (const id of draft.ids(kind)) draft.delete(kind, id);
+  for (const job of draft.ids("job")) {
+    const entry = draft.get("job", job);
+    if (entry) draft.put("job", job, { ...entry, fence: undefined });
+    for (const rerun of draft.all("rerun", job))
+      if (rerun.state === "running") endRerun(draft, job, rerun, { state: "cancelled" });
+    for (const sink of draft.ids("sink", job)) draft.delete("sink", sink, job);
+    for (const waiting of draft.all("outbox", job)) retireOutboxEntry(draft, job, waiting);
+  }
+  return draft.done();
+}

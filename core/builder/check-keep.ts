@@ -1,0 +1,19 @@
+import { formatDuration } from "../base/time/duration.ts";
+import { allTime } from "../base/time/ranges.ts";
+import { affectedBy } from "../operators/common/analysis/reach.ts";
+import { processesOf, streamsOf } from "../operators/step.ts";
+import type { JobSpec } from "./job.ts";
+
+/** Says, of each stream whose archive is kept for less time than a job looks back, what will happen. */
+export function keptTooBriefly({ name, plan }: JobSpec): string[] {
+  // A `process` step has its saved calls, so only the steps before and after it look back.
+  const parts = [plan, ...processesOf(plan).map(({ input }) => input)];
+  return streamsOf(plan).flatMap(({ name: stream, keepMs }) => {
+    const instant = (each: string) => (each === stream ? [{ from: 0, to: 1 }] : []);
+    const ends = parts.map((part) => affectedBy(part, instant, { extents: [], savedState: true }).at(-1)?.to ?? 0);
+    const reachMs = Math.max(...ends);
+    if (keepMs === undefined || reachMs <= keepMs) return [];
+    const reach = reachMs >= allTime.to ? "all" : formatDuration(reachMs);
+    return `Job "${name}" needs ${reach} of "${stream}", whose archive is kept for ${formatDuration(keepMs)}. Once records expire, its results will stop changing, and be a gap. Raise "archive.keep", or shorten the job's windows and joins.`;
+  });
+}

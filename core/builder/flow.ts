@@ -1,0 +1,197 @@
+import type { Table } from "apache-arrow";
+import { within } from "../base/check-options.ts";
+import { invalid } from "../base/errors.ts";
+import { type Columns, type InputRow, type RowOf, type Simplify, schemaOf } from "../base/schema/column.ts";
+import type { Duration } from "../base/time/duration.ts";
+import type { Aggregate } from "../operators/aggregate/functions.ts";
+import { aggregateStep, type Groups, topStep } from "../operators/common/analysis/grouping.ts";
+import { type JoinOptions, joinStep } from "../operators/join/step.ts";
+import { type ProcessOptions, processStep } from "../operators/process/step.ts";
+import { callStep, distinctStep, selectStep, unionStep, whereStep } from "../operators/select/step.ts";
+import { place, type Step, stepsOf } from "../operators/step.ts";
+import type { Typed } from "../plan/expressions/expr.ts";
+import type { Condition, Literal, ValueOf } from "../plan/expressions/expr-functions.ts";
+import { toNode } from "../plan/expressions/expr-node.ts";
+import { columnNode, type RowRef, withRow } from "../plan/expressions/row-ref.ts";
+import { type StreamOptions, type StreamSpec, streamSpec } from "../plan/stream-spec.ts";
+import type { Window } from "../plan/windows.ts";
+
+type Values = Readonly<Record<string, Typed<unknown> | Literal>>;
+type Selected<V> = { -readonly [K in keyof V]: ValueOf<V[K]> } & {};
+type Aggregated<A> = { -readonly [K in keyof A]: A[K] extends Aggregate<infer T> ? T : never };
+type Name<R> = keyof R & string;
+type Frame = { windowStart: Date; windowEnd: Date };
+/** Values for each column, as long as the batch: arrays, typed arrays or Arrow vectors. */
+export type BatchColumns<C> = { readonly [K in keyof C]: ArrayLike<unknown> | Iterable<unknown> };
+
+export interface TopOptions<R> {
+  readonly by: Name<R> | ((row: RowRef<R>) => Typed<unknown>);
+}
+
+/** Rows of type `R`, and the steps that made them. Every method returns a new flow. */
+export class Flow<in out R> {
+  /** Carries the row's type for the compiler. It is never set. */
+  declare readonly row?: R;
+  readonly #build: () => Step;
+  #step: Step | undefined;
+
+  /** Steps are built when a job asks for them, so that an error can name the job. @internal */
+  constructor(build: () => Step) {
+    this.#build = build;
+  }
+
+  /** @internal */
+  static planOf<T>(flow: Flow<T>): Step {
+    if (!(flow instanceof Flow)) {
+      throw invalid("A stream or a flow was expected.", "After window or groupBy, call aggregate or top.");
+    }
+    flow.#step ??= flow.#build();
+    return flow.#step;
+  }
+
+  /** Keeps the rows for which the condition is true. */
+  where(condition: (row: RowRef<R>) => Condition): Flow<R> {
+    return next(this, "where", (input) => whereStep(input, withRow(input.columns, condition)));
+  }
+
+  /** Replaces the columns with these. */
+  select<V extends Values>(values: (row: RowRef<R>) => V): Flow<Selected<V>> {
+    return next(this, "select", (input) => selectStep(input, {}, withRow(input.columns, values)));
+  }
+
+  /** Adds these columns, replacing any of the same name. */
+  extend<V extends Values>(values: (row: RowRef<R>) => V): Flow<Simplify<Omit<R, keyof V> & Selected<V>>> {
+    return next(this, "extend", (input) => selectStep(input, input.columns, withRow(input.columns, values)));
+  }
+
+  /** Makes one row of each, in plain TypeScript. The function must give the same answer every time. */
+  map<C extends Columns>(columns: C, fn: (row: R) => NoInfer<InputRow<RowOf<C>>>): Flow<RowOf<C>> {
+    return next(this, "map", (input) => callStep(input, "map", schemaOf(columns), fn));
+  }
+
+  /** Makes any number of rows of each, in plain TypeScript. */
+  flatMap<C extends Columns>(columns: C, fn: (row: R) => Iterable<NoInfer<InputRow<RowOf<C>>>>): Flow<RowOf<C>> {
+    return next(this, "flatMap", (input) => callStep(input, "flatMap", schemaOf(columns), fn));
+  }
+
+  /** Keeps the rows that a plain TypeScript function accepts. */
+  filter(fn: (row: R) => boolean): Flow<R> {
+    return next(this, "filter", (input) => callStep(input, "filter", input.columns, fn));
+  }
+
+  /** Makes one row of each, an Arrow table at a time. A row's result must not depend on its batch. */
+  mapBatches<C extends Columns>(
+    columns: C,
+    fn: (batch: Table) => Table | BatchColumns<C> | Promise<Table | BatchColumns<C>>,
+  ): Flow<RowOf<C>> {
+    return next(this, "mapBatches", (input) => callStep(input, "mapBatches", schemaOf(columns), fn));
+  }
+
+  /** These rows and the others', which have the same columns. */
+  union(...others: readonly Flow<R>[]): Flow<R> {
+    const inputs = (): Step[] => others.map(Flow.planOf);
+    return next(this, "union", (input) => unionStep(input, inputs()));
+  }
+
+  /** Drops a record when an earlier one with the same `by` columns lies within that duration before it. */
+  distinct(options: { readonly by: Name<R> | readonly Name<R>[]; readonly within: Duration }): Flow<R> {
+    return next(this, "distinct", (input) => distinctStep(input, options?.by, options?.within));
+  }
+
+  /** Finds each row's partners in another flow, and nests the partner under the join's name. */
+  join<N extends string, Right, Type extends "inner" | "left" = "inner">(
+    name: N,
+    right: Flow<Right>,
+    options: JoinOptions<R, NoInfer<Right>, Type>,
+  ): Flow<Simplify<R & { [K in N]: Type extends "left" ? Right | null : Right }>> {
+    return next(this, `join "${name}"`, (input) => joinStep(name, input, Flow.planOf(right), options));
+  }
+
+  /** Runs a function over each key's records in time order, with a state of its own. */
+  process<C extends Columns>(name: string, options: ProcessOptions<R, C>): Flow<RowOf<C>> {
+    return next(this, `process "${name}"`, (input) => processStep(input, name, options));
+  }
+
+  window(window: Window): Grouped<R, never, Frame> {
+    return new Grouped(this, { window, keys: [] });
+  }
+
+  /** With no window, a group covers all time. */
+  groupBy<K extends Name<R>>(...keys: K[]): Grouped<R, K, unknown> {
+    return new Grouped(this, { keys });
+  }
+
+  /** The `count` rows with the largest `by` in each of the windows that the rows already have. */
+  top(count: number, options: TopOptions<R>): Flow<Simplify<R>> {
+    return this.groupBy().top(count, options) as Flow<Simplify<R>>;
+  }
+}
+
+/** Rows in windows and groups, waiting for `aggregate` or `top`. */
+export class Grouped<in out R, in out K extends keyof R, in out W> {
+  readonly #flow: Flow<R>;
+  readonly #groups: Groups;
+
+  /** @internal */
+  constructor(flow: Flow<R>, groups: Groups) {
+    this.#flow = flow;
+    this.#groups = groups;
+  }
+
+  window(window: Window): Grouped<R, K, Frame> {
+    return new Grouped(this.#flow, { ...this.#groups, window });
+  }
+
+  groupBy<More extends Name<R>>(...keys: More[]): Grouped<R, K | More, W> {
+    return new Grouped(this.#flow, { ...this.#groups, keys: [...this.#groups.keys, ...keys] });
+  }
+
+  /** One row for each window and group. */
+  aggregate<A extends Readonly<Record<string, Aggregate<unknown>>>>(
+    aggregates: (row: RowRef<R>) => A,
+  ): Flow<Simplify<W & Pick<R, K> & Aggregated<A>>> {
+    return next(this.#flow, "aggregate", (input) =>
+      aggregateStep(input, this.#groups, withRow(input.columns, aggregates)),
+    );
+  }
+
+  /** The `count` rows with the largest `by` in each window and group. The earlier row wins a tie; nulls come last. */
+  top(count: number, { by }: TopOptions<R>): Flow<Simplify<W & R>> {
+    return next(this.#flow, "top", (input) => {
+      const order = typeof by === "function" ? toNode(withRow(input.columns, by)) : columnNode(input.columns, by);
+      return topStep(input, this.#groups, count, order);
+    });
+  }
+}
+
+function next<From, R>(flow: Flow<From>, method: string, build: (input: Step) => Step): Flow<R> {
+  return new Flow(() => {
+    const input = Flow.planOf(flow);
+    const label = `step ${stepsOf(input).filter((step) => step.kind !== "scan").length + 1} (${method})`;
+    return within(label, () => Object.freeze(labelled(build(input), label)));
+  });
+}
+
+/** With `defineAggregate`, one method makes two steps: the aggregate, and the call that folds its values. */
+function labelled(step: Step, label: string): Step {
+  const isFold = step.kind === "call" && step.call.mode === "fold";
+  return { ...step, ...(isFold && { input: labelled(step.input, label) }), [place]: { label, id: label } };
+}
+
+/** Typed, timestamped records, wherever they are stored. */
+export class Stream<R> extends Flow<R> {
+  readonly name: string;
+  /** @internal */
+  readonly spec: StreamSpec;
+
+  /** @internal */
+  constructor(spec: StreamSpec) {
+    super(() => ({ kind: "scan", stream: spec, columns: spec.columns }));
+    this.name = spec.name;
+    this.spec = spec;
+  }
+}
+
+export function stream<C extends Columns>(name: string, options: StreamOptions<C>): Stream<RowOf<C>> {
+  return new Stream(streamSpec(name, options));
+}

@@ -1,0 +1,150 @@
+import { z } from "zod";
+import { checkName, checkOptions, within } from "../base/check-options.ts";
+import { invalid } from "../base/errors.ts";
+import { fingerprint } from "../base/fingerprint.ts";
+import { limits } from "../base/limits.ts";
+import { type Duration, parseDuration, parsePositiveDuration } from "../base/time/duration.ts";
+import { planText } from "../operators/common/analysis/plan-text.ts";
+import { prepareChecks } from "../operators/common/analysis/prepare-checks.ts";
+import { prune } from "../operators/common/analysis/prune.ts";
+import { foreverMs, type JoinStep, type Step, stepsOf, streamsOf } from "../operators/step.ts";
+import type { SinkConnector } from "../ports/sink.ts";
+import { Flow } from "./flow.ts";
+
+/** Results younger than `age` follow their input within `every`. Leave `age` out for all the rest. */
+export interface FreshnessLevel {
+  readonly age?: Duration;
+  readonly every: Duration;
+}
+
+export interface JobOptions<R> {
+  /** By default 250 ms for the last hour, and 5 s for the rest. */
+  readonly freshness?: readonly FreshnessLevel[];
+  /** How far back to keep results, from the time that most of the latest records have reached. By default, for ever. */
+  readonly keep?: Duration;
+  /** Change it when imported code changes, which the job's fingerprint can't see. */
+  readonly version?: string | number;
+  /** What a new version does with complete results: leave them `outdated` (the default), or recompute them. */
+  readonly onChange?: "keep" | "rebuild";
+  readonly sinks?: readonly SinkConnector<R>[];
+  /** In a fleet, split its live work by key among this many workers. It changes no result. */
+  readonly shards?: number;
+}
+
+export interface Level {
+  readonly ageMs: number;
+  readonly everyMs: number;
+}
+
+export interface JobSpec {
+  readonly name: string;
+  /** The steps as the user wrote them. */
+  readonly declared: Step;
+  /** The steps as they are computed. */
+  readonly plan: Step;
+  /** With all of their columns, which `plan` may have left out. */
+  readonly joins: readonly JoinStep[];
+  readonly version: string;
+  /** Youngest first. The last has no end. */
+  readonly levels: readonly Level[];
+  readonly keepMs: number | undefined;
+  readonly rebuild: boolean;
+  readonly shards: number;
+  readonly sinks: readonly SinkConnector<never>[];
+}
+
+export class Job<R = unknown> {
+  /** Carries the row's type for the compiler. It is never set. */
+  declare readonly row?: R;
+  readonly name: string;
+  /** @internal */
+  readonly spec: JobSpec;
+
+  /** @internal */
+  constructor(spec: JobSpec) {
+    this.name = spec.name;
+    this.spec = spec;
+  }
+}
+
+const shape = z.strictObject({
+  freshness: z
+    .array(z.strictObject({ age: z.string().optional(), every: z.string() }))
+    .min(1)
+    .optional(),
+  keep: z.string().optional(),
+  version: z.union([z.string(), z.number()]).optional(),
+  onChange: z.enum(["keep", "rebuild"]).optional(),
+  shards: z.int().min(1).max(limits.shardsMax).optional(),
+  sinks: z.array(z.looseObject({ kind: z.literal("sink"), name: z.string() })).optional(),
+});
+
+const restEveryMs = 5000;
+
+export function job<R>(name: string, flow: Flow<R>, options: JobOptions<NoInfer<R>> = {}): Job<R> {
+  checkName(name, "job");
+  return within(`Job "${name}"`, () => {
+    checkOptions(shape, options);
+    const plan = Flow.planOf(flow);
+    const sinks = options.sinks ?? [];
+    const keepMs = options.keep === undefined ? undefined : parsePositiveDuration(options.keep, '"keep"');
+    checkPlan(plan);
+    checkUnique(
+      sinks.map((sink) => sink.name),
+      "sinks",
+      'Give each its own "name".',
+    );
+    return new Job({
+      name,
+      declared: plan,
+      plan: prepareChecks(prune(plan)),
+      joins: stepsOf(prepareChecks(plan)).filter((step) => step.kind === "join"),
+      version: fingerprint(JSON.stringify([planText(plan), options.version])),
+      levels: levelsOf(options.freshness ?? [{ age: "1h", every: "250ms" }]),
+      keepMs,
+      rebuild: options.onChange === "rebuild",
+      shards: options.shards ?? 1,
+      sinks,
+    });
+  });
+}
+
+function levelsOf(freshness: readonly FreshnessLevel[]): Level[] {
+  checkUnique(
+    freshness.map(({ age }) => age ?? "the rest"),
+    "freshness levels",
+    "Give each its own age.",
+  );
+  const levels = freshness.map(({ age, every }) => ({
+    ageMs: age === undefined ? foreverMs : parsePositiveDuration(age, '"age" of a freshness level'),
+    everyMs: parseDuration(every, '"every" of a freshness level'),
+  }));
+  const rest = { ageMs: foreverMs, everyMs: Math.max(restEveryMs, ...levels.map((level) => level.everyMs)) };
+  return [...levels, ...(levels.some((level) => level.ageMs === foreverMs) ? [] : [rest])].sort(
+    (a, b) => a.ageMs - b.ageMs,
+  );
+}
+
+function checkPlan(plan: Step): void {
+  const steps = stepsOf(plan);
+  const named = steps.filter((step) => step.kind === "join" || step.kind === "process");
+  checkUnique(
+    named.map((step) => step.name),
+    "joins or process steps",
+    "Give each its own name.",
+  );
+  for (const step of named) {
+    if (step.kind !== "join" || step.beforeMs !== foreverMs) continue;
+    const expiring = streamsOf(step.right).find((stream) => stream.keepMs !== undefined);
+    if (!expiring) continue;
+    throw invalid(
+      `Join "${step.name}" looks back for ever, but stream "${expiring.name}" expires its history.`,
+      'Remove its "archive.keep", or give "before" a duration.',
+    );
+  }
+}
+
+export function checkUnique(names: readonly string[], what: string, remedy: string): void {
+  const twice = names.find((name, at) => names.indexOf(name) !== at);
+  if (twice !== undefined) throw invalid(`Two ${what} are both "${twice}".`, remedy);
+}

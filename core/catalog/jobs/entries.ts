@@ -1,0 +1,72 @@
+import type { Range, Ranges } from "../../base/time/ranges.ts";
+import type { InlineFile, Lease, StoredFile } from "../entries.ts";
+import type { Offsets } from "../offsets.ts";
+import type { Extents } from "./extents.ts";
+
+/** Exactly which records some results include: those at these offsets, as they were at this stamp. */
+export interface Coverage {
+  readonly stamp: number;
+  readonly streams: Readonly<Record<string, Offsets>>;
+}
+
+export interface Slice extends Range {
+  readonly version: string;
+  /** Null if the results are to be recomputed whole, whatever the input. */
+  readonly coverage: Coverage | null;
+  /** While that is null: what the rows that are still published include, and so what effects have heard of. */
+  readonly published?: Coverage | undefined;
+}
+
+export interface JobEntry {
+  readonly version: string;
+  /** Every version that has been current. */
+  readonly versions: readonly string[];
+  /** Rises with every change to the results. A refresh publishes only on the revision that it began from. */
+  readonly revision: number;
+  /** They tile all time, in order. */
+  readonly slices: readonly Slice[];
+  readonly extents: Extents;
+  /** Output times that were computed without some of their input, since it had expired. */
+  readonly gaps: Ranges;
+  /** Only the first release adds to it: times whose changes count as a re-run's, in slices that lack `published`. */
+  readonly rebuilding: Ranges;
+  /** Results before this have expired. */
+  readonly keptFrom: number;
+  /** What the saved calls of the job's `process` steps include. `token` names this exact state. */
+  readonly state?: { readonly version: string; readonly coverage: Coverage; readonly token: string } | undefined;
+  /** Until there is a `state`: what the saved calls include, if they have the records that it is to be built from. */
+  readonly inherited?: Coverage | undefined;
+  /** Output times whose `process` state was built again without records that had expired. */
+  readonly lacking?: Ranges | undefined;
+  /** Someone is waiting for results that include this stamp, whatever the freshness levels say. */
+  readonly wanted?: number | undefined;
+  /** A re-run is about to swap, and live results wait for it. */
+  readonly fence?: Lease | undefined;
+}
+
+/** A job's rows and rejects; and for `process` steps, the rejects on the way to them and the calls of each. */
+export type TableName = "rows" | "rejects" | "calls-rejects" | `calls.${string}`;
+
+/** A Parquet file of results. A patch's rows replace or delete, by `_id`, those of bases and earlier patches. */
+export interface Layer {
+  readonly id: string;
+  readonly table: TableName;
+  readonly kind: "base" | "patch";
+  /** Only its rows at these times count. Newer results replace a range by cutting it out of here. */
+  readonly ranges: Ranges;
+  readonly cut: boolean;
+  readonly rows: number;
+  readonly schema: string;
+  readonly file: StoredFile | InlineFile;
+}
+
+/** The difference that one or more revisions made to a job's rows, in the form of a patch. */
+export interface OutboxEntry {
+  readonly id: string;
+  /** The last revision in it. Each row has its own, as `_order`. */
+  readonly revision: number;
+  readonly rerun: boolean;
+  readonly rows: number;
+  readonly schema: string;
+  readonly file: StoredFile | InlineFile;
+}

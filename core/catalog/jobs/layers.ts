@@ -1,0 +1,41 @@
+import { overlaps, type Ranges, subtract } from "../../base/time/ranges.ts";
+import type { Layer, OutboxEntry, TableName } from "../entries.ts";
+import { listFile, retireFile } from "../objects.ts";
+import type { Draft } from "../snapshot.ts";
+
+/** Makes some layers' rows at these times void. No file is rewritten; one with nothing left is retired. */
+export function cutLayers(draft: Draft, job: string, layers: readonly Layer[], times: Ranges): void {
+  for (const layer of layers.filter(({ ranges }) => overlaps(ranges, times))) {
+    const ranges = subtract(layer.ranges, times);
+    if (ranges.length > 0) {
+      draft.put("layer", layer.id, { ...layer, ranges, cut: true }, job);
+    } else {
+      draft.delete("layer", layer.id, job);
+      retireFile(draft, layer.file);
+    }
+  }
+}
+
+export function cutTable(draft: Draft, job: string, table: TableName, times: Ranges): void {
+  cutLayers(
+    draft,
+    job,
+    draft.all("layer", job).filter((layer) => layer.table === table),
+    times,
+  );
+}
+
+export function listLayer(draft: Draft, job: string, layer: Layer): void {
+  listFile(draft, layer.file);
+  draft.put("layer", layer.id, layer, job);
+}
+
+export function listOutboxEntry(draft: Draft, job: string, entry: OutboxEntry): void {
+  listFile(draft, entry.file);
+  draft.put("outbox", entry.id, entry, job);
+}
+
+export function retireOutboxEntry(draft: Draft, job: string, entry: OutboxEntry): void {
+  draft.delete("outbox", entry.id, job);
+  retireFile(draft, entry.file);
+}

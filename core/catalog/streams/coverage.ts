@@ -1,0 +1,74 @@
+import { type Ranges, union } from "../../base/time/ranges.ts";
+import type { Batch, Coverage, Revision, StreamEntry } from "../entries.ts";
+import {
+  includesOffsets,
+  isEmpty,
+  lanesOf,
+  type Offsets,
+  offsetsOf,
+  offsetsOverlap,
+  subtractOffsets,
+} from "../offsets.ts";
+import type { Snapshot } from "../snapshot.ts";
+import { streamIn } from "./read.ts";
+
+/** The times at which a stream's rejects were decoded again and accepted, after a stamp. */
+export function recoveriesSince(snapshot: Snapshot, stream: string, stamp: number): Revision[] {
+  return streamIn(snapshot, stream).revisions.filter((revision) => revision.stamp > stamp && revision.recovered);
+}
+
+/** The event times of records that one coverage has and another lacks: those read since, and rejects now accepted. */
+export function newRecordTimes(snapshot: Snapshot, stream: string, a: Coverage, b: Coverage): Ranges {
+  const read = batchesBetween(snapshot, stream, a, b).flatMap((batch) => batch.times);
+  const recoveries = a.stamp === b.stamp ? [] : recoveriesSince(snapshot, stream, Math.min(a.stamp, b.stamp));
+  return union(read, ...recoveries.map(({ times }) => times));
+}
+
+/** Whether results at one coverage have all that those at another do. */
+export function includes(snapshot: Snapshot, coverage: Coverage, other: Coverage): boolean {
+  return Object.keys(other.streams).every(
+    (stream) =>
+      includesOffsets(covered(coverage, stream), covered(other, stream)) &&
+      !streamIn(snapshot, stream).revisions.some(({ stamp }) => stamp > coverage.stamp && stamp <= other.stamp),
+  );
+}
+
+export const noCoverage: Coverage = { stamp: 0, streams: {} };
+
+/** Every offset that has been read. */
+export function offsetsRead(entry: StreamEntry): Offsets {
+  const noted = offsetsOf(lanesOf(entry.partitions).map(([lane, { start, end }]) => ({ lane, from: start, to: end })));
+  return subtractOffsets(noted, offsetsOf(entry.holes));
+}
+
+export function coverageOf(snapshot: Snapshot, streams: readonly { readonly name: string }[]): Coverage {
+  const offsets = streams.map(({ name }) => [name, offsetsRead(streamIn(snapshot, name))]);
+  return { stamp: snapshot.stamp, streams: Object.fromEntries(offsets) };
+}
+
+export function covered(coverage: Coverage, stream: string): Offsets {
+  return (Object.hasOwn(coverage.streams, stream) && coverage.streams[stream]) || {};
+}
+
+/** The batches that hold records which the later of two coverages includes and the earlier doesn't. */
+export function batchesBetween(snapshot: Snapshot, stream: string, a: Coverage, b: Coverage): Batch[] {
+  const [early, late] = a.stamp <= b.stamp ? [a, b] : [b, a];
+  const added = subtractOffsets(covered(late, stream), covered(early, stream));
+  if (isEmpty(added)) return [];
+  const floor = Object.hasOwn(early.streams, stream) ? early.stamp : 0;
+  const isNew = (batch: Batch): boolean => batch.readTo > floor && offsetsOverlap(batch.offsets, added);
+  return [...snapshot.all("segment", stream).filter(isNew), ...snapshot.all("read", stream).filter(isNew)];
+}
+
+export function revisedSince(entry: StreamEntry, stamp: number): Ranges {
+  return union(...entry.revisions.filter((revision) => revision.stamp > stamp).map((revision) => revision.times));
+}
+
+/** The event times at which a stream's records differ between two coverages. */
+export function changedBetween(snapshot: Snapshot, stream: string, a: Coverage, b: Coverage): Ranges {
+  const added = batchesBetween(snapshot, stream, a, b).flatMap((batch) => batch.times);
+  return union(added, a.stamp === b.stamp ? [] : revisedSince(streamIn(snapshot, stream), Math.min(a.stamp, b.stamp)));
+}
+
+/** Event times, by the name of their stream. */
+export type StreamTimes = (stream: string) => Ranges;

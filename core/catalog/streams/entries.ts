@@ -1,0 +1,111 @@
+import type { Bucket } from "../../base/time/buckets.ts";
+import type { Range, Ranges } from "../../base/time/ranges.ts";
+import type { StoredFile } from "../entries.ts";
+import type { Lane, Offsets, Span } from "../offsets.ts";
+
+export interface Counts {
+  readonly accepted: number;
+  readonly rejected: number;
+  readonly tombstones: number;
+}
+
+/** Spans that were read together, or have been merged since. */
+export interface Batch extends Counts {
+  readonly id: string;
+  readonly offsets: Offsets;
+  /** The event times of its accepted records. Only an index: tiers divide by offset. */
+  readonly times: readonly Bucket[];
+  /** Of its messages, before compression. */
+  readonly bytes: number;
+  /** The lowest and highest stamps at which its spans were read. */
+  readonly readFrom: number;
+  readonly readTo: number;
+  /** For one that was merged: when its parts were read, oldest first. */
+  readonly reads?: readonly ReadMark[] | undefined;
+  /** The fingerprint of the columns and format that decoded it. */
+  readonly decoder: string;
+}
+
+/** Some spans that had been read by a stamp, by the lowest offset in each partition. */
+export interface ReadMark {
+  readonly stamp: number;
+  readonly firsts: Readonly<Record<Lane, number>>;
+}
+
+export interface Segment extends Batch {
+  readonly file: StoredFile;
+  readonly schema: string;
+  readonly timeColumn: string;
+  /** The original messages: all of them if `lossless`, and otherwise only the rejects. */
+  readonly raw?: StoredFile | undefined;
+  readonly lossless: boolean;
+}
+
+export interface Source {
+  readonly id: number;
+  readonly kind: "log" | "import";
+  /** The topic's id, or the import's. */
+  readonly identity: string;
+}
+
+export interface PartitionEntry {
+  /** Spans tile `[start, end)`: from the first log start seen to the last checkpoint. */
+  readonly start: number;
+  readonly end: number;
+  /** Where the log started, and how far it could be read, at the last checkpoint. */
+  readonly logStart: number;
+  readonly stable: number;
+  /** The newest on-time event time read from it. */
+  readonly newest: number;
+  /** While set, the partition is an unread hole with no end, whose times begin at `since`. */
+  readonly unreachable?: { readonly since: number; readonly reason: string } | undefined;
+}
+
+export interface Hole extends Span {
+  readonly kind: "unread" | "skipped" | "lost";
+  /** The event times that it is assumed to cover. */
+  readonly times: Range;
+  /** Retired from status by an operator. */
+  readonly accepted?: boolean | undefined;
+  /** Asked for by a re-run, so not to be skipped again. */
+  readonly wanted?: boolean;
+  /** For offsets that were read and then lost: results from this stamp on may include them. */
+  readonly readAt?: number;
+}
+
+/** How far a stream has come, by the word of several records and not of one. */
+export interface Progression {
+  /** The event time that age counts back from. */
+  readonly confirmed: number;
+  /** The event times of the last few on-time records read. */
+  readonly recent: readonly number[];
+}
+
+/** Times whose records changed at a stamp, under offsets that stayed the same, as when they are decoded again. */
+export interface Revision {
+  readonly stamp: number;
+  readonly times: Ranges;
+  /** Set if rejects were accepted, which to a job are new records: their offsets, or none if those aren't known. */
+  readonly recovered?: Offsets | undefined;
+}
+
+export interface StreamEntry {
+  /** The last log source is the topic as it is now. */
+  readonly sources: readonly Source[];
+  readonly partitions: Readonly<Record<Lane, PartitionEntry>>;
+  readonly holes: readonly Hole[];
+  readonly frontier: number;
+  /** The newest on-time event time read. */
+  readonly newest: number;
+  /** An earlier release's entry lacks it, so read it with `progressionOf`. */
+  readonly progression?: Progression | undefined;
+  readonly revisions: readonly Revision[];
+  /** What `archive.keep` has dropped. */
+  readonly expired: Counts & { readonly times: Ranges };
+  /** How fast the backlog was last being read, in offsets a second, and when. */
+  readonly recovery?: { readonly rate: number; readonly at: number } | undefined;
+  /** For another site's export: the times of what that site has yet to give, and why it can't be asked, if it can't. */
+  readonly upstream?: { readonly unread: Ranges; readonly down?: string } | undefined;
+  /** Content hashes of the most recent ingested files, so that one given twice is noticed. */
+  readonly ingested?: readonly string[] | undefined;
+}

@@ -1,0 +1,66 @@
+import { type Bucket, coarsen } from "../../base/time/buckets.ts";
+import { allTime } from "../../base/time/ranges.ts";
+import type { Batch, Counts, Source, StreamEntry } from "../entries.ts";
+import { unionOffsets } from "../offsets.ts";
+import type { Draft, Snapshot } from "../snapshot.ts";
+import { mergeReadMarks } from "./read-marks.ts";
+
+const noCounts: Counts = { accepted: 0, rejected: 0, tombstones: 0 };
+
+const unseen: StreamEntry = {
+  sources: [],
+  partitions: {},
+  holes: [],
+  frontier: allTime.from,
+  newest: allTime.from,
+  revisions: [],
+  expired: { ...noCounts, times: [] },
+};
+
+export function streamIn(snapshot: Snapshot, stream: string): StreamEntry {
+  return snapshot.get("stream", stream) ?? unseen;
+}
+
+export function updateStream(draft: Draft, stream: string, change: (entry: StreamEntry) => Partial<StreamEntry>): void {
+  const entry = streamIn(draft, stream);
+  draft.put("stream", stream, { ...entry, ...change(entry) });
+}
+
+export function logSourceOf(entry: StreamEntry): Source | undefined {
+  return entry.sources.findLast((source) => source.kind === "log");
+}
+
+/** Both tiers. */
+export function batchesIn(snapshot: Snapshot, stream: string): readonly Batch[] {
+  return [...snapshot.all("segment", stream), ...snapshot.all("read", stream)];
+}
+
+/** When a stream's records in both tiers are, and how many. */
+export function bucketsIn(snapshot: Snapshot, stream: string): Bucket[] {
+  return batchesIn(snapshot, stream).flatMap((batch) => batch.times);
+}
+
+export function sumCounts(all: readonly Counts[]): Counts {
+  return all.reduce(
+    (sum, { accepted, rejected, tombstones }) => ({
+      accepted: sum.accepted + accepted,
+      rejected: sum.rejected + rejected,
+      tombstones: sum.tombstones + tombstones,
+    }),
+    noCounts,
+  );
+}
+
+export function mergeBatches(id: string, batches: readonly Batch[]): Batch {
+  return {
+    id,
+    ...sumCounts(batches),
+    offsets: unionOffsets(batches.map((batch) => batch.offsets)),
+    times: coarsen(batches.flatMap((batch) => batch.times)),
+    bytes: batches.reduce((sum, batch) => sum + batch.bytes, 0),
+    readFrom: Math.min(...batches.map((batch) => batch.readFrom)),
+    readTo: Math.max(...batches.map((batch) => batch.readTo)),
+    reads: mergeReadMarks(batches),
+    decoder: batches[0]?.decoder ?? "",
+  };
+}

@@ -1,0 +1,20 @@
+import type { Runtime } from "../storage/runtime.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+/** The entries that some work depends on. An entry that no commit has written is the same object in every snapshot. */
+export type Watched = (snapshot: Snapshot) => readonly unknown[];
+
+export function differs(watched: Watched, seen: Snapshot | undefined): (snapshot: Snapshot) => boolean {
+  const before = seen && watched(seen);
+  return (snapshot) => !before || watched(snapshot).some((entry, at) => entry !== before[at]);
+}
+
+/** Waits, for at most `ms`, until this process sees a snapshot that `isNews`. */
+export function nextChange(
+  { catalog, clock }: Runtime,
+  isNews: (snapshot: Snapshot) => boolean,
+  ms: number,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  return catalog.changed(isNews, (woken) => clock.sleep(ms, woken), signal);
+}

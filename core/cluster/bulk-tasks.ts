@@ -1,0 +1,63 @@
+import { assert, conflict, isKind, messageOf } from "../base/errors.ts";
+import { unguarded } from "../catalog/leases.ts";
+import { streamIn } from "../catalog/streams/read.ts";
+import type { Project } from "../scheduler/run.ts";
+import { compact } from "../storage/archive/compact.ts";
+import type { Runtime } from "../storage/runtime.ts";
+import { holesWithin, readableHoles } from "../storage/source/plan-reads.ts";
+import { readBatch } from "../storage/source/read-batch.ts";
+import { Task } from "../storage/task.ts";
+import { type BulkTask, failed, lostRace, type TaskResult } from "./fleet.ts";
+import { computeChunk } from "./rerun-chunks.ts";
+
+export function named<T extends { readonly name: string }>(all: readonly T[], name: string): T {
+  const found = all.find((each) => each.name === name);
+  assert(found, "the workers of a queue have the same config");
+  return found;
+}
+
+/** None takes a lease: each commits only if what it began from is still so. */
+export async function doTask(
+  runtime: Runtime,
+  project: Project,
+  task: BulkTask,
+  signal: AbortSignal,
+): Promise<TaskResult> {
+  try {
+    runtime.logger.debug({ task }, `Doing a ${task.kind} task.`);
+    return (await attempt(runtime, project, task, signal)) ?? {};
+  } catch (error) {
+    if (isKind(error, "conflict")) return lostRace;
+    if (!signal.aborted) runtime.logger.warn({ task: task.kind }, `A ${task.kind} task failed. ${messageOf(error)}`);
+    return failed;
+  }
+}
+
+async function attempt(
+  runtime: Runtime,
+  project: Project,
+  task: BulkTask,
+  signal: AbortSignal,
+): Promise<TaskResult | undefined> {
+  if (task.kind === "chunk")
+    return void (await computeChunk(runtime, named(project.jobs, task.job), task.id, task.index, signal));
+  const stream = named(project.streams, task.stream);
+  const snapshot = await runtime.catalog.snapshot();
+  if (task.kind === "compact") {
+    const segments = task.segments.flatMap((id) => snapshot.get("segment", id, stream.name) ?? []);
+    if (segments.length < task.segments.length) throw conflict(`Segments of "${stream.name}" have been replaced.`);
+    return void (await compact(runtime, stream, snapshot, segments, unguarded, signal));
+  }
+  const entry = streamIn(snapshot, stream.name);
+  // Straight to the archive, since this worker would be no place to keep them.
+  const order = {
+    holes: holesWithin(readableHoles(entry), task.offsets),
+    guard: unguarded,
+    backlog: task.mayBeSkipped,
+    atRisk: true,
+  };
+  const { offsets, bytes, gone } = await runtime.memory.backlogReads.run(() =>
+    Task.run(runtime, signal, (work) => readBatch(work, stream, entry, order)),
+  );
+  return { offsets, bytes, gone: Number(gone) };
+}

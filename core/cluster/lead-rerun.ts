@@ -1,0 +1,95 @@
+import { allEnded, together } from "../base/concurrency.ts";
+import { conflict, isKind } from "../base/errors.ts";
+import { limits } from "../base/limits.ts";
+import { persist } from "../base/supervise.ts";
+import type { JobSpec } from "../builder/job.ts";
+import type { RerunBasis, RerunEntry } from "../catalog/fleet-entries.ts";
+import { addExtents } from "../catalog/jobs/extents.ts";
+import { isStored } from "../catalog/objects.ts";
+import type { Draft, Snapshot } from "../catalog/snapshot.ts";
+import { SupersededError } from "../engine/refresh/versions.ts";
+import { rerun, type Spread } from "../engine/rerun/rerun.ts";
+import { vanishedMark } from "../engine/staleness.ts";
+import type { Ownership } from "../scheduler/owner.ts";
+import type { Runtime } from "../storage/runtime.ts";
+import type { Fleet } from "./fleet.ts";
+import { failRerun, fetchChunk } from "./rerun-chunks.ts";
+import { endRerun, forgetChunks } from "./reruns.ts";
+
+/** Plans a re-run, hands out its chunks, and swaps. Whoever takes it over goes on from what the catalog has. */
+export async function leadRerun(
+  runtime: Runtime,
+  fleet: Fleet,
+  job: JobSpec,
+  id: string,
+  { guard, signal }: Ownership,
+): Promise<void> {
+  const { catalog } = runtime;
+  const running = (snapshot: Snapshot): RerunEntry => {
+    const entry = snapshot.get("rerun", id, job.name);
+    if (entry?.state === "running") return entry;
+    throw new Ended();
+  };
+  const owned = (draft: Draft): RerunEntry => {
+    guard(draft);
+    return running(draft);
+  };
+  const isUsable = (draft: Draft, basis: RerunBasis): boolean =>
+    basis.vanished === vanishedMark(draft, job) &&
+    draft
+      .all("chunk", id)
+      .flatMap(({ rows, rejects }) => [rows?.file, rejects?.file].filter(isStored))
+      .every(({ key }) => draft.get("upload", key));
+
+  const spread: Spread = {
+    chunksMin: async () => limits.rerunChunksPerWorker * (await fleet.workers()),
+    async settle(planned) {
+      const { result } = await catalog.commit((draft) => {
+        const entry = owned(draft);
+        if (entry.basis && isUsable(draft, entry.basis)) return entry.basis;
+        forgetChunks(draft, id);
+        draft.put("rerun", id, { ...entry, basis: planned }, job.name);
+        return planned;
+      });
+      return result;
+    },
+    async compute(task, { chunks }) {
+      const seen = await catalog.snapshot();
+      const left = [...chunks.keys()].filter((index) => !seen.get("chunk", String(index), id));
+      const hand = async (stop: AbortSignal): Promise<void> => {
+        for (let index = left.shift(); index !== undefined; index = left.shift())
+          await fleet.run({ kind: "chunk", job: job.name, id, index }, stop);
+      };
+      await together(signal, Array(Math.max(await fleet.tasksAtOnce(), 1)).fill(hand));
+      signal.throwIfAborted();
+      const snapshot = await catalog.snapshot();
+      const kept = chunks.map(({ times }, index) => {
+        const chunk = snapshot.get("chunk", String(index), id);
+        if (chunk) return { times, chunk };
+        throw conflict(`A chunk of the re-run of "${job.name}" is missing.`);
+      });
+      const results = await allEnded(kept.map(({ times, chunk }) => fetchChunk(task, times, chunk)));
+      return { results, extents: kept.map(({ chunk }) => chunk.extents).reduce(addExtents, []) };
+    },
+    guard: (draft) => void owned(draft),
+    end: (draft, report) => endRerun(draft, job.name, owned(draft), { state: "done", report }),
+  };
+
+  try {
+    const { range, dryRun, rollback } = running(await catalog.snapshot());
+    await persist(
+      runtime,
+      `re-running "${job.name}"`,
+      signal,
+      () => rerun(runtime, job, { range, dryRun, rollback, signal, spread }),
+      Infinity,
+    );
+  } catch (error) {
+    if (error instanceof Ended) return;
+    if (signal.aborted || (isKind(error, "conflict") && !(error instanceof SupersededError))) throw error;
+    await failRerun(runtime, job, id, error);
+  }
+}
+
+/** It has been cancelled, has failed in a chunk, or is done. */
+class Ended extends Error {}

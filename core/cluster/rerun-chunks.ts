@@ -1,0 +1,94 @@
+import { together } from "../base/concurrency.ts";
+import { ContinuumError, conflict, isKind } from "../base/errors.ts";
+import { limits } from "../base/limits.ts";
+import type { Ranges } from "../base/time/ranges.ts";
+import type { JobSpec } from "../builder/job.ts";
+import type { ChunkEntry } from "../catalog/fleet-entries.ts";
+import { isStored } from "../catalog/objects.ts";
+import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
+import { type Computed, computeWhole, evaluationOf } from "../engine/refresh/compute.ts";
+import { vanishedMark } from "../engine/staleness.ts";
+import type { Written } from "../storage/results/write-results.ts";
+import type { Runtime } from "../storage/runtime.ts";
+import { Task } from "../storage/task.ts";
+import { endRerun } from "./reruns.ts";
+
+/** Computes one chunk of a re-run, and leaves it in the catalog for the swap. It stops if the re-run ends first. */
+export async function computeChunk(
+  runtime: Runtime,
+  job: JobSpec,
+  id: string,
+  index: number,
+  signal: AbortSignal,
+): Promise<void> {
+  const { catalog, clock } = runtime;
+  const basisIn = (snapshot: Snapshot) => snapshot.get("rerun", id, job.name)?.basis;
+  const seen = await catalog.snapshot();
+  const basis = basisIn(seen);
+  const times = basis?.chunks[index]?.times;
+  if (!basis || !times || seen.get("chunk", String(index), id)) return;
+  const checkWanted = (snapshot: Snapshot): void => {
+    if (basisIn(snapshot)?.coverage.stamp !== basis.coverage.stamp || vanishedMark(snapshot, job) !== basis.vanished)
+      throw conflict(`The re-run of "${job.name}" has moved on.`);
+  };
+  const compute = async (task: Task): Promise<void> => {
+    checkWanted(task.use(seen));
+    const evaluation = evaluationOf(task, seen, job, basis.coverage);
+    const computed = await computeWhole(evaluation, times);
+    const keep = async (written: Written | undefined, table: string): Promise<ChunkEntry["rows"]> =>
+      written && {
+        rows: written.rows,
+        times: written.times,
+        file: await task.keep(written.path, `jobs/${job.name}/${table}`),
+      };
+    const chunk = {
+      rows: await keep(computed.rows, "rows"),
+      rejects: await keep(computed.rejects, "rejects"),
+      extents: evaluation.sessions.extents,
+    };
+    await catalog.commit((draft) => {
+      checkWanted(draft);
+      if (draft.get("chunk", String(index), id)) throw conflict("Another worker has computed this chunk.");
+      draft.put("chunk", String(index), chunk, id);
+      keepUploads(draft, id, chunk);
+    });
+  };
+  const ended = new AbortController();
+  const watch = async (stop: AbortSignal): Promise<void> => {
+    for (await clock.sleep(limits.idlePollMs, stop); !stop.aborted; await clock.sleep(limits.idlePollMs, stop))
+      checkWanted(await catalog.snapshot());
+  };
+  const work = (stop: AbortSignal): Promise<void> => Task.run(runtime, stop, compute).then(() => ended.abort());
+  await together(AbortSignal.any([signal, ended.signal]), [work, watch]).catch(async (error: unknown) => {
+    if (!isKind(error, "unavailable") && !isKind(error, "conflict")) await failRerun(runtime, job, id, error);
+    throw error;
+  });
+}
+
+/** Its files stay uploads until the swap lists them. The re-run's hold keeps the sweeper from them meanwhile. */
+function keepUploads(draft: Draft, id: string, { rows, rejects }: ChunkEntry): void {
+  for (const { key } of [rows?.file, rejects?.file].filter(isStored)) {
+    if (!draft.get("upload", key)) throw conflict(`The upload of ${key} took too long and was cancelled.`);
+    draft.put("upload", key, { key, stamp: draft.stamp, task: id });
+  }
+  draft.put("hold", id, { id, from: 0, to: 0, expiresAt: timeOf(draft.stamp) + limits.rerunKeepMs });
+}
+
+/** For a fault that trying again won't mend. */
+export async function failRerun({ catalog }: Runtime, job: JobSpec, id: string, thrown: unknown): Promise<void> {
+  const { kind, problem, remedy } =
+    thrown instanceof ContinuumError
+      ? thrown
+      : { kind: "bug" as const, problem: `${thrown}.`, remedy: "Nothing was changed. Please report this." };
+  await catalog.commit((draft) => {
+    const entry = draft.get("rerun", id, job.name);
+    if (entry?.state === "running")
+      endRerun(draft, job.name, entry, { state: "failed", error: { kind, problem, remedy } });
+  });
+}
+
+export async function fetchChunk(task: Task, times: Ranges, { rows, rejects }: ChunkEntry): Promise<Computed> {
+  const local = async (kept: ChunkEntry["rows"]): Promise<Written | undefined> =>
+    kept && { ...kept, path: (await task.localPaths([kept.file]))[0] ?? "" };
+  return { times, rows: await local(rows), rejects: await local(rejects) };
+}

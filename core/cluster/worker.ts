@@ -1,0 +1,175 @@
+import { together } from "../base/concurrency.ts";
+import { messageOf } from "../base/errors.ts";
+import { limits } from "../base/limits.ts";
+import { repeat } from "../base/supervise.ts";
+import type { JobSpec } from "../builder/job.ts";
+import { isLive } from "../catalog/leases.ts";
+import { SupersededError } from "../engine/refresh/versions.ts";
+import { Workspace } from "../operators/common/evaluation/operator-state.ts";
+import type { DutyOutcome, Handlers } from "../ports/executor.ts";
+import { followJob } from "../scheduler/follow-job.ts";
+import { followSink } from "../scheduler/follow-sink.ts";
+import { followStream } from "../scheduler/follow-stream.ts";
+import type { Owner, Ownership } from "../scheduler/owner.ts";
+import type { Project } from "../scheduler/run.ts";
+import { sweep } from "../storage/archive/sweep.ts";
+import type { Runtime } from "../storage/runtime.ts";
+import { Task } from "../storage/task.ts";
+import { dutiesOf } from "./assignments.ts";
+import { doTask, named } from "./bulk-tasks.ts";
+import type { BulkTask, Duty, Fleet } from "./fleet.ts";
+import { leadRerun } from "./lead-rerun.ts";
+import { followShard } from "./shards/follow-shard.ts";
+
+/**
+ * One process of a fleet. The executor decides who is offered what, and notices who has gone; leases keep a worker
+ * that only seemed to have gone from doing harm. A worker's one say is to decline more than its share of duties.
+ */
+export class Worker {
+  readonly #runtime: Runtime;
+  readonly #fleet: Fleet;
+  readonly #project: Project;
+  readonly #owner: Owner;
+  readonly #held = new Map<string, { readonly duty: Duty; readonly stop: AbortController; readonly since: number }>();
+  /** When each duty was last assigned by this worker. */
+  readonly #assigned = new Map<string, number>();
+  #shedAt = -Infinity;
+
+  constructor(runtime: Runtime, fleet: Fleet, project: Project, owner: Owner) {
+    [this.#runtime, this.#fleet, this.#project] = [runtime, fleet, project];
+    this.#owner = owner;
+  }
+
+  /** Works until stopped. */
+  run(signal: AbortSignal): Promise<void> {
+    const runtime = this.#runtime;
+    const handlers: Handlers = {
+      duty: (duty, passes, stop) => this.#hold(duty as Duty, passes, stop),
+      task: (task, stop) => doTask(runtime, this.#project, task as BulkTask, stop),
+    };
+    const serve = async (stop: AbortSignal): Promise<void> => {
+      const { executor, queue } = await this.#fleet.connect();
+      if (runtime.activity.failing.has("taking work")) {
+        // Serving lasts until the worker stops, so any answer from the executor has to show that the failure is over.
+        await executor.workers(queue);
+        runtime.activity.works("taking work");
+      }
+      await executor.serve(queue, handlers, { tasksAtOnce: limits.workerTasksAtOnce, signal: stop });
+    };
+    const sweeping = async (stop: AbortSignal): Promise<void> => {
+      await runtime.clock.sleep(limits.leaseMs, stop);
+      if (!stop.aborted) await sweep(runtime);
+    };
+    return together(signal, [
+      (stop) => repeat(runtime, "taking work", stop, () => serve(stop)),
+      (stop) => repeat(runtime, "assigning duties", stop, () => this.#tend(stop)),
+      (stop) => repeat(runtime, "sweeping", stop, () => sweeping(stop)),
+    ]);
+  }
+
+  async #tend(stop: AbortSignal): Promise<void> {
+    const { catalog, clock, host } = this.#runtime;
+    const snapshot = await catalog.snapshot();
+    const duties = dutiesOf(snapshot, this.#project, this.#fleet.generation);
+    const now = clock.now();
+    for (const [name, held] of this.#held) if (!duties.has(name)) held.stop.abort();
+    for (const name of this.#assigned.keys()) if (!duties.has(name)) this.#assigned.delete(name);
+    for (const [name, duty] of duties) {
+      const lease = snapshot.get("lease", name);
+      const assignedAt = this.#assigned.get(name);
+      // Once at the start, so that it waits behind another generation's; then only if the executor may have lost it.
+      const isDue =
+        assignedAt === undefined ||
+        (!(lease && isLive(lease, host, now)) && Math.abs(now - assignedAt) > limits.leaseMs);
+      if (!isDue || stop.aborted) continue;
+      await this.#fleet.assign(name, duty);
+      this.#assigned.set(name, now);
+    }
+    // A duty that moves begins with cold caches, so the newest goes, and seldom.
+    const [newest] = [...this.#held.values()]
+      .filter(({ duty }) => duty.kind !== "rerun")
+      .sort((a, b) => b.since - a.since);
+    if (newest && now - this.#shedAt >= limits.shedEveryMs && this.#held.size > (await this.#share(duties.size))) {
+      this.#shedAt = now;
+      newest.stop.abort();
+    }
+    await clock.sleep(limits.idlePollMs, stop);
+  }
+
+  async #share(duties: number): Promise<number> {
+    return Math.ceil(duties / Math.max(await this.#fleet.workers(), 1));
+  }
+
+  async #hold(duty: Duty, passes: number, signal: AbortSignal): Promise<DutyOutcome> {
+    const { catalog, clock, logger } = this.#runtime;
+    const stop = new AbortController();
+    let name: string | undefined;
+    try {
+      const duties = dutiesOf(await catalog.snapshot(), this.#project, this.#fleet.generation);
+      const isSame = (other: Duty): boolean =>
+        Object.entries(other).every(([field, value]) => Reflect.get(duty, field) === value);
+      name = [...duties].find(([, other]) => isSame(other))?.[0];
+      if (name === undefined) return "done";
+      const share = await this.#share(duties.size);
+      // The executor has given up on our earlier turn at it, as it does after a pause.
+      this.#held.get(name)?.stop.abort();
+      if (this.#held.size >= share && passes < limits.dutyPassesMax) return "passed";
+      this.#held.set(name, { duty, stop, since: clock.now() });
+      const lease = name;
+      await this.#owner.own(lease, AbortSignal.any([signal, stop.signal]), (ownership) => {
+        logger.info({ lease }, `Took up ${lease}.`);
+        return this.#work(duty, ownership);
+      });
+    } catch (error) {
+      if (!signal.aborted && !stop.signal.aborted) {
+        logger[error instanceof SupersededError ? "info" : "warn"](
+          { lease: name },
+          `Gave up ${name ?? "a duty"}. ${messageOf(error)}`,
+        );
+        await clock.sleep(limits.idlePollMs, signal);
+      }
+    } finally {
+      if (name !== undefined && this.#held.get(name)?.stop === stop) this.#held.delete(name);
+    }
+    return "again";
+  }
+
+  #work(duty: Duty, ownership: Ownership): Promise<void> {
+    const [runtime, { streams, jobs }] = [this.#runtime, this.#project];
+    if (duty.kind === "stream")
+      return followStream(runtime, named(streams, duty.stream), jobs, ownership, {
+        index: duty.reader,
+        count: limits.readersMax,
+      });
+    const job = named(jobs, duty.job);
+    switch (duty.kind) {
+      case "job":
+        return this.#inWorkspace(job.name, (workspace) =>
+          followJob(runtime, job, workspace, ownership, job.shards > 1),
+        );
+      case "shard":
+        return this.#inWorkspace(shardName(job, duty.shard), (workspace) =>
+          followShard(runtime, job, duty.shard, workspace, ownership),
+        );
+      case "sink":
+        return followSink(runtime, job, named(job.sinks, duty.sink), ownership);
+      case "rerun":
+        return leadRerun(runtime, this.#fleet, job, duty.id, ownership);
+    }
+  }
+
+  /** What a duty held in memory goes with it. */
+  async #inWorkspace(name: string, work: (workspace: Workspace) => Promise<void>): Promise<void> {
+    const workspace = new Workspace(this.#runtime, name);
+    try {
+      await work(workspace);
+    } finally {
+      workspace.close();
+      await Task.run(this.#runtime, undefined, (task) => workspace.drop(task.sql));
+    }
+  }
+}
+
+function shardName({ name, shards }: JobSpec, shard: number): string {
+  return `${name} ${shard} of ${shards}`;
+}

@@ -1,0 +1,121 @@
+import { invalid } from "../base/errors.ts";
+import { limits } from "../base/limits.ts";
+import { takeWhileUnder } from "../base/take-while-under.ts";
+import { coarsenRanges } from "../base/time/buckets.ts";
+import { union } from "../base/time/ranges.ts";
+import {
+  type Lane,
+  lanesOf,
+  type Offsets,
+  offsetsOf,
+  offsetsOverlap,
+  subtractOffsets,
+  unionOffsets,
+} from "../catalog/offsets.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { offsetsRead } from "../catalog/streams/coverage.ts";
+import { unreadTimes } from "../catalog/streams/holes.ts";
+import { batchesIn, streamIn } from "../catalog/streams/read.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import { readySpans } from "../serving/feed/plan-feed.ts";
+import { rowMarks } from "../sql/changes.ts";
+import { inOffsets } from "../sql/offsets-sql.ts";
+import { emptyRows, ident, names, type Relation } from "../sql/text.ts";
+import { recordsAt } from "../storage/scan.ts";
+import type { Task } from "../storage/task.ts";
+import { describeExport, mapped, signature } from "./export-rows.ts";
+import { leavingOutRejects } from "./leaving-out.ts";
+import type { AnswerOf, QuestionOf } from "./messages.ts";
+import type { Export } from "./site-spec.ts";
+
+// An exported stream as a log. Each partition of each of its sources is a partition, in the order in which they appeared.
+
+function streamOf({ name, source }: Export): StreamSpec {
+  if (!("plan" in source)) return source;
+  throw invalid(
+    `"${name}" is a job's results, which are revised, so a job can't read it as a stream.`,
+    "Query it, or have its site export the stream.",
+  );
+}
+
+/** Offsets that were read and are in no tier any more. */
+function expiredOffsets(snapshot: Snapshot, stream: string): Offsets {
+  return subtractOffsets(
+    offsetsRead(streamIn(snapshot, stream)),
+    unionOffsets(batchesIn(snapshot, stream).map(({ offsets }) => offsets)),
+  );
+}
+
+export function exportOffsets(snapshot: Snapshot, exported: Export): AnswerOf<"offsets"> {
+  const { name } = streamOf(exported);
+  const entry = streamIn(snapshot, name);
+  const ready = readySpans(entry);
+  const expired = expiredOffsets(snapshot, name);
+  // Records that were read ahead of a backlog can't be given until it has been.
+  const behind = offsetsOf(
+    lanesOf(entry.partitions).map(([lane, { end }], at) => ({ lane, from: ready[at]?.to ?? end, to: end })),
+  );
+  const waiting = batchesIn(snapshot, name).flatMap(({ offsets, times }) =>
+    offsetsOverlap(offsets, behind) ? times : [],
+  );
+  const unread = coarsenRanges(union(unreadTimes(entry), waiting), limits.timeBucketsMax);
+  return {
+    ...describeExport(exported),
+    id: signature(snapshot, "log", name),
+    // The reader dates what is still to come from its frontier, so that must not pass any of it.
+    frontier: Math.min(entry.frontier, unread[0]?.from ?? Infinity),
+    unread: [...unread],
+    partitions: ready.map(({ lane, from, to }, partition) => ({
+      partition,
+      start: Math.min(expired[lane]?.at(-1)?.to ?? from, to),
+      stable: to,
+      end: to,
+    })),
+    holes: entry.holes
+      .filter(({ kind, wanted }) => kind !== "unread" || wanted)
+      .map(({ lane, from, to, times, accepted = false }) => ({
+        partition: ready.findIndex((span) => span.lane === lane),
+        from,
+        to,
+        times,
+        accepted,
+      })),
+  };
+}
+
+/** Where a reply of large records ends: after about a segment's bytes, so that a job's read always fits the budget. */
+function endOfBytes(snapshot: Snapshot, stream: string, lane: Lane, from: number): number {
+  const ahead = batchesIn(snapshot, stream)
+    .map(({ offsets, bytes }) => ({ end: offsets[lane]?.at(-1)?.to ?? 0, bytes }))
+    .filter(({ end }) => end > from)
+    .sort((a, b) => a.end - b.end);
+  return takeWhileUnder(ahead, ({ bytes }) => bytes, limits.segmentBytesDefault).at(-1)?.end ?? from;
+}
+
+/** The next of a partition's records, with `_offset`. */
+export async function exportRecords(
+  task: Task,
+  snapshot: Snapshot,
+  exported: Export,
+  { columns, id, partition, from, to }: QuestionOf<"records">,
+): Promise<{ rows: Relation; answer: Omit<AnswerOf<"records">, "rows"> }> {
+  const stream = streamOf(exported);
+  const span = readySpans(streamIn(snapshot, stream.name))[partition];
+  const none = `(SELECT ${names(columns)}, NULL::BIGINT AS _offset FROM ${emptyRows(columns)})`;
+  const held = span && unionOffsets(batchesIn(snapshot, stream.name).map(({ offsets }) => offsets))[span.lane];
+  const range = held?.find((each) => each.from <= from && from < each.to);
+  if (!span || !range || from >= span.to || id !== signature(snapshot, "log", stream.name))
+    return { rows: none, answer: { next: from, gone: true } };
+  const end = Math.min(to, span.to, range.to, endOfBytes(snapshot, stream.name, span.lane, from));
+  const next = Math.max(Math.min(end, from + limits.siteReadOffsetsMax), from);
+  const offsets = offsetsOf([{ lane: span.lane, from, to: next }]);
+  const records = await recordsAt(task, snapshot, stream, offsets);
+  const answer = { next, gone: false };
+  if (!records) return { rows: none, answer };
+  const marked = `(SELECT *, epoch_us(${ident(stream.time)}) AS _time, _offset::VARCHAR AS _id FROM ${records} WHERE ${inOffsets(offsets)})`;
+  const rows = await leavingOutRejects(task, `Export "${exported.name}"`, async (checking) => {
+    const all = await mapped(checking, exported.plan, marked, [...rowMarks, "_offset"]);
+    return `(SELECT ${names(columns)}, _offset FROM ${all})`;
+  });
+  return { rows: `(FROM ${rows} ORDER BY _offset)`, answer };
+}

@@ -1,0 +1,106 @@
+import { createHmac } from "node:crypto";
+import { type DataType, mapValues, type Schema } from "../base/schema/data-type.ts";
+import { coarsenRanges, rowsWithin } from "../base/time/buckets.ts";
+import { allTime, hull, intersect, type Ranges, union, until } from "../base/time/ranges.ts";
+import { jobIn } from "../catalog/jobs/read.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { offsetsRead } from "../catalog/streams/coverage.ts";
+import { bucketsIn, streamIn } from "../catalog/streams/read.ts";
+import { rowsTable } from "../engine/refresh/compute.ts";
+import { extentOf, jobStatus, streamStatus } from "../engine/status.ts";
+import { rowStepRows } from "../operators/common/evaluation/checked-rows.ts";
+import type { Checking } from "../operators/common/evaluation/evaluation.ts";
+import { coversAllTime, type Step } from "../operators/step.ts";
+import { planOf, type Source } from "../serving/reports/query.ts";
+import { type Carried, rowMarks } from "../sql/changes.ts";
+import { names, quote, type Relation } from "../sql/text.ts";
+import { layersOf, readTable } from "../storage/results/read-results.ts";
+import { scan } from "../storage/scan.ts";
+import type { Task } from "../storage/task.ts";
+import { leavingOutRejects } from "./leaving-out.ts";
+import type { AnswerOf, StatusRanges } from "./messages.ts";
+import type { Export } from "./site-spec.ts";
+
+/** They travel in a header. More are joined, which only makes a status worse. */
+const statusRangesMax = 8;
+
+/** Every process of a project makes the same, and nobody outside it can. */
+export function signature(snapshot: Snapshot, ...parts: readonly unknown[]): string {
+  return createHmac("sha256", snapshot.get("project", "project")?.id ?? "")
+    .update(JSON.stringify(parts))
+    .digest("base64url");
+}
+
+/** A type without what says how this site's messages are read. */
+function bare(type: DataType): DataType {
+  const { nullable } = type;
+  if (type.kind === "struct") return { kind: type.kind, fields: mapValues(type.fields, bare), nullable };
+  if (type.kind === "list") return { kind: type.kind, item: bare(type.item), nullable };
+  return type.kind === "decimal"
+    ? { kind: type.kind, precision: type.precision, scale: type.scale, nullable }
+    : { kind: type.kind, nullable };
+}
+
+export function describeExport({ plan, time, source }: Export): Omit<AnswerOf<"describe">, "rows"> {
+  return { columns: mapValues(plan.columns, bare), time: time ?? null, kind: "plan" in source ? "results" : "stream" };
+}
+
+/** From the catalog alone, and so before the export's own filter. */
+export function rowsEstimate(snapshot: Snapshot, { source }: Export, times: Ranges): number {
+  const buckets =
+    "plan" in source
+      ? layersOf(snapshot, rowsTable(source), times).flatMap(({ ranges, rows }) =>
+          hull(ranges).map((range) => ({ ...range, rows })),
+        )
+      : bucketsIn(snapshot, source.name);
+  return Math.round(rowsWithin(buckets, times));
+}
+
+export function statusRangesOf(snapshot: Snapshot, source: Source, times: Ranges = [allTime]): StatusRanges {
+  const plan = planOf(source);
+  const { complete: _, ...map } = "plan" in source ? jobStatus(snapshot, source) : streamStatus(snapshot, plan);
+  const extent = extentOf(
+    snapshot,
+    plan,
+    "plan" in source ? jobIn(snapshot, source) : { extents: [], keptFrom: allTime.from },
+  );
+  return mapValues({ ...map, extent }, (ranges) => [
+    ...coarsenRanges(intersect(ranges, times), statusRangesMax),
+  ]) as StatusRanges;
+}
+
+/** Applies an export's filters and choices of columns to rows that have `_time` and `_id`. */
+export async function mapped(checking: Checking, plan: Step, rows: Relation, carried: Carried): Promise<Relation> {
+  if (plan.kind !== "where" && plan.kind !== "select") return rows;
+  return rowStepRows(checking, plan, await mapped(checking, plan.input, rows, carried), carried);
+}
+
+/**
+ * An export's rows in a table of their own. Whatever a caller computes, it computes from that table: were its filter
+ * let ahead of the export's, an error could quote a row that it may not see.
+ */
+export async function exportRows(
+  task: Task,
+  snapshot: Snapshot,
+  { name, source, plan }: Export,
+  wanted: { as: string; columns: Schema; times: Ranges },
+): Promise<Relation> {
+  const { as, columns, times } = wanted;
+  const isResults = "plan" in source;
+  const rows = isResults
+    ? await readTable(
+        task,
+        snapshot,
+        rowsTable(source),
+        union(times, coversAllTime(source.plan) ? until(allTime.from + 1) : []),
+      )
+    : await scan(task, snapshot, source, times, offsetsRead(streamIn(snapshot, source.name)));
+  // A result's id spells out its group's key, which may be hidden; a record's begins with this site's name for its stream.
+  const id = isResults
+    ? `'#' || md5(${quote(signature(snapshot, "ids"))} || _id)`
+    : `substring(_id, ${source.name.length + 1})`;
+  return leavingOutRejects(task, `Export "${name}"`, async (checking) => {
+    const exported = await mapped(checking, plan, rows, rowMarks);
+    return `(SELECT ${names(columns)}, _time, ${quote(as)} || ${id} AS _id FROM ${exported})`;
+  });
+}

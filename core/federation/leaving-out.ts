@@ -1,0 +1,26 @@
+import type { Checking } from "../operators/common/evaluation/evaluation.ts";
+import { Precautions, withPrecautions } from "../operators/common/evaluation/precautions.ts";
+import { type Relation, unionAll } from "../sql/text.ts";
+import type { Task } from "../storage/task.ts";
+
+/**
+ * Computes rows into a table, without those that have a bad value. An export or a query over sites has no list of
+ * rejects, so this site's log says what was left out.
+ */
+export function leavingOutRejects(
+  task: Task,
+  what: string,
+  compute: (checking: Checking) => Promise<Relation>,
+): Promise<Relation> {
+  const precautions = new Precautions();
+  return withPrecautions({ task, precautions }, async () => {
+    const rejects: Relation[] = [];
+    const { name } = await task.sql.table(await compute({ task, precautions, rejects }));
+    if (rejects.length === 0) return name;
+    const [[count, first] = []] = await task.sql.rows(
+      `SELECT count(DISTINCT _id), arg_min(step || ': ' || reason, _id) FROM ${unionAll(rejects)}`,
+    );
+    task.runtime.logger.warn({ rejected: Number(count) }, `${what} left out ${count} of its rows. In ${first}`);
+    return name;
+  });
+}

@@ -1,0 +1,154 @@
+import { z } from "zod";
+import { limits } from "../base/limits.ts";
+import type { DataType } from "../base/schema/data-type.ts";
+import { calendarUnits, isZone } from "../base/time/calendar.ts";
+import { allTime } from "../base/time/ranges.ts";
+import type { AggregateNode } from "../operators/aggregate/functions.ts";
+import { type ExprNode, operators } from "../plan/expressions/expr-node.ts";
+
+// What sites say to each other. Whatever arrives is checked against these, and no part of it is ever taken as SQL.
+
+const { string: text, int, literal, array, object } = z;
+const time = int().min(allTime.from).max(allTime.to);
+const ranges = array(object({ from: time, to: time })).max(256);
+const duration = (least: number) => int().min(least).max(limits.durationMsMax);
+
+const nullable = z.boolean();
+const dataType: z.ZodType<DataType> = z.lazy(() =>
+  z.discriminatedUnion("kind", [
+    object({ kind: z.enum(["string", "int", "bigint", "float", "boolean", "json", "timestamp"]), nullable }),
+    object({ kind: literal("decimal"), precision: int().min(1).max(38), scale: int().min(0).max(38), nullable }),
+    object({ kind: literal("struct"), fields: z.record(text(), dataType), nullable }),
+    object({ kind: literal("list"), item: dataType, nullable }),
+  ]),
+);
+const columns = z.record(text(), dataType);
+
+const expr: z.ZodType<ExprNode> = z.lazy(() =>
+  z.discriminatedUnion("kind", [
+    object({ kind: literal("column"), name: text(), type: dataType }),
+    object({ kind: literal("literal"), text: text().nullable(), type: dataType }),
+    object({ kind: literal("call"), operator: z.enum(operators), args: array(expr).min(1), type: dataType }),
+  ]),
+);
+
+const aggregate: z.ZodType<AggregateNode> = z.discriminatedUnion("fn", [
+  object({ fn: literal("count"), arg: expr.optional(), type: dataType }),
+  object({
+    fn: z.enum(["sum", "min", "max", "avg", "first", "last", "countDistinct", "stddev", "collect"]),
+    arg: expr,
+    type: dataType,
+  }),
+  object({
+    fn: z.enum(["nthLargest", "nthSmallest"]),
+    arg: expr,
+    rank: int().min(1).max(limits.rankMax),
+    type: dataType,
+  }),
+  object({ fn: literal("quantile"), arg: expr, share: z.number().min(0).max(1), type: dataType }),
+]);
+
+const window = z.discriminatedUnion("kind", [
+  object({ kind: literal("fixed"), widthMs: duration(1), stepMs: duration(1) }).refine(
+    ({ widthMs, stepMs }) => widthMs / stepMs <= limits.windowsPerRecordMax,
+  ),
+  object({ kind: literal("calendar"), unit: z.enum(calendarUnits), zone: text().refine(isZone) }),
+  object({ kind: literal("all") }),
+]);
+
+const chain = array(z.union([object({ where: expr }), object({ select: z.record(text(), expr) })])).max(64);
+
+/** An export's rows at some times, through some steps. `as` begins each row's id. */
+const selection = object({ as: text().max(256), columns, times: ranges, steps: chain });
+const rowsQuestion = selection.extend({ kind: literal("rows") });
+
+export const questionShape = z.discriminatedUnion("kind", [
+  object({ kind: literal("describe"), times: ranges }),
+  rowsQuestion.extend({
+    /** The other side is fetched from its site, with a ticket that the asker got there. */
+    join: object({
+      other: object({ site: text(), name: text(), question: rowsQuestion, ticket: text() }),
+      ownSide: z.enum(["left", "right"]),
+      name: text(),
+      on: array(z.tuple([text(), text()])).min(1),
+      beforeMs: int().min(0).max(2e15),
+      afterMs: duration(0),
+      type: z.enum(["inner", "left"]),
+      pick: z.enum(["all", "first", "latest"]),
+      steps: chain,
+    }).optional(),
+    /** Give an aggregate's parts in place of the rows. */
+    parts: object({ window, keys: array(text()), aggregates: z.record(text(), aggregate) }).optional(),
+  }),
+  object({ kind: literal("ticket"), question: rowsQuestion }),
+  object({ kind: literal("offsets") }),
+  object({
+    kind: literal("records"),
+    columns,
+    id: text(),
+    partition: int().min(0),
+    from: int().min(0),
+    to: int().min(0),
+  }),
+]);
+
+const sites = array(text().max(limits.nameLengthMax)).max(2 * limits.hopsMax);
+export const requestShape = object({
+  site: text().max(limits.nameLengthMax).optional(),
+  question: questionShape,
+  ticket: text().optional(),
+  /** The sites that it has come through, and the ones that it is to go on through, if those are known. */
+  via: sites.default([]),
+  route: sites.optional(),
+  /** How long its sender will wait. */
+  budgetMs: z.number().min(0).optional(),
+});
+
+const statusRanges = object({
+  gap: ranges,
+  partial: ranges,
+  stale: ranges,
+  outdated: ranges,
+  provisional: ranges,
+  extent: ranges,
+});
+const described = { columns, time: text().nullable(), kind: z.enum(["stream", "results"]) };
+
+export const answerShapes = {
+  describe: object({ ...described, rows: z.number().min(0), coversAllTime: z.boolean().optional() }),
+  /** `statuses` are by each export's `as`. */
+  rows: object({ rows: int(), statuses: z.record(text(), statusRanges), fetchedBytes: int() }),
+  ticket: object({ ticket: text() }),
+  offsets: object({
+    ...described,
+    id: text(),
+    frontier: time,
+    unread: ranges,
+    partitions: array(object({ partition: int(), start: int(), stable: int(), end: int() })),
+    holes: array(
+      object({
+        partition: int(),
+        from: int(),
+        to: int(),
+        times: object({ from: time, to: time }),
+        accepted: z.boolean(),
+      }),
+    ),
+  }),
+  records: object({ rows: int(), next: int(), gone: z.boolean() }),
+};
+
+export type Question = z.infer<typeof questionShape>;
+export type QuestionOf<Kind extends Question["kind"]> = Extract<Question, { kind: Kind }>;
+export type AnswerOf<Kind extends Question["kind"]> = z.infer<(typeof answerShapes)[Kind]>;
+export type Chain = z.infer<typeof chain>;
+export type StatusRanges = z.infer<typeof statusRanges>;
+export type SiteRequest = z.infer<typeof requestShape> & { readonly name: string };
+
+export interface SiteReply<Answer = unknown> {
+  /** The sites after the asker that the request went through. The last one answered. */
+  readonly path: readonly string[];
+  readonly answer: Answer;
+  /** Rows, as an Arrow stream. */
+  readonly body?: AsyncIterable<Uint8Array> | undefined;
+}

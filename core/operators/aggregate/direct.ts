@@ -1,0 +1,118 @@
+import { mapValues } from "../../base/schema/data-type.ts";
+import type { Ranges } from "../../base/time/ranges.ts";
+import { plain } from "../../plan/expressions/expr-node.ts";
+import { exprSql } from "../../sql/expr-sql.ts";
+import type { Session } from "../../sql/session.ts";
+import { ident, inRanges, type Relation, sqlType } from "../../sql/text.ts";
+import type { Task } from "../../storage/task.ts";
+import { assignWindows, windowParts } from "../common/evaluation/windows.ts";
+import type { AggregateStep } from "../step.ts";
+import type { AggregateNode } from "./functions.ts";
+import { finishParts, identifyParts } from "./partials.ts";
+
+/** What a hash table needs for each entry beside its text, and the share of DuckDB's memory that one pass may fill. */
+const hashEntryBytes = 64;
+const hashTableShare = 1 / 4;
+
+/**
+ * Whether an aggregate's parts can fail to be made. Those that keep a group's values hold them in one list, which DuckDB
+ * can't spill to disk, and a sum of decimals fails past 38 digits.
+ */
+function hasFragileParts({ fn, arg }: AggregateNode): boolean {
+  if (fn === "sum" || fn === "avg") return arg.type.kind === "decimal";
+  return fn === "countDistinct" || fn === "quantile" || fn === "stddev";
+}
+
+export function canGoDirect(step: AggregateStep): boolean {
+  return Object.values(step.aggregates).some(hasFragileParts);
+}
+
+/** What `finishParts` gives at some times, by statements that spill to disk and never overflow. It is slower. */
+export async function aggregateDirectly(
+  task: Task,
+  step: AggregateStep,
+  input: Relation,
+  times: Ranges,
+): Promise<Relation> {
+  const { sql } = task;
+  const rows = (await sql.table(input)).name;
+  // A count holds the place of each fragile aggregate, which is then computed by itself and joined on.
+  const placeholder: AggregateNode = { fn: "count", type: plain("int") };
+  const sturdy = {
+    ...step,
+    aggregates: mapValues(step.aggregates, (each) => (hasFragileParts(each) ? placeholder : each)),
+  };
+  const parts = `(FROM ${identifyParts(step, await windowParts(sql, sturdy, rows))} WHERE ${inRanges("_time", times)})`;
+  let result = (await sql.table(finishParts(sturdy, parts))).name;
+  for (const [name, aggregate] of Object.entries(step.aggregates)) {
+    if (!aggregate.arg || !hasFragileParts(aggregate)) continue;
+    const narrow = `(SELECT ${[...step.keys.map(ident), "_time"]}, ${exprSql(aggregate.arg)} AS _value FROM ${rows})`;
+    const windowed = `(SELECT * EXCLUDE (_time) FROM ${await assignWindows(sql, step, narrow, "_time")})`;
+    const values = await sql.table(`(SELECT _id, _value FROM ${identifyParts(step, windowed)}
+      WHERE _value IS NOT NULL AND ${inRanges("_time", times)})`);
+    const reduced = await sql.table(await reduce(task, aggregate, values.name));
+    const value = aggregate.fn === "countDistinct" ? "coalesce(_result, 0)" : "_result";
+    const joined = `(SELECT _rows.* REPLACE (${value} AS ${ident(name)}) FROM ${result} _rows LEFT JOIN ${reduced.name} USING (_id))`;
+    result = (await sql.table(joined)).name;
+  }
+  return result;
+}
+
+/** A `_result` for each `_id` in a table of values. */
+async function reduce(task: Task, aggregate: AggregateNode, values: Relation): Promise<Relation> {
+  const floats = `(SELECT _id, _value::DOUBLE AS _value FROM ${values})`;
+  if (aggregate.fn === "countDistinct") return countDistinctInPasses(task, values);
+  if (aggregate.fn === "quantile") return quantiles(task.sql, floats, aggregate.share);
+  return aggregate.fn === "stddev" ? stddevSql(floats) : decimalSql(aggregate, values);
+}
+
+/** The values go in sorted, as they do from parts. A window function sorts in less memory than ORDER BY does. */
+function stddevSql(values: Relation): Relation {
+  const alwaysTrue = "coalesce(lag(_value) OVER (PARTITION BY _id ORDER BY _value) <= _value, true)";
+  return `(SELECT _id, stddev_samp(_value) AS _result FROM (FROM ${values} QUALIFY ${alwaysTrue}) GROUP BY _id)`;
+}
+
+/**
+ * With a small setting, DuckDB can neither group nor sort millions of texts, though it should spill. So the values are
+ * shared out by their hash among passes that each fit in memory. No value is in two passes, so their counts add up.
+ */
+async function countDistinctInPasses({ sql, runtime }: Task, values: Relation): Promise<Relation> {
+  const [[bytes = 0] = []] = await sql.numbers(
+    `SELECT coalesce(sum(strlen(_id) + strlen(_value::VARCHAR) + ${hashEntryBytes}), 0) FROM ${values}`,
+  );
+  const passes = Math.ceil(bytes / (runtime.memory.queryBytes * hashTableShare));
+  const counts = await sql.create(["_id VARCHAR", "_count BIGINT"]);
+  for (let pass = 0; pass < passes; pass++) {
+    const distinct = `(SELECT DISTINCT * FROM ${values} WHERE hash(_value) % ${passes} = ${pass})`;
+    await sql.run(`INSERT INTO ${counts} SELECT _id, count(*) FROM ${distinct} GROUP BY _id`);
+  }
+  return `(SELECT _id, sum(_count)::BIGINT AS _result FROM ${counts} GROUP BY _id)`;
+}
+
+/** Sorting finds each group's two nearest values, and how far `_past` the lower one the quantile lies. */
+async function quantiles(sql: Session, values: Relation, share: number): Promise<Relation> {
+  const inOrder = "PARTITION BY _id ORDER BY _value";
+  const count = `count(*) OVER (${inOrder} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)`;
+  const ranked = `(SELECT *, row_number() OVER (${inOrder}) - 1 AS _rank, (${count} - 1) * '${share}'::DOUBLE AS _place
+    FROM ${values})`;
+  const nearest = await sql.table(`(SELECT _id, min(_value) AS _low, max(_value) AS _high,
+    any_value(_place - floor(_place)) AS _past FROM ${ranked} WHERE _rank IN (floor(_place), ceil(_place)) GROUP BY _id)`);
+  // Only `quantile_cont` itself rounds as it does for parts. It takes its share as a constant, so each has a branch.
+  const branches = (await sql.numbers(`SELECT DISTINCT _past FROM ${nearest.name} UNION SELECT 0`)).map(
+    ([past]) => `WHEN '${past}'::DOUBLE THEN list_aggregate([_low, _high], 'quantile_cont', '${past}'::DOUBLE)`,
+  );
+  return `(SELECT _id, CASE _past ${branches.join(" ")} END AS _result FROM ${nearest.name})`;
+}
+
+/** Decimals are summed as integers of any length. A sum is given as text, which may be too long for its column. */
+function decimalSql({ fn, arg }: AggregateNode, values: Relation): Relation {
+  const scale = arg?.type.kind === "decimal" ? arg.type.scale : 0;
+  const units = "sum(replace(_value::VARCHAR, '.', '')::BIGNUM)::VARCHAR";
+  const sums = `(SELECT _id, ${units} AS _units, count(*) AS _count FROM ${values} GROUP BY _id)`;
+  const digits = `(repeat('0', greatest(${scale + 1} - length(ltrim(_units, '-')), 0)) || ltrim(_units, '-'))`;
+  const sign = "CASE WHEN starts_with(_units, '-') THEN '-' ELSE '' END";
+  const total = scale === 0 ? "_units" : `(${sign} || left(${digits}, -${scale}) || '.' || right(${digits}, ${scale}))`;
+  const decimal = sqlType({ kind: "decimal", precision: 38, scale, nullable: true });
+  const mean = `coalesce(TRY_CAST(${total} AS ${decimal})::DOUBLE, ${total}::DOUBLE) / _count`;
+  return `(SELECT _id, ${fn === "avg" ? mean : total} AS _result FROM ${sums})`;
+}

@@ -1,0 +1,16 @@
+import { functionText } from "../../../plan/function-text.ts";
+import type { Step } from "../../step.ts";
+
+/**
+ * A plan as JSON: its steps and the text of its functions. Where records are stored, and when they count as
+ * late, are left out, so a change of config is not a new version.
+ */
+export function planText(plan: Step): string {
+  return JSON.stringify(plan, function (this: Partial<Step>, key, value: unknown) {
+    if (typeof value === "function") return functionText(value);
+    if (this.kind === "scan" && key === "stream") return { name: this.stream?.name, time: this.stream?.time };
+    // Types inside a plan follow from the streams' columns; only those that a step declares are its own.
+    const derived = key === "columns" && this !== plan && this.kind !== "call" && this.kind !== "process";
+    return derived ? undefined : value;
+  });
+}

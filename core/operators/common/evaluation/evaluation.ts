@@ -1,0 +1,73 @@
+import type { Ranges } from "../../../base/time/ranges.ts";
+import type { JobSpec } from "../../../builder/job.ts";
+import type { Coverage } from "../../../catalog/entries.ts";
+import type { ReplayPlan } from "../../../catalog/fleet-entries.ts";
+import type { Extents } from "../../../catalog/jobs/extents.ts";
+import type { Snapshot } from "../../../catalog/snapshot.ts";
+import { changedBetween } from "../../../catalog/streams/coverage.ts";
+import type { Relation } from "../../../sql/text.ts";
+import type { Task } from "../../../storage/task.ts";
+import type { AggregateStep, ProcessStep, Step } from "../../step.ts";
+import { affectedBy } from "../analysis/reach.ts";
+import type { Precautions } from "./precautions.ts";
+
+/** How this refresh changes a `process` step's saved calls. */
+export interface Replay {
+  /** All saved calls at these times are void. Empty when only some keys were replayed. */
+  readonly replaced: Ranges;
+  /** Undefined if no call is. */
+  readonly withdrawn?: Relation | undefined;
+  readonly added: Relation;
+  /** Whether any added call threw. */
+  readonly threw: boolean;
+}
+
+/** Rows with a `_sign`: 1 for one that is added, and -1 for one withdrawn. An id has at most one of each. */
+export interface Changes {
+  readonly rows: Relation;
+  /** False if none can be withdrawn, which saves work. */
+  readonly withdraws: boolean;
+}
+
+/** One job, computed against one snapshot. */
+export interface Evaluation {
+  readonly task: Task;
+  readonly snapshot: Snapshot;
+  readonly job: JobSpec;
+  /** What the results being made will include. */
+  readonly coverage: Coverage;
+  /** Grows as sessions are found. */
+  readonly sessions: { extents: Extents };
+  readonly replays: Map<ProcessStep, Replay>;
+  /** Grows as statements fail. */
+  readonly precautions: Precautions;
+  /** Collects the rejects, as signed rows. Left out where rows are only being looked up. */
+  readonly rejects?: Relation[] | undefined;
+  readonly elsewhere?: Elsewhere | undefined;
+}
+
+/** What it takes to set aside the rows that have a bad value. */
+export type Checking = Pick<Evaluation, "task" | "precautions" | "rejects">;
+
+/** Has other processes compute some of a plan's steps. Each method gives undefined for a step that is to be computed here. */
+export interface Elsewhere {
+  rows(evaluation: Evaluation, step: Step, times: Ranges, at: Coverage): Promise<Relation | undefined>;
+  /** An aggregate's parts over its input at some times, yet to be merged. */
+  parts(evaluation: Evaluation, step: AggregateStep, times: Ranges, at: Coverage): Promise<Relation | undefined>;
+  changes?(
+    increment: Evaluation & { readonly from: Coverage },
+    step: Step,
+    times: Ranges,
+    path: string,
+  ): Promise<Changes | undefined>;
+  replay?(evaluation: Evaluation, step: ProcessStep, plan: ReplayPlan): Promise<Replay | undefined>;
+}
+
+/** The times at which a step's rows can differ between two coverages. */
+export function changedTimes({ snapshot, sessions }: Evaluation, step: Step, a: Coverage, b: Coverage): Ranges {
+  return a.stamp === b.stamp ? [] : affectedBy(step, (stream) => changedBetween(snapshot, stream, a, b), sessions);
+}
+
+export function lookingUp(evaluation: Evaluation): Evaluation {
+  return { ...evaluation, rejects: undefined };
+}

@@ -1,0 +1,87 @@
+import { join } from "node:path";
+import { assert } from "../../../base/errors.ts";
+import { limits } from "../../../base/limits.ts";
+import type { SavedRows } from "../../../catalog/entries.ts";
+import type { StateCache } from "../../../ports/state-cache.ts";
+import type { Session } from "../../../sql/session.ts";
+import { ident } from "../../../sql/text.ts";
+import type { Runtime } from "../../../storage/runtime.ts";
+import type { Task } from "../../../storage/task.ts";
+import type { ProcessStep, Step } from "../../step.ts";
+import { Precautions } from "./precautions.ts";
+import { Held } from "./state-table.ts";
+
+/** What one job keeps between refreshes. All of it is a cache, and one refresh uses it at a time. */
+export class Workspace {
+  readonly #runtime: Runtime;
+  readonly #job: string | undefined;
+  readonly #id: string;
+  readonly #saved: readonly SavedRows[];
+  readonly #held = new Map<string, Held>();
+  readonly #states = new Map<string, StateCache>();
+  #precautions = { taken: new Precautions(), since: -Infinity };
+
+  /** With a job's name, its state caches outlast the process. */
+  constructor(runtime: Runtime, job?: string, saved: readonly SavedRows[] = []) {
+    this.#saved = saved;
+    this.#runtime = runtime;
+    this.#job = job;
+    this.#id = runtime.host.newId();
+  }
+
+  /** They are kept from one refresh to the next, so that a failure isn't met again, and dropped now and then. */
+  precautions(): Precautions {
+    const now = this.#runtime.clock.now();
+    if (Math.abs(now - this.#precautions.since) >= limits.precautionsMs)
+      this.#precautions = { taken: new Precautions(), since: now };
+    return this.#precautions.taken;
+  }
+
+  /** `path` is the way to a step from the top of the plan, since one step may be read in two places. */
+  held(path: string, source: Step): Held {
+    const saved = this.#saved.find((rows) => rows.path === path);
+    const held = this.#held.get(path) ?? new Held(ident(`_held ${this.#id} ${path}`), source, saved);
+    this.#held.set(path, held);
+    return held;
+  }
+
+  /** What a later workspace can begin from. Nothing, if this one has held nothing. */
+  async save(task: Task): Promise<SavedRows[]> {
+    const saved: SavedRows[] = [];
+    for (const [path, held] of this.#held) {
+      const rows = await held.save(task, `jobs/${this.#job}/saved`);
+      if (rows) saved.push({ path, ...rows });
+    }
+    return saved;
+  }
+
+  /** Gives back the memory of what is held. */
+  async drop(sql: Session): Promise<void> {
+    for (const held of this.#held.values()) await held.drop(sql);
+  }
+
+  state({ name }: ProcessStep): StateCache {
+    const { directory, files, openStateCache } = this.#runtime;
+    const lasting = (): StateCache | undefined =>
+      this.#job === undefined
+        ? undefined
+        : openStateCache(join(directory, "cache", "state", this.#job, `${name}.sqlite`));
+    const cache = this.#states.get(name) ?? lasting() ?? openStateCache(files.newPath("sqlite"));
+    assert(cache, "no other process has a new file open");
+    this.#states.set(name, cache);
+    return cache;
+  }
+
+  /** Call with the token that was published, or with none if the refresh failed. */
+  settle(token: string | undefined): void {
+    for (const cache of this.#states.values()) {
+      if (token === undefined) cache.rollback();
+      else cache.commit(token);
+    }
+  }
+
+  close(): void {
+    for (const cache of this.#states.values()) cache.close();
+    this.#states.clear();
+  }
+}

@@ -1,0 +1,41 @@
+import { BadValueError, isSumOverflow, OutOfMemoryError } from "../../../sql/explain-error.ts";
+import type { Checking } from "./evaluation.ts";
+
+/**
+ * Slower ways to compute the same rows. Work begins with none, so that clean data that fits in memory pays nothing
+ * for them, and takes one up when DuckDB fails in a way that it prevents.
+ */
+export class Precautions {
+  /** Rows with a bad value are found and set aside, where otherwise they fail the statement. */
+  guardsValues = false;
+  /** Aggregates whose partial results can outgrow memory or 38 digits are computed straight from their rows. */
+  aggregatesDirectly = false;
+  /** Results are computed afresh, since working out their changes didn't fit in memory. */
+  recomputes = false;
+  /** Input rows in one statement. It falls each time that a piece of work still doesn't fit in memory. */
+  rowsMax = Infinity;
+
+  /** Takes up the precaution against an error, and says whether that is a new one. */
+  takeAgainst(error: unknown): boolean {
+    if (!this.aggregatesDirectly && (error instanceof OutOfMemoryError || isSumOverflow(error))) {
+      this.aggregatesDirectly = true;
+      return true;
+    }
+    if (!(error instanceof BadValueError) || this.guardsValues) return false;
+    this.guardsValues = true;
+    return true;
+  }
+}
+
+/** Does some work, and does it again for as long as it fails in a way that another precaution prevents. */
+export async function withPrecautions<T>({ task, precautions }: Checking, work: () => Promise<T>): Promise<T> {
+  for (;;) {
+    const tables = task.sql.mark();
+    try {
+      return await work();
+    } catch (error) {
+      if (!precautions.takeAgainst(error)) throw error;
+      await task.sql.dropSince(tables);
+    }
+  }
+}

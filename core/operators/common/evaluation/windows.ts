@@ -1,0 +1,70 @@
+import { calendarGrainMs, calendarWindowAt } from "../../../base/time/calendar.ts";
+import { allTime, type Range } from "../../../base/time/ranges.ts";
+import { partitionBy } from "../../../sql/changes.ts";
+import { floorTo } from "../../../sql/expr-sql.ts";
+import type { Session } from "../../../sql/session.ts";
+import { micros, type Relation } from "../../../sql/text.ts";
+import { makeParts, mergeParts } from "../../aggregate/partials.ts";
+import type { AggregateStep, Grouping } from "../../step.ts";
+
+/** Gives each row the `_start` and `_end` of each window that holds its `time`, once for each. */
+export async function assignWindows(
+  sql: Session,
+  { window, keys }: Grouping,
+  rows: Relation,
+  time: string,
+): Promise<Relation> {
+  switch (window.kind) {
+    case "all":
+      return `(SELECT *, ${micros(allTime.from)} AS _start, ${micros(allTime.to)} AS _end FROM ${rows})`;
+    case "own":
+      return `(SELECT *, ${time} AS _start, ${time} AS _end FROM ${rows})`;
+    case "fixed": {
+      const { widthMs, stepMs } = window;
+      const first = floorTo(`${time} - ${micros(widthMs - stepMs)}`, stepMs);
+      const start =
+        widthMs === stepMs ? floorTo(time, stepMs) : `unnest(range(${first}, ${time} + 1, ${micros(stepMs)}))`;
+      return `(SELECT *, _start + ${micros(widthMs)} AS _end FROM (SELECT *, ${start} AS _start FROM ${rows}))`;
+    }
+    case "calendar": {
+      // The edges come from the same function that plans refreshes, so two zone databases can never disagree.
+      const { name } = await sql.table(rows);
+      const windows: Range[] = [];
+      for (const [grain = 0] of await sql.numbers(
+        `SELECT DISTINCT ${floorTo(time, calendarGrainMs)} // 1000 FROM ${name} ORDER BY 1`,
+      )) {
+        if (grain >= (windows.at(-1)?.to ?? -Infinity)) windows.push(calendarWindowAt(grain, window.unit, window.zone));
+      }
+      const edges = await sql.create(["_start BIGINT", "_end BIGINT"]);
+      await sql.append(
+        edges,
+        windows.map(({ from, to }) => [BigInt(from) * 1000n, BigInt(to) * 1000n]),
+      );
+      return `(FROM ${name} ASOF JOIN ${edges} ON ${time} >= _start)`;
+    }
+    case "session": {
+      const gap = micros(window.gapMs);
+      const inOrder = `${partitionBy(keys)} ORDER BY ${time}`;
+      const opened = `(SELECT *, coalesce(${time} - lag(${time}) OVER (${inOrder}) >= ${gap}, true) AS _opens FROM ${rows})`;
+      const started = `(SELECT * EXCLUDE (_opens), max(CASE WHEN _opens THEN ${time} END) OVER (${inOrder}) AS _start FROM ${opened})`;
+      return `(SELECT *, max(${time}) OVER (${partitionBy([...keys, "_start"])}) + ${gap} AS _end FROM ${started})`;
+    }
+  }
+}
+
+/** An aggregate's parts for each window and group. Records are reduced to panes before windows copy them. */
+export async function windowParts(sql: Session, step: AggregateStep, rows: Relation, sign?: string): Promise<Relation> {
+  const { window } = step;
+  if (window.kind === "session" || window.kind === "own") {
+    return makeParts(step, await assignWindows(sql, step, rows, "_time"), { _start: "_start", _end: "_end" }, sign);
+  }
+  const paneMs = window.kind === "fixed" ? commonDivisor(window.widthMs, window.stepMs) : calendarGrainMs;
+  const panes = makeParts(step, rows, { _pane: window.kind === "all" ? "0" : floorTo("_time", paneMs) }, sign);
+  const windowed = `(SELECT * EXCLUDE (_pane) FROM ${await assignWindows(sql, step, panes, "_pane")})`;
+  const isOnePane = window.kind === "all" || (window.kind === "fixed" && window.widthMs === paneMs);
+  return isOnePane ? windowed : mergeParts(step, windowed);
+}
+
+function commonDivisor(a: number, b: number): number {
+  return b === 0 ? a : commonDivisor(b, a % b);
+}

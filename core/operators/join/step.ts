@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { checkOptions } from "../../base/check-options.ts";
+import { invalid } from "../../base/errors.ts";
+import { checkColumnNames } from "../../base/schema/column.ts";
+import { type DataType, describeType, isScalar, sameType } from "../../base/schema/data-type.ts";
+import { type Duration, parseDuration } from "../../base/time/duration.ts";
+import { columnOf } from "../../plan/expressions/row-ref.ts";
+import { foreverMs, type JoinStep, type Step } from "../step.ts";
+
+export interface JoinOptions<Left, Right, Type extends "inner" | "left"> {
+  /** Each left column, and the right column that must equal it. */
+  readonly on: { readonly [K in keyof Left]?: keyof Right & string };
+  /** How far before and after the left record its partner may be, both ends included. One left out is zero. */
+  readonly within: { readonly before?: Duration | "forever"; readonly after?: Duration };
+  /** Inner by default. */
+  readonly type?: Type;
+  /** Which partners to keep. All by default. */
+  readonly pick?: "all" | "first" | "latest";
+}
+
+const shape = z.strictObject({
+  on: z.record(z.string(), z.string()),
+  within: z.strictObject({ before: z.string().optional(), after: z.string().optional() }),
+  type: z.enum(["inner", "left"]).optional(),
+  pick: z.enum(["all", "first", "latest"]).optional(),
+});
+
+const isInteger = (type: DataType): boolean => type.kind === "int" || type.kind === "bigint";
+
+export function joinStep<L, R>(
+  name: string,
+  left: Step,
+  right: Step,
+  options: JoinOptions<L, R, "inner" | "left">,
+): JoinStep {
+  checkOptions(shape, options);
+  checkColumnNames([...Object.keys(left.columns), name]);
+  const pairs = Object.entries(options.on) as [string, string][];
+  if (pairs.length === 0)
+    throw invalid('"on" names no columns.', 'Give at least one pair, such as { orderId: "orderId" }.');
+  for (const [leftKey, rightKey] of pairs) {
+    const [a, b] = [columnOf(left.columns, leftKey), columnOf(right.columns, rightKey, name)];
+    if (isScalar(a) && (sameType(a, b) || (isInteger(a) && isInteger(b)))) continue;
+    throw invalid(
+      `Column "${leftKey}" is ${describeType(a)}, and "${rightKey}" on the right is ${describeType(b)}.`,
+      "Join on plain columns of the same type; convert one first with extend.",
+    );
+  }
+  const {
+    within: { before = "0s", after = "0s" },
+    type = "inner",
+    pick = "all",
+  } = options;
+  return {
+    kind: "join",
+    name,
+    left,
+    right,
+    leftKeys: pairs.map(([key]) => key),
+    rightKeys: pairs.map(([, key]) => key),
+    beforeMs: before === "forever" ? foreverMs : parseDuration(before, '"within.before"'),
+    afterMs: parseDuration(after, '"within.after"'),
+    type,
+    pick,
+    columns: { ...left.columns, [name]: { kind: "struct", fields: right.columns, nullable: type === "left" } },
+  };
+}

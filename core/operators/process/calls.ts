@@ -1,0 +1,87 @@
+import { assert } from "../../base/errors.ts";
+import type { DataType, Schema } from "../../base/schema/data-type.ts";
+import { type Ranges, subtract } from "../../base/time/ranges.ts";
+import type { Coverage } from "../../catalog/entries.ts";
+import { type Carried, signed } from "../../sql/changes.ts";
+import { during, names, type Relation, sortable, unionAll } from "../../sql/text.ts";
+import { type ResultTable, readTable } from "../../storage/results/read-results.ts";
+import type { Changes, Evaluation } from "../common/evaluation/evaluation.ts";
+import { noteRejects } from "../common/evaluation/rejects.ts";
+import type { ProcessStep } from "../step.ts";
+
+const text: DataType = { kind: "string", nullable: true };
+const listOf = (fields: Schema): DataType => ({
+  kind: "list",
+  item: { kind: "struct", fields, nullable: false },
+  nullable: false,
+});
+
+/**
+ * A `process` step's saved state is the list of its calls: each one's record, rows and writes, with the
+ * value that each write replaced. That gives a key's state at any time, and lets a late record undo what
+ * came after it without reading the input again.
+ */
+export function callsTable(job: string, step: ProcessStep): ResultTable {
+  const record: DataType = { kind: "struct", fields: step.input.columns, nullable: false };
+  const columns = {
+    key: text,
+    record,
+    rows: listOf(step.columns),
+    writes: listOf({ name: text, before: text, after: text }),
+    thrown: text,
+  };
+  return { job, name: `calls.${step.name}`, columns };
+}
+
+/** The calls as published, or, at the evaluation's own coverage, as its replay leaves them. */
+export async function callsAt(
+  evaluation: Evaluation,
+  step: ProcessStep,
+  times: Ranges,
+  at: Coverage,
+): Promise<Relation> {
+  const { task, snapshot, job, coverage } = evaluation;
+  const replay = at === coverage ? evaluation.replays.get(step) : undefined;
+  const saved = await readTable(task, snapshot, callsTable(job.name, step), subtract(times, replay?.replaced ?? []));
+  if (!replay) return saved;
+  const kept = replay.withdrawn ? `(FROM ${saved} ANTI JOIN ${replay.withdrawn} USING (_id))` : saved;
+  return unionAll([kept, during(replay.added, times)]);
+}
+
+export function callChanges({ replays }: Evaluation, step: ProcessStep): Changes & { readonly threw: boolean } {
+  const replay = replays.get(step);
+  assert(replay?.replaced.length === 0, "changes follow only from a replay of some keys");
+  const { withdrawn, added, threw } = replay;
+  const rows = unionAll([signed(added, 1), ...(withdrawn ? [signed(withdrawn, -1)] : [])]);
+  return { rows, withdraws: withdrawn !== undefined, threw };
+}
+
+/** The records that calls were made with. */
+export function recordsOf(step: ProcessStep, calls: Relation): Relation {
+  return `(SELECT ${names(step.input.columns).map((name) => `record.${name} AS ${name}`)}, _time, _id FROM ${calls})`;
+}
+
+/** The rows that calls emitted. Those that threw become rejects. */
+export function outputsOf(evaluation: Evaluation, step: ProcessStep, calls: Relation, carried: Carried): Relation {
+  noteRejects(
+    evaluation,
+    { label: step.name, id: step.name },
+    step.input.columns,
+    `(SELECT *, thrown AS _thrown, record AS _record FROM ${calls})`,
+    carried,
+  );
+  const emitted = `(SELECT unnest("rows") AS _row, generate_subscripts("rows", 1) - 1 AS _index, ${carried} FROM ${calls})`;
+  const marks = carried.map((mark) => (mark === "_id" ? `_id || '.' || ${sortable("_index")} AS _id` : mark));
+  return `(SELECT ${[...names(step.columns).map((name) => `_row.${name} AS ${name}`), ...marks]} FROM ${emitted})`;
+}
+
+/** Each write of some calls, with the entry's `value` before or after it. Null is no entry. */
+export function writesOf(calls: Relation, end: "before" | "after"): Relation {
+  return `(SELECT key, w.name AS name, w."${end}" AS value, _time, _id
+    FROM (SELECT key, unnest(writes) AS w, _time, _id FROM ${calls}))`;
+}
+
+/** Each entry's `value` after the last of some calls that wrote it. */
+export function stateOf(calls: Relation): Relation {
+  return `(SELECT key, name, max((_time, _id, value))[3] AS value FROM ${writesOf(calls, "after")} GROUP BY 1, 2)`;
+}

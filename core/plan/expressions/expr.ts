@@ -1,0 +1,266 @@
+import { invalid } from "../../base/errors.ts";
+import type { Decimal } from "../../base/schema/column.ts";
+import type { DataType } from "../../base/schema/data-type.ts";
+import { isZone } from "../../base/time/calendar.ts";
+import { type Duration, parseDuration } from "../../base/time/duration.ts";
+import {
+  call,
+  commonType,
+  type ExprNode,
+  expectKind,
+  node,
+  numericType,
+  type Operator,
+  plain,
+  toNode,
+} from "./expr-node.ts";
+
+export type Numeric = number | bigint | Decimal;
+export type NullOf<T> = Extract<T, null>;
+
+/** Anything that stands for a value of type `T` in a plan. */
+export interface Typed<T> {
+  readonly [node]: ExprNode;
+  /** Carries the value's type for the compiler. It is never set. */
+  readonly _type?: { readonly value: T };
+}
+
+type Like<T> = T extends Numeric ? Numeric : T extends Date ? Date : T;
+/** Text stands for a number only beside a decimal. */
+type Bare<T> = T extends number | bigint ? number | bigint : T extends Date ? Date | string : Like<T>;
+/** An expression or a bare value that can be compared with a `T`. */
+export type Operand<T> = Typed<Like<T> | null> | Bare<NonNullable<T>>;
+type ValueOf<O> = O extends Typed<infer T> ? T : O;
+type Widest<A, B> = [Extract<A | B, Decimal>] extends [never]
+  ? [Extract<A | B, bigint>] extends [never]
+    ? number
+    : bigint
+  : Decimal;
+type Arithmetic<A, O> = Expr<Widest<A, ValueOf<O>> | NullOf<A | ValueOf<O>>>;
+type Num = Typed<Numeric | null> | Numeric;
+type Text = Typed<string | null> | string;
+type Bool = Typed<boolean | null> | boolean;
+type Test<T> = Expr<boolean | NullOf<T>>;
+export type DatePart = "year" | "month" | "day" | "weekday" | "hour" | "minute" | "second";
+const dateParts: readonly string[] = ["year", "month", "day", "weekday", "hour", "minute", "second"];
+
+/** A value computed for each row. As in SQL, most operations on a null give null. */
+export class Expr<T> implements Typed<T> {
+  declare readonly _type?: { readonly value: T };
+  readonly [node]: ExprNode;
+
+  /** @internal */
+  constructor(expr: ExprNode) {
+    this[node] = expr;
+  }
+
+  eq(other: Operand<T>): Test<T> {
+    return compare("eq", this, [other]);
+  }
+  ne(other: Operand<T>): Test<T> {
+    return compare("ne", this, [other]);
+  }
+  gt(other: Operand<T>): Test<T> {
+    return compare("gt", this, [other]);
+  }
+  gte(other: Operand<T>): Test<T> {
+    return compare("gte", this, [other]);
+  }
+  lt(other: Operand<T>): Test<T> {
+    return compare("lt", this, [other]);
+  }
+  lte(other: Operand<T>): Test<T> {
+    return compare("lte", this, [other]);
+  }
+  isIn(values: readonly Operand<T>[]): Test<T> {
+    return compare("isIn", this, values);
+  }
+
+  isNull(): Expr<boolean> {
+    return new Expr(call("isNull", plain("boolean"), [this[node]], false));
+  }
+  isNotNull(): Expr<boolean> {
+    return this.isNull().not();
+  }
+  /** This value, or `fallback` where it is null. */
+  orElse<O extends Operand<T>>(fallback: O): Expr<NonNullable<T> | NullOf<ValueOf<O>>> {
+    const other = toNode(fallback, this[node].type);
+    const nullable = this[node].type.nullable && other.type.nullable;
+    return new Expr(call("coalesce", commonType(this[node], other, "orElse"), [this[node], other], nullable));
+  }
+
+  and(this: Typed<boolean | null>, other: Bool): Test<T> {
+    return apply("and", "boolean", "boolean", [this, other]);
+  }
+  or(this: Typed<boolean | null>, other: Bool): Test<T> {
+    return apply("or", "boolean", "boolean", [this, other]);
+  }
+  not(this: Typed<boolean | null>): Test<T> {
+    return apply("not", "boolean", "boolean", [this]);
+  }
+
+  add<O extends Num>(this: Typed<Numeric | null>, other: O): Arithmetic<T, O> {
+    return arithmetic("add", this, other);
+  }
+  sub<O extends Num>(this: Typed<Numeric | null>, other: O): Arithmetic<T, O> {
+    return arithmetic("sub", this, other);
+  }
+  mul<O extends Num>(this: Typed<Numeric | null>, other: O): Arithmetic<T, O> {
+    return arithmetic("mul", this, other);
+  }
+  /** A float, or null when dividing by zero. */
+  div(this: Typed<Numeric | null>, other: Num): Expr<number | null> {
+    return arithmetic("div", this, other);
+  }
+  /** The remainder, with this value's sign, or null when dividing by zero. */
+  mod<O extends Num>(this: Typed<Numeric | null>, other: O): Arithmetic<T | null, O> {
+    return arithmetic("mod", this, other);
+  }
+  abs(this: Typed<Numeric | null>): Expr<T> {
+    return rounding("abs", this);
+  }
+  floor(this: Typed<Numeric | null>): Expr<T> {
+    return rounding("floor", this);
+  }
+  ceil(this: Typed<Numeric | null>): Expr<T> {
+    return rounding("ceil", this);
+  }
+  round(this: Typed<Numeric | null>, places = 0): Expr<T> {
+    return rounding("round", this, places);
+  }
+
+  /** Null where the value isn't exactly such a number. */
+  toInt(this: Typed<Numeric | string | null>): Expr<number | null> {
+    return convert(this, "int");
+  }
+  /** Null where the value isn't exactly such a number. */
+  toBigint(this: Typed<Numeric | string | null>): Expr<bigint | null> {
+    return convert(this, "bigint");
+  }
+  toFloat(this: Typed<Numeric | string | null>): Expr<number | null> {
+    return convert(this, "float");
+  }
+  toText(): Expr<string | NullOf<T>> {
+    return new Expr(call("convert", plain("string"), [this[node]]));
+  }
+
+  lower(this: Typed<string | null>): Expr<T> {
+    return apply("lower", "string", "string", [this]);
+  }
+  upper(this: Typed<string | null>): Expr<T> {
+    return apply("upper", "string", "string", [this]);
+  }
+  trim(this: Typed<string | null>): Expr<T> {
+    return apply("trim", "string", "string", [this]);
+  }
+  length(this: Typed<string | null>): Expr<number | NullOf<T>> {
+    return apply("length", "string", "int", [this]);
+  }
+  concat<O extends Text[]>(this: Typed<string | null>, ...others: O): Expr<string | NullOf<T | ValueOf<O[number]>>> {
+    return apply("concat", "string", "string", [this, ...others]);
+  }
+  contains(this: Typed<string | null>, text: Text): Test<T> {
+    return apply("contains", "string", "boolean", [this, text]);
+  }
+  startsWith(this: Typed<string | null>, text: Text): Test<T> {
+    return apply("startsWith", "string", "boolean", [this, text]);
+  }
+  endsWith(this: Typed<string | null>, text: Text): Test<T> {
+    return apply("endsWith", "string", "boolean", [this, text]);
+  }
+  /** Whether an RE2 pattern matches anywhere in the text. */
+  matches(this: Typed<string | null>, pattern: string): Test<T> {
+    return apply("matches", "string", "boolean", [this, pattern]);
+  }
+  replace(this: Typed<string | null>, text: string, by: string): Expr<T> {
+    return apply("replace", "string", "string", [this, text, by]);
+  }
+  /** `length` characters from `start`, which counts from 0. */
+  substring(this: Typed<string | null>, start: number, length: number): Expr<T> {
+    const bounds = [start, length].map((bound) => expectKind(toNode(bound), "int", "substring"));
+    return new Expr(call("substring", plain("string"), [expectKind(this[node], "string", "substring"), ...bounds]));
+  }
+
+  epochMs(this: Typed<Date | null>): Expr<number | NullOf<T>> {
+    return apply("epochMs", "timestamp", "int", [this]);
+  }
+  plus(this: Typed<Date | null>, duration: Duration): Expr<T> {
+    return shift(this, parseDuration(duration, "plus"));
+  }
+  minus(this: Typed<Date | null>, duration: Duration): Expr<T> {
+    return shift(this, -parseDuration(duration, "minus"));
+  }
+  /** A field of the date in a zone, UTC by default. Weekdays run from Monday, 1, to Sunday, 7. */
+  part(
+    this: Typed<Date | null>,
+    part: DatePart,
+    { zone = "UTC" }: { readonly zone?: string } = {},
+  ): Expr<number | NullOf<T>> {
+    if (!dateParts.includes(part))
+      throw invalid(`"${part}" is not a part of a date.`, `Use one of ${dateParts.join(", ")}.`);
+    if (!isZone(zone)) throw invalid(`"${zone}" is not a time zone.`, 'Use an IANA name, such as "America/New_York".');
+    const args = [
+      expectKind(this[node], "timestamp", "part"),
+      toNode(part === "weekday" ? "isodow" : part),
+      toNode(zone),
+    ];
+    return new Expr(call("datePart", plain("int"), args));
+  }
+
+  /** Without this, `row.a > 5` and `${row.a}` would quietly make a constant. */
+  [Symbol.toPrimitive](): never {
+    throw invalid(
+      "A column was used with a JavaScript operator, but it stands for all rows and has no value here.",
+      "Use its methods, such as .gt(5) and .add(1), or a plain TypeScript step such as filter or map.",
+    );
+  }
+}
+
+function compare<R>(operator: Operator, self: Typed<unknown>, others: readonly unknown[]): Expr<R> {
+  if (others.includes(null)) throw invalid(`${operator}(null) is never true.`, "Use isNull() or isNotNull().");
+  const operands = others.map((other) => toNode(other, self[node].type));
+  for (const operand of operands) commonType(self[node], operand, operator);
+  return new Expr(call(operator, plain("boolean"), [self[node], ...operands]));
+}
+
+/** A call whose arguments are all of one kind. */
+export function apply<R>(
+  operator: Operator,
+  takes: DataType["kind"],
+  gives: Parameters<typeof plain>[0],
+  args: readonly unknown[],
+): Expr<R> {
+  return new Expr(
+    call(
+      operator,
+      plain(gives),
+      args.map((arg) => expectKind(toNode(arg), takes, operator)),
+    ),
+  );
+}
+
+function arithmetic<R>(operator: Operator, self: Typed<unknown>, other: unknown): Expr<R> {
+  const a = expectKind(self[node], "number", operator);
+  const b = expectKind(toNode(other, a.type), "number", operator);
+  const type =
+    operator === "div" ? plain("float") : numericType(a.type, b.type, operator === "mul" ? (x, y) => x + y : Math.max);
+  return new Expr(call(operator, type, [a, b], operator === "div" || operator === "mod" ? true : undefined));
+}
+
+function rounding<R>(operator: Operator, self: Typed<unknown>, ...places: number[]): Expr<R> {
+  const value = expectKind(self[node], "number", operator);
+  const type = numericType(value.type, value.type, Math.max);
+  return new Expr(call(operator, type, [value, ...places.map((count) => expectKind(toNode(count), "int", operator))]));
+}
+
+function convert<R>(self: Typed<unknown>, kind: "int" | "bigint" | "float"): Expr<R> {
+  const value =
+    self[node].type.kind === "string" ? self[node] : expectKind(self[node], "number", `A conversion to ${kind}`);
+  return new Expr(call("convert", plain(kind), [value], true));
+}
+
+function shift<R>(self: Typed<unknown>, ms: number): Expr<R> {
+  return new Expr(
+    call("shift", plain("timestamp"), [expectKind(self[node], "timestamp", "plus or minus"), toNode(ms)]),
+  );
+}

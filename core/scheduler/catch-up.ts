@@ -1,0 +1,109 @@
+import type { Progress } from "../base/progress.ts";
+import { persist } from "../base/supervise.ts";
+import { allTime, subtract } from "../base/time/ranges.ts";
+import type { JobSpec } from "../builder/job.ts";
+import { jobLease, streamLease, unguarded } from "../catalog/leases.ts";
+import { countOffsets, offsetsOf } from "../catalog/offsets.ts";
+import { coverageOf } from "../catalog/streams/coverage.ts";
+import { streamIn } from "../catalog/streams/read.ts";
+import { refresh } from "../engine/refresh/refresh.ts";
+import { currentEntry } from "../engine/refresh/versions.ts";
+import { stalenessOf } from "../engine/staleness.ts";
+import type { Workspace } from "../operators/common/evaluation/operator-state.ts";
+import { streamsOf } from "../operators/step.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import { archive, archiveIfAtRisk } from "../storage/archive/archive.ts";
+import type { Runtime } from "../storage/runtime.ts";
+import { Backlog } from "../storage/source/backlog.ts";
+import { checkpoint } from "../storage/source/checkpoint.ts";
+import { holesWithin, readableHoles } from "../storage/source/plan-reads.ts";
+import { expireResults, tendJob, tendStream } from "./maintain.ts";
+import type { Owner } from "./owner.ts";
+
+/** A `run --once` in progress. Where a live run owns something, it waits for that run to do the work. */
+export interface CatchUp {
+  readonly runtime: Runtime;
+  readonly owner: Owner;
+  readonly jobs: readonly JobSpec[];
+  readonly signal: AbortSignal;
+  readonly onProgress?: ((progress: Progress) => void) | undefined;
+}
+
+/** Reads all that a stream's log holds now, and ends with the checkpoint that moves its frontier. */
+export async function catchUpStream(
+  { runtime, owner, jobs, signal, onProgress }: CatchUp,
+  stream: StreamSpec,
+): Promise<void> {
+  const persisting = <T>(work: () => Promise<T>): Promise<T> =>
+    persist(runtime, `reading "${stream.name}"`, signal, work);
+  const noted = offsetsOf(
+    readableHoles(streamIn(await persisting(() => checkpoint(runtime, stream, unguarded)), stream.name)),
+  );
+  const progress = { task: `Reading ${stream.name}`, done: 0, total: countOffsets(noted) };
+  const onRead = (offsets: number): void => {
+    progress.done += offsets;
+    onProgress?.({ ...progress });
+  };
+  const isDone = async (): Promise<boolean> =>
+    holesWithin(readableHoles(streamIn(await runtime.catalog.snapshot(), stream.name)), noted).length === 0;
+  await owner.own(
+    streamLease(stream),
+    signal,
+    async ({ guard, signal: held }) => {
+      const backlog = new Backlog(runtime, stream, guard);
+      await persisting(() => backlog.drain((holes) => holesWithin(holes, noted), held, onRead));
+      await persisting(() => archiveIfAtRisk(runtime, stream, guard, held));
+      while (await persisting(() => tendStream(runtime, stream, jobs, guard, held)));
+    },
+    isDone,
+  );
+  // Another site's records can be fetched again only while it is up, and results should not depend on that.
+  if (stream.remote && progress.done > 0) await persisting(() => archive(runtime, stream, unguarded, signal));
+  await persisting(() => checkpoint(runtime, stream, unguarded));
+}
+
+/** Brings all of a job up to date, whatever its freshness levels. */
+export async function catchUpJob(
+  { runtime, owner, signal, onProgress }: CatchUp,
+  job: JobSpec,
+  workspace: Workspace,
+): Promise<void> {
+  const persisting = <T>(work: () => Promise<T>): Promise<T> =>
+    persist(runtime, `refreshing "${job.name}"`, signal, work);
+  const target = coverageOf(await runtime.catalog.snapshot(), streamsOf(job.plan));
+  const isDone = async (): Promise<boolean> => {
+    const { snapshot } = await runtime.catalog.commit((draft) => {
+      const entry = currentEntry(draft, job);
+      draft.put("job", job.name, { ...entry, wanted: Math.max(entry.wanted ?? 0, target.stamp) });
+    });
+    const slices = stalenessOf(snapshot, job.plan, currentEntry(snapshot, job), target);
+    return slices.every(
+      ({ slice, stale, frozen }) =>
+        (slice.coverage?.stamp ?? 0) >= target.stamp || subtract(stale, frozen).length === 0,
+    );
+  };
+  await owner.own(
+    jobLease(job),
+    signal,
+    async ({ guard, signal: held }) => {
+      await persisting(() => expireResults(runtime, job, guard));
+      const order = { scope: [allTime], rowsMax: runtime.memory.bulkRows(job.plan), guard, signal: held };
+      for (let done = 0, left = 1; left > 0; ) {
+        const turn = await persisting(() => refresh(runtime, job, workspace, order));
+        [done, left] = [done + turn.done, turn.left];
+        if (done > 0) onProgress?.({ task: `Computing ${job.name}`, done, total: done + left });
+      }
+      while (await persisting(() => tendJob(runtime, job, guard, held)));
+    },
+    isDone,
+  );
+}
+
+/** What had to wait until the jobs had taken in the stream: compaction and expiry. */
+export async function tidyStream({ runtime, owner, jobs, signal }: CatchUp, stream: StreamSpec): Promise<void> {
+  await owner.tryOwning(streamLease(stream), signal, async ({ guard, signal: held }) => {
+    while (
+      await persist(runtime, `archiving "${stream.name}"`, signal, () => tendStream(runtime, stream, jobs, guard, held))
+    );
+  });
+}

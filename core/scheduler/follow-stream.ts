@@ -1,0 +1,124 @@
+import { together } from "../base/concurrency.ts";
+import { limits } from "../base/limits.ts";
+import { repeat } from "../base/supervise.ts";
+import type { JobSpec } from "../builder/job.ts";
+import type { Hole, StreamEntry } from "../catalog/entries.ts";
+import { type Lane, lanesOf, offsetsOf, parseLane } from "../catalog/offsets.ts";
+import { cutHoles } from "../catalog/streams/holes.ts";
+import { logSourceOf, streamIn } from "../catalog/streams/read.ts";
+import { hasLane, type ReaderShare, wholeStream } from "../catalog/streams/reader-share.ts";
+import { differs, nextChange } from "../catalog/watch.ts";
+import { streamsOf } from "../operators/step.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import { viewedStreams } from "../serving/views/view-entries.ts";
+import { archiveIfAtRisk } from "../storage/archive/archive.ts";
+import type { Runtime } from "../storage/runtime.ts";
+import { Backlog } from "../storage/source/backlog.ts";
+import { checkpoint } from "../storage/source/checkpoint.ts";
+import { holesWithin, liveStarts, readableHoles } from "../storage/source/plan-reads.ts";
+import { readBatch } from "../storage/source/read-batch.ts";
+import { Task } from "../storage/task.ts";
+import { tendStream } from "./maintain.ts";
+import type { Ownership } from "./owner.ts";
+
+/** Reads a stream until stopped: new records as they come, the backlog beside them, and upkeep behind both. */
+export function followStream(
+  runtime: Runtime,
+  stream: StreamSpec,
+  jobs: readonly JobSpec[],
+  { guard, signal }: Ownership,
+  share = wholeStream,
+): Promise<void> {
+  const { catalog, clock } = runtime;
+  const everies = jobs
+    .filter((job) => streamsOf(job.plan).includes(stream))
+    .flatMap((job) => job.levels.map((level) => level.everyMs));
+  let isViewed = false;
+  let isBusy = false;
+  let quietTurns = 0;
+  // The reader gets under half of the shortest `every`, and the job the rest.
+  const paceMs = (): number => Math.min(...everies, isViewed ? limits.viewEveryMs : 2 * limits.idlePollMs) * 0.4;
+  const inOrder = stream.order === "oldest-first";
+  const head = stream.skipOlderThanMs === undefined ? limits.headOffsets : 0;
+  const own = (holes: readonly Hole[]): Hole[] => holes.filter(({ lane }) => hasLane(share, lane));
+  const what = share.index === 0 ? `"${stream.name}"` : `"${stream.name}" (reader ${share.index})`;
+  let starts: ReadonlyMap<Lane, number> = new Map();
+
+  const readNew = async (stop: AbortSignal): Promise<StreamEntry> => {
+    isBusy = false;
+    const snapshot = await checkpoint(runtime, stream, guard);
+    const entry = streamIn(snapshot, stream.name);
+    isViewed = viewedStreams(snapshot).has(stream.name);
+    const next = inOrder
+      ? new Map(lanesOf(entry.partitions).map(([lane, { end }]) => [lane, end]))
+      : liveStarts(entry, starts, head);
+    const holes = cutHoles(own(readableHoles(entry)), below(next));
+    if (holes.length > 0)
+      await Task.run(runtime, stop, (task) => readBatch(task, stream, entry, { holes, guard, share, backlog: false }));
+    // Only now may the backlog begin, so that the head never waits behind it.
+    starts = next;
+    isBusy = holes.length > 0;
+    return entry;
+  };
+
+  const live = async (stop: AbortSignal): Promise<void> => {
+    const began = clock.now();
+    // One that is quiet or failing takes no turn, so that a log that is down holds up no other.
+    const entry = await (isBusy ? runtime.liveTurns.take(() => readNew(stop), stop) : readNew(stop));
+    await clock.sleep(paceMs() - (clock.now() - began), stop);
+    // After a read, another checkpoint follows at once: it is what moves the frontier.
+    quietTurns = isBusy ? 0 : quietTurns + 1;
+    if (quietTurns === 0) return;
+    // A record ends the wait at once. The look is for new partitions, so it can be rarer on a stream that stays quiet.
+    const isSettled = !stream.remote && lanesOf(entry.partitions).every(([, { unreachable }]) => !unreachable);
+    const lookMs = Math.min(limits.idlePollMs * (isSettled ? quietTurns : 1), limits.quietPollMsMax);
+    const waitMs = stream.progress === "clock" ? Math.max(paceMs(), limits.backoffMsMin) : lookMs;
+    const log = await runtime.logOf(stream);
+    await catalog.changed(
+      // So does a read of the backlog that another checkpoint would turn into progress.
+      (snapshot) => isFrontierBehind(stream, streamIn(snapshot, stream.name), share),
+      (woken) => log.wait(stream.topic, endsOf(entry, share), waitMs, woken),
+      stop,
+    );
+  };
+
+  const backlog = new Backlog(runtime, stream, guard, share);
+  const catchUp = async (stop: AbortSignal): Promise<void> => {
+    const isNews = differs((snapshot) => [snapshot.get("stream", stream.name)], await catalog.snapshot());
+    const seen = starts;
+    await backlog.drain((holes) => own(inOrder ? holes : holesWithin(holes, below(starts))), stop);
+    if (seen === starts)
+      await nextChange(runtime, isNews, starts.size === 0 ? limits.backoffMsMin : limits.idlePollMs, stop);
+  };
+
+  let isChecked = false;
+  const tend = async (stop: AbortSignal): Promise<void> => {
+    await clock.sleep(isChecked ? limits.idlePollMs : 0, stop);
+    if (!isChecked) await archiveIfAtRisk(runtime, stream, guard, stop, share);
+    isChecked = true;
+    while (await tendStream(runtime, stream, jobs, guard, stop, share));
+  };
+
+  return together(signal, [
+    (stop) => repeat(runtime, `reading ${what}`, stop, () => live(stop)),
+    (stop) => repeat(runtime, `reading the backlog of ${what}`, stop, () => catchUp(stop)),
+    (stop) => repeat(runtime, `archiving ${what}`, stop, () => tend(stop)),
+  ]);
+}
+
+function below(starts: ReadonlyMap<Lane, number>): ReturnType<typeof offsetsOf> {
+  return offsetsOf([...starts].map(([lane, to]) => ({ lane, from: 0, to })));
+}
+
+function isFrontierBehind(stream: StreamSpec, entry: StreamEntry, share: ReaderShare): boolean {
+  const isAhead = ({ newest }: { newest: number }): boolean => newest - stream.latenessMs > entry.frontier;
+  if (stream.progress !== "events" || stream.remote || !isAhead(entry)) return false;
+  return lanesOf(entry.partitions).some(([lane, partition]) => hasLane(share, lane) && isAhead(partition));
+}
+
+function endsOf(entry: StreamEntry, share: ReaderShare): Map<number, number> {
+  const current = lanesOf(entry.partitions).filter(
+    ([lane]) => hasLane(share, lane) && parseLane(lane).source === logSourceOf(entry)?.id,
+  );
+  return new Map(current.map(([lane, { stable }]) => [parseLane(lane).partition, stable]));
+}

@@ -1,0 +1,191 @@
+import { allEnded } from "../base/concurrency.ts";
+import { conflict } from "../base/errors.ts";
+import { formatRange } from "../base/time/instant.ts";
+import { allTime, intersect, since, subtract, until } from "../base/time/ranges.ts";
+import type { JobSpec } from "../builder/job.ts";
+import type { Segment } from "../catalog/entries.ts";
+import { cutTable } from "../catalog/jobs/layers.ts";
+import { jobIn } from "../catalog/jobs/read.ts";
+import { changeSlices } from "../catalog/jobs/slices.ts";
+import { type Guard, isFenced } from "../catalog/leases.ts";
+import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
+import { confirmedTime } from "../catalog/streams/confirmed-time.ts";
+import { coverageOf } from "../catalog/streams/coverage.ts";
+import { wholeStream } from "../catalog/streams/reader-share.ts";
+import { rowsTable } from "../engine/refresh/compute.ts";
+import { packOutbox } from "../engine/sinks/outbox.ts";
+import { stalenessOf } from "../engine/staleness.ts";
+import { outputCellAt } from "../operators/common/analysis/reach.ts";
+import { streamsOf } from "../operators/step.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import { archive, isArchiveDue } from "../storage/archive/archive.ts";
+import { compact, planCompactions } from "../storage/archive/compact.ts";
+import { expireSegments, planExpiry, reportExpired, type Trim } from "../storage/archive/expire.ts";
+import { outdatedSegments, redecode } from "../storage/archive/redecode.ts";
+import { damagedSegment, heal } from "../storage/archive/repair-segment.ts";
+import { listTrimmed, trimSegment } from "../storage/archive/trim-segment.ts";
+import { fold, planFold } from "../storage/results/compact-results.ts";
+import { layersOf, readTable } from "../storage/results/read-results.ts";
+import type { Runtime } from "../storage/runtime.ts";
+import { Task } from "../storage/task.ts";
+
+/** The stamp up to which every job that reads a stream has taken in all of it. */
+function includedBy(snapshot: Snapshot, stream: StreamSpec, jobs: readonly JobSpec[]): number {
+  const readers = jobs.filter((job) => streamsOf(job.plan).includes(stream));
+  return Math.min(
+    ...readers.flatMap((job) => jobIn(snapshot, job).slices.map(({ coverage }) => coverage?.stamp ?? Infinity)),
+  );
+}
+
+/** Results that are to be computed again, as for a new version, have taken in nothing yet. */
+function isRecomputing(snapshot: Snapshot, stream: StreamSpec, jobs: readonly JobSpec[]): boolean {
+  return jobs.some((job) => {
+    const streams = streamsOf(job.plan);
+    if (!streams.includes(stream)) return false;
+    return stalenessOf(snapshot, job.plan, jobIn(snapshot, job), coverageOf(snapshot, streams)).some(
+      ({ slice, stale, frozen }) => !slice.coverage && subtract(stale, frozen).length > 0,
+    );
+  });
+}
+
+/** Does the most pressing thing that a stream's tiers need, and says whether there was any. */
+export async function tendStream(
+  runtime: Runtime,
+  stream: StreamSpec,
+  jobs: readonly JobSpec[],
+  guard: Guard,
+  signal: AbortSignal,
+  share = wholeStream,
+): Promise<boolean> {
+  const snapshot = await runtime.catalog.snapshot();
+  if (isArchiveDue(runtime, snapshot, stream, share)) {
+    await archive(runtime, stream, guard, signal, share);
+    return true;
+  }
+  if (share.index > 0) return false;
+  const included = includedBy(snapshot, stream, jobs);
+  const [outdated] = outdatedSegments(snapshot, stream);
+  const damaged = damagedSegment(runtime, snapshot, stream);
+  const small = planCompactions(runtime.memory, snapshot, stream, included);
+  const { whole, trims } = planExpiry(snapshot, stream, included);
+  const mayExpire = (seen: Snapshot): boolean => !isRecomputing(seen, stream, jobs);
+  if (damaged) await heal(runtime, stream, damaged, signal);
+  else if (whole.length > 0 && mayExpire(snapshot)) await expireWhole(runtime, stream, included, mayExpire, guard);
+  else if (trims[0] && mayExpire(snapshot))
+    await expirePart(runtime, stream, snapshot, trims[0], mayExpire, guard, signal);
+  else if (outdated) await redecode(runtime, stream, snapshot, outdated, guard, signal);
+  else if (small.length > 0) await compactSome(runtime, stream, snapshot, small, guard, signal);
+  else return false;
+  return true;
+}
+
+async function expireWhole(
+  runtime: Runtime,
+  stream: StreamSpec,
+  included: number,
+  mayExpire: (snapshot: Snapshot) => boolean,
+  guard: Guard,
+): Promise<void> {
+  const { result: expired } = await runtime.catalog.commit((draft) => {
+    guard(draft);
+    const segments = mayExpire(draft) ? planExpiry(draft, stream, included).whole : [];
+    expireSegments(draft, stream, segments);
+    return segments;
+  });
+  reportExpired(runtime, stream, expired);
+}
+
+function expirePart(
+  runtime: Runtime,
+  stream: StreamSpec,
+  snapshot: Snapshot,
+  trim: Trim,
+  mayExpire: (snapshot: Snapshot) => boolean,
+  guard: Guard,
+  signal: AbortSignal,
+): Promise<void> {
+  return Task.run(runtime, signal, async (task) => {
+    const trimmed = await trimSegment(task, task.use(snapshot), stream, trim);
+    await runtime.catalog.commit((draft) => {
+      guard(draft);
+      if (!mayExpire(draft)) throw conflict(`A job needs the old records of "${stream.name}" again.`);
+      listTrimmed(draft, stream, trimmed);
+    });
+    reportExpired(runtime, stream, [trimmed.expired]);
+  });
+}
+
+/** As many runs as a fleet can take, newest first; or here, one. */
+async function compactSome(
+  runtime: Runtime,
+  stream: StreamSpec,
+  snapshot: Snapshot,
+  runs: readonly Segment[][],
+  guard: Guard,
+  signal: AbortSignal,
+): Promise<void> {
+  const { fleet } = runtime;
+  const atOnce = (await fleet?.tasksAtOnce()) ?? 0;
+  if (!fleet || atOnce === 0) return compact(runtime, stream, snapshot, runs[0] ?? [], guard, signal);
+  const tasks = runs.toReversed().slice(0, atOnce);
+  await allEnded(
+    tasks.map((run) => fleet.run({ kind: "compact", stream: stream.name, segments: run.map(({ id }) => id) }, signal)),
+  );
+}
+
+/** The same for a job's results. */
+export async function tendJob(runtime: Runtime, job: JobSpec, guard: Guard, signal: AbortSignal): Promise<boolean> {
+  const snapshot = await runtime.catalog.snapshot();
+  const next = planFold(snapshot, job.name);
+  if (next) await fold(runtime, snapshot, job.name, next, guard, signal);
+  return next !== undefined || packOutbox(runtime, snapshot, job.name, guard, signal);
+}
+
+/** Age counts back from the latest confirmed time of any of the job's streams. */
+export function newestOf(snapshot: Snapshot, job: JobSpec): number {
+  return Math.max(...streamsOf(job.plan).map(({ name }) => confirmedTime(snapshot, name)));
+}
+
+/** Drops results older than `keep`. If `keep` has grown, what it now covers is computed again. */
+export async function expireResults(runtime: Runtime, job: JobSpec, guard: Guard): Promise<void> {
+  const keptFrom = (snapshot: Snapshot): number =>
+    Math.max(
+      job.keepMs === undefined ? allTime.from : outputCellAt(job.plan, newestOf(snapshot, job) - job.keepMs).from,
+      allTime.from,
+    );
+  const seen = await runtime.catalog.snapshot();
+  if (keptFrom(seen) === jobIn(seen, job).keptFrom) return;
+  const { snapshot } = await runtime.catalog.commit((draft) => {
+    guard(draft);
+    const entry = jobIn(draft, job);
+    // A new revision would send the re-run back to its start.
+    if (isFenced(entry, runtime.host, timeOf(draft.stamp))) return;
+    const from = keptFrom(draft);
+    cutTable(draft, job.name, "rows", until(from));
+    cutTable(draft, job.name, "rejects", until(from));
+    const regained = intersect(since(from), until(entry.keptFrom));
+    draft.put("job", job.name, {
+      ...entry,
+      keptFrom: from,
+      revision: entry.revision + 1,
+      slices: changeSlices(entry.slices, regained, { coverage: null }),
+      gaps: intersect(entry.gaps, since(from)),
+    });
+  });
+  await reportExpiredResults(runtime, job, seen, jobIn(snapshot, job).keptFrom);
+}
+
+/** Counts the rows in the snapshot from before they expired, whose files outlive it. */
+async function reportExpiredResults(runtime: Runtime, job: JobSpec, before: Snapshot, keptFrom: number): Promise<void> {
+  const [table, times] = [rowsTable(job), until(keptFrom)];
+  if (layersOf(before, table, times).length === 0) return;
+  const [[rows = 0, earliest = 0] = []] = await Task.run(runtime, undefined, async (task) =>
+    task.sql.numbers(`SELECT count(*), min(_time) // 1000 FROM ${await readTable(task, before, table, times)}`),
+  );
+  if (rows === 0) return;
+  const { from, to } = formatRange({ from: earliest, to: keptFrom });
+  runtime.logger.info(
+    { job: job.name, rows, from, to },
+    `Expired ${rows} rows of "${job.name}" from ${from} to ${to}, as its keep asks.`,
+  );
+}

@@ -1,0 +1,88 @@
+import { together } from "../base/concurrency.ts";
+import { limits } from "../base/limits.ts";
+import { persist, repeat } from "../base/supervise.ts";
+import { type Guard, leaseGuard, takeLease } from "../catalog/leases.ts";
+import type { Runtime } from "../storage/runtime.ts";
+
+/** The right to be the one writer of a stream, job or sink. `signal` aborts if it is lost. */
+export interface Ownership {
+  readonly guard: Guard;
+  readonly signal: AbortSignal;
+}
+
+/** One run's leases, renewed together in one commit. */
+export class Owner {
+  readonly #runtime: Runtime;
+  readonly #id: string;
+  readonly #held = new Map<string, AbortController>();
+  readonly #announced = new Set<string>();
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+    this.#id = runtime.host.newId();
+  }
+
+  /** Does `work` under a lease, or gives false at once if another process has it. */
+  async tryOwning(name: string, signal: AbortSignal, work: (ownership: Ownership) => Promise<void>): Promise<boolean> {
+    const { activity, catalog, host, logger } = this.#runtime;
+    // An earlier turn of our own is still ending, and would give the lease up under this one.
+    if (this.#held.has(name)) return false;
+    const take = () => catalog.commit((draft) => takeLease(draft, name, this.#id, host));
+    const { result: other } = await persist(this.#runtime, `taking ${name}`, signal, take);
+    // The turn that called this lasts as long as the lease, so its end would be too late to say so.
+    activity.works(`taking ${name}`);
+    if (other) {
+      if (!this.#announced.has(name))
+        logger.info({ lease: name }, `Standing by: process ${other.pid} on ${other.machine} has ${name}.`);
+      this.#announced.add(name);
+      return false;
+    }
+    if (this.#announced.delete(name)) logger.info({ lease: name }, `Taking over ${name}.`);
+    const lost = new AbortController();
+    this.#held.set(name, lost);
+    try {
+      await together(AbortSignal.any([signal, lost.signal]), [
+        (held) => work({ guard: leaseGuard(name, this.#id), signal: held }),
+      ]);
+      return !lost.signal.aborted;
+    } finally {
+      lost.abort();
+      const release = catalog.commit((draft) => {
+        if (draft.get("lease", name)?.owner === this.#id) draft.delete("lease", name);
+      });
+      // One that can't be released expires.
+      await release.catch(() => {});
+      this.#held.delete(name);
+    }
+  }
+
+  /** Does `work` under a lease. Until it is free, it stands by, unless `isDone` says that its owner has done the work. */
+  async own(
+    name: string,
+    signal: AbortSignal,
+    work: (ownership: Ownership) => Promise<void>,
+    isDone?: () => Promise<boolean>,
+  ): Promise<void> {
+    while (!signal.aborted && !(await this.tryOwning(name, signal, work)) && !(await isDone?.())) {
+      await this.#runtime.clock.sleep(isDone ? limits.backoffMsMin : limits.idlePollMs / 2, signal);
+    }
+  }
+
+  renewUntil(signal: AbortSignal): Promise<void> {
+    const { catalog, clock, host, logger } = this.#runtime;
+    return repeat(this.#runtime, "renewing leases", signal, async () => {
+      await clock.sleep(limits.leaseMs / 3, signal);
+      if (signal.aborted || this.#held.size === 0) return;
+      const { result: lost } = await catalog.commit((draft) =>
+        [...this.#held]
+          .filter(([, { signal }]) => !signal.aborted)
+          .map(([name]) => name)
+          .filter((name) => draft.get("lease", name)?.owner !== this.#id || takeLease(draft, name, this.#id, host)),
+      );
+      for (const name of lost) {
+        logger.warn({ lease: name }, `Another process has taken over ${name}.`);
+        this.#held.get(name)?.abort();
+      }
+    });
+  }
+}

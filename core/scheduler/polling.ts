@@ -1,0 +1,29 @@
+import { limits } from "../base/limits.ts";
+import type { JobSpec } from "../builder/job.ts";
+import type { Lease } from "../catalog/entries.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import type { Watched } from "../catalog/watch.ts";
+import { streamsOf } from "../operators/step.ts";
+import type { Runtime } from "../storage/runtime.ts";
+
+/** A job's own entry and its streams': all that its rows and their status follow from. */
+export function entriesOf(job: JobSpec): Watched {
+  const streams = streamsOf(job.plan);
+  return (snapshot) => [snapshot.get("job", job.name), ...streams.map(({ name }) => snapshot.get("stream", name))];
+}
+
+/**
+ * How long to wait before looking for work that these leases' owners make. This process's own commits wake it at
+ * once, so it has to look often only while another process holds one.
+ */
+export function pollMs(
+  { host, fleet }: Runtime,
+  snapshot: Snapshot,
+  leases: readonly string[],
+  oftenMs: number,
+): number {
+  const isOurs = (lease: Lease | undefined): boolean => lease?.machine === host.machine && lease.pid === host.pid;
+  return !fleet && leases.every((name) => isOurs(snapshot.get("lease", name)))
+    ? limits.idlePollMs
+    : Math.min(oftenMs, limits.idlePollMs);
+}

@@ -1,0 +1,78 @@
+import { allEnded, together } from "../base/concurrency.ts";
+import { ContinuumError, invalid } from "../base/errors.ts";
+import { persist } from "../base/supervise.ts";
+import type { JobSpec } from "../builder/job.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { currentEntry } from "../engine/refresh/versions.ts";
+import { nextRetries, rejectsOf, rowsIn } from "../engine/sinks/sink-rejects.ts";
+import type { SinkConnector } from "../ports/sink.ts";
+import type { Runtime } from "../storage/runtime.ts";
+import { deliverAll, sinkLease } from "./follow-sink.ts";
+import { Owner } from "./owner.ts";
+
+/** Offers a job's sinks the rows that they have refused. Where a live run has a sink, it waits for that run to do so. */
+export async function retrySinkRejects(
+  runtime: Runtime,
+  job: JobSpec,
+  signal: AbortSignal,
+): Promise<{ accepted: number; rejected: number }> {
+  if (job.sinks.length === 0) {
+    throw invalid(
+      `Job "${job.name}" has no sinks, and only the rows that a sink has refused can be tried again.`,
+      `To compute its own rejects again, run "continuum rerun ${job.name}".`,
+    );
+  }
+  const { catalog } = runtime;
+  const doing = `retrying the rejects of "${job.name}"`;
+  const { result: sinks, snapshot: before } = await persist(runtime, doing, signal, () => askForRetry(runtime, job));
+
+  const owner = new Owner(runtime);
+  const ended = new AbortController();
+  const retryAll = async (stop: AbortSignal): Promise<void> => {
+    const retries = sinks.map((sink) =>
+      owner.own(
+        sinkLease(job, sink),
+        stop,
+        (ownership) => deliverAll(runtime, job, sink, ownership),
+        async () => isRetried(await catalog.snapshot(), job, sink),
+      ),
+    );
+    await allEnded(retries).finally(() => ended.abort());
+  };
+  await together(signal, [retryAll, (stop) => owner.renewUntil(AbortSignal.any([stop, ended.signal]))]);
+  signal.throwIfAborted();
+
+  const countIn = (snapshot: Snapshot): number =>
+    rowsIn(job.sinks.flatMap(({ name }) => rejectsOf(snapshot, job.name, name)));
+  const rejected = countIn(await persist(runtime, doing, signal, () => catalog.snapshot()));
+  return { accepted: Math.max(countIn(before) - rejected, 0), rejected };
+}
+
+/** The request is in the catalog, so whichever process has each sink sees it. It gives the sinks that have rejects. */
+function askForRetry(
+  { catalog }: Runtime,
+  job: JobSpec,
+): Promise<{ result: SinkConnector<never>[]; snapshot: Snapshot }> {
+  return catalog.commit((draft) => {
+    const asked: SinkConnector<never>[] = [];
+    for (const sink of job.sinks) {
+      const entry = draft.get("sink", sink.name, job.name);
+      if (!entry?.rejects) continue;
+      currentEntry(draft, job);
+      draft.put("sink", sink.name, { ...entry, retryAt: draft.stamp }, job.name);
+      asked.push(sink);
+    }
+    return asked;
+  });
+}
+
+/** Whether the run that has a sink has made the retry. It throws if that run can't. */
+function isRetried(snapshot: Snapshot, job: JobSpec, { name }: SinkConnector<never>): boolean {
+  const entry = snapshot.get("sink", name, job.name);
+  if (!entry || nextRetries(rejectsOf(snapshot, job.name, name), entry).length === 0) return true;
+  if (!entry.failure) return false;
+  throw new ContinuumError("unavailable", {
+    problem: `Sink "${name}" of job "${job.name}" is failing: ${entry.failure.message}`,
+    remedy: "The run that has it will try its rejects again once it works.",
+  });
+}

@@ -1,0 +1,42 @@
+import type { StreamEntry } from "../../catalog/entries.ts";
+import type { Offsets } from "../../catalog/offsets.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { parquet, quote, type Relation } from "../../sql/text.ts";
+import type { Runtime } from "../../storage/runtime.ts";
+import { FreshRecords } from "../../storage/source/fresh-records.ts";
+import { Task } from "../../storage/task.ts";
+import type { BudgetedDatabase } from "./budgeted-database.ts";
+
+/**
+ * A stream's records that are not archived yet, for work in a budgeted DuckDB. The jobs' DuckDB has them already, so
+ * those that a task needs are handed over in a scratch file, and the log is not read twice.
+ */
+export class BorrowedRecords extends FreshRecords {
+  readonly #stream: StreamSpec;
+  readonly #jobs: Runtime;
+  readonly #database: BudgetedDatabase;
+
+  constructor(stream: StreamSpec, jobs: Runtime, database: BudgetedDatabase) {
+    super(stream, 0);
+    this.#stream = stream;
+    this.#jobs = jobs;
+    this.#database = database;
+  }
+
+  override load(task: Task, entry: StreamEntry, offsets: Offsets): Promise<{ table: Relation; gone: Offsets }> {
+    const fresh = this.#jobs.freshOf(this.#stream);
+    const path = task.newPath();
+    return Task.run(this.#jobs, task.signal, async (lender) => {
+      // Reads of the stream wait for these two, so they must not wait for the budgeted database in their turn.
+      const { table, gone } = await fresh.load(lender, entry, offsets);
+      await fresh.trimIfArchived(lender, await lender.snapshot());
+      // Only a reject's message is ever read as it came.
+      const records = `SELECT * REPLACE (CASE WHEN _reject IS NOT NULL THEN _raw END AS _raw) FROM ${table}`;
+      const layout = "COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false";
+      await this.#database.inTurn(() =>
+        lender.sql.run(`COPY (${records}) TO ${quote(path)} (FORMAT parquet, ${layout})`),
+      );
+      return { table: parquet([path]), gone };
+    });
+  }
+}

@@ -1,0 +1,106 @@
+import { Gate } from "../../base/concurrency.ts";
+import { messageOf } from "../../base/errors.ts";
+import { limits } from "../../base/limits.ts";
+import { Database } from "../../sql/database.ts";
+import { explain } from "../../sql/explain-error.ts";
+import type { Session, SessionPolicy } from "../../sql/session.ts";
+import { type Budget, exhausted } from "./budget.ts";
+
+/** DuckDB forgets an interrupt that comes before a statement has begun, so it is sent again this often. */
+const interruptEveryMs = 50;
+
+/**
+ * A DuckDB apart from the one that jobs use, with a budget's memory and disk. It is opened on first use.
+ * It runs one statement at a time, so it takes at most one of the process's query slots.
+ */
+export class BudgetedDatabase {
+  readonly #jobs: Database;
+  readonly #budget: Budget;
+  readonly #spillDirectory: string;
+  readonly #slot = new Gate(1);
+  /** Each resolves when its session closes. */
+  readonly #sessions = new Set<Promise<void>>();
+  #opening: Promise<Database> | undefined;
+
+  constructor(jobs: Database, budget: Budget, spillDirectory: string) {
+    this.#jobs = jobs;
+    this.#budget = budget;
+    this.#spillDirectory = spillDirectory;
+  }
+
+  /** A session whose statements may take the budget's time in all. Waiting for a turn doesn't count. */
+  async connect(signal?: AbortSignal): Promise<Session> {
+    this.#opening ??= this.#open().catch((error: unknown) => {
+      this.#opening = undefined;
+      throw error;
+    });
+    const database = await this.#opening;
+    const timed = timeLimit(this.#budget);
+    let close = (): void => {};
+    const session = await database.connect(signal, {
+      run: (statement, interrupt) => this.inTurn(() => this.#jobs.inTurn(() => timed(statement, interrupt))),
+      explain: (cause) => this.#explain(cause),
+      closed: () => close(),
+    });
+    const closed = new Promise<void>((resolve) => {
+      close = resolve;
+    });
+    this.#sessions.add(closed);
+    void closed.then(() => this.#sessions.delete(closed));
+    return session;
+  }
+
+  /** Does `work` while this database runs no statement. */
+  inTurn<T>(work: () => Promise<T>): Promise<T> {
+    return this.#slot.run(work);
+  }
+
+  /** Resolves once the sessions that are open now have closed, and so have given back their tables. */
+  async sessionsEnded(): Promise<void> {
+    await Promise.all(this.#sessions);
+  }
+
+  async close(): Promise<void> {
+    (await this.#opening?.catch(() => undefined))?.close();
+  }
+
+  /** It has half as many threads as jobs have, if its memory allows that many. */
+  async #open(): Promise<Database> {
+    const { memoryBytes, diskBytes } = this.#budget;
+    const sql = await this.#jobs.connect();
+    const [[ofJobs = 1] = []] = await sql.numbers("SELECT current_setting('threads')").finally(() => sql.close());
+    const threads = Math.max(Math.floor(Math.min(ofJobs / 2, memoryBytes / limits.threadBytes)), 1);
+    return Database.open({ memoryBytes, threads, spillDirectory: this.#spillDirectory, spillBytesMax: diskBytes });
+  }
+
+  #explain(cause: unknown): Error {
+    const message = messageOf(cause);
+    if (/failed to offload data block/.test(message)) return exhausted(this.#budget, "disk", cause);
+    if (/Out of Memory|failed to (allocate|pin)|could not allocate/.test(message))
+      return exhausted(this.#budget, "memory", cause);
+    return explain(cause);
+  }
+}
+
+/** Runs one session's statements, and interrupts the one during which their time runs out. */
+function timeLimit(budget: Budget): SessionPolicy["run"] {
+  let spentMs = 0;
+  return async (statement, interrupt) => {
+    if (spentMs >= budget.timeMs) throw exhausted(budget, "time");
+    const began = performance.now();
+    let wasInterrupted = false;
+    const watch = setInterval(() => {
+      if (spentMs + performance.now() - began < budget.timeMs) return;
+      wasInterrupted = true;
+      interrupt();
+    }, interruptEveryMs);
+    try {
+      return await statement();
+    } catch (error) {
+      throw wasInterrupted ? exhausted(budget, "time") : error;
+    } finally {
+      clearInterval(watch);
+      spentMs += performance.now() - began;
+    }
+  };
+}

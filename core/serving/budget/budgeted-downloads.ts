@@ -1,0 +1,33 @@
+import { Gate } from "../../base/concurrency.ts";
+import type { InlineFile, StoredFile } from "../../catalog/entries.ts";
+import { isStored } from "../../catalog/objects.ts";
+import { type Budget, formatSize, OverBudgetError, subjectOf } from "./budget.ts";
+
+/** The files that one task may have in use, as a multiple of the `disk` budget. Most are usually in the cache already. */
+const readDiskFactor = 4;
+/** Of the process's transfers, so that a job's download never queues behind a whole archive. */
+const downloadsAtOnce = 2;
+
+/** Bounds what work under a budget takes from the store. A file in use stays on the local disk, however full the cache. */
+export class BudgetedDownloads {
+  readonly #budget: Budget;
+  readonly #turns = new Gate(downloadsAtOnce);
+
+  constructor(budget: Budget) {
+    this.#budget = budget;
+  }
+
+  /** Call it with all of a task's files, before any new one is fetched. */
+  check(files: readonly (StoredFile | InlineFile)[]): void {
+    const sizes = new Map(files.map(({ hash, bytes }) => [hash, bytes]));
+    const bytes = [...sizes.values()].reduce((sum, each) => sum + each, 0);
+    const bytesMax = this.#budget.diskBytes * readDiskFactor;
+    if (bytes <= bytesMax) return;
+    const problem = `${subjectOf(this.#budget)} would read ${formatSize(bytes)} of files, and its budget allows ${formatSize(bytesMax)}.`;
+    throw new OverBudgetError(this.#budget, "disk", problem);
+  }
+
+  inTurn(file: StoredFile | InlineFile, fetch: () => Promise<string>): Promise<string> {
+    return isStored(file) ? this.#turns.run(fetch) : fetch();
+  }
+}

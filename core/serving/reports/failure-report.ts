@@ -1,0 +1,43 @@
+import { formatInstant } from "../../base/time/instant.ts";
+import type { FailureEntry } from "../../catalog/entries.ts";
+import { lanesOf, parseLane } from "../../catalog/offsets.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { streamIn } from "../../catalog/streams/read.ts";
+import type { FailureStatus } from "./reports.ts";
+
+/** Unreachable partitions that are named. */
+const partitionsShown = 5;
+
+function report(notes: readonly FailureEntry[], retrying: boolean): FailureStatus[] {
+  return notes
+    .toSorted((a, b) => a.since - b.since)
+    .map(({ doing, since, message }) => ({ doing, since: formatInstant(since), message, retrying }));
+}
+
+export function jobFailures(snapshot: Snapshot, job: string, retrying: boolean): FailureStatus[] {
+  return report(snapshot.all("failure", job), retrying);
+}
+
+/** What runs have noted, and the parts of the log that the last checkpoint couldn't reach. */
+export function streamFailures(snapshot: Snapshot, stream: string, retrying: boolean): FailureStatus[] {
+  const { partitions, upstream, recovery } = streamIn(snapshot, stream);
+  // One try at a backlog lasts until all of it is read, so progress since the note is what shows that it works again.
+  const isOvertaken = ({ doing, notedAt }: FailureEntry): boolean =>
+    doing.startsWith("reading the backlog") && recovery !== undefined && recovery.at > notedAt;
+  const failures = report(
+    snapshot.all("failure", stream).filter((note) => !isOvertaken(note)),
+    retrying,
+  );
+
+  const unreachable = lanesOf(partitions).filter(([, partition]) => partition.unreachable);
+  const message = unreachable[0]?.[1].unreachable?.reason;
+  if (message !== undefined) {
+    const shown = unreachable.slice(0, partitionsShown).map(([lane]) => parseLane(lane).partition);
+    const more = unreachable.length > shown.length ? ` and ${unreachable.length - shown.length} more` : "";
+    const doing = `reading partition${shown.length > 1 ? "s" : ""} ${shown.join(", ")}${more} of "${stream}"`;
+    failures.push({ doing, since: null, message, retrying });
+  }
+  if (upstream?.down !== undefined)
+    failures.push({ doing: `reading "${stream}" from its site`, since: null, message: upstream.down, retrying });
+  return failures;
+}

@@ -1,0 +1,119 @@
+import { invalid } from "../../base/errors.ts";
+import { formatInstant } from "../../base/time/instant.ts";
+import { contains, intersect, type Ranges, since, widen } from "../../base/time/ranges.ts";
+import { laneOf } from "../../catalog/offsets.ts";
+import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
+import type { JoinStep } from "../../operators/step.ts";
+import { jsonSql } from "../../sql/json-sql.ts";
+import { ident, inRanges, micros, quote, structOf } from "../../sql/text.ts";
+import { replyRows } from "../budget/reply-size.ts";
+import { joinRecord, recordColumns, type Side, sidesOf, statesOf } from "./join-states.ts";
+import { keyValues } from "./key-values.ts";
+import type { JoinRecord, JoinsReport, KeyRecord, MatchState } from "./reports.ts";
+
+type Place = readonly [time: number, side: number, id: string];
+
+export interface Page {
+  readonly times: Ranges;
+  readonly state: MatchState | undefined;
+  readonly limit: number;
+  readonly after: string | undefined;
+}
+
+/** Records of some sides in time order. A page starts after a place, so new records never shift it. */
+export async function joinPage(
+  evaluation: Evaluation,
+  sides: readonly Side[],
+  { times, state, limit, after }: Page,
+): Promise<JoinsReport> {
+  const [time, lastSide, lastId] = after === undefined ? [] : parsePlace(after);
+  const found: { place: Place; record: JoinRecord }[] = [];
+  for (const [at, side] of sides.entries()) {
+    const states = await statesOf(evaluation, side, time === undefined ? times : intersect(times, since(time)));
+    const later =
+      time === undefined ? "true" : `(_time, ${at}, _id) > (${micros(time)}, ${lastSide}, ${quote(lastId ?? "")})`;
+    const rows = await replyRows(
+      evaluation.task,
+      `(SELECT ${recordColumns} FROM ${states}
+      WHERE ${state ? `_state = ${quote(state)}` : "_state <> 'matched'"} AND ${later} ORDER BY _time, _id LIMIT ${limit + 1})`,
+    );
+    for (const row of rows)
+      found.push({ place: [Number(row[1]), at, String(row[4])], record: joinRecord(evaluation.snapshot, side, row) });
+  }
+  const page = found.sort((a, b) => a.place[0] - b.place[0] || a.place[1] - b.place[1]).slice(0, limit);
+  const last = found.length > limit ? page.at(-1) : undefined;
+  return {
+    records: page.map(({ record }) => record),
+    next: last ? Buffer.from(JSON.stringify(last.place)).toString("base64url") : null,
+  };
+}
+
+function parsePlace(text: string): Place {
+  try {
+    const [time, side, id]: unknown[] = JSON.parse(Buffer.from(text, "base64url").toString());
+    if (Number.isSafeInteger(time) && Number.isSafeInteger(side) && typeof id === "string")
+      return [Number(time), Number(side), id];
+  } catch {}
+  throw invalid(`"${text}" is not a place in the list.`, 'Give "after" the "next" of the page before.');
+}
+
+/** One key's records on both sides, with where each is stored and what it matched or nearly did. */
+export async function keyStory(
+  evaluation: Evaluation,
+  step: JoinStep,
+  key: unknown,
+  times: Ranges,
+  limit: number,
+): Promise<KeyRecord[]> {
+  const { task, snapshot } = evaluation;
+  const values = keyValues(step.left.columns, step.leftKeys, key);
+  const only = (keys: readonly string[]): string =>
+    keys.map((name, at) => `${ident(name)} = ${values[at]}`).join(" AND ");
+  const sides = sidesOf(step);
+  // Twice the reach, so that a miss just outside the range is seen.
+  const reachMs = 2 * (step.beforeMs + step.afterMs);
+  const tables: string[] = [];
+  for (const side of sides)
+    tables.push((await task.sql.table(await statesOf(evaluation, side, widen(times, reachMs, reachMs), only))).name);
+  const story: KeyRecord[] = [];
+  for (const [at, side] of sides.entries()) {
+    const outside = `greatest(_b._time - _a._time - ${micros(side.afterMs)}, _a._time - ${micros(side.beforeMs)} - _b._time)`;
+    const record = jsonSql(structOf(side.own.columns, "_a."), {
+      kind: "struct",
+      fields: side.own.columns,
+      nullable: false,
+    });
+    const rows = await replyRows(
+      task,
+      `(SELECT ${recordColumns}, ${record},
+        (SELECT to_json(list(_b._id ORDER BY _b._time, _b._id)) FROM ${tables[1 - at]} _b WHERE ${outside} <= 0),
+        (SELECT to_json(min(struct_pack(by := ${outside} // 1000, ms := _b._time // 1000, id := _b._id))) FROM ${tables[1 - at]} _b)
+      FROM (FROM ${tables[at]} WHERE ${inRanges("_time", times)} ORDER BY _time, _id LIMIT ${limit}) _a ORDER BY _time, _id)`,
+    );
+    for (const row of rows) {
+      const basics = joinRecord(snapshot, side, row);
+      const [fields, partners, nearest] = row.slice(recordColumns.length).map((json) => JSON.parse(String(json)));
+      const nearMiss =
+        basics.state !== "matched" && nearest
+          ? { id: nearest.id, time: formatInstant(nearest.ms), byMs: nearest.by }
+          : null;
+      story.push({
+        ...basics,
+        storedIn: storedIn(evaluation, basics),
+        record: fields,
+        partners: partners ?? [],
+        nearMiss,
+      });
+    }
+  }
+  return story.sort((a, b) => (a.time < b.time ? -1 : a.time > b.time ? 1 : 0)).slice(0, limit);
+}
+
+function storedIn({ task, snapshot }: Evaluation, { position, tier }: JoinRecord): string | null {
+  if (!position || tier !== "archive") return tier;
+  const lane = laneOf(position.source, position.partition);
+  const segment = snapshot
+    .all("segment", position.stream)
+    .find(({ offsets }) => contains(offsets[lane] ?? [], Number(position.offset)));
+  return segment ? task.runtime.store.locate(segment.file.key) : null;
+}

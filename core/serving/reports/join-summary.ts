@@ -1,0 +1,101 @@
+import { formatRange } from "../../base/time/instant.ts";
+import { hull, intersect, type Ranges, union } from "../../base/time/ranges.ts";
+import { jobIn } from "../../catalog/jobs/read.ts";
+import { extentOf } from "../../engine/status.ts";
+import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
+import type { JoinStep } from "../../operators/step.ts";
+import { micros } from "../../sql/text.ts";
+import { joinRecord, pendingTimes, recordColumns, type Side, sidesOf, statesOf } from "./join-states.ts";
+import type { JoinSummary, SideSummary } from "./reports.ts";
+
+export async function joinSummary(
+  evaluation: Evaluation,
+  step: JoinStep,
+  times: Ranges,
+  buckets?: number,
+): Promise<JoinSummary> {
+  const [left, right] = sidesOf(step);
+  const { delayMs, ...own } = await sideSummary(evaluation, left, times, buckets);
+  const { delayMs: _, ...other } = await sideSummary(evaluation, right, times, buckets);
+  return { name: step.name, left: own, right: other, delayMs };
+}
+
+async function sideSummary(
+  evaluation: Evaluation,
+  side: Side,
+  times: Ranges,
+  buckets: number | undefined,
+): Promise<SideSummary & Pick<JoinSummary, "delayMs">> {
+  const { task, snapshot } = evaluation;
+  const counts = [
+    ...["matched", "pending", "expired"].map((state) => `count(*) FILTER (_state = '${state}')`),
+    ...["gap", "unread", "stalled", "waiting"].map((reason) => `count(*) FILTER (_reason = '${reason}')`),
+  ];
+  const delays = [1, 2, 3, 4, 5].map((at) => `quantile_disc(_delay // 1000, [0, 0.5, 0.9, 0.99, 1])[${at}]`);
+  const states = await statesOf(evaluation, side, times);
+  const [row = []] = await task.sql.numbers(
+    `SELECT ${counts}, ${delays}, min(_time) FILTER (_state = 'pending') // 1000 FROM ${states}`,
+  );
+  const [
+    matched = 0,
+    pending = 0,
+    expired = 0,
+    gap = 0,
+    unread = 0,
+    stalled = 0,
+    waiting = 0,
+    min = 0,
+    p50 = 0,
+    p90 = 0,
+    p99 = 0,
+    max = 0,
+    oldest = 0,
+  ] = row;
+  const [first] =
+    pending === 0
+      ? []
+      : await task.sql.rows(
+          `SELECT ${recordColumns} FROM ${await statesOf(evaluation, side, [{ from: oldest, to: oldest + 1 }])} WHERE _state = 'pending' ORDER BY _id LIMIT 1`,
+        );
+  const total = matched + pending + expired;
+  return {
+    matched,
+    pending,
+    expired,
+    reasons: { gap, unread, stalled, waiting },
+    matchRate: total === 0 ? null : matched / total,
+    oldestPending: first ? joinRecord(snapshot, side, first) : null,
+    ...(buckets !== undefined && { timeline: await timelineOf(evaluation, side, times, buckets) }),
+    delayMs: matched === 0 ? null : { min, p50, p90, p99, max },
+  };
+}
+
+async function timelineOf(
+  evaluation: Evaluation,
+  side: Side,
+  times: Ranges,
+  buckets: number,
+): Promise<NonNullable<SideSummary["timeline"]>> {
+  const { task, snapshot, job } = evaluation;
+  const [whole] = hull(intersect(times, extentOf(snapshot, side.own, jobIn(snapshot, job))));
+  if (!whole) return [];
+  const width = Math.ceil((whole.to - whole.from) / buckets);
+  const counts = ["matched", "pending", "expired"].map((state) => `count(*) FILTER (_state = '${state}')`);
+  const rows = await task.sql.numbers(`SELECT (_time - ${micros(whole.from)}) // ${micros(width)}, ${counts}
+    FROM ${await statesOf(evaluation, side, [whole])} GROUP BY 1 ORDER BY 1`);
+  return rows.map(([at = 0, matched = 0, pending = 0, expired = 0]) => ({
+    ...formatRange({ from: whole.from + at * width, to: whole.from + (at + 1) * width }),
+    matched,
+    pending,
+    expired,
+  }));
+}
+
+/** One side's pending records by reason. It reads only the times at which any can be. */
+export async function pendingMatches(evaluation: Evaluation, side: Side): Promise<Map<string, number>> {
+  const states = await statesOf(evaluation, side, union(...Object.values(pendingTimes(evaluation, side))));
+  const rows = await evaluation.task.sql.rows(
+    `SELECT _reason, count(*) FROM ${states} WHERE _state = 'pending' GROUP BY 1`,
+  );
+  return new Map(rows.map(([reason, count]) => [String(reason), Number(count)]));
+}

@@ -1,0 +1,121 @@
+import { ContinuumError, invalid } from "../../base/errors.ts";
+import type { Schema } from "../../base/schema/data-type.ts";
+import type { TimeRange } from "../../base/time/instant.ts";
+import { formatInstant, formatRange } from "../../base/time/instant.ts";
+import { allTime, intersect, type Range, type Ranges, since, union, until } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import { jobIn } from "../../catalog/jobs/read.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { offsetsRead } from "../../catalog/streams/coverage.ts";
+import { streamIn } from "../../catalog/streams/read.ts";
+import { rowsTable } from "../../engine/refresh/compute.ts";
+import { extentOf, jobStatus, type StatusMap, statuses, statusSql, streamStatus } from "../../engine/status.ts";
+import { coversAllTime, type Step } from "../../operators/step.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { Status } from "../../ports/sink.ts";
+import { names, type Relation } from "../../sql/text.ts";
+import { readTable } from "../../storage/results/read-results.ts";
+import { scan } from "../../storage/scan.ts";
+import type { Task } from "../../storage/task.ts";
+import { reasonFor } from "./status-report.ts";
+
+export type Source = JobSpec | StreamSpec;
+
+export interface Query {
+  readonly range: Range;
+  readonly requireComplete: boolean;
+  readonly limit: number | undefined;
+}
+
+/** A query asked for complete results, and some of its range is not. */
+export class IncompleteError extends ContinuumError {
+  override readonly name: string = "IncompleteError";
+  readonly ranges: readonly (TimeRange & { readonly status: Status })[];
+
+  constructor(problem: string, remedy: string, ranges: IncompleteError["ranges"]) {
+    super("unavailable", { problem, remedy });
+    this.ranges = ranges;
+  }
+}
+
+export function planOf(source: Source): Step {
+  return "plan" in source ? source.plan : { kind: "scan", stream: source, columns: source.columns };
+}
+
+export function queryColumns(source: Source | { readonly columns: Schema }): Schema {
+  return {
+    ...("plan" in source ? source.plan : source).columns,
+    _id: { kind: "string", nullable: false },
+    _status: { kind: "string", nullable: false },
+  };
+}
+
+export function checkLimit(limit: number | undefined): void {
+  if (limit !== undefined && !(Number.isSafeInteger(limit) && limit >= 0))
+    throw invalid(`The limit is ${limit}.`, "Give a whole number.");
+}
+
+/** A job's rows or a stream's records, in order and with their status, from one snapshot. */
+export async function queryRows(task: Task, source: Source, query: Query): Promise<Relation> {
+  checkLimit(query.limit);
+  return `(SELECT * EXCLUDE (_time) FROM ${await rowsWithStatus(task, source, query)} ORDER BY _time, _id LIMIT ${query.limit ?? "NULL"})`;
+}
+
+/** The same in no order, with `_time` last. A caller that needs only a `part` of the range reads only that. */
+export async function rowsWithStatus(
+  task: Task,
+  source: Source,
+  { range, requireComplete }: Query,
+  part = range,
+): Promise<Relation> {
+  const snapshot = await task.snapshot();
+  const plan = planOf(source);
+  const status = "plan" in source ? jobStatus(snapshot, source) : streamStatus(snapshot, plan);
+  // A row that covers all time is in every range.
+  const times = union([part], coversAllTime(plan) ? until(allTime.from + 1) : []);
+  if (requireComplete) checkComplete(snapshot, source, status, range);
+  const rows =
+    "plan" in source
+      ? await readTable(task, snapshot, rowsTable(source), times)
+      : await scan(task, snapshot, source, times, offsetsRead(streamIn(snapshot, source.name)));
+  return `(SELECT ${names(plan.columns)}, _id, ${statusSql(status)} AS _status, _time FROM ${rows})`;
+}
+
+/** An open end means as far as there are records, from `first` to `last`, though a hole counts wherever it is. */
+export function unsettledIn(
+  map: StatusMap,
+  range: Range,
+  first: number,
+  last: number,
+): { times: Range; status: Exclude<Status, "complete"> }[] {
+  const asked = intersect([range], range.from === allTime.from ? since(first) : [allTime]);
+  const ahead: Ranges = range.to === allTime.to ? intersect(asked, until(Math.max(last, range.from + 1))) : asked;
+  return statuses
+    .flatMap((status) =>
+      status === "complete"
+        ? []
+        : intersect(map[status], status === "provisional" ? ahead : asked).map((times) => ({ times, status })),
+    )
+    .sort((a, b) => a.times.from - b.times.from);
+}
+
+function checkComplete(snapshot: Snapshot, source: Source, map: StatusMap, range: Range): void {
+  const entry =
+    "plan" in source
+      ? jobIn(snapshot, source)
+      : { extents: [], keptFrom: streamIn(snapshot, source.name).expired.times.at(-1)?.to ?? allTime.from };
+  const extent = extentOf(snapshot, planOf(source), entry);
+  const last = extent.at(-1)?.to ?? allTime.from;
+  const unsettled = unsettledIn(map, range, entry.keptFrom, last);
+  const [first] = unsettled;
+  if (!first) return;
+  const { times, status } = first;
+  const [{ from } = times] = times.from === allTime.from ? intersect([times], extent) : [];
+  throw new IncompleteError(
+    `"${source.name}" is ${status} from ${formatInstant(from)} to ${formatInstant(times.to)}.`,
+    "plan" in source
+      ? reasonFor(snapshot, source, status, times, true)
+      : `See "continuum catalog ${source.name}" and "continuum status".`,
+    unsettled.map((range) => ({ ...formatRange(range.times), status: range.status })),
+  );
+}

@@ -1,0 +1,184 @@
+import type { DuckDBBlobValue, DuckDBValue } from "@duckdb/node-api";
+import { limits } from "../../base/limits.ts";
+import { takeWhileUnder } from "../../base/take-while-under.ts";
+import { formatInstant } from "../../base/time/instant.ts";
+import { allTime, type Range, union, until } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import type { Batch, Segment } from "../../catalog/entries.ts";
+import { type Offsets, offsetsOverlap, unionOffsets } from "../../catalog/offsets.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { earlyRejectsTable, rejectsTable } from "../../engine/refresh/compute.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { inOffsets } from "../../sql/offsets-sql.ts";
+import { parquet, quote, type Relation, unionAll } from "../../sql/text.ts";
+import { readTable } from "../../storage/results/read-results.ts";
+import { freshTable } from "../../storage/scan.ts";
+import { carriedRaw } from "../../storage/source/decode/decode.ts";
+import { positions } from "../../storage/source/decode/decode-sql.ts";
+import type { Task } from "../../storage/task.ts";
+import { cutOf, digestSql, jobRejectName, streamRejectName } from "./reject-cuts.ts";
+import type { JobReject, StreamReject } from "./reports.ts";
+
+/** How much of each field to load. Under a budget, the rejects to be listed share the size of one reply. */
+function fieldLengthMax({ runtime }: Task, listed: number): number | undefined {
+  return runtime.budget && Math.floor(limits.pageBytesMax / Math.max(listed, 1));
+}
+
+function startOf(value: string, length: number | undefined): string {
+  return length === undefined ? value : `(${value})[1:${length}]`;
+}
+
+/** The catalog has only their counts, so only as many raw siblings are fetched as fill the list. */
+export async function streamRejects(
+  task: Task,
+  stream: StreamSpec,
+  limit: number,
+): Promise<{ total: number; rejects: StreamReject[] }> {
+  const snapshot = await task.snapshot();
+  const segments = snapshot
+    .all("segment", stream.name)
+    .filter(({ rejected }) => rejected > 0)
+    .sort((a, b) => a.readFrom - b.readFrom);
+  const fresh = snapshot.all("read", stream.name).filter(({ rejected }) => rejected > 0);
+  const archived = segments.reduce((sum, { rejected }) => sum + rejected, 0);
+  const total = fresh.reduce((sum, { rejected }) => sum + rejected, archived);
+  const needed = takeWhileUnder(segments, ({ rejected }) => rejected, limit);
+  const messages = await rawMessages(task, snapshot, stream, needed, archived < limit ? fresh : []);
+  const length = fieldLengthMax(task, Math.min(total, limit));
+  return { total, rejects: messages ? await loadStreamRejects(task, stream, messages, limit, length) : [] };
+}
+
+/** The reject at one offset, with nothing cut. */
+export async function wholeStreamReject(
+  task: Task,
+  stream: StreamSpec,
+  at: Offsets,
+): Promise<StreamReject | undefined> {
+  const snapshot = await task.snapshot();
+  const mayHaveIt = ({ offsets, rejected }: Batch): boolean => rejected > 0 && offsetsOverlap(offsets, at);
+  const segments = snapshot.all("segment", stream.name).filter(mayHaveIt);
+  const messages = await rawMessages(
+    task,
+    snapshot,
+    stream,
+    segments,
+    snapshot.all("read", stream.name).filter(mayHaveIt),
+  );
+  if (!messages) return undefined;
+  return (await loadStreamRejects(task, stream, `(FROM ${messages} WHERE ${inOffsets(at)})`, 1, undefined))[0];
+}
+
+async function rawMessages(
+  task: Task,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  segments: readonly Segment[],
+  fresh: readonly Batch[],
+): Promise<Relation | undefined> {
+  const paths = await task.localPaths(segments.flatMap(({ raw }) => raw ?? []));
+  const sources = paths.length > 0 ? [parquet(paths)] : [];
+  if (fresh.length > 0) {
+    const offsets = unionOffsets(fresh.map((batch) => batch.offsets));
+    sources.push(carriedRaw(await freshTable(task, snapshot, stream, offsets)).raw(true));
+  }
+  return sources.length > 0 ? unionAll(sources) : undefined;
+}
+
+async function loadStreamRejects(
+  task: Task,
+  stream: StreamSpec,
+  messages: Relation,
+  limit: number,
+  length: number | undefined,
+): Promise<StreamReject[]> {
+  const rows = await task.sql.rows(
+    `SELECT ${positions}, ${startOf("reject", length)}, strlen(reject), ${startOf("value", length)}, octet_length(value)
+    FROM ${messages} WHERE reject IS NOT NULL ORDER BY ${positions} LIMIT ${limit}`,
+  );
+  return rows.map(([source, partition, offset, reason, reasonBytes, value, valueBytes]) => {
+    const bytes = Buffer.from((value as DuckDBBlobValue).bytes);
+    const position = {
+      stream: stream.name,
+      source: Number(source),
+      partition: Number(partition),
+      offset: String(offset),
+    };
+    return {
+      ...position,
+      reason: String(reason),
+      value: bytes.toString(),
+      valueBase64: bytes.toString("base64"),
+      ...cutOf(streamRejectName(position), {
+        reason: sizesOf(reason, reasonBytes),
+        value: [bytes.length, Number(valueBytes)],
+      }),
+    };
+  });
+}
+
+export async function jobRejects(
+  task: Task,
+  job: JobSpec,
+  range: Range,
+  limit: number,
+): Promise<{ total: number; rejects: JobReject[] }> {
+  const all = await jobRejectRows(task, job, range);
+  const [[total = 0] = []] = await task.sql.numbers(
+    `SELECT count(DISTINCT (_id, _time, step, hash(reason, record))) FROM ${all}`,
+  );
+  const listed = Math.min(total, limit);
+  return { total, rejects: listed > 0 ? await loadJobRejects(task, all, limit, fieldLengthMax(task, listed)) : [] };
+}
+
+/** The reject that has a time and a digest, with nothing cut. */
+export async function wholeJobReject(
+  task: Task,
+  job: JobSpec,
+  ms: number,
+  digest: string,
+): Promise<JobReject | undefined> {
+  const atTime = await jobRejectRows(task, job, { from: ms, to: ms + 1 });
+  return (await loadJobRejects(task, `(FROM ${atTime} WHERE ${digestSql} = ${quote(digest)})`, 1, undefined))[0];
+}
+
+/** A reject can be in both tables. */
+async function jobRejectRows(task: Task, job: JobSpec, range: Range): Promise<Relation> {
+  // A row that covers all time is in every range, and so is its reject.
+  const times = union([range], until(allTime.from + 1));
+  const snapshot = await task.snapshot();
+  return unionAll([
+    await readTable(task, snapshot, rejectsTable(job), times),
+    await readTable(task, snapshot, earlyRejectsTable(job), times),
+  ]);
+}
+
+async function loadJobRejects(
+  task: Task,
+  all: Relation,
+  limit: number,
+  length: number | undefined,
+): Promise<JobReject[]> {
+  const fields = ["_id", "reason", "record::VARCHAR"].map((field) => `${startOf(field, length)}, strlen(${field})`);
+  const rows = await task.sql.rows(
+    `SELECT DISTINCT _time // 1000, ${fields}, step, ${digestSql} FROM ${all} ORDER BY 1, 2 LIMIT ${limit}`,
+  );
+  return rows.map(([ms, id, idBytes, reason, reasonBytes, record, recordBytes, step, digest]) => {
+    const { cut } = cutOf(jobRejectName(Number(ms), String(digest)), {
+      id: sizesOf(id, idBytes),
+      reason: sizesOf(reason, reasonBytes),
+      record: sizesOf(record, recordBytes),
+    });
+    return {
+      id: String(id),
+      time: formatInstant(Number(ms)),
+      step: String(step),
+      reason: String(reason),
+      record: cut?.bytes.record ? String(record) : JSON.parse(String(record)),
+      ...(cut && { cut }),
+    };
+  });
+}
+
+function sizesOf(loaded: DuckDBValue | undefined, storedBytes: DuckDBValue | undefined): [number, number] {
+  return [Buffer.byteLength(String(loaded)), Number(storedBytes)];
+}

@@ -1,0 +1,54 @@
+import { invalid } from "../../base/errors.ts";
+import { until } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import { keyText } from "../../operators/aggregate/partials.ts";
+import { callsTable, stateOf } from "../../operators/process/calls.ts";
+import { parseState } from "../../operators/process/state-text.ts";
+import { processesOf } from "../../operators/step.ts";
+import { ident } from "../../sql/text.ts";
+import { readTable } from "../../storage/results/read-results.ts";
+import type { Task } from "../../storage/task.ts";
+import { keyValues } from "./key-values.ts";
+import type { StateReport } from "./reports.ts";
+
+/** One of a job's named steps. With only one, the name may be left out. */
+export function chooseStep<S extends { readonly name: string }>(
+  job: JobSpec,
+  steps: readonly S[],
+  kind: string,
+  name: string | undefined,
+): S {
+  const step = name === undefined && steps.length === 1 ? steps[0] : steps.find((candidate) => candidate.name === name);
+  if (step) return step;
+  if (steps.length === 0) throw invalid(`Job "${job.name}" has no ${kind}.`, "Name a job that has one.");
+  const problem = name === undefined ? `has more than one ${kind}` : `has no ${kind} called "${name}"`;
+  throw invalid(
+    `Job "${job.name}" ${problem}.`,
+    `Name one of: ${[...new Set(steps.map((candidate) => candidate.name))].join(", ")}.`,
+  );
+}
+
+/** A key's entries after its records before `before`. */
+export async function stateReport(
+  task: Task,
+  job: JobSpec,
+  name: string | undefined,
+  key: unknown,
+  before: number,
+): Promise<StateReport> {
+  const step = chooseStep(job, processesOf(job.plan), "process step", name);
+  const { columns } = step.input;
+  // With no key there is one state, and what was asked for can only be an entry of it.
+  const entry = step.keys.length === 0 && key !== undefined ? [key].flat().map(String) : undefined;
+  const values = keyValues(columns, step.keys, entry ? undefined : key).map(
+    (value, at) => `${value} AS ${ident(step.keys[at] ?? "")}`,
+  );
+  const calls = await readTable(task, await task.snapshot(), callsTable(job.name, step), until(before));
+  const own = `(FROM ${calls} WHERE key = (SELECT ${keyText(columns, step.keys)} FROM (SELECT ${[...values, "1"]})))`;
+  const rows = await task.sql.rows(`SELECT name, value FROM ${stateOf(own)} WHERE value IS NOT NULL ORDER BY name`);
+  const wanted = rows.filter(([found]) => entry?.includes(String(found)) ?? true);
+  return {
+    step: step.name,
+    entries: Object.fromEntries(wanted.map(([found, value]) => [found, parseState(String(value))])),
+  };
+}

@@ -1,0 +1,48 @@
+import { joinBuckets } from "../../base/time/buckets.ts";
+import type { TimeRange } from "../../base/time/instant.ts";
+import { formatRange } from "../../base/time/instant.ts";
+import { allTime, hull, intersect, type Range, size, subtract, union } from "../../base/time/ranges.ts";
+import { jobIn } from "../../catalog/jobs/read.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { coverageOf } from "../../catalog/streams/coverage.ts";
+import { bucketsIn } from "../../catalog/streams/read.ts";
+import { stalenessOf } from "../../engine/staleness.ts";
+import { jobStatus } from "../../engine/status.ts";
+import { affectedBy } from "../../operators/common/analysis/reach.ts";
+import { coversAllTime, streamsOf } from "../../operators/step.ts";
+import type { Project } from "../../scheduler/run.ts";
+import { catalogReport } from "./catalog-report.ts";
+import type { CatalogReport } from "./reports.ts";
+
+export interface TimelineReport {
+  /** From the first record of any stream to the last. */
+  readonly extent: TimeRange | null;
+  readonly streams: readonly (CatalogReport & { readonly name: string })[];
+  /** `computed` are the times whose records have been read and are in the results, whatever their status. */
+  readonly jobs: readonly { readonly name: string; readonly computed: readonly TimeRange[] }[];
+}
+
+/** Records closer than this share of the range are drawn as one stretch. */
+const resolution = 1 / 60;
+
+/** Where records are, at the detail with which `range` can be drawn. */
+export function timelineReport(snapshot: Snapshot, { streams, jobs }: Project, range: Range): TimelineReport {
+  const extent = hull(union(streams.flatMap(({ name }) => bucketsIn(snapshot, name))));
+  const gapMs = size(intersect(extent, [range])) * resolution;
+  return {
+    extent: extent[0] ? formatRange(extent[0]) : null,
+    streams: streams.map(({ name }) => ({ name, ...catalogReport(snapshot, name, range, gapMs) })),
+    jobs: jobs.map((job) => {
+      const entry = jobIn(snapshot, job);
+      const read = affectedBy(job.plan, (stream) => union(joinBuckets(bucketsIn(snapshot, stream), gapMs)), entry);
+      const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, streamsOf(job.plan)));
+      const computed = subtract(coversAllTime(job.plan) ? [allTime] : read, union(...slices.map(({ stale }) => stale)));
+      return {
+        name: job.name,
+        computed: intersect(union(computed, intersect(jobStatus(snapshot, job).complete, extent)), [range]).map(
+          formatRange,
+        ),
+      };
+    }),
+  };
+}

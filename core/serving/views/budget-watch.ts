@@ -1,0 +1,69 @@
+import { persist } from "../../base/supervise.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { OverBudgetError } from "../budget/budget.ts";
+import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
+import { refusalOf, refuseView } from "./view-entries.ts";
+import { freeSpill } from "./view-spill.ts";
+
+/** Stops one live view once it is over budget. The reason that `stop` aborts with is what its clients are told. */
+export class BudgetWatch {
+  readonly #runtime: BudgetedRuntime;
+  readonly #id: string;
+  readonly #stop: AbortController;
+
+  constructor(runtime: BudgetedRuntime, id: string, stop: AbortController) {
+    this.#runtime = runtime;
+    this.#id = id;
+    this.#stop = stop;
+  }
+
+  /** Why the view was stopped, if that was for its budget. */
+  get refusal(): OverBudgetError | undefined {
+    const reason: unknown = this.#stop.signal.reason;
+    return reason instanceof OverBudgetError ? reason : undefined;
+  }
+
+  /** Does some of the view's work, and stops the view if that is past the budget. */
+  async run<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await this.#sharingDisk(work);
+    } catch (error) {
+      if (error instanceof OverBudgetError) this.#stop.abort(error);
+      throw error;
+    }
+  }
+
+  /** Another view's refresh, or another process, may have stopped this view. */
+  check(snapshot: Snapshot): void {
+    const refusal = refusalOf(snapshot, this.#id);
+    if (!refusal) return;
+    this.#stop.abort(refusal);
+    throw refusal;
+  }
+
+  /** Once the view has ended, tells the log and the catalog of its refusal, if it has one. */
+  async record(): Promise<void> {
+    const { refusal } = this;
+    if (!refusal) return;
+    const { budget, catalog, logger } = this.#runtime;
+    logger.warn({ view: this.#id, err: refusal.cause }, `View ${this.#id} was stopped. ${refusal.message}`);
+    await persist(this.#runtime, `stopping view ${this.#id}`, undefined, () =>
+      catalog.commit((draft) => refuseView(draft, this.#id, refusal, budget)),
+    );
+  }
+
+  /** Other views may have filled the disk, so work that finds it full gets a second try, and one for each that gives way. */
+  async #sharingDisk<T>(work: () => Promise<T>): Promise<T> {
+    const { signal } = this.#stop;
+    for (let isFirstTry = true; ; isFirstTry = false) {
+      try {
+        return await work();
+      } catch (error) {
+        if (!(error instanceof OverBudgetError) || error.resource !== "disk" || signal.aborted) throw error;
+        const hasFreed = await freeSpill(this.#runtime, signal);
+        this.check(await this.#runtime.catalog.snapshot());
+        if (!hasFreed && !isFirstTry) throw error;
+      }
+    }
+  }
+}

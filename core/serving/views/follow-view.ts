@@ -1,0 +1,103 @@
+import { messageOf } from "../../base/errors.ts";
+import { limits } from "../../base/limits.ts";
+import { repeat } from "../../base/supervise.ts";
+import { allTime } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import { type Guard, streamLease } from "../../catalog/leases.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { differs, nextChange } from "../../catalog/watch.ts";
+import { type Refreshed, refresh } from "../../engine/refresh/refresh.ts";
+import type { Workspace } from "../../operators/common/evaluation/operator-state.ts";
+import { streamsOf } from "../../operators/step.ts";
+import { tendJob } from "../../scheduler/maintain.ts";
+import type { Ownership } from "../../scheduler/owner.ts";
+import { entriesOf, pollMs } from "../../scheduler/polling.ts";
+import { Task } from "../../storage/task.ts";
+import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
+import type { BudgetWatch } from "./budget-watch.ts";
+import { checkForeseenCost, refreshRowsMax } from "./view-cost.ts";
+import { saveView } from "./view-entries.ts";
+import { viewWorkspace } from "./view-spill.ts";
+import { freeStorage, isStorageOver } from "./view-storage.ts";
+
+/** The least time from one refresh to the next. As for a job, it leaves most of the freshness for the work itself. */
+const paceMs = limits.viewEveryMs * 0.4;
+
+/** Refreshes a view for as long as this process owns it. Then it saves the view's state, and lets go of it. */
+export async function followView(
+  runtime: BudgetedRuntime,
+  id: string,
+  job: JobSpec,
+  ownership: Ownership,
+  watch: BudgetWatch,
+): Promise<void> {
+  const workspace = viewWorkspace(runtime, id, (await runtime.catalog.snapshot()).get("view", id)?.saved);
+  const { signal } = ownership;
+  const guard: Guard = (draft) => {
+    ownership.guard(draft);
+    watch.check(draft);
+  };
+  const turn = viewTurn(runtime, job, workspace, { guard, signal });
+  try {
+    await repeat(runtime, `refreshing "${job.name}"`, signal, () => watch.run(turn));
+  } finally {
+    // Its results are safe either way. Without its state it only takes longer to resume.
+    const warn = (error: unknown): void =>
+      runtime.logger.warn({ view: id }, `View ${id} was not saved. ${messageOf(error)}`);
+    if (!watch.refusal)
+      await Task.run(runtime, undefined, (task) => saveState(task, runtime, id, workspace, guard)).catch(warn);
+    await Task.run(runtime, undefined, ({ sql }) => workspace.drop(sql)).catch(warn);
+  }
+}
+
+async function saveState(
+  task: Task,
+  { budget, catalog }: BudgetedRuntime,
+  id: string,
+  workspace: Workspace,
+  guard: Guard,
+): Promise<void> {
+  const rows = await workspace.save(task);
+  if (rows.length === 0) return;
+  await catalog.commit((draft) => {
+    guard(draft);
+    saveView(draft, id, rows);
+    // It is only a cache, so no view is stopped to make room for it.
+    if (isStorageOver(draft, budget)) saveView(draft, id, []);
+  });
+}
+
+/** A turn waits for new records, or refreshes the view with them. Its cost is checked before, and its size after. */
+function viewTurn(
+  runtime: BudgetedRuntime,
+  job: JobSpec,
+  workspace: Workspace,
+  { guard, signal }: Ownership,
+): () => Promise<void> {
+  const { budget, catalog, clock } = runtime;
+  const watched = entriesOf(job);
+  const readers = streamsOf(job.plan).map(streamLease);
+  const order = { scope: [allTime], rowsMax: refreshRowsMax(budget), guard, signal };
+  let isNews = differs(watched, undefined);
+
+  // New records are published before any bulk work begins.
+  const refreshQuickly = async (): Promise<{ snapshot: Snapshot; quick: Refreshed }> => {
+    const snapshot = await catalog.snapshot();
+    checkForeseenCost(snapshot, job, budget);
+    return { snapshot, quick: await refresh(runtime, job, workspace, { ...order, quickOnly: true }) };
+  };
+
+  return async () => {
+    const seen = await catalog.snapshot();
+    if (!isNews(seen)) return nextChange(runtime, isNews, pollMs(runtime, seen, readers, limits.viewEveryMs), signal);
+    const began = clock.now();
+    const { snapshot, quick } = await runtime.liveTurns.take(refreshQuickly, signal);
+    const isBehind = quick.left > 0 && (await refresh(runtime, job, workspace, order)).left > 0;
+    while (await tendJob(runtime, job, guard, signal));
+    if (isStorageOver(await catalog.snapshot(), budget)) await catalog.commit((draft) => freeStorage(draft, budget));
+    if (isBehind) return;
+    isNews = differs(watched, snapshot);
+    const restMs = Math.min(began + paceMs - clock.now(), paceMs);
+    if (restMs > 0) await clock.sleep(restMs, signal);
+  };
+}

@@ -1,0 +1,158 @@
+import { Gate, together } from "../../base/concurrency.ts";
+import { ContinuumError } from "../../base/errors.ts";
+import { limits } from "../../base/limits.ts";
+import { persist, repeat } from "../../base/supervise.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import { jobIn } from "../../catalog/jobs/read.ts";
+import { jobLease } from "../../catalog/leases.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { coverageOf, includes } from "../../catalog/streams/coverage.ts";
+import { differs, nextChange } from "../../catalog/watch.ts";
+import { streamsOf } from "../../operators/step.ts";
+import type { Owner } from "../../scheduler/owner.ts";
+import { entriesOf, pollMs } from "../../scheduler/polling.ts";
+import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
+import type { ViewSnapshot } from "../reports/reports.ts";
+import { BudgetWatch } from "./budget-watch.ts";
+import { followView } from "./follow-view.ts";
+import { ViewRows } from "./view-rows.ts";
+import type { ViewUploads } from "./view-uploads.ts";
+
+/** A snapshot, and the same as JSON, which is made once for all who want it. */
+export interface Published {
+  readonly snapshot: ViewSnapshot;
+  readonly text: string;
+}
+
+/** One view in memory. Of the processes that have it there, one refreshes it, and the rest read its results. */
+export class LiveView {
+  readonly job: JobSpec;
+  /** Resolves when it has been saved and has let go of its memory. */
+  readonly ended: Promise<void>;
+  askedAt: number;
+  readonly #runtime: BudgetedRuntime;
+  readonly #id: string;
+  readonly #rows: ViewRows;
+  readonly #watch: BudgetWatch;
+  readonly #loading = new Gate(1);
+  readonly #stop = new AbortController();
+  readonly #listeners = new Set<() => void>();
+  #followers = 0;
+  #latest: (Published & { readonly isNews: (snapshot: Snapshot) => boolean }) | undefined;
+
+  constructor(runtime: BudgetedRuntime, owner: Owner, uploads: ViewUploads, id: string, job: JobSpec) {
+    this.#runtime = { ...runtime, store: uploads.storeFor(this.#stop.signal) };
+    this.#id = id;
+    this.job = job;
+    this.askedAt = runtime.clock.now();
+    this.#rows = new ViewRows(job);
+    this.#watch = new BudgetWatch(runtime, id, this.#stop);
+    const lease = jobLease(job);
+    this.ended = together(this.#stop.signal, [
+      (stop) => owner.own(lease, stop, (held) => followView(this.#runtime, id, job, held, this.#watch)),
+      (stop) => repeat(runtime, `publishing view ${id}`, stop, () => this.#publish(stop)),
+    ])
+      .then(() => this.#watch.record())
+      .catch((error: unknown) => this.#stop.abort(error));
+    this.#stop.signal.addEventListener("abort", () => this.#notify());
+  }
+
+  get isFollowed(): boolean {
+    return this.#followers > 0;
+  }
+
+  get hasStopped(): boolean {
+    return this.#stop.signal.aborted;
+  }
+
+  stop(): Promise<void> {
+    const problem = `View ${this.#id} has been dropped from memory.`;
+    this.#stop.abort(new ContinuumError("unavailable", { problem, remedy: "Ask for it again." }));
+    return this.ended;
+  }
+
+  /** It includes all that had been read when it was asked for, unless that takes too long; then it says `stale`. */
+  async current(signal?: AbortSignal): Promise<Published> {
+    const runtime = this.#runtime;
+    const stop = signal ? AbortSignal.any([signal, this.#stop.signal]) : this.#stop.signal;
+    this.#followers++;
+    try {
+      let snapshot = await runtime.catalog.snapshot();
+      const target = coverageOf(snapshot, streamsOf(this.job.plan));
+      const hasCaughtUp = (seen: Snapshot): boolean =>
+        jobIn(seen, this.job).slices.every(({ coverage }) => coverage && includes(seen, coverage, target));
+      const deadline = runtime.clock.now() + limits.viewWaitMsMax;
+      while (!hasCaughtUp(snapshot) && !stop.aborted && runtime.clock.now() < deadline && !this.#failure()) {
+        await nextChange(runtime, differs(entriesOf(this.job), snapshot), limits.viewEveryMs, stop);
+        snapshot = await runtime.catalog.snapshot();
+      }
+      stop.throwIfAborted();
+      const failure = hasCaughtUp(snapshot) ? undefined : this.#failure();
+      if (failure) throw failure;
+      return await persist(runtime, `reading view ${this.#id}`, stop, () => this.#load());
+    } finally {
+      this.#followers--;
+      this.askedAt = runtime.clock.now();
+    }
+  }
+
+  /** The snapshot now, and then each one that differs. A reader that is slow skips to the latest. */
+  async *updates(signal?: AbortSignal): AsyncGenerator<Published> {
+    let wake = (): void => {};
+    const listener = (): void => wake();
+    this.#followers++;
+    this.#listeners.add(listener);
+    signal?.addEventListener("abort", listener);
+    try {
+      let given = await this.current(signal);
+      for (yield given; !signal?.aborted; ) {
+        this.#stop.signal.throwIfAborted();
+        if (this.#latest && this.#latest.text !== given.text) {
+          given = this.#latest;
+          yield given;
+        } else {
+          await new Promise<void>((resolve) => {
+            wake = resolve;
+          });
+        }
+      }
+    } finally {
+      signal?.removeEventListener("abort", listener);
+      this.#listeners.delete(listener);
+      this.#followers--;
+      this.askedAt = this.#runtime.clock.now();
+    }
+  }
+
+  #failure(): ContinuumError | undefined {
+    const failure = this.#runtime.activity.failing.get(`refreshing "${this.job.name}"`);
+    const problem = `View ${this.#id} can't be refreshed. ${failure?.problem}`;
+    return failure && new ContinuumError("unavailable", { problem, remedy: "It is being tried again." });
+  }
+
+  /** Only new results are sent at once. A change of status alone waits, since most last only until the next refresh. */
+  async #publish(stop: AbortSignal): Promise<void> {
+    const runtime = this.#runtime;
+    const snapshot = await runtime.catalog.snapshot();
+    this.#watch.check(snapshot);
+    if (this.#listeners.size > 0) await this.#load();
+    const isNews = differs((seen) => [seen.get("job", this.job.name), seen.get("view", this.#id)], snapshot);
+    await nextChange(runtime, isNews, pollMs(runtime, snapshot, [jobLease(this.job)], limits.viewEveryMs), stop);
+  }
+
+  #load(): Promise<Published> {
+    return this.#loading.run(async () => {
+      const snapshot = await this.#runtime.catalog.snapshot();
+      this.#watch.check(snapshot);
+      if (this.#latest && !this.#latest.isNews(snapshot)) return this.#latest;
+      const published = await this.#watch.run(() => this.#rows.at(this.#runtime, snapshot, this.#stop.signal));
+      this.#latest = { ...published, isNews: differs(entriesOf(this.job), snapshot) };
+      this.#notify();
+      return published;
+    });
+  }
+
+  #notify(): void {
+    for (const listener of this.#listeners) listener();
+  }
+}

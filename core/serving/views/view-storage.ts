@@ -1,0 +1,84 @@
+import type { InlineFile, StoredFile, ViewEntry } from "../../catalog/entries.ts";
+import { isStored } from "../../catalog/objects.ts";
+import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
+import { type Budget, formatSize, OverBudgetError } from "../budget/budget.ts";
+import { viewJobName } from "./plan-view.ts";
+import { deleteView, isOwned, refuseView } from "./view-entries.ts";
+
+/** What all views together may keep in the catalog, which every process holds in memory. */
+export const viewCatalogBytesMax = 64 * 1024 * 1024;
+/** The share of the `disk` budget that one view may keep in the store. All together may keep the whole of it. */
+const storeShareMax = 1 / 8;
+
+type Place = "store" | "catalog";
+type Sizes = Readonly<Record<Place, number>>;
+
+export function storeBytesMax(budget: Budget): number {
+  return budget.diskBytes * storeShareMax;
+}
+
+export function tooLargeToStore(budget: Budget): OverBudgetError {
+  const problem = `The view needs to store more than the ${formatSize(storeBytesMax(budget))} that one view may.`;
+  return new OverBudgetError(budget, "disk", problem);
+}
+
+/** Whether `freeStorage` has anything to do. */
+export function isStorageOver(snapshot: Snapshot, budget: Budget): boolean {
+  const sizes = snapshot.all("view").map((view) => sizesOf(snapshot, view));
+  const total = (place: Place): number => sizes.reduce((sum, each) => sum + each[place], 0);
+  return (
+    sizes.some(({ store }) => store > storeBytesMax(budget)) ||
+    total("store") > budget.diskBytes ||
+    total("catalog") > viewCatalogBytesMax
+  );
+}
+
+/** Brings what views keep, in the store and in the catalog, back within its limits. */
+export function freeStorage(draft: Draft, budget: Budget): void {
+  for (const view of draft.all("view")) {
+    if (sizesOf(draft, view).store > storeBytesMax(budget)) refuseView(draft, view.id, tooLargeToStore(budget), budget);
+  }
+  freePlace(draft, budget, "store", budget.diskBytes);
+  freePlace(draft, budget, "catalog", viewCatalogBytesMax);
+}
+
+/** Saved views give way first, since they can be asked for again. After them, the largest live ones are stopped. */
+function freePlace(draft: Draft, budget: Budget, place: Place, bytesMax: number): void {
+  const views = draft.all("view").map((view) => ({ view, bytes: sizesOf(draft, view)[place] }));
+  const saved = views.filter(({ view, bytes }) => bytes > 0 && !isOwned(draft, view.id));
+  const live = views.filter(({ view }) => isOwned(draft, view.id));
+  let total = views.reduce((sum, { bytes }) => sum + bytes, 0);
+  for (const { view, bytes } of saved.sort((a, b) => a.view.askedAt - b.view.askedAt)) {
+    if (total <= bytesMax) return;
+    deleteView(draft, view.id);
+    total -= bytes;
+  }
+  const problem = `Views may keep ${formatSize(bytesMax)} in the ${place} together, and this one is the largest.`;
+  for (const { view, bytes } of live.sort((a, b) => b.bytes - a.bytes)) {
+    if (total <= bytesMax) return;
+    refuseView(draft, view.id, new OverBudgetError(budget, "disk", problem), budget);
+    total -= bytes;
+  }
+}
+
+/** An entry is the same object until a commit changes it, so a refresh measures only its own view again. */
+const measured = new WeakMap<object, Sizes>();
+
+function sizesOf(snapshot: Snapshot, view: ViewEntry): Sizes {
+  const name = viewJobName(view.id);
+  const layers = snapshot.all("layer", name);
+  const ofEntry = measured.get(view) ?? sizesOfFiles(view.saved, JSON.stringify(view.request).length);
+  const ofLayers = measured.get(layers) ?? sizesOfFiles(layers, 0);
+  measured.set(view, ofEntry).set(layers, ofLayers);
+  const planBytes = snapshot.get("plan", name)?.length ?? 0;
+  return { store: ofEntry.store + ofLayers.store, catalog: ofEntry.catalog + ofLayers.catalog + planBytes };
+}
+
+function sizesOfFiles(entries: readonly { readonly file: StoredFile | InlineFile }[], otherBytes: number): Sizes {
+  const sizes = { store: 0, catalog: otherBytes };
+  for (const { file } of entries) {
+    if (isStored(file)) sizes.store += file.bytes;
+    else sizes.catalog += file.base64.length;
+  }
+  return sizes;
+}

@@ -1,0 +1,117 @@
+import { together } from "../../base/concurrency.ts";
+import { ContinuumError, NotFoundError } from "../../base/errors.ts";
+import { limits } from "../../base/limits.ts";
+import { toJson } from "../../base/schema/values.ts";
+import { persist, repeat } from "../../base/supervise.ts";
+import { parseInstant } from "../../base/time/instant.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { Owner } from "../../scheduler/owner.ts";
+import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
+import { LiveView } from "./live-view.ts";
+import { planView } from "./plan-view.ts";
+import { checkForeseenCost } from "./view-cost.ts";
+import { checkMayStart, noteView } from "./view-entries.ts";
+import { type PlainRequest, parseViewRequest } from "./view-request.ts";
+import { ViewUploads } from "./view-uploads.ts";
+
+const renoteMs = 3_600_000;
+
+/** The views that one process has in memory. Each is there from when it is asked about until it has been idle. */
+export class Views {
+  readonly #runtime: BudgetedRuntime;
+  readonly #streamOf: (name: string) => StreamSpec;
+  readonly #idleMs: number;
+  readonly #owner: Owner;
+  readonly #uploads: ViewUploads;
+  readonly #views = new Map<string, LiveView>();
+  readonly #starting = new Map<string, Promise<LiveView>>();
+  readonly #closing = new AbortController();
+  #tending: Promise<void> | undefined;
+
+  constructor(runtime: BudgetedRuntime, streamOf: (name: string) => StreamSpec, idleMs: number) {
+    [this.#runtime, this.#streamOf, this.#idleMs] = [runtime, streamOf, idleMs];
+    this.#owner = new Owner(runtime);
+    this.#uploads = new ViewUploads(runtime);
+  }
+
+  get inMemory(): number {
+    return this.#views.size;
+  }
+
+  /** Starts or finds a view, and gives its id. */
+  async ask(given: unknown): Promise<string> {
+    const { from, ...rest } = parseViewRequest(JSON.parse(toJson(given ?? null)));
+    const request =
+      from === undefined ? rest : { ...rest, from: parseInstant(from, this.#runtime.clock.now(), '"from"') };
+    const id = planView(request, this.#streamOf).version;
+    await this.find(id, request);
+    return id;
+  }
+
+  /** Brings it back into memory if need be. */
+  async find(id: string, request?: PlainRequest): Promise<LiveView> {
+    const view = this.#views.get(id);
+    if (view && !view.hasStopped) {
+      view.askedAt = this.#runtime.clock.now();
+      return view;
+    }
+    const starting = this.#starting.get(id) ?? this.#start(id, request).finally(() => this.#starting.delete(id));
+    this.#starting.set(id, starting);
+    return starting;
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await Promise.allSettled(this.#starting.values());
+    await Promise.all([this.#tending, ...[...this.#views.values()].map((view) => view.stop())]);
+  }
+
+  async #start(id: string, given: PlainRequest | undefined): Promise<LiveView> {
+    const runtime = this.#runtime;
+    await this.#views.get(id)?.ended;
+    const snapshot = await runtime.catalog.snapshot();
+    const saved = snapshot.get("view", id);
+    if (!given && !saved)
+      throw new NotFoundError(`There is no view "${id.slice(0, 40)}".`, "Ask for it again, to start it.");
+    const request = given ?? parseViewRequest(saved?.request);
+    const job = planView(request, this.#streamOf, id);
+    checkMayStart(snapshot, id, runtime.budget, runtime.clock.now());
+    checkForeseenCost(snapshot, job, runtime.budget);
+    await this.#makeRoom();
+    await persist(runtime, `starting view ${id}`, this.#closing.signal, () =>
+      runtime.catalog.commit((draft) => noteView(draft, id, request, job)),
+    );
+    this.#closing.signal.throwIfAborted();
+    const view = new LiveView(runtime, this.#owner, this.#uploads, id, job);
+    this.#views.set(id, view);
+    void view.ended.then(() => this.#views.get(id) === view && this.#views.delete(id));
+    this.#tending ??= together(this.#closing.signal, [
+      (stop) => this.#owner.renewUntil(stop),
+      (stop) => repeat(runtime, "tending views", stop, () => this.#tend(stop)),
+    ]).catch(() => {});
+    return view;
+  }
+
+  async #makeRoom(): Promise<void> {
+    const running = [...this.#views.values()].filter((view) => !view.hasStopped);
+    if (running.length + this.#starting.size <= limits.liveViewsMax) return;
+    const [unused] = running.filter((view) => !view.isFollowed).sort((a, b) => a.askedAt - b.askedAt);
+    if (unused) return unused.stop();
+    throw new ContinuumError("unavailable", {
+      problem: `${limits.liveViewsMax} views are being followed, which is the limit.`,
+      remedy: "Stop following one, or ask another process.",
+    });
+  }
+
+  async #tend(stop: AbortSignal): Promise<void> {
+    const { clock, catalog } = this.#runtime;
+    await clock.sleep(Math.min(this.#idleMs / 2, limits.upkeepEveryMs), stop);
+    for (const [id, view] of this.#views) {
+      if (stop.aborted) return;
+      const entry = (await catalog.snapshot()).get("view", id);
+      if (!entry || (!view.isFollowed && clock.now() - view.askedAt >= this.#idleMs)) await view.stop();
+      else if (!view.hasStopped && clock.now() - entry.askedAt > renoteMs)
+        await catalog.commit((draft) => noteView(draft, id, entry.request, view.job));
+    }
+  }
+}

@@ -1,0 +1,55 @@
+import { type DataType, describeType } from "../base/schema/data-type.ts";
+import type { AggregateStep } from "../operators/step.ts";
+import type { ExprNode } from "../plan/expressions/expr-node.ts";
+import { exprText, inputsIn } from "../plan/expressions/expr-text.ts";
+import { canFail, canOverflow, hasTemplate } from "../plan/expressions/fallible.ts";
+import type { ComputedColumn } from "./checked-columns.ts";
+import { exprSql } from "./expr-sql.ts";
+import { jsonSql } from "./json-sql.ts";
+import { ident, quote, sqlType } from "./text.ts";
+
+/** A reason quotes this much of an expression, and of each value. The reject has the whole record beside it. */
+const expressionLengthShown = 200;
+const valueLengthShown = 80;
+
+/** `subject` names the column in a reject's reason. */
+export function expressionColumn(name: string, expr: ExprNode, subject: string): ComputedColumn {
+  const check = canFail(expr)
+    ? { type: expr.type, reason: expressionReason(expr, subject), hasTemplate: hasTemplate(expr) }
+    : undefined;
+  return { name, sql: exprSql(expr), check };
+}
+
+/** For example: `"total" can't be computed: qty.mul(cents) overflows where qty is 4294967295 and cents is …` */
+function expressionReason(expr: ExprNode, subject: string): string {
+  const values = [...inputsIn(expr)].map(([text, input], at) => {
+    const shown = `coalesce(left(${jsonSql(exprSql(input), input.type)}::VARCHAR, ${valueLengthShown}), 'null')`;
+    return `${quote(` ${at === 0 ? "where" : "and"} ${text} is `)}, ${shown}`;
+  });
+  const text = exprText(expr).slice(0, expressionLengthShown);
+  const [problem, remedy] = hasTemplate(expr)
+    ? [
+        `fails, or gives no exact ${describeType(expr.type)},`,
+        "Filter such values out before this step, or handle them in the template, as with TRY_CAST or round.",
+      ]
+    : ["overflows", `${widerThan(expr.type)}, or filter such values out before this step.`];
+  return `concat(${[quote(`${subject} can't be computed: ${text} ${problem}`), ...values, quote(`. ${remedy}`)]})`;
+}
+
+/** An aggregate's columns, from rows whose sums are still of a wider type than their own. */
+export function aggregateColumns(step: AggregateStep): ComputedColumn[] {
+  return Object.entries(step.columns).map(([name, type]) => {
+    const aggregate = Object.hasOwn(step.aggregates, name) ? step.aggregates[name] : undefined;
+    const value = ident(name);
+    if (!aggregate || !canOverflow(aggregate)) return { name, sql: value };
+    const remedy = `, which overflows ${describeType(type)}. ${widerThan(type)}, or filter the largest values out.`;
+    const reason = `concat(${quote(`The sum "${name}" is `)}, ${value}::VARCHAR, ${quote(remedy)})`;
+    return { name, sql: `CAST(${value} AS ${sqlType(type)})`, check: { type, reason, hasTemplate: false } };
+  });
+}
+
+function widerThan({ kind }: DataType): string {
+  if (kind === "int") return "An int ends at 2^53 - 1. Use .toBigint(), t.decimal(38, 0) or .toFloat() first";
+  if (kind === "bigint") return "A bigint has 64 bits. Use t.decimal(38, 0) or .toFloat() first";
+  return kind === "decimal" ? "A decimal has 38 digits. Use .toFloat() first" : "Use .toFloat() first";
+}

@@ -1,0 +1,176 @@
+import { conflict } from "../../base/errors.ts";
+import { limits } from "../../base/limits.ts";
+import { allTime, hull, union } from "../../base/time/ranges.ts";
+import type { Batch, Hole } from "../../catalog/entries.ts";
+import type { Guard } from "../../catalog/leases.ts";
+import {
+  includesOffsets,
+  isEmpty,
+  lanesOf,
+  type Offsets,
+  offsetsOverlap,
+  parseLane,
+  spansOf,
+  subtractOffsets,
+  unionOffsets,
+} from "../../catalog/offsets.ts";
+import { type Draft, type Snapshot, timeOf } from "../../catalog/snapshot.ts";
+import { tidyHoles } from "../../catalog/streams/holes.ts";
+import { logSourceOf, mergeBatches, streamIn, sumCounts, updateStream } from "../../catalog/streams/read.ts";
+import { batchesOf, type ReaderShare, wholeStream } from "../../catalog/streams/reader-share.ts";
+import { revise } from "../../catalog/streams/revisions.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { decoderOf } from "../../plan/stream-spec.ts";
+import { inOffsets } from "../../sql/offsets-sql.ts";
+import { fillOf, inPieces } from "../pieces.ts";
+import type { Runtime } from "../runtime.ts";
+import { reportLosses } from "../source/checkpoint.ts";
+import { carriedRaw, isAccepted } from "../source/decode/decode.ts";
+import { measure } from "../source/measure.ts";
+import { Task } from "../task.ts";
+import { contentsOf, listSegment, writeSegment } from "./write-segment.ts";
+
+/** Whether the `read` spans should go to the archive now: enough of them, too old, or about to be beyond the log. */
+export function isArchiveDue(
+  { clock, memory }: Runtime,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  share = wholeStream,
+): boolean {
+  const batches = batchesOf(snapshot, stream.name, share);
+  const entry = streamIn(snapshot, stream.name);
+  const hasLeftLog = (offsets: Offsets): boolean =>
+    lanesOf(offsets).some(
+      ([lane, [first]]) =>
+        parseLane(lane).source !== logSourceOf(entry)?.id ||
+        (first?.from ?? 0) < (entry.partitions[lane]?.logStart ?? 0),
+    );
+  const decoder = decoderOf(stream);
+  const now = clock.now();
+  return (
+    batches.reduce((sum, batch) => sum + fillOf(memory, stream, batch), 0) >= 1 ||
+    batches.some(
+      (batch) =>
+        now - timeOf(batch.readFrom) >= stream.segmentAgeMs || batch.decoder !== decoder || hasLeftLog(batch.offsets),
+    )
+  );
+}
+
+/** Moves every `read` span into one segment, or more if memory is short, and gives the number of messages. */
+export function archive(
+  runtime: Runtime,
+  stream: StreamSpec,
+  guard: Guard,
+  signal?: AbortSignal,
+  share = wholeStream,
+): Promise<number> {
+  return Task.run(runtime, signal, async (task) => {
+    const snapshot = await task.snapshot();
+    const batches = batchesOf(snapshot, stream.name, share);
+    if (batches.length === 0) return 0;
+    const entry = streamIn(snapshot, stream.name);
+    const merged = mergeBatches("", batches);
+    const { table, gone } = await runtime.freshOf(stream).load(task, entry, merged.offsets);
+    const decoder = decoderOf(stream);
+    const found = { ...merged, offsets: subtractOffsets(merged.offsets, gone) };
+    const segments = await inPieces(task, stream, found, async ({ offsets, bytes }) => {
+      const records = `(FROM ${table} WHERE ${inOffsets(offsets)})`;
+      const spans = spansOf(offsets).map((span) => ({ ...span, onTimeUntil: allTime.to }));
+      const { spans: _, ...measured } = await measure(task.sql, stream, records, spans);
+      const batch = { ...merged, ...measured, id: runtime.host.newId(), offsets, bytes, decoder };
+      return writeSegment(task, stream, contentsOf(stream, carriedRaw(records), batch, entry.sources));
+    });
+    const counts = sumCounts(segments);
+    // A compacted topic gives fewer records the second time, and new columns give other rows.
+    const differs =
+      batches.some((batch) => batch.decoder !== decoder) || (isEmpty(gone) && counts.accepted !== merged.accepted);
+    // The catalog has only the count of a batch's rejects, so it can't say which of them were accepted.
+    const recovered = counts.accepted > merged.accepted ? {} : undefined;
+
+    const committed = await runtime.catalog.commit((draft) => {
+      guard(draft);
+      removeBatches(draft, stream.name, merged.offsets);
+      for (const segment of segments) listSegment(draft, stream, segment);
+      if (differs)
+        revise(
+          draft,
+          stream.name,
+          [merged, ...segments].flatMap(({ times }) => times),
+          recovered,
+        );
+      updateStream(draft, stream.name, ({ holes }) => ({ holes: tidyHoles([...holes, ...lostHoles(batches, gone)]) }));
+    });
+    if (!isEmpty(gone)) reportLosses(runtime, stream, entry.holes, streamIn(committed.snapshot, stream.name).holes);
+    await runtime.freshOf(stream).trim(task, committed.snapshot);
+    return counts.accepted + counts.rejected + counts.tombstones;
+  });
+}
+
+/** By offset and not by id, since a reader may have merged the batches meanwhile. */
+function removeBatches(draft: Draft, stream: string, offsets: Offsets): void {
+  const batches = draft.all("read", stream).filter((batch) => offsetsOverlap(batch.offsets, offsets));
+  const held = unionOffsets(batches.map((batch) => batch.offsets));
+  if (!includesOffsets(held, offsets) || !includesOffsets(offsets, held))
+    throw conflict(`Another process has archived these offsets of "${stream}".`);
+  for (const { id } of batches) draft.delete("read", id, stream);
+}
+
+/** These were read once, so their times are known and need not be assumed. */
+function lostHoles(batches: readonly Batch[], gone: Offsets): Hole[] {
+  return spansOf(gone).map((span) => {
+    const holders = batches.filter((batch) => offsetsOverlap(batch.offsets, { [span.lane]: [span] }));
+    const [times = { from: allTime.from, to: allTime.from }] = hull(union(holders.flatMap((batch) => batch.times)));
+    return { ...span, kind: "lost", times, readAt: Math.min(...holders.map((batch) => batch.readFrom)) };
+  });
+}
+
+/** Drops from a log that we own each partition's offsets that come before any that only the log has. */
+export async function trimLog(runtime: Runtime, stream: StreamSpec): Promise<boolean> {
+  const log = await runtime.logOf(stream);
+  const snapshot = await runtime.catalog.snapshot();
+  const entry = streamIn(snapshot, stream.name);
+  const source = logSourceOf(entry);
+  if (!log.trim || !source || (await log.describe(stream.topic))?.id !== source.identity) return false;
+  const needed = [
+    ...entry.holes.filter((hole) => hole.kind !== "lost" && !hole.accepted),
+    ...snapshot.all("read", stream.name).flatMap((batch) => spansOf(batch.offsets)),
+  ];
+  for (const [lane, { end }] of lanesOf(entry.partitions)) {
+    const { source: id, partition } = parseLane(lane);
+    if (id === source.id)
+      await log.trim(
+        stream.topic,
+        partition,
+        Math.min(end, ...needed.filter((span) => span.lane === lane).map((span) => span.from)),
+      );
+  }
+  return true;
+}
+
+/**
+ * Archives the `read` spans if they can't be left to the log: a second read differs from the first, as it can
+ * after a restart, or retention is closing in on them, so that the next `run --once` might not find them.
+ */
+export async function archiveIfAtRisk(
+  runtime: Runtime,
+  stream: StreamSpec,
+  guard: Guard,
+  signal: AbortSignal,
+  share: ReaderShare = wholeStream,
+): Promise<void> {
+  const isAtRisk = await Task.run(runtime, signal, async (task) => {
+    const snapshot = await task.snapshot();
+    const batches = batchesOf(snapshot, stream.name, share);
+    if (batches.length === 0 || streamIn(snapshot, stream.name).upstream?.down !== undefined) return false;
+    const { offsets, accepted } = mergeBatches("", batches);
+    const { table, gone } = await runtime.freshOf(stream).load(task, streamIn(snapshot, stream.name), offsets);
+    const [[found, loggedAt = Number.NaN] = []] = await task.sql.numbers(
+      `SELECT count(*) FILTER (${isAccepted}), epoch_us(min(_raw."loggedAt")) // 1000 FROM ${table}`,
+    );
+    const retentionMs = (await (await runtime.logOf(stream)).retentionMs(stream.topic)) ?? Infinity;
+    return (
+      !isEmpty(gone) || found !== accepted || runtime.clock.now() - loggedAt > retentionMs * limits.retentionAgeShare
+    );
+  });
+  if (isAtRisk) await archive(runtime, stream, guard, signal, share);
+}

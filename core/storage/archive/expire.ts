@@ -1,0 +1,87 @@
+import { limits } from "../../base/limits.ts";
+import { coarsenRanges, rowsWithin } from "../../base/time/buckets.ts";
+import { formatRange } from "../../base/time/instant.ts";
+import { hull, type Range, union, until } from "../../base/time/ranges.ts";
+import type { Counts, Segment } from "../../catalog/entries.ts";
+import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
+import { timeOf } from "../../catalog/snapshot.ts";
+import { confirmedTime } from "../../catalog/streams/confirmed-time.ts";
+import { sumCounts, updateStream } from "../../catalog/streams/read.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { Runtime } from "../runtime.ts";
+import { retireSegment } from "./write-segment.ts";
+
+/** The share of `archive.keep` for which a segment's newer records may hold back its older ones. */
+export const overdueShare = 0.25;
+
+/** Messages that leave the archive. */
+export interface Expired extends Counts {
+  readonly times: readonly Range[];
+}
+
+/** A segment to be written again without its expired records. */
+export interface Trim {
+  readonly segment: Segment;
+  /** Its records before this time go. */
+  readonly before: number;
+  /** Whether its rejects and tombstones, which have no event time, go too. */
+  readonly dropsUndated: boolean;
+}
+
+export interface ExpiryPlan {
+  readonly whole: readonly Segment[];
+  readonly trims: readonly Trim[];
+}
+
+/** What `archive.keep` has passed, among the segments that every job has taken in by `includedBy`. */
+export function planExpiry(snapshot: Snapshot, stream: StreamSpec, includedBy: number): ExpiryPlan {
+  const { keepMs } = stream;
+  const whole: Segment[] = [];
+  const trims: Trim[] = [];
+  if (keepMs === undefined) return { whole, trims };
+  const confirmed = confirmedTime(snapshot, stream.name);
+  const before = confirmed - keepMs;
+  for (const segment of snapshot.all("segment", stream.name)) {
+    if (segment.readTo > includedBy) continue;
+    const unexpired = segment.times.filter(({ to }) => to > before);
+    // Rejects have no event time, so by themselves they are kept as long from when they were read.
+    const wasReadLongAgo = timeOf(snapshot.stamp - segment.readTo) > keepMs;
+    if (unexpired.length === 0) {
+      if (segment.accepted > 0 || wasReadLongAgo) whole.push(segment);
+    } else if (unexpired.every(({ from }) => from > confirmed)) {
+      // Only records that are ahead of the stream keep this segment, and they may be ahead for ever.
+      const dropsUndated = wasReadLongAgo && segment.rejected + segment.tombstones > 0;
+      if (dropsUndated || unexpired.length < segment.times.length) trims.push({ segment, before, dropsUndated });
+    } else if (rowsWithin(segment.times, until(before - keepMs * overdueShare)) >= segment.accepted / 2) {
+      // Each such rewrite halves the segment, so all of them together cost no more than writing it once.
+      trims.push({ segment, before, dropsUndated: false });
+    }
+  }
+  return { whole, trims };
+}
+
+export function expireSegments(draft: Draft, stream: StreamSpec, segments: readonly Segment[]): void {
+  for (const segment of segments) retireSegment(draft, stream.name, segment);
+  noteExpired(draft, stream, segments);
+}
+
+/** Their offsets still count as read, so no result changes; their times are kept, so none is recomputed without them. */
+export function noteExpired(draft: Draft, stream: StreamSpec, gone: readonly Expired[]): void {
+  updateStream(draft, stream.name, ({ expired }) => ({
+    expired: {
+      ...sumCounts([expired, ...gone]),
+      times: coarsenRanges([...expired.times, ...gone.flatMap(({ times }) => times)], limits.timeBucketsMax),
+    },
+  }));
+}
+
+export function reportExpired({ logger }: Runtime, stream: StreamSpec, gone: readonly Expired[]): void {
+  if (gone.length === 0) return;
+  const counts = sumCounts(gone);
+  const [times] = hull(union(gone.flatMap((each) => each.times))).map(formatRange);
+  const dated = times ? ` from ${times.from} to ${times.to}` : "";
+  logger.info(
+    { stream: stream.name, ...counts, ...times },
+    `Expired ${counts.accepted} records of "${stream.name}"${dated}, with ${counts.rejected} rejects and ${counts.tombstones} tombstones, as archive.keep asks.`,
+  );
+}

@@ -1,0 +1,155 @@
+import { assert, type ContinuumError, invalid } from "../../base/errors.ts";
+import { limits } from "../../base/limits.ts";
+import { typeIn } from "../../base/schema/data-type.ts";
+import type { Segment } from "../../catalog/entries.ts";
+import type { Guard } from "../../catalog/leases.ts";
+import { schemaIn } from "../../catalog/objects.ts";
+import { countOffsets, laneOf, type Offsets, offsetsOf, spansOf, unionOffsets } from "../../catalog/offsets.ts";
+import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
+import { progressionOf, reconfirm } from "../../catalog/streams/confirmed-time.ts";
+import { mergeBatches, streamIn, sumCounts, updateStream } from "../../catalog/streams/read.ts";
+import { revise } from "../../catalog/streams/revisions.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { decoderOf } from "../../plan/stream-spec.ts";
+import { inOffsets } from "../../sql/offsets-sql.ts";
+import { parquet, type Relation, unionAll } from "../../sql/text.ts";
+import { inPieces, tombstonesIn } from "../pieces.ts";
+import type { Runtime } from "../runtime.ts";
+import { segmentRows } from "../scan.ts";
+import { type Decoded, decode, isAccepted } from "../source/decode/decode.ts";
+import { type Measured, measure } from "../source/measure.ts";
+import { Task } from "../task.ts";
+import { replaceSegments } from "./compact.ts";
+import { contentsOf, writeSegment } from "./write-segment.ts";
+
+/**
+ * Segments that other columns or another format decoded, newest first. One without its raw messages is left as
+ * it is while the stream lacks a column of it, since it holds the only copy of those values.
+ */
+export function outdatedSegments(snapshot: Snapshot, stream: StreamSpec): Segment[] {
+  const decoder = decoderOf(stream);
+  const wouldLoseValues = ({ lossless, schema, timeColumn }: Segment): boolean =>
+    !lossless &&
+    timeColumn === stream.time &&
+    Object.keys(schemaIn(snapshot, schema)).some((name) => !typeIn(stream.columns, name));
+  return snapshot
+    .all("segment", stream.name)
+    .filter((segment) => segment.decoder !== decoder && !wouldLoseValues(segment))
+    .sort((a, b) => b.readTo - a.readTo);
+}
+
+/**
+ * Decodes a segment's raw messages with today's columns and format. It refuses to turn accepted records into
+ * rejects: results would lose them because of a slip in the config. It gives the new segment, or the first of
+ * several if memory is short.
+ */
+export function redecode(
+  runtime: Runtime,
+  stream: StreamSpec,
+  snapshot: Snapshot,
+  segment: Segment,
+  guard: Guard,
+  signal?: AbortSignal,
+): Promise<Segment> {
+  return Task.run(runtime, signal, async (task) => {
+    const pieces = await inPieces(task, stream, segment, ({ offsets }) =>
+      rewriteSegment(task, task.use(snapshot), stream, segment, offsets),
+    );
+    const replacements = pieces.map(({ replacement }) => replacement);
+    const spans = pieces.flatMap((piece) => piece.spans);
+    const [first] = replacements;
+    assert(first, "a segment has offsets");
+    await runtime.catalog.commit((draft) => {
+      guard(draft);
+      replaceSegments(draft, stream, [segment], replacements);
+      const { accepted } = sumCounts(replacements);
+      const times = [segment, ...replacements].flatMap((each) => each.times);
+      if (accepted > segment.accepted)
+        revise(draft, stream.name, times, unionOffsets(pieces.map(({ recovered }) => recovered)));
+      else if (first.decoder !== segment.decoder || accepted < segment.accepted) revise(draft, stream.name, times);
+      updateStream(draft, stream.name, ({ newest }) => ({
+        newest: Math.max(newest, ...spans.map((span) => span.newest)),
+        progression: reconfirm(progressionOf(draft, stream.name), spans),
+      }));
+    });
+    return first;
+  });
+}
+
+/** Writes and uploads a segment's records at some of its offsets, decoded again. It lists nothing. */
+export async function rewriteSegment(
+  task: Task,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  segment: Segment,
+  offsets: Offsets,
+): Promise<{ readonly replacement: Segment; readonly spans: Measured["spans"]; readonly recovered: Offsets }> {
+  const { decoded, raw } = await decodeAgain(task, snapshot, stream, segment, offsets);
+  const onTimeUntil = timeOf(segment.readTo) + limits.futureMs + 1;
+  const noted = spansOf(offsets).map((span) => ({ ...span, onTimeUntil }));
+  const { spans, ...measured } = await measure(task.sql, stream, decoded.table, noted);
+  await refuseNewRejects(task, stream, decoded.table, raw);
+  const recovered = raw && segment.rejected > 0 ? await recoveredOffsets(task, decoded.table, raw) : {};
+  const share = countOffsets(offsets) / countOffsets(segment.offsets);
+  const batch = {
+    ...mergeBatches(task.runtime.host.newId(), [segment]),
+    ...measured,
+    offsets,
+    bytes: Math.ceil(segment.bytes * share),
+    tombstones: tombstonesIn(segment, offsets, measured.tombstones),
+    decoder: decoderOf(stream),
+  };
+  const { sources } = streamIn(snapshot, stream.name);
+  const contents = contentsOf({ ...stream, raw: segment.lossless }, decoded, batch, sources);
+  return { replacement: await writeSegment(task, stream, contents), spans, recovered };
+}
+
+/** The offsets of rejects that are now accepted. It stops at one span more than a revision keeps. */
+async function recoveredOffsets(task: Task, table: Relation, raw: Relation): Promise<Offsets> {
+  const place = "_source, _partition";
+  const recovered = `(FROM ${table} SEMI JOIN (FROM ${raw} WHERE reject IS NOT NULL) USING (${place}, _offset) WHERE ${isAccepted})`;
+  const run = `_offset - row_number() OVER (PARTITION BY ${place} ORDER BY _offset)`;
+  const spans = await task.sql.numbers(`SELECT ${place}, min(_offset), max(_offset) + 1
+    FROM (SELECT ${place}, _offset, ${run} AS _run FROM ${recovered}) GROUP BY ${place}, _run LIMIT ${limits.recoveredSpansMax + 1}`);
+  return offsetsOf(
+    spans.map(([source = 0, partition = 0, from = 0, to = 0]) => ({ lane: laneOf(source, partition), from, to })),
+  );
+}
+
+export async function decodeAgain(
+  task: Task,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  segment: Segment,
+  offsets: Offsets,
+): Promise<{ decoded: Decoded; raw: Relation | undefined }> {
+  const paths = await task.localPaths(segment.raw ? [segment.raw] : []);
+  const raw = paths.length > 0 ? `(FROM ${parquet(paths)} WHERE ${inOffsets(offsets)})` : undefined;
+  const again = raw ? await decode(task, stream, `(SELECT * EXCLUDE (reject) FROM ${raw})`) : undefined;
+  if (again && segment.lossless) return { decoded: again, raw };
+  const typed = await segmentRows(task, snapshot, stream, [segment], offsets);
+  const accepted = `(SELECT *, false AS _dead, NULL::VARCHAR AS _reject FROM ${unionAll(typed)})`;
+  return {
+    decoded: { table: unionAll([accepted, ...(again ? [again.table] : [])]), raw: again?.raw ?? (() => accepted) },
+    raw,
+  };
+}
+
+export async function refuseNewRejects(
+  task: Task,
+  stream: StreamSpec,
+  table: Relation,
+  raw: Relation | undefined,
+): Promise<void> {
+  if (!raw) return;
+  const [[count, reason] = []] = await task.sql.rows(`SELECT count(*), min(_reject) FROM ${table}
+    SEMI JOIN (FROM ${raw} WHERE reject IS NULL) USING (_source, _partition, _offset) WHERE _reject IS NOT NULL`);
+  if (count) throw wouldReject(stream, Number(count), String(reason));
+}
+
+export function wouldReject(stream: StreamSpec, count: number, reason: string): ContinuumError {
+  return invalid(
+    `The new columns or format of stream "${stream.name}" would reject at least ${count} of the records that were accepted. ${reason}`,
+    "Change them so that history fits, or give the stream a new name to start afresh.",
+  );
+}

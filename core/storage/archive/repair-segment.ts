@@ -1,0 +1,88 @@
+import { describeOffsets } from "../../admin/check-offsets.ts";
+import type { Segment } from "../../catalog/entries.ts";
+import { unguarded } from "../../catalog/leases.ts";
+import { retireFile } from "../../catalog/objects.ts";
+import { intersectOffsets, isEmpty, offsetsOf } from "../../catalog/offsets.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { mergeBatches, streamIn, updateStream } from "../../catalog/streams/read.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { Runtime } from "../runtime.ts";
+import { isAccepted } from "../source/decode/decode.ts";
+import { Task } from "../task.ts";
+import { archive } from "./archive.ts";
+import { redecode } from "./redecode.ts";
+import { retireSegment } from "./write-segment.ts";
+
+type Repair = (runtime: Runtime, stream: StreamSpec, segment: Segment, signal: AbortSignal) => Promise<string>;
+
+export const rebuildFromRaw: Repair = async (runtime, stream, segment, signal) => {
+  const snapshot = await runtime.catalog.snapshot();
+  if (!snapshot.get("segment", segment.id, stream.name)) return "Another process has replaced it.";
+  await redecode(runtime, stream, snapshot, segment, unguarded, signal);
+  return "It was made again from its raw sibling.";
+};
+
+/**
+ * Hands a segment's offsets back to the log tier, and archives them from there. They count as read throughout,
+ * so no result takes a record in twice, and those over what turns out to be lost are kept.
+ */
+export const rearchive: Repair = async (runtime, stream, segment, signal) => {
+  await runtime.catalog.commit((draft) => {
+    if (!draft.get("segment", segment.id, stream.name)) return;
+    retireSegment(draft, stream.name, segment);
+    draft.put("read", segment.id, mergeBatches(segment.id, [segment]), stream.name);
+  });
+  await archive(runtime, stream, unguarded, signal);
+  const { holes } = streamIn(await runtime.catalog.snapshot(), stream.name);
+  const lost = intersectOffsets(offsetsOf(holes), segment.offsets);
+  return isEmpty(lost)
+    ? "Its offsets were archived again from the log."
+    : `The log no longer has ${describeOffsets(lost)}, so they are lost. Their results were kept, as a gap.`;
+};
+
+function isAllInLog(runtime: Runtime, stream: StreamSpec, segment: Segment, signal: AbortSignal): Promise<boolean> {
+  return Task.run(runtime, signal, async (task) => {
+    const entry = streamIn(await task.snapshot(), stream.name);
+    const { table, gone } = await runtime.freshOf(stream).load(task, entry, segment.offsets);
+    const [[accepted = 0] = []] = await task.sql.numbers(`SELECT count(*) FROM ${table} WHERE ${isAccepted}`);
+    return isEmpty(gone) && accepted >= segment.accepted;
+  });
+}
+
+/** The typed rows are whole, so they are given up only for a log that has every one of them. */
+export const replaceRaw: Repair = async (runtime, stream, segment, signal) => {
+  if (await isAllInLog(runtime, stream, segment, signal)) return rearchive(runtime, stream, segment, signal);
+  await runtime.catalog.commit((draft) => {
+    if (!draft.get("segment", segment.id, stream.name)?.raw) return;
+    retireFile(draft, segment.raw);
+    draft.put("segment", segment.id, withoutRaw(segment), stream.name);
+    updateStream(draft, stream.name, ({ expired }) => ({
+      expired: { ...expired, rejected: expired.rejected + segment.rejected },
+    }));
+  });
+  return "Its records are kept. Their original messages and its rejects are gone, so it can't be decoded again.";
+};
+
+/** A segment of which this process has found a file to be missing or corrupt. */
+export function damagedSegment({ files }: Runtime, snapshot: Snapshot, stream: StreamSpec): Segment | undefined {
+  if (files.damaged.size === 0) return undefined;
+  return snapshot
+    .all("segment", stream.name)
+    .find(({ file, raw }) => files.damaged.has(file.key) || (raw && files.damaged.has(raw.key)));
+}
+
+/** Makes such a segment again if that loses nothing. Giving anything up is left to an operator. */
+export async function heal(runtime: Runtime, stream: StreamSpec, segment: Segment, signal: AbortSignal): Promise<void> {
+  const { files, store, logger } = runtime;
+  files.damaged.delete(segment.file.key);
+  const hasRaw = segment.raw !== undefined && !files.damaged.delete(segment.raw.key) && segment.lossless;
+  const repair = (await isAllInLog(runtime, stream, segment, signal)) ? rearchive : hasRaw && rebuildFromRaw;
+  if (!repair) return;
+  const outcome = await repair(runtime, stream, segment, signal);
+  logger.warn({ stream: stream.name }, `The segment ${store.locate(segment.file.key)} was damaged. ${outcome}`);
+}
+
+/** Rejects live in the raw sibling, and go with it. */
+export function withoutRaw(segment: Segment): Segment {
+  return { ...segment, raw: undefined, lossless: false, rejected: 0 };
+}

@@ -1,0 +1,40 @@
+import { limits } from "../../base/limits.ts";
+import { overlaps } from "../../base/time/ranges.ts";
+import type { Garbage } from "../../catalog/entries.ts";
+import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
+import type { Runtime } from "../runtime.ts";
+
+function planSweep(snapshot: Snapshot, now: number): { cancelled: string[]; deletable: Garbage[]; lapsed: string[] } {
+  const holds = snapshot.all("hold").filter((hold) => hold.expiresAt > now);
+  const isAbandoned = (stamp: number, task: string): boolean =>
+    now - timeOf(stamp) > limits.uploadMs && !holds.some(({ id }) => id === task);
+  return {
+    cancelled: snapshot.all("upload").flatMap(({ key, stamp, task }) => (isAbandoned(stamp, task) ? [key] : [])),
+    deletable: snapshot
+      .all("garbage")
+      .filter((garbage) => now - timeOf(garbage.to) > limits.graceMs && !overlaps(holds, [garbage])),
+    lapsed: snapshot.all("hold").flatMap((hold) => (holds.includes(hold) ? [] : [hold.id])),
+  };
+}
+
+/** Deletes objects that nothing lists or can still be reading. Any process may do it, at any time. */
+export async function sweep({ catalog, store, clock }: Runtime): Promise<void> {
+  const seen = await catalog.snapshot();
+  if (Object.values(planSweep(seen, clock.now())).some((list) => list.length > 0)) {
+    // Cancel first. The other order could delete an object that its writer then commits.
+    const { result: keys } = await catalog.commit((draft) => {
+      const { cancelled, deletable, lapsed } = planSweep(draft, timeOf(draft.stamp));
+      for (const id of lapsed) draft.delete("hold", id);
+      for (const key of cancelled) {
+        draft.delete("upload", key);
+        draft.put("garbage", key, { key, from: 0, to: 0 });
+      }
+      return [...cancelled, ...deletable.map(({ key }) => key)];
+    });
+    await store.delete(keys);
+    await catalog.commit((draft) => {
+      for (const key of keys) draft.delete("garbage", key);
+    });
+  }
+  await catalog.database.forgetDeletions(Math.min(seen.stamp, (clock.now() - limits.leaseMs) * 1000));
+}

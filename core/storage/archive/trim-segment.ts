@@ -1,0 +1,111 @@
+import type { Batch, Counts, Segment } from "../../catalog/entries.ts";
+import { schemaIn } from "../../catalog/objects.ts";
+import { intersectOffsets, laneOf, type Offsets, offsetsOf } from "../../catalog/offsets.ts";
+import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
+import { mergeBatches, streamIn } from "../../catalog/streams/read.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { inOffsets } from "../../sql/offsets-sql.ts";
+import type { Session } from "../../sql/session.ts";
+import { ident, micros, parquet, type Relation, unionAll } from "../../sql/text.ts";
+import { inPieces, tombstonesIn } from "../pieces.ts";
+import { positions } from "../source/decode/decode-sql.ts";
+import { bucketsOf } from "../source/measure.ts";
+import type { Task } from "../task.ts";
+import { replaceSegments } from "./compact.ts";
+import { type Expired, noteExpired, type Trim } from "./expire.ts";
+import { writeSegment } from "./write-segment.ts";
+
+/**
+ * Spans in each partition of a trimmed segment. Past it the closest are joined, and the expired offsets between them
+ * look like those that a compacted topic has dropped.
+ */
+const trimmedSpansMax = 64;
+
+export interface Trimmed {
+  readonly segment: Segment;
+  readonly replacements: readonly Segment[];
+  readonly expired: Expired;
+}
+
+/** Writes and uploads a segment and its raw sibling without their expired messages. It lists nothing. */
+export async function trimSegment(task: Task, snapshot: Snapshot, stream: StreamSpec, trim: Trim): Promise<Trimmed> {
+  const { sql } = task;
+  const { segment, dropsUndated } = trim;
+  const rows = parquet(await task.localPaths([segment.file]));
+  const raw = segment.raw && parquet(await task.localPaths([segment.raw]));
+  const messages = await markExpired(sql, trim, rows, raw);
+  const expired = await countMessages(sql, `(FROM ${messages} WHERE expired)`);
+  const offsets = intersectOffsets(segment.offsets, await keptOffsets(sql, messages));
+  const keptShare = 1 - (expired.accepted + expired.rejected) / (segment.accepted + segment.rejected);
+  const remainder: Segment = {
+    ...segment,
+    offsets,
+    bytes: Math.ceil(segment.bytes * keptShare),
+    accepted: segment.accepted - expired.accepted,
+    rejected: segment.rejected - expired.rejected,
+    tombstones: dropsUndated ? 0 : segment.tombstones,
+  };
+  // It keeps the columns that it was written with, since it may hold the only copy of some.
+  const asWritten = { ...stream, columns: schemaIn(snapshot, segment.schema), time: segment.timeColumn };
+  const replacements = await inPieces(task, stream, remainder, async (piece) => {
+    const isInPiece = inOffsets(piece.offsets);
+    const kept = `(FROM ${messages} WHERE NOT expired AND ${isInPiece})`;
+    const keptOf = (file: Relation): Relation =>
+      `(FROM (FROM ${file} WHERE ${isInPiece}) SEMI JOIN ${kept} USING (${positions}))`;
+    const counted = await countMessages(sql, kept);
+    const batch: Batch = {
+      ...mergeBatches(task.runtime.host.newId(), [segment]),
+      ...counted,
+      tombstones: tombstonesIn(remainder, piece.offsets, counted.tombstones),
+      offsets: piece.offsets,
+      bytes: piece.bytes,
+    };
+    return writeSegment(task, asWritten, {
+      batch,
+      sources: streamIn(snapshot, stream.name).sources,
+      rows: keptOf(rows),
+      raw: raw && (segment.lossless || batch.rejected > 0) ? keptOf(raw) : undefined,
+      lossless: segment.lossless,
+    });
+  });
+  return { segment, replacements, expired: { ...expired, tombstones: segment.tombstones - remainder.tombstones } };
+}
+
+export function listTrimmed(draft: Draft, stream: StreamSpec, { segment, replacements, expired }: Trimmed): void {
+  replaceSegments(draft, stream, [segment], replacements);
+  noteExpired(draft, stream, [expired]);
+}
+
+/** A table of each message's position, its event time `t` or its `reject`, and whether it has `expired`. */
+async function markExpired(sql: Session, trim: Trim, rows: Relation, raw: Relation | undefined): Promise<Relation> {
+  const time = `epoch_us(${ident(trim.segment.timeColumn)})`;
+  const parts = [
+    `(SELECT ${positions}, ${time} AS t, NULL::VARCHAR AS reject, ${time} < ${micros(trim.before)} AS expired FROM ${rows})`,
+  ];
+  if (raw) {
+    const undated = `${raw} AS message ANTI JOIN ${rows} AS record USING (${positions})`;
+    parts.push(`(SELECT ${positions}, reject, ${trim.dropsUndated} AS expired FROM ${undated})`);
+  }
+  return (await sql.table(unionAll(parts))).name;
+}
+
+async function countMessages(sql: Session, messages: Relation): Promise<Counts & Pick<Batch, "times">> {
+  const [[all = 0, accepted = 0, rejected = 0] = []] = await sql.numbers(
+    `SELECT count(*), count(t), count(reject) FROM ${messages}`,
+  );
+  return { accepted, rejected, tombstones: all - accepted - rejected, times: await bucketsOf(sql, messages) };
+}
+
+/** The runs of messages that stay, so that the offsets between them read as expired. */
+async function keptOffsets(sql: Session, messages: Relation): Promise<Offsets> {
+  const partition = "PARTITION BY _source, _partition";
+  const spans = await sql.numbers(`
+    WITH numbered AS (SELECT *, sum(expired::INTEGER) OVER (${partition} ORDER BY _offset) AS run FROM ${messages}),
+      runs AS (SELECT _source, _partition, min(_offset) AS low, max(_offset) + 1 AS high FROM numbered
+        WHERE NOT expired GROUP BY _source, _partition, run),
+      gaps AS (SELECT *, low - lag(high) OVER (${partition} ORDER BY low) AS gap FROM runs),
+      cuts AS (SELECT *, row_number() OVER (${partition} ORDER BY gap DESC NULLS FIRST, low) <= ${trimmedSpansMax} AS cut FROM gaps)
+    SELECT _source, _partition, min(low), max(high)
+    FROM (SELECT *, sum(cut::INTEGER) OVER (${partition} ORDER BY low) AS span FROM cuts) GROUP BY _source, _partition, span`);
+  return offsetsOf(spans.map(([source = 0, part = 0, from = 0, to = 0]) => ({ lane: laneOf(source, part), from, to })));
+}

@@ -1,0 +1,120 @@
+import { assert } from "../../base/errors.ts";
+import type { DataType, Schema } from "../../base/schema/data-type.ts";
+import { type Batch, formatVersion, type Segment, type Source } from "../../catalog/entries.ts";
+import { listFile, noteSchema, retireFile, schemaId } from "../../catalog/objects.ts";
+import { lanesOf, parseLane } from "../../catalog/offsets.ts";
+import type { Draft } from "../../catalog/snapshot.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { quote, type Relation } from "../../sql/text.ts";
+import { wideMessageBytes } from "../memory-budget.ts";
+import { messageBytesOf } from "../pieces.ts";
+import { acceptedRows, type Decoded } from "../source/decode/decode.ts";
+import type { Task } from "../task.ts";
+
+/** A row group is held whole by its writer and by each reader, so one of wide messages is bounded in bytes. */
+const wideGroupBytes = 4 * 1024 * 1024;
+
+/** What a segment's footer says of it, under the key `continuum`: enough to list it in a new catalog. */
+export interface SegmentFooter {
+  readonly format: number;
+  readonly stream: string;
+  readonly sources: readonly Source[];
+  readonly columns: Schema;
+  readonly timeColumn: string;
+  readonly lossless: boolean;
+  readonly batch: Batch;
+}
+
+export interface SegmentContents {
+  readonly batch: Batch;
+  readonly sources: readonly Source[];
+  /** The accepted records: the stream's columns and a position. */
+  readonly rows: Relation;
+  /** Every message if `lossless`, and otherwise the rejects, if there are any. */
+  readonly raw: Relation | undefined;
+  readonly lossless: boolean;
+}
+
+export function contentsOf(
+  stream: StreamSpec,
+  decoded: Decoded,
+  batch: Batch,
+  sources: readonly Source[],
+): SegmentContents {
+  const raw = decoded.raw(batch.rejected > 0);
+  const rejects = batch.rejected > 0 ? `(FROM ${raw} WHERE reject IS NOT NULL)` : undefined;
+  return {
+    batch,
+    sources,
+    rows: acceptedRows(stream, decoded.table),
+    raw: stream.raw ? raw : rejects,
+    lossless: stream.raw,
+  };
+}
+
+/** Writes and uploads a segment. It is not listed until `listSegment` commits. */
+export async function writeSegment(task: Task, stream: StreamSpec, contents: SegmentContents): Promise<Segment> {
+  const { batch, lossless } = contents;
+  const used = new Set(lanesOf(batch.offsets).map(([lane]) => parseLane(lane).source));
+  const sources = contents.sources.filter(({ id }) => used.has(id));
+  const footer: SegmentFooter = {
+    format: formatVersion,
+    stream: stream.name,
+    sources,
+    columns: stream.columns,
+    timeColumn: stream.time,
+    lossless,
+    batch,
+  };
+  const groups = messageBytesOf(batch) >= wideMessageBytes ? `ROW_GROUP_SIZE_BYTES ${wideGroupBytes}, ` : "";
+  const copy = async (rows: Relation, options: string): Promise<{ path: string; rows: number }> => {
+    const path = task.newPath();
+    const metadata = `KV_METADATA {continuum: ${quote(JSON.stringify(footer))}}`;
+    const [[written = 0] = []] = await task.sql.numbers(
+      `COPY (FROM ${rows}) TO ${quote(path)} (FORMAT parquet, WRITE_BLOOM_FILTER false, ${groups}${options}, ${metadata})`,
+    );
+    return { path, rows: written };
+  };
+  const typed = await copy(contents.rows, `COMPRESSION snappy, ${encodingFor(stream.columns)}`);
+  assert(typed.rows === batch.accepted, "a segment holds each of its accepted records");
+  const uploads = [{ path: typed.path, folder: `streams/${stream.name}/segments`, ending: ".parquet", cached: true }];
+  if (contents.raw) {
+    const raw = await copy(
+      contents.raw,
+      "COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0",
+    );
+    assert(
+      raw.rows === batch.rejected + (lossless ? batch.accepted + batch.tombstones : 0),
+      "a raw sibling holds each of its messages",
+    );
+    uploads.push({ path: raw.path, folder: `streams/${stream.name}/raw`, ending: ".parquet", cached: false });
+  }
+  const [file, raw] = await task.upload(uploads);
+  assert(file, "an upload gives its file");
+  return { ...batch, file, raw, lossless, schema: schemaId(stream.columns), timeColumn: stream.time };
+}
+
+/**
+ * Delta encodings are smaller and quicker both ways, but with them DuckDB splits floats into byte streams,
+ * which Spark can't read. A large dictionary is slow to build, and mostly abandoned half way.
+ */
+function encodingFor(columns: Schema): string {
+  const hasFloat = (type: DataType): boolean =>
+    type.kind === "float" ||
+    (type.kind === "list" && hasFloat(type.item)) ||
+    (type.kind === "struct" && Object.values(type.fields).some(hasFloat));
+  return `PARQUET_VERSION ${Object.values(columns).some(hasFloat) ? "v1" : "v2"}, DICTIONARY_SIZE_LIMIT 4096`;
+}
+
+export function listSegment(draft: Draft, stream: StreamSpec, segment: Segment): void {
+  listFile(draft, segment.file);
+  listFile(draft, segment.raw);
+  noteSchema(draft, stream.columns);
+  draft.put("segment", segment.id, segment, stream.name);
+}
+
+export function retireSegment(draft: Draft, stream: string, segment: Segment): void {
+  retireFile(draft, segment.file);
+  retireFile(draft, segment.raw);
+  draft.delete("segment", segment.id, stream);
+}

@@ -1,0 +1,69 @@
+import { Gate } from "../base/concurrency.ts";
+import { limits } from "../base/limits.ts";
+import { type Step, stepsOf } from "../operators/step.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+
+/** DuckDB works on 2,048 rows at a time, whatever their size. From this size on, that is 8 MiB or more for each copy. */
+export const wideMessageBytes = 4096;
+/** So wide messages are taken in pieces of this share of a read. */
+const wideShare = 1 / 4;
+/** And their rejects are explained in slices of this share, since that takes dozens of copies of each message. */
+const wideRejectsShare = 1 / 32;
+/** A stream's pieces stay at least this large, so that a passing shortage leaves no flood of tiny segments. */
+const pieceBytesMin = 256 * 1024;
+/** Pieces that have shrunk double again once this many have fitted. */
+const fittedBeforeGrowth = 8;
+
+/** How the one `memory` setting is shared out, so that it bounds the process however many streams are behind. */
+export class MemoryBudget {
+  /** What DuckDB may use before it spills to disk. */
+  readonly queryBytes: number;
+  /** Message bytes in one read, which are buffered outside DuckDB. */
+  readonly readBytes: number;
+  /** How many of those may be in wide messages. */
+  readonly wideBytes: number;
+  /** Bytes of wide messages whose rejects are explained at a time. */
+  readonly wideRejectsBytes: number;
+  /** Every stream's backlog reads take turns here. */
+  readonly backlogReads = new Gate(limits.backlogReadsAtOnce);
+  /** The streams whose work has run out of memory: what a piece may now hold, and how many such have fitted since. */
+  readonly #shrunk = new Map<string, { readonly bytes: number; fitted: number }>();
+
+  constructor(bytes: number) {
+    this.queryBytes = Math.floor(bytes * limits.queryMemoryShare);
+    this.readBytes = Math.floor((bytes - this.queryBytes) / (2 * limits.backlogReadsAtOnce));
+    this.wideBytes = Math.floor(this.readBytes * wideShare);
+    this.wideRejectsBytes = Math.ceil(this.readBytes * wideRejectsShare);
+  }
+
+  /** Bytes of a stream's messages, of some average size, that are decoded or written in one piece. */
+  pieceBytes(stream: StreamSpec, messageBytes = 0): number {
+    const usual = messageBytes >= wideMessageBytes ? this.wideBytes : Math.max(this.readBytes, stream.segmentBytes);
+    return Math.min(usual, this.#shrunk.get(stream.name)?.bytes ?? Infinity);
+  }
+
+  /** A piece ran out of memory, so the next are half its size. */
+  noteTooLarge(stream: StreamSpec, bytes: number): void {
+    const half = Math.min(Math.floor(bytes / 2), this.pieceBytes(stream));
+    this.#shrunk.set(stream.name, { bytes: Math.max(half, pieceBytesMin), fitted: 0 });
+  }
+
+  /** Other work may have held the memory, so pieces grow again. A small one is no sign that a larger one would fit. */
+  noteFitted(stream: StreamSpec, bytes: number): void {
+    const shrunk = this.#shrunk.get(stream.name);
+    if (!shrunk || bytes < shrunk.bytes / 2) return;
+    shrunk.fitted++;
+    if (shrunk.fitted === fittedBeforeGrowth) this.#shrunk.set(stream.name, { bytes: 2 * shrunk.bytes, fitted: 0 });
+  }
+
+  /** Input rows in one piece of bulk work: few enough that a step which holds its input seldom has to spill. */
+  bulkRows(plan: Step): number {
+    const holdsInput = (step: Step): boolean =>
+      step.kind === "aggregate"
+        ? step.window.kind === "session"
+        : !["scan", "where", "select", "union"].includes(step.kind);
+    return stepsOf(plan).some(holdsInput)
+      ? Math.min(this.queryBytes / limits.heldRowBytes, limits.bulkRowsMax)
+      : limits.bulkRowsMax;
+  }
+}

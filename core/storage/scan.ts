@@ -1,0 +1,106 @@
+import { ContinuumError } from "../base/errors.ts";
+import { allTime, overlaps, type Ranges } from "../base/time/ranges.ts";
+import type { Batch, Segment } from "../catalog/entries.ts";
+import { schemaIn } from "../catalog/objects.ts";
+import {
+  includesOffsets,
+  intersectOffsets,
+  isEmpty,
+  type Offsets,
+  offsetsOverlap,
+  parseLane,
+  spansOf,
+  unionOffsets,
+} from "../catalog/offsets.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { streamIn } from "../catalog/streams/read.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import { conformed } from "../sql/convert.ts";
+import { inOffsets, recordId } from "../sql/offsets-sql.ts";
+import { emptyRows, ident, inRanges, names, parquet, type Relation, timestampOf, unionAll } from "../sql/text.ts";
+import { acceptedRows } from "./source/decode/decode.ts";
+import { positions } from "./source/decode/decode-sql.ts";
+import type { Task } from "./task.ts";
+
+/**
+ * A stream's records at some times and offsets, from whichever tiers hold them. One snapshot lists each
+ * offset in one place, so each record is seen once.
+ */
+export async function scan(
+  task: Task,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  times: Ranges,
+  offsets: Offsets,
+): Promise<Relation> {
+  const records = await recordsAt(task, snapshot, stream, offsets, times);
+  if (!records) return emptyRows(stream.columns);
+  const time = ident(stream.time);
+  return `(SELECT ${names(stream.columns)}, epoch_us(${time}) AS _time, ${recordId(stream.name)} AS _id
+    FROM ${records} WHERE ${inRanges(time, times, timestampOf)})`;
+}
+
+/** Records with their positions, from the batches that reach into `times`. Undefined if there are no such batches. */
+export async function recordsAt(
+  task: Task,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  offsets: Offsets,
+  times: Ranges = [allTime],
+): Promise<Relation | undefined> {
+  const isWanted = (batch: Batch): boolean => overlaps(batch.times, times) && offsetsOverlap(batch.offsets, offsets);
+  const segments = snapshot.all("segment", stream.name).filter(isWanted);
+  const fresh = intersectOffsets(
+    unionOffsets(
+      snapshot
+        .all("read", stream.name)
+        .filter(isWanted)
+        .map((batch) => batch.offsets),
+    ),
+    offsets,
+  );
+  const parts = await segmentRows(task, snapshot, stream, segments, offsets);
+  if (!isEmpty(fresh)) parts.push(acceptedRows(stream, await freshTable(task, snapshot, stream, fresh)));
+  return parts.length > 0 ? unionAll(parts) : undefined;
+}
+
+/** Segments' rows with today's columns and their positions, in as few scans as can be. */
+export async function segmentRows(
+  task: Task,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  segments: readonly Segment[],
+  offsets: Offsets,
+): Promise<Relation[]> {
+  const paths = await task.localPaths(segments.map((segment) => segment.file));
+  const scans = new Map<string, { schema: string; whole: boolean; paths: string[] }>();
+  for (const [at, segment] of segments.entries()) {
+    const whole = includesOffsets(offsets, segment.offsets);
+    const group = scans.get(`${segment.schema} ${whole}`) ?? { schema: segment.schema, whole, paths: [] };
+    scans.set(`${segment.schema} ${whole}`, group);
+    group.paths.push(paths[at] ?? "");
+  }
+  return [...scans.values()].map(
+    (group) => `(SELECT ${[...conformed(schemaIn(snapshot, group.schema), stream.columns), ...positions]}
+      FROM ${parquet(group.paths)} WHERE ${group.whole ? "true" : inOffsets(offsets)})`,
+  );
+}
+
+/** Decoded `read` spans, all of them or an error. */
+export async function freshTable(
+  task: Task,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  offsets: Offsets,
+): Promise<Relation> {
+  const fresh = task.runtime.freshOf(stream);
+  await fresh.trimIfArchived(task, snapshot);
+  const { table, gone } = await fresh.load(task, streamIn(snapshot, stream.name), offsets);
+  const [span] = spansOf(gone);
+  if (!span) return table;
+  // Usually they were archived and trimmed since the snapshot, and the next one finds them.
+  throw new ContinuumError("conflict", {
+    problem: `The log no longer has offsets ${span.from} to ${span.to} of "${stream.name}", partition ${parseLane(span.lane).partition}, and they were never archived.`,
+    remedy: 'Run "continuum run --once" to record the loss.',
+  });
+}

@@ -1,0 +1,99 @@
+import { conflict, invalid, isKind } from "../../base/errors.ts";
+import { formatRange } from "../../base/time/instant.ts";
+import { since, union } from "../../base/time/ranges.ts";
+import type { Hole } from "../../catalog/entries.ts";
+import type { Guard } from "../../catalog/leases.ts";
+import { offsetsOf, parseLane } from "../../catalog/offsets.ts";
+import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
+import { progressionOf } from "../../catalog/streams/confirmed-time.ts";
+import { cutHoles } from "../../catalog/streams/holes.ts";
+import { noteCheckpoint } from "../../catalog/streams/note-checkpoint.ts";
+import { logSourceOf, streamIn, updateStream } from "../../catalog/streams/read.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { Runtime } from "../runtime.ts";
+
+/** Notes where each partition ends now. It reads no records. */
+export async function checkpoint(
+  runtime: Runtime,
+  stream: StreamSpec,
+  guard: Guard,
+  advanceTo?: number,
+): Promise<Snapshot> {
+  const log = await runtime.logOf(stream);
+  const before = streamIn(await runtime.catalog.snapshot(), stream.name);
+  const beganAt = runtime.clock.now();
+  const topic = await log.describe(stream.topic).catch((error: unknown) => {
+    if (stream.remote && isKind(error, "unavailable") && advanceTo === undefined) return error;
+    throw error;
+  });
+  if (topic instanceof Error) return noteSiteDown(runtime, stream, guard, topic.problem);
+  // A log that we own has no topic until its first record.
+  if (!topic && !log.trim) {
+    throw invalid(
+      `Stream "${stream.name}" reads the topic "${stream.topic}", which ${log.label} doesn't have.`,
+      'Create the topic, or set the stream\'s "topic" to one that exists.',
+    );
+  }
+  const { result: earlier, snapshot } = await runtime.catalog.commit((draft) => {
+    guard(draft);
+    const entry = streamIn(draft, stream.name);
+    const current = logSourceOf(entry)?.identity;
+    if (current !== logSourceOf(before)?.identity && current !== topic?.id)
+      throw conflict(`Topic "${stream.topic}" was just created again.`);
+    const noted = { topic, before, beganAt, committedAt: Math.max(timeOf(draft.stamp), beganAt), advanceTo };
+    const progression = progressionOf(draft, stream.name);
+    updateStream(draft, stream.name, () => ({ ...noteCheckpoint(stream, entry, noted), progression }));
+    return entry;
+  });
+  const was = logSourceOf(earlier)?.identity;
+  if (topic && was !== undefined && was !== topic.id) {
+    runtime.logger.warn(
+      { stream: stream.name },
+      `Topic "${stream.topic}" has been created again, or is in another log. If the old one took records after our last checkpoint, they are gone, and can't be counted.`,
+    );
+  }
+  reportLosses(runtime, stream, earlier.holes, streamIn(snapshot, stream.name).holes);
+  return snapshot;
+}
+
+/** A site that is down holds up only the times that it may still have records for. */
+async function noteSiteDown(
+  { catalog, logger }: Runtime,
+  { name }: StreamSpec,
+  guard: Guard,
+  problem: string,
+): Promise<Snapshot> {
+  const { result: isNews, snapshot } = await catalog.commit((draft) => {
+    guard(draft);
+    const { upstream, frontier } = streamIn(draft, name);
+    updateStream(draft, name, () => ({
+      upstream: { unread: union(upstream?.unread ?? [], since(frontier)), down: problem },
+    }));
+    return upstream?.down === undefined;
+  });
+  if (isNews) logger.warn({ stream: name }, `Results that need newer records of "${name}" are partial. ${problem}`);
+  return snapshot;
+}
+
+/** Loss is loud: each newly lost or skipped span is named once. */
+export function reportLosses(
+  { logger }: Runtime,
+  stream: StreamSpec,
+  before: readonly Hole[],
+  after: readonly Hole[],
+): void {
+  for (const kind of ["lost", "skipped"] as const) {
+    const ofKind = (holes: readonly Hole[]): Hole[] => holes.filter((hole) => hole.kind === kind);
+    for (const { lane, from, to, times } of cutHoles(ofKind(after), offsetsOf(ofKind(before)))) {
+      const { partition } = parseLane(lane);
+      const what =
+        kind === "lost"
+          ? "were lost: the log dropped them before they were archived"
+          : "were skipped, as skipOlderThan asks";
+      logger[kind === "lost" ? "error" : "warn"](
+        { stream: stream.name, kind, partition, fromOffset: String(from), toOffset: String(to), ...formatRange(times) },
+        `Offsets ${from} to ${to} of "${stream.name}", partition ${partition}, ${what}. Results over their times are a gap.`,
+      );
+    }
+  }
+}

@@ -1,0 +1,67 @@
+import type { StreamSpec } from "../../../plan/stream-spec.ts";
+import { names, type Relation } from "../../../sql/text.ts";
+import { wideMessageBytes } from "../../memory-budget.ts";
+import type { Task } from "../../task.ts";
+import { decodeSql, positions } from "./decode-sql.ts";
+import { messageTexts } from "./message-texts.ts";
+
+/** Messages as the raw sibling holds them: a position, then `loggedAt`, `key`, `value` and `headers`. */
+export type Messages = Relation;
+
+export interface Decoded {
+  /** Every message: the stream's columns, a position, `_reject` and `_dead`. */
+  readonly table: Relation;
+  /** The same messages as they came, with `reject`. */
+  readonly raw: (anyRejects: boolean) => Relation;
+}
+
+export const isAccepted = "_reject IS NULL AND NOT _dead";
+
+export function acceptedRows(stream: StreamSpec, table: Relation): Relation {
+  return `(SELECT ${[...names(stream.columns), ...positions]} FROM ${table} WHERE ${isAccepted})`;
+}
+
+/** For a table that was decoded with `carryRaw`. */
+export function carriedRaw(table: Relation): Decoded {
+  return { table, raw: () => `(SELECT ${positions}, unnest(_raw), _reject AS reject FROM ${table})` };
+}
+
+/** `carryRaw` copies each message into the table, for records that must outlive `messages`. */
+export async function decode(task: Task, stream: StreamSpec, messages: Messages, carryRaw = false): Promise<Decoded> {
+  const texts = await messageTexts(task, stream, messages);
+  const raw = carryRaw ? 'struct_pack("loggedAt", key, value, headers) AS _raw,' : "";
+  const carried = carryRaw ? ["_raw"] : [];
+  const input = (explained: boolean): Relation =>
+    `(SELECT ${positions}, value IS NULL AS _dead, "loggedAt" AS _logged, ${raw} ${texts(explained)})`;
+  const { name: table } = await task.sql.table(decodeSql(stream.columns, input(false), carried, false));
+  const doubtful = `${table} WHERE _reject = ''`;
+  if ((await task.sql.rows(`SELECT 1 FROM ${doubtful} LIMIT 1`)).length > 0) {
+    const again = await task.sql.table(`(FROM ${input(true)} SEMI JOIN (FROM ${doubtful}) USING (${positions}))`);
+    await task.sql.run(`DELETE FROM ${doubtful}`);
+    for (const slice of await slicesOf(task, again.name))
+      await task.sql.run(`INSERT INTO ${table} FROM ${decodeSql(stream.columns, slice, carried)}`);
+  }
+  if (carryRaw) return carriedRaw(table);
+  const rejects = `(SELECT ${positions}, _reject AS reject FROM ${table} WHERE _reject IS NOT NULL)`;
+  return {
+    table,
+    raw: (anyRejects) =>
+      anyRejects
+        ? `(FROM ${messages} LEFT JOIN ${rejects} USING (${positions}))`
+        : `(SELECT *, NULL::VARCHAR AS reject FROM ${messages})`,
+  };
+}
+
+/** Divides a table of message texts so that no part has many bytes in wide ones. Narrow ones are a single part. */
+async function slicesOf({ sql, runtime }: Task, texts: Relation): Promise<Relation[]> {
+  const wideBytes = `(SELECT rowid AS id, strlen(_text) AS bytes FROM ${texts} WHERE bytes >= ${wideMessageBytes})`;
+  const slice = `sum(bytes) OVER (ORDER BY id) // ${runtime.memory.wideRejectsBytes}`;
+  const firsts = await sql.numbers(
+    `SELECT min(id) FROM (SELECT id, ${slice} AS slice FROM ${wideBytes}) GROUP BY slice ORDER BY 1`,
+  );
+  const cuts = firsts.flat().slice(1);
+  return [0, ...cuts].map((from, at) => {
+    const to = cuts[at] ?? Number.MAX_SAFE_INTEGER;
+    return `(FROM ${texts} WHERE rowid >= ${from} AND rowid < ${to})`;
+  });
+}

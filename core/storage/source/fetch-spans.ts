@@ -1,0 +1,90 @@
+import type { StreamEntry } from "../../catalog/entries.ts";
+import { offsetsOf, parseLane, type Span } from "../../catalog/offsets.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { parquet } from "../../sql/text.ts";
+import { fitsInMemory, segmentBytesOf } from "../pieces.ts";
+import type { Runtime } from "../runtime.ts";
+import type { Task } from "../task.ts";
+import type { Messages } from "./decode/decode.ts";
+import { Spool, type SpoolRoom } from "./spool/spool.ts";
+
+export interface Fetched<S extends Span> {
+  readonly messages: Messages;
+  readonly count: number;
+  readonly bytes: number;
+  /** The parts of the wanted spans that were read. */
+  readonly spans: readonly S[];
+  /** The parts from the first offset on that the log no longer has. */
+  readonly gone: readonly Span[];
+}
+
+/** About what one read takes of messages of some average size. */
+export function readBytesOf({ memory }: Runtime, stream: StreamSpec, messageBytes: number): number {
+  return Math.min(segmentBytesOf(memory, stream, messageBytes), memory.readBytes);
+}
+
+/**
+ * Reads spans from the log, in order, until about a segment is in hand, or as much as memory allows, and gives them
+ * to `take`. If that runs out of memory, half as much is read and given in their place.
+ */
+export async function fetchSpans<S extends Span>(
+  task: Task,
+  stream: StreamSpec,
+  entry: StreamEntry,
+  wanted: readonly S[],
+  take: (fetched: Fetched<S>) => Promise<void>,
+): Promise<Fetched<S>> {
+  const { memory } = task.runtime;
+  const bytes = Math.min(memory.readBytes, memory.pieceBytes(stream));
+  let room: SpoolRoom = { bytes, wideBytes: memory.wideBytes, records: Infinity };
+  for (;;) {
+    const fetched = await spoolSpans(task, stream, entry, wanted, room);
+    const piece = { offsets: offsetsOf(fetched.spans), bytes: fetched.bytes, messages: fetched.count };
+    if (await fitsInMemory(task, stream, piece, () => take(fetched))) return fetched;
+    room = { ...room, bytes: fetched.bytes / 2, records: Math.floor(fetched.count / 2) };
+  }
+}
+
+async function spoolSpans<S extends Span>(
+  task: Task,
+  stream: StreamSpec,
+  entry: StreamEntry,
+  wanted: readonly S[],
+  room: SpoolRoom,
+): Promise<Fetched<S>> {
+  const log = await task.runtime.logOf(stream);
+  const path = task.newPath();
+  const spool = new Spool(path, stream.segmentBytes, room);
+  const spans: S[] = [];
+  const gone: Span[] = [];
+  for (const [piece, span] of wanted.entries()) {
+    if (spool.full) break;
+    const { source, partition } = parseLane(span.lane);
+    const topicId = entry.sources.find(({ id }) => id === source)?.identity ?? "";
+    spool.piece = piece;
+    const request = { topic: stream.topic, topicId, partition, from: span.from, to: span.to, signal: task.signal };
+    const result = await log.read(request, spool);
+    const next = spool.refusedFrom ?? result.next;
+    if (next > span.from) spans.push({ ...span, to: next });
+    if (result.gone && next === result.next) gone.push({ lane: span.lane, from: result.next, to: span.to });
+  }
+  const lookUp = (part: "source" | "partition"): string => {
+    const values = wanted.map(({ lane }) => parseLane(lane)[part]);
+    return new Set(values).size <= 1 ? `${values[0] ?? 0}::INTEGER` : `([${values}]::INTEGER[])[piece + 1]`;
+  };
+  spool.finish();
+  return {
+    messages: spooled(path, lookUp("source"), lookUp("partition")),
+    count: spool.count,
+    bytes: spool.bytes,
+    spans,
+    gone,
+  };
+}
+
+/** Hands a spool to DuckDB. `source` and `partition` are SQL, which may use the spool's `piece`. */
+function spooled(path: string, source: string, partition: string): Messages {
+  const loggedAt = "CASE WHEN logged_at BETWEEN 0 AND 253402300799999 THEN make_timestamptz(logged_at * 1000) END";
+  return `(SELECT ${source} AS _source, ${partition} AS _partition, "offset" AS _offset, ${loggedAt} AS "loggedAt", key, value, headers
+    FROM ${parquet([path])})`;
+}

@@ -1,0 +1,124 @@
+import { Gate } from "../../base/concurrency.ts";
+import type { StreamEntry } from "../../catalog/entries.ts";
+import {
+  includesOffsets,
+  intersectOffsets,
+  isEmpty,
+  type Offsets,
+  offsetsOf,
+  type Span,
+  spansOf,
+  subtractOffsets,
+  unionOffsets,
+} from "../../catalog/offsets.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { offsetsRead } from "../../catalog/streams/coverage.ts";
+import { streamIn } from "../../catalog/streams/read.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { inOffsets } from "../../sql/offsets-sql.ts";
+import { ident, type Relation } from "../../sql/text.ts";
+import type { Task } from "../task.ts";
+import { decode } from "./decode/decode.ts";
+import { fetchSpans } from "./fetch-spans.ts";
+
+/** This process's decoded copy of a stream's `read` spans, so that each is fetched from the log once. */
+export class FreshRecords {
+  readonly #stream: StreamSpec;
+  readonly #table: Relation;
+  readonly #writes = new Gate(1);
+  readonly #inUse = new Set<{ readonly offsets: Offsets }>();
+  #loaded: Offsets = {};
+  #created = false;
+  /** Whether some were fetched here and not read here, so that no archiving here will let go of them. */
+  #hasFetched = false;
+  #trimmedFor: unknown;
+
+  constructor(stream: StreamSpec, id: number) {
+    this.#stream = stream;
+    this.#table = ident(`_fresh${id}`);
+  }
+
+  /** Takes in a table that was decoded with its raw messages. */
+  add(task: Task, table: Relation, offsets: Offsets): Promise<void> {
+    return this.#writes.run(() => this.#insert(task, table, offsets));
+  }
+
+  /**
+   * The records at some offsets, decoded with their raw messages, for as long as the task lasts.
+   * `gone` are those that this process never had and the log has no more.
+   */
+  async load(task: Task, entry: StreamEntry, offsets: Offsets): Promise<{ table: Relation; gone: Offsets }> {
+    const use = { offsets };
+    this.#inUse.add(use);
+    task.defer(() => this.#inUse.delete(use));
+    const gone = includesOffsets(this.#loaded, offsets)
+      ? {}
+      : await this.#writes.run(() => this.#fetch(task, entry, offsets));
+    return { table: `(FROM ${this.#table} WHERE ${inOffsets(offsets)})`, gone };
+  }
+
+  /** For a process that doesn't archive the stream, and so has to notice that another has. */
+  async trimIfArchived(task: Task, snapshot: Snapshot): Promise<void> {
+    const segments = snapshot.all("segment", this.#stream.name);
+    if (!this.#hasFetched || segments === this.#trimmedFor) return;
+    this.#trimmedFor = segments;
+    await this.trim(task, snapshot);
+  }
+
+  /** Lets go of what has been archived and no task is using. */
+  trim(task: Task, snapshot: Snapshot): Promise<void> {
+    return this.#writes.run(async () => {
+      const { name } = this.#stream;
+      const needed = unionOffsets([...snapshot.all("read", name), ...this.#inUse].map(({ offsets }) => offsets));
+      const dropped = subtractOffsets(intersectOffsets(this.#loaded, offsetsRead(streamIn(snapshot, name))), needed);
+      if (isEmpty(dropped)) return;
+      const kept = subtractOffsets(this.#loaded, dropped);
+      const before = this.#loaded;
+      this.#loaded = kept;
+      // Rebuilt, since DuckDB doesn't give back the memory of deleted rows.
+      const rebuild = task.sql.run(
+        `CREATE OR REPLACE TABLE ${this.#table} AS FROM ${this.#table} WHERE ${inOffsets(kept)}`,
+      );
+      await rebuild.catch((error: unknown) => {
+        this.#loaded = before;
+        throw error;
+      });
+    });
+  }
+
+  async #fetch(task: Task, entry: StreamEntry, offsets: Offsets): Promise<Offsets> {
+    const log = await task.runtime.logOf(this.#stream);
+    this.#hasFetched = true;
+    const gone: Span[] = [];
+    for (;;) {
+      const missing = subtractOffsets(subtractOffsets(offsets, this.#loaded), offsetsOf(gone));
+      if (isEmpty(missing)) return offsetsOf(gone);
+      const fetched = await fetchSpans(task, this.#stream, entry, spansOf(missing), ({ messages, spans }) =>
+        task.scoped(async () => {
+          const { table } = await decode(task, this.#stream, messages, true);
+          await this.#insert(task, table, offsetsOf(spans));
+        }),
+      );
+      if (fetched.gone.length === 0) continue;
+      // Retention may have taken only the start of a span.
+      const topic = await log.describe(this.#stream.topic);
+      const source = entry.sources.find(({ identity }) => identity === topic?.id);
+      for (const span of fetched.gone) {
+        const state = topic?.partitions.find(({ partition }) => span.lane === `${source?.id}/${partition}`);
+        gone.push(
+          state && "start" in state && state.start > span.from ? { ...span, to: Math.min(span.to, state.start) } : span,
+        );
+      }
+    }
+  }
+
+  async #insert(task: Task, table: Relation, offsets: Offsets): Promise<void> {
+    const added = subtractOffsets(offsets, this.#loaded);
+    const rows = `FROM ${table} WHERE ${inOffsets(added)}`;
+    await task.sql.run(
+      this.#created ? `INSERT INTO ${this.#table} ${rows}` : `CREATE OR REPLACE TABLE ${this.#table} AS ${rows}`,
+    );
+    this.#created = true;
+    this.#loaded = unionOffsets([this.#loaded, added]);
+  }
+}

@@ -1,0 +1,124 @@
+import { limits } from "../../base/limits.ts";
+import type { Batch, Hole, StreamEntry } from "../../catalog/entries.ts";
+import type { Guard } from "../../catalog/leases.ts";
+import { countOffsets, isEmpty, type Offsets, offsetsOf } from "../../catalog/offsets.ts";
+import { type Draft, timeOf } from "../../catalog/snapshot.ts";
+import { progressBy, progressionOf } from "../../catalog/streams/confirmed-time.ts";
+import { cutHoles } from "../../catalog/streams/holes.ts";
+import { noteRead } from "../../catalog/streams/note-read.ts";
+import { mergeBatches, streamIn, updateStream } from "../../catalog/streams/read.ts";
+import { batchesOf, type ReaderShare, wholeStream } from "../../catalog/streams/reader-share.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { decoderOf } from "../../plan/stream-spec.ts";
+import { inOffsets } from "../../sql/offsets-sql.ts";
+import { contentsOf, listSegment, writeSegment } from "../archive/write-segment.ts";
+import { segmentBytesOf } from "../pieces.ts";
+import type { Task } from "../task.ts";
+import { reportLosses } from "./checkpoint.ts";
+import { type Decoded, decode } from "./decode/decode.ts";
+import { type Fetched, fetchSpans } from "./fetch-spans.ts";
+import { measure } from "./measure.ts";
+import { reportJump } from "./report-jump.ts";
+import { findSkipped } from "./skip-backlog.ts";
+
+export interface ReadOrder {
+  /** Parts of unread holes. */
+  readonly holes: readonly Hole[];
+  readonly guard: Guard;
+  /** Whether they are backlog, which `skipOlderThan` may skip. */
+  readonly backlog: boolean;
+  /** Whether the log may soon drop them, so that they go to the archive however few they are. */
+  readonly atRisk?: boolean;
+  readonly share?: ReaderShare;
+  /** Runs in the commit, with the number of offsets read. */
+  readonly onCommit?: (draft: Draft, offsets: number) => void;
+}
+
+export interface ReadOutcome {
+  readonly offsets: number;
+  readonly bytes: number;
+  /** Some offsets have left the log, and a checkpoint will say which. */
+  readonly gone: boolean;
+}
+
+/** Reads unread offsets, in one commit. Enough for a segment go straight to the archive. */
+export async function readBatch(
+  task: Task,
+  stream: StreamSpec,
+  entry: StreamEntry,
+  order: ReadOrder,
+): Promise<ReadOutcome> {
+  const fetched = await fetchSpans(task, stream, entry, order.holes, async (some) => {
+    if (some.spans.length > 0) await commitFetched(task, stream, entry, order, some);
+  });
+  return { offsets: countOffsets(offsetsOf(fetched.spans)), bytes: fetched.bytes, gone: fetched.gone.length > 0 };
+}
+
+async function commitFetched(
+  task: Task,
+  stream: StreamSpec,
+  entry: StreamEntry,
+  order: ReadOrder,
+  fetched: Fetched<Hole>,
+): Promise<void> {
+  const { runtime } = task;
+  const segmentBytes = segmentBytesOf(runtime.memory, stream, fetched.bytes / Math.max(fetched.count, 1));
+  // With little memory no read is as large as a segment, and a long backlog must not pile up in DuckDB meanwhile.
+  const archives = order.atRisk || fetched.bytes >= Math.min(segmentBytes, runtime.memory.readBytes) / 2;
+  const whole = await decode(task, stream, fetched.messages, !archives);
+  const skipped = order.backlog ? await findSkipped(task, stream, entry, whole.table, fetched.spans) : {};
+  const spans = cutHoles(fetched.spans, skipped).map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
+  const offsets = offsetsOf(spans);
+  const decoded = isEmpty(skipped) ? whole : only(whole, offsets);
+  const { spans: measuredSpans, ...measured } = await measure(task.sql, stream, decoded.table, spans);
+  const batch: Batch = {
+    id: runtime.host.newId(),
+    offsets,
+    ...measured,
+    bytes: fetched.bytes,
+    readFrom: 0,
+    readTo: 0,
+    decoder: decoderOf(stream),
+  };
+  const segment =
+    archives && spans.length > 0
+      ? await writeSegment(task, stream, contentsOf(stream, decoded, batch, entry.sources))
+      : undefined;
+  if (!archives) await runtime.freshOf(stream).add(task, decoded.table, offsets);
+
+  const { result: before, snapshot } = await runtime.catalog.commit((draft) => {
+    order.guard(draft);
+    const current = streamIn(draft, stream.name);
+    const progression = progressBy(progressionOf(draft, stream.name), measuredSpans);
+    updateStream(draft, stream.name, () => ({ ...noteRead(stream, current, measuredSpans, skipped), progression }));
+    const stamps = { readFrom: draft.stamp, readTo: draft.stamp };
+    if (segment) listSegment(draft, stream, { ...segment, ...stamps });
+    else if (spans.length > 0) draft.put("read", batch.id, { ...batch, ...stamps }, stream.name);
+    mergeOlderBatches(draft, stream.name, order.share ?? wholeStream);
+    order.onCommit?.(draft, countOffsets(offsetsOf(fetched.spans)));
+    return current;
+  });
+  const after = streamIn(snapshot, stream.name);
+  reportLosses(runtime, stream, before.holes, after.holes);
+  reportJump(runtime, stream, { before, after, times: batch.times, spans: measuredSpans });
+}
+
+function only(decoded: Decoded, offsets: Offsets): Decoded {
+  const where = `WHERE ${inOffsets(offsets)}`;
+  return {
+    table: `(FROM ${decoded.table} ${where})`,
+    raw: (anyRejects) => `(FROM ${decoded.raw(anyRejects)} ${where})`,
+  };
+}
+
+/** Keeps the number of `read` entries from following the number of reads. */
+function mergeOlderBatches(draft: Draft, stream: string, share: ReaderShare): void {
+  const batches = batchesOf(draft, stream, share);
+  const older = batches.filter(
+    (batch) => timeOf(draft.stamp - batch.readTo) > limits.batchMergeAgeMs && batch.decoder === batches.at(-1)?.decoder,
+  );
+  const [first] = older;
+  if (!first || older.length <= limits.compactionFanIn) return;
+  for (const { id } of older) draft.delete("read", id, stream);
+  draft.put("read", first.id, mergeBatches(first.id, older), stream);
+}
