@@ -10,7 +10,15 @@ export { s3 } from "../connectors/s3/s3.ts";
 export { avro, jsonSchema } from "../connectors/schema-registry/schema-registry.ts";
 export { sqlite } from "../connectors/sqlite/sqlite.ts";
 export { type TemporalOptions, temporal } from "../connectors/temporal/temporal.ts";
-export type * from "../core/admin/reports.ts";
+export type {
+  BackupReport,
+  DoctorReport,
+  Fault,
+  JobVerdict,
+  MoveReport,
+  RestoreReport,
+  VerifyReport,
+} from "../core/admin/reports.ts";
 export type { Clock } from "../core/base/clock.ts";
 export { ContinuumError, type ErrorKind } from "../core/base/errors.ts";
 export type { Logger } from "../core/base/logger.ts";
@@ -45,12 +53,70 @@ export { and, literal, not, or, sql, when } from "../core/plan/expressions/expr-
 export type { RowRef } from "../core/plan/expressions/row-ref.ts";
 export type { StreamOptions } from "../core/plan/stream-spec.ts";
 export { calendar, hopping, session, tumbling, type Window } from "../core/plan/windows.ts";
+export type {
+  CatalogDatabase,
+  Changes as CatalogChanges,
+  Entry as CatalogEntry,
+} from "../core/ports/catalog-database.ts";
+export type { ConnectContext, Connector } from "../core/ports/connector.ts";
+export type {
+  Log,
+  Message as LogMessage,
+  PartitionState,
+  ReadRequest,
+  ReadResult,
+  RecordWriter,
+  TopicState,
+  UnreachablePartition,
+} from "../core/ports/log.ts";
 export type { Change, Delivery, ResultRow, Sink, SinkConnector, SinkContext, Status } from "../core/ports/sink.ts";
+export type { Store, StoredObject } from "../core/ports/store.ts";
 export { IncompleteError } from "../core/serving/reports/query.ts";
-export type * from "../core/serving/reports/reports.ts";
-export type * from "../core/serving/reports/site-reports.ts";
+export type {
+  ArchiveReport,
+  CatalogReport,
+  FailureStatus,
+  FeedHole,
+  FeedPage,
+  HoleReport,
+  IngestedFile,
+  IngestReport,
+  JobReject,
+  JobStatus,
+  JoinRecord,
+  JoinSummary,
+  JoinsReport,
+  KeyRecord,
+  MatchState,
+  PendingReason,
+  Position,
+  RerunStatus,
+  SegmentReport,
+  SideSummary,
+  SinkStatus,
+  StateReport,
+  StatusReport,
+  StreamReject,
+  StreamStatus,
+  ViewSnapshot,
+} from "../core/serving/reports/reports.ts";
+export type { Explanation, JoinChoice, Transfer } from "../core/serving/reports/site-reports.ts";
 export type { ViewAggregate, ViewCondition, ViewRequest } from "../core/serving/views/view-request.ts";
 export { type Config, defineConfig } from "./config.ts";
-export type * from "./continuum.ts";
+export type {
+  AppendOptions,
+  Continuum,
+  IngestOptions,
+  JoinsOptions,
+  Named,
+  QueryOptions,
+  ReadAllOptions,
+  RerunOptions,
+  RunOptions,
+  ServeOptions,
+  Server,
+  View,
+  WorkOptions,
+} from "./continuum.ts";
 export { open } from "./open.ts";
 export type { OpenOptions } from "./open-runtime.ts";
