@@ -1,4 +1,4 @@
-import { job, t } from "continuum-pipeline";
+import { embeddedLog, job, t } from "continuum-pipeline";
 import { VirtualClock } from "continuum-pipeline/testing";
 import { expect, test } from "vitest";
 import { Deployment, eventually, live, statuses, streamStatus, totals } from "../deployment.ts";
@@ -30,6 +30,40 @@ test("a slow level lags and says so, and one query spans the levels with no gap 
     clock.advance("1d");
     await eventually(moving).toEqual(expectedTotals([...history, ...late]));
     expect(await statuses(app)).toBe("complete complete complete complete complete provisional");
+  });
+});
+
+test("a range that is a gap still takes in a late record, when its slow level has its turn", async () => {
+  const clock = new VirtualClock();
+  const deployment = new Deployment(clock);
+  const log = embeddedLog({ partitions: 1 });
+  const freshness = [{ age: "1h", every: "50ms" }, { every: "1h" }];
+  const app = await deployment.open({ log, jobs: [hourly(readings(), { freshness })] });
+  await app.append("readings", during(0, 1).slice(0, 1));
+  await app.run({ once: true });
+  await app.archive();
+  // The log drops the second record before it is read, which makes the first hour a gap.
+  await app.append("readings", during(0, 6).slice(1));
+  await (await deployment.connect(log)).trim?.("readings", 0, 2);
+  const kept = during(0, 6).toSpliced(1, 1);
+  const moving = () => {
+    clock.advance("100ms");
+    return totals(app);
+  };
+  await app.run({ once: true });
+  await live(app, async () => {
+    // Every level has had its first turn once this shows.
+    kept.push({ sensor: "first", value: 1, at: hour(5.8) });
+    await app.append("readings", kept.slice(-1));
+    await eventually(moving).toEqual(expectedTotals(kept));
+
+    const [old, recent] = [0.1, 5.9].map((at) => ({ sensor: "late", value: 100, at: hour(at) }));
+    await app.append("readings", [old, recent]);
+    await eventually(moving).toEqual(expectedTotals([...kept, recent]));
+    expect(await statuses(app)).toMatch(/^gap /);
+    clock.advance("1h");
+    await eventually(moving).toEqual(expectedTotals([...kept, recent, old]));
+    expect(await statuses(app)).toMatch(/^gap /);
   });
 });
 

@@ -1,4 +1,5 @@
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { CatalogDatabase } from "../../../core/ports/catalog-database.ts";
 import type { Store } from "../../../core/ports/store.ts";
@@ -91,4 +92,42 @@ test("an upload that the sweeper has cancelled can't be committed, and its span 
     true,
   ]);
   expect(await times()).toEqual([1, 2, 3]);
+});
+
+test("a run archives again when the cache is deleted between writing a segment and uploading it", async () => {
+  let isDeleted = false;
+  // An upload is registered in the catalog once its file is written, and before the file is read.
+  const catalog = (real: CatalogDatabase): Partial<CatalogDatabase> => ({
+    commit: (since, decide) =>
+      real.commit(since, (changes, stamp) => {
+        const writes = decide(changes, stamp);
+        if (!isDeleted && writes.some(({ collection }) => collection === "upload")) {
+          rmSync(join(project.directory, "cache"), { recursive: true });
+          isDeleted = true;
+        }
+        return writes;
+      }),
+  });
+  const stream = { archive: { segmentAge: "0s" } };
+  const { project, put, segments, times } = await counting({ stream, faults: { catalog } });
+  await put(0, 1, 2, 3);
+  await project.live(() => eventually(segments).toMatchObject([{ rows: 3 }]));
+  expect(project.warnings).toEqual([expect.stringContaining("was deleted while it was in use")]);
+  await project.app.archive({ trim: true });
+  await project.reopen({ loseCache: true });
+  expect(await times()).toEqual([1, 2, 3]);
+});
+
+test("records that retention takes from a quiet stream after they were read are archived from memory", async () => {
+  const { project, put, segments, times, window, holes } = await counting();
+  await put(0, 1, 2, 3);
+  await project.live(async () => {
+    await eventually(() => window(0)).toBe("3 provisional");
+    expect(await segments()).toEqual([]);
+    await project.log.trim?.("events", 0, 3);
+    await eventually(segments).toMatchObject([{ rows: 3 }]);
+  });
+  await project.reopen({ loseCache: true });
+  await project.run();
+  expect([await times(), await holes(), await window(0)]).toEqual([[1, 2, 3], [], "3 provisional"]);
 });

@@ -133,3 +133,20 @@ test("an owner that lost its lease while it connected delivers nothing", async (
   await project.live(() => eventually(() => project.warnings.join()).toContain("taken over"));
   expect(held).toMatchObject({ cursor: undefined, connections: 1 });
 });
+
+test("a run feeds its sink again after a command took the sink's lease and gave it up", async () => {
+  const { held, sink } = memorySink("table");
+  const project = await testProject({ jobs: copy(sink) });
+  const catalog = await catalogOf(project);
+  const name = 'sink "table" of job "copy"';
+  await project.live(async () => {
+    await project.app.append(events, [event(1)]);
+    await eventually(() => held.seen).toEqual([1]);
+    // This is all that such a command leaves behind, if it came and went while the run was paused.
+    await catalog.commit((draft) => draft.delete("lease", name));
+    await eventually(async () => (await catalog.snapshot()).get("lease", name)).toBeDefined();
+    await project.app.append(events, [event(2)]);
+    await eventually(() => held.seen).toEqual([1, 2]);
+  });
+  expect(project.warnings.join()).toContain("Another process has taken over");
+});
