@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+import { scaledTimeoutMs } from "./test/laws/seeds.ts";
 
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 const needsServices = "test/**/*.services.test.ts";
@@ -15,7 +16,7 @@ export default defineConfig({
     ],
   },
   test: {
-    testTimeout: 120_000,
+    testTimeout: scaledTimeoutMs(120_000),
     hookTimeout: 120_000,
     maxWorkers: 2,
     // No test replaces a module or a global, so the files of one worker can share the loaded engine.

@@ -7,10 +7,11 @@ import { beforeAll, expect, test } from "vitest";
 import { loadCodecs } from "../../../connectors/kafka/records/codecs.ts";
 import { extentOf, walkBatches } from "../../../connectors/kafka/records/walk-batches.ts";
 import { isKind } from "../../../core/base/errors.ts";
+import { seeded } from "../../laws/seeds.ts";
 import { type CollectedRecord, CollectedRecords } from "../collected-records.ts";
 
 beforeAll(loadCodecs);
-const runs = { seed: 20130208, numRuns: 1500 };
+const runs = seeded(20130208, 1500);
 
 // This encoder shares no code with the connector.
 const integer = (bytes: number, value: number): Buffer =>
@@ -224,7 +225,7 @@ test("nonsense under a correct checksum gives damage, or records in order and in
         if (!isKind(error, "damaged")) throw error;
       }
     }),
-    { ...runs, numRuns: 6000 },
+    seeded(20130208, 6000),
   );
 });
 

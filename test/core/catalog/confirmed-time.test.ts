@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { allTime } from "../../../core/base/time/ranges.ts";
 import { progressBy, reconfirm } from "../../../core/catalog/streams/confirmed-time.ts";
+import { seeded } from "../../laws/seeds.ts";
 
 const start = { confirmed: allTime.from, recent: [] };
 const spanOf = (lastTimes, partition = 0) => ({ lane: `1/${partition}`, from: 0, to: lastTimes.length, lastTimes });
@@ -19,6 +20,7 @@ test("ten outliers confirm nothing, wherever they fall and however the records a
       const reads = steps(0, Math.ceil(times.length / readSize), readSize).map((at) => times.slice(at, at + readSize));
       expect(afterReads(reads).confirmed).toBeLessThan(count * 10);
     }),
+    seeded(1, 100),
   );
 });
 

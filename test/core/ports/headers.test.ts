@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { decodeHeaders, encodeHeaders } from "../../../core/ports/headers.ts";
+import { seeded } from "../../laws/seeds.ts";
 
 test("headers are written as Kafka writes them", () => {
   const encoded = encodeHeaders([
@@ -19,7 +20,7 @@ test("any list of headers comes back in order", () => {
     fc.property(lists, (headers) => {
       expect(decodeHeaders(encodeHeaders(headers))).toEqual(headers);
     }),
-    { seed: 1 },
+    seeded(1, 100),
   );
 });
 

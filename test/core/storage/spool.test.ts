@@ -6,6 +6,7 @@ import { DuckDBInstance } from "@duckdb/node-api";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { Spool } from "../../../core/storage/source/spool/spool.ts";
+import { seeded } from "../../laws/seeds.ts";
 
 type Blob = Uint8Array | null;
 type Row = readonly [piece: number, offset: number, loggedAt: number, key: Blob, value: Blob, headers: Blob];
@@ -71,7 +72,7 @@ test("DuckDB reads back every record, bit for bit", async () => {
         ]),
       );
     }),
-    { seed: 1 },
+    seeded(1, 100),
   );
 });
 

@@ -10,11 +10,12 @@ import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { bundle } from "../../../bundle.ts";
 import { testLog } from "../../../connectors/kafka/broker.ts";
+import { scaledTimeoutMs, seeded } from "../../../laws/seeds.ts";
 import { freshDatabase, freshName, freshTopic, kafkaBrokers } from "../../../services.ts";
 import { changesIn, latestOf, select } from "../../engine/sinks/readers.ts";
 import { ledgerConfig, opening } from "./ledger-config.ts";
 
-const [kills, seed] = [50, 20_260_301];
+const { seed, numRuns: kills } = seeded(20_260_301, 50);
 const draws = fc.sample(fc.noBias(fc.nat(9999)), { seed, numRuns: 20_000 });
 
 function transfer(n: number) {
@@ -40,7 +41,9 @@ function balancesAfter(count: number): Record<string, number> {
   return balances;
 }
 
-test(`a ledger killed at ${kills} random moments ends as a clean run does`, { timeout: 600_000 }, async () => {
+test(`a ledger killed at ${kills} random moments ends as a clean run does`, {
+  timeout: scaledTimeoutMs(600_000),
+}, async () => {
   const [url, input, log] = await Promise.all([freshDatabase(), freshTopic(), testLog()]);
   const [killed = "", clean = ""] = ["killed", "clean"].map((name) => freshName(name).replace("-", "_"));
   const root = mkdtempSync(join(tmpdir(), "continuum-"));

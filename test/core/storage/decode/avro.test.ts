@@ -1,6 +1,7 @@
 import { avro, decoder, jsonSchema, t } from "continuum-pipeline";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { seeded } from "../../../laws/seeds.ts";
 import { testProject } from "../../project.ts";
 import { events, outcomes, read, send } from "./reading.ts";
 import { record, testRegistry } from "./registry.ts";
@@ -142,11 +143,11 @@ test("any bytes give JSON or a reject", async () => {
   const items = ["null", "Event", price, logical("long", "timestamp-millis"), { type: "map", values: "float" }];
   const write = register(record({ items: { type: "array", items } }));
   const byte = fc.oneof(fc.constantFrom(0, 0, 2, 4, 6, 8), fc.nat(255));
-  const samples = fc.sample(fc.array(byte), { seed: 6, numRuns: 5000 });
+  const samples = fc.sample(fc.array(byte), seeded(6, 5000));
   const messages = samples.map((bytes) => ({ key: null, headers: [], value: write(Buffer.from(bytes)) }));
   const results = await avro({ registry: { url } }).decode(messages, { readsKey: false });
   const accepted = results.flatMap((result) => ("json" in result ? [JSON.parse(result.json)] : []));
-  expect(results).toHaveLength(5000);
+  expect(results).toHaveLength(samples.length);
   expect(accepted.length).toBeGreaterThan(10);
 });
 

@@ -1,6 +1,7 @@
 import { type Column, t } from "continuum-pipeline";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { seeded } from "../../../laws/seeds.ts";
 import { read } from "./reading.ts";
 
 /** A JSON value that keeps each number as it was spelt. */
@@ -106,7 +107,7 @@ const models = Object.entries({ int, decimal, float, string, timestamp }).flatMa
 
 test.each(models)("messages decode as a plain model says: %s", async (_, model) => {
   const message = struct("v", model);
-  const samples = fc.sample(message.likely, { seed: 6, numRuns: 600 });
+  const samples = fc.sample(message.likely, seeded(6, 600));
   const found = await read({ v: model.column }, samples.map(jsonOf));
   const expected = samples.map(message.read);
   for (const [at, sent] of samples.entries())
