@@ -1,4 +1,7 @@
-/** Real mistakes, each made by editing the engine's source as it is bundled. `seed` is one that finds it. */
+/**
+ * Real mistakes, each made by editing the engine's source as it is bundled. The search for one begins at its `seed`,
+ * which found it when last tried. After a change of scheduling the search only takes longer, and prints a new seed.
+ */
 export const plantedBugs = {
   "commit-before-upload": {
     seed: 2,

@@ -27,7 +27,7 @@ const lowLimits = {
 
 /**
  * Everything that a seed decides before its run. Most are short, since many small histories find more than a few
- * large ones; one in twenty-five is long. The seeds that are kept as tests depend on every draw here.
+ * large ones; one in twenty-five is long. The planted bugs' first seeds depend on every draw here.
  */
 export function scenarioOf(seed: number) {
   const random = new Random(seed);

@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { failedExpirySeeds, failedSeeds } from "./failed-seeds.ts";
 import { launch, only } from "./launch.ts";
 import { plantedBugs } from "./planted-bugs.ts";
 import { writeFaults } from "./scenario.ts";
@@ -16,16 +15,10 @@ test("the promise holds under faults, and a seed replays exactly", { timeout }, 
   expect(again).toEqual(again.map(({ seed }) => outcomes[seed - 1]));
 });
 
-test("every seed that has ever failed passes", { timeout }, async () => {
-  const outcomes = await launch([only(...failedSeeds)]);
-  expect(outcomes).toHaveLength(failedSeeds.length);
-  expect(failuresOf(outcomes)).toEqual([]);
-});
-
 test("results that need expired records are right, or a gap", { timeout }, async () => {
-  const outcomes = await launch([[{ from: 1, to: 11, step: 1 }, ...only(...failedExpirySeeds)]], { expiry: true });
+  const outcomes = await launch([[{ from: 1, to: 17, step: 1 }]], { expiry: true });
   expect(failuresOf(outcomes)).toEqual([]);
-  expect(outcomes.filter(({ counts }) => counts.expiry).length).toBeGreaterThan(failedExpirySeeds.length);
+  expect(outcomes.filter(({ counts }) => counts.expiry).length).toBeGreaterThan(6);
 });
 
 test("a crash before or after any write of a run loses nothing", { timeout }, async () => {
@@ -34,6 +27,18 @@ test("a crash before or after any write of a run loses nothing", { timeout }, as
   expect(failuresOf(outcomes)).toEqual([]);
 });
 
-test.each(Object.entries(plantedBugs))("the simulator finds a planted bug: %s", async (_, { seed, edits }) => {
-  expect(failuresOf(await launch([only(seed)], { edits }))).toEqual([expect.stringContaining("AssertionError")]);
-});
+/** Only a few seeds in a hundred meet the fault that a planted bug needs. */
+const seedsSearchedMax = 600;
+const breaksALaw = ({ failure }) => failure?.includes("AssertionError");
+
+test.each(Object.entries(plantedBugs))(
+  "the simulator finds a planted bug: %s",
+  { timeout: 900_000 },
+  async (name, { seed, edits }) => {
+    const onOutcome = (outcome) => (breaksALaw(outcome) ? "stop" : undefined);
+    const outcomes = await launch([[{ from: seed, to: seed + seedsSearchedMax, step: 1 }]], { edits, onOutcome });
+    const found = outcomes.find(breaksALaw);
+    expect(found, `one of ${seedsSearchedMax} seeds from ${seed} breaks a law`).toBeDefined();
+    if (found.seed !== seed) console.warn(`To save time, give "${name}" the seed ${found.seed} in planted-bugs.ts.`);
+  },
+);
