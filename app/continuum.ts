@@ -74,6 +74,8 @@ export interface IngestOptions extends AppendOptions, WorkOptions {
   readonly decimal?: "point" | "comma" | undefined;
   /** Whether quotes in CSV or TSV enclose cells or are ordinary text, for a file whose quotes leave doubt. */
   readonly quotes?: "cells" | "text" | undefined;
+  /** The encoding of text files with no byte-order mark, such as `shift_jis`. UTF-8, UTF-16 and Windows-1252 need none. */
+  readonly encoding?: string | undefined;
 }
 
 export interface ReadAllOptions {

@@ -2,9 +2,11 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { kafka } from "../../connectors/kafka/kafka.ts";
+import { encodingNamed } from "../../core/admin/import/encoding.ts";
 import { inferStream } from "../../core/admin/import/infer-stream.ts";
-import { readFile } from "../../core/admin/import/read-file.ts";
-import { naming } from "../../core/admin/import/reading-errors.ts";
+import { timeColumnOf } from "../../core/admin/import/match-columns.ts";
+import { readFile, type TextOptions } from "../../core/admin/import/read-file.ts";
+import { withFileName } from "../../core/admin/import/reading-errors.ts";
 import { sampleTopic } from "../../core/admin/import/sample-topic.ts";
 import { assert } from "../../core/base/errors.ts";
 import { limits } from "../../core/base/limits.ts";
@@ -14,7 +16,8 @@ import { openRuntime } from "../open-runtime.ts";
 import { withFiles } from "../operations/ingest.ts";
 import type { SampledStream } from "./sampled-config.ts";
 
-export type SampleSource = { readonly file: string } | { readonly topic: string; readonly brokers: readonly string[] };
+type FileSource = TextOptions & { readonly file: string };
+export type SampleSource = FileSource | { readonly topic: string; readonly brokers: readonly string[] };
 
 /** Learns a stream from its data, in a folder that it then removes. `existing` lends its log and its S3 settings. */
 export async function sampleStream(
@@ -32,7 +35,7 @@ export async function sampleStream(
     const runtime = await openRuntime({ directory, store }, settings, { root: directory });
     const sample = (task: Task): Promise<SampledStream> =>
       "file" in source
-        ? fromFile(task, source.file)
+        ? fromFile(task, source)
         : fromTopic(task, source.topic, existing.log ?? kafka({ brokers: [...source.brokers] }));
     return await Task.run(runtime, signal, sample).finally(() => runtime.close());
   } finally {
@@ -40,15 +43,20 @@ export async function sampleStream(
   }
 }
 
-function fromFile(task: Task, given: string): Promise<SampledStream> {
+async function fromFile(task: Task, { file: given, ...options }: FileSource): Promise<SampledStream> {
+  if (options.encoding !== undefined) await encodingNamed(options.encoding);
   return withFiles(task, [given], async (files) => {
     // A lake's last file is its newest, and has any columns that were added over time.
     const file = files.at(-1);
     assert(file, "an input has a file");
-    const local = await naming(file.name, () => file.fetch(task.newPath(".data")));
-    const inferred = await naming(file.name, async () =>
-      inferStream(task.sql, await readFile(task, file, local, []), "file"),
-    );
+    const local = await withFileName(file.name, () => file.fetch(task.newPath(".data")));
+    const inferred = await withFileName(file.name, async () => {
+      const records = await readFile(task, file, local, [], options);
+      const stream = await inferStream(task.sql, records, "file");
+      const time = timeColumnOf(stream);
+      if (time) await records.refuseStrayQuotes?.(time);
+      return stream;
+    });
     return { ...inferred, name: nameFrom(basename(resolve(given)).replace(/(\.\w+)+$/, "")), topic: undefined };
   });
 }

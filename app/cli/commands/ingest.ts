@@ -8,6 +8,16 @@ import { formatCount, indent, plural, printable, shellWord } from "../output/tex
 /** `--json` has more. */
 const rejectsShown = 10;
 
+export function quotesOption(): Option {
+  const description = "whether quotes enclose cells or are ordinary text, if the file leaves doubt";
+  return new Option("--quotes <meaning>", description).choices(["cells", "text"]);
+}
+
+export function encodingOption(): Option {
+  const description = "the text's encoding, such as shift_jis, if it is not UTF-8, UTF-16 or Windows-1252";
+  return new Option("--encoding <name>", description);
+}
+
 export function addIngest(program: Command, cli: Invocation): void {
   program
     .command("ingest")
@@ -23,12 +33,8 @@ export function addIngest(program: Command, cli: Invocation): void {
     .addOption(
       new Option("--decimal <mark>", "what begins a fraction, if the file leaves doubt").choices(["point", "comma"]),
     )
-    .addOption(
-      new Option(
-        "--quotes <meaning>",
-        "whether quotes enclose cells or are ordinary text, if the file leaves doubt",
-      ).choices(["cells", "text"]),
-    )
+    .addOption(quotesOption())
+    .addOption(encodingOption())
     .option("--again", "take a file that has been ingested before")
     .addHelpText(
       "after",

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { type Command, Option } from "commander";
+import type { TextOptions } from "../../../core/admin/import/read-file.ts";
 import { invalid } from "../../../core/base/errors.ts";
 import { explainFullDisk, isFullDisk } from "../../../core/base/full-disk.ts";
 import type { Invocation } from "../invocation.ts";
@@ -9,11 +10,12 @@ import { examples } from "../options.ts";
 import { indent, printable, shellWord } from "../output/text.ts";
 import { jobNameOf, type SampledStream, sampledConfig, streamText } from "../sampled-config.ts";
 import { starterFiles } from "../starter-files.ts";
+import { encodingOption, quotesOption } from "./ingest.ts";
 
 const configName = "continuum.config.ts";
 const usualBrokers = ["localhost:9092"];
 
-interface InitFlags {
+interface InitFlags extends TextOptions {
   readonly file?: string;
   readonly topic?: string;
   readonly brokers?: readonly string[];
@@ -26,6 +28,8 @@ export function addInit(program: Command, cli: Invocation): void {
     .description("Writes a config with one job, sample data, a package.json and a .gitignore. It overwrites nothing.")
     .argument("[folder]", "where to write them; by default here, or beside --config")
     .addOption(new Option("--file <file>", "write a stream for this file, folder or s3:// prefix").conflicts("topic"))
+    .addOption(quotesOption())
+    .addOption(encodingOption())
     .option("--topic <name>", "write a stream for this Kafka topic, from its newest messages")
     .option("--brokers <list>", `the topic's brokers, with commas between (default: ${usualBrokers})`, (text) =>
       text.split(",").map((broker) => broker.trim()),
@@ -59,7 +63,7 @@ export function addInit(program: Command, cli: Invocation): void {
       const ignoresData = (await readFile(join(folder, ".gitignore"), "utf8")).includes(".continuum");
       const flag = basename(configFile) === configName ? "" : ` --config ${shellWord(basename(configFile))}`;
       const commands = report.created.includes(basename(configFile))
-        ? firstCommands(sampled, flags.file, folder)
+        ? firstCommands(sampled, flags, folder)
         : ["run --once", "status"];
       const launcher = existsSync(join(folder, "node_modules", ".bin", "continuum")) ? "npx continuum" : "continuum";
       const steps = [
@@ -81,22 +85,27 @@ export function addInit(program: Command, cli: Invocation): void {
 /** With `inProject`, the config that is there says how to reach Kafka and S3. */
 async function sample(
   cli: Invocation,
-  { file, topic, brokers }: InitFlags,
+  { file, topic, brokers, quotes, encoding }: InitFlags,
   inProject: boolean,
 ): Promise<SampledStream | undefined> {
   if (brokers && topic === undefined)
     throw invalid("--brokers says where a topic is, and none is named.", "Add --topic NAME.");
-  const source = topic !== undefined ? { topic, brokers: brokers ?? usualBrokers } : file !== undefined && { file };
+  if ((quotes ?? encoding) !== undefined && file === undefined)
+    throw invalid("--quotes and --encoding say how to read a file, and none is named.", "Add --file FILE.");
+  const fromFile = file === undefined ? undefined : { file, quotes, encoding };
+  const source = topic === undefined ? fromFile : { topic, brokers: brokers ?? usualBrokers };
   if (!source) return undefined;
   const { log, store } = inProject ? (await cli.loadProject()).config : { log: undefined, store: undefined };
   const { sampleStream } = await import("../sample-stream.ts");
   return sampleStream(source, { log: brokers ? undefined : log, store }, cli.signal);
 }
 
-function firstCommands(sampled: SampledStream | undefined, file: string | undefined, folder: string): string[] {
+function firstCommands(sampled: SampledStream | undefined, flags: InitFlags, folder: string): string[] {
+  const { file, quotes, encoding } = flags;
   if (!sampled) return ["ingest orders orders.csv", "run --once", "query sales", "status"];
   const path = file === undefined || /^-$|^s3a?:/.test(file) ? file : relative(folder, file) || ".";
-  const load = path === undefined ? [] : [`ingest ${sampled.name} ${shellWord(path)}`];
+  const options = (quotes ? ` --quotes ${quotes}` : "") + (encoding ? ` --encoding ${shellWord(encoding)}` : "");
+  const load = path === undefined ? [] : [`ingest ${sampled.name} ${shellWord(path)}${options}`];
   return [...load, "run --once", `query ${jobNameOf(sampled.name)}`, "status"];
 }
 

@@ -10,10 +10,10 @@ import type { Task } from "../../storage/task.ts";
 import { fewAtATime } from "./few-at-a-time.ts";
 import { matchColumns } from "./match-columns.ts";
 import { messageSql } from "./message-sql.ts";
-import type { DecimalMark } from "./number-spellings.ts";
+import { normalise } from "./normalise.ts";
+import type { DecimalMark } from "./number-formats.ts";
+import { tooLarge } from "./reading-errors.ts";
 import type { Records } from "./records.ts";
-import { respell } from "./respell.ts";
-import { tooLarge } from "./transcode.ts";
 
 /** About a segment's worth of messages, at the offsets `[from, to)` of partition 0. */
 export interface Chunk {
@@ -52,7 +52,7 @@ export async function readMessages(
     `SELECT avg(strlen(record::VARCHAR)) FROM ${records.slice(0, sampleRows)} record`,
   );
   const slice = (from: number, to: number): string => fewAtATime(records.slice(from, to), to - from, recordBytes);
-  const { columns, notes } = await respell(sql, { ...records, slice }, matches, reading.decimal);
+  const { columns, notes } = await normalise(sql, { ...records, slice }, matches, reading.decimal);
   const messagesIn = (from: number, to: number): string =>
     messageSql(records, columns, records.slice(from, to), reading.key);
   const size = "octet_length(value) + coalesce(octet_length(key), 0) + coalesce(octet_length(headers), 0)";
@@ -79,7 +79,7 @@ export async function readMessages(
     const [[faults = 0] = []] = await sql.numbers(`SELECT count(_reject) FROM ${decoded.table}`);
     const shown = [...rejects];
     if (faults > 0 && rejects.length < limits.ingestRejectsShown) {
-      const rows = await sql.rows(`SELECT _line, coalesce(_broken, _reject)
+      const rows = await sql.rows(`SELECT _line, coalesce(_malformed, _reject)
         FROM (SELECT _offset, _reject FROM ${decoded.table} WHERE _reject IS NOT NULL) JOIN ${messages.name} USING (_offset)
         ORDER BY _offset LIMIT ${limits.ingestRejectsShown - rejects.length}`);
       shown.push(...rows.map(([at, reason]) => ({ at: Number(at), reason: String(reason) })));

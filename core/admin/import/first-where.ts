@@ -14,7 +14,7 @@ export async function firstWhere(
   text: string,
   conditions: readonly string[],
 ): Promise<(Example | undefined)[]> {
-  const whole = records.broken ? `WHERE (${records.broken.reason}) IS NULL` : "";
+  const whole = records.malformed ? `WHERE (${records.malformed.reason}) IS NULL` : "";
   const firsts = conditions.map((test) => `min(_line) FILTER (${test}), arg_min(v, _line) FILTER (${test})`);
   const [row = []] = await sql.rows(
     `SELECT ${firsts} FROM (SELECT _line, trim(${text}) AS v FROM ${records.slice(0, records.count)} ${whole})`,

@@ -4,7 +4,7 @@ import type { DataType, Schema } from "../../base/schema/data-type.ts";
 import type { Session } from "../../sql/session.ts";
 import { inferType } from "./infer-type.ts";
 import { leftOut, type Records } from "./records.ts";
-import { findDateOrder } from "./time-spellings.ts";
+import { findDateOrder } from "./time-formats.ts";
 
 export interface InferredStream {
   readonly columns: Schema;
@@ -14,9 +14,9 @@ export interface InferredStream {
   readonly notes: readonly string[];
 }
 
-/** A stream that takes these records. A topic's have the log's timestamp to fall back on; a file's get respelt. */
+/** A stream that takes these records. A topic's have the log's timestamp to fall back on; a file's are normalised. */
 export async function inferStream(sql: Session, records: Records, from: "file" | "topic"): Promise<InferredStream> {
-  const { fields, broken, original, unreadable = [] } = records;
+  const { fields, malformed, original, unreadable = [] } = records;
   if (records.count === 0 || fields.length === 0)
     throw invalid("It has no records with named fields to learn from.", "Give a table with a header, or JSON objects.");
   if (fields.length > limits.columnsMax)
@@ -24,7 +24,7 @@ export async function inferStream(sql: Session, records: Records, from: "file" |
       `It has ${fields.length} fields.`,
       `Write the stream by hand, with up to ${limits.columnsMax} columns.`,
     );
-  const sound = broken ? `(${broken.reason}) IS NULL` : original ? `${original.object} IS NOT NULL` : "true";
+  const sound = malformed ? `(${malformed.reason}) IS NULL` : original ? `${original.object} IS NOT NULL` : "true";
   const sample = await sql.table(`(FROM ${records.slice(0, limits.sampleRecordsMax)} WHERE ${sound})`);
   const columns = new Map<string, DataType>();
   const notes = unreadable.map(leftOut);
@@ -34,7 +34,7 @@ export async function inferStream(sql: Session, records: Records, from: "file" |
       values,
       name: field.name,
       cells: field.kind === "cell",
-      respelt: from === "file",
+      isFromFile: from === "file",
     });
     const type = field.declared ? { ...field.declared, nullable: found.nullable } : found;
     const name = freeName(field.name, columns);

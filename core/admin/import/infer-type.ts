@@ -3,10 +3,10 @@ import type { DataType } from "../../base/schema/data-type.ts";
 import type { Session } from "../../sql/session.ts";
 import type { Relation } from "../../sql/text.ts";
 import { decodeValue, fieldAt, jsonField } from "../../storage/source/decode/decode-value.ts";
-import { plainNumber } from "./number-spellings.ts";
+import { noValue } from "./normalise.ts";
+import { plainNumber } from "./number-formats.ts";
 import { namesIn } from "./read-json.ts";
-import { noValue } from "./respell.ts";
-import { looksLikeTime } from "./time-spellings.ts";
+import { looksLikeTime } from "./time-formats.ts";
 
 export interface Sampled {
   /** One column, `j`, of JSON. */
@@ -15,7 +15,7 @@ export interface Sampled {
   /** Its values are text that may stand for any type. */
   readonly cells: boolean;
   /** `ingest` will read it, so its times may be in any common spelling. */
-  readonly respelt: boolean;
+  readonly isFromFile: boolean;
 }
 
 /** An object with more names than this is a map, and not a record. */
@@ -27,7 +27,7 @@ const decodes = (kind: "int" | "bigint" | "float" | "timestamp", text: string): 
 
 /** The narrowest type that the decoder finds every sampled value to be. */
 export async function inferType(sql: Session, sampled: Sampled, depth = 0): Promise<DataType> {
-  const { name, cells, respelt } = sampled;
+  const { name, cells, isFromFile } = sampled;
   const { name: table, rows } =
     await sql.table(`(SELECT j, json_type(j) AS k, t, ${cells ? plainNumber("trim(t)", undefined) : "t"} AS n
     FROM (SELECT j, ${field.text} AS t FROM ${sampled.values}))`);
@@ -40,7 +40,7 @@ export async function inferType(sql: Session, sampled: Sampled, depth = 0): Prom
     struct: "k = 'OBJECT'",
     list: "k = 'ARRAY'",
     boolean: cells ? "lower(trim(t)) IN ('true', 'false')" : "k = 'BOOLEAN'",
-    timestamp: `(${timeName.test(name) ? isTime : asText}) OR ${respelt ? looksLikeTime("trim(t)") : "false"}`,
+    timestamp: `(${timeName.test(name) ? isTime : asText}) OR ${isFromFile ? looksLikeTime("trim(t)") : "false"}`,
     int: `${isWhole} AND ${decodes("int", "n")}`,
     bigint: `${isWhole} AND ${decodes("bigint", "n")}`,
     float: `${isNumber} AND NOT regexp_full_match(n, '-?[0-9]{16,}') AND ${decodes("float", "n")}`,
@@ -55,7 +55,7 @@ export async function inferType(sql: Session, sampled: Sampled, depth = 0): Prom
   const inner = (value: string, named: string): Promise<DataType> =>
     inferType(
       sql,
-      { values: `(SELECT ${value} AS j FROM ${table} WHERE ${present})`, name: named, cells: false, respelt: false },
+      { values: `(SELECT ${value} AS j FROM ${table} WHERE ${present})`, name: named, cells: false, isFromFile: false },
       depth + 1,
     );
   if (kind === undefined) return { kind: "json", nullable };

@@ -11,19 +11,18 @@ import { hashFile } from "../../storage/cache/file-cache.ts";
 import type { Routing } from "../../storage/source/append.ts";
 import type { Task } from "../../storage/task.ts";
 import type { Destination } from "./destination.ts";
+import { encodingNamed } from "./encoding.ts";
 import { readMessages } from "./file-messages.ts";
-import { namesFor } from "./match-columns.ts";
-import type { TimeColumn } from "./quoted-lines.ts";
-import { type InputFile, readFile } from "./read-file.ts";
-import { naming } from "./reading-errors.ts";
+import { namesFor, timeColumnOf } from "./match-columns.ts";
+import { type InputFile, readFile, type TextOptions } from "./read-file.ts";
+import { withFileName } from "./reading-errors.ts";
 import { toArchive } from "./to-archive.ts";
 import { toLog } from "./to-log.ts";
 
-export interface IngestOrder extends Routing {
+export interface IngestOrder extends Routing, TextOptions {
   readonly archive?: boolean | undefined;
   readonly again?: boolean | undefined;
   readonly decimal?: "point" | "comma" | undefined;
-  readonly quotes?: "cells" | "text" | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
 
@@ -35,6 +34,7 @@ export async function ingest(
   order: IngestOrder,
 ): Promise<IngestReport> {
   checkOrder(stream, order);
+  if (order.encoding !== undefined) await encodingNamed(order.encoding);
   const destination = order.archive ? await toArchive(task, stream) : toLog(task, stream, order.partition);
   try {
     const reports = await ingestInto(task, stream, files, order, destination);
@@ -82,15 +82,14 @@ async function ingestInto(
   let firstOffset = 0;
   for (const [at, file] of files.entries()) {
     const report = await task.scoped(async () => {
-      const local = await naming(file.name, () => file.fetch(task.newPath(".data")));
-      const mark = await naming(file.name, () => markOf(file, local));
+      const local = await withFileName(file.name, () => file.fetch(task.newPath(".data")));
+      const mark = await withFileName(file.name, () => markOf(file, local));
       refuseKnown(before, [[mark, file.name]]);
       if (seen.has(mark) && !order.again) throw repeated(file.name, `${seen.get(mark)}, given before it`);
-      return naming(file.name, async () => {
-        const records = await readFile(task, file, local, expected, {
-          quotes: order.quotes,
-          time: timeColumnOf(stream),
-        });
+      return withFileName(file.name, async () => {
+        const records = await readFile(task, file, local, expected, order);
+        const time = timeColumnOf(stream);
+        if (time) await records.refuseStrayQuotes?.(time);
         if (records.count > 0) seen.set(mark, file.name);
         return readMessages(task, stream, records, {
           source: destination.source,
@@ -116,11 +115,6 @@ async function ingestInto(
       })),
   );
   return reports;
-}
-
-function timeColumnOf({ columns, time }: StreamSpec): TimeColumn | undefined {
-  const type = columns[time];
-  return type?.kind === "timestamp" ? { names: namesFor(columns, time, type), type } : undefined;
 }
 
 /** The same bytes in another `a=b` folder are other records. */

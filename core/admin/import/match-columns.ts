@@ -1,7 +1,7 @@
 import { invalid } from "../../base/errors.ts";
 import { type DataType, type Origin, originOf, type Schema, typeIn } from "../../base/schema/data-type.ts";
 import { fieldAt } from "../../storage/source/decode/decode-value.ts";
-import { type FileField, looseName, type Records } from "./records.ts";
+import { type FileField, looseName, type Records, type TimeColumn } from "./records.ts";
 
 export interface Match {
   readonly name: string;
@@ -18,6 +18,11 @@ export function namesFor(columns: Schema, name: string, type: DataType): string[
   const source = "path" in origin ? origin.path.join(".") : origin.part === "header" ? origin.name : "";
   if (source === "" || typeIn(columns, source)) return source === "" || source === name ? [name] : [name, source];
   return origin.part === "value" ? [source, name] : [name, source];
+}
+
+export function timeColumnOf({ columns, time }: { columns: Schema; time: string }): TimeColumn | undefined {
+  const type = columns[time];
+  return type?.kind === "timestamp" ? { names: namesFor(columns, time, type), type } : undefined;
 }
 
 /** Finds each column among a file's fields. A file that lacks a required one is refused. */

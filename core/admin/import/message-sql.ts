@@ -1,21 +1,26 @@
 import { jsonSql } from "../../sql/json-sql.ts";
 import { quote, type Relation } from "../../sql/text.ts";
 import { decodeValue, jsonField } from "../../storage/source/decode/decode-value.ts";
+import type { NormalisedColumn } from "./normalise.ts";
 import type { Records } from "./records.ts";
-import type { Respelt } from "./respell.ts";
 
 type Placed = readonly [path: readonly string[], value: string];
 
 /**
  * Some records as messages, with each column where the stream looks for it: `loggedAt`, `key`, `value` and
- * `headers`, beside `_row`, `_line`, `_broken` and `_undated`. `key` names the column that routes them.
+ * `headers`, beside `_row`, `_line`, `_malformed` and `_undated`. `key` names the column that routes them.
  */
-export function messageSql(records: Records, columns: readonly Respelt[], slice: Relation, key?: string): Relation {
-  const { broken } = records;
+export function messageSql(
+  records: Records,
+  columns: readonly NormalisedColumn[],
+  slice: Relation,
+  key?: string,
+): Relation {
+  const { malformed } = records;
   const sound = valueSql(records, columns);
   // As a JSON string it is kept whole, and no decoder will take its cells for the wrong columns.
-  const value = broken
-    ? `CASE WHEN (${broken.reason}) IS NULL THEN ${sound} ELSE to_json(${broken.text})::VARCHAR END`
+  const value = malformed
+    ? `CASE WHEN (${malformed.reason}) IS NULL THEN ${sound} ELSE to_json(${malformed.text})::VARCHAR END`
     : sound;
   const keyed = columns.flatMap((it): Placed[] => (it.origin.part === "key" ? [[it.origin.path, it.value]] : []));
   const routed = columns.find(({ name }) => name === key);
@@ -24,16 +29,16 @@ export function messageSql(records: Records, columns: readonly Respelt[], slice:
     ...(routed ? [textOf(jsonSql(decoded(routed), routed.type))] : []),
   ];
   const logged = columns.find(({ origin }) => origin.part === "timestamp");
-  return `(SELECT _row, _line, ${broken?.reason ?? "NULL::VARCHAR"} AS _broken,
+  return `(SELECT _row, _line, ${malformed?.reason ?? "NULL::VARCHAR"} AS _malformed,
     ${logged ? decoded(logged) : "NULL::TIMESTAMPTZ"} AS "loggedAt", ${logged ? '"loggedAt" IS NULL' : "false"} AS _undated,
     encode(coalesce(${[...keys, "NULL::VARCHAR"]})) AS key, encode(${value}) AS value, ${headersSql(columns)} AS headers
     FROM ${slice})`;
 }
 
 const textOf = (value: string): string => jsonField(`to_json(${value})`).text;
-const decoded = ({ type, value }: Respelt): string => decodeValue(type, jsonField(`to_json(${value})`));
+const decoded = ({ type, value }: NormalisedColumn): string => decodeValue(type, jsonField(`to_json(${value})`));
 
-function valueSql({ fields, original }: Records, columns: readonly Respelt[]): string {
+function valueSql({ fields, original }: Records, columns: readonly NormalisedColumn[]): string {
   const inValue = columns.flatMap((it) => (it.origin.part === "value" ? [{ ...it, path: it.origin.path }] : []));
   const moved = inValue.filter(({ inPlace }) => !inPlace).map(({ path, value }): Placed => [path, value]);
   const taken = new Set(moved.map(([[top]]) => top));
@@ -70,7 +75,7 @@ function objectOf(placed: readonly Placed[]): string {
 }
 
 /** Kafka's record encoding, as `encodeHeaders` writes it. */
-function headersSql(columns: readonly Respelt[]): string {
+function headersSql(columns: readonly NormalisedColumn[]): string {
   const headers = columns.flatMap(({ origin, value }) =>
     origin.part === "header" ? [[quote(origin.name), textOf(value)]] : [],
   );

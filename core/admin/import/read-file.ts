@@ -1,44 +1,44 @@
 import { quote } from "../../sql/text.ts";
 import type { Task } from "../../storage/task.ts";
 import { findHeader } from "./find-header.ts";
+import { type QuoteMeaning, readCsv } from "./read-csv.ts";
 import { jsonLayoutOf, readJson } from "./read-json.ts";
 import { readParquet } from "./read-parquet.ts";
-import { readTable, type TableOptions } from "./read-table.ts";
 import { type FileField, looseName, type Records } from "./records.ts";
 import { transcode } from "./transcode.ts";
-import { headOf, unpack } from "./unpack.ts";
+import { readBytes, unpack } from "./unpack.ts";
 
 export interface InputFile {
-  /** As the user knows it. */
+  /** The name that the user knows it by. */
   readonly name: string;
-  /** What the folders on its path that are named `a=b` say. */
+  /** The Hive partitions on its path: a folder called `region=eu` gives `["region", "eu"]`. */
   readonly folders: readonly (readonly [name: string, value: string | null])[];
-  /** Gives it as a local file, written at `spare` if it is not one already. */
+  /** Gives the path of a local copy, which is written at `spare` unless the file is local already. */
   fetch(spare: string): Promise<string>;
 }
 
+/** What the user says about a text file, where its contents leave doubt. */
+export interface TextOptions {
+  readonly encoding?: string | undefined;
+  readonly quotes?: QuoteMeaning | undefined;
+}
+
+/** The start of a text file, in which its format and its header are looked for. */
 const headBytes = 256 * 1024;
 
-/** `expected` are names that a table's header is likely to have. */
+/** Reads the `local` copy of a file, in any format. `expected` are the names that a CSV's header is likely to have. */
 export async function readFile(
   task: Task,
   file: InputFile,
   local: string,
   expected: readonly string[],
-  options: TableOptions = {},
+  options: TextOptions,
 ): Promise<Records> {
   const { path, isParquet } = await unpack(task, local);
   const records = isParquet
     ? await readParquet(task.sql, path)
     : await readText(task, file.name, path, expected, options);
-  const own = new Set([...records.fields, ...(records.unreadable ?? [])].map(({ name }) => looseName(name)));
-  const added = file.folders
-    .filter(([name]) => !own.has(looseName(name)))
-    .map(([name, given]): FileField => {
-      const text = given === null ? "NULL::VARCHAR" : quote(given);
-      return { name, value: text, text, kind: "cell" };
-    });
-  return { ...records, fields: [...records.fields, ...added] };
+  return { ...records, fields: [...records.fields, ...folderFields(file, records)] };
 }
 
 async function readText(
@@ -46,14 +46,26 @@ async function readText(
   name: string,
   source: string,
   expected: readonly string[],
-  options: TableOptions,
+  options: TextOptions,
 ): Promise<Records> {
-  const { path, notes } = await transcode(task, source);
-  const head = (await headOf(path, headBytes)).toString();
+  const { path, notes } = await transcode(task, source, options.encoding);
+  const head = (await readBytes(path, headBytes)).toString();
   const layout = jsonLayoutOf(name, head);
   const header = layout ? undefined : findHeader(head, expected);
+  // A file with neither is blank, and so is JSON Lines with no records.
   const records = header
-    ? await readTable(task.sql, path, header, options)
+    ? await readCsv(task, path, header, options.quotes)
     : await readJson(task.sql, path, layout ?? "lines");
   return { ...records, notes: [...notes, ...records.notes] };
+}
+
+/** A field for each folder such as `region=eu`, unless the file has a column of that name. */
+function folderFields(file: InputFile, { fields, unreadable = [] }: Records): FileField[] {
+  const own = new Set([...fields, ...unreadable].map(({ name }) => looseName(name)));
+  return file.folders
+    .filter(([name]) => !own.has(looseName(name)))
+    .map(([name, given]) => {
+      const text = given === null ? "NULL::VARCHAR" : quote(given);
+      return { name, value: text, text, kind: "cell" };
+    });
 }

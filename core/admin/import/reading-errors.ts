@@ -1,4 +1,5 @@
 import { ContinuumError, invalid, messageOf } from "../../base/errors.ts";
+import { limits } from "../../base/limits.ts";
 import { OutOfMemoryError } from "../../sql/explain-error.ts";
 
 const engineErrorStart = /^[A-Z][\w ]* Error: /;
@@ -20,12 +21,19 @@ export function engineDetail(error: unknown): string | undefined {
   return detail.slice(0, detailLengthMax).replace(/[.!:\s]+$/, "");
 }
 
+export function tooLarge(what: string): ContinuumError {
+  return invalid(
+    `${what} is over ${limits.recordBytesMax / 2 ** 20} MiB, the limit for a record.`,
+    "Split it, or keep large values elsewhere and refer to them.",
+  );
+}
+
 /** Runs one step of reading a user's file. Whatever goes wrong names the file, with a remedy for that kind of fault. */
-export async function naming<T>(name: string, read: () => Promise<T>): Promise<T> {
+export async function withFileName<T>(name: string, read: () => Promise<T>): Promise<T> {
   try {
     return await read();
   } catch (error) {
-    if (error instanceof ContinuumError) throw withName(name, error);
+    if (error instanceof ContinuumError) throw prefixed(name, error);
     const { code = "", syscall } = (error ?? {}) as NodeJS.ErrnoException;
     if (syscall === undefined) throw error;
     const remedy = diskFullCodes.includes(code)
@@ -36,7 +44,7 @@ export async function naming<T>(name: string, read: () => Promise<T>): Promise<T
   }
 }
 
-function withName(name: string, cause: ContinuumError): ContinuumError {
+function prefixed(name: string, cause: ContinuumError): ContinuumError {
   if (cause.kind === "unavailable") {
     const Unavailable = cause instanceof OutOfMemoryError ? OutOfMemoryError : ContinuumError;
     const problem = `Reading ${name} stopped. ${cause.problem}`;

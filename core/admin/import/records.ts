@@ -1,4 +1,4 @@
-import type { DataType } from "../../base/schema/data-type.ts";
+import type { DataType, TimestampOptions } from "../../base/schema/data-type.ts";
 import type { Relation } from "../../sql/text.ts";
 
 /** A named value in each of a file's records, as SQL over a slice of them. */
@@ -24,6 +24,12 @@ export function leftOut({ name, problem }: Unreadable): string {
   return `Column "${name}" was left out, since it can't be read: ${problem}.`;
 }
 
+/** A stream's event time, and what a header may call it. */
+export interface TimeColumn {
+  readonly names: readonly string[];
+  readonly type: TimestampOptions;
+}
+
 /** A file's records inside DuckDB, whatever its format. */
 export interface Records {
   readonly count: number;
@@ -36,11 +42,13 @@ export interface Records {
   slice(from: number, to: number): Relation;
   /** For JSON, a record as it was written, and the same if it is an object. */
   readonly original?: { readonly text: string; readonly object: string };
-  /** For a table, why a row's cells can't be told apart, if so, and its text. */
-  readonly broken?: { readonly reason: string; readonly text: string };
+  /** For CSV, SQL for why a row's cells can't be told apart (null if they can), and for that row as it was written. */
+  readonly malformed?: { readonly reason: string; readonly text: string };
   readonly delimiter?: string;
   /** What was assumed in reading it. */
   readonly notes: readonly string[];
+  /** For CSV whose quotes the user has not explained. It throws if a quoted cell seems to have swallowed rows. */
+  readonly refuseStrayQuotes?: ((time: TimeColumn) => Promise<void>) | undefined;
 }
 
 export function sliceOfTable(table: Relation): Records["slice"] {

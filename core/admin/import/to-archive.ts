@@ -1,9 +1,8 @@
 import { limits } from "../../base/limits.ts";
 import { allTime } from "../../base/time/ranges.ts";
-import type { Batch, Segment, Source } from "../../catalog/entries.ts";
 import { laneOf, offsetsOf } from "../../catalog/offsets.ts";
-import type { MeasuredSpan } from "../../catalog/streams/confirmed-time.ts";
-import { progressBy, progressionOf } from "../../catalog/streams/confirmed-time.ts";
+import { type MeasuredSpan, progressBy, progressionOf } from "../../catalog/streams/confirmed-time.ts";
+import type { Batch, Segment, Source } from "../../catalog/streams/entries.ts";
 import { streamIn, updateStream } from "../../catalog/streams/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";

@@ -1,102 +1,120 @@
 import { createReadStream, createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
-import { type ContinuumError, invalid } from "../../base/errors.ts";
+import { invalid } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import type { Task } from "../../storage/task.ts";
-import { headOf } from "./unpack.ts";
+import { encodingOf, loadDecoders } from "./encoding.ts";
+import { tooLarge } from "./reading-errors.ts";
 
-/** Bytes 0x80 to 0x9F. Some releases of Node.js decode Windows-1252 as Latin-1, which has controls there. */
-const windowsExtras = "€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
-const saveAgain = "Save it as UTF-8.";
+const chunkBytes = 256 * 1024;
+/** What a lenient decoder puts in place of bytes that its encoding doesn't have. */
+const replacementCharacter = "\ufffd";
 
-type Decode = (bytes?: Buffer) => string;
-
-/** A copy of a text file in UTF-8, with no byte-order mark and each line ended by a line feed. */
-export async function transcode(task: Task, source: string): Promise<{ path: string; notes: string[] }> {
+/**
+ * Copies a text file into the one form that the readers take: UTF-8 with no byte-order mark, no NUL, and a line feed
+ * after every line. `label` is the encoding that the user gave, if any.
+ */
+export async function transcode(
+  task: Task,
+  source: string,
+  label: string | undefined,
+): Promise<{ path: string; notes: string[] }> {
   const path = task.newPath(".txt");
-  const copy = (decode: Decode): Promise<void> =>
-    pipeline(checked(plainText(source, decode)), createWriteStream(path), { signal: task.signal });
-  const encoding = encodingOf(await headOf(source, 4));
-  const decoder = new TextDecoder(encoding, { fatal: true });
-  try {
-    await copy((bytes) => decoder.decode(bytes, { stream: bytes !== undefined }));
-    return { path, notes: [] };
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "ERR_ENCODING_INVALID_ENCODED_DATA") throw error;
-    if (encoding !== "utf-8") throw invalid("It begins as UTF-16, and is damaged or cut short.", saveAgain);
+  const known = await encodingOf(source, label);
+  const encoding = known ?? "utf-8";
+  if (await copyAsUtf8(source, encoding, path, task.signal)) return { path, notes: [] };
+
+  // Excel on Windows saves CSV in Windows-1252. Any bytes are valid in that, so a file that is UTF-8 in part is
+  // refused: one stray byte must not turn all of its accents into nonsense.
+  const { firstBadLine, hasAccents } = await inspect(source, encoding);
+  if (known !== undefined || hasAccents) {
+    throw invalid(
+      `It reads as ${encoding.toUpperCase()}, but line ${firstBadLine} is not valid in that encoding.`,
+      "Mend that line and save the file as UTF-8, or name its encoding with --encoding.",
+    );
   }
-  await refuseMixed(source);
-  await copy((bytes) =>
-    (bytes?.toString("latin1") ?? "").replace(/[\x80-\x9f]/g, (it) => windowsExtras.charAt(it.charCodeAt(0) - 0x80)),
-  );
+  await copyAsUtf8(source, "windows-1252", path, task.signal);
   return { path, notes: ["It is not UTF-8, and was read as Windows-1252."] };
 }
 
-function encodingOf(head: Buffer): string {
-  const hex = head.toString("hex");
-  if (/^fffe|^(?!00)..00(?!00)..00/.test(hex)) return "utf-16le";
-  return /^feff|^00(?!00)..00(?!00)../.test(hex) ? "utf-16be" : "utf-8";
-}
-
-/** One stray byte in UTF-8 must not turn every other accent in the file into nonsense. */
-async function refuseMixed(source: string): Promise<void> {
-  const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
-  let [line, faultAt, hasUtf8] = [1, 0, false];
-  for await (const bytes of createReadStream(source)) {
-    const text = decoder.decode(bytes, { stream: true });
-    if (text.includes("\0")) throw notText(line, text);
-    const fault = text.indexOf("\ufffd");
-    if (faultAt === 0 && fault >= 0) faultAt = line + lineFeedsIn(text.slice(0, fault));
-    hasUtf8 ||= /[\x80-\ufffc]/.test(text);
-    line += lineFeedsIn(text);
+/** Returns false if the file has bytes that are not valid in its encoding. */
+async function copyAsUtf8(source: string, encoding: string, target: string, signal?: AbortSignal): Promise<boolean> {
+  const text = checkLines(normaliseLineEnds(decode(source, encoding, { fatal: true })));
+  try {
+    await pipeline(text, createWriteStream(target), { signal });
+    return true;
+  } catch (error) {
+    // The standard has a decoder report bad bytes with a plain TypeError.
+    if (error instanceof TypeError) return false;
+    throw error;
   }
-  if (hasUtf8)
-    throw invalid(`It is UTF-8 in part, but line ${faultAt || line} is not.`, `Mend that line. ${saveAgain}`);
 }
 
-async function* plainText(source: string, decode: Decode): AsyncIterable<string> {
-  let held = "";
-  for await (const bytes of createReadStream(source, { highWaterMark: 256 * 1024 })) {
-    const text = held + decode(bytes);
-    // Its line feed may be in the next chunk.
-    held = /\r{1,2}$/.exec(text.slice(-2))?.[0] ?? "";
-    yield text.slice(0, text.length - held.length).replace(/\r{1,2}\n|\r/g, "\n");
+async function* decode(path: string, encoding: string, options: { fatal: boolean }): AsyncIterable<string> {
+  const { TextDecoder } = await loadDecoders();
+  const decoder = new TextDecoder(encoding, options);
+  for await (const bytes of createReadStream(path, { highWaterMark: chunkBytes }))
+    yield decoder.decode(bytes, { stream: true });
+  yield decoder.decode();
+}
+
+/** Finds the first line that is not in an encoding, and whether any character beyond ASCII is. */
+async function inspect(path: string, encoding: string): Promise<{ firstBadLine: number; hasAccents: boolean }> {
+  let line = 1;
+  let firstBadLine: number | undefined;
+  let hasAccents = false;
+  for await (const text of decode(path, encoding, { fatal: false })) {
+    refuseNul(text, line);
+    const bad = text.indexOf(replacementCharacter);
+    if (bad >= 0) firstBadLine ??= line + countLineFeeds(text.slice(0, bad));
+    hasAccents ||= /[\x80-\ufffc]/.test(text);
+    line += countLineFeeds(text);
   }
-  yield `${decode()}\n`;
+  return { firstBadLine: firstBadLine ?? line, hasAccents };
 }
 
-/** Stops at the first overlong line, however large the file. A JSON array may be all one line. */
-async function* checked(texts: AsyncIterable<string>): AsyncIterable<string> {
-  let [line, length] = [1, 0];
-  let first: string | undefined;
-  for await (const text of texts) {
-    if (text.includes("\0")) throw notText(line, text);
-    first ??= /\S/.exec(text)?.[0];
-    const end = text.indexOf("\n");
-    length += Buffer.byteLength(end < 0 ? text : text.slice(0, end));
-    if (length > limits.recordBytesMax && first !== "[") throw tooLarge(`Line ${line}`);
-    if (end >= 0) length = Buffer.byteLength(text.slice(text.lastIndexOf("\n") + 1));
-    line += lineFeedsIn(text);
+/** Line ends may be LF, CRLF, CR, or the CRCRLF that Python's csv module writes on Windows, even within one file. */
+async function* normaliseLineEnds(chunks: AsyncIterable<string>): AsyncIterable<string> {
+  let carried = "";
+  for await (const chunk of chunks) {
+    const text = carried + chunk;
+    // Carriage returns at the end wait for the next chunk, which may begin with their line feed.
+    carried = /\r{1,2}$/.exec(text.slice(-2))?.[0] ?? "";
+    yield text.slice(0, text.length - carried.length).replace(/\r{1,2}\n|\r/g, "\n");
+  }
+  yield "\n";
+}
+
+/** Stops at the first NUL or overlong line, however large the file is. */
+async function* checkLines(chunks: AsyncIterable<string>): AsyncIterable<string> {
+  let line = 1;
+  let lineBytes = 0;
+  let firstCharacter: string | undefined;
+  for await (const text of chunks) {
+    refuseNul(text, line);
+    firstCharacter ??= /\S/.exec(text)?.[0];
+    // A JSON array holds many records, and may be all one line.
+    const isJsonArray = firstCharacter === "[";
+    const lineEnd = text.indexOf("\n");
+    lineBytes += Buffer.byteLength(lineEnd < 0 ? text : text.slice(0, lineEnd));
+    if (lineBytes > limits.recordBytesMax && !isJsonArray) throw tooLarge(`Line ${line}`);
+    if (lineEnd >= 0) lineBytes = Buffer.byteLength(text.slice(text.lastIndexOf("\n") + 1));
+    line += countLineFeeds(text);
     yield text;
   }
 }
 
-function lineFeedsIn(text: string): number {
-  let count = 0;
-  for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) count++;
-  return count;
-}
-
-function notText(firstLine: number, text: string): ContinuumError {
-  return invalid(
-    `Line ${firstLine + lineFeedsIn(text.slice(0, text.indexOf("\0")))} has a NUL byte, which text doesn't have.`,
+function refuseNul(text: string, firstLine: number): void {
+  const at = text.indexOf("\0");
+  if (at < 0) return;
+  throw invalid(
+    `Line ${firstLine + countLineFeeds(text.slice(0, at))} has a NUL byte, which text doesn't have.`,
     "Remove it, if the file is CSV, TSV or JSON. Besides those, only Parquet is read.",
   );
 }
 
-export function tooLarge(what: string): ContinuumError {
-  return invalid(
-    `${what} is over ${limits.recordBytesMax / 2 ** 20} MiB, the limit for a record.`,
-    "Split it, or keep large values elsewhere and refer to them.",
-  );
+function countLineFeeds(text: string): number {
+  let count = 0;
+  for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) count++;
+  return count;
 }

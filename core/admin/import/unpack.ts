@@ -5,40 +5,65 @@ import { createGunzip } from "node:zlib";
 import { invalid } from "../../base/errors.ts";
 import type { Task } from "../../storage/task.ts";
 
-const unreadable: readonly (readonly [start: string, what: string, remedy: string])[] = [
-  ["PK\x03\x04", "a zip archive or a spreadsheet", "Unzip it, or save the sheet as CSV."],
-  ["\xd0\xcf\x11\xe0", "a spreadsheet", "Save the sheet as CSV."],
-  ["\x28\xb5\x2f\xfd", "compressed with zstd", 'Pipe it through "zstd -dc", and give - as the file.'],
-  ["\xfd7zXZ", "compressed with xz", 'Pipe it through "xz -dc", and give - as the file.'],
-  ["Obj\x01", "an Avro container", "Convert it to Parquet or JSON Lines."],
-];
+/**
+ * Formats that people mistake for ones we read, by file-type's name for each. Its other answers are ignored, since it
+ * takes a CSV whose first column is "BMI" for a bitmap.
+ */
+const unsupported: Readonly<Record<string, { readonly what: string; readonly remedy: string }>> = {
+  zip: { what: "a zip archive or a spreadsheet", remedy: "Unzip it, or save the sheet as CSV." },
+  cfb: { what: "a spreadsheet", remedy: "Save the sheet as CSV." },
+  zst: { what: "compressed with zstd", remedy: 'Pipe it through "zstd -dc", and give - as the file.' },
+  xz: { what: "compressed with xz", remedy: 'Pipe it through "xz -dc", and give - as the file.' },
+  avro: { what: "an Avro container", remedy: "Convert it to Parquet or JSON Lines." },
+};
+/** Enough for each of those signatures, and too few for file-type to look inside a zip and name its many kinds. */
+const signatureBytes = 8;
 
-export async function headOf(path: string, bytes: number): Promise<Buffer> {
+/** Gives a file without its gzip. Its first bytes say what it is, since names mislead and standard input has none. */
+export async function unpack(task: Task, packed: string): Promise<{ path: string; isParquet: boolean }> {
+  const isGzip = (await fileTypeOf(packed)) === "gz";
+  const path = isGzip ? await gunzip(task, packed) : packed;
+  const type = await fileTypeOf(path);
+  const refusal = type === undefined ? undefined : unsupported[type];
+  if (refusal) throw invalid(`It is ${refusal.what}.`, refusal.remedy);
+  return { path, isParquet: type === "parquet" && (await isPlainParquet(path)) };
+}
+
+/** Up to `length` bytes of a file. */
+export async function readBytes(path: string, length: number, position = 0): Promise<Buffer> {
   const file = await open(path);
   try {
-    const { buffer, bytesRead } = await file.read(Buffer.alloc(bytes), 0, bytes, 0);
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, position);
     return buffer.subarray(0, bytesRead);
   } finally {
     await file.close();
   }
 }
 
-/** A file without its gzip. Its first bytes say what it is, since names lie and standard input has none. */
-export async function unpack(task: Task, packed: string): Promise<{ path: string; isParquet: boolean }> {
-  let path = packed;
-  if ((await headOf(path, 2)).toString("hex") === "1f8b") {
-    path = task.newPath(".data");
-    await pipeline(createReadStream(packed), createGunzip(), createWriteStream(path), { signal: task.signal }).catch(
-      (error: NodeJS.ErrnoException) => {
-        if (!String(error.code).startsWith("Z_")) throw error;
-        throw invalid(`Its gzip is damaged: ${error.message}.`, "Copy or compress it again.");
-      },
-    );
+async function fileTypeOf(path: string): Promise<string | undefined> {
+  const { fileTypeFromBuffer } = await import("file-type");
+  return (await fileTypeFromBuffer(await readBytes(path, signatureBytes)))?.ext;
+}
+
+/**
+ * file-type says "parquet" of whatever begins with PARE, the signature of encrypted Parquet, and so of a CSV whose
+ * first column is "PARENT". Only the real thing goes on with a length, which has NULs in it.
+ */
+async function isPlainParquet(path: string): Promise<boolean> {
+  const signature = await readBytes(path, signatureBytes);
+  if (!signature.includes("PARE")) return true;
+  if (signature.includes(0)) throw invalid("It is encrypted Parquet.", "Write it again without encryption.");
+  return false;
+}
+
+async function gunzip(task: Task, packed: string): Promise<string> {
+  const path = task.newPath(".data");
+  try {
+    await pipeline(createReadStream(packed), createGunzip(), createWriteStream(path), { signal: task.signal });
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    if (!String(code).startsWith("Z_")) throw error;
+    throw invalid(`Its gzip is damaged: ${message}.`, "Copy or compress it again.");
   }
-  const head = (await headOf(path, 8)).toString("latin1");
-  for (const [start, what, remedy] of unreadable) if (head.startsWith(start)) throw invalid(`It is ${what}.`, remedy);
-  // A header may begin with these letters too, but no text has the NULs of the length that follows them.
-  if (head.startsWith("PARE") && head.includes("\0"))
-    throw invalid("It is encrypted Parquet.", "Write it again without encryption.");
-  return { path, isParquet: head.startsWith("PAR1") };
+  return path;
 }

@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
-import { naming } from "../../../../core/admin/import/reading-errors.ts";
+import { withFileName } from "../../../../core/admin/import/reading-errors.ts";
 import { explain } from "../../../../core/sql/explain-error.ts";
 import { cleanCsv, project } from "./project.ts";
 
@@ -15,7 +15,7 @@ test("a file that is deleted before its turn is named, and nothing is ingested",
 test.each(["Not implemented Error: odd type", "Invalid Input Error: odd type", "Conversion Error: odd type"])(
   "DuckDB's %j gets the file's name and a remedy for a file",
   async (message) => {
-    await expect(naming("a.parquet", () => Promise.reject(explain(new Error(message))))).rejects.toMatchObject({
+    await expect(withFileName("a.parquet", () => Promise.reject(explain(new Error(message))))).rejects.toMatchObject({
       kind: "invalid",
       problem: "a.parquet was refused. It can't be read: odd type.",
       remedy: expect.stringContaining("export the records again"),

@@ -25,7 +25,7 @@ const standard =
   "'[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\\.[0-9]+)?(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?)?)?|[0-9]+'";
 
 /** A time in a common spelling as ISO 8601, and otherwise null. It gains no offset, so the column's zone applies. */
-export function isoSpelling(text: string, order: DateOrder | undefined): string {
+export function toIso(text: string, order: DateOrder | undefined): string {
   const forms = [
     ...unmistakable,
     [compact, "'y', 'm', 'd'"],

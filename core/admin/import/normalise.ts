@@ -2,12 +2,12 @@ import { isNumeric } from "../../base/schema/data-type.ts";
 import type { Session } from "../../sql/session.ts";
 import { quote } from "../../sql/text.ts";
 import type { Match } from "./match-columns.ts";
-import { type DecimalMark, findDecimalMark, plainNumber } from "./number-spellings.ts";
+import { type DecimalMark, findDecimalMark, plainNumber } from "./number-formats.ts";
 import type { Records } from "./records.ts";
-import { findDateOrder, isoSpelling } from "./time-spellings.ts";
+import { findDateOrder, toIso } from "./time-formats.ts";
 
 /** A column's value as the decoder reads it. */
-export interface Respelt extends Match {
+export interface NormalisedColumn extends Match {
   readonly value: string;
   /** Null where the file's own spelling will do. */
   readonly changed?: string;
@@ -17,16 +17,16 @@ export interface Respelt extends Match {
 export const noValue = "('', 'null', 'na', 'n/a', '#n/a', '\\n')";
 
 /** Puts what people write into the one spelling that the decoder takes. It accepts and rejects nothing itself. */
-export async function respell(
+export async function normalise(
   sql: Session,
   records: Records,
   matches: readonly Match[],
   given: DecimalMark | undefined,
-): Promise<{ columns: Respelt[]; notes: string[] }> {
+): Promise<{ columns: NormalisedColumn[]; notes: string[] }> {
   const numbers = matches.filter(({ type, field }) => isNumeric(type) && field.kind === "cell").map((it) => it.field);
   const found = given ? undefined : await findDecimalMark(sql, records, numbers);
   const notes = found?.note ? [found.note] : [];
-  const columns: Respelt[] = [];
+  const columns: NormalisedColumn[] = [];
   for (const match of matches) {
     const { name, type, field } = match;
     const value = field.kind === "cell" ? cellValue(match, given ?? found?.mark) : field.value;
@@ -37,7 +37,7 @@ export async function respell(
     const dates = type.format ? undefined : await findDateOrder(sql, records, { name, text: field.text }, type);
     if (dates?.note) notes.push(dates.note);
     const text = `trim(${field.text})`;
-    const iso = isoSpelling(text, dates?.order);
+    const iso = toIso(text, dates?.order);
     const changed = type.format
       ? `CASE WHEN try_strptime(${text}, ${quote(type.format)}) IS NULL THEN ${iso} END`
       : iso;

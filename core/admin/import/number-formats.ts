@@ -14,7 +14,7 @@ const eitherWay = (marks: string): string => signed(`[1-9][0-9]{0,2}[${marks}][0
 const groupMarks = (mark: DecimalMark): string => `${other[mark]} '’\u00a0\u202f`;
 const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, ${quote(pattern)})`;
 
-function spelt(mark: DecimalMark): string {
+function numberPattern(mark: DecimalMark): string {
   // One mark for all its groups, or "1 234,567" would pass for a million.
   const groups = [...groupMarks(mark)].map((it) => `(?:[${it}][0-9]{3})+`).join("|");
   return signed(`(?:[0-9]*|[1-9][0-9]{0,2}(?:${groups}))(?:[${mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?`);
@@ -25,7 +25,7 @@ export function plainNumber(text: string, mark: DecimalMark | undefined): string
   const minusFirst = `regexp_replace(${text}, '^\\((.+)\\)$|^(.+)-$', '-\\1\\2')`;
   const cases = (mark ? [mark] : ([".", ","] as const)).map((it) => {
     const digits = `regexp_replace(${minusFirst}, ${quote(`[${groupMarks(it)}]`)}, '', 'g')`;
-    return `WHEN ${matches(text, spelt(it))} THEN regexp_replace(translate(${digits}, '−${it}', '-.'), '^([-+]?)[.]', '\\10.')`;
+    return `WHEN ${matches(text, numberPattern(it))} THEN regexp_replace(translate(${digits}, '−${it}', '-.'), '^([-+]?)[.]', '\\10.')`;
   });
   return `CASE WHEN ${matches(text, mark === "," ? "-?[0-9]+" : "-?[0-9]+(?:[.][0-9]+)?")} THEN ${text} ${cases.join(" ")} ELSE ${text} END`;
 }
@@ -40,7 +40,7 @@ export async function findDecimalMark(
   fields: readonly FileField[],
 ): Promise<{ mark: DecimalMark; note?: string } | undefined> {
   const proves = (mark: DecimalMark): string =>
-    `regexp_matches(v, '[.,]') AND ${matches("v", spelt(mark))} AND NOT ${matches("v", spelt(other[mark]))}`;
+    `regexp_matches(v, '[.,]') AND ${matches("v", numberPattern(mark))} AND NOT ${matches("v", numberPattern(other[mark]))}`;
   const tests = [proves("."), proves(","), matches("v", eitherWay(".")), matches("v", eitherWay(","))];
   const found: (Example | undefined)[] = [];
   for (const { text } of fields)
