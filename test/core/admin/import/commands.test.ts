@@ -1,4 +1,4 @@
-import { copyFileSync, readFileSync } from "node:fs";
+import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { Folder } from "../../../app/cli/command.ts";
@@ -39,6 +39,18 @@ test("init learns nested JSON, and writes odd names as text", async () => {
     'id: t.int(), ts: t.timestamp(), user: t.struct({ name: t.string().nullable(), tags: t.list(t.float()), }), any: t.json(), aB: t.string().from("_a\\"; b"),',
   );
   expect(await folder.json("ingest events events.json")).toMatchObject({ accepted: 2, rejected: 0 });
+});
+
+test("init refuses stray quotes as ingest does, and passes on how to read the file", async () => {
+  const folder = folderWith({});
+  const text = 'at\t\xb3\n2024-03-01\t"Hello\n2024-03-02\t24"\n';
+  writeFileSync(folder.file("notes.tsv"), Buffer.from(text, "latin1"));
+  const refusal = await folder.start("init --file notes.tsv").ended;
+  expect(refusal.stderr).toMatch(/lines 2 to 3.*--quotes text/s);
+  const ingest = "ingest notes notes.tsv --quotes text --encoding windows-1250";
+  expect(await folder.text("init --file notes.tsv --quotes text --encoding windows-1250")).toContain(ingest);
+  expect(readFileSync(folder.file("continuum.config.ts"), "utf8")).toContain('"ł": t.string()');
+  expect(await folder.json(ingest)).toMatchObject({ accepted: 2, rejected: 0 });
 });
 
 test("init takes a Parquet file's own types", async () => {

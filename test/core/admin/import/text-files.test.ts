@@ -22,6 +22,11 @@ test.each<[string, string | Buffer]>([
       "latin1",
     ),
   ],
+  ["little-endian UTF-16 JSON with no mark", Buffer.from(jsonLines, "utf16le")],
+  ["a first column that begins as Parquet's signature does", cleanCsv.replace(/^(?=.)/gm, "PARENT,")],
+  ["a first column that begins as a bitmap does", cleanCsv.replace(/^(?=.)/gm, "BMI,")],
+  ["many delimiters after each row", cleanCsv.replaceAll("Z\n", "Z,,,,,,,,,\n")],
+  ["aligned and quoted cells", cleanCsv.replace(/[^,\n]+/g, '"$&"').replaceAll(",", " ,   ")],
   ["a title and empty rows", `Orders, March\n\n${cleanCsv.replaceAll("Z\n", "Z\n\n,,,\n")}`],
   ["other headers", cleanCsv.replace(header, "ORDER ID, Shop ,PRICE,placed_at\n")],
   ["spaces after commas", cleanCsv.replaceAll(",", ", ")],
@@ -55,6 +60,49 @@ test.each([false, true])("rejects have their lines, and are kept (archive: %s)",
   expect((await continuum.rejects("orders")).total).toBe(2);
 });
 
+test("rows that DuckDB skips keep their place, their lines and their text", async () => {
+  const { ingest, rows } = await project();
+  const lines = [
+    `a,"Big" deal,1,${at}`,
+    `b,"two\nlines",1,${at},extra`,
+    `c,"x\n7,y",1,${at}`,
+    `d,"Hello,5" nail,${at}`,
+    `e,"a ""b"" c" d,1,${at}`,
+  ];
+  const { files } = await ingest(header + lines.join("\n"), { archive: true });
+  expect(files[0]?.rejects).toEqual([
+    { at: 3, reason: expect.stringContaining("5 cells") },
+    { at: 7, reason: expect.stringContaining('"price"') },
+  ]);
+  expect((await rows()).map(({ shop }) => shop)).toEqual(['"Big" deal', "x\n7,y", '"a ""b"" c" d']);
+});
+
+test("Windows-1252 is noticed however late its first accent comes", async () => {
+  const { ingest, rows } = await project();
+  const text = `${header}a,${"x".repeat(300_000)},1,${at}\nb,Café,1,${at}`;
+  const { files } = await ingest(Buffer.from(text, "latin1"), { archive: true });
+  expect(files[0]?.notes).toEqual([expect.stringContaining("Windows-1252")]);
+  expect((await rows())[1]?.shop).toBe("Café");
+});
+
+test.each([
+  ["shift_jis", Buffer.from(`${header}a,\x93\x8c\x8b\x9e,1,${at}`, "latin1"), "東京"],
+  ["CP1250", Buffer.from(`${header}a,\xa3\xf3d\x9f,1,${at}`, "latin1"), "Łódź"],
+  // A byte-order mark outranks the option, so one command can take files of both kinds.
+  ["windows-1250", Buffer.from(`\ufeff${header}a,Łódź,1,${at}`), "Łódź"],
+])("the encoding may be given as %s", async (encoding, contents, shop) => {
+  const { ingest, rows } = await project();
+  await ingest(contents, { archive: true, encoding });
+  expect(await rows()).toMatchObject([{ shop }]);
+});
+
+test("an encoding that is unknown, or that the file is not in, is refused", async () => {
+  const { ingest } = await project();
+  await expect(ingest(cleanCsv, { encoding: "utf-9" })).rejects.toThrow(/^"utf-9" is not an encoding.*shift_jis/);
+  const latin = Buffer.from(`${header}a,Café,1,${at}`, "latin1");
+  await expect(ingest(latin, { encoding: "utf-8" })).rejects.toThrow(/line 2 is not valid/);
+});
+
 test("a bad JSON line is a reject", async () => {
   const { files } = await (await project()).ingest(`${jsonLines}\n\n{"orderId":\n[1]\n`);
   expect(files[0]).toMatchObject({ accepted: 2, rejects: [{ at: 4 }, { at: 5 }] });
@@ -65,6 +113,7 @@ test.each<[string, string | Buffer, RegExp]>([
   ["a column given twice", cleanCsv.replace("placedAt", "placedAt,price"), /could be column "price"/],
   ["nothing but rejects", `${header}a,b,c,${at}`, /Every record.*line 2.*"price"/],
   ["an open quote", `${header}a,"b,1,${at}\nc,"d",1,${at}\n`, /Line 2 opens a quote/],
+  ["a quote that is open at the end", `${cleanCsv}a,"b,1,${at}\nc,d,1,${at}\n`, /Line 4 opens a quote/],
   ["an unclear number", `${header}a,b,1.234,${at}`.replaceAll(",", ";"), /"1.234" on line 2.*--decimal/],
   ["a stray byte in UTF-8", Buffer.concat([Buffer.from(cleanCsv), Buffer.of(0xe9, 10)]), /line 4 is not/],
   ["a NUL", cleanCsv.replace("south", "south\0"), /Line 3 has a NUL/],
