@@ -1,3 +1,4 @@
+import { DateTime, IANAZone } from "luxon";
 import { timestampRange } from "./instant.ts";
 import type { Range } from "./ranges.ts";
 
@@ -10,83 +11,80 @@ export type CalendarUnit = (typeof calendarUnits)[number];
  */
 export const calendarGrainMs = 900_000;
 
-const hourMs = 3_600_000;
+const minuteMs = 60_000;
+const hourMs = 60 * minuteMs;
 const dayMs = 24 * hourMs;
-const longestMs = {
+/** No window is longer than this, even where a zone repeated a whole day. */
+const windowMsMax: Readonly<Record<CalendarUnit, number>> = {
   hour: hourMs,
-  day: dayMs,
-  week: 7 * dayMs,
-  month: 31 * dayMs,
-  quarter: 92 * dayMs,
-  year: 366 * dayMs,
+  day: 2 * dayMs,
+  week: 8 * dayMs,
+  month: 32 * dayMs,
+  quarter: 93 * dayMs,
+  year: 367 * dayMs,
 };
-const formats = new Map<string, Intl.DateTimeFormat>();
-
-function formatOf(zone: string): Intl.DateTimeFormat {
-  const format = formats.get(zone) ?? new Intl.DateTimeFormat("en-US", { timeZone: zone, timeZoneName: "longOffset" });
-  formats.set(zone, format);
-  return format;
-}
+/** Planning may look this far beyond the times that a record can have. Further out, a time stands for an open end. */
+const marginMs = 2 * 366 * dayMs;
 
 export function isZone(zone: string): boolean {
-  try {
-    return typeof zone === "string" && formatOf(zone) !== undefined;
-  } catch {
-    return false;
-  }
+  return typeof zone === "string" && IANAZone.create(zone).isValid;
 }
 
-function offsetMs(time: number, zone: string): number {
-  const [, sign, hours = 0, minutes = 0] = /GMT([+-])(\d\d):(\d\d)/.exec(formatOf(zone).format(time)) ?? [];
-  const grains = Math.round((Number(hours) * 60 + Number(minutes)) / 15);
-  return (sign === "-" ? -1 : 1) * grains * calendarGrainMs;
+/**
+ * The calendar window that holds an instant: the stretch around it in which the zone's clocks show the same unit.
+ *
+ * We search for its edges because windows must tile time, and their starts are in rows' ids. Luxon's `startOf` in a zone
+ * gives a day two starts where midnight comes twice, as in Havana each autumn. Temporal gets that right, but its edges
+ * don't round to ours on the days when a zone left an offset such as +00:53.
+ */
+export function calendarWindowAt(time: number, unit: CalendarUnit, zone: string): Range {
+  const isOpenEnd = time < timestampRange.from - marginMs || time > timestampRange.to + marginMs;
+  if (isOpenEnd) return { from: time, to: time + 1 };
+
+  const grain = Math.floor(time / calendarGrainMs);
+  const labelAt = (grainsAway: number): string => labelOf((grain + grainsAway) * calendarGrainMs, unit, zone);
+  const label = labelAt(0);
+  const grainsMax = windowMsMax[unit] / calendarGrainMs;
+  const grainsBefore = lastWhere((grains) => labelAt(-grains) === label, grainsMax);
+  const grainsAfter = lastWhere((grains) => labelAt(grains) === label, grainsMax);
+  return { from: (grain - grainsBefore) * calendarGrainMs, to: (grain + grainsAfter + 1) * calendarGrainMs };
+}
+
+/** A binary search for the last whole number that passes a test, given that 0 passes and `limit` fails. */
+function lastWhere(passes: (count: number) => boolean, limit: number): number {
+  let passing = 0;
+  let failing = limit;
+  while (failing - passing > 1) {
+    const middle = Math.floor((passing + failing) / 2);
+    if (passes(middle)) passing = middle;
+    else failing = middle;
+  }
+  return passing;
+}
+
+/** Equal for two instants in one window. An hour's includes the offset, so a repeated hour is two windows. */
+function labelOf(time: number, unit: CalendarUnit, zone: string): string {
+  const offset = offsetMs(time, zone);
+  if (unit === "hour") return `${startOf(time + offset, unit)} ${offset}`;
+  return String(startOf(latestWallClock(time, offset, zone), unit));
+}
+
+/** The start of the unit that a wall clock shows. Both are written as if they were times in UTC. */
+function startOf(wallClock: number, unit: CalendarUnit): number {
+  return DateTime.fromMillis(wallClock, { zone: "utc" }).startOf(unit).toMillis();
 }
 
 /** The latest that the zone's clocks have shown. Some have gone back over midnight, and a day must not begin twice. */
-function latestShown(time: number, offset: number, zone: string): number {
+function latestWallClock(time: number, offset: number, zone: string): number {
   let latest = time + offset;
-  for (let back = offsetMs(time - dayMs, zone) - offset; back > 0; back -= calendarGrainMs) {
+  const setBackMs = offsetMs(time - dayMs, zone) - offset;
+  for (let back = setBackMs; back > 0; back -= calendarGrainMs) {
     latest = Math.max(latest, time - back + offsetMs(time - back, zone));
   }
   return latest;
 }
 
-/** Equal for two instants in one window. An hour's includes the offset, so a repeated hour is two windows. */
-function labelOf(time: number, unit: CalendarUnit, zone: string): string | number {
-  const offset = offsetMs(time, zone);
-  const local = new Date(unit === "hour" ? time + offset : latestShown(time, offset, zone));
-  const month = local.getUTCFullYear() * 12 + local.getUTCMonth();
-  switch (unit) {
-    case "hour":
-      return `${Math.floor(local.getTime() / hourMs)} ${offset}`;
-    case "day":
-      return Math.floor(local.getTime() / dayMs);
-    case "week":
-      // The epoch was a Thursday, and weeks start on Monday.
-      return Math.floor((local.getTime() / dayMs + 3) / 7);
-    case "month":
-      return month;
-    case "quarter":
-      return Math.floor(month / 3);
-    case "year":
-      return local.getUTCFullYear();
-  }
-}
-
-/** The calendar window that holds an instant. Its edges are searched for, since clocks can skip midnight. */
-export function calendarWindowAt(time: number, unit: CalendarUnit, zone: string): Range {
-  const margin = 2 * longestMs.year;
-  if (time < timestampRange.from - margin || time > timestampRange.to + margin) return { from: time, to: time + 1 };
-  const grain = Math.floor(time / calendarGrainMs);
-  const label = labelOf(grain * calendarGrainMs, unit, zone);
-  const extent = (direction: 1 | -1): number => {
-    let [inside, outside] = [0, (longestMs[unit] + (unit === "hour" ? 0 : dayMs)) / calendarGrainMs];
-    while (outside - inside > 1) {
-      const middle = (inside + outside) >> 1;
-      if (labelOf((grain + direction * middle) * calendarGrainMs, unit, zone) === label) inside = middle;
-      else outside = middle;
-    }
-    return inside;
-  };
-  return { from: (grain - extent(-1)) * calendarGrainMs, to: (grain + extent(1) + 1) * calendarGrainMs };
+function offsetMs(time: number, zone: string): number {
+  const wholeMinutes = Math.trunc(IANAZone.create(zone).offset(time));
+  return Math.round((wholeMinutes * minuteMs) / calendarGrainMs) * calendarGrainMs;
 }
