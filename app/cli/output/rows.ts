@@ -48,36 +48,39 @@ export async function* encodeRows(
   for await (const rows of batches) {
     if (!rows[0]) continue;
     const isFirst = encoder === undefined;
-    encoder ??= encoderOf(options, Object.keys(rows[0]), rows);
-    yield (isFirst ? encoder.head : encoder.between) + rows.map(encoder.row).join(encoder.between);
+    encoder ??= await encoderOf(options, Object.keys(rows[0]), rows);
+    yield (isFirst ? encoder.head : encoder.between) + encoder.batch(rows);
   }
-  const { head, tail } = encoder ?? encoderOf(options, options.columns, []);
+  const { head, tail } = encoder ?? (await encoderOf(options, options.columns, []));
   yield encoder ? tail : head + tail;
 }
 
 interface Encoder {
   readonly head: string;
-  readonly row: (row: Row) => string;
+  readonly batch: (rows: readonly Row[]) => string;
+  /** What goes between two batches. */
   readonly between: string;
   readonly tail: string;
 }
 
-function encoderOf({ format, formulaGuard }: RowsOptions, columns: readonly string[], sample: readonly Row[]): Encoder {
+async function encoderOf(options: RowsOptions, columns: readonly string[], sample: readonly Row[]): Promise<Encoder> {
   const cells = (row: Row): unknown[] => columns.map((name) => row[name]);
   const lines = (head: string, line: (row: Row) => string): Encoder => ({
     head,
-    row: (row) => `${line(row)}\n`,
+    batch: (rows) => rows.map((row) => `${line(row)}\n`).join(""),
     between: "",
     tail: "",
   });
-  switch (format) {
-    case "json":
-      return { head: '{ "rows": [', row: (row) => `\n  ${jsonText(row)}`, between: ",", tail: "\n] }\n" };
+  switch (options.format) {
+    case "json": {
+      const batch = (rows: readonly Row[]): string => rows.map((row) => `\n  ${jsonText(row)}`).join(",");
+      return { head: '{ "rows": [', batch, between: ",", tail: "\n] }\n" };
+    }
     case "jsonl":
       return lines("", (row) => jsonText(row));
     case "csv": {
-      const line = (values: readonly unknown[]): string => values.map((value) => csvField(value, formulaGuard)).join();
-      return lines(`${line(columns)}\n`, (row) => line(cells(row)));
+      const csv = await csvWriter(options.formulaGuard);
+      return { head: csv([columns]), batch: (rows) => csv(rows.map(cells)), between: "", tail: "" };
     }
     case "table": {
       const { head, line } = tableLayout(columns, sample.map(cells));
@@ -87,11 +90,22 @@ function encoderOf({ format, formulaGuard }: RowsOptions, columns: readonly stri
 }
 
 /** A null is an empty field, and empty text is a quoted one. */
-function csvField(value: unknown, formulaGuard: boolean): string {
-  const plain = valueText(value);
-  // A decimal arrives as text, and a minus before nothing but digits is no formula.
-  const isFormula = typeof value === "string" && /^[=+\-@\t\r]/.test(value) && !/^-\d+(\.\d+)?$/.test(value);
-  const text = formulaGuard && isFormula ? `'${plain}` : plain;
+async function csvWriter(formulaGuard: boolean): Promise<(rows: readonly (readonly unknown[])[]) => string> {
+  const { stringify } = await import("csv-stringify/sync");
+  const field = (value: unknown): string | null => {
+    if (value === null || value === undefined) return null;
+    return formulaGuard && isFormula(value) ? `'${value}` : valueText(value);
+  };
   // Semicolons and tabs are quoted too, since some spreadsheets would start a new cell at one.
-  return value === "" || /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+  const options = { quoted_match: /^$|[;\t\r]/ };
+  return (rows) =>
+    stringify(
+      rows.map((cells) => cells.map(field)),
+      options,
+    );
+}
+
+/** The library's `escape_formulas` would also guard "-0.50", and a decimal arrives here as text. */
+function isFormula(value: unknown): value is string {
+  return typeof value === "string" && /^[=+\-@\t\r]/.test(value) && !/^-\d+(\.\d+)?$/.test(value);
 }

@@ -1,10 +1,11 @@
+import stringWidth from "fast-string-width";
 import { printable, valueText } from "./text.ts";
 
 type Cells = readonly unknown[];
 
 const numeric = /^-?\d[\d,]*(\.\d+)?(e[+-]\d+)?(%| [KMGT]?i?B)?$/;
-const wide = /[\p{Emoji_Presentation}\p{sc=Han}\p{sc=Hangul}\u3000-\u30ff\uff01-\uff60]/gu;
-const invisible = /[\p{Mn}\p{Me}\p{Cf}]/gu;
+/** Characters such as the zero-width space, but for the joiner, which is part of many an emoji. */
+const invisible = /(?!\u200d)\p{Cf}/gu;
 /** One long value overflows its cell, rather than widening every row to match. */
 const paddedWidthMax = 80;
 
@@ -14,7 +15,12 @@ export function table(headings: readonly string[], rows: readonly Cells[]): stri
   return [format.head, ...rows.map(format.line)].join("\n");
 }
 
-/** Fixes the columns from a sample, so that the rows after it can be printed as they come. Nothing is cut. */
+/**
+ * Fixes the columns from a sample, so that the rows after it can be printed as they come. Nothing is cut.
+ *
+ * The padding is ours because a query's rows may not fit in memory. `text-table` and `cli-table3` need every row first,
+ * and the stream of the `table` package breaks a value that is wider than its column over several lines.
+ */
 export function tableLayout(
   headings: readonly string[],
   sample: readonly Cells[],
@@ -44,5 +50,5 @@ function cellText(value: unknown): string {
 }
 
 function widthOf(text: string): number {
-  return /^[ -~]*$/.test(text) ? text.length : [...text.replace(invisible, "").replace(wide, "  ")].length;
+  return stringWidth(text.replace(invisible, ""));
 }

@@ -18,6 +18,10 @@ test("a table lines up wide characters and numbers, and escapes control characte
   ]);
 });
 
+test.each(["👨‍👩‍👧", "🇩🇪", "a\u200bb", "e\u0301e"])("%s takes two columns of a table", (text) => {
+  expect(table(["a"], [[text]]).split("\n")[1]).toBe("--");
+});
+
 test.each([
   ["+SUM(A1)", "'+SUM(A1)"],
   ["-1+2", "'-1+2"],
