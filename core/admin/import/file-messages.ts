@@ -3,14 +3,15 @@ import { limits } from "../../base/limits.ts";
 import { laneOf, offsetsOf } from "../../catalog/offsets.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { IngestedFile } from "../../serving/reports/reports.ts";
-import type { Table } from "../../sql/session.ts";
+import type { Session, Table } from "../../sql/session.ts";
+import type { Relation } from "../../sql/text.ts";
 import { fitsInMemory, segmentBytesOf } from "../../storage/pieces.ts";
 import { type Decoded, decode } from "../../storage/source/decode/decode.ts";
 import type { Task } from "../../storage/task.ts";
 import { fewAtATime } from "./few-at-a-time.ts";
 import { matchColumns } from "./match-columns.ts";
 import { messageSql } from "./message-sql.ts";
-import { normalise } from "./normalise.ts";
+import { type NormalisedColumn, normalise } from "./normalise.ts";
 import type { DecimalMark } from "./number-formats.ts";
 import { tooLarge } from "./reading-errors.ts";
 import type { Records } from "./records.ts";
@@ -33,8 +34,29 @@ export interface Reading {
   take(chunk: Chunk): Promise<void>;
 }
 
+type Reject = IngestedFile["rejects"][number];
+
+/** What the steps that read one file share. */
+interface FileRead {
+  readonly task: Task;
+  readonly stream: StreamSpec;
+  readonly records: Records;
+  readonly columns: readonly NormalisedColumn[];
+  readonly reading: Reading;
+}
+
+/** What the chunks so far have shown. */
+interface Tally {
+  readonly rejected: number;
+  /** The first few of those, for the report. */
+  readonly rejects: readonly Reject[];
+  /** The average size of a message in the last chunk, from which the next chunk's length is chosen. */
+  readonly messageBytes: number;
+}
+
 /** Enough for a first guess at their size, which each chunk corrects, and few enough to hold however wide they are. */
 const sampleRows = 64;
+const messageSize = "octet_length(value) + coalesce(octet_length(key), 0) + coalesce(octet_length(headers), 0)";
 
 /** Turns a file's records into messages and decodes them, a chunk at a time. */
 export async function readMessages(
@@ -43,66 +65,104 @@ export async function readMessages(
   records: Records,
   reading: Reading,
 ): Promise<Omit<IngestedFile, "file">> {
-  const { sql } = task;
-  const { memory } = task.runtime;
   const { count, unit } = records;
   const { matches, absent } = matchColumns(stream.columns, records);
   if (count === 0) return { accepted: 0, rejected: 0, unit, rejects: [], notes: ["It has no records."] };
+  const scannable = await withBoundedScans(task.sql, records);
+  const { columns, notes } = await normalise(task.sql, scannable, matches, reading.decimal);
+  const { rejected, rejects } = await readChunks({ task, stream, records, columns, reading });
+  const nulls = absent.map((name) => `It has no column "${name}", which is null in every record.`);
+  return { accepted: count - rejected, rejected, unit, rejects, notes: [...records.notes, ...nulls, ...notes] };
+}
+
+/** The same records, for queries over the whole file, which must not hold many wide ones at once. */
+async function withBoundedScans(sql: Session, records: Records): Promise<Records> {
   const [[recordBytes = 0] = []] = await sql.numbers(
     `SELECT avg(strlen(record::VARCHAR)) FROM ${records.slice(0, sampleRows)} record`,
   );
-  const slice = (from: number, to: number): string => fewAtATime(records.slice(from, to), to - from, recordBytes);
-  const { columns, notes } = await normalise(sql, { ...records, slice }, matches, reading.decimal);
-  const messagesIn = (from: number, to: number): string =>
-    messageSql(records, columns, records.slice(from, to), reading.key);
-  const size = "octet_length(value) + coalesce(octet_length(key), 0) + coalesce(octet_length(headers), 0)";
-  let [[rowBytes = 1] = []] =
-    count > 1 ? await sql.numbers(`SELECT avg(${size}) FROM ${messagesIn(0, sampleRows)}`) : [];
-  let rejects: IngestedFile["rejects"][number][] = [];
-  let rejected = 0;
+  return { ...records, slice: (from, to) => fewAtATime(records.slice(from, to), to - from, recordBytes) };
+}
 
-  const readChunk = async (from: number, to: number): Promise<void> => {
-    const position = `${reading.source}::INTEGER AS _source, 0::INTEGER AS _partition, _row + ${reading.firstOffset} AS _offset`;
-    const messages = await sql.table(`(SELECT ${position}, * FROM ${messagesIn(from, to)})`);
-    const [[bytes = 0, large, undated] = []] = await sql.numbers(`SELECT sum(${size}),
-      min(_line) FILTER (${size} > ${limits.recordBytesMax}), min(_line) FILTER (_undated) FROM ${messages.name}`);
-    if (large) throw tooLarge(`The message for ${unit} ${large}`);
-    if (undated) {
-      throw invalid(
-        `The log's timestamp is missing or unreadable on ${unit} ${undated}, and the log would put today's in its place.`,
-        "Write it as ISO 8601, or say how to read it with t.timestamp({ unit, format }).",
-      );
-    }
-    rowBytes = bytes / (to - from);
-    const raw = `(SELECT _source, _partition, _offset, "loggedAt", key, value, headers FROM ${messages.name})`;
-    const decoded = await decode(task, stream, raw);
-    const [[faults = 0] = []] = await sql.numbers(`SELECT count(_reject) FROM ${decoded.table}`);
-    const shown = [...rejects];
-    if (faults > 0 && rejects.length < limits.ingestRejectsShown) {
-      const rows = await sql.rows(`SELECT _line, coalesce(_malformed, _reject)
-        FROM (SELECT _offset, _reject FROM ${decoded.table} WHERE _reject IS NOT NULL) JOIN ${messages.name} USING (_offset)
-        ORDER BY _offset LIMIT ${limits.ingestRejectsShown - rejects.length}`);
-      shown.push(...rows.map(([at, reason]) => ({ at: Number(at), reason: String(reason) })));
-    }
-    if (rejected + faults === count) {
-      throw invalid(
-        `Every record in it would be rejected. On ${unit} ${shown[0]?.at}: ${shown[0]?.reason}`,
-        "Mend the file, or the stream's columns.",
-      );
-    }
-    await reading.take({ messages, decoded, from: reading.firstOffset + from, to: reading.firstOffset + to, bytes });
-    // Only now, since a chunk that runs out of memory is read again.
-    rejected += faults;
-    rejects = shown;
-  };
-  for (let from = 0, rowsMax = Infinity; from < count; ) {
-    const to = Math.min(count, from + rowsMax, from + Math.ceil(segmentBytesOf(memory, stream, rowBytes) / rowBytes));
-    const span = { lane: laneOf(reading.source, 0), from: reading.firstOffset + from, to: reading.firstOffset + to };
-    const piece = { offsets: offsetsOf([span]), messages: to - from, bytes: (to - from) * rowBytes };
-    const fitted = await fitsInMemory(task, stream, piece, () => task.scoped(() => readChunk(from, to)));
-    rowsMax = fitted ? 2 * rowsMax : Math.floor(piece.messages / 2);
-    if (fitted) from = to;
+/** A chunk that runs out of memory is read again at half the length, and the lengths then grow back. */
+async function readChunks(file: FileRead): Promise<Tally> {
+  const { task, stream, records, reading } = file;
+  const lane = laneOf(reading.source, 0);
+  let tally: Tally = { rejected: 0, rejects: [], messageBytes: await estimateMessageBytes(file) };
+  let rowsMax = Infinity;
+  let from = 0;
+  while (from < records.count) {
+    const { messageBytes } = tally;
+    const segmentRows = Math.ceil(segmentBytesOf(task.runtime.memory, stream, messageBytes) / messageBytes);
+    const rows = Math.min(records.count - from, rowsMax, segmentRows);
+    const offset = reading.firstOffset + from;
+    const offsets = offsetsOf([{ lane, from: offset, to: offset + rows }]);
+    const fitted = await fitsInMemory(task, stream, { offsets, messages: rows, bytes: rows * messageBytes }, () =>
+      task.scoped(async () => {
+        const { messages, bytes } = await buildMessages(file, from, from + rows);
+        tally = { ...tally, messageBytes: bytes / rows };
+        tally = await decodeAndTake(file, { messages, bytes, from: offset, to: offset + rows }, tally);
+      }),
+    );
+    rowsMax = fitted ? 2 * rowsMax : Math.floor(rows / 2);
+    if (fitted) from += rows;
   }
-  const nulls = absent.map((name) => `It has no column "${name}", which is null in every record.`);
-  return { accepted: count - rejected, rejected, unit, rejects, notes: [...records.notes, ...nulls, ...notes] };
+  return tally;
+}
+
+function messagesIn({ records, columns, reading }: FileRead, from: number, to: number): Relation {
+  return messageSql(records, columns, records.slice(from, to), reading.key);
+}
+
+async function estimateMessageBytes(file: FileRead): Promise<number> {
+  // A single record is one chunk, whatever its size.
+  if (file.records.count === 1) return 1;
+  const sample = messagesIn(file, 0, sampleRows);
+  const [[average = 1] = []] = await file.task.sql.numbers(`SELECT avg(${messageSize}) FROM ${sample}`);
+  return average;
+}
+
+/** The messages for the records `[from, to)`. It refuses the file if the log could not hold one as it is. */
+async function buildMessages(file: FileRead, from: number, to: number): Promise<{ messages: Table; bytes: number }> {
+  const { sql } = file.task;
+  const { source, firstOffset } = file.reading;
+  const { unit } = file.records;
+  const position = `${source}::INTEGER AS _source, 0::INTEGER AS _partition, _row + ${firstOffset} AS _offset`;
+  const messages = await sql.table(`(SELECT ${position}, * FROM ${messagesIn(file, from, to)})`);
+  const [[bytes = 0, firstTooLarge, firstUndated] = []] = await sql.numbers(`SELECT sum(${messageSize}),
+    min(_line) FILTER (${messageSize} > ${limits.recordBytesMax}), min(_line) FILTER (_undated) FROM ${messages.name}`);
+  if (firstTooLarge) throw tooLarge(`The message for ${unit} ${firstTooLarge}`);
+  if (firstUndated) {
+    throw invalid(
+      `The log's timestamp is missing or unreadable on ${unit} ${firstUndated}, and the log would put today's in its place.`,
+      "Write it as ISO 8601, or say how to read it with t.timestamp({ unit, format }).",
+    );
+  }
+  return { messages, bytes };
+}
+
+/** Hands a chunk to the destination, and returns the tally with its rejects added. */
+async function decodeAndTake(file: FileRead, chunk: Omit<Chunk, "decoded">, before: Tally): Promise<Tally> {
+  const { task, stream, records, reading } = file;
+  const raw = `(SELECT _source, _partition, _offset, "loggedAt", key, value, headers FROM ${chunk.messages.name})`;
+  const decoded = await decode(task, stream, raw);
+  const [[rejectedHere = 0] = []] = await task.sql.numbers(`SELECT count(_reject) FROM ${decoded.table}`);
+  const rejected = before.rejected + rejectedHere;
+  const wanted = Math.min(rejectedHere, limits.ingestRejectsShown - before.rejects.length);
+  const rejects = [...before.rejects, ...(await firstRejects(task.sql, { ...chunk, decoded }, wanted))];
+  if (rejected === records.count) {
+    throw invalid(
+      `Every record in it would be rejected. On ${records.unit} ${rejects[0]?.at}: ${rejects[0]?.reason}`,
+      "Mend the file, or the stream's columns.",
+    );
+  }
+  await reading.take({ ...chunk, decoded });
+  return { ...before, rejected, rejects };
+}
+
+async function firstRejects(sql: Session, { messages, decoded }: Chunk, count: number): Promise<Reject[]> {
+  if (count === 0) return [];
+  const rows = await sql.rows(`SELECT _line, coalesce(_malformed, _reject)
+    FROM (SELECT _offset, _reject FROM ${decoded.table} WHERE _reject IS NOT NULL) JOIN ${messages.name} USING (_offset)
+    ORDER BY _offset LIMIT ${count}`);
+  return rows.map(([at, reason]) => ({ at: Number(at), reason: String(reason) }));
 }

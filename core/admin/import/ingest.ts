@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { type ContinuumError, invalid } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import type { Progress } from "../../base/progress.ts";
-import type { Snapshot } from "../../catalog/snapshot.ts";
+import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import { streamIn, updateStream } from "../../catalog/streams/read.ts";
 import { columnOf } from "../../plan/expressions/row-ref.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
@@ -37,12 +37,12 @@ export async function ingest(
   if (order.encoding !== undefined) await encodingNamed(order.encoding);
   const destination = order.archive ? await toArchive(task, stream) : toLog(task, stream, order.partition);
   try {
-    const reports = await ingestInto(task, stream, files, order, destination);
+    const reports = await ingestFiles({ task, stream, order, destination }, files);
     const sum = (count: "accepted" | "rejected"): number => reports.reduce((all, file) => all + file[count], 0);
     const into = order.archive ? "archive" : "log";
     return { stream: stream.name, into, accepted: sum("accepted"), rejected: sum("rejected"), files: reports };
   } finally {
-    // A source that stays behind with no offsets does no harm.
+    // If this fails, the catalog keeps a source that has no records, which does no harm.
     await destination.release?.().catch(() => {});
   }
 }
@@ -63,62 +63,99 @@ function checkOrder(stream: StreamSpec, { archive, key, partition, decimal, quot
   if (key !== undefined) columnOf(stream.columns, key);
 }
 
-async function ingestInto(
-  task: Task,
-  stream: StreamSpec,
-  files: readonly InputFile[],
-  order: IngestOrder,
-  destination: Destination,
-): Promise<IngestedFile[]> {
-  const expected = Object.entries(stream.columns).flatMap(([name, type]) => namesFor(stream.columns, name, type));
+/** What the files of one command share. */
+interface Ingestion {
+  readonly task: Task;
+  readonly stream: StreamSpec;
+  readonly order: IngestOrder;
+  readonly destination: Destination;
+}
+
+/** The names of some files, by their fingerprints. */
+type Fingerprints = ReadonlyMap<string, string>;
+
+async function ingestFiles(ingestion: Ingestion, files: readonly InputFile[]): Promise<IngestedFile[]> {
+  const { task, stream, order, destination } = ingestion;
   const before = await task.runtime.catalog.snapshot();
-  const seen = new Map<string, string>();
+  const taken = new Map<string, string>();
   const reports: IngestedFile[] = [];
-  const refuseKnown = (snapshot: Snapshot, marks: Iterable<readonly [string, string]>): void => {
-    const known = new Set(order.again ? [] : streamIn(snapshot, stream.name).ingested);
-    for (const [mark, name] of marks)
-      if (known.has(mark)) throw repeated(name, `a file that "${stream.name}" already has`);
-  };
   let firstOffset = 0;
   for (const [at, file] of files.entries()) {
+    const onProgress = (share: number): void =>
+      order.onProgress?.({
+        task: `Reading ${stream.name}`,
+        done: Math.round(100 * (at + share)),
+        total: 100 * files.length,
+      });
     const report = await task.scoped(async () => {
       const local = await withFileName(file.name, () => file.fetch(task.newPath(".data")));
-      const mark = await withFileName(file.name, () => markOf(file, local));
-      refuseKnown(before, [[mark, file.name]]);
-      if (seen.has(mark) && !order.again) throw repeated(file.name, `${seen.get(mark)}, given before it`);
-      return withFileName(file.name, async () => {
-        const records = await readFile(task, file, local, expected, order);
-        const time = timeColumnOf(stream);
-        if (time) await records.refuseStrayQuotes?.(time);
-        if (records.count > 0) seen.set(mark, file.name);
-        return readMessages(task, stream, records, {
-          source: destination.source,
-          firstOffset,
-          key: order.key,
-          decimal: order.decimal && (order.decimal === "comma" ? "," : "."),
-          async take(chunk) {
-            await destination.take(chunk);
-            const done = Math.round(100 * (at + (chunk.to - firstOffset) / records.count));
-            order.onProgress?.({ task: `Reading ${stream.name}`, done, total: 100 * files.length });
-          },
-        });
-      });
+      const fingerprint = await withFileName(file.name, () => fingerprintOf(file, local));
+      refuseIngested(ingestion, before, new Map([[fingerprint, file.name]]));
+      const twin = taken.get(fingerprint);
+      if (twin !== undefined && !order.again) throw repeated(file.name, `${twin}, given before it`);
+
+      const read = await withFileName(file.name, () => ingestFile(ingestion, { file, local, firstOffset, onProgress }));
+      // A file with no records may be given any number of times.
+      if (read.accepted + read.rejected > 0) taken.set(fingerprint, file.name);
+      return read;
     });
     reports.push({ file: file.name, ...report });
     firstOffset += report.accepted + report.rejected;
   }
   await destination.commit(
-    (snapshot) => refuseKnown(snapshot, seen),
-    (draft) =>
-      updateStream(draft, stream.name, ({ ingested = [] }) => ({
-        ingested: [...ingested.filter((mark) => !seen.has(mark)), ...seen.keys()].slice(-limits.ingestedFilesMax),
-      })),
+    // Another command may have ingested one of them in the meantime.
+    (snapshot) => refuseIngested(ingestion, snapshot, taken),
+    (draft) => rememberFiles(draft, stream, taken),
   );
   return reports;
 }
 
-/** The same bytes in another `a=b` folder are other records. */
-async function markOf(file: InputFile, local: string): Promise<string> {
+interface FetchedFile {
+  readonly file: InputFile;
+  readonly local: string;
+  /** The number of records in the files before it. */
+  readonly firstOffset: number;
+  /** Hears how much of the file has been read, from 0 to 1. */
+  onProgress(share: number): void;
+}
+
+async function ingestFile(
+  { task, stream, order, destination }: Ingestion,
+  { file, local, firstOffset, onProgress }: FetchedFile,
+): Promise<Omit<IngestedFile, "file">> {
+  const expected = Object.entries(stream.columns).flatMap(([name, type]) => namesFor(stream.columns, name, type));
+  const records = await readFile(task, file, local, expected, order);
+  const time = timeColumnOf(stream);
+  if (time) await records.refuseStrayQuotes?.(time);
+  return readMessages(task, stream, records, {
+    source: destination.source,
+    firstOffset,
+    key: order.key,
+    decimal: order.decimal && (order.decimal === "comma" ? "," : "."),
+    async take(chunk) {
+      await destination.take(chunk);
+      onProgress((chunk.to - firstOffset) / records.count);
+    },
+  });
+}
+
+function refuseIngested({ stream, order }: Ingestion, snapshot: Snapshot, files: Fingerprints): void {
+  if (order.again) return;
+  const known = new Set(streamIn(snapshot, stream.name).ingested);
+  for (const [fingerprint, name] of files)
+    if (known.has(fingerprint)) throw repeated(name, `a file that "${stream.name}" already has`);
+}
+
+/** A stream keeps the fingerprints of its last files, oldest first. */
+function rememberFiles(draft: Draft, stream: StreamSpec, files: Fingerprints): void {
+  updateStream(draft, stream.name, ({ ingested = [] }) => {
+    const others = ingested.filter((fingerprint) => !files.has(fingerprint));
+    return { ingested: [...others, ...files.keys()].slice(-limits.ingestedFilesMax) };
+  });
+}
+
+/** The folders count too: the same bytes under `region=eu` and under `region=us` are different records. */
+async function fingerprintOf(file: InputFile, local: string): Promise<string> {
   const contents = JSON.stringify([await hashFile(local), file.folders]);
   return createHash("sha256").update(contents).digest("base64url").slice(0, 16);
 }

@@ -3,6 +3,7 @@ import { type DataType, type Origin, originOf, type Schema, typeIn } from "../..
 import { fieldAt } from "../../storage/source/decode/decode-value.ts";
 import { type FileField, looseName, type Records, type TimeColumn } from "./records.ts";
 
+/** A stream's column, and the file's field that supplies it. */
 export interface Match {
   readonly name: string;
   readonly type: DataType;
@@ -12,12 +13,23 @@ export interface Match {
   readonly inPlace: boolean;
 }
 
-/** What a file may call a column, likeliest first. */
+/** A file that is not a table at all can have thousands of "names", of any length. */
+const namesShownMax = 20;
+const nameLengthShownMax = 60;
+
+/** What a file may call a column, likeliest first: its own name, and the one that `.from()` gives, if any. */
 export function namesFor(columns: Schema, name: string, type: DataType): string[] {
   const origin = originOf(name, type);
-  const source = "path" in origin ? origin.path.join(".") : origin.part === "header" ? origin.name : "";
-  if (source === "" || typeIn(columns, source)) return source === "" || source === name ? [name] : [name, source];
-  return origin.part === "value" ? [source, name] : [name, source];
+  const source = sourceNameOf(origin);
+  if (source === "" || source === name) return [name];
+  // If another column has the source's name, a field of that name is more likely to be that column.
+  const prefersSource = origin.part === "value" && !typeIn(columns, source);
+  return prefersSource ? [source, name] : [name, source];
+}
+
+function sourceNameOf(origin: Origin): string {
+  if ("path" in origin) return origin.path.join(".");
+  return origin.part === "header" ? origin.name : "";
 }
 
 export function timeColumnOf({ columns, time }: { columns: Schema; time: string }): TimeColumn | undefined {
@@ -28,40 +40,49 @@ export function timeColumnOf({ columns, time }: { columns: Schema; time: string 
 /** Finds each column among a file's fields. A file that lacks a required one is refused. */
 export function matchColumns(columns: Schema, records: Records): { matches: Match[]; absent: string[] } {
   const { fields } = records;
-  const exact = new Set(Object.entries(columns).flatMap(([name, type]) => namesFor(columns, name, type)));
+  const claimed = new Set(Object.entries(columns).flatMap(([name, type]) => namesFor(columns, name, type)));
   const matches: Match[] = [];
   const absent: string[] = [];
   for (const [name, type] of Object.entries(columns)) {
     const origin = originOf(name, type);
-    const held = origin.part === "value" ? fieldInPlace(records, origin.path) : undefined;
     const names = namesFor(columns, name, type);
-    const tries = [
-      ...names.map((wanted) => fields.filter((field) => field.name === wanted)),
-      ...names.map((wanted) =>
-        fields.filter((field) => !exact.has(field.name) && looseName(field.name) === (looseName(wanted) || wanted)),
-      ),
-    ];
-    const [field, twin] = held ? [held] : (tries.find((found) => found.length > 0) ?? []);
-    if (field && twin)
-      throw invalid(`Both "${field.name}" and "${twin.name}" could be column "${name}".`, "Rename or remove one.");
+    const atPath = origin.part === "value" ? fieldAtPath(records, origin.path) : undefined;
+    const [field, rival] = atPath ? [atPath] : fieldsNamed(fields, names, claimed);
+    if (field && rival)
+      throw invalid(`Both "${field.name}" and "${rival.name}" could be column "${name}".`, "Rename or remove one.");
     if (field) {
-      matches.push({ name, type, origin, field, inPlace: held !== undefined });
+      matches.push({ name, type, origin, field, inPlace: atPath !== undefined });
     } else {
       refuseUnreadable(records, name, origin.part === "value" ? [...names, ...origin.path.slice(0, 1)] : names);
       absent.push(name);
     }
   }
-  const required = absent.filter((name) => !columns[name]?.nullable && columns[name]?.kind !== "json");
-  if (required.length === 0 || fields.length === 0) return { matches, absent };
-  const list = (all: readonly string[]): string =>
-    all
-      .slice(0, 20)
-      .map((name) => JSON.stringify(name.slice(0, 60)))
-      .join(", ");
+  const missing = absent.filter((name) => !columns[name]?.nullable && columns[name]?.kind !== "json");
+  if (missing.length === 0 || fields.length === 0) return { matches, absent };
   throw invalid(
-    `It has no column ${list(required)}. It has: ${list(fields.map(({ name }) => name))}.`,
+    `It has no column ${listed(missing)}. It has: ${listed(fields.map(({ name }) => name))}.`,
     "Rename the file's column, read it with .from(\"its name\"), or declare the stream's column .nullable().",
   );
+}
+
+/**
+ * The fields with the first of `names` that any field has. Failing that, letter case and punctuation are ignored, but
+ * only for the fields that no column has `claimed` by its exact name.
+ */
+function fieldsNamed(
+  fields: readonly FileField[],
+  names: readonly string[],
+  claimed: ReadonlySet<string>,
+): FileField[] {
+  const unclaimed = fields.filter((field) => !claimed.has(field.name));
+  const exact = names.map((name) => fields.filter((field) => field.name === name));
+  const loose = names.map((name) => unclaimed.filter((field) => looseName(field.name) === (looseName(name) || name)));
+  return [...exact, ...loose].find((found) => found.length > 0) ?? [];
+}
+
+function listed(names: readonly string[]): string {
+  const shown = names.slice(0, namesShownMax);
+  return shown.map((name) => JSON.stringify(name.slice(0, nameLengthShownMax))).join(", ");
 }
 
 /** A column that is there and can't be read must not pass for one that is absent, and so null. */
@@ -74,7 +95,8 @@ function refuseUnreadable({ unreadable = [] }: Records, column: string, names: r
   );
 }
 
-function fieldInPlace({ fields, original }: Records, [top, ...rest]: readonly string[]): FileField | undefined {
+/** The value at a path, such as `user.name`, in a JSON record or in a Parquet file's nested column. */
+function fieldAtPath({ fields, original }: Records, [top, ...rest]: readonly string[]): FileField | undefined {
   const field = fields.find(({ name, kind }) => name === top && (kind === "json" || kind === "typed"));
   if (!field || rest.length === 0) return original && field;
   const { text, json } = fieldAt(`to_json(${field.value})`, rest);

@@ -4,6 +4,7 @@ import { decodeValue, jsonField } from "../../storage/source/decode/decode-value
 import type { NormalisedColumn } from "./normalise.ts";
 import type { Records } from "./records.ts";
 
+/** SQL for a value, and where it goes in a JSON object. */
 type Placed = readonly [path: readonly string[], value: string];
 
 /**
@@ -17,11 +18,11 @@ export function messageSql(
   key?: string,
 ): Relation {
   const { malformed } = records;
-  const sound = valueSql(records, columns);
-  // As a JSON string it is kept whole, and no decoder will take its cells for the wrong columns.
+  const wellFormed = valueSql(records, columns);
+  // A malformed row goes in as a JSON string. That keeps it whole, and no decoder will take its cells for the wrong columns.
   const value = malformed
-    ? `CASE WHEN (${malformed.reason}) IS NULL THEN ${sound} ELSE to_json(${malformed.text})::VARCHAR END`
-    : sound;
+    ? `CASE WHEN (${malformed.reason}) IS NULL THEN ${wellFormed} ELSE to_json(${malformed.text})::VARCHAR END`
+    : wellFormed;
   const keyed = columns.flatMap((it): Placed[] => (it.origin.part === "key" ? [[it.origin.path, it.value]] : []));
   const routed = columns.find(({ name }) => name === key);
   const keys = [
@@ -38,6 +39,7 @@ export function messageSql(
 const textOf = (value: string): string => jsonField(`to_json(${value})`).text;
 const decoded = ({ type, value }: NormalisedColumn): string => decodeValue(type, jsonField(`to_json(${value})`));
 
+/** A message's value: the stream's columns, and also the file's other fields, so that they can be declared later. */
 function valueSql({ fields, original }: Records, columns: readonly NormalisedColumn[]): string {
   const inValue = columns.flatMap((it) => (it.origin.part === "value" ? [{ ...it, path: it.origin.path }] : []));
   const moved = inValue.filter(({ inPlace }) => !inPlace).map(({ path, value }): Placed => [path, value]);
@@ -65,7 +67,7 @@ function valueSql({ fields, original }: Records, columns: readonly NormalisedCol
     THEN json_merge_patch(${original.object}, ${applied})::VARCHAR ELSE ${original.text} END`;
 }
 
-/** A value that is given whole stands for those inside it. */
+/** A JSON object with each value at its path. If both `user` and `user.name` are given, `user` stands for both. */
 function objectOf(placed: readonly Placed[]): string {
   const whole = placed.find(([path]) => path.length === 0);
   if (whole) return whole[1];
@@ -80,6 +82,7 @@ function headersSql(columns: readonly NormalisedColumn[]): string {
     origin.part === "header" ? [[quote(origin.name), textOf(value)]] : [],
   );
   if (headers.length === 0) return "NULL::BLOB";
+  // A varint is twice the count, seven bits to a byte, with the top bit set on every byte but the last.
   const varint = (count: string): string => {
     const bytes = [0, 7, 14, 21].map(
       (shift) =>
@@ -87,6 +90,7 @@ function headersSql(columns: readonly NormalisedColumn[]): string {
     );
     return `list_transform([2 * ${count}], lambda z: unhex(${bytes.join(" || ")}))[1]`;
   };
+  // Text follows its length, and a null is a length of -1.
   const sized = (text: string): string => `coalesce(${varint(`strlen(${text})`)} || encode(${text}), unhex('01'))`;
   return [varint(String(headers.length)), ...headers.flat().map(sized)].join(" || ");
 }

@@ -4,53 +4,58 @@ import { quote } from "../../sql/text.ts";
 import type { Match } from "./match-columns.ts";
 import { type DecimalMark, findDecimalMark, plainNumber } from "./number-formats.ts";
 import type { Records } from "./records.ts";
-import { findDateOrder, toIso } from "./time-formats.ts";
+import { type DateOrder, findDateOrder, toIso } from "./time-formats.ts";
 
-/** A column's value as the decoder reads it. */
 export interface NormalisedColumn extends Match {
+  /** SQL for the column's value, in the form that the decoder reads. */
   readonly value: string;
-  /** Null where the file's own spelling will do. */
+  /** For a time, SQL for it in ISO 8601. That is null where the decoder reads the file's own text. */
   readonly changed?: string;
 }
 
-/** A cell with no value, in a column that is not text. */
-export const noValue = "('', 'null', 'na', 'n/a', '#n/a', '\\n')";
+/** A SQL list of what people write in a cell that has no value. In a column of text, they are values. */
+export const nullWords = "('', 'null', 'na', 'n/a', '#n/a', '\\n')";
 
-/** Puts what people write into the one spelling that the decoder takes. It accepts and rejects nothing itself. */
+/**
+ * Rewrites values as people write them, such as `1.234,5`, `yes` or `13 Mar 2024`, in the one form that the decoder
+ * takes. What it doesn't recognise it leaves alone, so that only the decoder ever rejects a record.
+ */
 export async function normalise(
   sql: Session,
   records: Records,
   matches: readonly Match[],
-  given: DecimalMark | undefined,
+  givenMark: DecimalMark | undefined,
 ): Promise<{ columns: NormalisedColumn[]; notes: string[] }> {
   const numbers = matches.filter(({ type, field }) => isNumeric(type) && field.kind === "cell").map((it) => it.field);
-  const found = given ? undefined : await findDecimalMark(sql, records, numbers);
-  const notes = found?.note ? [found.note] : [];
+  const decimal = givenMark ? { mark: givenMark } : await findDecimalMark(sql, records, numbers);
+  const notes = decimal?.note ? [decimal.note] : [];
   const columns: NormalisedColumn[] = [];
   for (const match of matches) {
     const { name, type, field } = match;
-    const value = field.kind === "cell" ? cellValue(match, given ?? found?.mark) : field.value;
+    const value = field.kind === "cell" ? cellValue(match, decimal?.mark) : field.value;
     if (type.kind !== "timestamp" || field.kind === "typed") {
       columns.push({ ...match, value });
       continue;
     }
     const dates = type.format ? undefined : await findDateOrder(sql, records, { name, text: field.text }, type);
     if (dates?.note) notes.push(dates.note);
-    const text = `trim(${field.text})`;
-    const iso = toIso(text, dates?.order);
-    const changed = type.format
-      ? `CASE WHEN try_strptime(${text}, ${quote(type.format)}) IS NULL THEN ${iso} END`
-      : iso;
-    const either = `coalesce(${field.kind === "json" ? `to_json(${changed})` : changed}, ${value})`;
-    columns.push({ ...match, value: either, changed });
+    const changed = changedTime(field.text, type.format, dates?.order);
+    const changedValue = field.kind === "json" ? `to_json(${changed})` : changed;
+    columns.push({ ...match, value: `coalesce(${changedValue}, ${value})`, changed });
   }
   return { columns, notes };
+}
+
+/** A time that is in the column's own `format` needs no change. */
+function changedTime(text: string, format: string | undefined, order: DateOrder | undefined): string {
+  const iso = toIso(`trim(${text})`, order);
+  return format ? `CASE WHEN try_strptime(trim(${text}), ${quote(format)}) IS NULL THEN ${iso} END` : iso;
 }
 
 function cellValue({ type, field }: Match, mark: DecimalMark | undefined): string {
   if (type.kind === "string") return type.nullable ? `nullif(${field.text}, '')` : field.text;
   const text = `trim(${field.text})`;
-  const unlessEmpty = (value: string): string => `CASE WHEN lower(${text}) NOT IN ${noValue} THEN ${value} END`;
+  const unlessEmpty = (value: string): string => `CASE WHEN lower(${text}) NOT IN ${nullWords} THEN ${value} END`;
   switch (type.kind) {
     case "timestamp":
       return unlessEmpty(text);
@@ -59,7 +64,9 @@ function cellValue({ type, field }: Match, mark: DecimalMark | undefined): strin
       return unlessEmpty(plainNumber(text, mark));
     case "int":
     case "float": {
-      const number = `CASE WHEN regexp_full_match(n, '-?(0|[1-9][0-9]{0,14})${type.kind === "float" ? "(\\.[0-9]+)?" : ""}') THEN n::JSON ELSE to_json(n) END`;
+      // Only what is sure to be a valid JSON number goes in as one. The decoder reads the others from text.
+      const fraction = type.kind === "float" ? "(\\.[0-9]+)?" : "";
+      const number = `CASE WHEN regexp_full_match(n, '-?(0|[1-9][0-9]{0,14})${fraction}') THEN n::JSON ELSE to_json(n) END`;
       return unlessEmpty(`list_transform([${plainNumber(text, mark)}], lambda n: ${number})[1]`);
     }
     case "boolean":

@@ -9,13 +9,14 @@ export type DecimalMark = "." | ",";
 const other = { ".": ",", ",": "." } as const;
 /** Accounts put a negative number in brackets, or its minus last. */
 const signed = (digits: string): string => `[-+−]?${digits}|\\(${digits}\\)|${digits}-`;
-/** A thousand and more with one mark, or one and a bit with the other. */
-const eitherWay = (marks: string): string => signed(`[1-9][0-9]{0,2}[${marks}][0-9]{3}`);
+/** A number such as 1.234, which is over a thousand with one decimal mark and a little over one with the other. */
+const ambiguous = (marks: string): string => signed(`[1-9][0-9]{0,2}[${marks}][0-9]{3}`);
 const groupMarks = (mark: DecimalMark): string => `${other[mark]} '’\u00a0\u202f`;
 const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, ${quote(pattern)})`;
 
+/** Any number that is written with this decimal mark. */
 function numberPattern(mark: DecimalMark): string {
-  // One mark for all its groups, or "1 234,567" would pass for a million.
+  // A number must use one mark between all of its groups, or "1 234,567" would pass for a million.
   const groups = [...groupMarks(mark)].map((it) => `(?:[${it}][0-9]{3})+`).join("|");
   return signed(`(?:[0-9]*|[1-9][0-9]{0,2}(?:${groups}))(?:[${mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?`);
 }
@@ -25,9 +26,12 @@ export function plainNumber(text: string, mark: DecimalMark | undefined): string
   const minusFirst = `regexp_replace(${text}, '^\\((.+)\\)$|^(.+)-$', '-\\1\\2')`;
   const cases = (mark ? [mark] : ([".", ","] as const)).map((it) => {
     const digits = `regexp_replace(${minusFirst}, ${quote(`[${groupMarks(it)}]`)}, '', 'g')`;
-    return `WHEN ${matches(text, numberPattern(it))} THEN regexp_replace(translate(${digits}, '−${it}', '-.'), '^([-+]?)[.]', '\\10.')`;
+    const withPoint = `translate(${digits}, '−${it}', '-.')`;
+    const withLeadingZero = `regexp_replace(${withPoint}, '^([-+]?)[.]', '\\10.')`;
+    return `WHEN ${matches(text, numberPattern(it))} THEN ${withLeadingZero}`;
   });
-  return `CASE WHEN ${matches(text, mark === "," ? "-?[0-9]+" : "-?[0-9]+(?:[.][0-9]+)?")} THEN ${text} ${cases.join(" ")} ELSE ${text} END`;
+  const isPlainAlready = matches(text, mark === "," ? "-?[0-9]+" : "-?[0-9]+(?:[.][0-9]+)?");
+  return `CASE WHEN ${isPlainAlready} THEN ${text} ${cases.join(" ")} ELSE ${text} END`;
 }
 
 /**
@@ -41,7 +45,7 @@ export async function findDecimalMark(
 ): Promise<{ mark: DecimalMark; note?: string } | undefined> {
   const proves = (mark: DecimalMark): string =>
     `regexp_matches(v, '[.,]') AND ${matches("v", numberPattern(mark))} AND NOT ${matches("v", numberPattern(other[mark]))}`;
-  const tests = [proves("."), proves(","), matches("v", eitherWay(".")), matches("v", eitherWay(","))];
+  const tests = [proves("."), proves(","), matches("v", ambiguous(".")), matches("v", ambiguous(","))];
   const found: (Example | undefined)[] = [];
   for (const { text } of fields)
     for (const [at, example] of (await firstWhere(sql, records, text, tests)).entries()) found[at] ??= example;

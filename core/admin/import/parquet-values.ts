@@ -1,8 +1,8 @@
 import { type DuckDBType, DuckDBTypeId } from "@duckdb/node-api";
 import { ident } from "../../sql/text.ts";
 
-/** A value in a form that JSON carries unchanged. */
-export function exact(
+/** SQL for a Parquet value in a form that JSON carries without loss. `wallClocks` names the times that have no zone. */
+export function lossless(
   value: string,
   type: DuckDBType,
   name: string,
@@ -23,12 +23,12 @@ export function exact(
     case DuckDBTypeId.TIMESTAMP_NS:
       return `(replace(${value}::VARCHAR, ' ', 'T') || '${wallClocks.has(name) ? "" : "Z"}')`;
     case DuckDBTypeId.LIST: {
-      const item = exact(`_e${depth}`, type.valueType, "element", wallClocks, depth + 1);
+      const item = lossless(`_e${depth}`, type.valueType, "element", wallClocks, depth + 1);
       return `list_transform(${value}, lambda _e${depth}: ${item})`;
     }
     case DuckDBTypeId.MAP: {
-      const key = exact(`_e${depth}.key`, type.keyType, "key", wallClocks, depth + 1);
-      const item = exact(`_e${depth}.value`, type.valueType, "value", wallClocks, depth + 1);
+      const key = lossless(`_e${depth}.key`, type.keyType, "key", wallClocks, depth + 1);
+      const item = lossless(`_e${depth}.value`, type.valueType, "value", wallClocks, depth + 1);
       if (key === `_e${depth}.key` && item === `_e${depth}.value`) return value;
       const entry = `struct_pack(key := ${key}, value := ${item})`;
       return `map_from_entries(list_transform(map_entries(${value}), lambda _e${depth}: ${entry}))`;
@@ -36,7 +36,7 @@ export function exact(
     case DuckDBTypeId.STRUCT: {
       const entries = type.entryNames.map(
         (key) =>
-          `${ident(key)} := ${exact(`(${value}).${ident(key)}`, type.typeForEntry(key), key, wallClocks, depth)}`,
+          `${ident(key)} := ${lossless(`(${value}).${ident(key)}`, type.typeForEntry(key), key, wallClocks, depth)}`,
       );
       return `CASE WHEN ${value} IS NOT NULL THEN struct_pack(${entries}) END`;
     }

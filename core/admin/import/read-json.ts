@@ -25,13 +25,13 @@ export async function readJson(sql: Session, path: string, layout: JsonLayout): 
       : `(SELECT ordinality AS _line, json::VARCHAR AS _text FROM read_json_objects(${literalPath(path)},
           format = '${layout}', hive_partitioning = false, maximum_object_size = ${limits.recordBytesMax}) WITH ORDINALITY)`;
   const table = await sql
-    .table(`(SELECT *, coalesce(try(json_type(_text)) = 'OBJECT', false) AS _sound FROM ${texts})`)
+    .table(`(SELECT *, coalesce(try(json_type(_text)) = 'OBJECT', false) AS _isObject FROM ${texts})`)
     .catch((error: unknown) => {
       const detail = isKind(error, "invalid") ? engineDetail(error) : undefined;
       if (detail === undefined) throw error;
       throw invalid(`Its JSON can't be read: ${detail}.`, "Mend it, or write one object on each line.");
     });
-  const object = "(CASE WHEN _sound THEN _text END)";
+  const object = "(CASE WHEN _isObject THEN _text END)";
   const recordBytes = statSync(path).size / Math.max(table.rows, 1);
   const all = fewAtATime(sliceOfTable(table.name)(0, table.rows), table.rows, recordBytes);
   const names = await namesIn(sql, `(SELECT ${object} AS j FROM ${all})`, 10 * limits.columnsMax);

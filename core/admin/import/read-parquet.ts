@@ -3,7 +3,7 @@ import { type ContinuumError, invalid } from "../../base/errors.ts";
 import type { Session } from "../../sql/session.ts";
 import { parquet, type Relation } from "../../sql/text.ts";
 import { positions } from "../../storage/source/decode/decode-sql.ts";
-import { exact } from "./parquet-values.ts";
+import { lossless } from "./parquet-values.ts";
 import { literalPath } from "./read-lines.ts";
 import { engineDetail } from "./reading-errors.ts";
 import { type FileField, leftOut, type Records, type Unreadable } from "./records.ts";
@@ -17,10 +17,12 @@ export async function readParquet(sql: Session, path: string): Promise<Records> 
     const detail = engineDetail(error);
     throw detail === undefined ? error : unopenable(detail);
   });
-  const [[count = 0, ours = 0] = []] = await sql.numbers(`SELECT (SELECT count(*) FROM ${parquet([path])}),
+  const [[count = 0, continuumKeys = 0] = []] = await sql.numbers(`SELECT (SELECT count(*) FROM ${parquet([path])}),
     (SELECT count(*) FROM parquet_kv_metadata(${file}) WHERE key = 'continuum'::BLOB)`);
+  // Files that Continuum wrote say so in their metadata.
+  const isOurs = continuumKeys > 0;
   const names = shape.columnNames();
-  if (ours > 0 && ["loggedAt", "headers", "reject"].every((name) => names.includes(name)))
+  if (isOurs && ["loggedAt", "headers", "reject"].every((name) => names.includes(name)))
     throw invalid("It holds a segment's raw messages.", 'Give the "segments" folder beside it.');
   const namesWhere = async (condition: string): Promise<string[]> =>
     (await sql.rows(`SELECT name FROM parquet_schema(${file}) WHERE ${condition}`)).map(([name]) => String(name));
@@ -32,10 +34,10 @@ export async function readParquet(sql: Session, path: string): Promise<Records> 
   const source = `${parquet([path])} AS _file(${aliases})`;
   const all = names.map((name, at) => {
     const type = shape.columnType(at);
-    return fieldOf(name, type, exact(`_c${at}`, type, name, wallClocks));
+    return fieldOf(name, type, lossless(`_c${at}`, type, name, wallClocks));
   });
   const unreadable = await unreadableFields(sql, source, all);
-  const leftOutNames = new Set([...unreadable.map(({ name }) => name), ...(ours > 0 ? positions : [])]);
+  const leftOutNames = new Set([...unreadable.map(({ name }) => name), ...(isOurs ? positions : [])]);
   const isKept = (_: unknown, at: number): boolean => !leftOutNames.has(names[at] ?? "");
   const binary = names.filter((_, at) => shape.columnTypeId(at) === DuckDBTypeId.BLOB);
   return {

@@ -4,8 +4,9 @@ import type { Relation } from "../../sql/text.ts";
 /** A named value in each of a file's records, as SQL over a slice of them. */
 export interface FileField {
   readonly name: string;
-  /** Of any type that DuckDB writes as the JSON that we mean. */
+  /** The value, in any SQL type that `to_json` writes as it should appear in a message. */
   readonly value: string;
+  /** The same value as text. */
   readonly text: string;
   /** A `cell` is text that may stand for any type. A `typed` value is known not to be text. */
   readonly kind: "cell" | "json" | "text" | "typed";
@@ -55,7 +56,7 @@ export function sliceOfTable(table: Relation): Records["slice"] {
   return (from, to) => `(SELECT rowid AS _row, * FROM ${table} WHERE rowid >= ${from} AND rowid < ${to})`;
 }
 
-/** The same for names that differ only in letter case, spacing or punctuation. */
+/** A name without letter case, spacing or punctuation, so that `Order ID` and `orderId` compare equal. */
 export function looseName(name: string): string {
   return name
     .normalize("NFKC")

@@ -7,6 +7,7 @@ import type { Records } from "./records.ts";
 
 export type DateOrder = "day" | "month";
 
+// These are patterns and not strptime formats, since every part of a time may vary by itself.
 const months = "january february march april may june july august september october november december".split(" ");
 const month = `(${months.map((name) => `${name}|${name.slice(0, 3)}`).join("|")}|sept)\\.?`;
 const day = "([0-9]{1,2})(?:st|nd|rd|th|\\.)?";
@@ -14,20 +15,24 @@ const clock = "(?:(?:T|,? +(?:at )?|:)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.
 const offset = " *(Z|UTC|GMT)?(?:([-+][0-9]{2}):?([0-9]{2})?)?)?";
 const weekday = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?";
 const whole = (date: string): string => quote(`(?i)^${weekday}${date}${clock}${offset}$`);
+/** A date such as 01/02/2024, which may begin with the day or with the month. */
 const numeric = whole("([0-9]{1,2})[-/.] ?([0-9]{1,2})[-/.] ?([0-9]{4})");
-const unmistakable = [
+/** Dates that can be read in one way only, each with the order of its year, month and day. */
+const unambiguous = [
   [whole("([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})"), "'y', 'm', 'd'"],
   [whole(`${day}[-/ ]${month}[-/, ]+([0-9]{4})`), "'d', 'm', 'y'"],
   [whole(`${month} +${day},? +([0-9]{4})`), "'m', 'd', 'y'"],
 ] as const;
+/** A time such as 20240313T212000Z. The empty groups give it as many as the other patterns have. */
 const compact = "'^([0-9]{4})([0-9]{2})([0-9]{2})T([0-9]{2})([0-9]{2})([0-9]{2})()()(Z)?()()$'";
+/** What the decoder reads as it is: ISO 8601, or a count since 1970. */
 const standard =
   "'[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\\.[0-9]+)?(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?)?)?|[0-9]+'";
 
-/** A time in a common spelling as ISO 8601, and otherwise null. It gains no offset, so the column's zone applies. */
+/** A time in a common format as ISO 8601, and otherwise null. It gains no offset, so the column's zone applies. */
 export function toIso(text: string, order: DateOrder | undefined): string {
   const forms = [
-    ...unmistakable,
+    ...unambiguous,
     [compact, "'y', 'm', 'd'"],
     ...(order ? [[numeric, order === "day" ? "'d', 'm', 'y'" : "'m', 'd', 'y'"]] : []),
   ];
@@ -39,17 +44,18 @@ export function toIso(text: string, order: DateOrder | undefined): string {
 }
 
 export function looksLikeTime(text: string): string {
-  const patterns = [numeric, compact, ...unmistakable.map(([pattern]) => pattern)];
+  const patterns = [numeric, compact, ...unambiguous.map(([pattern]) => pattern)];
   return `(${patterns.map((pattern) => `regexp_matches(${text}, ${pattern})`).join(" OR ")})`;
 }
 
-const two = (part: string): string => `lpad((${part})::VARCHAR, 2, '0')`;
+const twoDigits = (part: string): string => `lpad((${part})::VARCHAR, 2, '0')`;
 const monthNumber = `coalesce(list_position([${months.map((name) => quote(name.slice(0, 3)))}], lower(p.m[:3]))::VARCHAR, p.m)`;
 const hour = `CASE WHEN p.half = '' THEN p.h WHEN TRY_CAST(p.h AS INTEGER) BETWEEN 1 AND 12
   THEN (TRY_CAST(p.h AS INTEGER) % 12 + CASE WHEN lower(p.half) = 'pm' THEN 12 ELSE 0 END)::VARCHAR END`;
-const fromParts = `p.y || '-' || ${two(monthNumber)} || '-' || ${two("p.d")} || 'T' || ${two(hour)} || ':' || ${two("p.i")}
-  || ':' || ${two("p.s")} || CASE WHEN p.f = '' THEN '' ELSE '.' || p.f END
-  || CASE WHEN p.oh <> '' THEN p.oh || ':' || ${two("p.om")} WHEN p.utc <> '' THEN 'Z' ELSE '' END`;
+/** ISO 8601 text from `p`, the struct of parts that `toIso` extracts. */
+const fromParts = `p.y || '-' || ${twoDigits(monthNumber)} || '-' || ${twoDigits("p.d")} || 'T' || ${twoDigits(hour)} || ':' || ${twoDigits("p.i")}
+  || ':' || ${twoDigits("p.s")} || CASE WHEN p.f = '' THEN '' ELSE '.' || p.f END
+  || CASE WHEN p.oh <> '' THEN p.oh || ':' || ${twoDigits("p.om")} WHEN p.utc <> '' THEN 'Z' ELSE '' END`;
 
 /** Whether a column's dates such as 01/02/2024 begin with the day, from those that can be read in one way only. */
 export async function findDateOrder(
@@ -59,8 +65,10 @@ export async function findDateOrder(
   { unit }: TimestampOptions,
 ): Promise<{ order: DateOrder; note?: string }> {
   const part = (at: number): string => `TRY_CAST(regexp_extract(v, ${numeric}, ${at}) AS INTEGER)`;
+  // This cheap test spares most values the full pattern.
   const dated = (test: string): string =>
     `CASE WHEN regexp_matches(v, '^(?:[^0-9]+)?[0-9]{1,2}[-/.]') THEN ${test} END`;
+  // A number such as 2024031321 could be a date and an hour, or seconds since 1970.
   const digits =
     "regexp_full_match(v, '(?:19|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])[0-2][0-9](?:[0-5][0-9])?')";
   const [dayFirst, monthFirst, unclear, dateLike, otherwise] = await firstWhere(sql, records, column.text, [
@@ -93,6 +101,7 @@ export async function findDateOrder(
   );
 }
 
+/** The two options that would read a date such as this one, with the day first and with the month first. */
 function formatsFor(text: string): string {
   const rest = (first: string, second: string): string =>
     text

@@ -25,7 +25,8 @@ export async function toArchive(task: Task, stream: StreamSpec): Promise<Destina
   const onTimeUntil = clock.now() + limits.futureMs + 1;
   const segments: Segment[] = [];
   const measuredSpans: MeasuredSpan[] = [];
-  let [end, newest] = [0, allTime.from];
+  let end = 0;
+  let newest = allTime.from;
 
   return {
     source: source.id,
@@ -42,7 +43,8 @@ export async function toArchive(task: Task, stream: StreamSpec): Promise<Destina
       };
       segments.push(await writeSegment(task, stream, contentsOf(stream, decoded, batch, [source])));
       measuredSpans.push(...spans);
-      [end, newest] = [to, Math.max(newest, ...spans.map((span) => span.newest))];
+      end = to;
+      newest = Math.max(newest, ...spans.map((span) => span.newest));
     },
     async commit(check, note) {
       if (segments.length === 0) return;

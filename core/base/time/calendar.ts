@@ -35,7 +35,7 @@ export function isZone(zone: string): boolean {
  *
  * We search for its edges because windows must tile time, and their starts are in rows' ids. Luxon's `startOf` in a zone
  * gives a day two starts where midnight comes twice, as in Havana each autumn. Temporal gets that right, but its edges
- * don't round to ours on the days when a zone left an offset such as +00:53.
+ * don't round to ours on the days when a zone left an offset such as -00:52.
  */
 export function calendarWindowAt(time: number, unit: CalendarUnit, zone: string): Range {
   const isOpenEnd = time < timestampRange.from - marginMs || time > timestampRange.to + marginMs;
