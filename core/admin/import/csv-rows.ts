@@ -80,7 +80,10 @@ function regularRows(path: string, { delimiter, width, isPadded, hasQuotes }: Di
   // A cell with line breaks has taken in the markers and numbers between its lines.
   const lineBreak = quote(`[${delimiter}]\\x00\\n[0-9]+[${delimiter}]`);
   const restored = `list_transform(cells, lambda c: regexp_replace(c, ${lineBreak}, chr(10), 'g'))`;
-  const counted = `(SELECT *, len(string_split(array_to_string(cells, ''), chr(10))) AS _lineCount FROM ${whole})`;
+  // Each cell is looked at by itself, since joining them would copy a wide row.
+  const breaksInCell = "CASE WHEN contains(c, chr(10)) THEN len(string_split(c, chr(10))) - 1 ELSE 0 END";
+  const lineCount = `1 + list_sum(list_transform(cells, lambda c: ${breaksInCell}))::BIGINT`;
+  const counted = `(SELECT *, ${lineCount} AS _lineCount FROM ${whole})`;
   const written = `CASE WHEN _lineCount > 1 THEN ${restored} ELSE cells END`;
   const trimmed = isPadded ? `list_transform(${written}, lambda c: nullif(trim(c, ' '), ''))` : written;
   return `(SELECT _line, _lineCount, ${trimmed} AS _cells, NULL::VARCHAR AS _text FROM ${counted}

@@ -54,7 +54,7 @@ export async function readCsv(
 }
 
 /** A row such as `,,,` is a spreadsheet's empty row. Ctrl-Z is how a DOS file ends. */
-const isBlankRow = `regexp_full_match(array_to_string(_cells, ''), ${quote("[\\s\x1a]*")})`;
+const isBlankRow = `(len(list_filter(_cells, lambda c: regexp_matches(c, ${quote("[^\\s\x1a]")}))) = 0)`;
 
 async function notesOn(sql: Session, rows: Relation, header: Header): Promise<string[]> {
   const notes: string[] = [];
