@@ -8,7 +8,7 @@ import { Stream } from "../core/builder/flow.ts";
 import { checkUnique, Job, type JobSpec } from "../core/builder/job.ts";
 import { type SiteOptions, type SiteSpec, siteSpec } from "../core/federation/site-spec.ts";
 import { resultsSource } from "../core/federation/sources.ts";
-import { streamsOf } from "../core/operators/step.ts";
+import { streamsOf } from "../core/operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { CatalogDatabase } from "../core/ports/catalog-database.ts";
 import type { Connector } from "../core/ports/connector.ts";

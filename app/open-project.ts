@@ -1,10 +1,10 @@
 import { setMaxListeners } from "node:events";
-import { Gate } from "../core/base/concurrency.ts";
+import { Semaphore } from "async-mutex";
 import { invalid, NotFoundError } from "../core/base/errors.ts";
-import { persist } from "../core/base/supervise.ts";
+import { withRetries } from "../core/base/supervise.ts";
 import type { JobSpec } from "../core/builder/job.ts";
 import type { Fleet } from "../core/cluster/fleet.ts";
-import { Workspace } from "../core/operators/common/evaluation/operator-state.ts";
+import { OperatorState } from "../core/operators/common/evaluation/operator-state.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { Project } from "../core/scheduler/run.ts";
 import { type BudgetedRuntime, budgetedRuntime } from "../core/serving/budget/budgeted-runtime.ts";
@@ -25,10 +25,10 @@ class Shared {
   readonly forRequests: BudgetedRuntime;
   readonly views: Views;
   readonly feed: Feed;
-  readonly feedReads = new Gate(feedReadsAtOnce);
+  readonly feedReads = new Semaphore(feedReadsAtOnce);
   readonly closing = new AbortController();
   readonly working = new Set<Promise<unknown>>();
-  readonly workspaces = new Map<JobSpec, Workspace>();
+  readonly operatorStates = new Map<JobSpec, OperatorState>();
 
   constructor(runtime: OpenRuntime, settings: Settings) {
     this.forViews = budgetedRuntime(runtime, settings.viewBudget);
@@ -46,7 +46,7 @@ export class OpenProject implements Project {
   readonly streams: readonly StreamSpec[];
   readonly settings: Settings;
   readonly views: Views;
-  readonly feedReads: Gate;
+  readonly feedReads: Semaphore;
   readonly #opened: OpenRuntime;
   readonly #shared: Shared;
   /** Any of these stops its work. */
@@ -95,10 +95,10 @@ export class OpenProject implements Project {
     return streams ? new Feed([...new Set(streams.map((named) => this.stream(named)))]) : this.#shared.feed;
   }
 
-  workspaceOf(job: JobSpec): Workspace {
-    const workspace = this.#shared.workspaces.get(job) ?? new Workspace(this.runtime, job.name);
-    this.#shared.workspaces.set(job, workspace);
-    return workspace;
+  operatorStateOf(job: JobSpec): OperatorState {
+    const operatorState = this.#shared.operatorStates.get(job) ?? new OperatorState(this.runtime, job.name);
+    this.#shared.operatorStates.set(job, operatorState);
+    return operatorState;
   }
 
   /** Work that `close` stops and waits for. */
@@ -112,19 +112,23 @@ export class OpenProject implements Project {
   }
 
   /** The same, tried again after a lost race or a passing fault. */
-  persist<T>(doing: string, signal: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    return this.work(signal, (stop) => persist(this.runtime, doing, stop, () => work(stop)));
+  withRetries<T>(
+    doing: string,
+    signal: AbortSignal | undefined,
+    work: (signal: AbortSignal) => Promise<T>,
+  ): Promise<T> {
+    return this.work(signal, (stop) => withRetries(this.runtime, doing, stop, () => work(stop)));
   }
 
   task<T>(doing: string, signal: AbortSignal | undefined, work: (task: Task) => Promise<T>): Promise<T> {
-    return this.persist(doing, signal, (stop) => Task.run(this.runtime, stop, work));
+    return this.withRetries(doing, signal, (stop) => Task.run(this.runtime, stop, work));
   }
 
   async close(): Promise<void> {
     this.#shared.closing.abort();
     await this.views.close();
     await Promise.allSettled(this.#shared.working);
-    for (const workspace of this.#shared.workspaces.values()) workspace.close();
+    for (const operatorState of this.#shared.operatorStates.values()) operatorState.close();
     await this.#shared.forViews.database.close();
     await this.#shared.forRequests.database.close();
     await this.#opened.close();

@@ -1,6 +1,7 @@
 import { invalid } from "../../core/base/errors.ts";
 import { type DataType, typeIn } from "../../core/base/schema/data-type.ts";
-import { type Step, stepsOf, streamsOf } from "../../core/operators/step.ts";
+import { stepsOf, streamsOf } from "../../core/operators/common/analysis/tree.ts";
+import type { Step } from "../../core/operators/step.ts";
 import type { Config } from "../config.ts";
 
 /** The columns of a job's or a stream's rows. */

@@ -8,7 +8,7 @@ import { batchesBetween, coverageOf } from "../../core/catalog/streams/coverage.
 import { streamIn } from "../../core/catalog/streams/read.ts";
 import { stalenessOf } from "../../core/engine/staleness.ts";
 import { statuses } from "../../core/engine/status.ts";
-import { streamsOf } from "../../core/operators/step.ts";
+import { streamsOf } from "../../core/operators/common/analysis/tree.ts";
 import { inspection, sidesOf } from "../../core/serving/reports/join-states.ts";
 import { pendingMatches } from "../../core/serving/reports/join-summary.ts";
 import { jobRejects } from "../../core/serving/reports/rejects-report.ts";

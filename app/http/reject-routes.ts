@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { invalid, NotFoundError } from "../../core/base/errors.ts";
 import { timestampRange } from "../../core/base/time/instant.ts";
-import { laneOf, offsetsOf } from "../../core/catalog/offsets.ts";
+import { offsetsOf, partitionKeyOf } from "../../core/catalog/offsets.ts";
 import { fitRejects, nameOf, type Reject } from "../../core/serving/reports/reject-cuts.ts";
 import { wholeJobReject, wholeStreamReject } from "../../core/serving/reports/rejects-report.ts";
 import { replies } from "./replies.ts";
@@ -47,7 +47,7 @@ async function ofStream({ project }: Served, name: string, whole: string): Promi
   const match = /^(\d{1,9})_(\d{1,9})_(\d{1,15})$/.exec(whole);
   if (!match) return undefined;
   const [source = 0, partition = 0, offset = 0] = match.slice(1).map(Number);
-  const at = offsetsOf([{ lane: laneOf(source, partition), from: offset, to: offset + 1 }]);
+  const at = offsetsOf([{ lane: partitionKeyOf(source, partition), from: offset, to: offset + 1 }]);
   return project.task("reading a reject", undefined, (task) => wholeStreamReject(task, stream, at));
 }
 

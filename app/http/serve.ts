@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import { Semaphore } from "async-mutex";
 import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from "fastify";
 import { z } from "zod";
-import { Gate } from "../../core/base/concurrency.ts";
 import { invalid, messageOf, NotFoundError } from "../../core/base/errors.ts";
 import { limits } from "../../core/base/limits.ts";
 import { toJson } from "../../core/base/schema/values.ts";
@@ -162,13 +162,13 @@ function withinBudget(whole: OpenProject, signal: AbortSignal): Pick<Served, "pr
 }
 
 function queryTurns(): <T>(work: () => Promise<T>) => Promise<T> {
-  const gate = new Gate(httpLimits.queriesAtOnceMax);
+  const gate = new Semaphore(httpLimits.queriesAtOnceMax);
   let waiting = 0;
   return async (work) => {
     if (waiting >= httpLimits.queriesWaitingMax)
       throw new Refusal(503, "Too many queries are waiting.", "Try again shortly.");
     waiting++;
-    return gate.run(work).finally(() => waiting--);
+    return gate.runExclusive(work).finally(() => waiting--);
   };
 }
 

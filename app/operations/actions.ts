@@ -3,7 +3,7 @@ import { unguarded } from "../../core/catalog/leases.ts";
 import { batchesIn, streamIn, sumCounts } from "../../core/catalog/streams/read.ts";
 import { notingFailures } from "../../core/scheduler/failure-notes.ts";
 import { retrySinkRejects } from "../../core/scheduler/retry-rejects.ts";
-import { type RunOrder, run } from "../../core/scheduler/run.ts";
+import { type RunRequest, run } from "../../core/scheduler/run.ts";
 import type { ArchiveReport } from "../../core/serving/reports/reports.ts";
 import { archive, trimLog } from "../../core/storage/archive/archive.ts";
 import { checkColumnChange } from "../../core/storage/archive/column-change.ts";
@@ -18,8 +18,8 @@ export function actions(
 ): Pick<Continuum, "append" | "run" | "work" | "advance" | "archive" | "retryRejects"> {
   const { runtime } = project;
   const { catalog, clock } = runtime;
-  const runNoted = (order: RunOrder): Promise<void> =>
-    notingFailures(runtime, order, (noting) => run(noting, project, order));
+  const runNoted = (request: RunRequest): Promise<void> =>
+    notingFailures(runtime, request, (noting) => run(noting, project, request));
   return {
     // Never tried again: an append that reports failure may still have landed.
     append: (named: Named, rows: Iterable<unknown>, options: AppendOptions = {}) =>
@@ -38,7 +38,7 @@ export function actions(
       }),
 
     advance: (named, to) =>
-      project.persist("taking a checkpoint", undefined, async () => {
+      project.withRetries("taking a checkpoint", undefined, async () => {
         const stream = project.stream(named);
         const snapshot = await checkpoint(runtime, stream, unguarded, parseInstant(to, clock.now(), '"to"'));
         return { frontier: formatInstant(streamIn(snapshot, stream.name).frontier) };
@@ -49,12 +49,12 @@ export function actions(
       const streams: ArchiveReport["streams"][number][] = [];
       for (const stream of chosen) {
         const doing = `archiving "${stream.name}"`;
-        await project.persist(doing, signal, (stop) => checkColumnChange(runtime, stream, stop));
-        const archived = await project.persist(doing, signal, (stop) => archive(runtime, stream, unguarded, stop));
+        await project.withRetries(doing, signal, (stop) => checkColumnChange(runtime, stream, stop));
+        const archived = await project.withRetries(doing, signal, (stop) => archive(runtime, stream, unguarded, stop));
         streams.push({
           name: stream.name,
           archived,
-          trimmed: trim && (await project.persist(doing, signal, () => trimLog(runtime, stream))),
+          trimmed: trim && (await project.withRetries(doing, signal, () => trimLog(runtime, stream))),
         });
         onProgress?.({ task: "Archiving", done: streams.length, total: chosen.length });
       }
@@ -70,7 +70,7 @@ export function actions(
         sumCounts(batchesIn(await catalog.snapshot(), stream.name)).rejected;
       const before = await rejected();
       const tried = new Set<string>();
-      await project.persist(doing, signal, async (stop) => {
+      await project.withRetries(doing, signal, async (stop) => {
         await checkColumnChange(runtime, stream, stop);
         await archive(runtime, stream, unguarded, stop);
         const snapshot = await catalog.snapshot();

@@ -1,7 +1,7 @@
 import { invalid } from "../../core/base/errors.ts";
 import { parseBounds, parseInstant } from "../../core/base/time/instant.ts";
 import { allTime, overlaps } from "../../core/base/time/ranges.ts";
-import { parseLane } from "../../core/catalog/offsets.ts";
+import { parsePartitionKey } from "../../core/catalog/offsets.ts";
 import { updateStream } from "../../core/catalog/streams/read.ts";
 import { catalogReport, segmentReports } from "../../core/serving/reports/catalog-report.ts";
 import { joinPage, keyStory } from "../../core/serving/reports/join-records.ts";
@@ -28,7 +28,7 @@ export function inspections(
   const { catalog, clock } = runtime;
   return {
     status: () =>
-      project.persist("reading the catalog", undefined, async () => {
+      project.withRetries("reading the catalog", undefined, async () => {
         const snapshot = await catalog.snapshot();
         return {
           jobs: project.jobs.map((job) => jobReport(runtime, snapshot, job)),
@@ -37,7 +37,7 @@ export function inspections(
       }),
 
     catalog: (named, options = {}) =>
-      project.persist("reading the catalog", undefined, async () => {
+      project.withRetries("reading the catalog", undefined, async () => {
         const { name } = project.stream(named);
         const range = parseBounds(options, clock.now());
         if (options.accept) {
@@ -49,7 +49,8 @@ export function inspections(
                 const isChosen =
                   hole.kind !== "unread" &&
                   isInRange &&
-                  parseLane(hole.lane).partition === (options.partition ?? parseLane(hole.lane).partition);
+                  parsePartitionKey(hole.lane).partition ===
+                    (options.partition ?? parsePartitionKey(hole.lane).partition);
                 return isChosen ? { ...hole, accepted: true } : hole;
               }),
             })),

@@ -2,7 +2,7 @@ import { invalid } from "../../core/base/errors.ts";
 import { limits } from "../../core/base/limits.ts";
 import { parseDuration } from "../../core/base/time/duration.ts";
 import { parseInstant } from "../../core/base/time/instant.ts";
-import { nextChange } from "../../core/catalog/watch.ts";
+import { waitForChange } from "../../core/catalog/watch.ts";
 import type { FeedPage } from "../../core/serving/reports/reports.ts";
 import type { Continuum, ReadAllOptions, View } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
@@ -21,17 +21,17 @@ export function live(project: OpenProject): Pick<Continuum, "readAll" | "view"> 
     const deadline = clock.now() + Math.min(parseDuration(wait, '"wait"'), limits.feedWaitMsMax);
     let start = { after, stamp: from === undefined ? undefined : 1000 * parseInstant(from, clock.now(), '"from"') };
     for (;;) {
-      const snapshot = await project.persist("reading the catalog", signal, () => catalog.snapshot());
+      const snapshot = await project.withRetries("reading the catalog", signal, () => catalog.snapshot());
       const page =
         start.after !== undefined && feed.isCaughtUp(snapshot, start.after)
           ? { records: [], holes: [], cursor: start.after, more: false }
-          : await project.feedReads.run(() =>
+          : await project.feedReads.runExclusive(() =>
               project.task("reading the global log", signal, (task) => feed.read(task, start, limit)),
             );
       const leftMs = deadline - clock.now();
       if (page.records.length + page.holes.length > 0 || page.more || leftMs <= 0 || signal.aborted) return page;
       start = { after: page.cursor, stamp: undefined };
-      await nextChange(
+      await waitForChange(
         runtime,
         (seen) => !feed.isCaughtUp(seen, page.cursor),
         Math.min(leftMs, limits.viewEveryMs),

@@ -25,7 +25,7 @@ export function maintenance(
     doctor: ({ signal } = {}) => project.work(signal, (stop) => doctor(runtime, project, stop)),
 
     backup: (file, { keep } = {}) =>
-      project.persist("backing up", undefined, async () => {
+      project.withRetries("backing up", undefined, async () => {
         const keepMs = keep === undefined ? limits.backupKeepMsDefault : parseDuration(keep, '"keep"');
         await checkReplaceable(resolve(file));
         let report: BackupReport | undefined;
@@ -45,7 +45,7 @@ export function maintenance(
         return move(runtime, target, project.streams, { signal: stop, onProgress }).finally(() => target.close());
       }),
 
-    undoMove: () => project.persist("undoing a move", undefined, () => undoMove(runtime.catalog)),
+    undoMove: () => project.withRetries("undoing a move", undefined, () => undoMove(runtime.catalog)),
 
     restore: (file, { signal, onProgress } = {}) =>
       project.task("restoring", signal, (task) =>

@@ -64,7 +64,7 @@ export function queries(
     onColumns?: (columns: Schema) => void,
   ): AsyncIterable<ResultRow<Row>[]> {
     // The rows are all in hand before the first is given, so a retry never repeats any.
-    const { task, table, columns } = await project.persist(
+    const { task, table, columns } = await project.withRetries(
       `reading "${nameOf(named)}"`,
       options.signal,
       async (signal) => {

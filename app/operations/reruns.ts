@@ -2,8 +2,8 @@ import { parseBounds } from "../../core/base/time/instant.ts";
 import type { JobSpec } from "../../core/builder/job.ts";
 import { unguarded } from "../../core/catalog/leases.ts";
 import { awaitRerun, cancelReruns, startRerun } from "../../core/cluster/reruns.ts";
-import { type RerunOrder, rerun } from "../../core/engine/rerun/rerun.ts";
-import { streamsOf } from "../../core/operators/step.ts";
+import { type RerunRequest, rerun } from "../../core/engine/rerun/rerun.ts";
+import { streamsOf } from "../../core/operators/common/analysis/tree.ts";
 import { rangeNote } from "../../core/serving/reports/range-note.ts";
 import { checkColumnChange } from "../../core/storage/archive/column-change.ts";
 import { outdatedSegments, redecode } from "../../core/storage/archive/redecode.ts";
@@ -14,14 +14,14 @@ export function reruns(project: OpenProject): Pick<Continuum, "rerun" | "startRe
   const { runtime } = project;
   const { catalog, clock, fleet, logger } = runtime;
 
-  async function prepare(job: JobSpec, options: RerunOptions, signal: AbortSignal): Promise<RerunOrder> {
+  async function prepare(job: JobSpec, options: RerunOptions, signal: AbortSignal): Promise<RerunRequest> {
     const { dryRun = false, rollback = false, onProgress } = options;
     const range = parseBounds(options, clock.now());
     const note = rangeNote(job, range);
     if (note) logger.warn({ job: job.name }, note);
     // Otherwise the new results would have a null for a column that the raw archive can fill in.
     for (const stream of dryRun ? [] : streamsOf(job.plan)) {
-      await project.persist(`decoding "${stream.name}" again`, signal, async (stop) => {
+      await project.withRetries(`decoding "${stream.name}" again`, signal, async (stop) => {
         await checkColumnChange(runtime, stream, stop);
         const snapshot = await catalog.snapshot();
         for (const segment of outdatedSegments(snapshot, stream))
@@ -35,11 +35,11 @@ export function reruns(project: OpenProject): Pick<Continuum, "rerun" | "startRe
     rerun: (named, options = {}) =>
       project.work(options.signal, async (signal) => {
         const job = project.job(named);
-        const order = await prepare(job, options, signal);
+        const request = await prepare(job, options, signal);
         if (fleet && (await fleet.workers()) > 0)
-          return awaitRerun(runtime, job, await startRerun(runtime, fleet, job, order), order);
+          return awaitRerun(runtime, job, await startRerun(runtime, fleet, job, request), request);
         if (fleet) logger.warn({ job: job.name }, "No worker has this code, so the re-run is done in this process.");
-        return rerun(runtime, job, order);
+        return rerun(runtime, job, request);
       }),
 
     startRerun: (named, options = {}) =>
@@ -52,7 +52,7 @@ export function reruns(project: OpenProject): Pick<Continuum, "rerun" | "startRe
       }),
 
     cancelRerun: (named, id) =>
-      project.persist("cancelling a re-run", undefined, async () => {
+      project.withRetries("cancelling a re-run", undefined, async () => {
         const { name } = project.job(named);
         return { cancelled: (await catalog.commit((draft) => cancelReruns(draft, name, id))).result };
       }),

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { allEnded } from "../../core/base/concurrency.ts";
+import { settleAll } from "../../core/base/concurrency.ts";
 import { ContinuumError } from "../../core/base/errors.ts";
 import { toJson } from "../../core/base/schema/values.ts";
 import { encodeHeaders } from "../../core/ports/headers.ts";
@@ -77,7 +77,7 @@ export class Changelog<R> implements Sink<R> {
     const builder = new BatchBuilder();
     builder.add({ key: this.#topic, value: JSON.stringify(progress) }, Date.now());
     const beside = [{ topic: this.#name, builders: new Map([[0, builder]]) }];
-    await allEnded([
+    await settleAll([
       writeAll(this.#transaction, this.#topic, this.#layout.leaders.length, this.#messages(delivery), {
         beside,
         bytesAllowed,
@@ -96,7 +96,7 @@ export class Changelog<R> implements Sink<R> {
 
   /** The cursor is read only once the last owner is fenced, so nothing can move it afterwards. */
   async #takeOver(): Promise<void> {
-    await allEnded<unknown>([ensureTopic(this.#cluster, this.#name, cursorConfigs, 1), this.#transaction.claim()]);
+    await settleAll<unknown>([ensureTopic(this.#cluster, this.#name, cursorConfigs, 1), this.#transaction.claim()]);
     const stored = await lastValue(this.#cluster, this.#name);
     const progress = stored === undefined ? undefined : (JSON.parse(stored) as Progress);
     const own = progress?.topicId === this.#layout.id ? progress : undefined;

@@ -1,10 +1,10 @@
-import { Spares } from "../../core/base/spares.ts";
+import { BufferPool } from "../../core/base/buffer-pool.ts";
 import { kafkaLimits } from "./limits.ts";
 
 const sizeBytes = 4;
 /** A full fetch, with room for its headers. */
 const spareBytes = kafkaLimits.fetchBytesMax + kafkaLimits.fetchBytesMin;
-const spares = new Spares(() => Buffer.allocUnsafeSlow(spareBytes).buffer);
+const spares = new BufferPool(() => Buffer.allocUnsafeSlow(spareBytes).buffer);
 const lent = new WeakSet<ArrayBufferLike>();
 
 /** Gathers a socket's chunks into whole replies, each with its size before it. It keeps no view of a chunk. */

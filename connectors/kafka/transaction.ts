@@ -1,4 +1,4 @@
-import { allEnded } from "../../core/base/concurrency.ts";
+import { settleAll } from "../../core/base/concurrency.ts";
 import { ContinuumError, isKind } from "../../core/base/errors.ts";
 import { byAddress, type Cluster } from "./cluster.ts";
 import { kafkaLimits } from "./limits.ts";
@@ -57,7 +57,7 @@ export class Transaction {
       }))
       .filter(({ partitions }) => partitions.length > 0);
     if (added.length > 0) await this.#coordinate(addPartitions(this.#id, producer, added));
-    await allEnded(filled.map((write) => this.#send(producer, write)));
+    await settleAll(filled.map((write) => this.#send(producer, write)));
   }
 
   async commit(): Promise<void> {

@@ -42,8 +42,8 @@ class ReplaceableCache implements StateCache {
     this.#file = file;
   }
 
-  revision(): string | undefined {
-    return this.#use((file) => file.revision());
+  token(): string | undefined {
+    return this.#use((file) => file.token());
   }
 
   get(key: string, name: string): string | undefined {

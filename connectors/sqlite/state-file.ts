@@ -62,7 +62,7 @@ export class StateFile implements StateCache {
     }
   }
 
-  revision(): string | undefined {
+  token(): string | undefined {
     return this.#connection.sql<Pick<Revision, "token">>("SELECT token FROM revision").get()?.token;
   }
 

@@ -6,7 +6,7 @@ import { extname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Context } from "@temporalio/activity";
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/worker";
-import { together } from "../../core/base/concurrency.ts";
+import { taskGroup } from "../../core/base/concurrency.ts";
 import { fingerprint } from "../../core/base/fingerprint.ts";
 import type { Handlers, ServeQueue } from "../../core/ports/executor.ts";
 import type { TemporalOptions } from "./temporal.ts";
@@ -72,7 +72,7 @@ export async function serveQueues(
     stop.addEventListener("abort", shutDown);
     await running;
   };
-  await together(signal, options.map(work)).finally(() => connection.close());
+  await taskGroup(signal, options.map(work)).finally(() => connection.close());
 }
 
 /** Bundling takes seconds, and must be done with the installed SDK, so it is done once and kept in the cache. */

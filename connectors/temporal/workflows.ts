@@ -1,9 +1,9 @@
 // Runs in Temporal's sandbox. A history is replayed by later releases, so what these do must never change.
 import { continueAsNew, proxyActivities } from "@temporalio/workflow";
-import type { DutyOutcome, Reference } from "../../core/ports/executor.ts";
+import type { AssignmentOutcome, Reference } from "../../core/ports/executor.ts";
 
 export interface Activities {
-  duty(reference: Reference, passes: number): Promise<DutyOutcome>;
+  duty(reference: Reference, passes: number): Promise<AssignmentOutcome>;
   task(reference: Reference): Promise<Reference>;
 }
 

@@ -4,22 +4,22 @@ import { allTime, intersect, subtract, until } from "../base/time/ranges.ts";
 import type { Hole, PartitionEntry, Segment, Source, StreamEntry } from "../catalog/entries.ts";
 import { noteSchema } from "../catalog/objects.ts";
 import {
+  byPartition,
   includesOffsets,
   intersectOffsets,
   isEmpty,
-  type Lane,
-  lanesOf,
   offsetsOverlap,
-  parseLane,
+  type PartitionKey,
+  parsePartitionKey,
   spansOf,
   subtractOffsets,
   unionOffsets,
 } from "../catalog/offsets.ts";
 import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
 import { offsetsRead } from "../catalog/streams/coverage.ts";
-import { cutHoles, tidyHoles } from "../catalog/streams/holes.ts";
+import { cutHoles, normaliseHoles } from "../catalog/streams/holes.ts";
 import { logSourceOf, streamIn, updateStream } from "../catalog/streams/read.ts";
-import { revise } from "../catalog/streams/revisions.ts";
+import { noteRewrite } from "../catalog/streams/rewrites.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { TopicState } from "../ports/log.ts";
 import { noteExpired } from "../storage/archive/expire.ts";
@@ -122,7 +122,7 @@ export function adopt(draft: Draft, adoption: Adoption): void {
     ),
   }));
   // The backup's results may include these records as they were first read, or before they were decoded again.
-  revise(draft, stream.name, times);
+  noteRewrite(draft, stream.name, times);
   for (const segment of replaced) if (!includesOffsets(archived, segment.offsets)) noteTrimmed(draft, stream, segment);
 }
 
@@ -136,10 +136,10 @@ function noteTrimmed(draft: Draft, stream: StreamSpec, segment: Segment): void {
 /** Stretches each partition over its new segments. What lies between them is a hole, for the log to fill. */
 function tile(entry: StreamEntry, { added, topic }: Adoption, now: number): StreamEntry {
   const archived = unionOffsets(added.map(({ segment }) => segment.offsets));
-  const partitions: Record<Lane, PartitionEntry> = { ...entry.partitions };
+  const partitions: Record<PartitionKey, PartitionEntry> = { ...entry.partitions };
   const holes: Hole[] = [...entry.holes];
   const live = entry.sources.find(({ identity }) => identity === topic?.id);
-  for (const [lane, ranges] of lanesOf(archived)) {
+  for (const [lane, ranges] of byPartition(archived)) {
     const known = partitions[lane];
     const state = topic?.partitions.find(({ partition }) => lane === `${live?.id}/${partition}`);
     // Newest-first recovery archives the head first, so the log may have unread offsets below every segment.
@@ -159,7 +159,7 @@ function tile(entry: StreamEntry, { added, topic }: Adoption, now: number): Stre
     holes.push(...spansOf({ [lane]: unseen }).map((span): Hole => ({ ...span, kind: "unread", times })));
   }
   const isBeyondReach = ({ kind, lane }: Hole): boolean =>
-    kind === "unread" && parseLane(lane).source !== logSourceOf(entry)?.id;
+    kind === "unread" && parsePartitionKey(lane).source !== logSourceOf(entry)?.id;
   const left = cutHoles(holes, archived).map((hole): Hole => (isBeyondReach(hole) ? { ...hole, kind: "lost" } : hole));
-  return { ...entry, partitions, holes: tidyHoles(left) };
+  return { ...entry, partitions, holes: normaliseHoles(left) };
 }

@@ -1,5 +1,6 @@
 import { rmSync } from "node:fs";
-import { allEnded, Gate } from "../base/concurrency.ts";
+import { Semaphore } from "async-mutex";
+import { settleAll } from "../base/concurrency.ts";
 import { isKind } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { allTime, union } from "../base/time/ranges.ts";
@@ -26,9 +27,11 @@ export async function checkObjects(
   onFetched: () => void,
 ): Promise<Finding[]> {
   const { runtime } = task;
-  const onDisk = new Gate(limits.transfersAtOnceMax);
+  const onDisk = new Semaphore(limits.transfersAtOnceMax);
   const problemOf: ProblemOf = async (file) =>
-    isStored(file) ? onDisk.run(() => storedProblem(task, file).finally(onFetched)) : file && inlineProblem(file);
+    isStored(file)
+      ? onDisk.runExclusive(() => storedProblem(task, file).finally(onFetched))
+      : file && inlineProblem(file);
 
   const segments = snapshot.ids("stream").flatMap((name) => {
     const stream = streams.find((candidate) => candidate.name === name);
@@ -60,7 +63,7 @@ export async function checkObjects(
       },
     ),
   ]);
-  return (await allEnded([...segments, ...results])).flat();
+  return (await settleAll([...segments, ...results])).flat();
 }
 
 const notInConfig = `Put the object back, or run ${repairCommand} with a config that has what it belongs to.`;
@@ -72,7 +75,7 @@ async function checkSegment(
   segment: Segment,
   problemOf: ProblemOf,
 ): Promise<Finding[]> {
-  const [typed, raw] = await allEnded([problemOf(segment.file), problemOf(segment.raw)]);
+  const [typed, raw] = await settleAll([problemOf(segment.file), problemOf(segment.raw)]);
   if (typed === undefined && raw === undefined) return [];
   const [mend, how] =
     typed === undefined

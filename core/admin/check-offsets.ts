@@ -2,12 +2,12 @@ import { conflict } from "../base/errors.ts";
 import { allTime, union } from "../base/time/ranges.ts";
 import { unguarded } from "../catalog/leases.ts";
 import {
+  byPartition,
   isEmpty,
-  lanesOf,
   type Offsets,
   offsetsOf,
   offsetsOverlap,
-  parseLane,
+  parsePartitionKey,
   type Span,
   spansOf,
   subtractOffsets,
@@ -24,7 +24,7 @@ export function describeOffsets(offsets: Offsets): string {
   const spans = spansOf(offsets);
   const named = spans
     .slice(0, 3)
-    .map(({ lane, from, to }) => `${from} to ${to} of partition ${parseLane(lane).partition}`);
+    .map(({ lane, from, to }) => `${from} to ${to} of partition ${parsePartitionKey(lane).partition}`);
   return `offsets ${named.join(", ")}${spans.length > 3 ? ` and ${spans.length - 3} more spans` : ""}`;
 }
 
@@ -32,7 +32,7 @@ export function describeOffsets(offsets: Offsets): string {
 export function checkTiling(snapshot: Snapshot, stream: StreamSpec): Finding[] {
   const { partitions, holes, expired } = streamIn(snapshot, stream.name);
   const spans = [...batchesIn(snapshot, stream.name).flatMap(({ offsets }) => spansOf(offsets)), ...holes];
-  const noted = offsetsOf(lanesOf(partitions).map(([lane, { start, end }]) => ({ lane, from: start, to: end })));
+  const noted = offsetsOf(byPartition(partitions).map(([lane, { start, end }]) => ({ lane, from: start, to: end })));
   // The offsets of expired segments are not kept, so they can't be told from ones that went astray.
   const expires = stream.keepMs !== undefined || expired.accepted + expired.rejected + expired.tombstones > 0;
   const wrong: [Offsets, string][] = [

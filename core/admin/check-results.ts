@@ -5,17 +5,18 @@ import type { JobSpec } from "../builder/job.ts";
 import type { Coverage } from "../catalog/entries.ts";
 import { jobIn } from "../catalog/jobs/read.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { revisedSince } from "../catalog/streams/coverage.ts";
+import { rewrittenSince } from "../catalog/streams/coverage.ts";
 import { batchesIn, bucketsIn, streamIn } from "../catalog/streams/read.ts";
 import { computeWhole, evaluationOf, rejectsTable, replayAll, rowsTable } from "../engine/refresh/compute.ts";
 import { divide, rowsInReach } from "../engine/refresh/plan-refresh.ts";
-import { affectedBy, wholeWindows } from "../operators/common/analysis/reach.ts";
-import { Workspace } from "../operators/common/evaluation/operator-state.ts";
-import { processesOf, streamsOf } from "../operators/step.ts";
+import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
+import { affectedBy } from "../operators/common/analysis/reach.ts";
+import { processesOf, streamsOf } from "../operators/common/analysis/tree.ts";
+import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import { decoderOf } from "../plan/stream-spec.ts";
 import { differences } from "../sql/differences.ts";
 import { emptyRows, parquet } from "../sql/text.ts";
-import { type ResultTable, readTable } from "../storage/results/read-results.ts";
+import { type ResultTable, readResults } from "../storage/results/read-results.ts";
 import type { Written } from "../storage/results/write-results.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import type { Task } from "../storage/task.ts";
@@ -55,9 +56,10 @@ export async function checkResults(
     rowsInReach(job.plan, entry.extents, (name) => bucketsIn(snapshot, name), times);
   for (const { coverage, times } of due.values()) {
     const evaluation = evaluationOf(task, snapshot, job, coverage);
-    const workspace = new Workspace(task.runtime);
-    task.defer(() => workspace.close());
-    if (processesOf(job.plan).length > 0) await replayAll(evaluation, workspace, { since: allTime.from }, undefined, 0);
+    const operatorState = new OperatorState(task.runtime);
+    task.defer(() => operatorState.close());
+    if (processesOf(job.plan).length > 0)
+      await replayAll(evaluation, operatorState, { since: allTime.from }, undefined, 0);
     for (const chunk of divide(job.plan, times, rowsOf, limits.bulkRowsMax)) {
       await task.scoped(async () => {
         const computed = await computeWhole(evaluation, chunk);
@@ -98,7 +100,7 @@ function beyondChecking(
     return union(
       unreadable(name),
       stream.expired.times,
-      revisedSince(stream, coverage.stamp),
+      rewrittenSince(stream, coverage.stamp),
       stream.holes.flatMap((hole) => (hole.readAt === undefined ? [] : [hole.times])),
       batchesIn(snapshot, name).flatMap((batch) => (decoders.includes(batch.decoder) ? [] : batch.times)),
     );
@@ -113,7 +115,7 @@ async function compare(
   times: Ranges,
   fresh: Written | undefined,
 ): Promise<{ table: string; compared: number; wrong: number; at: Range }> {
-  const stored = `(SELECT *, count(*) OVER (PARTITION BY _id) AS _copies FROM ${await readTable(task, snapshot, table, times)})`;
+  const stored = `(SELECT *, count(*) OVER (PARTITION BY _id) AS _copies FROM ${await readResults(task, snapshot, table, times)})`;
   const wrong = [
     "a._copies > 1",
     "a._time IS DISTINCT FROM b._time",

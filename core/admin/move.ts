@@ -1,9 +1,10 @@
 import { rmSync } from "node:fs";
-import { allEnded, Gate } from "../base/concurrency.ts";
+import { Semaphore } from "async-mutex";
+import { settleAll } from "../base/concurrency.ts";
 import { invalid } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import type { Progress } from "../base/progress.ts";
-import { persist } from "../base/supervise.ts";
+import { withRetries } from "../base/supervise.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { isLive, unguarded } from "../catalog/leases.ts";
 import { listedFiles } from "../catalog/objects.ts";
@@ -17,7 +18,7 @@ import { checkpoint } from "../storage/source/checkpoint.ts";
 import type { MoveReport } from "./reports.ts";
 import { checkEmpty } from "./restore.ts";
 
-export interface MoveOrder {
+export interface MoveRequest {
   readonly signal: AbortSignal;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
@@ -30,11 +31,11 @@ export async function move(
   from: Runtime,
   to: Runtime,
   streams: readonly StreamSpec[],
-  { signal, onProgress }: MoveOrder,
+  { signal, onProgress }: MoveRequest,
 ): Promise<MoveReport> {
   const [source, target] = [from.catalog.database.label, to.catalog.database.label];
   if (source === target) throw invalid(`Both configs name ${source}.`, "Give the new one another catalog.");
-  const persisting = <T>(work: () => Promise<T>): Promise<T> => persist(from, "moving", signal, work);
+  const retrying = <T>(work: () => Promise<T>): Promise<T> => withRetries(from, "moving", signal, work);
   const [seen, there] = [await from.catalog.snapshot(), await to.catalog.snapshot()];
   const project = seen.get("project", "project");
   if (!project)
@@ -50,13 +51,13 @@ export async function move(
   for await (const _ of to.store.list("streams/")) break;
   if (project.movedTo === undefined) {
     checkStopped(from, seen);
-    for (const stream of streams) await persisting(() => emptyOwnLog(from, stream, signal));
+    for (const stream of streams) await retrying(() => emptyOwnLog(from, stream, signal));
   }
-  const { snapshot } = await persisting(() => from.catalog.commit((draft) => freeze(from, draft, target)));
+  const { snapshot } = await retrying(() => from.catalog.commit((draft) => freeze(from, draft, target)));
 
   const files = listedFiles(snapshot);
   const copies = isThere || from.store.locate("streams") === to.store.locate("streams") ? [] : files;
-  const transfers = new Gate(limits.transfersAtOnceMax);
+  const transfers = new Semaphore(limits.transfersAtOnceMax);
   let done = 0;
   const copy = async (file: (typeof files)[number]): Promise<void> => {
     signal.throwIfAborted();
@@ -70,7 +71,7 @@ export async function move(
     }
     onProgress?.({ task: "Copying objects", done: ++done, total: copies.length });
   };
-  await allEnded(copies.map((file) => transfers.run(() => persisting(() => copy(file)))));
+  await settleAll(copies.map((file) => transfers.runExclusive(() => retrying(() => copy(file)))));
 
   const entries = [...withoutOldPlace(snapshot).entries()];
   const load = (draft: Draft): void => {
@@ -78,7 +79,7 @@ export async function move(
     checkEmpty(draft, target);
     for (const entry of entries) draft.load(entry);
   };
-  await persisting(() => to.catalog.commit(load, snapshot.stamp));
+  await retrying(() => to.catalog.commit(load, snapshot.stamp));
   return {
     catalog: target,
     store: to.store.label,

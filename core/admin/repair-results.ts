@@ -1,6 +1,6 @@
 import { isKind } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
-import { persist } from "../base/supervise.ts";
+import { withRetries } from "../base/supervise.ts";
 import { allTime, overlaps, type Ranges } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { Layer } from "../catalog/entries.ts";
@@ -11,8 +11,8 @@ import { unguarded } from "../catalog/leases.ts";
 import { refresh } from "../engine/refresh/refresh.ts";
 import { withoutState } from "../engine/refresh/without-state.ts";
 import { jobStatus } from "../engine/status.ts";
-import { wholeWindows } from "../operators/common/analysis/reach.ts";
-import { Workspace } from "../operators/common/evaluation/operator-state.ts";
+import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
+import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import type { Runtime } from "../storage/runtime.ts";
 
 /**
@@ -41,17 +41,17 @@ export async function recomputeResults(
   });
   const later = "It is marked for the next run to compute again.";
   if (jobIn(snapshot, job).version !== job.version) return later;
-  const workspace = new Workspace(runtime);
-  const order = { scope, rowsMax: limits.bulkRowsMax, guard: unguarded, signal };
+  const operatorState = new OperatorState(runtime);
+  const request = { scope, rowsMax: limits.bulkRowsMax, guard: unguarded, signal };
   try {
-    const turn = () => refresh(runtime, job, workspace, order);
-    while ((await persist(runtime, `refreshing "${job.name}"`, signal, turn)).left > 0);
+    const turn = () => refresh(runtime, job, operatorState, request);
+    while ((await withRetries(runtime, `refreshing "${job.name}"`, signal, turn)).left > 0);
   } catch (error) {
     // Another damaged file is in the way, and has its own turn.
     if (isKind(error, "damaged")) return later;
     throw error;
   } finally {
-    workspace.close();
+    operatorState.close();
   }
   return overlaps(jobStatus(await runtime.catalog.snapshot(), job).gap, scope)
     ? "It was computed again where its input is left. The rest is a gap."

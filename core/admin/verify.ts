@@ -1,5 +1,5 @@
 import type { Progress } from "../base/progress.ts";
-import { persist } from "../base/supervise.ts";
+import { withRetries } from "../base/supervise.ts";
 import { type Ranges, union } from "../base/time/ranges.ts";
 import { listedFiles } from "../catalog/objects.ts";
 import type { Project } from "../scheduler/run.ts";
@@ -27,7 +27,7 @@ export async function verify(runtime: Runtime, project: Project, order: VerifyOr
   const { signal } = order;
   const repairs: VerifyReport["repairs"][number][] = [];
   for (let round = 0; ; round++) {
-    const { findings, ...checked } = await persist(runtime, "verifying", signal, () =>
+    const { findings, ...checked } = await withRetries(runtime, "verifying", signal, () =>
       Task.run(runtime, signal, (task) => survey(task, project, order)),
     );
     if (!order.repair || round === repairRoundsMax || !findings.some(({ repair }) => repair)) {
@@ -36,7 +36,7 @@ export async function verify(runtime: Runtime, project: Project, order: VerifyOr
     }
     for (const { kind, source, problem, repair } of findings) {
       if (!repair) continue;
-      const outcome = await persist(runtime, `repairing "${source}"`, signal, () => repair(signal));
+      const outcome = await withRetries(runtime, `repairing "${source}"`, signal, () => repair(signal));
       repairs.push({ kind, source, problem, outcome });
     }
   }

@@ -25,11 +25,11 @@ export class Activity {
     this.observer = observer;
   }
 
-  works(doing: string): void {
+  noteSuccess(doing: string): void {
     this.failing.delete(doing);
   }
 
-  fails(doing: string, problem: string, now: number): void {
+  noteFailure(doing: string, problem: string, now: number): void {
     this.failing.set(doing, { since: this.failing.get(doing)?.since ?? now, problem });
   }
 

@@ -42,7 +42,7 @@ export const limits = {
   /** What each of DuckDB's threads needs of that share for buffers that can't spill, such as a group of wide rows. */
   threadBytes: 48 * MiB,
   /** What a join, sort or plain TypeScript step needs for each narrow input row. Wider ones spill. */
-  heldRowBytes: 100,
+  materialisedRowBytes: 100,
   /** Four running queries would fill libuv's thread pool and stall file and DNS calls. */
   queriesAtOnceMax: 3,
   /** Rows that cross from DuckDB to JavaScript at a time. */
@@ -66,7 +66,7 @@ export const limits = {
   /** Unread holes in a partition. Past it the oldest merge, which only widens their assumed times. */
   unreadHolesMax: 64,
   /** Changes of input kept apart in a stream's entry. Past it the oldest merge. */
-  revisionsMax: 16,
+  rewritesMax: 16,
   /** Runs of offsets that one such change keeps, to tell effects which rejects were accepted. */
   recoveredSpansMax: 256,
   /** A record dated further than this after its checkpoint moves no frontier. */
@@ -95,11 +95,11 @@ export const limits = {
   /** Up to this many new records are always applied as changes; more may be cheaper to recompute. */
   incrementalRows: 100_000,
   /** What a step holds for incremental work is dropped when unused for this long. */
-  heldIdleMs: 10 * minute,
+  stateIdleMs: 10 * minute,
   /** Its table is rebuilt once it has this many more deleted rows than live ones. */
-  heldDeletedRows: 50_000,
+  stateDeletedRows: 50_000,
   /** How long a job keeps to a slower way of computing, after a bad value or a lack of memory called for it. */
-  precautionsMs: 10 * minute,
+  fallbacksMs: 10 * minute,
   /** Session lengths are indexed as this many ranges. */
   sessionExtentsMax: 128,
   /** Ranges in one SQL predicate. More are joined across their smallest gaps. */
@@ -153,7 +153,7 @@ export const limits = {
   /** Bulk tasks that a worker does at once: fewer than its queries, so that live work always has a turn. */
   workerTasksAtOnce: 2,
   /** A worker with its share of the duties passes another on, unless this many have just done so. */
-  dutyPassesMax: 8,
+  assignmentPassesMax: 8,
   /** How often a worker with more than its share gives one up. */
   shedEveryMs: 5 * second,
   /** A re-run is cut finer than the fleet needs, so that no worker is left with much after the others have finished. */
@@ -178,7 +178,7 @@ export const limits = {
   backupKeepMsDefault: 7 * 24 * hour,
   /** An upload that has not been committed or renewed for this long is cancelled. */
   uploadMs: hour,
-  upkeepEveryMs: 5 * second,
+  maintenanceEveryMs: 5 * second,
   /** How often an idle process looks for other processes' commits. */
   idlePollMs: second,
   /** How long a quiet stream may go without a checkpoint. */

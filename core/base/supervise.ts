@@ -13,7 +13,7 @@ function isLostRace(error: unknown): boolean {
 }
 
 /** For work that must end: tries again after a lost race or a passing fault, a bounded number of times. */
-export async function persist<T>(
+export async function withRetries<T>(
   { clock, logger, activity }: Runtime,
   doing: string,
   signal: AbortSignal | undefined,
@@ -44,17 +44,17 @@ export async function persist<T>(
  * For a live run: takes turns until stopped, outliving every fault and saying what it waits for. Only a
  * wrong config that shows before any turn has worked, or a newer version of a job, ends it.
  */
-export async function repeat(
+export async function supervise(
   runtime: Runtime,
   doing: string,
   signal: AbortSignal,
   turn: () => Promise<void>,
 ): Promise<void> {
-  await takeTurns(runtime, doing, signal, turn).finally(() => runtime.activity.works(doing));
+  await takeTurns(runtime, doing, signal, turn).finally(() => runtime.activity.noteSuccess(doing));
 }
 
 /** Has `repeat` keep trying after an error that would end the run. One job's or one sink's fault must not stop the rest. */
-export function outlast(error: unknown): never {
+export function rethrowAsTransient(error: unknown): never {
   throw isKind(error, "invalid") ? new ContinuumError("unavailable", error) : error;
 }
 
@@ -69,7 +69,7 @@ async function takeTurns(
     try {
       await turn();
       if (failures > 0) logger.info({ doing }, `Back to ${doing}.`);
-      activity.works(doing);
+      activity.noteSuccess(doing);
       // A turn that was cut short shows nothing.
       if (!signal.aborted) await activity.observer?.worked(doing);
       [hasWorked, conflicts, failures] = [true, 0, 0];
@@ -84,7 +84,7 @@ async function takeTurns(
         await clock.sleep(conflicts * conflicts - 1, signal);
         continue;
       }
-      activity.fails(doing, messageOf(error), clock.now());
+      activity.noteFailure(doing, messageOf(error), clock.now());
       const waitMs = backoffMs(++failures);
       const isPassing = isKind(error, "unavailable") || isLostRace(error);
       const details =

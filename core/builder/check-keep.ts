@@ -1,7 +1,7 @@
 import { formatDuration } from "../base/time/duration.ts";
 import { allTime } from "../base/time/ranges.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
-import { processesOf, streamsOf } from "../operators/step.ts";
+import { processesOf, streamsOf } from "../operators/common/analysis/tree.ts";
 import type { JobSpec } from "./job.ts";
 
 /** Says, of each stream whose archive is kept for less time than a job looks back, what will happen. */

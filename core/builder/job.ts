@@ -3,11 +3,13 @@ import { checkName, checkOptions, within } from "../base/check-options.ts";
 import { invalid } from "../base/errors.ts";
 import { fingerprint } from "../base/fingerprint.ts";
 import { limits } from "../base/limits.ts";
-import { type Duration, parseDuration, parsePositiveDuration } from "../base/time/duration.ts";
+import { type Duration, foreverMs, parseDuration, parsePositiveDuration } from "../base/time/duration.ts";
 import { planText } from "../operators/common/analysis/plan-text.ts";
 import { prepareChecks } from "../operators/common/analysis/prepare-checks.ts";
 import { prune } from "../operators/common/analysis/prune.ts";
-import { foreverMs, type JoinStep, type Step, stepsOf, streamsOf } from "../operators/step.ts";
+import { stepsOf, streamsOf } from "../operators/common/analysis/tree.ts";
+import type { JoinStep } from "../operators/join/step.ts";
+import type { Step } from "../operators/step.ts";
 import type { SinkConnector } from "../ports/sink.ts";
 import { Flow } from "./flow.ts";
 

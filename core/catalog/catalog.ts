@@ -1,4 +1,4 @@
-import { Gate } from "../base/concurrency.ts";
+import { Mutex } from "async-mutex";
 import { ContinuumError } from "../base/errors.ts";
 import type { CatalogDatabase } from "../ports/catalog-database.ts";
 import { formatVersion } from "./entries.ts";
@@ -11,7 +11,7 @@ import { type Draft, Snapshot } from "./snapshot.ts";
 export class Catalog {
   readonly database: CatalogDatabase;
   readonly #newId: () => string;
-  readonly #turns = new Gate(1);
+  readonly #turns = new Mutex();
   readonly #watchers = new Set<() => void>();
   #latest = new Snapshot(0, new Map());
 
@@ -22,14 +22,14 @@ export class Catalog {
 
   /** Includes every commit that ended before the call. */
   snapshot(): Promise<Snapshot> {
-    return this.#turns.run(async () =>
+    return this.#turns.runExclusive(async () =>
       this.#adopt(this.#latest.after(await this.database.changesSince(this.#latest.stamp))),
     );
   }
 
   /** Runs `change` on the newest state, with other writers held back, and commits its writes at a stamp past `above`. */
   commit<T>(change: (draft: Draft) => T, above = 0): Promise<{ readonly result: T; readonly snapshot: Snapshot }> {
-    return this.#turns.run(async () => {
+    return this.#turns.runExclusive(async () => {
       let result: T | undefined;
       let next = this.#latest;
       await this.database.commit(

@@ -1,6 +1,6 @@
 import type { Schema } from "../base/schema/data-type.ts";
 import type { Range, Ranges } from "../base/time/ranges.ts";
-import type { ChunkEntry, RerunEntry, ShardAnswer, ShardOrder } from "./fleet-entries.ts";
+import type { ChunkEntry, RerunEntry, ShardAnswer, ShardRequest } from "./fleet-entries.ts";
 import type { Coverage, JobEntry, Layer, OutboxEntry } from "./jobs/entries.ts";
 import type { Batch, Segment, StreamEntry } from "./streams/entries.ts";
 
@@ -39,7 +39,7 @@ export interface Entries {
   /** Owned by a re-run, by their index. */
   readonly chunk: ChunkEntry;
   /** By job: what its owner last asked its shards. */
-  readonly order: ShardOrder;
+  readonly order: ShardRequest;
   /** Owned, by shard. */
   readonly answer: ShardAnswer;
   readonly lease: Lease;

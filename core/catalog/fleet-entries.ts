@@ -60,7 +60,7 @@ export interface ChunkEntry {
 export type ReplayPlan =
   { readonly since: number; readonly saved?: Coverage | undefined } | { readonly from: Coverage };
 
-export interface ShardOrder {
+export interface ShardRequest {
   readonly id: string;
   readonly version: string;
   readonly shards: number;

@@ -1,40 +1,40 @@
 import { intersect, overlaps, type Range, type Ranges, size, subtract, union } from "../base/time/ranges.ts";
 
 /** One partition of one source, as `source/partition`. */
-export type Lane = `${number}/${number}`;
+export type PartitionKey = `${number}/${number}`;
 
 /** A range of offsets of one partition. */
 export interface Span extends Range {
-  readonly lane: Lane;
+  readonly lane: PartitionKey;
 }
 
 /** A set of positions. A lane with no offsets is left out. */
-export type Offsets = Readonly<Record<Lane, Ranges>>;
+export type Offsets = Readonly<Record<PartitionKey, Ranges>>;
 
-export function laneOf(source: number, partition: number): Lane {
+export function partitionKeyOf(source: number, partition: number): PartitionKey {
   return `${source}/${partition}`;
 }
 
-export function parseLane(lane: Lane): { source: number; partition: number } {
+export function parsePartitionKey(lane: PartitionKey): { source: number; partition: number } {
   const [source = 0, partition = 0] = lane.split("/").map(Number);
   return { source, partition };
 }
 
-export function lanesOf<T>(record: Readonly<Record<Lane, T>>): [Lane, T][] {
-  return Object.entries(record) as [Lane, T][];
+export function byPartition<T>(record: Readonly<Record<PartitionKey, T>>): [PartitionKey, T][] {
+  return Object.entries(record) as [PartitionKey, T][];
 }
 
 export function spansOf(offsets: Offsets): Span[] {
-  return lanesOf(offsets).flatMap(([lane, ranges]) => ranges.map((range) => ({ lane, ...range })));
+  return byPartition(offsets).flatMap(([lane, ranges]) => ranges.map((range) => ({ lane, ...range })));
 }
 
 export function offsetsOf(spans: readonly Span[]): Offsets {
-  const lanes = new Map<Lane, Range[]>();
+  const lanes = new Map<PartitionKey, Range[]>();
   for (const span of spans) lanes.set(span.lane, lanes.get(span.lane)?.concat(span) ?? [span]);
-  return fromLanes([...lanes].map(([lane, ranges]) => [lane, union(ranges)]));
+  return fromPartitions([...lanes].map(([lane, ranges]) => [lane, union(ranges)]));
 }
 
-function fromLanes(lanes: readonly (readonly [Lane, Ranges])[]): Offsets {
+function fromPartitions(lanes: readonly (readonly [PartitionKey, Ranges])[]): Offsets {
   return Object.fromEntries(lanes.filter(([, ranges]) => ranges.length > 0));
 }
 
@@ -43,15 +43,15 @@ export function unionOffsets(sets: readonly Offsets[]): Offsets {
 }
 
 export function subtractOffsets(set: Offsets, removed: Offsets): Offsets {
-  return fromLanes(lanesOf(set).map(([lane, ranges]) => [lane, subtract(ranges, removed[lane] ?? [])]));
+  return fromPartitions(byPartition(set).map(([lane, ranges]) => [lane, subtract(ranges, removed[lane] ?? [])]));
 }
 
 export function intersectOffsets(a: Offsets, b: Offsets): Offsets {
-  return fromLanes(lanesOf(a).map(([lane, ranges]) => [lane, intersect(ranges, b[lane] ?? [])]));
+  return fromPartitions(byPartition(a).map(([lane, ranges]) => [lane, intersect(ranges, b[lane] ?? [])]));
 }
 
 export function offsetsOverlap(a: Offsets, b: Offsets): boolean {
-  return lanesOf(a).some(([lane, ranges]) => overlaps(ranges, b[lane] ?? []));
+  return byPartition(a).some(([lane, ranges]) => overlaps(ranges, b[lane] ?? []));
 }
 
 export function countOffsets(offsets: Offsets): number {

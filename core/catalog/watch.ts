@@ -4,13 +4,13 @@ import type { Snapshot } from "./snapshot.ts";
 /** The entries that some work depends on. An entry that no commit has written is the same object in every snapshot. */
 export type Watched = (snapshot: Snapshot) => readonly unknown[];
 
-export function differs(watched: Watched, seen: Snapshot | undefined): (snapshot: Snapshot) => boolean {
+export function changedSince(watched: Watched, seen: Snapshot | undefined): (snapshot: Snapshot) => boolean {
   const before = seen && watched(seen);
   return (snapshot) => !before || watched(snapshot).some((entry, at) => entry !== before[at]);
 }
 
 /** Waits, for at most `ms`, until this process sees a snapshot that `isNews`. */
-export function nextChange(
+export function waitForChange(
   { catalog, clock }: Runtime,
   isNews: (snapshot: Snapshot) => boolean,
   ms: number,

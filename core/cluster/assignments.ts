@@ -1,33 +1,39 @@
 import { limits } from "../base/limits.ts";
 import { jobIn } from "../catalog/jobs/read.ts";
 import { jobLease, readerLease, rerunLease, shardLease } from "../catalog/leases.ts";
-import { lanesOf, parseLane } from "../catalog/offsets.ts";
+import { byPartition, parsePartitionKey } from "../catalog/offsets.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { streamIn } from "../catalog/streams/read.ts";
 import { sinkLease } from "../scheduler/follow-sink.ts";
 import type { Project } from "../scheduler/run.ts";
-import type { Duty } from "./fleet.ts";
+import type { Assignment } from "./fleet.ts";
 
 /** What there is for a generation's workers to hold, by lease. A job that is at another version has nothing for them. */
-export function dutiesOf(snapshot: Snapshot, { streams, jobs }: Project, generation: string): Map<string, Duty> {
-  const duties = new Map<string, Duty>();
+export function assignmentsOf(
+  snapshot: Snapshot,
+  { streams, jobs }: Project,
+  generation: string,
+): Map<string, Assignment> {
+  const assignments = new Map<string, Assignment>();
   for (const stream of streams) {
-    const partitions = lanesOf(streamIn(snapshot, stream.name).partitions).map(([lane]) => parseLane(lane).partition);
+    const partitions = byPartition(streamIn(snapshot, stream.name).partitions).map(
+      ([lane]) => parsePartitionKey(lane).partition,
+    );
     for (const reader of new Set([0, ...partitions.map((partition) => partition % limits.readersMax)]))
-      duties.set(readerLease(stream, reader), { kind: "stream", stream: stream.name, reader });
+      assignments.set(readerLease(stream, reader), { kind: "stream", stream: stream.name, reader });
   }
   for (const job of jobs) {
     const { name } = job;
     for (const { id, ...rerun } of snapshot.all("rerun", name))
       if (rerun.state === "running" && rerun.generation === generation)
-        duties.set(rerunLease(id), { kind: "rerun", job: name, id });
+        assignments.set(rerunLease(id), { kind: "rerun", job: name, id });
     if (jobIn(snapshot, job).version !== job.version) continue;
-    duties.set(jobLease(job), { kind: "job", job: name });
+    assignments.set(jobLease(job), { kind: "job", job: name });
     for (let shard = 0; job.shards > 1 && shard < job.shards; shard++)
-      duties.set(shardLease(job, shard), { kind: "shard", job: name, shard });
+      assignments.set(shardLease(job, shard), { kind: "shard", job: name, shard });
     for (const sink of job.sinks)
       if (snapshot.get("sink", sink.name, name))
-        duties.set(sinkLease(job, sink), { kind: "sink", job: name, sink: sink.name });
+        assignments.set(sinkLease(job, sink), { kind: "sink", job: name, sink: sink.name });
   }
-  return duties;
+  return assignments;
 }

@@ -50,14 +50,14 @@ async function attempt(
   }
   const entry = streamIn(snapshot, stream.name);
   // Straight to the archive, since this worker would be no place to keep them.
-  const order = {
+  const request = {
     holes: holesWithin(readableHoles(entry), task.offsets),
     guard: unguarded,
     backlog: task.mayBeSkipped,
     atRisk: true,
   };
-  const { offsets, bytes, gone } = await runtime.memory.backlogReads.run(() =>
-    Task.run(runtime, signal, (work) => readBatch(work, stream, entry, order)),
+  const { offsets, bytes, gone } = await runtime.memory.backlogReads.runExclusive(() =>
+    Task.run(runtime, signal, (work) => readBatch(work, stream, entry, request)),
   );
   return { offsets, bytes, gone: Number(gone) };
 }

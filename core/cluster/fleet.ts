@@ -1,4 +1,4 @@
-import { together } from "../base/concurrency.ts";
+import { taskGroup } from "../base/concurrency.ts";
 import { ContinuumError, isKind } from "../base/errors.ts";
 import { fingerprint } from "../base/fingerprint.ts";
 import { limits } from "../base/limits.ts";
@@ -10,7 +10,7 @@ import type { Executor } from "../ports/executor.ts";
 import type { Runtime } from "../storage/runtime.ts";
 
 /** Work that one worker has for a long time. Each has a lease, by whose name it goes. */
-export type Duty =
+export type Assignment =
   | { readonly kind: "stream"; readonly stream: string; readonly reader: number }
   | { readonly kind: "job"; readonly job: string }
   | { readonly kind: "shard"; readonly job: string; readonly shard: number }
@@ -71,7 +71,7 @@ export class Fleet {
         return 0;
       }
     };
-    if (!this.#counted || Math.abs(clock.now() - this.#counted.at) > limits.upkeepEveryMs)
+    if (!this.#counted || Math.abs(clock.now() - this.#counted.at) > limits.maintenanceEveryMs)
       this.#counted = { at: clock.now(), workers: count() };
     return this.#counted.workers;
   }
@@ -81,9 +81,9 @@ export class Fleet {
     return (limits.workerTasksAtOnce + 1) * (await this.workers());
   }
 
-  async assign(name: string, duty: Duty): Promise<void> {
+  async assign(name: string, assignment: Assignment): Promise<void> {
     const { executor, queue } = await this.connect();
-    await executor.assign(queue, name, duty);
+    await executor.assign(queue, name, assignment);
   }
 
   async run(task: BulkTask, signal: AbortSignal | undefined): Promise<TaskResult> {
@@ -106,7 +106,7 @@ export class Fleet {
           throw taskError("unavailable", "No worker is left to do a task.");
       }
     };
-    await together(signal ? AbortSignal.any([signal, ended.signal]) : ended.signal, [wait, watch]);
+    await taskGroup(signal ? AbortSignal.any([signal, ended.signal]) : ended.signal, [wait, watch]);
     signal?.throwIfAborted();
     if (result.failed === lostRace.failed) throw taskError("conflict", "Another process did a task first.");
     if (result.failed) throw taskError("unavailable", `A worker failed at a ${task.kind} task, and its log says why.`);

@@ -1,16 +1,16 @@
-import { allEnded, together } from "../base/concurrency.ts";
+import { settleAll, taskGroup } from "../base/concurrency.ts";
 import { conflict, isKind } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
-import { persist } from "../base/supervise.ts";
+import { withRetries } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { RerunBasis, RerunEntry } from "../catalog/fleet-entries.ts";
 import { addExtents } from "../catalog/jobs/extents.ts";
 import { isStored } from "../catalog/objects.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
 import { SupersededError } from "../engine/refresh/versions.ts";
-import { rerun, type Spread } from "../engine/rerun/rerun.ts";
+import { type RerunWorkers, rerun } from "../engine/rerun/rerun.ts";
 import { vanishedMark } from "../engine/staleness.ts";
-import type { Ownership } from "../scheduler/owner.ts";
+import type { Ownership } from "../scheduler/lease-holder.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import type { Fleet } from "./fleet.ts";
 import { failRerun, fetchChunk } from "./rerun-chunks.ts";
@@ -41,9 +41,9 @@ export async function leadRerun(
       .flatMap(({ rows, rejects }) => [rows?.file, rejects?.file].filter(isStored))
       .every(({ key }) => draft.get("upload", key));
 
-  const spread: Spread = {
+  const workers: RerunWorkers = {
     chunksMin: async () => limits.rerunChunksPerWorker * (await fleet.workers()),
-    async settle(planned) {
+    async storeBasis(planned) {
       const { result } = await catalog.commit((draft) => {
         const entry = owned(draft);
         if (entry.basis && isUsable(draft, entry.basis)) return entry.basis;
@@ -60,7 +60,7 @@ export async function leadRerun(
         for (let index = left.shift(); index !== undefined; index = left.shift())
           await fleet.run({ kind: "chunk", job: job.name, id, index }, stop);
       };
-      await together(signal, Array(Math.max(await fleet.tasksAtOnce(), 1)).fill(hand));
+      await taskGroup(signal, Array(Math.max(await fleet.tasksAtOnce(), 1)).fill(hand));
       signal.throwIfAborted();
       const snapshot = await catalog.snapshot();
       const kept = chunks.map(({ times }, index) => {
@@ -68,7 +68,7 @@ export async function leadRerun(
         if (chunk) return { times, chunk };
         throw conflict(`A chunk of the re-run of "${job.name}" is missing.`);
       });
-      const results = await allEnded(kept.map(({ times, chunk }) => fetchChunk(task, times, chunk)));
+      const results = await settleAll(kept.map(({ times, chunk }) => fetchChunk(task, times, chunk)));
       return { results, extents: kept.map(({ chunk }) => chunk.extents).reduce(addExtents, []) };
     },
     guard: (draft) => void owned(draft),
@@ -77,11 +77,11 @@ export async function leadRerun(
 
   try {
     const { range, dryRun, rollback } = running(await catalog.snapshot());
-    await persist(
+    await withRetries(
       runtime,
       `re-running "${job.name}"`,
       signal,
-      () => rerun(runtime, job, { range, dryRun, rollback, signal, spread }),
+      () => rerun(runtime, job, { range, dryRun, rollback, signal, workers }),
       Infinity,
     );
   } catch (error) {

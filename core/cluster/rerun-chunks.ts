@@ -1,4 +1,4 @@
-import { together } from "../base/concurrency.ts";
+import { taskGroup } from "../base/concurrency.ts";
 import { ContinuumError, conflict, isKind } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import type { Ranges } from "../base/time/ranges.ts";
@@ -32,14 +32,14 @@ export async function computeChunk(
       throw conflict(`The re-run of "${job.name}" has moved on.`);
   };
   const compute = async (task: Task): Promise<void> => {
-    checkWanted(task.use(seen));
+    checkWanted(task.pin(seen));
     const evaluation = evaluationOf(task, seen, job, basis.coverage);
     const computed = await computeWhole(evaluation, times);
     const keep = async (written: Written | undefined, table: string): Promise<ChunkEntry["rows"]> =>
       written && {
         rows: written.rows,
         times: written.times,
-        file: await task.keep(written.path, `jobs/${job.name}/${table}`),
+        file: await task.storeFile(written.path, `jobs/${job.name}/${table}`),
       };
     const chunk = {
       rows: await keep(computed.rows, "rows"),
@@ -59,7 +59,7 @@ export async function computeChunk(
       checkWanted(await catalog.snapshot());
   };
   const work = (stop: AbortSignal): Promise<void> => Task.run(runtime, stop, compute).then(() => ended.abort());
-  await together(AbortSignal.any([signal, ended.signal]), [work, watch]).catch(async (error: unknown) => {
+  await taskGroup(AbortSignal.any([signal, ended.signal]), [work, watch]).catch(async (error: unknown) => {
     if (!isKind(error, "unavailable") && !isKind(error, "conflict")) await failRerun(runtime, job, id, error);
     throw error;
   });

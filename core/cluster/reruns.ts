@@ -1,21 +1,21 @@
 import { ContinuumError, DetachedError, invalid } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
-import { persist } from "../base/supervise.ts";
+import { withRetries } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { RerunEntry, RerunReport } from "../catalog/fleet-entries.ts";
 import { rerunLease } from "../catalog/leases.ts";
 import { type Draft, timeOf } from "../catalog/snapshot.ts";
-import { differs, nextChange } from "../catalog/watch.ts";
+import { changedSince, waitForChange } from "../catalog/watch.ts";
 import { checkRollback } from "../engine/refresh/versions.ts";
 import { planRerun } from "../engine/rerun/plan-rerun.ts";
-import type { RerunOrder } from "../engine/rerun/rerun.ts";
+import type { RerunRequest } from "../engine/rerun/rerun.ts";
 import { rerunStatus } from "../serving/reports/rerun-report.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import type { Fleet } from "./fleet.ts";
 
 /** Lists a re-run in the catalog, where it is the fleet's to finish, and gives its id. */
-export async function startRerun(runtime: Runtime, fleet: Fleet, job: JobSpec, order: RerunOrder): Promise<string> {
-  const { range, dryRun, rollback, signal } = order;
+export async function startRerun(runtime: Runtime, fleet: Fleet, job: JobSpec, request: RerunRequest): Promise<string> {
+  const { range, dryRun, rollback, signal } = request;
   const id = runtime.host.newId();
   const list = (draft: Draft): void => {
     if (!dryRun) checkRollback(draft, job, rollback);
@@ -34,7 +34,7 @@ export async function startRerun(runtime: Runtime, fleet: Fleet, job: JobSpec, o
     } as const;
     if (!draft.get("rerun", id, job.name)) draft.put("rerun", id, entry, job.name);
   };
-  await persist(runtime, `re-running "${job.name}"`, signal, () => runtime.catalog.commit(list));
+  await withRetries(runtime, `re-running "${job.name}"`, signal, () => runtime.catalog.commit(list));
   // Workers assign it themselves within a second, if this doesn't.
   await fleet.assign(rerunLease(id), { kind: "rerun", job: job.name, id }).catch(() => {});
   return id;
@@ -45,10 +45,10 @@ export async function awaitRerun(
   runtime: Runtime,
   job: JobSpec,
   id: string,
-  { signal, onProgress }: RerunOrder,
+  { signal, onProgress }: RerunRequest,
 ): Promise<RerunReport> {
   while (!signal?.aborted) {
-    const snapshot = await persist(
+    const snapshot = await withRetries(
       runtime,
       "following a re-run",
       signal,
@@ -66,9 +66,9 @@ export async function awaitRerun(
       });
     const { done, total } = rerunStatus(snapshot, entry);
     if (total > 0) onProgress?.({ task: `Re-running ${job.name}`, done, total });
-    await nextChange(
+    await waitForChange(
       runtime,
-      differs((seen) => [seen.get("rerun", id, job.name)], snapshot),
+      changedSince((seen) => [seen.get("rerun", id, job.name)], snapshot),
       limits.backoffMsMin,
       signal,
     );

@@ -1,23 +1,23 @@
-import { together } from "../base/concurrency.ts";
+import { taskGroup } from "../base/concurrency.ts";
 import { messageOf } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
-import { repeat } from "../base/supervise.ts";
+import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { isLive } from "../catalog/leases.ts";
 import { SupersededError } from "../engine/refresh/versions.ts";
-import { Workspace } from "../operators/common/evaluation/operator-state.ts";
-import type { DutyOutcome, Handlers } from "../ports/executor.ts";
+import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
+import type { AssignmentOutcome, Handlers } from "../ports/executor.ts";
 import { followJob } from "../scheduler/follow-job.ts";
 import { followSink } from "../scheduler/follow-sink.ts";
 import { followStream } from "../scheduler/follow-stream.ts";
-import type { Owner, Ownership } from "../scheduler/owner.ts";
+import type { LeaseHolder, Ownership } from "../scheduler/lease-holder.ts";
 import type { Project } from "../scheduler/run.ts";
 import { sweep } from "../storage/archive/sweep.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import { Task } from "../storage/task.ts";
-import { dutiesOf } from "./assignments.ts";
+import { assignmentsOf } from "./assignments.ts";
 import { doTask, named } from "./bulk-tasks.ts";
-import type { BulkTask, Duty, Fleet } from "./fleet.ts";
+import type { Assignment, BulkTask, Fleet } from "./fleet.ts";
 import { leadRerun } from "./lead-rerun.ts";
 import { followShard } from "./shards/follow-shard.ts";
 
@@ -29,22 +29,25 @@ export class Worker {
   readonly #runtime: Runtime;
   readonly #fleet: Fleet;
   readonly #project: Project;
-  readonly #owner: Owner;
-  readonly #held = new Map<string, { readonly duty: Duty; readonly stop: AbortController; readonly since: number }>();
+  readonly #leases: LeaseHolder;
+  readonly #held = new Map<
+    string,
+    { readonly assignment: Assignment; readonly stop: AbortController; readonly since: number }
+  >();
   /** When each duty was last assigned by this worker. */
   readonly #assigned = new Map<string, number>();
   #shedAt = -Infinity;
 
-  constructor(runtime: Runtime, fleet: Fleet, project: Project, owner: Owner) {
+  constructor(runtime: Runtime, fleet: Fleet, project: Project, leases: LeaseHolder) {
     [this.#runtime, this.#fleet, this.#project] = [runtime, fleet, project];
-    this.#owner = owner;
+    this.#leases = leases;
   }
 
   /** Works until stopped. */
   run(signal: AbortSignal): Promise<void> {
     const runtime = this.#runtime;
     const handlers: Handlers = {
-      duty: (duty, passes, stop) => this.#hold(duty as Duty, passes, stop),
+      duty: (assignment, passes, stop) => this.#hold(assignment as Assignment, passes, stop),
       task: (task, stop) => doTask(runtime, this.#project, task as BulkTask, stop),
     };
     const serve = async (stop: AbortSignal): Promise<void> => {
@@ -52,7 +55,7 @@ export class Worker {
       if (runtime.activity.failing.has("taking work")) {
         // Serving lasts until the worker stops, so any answer from the executor has to show that the failure is over.
         await executor.workers(queue);
-        runtime.activity.works("taking work");
+        runtime.activity.noteSuccess("taking work");
       }
       await executor.serve(queue, handlers, { tasksAtOnce: limits.workerTasksAtOnce, signal: stop });
     };
@@ -60,21 +63,21 @@ export class Worker {
       await runtime.clock.sleep(limits.leaseMs, stop);
       if (!stop.aborted) await sweep(runtime);
     };
-    return together(signal, [
-      (stop) => repeat(runtime, "taking work", stop, () => serve(stop)),
-      (stop) => repeat(runtime, "assigning duties", stop, () => this.#tend(stop)),
-      (stop) => repeat(runtime, "sweeping", stop, () => sweeping(stop)),
+    return taskGroup(signal, [
+      (stop) => supervise(runtime, "taking work", stop, () => serve(stop)),
+      (stop) => supervise(runtime, "assigning duties", stop, () => this.#rebalance(stop)),
+      (stop) => supervise(runtime, "sweeping", stop, () => sweeping(stop)),
     ]);
   }
 
-  async #tend(stop: AbortSignal): Promise<void> {
+  async #rebalance(stop: AbortSignal): Promise<void> {
     const { catalog, clock, host } = this.#runtime;
     const snapshot = await catalog.snapshot();
-    const duties = dutiesOf(snapshot, this.#project, this.#fleet.generation);
+    const assignments = assignmentsOf(snapshot, this.#project, this.#fleet.generation);
     const now = clock.now();
-    for (const [name, held] of this.#held) if (!duties.has(name)) held.stop.abort();
-    for (const name of this.#assigned.keys()) if (!duties.has(name)) this.#assigned.delete(name);
-    for (const [name, duty] of duties) {
+    for (const [name, held] of this.#held) if (!assignments.has(name)) held.stop.abort();
+    for (const name of this.#assigned.keys()) if (!assignments.has(name)) this.#assigned.delete(name);
+    for (const [name, assignment] of assignments) {
       const lease = snapshot.get("lease", name);
       const assignedAt = this.#assigned.get(name);
       // Once at the start, so that it waits behind another generation's; then only if the executor may have lost it.
@@ -82,43 +85,43 @@ export class Worker {
         assignedAt === undefined ||
         (!(lease && isLive(lease, host, now)) && Math.abs(now - assignedAt) > limits.leaseMs);
       if (!isDue || stop.aborted) continue;
-      await this.#fleet.assign(name, duty);
+      await this.#fleet.assign(name, assignment);
       this.#assigned.set(name, now);
     }
     // A duty that moves begins with cold caches, so the newest goes, and seldom.
     const [newest] = [...this.#held.values()]
-      .filter(({ duty }) => duty.kind !== "rerun")
+      .filter(({ assignment }) => assignment.kind !== "rerun")
       .sort((a, b) => b.since - a.since);
-    if (newest && now - this.#shedAt >= limits.shedEveryMs && this.#held.size > (await this.#share(duties.size))) {
+    if (newest && now - this.#shedAt >= limits.shedEveryMs && this.#held.size > (await this.#share(assignments.size))) {
       this.#shedAt = now;
       newest.stop.abort();
     }
     await clock.sleep(limits.idlePollMs, stop);
   }
 
-  async #share(duties: number): Promise<number> {
-    return Math.ceil(duties / Math.max(await this.#fleet.workers(), 1));
+  async #share(assignments: number): Promise<number> {
+    return Math.ceil(assignments / Math.max(await this.#fleet.workers(), 1));
   }
 
-  async #hold(duty: Duty, passes: number, signal: AbortSignal): Promise<DutyOutcome> {
+  async #hold(assignment: Assignment, passes: number, signal: AbortSignal): Promise<AssignmentOutcome> {
     const { catalog, clock, logger } = this.#runtime;
     const stop = new AbortController();
     let name: string | undefined;
     try {
-      const duties = dutiesOf(await catalog.snapshot(), this.#project, this.#fleet.generation);
-      const isSame = (other: Duty): boolean =>
-        Object.entries(other).every(([field, value]) => Reflect.get(duty, field) === value);
-      name = [...duties].find(([, other]) => isSame(other))?.[0];
+      const assignments = assignmentsOf(await catalog.snapshot(), this.#project, this.#fleet.generation);
+      const isSame = (other: Assignment): boolean =>
+        Object.entries(other).every(([field, value]) => Reflect.get(assignment, field) === value);
+      name = [...assignments].find(([, other]) => isSame(other))?.[0];
       if (name === undefined) return "done";
-      const share = await this.#share(duties.size);
+      const share = await this.#share(assignments.size);
       // The executor has given up on our earlier turn at it, as it does after a pause.
       this.#held.get(name)?.stop.abort();
-      if (this.#held.size >= share && passes < limits.dutyPassesMax) return "passed";
-      this.#held.set(name, { duty, stop, since: clock.now() });
+      if (this.#held.size >= share && passes < limits.assignmentPassesMax) return "passed";
+      this.#held.set(name, { assignment, stop, since: clock.now() });
       const lease = name;
-      await this.#owner.own(lease, AbortSignal.any([signal, stop.signal]), (ownership) => {
+      await this.#leases.own(lease, AbortSignal.any([signal, stop.signal]), (ownership) => {
         logger.info({ lease }, `Took up ${lease}.`);
-        return this.#work(duty, ownership);
+        return this.#work(assignment, ownership);
       });
     } catch (error) {
       if (!signal.aborted && !stop.signal.aborted) {
@@ -134,38 +137,38 @@ export class Worker {
     return "again";
   }
 
-  #work(duty: Duty, ownership: Ownership): Promise<void> {
+  #work(assignment: Assignment, ownership: Ownership): Promise<void> {
     const [runtime, { streams, jobs }] = [this.#runtime, this.#project];
-    if (duty.kind === "stream")
-      return followStream(runtime, named(streams, duty.stream), jobs, ownership, {
-        index: duty.reader,
+    if (assignment.kind === "stream")
+      return followStream(runtime, named(streams, assignment.stream), jobs, ownership, {
+        index: assignment.reader,
         count: limits.readersMax,
       });
-    const job = named(jobs, duty.job);
-    switch (duty.kind) {
+    const job = named(jobs, assignment.job);
+    switch (assignment.kind) {
       case "job":
-        return this.#inWorkspace(job.name, (workspace) =>
-          followJob(runtime, job, workspace, ownership, job.shards > 1),
+        return this.#withOperatorState(job.name, (operatorState) =>
+          followJob(runtime, job, operatorState, ownership, job.shards > 1),
         );
       case "shard":
-        return this.#inWorkspace(shardName(job, duty.shard), (workspace) =>
-          followShard(runtime, job, duty.shard, workspace, ownership),
+        return this.#withOperatorState(shardName(job, assignment.shard), (operatorState) =>
+          followShard(runtime, job, assignment.shard, operatorState, ownership),
         );
       case "sink":
-        return followSink(runtime, job, named(job.sinks, duty.sink), ownership);
+        return followSink(runtime, job, named(job.sinks, assignment.sink), ownership);
       case "rerun":
-        return leadRerun(runtime, this.#fleet, job, duty.id, ownership);
+        return leadRerun(runtime, this.#fleet, job, assignment.id, ownership);
     }
   }
 
   /** What a duty held in memory goes with it. */
-  async #inWorkspace(name: string, work: (workspace: Workspace) => Promise<void>): Promise<void> {
-    const workspace = new Workspace(this.#runtime, name);
+  async #withOperatorState(name: string, work: (operatorState: OperatorState) => Promise<void>): Promise<void> {
+    const operatorState = new OperatorState(this.#runtime, name);
     try {
-      await work(workspace);
+      await work(operatorState);
     } finally {
-      workspace.close();
-      await Task.run(this.#runtime, undefined, (task) => workspace.drop(task.sql));
+      operatorState.close();
+      await Task.run(this.#runtime, undefined, (task) => operatorState.drop(task.sql));
     }
   }
 }

@@ -1,10 +1,11 @@
 import { invalid, isKind } from "../base/errors.ts";
 import type { DataType, Schema } from "../base/schema/data-type.ts";
 import type { JobSpec } from "../builder/job.ts";
-import { inputsOf, placeOf, stepsOf } from "../operators/step.ts";
+import { expressionsOf } from "../operators/common/analysis/fallible-steps.ts";
+import { inputsOf, stepsOf } from "../operators/common/analysis/tree.ts";
+import { placeOf } from "../operators/common/place.ts";
 import type { ExprNode } from "../plan/expressions/expr-node.ts";
 import { exprText } from "../plan/expressions/expr-text.ts";
-import { expressionsOf } from "../plan/expressions/fallible.ts";
 import type { Database } from "../sql/database.ts";
 import { BadValueError, unknownZoneIn } from "../sql/explain-error.ts";
 import { exprSql } from "../sql/expr-sql.ts";

@@ -3,18 +3,19 @@ import { intersect, type Ranges, since, subtract, union } from "../base/time/ran
 import type { JobSpec } from "../builder/job.ts";
 import type { Coverage, JobEntry, Slice } from "../catalog/jobs/entries.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { changedBetween, newRecordTimes, revisedSince } from "../catalog/streams/coverage.ts";
+import { changedBetween, newRecordTimes, rewrittenSince } from "../catalog/streams/coverage.ts";
 import { vanishedTimes } from "../catalog/streams/holes.ts";
 import { streamIn } from "../catalog/streams/read.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
-import { type Step, streamsOf } from "../operators/step.ts";
+import { streamsOf } from "../operators/common/analysis/tree.ts";
+import type { Step } from "../operators/step.ts";
 
 export interface Staleness {
   readonly slice: Slice;
   /** Its times whose results don't include all that has been read. */
   readonly stale: Ranges;
   /** Of those, the times whose earlier input changed too, so that their results can't be built upon. */
-  readonly revised: Ranges;
+  readonly rewritten: Ranges;
   /** Of those, the times whose results include input that is gone, and so are left as they are. */
   readonly frozen: Ranges;
 }
@@ -29,8 +30,8 @@ export function stalenessOf(snapshot: Snapshot, plan: Step, entry: JobEntry, now
     // A change of a stream's columns is new code too, so it leaves an earlier version's results as they are.
     const changed = slice.version === entry.version ? changedBetween : newRecordTimes;
     const stale = coverage ? within((stream) => changed(snapshot, stream, coverage, now)) : kept;
-    if (stale.length === 0 || coverage?.stamp === 0) return { slice, stale, revised: [], frozen: [] };
-    const revised = coverage ? within((stream) => revisedSince(streamIn(snapshot, stream), coverage.stamp)) : kept;
+    if (stale.length === 0 || coverage?.stamp === 0) return { slice, stale, rewritten: [], frozen: [] };
+    const rewritten = coverage ? within((stream) => rewrittenSince(streamIn(snapshot, stream), coverage.stamp)) : kept;
     const vanished = affectedBy(plan, (stream) => vanishedTimes(snapshot, stream, coverage?.stamp), {
       extents,
       savedState: true,
@@ -38,7 +39,7 @@ export function stalenessOf(snapshot: Snapshot, plan: Step, entry: JobEntry, now
     return {
       slice,
       stale,
-      revised,
+      rewritten,
       frozen: subtract(intersect(stale, union(vanished, entry.lacking ?? [])), entry.gaps),
     };
   });

@@ -8,11 +8,13 @@ import { job } from "../builder/job.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { noCoverage } from "../catalog/streams/coverage.ts";
 import { evaluationOf } from "../engine/refresh/compute.ts";
-import type { Elsewhere } from "../operators/common/evaluation/evaluation.ts";
-import { windowParts } from "../operators/common/evaluation/windows.ts";
+import { windowPartials } from "../operators/aggregate/partials.ts";
+import type { AggregateStep } from "../operators/aggregate/step.ts";
+import { coversAllTime } from "../operators/common/analysis/output-windows.ts";
+import type { Exchange } from "../operators/common/evaluation/evaluation.ts";
 import { rowsOf } from "../operators/evaluate.ts";
 import { joinStep } from "../operators/join/step.ts";
-import { type AggregateStep, coversAllTime, type Step } from "../operators/step.ts";
+import type { Step } from "../operators/step.ts";
 import { columnOf } from "../plan/expressions/row-ref.ts";
 import { OverBudgetError } from "../serving/budget/budget.ts";
 import { planOf } from "../serving/reports/query.ts";
@@ -65,12 +67,12 @@ export async function answer(
     case "records":
       return withRows(runtime, signal, (task) =>
         veiled(runtime, exported, async () => {
-          const { rows, answer } = await exportRecords(task, task.use(snapshot), exported, question);
+          const { rows, answer } = await exportRecords(task, task.pin(snapshot), exported, question);
           return { rows: (await task.sql.table(rows)).name, answer };
         }),
       );
     case "rows":
-      return withRows(runtime, signal, (task) => computeRows(site, task, task.use(snapshot), exported, question));
+      return withRows(runtime, signal, (task) => computeRows(site, task, task.pin(snapshot), exported, question));
   }
 }
 
@@ -198,10 +200,10 @@ async function computeRows(
     >[3]);
     plan = withChain({ ...joined, beforeMs, afterMs }, join.steps);
   }
-  const elsewhere: Elsewhere = { rows: async (_, step) => given.get(step), parts: async () => undefined };
+  const exchange: Exchange = { rows: async (_, step) => given.get(step), partials: async () => undefined };
   const { spec } = job("question", new Flow(() => own));
   const rows = await rowsOf(
-    { ...evaluationOf(task, snapshot, spec, noCoverage), elsewhere },
+    { ...evaluationOf(task, snapshot, spec, noCoverage), exchange },
     plan,
     [allTime],
     noCoverage,
@@ -210,5 +212,5 @@ async function computeRows(
   for (const key of parts.keys) columnOf(plan.columns, key);
   for (const { arg } of Object.values(parts.aggregates)) if (arg) checked(arg, plan.columns);
   const aggregate: AggregateStep = { kind: "aggregate", input: plan, ...parts, columns: {} };
-  return { rows: await windowParts(task.sql, aggregate, rows), answer };
+  return { rows: await windowPartials(task.sql, aggregate, rows), answer };
 }

@@ -1,5 +1,6 @@
 import type { DataType, Schema } from "../base/schema/data-type.ts";
-import type { AggregateStep, JoinStep } from "../operators/step.ts";
+import type { AggregateStep } from "../operators/aggregate/step.ts";
+import type { JoinStep } from "../operators/join/step.ts";
 import type { Chain } from "./messages.ts";
 
 // The catalogs know how many records there are. The rest is rules of thumb, which only have to rank three choices.
@@ -32,6 +33,6 @@ export function joinedRows({ type, pick }: JoinStep, left: number, right: number
 }
 
 /** A group is taken to have twenty rows, or a hundred if it covers all time. */
-export function partsBytes({ window, columns }: AggregateStep, rows: number): number {
+export function partialsBytes({ window, columns }: AggregateStep, rows: number): number {
   return (rows / (window.kind === "all" ? 100 : 20)) * (24 + 1.5 * (rowBytes(columns) - markBytes));
 }

@@ -4,11 +4,11 @@ import { takeWhileUnder } from "../base/take-while-under.ts";
 import { coarsenRanges } from "../base/time/buckets.ts";
 import { union } from "../base/time/ranges.ts";
 import {
-  type Lane,
-  lanesOf,
+  byPartition,
   type Offsets,
   offsetsOf,
   offsetsOverlap,
+  type PartitionKey,
   subtractOffsets,
   unionOffsets,
 } from "../catalog/offsets.ts";
@@ -53,7 +53,7 @@ export function exportOffsets(snapshot: Snapshot, exported: Export): AnswerOf<"o
   const expired = expiredOffsets(snapshot, name);
   // Records that were read ahead of a backlog can't be given until it has been.
   const behind = offsetsOf(
-    lanesOf(entry.partitions).map(([lane, { end }], at) => ({ lane, from: ready[at]?.to ?? end, to: end })),
+    byPartition(entry.partitions).map(([lane, { end }], at) => ({ lane, from: ready[at]?.to ?? end, to: end })),
   );
   const waiting = batchesIn(snapshot, name).flatMap(({ offsets, times }) =>
     offsetsOverlap(offsets, behind) ? times : [],
@@ -84,7 +84,7 @@ export function exportOffsets(snapshot: Snapshot, exported: Export): AnswerOf<"o
 }
 
 /** Where a reply of large records ends: after about a segment's bytes, so that a job's read always fits the budget. */
-function endOfBytes(snapshot: Snapshot, stream: string, lane: Lane, from: number): number {
+function endOfBytes(snapshot: Snapshot, stream: string, lane: PartitionKey, from: number): number {
   const ahead = batchesIn(snapshot, stream)
     .map(({ offsets, bytes }) => ({ end: offsets[lane]?.at(-1)?.to ?? 0, bytes }))
     .filter(({ end }) => end > from)

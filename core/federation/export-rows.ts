@@ -8,13 +8,15 @@ import { offsetsRead } from "../catalog/streams/coverage.ts";
 import { bucketsIn, streamIn } from "../catalog/streams/read.ts";
 import { rowsTable } from "../engine/refresh/compute.ts";
 import { extentOf, jobStatus, streamStatus } from "../engine/status.ts";
-import { rowStepRows } from "../operators/common/evaluation/checked-rows.ts";
+import { coversAllTime } from "../operators/common/analysis/output-windows.ts";
 import type { Checking } from "../operators/common/evaluation/evaluation.ts";
-import { coversAllTime, type Step } from "../operators/step.ts";
+import { selectRows } from "../operators/select/evaluator.ts";
+import type { Step } from "../operators/step.ts";
+import { whereRows } from "../operators/where/evaluator.ts";
 import { planOf, type Source } from "../serving/reports/query.ts";
 import { type Carried, rowMarks } from "../sql/changes.ts";
 import { names, quote, type Relation } from "../sql/text.ts";
-import { layersOf, readTable } from "../storage/results/read-results.ts";
+import { layersOf, readResults } from "../storage/results/read-results.ts";
 import { scan } from "../storage/scan.ts";
 import type { Task } from "../storage/task.ts";
 import { leavingOutRejects } from "./leaving-out.ts";
@@ -72,7 +74,8 @@ export function statusRangesOf(snapshot: Snapshot, source: Source, times: Ranges
 /** Applies an export's filters and choices of columns to rows that have `_time` and `_id`. */
 export async function mapped(checking: Checking, plan: Step, rows: Relation, carried: Carried): Promise<Relation> {
   if (plan.kind !== "where" && plan.kind !== "select") return rows;
-  return rowStepRows(checking, plan, await mapped(checking, plan.input, rows, carried), carried);
+  const input = await mapped(checking, plan.input, rows, carried);
+  return plan.kind === "where" ? whereRows(checking, plan, input, carried) : selectRows(checking, plan, input, carried);
 }
 
 /**
@@ -88,7 +91,7 @@ export async function exportRows(
   const { as, columns, times } = wanted;
   const isResults = "plan" in source;
   const rows = isResults
-    ? await readTable(
+    ? await readResults(
         task,
         snapshot,
         rowsTable(source),

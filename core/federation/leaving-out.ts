@@ -1,5 +1,5 @@
 import type { Checking } from "../operators/common/evaluation/evaluation.ts";
-import { Precautions, withPrecautions } from "../operators/common/evaluation/precautions.ts";
+import { Fallbacks, withFallbacks } from "../operators/common/evaluation/fallbacks.ts";
 import { type Relation, unionAll } from "../sql/text.ts";
 import type { Task } from "../storage/task.ts";
 
@@ -12,10 +12,10 @@ export function leavingOutRejects(
   what: string,
   compute: (checking: Checking) => Promise<Relation>,
 ): Promise<Relation> {
-  const precautions = new Precautions();
-  return withPrecautions({ task, precautions }, async () => {
+  const fallbacks = new Fallbacks();
+  return withFallbacks({ task, fallbacks }, async () => {
     const rejects: Relation[] = [];
-    const { name } = await task.sql.table(await compute({ task, precautions, rejects }));
+    const { name } = await task.sql.table(await compute({ task, fallbacks, rejects }));
     if (rejects.length === 0) return name;
     const [[count, first] = []] = await task.sql.rows(
       `SELECT count(DISTINCT _id), arg_min(step || ': ' || reason, _id) FROM ${unionAll(rejects)}`,

@@ -1,13 +1,15 @@
-import { together } from "../base/concurrency.ts";
+import { taskGroup } from "../base/concurrency.ts";
 import { ContinuumError, isKind, messageOf } from "../base/errors.ts";
 import type { Ranges } from "../base/time/ranges.ts";
 import { canGoDirect } from "../operators/aggregate/direct.ts";
+import { windowPartials } from "../operators/aggregate/partials.ts";
+import type { AggregateStep } from "../operators/aggregate/step.ts";
+import { hasPendingChecks } from "../operators/common/analysis/fallible-steps.ts";
 import { inputTimes } from "../operators/common/analysis/reach.ts";
-import type { Elsewhere, Evaluation } from "../operators/common/evaluation/evaluation.ts";
-import { windowParts } from "../operators/common/evaluation/windows.ts";
+import type { Evaluation, Exchange } from "../operators/common/evaluation/evaluation.ts";
 import { rowsOf } from "../operators/evaluate.ts";
-import type { AggregateStep, JoinStep, Step } from "../operators/step.ts";
-import { hasPendingChecks } from "../plan/expressions/fallible.ts";
+import type { JoinStep } from "../operators/join/step.ts";
+import type { Step } from "../operators/step.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Explanation, JoinChoice, Transfer } from "../serving/reports/site-reports.ts";
 import { portable } from "../sql/portable.ts";
@@ -15,7 +17,7 @@ import { emptyRows, type Relation, unionAll } from "../sql/text.ts";
 import type { Task } from "../storage/task.ts";
 import { receive } from "./arrow-wire.ts";
 import { chainOf, isPlainData } from "./chains.ts";
-import { joinedRows, partsBytes, rowBytes, rowsAfter } from "./estimates.ts";
+import { joinedRows, partialsBytes, rowBytes, rowsAfter } from "./estimates.ts";
 import type { Chain, QuestionOf, StatusRanges } from "./messages.ts";
 import { down, type Site } from "./site.ts";
 import { type ExportName, exportText } from "./sources.ts";
@@ -37,7 +39,7 @@ interface Selection {
 type Question = QuestionOf<"rows">;
 
 /** Has the sites that hold a query's records do all of it that they can. */
-export class RemoteSteps implements Elsewhere {
+export class RemoteSteps implements Exchange {
   /** By stream: what each answer said of its times. */
   readonly statuses = new Map<string, StatusRanges[]>();
   /** By stream: why its site gave nothing. */
@@ -71,15 +73,19 @@ export class RemoteSteps implements Elsewhere {
     return this.#compute(task, step, times, undefined);
   }
 
-  async parts(evaluation: Evaluation, step: AggregateStep, times: Ranges): Promise<Relation | undefined> {
+  async partials(evaluation: Evaluation, step: AggregateStep, times: Ranges): Promise<Relation | undefined> {
     const { task, coverage } = evaluation;
     if (!Object.values(step.aggregates).every(({ arg }) => !arg || isPlainData(arg))) return undefined;
     const branchesOf = (input: Step): Step[] => (input.kind === "union" ? input.inputs.flatMap(branchesOf) : [input]);
     const parts: Relation[] = [];
     for (const branch of branchesOf(step.input)) {
       const here = async (): Promise<Relation> =>
-        (await portable(task.sql, await windowParts(task.sql, step, await rowsOf(evaluation, branch, times, coverage))))
-          .rows;
+        (
+          await portable(
+            task.sql,
+            await windowPartials(task.sql, step, await rowsOf(evaluation, branch, times, coverage)),
+          )
+        ).rows;
       parts.push((await this.#compute(task, branch, times, step)) ?? (await here()));
     }
     return unionAll(parts);
@@ -98,11 +104,11 @@ export class RemoteSteps implements Elsewhere {
     const [left, right] = sides;
     if (!selection && !(left && right)) return undefined;
     const none = emptyRows(step.columns);
-    const empty = await portable(task.sql, aggregate ? await windowParts(task.sql, aggregate, none) : none);
+    const empty = await portable(task.sql, aggregate ? await windowPartials(task.sql, aggregate, none) : none);
     const { window, keys, aggregates } = aggregate ?? {};
     const parts = (aggregate && { window, keys, aggregates }) as Question["parts"];
     const bytesFor = (rows: number): number =>
-      aggregate ? partsBytes(aggregate, rows) : rows * rowBytes(step.columns);
+      aggregate ? partialsBytes(aggregate, rows) : rows * rowBytes(step.columns);
     const gives = aggregate ? "parts" : "rows";
     if (selection) {
       if (this.missing.has(selection.stream.name)) return empty.rows;
@@ -208,7 +214,7 @@ export class RemoteSteps implements Elsewhere {
       )
         await site.ask(selection.from, { kind: "describe", times: [] }, this.#wayTo(selection, stop));
     };
-    await together(task.signal ? AbortSignal.any([task.signal, ended.signal]) : ended.signal, [fetch, watch]);
+    await taskGroup(task.signal ? AbortSignal.any([task.signal, ended.signal]) : ended.signal, [fetch, watch]);
     task.signal?.throwIfAborted();
     const { rows, bytes, path, fetchedBytes } = fetched as NonNullable<typeof fetched>;
     const isOwn = holder === site.spec.name;

@@ -1,4 +1,4 @@
-import { allEnded } from "../base/concurrency.ts";
+import { settleAll } from "../base/concurrency.ts";
 import { ContinuumError, isKind } from "../base/errors.ts";
 import type { Schema } from "../base/schema/data-type.ts";
 import { formatInstant, formatRange } from "../base/time/instant.ts";
@@ -8,10 +8,12 @@ import { type JobSpec, job } from "../builder/job.ts";
 import { coverageOf } from "../catalog/streams/coverage.ts";
 import { evaluationOf } from "../engine/refresh/compute.ts";
 import { firstApplying, statusSql } from "../engine/status.ts";
-import { affectedBy, reachOf, wholeWindows } from "../operators/common/analysis/reach.ts";
+import { coversAllTime, wholeWindows } from "../operators/common/analysis/output-windows.ts";
+import { affectedBy, reachOf } from "../operators/common/analysis/reach.ts";
+import { streamsOf, withInputs } from "../operators/common/analysis/tree.ts";
 import { rowsOf } from "../operators/evaluate.ts";
-import { unionStep } from "../operators/select/step.ts";
-import { coversAllTime, type Step, streamsOf } from "../operators/step.ts";
+import type { Step } from "../operators/step.ts";
+import { unionStep } from "../operators/union/step.ts";
 import { checkLimit, IncompleteError, type Query, unsettledIn } from "../serving/reports/query.ts";
 import type { Explanation } from "../serving/reports/site-reports.ts";
 import { names, type Relation } from "../sql/text.ts";
@@ -63,7 +65,7 @@ export async function siteQuery(task: Task, site: Site, name: string, query: Que
     checkAgreement(whose(remote, outcome), wanted, outcome);
     found.set(stream, outcome);
   };
-  await allEnded(streams.map(find));
+  await settleAll(streams.map(find));
 
   const snapshot = await task.snapshot();
   const coverage = coverageOf(
@@ -71,19 +73,19 @@ export async function siteQuery(task: Task, site: Site, name: string, query: Que
     streams.filter(({ remote }) => !remote),
   );
   const evaluation = evaluationOf(task, snapshot, { ...spec, plan }, coverage);
-  let elsewhere = new RemoteSteps(site, found, missing);
+  let exchange = new RemoteSteps(site, found, missing);
   const rows = await leavingOutRejects(task, `Query "${name}"`, (checking) => {
     // The explanation is of the attempt that succeeds.
-    elsewhere = new RemoteSteps(site, found, missing);
-    return rowsOf({ ...evaluation, ...checking, elsewhere }, plan, times, coverage);
+    exchange = new RemoteSteps(site, found, missing);
+    return rowsOf({ ...evaluation, ...checking, exchange }, plan, times, coverage);
   });
-  const explanation = elsewhere.explain(streams);
+  const explanation = exchange.explain(streams);
 
   const said = (stream: string, field: keyof StatusRanges): Ranges => {
     const local = streams.find((each) => each.name === stream && !each.remote);
     if (missing.has(stream)) return field === "partial" ? [allTime] : [];
     return union(
-      ...(local ? [statusRangesOf(snapshot, local)] : (elsewhere.statuses.get(stream) ?? [])).map(
+      ...(local ? [statusRangesOf(snapshot, local)] : (exchange.statuses.get(stream) ?? [])).map(
         (status) => status[field],
       ),
     );
@@ -128,7 +130,7 @@ async function unionOf(
   const slash = text.indexOf("/");
   const sites = slash < 0 ? [""] : [...new Set(text.slice(0, slash).split(","))].map((site) => `${site}/`);
   const all = sites.map((site) => parseExportName(site + text.slice(slash + 1)));
-  const outcomes = await allEnded(all.map(describe));
+  const outcomes = await settleAll(all.map(describe));
   const answered = all.flatMap((from, at) =>
     outcomes[at] instanceof ContinuumError ? [] : [{ from, ...(outcomes[at] as Described) }],
   );
@@ -152,14 +154,11 @@ function withNulls(columns: Schema): Schema {
 
 /** A filter or a choice of columns over a union is the same as one in each of its branches, where a site can apply it. */
 function pushedIntoUnions(step: Step): Step {
-  if (step.kind === "scan") return step;
-  if (step.kind === "union") return { ...step, inputs: step.inputs.map(pushedIntoUnions) };
-  if (step.kind === "join") return { ...step, left: pushedIntoUnions(step.left), right: pushedIntoUnions(step.right) };
-  const input = pushedIntoUnions(step.input);
-  if (input.kind !== "union" || (step.kind !== "where" && step.kind !== "select")) return { ...step, input };
+  const pushed = withInputs(step, pushedIntoUnions);
+  if ((pushed.kind !== "where" && pushed.kind !== "select") || pushed.input.kind !== "union") return pushed;
   return {
     kind: "union",
-    inputs: input.inputs.map((branch) => pushedIntoUnions({ ...step, input: branch })),
+    inputs: pushed.input.inputs.map((branch) => pushedIntoUnions({ ...pushed, input: branch })),
     columns: step.columns,
   };
 }

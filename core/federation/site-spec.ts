@@ -4,7 +4,8 @@ import { invalid } from "../base/errors.ts";
 import { type Duration, parsePositiveDuration } from "../base/time/duration.ts";
 import { Flow } from "../builder/flow.ts";
 import { checkUnique, Job, type JobSpec, job } from "../builder/job.ts";
-import { processesOf, type Step } from "../operators/step.ts";
+import { processesOf } from "../operators/common/analysis/tree.ts";
+import type { Step } from "../operators/step.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { resultsSource } from "./sources.ts";
 

@@ -5,7 +5,7 @@ import { type Columns, type RowOf, t } from "../base/schema/column.ts";
 import type { Schema } from "../base/schema/data-type.ts";
 import { Flow, Stream } from "../builder/flow.ts";
 import type { Job, JobSpec } from "../builder/job.ts";
-import type { ScanStep } from "../operators/step.ts";
+import type { ScanStep } from "../operators/scan/step.ts";
 import { type StreamOptions, type StreamSpec, streamSpec } from "../plan/stream-spec.ts";
 
 /** The columns that are wanted of an export, which may have more. */

@@ -1,87 +1,69 @@
 import type { Ranges } from "../base/time/ranges.ts";
-import type { Coverage } from "../catalog/entries.ts";
-import { covered } from "../catalog/streams/coverage.ts";
-import { branchSql, distinctSql, joinSql, rowMarks, topSql } from "../sql/changes.ts";
-import { during, emptyRows, type Relation, unionAll } from "../sql/text.ts";
-import { scan } from "../storage/scan.ts";
-import { aggregateDirectly, canGoDirect } from "./aggregate/direct.ts";
-import { finishParts, identifyParts, mergeParts } from "./aggregate/partials.ts";
-import { runCall } from "./call/run-call.ts";
-import { inputTimes, scanned } from "./common/analysis/reach.ts";
-import { checkedNow, duringChecked, fittedRows, rowStepRows } from "./common/evaluation/checked-rows.ts";
-import type { Evaluation } from "./common/evaluation/evaluation.ts";
-import { type KeyedStep, overReach } from "./common/evaluation/sessions.ts";
-import { assignWindows, windowParts } from "./common/evaluation/windows.ts";
-import { checkPartners, isCheapToRepeat } from "./join/partners.ts";
-import { callsAt, outputsOf } from "./process/calls.ts";
-import type { AggregateStep, Step } from "./step.ts";
+import { intersect } from "../base/time/ranges.ts";
+import type { Coverage } from "../catalog/jobs/entries.ts";
+import type { Relation } from "../sql/text.ts";
+import { emptyRows } from "../sql/text.ts";
+import { aggregateEvaluator } from "./aggregate/evaluator.ts";
+import { callEvaluator } from "./call/evaluator.ts";
+import type { Changes, Evaluation, Increment } from "./common/evaluation/evaluation.ts";
+import { changedTimes, withoutRejects } from "./common/evaluation/evaluation.ts";
+import { distinctEvaluator } from "./distinct/evaluator.ts";
+import { joinEvaluator } from "./join/evaluator.ts";
+import type { Evaluator } from "./operator.ts";
+import { processEvaluator } from "./process/evaluator.ts";
+import { scanEvaluator } from "./scan/evaluator.ts";
+import { selectEvaluator } from "./select/evaluator.ts";
+import type { Step, StepOfKind } from "./step.ts";
+import { topEvaluator } from "./top/evaluator.ts";
+import { unionEvaluator } from "./union/evaluator.ts";
+import { whereEvaluator } from "./where/evaluator.ts";
 
-/** A step's rows at some times, given exactly the records of a coverage: its columns, `_time` and `_id`. */
+const evaluators: { readonly [Kind in Step["kind"]]: Evaluator<StepOfKind<Kind>> } = {
+  scan: scanEvaluator,
+  where: whereEvaluator,
+  select: selectEvaluator,
+  call: callEvaluator,
+  union: unionEvaluator,
+  distinct: distinctEvaluator,
+  join: joinEvaluator,
+  aggregate: aggregateEvaluator,
+  top: topEvaluator,
+  process: processEvaluator,
+};
+
+function evaluatorOf(step: Step): Evaluator<Step> {
+  return evaluators[step.kind];
+}
+
+/** A step's rows at some times, made from exactly the records of a coverage. Each has its columns, `_time` and `_id`. */
 export async function rowsOf(evaluation: Evaluation, step: Step, times: Ranges, at: Coverage): Promise<Relation> {
   if (times.length === 0) return emptyRows(step.columns);
-  const { task, snapshot, sessions, elsewhere } = evaluation;
-  const found = await elsewhere?.rows(evaluation, step, times, at);
-  if (found) return found;
-  const input = (of: Step, when = times): Promise<Relation> => rowsOf(evaluation, of, when, at);
-  switch (step.kind) {
-    case "scan":
-      return scan(task, snapshot, step.stream, scanned(step, times), covered(at, step.stream.name));
-    case "where":
-    case "select":
-      return rowStepRows(evaluation, step, await input(step.input), rowMarks);
-    case "call":
-      return runCall(evaluation, step, await input(step.input), rowMarks);
-    case "union": {
-      const branches: Relation[] = [];
-      for (const [index, branch] of step.inputs.entries()) branches.push(branchSql(await input(branch), index));
-      return unionAll(branches);
-    }
-    case "join": {
-      const [left, right] = inputTimes(step, times, sessions.extents);
-      const own = await checkedNow(evaluation, step.left, await input(step.left, left));
-      const found = await checkedNow(evaluation, step.right, await input(step.right, right));
-      const partners = step.pick !== "all" || isCheapToRepeat(step.right) ? found : (await task.sql.table(found)).name;
-      await checkPartners(task.sql, step, own, partners);
-      return joinSql(step, own, partners);
-    }
-    case "distinct":
-    case "aggregate":
-    case "top": {
-      const attempt = async (reach: Ranges): Promise<{ rows: Relation }> => {
-        const merges = step.kind === "aggregate" && step.window.kind !== "session" && !goesDirect(evaluation, step);
-        const parts = merges && (await elsewhere?.parts(evaluation, step, reach, at));
-        if (!parts) return { rows: await keyedRows(evaluation, step, await input(step.input, reach), times) };
-        return { rows: finishParts(step, during(identifyParts(step, mergeParts(step, parts)), times)) };
-      };
-      const { rows } = await overReach(evaluation, step, times, attempt);
-      return step.kind === "aggregate" ? fittedRows(evaluation, step, rows, rowMarks) : rows;
-    }
-    case "process":
-      return outputsOf(evaluation, step, await callsAt(evaluation, step, times, at), rowMarks);
-  }
+  const fromOtherProcesses = await evaluation.exchange?.rows(evaluation, step, times, at);
+  if (fromOtherProcesses) return fromOtherProcesses;
+  return evaluatorOf(step).rows(step, {
+    evaluation,
+    times,
+    at,
+    inputRows: (input, inputTimes) => rowsOf(evaluation, input, inputTimes, at),
+  });
 }
 
-/** A keyed step's rows at some times, from input that covers their reach. An aggregate's are yet to be fitted. */
-export async function keyedRows(
-  evaluation: Evaluation,
-  step: KeyedStep,
-  input: Relation,
-  times: Ranges,
-): Promise<Relation> {
-  const { sql } = evaluation.task;
-  const wanted = (rows: Relation): Relation => duringChecked(step.input, rows, times);
-  switch (step.kind) {
-    case "distinct":
-      return wanted(distinctSql(step, input));
-    case "top":
-      return wanted(topSql(step, await assignWindows(sql, step, input, "_time")));
-    case "aggregate":
-      if (goesDirect(evaluation, step)) return aggregateDirectly(evaluation.task, step, input, times);
-      return finishParts(step, wanted(identifyParts(step, await windowParts(sql, step, input))));
-  }
-}
-
-/** Whether an aggregate is computed straight from its rows, with no parts. */
-export function goesDirect({ precautions }: Evaluation, step: AggregateStep): boolean {
-  return precautions.aggregatesDirectly && canGoDirect(step);
+/** How a step's rows at some times differ between an increment's two coverages, or undefined if they don't. */
+export async function changesOf(
+  increment: Increment,
+  step: Step,
+  wanted: Ranges,
+  path: string,
+): Promise<Changes | undefined> {
+  const times = intersect(wanted, changedTimes(increment, step, increment.from, increment.coverage));
+  if (times.length === 0) return undefined;
+  const fromOtherProcesses = await increment.exchange?.changes?.(increment, step, times, path);
+  if (fromOtherProcesses) return fromOtherProcesses;
+  return evaluatorOf(step).changes(step, {
+    increment,
+    times,
+    path,
+    inputChanges: (input, inputTimes, inputPath) => changesOf(increment, input, inputTimes, inputPath),
+    lookUpRows: (input, inputTimes, at) => rowsOf(withoutRejects(increment), input, inputTimes, at),
+  });
 }

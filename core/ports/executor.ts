@@ -2,11 +2,11 @@
 export type Reference = Readonly<Record<string, unknown>>;
 
 /** How a duty's turn on one worker ended: for good, or so that it is offered again. */
-export type DutyOutcome = "done" | "again" | "passed";
+export type AssignmentOutcome = "done" | "again" | "passed";
 
 export interface Handlers {
   /** Runs for as long as this worker has the duty. `passes` counts the workers that have just passed it on. */
-  duty(reference: Reference, passes: number, signal: AbortSignal): Promise<DutyOutcome>;
+  duty(reference: Reference, passes: number, signal: AbortSignal): Promise<AssignmentOutcome>;
   /** Must be safe to run twice, and at once. It never rejects: a failure is a result like any other. */
   task(reference: Reference, signal: AbortSignal): Promise<Reference>;
 }

@@ -5,7 +5,7 @@
  */
 export interface StateCache {
   /** What the last `commit` was given, or undefined if the cache is new. */
-  revision(): string | undefined;
+  token(): string | undefined;
   get(key: string, name: string): string | undefined;
   /** Null deletes. Writes are seen by `get` at once, and last only if committed. */
   set(key: string, name: string, value: string | null): void;

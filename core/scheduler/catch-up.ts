@@ -1,5 +1,5 @@
 import type { Progress } from "../base/progress.ts";
-import { persist } from "../base/supervise.ts";
+import { withRetries } from "../base/supervise.ts";
 import { allTime, subtract } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { jobLease, streamLease, unguarded } from "../catalog/leases.ts";
@@ -9,21 +9,22 @@ import { streamIn } from "../catalog/streams/read.ts";
 import { refresh } from "../engine/refresh/refresh.ts";
 import { currentEntry } from "../engine/refresh/versions.ts";
 import { stalenessOf } from "../engine/staleness.ts";
-import type { Workspace } from "../operators/common/evaluation/operator-state.ts";
-import { streamsOf } from "../operators/step.ts";
+import { bulkRowsOf } from "../operators/common/analysis/costs.ts";
+import { streamsOf } from "../operators/common/analysis/tree.ts";
+import type { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { archive, archiveIfAtRisk } from "../storage/archive/archive.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import { Backlog } from "../storage/source/backlog.ts";
 import { checkpoint } from "../storage/source/checkpoint.ts";
 import { holesWithin, readableHoles } from "../storage/source/plan-reads.ts";
-import { expireResults, tendJob, tendStream } from "./maintain.ts";
-import type { Owner } from "./owner.ts";
+import type { LeaseHolder } from "./lease-holder.ts";
+import { expireResults, maintainJob, maintainStream } from "./maintain.ts";
 
 /** A `run --once` in progress. Where a live run owns something, it waits for that run to do the work. */
 export interface CatchUp {
   readonly runtime: Runtime;
-  readonly owner: Owner;
+  readonly leases: LeaseHolder;
   readonly jobs: readonly JobSpec[];
   readonly signal: AbortSignal;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
@@ -31,13 +32,13 @@ export interface CatchUp {
 
 /** Reads all that a stream's log holds now, and ends with the checkpoint that moves its frontier. */
 export async function catchUpStream(
-  { runtime, owner, jobs, signal, onProgress }: CatchUp,
+  { runtime, leases, jobs, signal, onProgress }: CatchUp,
   stream: StreamSpec,
 ): Promise<void> {
-  const persisting = <T>(work: () => Promise<T>): Promise<T> =>
-    persist(runtime, `reading "${stream.name}"`, signal, work);
+  const retrying = <T>(work: () => Promise<T>): Promise<T> =>
+    withRetries(runtime, `reading "${stream.name}"`, signal, work);
   const noted = offsetsOf(
-    readableHoles(streamIn(await persisting(() => checkpoint(runtime, stream, unguarded)), stream.name)),
+    readableHoles(streamIn(await retrying(() => checkpoint(runtime, stream, unguarded)), stream.name)),
   );
   const progress = { task: `Reading ${stream.name}`, done: 0, total: countOffsets(noted) };
   const onRead = (offsets: number): void => {
@@ -46,30 +47,30 @@ export async function catchUpStream(
   };
   const isDone = async (): Promise<boolean> =>
     holesWithin(readableHoles(streamIn(await runtime.catalog.snapshot(), stream.name)), noted).length === 0;
-  await owner.own(
+  await leases.own(
     streamLease(stream),
     signal,
     async ({ guard, signal: held }) => {
       const backlog = new Backlog(runtime, stream, guard);
-      await persisting(() => backlog.drain((holes) => holesWithin(holes, noted), held, onRead));
-      await persisting(() => archiveIfAtRisk(runtime, stream, guard, held));
-      while (await persisting(() => tendStream(runtime, stream, jobs, guard, held)));
+      await retrying(() => backlog.drain((holes) => holesWithin(holes, noted), held, onRead));
+      await retrying(() => archiveIfAtRisk(runtime, stream, guard, held));
+      while (await retrying(() => maintainStream(runtime, stream, jobs, guard, held)));
     },
     isDone,
   );
   // Another site's records can be fetched again only while it is up, and results should not depend on that.
-  if (stream.remote && progress.done > 0) await persisting(() => archive(runtime, stream, unguarded, signal));
-  await persisting(() => checkpoint(runtime, stream, unguarded));
+  if (stream.remote && progress.done > 0) await retrying(() => archive(runtime, stream, unguarded, signal));
+  await retrying(() => checkpoint(runtime, stream, unguarded));
 }
 
 /** Brings all of a job up to date, whatever its freshness levels. */
 export async function catchUpJob(
-  { runtime, owner, signal, onProgress }: CatchUp,
+  { runtime, leases, signal, onProgress }: CatchUp,
   job: JobSpec,
-  workspace: Workspace,
+  operatorState: OperatorState,
 ): Promise<void> {
-  const persisting = <T>(work: () => Promise<T>): Promise<T> =>
-    persist(runtime, `refreshing "${job.name}"`, signal, work);
+  const retrying = <T>(work: () => Promise<T>): Promise<T> =>
+    withRetries(runtime, `refreshing "${job.name}"`, signal, work);
   const target = coverageOf(await runtime.catalog.snapshot(), streamsOf(job.plan));
   const isDone = async (): Promise<boolean> => {
     const { snapshot } = await runtime.catalog.commit((draft) => {
@@ -82,28 +83,33 @@ export async function catchUpJob(
         (slice.coverage?.stamp ?? 0) >= target.stamp || subtract(stale, frozen).length === 0,
     );
   };
-  await owner.own(
+  await leases.own(
     jobLease(job),
     signal,
     async ({ guard, signal: held }) => {
-      await persisting(() => expireResults(runtime, job, guard));
-      const order = { scope: [allTime], rowsMax: runtime.memory.bulkRows(job.plan), guard, signal: held };
+      await retrying(() => expireResults(runtime, job, guard));
+      const request = { scope: [allTime], rowsMax: bulkRowsOf(job.plan, runtime.memory), guard, signal: held };
       for (let done = 0, left = 1; left > 0; ) {
-        const turn = await persisting(() => refresh(runtime, job, workspace, order));
+        const turn = await retrying(() => refresh(runtime, job, operatorState, request));
         [done, left] = [done + turn.done, turn.left];
         if (done > 0) onProgress?.({ task: `Computing ${job.name}`, done, total: done + left });
       }
-      while (await persisting(() => tendJob(runtime, job, guard, held)));
+      while (await retrying(() => maintainJob(runtime, job, guard, held)));
     },
     isDone,
   );
 }
 
 /** What had to wait until the jobs had taken in the stream: compaction and expiry. */
-export async function tidyStream({ runtime, owner, jobs, signal }: CatchUp, stream: StreamSpec): Promise<void> {
-  await owner.tryOwning(streamLease(stream), signal, async ({ guard, signal: held }) => {
+export async function maintainStreamIfFree(
+  { runtime, leases, jobs, signal }: CatchUp,
+  stream: StreamSpec,
+): Promise<void> {
+  await leases.tryOwning(streamLease(stream), signal, async ({ guard, signal: held }) => {
     while (
-      await persist(runtime, `archiving "${stream.name}"`, signal, () => tendStream(runtime, stream, jobs, guard, held))
+      await withRetries(runtime, `archiving "${stream.name}"`, signal, () =>
+        maintainStream(runtime, stream, jobs, guard, held),
+      )
     );
   });
 }

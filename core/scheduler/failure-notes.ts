@@ -101,7 +101,7 @@ class FailureNotes implements RunObserver {
 
   /** Turns are many, and other processes' notes are rare, so all of a run's work shares an occasional look. */
   async #recentSnapshot(now: number): Promise<Snapshot | undefined> {
-    if (Math.abs(now - this.#seenAt) >= limits.upkeepEveryMs) {
+    if (Math.abs(now - this.#seenAt) >= limits.maintenanceEveryMs) {
       this.#seenAt = now;
       this.#seen = await this.#runtime.catalog.snapshot().catch(() => this.#seen);
     }

@@ -1,19 +1,20 @@
-import { together } from "../base/concurrency.ts";
+import { taskGroup } from "../base/concurrency.ts";
 import { limits } from "../base/limits.ts";
-import { outlast, repeat } from "../base/supervise.ts";
+import { rethrowAsTransient, supervise } from "../base/supervise.ts";
 import { allTime, type Ranges, union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { jobIn } from "../catalog/jobs/read.ts";
 import { streamLease } from "../catalog/leases.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { differs, nextChange } from "../catalog/watch.ts";
+import { changedSince, waitForChange } from "../catalog/watch.ts";
 import { refresh } from "../engine/refresh/refresh.ts";
-import { outputCellAt } from "../operators/common/analysis/reach.ts";
-import type { Workspace } from "../operators/common/evaluation/operator-state.ts";
-import { streamsOf } from "../operators/step.ts";
+import { bulkRowsOf } from "../operators/common/analysis/costs.ts";
+import { outputCellAt } from "../operators/common/analysis/output-windows.ts";
+import { streamsOf } from "../operators/common/analysis/tree.ts";
+import type { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import type { Runtime } from "../storage/runtime.ts";
-import { expireResults, newestOf, tendJob } from "./maintain.ts";
-import type { Ownership } from "./owner.ts";
+import type { Ownership } from "./lease-holder.ts";
+import { expireResults, maintainJob, newestOf } from "./maintain.ts";
 import { entriesOf, pollMs } from "./polling.ts";
 
 /** The output times of each freshness level. A window belongs to the youngest level that any of it is in. */
@@ -29,7 +30,7 @@ export function levelTimes(snapshot: Snapshot, job: JobSpec): Ranges[] {
 export function followJob(
   runtime: Runtime,
   job: JobSpec,
-  workspace: Workspace,
+  operatorState: OperatorState,
   { guard, signal }: Ownership,
   isSharded = false,
 ): Promise<void> {
@@ -38,17 +39,17 @@ export function followJob(
   const levels = job.levels.map(({ everyMs }) => ({
     paceMs: everyMs * 0.4,
     ranAt: -Infinity,
-    isNews: differs(watched, undefined),
+    isNews: changedSince(watched, undefined),
     isBehind: false,
   }));
-  const rowsMax = Math.min(limits.liveBulkRowsMax, runtime.memory.bulkRows(job.plan)) * (isSharded ? job.shards : 1);
+  const rowsMax = Math.min(limits.liveBulkRowsMax, bulkRowsOf(job.plan, runtime.memory)) * (isSharded ? job.shards : 1);
   const readers = streamsOf(job.plan).map(streamLease);
   let wanted: number | undefined;
   let expiredAt = -Infinity;
 
   // In turn with refreshes, since it would make one that is under way conflict.
   const expire = async (): Promise<void> => {
-    if (Math.abs(clock.now() - expiredAt) < limits.upkeepEveryMs) return;
+    if (Math.abs(clock.now() - expiredAt) < limits.maintenanceEveryMs) return;
     await expireResults(runtime, job, guard);
     expiredAt = clock.now();
   };
@@ -64,28 +65,28 @@ export function followJob(
     if (due.length === 0) {
       const oftenMs = Math.max(Math.min(...levels.map(({ paceMs }) => paceMs)), limits.backoffMsMin);
       const waitMs = Math.min(...pending.map(waitOf), pollMs(runtime, snapshot, readers, oftenMs));
-      return nextChange(runtime, differs(watched, snapshot), waitMs, stop);
+      return waitForChange(runtime, changedSince(watched, snapshot), waitMs, stop);
     }
     const times = levelTimes(snapshot, job);
     const scope = union(...due.map((level) => times[levels.indexOf(level)] ?? []));
-    const order = { scope, rowsMax, isSharded, guard, signal: stop };
+    const request = { scope, rowsMax, isSharded, guard, signal: stop };
     // New records are published before any bulk work begins, and bulk work gets a turn however many there are.
-    const quick = await refresh(runtime, job, workspace, { ...order, quickOnly: true });
-    const isBehind = quick.left > 0 && (await refresh(runtime, job, workspace, order)).left > 0;
-    for (const level of due) Object.assign(level, { ranAt: now, isNews: differs(watched, snapshot), isBehind });
+    const quick = await refresh(runtime, job, operatorState, { ...request, quickOnly: true });
+    const isBehind = quick.left > 0 && (await refresh(runtime, job, operatorState, request)).left > 0;
+    for (const level of due) Object.assign(level, { ranAt: now, isNews: changedSince(watched, snapshot), isBehind });
     wanted = jobIn(snapshot, job).wanted;
   };
 
-  const tend = async (stop: AbortSignal): Promise<void> => {
+  const maintain = async (stop: AbortSignal): Promise<void> => {
     await clock.sleep(limits.idlePollMs, stop);
-    while (await tendJob(runtime, job, guard, stop));
+    while (await maintainJob(runtime, job, guard, stop));
   };
 
-  return together(signal, [
+  return taskGroup(signal, [
     (stop) =>
-      repeat(runtime, `refreshing "${job.name}"`, stop, () =>
-        turn(stop).then(() => (stop.aborted ? undefined : expire()), outlast),
+      supervise(runtime, `refreshing "${job.name}"`, stop, () =>
+        turn(stop).then(() => (stop.aborted ? undefined : expire()), rethrowAsTransient),
       ),
-    (stop) => repeat(runtime, `folding the results of "${job.name}"`, stop, () => tend(stop)),
+    (stop) => supervise(runtime, `folding the results of "${job.name}"`, stop, () => maintain(stop)),
   ]);
 }

@@ -1,16 +1,16 @@
 import { limits } from "../base/limits.ts";
-import { outlast, persist, repeat } from "../base/supervise.ts";
+import { rethrowAsTransient, supervise, withRetries } from "../base/supervise.ts";
 import { subtract } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { jobIn } from "../catalog/jobs/read.ts";
 import { jobLease } from "../catalog/leases.ts";
-import { differs, nextChange, type Watched } from "../catalog/watch.ts";
+import { changedSince, type Watched, waitForChange } from "../catalog/watch.ts";
 import { Deliverer } from "../engine/sinks/deliverer.ts";
 import { settledTimes } from "../engine/sinks/outbox.ts";
 import type { SinkConnector } from "../ports/sink.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import type { CatchUp } from "./catch-up.ts";
-import type { Ownership } from "./owner.ts";
+import type { Ownership } from "./lease-holder.ts";
 import { entriesOf, pollMs } from "./polling.ts";
 
 export function sinkLease(job: JobSpec, sink: SinkConnector<never>): string {
@@ -27,21 +27,21 @@ export function followSink(
   const deliverer = new Deliverer(runtime, job, sink, guard);
   const entries = entriesOf(job);
   const watched: Watched = (snapshot) => [...entries(snapshot), snapshot.get("sink", sink.name, job.name)?.retryAt];
-  let isNews = differs(watched, undefined);
+  let isNews = changedSince(watched, undefined);
   const turn = async (): Promise<void> => {
     const snapshot = await runtime.catalog.snapshot();
     const isPartial = isNews(snapshot) && (await deliverer.deliver(snapshot, signal));
     if (isPartial) return;
-    isNews = differs(watched, snapshot);
-    await nextChange(runtime, isNews, pollMs(runtime, snapshot, [jobLease(job)], limits.backoffMsMin), signal);
+    isNews = changedSince(watched, snapshot);
+    await waitForChange(runtime, isNews, pollMs(runtime, snapshot, [jobLease(job)], limits.backoffMsMin), signal);
   };
-  return repeat(runtime, `feeding ${sinkLease(job, sink)}`, signal, () => turn().catch(outlast)).finally(() =>
-    deliverer.close(),
+  return supervise(runtime, `feeding ${sinkLease(job, sink)}`, signal, () => turn().catch(rethrowAsTransient)).finally(
+    () => deliverer.close(),
   );
 }
 
 export async function catchUpSink(
-  { runtime, owner, signal }: CatchUp,
+  { runtime, leases, signal }: CatchUp,
   job: JobSpec,
   sink: SinkConnector<never>,
 ): Promise<void> {
@@ -55,7 +55,7 @@ export async function catchUpSink(
       .some(({ revision }) => revision > entry.cursor.revision && revision <= jobIn(target, job).revision);
     return !isWaiting && subtract(settledTimes(target, job), entry.cursor.given).length === 0;
   };
-  await owner.own(sinkLease(job, sink), signal, (ownership) => deliverAll(runtime, job, sink, ownership), isDone);
+  await leases.own(sinkLease(job, sink), signal, (ownership) => deliverAll(runtime, job, sink, ownership), isDone);
 }
 
 /** Makes every delivery that is due, and returns. */
@@ -68,7 +68,7 @@ export async function deliverAll(
   const deliverer = new Deliverer(runtime, job, sink, guard);
   const deliver = async (): Promise<boolean> => deliverer.deliver(await runtime.catalog.snapshot(), signal);
   try {
-    while (await persist(runtime, `feeding ${sinkLease(job, sink)}`, signal, deliver));
+    while (await withRetries(runtime, `feeding ${sinkLease(job, sink)}`, signal, deliver));
   } finally {
     await deliverer.close();
   }

@@ -1,14 +1,14 @@
-import { together } from "../base/concurrency.ts";
+import { taskGroup } from "../base/concurrency.ts";
 import { limits } from "../base/limits.ts";
-import { repeat } from "../base/supervise.ts";
+import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { Hole, StreamEntry } from "../catalog/entries.ts";
-import { type Lane, lanesOf, offsetsOf, parseLane } from "../catalog/offsets.ts";
+import { byPartition, offsetsOf, type PartitionKey, parsePartitionKey } from "../catalog/offsets.ts";
 import { cutHoles } from "../catalog/streams/holes.ts";
 import { logSourceOf, streamIn } from "../catalog/streams/read.ts";
-import { hasLane, type ReaderShare, wholeStream } from "../catalog/streams/reader-share.ts";
-import { differs, nextChange } from "../catalog/watch.ts";
-import { streamsOf } from "../operators/step.ts";
+import { hasPartition, type ReaderShare, wholeStream } from "../catalog/streams/reader-share.ts";
+import { changedSince, waitForChange } from "../catalog/watch.ts";
+import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { viewedStreams } from "../serving/views/view-entries.ts";
 import { archiveIfAtRisk } from "../storage/archive/archive.ts";
@@ -18,8 +18,8 @@ import { checkpoint } from "../storage/source/checkpoint.ts";
 import { holesWithin, liveStarts, readableHoles } from "../storage/source/plan-reads.ts";
 import { readBatch } from "../storage/source/read-batch.ts";
 import { Task } from "../storage/task.ts";
-import { tendStream } from "./maintain.ts";
-import type { Ownership } from "./owner.ts";
+import type { Ownership } from "./lease-holder.ts";
+import { maintainStream } from "./maintain.ts";
 
 /** Reads a stream until stopped: new records as they come, the backlog beside them, and upkeep behind both. */
 export function followStream(
@@ -40,9 +40,9 @@ export function followStream(
   const paceMs = (): number => Math.min(...everies, isViewed ? limits.viewEveryMs : 2 * limits.idlePollMs) * 0.4;
   const inOrder = stream.order === "oldest-first";
   const head = stream.skipOlderThanMs === undefined ? limits.headOffsets : 0;
-  const own = (holes: readonly Hole[]): Hole[] => holes.filter(({ lane }) => hasLane(share, lane));
+  const own = (holes: readonly Hole[]): Hole[] => holes.filter(({ lane }) => hasPartition(share, lane));
   const what = share.index === 0 ? `"${stream.name}"` : `"${stream.name}" (reader ${share.index})`;
-  let starts: ReadonlyMap<Lane, number> = new Map();
+  let starts: ReadonlyMap<PartitionKey, number> = new Map();
 
   const readNew = async (stop: AbortSignal): Promise<StreamEntry> => {
     isBusy = false;
@@ -50,7 +50,7 @@ export function followStream(
     const entry = streamIn(snapshot, stream.name);
     isViewed = viewedStreams(snapshot).has(stream.name);
     const next = inOrder
-      ? new Map(lanesOf(entry.partitions).map(([lane, { end }]) => [lane, end]))
+      ? new Map(byPartition(entry.partitions).map(([lane, { end }]) => [lane, end]))
       : liveStarts(entry, starts, head);
     const holes = cutHoles(own(readableHoles(entry)), below(next));
     if (holes.length > 0)
@@ -70,7 +70,7 @@ export function followStream(
     quietTurns = isBusy ? 0 : quietTurns + 1;
     if (quietTurns === 0) return;
     // A record ends the wait at once. The look is for new partitions, so it can be rarer on a stream that stays quiet.
-    const isSettled = !stream.remote && lanesOf(entry.partitions).every(([, { unreachable }]) => !unreachable);
+    const isSettled = !stream.remote && byPartition(entry.partitions).every(([, { unreachable }]) => !unreachable);
     const lookMs = Math.min(limits.idlePollMs * (isSettled ? quietTurns : 1), limits.quietPollMsMax);
     const waitMs = stream.progress === "clock" ? Math.max(paceMs(), limits.backoffMsMin) : lookMs;
     const log = await runtime.logOf(stream);
@@ -84,41 +84,41 @@ export function followStream(
 
   const backlog = new Backlog(runtime, stream, guard, share);
   const catchUp = async (stop: AbortSignal): Promise<void> => {
-    const isNews = differs((snapshot) => [snapshot.get("stream", stream.name)], await catalog.snapshot());
+    const isNews = changedSince((snapshot) => [snapshot.get("stream", stream.name)], await catalog.snapshot());
     const seen = starts;
     await backlog.drain((holes) => own(inOrder ? holes : holesWithin(holes, below(starts))), stop);
     if (seen === starts)
-      await nextChange(runtime, isNews, starts.size === 0 ? limits.backoffMsMin : limits.idlePollMs, stop);
+      await waitForChange(runtime, isNews, starts.size === 0 ? limits.backoffMsMin : limits.idlePollMs, stop);
   };
 
   let isChecked = false;
-  const tend = async (stop: AbortSignal): Promise<void> => {
+  const maintain = async (stop: AbortSignal): Promise<void> => {
     await clock.sleep(isChecked ? limits.idlePollMs : 0, stop);
     if (!isChecked) await archiveIfAtRisk(runtime, stream, guard, stop, share);
     isChecked = true;
-    while (await tendStream(runtime, stream, jobs, guard, stop, share));
+    while (await maintainStream(runtime, stream, jobs, guard, stop, share));
   };
 
-  return together(signal, [
-    (stop) => repeat(runtime, `reading ${what}`, stop, () => live(stop)),
-    (stop) => repeat(runtime, `reading the backlog of ${what}`, stop, () => catchUp(stop)),
-    (stop) => repeat(runtime, `archiving ${what}`, stop, () => tend(stop)),
+  return taskGroup(signal, [
+    (stop) => supervise(runtime, `reading ${what}`, stop, () => live(stop)),
+    (stop) => supervise(runtime, `reading the backlog of ${what}`, stop, () => catchUp(stop)),
+    (stop) => supervise(runtime, `archiving ${what}`, stop, () => maintain(stop)),
   ]);
 }
 
-function below(starts: ReadonlyMap<Lane, number>): ReturnType<typeof offsetsOf> {
+function below(starts: ReadonlyMap<PartitionKey, number>): ReturnType<typeof offsetsOf> {
   return offsetsOf([...starts].map(([lane, to]) => ({ lane, from: 0, to })));
 }
 
 function isFrontierBehind(stream: StreamSpec, entry: StreamEntry, share: ReaderShare): boolean {
   const isAhead = ({ newest }: { newest: number }): boolean => newest - stream.latenessMs > entry.frontier;
   if (stream.progress !== "events" || stream.remote || !isAhead(entry)) return false;
-  return lanesOf(entry.partitions).some(([lane, partition]) => hasLane(share, lane) && isAhead(partition));
+  return byPartition(entry.partitions).some(([lane, partition]) => hasPartition(share, lane) && isAhead(partition));
 }
 
 function endsOf(entry: StreamEntry, share: ReaderShare): Map<number, number> {
-  const current = lanesOf(entry.partitions).filter(
-    ([lane]) => hasLane(share, lane) && parseLane(lane).source === logSourceOf(entry)?.id,
+  const current = byPartition(entry.partitions).filter(
+    ([lane]) => hasPartition(share, lane) && parsePartitionKey(lane).source === logSourceOf(entry)?.id,
   );
-  return new Map(current.map(([lane, { stable }]) => [parseLane(lane).partition, stable]));
+  return new Map(current.map(([lane, { stable }]) => [parsePartitionKey(lane).partition, stable]));
 }

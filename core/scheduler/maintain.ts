@@ -1,4 +1,4 @@
-import { allEnded } from "../base/concurrency.ts";
+import { settleAll } from "../base/concurrency.ts";
 import { conflict } from "../base/errors.ts";
 import { formatRange } from "../base/time/instant.ts";
 import { allTime, intersect, since, subtract, until } from "../base/time/ranges.ts";
@@ -15,8 +15,8 @@ import { wholeStream } from "../catalog/streams/reader-share.ts";
 import { rowsTable } from "../engine/refresh/compute.ts";
 import { packOutbox } from "../engine/sinks/outbox.ts";
 import { stalenessOf } from "../engine/staleness.ts";
-import { outputCellAt } from "../operators/common/analysis/reach.ts";
-import { streamsOf } from "../operators/step.ts";
+import { outputCellAt } from "../operators/common/analysis/output-windows.ts";
+import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { archive, isArchiveDue } from "../storage/archive/archive.ts";
 import { compact, planCompactions } from "../storage/archive/compact.ts";
@@ -24,8 +24,8 @@ import { expireSegments, planExpiry, reportExpired, type Trim } from "../storage
 import { outdatedSegments, redecode } from "../storage/archive/redecode.ts";
 import { damagedSegment, heal } from "../storage/archive/repair-segment.ts";
 import { listTrimmed, trimSegment } from "../storage/archive/trim-segment.ts";
-import { fold, planFold } from "../storage/results/compact-results.ts";
-import { layersOf, readTable } from "../storage/results/read-results.ts";
+import { compactResults, planResultCompaction } from "../storage/results/compact-results.ts";
+import { layersOf, readResults } from "../storage/results/read-results.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import { Task } from "../storage/task.ts";
 
@@ -49,7 +49,7 @@ function isRecomputing(snapshot: Snapshot, stream: StreamSpec, jobs: readonly Jo
 }
 
 /** Does the most pressing thing that a stream's tiers need, and says whether there was any. */
-export async function tendStream(
+export async function maintainStream(
   runtime: Runtime,
   stream: StreamSpec,
   jobs: readonly JobSpec[],
@@ -105,7 +105,7 @@ function expirePart(
   signal: AbortSignal,
 ): Promise<void> {
   return Task.run(runtime, signal, async (task) => {
-    const trimmed = await trimSegment(task, task.use(snapshot), stream, trim);
+    const trimmed = await trimSegment(task, task.pin(snapshot), stream, trim);
     await runtime.catalog.commit((draft) => {
       guard(draft);
       if (!mayExpire(draft)) throw conflict(`A job needs the old records of "${stream.name}" again.`);
@@ -128,16 +128,16 @@ async function compactSome(
   const atOnce = (await fleet?.tasksAtOnce()) ?? 0;
   if (!fleet || atOnce === 0) return compact(runtime, stream, snapshot, runs[0] ?? [], guard, signal);
   const tasks = runs.toReversed().slice(0, atOnce);
-  await allEnded(
+  await settleAll(
     tasks.map((run) => fleet.run({ kind: "compact", stream: stream.name, segments: run.map(({ id }) => id) }, signal)),
   );
 }
 
 /** The same for a job's results. */
-export async function tendJob(runtime: Runtime, job: JobSpec, guard: Guard, signal: AbortSignal): Promise<boolean> {
+export async function maintainJob(runtime: Runtime, job: JobSpec, guard: Guard, signal: AbortSignal): Promise<boolean> {
   const snapshot = await runtime.catalog.snapshot();
-  const next = planFold(snapshot, job.name);
-  if (next) await fold(runtime, snapshot, job.name, next, guard, signal);
+  const next = planResultCompaction(snapshot, job.name);
+  if (next) await compactResults(runtime, snapshot, job.name, next, guard, signal);
   return next !== undefined || packOutbox(runtime, snapshot, job.name, guard, signal);
 }
 
@@ -180,7 +180,7 @@ async function reportExpiredResults(runtime: Runtime, job: JobSpec, before: Snap
   const [table, times] = [rowsTable(job), until(keptFrom)];
   if (layersOf(before, table, times).length === 0) return;
   const [[rows = 0, earliest = 0] = []] = await Task.run(runtime, undefined, async (task) =>
-    task.sql.numbers(`SELECT count(*), min(_time) // 1000 FROM ${await readTable(task, before, table, times)}`),
+    task.sql.numbers(`SELECT count(*), min(_time) // 1000 FROM ${await readResults(task, before, table, times)}`),
   );
   if (rows === 0) return;
   const { from, to } = formatRange({ from: earliest, to: keptFrom });

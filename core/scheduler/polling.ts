@@ -3,7 +3,7 @@ import type { JobSpec } from "../builder/job.ts";
 import type { Lease } from "../catalog/entries.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import type { Watched } from "../catalog/watch.ts";
-import { streamsOf } from "../operators/step.ts";
+import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { Runtime } from "../storage/runtime.ts";
 
 /** A job's own entry and its streams': all that its rows and their status follow from. */

@@ -1,6 +1,6 @@
-import { allEnded, together } from "../base/concurrency.ts";
+import { settleAll, taskGroup } from "../base/concurrency.ts";
 import { ContinuumError, invalid } from "../base/errors.ts";
-import { persist } from "../base/supervise.ts";
+import { withRetries } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { currentEntry } from "../engine/refresh/versions.ts";
@@ -8,7 +8,7 @@ import { nextRetries, rejectsOf, rowsIn } from "../engine/sinks/sink-rejects.ts"
 import type { SinkConnector } from "../ports/sink.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import { deliverAll, sinkLease } from "./follow-sink.ts";
-import { Owner } from "./owner.ts";
+import { LeaseHolder } from "./lease-holder.ts";
 
 /** Offers a job's sinks the rows that they have refused. Where a live run has a sink, it waits for that run to do so. */
 export async function retrySinkRejects(
@@ -24,27 +24,29 @@ export async function retrySinkRejects(
   }
   const { catalog } = runtime;
   const doing = `retrying the rejects of "${job.name}"`;
-  const { result: sinks, snapshot: before } = await persist(runtime, doing, signal, () => askForRetry(runtime, job));
+  const { result: sinks, snapshot: before } = await withRetries(runtime, doing, signal, () =>
+    askForRetry(runtime, job),
+  );
 
-  const owner = new Owner(runtime);
+  const leases = new LeaseHolder(runtime);
   const ended = new AbortController();
   const retryAll = async (stop: AbortSignal): Promise<void> => {
     const retries = sinks.map((sink) =>
-      owner.own(
+      leases.own(
         sinkLease(job, sink),
         stop,
         (ownership) => deliverAll(runtime, job, sink, ownership),
         async () => isRetried(await catalog.snapshot(), job, sink),
       ),
     );
-    await allEnded(retries).finally(() => ended.abort());
+    await settleAll(retries).finally(() => ended.abort());
   };
-  await together(signal, [retryAll, (stop) => owner.renewUntil(AbortSignal.any([stop, ended.signal]))]);
+  await taskGroup(signal, [retryAll, (stop) => leases.renewUntil(AbortSignal.any([stop, ended.signal]))]);
   signal.throwIfAborted();
 
   const countIn = (snapshot: Snapshot): number =>
     rowsIn(job.sinks.flatMap(({ name }) => rejectsOf(snapshot, job.name, name)));
-  const rejected = countIn(await persist(runtime, doing, signal, () => catalog.snapshot()));
+  const rejected = countIn(await withRetries(runtime, doing, signal, () => catalog.snapshot()));
   return { accepted: Math.max(countIn(before) - rejected, 0), rejected };
 }
 

@@ -1,8 +1,8 @@
-import { allEnded, together } from "../base/concurrency.ts";
+import { settleAll, taskGroup } from "../base/concurrency.ts";
 import { isKind } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import type { Progress } from "../base/progress.ts";
-import { persist, repeat } from "../base/supervise.ts";
+import { supervise, withRetries } from "../base/supervise.ts";
 import { keptTooBriefly } from "../builder/check-keep.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { jobIn } from "../catalog/jobs/read.ts";
@@ -10,27 +10,27 @@ import { jobLease, streamLease } from "../catalog/leases.ts";
 import { Worker } from "../cluster/worker.ts";
 import { makeCurrent } from "../engine/refresh/versions.ts";
 import { registerSinks } from "../engine/sinks/outbox.ts";
-import type { Workspace } from "../operators/common/evaluation/operator-state.ts";
-import { streamsOf } from "../operators/step.ts";
+import { streamsOf } from "../operators/common/analysis/tree.ts";
+import type { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { checkStore } from "../storage/archive/check-store.ts";
 import { checkColumnChange } from "../storage/archive/column-change.ts";
 import { sweep } from "../storage/archive/sweep.ts";
 import type { Runtime } from "../storage/runtime.ts";
-import { type CatchUp, catchUpJob, catchUpStream, tidyStream } from "./catch-up.ts";
+import { type CatchUp, catchUpJob, catchUpStream, maintainStreamIfFree } from "./catch-up.ts";
 import { followJob } from "./follow-job.ts";
 import { catchUpSink, followSink, sinkLease } from "./follow-sink.ts";
 import { followStream } from "./follow-stream.ts";
-import { Owner, type Ownership } from "./owner.ts";
+import { LeaseHolder, type Ownership } from "./lease-holder.ts";
 import { whileCurrent } from "./while-current.ts";
 
 export interface Project {
   readonly streams: readonly StreamSpec[];
   readonly jobs: readonly JobSpec[];
-  workspaceOf(job: JobSpec): Workspace;
+  operatorStateOf(job: JobSpec): OperatorState;
 }
 
-export interface RunOrder {
+export interface RunRequest {
   readonly once: boolean;
   readonly rollback: boolean;
   /** A worker leaves the versions of jobs that have run as they are. */
@@ -39,34 +39,34 @@ export interface RunOrder {
   readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
 
-export async function run(runtime: Runtime, project: Project, order: RunOrder): Promise<void> {
+export async function run(runtime: Runtime, project: Project, request: RunRequest): Promise<void> {
   const start = async (): Promise<void> => {
-    for (const stream of project.streams) await checkColumnChange(runtime, stream, order.signal);
-    await register(runtime, project, order);
+    for (const stream of project.streams) await checkColumnChange(runtime, stream, request.signal);
+    await register(runtime, project, request);
   };
-  await persist(runtime, "starting", order.signal, start, order.once ? limits.attemptsMax : Infinity);
-  const owner = new Owner(runtime);
+  await withRetries(runtime, "starting", request.signal, start, request.once ? limits.attemptsMax : Infinity);
+  const leases = new LeaseHolder(runtime);
   const ended = new AbortController();
   const work = (signal: AbortSignal): Promise<void> =>
-    order.once
-      ? catchUp({ runtime, owner, jobs: project.jobs, signal, onProgress: order.onProgress }, project)
+    request.once
+      ? catchUp({ runtime, leases, jobs: project.jobs, signal, onProgress: request.onProgress }, project)
       : runtime.fleet
-        ? new Worker(runtime, runtime.fleet, project, owner).run(signal)
-        : follow(runtime, project, owner, signal);
-  await together(order.signal, [
+        ? new Worker(runtime, runtime.fleet, project, leases).run(signal)
+        : follow(runtime, project, leases, signal);
+  await taskGroup(request.signal, [
     (signal) => checkStore(runtime.store, signal),
     (signal) => work(signal).finally(() => ended.abort()),
-    (signal) => owner.renewUntil(AbortSignal.any([signal, ended.signal])),
+    (signal) => leases.renewUntil(AbortSignal.any([signal, ended.signal])),
   ]);
   // A live run is meant to be stopped. One that was to catch up has not done what it was asked.
-  if (order.once) order.signal.throwIfAborted();
+  if (request.once) request.signal.throwIfAborted();
 }
 
 /** All of a config becomes current, or none of it. */
 async function register(
   { catalog, logger }: Runtime,
   { jobs }: Project,
-  { rollback, onlyJoins }: RunOrder,
+  { rollback, onlyJoins }: RunRequest,
 ): Promise<void> {
   const { result: changed, snapshot } = await catalog.commit((draft) => {
     const changed = jobs.filter((job) => jobIn(draft, job).version !== job.version);
@@ -101,42 +101,42 @@ async function catchUp(context: CatchUp, project: Project): Promise<void> {
   for (const job of project.jobs)
     await catchUpHealing(context, project, job).catch((error: unknown) => failures.push(error));
   const deliveries = project.jobs.flatMap((job) => job.sinks.map((sink) => catchUpSink(context, job, sink)));
-  await allEnded(deliveries).catch((error: unknown) => failures.push(error));
+  await settleAll(deliveries).catch((error: unknown) => failures.push(error));
   if (failures.length > 0) throw failures[0];
-  for (const stream of project.streams) await tidyStream(context, stream);
-  await persist(runtime, "sweeping", signal, () => sweep(runtime));
+  for (const stream of project.streams) await maintainStreamIfFree(context, stream);
+  await withRetries(runtime, "sweeping", signal, () => sweep(runtime));
 }
 
 /** Tries again for as long as each try finds another damaged object, which upkeep may be able to make again. */
 async function catchUpHealing(context: CatchUp, project: Project, job: JobSpec): Promise<void> {
   for (const met = new Set<string>(); ; ) {
     try {
-      return await catchUpJob(context, job, project.workspaceOf(job));
+      return await catchUpJob(context, job, project.operatorStateOf(job));
     } catch (error) {
       if (!isKind(error, "damaged") || met.has(error.problem)) throw error;
       met.add(error.problem);
-      for (const stream of streamsOf(job.plan)) await tidyStream(context, stream);
+      for (const stream of streamsOf(job.plan)) await maintainStreamIfFree(context, stream);
     }
   }
 }
 
-function follow(runtime: Runtime, project: Project, owner: Owner, signal: AbortSignal): Promise<void> {
+function follow(runtime: Runtime, project: Project, leases: LeaseHolder, signal: AbortSignal): Promise<void> {
   const { streams, jobs } = project;
   const owning =
     (name: string, work: (ownership: Ownership) => Promise<void>) =>
     (stop: AbortSignal): Promise<void> =>
-      repeat(runtime, `taking ${name}`, stop, () => owner.own(name, stop, work));
+      supervise(runtime, `taking ${name}`, stop, () => leases.own(name, stop, work));
   const sweeping = async (stop: AbortSignal): Promise<void> => {
-    await runtime.clock.sleep(limits.upkeepEveryMs, stop);
+    await runtime.clock.sleep(limits.maintenanceEveryMs, stop);
     if (!stop.aborted) await sweep(runtime);
   };
   const workOf = (job: JobSpec) => [
-    owning(jobLease(job), (held) => followJob(runtime, job, project.workspaceOf(job), held)),
+    owning(jobLease(job), (held) => followJob(runtime, job, project.operatorStateOf(job), held)),
     ...job.sinks.map((sink) => owning(sinkLease(job, sink), (held) => followSink(runtime, job, sink, held))),
   ];
-  return together(signal, [
+  return taskGroup(signal, [
     ...streams.map((stream) => owning(streamLease(stream), (held) => followStream(runtime, stream, jobs, held))),
     ...whileCurrent(runtime, jobs, workOf),
-    (stop) => repeat(runtime, "sweeping", stop, () => sweeping(stop)),
+    (stop) => supervise(runtime, "sweeping", stop, () => sweeping(stop)),
   ]);
 }

@@ -1,6 +1,6 @@
-import { together } from "../base/concurrency.ts";
+import { taskGroup } from "../base/concurrency.ts";
 import { limits } from "../base/limits.ts";
-import { repeat } from "../base/supervise.ts";
+import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { jobIn } from "../catalog/jobs/read.ts";
 import { currentEntry, SupersededError } from "../engine/refresh/versions.ts";
@@ -22,14 +22,14 @@ export function whileCurrent(
 
   // A standby refreshes nothing, and a slow level seldom does. Either would keep its leases from newer code.
   const watchVersion = (job: JobSpec, signal: AbortSignal): Promise<void> =>
-    repeat(runtime, `checking the version of "${job.name}"`, signal, async () => {
+    supervise(runtime, `checking the version of "${job.name}"`, signal, async () => {
       await clock.sleep(limits.idlePollMs, signal);
       if (!signal.aborted) currentEntry(await catalog.snapshot(), job);
     });
 
   const waitForRollback = async (job: JobSpec, signal: AbortSignal): Promise<void> => {
     const rolledBack = new AbortController();
-    await repeat(
+    await supervise(
       runtime,
       `checking the version of "${job.name}"`,
       AbortSignal.any([signal, rolledBack.signal]),
@@ -43,7 +43,7 @@ export function whileCurrent(
   return jobs.map((job) => async (signal) => {
     while (!signal.aborted) {
       try {
-        return await together(signal, [...workOf(job), (stop) => watchVersion(job, stop)]);
+        return await taskGroup(signal, [...workOf(job), (stop) => watchVersion(job, stop)]);
       } catch (error) {
         if (!(error instanceof SupersededError) || stopped.add(job).size === jobs.length) throw error;
         logger.error({ job: job.name }, `${error.message} The other jobs go on.`);

@@ -1,5 +1,5 @@
 import { DuckDBInstance } from "@duckdb/node-api";
-import { Gate } from "../base/concurrency.ts";
+import { Semaphore } from "async-mutex";
 import { limits } from "../base/limits.ts";
 import { explain } from "./explain-error.ts";
 import { Session, type SessionPolicy } from "./session.ts";
@@ -15,7 +15,7 @@ export interface DatabaseOptions {
 /** One of the process's DuckDBs. It holds nothing that can't be rebuilt. */
 export class Database {
   readonly #instance: DuckDBInstance;
-  readonly #queries = new Gate(limits.queriesAtOnceMax);
+  readonly #queries = new Semaphore(limits.queriesAtOnceMax);
   readonly #policy: SessionPolicy = { run: (statement) => this.inTurn(statement), explain };
 
   private constructor(instance: DuckDBInstance) {
@@ -49,7 +49,7 @@ export class Database {
 
   /** Runs a statement in one of the query slots. Those of the jobs' database serve the whole process. */
   inTurn<T>(statement: () => Promise<T>): Promise<T> {
-    return this.#queries.run(statement);
+    return this.#queries.runExclusive(statement);
   }
 
   close(): void {

@@ -1,12 +1,11 @@
 import { type DataType, describeType } from "../base/schema/data-type.ts";
-import type { AggregateStep } from "../operators/step.ts";
 import type { ExprNode } from "../plan/expressions/expr-node.ts";
 import { exprText, inputsIn } from "../plan/expressions/expr-text.ts";
-import { canFail, canOverflow, hasTemplate } from "../plan/expressions/fallible.ts";
+import { canFail, hasTemplate } from "../plan/expressions/fallible.ts";
 import type { ComputedColumn } from "./checked-columns.ts";
 import { exprSql } from "./expr-sql.ts";
 import { jsonSql } from "./json-sql.ts";
-import { ident, quote, sqlType } from "./text.ts";
+import { quote } from "./text.ts";
 
 /** A reason quotes this much of an expression, and of each value. The reject has the whole record beside it. */
 const expressionLengthShown = 200;
@@ -36,19 +35,7 @@ function expressionReason(expr: ExprNode, subject: string): string {
   return `concat(${[quote(`${subject} can't be computed: ${text} ${problem}`), ...values, quote(`. ${remedy}`)]})`;
 }
 
-/** An aggregate's columns, from rows whose sums are still of a wider type than their own. */
-export function aggregateColumns(step: AggregateStep): ComputedColumn[] {
-  return Object.entries(step.columns).map(([name, type]) => {
-    const aggregate = Object.hasOwn(step.aggregates, name) ? step.aggregates[name] : undefined;
-    const value = ident(name);
-    if (!aggregate || !canOverflow(aggregate)) return { name, sql: value };
-    const remedy = `, which overflows ${describeType(type)}. ${widerThan(type)}, or filter the largest values out.`;
-    const reason = `concat(${quote(`The sum "${name}" is `)}, ${value}::VARCHAR, ${quote(remedy)})`;
-    return { name, sql: `CAST(${value} AS ${sqlType(type)})`, check: { type, reason, hasTemplate: false } };
-  });
-}
-
-function widerThan({ kind }: DataType): string {
+export function widerThan({ kind }: DataType): string {
   if (kind === "int") return "An int ends at 2^53 - 1. Use .toBigint(), t.decimal(38, 0) or .toFloat() first";
   if (kind === "bigint") return "A bigint has 64 bits. Use t.decimal(38, 0) or .toFloat() first";
   return kind === "decimal" ? "A decimal has 38 digits. Use .toFloat() first" : "Use .toFloat() first";

@@ -1,9 +1,9 @@
-import { lanesOf, type Offsets, parseLane } from "../catalog/offsets.ts";
+import { byPartition, type Offsets, parsePartitionKey } from "../catalog/offsets.ts";
 import { inRanges, quote, sortable } from "./text.ts";
 
 export function inOffsets(offsets: Offsets): string {
-  const lanes = lanesOf(offsets).map(([lane, ranges]) => {
-    const { source, partition } = parseLane(lane);
+  const lanes = byPartition(offsets).map(([lane, ranges]) => {
+    const { source, partition } = parsePartitionKey(lane);
     return `WHEN _partition = ${partition} AND _source = ${source} THEN ${inRanges("_offset", ranges, String)}`;
   });
   return lanes.length === 0 ? "false" : `(CASE ${lanes.join(" ")} ELSE false END)`;

@@ -1,4 +1,5 @@
 import type { DataType, Schema } from "../base/schema/data-type.ts";
+import { typeIn } from "../base/schema/data-type.ts";
 import { allTime, type Ranges } from "../base/time/ranges.ts";
 
 /** Something that can follow FROM: a table's name, or a query in brackets. */
@@ -108,4 +109,21 @@ export function sameKeys(keys: readonly string[], a: string, b: string): string 
 /** A number as text that sorts as the number does: a letter for its length, then its digits. */
 export function sortable(number: string): string {
   return `chr(96 + strlen((${number})::VARCHAR)::INTEGER) || (${number})`;
+}
+
+/** A group's key as text, different for any two groups. */
+export function keyText(columns: Schema, keys: readonly string[]): string {
+  const values = keys.map((key) => {
+    const kind = typeIn(columns, key)?.kind;
+    if (kind === "timestamp") return `epoch_us(${ident(key)}) // 1000`;
+    // Zero and minus zero are one group.
+    if (kind === "float") return `${ident(key)} + 0.0`;
+    // JSON would round a decimal.
+    return kind === "decimal" || kind === "struct" || kind === "list" ? `${ident(key)}::VARCHAR` : ident(key);
+  });
+  return `json_array(${values})::VARCHAR`;
+}
+
+export function partitionBy(keys: readonly string[]): string {
+  return keys.length === 0 ? "" : `PARTITION BY ${keys.map(ident)}`;
 }

@@ -1,6 +1,5 @@
-import { Gate } from "../base/concurrency.ts";
+import { Semaphore } from "async-mutex";
 import { limits } from "../base/limits.ts";
-import { type Step, stepsOf } from "../operators/step.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 
 /** DuckDB works on 2,048 rows at a time, whatever their size. From this size on, that is 8 MiB or more for each copy. */
@@ -25,7 +24,7 @@ export class MemoryBudget {
   /** Bytes of wide messages whose rejects are explained at a time. */
   readonly wideRejectsBytes: number;
   /** Every stream's backlog reads take turns here. */
-  readonly backlogReads = new Gate(limits.backlogReadsAtOnce);
+  readonly backlogReads = new Semaphore(limits.backlogReadsAtOnce);
   /** The streams whose work has run out of memory: what a piece may now hold, and how many such have fitted since. */
   readonly #shrunk = new Map<string, { readonly bytes: number; fitted: number }>();
 
@@ -54,16 +53,5 @@ export class MemoryBudget {
     if (!shrunk || bytes < shrunk.bytes / 2) return;
     shrunk.fitted++;
     if (shrunk.fitted === fittedBeforeGrowth) this.#shrunk.set(stream.name, { bytes: 2 * shrunk.bytes, fitted: 0 });
-  }
-
-  /** Input rows in one piece of bulk work: few enough that a step which holds its input seldom has to spill. */
-  bulkRows(plan: Step): number {
-    const holdsInput = (step: Step): boolean =>
-      step.kind === "aggregate"
-        ? step.window.kind === "session"
-        : !["scan", "where", "select", "union"].includes(step.kind);
-    return stepsOf(plan).some(holdsInput)
-      ? Math.min(this.queryBytes / limits.heldRowBytes, limits.bulkRowsMax)
-      : limits.bulkRowsMax;
   }
 }

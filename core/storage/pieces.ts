@@ -5,7 +5,7 @@ import {
   includesOffsets,
   isEmpty,
   type Offsets,
-  parseLane,
+  parsePartitionKey,
   spansOf,
   subtractOffsets,
 } from "../catalog/offsets.ts";
@@ -109,7 +109,7 @@ export function tombstonesIn(segment: Segment, piece: Offsets, found: number): n
 function tooWide(stream: StreamSpec, { offsets }: Piece, cause: OutOfMemoryError): ContinuumError {
   const [{ lane, from } = { lane: "0/0" as const, from: 0 }] = spansOf(offsets);
   return new MessageTooWideError("unavailable", {
-    problem: `There is too little memory for even one message of "${stream.name}", at offset ${from} of partition ${parseLane(lane).partition}. ${cause.problem}`,
+    problem: `There is too little memory for even one message of "${stream.name}", at offset ${from} of partition ${parsePartitionKey(lane).partition}. ${cause.problem}`,
     remedy: `Nothing was lost. ${cause.remedy}`,
     cause,
   });

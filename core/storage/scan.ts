@@ -8,7 +8,7 @@ import {
   isEmpty,
   type Offsets,
   offsetsOverlap,
-  parseLane,
+  parsePartitionKey,
   spansOf,
   unionOffsets,
 } from "../catalog/offsets.ts";
@@ -100,7 +100,7 @@ export async function freshTable(
   if (!span) return table;
   // Usually they were archived and trimmed since the snapshot, and the next one finds them.
   throw new ContinuumError("conflict", {
-    problem: `The log no longer has offsets ${span.from} to ${span.to} of "${stream.name}", partition ${parseLane(span.lane).partition}, and they were never archived.`,
+    problem: `The log no longer has offsets ${span.from} to ${span.to} of "${stream.name}", partition ${parsePartitionKey(span.lane).partition}, and they were never archived.`,
     remedy: 'Run "continuum run --once" to record the loss.',
   });
 }

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
-import { allEnded } from "../base/concurrency.ts";
+import { settleAll } from "../base/concurrency.ts";
 import { explainFullDisk } from "../base/full-disk.ts";
 import { limits } from "../base/limits.ts";
 import type { InlineFile, StoredFile } from "../catalog/entries.ts";
@@ -59,11 +59,11 @@ export class Task {
 
   /** A snapshot whose objects the sweeper leaves alone, however long this task takes. */
   async snapshot(): Promise<Snapshot> {
-    return this.use(await this.runtime.catalog.snapshot());
+    return this.pin(await this.runtime.catalog.snapshot());
   }
 
   /** The same promise for a snapshot that was taken a moment ago. */
-  use(snapshot: Snapshot): Snapshot {
+  pin(snapshot: Snapshot): Snapshot {
     this.#firstStamp ??= snapshot.stamp;
     return snapshot;
   }
@@ -95,7 +95,7 @@ export class Task {
     const { downloads, files: cache } = this.runtime;
     downloads?.check([...this.#copies, ...files]);
     for (const file of files) this.#copies.push(file);
-    return allEnded(files.map((file) => downloads?.inTurn(file, () => cache.acquire(file)) ?? cache.acquire(file)));
+    return settleAll(files.map((file) => downloads?.inTurn(file, () => cache.acquire(file)) ?? cache.acquire(file)));
   }
 
   /** Register, then upload. A crash after this leaves only objects that the sweeper knows about. */
@@ -105,7 +105,7 @@ export class Task {
     const { snapshot } = await catalog.commit((draft) => {
       for (const { key } of named) draft.put("upload", key, { key, stamp: draft.stamp, task: this.id });
     });
-    return allEnded(
+    return settleAll(
       named.map(async ({ key, path, cached }) => {
         const [{ hash, crc }, { size }] = await Promise.all([checksumsOfFile(path), stat(path)]);
         const file = { key, hash, bytes: size, stamp: snapshot.stamp };
@@ -118,7 +118,7 @@ export class Task {
   }
 
   /** A small file goes into the catalog, and needs no upload. */
-  async keep(path: string, folder: string): Promise<StoredFile | InlineFile> {
+  async storeFile(path: string, folder: string): Promise<StoredFile | InlineFile> {
     if ((await stat(path)).size > limits.inlineBytesMax) {
       const [file] = await this.upload([{ path, folder, ending: ".parquet", cached: true }]);
       if (file) return file;

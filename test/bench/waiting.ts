@@ -60,7 +60,7 @@ async function waitingOrders(duck, records, within) {
     }
     const order = { scope: [allTime], rowsMax: limits.liveBulkRowsMax, guard: unguarded };
     return seconds(async () => {
-      while ((await refresh(runtime, reconcile.spec, project.workspaceOf(reconcile.spec), order)).left > 0);
+      while ((await refresh(runtime, reconcile.spec, project.operatorStateOf(reconcile.spec), order)).left > 0);
     });
   };
   const finish = async () => {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { stepsOf } from "../../core/operators/step.ts";
+import { stepsOf } from "../../core/operators/common/analysis/tree.ts";
 import { onTimeHistories } from "./histories.ts";
 import { Play } from "./play.ts";
 import { recipes } from "./recipes.ts";

@@ -5,7 +5,7 @@ import { coverageOf } from "../../core/catalog/streams/coverage.ts";
 import { streamIn } from "../../core/catalog/streams/read.ts";
 import { stalenessOf } from "../../core/engine/staleness.ts";
 import { streamStatus } from "../../core/engine/status.ts";
-import { streamsOf } from "../../core/operators/step.ts";
+import { streamsOf } from "../../core/operators/common/analysis/tree.ts";
 import { bag, expectJoinStates, expectRejects } from "../laws/agreement.ts";
 
 const rowsAt = (items, times) => bag(items.filter(({ time }) => contains(times, time)).map(({ row }) => row));

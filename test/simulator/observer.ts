@@ -7,13 +7,13 @@ import { openRuntime } from "../../app/open-runtime.ts";
 import { rowReader } from "../../core/base/schema/values.ts";
 import { allTime, contains } from "../../core/base/time/ranges.ts";
 import { jobIn } from "../../core/catalog/jobs/read.ts";
-import { laneOf } from "../../core/catalog/offsets.ts";
+import { partitionKeyOf } from "../../core/catalog/offsets.ts";
 import { offsetsRead } from "../../core/catalog/streams/coverage.ts";
 import { streamIn } from "../../core/catalog/streams/read.ts";
 import { rowsTable } from "../../core/engine/refresh/compute.ts";
 import { jobStatus, statuses } from "../../core/engine/status.ts";
 import { names } from "../../core/sql/text.ts";
-import { readTable } from "../../core/storage/results/read-results.ts";
+import { readResults } from "../../core/storage/results/read-results.ts";
 import { Task } from "../../core/storage/task.ts";
 import { evaluate } from "../laws/agreement.ts";
 import { TooLarge } from "../laws/plan-twins.ts";
@@ -70,7 +70,7 @@ export class Observer {
     ]);
     if (this.#rows.layers !== layers) {
       const found = await Task.run(this.#runtime, undefined, async (task) => {
-        const table = await readTable(task, snapshot, rowsTable(job), [allTime]);
+        const table = await readResults(task, snapshot, rowsTable(job), [allTime]);
         return task.sql.rows(`SELECT ${names(job.plan.columns)}, _time // 1000, _id FROM ${table}`);
       });
       const read = rowReader(job.plan.columns);
@@ -96,7 +96,10 @@ export class Observer {
   get records() {
     return this.#world.log.records.flatMap((record) => {
       const entry = streamIn(this.#world.snapshot, record.stream);
-      const lane = laneOf(entry.sources.find(({ identity }) => identity === record.topicId)?.id, record.partition);
+      const lane = partitionKeyOf(
+        entry.sources.find(({ identity }) => identity === record.topicId)?.id,
+        record.partition,
+      );
       const { start = 0, end = 0 } = entry.partitions[lane] ?? {};
       if (record.dropped && !(start <= record.offset && record.offset < end)) return [];
       return [{ ...record, lane, isRead: contains(offsetsRead(entry)[lane] ?? [], record.offset) }];

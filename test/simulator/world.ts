@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { embeddedLog, folder, job, sqlite } from "continuum-pipeline";
 import { Snapshot } from "../../core/catalog/snapshot.ts";
-import { streamsOf as streamsIn } from "../../core/operators/step.ts";
+import { streamsOf as streamsIn } from "../../core/operators/common/analysis/tree.ts";
 import { planOf, streamsOf } from "../laws/plan-twins.ts";
 import { checkWrite } from "./commit-rules.ts";
 import { FaultyLog } from "./faulty-log.ts";

@@ -1,6 +1,6 @@
 import { invalid } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
-import { laneOf, offsetsOf } from "../../catalog/offsets.ts";
+import { partitionKeyOf, offsetsOf } from "../../catalog/offsets.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { IngestedFile } from "../../serving/reports/reports.ts";
 import type { Session, Table } from "../../sql/session.ts";
@@ -86,7 +86,7 @@ async function withBoundedScans(sql: Session, records: Records): Promise<Records
 /** A chunk that runs out of memory is read again at half the length, and the lengths then grow back. */
 async function readChunks(file: FileRead): Promise<Tally> {
   const { task, stream, records, reading } = file;
-  const lane = laneOf(reading.source, 0);
+  const lane = partitionKeyOf(reading.source, 0);
   let tally: Tally = { rejected: 0, rejects: [], messageBytes: await estimateMessageBytes(file) };
   let rowsMax = Infinity;
   let from = 0;

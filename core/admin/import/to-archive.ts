@@ -1,6 +1,6 @@
 import { limits } from "../../base/limits.ts";
 import { allTime } from "../../base/time/ranges.ts";
-import { laneOf, offsetsOf } from "../../catalog/offsets.ts";
+import { partitionKeyOf, offsetsOf } from "../../catalog/offsets.ts";
 import { type MeasuredSpan, progressBy, progressionOf } from "../../catalog/streams/confirmed-time.ts";
 import type { Batch, Segment, Source } from "../../catalog/streams/entries.ts";
 import { streamIn, updateStream } from "../../catalog/streams/read.ts";
@@ -21,7 +21,7 @@ export async function toArchive(task: Task, stream: StreamSpec): Promise<Destina
     updateStream(draft, stream.name, () => ({ sources: [...sources, added] }));
     return added;
   });
-  const lane = laneOf(source.id, 0);
+  const lane = partitionKeyOf(source.id, 0);
   const onTimeUntil = clock.now() + limits.futureMs + 1;
   const segments: Segment[] = [];
   const measuredSpans: MeasuredSpan[] = [];

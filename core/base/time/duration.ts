@@ -41,3 +41,6 @@ export function formatDuration(ms: number): string {
   }
   return `${ms < 0 ? "-" : ""}${parts.slice(0, 2).join("") || "0s"}`;
 }
+
+/** A `before` of "forever": longer than all time. */
+export const foreverMs = 2e15;

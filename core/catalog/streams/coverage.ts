@@ -1,9 +1,9 @@
 import { type Ranges, union } from "../../base/time/ranges.ts";
-import type { Batch, Coverage, Revision, StreamEntry } from "../entries.ts";
+import type { Batch, Coverage, Rewrite, StreamEntry } from "../entries.ts";
 import {
+  byPartition,
   includesOffsets,
   isEmpty,
-  lanesOf,
   type Offsets,
   offsetsOf,
   offsetsOverlap,
@@ -13,8 +13,8 @@ import type { Snapshot } from "../snapshot.ts";
 import { streamIn } from "./read.ts";
 
 /** The times at which a stream's rejects were decoded again and accepted, after a stamp. */
-export function recoveriesSince(snapshot: Snapshot, stream: string, stamp: number): Revision[] {
-  return streamIn(snapshot, stream).revisions.filter((revision) => revision.stamp > stamp && revision.recovered);
+export function recoveriesSince(snapshot: Snapshot, stream: string, stamp: number): Rewrite[] {
+  return streamIn(snapshot, stream).revisions.filter((rewrite) => rewrite.stamp > stamp && rewrite.recovered);
 }
 
 /** The event times of records that one coverage has and another lacks: those read since, and rejects now accepted. */
@@ -25,10 +25,10 @@ export function newRecordTimes(snapshot: Snapshot, stream: string, a: Coverage, 
 }
 
 /** Whether results at one coverage have all that those at another do. */
-export function includes(snapshot: Snapshot, coverage: Coverage, other: Coverage): boolean {
+export function coverageIncludes(snapshot: Snapshot, coverage: Coverage, other: Coverage): boolean {
   return Object.keys(other.streams).every(
     (stream) =>
-      includesOffsets(covered(coverage, stream), covered(other, stream)) &&
+      includesOffsets(coveredOffsets(coverage, stream), coveredOffsets(other, stream)) &&
       !streamIn(snapshot, stream).revisions.some(({ stamp }) => stamp > coverage.stamp && stamp <= other.stamp),
   );
 }
@@ -37,7 +37,9 @@ export const noCoverage: Coverage = { stamp: 0, streams: {} };
 
 /** Every offset that has been read. */
 export function offsetsRead(entry: StreamEntry): Offsets {
-  const noted = offsetsOf(lanesOf(entry.partitions).map(([lane, { start, end }]) => ({ lane, from: start, to: end })));
+  const noted = offsetsOf(
+    byPartition(entry.partitions).map(([lane, { start, end }]) => ({ lane, from: start, to: end })),
+  );
   return subtractOffsets(noted, offsetsOf(entry.holes));
 }
 
@@ -46,28 +48,31 @@ export function coverageOf(snapshot: Snapshot, streams: readonly { readonly name
   return { stamp: snapshot.stamp, streams: Object.fromEntries(offsets) };
 }
 
-export function covered(coverage: Coverage, stream: string): Offsets {
+export function coveredOffsets(coverage: Coverage, stream: string): Offsets {
   return (Object.hasOwn(coverage.streams, stream) && coverage.streams[stream]) || {};
 }
 
 /** The batches that hold records which the later of two coverages includes and the earlier doesn't. */
 export function batchesBetween(snapshot: Snapshot, stream: string, a: Coverage, b: Coverage): Batch[] {
   const [early, late] = a.stamp <= b.stamp ? [a, b] : [b, a];
-  const added = subtractOffsets(covered(late, stream), covered(early, stream));
+  const added = subtractOffsets(coveredOffsets(late, stream), coveredOffsets(early, stream));
   if (isEmpty(added)) return [];
   const floor = Object.hasOwn(early.streams, stream) ? early.stamp : 0;
   const isNew = (batch: Batch): boolean => batch.readTo > floor && offsetsOverlap(batch.offsets, added);
   return [...snapshot.all("segment", stream).filter(isNew), ...snapshot.all("read", stream).filter(isNew)];
 }
 
-export function revisedSince(entry: StreamEntry, stamp: number): Ranges {
-  return union(...entry.revisions.filter((revision) => revision.stamp > stamp).map((revision) => revision.times));
+export function rewrittenSince(entry: StreamEntry, stamp: number): Ranges {
+  return union(...entry.revisions.filter((rewrite) => rewrite.stamp > stamp).map((rewrite) => rewrite.times));
 }
 
 /** The event times at which a stream's records differ between two coverages. */
 export function changedBetween(snapshot: Snapshot, stream: string, a: Coverage, b: Coverage): Ranges {
   const added = batchesBetween(snapshot, stream, a, b).flatMap((batch) => batch.times);
-  return union(added, a.stamp === b.stamp ? [] : revisedSince(streamIn(snapshot, stream), Math.min(a.stamp, b.stamp)));
+  return union(
+    added,
+    a.stamp === b.stamp ? [] : rewrittenSince(streamIn(snapshot, stream), Math.min(a.stamp, b.stamp)),
+  );
 }
 
 /** Event times, by the name of their stream. */

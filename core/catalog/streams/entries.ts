@@ -1,7 +1,7 @@
 import type { Bucket } from "../../base/time/buckets.ts";
 import type { Range, Ranges } from "../../base/time/ranges.ts";
 import type { StoredFile } from "../entries.ts";
-import type { Lane, Offsets, Span } from "../offsets.ts";
+import type { Offsets, PartitionKey, Span } from "../offsets.ts";
 
 export interface Counts {
   readonly accepted: number;
@@ -29,7 +29,7 @@ export interface Batch extends Counts {
 /** Some spans that had been read by a stamp, by the lowest offset in each partition. */
 export interface ReadMark {
   readonly stamp: number;
-  readonly firsts: Readonly<Record<Lane, number>>;
+  readonly firsts: Readonly<Record<PartitionKey, number>>;
 }
 
 export interface Segment extends Batch {
@@ -82,7 +82,7 @@ export interface Progression {
 }
 
 /** Times whose records changed at a stamp, under offsets that stayed the same, as when they are decoded again. */
-export interface Revision {
+export interface Rewrite {
   readonly stamp: number;
   readonly times: Ranges;
   /** Set if rejects were accepted, which to a job are new records: their offsets, or none if those aren't known. */
@@ -92,14 +92,14 @@ export interface Revision {
 export interface StreamEntry {
   /** The last log source is the topic as it is now. */
   readonly sources: readonly Source[];
-  readonly partitions: Readonly<Record<Lane, PartitionEntry>>;
+  readonly partitions: Readonly<Record<PartitionKey, PartitionEntry>>;
   readonly holes: readonly Hole[];
   readonly frontier: number;
   /** The newest on-time event time read. */
   readonly newest: number;
   /** An earlier release's entry lacks it, so read it with `progressionOf`. */
   readonly progression?: Progression | undefined;
-  readonly revisions: readonly Revision[];
+  readonly revisions: readonly Rewrite[];
   /** What `archive.keep` has dropped. */
   readonly expired: Counts & { readonly times: Ranges };
   /** How fast the backlog was last being read, in offsets a second, and when. */

@@ -1,7 +1,7 @@
 import { limits } from "../../base/limits.ts";
 import { allTime, type Ranges, subtract, union } from "../../base/time/ranges.ts";
 import type { Hole, StreamEntry } from "../entries.ts";
-import type { Lane } from "../offsets.ts";
+import type { PartitionKey } from "../offsets.ts";
 import { type Offsets, offsetsOf } from "../offsets.ts";
 import type { Snapshot } from "../snapshot.ts";
 import type { StreamTimes } from "./coverage.ts";
@@ -52,9 +52,9 @@ export function missingTimes(entry: StreamEntry): Ranges {
 }
 
 /** Sorts holes, and merges neighbours: lost and skipped ones always, unread ones only when there are too many. */
-export function tidyHoles(holes: readonly Hole[]): Hole[] {
+export function normaliseHoles(holes: readonly Hole[]): Hole[] {
   const sorted = holes.toSorted((a, b) => (a.lane === b.lane ? a.from - b.from : a.lane < b.lane ? -1 : 1));
-  const unread = new Map<Lane, number>();
+  const unread = new Map<PartitionKey, number>();
   for (const { lane, kind } of sorted) if (kind === "unread") unread.set(lane, (unread.get(lane) ?? 0) + 1);
   const tidy: Hole[] = [];
   for (const hole of sorted) {

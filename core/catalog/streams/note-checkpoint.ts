@@ -4,8 +4,8 @@ import { allTime } from "../../base/time/ranges.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { PartitionState, TopicState, Upstream } from "../../ports/log.ts";
 import type { PartitionEntry, StreamEntry } from "../entries.ts";
-import { type Lane, laneOf, lanesOf, offsetsOf, parseLane, type Span } from "../offsets.ts";
-import { changeHoles, tidyHoles } from "./holes.ts";
+import { byPartition, offsetsOf, type PartitionKey, parsePartitionKey, partitionKeyOf, type Span } from "../offsets.ts";
+import { changeHoles, normaliseHoles } from "./holes.ts";
 import { logSourceOf } from "./read.ts";
 
 export interface Checkpoint {
@@ -36,31 +36,31 @@ function fromUpstream(entry: StreamEntry, { unread, holes: theirs }: Upstream): 
   const source = logSourceOf(entry)?.id ?? 0;
   const holes = theirs.reduce(
     (all, { partition, from, to, times, accepted }) =>
-      changeHoles(all, offsetsOf([{ lane: laneOf(source, partition), from, to }]), (hole) => ({
+      changeHoles(all, offsetsOf([{ lane: partitionKeyOf(source, partition), from, to }]), (hole) => ({
         ...hole,
         ...(hole.kind === "unread" && { kind: "lost", times }),
         accepted: hole.accepted || accepted || undefined,
       })),
     entry.holes,
   );
-  return { holes: tidyHoles(holes), upstream: { unread } };
+  return { holes: normaliseHoles(holes), upstream: { unread } };
 }
 
 function noteTopic(stream: StreamSpec, entry: StreamEntry, topic: TopicState, checkpoint: Checkpoint): StreamEntry {
   const known = entry.sources.find(({ identity }) => identity === topic.id);
   const source = known ?? { id: entry.sources.length + 1, kind: "log" as const, identity: topic.id };
-  const partitions: Record<Lane, PartitionEntry> = { ...entry.partitions };
+  const partitions: Record<PartitionKey, PartitionEntry> = { ...entry.partitions };
   const holes = [...entry.holes];
   const lost: Span[] = [];
   if (source !== logSourceOf(entry)) {
-    for (const [lane, partition] of lanesOf(partitions)) {
-      if (parseLane(lane).source === source.id) continue;
+    for (const [lane, partition] of byPartition(partitions)) {
+      if (parsePartitionKey(lane).source === source.id) continue;
       lost.push({ lane, from: 0, to: partition.end });
       partitions[lane] = { ...partition, unreachable: undefined };
     }
   }
   for (const state of topic.partitions) {
-    const lane = laneOf(source.id, state.partition);
+    const lane = partitionKeyOf(source.id, state.partition);
     const seen = partitions[lane] ?? unseen;
     const since = seen.unreachable?.since ?? Math.max(entry.frontier, seen.newest - stream.latenessMs);
     if ("unreachable" in state) {
@@ -92,7 +92,7 @@ function noteTopic(stream: StreamSpec, entry: StreamEntry, topic: TopicState, ch
   const sources =
     source === logSourceOf(entry) ? entry.sources : [...entry.sources.filter((other) => other !== source), source];
   const marked = changeHoles(holes, offsetsOf(lost), (hole) => ({ ...hole, kind: "lost" }));
-  return { ...entry, sources, partitions, holes: tidyHoles(marked) };
+  return { ...entry, sources, partitions, holes: normaliseHoles(marked) };
 }
 
 function checkNotTruncated(stream: StreamSpec, state: PartitionState, held: PartitionEntry | undefined): void {

@@ -3,7 +3,7 @@ import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Measured } from "../../storage/source/measure.ts";
 import type { StreamEntry } from "../entries.ts";
 import { includesOffsets, type Offsets, offsetsOf, type Span } from "../offsets.ts";
-import { changeHoles, cutHoles, tidyHoles } from "./holes.ts";
+import { changeHoles, cutHoles, normaliseHoles } from "./holes.ts";
 
 /** The stream once these spans are read. Offsets are read once, whoever races to commit them. */
 export function noteRead(
@@ -36,7 +36,7 @@ export function noteRead(
   return {
     ...entry,
     partitions,
-    holes: tidyHoles(holes),
+    holes: normaliseHoles(holes),
     newest: Math.max(entry.newest, ...spans.map(({ newest }) => newest)),
   };
 }

@@ -1,5 +1,5 @@
 import type { Batch } from "../entries.ts";
-import { type Lane, lanesOf, parseLane } from "../offsets.ts";
+import { byPartition, type PartitionKey, parsePartitionKey } from "../offsets.ts";
 import type { Snapshot } from "../snapshot.ts";
 
 /** The partitions that one of a stream's `count` readers has. */
@@ -10,11 +10,13 @@ export interface ReaderShare {
 
 export const wholeStream: ReaderShare = { index: 0, count: 1 };
 
-export function hasLane({ index, count }: ReaderShare, lane: Lane): boolean {
-  return parseLane(lane).partition % count === index;
+export function hasPartition({ index, count }: ReaderShare, lane: PartitionKey): boolean {
+  return parsePartitionKey(lane).partition % count === index;
 }
 
 /** The `read` batches that a reader is to merge and archive: those that it has in memory, and any strays of its partitions. */
 export function batchesOf(snapshot: Snapshot, stream: string, share: ReaderShare): readonly Batch[] {
-  return snapshot.all("read", stream).filter(({ offsets }) => hasLane(share, lanesOf(offsets)[0]?.[0] ?? "0/0"));
+  return snapshot
+    .all("read", stream)
+    .filter(({ offsets }) => hasPartition(share, byPartition(offsets)[0]?.[0] ?? "0/0"));
 }

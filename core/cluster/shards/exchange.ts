@@ -1,22 +1,23 @@
 import { limits } from "../../base/limits.ts";
 import { allTime } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { ShardAnswer, ShardOrder } from "../../catalog/fleet-entries.ts";
+import type { ShardAnswer, ShardRequest } from "../../catalog/fleet-entries.ts";
 import { addExtents } from "../../catalog/jobs/extents.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { nextChange } from "../../catalog/watch.ts";
+import { waitForChange } from "../../catalog/watch.ts";
 import { vanishedMark } from "../../engine/staleness.ts";
 import { shardedSteps } from "../../operators/common/analysis/shards.ts";
-import type { Elsewhere, Evaluation } from "../../operators/common/evaluation/evaluation.ts";
+import { stepsOf } from "../../operators/common/analysis/tree.ts";
+import type { Evaluation, Exchange } from "../../operators/common/evaluation/evaluation.ts";
 import { callsTable } from "../../operators/process/calls.ts";
-import { type Step, stepsOf } from "../../operators/step.ts";
+import type { Step } from "../../operators/step.ts";
 import { signed } from "../../sql/changes.ts";
 import { errorOf } from "../../sql/explain-error.ts";
 import { emptyRows, parquet, type Relation, unionAll } from "../../sql/text.ts";
 
-type Question = ShardOrder["question"];
+type Question = ShardRequest["question"];
 type Answered = {
   readonly answers: readonly ShardAnswer[];
   relation(name: keyof ShardAnswer["files"]): Promise<Relation | undefined>;
@@ -26,10 +27,10 @@ type Answered = {
  * A job's owner asks its shards for the rows of the steps that they hold. The question and the answers go through the
  * catalog and the store, so a shard that moves to another worker finds the question waiting.
  */
-export function shardExchange(job: JobSpec, guard: Guard, token: string): Elsewhere {
+export function shardExchange(job: JobSpec, guard: Guard, token: string): Exchange {
   const sharded = shardedSteps(job.plan);
   const ask = (evaluation: Evaluation, step: Step, question: Question): Promise<Answered> =>
-    askShards(evaluation, guard, step, question);
+    askShards(evaluation, job, guard, step, question);
   const isHeld = (step: Step): boolean => sharded.includes(step) && step.kind !== "process";
   return {
     async rows(evaluation, step, times, at) {
@@ -38,7 +39,7 @@ export function shardExchange(job: JobSpec, guard: Guard, token: string): Elsewh
         (await (await ask(evaluation, step, { kind: "rows", times, at })).relation("rows")) ?? emptyRows(step.columns)
       );
     },
-    async parts(evaluation, step, times, at) {
+    async partials(evaluation, step, times, at) {
       return isHeld(step.input)
         ? (await ask(evaluation, step, { kind: "parts", times, at })).relation("rows")
         : undefined;
@@ -48,7 +49,7 @@ export function shardExchange(job: JobSpec, guard: Guard, token: string): Elsewh
       const { answers, relation } = await ask(increment, step, { kind: "changes", times, from: increment.from, path });
       return {
         rows: (await relation("rows")) ?? signed(emptyRows(step.columns), 1),
-        withdraws: answers.some(({ withdraws }) => withdraws),
+        mayRetract: answers.some(({ withdraws }) => withdraws),
       };
     },
     async replay(evaluation, step, plan) {
@@ -57,17 +58,23 @@ export function shardExchange(job: JobSpec, guard: Guard, token: string): Elsewh
       return {
         replaced: "since" in plan ? [{ from: plan.since, to: allTime.to }] : [],
         added: (await relation("rows")) ?? emptyRows(callsTable(job.name, step).columns),
-        withdrawn: await relation("withdrawn"),
+        retracted: await relation("withdrawn"),
         threw: answers.some(({ threw }) => threw),
       };
     },
   };
 }
 
-async function askShards(evaluation: Evaluation, guard: Guard, step: Step, question: Question): Promise<Answered> {
-  const { task, snapshot, job, coverage, sessions, rejects } = evaluation;
+async function askShards(
+  evaluation: Evaluation,
+  job: JobSpec,
+  guard: Guard,
+  step: Step,
+  question: Question,
+): Promise<Answered> {
+  const { task, snapshot, coverage, sessions, rejects } = evaluation;
   const { runtime, signal } = task;
-  const order: ShardOrder = {
+  const request: ShardRequest = {
     id: runtime.host.newId(),
     version: job.version,
     shards: job.shards,
@@ -82,14 +89,14 @@ async function askShards(evaluation: Evaluation, guard: Guard, step: Step, quest
   let { snapshot: seen } = await runtime.catalog.commit((draft) => {
     guard(draft);
     for (const shard of draft.ids("answer", job.name)) draft.delete("answer", shard, job.name);
-    draft.put("order", job.name, order);
+    draft.put("order", job.name, request);
   });
   const answersIn = (some: Snapshot): ShardAnswer[] =>
-    some.all("answer", job.name).filter((answer) => answer.order === order.id);
+    some.all("answer", job.name).filter((answer) => answer.order === request.id);
   const isAnswered = (some: Snapshot): boolean =>
     answersIn(some).length === job.shards || answersIn(some).some(({ error }) => error);
   for (let waits = 1; !isAnswered(seen); waits++) {
-    await nextChange(runtime, isAnswered, Math.min(waits * limits.shardPollMs, limits.backoffMsMin), signal);
+    await waitForChange(runtime, isAnswered, Math.min(waits * limits.shardPollMs, limits.backoffMsMin), signal);
     signal?.throwIfAborted();
     seen = await runtime.catalog.snapshot();
     // It throws if the lease has gone, in which case another owner has put its own question.

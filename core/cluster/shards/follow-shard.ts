@@ -1,31 +1,30 @@
 import { assert, ContinuumError, conflict } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
-import { repeat } from "../../base/supervise.ts";
+import { supervise } from "../../base/supervise.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { ShardAnswer, ShardOrder } from "../../catalog/fleet-entries.ts";
+import type { ShardAnswer, ShardRequest } from "../../catalog/fleet-entries.ts";
 import { listFile, retireFile } from "../../catalog/objects.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { differs, nextChange } from "../../catalog/watch.ts";
+import { changedSince, waitForChange } from "../../catalog/watch.ts";
 import { evaluationOf } from "../../engine/refresh/compute.ts";
 import { currentEntry } from "../../engine/refresh/versions.ts";
 import { vanishedMark } from "../../engine/staleness.ts";
+import { windowPartials } from "../../operators/aggregate/partials.ts";
 import { type Shard, shardOf } from "../../operators/common/analysis/shards.ts";
-import { changesOf } from "../../operators/common/evaluation/changes.ts";
+import { stepsOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
-import type { Workspace } from "../../operators/common/evaluation/operator-state.ts";
-import { withPrecautions } from "../../operators/common/evaluation/precautions.ts";
-import { windowParts } from "../../operators/common/evaluation/windows.ts";
-import { rowsOf } from "../../operators/evaluate.ts";
+import { withFallbacks } from "../../operators/common/evaluation/fallbacks.ts";
+import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
+import { changesOf, rowsOf } from "../../operators/evaluate.ts";
 import { replay } from "../../operators/process/replay.ts";
-import { stepsOf } from "../../operators/step.ts";
-import type { Ownership } from "../../scheduler/owner.ts";
+import type { Ownership } from "../../scheduler/lease-holder.ts";
 import { failureOf } from "../../sql/explain-error.ts";
 import { portable } from "../../sql/portable.ts";
 import { quote, type Relation, unionAll } from "../../sql/text.ts";
 import type { Runtime } from "../../storage/runtime.ts";
 import { Task } from "../../storage/task.ts";
 
-type Found = Pick<ShardAnswer, "withdraws" | "threw"> & {
+type Found = { readonly mayRetract?: boolean; readonly threw?: boolean } & {
   readonly [Name in keyof ShardAnswer["files"]]?: Relation | undefined;
 };
 
@@ -34,23 +33,23 @@ export function followShard(
   runtime: Runtime,
   job: JobSpec,
   index: number,
-  workspace: Workspace,
+  operatorState: OperatorState,
   { guard, signal }: Ownership,
 ): Promise<void> {
   const { catalog, clock } = runtime;
   let askedAt = -Infinity;
   const turn = async (): Promise<void> => {
     const snapshot = await catalog.snapshot();
-    const order = snapshot.get("order", job.name);
+    const request = snapshot.get("order", job.name);
     if (
-      order?.version !== job.version ||
-      order.shards !== job.shards ||
-      snapshot.get("answer", String(index), job.name)?.order === order.id
+      request?.version !== job.version ||
+      request.shards !== job.shards ||
+      snapshot.get("answer", String(index), job.name)?.order === request.id
     ) {
       const isBusy = Math.abs(clock.now() - askedAt) < limits.idlePollMs;
-      return nextChange(
+      return waitForChange(
         runtime,
-        differs((seen) => [seen.get("order", job.name)], snapshot),
+        changedSince((seen) => [seen.get("order", job.name)], snapshot),
         isBusy ? 2 * limits.shardPollMs : limits.backoffMsMin,
         signal,
       );
@@ -58,19 +57,24 @@ export function followShard(
     await Task.run(runtime, signal, async (task) => {
       const answer = await answerOf(
         task,
-        task.use(snapshot),
+        task.pin(snapshot),
         job,
         { index, count: job.shards },
-        workspace,
-        order,
+        operatorState,
+        request,
       ).catch((error: unknown) => {
         if (signal.aborted || !(error instanceof ContinuumError)) throw error;
         const { kind, problem, remedy } = error;
-        return { order: order.id, files: {}, extents: [], error: { kind, problem, remedy, failure: failureOf(error) } };
+        return {
+          order: request.id,
+          files: {},
+          extents: [],
+          error: { kind, problem, remedy, failure: failureOf(error) },
+        };
       });
       await catalog.commit((draft) => {
         guard(draft);
-        if (draft.get("order", job.name)?.id !== order.id)
+        if (draft.get("order", job.name)?.id !== request.id)
           throw conflict(`The owner of "${job.name}" has asked something else.`);
         // Retired at once: the owner reads them within their grace, or holds them as any long reader does.
         for (const file of Object.values<ShardAnswer["files"]["rows"]>(answer.files)) {
@@ -82,7 +86,7 @@ export function followShard(
     });
     askedAt = clock.now();
   };
-  return repeat(runtime, `computing shard ${index} of "${job.name}"`, signal, turn);
+  return supervise(runtime, `computing shard ${index} of "${job.name}"`, signal, turn);
 }
 
 async function answerOf(
@@ -90,30 +94,30 @@ async function answerOf(
   snapshot: Snapshot,
   job: JobSpec,
   shard: Shard,
-  workspace: Workspace,
-  order: ShardOrder,
+  operatorState: OperatorState,
+  request: ShardRequest,
 ): Promise<ShardAnswer> {
   // This snapshot is later than the owner's. The coverage makes up for new records, but not for ones that have gone.
-  if (currentEntry(snapshot, job).revision !== order.revision || vanishedMark(snapshot, job) !== order.vanished)
+  if (currentEntry(snapshot, job).revision !== request.revision || vanishedMark(snapshot, job) !== request.vanished)
     throw conflict(`The results or the input of "${job.name}" changed during a refresh.`);
   const evaluation = {
-    ...evaluationOf(task, snapshot, job, order.coverage, workspace.precautions()),
-    sessions: { extents: order.extents },
+    ...evaluationOf(task, snapshot, job, request.coverage, operatorState.fallbacks()),
+    sessions: { extents: request.extents },
   };
-  const answer = (): Promise<ShardAnswer> => writeAnswer(evaluation, shard, workspace, order);
+  const answer = (): Promise<ShardAnswer> => writeAnswer(evaluation, shard, operatorState, request);
   // A replay changes the shard's state, so it can't be done twice. It takes its own precautions before that.
-  return order.question.kind === "replay" ? answer() : withPrecautions(evaluation, answer);
+  return request.question.kind === "replay" ? answer() : withFallbacks(evaluation, answer);
 }
 
 async function writeAnswer(
   evaluation: Evaluation,
   shard: Shard,
-  workspace: Workspace,
-  order: ShardOrder,
+  operatorState: OperatorState,
+  request: ShardRequest,
 ): Promise<ShardAnswer> {
   const { task, job } = evaluation;
-  const rejects: Relation[] | undefined = order.withRejects ? [] : undefined;
-  const { withdraws, threw, ...relations } = await find({ ...evaluation, rejects }, shard, workspace, order);
+  const rejects: Relation[] | undefined = request.withRejects ? [] : undefined;
+  const { mayRetract, threw, ...relations } = await find({ ...evaluation, rejects }, shard, operatorState, request);
   const files: { -readonly [Name in keyof ShardAnswer["files"]]?: ShardAnswer["files"][Name] } = {};
   for (const [name, relation] of Object.entries({
     ...relations,
@@ -125,17 +129,17 @@ async function writeAnswer(
       `COPY (FROM ${relation}) TO ${quote(path)} (FORMAT parquet, WRITE_BLOOM_FILTER false)`,
     );
     // Parts are given even if there are none, since only they say what their columns are.
-    if (rows > 0 || order.question.kind === "parts")
-      files[name as keyof typeof files] = await task.keep(path, `jobs/${job.name}/shards`);
+    if (rows > 0 || request.question.kind === "parts")
+      files[name as keyof typeof files] = await task.storeFile(path, `jobs/${job.name}/shards`);
   }
-  return { order: order.id, files, extents: evaluation.sessions.extents, withdraws, threw };
+  return { order: request.id, files, extents: evaluation.sessions.extents, withdraws: mayRetract, threw };
 }
 
 async function find(
   evaluation: Evaluation,
   shard: Shard,
-  workspace: Workspace,
-  { step: at, question }: ShardOrder,
+  operatorState: OperatorState,
+  { step: at, question }: ShardRequest,
 ): Promise<Found> {
   const whole = stepsOf(evaluation.job.plan)[at];
   const { sql } = evaluation.task;
@@ -150,19 +154,24 @@ async function find(
         rows: (
           await portable(
             sql,
-            await windowParts(sql, whole, await rowsOf(evaluation, step, question.times, question.at)),
+            await windowPartials(sql, whole, await rowsOf(evaluation, step, question.times, question.at)),
           )
         ).rows,
       };
     case "changes":
       return (
-        (await changesOf({ ...evaluation, from: question.from, workspace }, step, question.times, question.path)) ?? {}
+        (await changesOf({ ...evaluation, from: question.from, operatorState }, step, question.times, question.path)) ??
+        {}
       );
     case "replay": {
       assert(step.kind === "process", "only a process step is replayed");
-      const state = workspace.state(step);
+      const state = operatorState.processCache(step);
       try {
-        const { added, withdrawn, threw } = await replay(evaluation, workspace, step, question.plan, shard);
+        const {
+          added,
+          retracted: withdrawn,
+          threw,
+        } = await replay(evaluation, operatorState, step, question.plan, shard);
         // If the owner never publishes this token, the next replay finds the state out of step, and rebuilds it.
         state.commit(question.token);
         return { rows: added, withdrawn, threw };

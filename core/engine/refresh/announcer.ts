@@ -3,16 +3,16 @@ import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
+import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
-import { Workspace } from "../../operators/common/evaluation/operator-state.ts";
-import { processesOf } from "../../operators/step.ts";
+import { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import { differences } from "../../sql/differences.ts";
 import { inRanges, parquet, type Relation, unionAll } from "../../sql/text.ts";
 import { writeRows } from "../../storage/results/write-results.ts";
 import type { Task } from "../../storage/task.ts";
 import { type Computed, computeWhole, evaluationOf, replayAll, rowsIn, rowsTable, writeDifference } from "./compute.ts";
 import type { Causes } from "./plan-causes.ts";
-import type { Publication } from "./publication.ts";
+import type { StagedResults } from "./staged-results.ts";
 
 /** Two sums of the same floats can differ by about this share, which is no sign of a new record. */
 const floatNoise = 1e-12;
@@ -25,13 +25,13 @@ export class Announcer {
   readonly #task: Task;
   readonly #snapshot: Snapshot;
   readonly #job: JobSpec;
-  readonly #publication: Publication;
+  readonly #publication: StagedResults;
   readonly #revision: number;
   /** By the stamp of their coverage. */
   readonly #earlier = new Map<number, Evaluation>();
 
   /** `snapshot` has the rows that are being replaced, and `revision` is the one that replaces them. */
-  constructor(task: Task, snapshot: Snapshot, job: JobSpec, publication: Publication, revision: number) {
+  constructor(task: Task, snapshot: Snapshot, job: JobSpec, publication: StagedResults, revision: number) {
     this.#task = task;
     this.#snapshot = snapshot;
     this.#job = job;
@@ -93,9 +93,15 @@ export class Announcer {
     const isPublished =
       state?.version === this.#job.version && JSON.stringify(state.coverage.streams) === JSON.stringify(before.streams);
     if (isPublished || processesOf(this.#job.plan).length === 0) return evaluation;
-    const workspace = new Workspace(this.#task.runtime);
-    this.#task.defer(() => workspace.close());
-    await replayAll(evaluation, workspace, { since: allTime.from, saved: state?.coverage ?? inherited }, undefined, 0);
+    const operatorState = new OperatorState(this.#task.runtime);
+    this.#task.defer(() => operatorState.close());
+    await replayAll(
+      evaluation,
+      operatorState,
+      { since: allTime.from, saved: state?.coverage ?? inherited },
+      undefined,
+      0,
+    );
     return evaluation;
   }
 }

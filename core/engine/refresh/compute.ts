@@ -6,29 +6,28 @@ import type { ReplayPlan } from "../../catalog/fleet-entries.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { bucketsIn } from "../../catalog/streams/read.ts";
-import { changesOf, type Increment } from "../../operators/common/evaluation/changes.ts";
-import type { Changes, Evaluation } from "../../operators/common/evaluation/evaluation.ts";
-import type { Workspace } from "../../operators/common/evaluation/operator-state.ts";
-import { Precautions, withPrecautions } from "../../operators/common/evaluation/precautions.ts";
+import { processesOf } from "../../operators/common/analysis/tree.ts";
+import type { Changes, Evaluation, Increment, JobPlan } from "../../operators/common/evaluation/evaluation.ts";
+import { Fallbacks, withFallbacks } from "../../operators/common/evaluation/fallbacks.ts";
+import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import { rejectColumns } from "../../operators/common/evaluation/rejects.ts";
-import { rowsOf } from "../../operators/evaluate.ts";
+import { changesOf, rowsOf } from "../../operators/evaluate.ts";
 import { callChanges, callsTable } from "../../operators/process/calls.ts";
 import { replay } from "../../operators/process/replay.ts";
-import { processesOf } from "../../operators/step.ts";
 import { netChanges, signed } from "../../sql/changes.ts";
 import { OutOfMemoryError } from "../../sql/explain-error.ts";
 import { during, emptyRows, parquet, type Relation, unionAll } from "../../sql/text.ts";
-import { type ResultTable, readTable } from "../../storage/results/read-results.ts";
+import { type ResultTable, readResults } from "../../storage/results/read-results.ts";
 import { patchOf, type Written, writeRows } from "../../storage/results/write-results.ts";
 import type { Task } from "../../storage/task.ts";
 import { divide, rowsInReach } from "./plan-refresh.ts";
-import type { Publication } from "./publication.ts";
+import type { StagedResults } from "./staged-results.ts";
 
-export function rowsTable(job: JobSpec): ResultTable {
+export function rowsTable(job: JobPlan): ResultTable {
   return { job: job.name, name: "rows", columns: job.plan.columns };
 }
 
-export function rejectsTable(job: JobSpec): ResultTable {
+export function rejectsTable(job: JobPlan): ResultTable {
   return { job: job.name, name: "rejects", columns: rejectColumns };
 }
 
@@ -37,29 +36,29 @@ export function evaluationOf(
   snapshot: Snapshot,
   job: JobSpec,
   coverage: Coverage,
-  precautions = new Precautions(),
+  fallbacks = new Fallbacks(),
 ): Evaluation {
   const sessions = { extents: jobIn(snapshot, job).extents };
-  return { task, snapshot, job, coverage, sessions, replays: new Map(), precautions };
+  return { task, snapshot, job, coverage, sessions, replays: new Map(), fallbacks };
 }
 
 /** Steps that throw on the way to a `process` step are seen only while it replays, so their rejects have their own table. */
-export function earlyRejectsTable(job: JobSpec): ResultTable {
+export function earlyRejectsTable(job: JobPlan): ResultTable {
   return { job: job.name, name: "calls-rejects", columns: rejectColumns };
 }
 
 /** Runs the job's `process` steps, inputs first, and publishes their calls if there is a publication. */
 export async function replayAll(
   evaluation: Evaluation,
-  workspace: Workspace,
+  operatorState: OperatorState,
   plan: ReplayPlan,
-  publication: Publication | undefined,
+  publication: StagedResults | undefined,
   revision: number,
 ): Promise<void> {
   const { task, job, replays } = evaluation;
   const rejects: Relation[] = [];
   for (const step of processesOf(job.plan))
-    replays.set(step, await replay({ ...evaluation, rejects }, workspace, step, plan));
+    replays.set(step, await replay({ ...evaluation, rejects }, operatorState, step, plan));
   if (!publication) return;
   const publish = async (table: ResultTable, whole: Relation, changes: () => Changes): Promise<void> => {
     if ("since" in plan)
@@ -79,7 +78,7 @@ export async function replayAll(
     await publish(callsTable(job.name, step), added, () => callChanges(evaluation, step));
   const thrown = netChanges(rejectColumns, unionAll([signed(emptyRows(rejectColumns), 1), ...rejects]));
   if (rejects.length > 0 || "since" in plan)
-    await publish(earlyRejectsTable(job), thrown, () => ({ rows: thrown, withdraws: true }));
+    await publish(earlyRejectsTable(job), thrown, () => ({ rows: thrown, mayRetract: true }));
 }
 
 export interface Computed {
@@ -90,18 +89,18 @@ export interface Computed {
 
 /** A job's results at some times, from nothing, in local files. Times that don't fit in memory are cut into pieces. */
 export async function computeWhole(evaluation: Evaluation, times: Ranges): Promise<Computed> {
-  const { task, snapshot, job, sessions, precautions } = evaluation;
+  const { task, snapshot, job, sessions, fallbacks } = evaluation;
   const inputRows = (some: Ranges): number =>
     rowsInReach(job.plan, sessions.extents, (stream) => bucketsIn(snapshot, stream), some);
   const piecesOf = (): Ranges[] =>
-    precautions.rowsMax === Infinity ? [times] : divide(job.plan, times, inputRows, precautions.rowsMax);
+    fallbacks.rowsMax === Infinity ? [times] : divide(job.plan, times, inputRows, fallbacks.rowsMax);
   if (piecesOf().length <= 1) {
     const tables = task.sql.mark();
     try {
-      return await withPrecautions(evaluation, () => computeAtOnce(evaluation, times));
+      return await withFallbacks(evaluation, () => computeAtOnce(evaluation, times));
     } catch (error) {
       if (!(error instanceof OutOfMemoryError)) throw error;
-      precautions.rowsMax = Math.min(precautions.rowsMax, inputRows(times) / 2);
+      fallbacks.rowsMax = Math.min(fallbacks.rowsMax, inputRows(times) / 2);
       if (piecesOf().length <= 1) throw error;
       await task.sql.dropSince(tables);
     }
@@ -139,7 +138,7 @@ async function concatenate(task: Task, columns: Schema, files: readonly Written[
 
 export async function publishWhole(
   job: JobSpec,
-  publication: Publication,
+  publication: StagedResults,
   { times, rows, rejects }: Computed,
 ): Promise<void> {
   await publication.replace(rowsTable(job), times, rows);
@@ -153,11 +152,11 @@ export async function beforeAndAfter(
   job: JobSpec,
   computed: Computed,
 ): Promise<[Relation, Relation]> {
-  return [await readTable(task, snapshot, rowsTable(job), computed.times), rowsIn(job, computed, computed.times)];
+  return [await readResults(task, snapshot, rowsTable(job), computed.times), rowsIn(job, computed, computed.times)];
 }
 
 /** The rows that were computed for some times. */
-export function rowsIn(job: JobSpec, { rows }: Computed, times: Ranges): Relation {
+export function rowsIn(job: JobPlan, { rows }: Computed, times: Ranges): Relation {
   return rows ? during(parquet([rows.path]), times) : emptyRows(job.plan.columns);
 }
 
@@ -170,7 +169,7 @@ export async function writeDifference(
   revision: number,
 ): Promise<Written | undefined> {
   const [before, after] = await beforeAndAfter(task, snapshot, job, computed);
-  const changes = { rows: unionAll([signed(before, -1), signed(after, 1)]), withdraws: true };
+  const changes = { rows: unionAll([signed(before, -1), signed(after, 1)]), mayRetract: true };
   return writeRows(task, job.plan.columns, patchOf(job.plan.columns, changes, revision), "patch");
 }
 
@@ -180,29 +179,29 @@ export async function computeChanges(
   times: Ranges,
   revision: number,
 ): Promise<Computed | undefined> {
-  const { task, job, precautions } = increment;
-  if (precautions.recomputes) return undefined;
+  const { task, job, fallbacks } = increment;
+  if (fallbacks.recomputes) return undefined;
   const write = (columns: Schema, changes: Changes | undefined): Promise<Written | undefined> | undefined =>
     changes && writeRows(task, columns, patchOf(columns, changes, revision), "patch");
   try {
-    return await withPrecautions(increment, async () => {
+    return await withFallbacks(increment, async () => {
       const rejects: Relation[] = [];
       const rows = await write(job.plan.columns, await changesOf({ ...increment, rejects }, job.plan, times, ""));
       if (rejects.length === 0) return { times, rows, rejects: undefined };
       const rejected = netChanges(rejectColumns, during(unionAll(rejects), times));
-      return { times, rows, rejects: await write(rejectColumns, { rows: rejected, withdraws: true }) };
+      return { times, rows, rejects: await write(rejectColumns, { rows: rejected, mayRetract: true }) };
     });
   } catch (error) {
     if (!(error instanceof OutOfMemoryError)) throw error;
-    precautions.recomputes = true;
-    await increment.workspace.drop(task.sql);
+    fallbacks.recomputes = true;
+    await increment.operatorState.drop(task.sql);
     return undefined;
   }
 }
 
 export async function publishChanges(
   job: JobSpec,
-  publication: Publication,
+  publication: StagedResults,
   { times, rows, rejects }: Computed,
 ): Promise<void> {
   await publication.patch(rowsTable(job), times, rows);

@@ -7,7 +7,7 @@ import { jobIn } from "../../catalog/jobs/read.ts";
 import { subtractOffsets, unionOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/streams/coverage.ts";
-import { newRecordTimes, recoveriesSince, revisedSince } from "../../catalog/streams/coverage.ts";
+import { newRecordTimes, recoveriesSince, rewrittenSince } from "../../catalog/streams/coverage.ts";
 import { streamIn } from "../../catalog/streams/read.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 
@@ -71,7 +71,7 @@ function timesWithOneCause(
   // Which rejects were recovered is not always known, and with the same code it need not be.
   const recovered = within((stream) => union(...recoveriesSince(snapshot, stream, stamp).map(({ times }) => times)));
   if (isRerun || !slice.coverage) return recovered;
-  const decodedAgain = within((stream) => revisedSince(streamIn(snapshot, stream), stamp));
+  const decodedAgain = within((stream) => rewrittenSince(streamIn(snapshot, stream), stamp));
   return union(recovered, subtract([slice], decodedAgain));
 }
 

@@ -8,14 +8,22 @@ import type { Extents } from "../../catalog/jobs/extents.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/streams/coverage.ts";
-import { batchesBetween, changedBetween, coverageOf, includes, revisedSince } from "../../catalog/streams/coverage.ts";
+import {
+  batchesBetween,
+  changedBetween,
+  coverageIncludes,
+  coverageOf,
+  rewrittenSince,
+} from "../../catalog/streams/coverage.ts";
 import { bucketsIn, streamIn } from "../../catalog/streams/read.ts";
-import { affectedBy, outputCellAt, reachOf, toWindowEdges } from "../../operators/common/analysis/reach.ts";
-import { processesOf, type Step, streamsOf } from "../../operators/step.ts";
+import { outputCellAt, toWindowEdges } from "../../operators/common/analysis/output-windows.ts";
+import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
+import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
+import type { Step } from "../../operators/step.ts";
 import { type Staleness, stalenessOf } from "../staleness.ts";
 
 /** Output times to compute in one go: from results that include `from`, or else from nothing. */
-export interface Unit {
+export interface RefreshUnit {
   readonly times: Ranges;
   readonly from: Coverage | undefined;
   /** About how many input records it takes. */
@@ -26,7 +34,7 @@ export interface RefreshPlan {
   readonly entry: JobEntry;
   readonly coverage: Coverage;
   /** Newest first. */
-  readonly units: readonly Unit[];
+  readonly units: readonly RefreshUnit[];
   /** Times that no new record touches, whose results include it as they are. */
   readonly untouched: Ranges;
   /** Times that need changing and can't be, since their input is gone. */
@@ -45,7 +53,7 @@ export function planRefresh(snapshot: Snapshot, job: JobSpec, wanted: Ranges, ro
   const replay = processesOf(plan).length > 0 ? planReplay(snapshot, job, entry, coverage) : undefined;
   const scope = replay ? [allTime] : wanted;
   const stored = remembered((stream) => bucketsIn(snapshot, stream));
-  const units: Unit[] = [];
+  const units: RefreshUnit[] = [];
   const untouched: Ranges[] = [];
   const frozen: Ranges[] = [];
   for (const staleness of stalenessOf(snapshot, plan, entry, coverage)) {
@@ -53,7 +61,7 @@ export function planRefresh(snapshot: Snapshot, job: JobSpec, wanted: Ranges, ro
     const here = intersect([slice], scope);
     const work = workOf(plan, staleness, here, slice.version === entry.version);
     frozen.push(slice.coverage ? intersect(staleness.frozen, here) : []);
-    if (slice.coverage && (replay || !includes(snapshot, slice.coverage, coverage)))
+    if (slice.coverage && (replay || !coverageIncludes(snapshot, slice.coverage, coverage)))
       untouched.push(subtract(here, union(work, staleness.frozen)));
     if (work.length === 0) continue;
 
@@ -62,22 +70,22 @@ export function planRefresh(snapshot: Snapshot, job: JobSpec, wanted: Ranges, ro
     const added = remembered((stream) =>
       from ? batchesBetween(snapshot, stream, from, coverage).flatMap((batch) => batch.times) : [],
     );
-    const rowsOf = (buckets: Buckets, times: Ranges): number => rowsInReach(plan, entry.extents, buckets, times);
+    const countRows = (buckets: Buckets, times: Ranges): number => rowsInReach(plan, entry.extents, buckets, times);
     // Applying many new records as changes costs several times what computing them afresh does.
     const isLight = (times: Ranges): boolean =>
-      rowsOf(added, times) <= limits.incrementalRows || rowsOf(added, times) < rowsOf(stored, times) / 8;
-    const light = from ? subtract(work, staleness.revised).filter((range) => isLight([range])) : [];
+      countRows(added, times) <= limits.incrementalRows || countRows(added, times) < countRows(stored, times) / 8;
+    const light = from ? subtract(work, staleness.rewritten).filter((range) => isLight([range])) : [];
     for (const [times, base] of [
       [light, from],
       [subtract(work, light), undefined],
     ] as const) {
       const buckets = base ? added : stored;
-      const chunks = divide(plan, times, (piece) => rowsOf(buckets, piece), base ? rowsMax / 8 : rowsMax);
-      units.push(...chunks.map((chunk) => ({ times: chunk, from: base, rows: rowsOf(buckets, chunk) })));
+      const chunks = divide(plan, times, (piece) => countRows(buckets, piece), base ? rowsMax / 8 : rowsMax);
+      units.push(...chunks.map((chunk) => ({ times: chunk, from: base, rows: countRows(buckets, chunk) })));
     }
   }
   units.sort((a, b) => (b.times.at(-1)?.to ?? 0) - (a.times.at(-1)?.to ?? 0));
-  const isIdle = replay && units.length === 0 && "from" in replay && includes(snapshot, replay.from, coverage);
+  const isIdle = replay && units.length === 0 && "from" in replay && coverageIncludes(snapshot, replay.from, coverage);
   return {
     entry,
     coverage,
@@ -104,7 +112,7 @@ function planReplay(
 ): ReplayPlan {
   if (state?.version !== job.version) return { since: allTime.from, saved: inherited };
   const earliest = (times: StreamTimes): number => earliestCall(job.plan, times, extents);
-  if (earliest((stream) => revisedSince(streamIn(snapshot, stream), state.coverage.stamp)) === Infinity)
+  if (earliest((stream) => rewrittenSince(streamIn(snapshot, stream), state.coverage.stamp)) === Infinity)
     return { from: state.coverage };
   return {
     since: earliest((stream) => changedBetween(snapshot, stream, state.coverage, coverage)),
@@ -130,22 +138,22 @@ export function rowsInReach(plan: Step, extents: Extents, buckets: Buckets, time
 }
 
 /** Cuts output times, between windows, into chunks of at most `rowsMax` input rows, where cutting helps. */
-export function divide(plan: Step, times: Ranges, rowsOf: (times: Ranges) => number, rowsMax: number): Ranges[] {
+export function divide(plan: Step, times: Ranges, countRows: (times: Ranges) => number, rowsMax: number): Ranges[] {
   const [whole] = hull(times);
   if (!whole) return [];
-  const rows = rowsOf(times);
+  const rows = countRows(times);
   if (rows <= rowsMax) return [times];
   let { from: low, to: high } = whole;
   while (high - low > 1) {
     const middle = Math.floor((low + high) / 2);
-    if (rowsOf(intersect(times, until(middle))) < rowsOf(intersect(times, since(middle)))) low = middle;
+    if (countRows(intersect(times, until(middle))) < countRows(intersect(times, since(middle)))) low = middle;
     else high = middle;
   }
   const cell = outputCellAt(plan, high);
   const cut = cell.from > whole.from ? cell.from : cell.to;
   const halves = [intersect(times, since(cut)), intersect(times, until(cut))];
   // A long reach is read again for each chunk, so chunks much shorter than it only multiply the work.
-  if (halves.some((half) => half.length === 0) || halves.reduce((sum, half) => sum + rowsOf(half), 0) > 1.5 * rows)
+  if (halves.some((half) => half.length === 0) || halves.reduce((sum, half) => sum + countRows(half), 0) > 1.5 * rows)
     return [times];
-  return halves.flatMap((half) => divide(plan, half, rowsOf, rowsMax));
+  return halves.flatMap((half) => divide(plan, half, countRows, rowsMax));
 }

@@ -11,7 +11,7 @@ import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { expiredTimes } from "../../catalog/streams/holes.ts";
 import { shardExchange } from "../../cluster/shards/exchange.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
-import type { Workspace } from "../../operators/common/evaluation/operator-state.ts";
+import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import { spoiledByExpiry } from "../../operators/process/vanished-input.ts";
 import type { Runtime } from "../../storage/runtime.ts";
 import { Task } from "../../storage/task.ts";
@@ -26,11 +26,11 @@ import {
   rowsTable,
 } from "./compute.ts";
 import { planCauses } from "./plan-causes.ts";
-import { planRefresh, type RefreshPlan, type Unit } from "./plan-refresh.ts";
-import { Publication } from "./publication.ts";
+import { planRefresh, type RefreshPlan, type RefreshUnit } from "./plan-refresh.ts";
+import { StagedResults } from "./staged-results.ts";
 import { currentEntry } from "./versions.ts";
 
-export interface RefreshOrder {
+export interface RefreshRequest {
   /** The output times to bring up to date. */
   readonly scope: Ranges;
   /** Input rows in one unit of bulk work, of which a refresh does at most one. */
@@ -53,34 +53,34 @@ export interface Refreshed {
 export async function refresh(
   runtime: Runtime,
   job: JobSpec,
-  workspace: Workspace,
-  order: RefreshOrder,
+  operatorState: OperatorState,
+  request: RefreshRequest,
 ): Promise<Refreshed> {
   const snapshot = await runtime.catalog.snapshot();
   if (isFenced(currentEntry(snapshot, job), runtime.host, runtime.clock.now()))
     throw conflict(`A re-run of "${job.name}" is about to swap in.`);
-  const plan = planRefresh(snapshot, job, order.scope, order.rowsMax);
-  const units = plan.replay ? plan.units : takeUnits(plan.units, order.quickOnly ?? false);
-  const rowsIn = (some: readonly Unit[]): number =>
+  const plan = planRefresh(snapshot, job, request.scope, request.rowsMax);
+  const units = plan.replay ? plan.units : takeUnits(plan.units, request.quickOnly ?? false);
+  const rowsIn = (some: readonly RefreshUnit[]): number =>
     some.reduce((sum, unit) => sum + Math.max(Math.round(unit.rows), 1), 0);
   if (units.length > 0 || plan.untouched.length > 0 || plan.frozen.length > 0 || plan.replay) {
     const token = runtime.host.newId();
     const began = runtime.clock.now();
     let published = false;
     try {
-      await Task.run(runtime, order.signal, (task) =>
-        publish(task, task.use(snapshot), job, workspace, { ...plan, units }, token, order),
+      await Task.run(runtime, request.signal, (task) =>
+        publish(task, task.pin(snapshot), job, operatorState, { ...plan, units }, token, request),
       );
       published = true;
       runtime.activity.refreshed(job.name, runtime.clock.now() - began);
     } finally {
-      if (plan.replay) workspace.settle(published ? token : undefined);
+      if (plan.replay) operatorState.settle(published ? token : undefined);
     }
   }
   return { done: rowsIn(units), left: rowsIn(plan.units) - rowsIn(units) };
 }
 
-function takeUnits(units: readonly Unit[], quickOnly: boolean): Unit[] {
+function takeUnits(units: readonly RefreshUnit[], quickOnly: boolean): RefreshUnit[] {
   const small = units.filter(({ rows }) => rows <= limits.incrementalRows);
   const quick = takeWhileUnder(small, ({ rows }) => rows, limits.incrementalRows);
   const bulk = units.find((unit) => !quick.includes(unit));
@@ -91,21 +91,21 @@ async function publish(
   task: Task,
   snapshot: Snapshot,
   job: JobSpec,
-  workspace: Workspace,
+  operatorState: OperatorState,
   plan: RefreshPlan,
   token: string,
-  { guard, isSharded }: RefreshOrder,
+  { guard, isSharded }: RefreshRequest,
 ): Promise<void> {
   const { coverage, entry } = plan;
   const revision = entry.revision + 1;
-  const elsewhere = isSharded ? shardExchange(job, guard, token) : undefined;
-  const evaluation = { ...evaluationOf(task, snapshot, job, coverage, workspace.precautions()), elsewhere };
-  const publication = new Publication(task, job.name);
+  const exchange = isSharded ? shardExchange(job, guard, token) : undefined;
+  const evaluation = { ...evaluationOf(task, snapshot, job, coverage, operatorState.fallbacks()), exchange };
+  const publication = new StagedResults(task, job.name);
   const announcer = new Announcer(task, snapshot, job, publication, revision);
   const hasSinks = snapshot.all("sink", job.name).length > 0;
-  if (plan.replay) await replayAll(evaluation, workspace, plan.replay, publication, revision);
+  if (plan.replay) await replayAll(evaluation, operatorState, plan.replay, publication, revision);
   for (const { times, from } of plan.units) {
-    const changes = from && (await computeChanges({ ...evaluation, from, workspace }, times, revision));
+    const changes = from && (await computeChanges({ ...evaluation, from, operatorState }, times, revision));
     if (changes) {
       await publishChanges(job, publication, changes);
       if (hasSinks) await publication.announce(rowsTable(job), changes.rows, revision, false);

@@ -2,8 +2,10 @@ import { intersect, union } from "../../base/time/ranges.ts";
 import type { JobEntry } from "../../catalog/entries.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { expiredTimes } from "../../catalog/streams/holes.ts";
-import { affectedBy, wholeWindows } from "../../operators/common/analysis/reach.ts";
-import { processesOf, type Step } from "../../operators/step.ts";
+import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
+import { affectedBy } from "../../operators/common/analysis/reach.ts";
+import { processesOf } from "../../operators/common/analysis/tree.ts";
+import type { Step } from "../../operators/step.ts";
 import { inputStatus } from "../status.ts";
 
 /**

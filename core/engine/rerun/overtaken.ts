@@ -9,8 +9,10 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { changedBetween } from "../../catalog/streams/coverage.ts";
 import { vanishedTimes } from "../../catalog/streams/holes.ts";
 import { bucketsIn } from "../../catalog/streams/read.ts";
-import { affectedBy, wholeWindows } from "../../operators/common/analysis/reach.ts";
-import { processesOf, type Step } from "../../operators/step.ts";
+import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
+import { affectedBy } from "../../operators/common/analysis/reach.ts";
+import { processesOf } from "../../operators/common/analysis/tree.ts";
+import type { Step } from "../../operators/step.ts";
 import { earliestCall, rowsInReach } from "../refresh/plan-refresh.ts";
 
 /** Times at which live results have taken in records since a re-run began, and what they now include. */
@@ -32,7 +34,7 @@ export function planOvertaken(snapshot: Snapshot, job: JobSpec, basis: RerunBasi
     changedBetween(snapshot, stream, basis.coverage, coverage);
   const within = (times: Ranges, coverage: Coverage): Ranges =>
     intersect(intersect(times, basis.times), wholeWindows(plan, affectedBy(plan, changed(coverage), { extents })));
-  const rowsOf = (step: Step, times: Ranges): number =>
+  const countRows = (step: Step, times: Ranges): number =>
     rowsInReach(step, extents, (stream) => bucketsIn(snapshot, stream), times);
   const vanished = affectedBy(plan, (stream) => vanishedTimes(snapshot, stream), { extents });
   let rowsLeft = limits.liveBulkRowsMax;
@@ -46,7 +48,7 @@ export function planOvertaken(snapshot: Snapshot, job: JobSpec, basis: RerunBasi
   if (steps.length === 0) {
     return slices.toReversed().flatMap(({ coverage, ...slice }) => {
       if (!coverage || coverage.stamp <= basis.coverage.stamp) return [];
-      const times = within([slice], coverage).filter((range) => affords([range], rowsOf(plan, [range])));
+      const times = within([slice], coverage).filter((range) => affords([range], countRows(plan, [range])));
       return times.length > 0 ? [{ times, coverage }] : [];
     });
   }
@@ -55,6 +57,6 @@ export function planOvertaken(snapshot: Snapshot, job: JobSpec, basis: RerunBasi
   const times = within(basis.times, coverage);
   const first = earliestCall(plan, changed(coverage), extents);
   const read = first === Infinity ? times : union(times, since(first));
-  const rows = steps.reduce((sum, { input }) => sum + rowsOf(input, read), 0);
+  const rows = steps.reduce((sum, { input }) => sum + countRows(input, read), 0);
   return affords(times, rows) ? [{ times, coverage, ...(first < Infinity && { replayFrom: first }) }] : [];
 }

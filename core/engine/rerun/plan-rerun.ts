@@ -11,8 +11,9 @@ import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { vanishedTimes } from "../../catalog/streams/holes.ts";
 import { bucketsIn, streamIn } from "../../catalog/streams/read.ts";
-import { affectedBy, reachOf, wholeWindows } from "../../operators/common/analysis/reach.ts";
-import { processesOf } from "../../operators/step.ts";
+import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
+import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
+import { processesOf } from "../../operators/common/analysis/tree.ts";
 import { divide, rowsInReach } from "../refresh/plan-refresh.ts";
 import { extentOf } from "../status.ts";
 
@@ -46,7 +47,7 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
         : `Run it again with --from ${from}.`,
     );
   }
-  const rowsOf = (some: Ranges): number =>
+  const countRows = (some: Ranges): number =>
     rowsInReach(plan, entry.extents, (stream) => bucketsIn(snapshot, stream), some);
   const reach = [...reachOf(plan, times, entry.extents)];
   const skippedIn = (stream: string, ranges: Ranges): Hole[] =>
@@ -85,11 +86,11 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
     chunks: divide(
       plan,
       times,
-      rowsOf,
-      Math.min(rowsMax, Math.max(rowsOf(times) / chunksMin, limits.rerunChunkRowsMin)),
+      countRows,
+      Math.min(rowsMax, Math.max(countRows(times) / chunksMin, limits.rerunChunkRowsMin)),
     ).map((chunk) => ({
       times: chunk,
-      rows: Math.ceil(rowsOf(chunk)),
+      rows: Math.ceil(countRows(chunk)),
     })),
     skipped: new Map(reach.map(([stream, ranges]) => [stream, skippedIn(stream, ranges)])),
     report: { ...formatRange(shown(times, extentOf(snapshot, plan, entry))), reads },

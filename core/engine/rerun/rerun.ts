@@ -1,5 +1,5 @@
 import type { Progress } from "../../base/progress.ts";
-import { persist } from "../../base/supervise.ts";
+import { withRetries } from "../../base/supervise.ts";
 import { allTime, overlaps, type Range } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Hole } from "../../catalog/entries.ts";
@@ -12,33 +12,34 @@ import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
 import { coverageOf } from "../../catalog/streams/coverage.ts";
 import { updateStream } from "../../catalog/streams/read.ts";
+import { bulkRowsOf } from "../../operators/common/analysis/costs.ts";
+import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
-import { Workspace } from "../../operators/common/evaluation/operator-state.ts";
-import { processesOf, streamsOf } from "../../operators/step.ts";
+import { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import type { Runtime } from "../../storage/runtime.ts";
 import { Backlog } from "../../storage/source/backlog.ts";
 import { Task } from "../../storage/task.ts";
 import { type Computed, computeWhole, evaluationOf, publishWhole, replayAll } from "../refresh/compute.ts";
-import { Publication } from "../refresh/publication.ts";
+import { StagedResults } from "../refresh/staged-results.ts";
 import { checkRollback } from "../refresh/versions.ts";
 import { vanishedMark } from "../staleness.ts";
 import { planRerun, type RerunPlan } from "./plan-rerun.ts";
 import { countDifference, swap } from "./swap-rerun.ts";
 
-export interface RerunOrder {
+export interface RerunRequest {
   readonly range: Range;
   readonly dryRun: boolean;
   readonly rollback: boolean;
-  readonly spread?: Spread | undefined;
+  readonly workers?: RerunWorkers | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
 
 /** How a fleet takes part in a re-run. */
-export interface Spread {
+export interface RerunWorkers {
   chunksMin(): Promise<number>;
   /** Stores a plan, or gives the one that was stored by an earlier try. */
-  settle(planned: RerunBasis): Promise<RerunBasis>;
+  storeBasis(planned: RerunBasis): Promise<RerunBasis>;
   compute(task: Task, basis: RerunBasis): Promise<{ results: Computed[]; extents: Extents }>;
   /** Throws if it has been cancelled. */
   readonly guard: Guard;
@@ -47,16 +48,16 @@ export interface Spread {
 }
 
 /** Recomputes a range from nothing, and swaps all of it in with one commit. */
-export async function rerun(runtime: Runtime, job: JobSpec, order: RerunOrder): Promise<RerunReport> {
-  const { dryRun, rollback, signal } = order;
+export async function rerun(runtime: Runtime, job: JobSpec, request: RerunRequest): Promise<RerunReport> {
+  const { dryRun, rollback, signal } = request;
   const seen = await runtime.catalog.snapshot();
   if (!dryRun) checkRollback(seen, job, rollback);
-  const { skipped } = planRerun(seen, job, order.range, Infinity);
+  const { skipped } = planRerun(seen, job, request.range, Infinity);
   if (!dryRun) await readSkipped(runtime, job, skipped, signal);
-  const workspace = new Workspace(runtime);
+  const operatorState = new OperatorState(runtime);
   const attempt = (): Promise<RerunReport> =>
-    Task.run(runtime, signal, (task) => recompute(task, job, workspace, order, skipped));
-  return persist(runtime, `re-running "${job.name}"`, signal, attempt).finally(() => workspace.close());
+    Task.run(runtime, signal, (task) => recompute(task, job, operatorState, request, skipped));
+  return withRetries(runtime, `re-running "${job.name}"`, signal, attempt).finally(() => operatorState.close());
 }
 
 async function readSkipped(
@@ -76,7 +77,7 @@ async function readSkipped(
       updateStream(draft, stream.name, ({ holes }) => ({ holes: holes.map(reopen) })),
     );
     const backlog = new Backlog(runtime, stream, unguarded);
-    await persist(runtime, `reading "${stream.name}"`, signal, () =>
+    await withRetries(runtime, `reading "${stream.name}"`, signal, () =>
       backlog.drain((holes) => holes.filter((hole) => hole.wanted), signal),
     );
   }
@@ -85,53 +86,53 @@ async function readSkipped(
 async function recompute(
   task: Task,
   job: JobSpec,
-  workspace: Workspace,
-  order: RerunOrder,
+  operatorState: OperatorState,
+  request: RerunRequest,
   skipped: RerunPlan["skipped"],
 ): Promise<RerunReport> {
-  const { spread } = order;
+  const { workers } = request;
   const replays = processesOf(job.plan).length > 0;
   // Every chunk of a replay needs all of its calls, so it stays in one process.
-  const chunksMin = spread && !replays ? await spread.chunksMin() : 1;
+  const chunksMin = workers && !replays ? await workers.chunksMin() : 1;
   const snapshot = await task.snapshot();
   const { skipped: _, ...plan } = planRerun(
     snapshot,
     job,
-    order.range,
-    task.runtime.memory.bulkRows(job.plan),
+    request.range,
+    bulkRowsOf(job.plan, task.runtime.memory),
     chunksMin,
   );
   const coverage = coverageOf(snapshot, streamsOf(job.plan));
   const planned = { ...plan, coverage, version: jobIn(snapshot, job).version, vanished: vanishedMark(snapshot, job) };
-  const basis = (await spread?.settle(planned)) ?? planned;
-  const publication = order.dryRun ? undefined : new Publication(task, job.name);
-  const evaluation = evaluationOf(task, snapshot, job, basis.coverage, workspace.precautions());
-  if (replays) await replayAll(evaluation, workspace, { since: allTime.from }, publication, 0);
-  const { results, extents } = await (spread && !replays
-    ? spread.compute(task, basis)
-    : computeHere(evaluation, basis, order));
+  const basis = (await workers?.storeBasis(planned)) ?? planned;
+  const publication = request.dryRun ? undefined : new StagedResults(task, job.name);
+  const evaluation = evaluationOf(task, snapshot, job, basis.coverage, operatorState.fallbacks());
+  if (replays) await replayAll(evaluation, operatorState, { since: allTime.from }, publication, 0);
+  const { results, extents } = await (workers && !replays
+    ? workers.compute(task, basis)
+    : computeHere(evaluation, basis, request));
   if (publication) {
     for (const computed of results) await publishWhole(job, publication, computed);
-    return swap(task, job, order, {
+    return swap(task, job, request, {
       basis,
       results,
       extents,
       publication,
       skipped,
-      workspace,
+      operatorState,
       replays: evaluation.replays,
     });
   }
   const report = { ...basis.report, ...(await countDifference(task, snapshot, job, results)), dryRun: true };
-  if (spread) await task.runtime.catalog.commit((draft) => spread.end(draft, report));
+  if (workers) await task.runtime.catalog.commit((draft) => workers.end(draft, report));
   return report;
 }
 
 async function computeHere(
   evaluation: Evaluation,
   { chunks }: RerunBasis,
-  { onProgress }: RerunOrder,
-): ReturnType<Spread["compute"]> {
+  { onProgress }: RerunRequest,
+): ReturnType<RerunWorkers["compute"]> {
   const progress = {
     task: `Re-running ${evaluation.job.name}`,
     done: 0,

@@ -11,7 +11,7 @@ import { newLease } from "../../catalog/leases.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
-import type { Workspace } from "../../operators/common/evaluation/operator-state.ts";
+import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import { names } from "../../sql/text.ts";
 import type { Task } from "../../storage/task.ts";
 import { Announcer } from "../refresh/announcer.ts";
@@ -24,19 +24,19 @@ import {
   replayAll,
 } from "../refresh/compute.ts";
 import { type Causes, planCauses } from "../refresh/plan-causes.ts";
-import { Publication } from "../refresh/publication.ts";
+import { StagedResults } from "../refresh/staged-results.ts";
 import { currentEntry, makeCurrent } from "../refresh/versions.ts";
 import { type Overtaken, planOvertaken } from "./overtaken.ts";
 import type { RerunPlan } from "./plan-rerun.ts";
-import type { RerunOrder } from "./rerun.ts";
+import type { RerunRequest } from "./rerun.ts";
 
 interface Recomputed {
   readonly basis: RerunBasis;
   readonly results: readonly Computed[];
   readonly extents: Extents;
-  readonly publication: Publication;
+  readonly publication: StagedResults;
   readonly skipped: RerunPlan["skipped"];
-  readonly workspace: Workspace;
+  readonly operatorState: OperatorState;
   readonly replays: Evaluation["replays"];
 }
 
@@ -45,16 +45,16 @@ async function catchUp(
   task: Task,
   snapshot: Snapshot,
   job: JobSpec,
-  { results, extents, workspace, replays }: Recomputed,
+  { results, extents, operatorState, replays }: Recomputed,
   overtaken: readonly Overtaken[],
 ): Promise<Pick<Recomputed, "results" | "extents" | "publication">> {
-  const publication = new Publication(task, job.name);
+  const publication = new StagedResults(task, job.name);
   const sessions = { extents: addExtents(jobIn(snapshot, job).extents, extents) };
   const replaced = union(...overtaken.map(({ times }) => times));
   const latest = results.map((computed) => ({ ...computed, times: subtract(computed.times, replaced) }));
   for (const { times, coverage, replayFrom } of overtaken) {
-    const evaluation = { ...evaluationOf(task, snapshot, job, coverage, workspace.precautions()), sessions, replays };
-    if (replayFrom !== undefined) await replayAll(evaluation, workspace, { since: replayFrom }, publication, 0);
+    const evaluation = { ...evaluationOf(task, snapshot, job, coverage, operatorState.fallbacks()), sessions, replays };
+    if (replayFrom !== undefined) await replayAll(evaluation, operatorState, { since: replayFrom }, publication, 0);
     const computed = await computeWhole(evaluation, times);
     await publishWhole(job, publication, computed);
     latest.push(computed);
@@ -84,16 +84,21 @@ function causesOf(
 }
 
 /** Puts a re-run's results in place of the published ones, with one commit. */
-export async function swap(task: Task, job: JobSpec, order: RerunOrder, recomputed: Recomputed): Promise<RerunReport> {
+export async function swap(
+  task: Task,
+  job: JobSpec,
+  request: RerunRequest,
+  recomputed: Recomputed,
+): Promise<RerunReport> {
   const { catalog, host } = task.runtime;
   const { basis, publication } = recomputed;
   const { coverage, times } = basis;
   // Live results wait from here to the swap, so that the difference is exactly what the swap does.
   const { snapshot: fenced, result: overtaken } = await catalog.commit((draft) => {
-    order.spread?.guard(draft);
+    request.workers?.guard(draft);
     if (jobIn(draft, job).version !== basis.version) currentEntry(draft, job);
     const overtaken = planOvertaken(draft, job, basis, addExtents(jobIn(draft, job).extents, recomputed.extents));
-    makeCurrent(draft, job, order.rollback);
+    makeCurrent(draft, job, request.rollback);
     const entry = jobIn(draft, job);
     draft.put("job", job.name, {
       ...entry,
@@ -114,7 +119,7 @@ export async function swap(task: Task, job: JobSpec, order: RerunOrder, recomput
       if (entry.revision + 1 !== revision) throw conflict(`Another re-run of "${job.name}" swapped in first.`);
       publication.apply(draft);
       newest.apply(draft);
-      order.spread?.end(draft, report);
+      request.workers?.end(draft, report);
       draft.put("job", job.name, {
         ...entry,
         revision,

@@ -27,7 +27,7 @@ interface Connection {
 }
 
 /** One delivery: new changes, and files of rejects to try again. */
-interface Order {
+interface NextDelivery {
   readonly plan: DeliveryPlan;
   readonly retried: readonly SinkRejects[];
 }
@@ -60,15 +60,15 @@ export class Deliverer {
         ? { connection: this.#connection, snapshot: seen }
         : await this.#connect();
       this.#connection = connection;
-      const order = this.#nextOrder(snapshot, connection);
-      if (order)
+      const delivery = this.#nextDelivery(snapshot, connection);
+      if (delivery)
         await Task.run(this.#runtime, signal, (task) =>
-          this.#send(task, task.use(snapshot), connection, order, signal),
+          this.#send(task, task.pin(snapshot), connection, delivery, signal),
         );
       const entry = this.#entry(snapshot);
       if (entry.failure || !isNoted(entry, connection))
         await this.#note((current) => ({ ...progressOf(connection, current), failure: undefined }));
-      return (order?.plan.isPartial ?? false) || nextRetries(connection.rejects, entry).length > 0;
+      return (delivery?.plan.isPartial ?? false) || nextRetries(connection.rejects, entry).length > 0;
     } catch (cause) {
       await this.close();
       if (signal.aborted || cause instanceof SupersededError) throw cause;
@@ -152,7 +152,7 @@ export class Deliverer {
     return { cursor: { ...cursor, given: [], statuses: {} }, rejects: [], reset: true };
   }
 
-  #nextOrder(snapshot: Snapshot, { cursor, rejects }: Connection): Order | undefined {
+  #nextDelivery(snapshot: Snapshot, { cursor, rejects }: Connection): NextDelivery | undefined {
     const plan = planDelivery(snapshot, this.#job, this.#connector, cursor);
     // Rejects are tried with the values that they have now, so only once every earlier change is out of the way.
     const retried = plan?.isPartial ? [] : nextRetries(rejects, this.#entry(snapshot));
@@ -166,7 +166,7 @@ export class Deliverer {
     task: Task,
     snapshot: Snapshot,
     connection: Connection,
-    { plan, retried }: Order,
+    { plan, retried }: NextDelivery,
     signal: AbortSignal,
   ): Promise<void> {
     const { cursor, sink, reset } = connection;

@@ -4,7 +4,7 @@ import type { SinkCursor, SinkRejects } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { inRanges, type Relation, unionAll } from "../../sql/text.ts";
-import { patchMarks, readFiles, readTable } from "../../storage/results/read-results.ts";
+import { patchMarks, readFiles, readResults } from "../../storage/results/read-results.ts";
 import type { Task } from "../../storage/task.ts";
 import { rowsTable } from "../refresh/compute.ts";
 import { statusSql } from "../status.ts";
@@ -25,7 +25,7 @@ export async function deliveryRows(
   const changed = (await readFiles(task, snapshot, table.columns, entries, patchMarks)).map(
     (rows) => `(FROM ${rows} WHERE _order > ${cursor.revision} AND _order <= ${plan.next.revision})`,
   );
-  const filled = `(SELECT *, false AS _deleted, ${plan.next.revision + 1} AS _order FROM ${await readTable(task, snapshot, table, plan.fill)})`;
+  const filled = `(SELECT *, false AS _deleted, ${plan.next.revision + 1} AS _order FROM ${await readResults(task, snapshot, table, plan.fill)})`;
   let rows = unionAll([...changed, filled]);
   if (retried.length > 0) {
     // A reject that also has a new change is tried once, as that change.
@@ -43,7 +43,7 @@ async function retriedRows(
   files: readonly SinkRejects[],
 ): Promise<Relation> {
   const rejects = await readRejects(task, snapshot, job, files);
-  const published = await readTable(task, snapshot, rowsTable(job), union(files.map(({ times }) => times)));
+  const published = await readResults(task, snapshot, rowsTable(job), union(files.map(({ times }) => times)));
   const current = await task.sql.table(
     `(SELECT *, false AS _deleted FROM ${published} SEMI JOIN ${rejects} USING (_id))`,
   );

@@ -90,7 +90,7 @@ export async function packOutbox(
   const [first] = entries;
   if (!first) return false;
   await Task.run(runtime, signal, async (task) => {
-    const table = { job, name: "rows", columns: schemaIn(task.use(snapshot), first.schema) } as const;
+    const table = { job, name: "rows", columns: schemaIn(task.pin(snapshot), first.schema) } as const;
     const files = await readFiles(
       task,
       snapshot,

@@ -103,7 +103,7 @@ async function writeRejects(
   const files =
     rows > inlineRowsMax
       ? await task.upload([{ path, folder, ending: ".parquet", cached: true }])
-      : [await task.keep(path, folder)];
+      : [await task.storeFile(path, folder)];
   return files.map((file) => ({
     id: task.runtime.host.newId(),
     rows,

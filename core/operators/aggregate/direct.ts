@@ -5,10 +5,10 @@ import { exprSql } from "../../sql/expr-sql.ts";
 import type { Session } from "../../sql/session.ts";
 import { ident, inRanges, type Relation, sqlType } from "../../sql/text.ts";
 import type { Task } from "../../storage/task.ts";
-import { assignWindows, windowParts } from "../common/evaluation/windows.ts";
-import type { AggregateStep } from "../step.ts";
+import { assignWindows } from "../common/evaluation/windows.ts";
 import type { AggregateNode } from "./functions.ts";
-import { finishParts, identifyParts } from "./partials.ts";
+import { finishPartials, identifyPartials, windowPartials } from "./partials.ts";
+import type { AggregateStep } from "./step.ts";
 
 /** What a hash table needs for each entry beside its text, and the share of DuckDB's memory that one pass may fill. */
 const hashEntryBytes = 64;
@@ -18,13 +18,13 @@ const hashTableShare = 1 / 4;
  * Whether an aggregate's parts can fail to be made. Those that keep a group's values hold them in one list, which DuckDB
  * can't spill to disk, and a sum of decimals fails past 38 digits.
  */
-function hasFragileParts({ fn, arg }: AggregateNode): boolean {
+function hasFragilePartials({ fn, arg }: AggregateNode): boolean {
   if (fn === "sum" || fn === "avg") return arg.type.kind === "decimal";
   return fn === "countDistinct" || fn === "quantile" || fn === "stddev";
 }
 
 export function canGoDirect(step: AggregateStep): boolean {
-  return Object.values(step.aggregates).some(hasFragileParts);
+  return Object.values(step.aggregates).some(hasFragilePartials);
 }
 
 /** What `finishParts` gives at some times, by statements that spill to disk and never overflow. It is slower. */
@@ -40,15 +40,15 @@ export async function aggregateDirectly(
   const placeholder: AggregateNode = { fn: "count", type: plain("int") };
   const sturdy = {
     ...step,
-    aggregates: mapValues(step.aggregates, (each) => (hasFragileParts(each) ? placeholder : each)),
+    aggregates: mapValues(step.aggregates, (each) => (hasFragilePartials(each) ? placeholder : each)),
   };
-  const parts = `(FROM ${identifyParts(step, await windowParts(sql, sturdy, rows))} WHERE ${inRanges("_time", times)})`;
-  let result = (await sql.table(finishParts(sturdy, parts))).name;
+  const partials = `(FROM ${identifyPartials(step, await windowPartials(sql, sturdy, rows))} WHERE ${inRanges("_time", times)})`;
+  let result = (await sql.table(finishPartials(sturdy, partials))).name;
   for (const [name, aggregate] of Object.entries(step.aggregates)) {
-    if (!aggregate.arg || !hasFragileParts(aggregate)) continue;
+    if (!aggregate.arg || !hasFragilePartials(aggregate)) continue;
     const narrow = `(SELECT ${[...step.keys.map(ident), "_time"]}, ${exprSql(aggregate.arg)} AS _value FROM ${rows})`;
     const windowed = `(SELECT * EXCLUDE (_time) FROM ${await assignWindows(sql, step, narrow, "_time")})`;
-    const values = await sql.table(`(SELECT _id, _value FROM ${identifyParts(step, windowed)}
+    const values = await sql.table(`(SELECT _id, _value FROM ${identifyPartials(step, windowed)}
       WHERE _value IS NOT NULL AND ${inRanges("_time", times)})`);
     const reduced = await sql.table(await reduce(task, aggregate, values.name));
     const value = aggregate.fn === "countDistinct" ? "coalesce(_result, 0)" : "_result";

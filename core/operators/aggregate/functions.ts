@@ -11,7 +11,6 @@ import {
   plain,
   toNode,
 } from "../../plan/expressions/expr-node.ts";
-import type { Fold } from "../step.ts";
 
 export type AggregateNode = { readonly type: DataType } & (
   | { readonly fn: "count"; readonly arg?: ExprNode }
@@ -154,4 +153,16 @@ export function defineAggregate<Value, State, Result>(
     const arg = toNode(value);
     return new Aggregate({ fn: "collect", arg, type: { kind: "list", item: arg.type, nullable: false } }, fold);
   };
+}
+
+export interface Fold {
+  readonly returns: DataType;
+  readonly start: () => unknown;
+  readonly add: (state: unknown, value: unknown) => unknown;
+  readonly finish: (state: unknown) => unknown;
+}
+
+/** Whether an aggregate's result can be too large for its type. */
+export function canOverflow({ fn, type }: AggregateNode): boolean {
+  return fn === "sum" && type.kind !== "float";
 }

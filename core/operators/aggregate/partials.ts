@@ -1,64 +1,77 @@
-import { type Schema, typeIn } from "../../base/schema/data-type.ts";
-import { ident, type Relation } from "../../sql/text.ts";
-import type { AggregateStep } from "../step.ts";
-import { countPart, type Part, partsOf } from "./function-partials.ts";
+import { calendarGrainMs } from "../../base/time/calendar.ts";
+import { floorTo } from "../../sql/expr-sql.ts";
+import type { Session } from "../../sql/session.ts";
+import { ident, keyText, type Relation } from "../../sql/text.ts";
+import { assignWindows, windowColumns } from "../common/evaluation/windows.ts";
+import { countColumn, type PartialColumn, partialAggregateOf } from "./function-partials.ts";
+import type { AggregateStep } from "./step.ts";
 
-function columnsOf(step: AggregateStep, sign?: string): [string, Part][] {
+function columnsOf(step: AggregateStep, sign?: string): [string, PartialColumn][] {
   const own = Object.values(step.aggregates).flatMap((aggregate, at) =>
-    partsOf(aggregate, sign).parts.map((part, index): [string, Part] => [`_p${at}_${index}`, part]),
+    partialAggregateOf(aggregate, sign).columns.map((partial, index): [string, PartialColumn] => [
+      `_p${at}_${index}`,
+      partial,
+    ]),
   );
-  return [["_rows", countPart("", sign)], ...own];
+  return [["_rows", countColumn("", sign)], ...own];
 }
 
-export function subtracts(step: AggregateStep): boolean {
-  return Object.values(step.aggregates).every((aggregate) => partsOf(aggregate).subtracts);
+export function canSubtract(step: AggregateStep): boolean {
+  return Object.values(step.aggregates).every((aggregate) => partialAggregateOf(aggregate).subtracts);
 }
 
 /** Parts for each group and each value of the `frame` expressions, which are named by their keys. */
-export function makeParts(
+export function makePartials(
   step: AggregateStep,
   rows: Relation,
   frame: Readonly<Record<string, string>>,
   sign?: string,
 ): Relation {
   const groups = [...Object.entries(frame).map(([name, value]) => `${value} AS ${name}`), ...step.keys.map(ident)];
-  const parts = columnsOf(step, sign).map(([name, part]) => `${part.make} AS ${name}`);
-  return `(SELECT ${[...groups, ...parts]} FROM ${rows} GROUP BY ${groups.map((_, at) => at + 1)})`;
+  const partials = columnsOf(step, sign).map(([name, partial]) => `${partial.make} AS ${name}`);
+  return `(SELECT ${[...groups, ...partials]} FROM ${rows} GROUP BY ${groups.map((_, at) => at + 1)})`;
 }
 
 /** One row of parts for each window and group. */
-export function mergeParts(step: AggregateStep, parts: Relation): Relation {
+export function mergePartials(step: AggregateStep, partials: Relation): Relation {
   const groups = ["_start", "_end", ...step.keys.map(ident)];
-  const merged = columnsOf(step).map(([name, part]) => `${part.merge(name)} AS ${name}`);
-  return `(SELECT ${[...groups, ...merged]} FROM ${parts} GROUP BY ${groups})`;
+  const merged = columnsOf(step).map(([name, partial]) => `${partial.merge(name)} AS ${name}`);
+  return `(SELECT ${[...groups, ...merged]} FROM ${partials} GROUP BY ${groups})`;
 }
 
 /** Gives parts the `_time` and `_id` of the rows that they become. */
-export function identifyParts(step: AggregateStep, parts: Relation): Relation {
+export function identifyPartials(step: AggregateStep, partials: Relation): Relation {
   const window = step.window.kind === "all" ? "''" : "(_start // 1000)::VARCHAR";
-  return `(SELECT *, _start AS _time, ${window} || ${keyText(step.columns, step.keys)} AS _id FROM ${parts})`;
+  return `(SELECT *, _start AS _time, ${window} || ${keyText(step.columns, step.keys)} AS _id FROM ${partials})`;
 }
 
-export function finishParts(step: AggregateStep, parts: Relation, extra: readonly string[] = []): Relation {
+export function finishPartials(step: AggregateStep, partials: Relation, extra: readonly string[] = []): Relation {
   const frame = step.window.kind === "all" ? [] : windowColumns;
   const values = Object.entries(step.aggregates).map(([name, aggregate], at) => {
-    const { parts: own, finish } = partsOf(aggregate);
+    const { columns: own, finish } = partialAggregateOf(aggregate);
     return `${finish(own.map((_, index) => `_p${at}_${index}`))} AS ${ident(name)}`;
   });
-  return `(SELECT ${[...frame, ...step.keys.map(ident), ...values, "_time", "_id", ...extra]} FROM ${parts})`;
+  return `(SELECT ${[...frame, ...step.keys.map(ident), ...values, "_time", "_id", ...extra]} FROM ${partials})`;
 }
 
-export const windowColumns = ['make_timestamptz(_start) AS "windowStart"', 'make_timestamptz(_end) AS "windowEnd"'];
+/** An aggregate's parts for each window and group. Records are reduced to panes before windows copy them. */
+export async function windowPartials(
+  sql: Session,
+  step: AggregateStep,
+  rows: Relation,
+  sign?: string,
+): Promise<Relation> {
+  const { window } = step;
+  if (window.kind === "session" || window.kind === "own") {
+    return makePartials(step, await assignWindows(sql, step, rows, "_time"), { _start: "_start", _end: "_end" }, sign);
+  }
+  const paneMs = window.kind === "fixed" ? commonDivisor(window.widthMs, window.stepMs) : calendarGrainMs;
+  const panes = makePartials(step, rows, { _pane: window.kind === "all" ? "0" : floorTo("_time", paneMs) }, sign);
+  const windowed = `(SELECT * EXCLUDE (_pane) FROM ${await assignWindows(sql, step, panes, "_pane")})`;
+  const isOnePane = window.kind === "all" || (window.kind === "fixed" && window.widthMs === paneMs);
+  return isOnePane ? windowed : mergePartials(step, windowed);
+}
 
-/** A group's key as text, different for any two groups. */
-export function keyText(columns: Schema, keys: readonly string[]): string {
-  const values = keys.map((key) => {
-    const kind = typeIn(columns, key)?.kind;
-    if (kind === "timestamp") return `epoch_us(${ident(key)}) // 1000`;
-    // Zero and minus zero are one group.
-    if (kind === "float") return `${ident(key)} + 0.0`;
-    // JSON would round a decimal.
-    return kind === "decimal" || kind === "struct" || kind === "list" ? `${ident(key)}::VARCHAR` : ident(key);
-  });
-  return `json_array(${values})::VARCHAR`;
+function commonDivisor(a: number, b: number): number {
+  return b === 0 ? a : commonDivisor(b, a % b);
 }

@@ -1,10 +1,10 @@
 import { invalid } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { formatInstant } from "../../base/time/instant.ts";
-import { keysEqual, partitionBy } from "../../sql/changes.ts";
 import type { Session } from "../../sql/session.ts";
-import { ident, micros, type Relation } from "../../sql/text.ts";
-import type { JoinStep, Step } from "../step.ts";
+import { ident, micros, partitionBy, type Relation } from "../../sql/text.ts";
+import { keysEqual } from "./join-sql.ts";
+import type { JoinStep } from "./step.ts";
 
 /** Few enough for DuckDB to count in an array, with no hash table. */
 const bucketMask = 2047;
@@ -37,10 +37,4 @@ export async function checkPartners(sql: Session, step: JoinStep, left: Relation
     `In join "${step.name}", the record with the key ${found[0]} at ${formatInstant(Number(found[1]))} has over ${limits.partnersMax} partners, which is the limit.`,
     'Filter that key out, join on more columns, narrow "within", or use pick: "first" or "latest".',
   );
-}
-
-/** Whether reading a step's keys twice costs less than keeping its rows. */
-export function isCheapToRepeat(step: Step): boolean {
-  if (step.kind === "where" || step.kind === "select") return isCheapToRepeat(step.input);
-  return step.kind === "union" ? step.inputs.every(isCheapToRepeat) : step.kind === "scan" || step.kind === "call";
 }

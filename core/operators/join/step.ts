@@ -3,9 +3,24 @@ import { checkOptions } from "../../base/check-options.ts";
 import { invalid } from "../../base/errors.ts";
 import { checkColumnNames } from "../../base/schema/column.ts";
 import { type DataType, describeType, isScalar, sameType } from "../../base/schema/data-type.ts";
-import { type Duration, parseDuration } from "../../base/time/duration.ts";
+import { type Duration, foreverMs, parseDuration } from "../../base/time/duration.ts";
 import { columnOf } from "../../plan/expressions/row-ref.ts";
-import { foreverMs, type JoinStep, type Step } from "../step.ts";
+import type { StepBase } from "../common/step-shapes.ts";
+import type { Step } from "../step.ts";
+
+/** Pairs each left row with the right rows that have its keys, from `beforeMs` before it to `afterMs` after it. */
+export interface JoinStep extends StepBase {
+  readonly kind: "join";
+  readonly name: string;
+  readonly left: Step;
+  readonly right: Step;
+  readonly leftKeys: readonly string[];
+  readonly rightKeys: readonly string[];
+  readonly beforeMs: number;
+  readonly afterMs: number;
+  readonly type: "inner" | "left";
+  readonly pick: "all" | "first" | "latest";
+}
 
 export interface JoinOptions<Left, Right, Type extends "inner" | "left"> {
   /** Each left column, and the right column that must equal it. */

@@ -4,10 +4,10 @@ import { type Ranges, subtract } from "../../base/time/ranges.ts";
 import type { Coverage } from "../../catalog/entries.ts";
 import { type Carried, signed } from "../../sql/changes.ts";
 import { during, names, type Relation, sortable, unionAll } from "../../sql/text.ts";
-import { type ResultTable, readTable } from "../../storage/results/read-results.ts";
+import { type ResultTable, readResults } from "../../storage/results/read-results.ts";
 import type { Changes, Evaluation } from "../common/evaluation/evaluation.ts";
 import { noteRejects } from "../common/evaluation/rejects.ts";
-import type { ProcessStep } from "../step.ts";
+import type { ProcessStep } from "./step.ts";
 
 const text: DataType = { kind: "string", nullable: true };
 const listOf = (fields: Schema): DataType => ({
@@ -42,18 +42,18 @@ export async function callsAt(
 ): Promise<Relation> {
   const { task, snapshot, job, coverage } = evaluation;
   const replay = at === coverage ? evaluation.replays.get(step) : undefined;
-  const saved = await readTable(task, snapshot, callsTable(job.name, step), subtract(times, replay?.replaced ?? []));
+  const saved = await readResults(task, snapshot, callsTable(job.name, step), subtract(times, replay?.replaced ?? []));
   if (!replay) return saved;
-  const kept = replay.withdrawn ? `(FROM ${saved} ANTI JOIN ${replay.withdrawn} USING (_id))` : saved;
+  const kept = replay.retracted ? `(FROM ${saved} ANTI JOIN ${replay.retracted} USING (_id))` : saved;
   return unionAll([kept, during(replay.added, times)]);
 }
 
 export function callChanges({ replays }: Evaluation, step: ProcessStep): Changes & { readonly threw: boolean } {
   const replay = replays.get(step);
   assert(replay?.replaced.length === 0, "changes follow only from a replay of some keys");
-  const { withdrawn, added, threw } = replay;
-  const rows = unionAll([signed(added, 1), ...(withdrawn ? [signed(withdrawn, -1)] : [])]);
-  return { rows, withdraws: withdrawn !== undefined, threw };
+  const { retracted, added, threw } = replay;
+  const rows = unionAll([signed(added, 1), ...(retracted ? [signed(retracted, -1)] : [])]);
+  return { rows, mayRetract: retracted !== undefined, threw };
 }
 
 /** The records that calls were made with. */

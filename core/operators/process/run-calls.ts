@@ -4,13 +4,11 @@ import { limits } from "../../base/limits.ts";
 import { type Row, rowReader, toDuckStruct } from "../../base/schema/values.ts";
 import type { StateCache } from "../../ports/state-cache.ts";
 import type { Session, Table } from "../../sql/session.ts";
-import { ident, names, type Relation, sqlType, structOf } from "../../sql/text.ts";
-import { keyText } from "../aggregate/partials.ts";
-import { refuseAsync } from "../call/run-call.ts";
-import type { ProcessStep } from "../step.ts";
+import { ident, keyText, names, type Relation, sqlType, structOf } from "../../sql/text.ts";
+import { refuseAsync } from "../common/evaluation/rejects.ts";
 import { callsTable } from "./calls.ts";
 import { parseState, stateText } from "./state-text.ts";
-import type { State } from "./step.ts";
+import type { ProcessStep, State } from "./step.ts";
 
 /** One key's entries: read through from the cache on disk, and written back to it in bulk. */
 class Entries {

@@ -1,8 +1,18 @@
 import { z } from "zod";
 import { checkName, checkOptions } from "../../base/check-options.ts";
 import { type Columns, type InputRow, type RowOf, schemaOf } from "../../base/schema/column.ts";
+import type { Row } from "../../base/schema/values.ts";
 import { columnOf } from "../../plan/expressions/row-ref.ts";
-import type { ProcessStep, Step } from "../step.ts";
+import type { UnaryStep } from "../common/step-shapes.ts";
+import type { Step } from "../step.ts";
+
+/** Runs a plain TypeScript function over each key's rows in time order, with a state for each key. */
+export interface ProcessStep extends UnaryStep {
+  readonly kind: "process";
+  readonly name: string;
+  readonly keys: readonly string[];
+  readonly onEvent: (record: Row, state: State, emit: (row: unknown) => void) => unknown;
+}
 
 /** One key's entries. Values are copied in and out, and may hold JSON, bigints, dates, maps and sets. */
 export interface State {

@@ -8,17 +8,19 @@ import { expiredTimes, vanishedTimes } from "../../catalog/streams/holes.ts";
 import { streamIn } from "../../catalog/streams/read.ts";
 import { signed, withSign } from "../../sql/changes.ts";
 import { during, type Relation, unionAll } from "../../sql/text.ts";
+import { analysisOf } from "../analyse.ts";
 import { affectedBy } from "../common/analysis/reach.ts";
+import { inputsOf, processesOf } from "../common/analysis/tree.ts";
 import { type Changes, changedTimes, type Evaluation } from "../common/evaluation/evaluation.ts";
 import { rowsOf } from "../evaluate.ts";
-import { inputsOf, type ProcessStep, processesOf, type Step } from "../step.ts";
+import type { Step } from "../step.ts";
 import { recordsOf } from "./calls.ts";
+import type { ProcessStep } from "./step.ts";
 
 /** The times at which a step can't take in a new record without reading again some at the given times. */
 function rereading(step: Step, times: StreamTimes, extents: Extents): Ranges {
   if (step.kind === "process") return [];
-  if (["scan", "where", "select", "call", "union"].includes(step.kind))
-    return union(...inputsOf(step).map((input) => rereading(input, times, extents)));
+  if (!analysisOf(step).isStateful) return union(...inputsOf(step).map((input) => rereading(input, times, extents)));
   return affectedBy(step, times, { extents, savedState: true });
 }
 
@@ -26,7 +28,7 @@ function rereading(step: Step, times: StreamTimes, extents: Extents): Ranges {
  * A window or a join before a `process` step can't tell what it gave before, once some of those records have
  * vanished. There the saved calls say it. They stand, unless the loss has been accepted.
  */
-export async function fitToCalls(
+export async function reconcileWithCalls(
   increment: Evaluation & { readonly from: Coverage },
   step: ProcessStep,
   changes: Changes,
@@ -53,7 +55,7 @@ export async function fitToCalls(
     signed(during(before.name, subtract(unsure, standing)), -1),
     signed(added, 1),
   ]);
-  return { rows, withdraws: true };
+  return { rows, mayRetract: true };
 }
 
 /** A step's input at some times. Where that has expired, it is the records of the saved calls, which include `from`. */

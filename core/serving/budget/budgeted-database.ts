@@ -1,4 +1,4 @@
-import { Gate } from "../../base/concurrency.ts";
+import { Mutex } from "async-mutex";
 import { messageOf } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { Database } from "../../sql/database.ts";
@@ -17,7 +17,7 @@ export class BudgetedDatabase {
   readonly #jobs: Database;
   readonly #budget: Budget;
   readonly #spillDirectory: string;
-  readonly #slot = new Gate(1);
+  readonly #slot = new Mutex();
   /** Each resolves when its session closes. */
   readonly #sessions = new Set<Promise<void>>();
   #opening: Promise<Database> | undefined;
@@ -52,7 +52,7 @@ export class BudgetedDatabase {
 
   /** Does `work` while this database runs no statement. */
   inTurn<T>(work: () => Promise<T>): Promise<T> {
-    return this.#slot.run(work);
+    return this.#slot.runExclusive(work);
   }
 
   /** Resolves once the sessions that are open now have closed, and so have given back their tables. */

@@ -1,4 +1,4 @@
-import { Gate } from "../../base/concurrency.ts";
+import { Semaphore } from "async-mutex";
 import type { InlineFile, StoredFile } from "../../catalog/entries.ts";
 import { isStored } from "../../catalog/objects.ts";
 import { type Budget, formatSize, OverBudgetError, subjectOf } from "./budget.ts";
@@ -11,7 +11,7 @@ const downloadsAtOnce = 2;
 /** Bounds what work under a budget takes from the store. A file in use stays on the local disk, however full the cache. */
 export class BudgetedDownloads {
   readonly #budget: Budget;
-  readonly #turns = new Gate(downloadsAtOnce);
+  readonly #turns = new Semaphore(downloadsAtOnce);
 
   constructor(budget: Budget) {
     this.#budget = budget;
@@ -28,6 +28,6 @@ export class BudgetedDownloads {
   }
 
   inTurn(file: StoredFile | InlineFile, fetch: () => Promise<string>): Promise<string> {
-    return isStored(file) ? this.#turns.run(fetch) : fetch();
+    return isStored(file) ? this.#turns.runExclusive(fetch) : fetch();
   }
 }

@@ -1,10 +1,10 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { z } from "zod";
 import { invalid } from "../../base/errors.ts";
-import type { Lane } from "../../catalog/offsets.ts";
+import type { PartitionKey } from "../../catalog/offsets.ts";
 
 /** The next offset of each partition, by stream. A partition that isn't listed is read from its start. */
-export type Places = ReadonlyMap<string, Readonly<Record<Lane, number>>>;
+export type Places = ReadonlyMap<string, Readonly<Record<PartitionKey, number>>>;
 
 const version = "1";
 const inflatedBytesMax = 16 * 2 ** 20;

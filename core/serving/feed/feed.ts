@@ -3,7 +3,7 @@ import { limits } from "../../base/limits.ts";
 import { rowReader } from "../../base/schema/values.ts";
 import { size } from "../../base/time/ranges.ts";
 import type { StreamEntry } from "../../catalog/entries.ts";
-import { laneOf, offsetsOf, parseLane, type Span } from "../../catalog/offsets.ts";
+import { offsetsOf, parsePartitionKey, partitionKeyOf, type Span } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { streamIn } from "../../catalog/streams/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
@@ -63,7 +63,13 @@ export class Feed {
       if (!step) break;
       const { stream } = step;
       for (const { kind, lane, from, to } of step.holes)
-        holes.push({ stream: stream.name, kind, ...parseLane(lane), fromOffset: String(from), toOffset: String(to) });
+        holes.push({
+          stream: stream.name,
+          kind,
+          ...parsePartitionKey(lane),
+          fromOffset: String(from),
+          toOffset: String(to),
+        });
       const found = await readSpans(
         task,
         snapshot,
@@ -136,7 +142,7 @@ async function readSpans(
   });
   const last = isCut ? records.at(-1) : undefined;
   if (!last) return { records, spans, bytes };
-  const lane = laneOf(last.source, last.partition);
+  const lane = partitionKeyOf(last.source, last.partition);
   const before = spans.slice(
     0,
     spans.findIndex((span) => span.lane === lane),

@@ -1,19 +1,19 @@
 import { contains } from "../../base/time/ranges.ts";
 import type { Batch, Hole, StreamEntry } from "../../catalog/entries.ts";
-import { type Lane, lanesOf, parseLane, type Span, unionOffsets } from "../../catalog/offsets.ts";
+import { byPartition, type PartitionKey, parsePartitionKey, type Span, unionOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { batchesIn, streamIn } from "../../catalog/streams/read.ts";
 import { lowestOffsets, readMarksOf } from "../../catalog/streams/read-marks.ts";
 import type { FeedHole } from "../reports/reports.ts";
 
-export type Place = Readonly<Record<Lane, number>>;
+export type Place = Readonly<Record<PartitionKey, number>>;
 
 /**
  * Each partition up to its first unread offset: as far as it can be given in order. It only ever grows, so a skipped
  * span that a re-run has asked for stays a hole until it has been read.
  */
 export function readySpans({ partitions, holes }: StreamEntry): Span[] {
-  return lanesOf(partitions).map(([lane, { start, end }]) => {
+  return byPartition(partitions).map(([lane, { start, end }]) => {
     const unread = holes.filter((hole) => hole.lane === lane && hole.kind === "unread" && !hole.wanted);
     return { lane, from: start, to: Math.min(end, ...unread.map(({ from }) => from)) };
   });
@@ -66,7 +66,8 @@ export function planStep(snapshot: Snapshot, stream: string, place: Place, count
     return range ? [{ ...span, to: Math.min(span.to, range.to) }] : [];
   });
   const order = (a: Span, b: Span): number =>
-    parseLane(a.lane).source - parseLane(b.lane).source || parseLane(a.lane).partition - parseLane(b.lane).partition;
+    parsePartitionKey(a.lane).source - parsePartitionKey(b.lane).source ||
+    parsePartitionKey(a.lane).partition - parsePartitionKey(b.lane).partition;
   return { holes, spans: spans.sort(order), stamp: holes.length > 0 ? 0 : (taken[0]?.readFrom ?? 0) };
 }
 

@@ -2,7 +2,7 @@ import { type Bucket, joinBuckets } from "../../base/time/buckets.ts";
 import { formatInstant, formatRange } from "../../base/time/instant.ts";
 import { allTime, hull, overlaps, type Range } from "../../base/time/ranges.ts";
 import type { Batch, Hole, StreamEntry } from "../../catalog/entries.ts";
-import { lanesOf, parseLane } from "../../catalog/offsets.ts";
+import { byPartition, parsePartitionKey } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { streamIn } from "../../catalog/streams/read.ts";
 import type { Store } from "../../ports/store.ts";
@@ -12,11 +12,18 @@ import type { CatalogReport, HoleReport, SegmentReport } from "./reports.ts";
 const shownGapMs = 3_600_000;
 
 export function holeReport({ kind, lane, from, to, times, accepted = false }: Hole): HoleReport {
-  return { kind, ...parseLane(lane), fromOffset: String(from), toOffset: String(to), ...formatRange(times), accepted };
+  return {
+    kind,
+    ...parsePartitionKey(lane),
+    fromOffset: String(from),
+    toOffset: String(to),
+    ...formatRange(times),
+    accepted,
+  };
 }
 
 function holesOf(entry: StreamEntry, range: Range): HoleReport[] {
-  const unreachable = lanesOf(entry.partitions).flatMap(([lane, { unreachable, end }]): HoleReport[] =>
+  const unreachable = byPartition(entry.partitions).flatMap(([lane, { unreachable, end }]): HoleReport[] =>
     unreachable
       ? [
           {

@@ -1,6 +1,6 @@
 import { formatInstant } from "../../base/time/instant.ts";
 import type { FailureEntry } from "../../catalog/entries.ts";
-import { lanesOf, parseLane } from "../../catalog/offsets.ts";
+import { byPartition, parsePartitionKey } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { streamIn } from "../../catalog/streams/read.ts";
 import type { FailureStatus } from "./reports.ts";
@@ -29,10 +29,10 @@ export function streamFailures(snapshot: Snapshot, stream: string, retrying: boo
     retrying,
   );
 
-  const unreachable = lanesOf(partitions).filter(([, partition]) => partition.unreachable);
+  const unreachable = byPartition(partitions).filter(([, partition]) => partition.unreachable);
   const message = unreachable[0]?.[1].unreachable?.reason;
   if (message !== undefined) {
-    const shown = unreachable.slice(0, partitionsShown).map(([lane]) => parseLane(lane).partition);
+    const shown = unreachable.slice(0, partitionsShown).map(([lane]) => parsePartitionKey(lane).partition);
     const more = unreachable.length > shown.length ? ` and ${unreachable.length - shown.length} more` : "";
     const doing = `reading partition${shown.length > 1 ? "s" : ""} ${shown.join(", ")}${more} of "${stream}"`;
     failures.push({ doing, since: null, message, retrying });

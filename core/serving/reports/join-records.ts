@@ -1,9 +1,9 @@
 import { invalid } from "../../base/errors.ts";
 import { formatInstant } from "../../base/time/instant.ts";
 import { contains, intersect, type Ranges, since, widen } from "../../base/time/ranges.ts";
-import { laneOf } from "../../catalog/offsets.ts";
+import { partitionKeyOf } from "../../catalog/offsets.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
-import type { JoinStep } from "../../operators/step.ts";
+import type { JoinStep } from "../../operators/join/step.ts";
 import { jsonSql } from "../../sql/json-sql.ts";
 import { ident, inRanges, micros, quote, structOf } from "../../sql/text.ts";
 import { replyRows } from "../budget/reply-size.ts";
@@ -111,7 +111,7 @@ export async function keyStory(
 
 function storedIn({ task, snapshot }: Evaluation, { position, tier }: JoinRecord): string | null {
   if (!position || tier !== "archive") return tier;
-  const lane = laneOf(position.source, position.partition);
+  const lane = partitionKeyOf(position.source, position.partition);
   const segment = snapshot
     .all("segment", position.stream)
     .find(({ offsets }) => contains(offsets[lane] ?? [], Number(position.offset)));

@@ -1,9 +1,10 @@
 import type { DuckDBValue } from "@duckdb/node-api";
+import { foreverMs } from "../../base/time/duration.ts";
 import { formatInstant } from "../../base/time/instant.ts";
 import { allTime, contains, type Ranges, union, widen } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
-import { laneOf } from "../../catalog/offsets.ts";
+import { partitionKeyOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { coverageOf } from "../../catalog/streams/coverage.ts";
 import { vanishedTimes } from "../../catalog/streams/holes.ts";
@@ -11,10 +12,12 @@ import { evaluationOf } from "../../engine/refresh/compute.ts";
 import { stalenessOf } from "../../engine/staleness.ts";
 import { inputStatus } from "../../engine/status.ts";
 import { affectedBy, distortedBy } from "../../operators/common/analysis/reach.ts";
+import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
-import { Precautions, withPrecautions } from "../../operators/common/evaluation/precautions.ts";
+import { Fallbacks, withFallbacks } from "../../operators/common/evaluation/fallbacks.ts";
 import { rowsOf } from "../../operators/evaluate.ts";
-import { foreverMs, type JoinStep, processesOf, type Step, streamsOf } from "../../operators/step.ts";
+import type { JoinStep } from "../../operators/join/step.ts";
+import type { Step } from "../../operators/step.ts";
 import { columnOf } from "../../plan/expressions/row-ref.ts";
 import { jsonSql } from "../../sql/json-sql.ts";
 import { positionIn } from "../../sql/offsets-sql.ts";
@@ -53,8 +56,8 @@ export function sidesOf({ name: join, left, right, leftKeys, rightKeys, beforeMs
 export async function inspection(task: Task, job: JobSpec): Promise<Evaluation> {
   const snapshot = await task.snapshot();
   // An inspection's statements can't be tried again from here, so it looks for bad values from the start.
-  const precautions = Object.assign(new Precautions(), { guardsValues: true });
-  return evaluationOf(task, snapshot, job, coverageOf(snapshot, streamsOf(job.plan)), precautions);
+  const fallbacks = Object.assign(new Fallbacks(), { guardsValues: true });
+  return evaluationOf(task, snapshot, job, coverageOf(snapshot, streamsOf(job.plan)), fallbacks);
 }
 
 /**
@@ -70,7 +73,7 @@ export async function statesOf(
   const { snapshot, coverage, sessions } = evaluation;
   const { own, other, ownKeys, otherKeys, beforeMs, afterMs } = side;
   const read = (step: Step, when: Ranges): Promise<Relation> =>
-    withPrecautions(evaluation, () => rowsOf(evaluation, step, when, coverage));
+    withFallbacks(evaluation, () => rowsOf(evaluation, step, when, coverage));
   const records = await read(own, times);
   const partners = await read(other, widen(times, beforeMs, afterMs));
   const isSound = (step: Step, time: string): string => `NOT (${inRanges(time, distortedTimes(evaluation, step))})`;
@@ -141,7 +144,7 @@ export function joinRecord(
     snapshot
       .all(kind, position.stream)
       .some(({ offsets }) =>
-        contains(offsets[laneOf(position.source, position.partition)] ?? [], Number(position.offset)),
+        contains(offsets[partitionKeyOf(position.source, position.partition)] ?? [], Number(position.offset)),
       );
   return {
     join: side.join,

@@ -3,7 +3,7 @@ import { hull, intersect, type Ranges, union } from "../../base/time/ranges.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import { extentOf } from "../../engine/status.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
-import type { JoinStep } from "../../operators/step.ts";
+import type { JoinStep } from "../../operators/join/step.ts";
 import { micros } from "../../sql/text.ts";
 import { joinRecord, pendingTimes, recordColumns, type Side, sidesOf, statesOf } from "./join-states.ts";
 import type { JoinSummary, SideSummary } from "./reports.ts";

@@ -10,11 +10,12 @@ import { offsetsRead } from "../../catalog/streams/coverage.ts";
 import { streamIn } from "../../catalog/streams/read.ts";
 import { rowsTable } from "../../engine/refresh/compute.ts";
 import { extentOf, jobStatus, type StatusMap, statuses, statusSql, streamStatus } from "../../engine/status.ts";
-import { coversAllTime, type Step } from "../../operators/step.ts";
+import { coversAllTime } from "../../operators/common/analysis/output-windows.ts";
+import type { Step } from "../../operators/step.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Status } from "../../ports/sink.ts";
 import { names, type Relation } from "../../sql/text.ts";
-import { readTable } from "../../storage/results/read-results.ts";
+import { readResults } from "../../storage/results/read-results.ts";
 import { scan } from "../../storage/scan.ts";
 import type { Task } from "../../storage/task.ts";
 import { reasonFor } from "./status-report.ts";
@@ -76,7 +77,7 @@ export async function rowsWithStatus(
   if (requireComplete) checkComplete(snapshot, source, status, range);
   const rows =
     "plan" in source
-      ? await readTable(task, snapshot, rowsTable(source), times)
+      ? await readResults(task, snapshot, rowsTable(source), times)
       : await scan(task, snapshot, source, times, offsetsRead(streamIn(snapshot, source.name)));
   return `(SELECT ${names(plan.columns)}, _id, ${statusSql(status)} AS _status, _time FROM ${rows})`;
 }

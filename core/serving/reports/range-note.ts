@@ -1,5 +1,5 @@
 import { allTime, type Range } from "../../base/time/ranges.ts";
-import { coversAllTime } from "../../operators/step.ts";
+import { coversAllTime } from "../../operators/common/analysis/output-windows.ts";
 import { planOf, type Source } from "./query.ts";
 
 /** The note for a range that can't filter a job's rows, or undefined if it can, or if none was given. */

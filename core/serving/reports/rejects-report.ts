@@ -11,7 +11,7 @@ import { earlyRejectsTable, rejectsTable } from "../../engine/refresh/compute.ts
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
 import { parquet, quote, type Relation, unionAll } from "../../sql/text.ts";
-import { readTable } from "../../storage/results/read-results.ts";
+import { readResults } from "../../storage/results/read-results.ts";
 import { freshTable } from "../../storage/scan.ts";
 import { carriedRaw } from "../../storage/source/decode/decode.ts";
 import { positions } from "../../storage/source/decode/decode-sql.ts";
@@ -147,8 +147,8 @@ async function jobRejectRows(task: Task, job: JobSpec, range: Range): Promise<Re
   const times = union([range], until(allTime.from + 1));
   const snapshot = await task.snapshot();
   return unionAll([
-    await readTable(task, snapshot, rejectsTable(job), times),
-    await readTable(task, snapshot, earlyRejectsTable(job), times),
+    await readResults(task, snapshot, rejectsTable(job), times),
+    await readResults(task, snapshot, earlyRejectsTable(job), times),
   ]);
 }
 

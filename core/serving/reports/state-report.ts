@@ -1,12 +1,11 @@
 import { invalid } from "../../base/errors.ts";
 import { until } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import { keyText } from "../../operators/aggregate/partials.ts";
+import { processesOf } from "../../operators/common/analysis/tree.ts";
 import { callsTable, stateOf } from "../../operators/process/calls.ts";
 import { parseState } from "../../operators/process/state-text.ts";
-import { processesOf } from "../../operators/step.ts";
-import { ident } from "../../sql/text.ts";
-import { readTable } from "../../storage/results/read-results.ts";
+import { ident, keyText } from "../../sql/text.ts";
+import { readResults } from "../../storage/results/read-results.ts";
 import type { Task } from "../../storage/task.ts";
 import { keyValues } from "./key-values.ts";
 import type { StateReport } from "./reports.ts";
@@ -43,7 +42,7 @@ export async function stateReport(
   const values = keyValues(columns, step.keys, entry ? undefined : key).map(
     (value, at) => `${value} AS ${ident(step.keys[at] ?? "")}`,
   );
-  const calls = await readTable(task, await task.snapshot(), callsTable(job.name, step), until(before));
+  const calls = await readResults(task, await task.snapshot(), callsTable(job.name, step), until(before));
   const own = `(FROM ${calls} WHERE key = (SELECT ${keyText(columns, step.keys)} FROM (SELECT ${[...values, "1"]})))`;
   const rows = await task.sql.rows(`SELECT name, value FROM ${stateOf(own)} WHERE value IS NOT NULL ORDER BY name`);
   const wanted = rows.filter(([found]) => entry?.includes(String(found)) ?? true);

@@ -4,7 +4,7 @@ import { allTime, hull, intersect, overlaps, type Range, type Ranges, since, uni
 import type { JobSpec } from "../../builder/job.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import { isLive, jobLease, streamLease } from "../../catalog/leases.ts";
-import { countOffsets, lanesOf, offsetsOf, parseLane } from "../../catalog/offsets.ts";
+import { byPartition, countOffsets, offsetsOf, parsePartitionKey } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { missingHoles, missingTimes, unreadTimes } from "../../catalog/streams/holes.ts";
 import { batchesIn, streamIn, sumCounts } from "../../catalog/streams/read.ts";
@@ -12,7 +12,7 @@ import { earlyRejectsTable, rejectsTable } from "../../engine/refresh/compute.ts
 import { rejectsOf, rowsIn } from "../../engine/sinks/sink-rejects.ts";
 import { extentOf, inputStatus, jobStatus, statuses } from "../../engine/status.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
-import { streamsOf } from "../../operators/step.ts";
+import { streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Status } from "../../ports/sink.ts";
 import { layersOf } from "../../storage/results/read-results.ts";
@@ -114,7 +114,7 @@ export function reasonFor(
             .slice(0, 3)
             .map(
               ({ lane, from, to, kind }) =>
-                `offsets ${from} to ${to} of partition ${parseLane(lane).partition} were ${kind}`,
+                `offsets ${from} to ${to} of partition ${parsePartitionKey(lane).partition} were ${kind}`,
             );
           const remedy = holes.some(({ kind }) => kind === "skipped")
             ? "A re-run of the range reads what was skipped."
@@ -131,8 +131,8 @@ export function reasonFor(
       return `${each((stream) => {
         const state = streamIn(snapshot, stream.name);
         if (!reaches(stream, unreadTimes(state))) return [];
-        const waits = lanesOf(state.partitions).flatMap(([lane, { unreachable, stable, end }]) => {
-          const partition = `Partition ${parseLane(lane).partition} of "${stream.name}"`;
+        const waits = byPartition(state.partitions).flatMap(([lane, { unreachable, stable, end }]) => {
+          const partition = `Partition ${parsePartitionKey(lane).partition} of "${stream.name}"`;
           return unreachable
             ? [`${partition} can't be reached: ${unreachable.reason}`]
             : stable < end

@@ -1,4 +1,4 @@
-import { persist } from "../../base/supervise.ts";
+import { withRetries } from "../../base/supervise.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { OverBudgetError } from "../budget/budget.ts";
 import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
@@ -47,7 +47,7 @@ export class BudgetWatch {
     if (!refusal) return;
     const { budget, catalog, logger } = this.#runtime;
     logger.warn({ view: this.#id, err: refusal.cause }, `View ${this.#id} was stopped. ${refusal.message}`);
-    await persist(this.#runtime, `stopping view ${this.#id}`, undefined, () =>
+    await withRetries(this.#runtime, `stopping view ${this.#id}`, undefined, () =>
       catalog.commit((draft) => refuseView(draft, this.#id, refusal, budget)),
     );
   }

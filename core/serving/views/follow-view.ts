@@ -1,16 +1,16 @@
 import { messageOf } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
-import { repeat } from "../../base/supervise.ts";
+import { supervise } from "../../base/supervise.ts";
 import { allTime } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import { type Guard, streamLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { differs, nextChange } from "../../catalog/watch.ts";
+import { changedSince, waitForChange } from "../../catalog/watch.ts";
 import { type Refreshed, refresh } from "../../engine/refresh/refresh.ts";
-import type { Workspace } from "../../operators/common/evaluation/operator-state.ts";
-import { streamsOf } from "../../operators/step.ts";
-import { tendJob } from "../../scheduler/maintain.ts";
-import type { Ownership } from "../../scheduler/owner.ts";
+import { streamsOf } from "../../operators/common/analysis/tree.ts";
+import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
+import type { Ownership } from "../../scheduler/lease-holder.ts";
+import { maintainJob } from "../../scheduler/maintain.ts";
 import { entriesOf, pollMs } from "../../scheduler/polling.ts";
 import { Task } from "../../storage/task.ts";
 import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
@@ -31,22 +31,22 @@ export async function followView(
   ownership: Ownership,
   watch: BudgetWatch,
 ): Promise<void> {
-  const workspace = viewWorkspace(runtime, id, (await runtime.catalog.snapshot()).get("view", id)?.saved);
+  const operatorState = viewWorkspace(runtime, id, (await runtime.catalog.snapshot()).get("view", id)?.saved);
   const { signal } = ownership;
   const guard: Guard = (draft) => {
     ownership.guard(draft);
     watch.check(draft);
   };
-  const turn = viewTurn(runtime, job, workspace, { guard, signal });
+  const turn = viewTurn(runtime, job, operatorState, { guard, signal });
   try {
-    await repeat(runtime, `refreshing "${job.name}"`, signal, () => watch.run(turn));
+    await supervise(runtime, `refreshing "${job.name}"`, signal, () => watch.run(turn));
   } finally {
     // Its results are safe either way. Without its state it only takes longer to resume.
     const warn = (error: unknown): void =>
       runtime.logger.warn({ view: id }, `View ${id} was not saved. ${messageOf(error)}`);
     if (!watch.refusal)
-      await Task.run(runtime, undefined, (task) => saveState(task, runtime, id, workspace, guard)).catch(warn);
-    await Task.run(runtime, undefined, ({ sql }) => workspace.drop(sql)).catch(warn);
+      await Task.run(runtime, undefined, (task) => saveState(task, runtime, id, operatorState, guard)).catch(warn);
+    await Task.run(runtime, undefined, ({ sql }) => operatorState.drop(sql)).catch(warn);
   }
 }
 
@@ -54,10 +54,10 @@ async function saveState(
   task: Task,
   { budget, catalog }: BudgetedRuntime,
   id: string,
-  workspace: Workspace,
+  operatorState: OperatorState,
   guard: Guard,
 ): Promise<void> {
-  const rows = await workspace.save(task);
+  const rows = await operatorState.save(task);
   if (rows.length === 0) return;
   await catalog.commit((draft) => {
     guard(draft);
@@ -71,32 +71,33 @@ async function saveState(
 function viewTurn(
   runtime: BudgetedRuntime,
   job: JobSpec,
-  workspace: Workspace,
+  operatorState: OperatorState,
   { guard, signal }: Ownership,
 ): () => Promise<void> {
   const { budget, catalog, clock } = runtime;
   const watched = entriesOf(job);
   const readers = streamsOf(job.plan).map(streamLease);
   const order = { scope: [allTime], rowsMax: refreshRowsMax(budget), guard, signal };
-  let isNews = differs(watched, undefined);
+  let isNews = changedSince(watched, undefined);
 
   // New records are published before any bulk work begins.
   const refreshQuickly = async (): Promise<{ snapshot: Snapshot; quick: Refreshed }> => {
     const snapshot = await catalog.snapshot();
     checkForeseenCost(snapshot, job, budget);
-    return { snapshot, quick: await refresh(runtime, job, workspace, { ...order, quickOnly: true }) };
+    return { snapshot, quick: await refresh(runtime, job, operatorState, { ...order, quickOnly: true }) };
   };
 
   return async () => {
     const seen = await catalog.snapshot();
-    if (!isNews(seen)) return nextChange(runtime, isNews, pollMs(runtime, seen, readers, limits.viewEveryMs), signal);
+    if (!isNews(seen))
+      return waitForChange(runtime, isNews, pollMs(runtime, seen, readers, limits.viewEveryMs), signal);
     const began = clock.now();
     const { snapshot, quick } = await runtime.liveTurns.take(refreshQuickly, signal);
-    const isBehind = quick.left > 0 && (await refresh(runtime, job, workspace, order)).left > 0;
-    while (await tendJob(runtime, job, guard, signal));
+    const isBehind = quick.left > 0 && (await refresh(runtime, job, operatorState, order)).left > 0;
+    while (await maintainJob(runtime, job, guard, signal));
     if (isStorageOver(await catalog.snapshot(), budget)) await catalog.commit((draft) => freeStorage(draft, budget));
     if (isBehind) return;
-    isNews = differs(watched, snapshot);
+    isNews = changedSince(watched, snapshot);
     const restMs = Math.min(began + paceMs - clock.now(), paceMs);
     if (restMs > 0) await clock.sleep(restMs, signal);
   };

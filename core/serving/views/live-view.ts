@@ -1,15 +1,16 @@
-import { Gate, together } from "../../base/concurrency.ts";
+import { Mutex } from "async-mutex";
+import { taskGroup } from "../../base/concurrency.ts";
 import { ContinuumError } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
-import { persist, repeat } from "../../base/supervise.ts";
+import { supervise, withRetries } from "../../base/supervise.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import { jobLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { coverageOf, includes } from "../../catalog/streams/coverage.ts";
-import { differs, nextChange } from "../../catalog/watch.ts";
-import { streamsOf } from "../../operators/step.ts";
-import type { Owner } from "../../scheduler/owner.ts";
+import { coverageIncludes, coverageOf } from "../../catalog/streams/coverage.ts";
+import { changedSince, waitForChange } from "../../catalog/watch.ts";
+import { streamsOf } from "../../operators/common/analysis/tree.ts";
+import type { LeaseHolder } from "../../scheduler/lease-holder.ts";
 import { entriesOf, pollMs } from "../../scheduler/polling.ts";
 import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
 import type { ViewSnapshot } from "../reports/reports.ts";
@@ -34,13 +35,13 @@ export class LiveView {
   readonly #id: string;
   readonly #rows: ViewRows;
   readonly #watch: BudgetWatch;
-  readonly #loading = new Gate(1);
+  readonly #loading = new Mutex();
   readonly #stop = new AbortController();
   readonly #listeners = new Set<() => void>();
   #followers = 0;
   #latest: (Published & { readonly isNews: (snapshot: Snapshot) => boolean }) | undefined;
 
-  constructor(runtime: BudgetedRuntime, owner: Owner, uploads: ViewUploads, id: string, job: JobSpec) {
+  constructor(runtime: BudgetedRuntime, owner: LeaseHolder, uploads: ViewUploads, id: string, job: JobSpec) {
     this.#runtime = { ...runtime, store: uploads.storeFor(this.#stop.signal) };
     this.#id = id;
     this.job = job;
@@ -48,9 +49,9 @@ export class LiveView {
     this.#rows = new ViewRows(job);
     this.#watch = new BudgetWatch(runtime, id, this.#stop);
     const lease = jobLease(job);
-    this.ended = together(this.#stop.signal, [
+    this.ended = taskGroup(this.#stop.signal, [
       (stop) => owner.own(lease, stop, (held) => followView(this.#runtime, id, job, held, this.#watch)),
-      (stop) => repeat(runtime, `publishing view ${id}`, stop, () => this.#publish(stop)),
+      (stop) => supervise(runtime, `publishing view ${id}`, stop, () => this.#publish(stop)),
     ])
       .then(() => this.#watch.record())
       .catch((error: unknown) => this.#stop.abort(error));
@@ -80,16 +81,16 @@ export class LiveView {
       let snapshot = await runtime.catalog.snapshot();
       const target = coverageOf(snapshot, streamsOf(this.job.plan));
       const hasCaughtUp = (seen: Snapshot): boolean =>
-        jobIn(seen, this.job).slices.every(({ coverage }) => coverage && includes(seen, coverage, target));
+        jobIn(seen, this.job).slices.every(({ coverage }) => coverage && coverageIncludes(seen, coverage, target));
       const deadline = runtime.clock.now() + limits.viewWaitMsMax;
       while (!hasCaughtUp(snapshot) && !stop.aborted && runtime.clock.now() < deadline && !this.#failure()) {
-        await nextChange(runtime, differs(entriesOf(this.job), snapshot), limits.viewEveryMs, stop);
+        await waitForChange(runtime, changedSince(entriesOf(this.job), snapshot), limits.viewEveryMs, stop);
         snapshot = await runtime.catalog.snapshot();
       }
       stop.throwIfAborted();
       const failure = hasCaughtUp(snapshot) ? undefined : this.#failure();
       if (failure) throw failure;
-      return await persist(runtime, `reading view ${this.#id}`, stop, () => this.#load());
+      return await withRetries(runtime, `reading view ${this.#id}`, stop, () => this.#load());
     } finally {
       this.#followers--;
       this.askedAt = runtime.clock.now();
@@ -136,17 +137,17 @@ export class LiveView {
     const snapshot = await runtime.catalog.snapshot();
     this.#watch.check(snapshot);
     if (this.#listeners.size > 0) await this.#load();
-    const isNews = differs((seen) => [seen.get("job", this.job.name), seen.get("view", this.#id)], snapshot);
-    await nextChange(runtime, isNews, pollMs(runtime, snapshot, [jobLease(this.job)], limits.viewEveryMs), stop);
+    const isNews = changedSince((seen) => [seen.get("job", this.job.name), seen.get("view", this.#id)], snapshot);
+    await waitForChange(runtime, isNews, pollMs(runtime, snapshot, [jobLease(this.job)], limits.viewEveryMs), stop);
   }
 
   #load(): Promise<Published> {
-    return this.#loading.run(async () => {
+    return this.#loading.runExclusive(async () => {
       const snapshot = await this.#runtime.catalog.snapshot();
       this.#watch.check(snapshot);
       if (this.#latest && !this.#latest.isNews(snapshot)) return this.#latest;
       const published = await this.#watch.run(() => this.#rows.at(this.#runtime, snapshot, this.#stop.signal));
-      this.#latest = { ...published, isNews: differs(entriesOf(this.job), snapshot) };
+      this.#latest = { ...published, isNews: changedSince(entriesOf(this.job), snapshot) };
       this.#notify();
       return published;
     });

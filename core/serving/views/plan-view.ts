@@ -4,6 +4,7 @@ import { fingerprint } from "../../base/fingerprint.ts";
 import { limits } from "../../base/limits.ts";
 import { type Schema, typeIn } from "../../base/schema/data-type.ts";
 import type { Duration } from "../../base/time/duration.ts";
+import { foreverMs } from "../../base/time/duration.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import {
   type Aggregate,
@@ -20,10 +21,12 @@ import {
   stddev,
   sum,
 } from "../../operators/aggregate/functions.ts";
-import { aggregateStep } from "../../operators/common/analysis/grouping.ts";
+import { aggregateStep } from "../../operators/aggregate/step.ts";
 import { planText } from "../../operators/common/analysis/plan-text.ts";
-import { selectStep, unionStep, whereStep } from "../../operators/select/step.ts";
-import { foreverMs, type Step } from "../../operators/step.ts";
+import { selectStep } from "../../operators/select/step.ts";
+import type { Step } from "../../operators/step.ts";
+import { unionStep } from "../../operators/union/step.ts";
+import { whereStep } from "../../operators/where/step.ts";
 import { Expr } from "../../plan/expressions/expr.ts";
 import { and } from "../../plan/expressions/expr-functions.ts";
 import { columnNode, columnOf } from "../../plan/expressions/row-ref.ts";

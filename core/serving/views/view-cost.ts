@@ -4,7 +4,8 @@ import { allTime, size } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { planRefresh } from "../../engine/refresh/plan-refresh.ts";
-import { type AggregateStep, stepsOf } from "../../operators/step.ts";
+import type { AggregateStep } from "../../operators/aggregate/step.ts";
+import { stepsOf } from "../../operators/common/analysis/tree.ts";
 import { type Budget, OverBudgetError } from "../budget/budget.ts";
 
 /** How many updates of overlapping windows a refresh may foresee, for each second of its time budget. */
@@ -12,7 +13,7 @@ const windowUpdatesPerSecond = 1_000_000;
 
 /** Input records in one refresh of a view, where its work can be divided. */
 export function refreshRowsMax({ memoryBytes }: Budget): number {
-  return Math.min(limits.liveBulkRowsMax, memoryBytes / limits.heldRowBytes);
+  return Math.min(limits.liveBulkRowsMax, memoryBytes / limits.materialisedRowBytes);
 }
 
 /**

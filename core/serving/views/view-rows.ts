@@ -8,7 +8,7 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { rejectsTable, rowsTable } from "../../engine/refresh/compute.ts";
 import { jobStatus, statuses } from "../../engine/status.ts";
 import { names, unionAll } from "../../sql/text.ts";
-import { layersOf, patchMarks, readFiles, readTable } from "../../storage/results/read-results.ts";
+import { layersOf, patchMarks, readFiles, readResults } from "../../storage/results/read-results.ts";
 import type { Runtime } from "../../storage/runtime.ts";
 import { Task } from "../../storage/task.ts";
 import type { ViewSnapshot } from "../reports/reports.ts";
@@ -47,7 +47,7 @@ export class ViewRows {
       added.reduce((sum, { file }) => sum + file.bytes, 0) <= limits.viewBytesMax;
     if (!arePatches || added.length > 0) {
       await Task.run(runtime, signal, (task) =>
-        arePatches && areFew ? this.#patch(task, task.use(snapshot), added) : this.#load(task, task.use(snapshot)),
+        arePatches && areFew ? this.#patch(task, task.pin(snapshot), added) : this.#load(task, task.pin(snapshot)),
       );
     }
     this.#layers = new Set(layers);
@@ -61,13 +61,13 @@ export class ViewRows {
     const known = this.#rejects.layers;
     if (layers.length === known.length && layers.every((layer, at) => layer === known[at])) return;
     const [[count = 0] = []] = await Task.run(runtime, signal, async (task) =>
-      task.sql.numbers(`SELECT count(*) FROM ${await readTable(task, task.use(snapshot), table, [allTime])}`),
+      task.sql.numbers(`SELECT count(*) FROM ${await readResults(task, task.pin(snapshot), table, [allTime])}`),
     );
     this.#rejects = { layers, count };
   }
 
   async #load(task: Task, snapshot: Snapshot): Promise<void> {
-    const table = await readTable(task, snapshot, rowsTable(this.#job), [allTime]);
+    const table = await readResults(task, snapshot, rowsTable(this.#job), [allTime]);
     const rows = `(SELECT ${names(this.#job.plan.columns)}, _id, _time FROM ${table})`;
     const { values, isCut } = await firstRows(
       task.sql,

@@ -1,6 +1,6 @@
 import { limits } from "../../base/limits.ts";
 import type { SavedRows } from "../../catalog/entries.ts";
-import { Workspace } from "../../operators/common/evaluation/operator-state.ts";
+import { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import type { Session } from "../../sql/session.ts";
 import { ident, quote } from "../../sql/text.ts";
 import { Task } from "../../storage/task.ts";
@@ -13,9 +13,9 @@ import { refuseView } from "./view-entries.ts";
 const stateShareMax = 0.5;
 
 /** A workspace whose tables have the view's id in their names, so that their sizes can be told apart. */
-export function viewWorkspace(runtime: BudgetedRuntime, id: string, saved?: readonly SavedRows[]): Workspace {
+export function viewWorkspace(runtime: BudgetedRuntime, id: string, saved?: readonly SavedRows[]): OperatorState {
   const name = viewJobName(id);
-  return new Workspace({ ...runtime, host: { ...runtime.host, newId: () => name } }, name, saved);
+  return new OperatorState({ ...runtime, host: { ...runtime.host, newId: () => name } }, name, saved);
 }
 
 /**

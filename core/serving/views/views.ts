@@ -1,11 +1,11 @@
-import { together } from "../../base/concurrency.ts";
+import { taskGroup } from "../../base/concurrency.ts";
 import { ContinuumError, NotFoundError } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { toJson } from "../../base/schema/values.ts";
-import { persist, repeat } from "../../base/supervise.ts";
+import { supervise, withRetries } from "../../base/supervise.ts";
 import { parseInstant } from "../../base/time/instant.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
-import { Owner } from "../../scheduler/owner.ts";
+import { LeaseHolder } from "../../scheduler/lease-holder.ts";
 import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
 import { LiveView } from "./live-view.ts";
 import { planView } from "./plan-view.ts";
@@ -21,7 +21,7 @@ export class Views {
   readonly #runtime: BudgetedRuntime;
   readonly #streamOf: (name: string) => StreamSpec;
   readonly #idleMs: number;
-  readonly #owner: Owner;
+  readonly #owner: LeaseHolder;
   readonly #uploads: ViewUploads;
   readonly #views = new Map<string, LiveView>();
   readonly #starting = new Map<string, Promise<LiveView>>();
@@ -30,7 +30,7 @@ export class Views {
 
   constructor(runtime: BudgetedRuntime, streamOf: (name: string) => StreamSpec, idleMs: number) {
     [this.#runtime, this.#streamOf, this.#idleMs] = [runtime, streamOf, idleMs];
-    this.#owner = new Owner(runtime);
+    this.#owner = new LeaseHolder(runtime);
     this.#uploads = new ViewUploads(runtime);
   }
 
@@ -78,16 +78,16 @@ export class Views {
     checkMayStart(snapshot, id, runtime.budget, runtime.clock.now());
     checkForeseenCost(snapshot, job, runtime.budget);
     await this.#makeRoom();
-    await persist(runtime, `starting view ${id}`, this.#closing.signal, () =>
+    await withRetries(runtime, `starting view ${id}`, this.#closing.signal, () =>
       runtime.catalog.commit((draft) => noteView(draft, id, request, job)),
     );
     this.#closing.signal.throwIfAborted();
     const view = new LiveView(runtime, this.#owner, this.#uploads, id, job);
     this.#views.set(id, view);
     void view.ended.then(() => this.#views.get(id) === view && this.#views.delete(id));
-    this.#tending ??= together(this.#closing.signal, [
+    this.#tending ??= taskGroup(this.#closing.signal, [
       (stop) => this.#owner.renewUntil(stop),
-      (stop) => repeat(runtime, "tending views", stop, () => this.#tend(stop)),
+      (stop) => supervise(runtime, "tending views", stop, () => this.#tend(stop)),
     ]).catch(() => {});
     return view;
   }
@@ -105,7 +105,7 @@ export class Views {
 
   async #tend(stop: AbortSignal): Promise<void> {
     const { clock, catalog } = this.#runtime;
-    await clock.sleep(Math.min(this.#idleMs / 2, limits.upkeepEveryMs), stop);
+    await clock.sleep(Math.min(this.#idleMs / 2, limits.maintenanceEveryMs), stop);
     for (const [id, view] of this.#views) {
       if (stop.aborted) return;
       const entry = (await catalog.snapshot()).get("view", id);

@@ -4,21 +4,21 @@ import { allTime, hull, union } from "../../base/time/ranges.ts";
 import type { Batch, Hole } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import {
+  byPartition,
   includesOffsets,
   isEmpty,
-  lanesOf,
   type Offsets,
   offsetsOverlap,
-  parseLane,
+  parsePartitionKey,
   spansOf,
   subtractOffsets,
   unionOffsets,
 } from "../../catalog/offsets.ts";
 import { type Draft, type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { tidyHoles } from "../../catalog/streams/holes.ts";
+import { normaliseHoles } from "../../catalog/streams/holes.ts";
 import { logSourceOf, mergeBatches, streamIn, sumCounts, updateStream } from "../../catalog/streams/read.ts";
 import { batchesOf, type ReaderShare, wholeStream } from "../../catalog/streams/reader-share.ts";
-import { revise } from "../../catalog/streams/revisions.ts";
+import { noteRewrite } from "../../catalog/streams/rewrites.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
@@ -40,9 +40,9 @@ export function isArchiveDue(
   const batches = batchesOf(snapshot, stream.name, share);
   const entry = streamIn(snapshot, stream.name);
   const hasLeftLog = (offsets: Offsets): boolean =>
-    lanesOf(offsets).some(
+    byPartition(offsets).some(
       ([lane, [first]]) =>
-        parseLane(lane).source !== logSourceOf(entry)?.id ||
+        parsePartitionKey(lane).source !== logSourceOf(entry)?.id ||
         (first?.from ?? 0) < (entry.partitions[lane]?.logStart ?? 0),
     );
   const decoder = decoderOf(stream);
@@ -92,13 +92,15 @@ export function archive(
       removeBatches(draft, stream.name, merged.offsets);
       for (const segment of segments) listSegment(draft, stream, segment);
       if (differs)
-        revise(
+        noteRewrite(
           draft,
           stream.name,
           [merged, ...segments].flatMap(({ times }) => times),
           recovered,
         );
-      updateStream(draft, stream.name, ({ holes }) => ({ holes: tidyHoles([...holes, ...lostHoles(batches, gone)]) }));
+      updateStream(draft, stream.name, ({ holes }) => ({
+        holes: normaliseHoles([...holes, ...lostHoles(batches, gone)]),
+      }));
     });
     if (!isEmpty(gone)) reportLosses(runtime, stream, entry.holes, streamIn(committed.snapshot, stream.name).holes);
     await runtime.freshOf(stream).trim(task, committed.snapshot);
@@ -135,8 +137,8 @@ export async function trimLog(runtime: Runtime, stream: StreamSpec): Promise<boo
     ...entry.holes.filter((hole) => hole.kind !== "lost" && !hole.accepted),
     ...snapshot.all("read", stream.name).flatMap((batch) => spansOf(batch.offsets)),
   ];
-  for (const [lane, { end }] of lanesOf(entry.partitions)) {
-    const { source: id, partition } = parseLane(lane);
+  for (const [lane, { end }] of byPartition(entry.partitions)) {
+    const { source: id, partition } = parsePartitionKey(lane);
     if (id === source.id)
       await log.trim(
         stream.topic,

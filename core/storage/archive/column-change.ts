@@ -57,7 +57,7 @@ function keepsNulls(was: DataType, type: DataType): boolean {
 
 async function trySegment(task: Task, snapshot: Snapshot, stream: StreamSpec, segment: Segment): Promise<void> {
   await inPieces(task, stream, segment, async ({ offsets }) => {
-    const { decoded, raw } = await decodeAgain(task, task.use(snapshot), stream, segment, offsets);
+    const { decoded, raw } = await decodeAgain(task, task.pin(snapshot), stream, segment, offsets);
     await refuseNewRejects(task, stream, decoded.table, raw);
   });
 }

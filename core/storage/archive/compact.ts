@@ -98,7 +98,7 @@ async function merge(
 ): Promise<void> {
   const { host, catalog } = task.runtime;
   const batch = mergeBatches(host.newId(), segments);
-  const parts = await segmentRows(task, task.use(snapshot), stream, segments, batch.offsets);
+  const parts = await segmentRows(task, task.pin(snapshot), stream, segments, batch.offsets);
   const siblings = await task.localPaths(segments.flatMap(({ raw }) => raw ?? []));
   const merged = await writeSegment(task, stream, {
     batch,

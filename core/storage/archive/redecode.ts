@@ -4,11 +4,11 @@ import { typeIn } from "../../base/schema/data-type.ts";
 import type { Segment } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { schemaIn } from "../../catalog/objects.ts";
-import { countOffsets, laneOf, type Offsets, offsetsOf, spansOf, unionOffsets } from "../../catalog/offsets.ts";
+import { countOffsets, type Offsets, offsetsOf, partitionKeyOf, spansOf, unionOffsets } from "../../catalog/offsets.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { progressionOf, reconfirm } from "../../catalog/streams/confirmed-time.ts";
 import { mergeBatches, streamIn, sumCounts, updateStream } from "../../catalog/streams/read.ts";
-import { revise } from "../../catalog/streams/revisions.ts";
+import { noteRewrite } from "../../catalog/streams/rewrites.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
@@ -53,7 +53,7 @@ export function redecode(
 ): Promise<Segment> {
   return Task.run(runtime, signal, async (task) => {
     const pieces = await inPieces(task, stream, segment, ({ offsets }) =>
-      rewriteSegment(task, task.use(snapshot), stream, segment, offsets),
+      rewriteSegment(task, task.pin(snapshot), stream, segment, offsets),
     );
     const replacements = pieces.map(({ replacement }) => replacement);
     const spans = pieces.flatMap((piece) => piece.spans);
@@ -65,8 +65,8 @@ export function redecode(
       const { accepted } = sumCounts(replacements);
       const times = [segment, ...replacements].flatMap((each) => each.times);
       if (accepted > segment.accepted)
-        revise(draft, stream.name, times, unionOffsets(pieces.map(({ recovered }) => recovered)));
-      else if (first.decoder !== segment.decoder || accepted < segment.accepted) revise(draft, stream.name, times);
+        noteRewrite(draft, stream.name, times, unionOffsets(pieces.map(({ recovered }) => recovered)));
+      else if (first.decoder !== segment.decoder || accepted < segment.accepted) noteRewrite(draft, stream.name, times);
       updateStream(draft, stream.name, ({ newest }) => ({
         newest: Math.max(newest, ...spans.map((span) => span.newest)),
         progression: reconfirm(progressionOf(draft, stream.name), spans),
@@ -112,7 +112,11 @@ async function recoveredOffsets(task: Task, table: Relation, raw: Relation): Pro
   const spans = await task.sql.numbers(`SELECT ${place}, min(_offset), max(_offset) + 1
     FROM (SELECT ${place}, _offset, ${run} AS _run FROM ${recovered}) GROUP BY ${place}, _run LIMIT ${limits.recoveredSpansMax + 1}`);
   return offsetsOf(
-    spans.map(([source = 0, partition = 0, from = 0, to = 0]) => ({ lane: laneOf(source, partition), from, to })),
+    spans.map(([source = 0, partition = 0, from = 0, to = 0]) => ({
+      lane: partitionKeyOf(source, partition),
+      from,
+      to,
+    })),
   );
 }
 

@@ -1,6 +1,6 @@
 import type { Batch, Counts, Segment } from "../../catalog/entries.ts";
 import { schemaIn } from "../../catalog/objects.ts";
-import { intersectOffsets, laneOf, type Offsets, offsetsOf } from "../../catalog/offsets.ts";
+import { intersectOffsets, type Offsets, offsetsOf, partitionKeyOf } from "../../catalog/offsets.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import { mergeBatches, streamIn } from "../../catalog/streams/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
@@ -107,5 +107,7 @@ async function keptOffsets(sql: Session, messages: Relation): Promise<Offsets> {
       cuts AS (SELECT *, row_number() OVER (${partition} ORDER BY gap DESC NULLS FIRST, low) <= ${trimmedSpansMax} AS cut FROM gaps)
     SELECT _source, _partition, min(low), max(high)
     FROM (SELECT *, sum(cut::INTEGER) OVER (${partition} ORDER BY low) AS span FROM cuts) GROUP BY _source, _partition, span`);
-  return offsetsOf(spans.map(([source = 0, part = 0, from = 0, to = 0]) => ({ lane: laneOf(source, part), from, to })));
+  return offsetsOf(
+    spans.map(([source = 0, part = 0, from = 0, to = 0]) => ({ lane: partitionKeyOf(source, part), from, to })),
+  );
 }

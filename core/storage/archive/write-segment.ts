@@ -2,7 +2,7 @@ import { assert } from "../../base/errors.ts";
 import type { DataType, Schema } from "../../base/schema/data-type.ts";
 import { type Batch, formatVersion, type Segment, type Source } from "../../catalog/entries.ts";
 import { listFile, noteSchema, retireFile, schemaId } from "../../catalog/objects.ts";
-import { lanesOf, parseLane } from "../../catalog/offsets.ts";
+import { byPartition, parsePartitionKey } from "../../catalog/offsets.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { quote, type Relation } from "../../sql/text.ts";
@@ -55,7 +55,7 @@ export function contentsOf(
 /** Writes and uploads a segment. It is not listed until `listSegment` commits. */
 export async function writeSegment(task: Task, stream: StreamSpec, contents: SegmentContents): Promise<Segment> {
   const { batch, lossless } = contents;
-  const used = new Set(lanesOf(batch.offsets).map(([lane]) => parseLane(lane).source));
+  const used = new Set(byPartition(batch.offsets).map(([lane]) => parsePartitionKey(lane).source));
   const sources = contents.sources.filter(({ id }) => used.has(id));
   const footer: SegmentFooter = {
     format: formatVersion,

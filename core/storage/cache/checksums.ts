@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { open } from "node:fs/promises";
 import { crc32 } from "@node-rs/crc32";
-import { Spares } from "../../base/spares.ts";
+import { BufferPool } from "../../base/buffer-pool.ts";
 
 /** Two checksums of the same bytes, from one reading of them. */
 export interface Checksums {
@@ -11,7 +11,7 @@ export interface Checksums {
   readonly crc: number;
 }
 
-const spareChunks = new Spares(() => Buffer.allocUnsafeSlow(1 << 20));
+const spareChunks = new BufferPool(() => Buffer.allocUnsafeSlow(1 << 20));
 
 export async function checksumsOfFile(path: string): Promise<Checksums> {
   const hash = createHash("sha256");

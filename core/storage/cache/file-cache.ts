@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Gate } from "../../base/concurrency.ts";
+import { Semaphore } from "async-mutex";
 import { ContinuumError } from "../../base/errors.ts";
 import { fingerprint } from "../../base/fingerprint.ts";
 import { limits } from "../../base/limits.ts";
@@ -52,8 +52,8 @@ export class FileCache {
   readonly #store: Store;
   readonly #host: Host;
   readonly #bytesMax: number;
-  readonly #transfers = new Gate(limits.transfersAtOnceMax);
-  readonly #checks = new Gate(checksAtOnceMax);
+  readonly #transfers = new Semaphore(limits.transfersAtOnceMax);
+  readonly #checks = new Semaphore(checksAtOnceMax);
   readonly #inUse = new Map<string, Use>();
   #paths = 0;
 
@@ -109,7 +109,7 @@ export class FileCache {
 
   /** Copies an object from the store itself, and checks it. Returns its CRC. */
   async download(file: StoredFile, path: string): Promise<number> {
-    const found = await this.#transfers.run(() => this.#store.get(file.key, path));
+    const found = await this.#transfers.runExclusive(() => this.#store.get(file.key, path));
     const checksums = found ? await checksumsOfFile(path) : undefined;
     if (checksums?.hash === file.hash) return checksums.crc;
     rmSync(path, { force: true });
@@ -187,7 +187,7 @@ export class FileCache {
   async #checkShared(file: StoredFile, path: string): Promise<Copy | undefined> {
     const noted = this.#shared.notedCrc(file.hash);
     if (noted !== undefined && (await this.#isWhole({ path, crc: noted }))) return { path, crc: noted };
-    const checksums = await this.#checks.run(() => checksumsOfFile(path)).catch(() => undefined);
+    const checksums = await this.#checks.runExclusive(() => checksumsOfFile(path)).catch(() => undefined);
     if (checksums?.hash !== file.hash) return undefined;
     this.#shared.noteCrc(file.hash, checksums.crc);
     return { path, crc: checksums.crc };
@@ -195,6 +195,6 @@ export class FileCache {
 
   /** A copy that can't be read, as on a bad sector, is not whole. */
   async #isWhole({ path, crc }: Copy): Promise<boolean> {
-    return (await this.#checks.run(() => crcOfFile(path)).catch(() => undefined)) === crc;
+    return (await this.#checks.runExclusive(() => crcOfFile(path)).catch(() => undefined)) === crc;
   }
 }

@@ -9,10 +9,10 @@ import { noteSchema, schemaIn } from "../../catalog/objects.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { Runtime } from "../runtime.ts";
 import { Task } from "../task.ts";
-import { layersOf, readTable } from "./read-results.ts";
+import { layersOf, readResults } from "./read-results.ts";
 import { keepLayer, writeRows } from "./write-results.ts";
 
-export interface Fold {
+export interface ResultCompaction {
   readonly table: TableName;
   /** Rows are rewritten with the columns that they have, so that none of an earlier version's are lost. */
   readonly schema: string;
@@ -20,7 +20,7 @@ export interface Fold {
 }
 
 /** The next range to rewrite as one base: patches past their budget, or a run of small or ragged bases. */
-export function planFold(snapshot: Snapshot, job: string): Fold | undefined {
+export function planResultCompaction(snapshot: Snapshot, job: string): ResultCompaction | undefined {
   const all = snapshot.all("layer", job);
   for (const key of new Set(all.map(({ table, schema }) => `${table} ${schema}`))) {
     const layers = all.filter(({ table, schema }) => key === `${table} ${schema}`);
@@ -65,20 +65,20 @@ function crowdedTimes(layers: readonly Layer[]): Ranges | undefined {
 }
 
 /** Changes no row, and so no revision: patches that are published meanwhile simply stay on top. */
-export function fold(
+export function compactResults(
   runtime: Runtime,
   snapshot: Snapshot,
   job: string,
-  { table: name, schema, times }: Fold,
+  { table: name, schema, times }: ResultCompaction,
   guard: Guard,
   signal?: AbortSignal,
 ): Promise<void> {
   return Task.run(runtime, signal, async (task) => {
-    const table = { job, name, columns: schemaIn(task.use(snapshot), schema) };
+    const table = { job, name, columns: schemaIn(task.pin(snapshot), schema) };
     const written = await writeRows(
       task,
       table.columns,
-      `(FROM ${await readTable(task, snapshot, table, times)} ORDER BY _time)`,
+      `(FROM ${await readResults(task, snapshot, table, times)} ORDER BY _time)`,
       "base",
     );
     const base = written && (await keepLayer(task, table, written, "base", times));

@@ -19,7 +19,12 @@ export function layersOf(snapshot: Snapshot, { job, name }: Pick<ResultTable, "j
 }
 
 /** Published rows at some times, with `_time` and `_id`. Those of other versions are fitted to the columns. */
-export async function readTable(task: Task, snapshot: Snapshot, table: ResultTable, times: Ranges): Promise<Relation> {
+export async function readResults(
+  task: Task,
+  snapshot: Snapshot,
+  table: ResultTable,
+  times: Ranges,
+): Promise<Relation> {
   const layers = layersOf(snapshot, table, times);
   const read = (kind: Layer["kind"], marks: readonly string[]): Promise<Relation[]> => {
     const files = layers

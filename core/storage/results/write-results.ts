@@ -56,7 +56,7 @@ export async function keepLayer(
     cut: false,
     rows: written.rows,
     schema: schemaId(table.columns),
-    file: written.file ?? (await task.keep(written.path, `jobs/${table.job}/${table.name}`)),
+    file: written.file ?? (await task.storeFile(written.path, `jobs/${table.job}/${table.name}`)),
   };
 }
 
@@ -67,7 +67,7 @@ export async function keepOutboxEntry(
   revision: number,
   rerun: boolean,
 ): Promise<OutboxEntry> {
-  const file = await task.keep(written.path, `jobs/${table.job}/outbox`);
+  const file = await task.storeFile(written.path, `jobs/${table.job}/outbox`);
   return { id: task.runtime.host.newId(), revision, rerun, rows: written.rows, schema: schemaId(table.columns), file };
 }
 
@@ -75,7 +75,7 @@ export async function keepOutboxEntry(
 export function patchOf(columns: Schema, changes: Changes, revision: number): Relation {
   const same = [...names(columns), "_time"].map((name) => `a.${name} IS NOT DISTINCT FROM b.${name}`).join(" AND ");
   // A withdrawal gives way to the row that replaces it, and that row only to its twin.
-  const net = changes.withdraws
+  const net = changes.mayRetract
     ? `(WITH _changes AS MATERIALIZED (FROM ${changes.rows})
         FROM _changes a ANTI JOIN _changes b ON a._id = b._id AND a._sign = -b._sign AND (a._sign < 0 OR (${same})))`
     : changes.rows;

@@ -1,13 +1,14 @@
-import { allEnded, Gate } from "../../base/concurrency.ts";
+import { Mutex } from "async-mutex";
+import { settleAll } from "../../base/concurrency.ts";
 import { limits } from "../../base/limits.ts";
 import type { Hole, StreamEntry } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import {
+  byPartition,
   countOffsets,
-  lanesOf,
   type Offsets,
   offsetsOf,
-  parseLane,
+  parsePartitionKey,
   type Span,
   unionOffsets,
 } from "../../catalog/offsets.ts";
@@ -44,7 +45,7 @@ export class Backlog {
   readonly #guard: Guard;
   readonly #share: ReaderShare;
   readonly #claimed = new Set<Offsets>();
-  readonly #choosing = new Gate(1);
+  readonly #choosing = new Mutex();
   #messageBytes = messageBytesGuess;
 
   constructor(runtime: Runtime, stream: StreamSpec, guard: Guard, share = wholeStream) {
@@ -71,7 +72,7 @@ export class Backlog {
       }));
     };
     const readOnce = async (isSpread: boolean): Promise<boolean> => {
-      const claim = await this.#choosing.run(() => this.#claim(backlogOf, signal));
+      const claim = await this.#choosing.runExclusive(() => this.#claim(backlogOf, signal));
       if (!claim) return false;
       try {
         const outcome = await this.#read(claim, isSpread, onCommit, signal);
@@ -102,7 +103,7 @@ export class Backlog {
       return readOnce(tasksAtOnce > 0);
     };
     const work = async (): Promise<void> => {
-      while (await (tasksAtOnce > 0 ? next() : this.#runtime.memory.backlogReads.run(next)));
+      while (await (tasksAtOnce > 0 ? next() : this.#runtime.memory.backlogReads.runExclusive(next)));
     };
     // One reader at a time commits in order, and reads nothing that it is about to skip.
     const readers =
@@ -111,7 +112,7 @@ export class Backlog {
       hasFailed = true;
       throw error;
     };
-    await allEnded(Array.from({ length: readers }, () => work().catch(stopOthers)));
+    await settleAll(Array.from({ length: readers }, () => work().catch(stopOthers)));
     return isOutgrown;
   }
 
@@ -188,7 +189,7 @@ export class Backlog {
       const topic = {
         topic: this.#stream.topic,
         topicId: logSourceOf(entry)?.identity ?? "",
-        partition: parseLane(lane).partition,
+        partition: parsePartitionKey(lane).partition,
       };
       const { gone } = await log.read(
         { ...topic, from, to: Math.min(to, from + limits.skipEvidenceRecords), signal },
@@ -198,7 +199,7 @@ export class Backlog {
     };
     const urgent = new Set<string>();
     let isAging = false;
-    for (const [lane, [oldest]] of lanesOf(offsetsOf(holes))) {
+    for (const [lane, [oldest]] of byPartition(offsetsOf(holes))) {
       const partition = entry.partitions[lane];
       if (!oldest || !partition) continue;
       const hasAged = retentionMs < Infinity && (await isOld({ lane, ...oldest }));

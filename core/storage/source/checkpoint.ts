@@ -3,7 +3,7 @@ import { formatRange } from "../../base/time/instant.ts";
 import { since, union } from "../../base/time/ranges.ts";
 import type { Hole } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
-import { offsetsOf, parseLane } from "../../catalog/offsets.ts";
+import { offsetsOf, parsePartitionKey } from "../../catalog/offsets.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { progressionOf } from "../../catalog/streams/confirmed-time.ts";
 import { cutHoles } from "../../catalog/streams/holes.ts";
@@ -85,7 +85,7 @@ export function reportLosses(
   for (const kind of ["lost", "skipped"] as const) {
     const ofKind = (holes: readonly Hole[]): Hole[] => holes.filter((hole) => hole.kind === kind);
     for (const { lane, from, to, times } of cutHoles(ofKind(after), offsetsOf(ofKind(before)))) {
-      const { partition } = parseLane(lane);
+      const { partition } = parsePartitionKey(lane);
       const what =
         kind === "lost"
           ? "were lost: the log dropped them before they were archived"

@@ -1,5 +1,5 @@
 import type { StreamEntry } from "../../catalog/entries.ts";
-import { offsetsOf, parseLane, type Span } from "../../catalog/offsets.ts";
+import { offsetsOf, parsePartitionKey, type Span } from "../../catalog/offsets.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { parquet } from "../../sql/text.ts";
 import { fitsInMemory, segmentBytesOf } from "../pieces.ts";
@@ -59,7 +59,7 @@ async function spoolSpans<S extends Span>(
   const gone: Span[] = [];
   for (const [piece, span] of wanted.entries()) {
     if (spool.full) break;
-    const { source, partition } = parseLane(span.lane);
+    const { source, partition } = parsePartitionKey(span.lane);
     const topicId = entry.sources.find(({ id }) => id === source)?.identity ?? "";
     spool.piece = piece;
     const request = { topic: stream.topic, topicId, partition, from: span.from, to: span.to, signal: task.signal };
@@ -69,7 +69,7 @@ async function spoolSpans<S extends Span>(
     if (result.gone && next === result.next) gone.push({ lane: span.lane, from: result.next, to: span.to });
   }
   const lookUp = (part: "source" | "partition"): string => {
-    const values = wanted.map(({ lane }) => parseLane(lane)[part]);
+    const values = wanted.map(({ lane }) => parsePartitionKey(lane)[part]);
     return new Set(values).size <= 1 ? `${values[0] ?? 0}::INTEGER` : `([${values}]::INTEGER[])[piece + 1]`;
   };
   spool.finish();

@@ -1,4 +1,4 @@
-import { Gate } from "../../base/concurrency.ts";
+import { Mutex } from "async-mutex";
 import type { StreamEntry } from "../../catalog/entries.ts";
 import {
   includesOffsets,
@@ -25,7 +25,7 @@ import { fetchSpans } from "./fetch-spans.ts";
 export class FreshRecords {
   readonly #stream: StreamSpec;
   readonly #table: Relation;
-  readonly #writes = new Gate(1);
+  readonly #writes = new Mutex();
   readonly #inUse = new Set<{ readonly offsets: Offsets }>();
   #loaded: Offsets = {};
   #created = false;
@@ -40,7 +40,7 @@ export class FreshRecords {
 
   /** Takes in a table that was decoded with its raw messages. */
   add(task: Task, table: Relation, offsets: Offsets): Promise<void> {
-    return this.#writes.run(() => this.#insert(task, table, offsets));
+    return this.#writes.runExclusive(() => this.#insert(task, table, offsets));
   }
 
   /**
@@ -53,7 +53,7 @@ export class FreshRecords {
     task.defer(() => this.#inUse.delete(use));
     const gone = includesOffsets(this.#loaded, offsets)
       ? {}
-      : await this.#writes.run(() => this.#fetch(task, entry, offsets));
+      : await this.#writes.runExclusive(() => this.#fetch(task, entry, offsets));
     return { table: `(FROM ${this.#table} WHERE ${inOffsets(offsets)})`, gone };
   }
 
@@ -67,7 +67,7 @@ export class FreshRecords {
 
   /** Lets go of what has been archived and no task is using. */
   trim(task: Task, snapshot: Snapshot): Promise<void> {
-    return this.#writes.run(async () => {
+    return this.#writes.runExclusive(async () => {
       const { name } = this.#stream;
       const needed = unionOffsets([...snapshot.all("read", name), ...this.#inUse].map(({ offsets }) => offsets));
       const dropped = subtractOffsets(intersectOffsets(this.#loaded, offsetsRead(streamIn(snapshot, name))), needed);

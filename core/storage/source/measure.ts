@@ -3,7 +3,7 @@ import { limits } from "../../base/limits.ts";
 import type { Bucket } from "../../base/time/buckets.ts";
 import { allTime } from "../../base/time/ranges.ts";
 import type { Counts } from "../../catalog/entries.ts";
-import { parseLane, type Span } from "../../catalog/offsets.ts";
+import { parsePartitionKey, type Span } from "../../catalog/offsets.ts";
 import type { MeasuredSpan } from "../../catalog/streams/confirmed-time.ts";
 import { confirmation } from "../../catalog/streams/confirmed-time.ts";
 import { sumCounts } from "../../catalog/streams/read.ts";
@@ -37,7 +37,7 @@ export async function measure(
   if (spans.length === 0) return { ...sumCounts([]), times: [], spans: [] };
   const time = `CASE WHEN ${isAccepted} THEN epoch_us(${ident(stream.time)}) END`;
   const noted = spans.map(({ lane, from, to, onTimeUntil }, at) => {
-    const { source, partition } = parseLane(lane);
+    const { source, partition } = parsePartitionKey(lane);
     return `(${at}, ${source}, ${partition}, ${from}::BIGINT, ${to}::BIGINT, ${micros(onTimeUntil)})`;
   });
   const rows = await sql.rows(`SELECT n.span, count(t), count(_reject), count(*) FILTER (_dead),

@@ -2,11 +2,11 @@ import { limits } from "../../base/limits.ts";
 import { size } from "../../base/time/ranges.ts";
 import type { Hole, PartitionEntry, StreamEntry } from "../../catalog/entries.ts";
 import {
+  byPartition,
   countOffsets,
-  type Lane,
-  lanesOf,
   type Offsets,
   offsetsOf,
+  type PartitionKey,
   type Span,
   spansOf,
 } from "../../catalog/offsets.ts";
@@ -15,7 +15,7 @@ import { cutHoles } from "../../catalog/streams/holes.ts";
 /** Unread offsets that the log can give now: not behind an open transaction, nor in an unreachable partition. */
 export function readableHoles(entry: StreamEntry): Hole[] {
   if (entry.upstream?.down !== undefined) return [];
-  const blocked = lanesOf(entry.partitions).map(([lane, { stable, end, unreachable }]) => ({
+  const blocked = byPartition(entry.partitions).map(([lane, { stable, end, unreachable }]) => ({
     lane,
     from: unreachable ? 0 : stable,
     to: end,
@@ -35,7 +35,7 @@ export function takeOffsets(holes: readonly Hole[], count: number, end: "newest"
   const offsets = offsetsOf(holes);
   const share = Math.min(count / countOffsets(offsets), 1);
   const taken: Span[] = [];
-  for (const [lane, ranges] of lanesOf(offsets)) {
+  for (const [lane, ranges] of byPartition(offsets)) {
     let left = Math.ceil(size(ranges) * share);
     for (const { from, to } of end === "newest" ? ranges.toReversed() : ranges) {
       const length = Math.min(to - from, left);
@@ -62,10 +62,14 @@ export function firstOffsets(offsets: Offsets, count: number): Offsets {
  * Where live reading begins in each partition; everything unread below is backlog. A reader that has just
  * started, or has fallen far behind, jumps to the last `head` offsets.
  */
-export function liveStarts(entry: StreamEntry, previous: ReadonlyMap<Lane, number>, head: number): Map<Lane, number> {
+export function liveStarts(
+  entry: StreamEntry,
+  previous: ReadonlyMap<PartitionKey, number>,
+  head: number,
+): Map<PartitionKey, number> {
   const readable = offsetsOf(readableHoles(entry));
   return new Map(
-    lanesOf(entry.partitions).map(([lane, { stable }]) => {
+    byPartition(entry.partitions).map(([lane, { stable }]) => {
       const start = previous.get(lane) ?? (previous.size > 0 ? 0 : undefined);
       const behind = size(
         (readable[lane] ?? [])

@@ -21,7 +21,7 @@ import { measure } from "./measure.ts";
 import { reportJump } from "./report-jump.ts";
 import { findSkipped } from "./skip-backlog.ts";
 
-export interface ReadOrder {
+export interface BatchRequest {
   /** Parts of unread holes. */
   readonly holes: readonly Hole[];
   readonly guard: Guard;
@@ -46,10 +46,10 @@ export async function readBatch(
   task: Task,
   stream: StreamSpec,
   entry: StreamEntry,
-  order: ReadOrder,
+  request: BatchRequest,
 ): Promise<ReadOutcome> {
-  const fetched = await fetchSpans(task, stream, entry, order.holes, async (some) => {
-    if (some.spans.length > 0) await commitFetched(task, stream, entry, order, some);
+  const fetched = await fetchSpans(task, stream, entry, request.holes, async (some) => {
+    if (some.spans.length > 0) await commitFetched(task, stream, entry, request, some);
   });
   return { offsets: countOffsets(offsetsOf(fetched.spans)), bytes: fetched.bytes, gone: fetched.gone.length > 0 };
 }
@@ -58,15 +58,15 @@ async function commitFetched(
   task: Task,
   stream: StreamSpec,
   entry: StreamEntry,
-  order: ReadOrder,
+  request: BatchRequest,
   fetched: Fetched<Hole>,
 ): Promise<void> {
   const { runtime } = task;
   const segmentBytes = segmentBytesOf(runtime.memory, stream, fetched.bytes / Math.max(fetched.count, 1));
   // With little memory no read is as large as a segment, and a long backlog must not pile up in DuckDB meanwhile.
-  const archives = order.atRisk || fetched.bytes >= Math.min(segmentBytes, runtime.memory.readBytes) / 2;
+  const archives = request.atRisk || fetched.bytes >= Math.min(segmentBytes, runtime.memory.readBytes) / 2;
   const whole = await decode(task, stream, fetched.messages, !archives);
-  const skipped = order.backlog ? await findSkipped(task, stream, entry, whole.table, fetched.spans) : {};
+  const skipped = request.backlog ? await findSkipped(task, stream, entry, whole.table, fetched.spans) : {};
   const spans = cutHoles(fetched.spans, skipped).map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
   const offsets = offsetsOf(spans);
   const decoded = isEmpty(skipped) ? whole : only(whole, offsets);
@@ -87,15 +87,15 @@ async function commitFetched(
   if (!archives) await runtime.freshOf(stream).add(task, decoded.table, offsets);
 
   const { result: before, snapshot } = await runtime.catalog.commit((draft) => {
-    order.guard(draft);
+    request.guard(draft);
     const current = streamIn(draft, stream.name);
     const progression = progressBy(progressionOf(draft, stream.name), measuredSpans);
     updateStream(draft, stream.name, () => ({ ...noteRead(stream, current, measuredSpans, skipped), progression }));
     const stamps = { readFrom: draft.stamp, readTo: draft.stamp };
     if (segment) listSegment(draft, stream, { ...segment, ...stamps });
     else if (spans.length > 0) draft.put("read", batch.id, { ...batch, ...stamps }, stream.name);
-    mergeOlderBatches(draft, stream.name, order.share ?? wholeStream);
-    order.onCommit?.(draft, countOffsets(offsetsOf(fetched.spans)));
+    mergeOlderBatches(draft, stream.name, request.share ?? wholeStream);
+    request.onCommit?.(draft, countOffsets(offsetsOf(fetched.spans)));
     return current;
   });
   const after = streamIn(snapshot, stream.name);

@@ -2,7 +2,7 @@ import { type Bucket, joinBuckets } from "../../base/time/buckets.ts";
 import { formatInstant } from "../../base/time/instant.ts";
 import { allTime } from "../../base/time/ranges.ts";
 import type { StreamEntry } from "../../catalog/entries.ts";
-import { parseLane } from "../../catalog/offsets.ts";
+import { parsePartitionKey } from "../../catalog/offsets.ts";
 import type { MeasuredSpan } from "../../catalog/streams/confirmed-time.ts";
 import { confirmation, usualGap } from "../../catalog/streams/confirmed-time.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
@@ -28,7 +28,7 @@ export function reportJump({ logger }: Runtime, stream: StreamSpec, arrival: Arr
   const previous = timeJumpedFrom(arrival);
   if (previous === undefined) return;
 
-  const { source, partition } = parseLane(span.lane);
+  const { source, partition } = parsePartitionKey(span.lane);
   const isImport = after.sources.some(({ id, kind }) => id === source && kind === "import");
   const place = isImport
     ? `Record ${span.newestOffset + 1} of this import into "${stream.name}"`

@@ -1,6 +1,6 @@
 import { limits } from "../../base/limits.ts";
 import type { Hole, StreamEntry } from "../../catalog/entries.ts";
-import { laneOf, type Offsets, offsetsOf, type Span } from "../../catalog/offsets.ts";
+import { type Offsets, offsetsOf, partitionKeyOf, type Span } from "../../catalog/offsets.ts";
 import { progressBy, progressionOf } from "../../catalog/streams/confirmed-time.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
@@ -34,7 +34,7 @@ export async function findSkipped(
       lanes AS (SELECT _source, _partition, coalesce(min(_offset) FILTER (t >= ${cut}), max(_offset) + 1) AS recent FROM r GROUP BY ALL)
     SELECT _source, _partition, recent, count(*) FROM r JOIN lanes USING (_source, _partition) WHERE _offset < recent GROUP BY ALL`);
   const skipped = rows.flatMap(([source = 0, partition = 0, recent = 0, old = 0]): Span[] => {
-    const lane = laneOf(source, partition);
+    const lane = partitionKeyOf(source, partition);
     const lowest = Math.min(...spans.filter((span) => span.lane === lane).map((span) => span.from));
     const unread = entry.holes.filter(
       (hole) => hole.lane === lane && hole.kind === "unread" && !hole.wanted && hole.from < recent,

@@ -40,13 +40,13 @@ function closedFile(path: string): Buffer {
 /** The cache must be whole or empty, and either way must keep what is written next. Gives which it was. */
 function expectWholeOrEmpty(path: string, damage: string): "whole" | "empty" {
   const cache = open(path);
-  const isEmpty = cache.revision() === undefined;
+  const isEmpty = cache.token() === undefined;
   const expected = isEmpty ? keys.map(() => undefined) : values;
-  expect([cache.revision(), valuesIn(cache)], damage).toEqual([isEmpty ? undefined : "first", expected]);
+  expect([cache.token(), valuesIn(cache)], damage).toEqual([isEmpty ? undefined : "first", expected]);
   const later = "1.0".padEnd(3 * pageBytes, "0");
   cache.set("later", "name", later);
   cache.commit("second");
-  expect([cache.revision(), cache.get("later", "name"), valuesIn(cache)], damage).toEqual(["second", later, expected]);
+  expect([cache.token(), cache.get("later", "name"), valuesIn(cache)], damage).toEqual(["second", later, expected]);
   cache.close();
   return isEmpty ? "empty" : "whole";
 }
@@ -71,7 +71,7 @@ test("an undamaged cache is kept, whatever was replaced, deleted, cleared or rol
     const before = valuesIn(cache);
     cache.close();
     cache = open(path);
-    expect([cache.revision(), valuesIn(cache)]).toEqual([`step ${index}`, before]);
+    expect([cache.token(), valuesIn(cache)]).toEqual([`step ${index}`, before]);
   }
   cache.close();
 });
@@ -129,7 +129,7 @@ test("a flipped bit in the write-ahead log of a killed process never passes for 
     writeFileSync(copy, file);
     writeFileSync(`${copy}-wal`, bytes);
     const recovered = open(copy);
-    const revision = recovered.revision();
+    const revision = recovered.token();
     recovered.close();
     return revision;
   };
@@ -151,7 +151,7 @@ test("damage that appears while the cache is open fails one call, and leaves it 
 
   expect(() => cache.get("a", "name")).toThrow(`${path}: it is damaged`);
   cache.rollback();
-  expect([cache.revision(), cache.get("b1", "name")]).toEqual([undefined, undefined]);
+  expect([cache.token(), cache.get("b1", "name")]).toEqual([undefined, undefined]);
   cache.close();
 });
 

@@ -65,7 +65,7 @@ test("a backlog that was begun with no worker is handed out once one comes", asy
   const join = async () => {
     void worker.work();
     await patiently(executor.serving).toBe(1);
-    project.clock.skip(limits.upkeepEveryMs + 1);
+    project.clock.skip(limits.maintenanceEveryMs + 1);
   };
   const store = (real) => ({
     async put(key, ...rest) {

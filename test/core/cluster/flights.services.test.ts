@@ -100,7 +100,7 @@ test("three workers give the flights' results, through kills, pauses and a resta
     const holders = JSON.stringify((await leases()).map(({ name, pid }) => `${name} ${pid}`).sort());
     if (holders !== last.holders) last = { holders, since: Date.now() };
     return Date.now() - last.since;
-  }).toBeGreaterThan(limits.shedEveryMs + limits.upkeepEveryMs + limits.idlePollMs);
+  }).toBeGreaterThan(limits.shedEveryMs + limits.maintenanceEveryMs + limits.idlePollMs);
   const { signal } = new AbortController();
   await stop(temporal);
   try {

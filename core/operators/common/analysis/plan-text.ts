@@ -1,4 +1,5 @@
 import { functionText } from "../../../plan/function-text.ts";
+import { analysisOf, isStepKind } from "../../analyse.ts";
 import type { Step } from "../../step.ts";
 
 /**
@@ -10,7 +11,8 @@ export function planText(plan: Step): string {
     if (typeof value === "function") return functionText(value);
     if (this.kind === "scan" && key === "stream") return { name: this.stream?.name, time: this.stream?.time };
     // Types inside a plan follow from the streams' columns; only those that a step declares are its own.
-    const derived = key === "columns" && this !== plan && this.kind !== "call" && this.kind !== "process";
-    return derived ? undefined : value;
+    if (key !== "columns" || this === plan) return value;
+    const declaresColumns = isStepKind(this.kind) && analysisOf(this as Step).runsUserCode;
+    return declaresColumns ? value : undefined;
   });
 }

@@ -1,5 +1,4 @@
 import type { Ranges } from "../../../base/time/ranges.ts";
-import type { JobSpec } from "../../../builder/job.ts";
 import type { Coverage } from "../../../catalog/entries.ts";
 import type { ReplayPlan } from "../../../catalog/fleet-entries.ts";
 import type { Extents } from "../../../catalog/jobs/extents.ts";
@@ -7,16 +6,19 @@ import type { Snapshot } from "../../../catalog/snapshot.ts";
 import { changedBetween } from "../../../catalog/streams/coverage.ts";
 import type { Relation } from "../../../sql/text.ts";
 import type { Task } from "../../../storage/task.ts";
-import type { AggregateStep, ProcessStep, Step } from "../../step.ts";
+import type { AggregateStep } from "../../aggregate/step.ts";
+import type { ProcessStep } from "../../process/step.ts";
+import type { Step } from "../../step.ts";
 import { affectedBy } from "../analysis/reach.ts";
-import type { Precautions } from "./precautions.ts";
+import type { Fallbacks } from "./fallbacks.ts";
+import type { OperatorState } from "./operator-state.ts";
 
 /** How this refresh changes a `process` step's saved calls. */
 export interface Replay {
   /** All saved calls at these times are void. Empty when only some keys were replayed. */
   readonly replaced: Ranges;
   /** Undefined if no call is. */
-  readonly withdrawn?: Relation | undefined;
+  readonly retracted?: Relation | undefined;
   readonly added: Relation;
   /** Whether any added call threw. */
   readonly threw: boolean;
@@ -26,34 +28,41 @@ export interface Replay {
 export interface Changes {
   readonly rows: Relation;
   /** False if none can be withdrawn, which saves work. */
-  readonly withdraws: boolean;
+  readonly mayRetract: boolean;
+}
+
+/** What evaluation needs to know of a job. */
+export interface JobPlan {
+  readonly version: string;
+  readonly name: string;
+  readonly plan: Step;
 }
 
 /** One job, computed against one snapshot. */
 export interface Evaluation {
   readonly task: Task;
   readonly snapshot: Snapshot;
-  readonly job: JobSpec;
+  readonly job: JobPlan;
   /** What the results being made will include. */
   readonly coverage: Coverage;
   /** Grows as sessions are found. */
   readonly sessions: { extents: Extents };
   readonly replays: Map<ProcessStep, Replay>;
   /** Grows as statements fail. */
-  readonly precautions: Precautions;
+  readonly fallbacks: Fallbacks;
   /** Collects the rejects, as signed rows. Left out where rows are only being looked up. */
   readonly rejects?: Relation[] | undefined;
-  readonly elsewhere?: Elsewhere | undefined;
+  readonly exchange?: Exchange | undefined;
 }
 
 /** What it takes to set aside the rows that have a bad value. */
-export type Checking = Pick<Evaluation, "task" | "precautions" | "rejects">;
+export type Checking = Pick<Evaluation, "task" | "fallbacks" | "rejects">;
 
 /** Has other processes compute some of a plan's steps. Each method gives undefined for a step that is to be computed here. */
-export interface Elsewhere {
+export interface Exchange {
   rows(evaluation: Evaluation, step: Step, times: Ranges, at: Coverage): Promise<Relation | undefined>;
   /** An aggregate's parts over its input at some times, yet to be merged. */
-  parts(evaluation: Evaluation, step: AggregateStep, times: Ranges, at: Coverage): Promise<Relation | undefined>;
+  partials(evaluation: Evaluation, step: AggregateStep, times: Ranges, at: Coverage): Promise<Relation | undefined>;
   changes?(
     increment: Evaluation & { readonly from: Coverage },
     step: Step,
@@ -68,6 +77,12 @@ export function changedTimes({ snapshot, sessions }: Evaluation, step: Step, a: 
   return a.stamp === b.stamp ? [] : affectedBy(step, (stream) => changedBetween(snapshot, stream, a, b), sessions);
 }
 
-export function lookingUp(evaluation: Evaluation): Evaluation {
+export function withoutRejects(evaluation: Evaluation): Evaluation {
   return { ...evaluation, rejects: undefined };
+}
+
+/** An evaluation that starts from results which already include some records. */
+export interface Increment extends Evaluation {
+  readonly from: Coverage;
+  readonly operatorState: OperatorState;
 }

@@ -7,19 +7,20 @@ import type { Session } from "../../../sql/session.ts";
 import { ident } from "../../../sql/text.ts";
 import type { Runtime } from "../../../storage/runtime.ts";
 import type { Task } from "../../../storage/task.ts";
-import type { ProcessStep, Step } from "../../step.ts";
-import { Precautions } from "./precautions.ts";
-import { Held } from "./state-table.ts";
+import type { ProcessStep } from "../../process/step.ts";
+import type { Step } from "../../step.ts";
+import { Fallbacks } from "./fallbacks.ts";
+import { StateTable } from "./state-table.ts";
 
 /** What one job keeps between refreshes. All of it is a cache, and one refresh uses it at a time. */
-export class Workspace {
+export class OperatorState {
   readonly #runtime: Runtime;
   readonly #job: string | undefined;
   readonly #id: string;
   readonly #saved: readonly SavedRows[];
-  readonly #held = new Map<string, Held>();
+  readonly #held = new Map<string, StateTable>();
   readonly #states = new Map<string, StateCache>();
-  #precautions = { taken: new Precautions(), since: -Infinity };
+  #fallbacks = { taken: new Fallbacks(), since: -Infinity };
 
   /** With a job's name, its state caches outlast the process. */
   constructor(runtime: Runtime, job?: string, saved: readonly SavedRows[] = []) {
@@ -30,17 +31,17 @@ export class Workspace {
   }
 
   /** They are kept from one refresh to the next, so that a failure isn't met again, and dropped now and then. */
-  precautions(): Precautions {
+  fallbacks(): Fallbacks {
     const now = this.#runtime.clock.now();
-    if (Math.abs(now - this.#precautions.since) >= limits.precautionsMs)
-      this.#precautions = { taken: new Precautions(), since: now };
-    return this.#precautions.taken;
+    if (Math.abs(now - this.#fallbacks.since) >= limits.fallbacksMs)
+      this.#fallbacks = { taken: new Fallbacks(), since: now };
+    return this.#fallbacks.taken;
   }
 
   /** `path` is the way to a step from the top of the plan, since one step may be read in two places. */
-  held(path: string, source: Step): Held {
+  table(path: string, source: Step): StateTable {
     const saved = this.#saved.find((rows) => rows.path === path);
-    const held = this.#held.get(path) ?? new Held(ident(`_held ${this.#id} ${path}`), source, saved);
+    const held = this.#held.get(path) ?? new StateTable(ident(`_held ${this.#id} ${path}`), source, saved);
     this.#held.set(path, held);
     return held;
   }
@@ -60,7 +61,7 @@ export class Workspace {
     for (const held of this.#held.values()) await held.drop(sql);
   }
 
-  state({ name }: ProcessStep): StateCache {
+  processCache({ name }: ProcessStep): StateCache {
     const { directory, files, openStateCache } = this.#runtime;
     const lasting = (): StateCache | undefined =>
       this.#job === undefined

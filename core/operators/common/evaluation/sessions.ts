@@ -2,12 +2,10 @@ import { limits } from "../../../base/limits.ts";
 import { type Ranges, widen } from "../../../base/time/ranges.ts";
 import { addExtents } from "../../../catalog/jobs/extents.ts";
 import { micros, type Relation } from "../../../sql/text.ts";
-import type { AggregateStep, DistinctStep, TopStep } from "../../step.ts";
+import { analysisOf } from "../../analyse.ts";
+import type { Step } from "../../step.ts";
 import { inputTimes } from "../analysis/reach.ts";
 import type { Evaluation } from "./evaluation.ts";
-
-/** A step whose rows for one key depend only on that key's input. */
-export type KeyedStep = AggregateStep | DistinctStep | TopStep;
 
 /**
  * Runs `attempt` over the input times that a step's rows in `output` need. For sessions only the data can
@@ -15,14 +13,15 @@ export type KeyedStep = AggregateStep | DistinctStep | TopStep;
  */
 export async function overReach<T extends { readonly rows: Relation }>(
   evaluation: Evaluation,
-  step: KeyedStep,
+  step: Step,
   output: Ranges,
   attempt: (input: Ranges) => Promise<T>,
 ): Promise<T> {
   const { sessions, task } = evaluation;
   const reach = (): Ranges => inputTimes(step, output, sessions.extents)[0] ?? [];
-  if (step.kind === "distinct" || step.window.kind !== "session") return attempt(reach());
-  const { gapMs } = step.window;
+  const origin = analysisOf(step).timeOrigin(step);
+  if (!("window" in origin) || origin.window.kind !== "session") return attempt(reach());
+  const { gapMs } = origin.window;
   for (let slackMs = 4 * gapMs; ; slackMs *= 8) {
     const input = widen(reach(), 0, slackMs);
     const result = await attempt(input);

@@ -15,7 +15,7 @@ type Piece = SavedRows["pieces"][number];
  * records, or an aggregate's parts. It is a cache in DuckDB, which spills to disk. Each range of it knows
  * exactly which records it reflects, so whatever is missing or out of step is rebuilt on demand.
  */
-export class Held {
+export class StateTable {
   readonly #table: Relation;
   /** The step whose changes make these rows change. */
   readonly #source: Step;
@@ -64,7 +64,7 @@ export class Held {
     // Unlabelled while it changes, so that a failure here leaves nothing that looks valid.
     this.#label(times, undefined);
     if (changes && this.#rows !== undefined) {
-      if (changes.withdraws)
+      if (changes.mayRetract)
         await this.#delete(
           sql,
           `${inRanges("_time", times)} AND _id IN (SELECT _id FROM ${withSign(changes.rows, -1)})`,
@@ -86,7 +86,7 @@ export class Held {
     );
     const path = task.newPath();
     await task.sql.run(`COPY (SELECT ${columns} FROM ${this.#table}) TO ${quote(path)} (FORMAT parquet)`);
-    return { types, pieces: this.#pieces, file: await task.keep(path, folder) };
+    return { types, pieces: this.#pieces, file: await task.storeFile(path, folder) };
   }
 
   async drop(sql: Session): Promise<void> {
@@ -126,7 +126,7 @@ export class Held {
   async #evict({ task }: Evaluation, times: Ranges): Promise<void> {
     const now = task.runtime.clock.now();
     const recent = union(this.#used.recent, times);
-    const isPeriodOver = now - this.#used.since >= limits.heldIdleMs;
+    const isPeriodOver = now - this.#used.since >= limits.stateIdleMs;
     const kept = union(recent, this.#used.earlier);
     this.#used = isPeriodOver ? { recent: times, earlier: recent, since: now } : { ...this.#used, recent };
     if (this.#rows === undefined) return;
@@ -134,7 +134,7 @@ export class Held {
       this.#pieces = this.#pieces.map((piece) => ({ ...piece, times: intersect(piece.times, kept) }));
       await this.#delete(task.sql, `NOT ${inRanges("_time", union(...this.#pieces.map((piece) => piece.times)))}`);
     }
-    if (this.#deleted <= this.#rows + limits.heldDeletedRows) return;
+    if (this.#deleted <= this.#rows + limits.stateDeletedRows) return;
     // DuckDB doesn't give back the room of deleted rows, and scans still pass over them.
     this.#rows = await this.#count(task.sql, `CREATE OR REPLACE TABLE ${this.#table} AS FROM ${this.#table}`);
     this.#deleted = 0;

@@ -1,11 +1,9 @@
 import { calendarGrainMs, calendarWindowAt } from "../../../base/time/calendar.ts";
 import { allTime, type Range } from "../../../base/time/ranges.ts";
-import { partitionBy } from "../../../sql/changes.ts";
 import { floorTo } from "../../../sql/expr-sql.ts";
 import type { Session } from "../../../sql/session.ts";
-import { micros, type Relation } from "../../../sql/text.ts";
-import { makeParts, mergeParts } from "../../aggregate/partials.ts";
-import type { AggregateStep, Grouping } from "../../step.ts";
+import { micros, partitionBy, type Relation } from "../../../sql/text.ts";
+import type { Grouping } from "../step-shapes.ts";
 
 /** Gives each row the `_start` and `_end` of each window that holds its `time`, once for each. */
 export async function assignWindows(
@@ -52,19 +50,4 @@ export async function assignWindows(
   }
 }
 
-/** An aggregate's parts for each window and group. Records are reduced to panes before windows copy them. */
-export async function windowParts(sql: Session, step: AggregateStep, rows: Relation, sign?: string): Promise<Relation> {
-  const { window } = step;
-  if (window.kind === "session" || window.kind === "own") {
-    return makeParts(step, await assignWindows(sql, step, rows, "_time"), { _start: "_start", _end: "_end" }, sign);
-  }
-  const paneMs = window.kind === "fixed" ? commonDivisor(window.widthMs, window.stepMs) : calendarGrainMs;
-  const panes = makeParts(step, rows, { _pane: window.kind === "all" ? "0" : floorTo("_time", paneMs) }, sign);
-  const windowed = `(SELECT * EXCLUDE (_pane) FROM ${await assignWindows(sql, step, panes, "_pane")})`;
-  const isOnePane = window.kind === "all" || (window.kind === "fixed" && window.widthMs === paneMs);
-  return isOnePane ? windowed : mergeParts(step, windowed);
-}
-
-function commonDivisor(a: number, b: number): number {
-  return b === 0 ? a : commonDivisor(b, a % b);
-}
+export const windowColumns = ['make_timestamptz(_start) AS "windowStart"', 'make_timestamptz(_end) AS "windowEnd"'];

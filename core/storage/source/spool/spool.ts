@@ -1,6 +1,6 @@
 import { closeSync, constants, openSync, writevSync } from "node:fs";
+import { BufferPool } from "../../../base/buffer-pool.ts";
 import { ContinuumError, messageOf } from "../../../base/errors.ts";
-import { Spares } from "../../../base/spares.ts";
 import type { RecordWriter } from "../../../ports/log.ts";
 import { wideMessageBytes } from "../../memory-budget.ts";
 import { BlobColumn, PlainColumn } from "./spool-columns.ts";
@@ -28,7 +28,7 @@ export interface SpoolRoom {
   readonly records: number;
 }
 
-const spareGroups = new Spares(() => new RowGroup());
+const spareGroups = new BufferPool(() => new RowGroup());
 
 /**
  * Carries records' bytes from a log to DuckDB as a Parquet file, with no object for each record. Each row group is

@@ -2,7 +2,7 @@
  * Large buffers that are used again. V8 collects its whole heap for every few dozen megabytes of new ones, which
  * took a seventh of a catch-up's time. A spare that nobody takes goes with the next such collection.
  */
-export class Spares<T extends object> {
+export class BufferPool<T extends object> {
   readonly #make: () => T;
   readonly #kept: WeakRef<T>[] = [];
 

@@ -5,7 +5,7 @@ import type { Checking } from "./evaluation.ts";
  * Slower ways to compute the same rows. Work begins with none, so that clean data that fits in memory pays nothing
  * for them, and takes one up when DuckDB fails in a way that it prevents.
  */
-export class Precautions {
+export class Fallbacks {
   /** Rows with a bad value are found and set aside, where otherwise they fail the statement. */
   guardsValues = false;
   /** Aggregates whose partial results can outgrow memory or 38 digits are computed straight from their rows. */
@@ -16,7 +16,7 @@ export class Precautions {
   rowsMax = Infinity;
 
   /** Takes up the precaution against an error, and says whether that is a new one. */
-  takeAgainst(error: unknown): boolean {
+  enableFor(error: unknown): boolean {
     if (!this.aggregatesDirectly && (error instanceof OutOfMemoryError || isSumOverflow(error))) {
       this.aggregatesDirectly = true;
       return true;
@@ -28,13 +28,13 @@ export class Precautions {
 }
 
 /** Does some work, and does it again for as long as it fails in a way that another precaution prevents. */
-export async function withPrecautions<T>({ task, precautions }: Checking, work: () => Promise<T>): Promise<T> {
+export async function withFallbacks<T>({ task, fallbacks }: Checking, work: () => Promise<T>): Promise<T> {
   for (;;) {
     const tables = task.sql.mark();
     try {
       return await work();
     } catch (error) {
-      if (!precautions.takeAgainst(error)) throw error;
+      if (!fallbacks.enableFor(error)) throw error;
       await task.sql.dropSince(tables);
     }
   }

@@ -9,7 +9,7 @@ import { keepLayer, keepOutboxEntry, type Written } from "../../storage/results/
 import type { Task } from "../../storage/task.ts";
 
 /** Results that have been written and uploaded, and that one commit will make visible together. */
-export class Publication {
+export class StagedResults {
   readonly #task: Task;
   readonly #job: string;
   readonly #replaced: { readonly table: TableName; readonly times: Ranges }[] = [];

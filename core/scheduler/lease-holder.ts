@@ -1,6 +1,6 @@
-import { together } from "../base/concurrency.ts";
+import { taskGroup } from "../base/concurrency.ts";
 import { limits } from "../base/limits.ts";
-import { persist, repeat } from "../base/supervise.ts";
+import { supervise, withRetries } from "../base/supervise.ts";
 import { type Guard, leaseGuard, takeLease } from "../catalog/leases.ts";
 import type { Runtime } from "../storage/runtime.ts";
 
@@ -11,7 +11,7 @@ export interface Ownership {
 }
 
 /** One run's leases, renewed together in one commit. */
-export class Owner {
+export class LeaseHolder {
   readonly #runtime: Runtime;
   readonly #id: string;
   readonly #held = new Map<string, AbortController>();
@@ -28,9 +28,9 @@ export class Owner {
     // An earlier turn of our own is still ending, and would give the lease up under this one.
     if (this.#held.has(name)) return false;
     const take = () => catalog.commit((draft) => takeLease(draft, name, this.#id, host));
-    const { result: other } = await persist(this.#runtime, `taking ${name}`, signal, take);
+    const { result: other } = await withRetries(this.#runtime, `taking ${name}`, signal, take);
     // The turn that called this lasts as long as the lease, so its end would be too late to say so.
-    activity.works(`taking ${name}`);
+    activity.noteSuccess(`taking ${name}`);
     if (other) {
       if (!this.#announced.has(name))
         logger.info({ lease: name }, `Standing by: process ${other.pid} on ${other.machine} has ${name}.`);
@@ -41,7 +41,7 @@ export class Owner {
     const lost = new AbortController();
     this.#held.set(name, lost);
     try {
-      await together(AbortSignal.any([signal, lost.signal]), [
+      await taskGroup(AbortSignal.any([signal, lost.signal]), [
         (held) => work({ guard: leaseGuard(name, this.#id), signal: held }),
       ]);
       return !lost.signal.aborted;
@@ -70,7 +70,7 @@ export class Owner {
 
   renewUntil(signal: AbortSignal): Promise<void> {
     const { catalog, clock, host, logger } = this.#runtime;
-    return repeat(this.#runtime, "renewing leases", signal, async () => {
+    return supervise(this.#runtime, "renewing leases", signal, async () => {
       await clock.sleep(limits.leaseMs / 3, signal);
       if (signal.aborted || this.#held.size === 0) return;
       const { result: lost } = await catalog.commit((draft) =>

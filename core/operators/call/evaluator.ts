@@ -7,9 +7,13 @@ import { mapValues } from "../../base/schema/data-type.ts";
 import { type Row, rowReader, toDuckStruct } from "../../base/schema/values.ts";
 import type { Carried } from "../../sql/changes.ts";
 import { names, type Relation, sortable, sqlType, structOf } from "../../sql/text.ts";
+import { stepsOf } from "../common/analysis/tree.ts";
 import type { Evaluation } from "../common/evaluation/evaluation.ts";
-import { noteRejects } from "../common/evaluation/rejects.ts";
-import { type CallStep, stepsOf } from "../step.ts";
+import { noteRejects, refuseAsync } from "../common/evaluation/rejects.ts";
+import { rowByRowEvaluator } from "../common/evaluation/row-by-row.ts";
+import type { CallStep } from "./step.ts";
+
+export const callEvaluator = rowByRowEvaluator<CallStep>(runCall);
 
 /** The rows that one call gave, as DuckDB's values, or what it threw. */
 type Outcome = readonly DuckDBValue[] | { readonly thrown: string };
@@ -18,12 +22,7 @@ type Outcome = readonly DuckDBValue[] | { readonly thrown: string };
  * Runs a plain TypeScript step between two SQL stages. Only the user's columns cross into JavaScript; time,
  * id and sign are joined back on by row number.
  */
-export async function runCall(
-  evaluation: Evaluation,
-  step: CallStep,
-  input: Relation,
-  carried: Carried,
-): Promise<Relation> {
+async function runCall(evaluation: Evaluation, step: CallStep, input: Relation, carried: Carried): Promise<Relation> {
   const { sql } = evaluation.task;
   const { mode } = step.call;
   const table = await sql.table(input);
@@ -123,14 +122,5 @@ async function callBatch(
   throw invalid(
     `mapBatches was given ${rows.length} rows and returned ${given.length}.`,
     "Return one row for each, in order, and filter afterwards.",
-  );
-}
-
-/** Every record would be a reject, so the job fails instead. */
-export function refuseAsync(promise: Promise<unknown>, step: string): Error {
-  promise.catch(() => {});
-  return invalid(
-    `The function given to ${step} is async.`,
-    "Make it synchronous; do outside calls in an effect, and lookups with a join.",
   );
 }

@@ -1,0 +1,60 @@
+import type { Ranges } from "../../base/time/ranges.ts";
+import { changeMarks, rowMarks } from "../../sql/changes.ts";
+import type { Relation } from "../../sql/text.ts";
+import { during } from "../../sql/text.ts";
+import { keyedEvaluator } from "../common/evaluation/by-key.ts";
+import { duringChecked } from "../common/evaluation/checked-rows.ts";
+import type { Evaluation } from "../common/evaluation/evaluation.ts";
+import { overReach } from "../common/evaluation/sessions.ts";
+import type { Evaluator } from "../operator.ts";
+import { aggregateDirectly, canGoDirect } from "./direct.ts";
+import { changesFromPartials } from "./incremental.ts";
+import { finishPartials, identifyPartials, mergePartials, windowPartials } from "./partials.ts";
+import type { AggregateStep } from "./step.ts";
+import { typedResults } from "./typed-results.ts";
+
+/**
+ * An aggregate is usually computed through partial aggregates, which can be merged. New records then cost only
+ * themselves, and other processes can send their partials in place of their rows.
+ */
+export const aggregateEvaluator: Evaluator<AggregateStep> = {
+  async rows(step, { evaluation, times, at, inputRows }) {
+    const { rows } = await overReach(evaluation, step, times, async (reach) => {
+      const sent =
+        mergesPartials(evaluation, step) && (await evaluation.exchange?.partials(evaluation, step, reach, at));
+      if (!sent) return { rows: await aggregateRows(evaluation, step, await inputRows(step.input, reach), times) };
+      return { rows: finishPartials(step, during(identifyPartials(step, mergePartials(step, sent)), times)) };
+    });
+    return typedResults(evaluation, step, rows, rowMarks);
+  },
+
+  async changes(step, request) {
+    const { increment } = request;
+    const changes = mergesPartials(increment, step)
+      ? await changesFromPartials(step, request)
+      : await keyedEvaluator(aggregateRows).changes(step, request);
+    return changes && { ...changes, rows: await typedResults(increment, step, changes.rows, changeMarks) };
+  },
+};
+
+/** The aggregate's rows at some times. Its sums are still of a wider type than their columns. */
+async function aggregateRows(
+  evaluation: Evaluation,
+  step: AggregateStep,
+  input: Relation,
+  times: Ranges,
+): Promise<Relation> {
+  if (goesDirect(evaluation, step)) return aggregateDirectly(evaluation.task, step, input, times);
+  const partials = identifyPartials(step, await windowPartials(evaluation.task.sql, step, input));
+  return finishPartials(step, duringChecked(step.input, partials, times));
+}
+
+/** One record can join two sessions into one, so a session's partials can't simply be merged with new ones. */
+function mergesPartials(evaluation: Evaluation, step: AggregateStep): boolean {
+  return step.window.kind !== "session" && !goesDirect(evaluation, step);
+}
+
+/** Whether it is computed straight from its rows, since making partials has failed. */
+function goesDirect({ fallbacks }: Evaluation, step: AggregateStep): boolean {
+  return fallbacks.aggregatesDirectly && canGoDirect(step);
+}

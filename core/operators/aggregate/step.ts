@@ -1,0 +1,42 @@
+import { invalid } from "../../base/errors.ts";
+import { checkColumnNames } from "../../base/schema/column.ts";
+import { mapValues } from "../../base/schema/data-type.ts";
+import { columnOf } from "../../plan/expressions/row-ref.ts";
+import type { Groups } from "../common/grouping.ts";
+import { checkGroups, windowSchema } from "../common/grouping.ts";
+import type { Grouping } from "../common/step-shapes.ts";
+import type { Step } from "../step.ts";
+import type { AggregateNode, Fold } from "./functions.ts";
+import { Aggregate } from "./functions.ts";
+
+/** Gives one row for each window and group. */
+export interface AggregateStep extends Grouping {
+  readonly kind: "aggregate";
+  readonly aggregates: Readonly<Record<string, AggregateNode>>;
+}
+
+export function aggregateStep(
+  input: Step,
+  groups: Groups,
+  aggregates: Readonly<Record<string, Aggregate<unknown>>>,
+): Step {
+  checkGroups(input, groups);
+  const nodes = mapValues(aggregates ?? {}, (aggregate, name) => {
+    if (aggregate instanceof Aggregate) return aggregate.node;
+    throw invalid(
+      `Column "${name}" is not an aggregate.`,
+      "Use one such as count() or sum(row.amount), or group by it.",
+    );
+  });
+  const { window = { kind: "all" }, keys } = groups;
+  const frame = groups.window ? windowSchema : {};
+  checkColumnNames([...Object.keys(frame), ...keys, ...Object.keys(nodes)]);
+  const keyColumns = Object.fromEntries(keys.map((key) => [key, columnOf(input.columns, key)]));
+  const columns = { ...frame, ...keyColumns, ...mapValues(nodes, ({ type }) => type) };
+  const step: Step = { kind: "aggregate", input, window, keys, aggregates: nodes, columns };
+  const folds: Record<string, Fold> = {};
+  for (const [name, { fold }] of Object.entries(aggregates)) if (fold) folds[name] = fold;
+  if (Object.keys(folds).length === 0) return step;
+  const finished = { ...columns, ...mapValues(folds, (fold) => fold.returns) };
+  return { kind: "call", input: step, call: { mode: "fold", folds }, columns: finished };
+}

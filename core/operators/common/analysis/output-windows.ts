@@ -1,0 +1,46 @@
+import type { Range, Ranges } from "../../../base/time/ranges.ts";
+import { stretch } from "../../../base/time/ranges.ts";
+import { cellAt } from "../../../plan/windows.ts";
+import { analysisOf } from "../../analyse.ts";
+import type { Step } from "../../step.ts";
+
+/** Whether some of a step's rows come from a group with no window, and so belong to no one time. */
+export function coversAllTime(step: Step): boolean {
+  const origin = analysisOf(step).timeOrigin(step);
+  return "window" in origin ? origin.window.kind === "all" : origin.inputs.some(coversAllTime);
+}
+
+/** The stretch of output time around an instant that holds one whole window of a plan's results. */
+export function outputCellAt(step: Step, time: number): Range {
+  const origin = analysisOf(step).timeOrigin(step);
+  if ("window" in origin) return cellAt(origin.window, time);
+  const [first] = origin.inputs;
+  return first ? outputCellAt(first, time) : { from: time, to: time + 1 };
+}
+
+/** Widens ranges of output time so that they cut through none of a plan's windows. */
+export function wholeWindows(plan: Step, ranges: Ranges): Ranges {
+  return stretch(ranges, ({ from, to }) => ({
+    from: outputCellAt(plan, from).from,
+    to: outputCellAt(plan, to - 1).to,
+  }));
+}
+
+/**
+ * Widens ranges to the nearest edges of any of a plan's windows. It differs from `wholeWindows` for a union of unlike
+ * windows: December in Auckland begins during November in Los Angeles, and must not take all of that November in.
+ */
+export function toWindowEdges(plan: Step, ranges: Ranges): Ranges {
+  return stretch(ranges, ({ from, to }) => ({
+    from: nearestEdges(plan, from).from,
+    to: nearestEdges(plan, to - 1).to,
+  }));
+}
+
+function nearestEdges(step: Step, time: number): Range {
+  const origin = analysisOf(step).timeOrigin(step);
+  if ("window" in origin) return cellAt(origin.window, time);
+  const cells = origin.inputs.map((input) => nearestEdges(input, time));
+  if (cells.length === 0) return { from: time, to: time + 1 };
+  return { from: Math.max(...cells.map(({ from }) => from)), to: Math.min(...cells.map(({ to }) => to)) };
+}

@@ -1,0 +1,26 @@
+import type { StreamSpec } from "../../../plan/stream-spec.ts";
+import { analysisOf } from "../../analyse.ts";
+import type { ProcessStep } from "../../process/step.ts";
+import type { Step } from "../../step.ts";
+
+export function inputsOf(step: Step): readonly Step[] {
+  return analysisOf(step).inputs(step);
+}
+
+/** A copy of a step with each input replaced. */
+export function withInputs(step: Step, replace: (input: Step) => Step): Step {
+  return analysisOf(step).withInputs(step, replace);
+}
+
+/** Every step of a plan once, with inputs before the steps that read them. */
+export function stepsOf(plan: Step): readonly Step[] {
+  return [...new Set([...inputsOf(plan).flatMap(stepsOf), plan])];
+}
+
+export function streamsOf(plan: Step): readonly StreamSpec[] {
+  return [...new Set(stepsOf(plan).flatMap((step) => (step.kind === "scan" ? [step.stream] : [])))];
+}
+
+export function processesOf(plan: Step): readonly ProcessStep[] {
+  return stepsOf(plan).filter((step) => step.kind === "process");
+}

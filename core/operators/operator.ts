@@ -1,0 +1,131 @@
+import type { Ranges } from "../base/time/ranges.ts";
+import type { Coverage } from "../catalog/jobs/entries.ts";
+import type { Extents } from "../catalog/jobs/extents.ts";
+import type { StreamTimes } from "../catalog/streams/coverage.ts";
+import type { ExprNode } from "../plan/expressions/expr-node.ts";
+import type { Window } from "../plan/windows.ts";
+import type { Relation } from "../sql/text.ts";
+import type { ColumnUse } from "./common/analysis/column-uses.ts";
+import type { ExtendInput } from "./common/analysis/hoist.ts";
+import type { AffectedOptions } from "./common/analysis/reach.ts";
+import type { Changes, Evaluation, Increment } from "./common/evaluation/evaluation.ts";
+import type { Step } from "./step.ts";
+
+// The contract of an operator, which is one kind of step. It has two halves. `Analysis` answers questions about a plan
+// without reading a record, and `Evaluator` computes rows. Neither calls the table of operators itself: whatever it
+// needs to know about its inputs is passed in.
+
+/** Everything that planning asks of one kind of step. `common/analysis/traits.ts` has the answers that many share. */
+export interface Analysis<S extends Step> {
+  /** The steps that it reads, always in the same order. */
+  inputs(step: S): readonly Step[];
+  /** A copy of the step with each input replaced. */
+  withInputs(step: S, replace: (input: Step) => Step): S;
+
+  /** Whether one of its rows can depend on more than one input row. Such a step keeps operator state in a live run. */
+  readonly isStateful: boolean;
+  /** Whether it calls a user's TypeScript function. Its columns are then part of the job's version. */
+  readonly runsUserCode: boolean;
+  /** Whether its evaluator reads every input row itself, so that a bad value among them is found by then. */
+  readonly checksItsInput: boolean;
+  /** Whether a bulk run holds all of its input at once, as a sort does. Such a run is cut into smaller pieces. */
+  materialisesInput(step: S): boolean;
+
+  /** Where its rows get their event time: from the start of its own window, or from the rows of some inputs. */
+  timeOrigin(step: S): TimeOrigin;
+  /** The times of its rows that can change when some records do. This decides what is stale, and what is settled. */
+  affectedTimes(step: S, changed: ChangedRecords): Ranges;
+  /** The inverse: the times of each input, in the order of `inputs`, that its rows at some times depend on. */
+  inputTimes(step: S, output: Ranges, extents: Extents): readonly Ranges[];
+  /** When some records have expired, the times at which the rows that it can still give may be wrong. */
+  distortedTimes(step: S, missing: MissingRecords): Ranges;
+
+  /** The expressions that it computes for each input row. */
+  expressions(step: S): readonly ExprNode[];
+  /** Whether a value that it computes from many rows, such as a sum, can be too large for its type. */
+  canOverflow(step: S): boolean;
+  /** The step with each expression that can fail moved into its input, unless it can set a bad row aside itself. */
+  hoistFallible(step: S, extendInput: ExtendInput): S;
+
+  /** The step over inputs that have only the columns it needs, given what later steps use of its own. */
+  prune(step: S, uses: readonly ColumnUse[], pruner: Pruner): Step;
+
+  /** The step for one shard's share of its rows, divided in any way. Undefined if it can't be divided. */
+  shard(step: S, sharder: Sharder): Step | undefined;
+  /** The same, where equal values of one of its columns must go to the same shard. */
+  shardByColumn(step: S, column: string, sharder: Sharder): Step | undefined;
+}
+
+export type TimeOrigin = { readonly window: Window } | { readonly inputs: readonly Step[] };
+
+export interface ChangedRecords extends AffectedOptions {
+  /** The event times of the records that have changed. */
+  readonly inStream: StreamTimes;
+  /** The times of an input's rows that they affect. */
+  inInput(input: Step): Ranges;
+}
+
+export interface MissingRecords {
+  /** The times of a step's rows that depend on the missing records. */
+  affectedIn(step: Step): Ranges;
+  /** The times at which an input's remaining rows may be wrong. */
+  distortedIn(input: Step): Ranges;
+}
+
+export interface Pruner {
+  /** An input, pruned for these uses. It may still have other columns. */
+  forUses(input: Step, uses: readonly ColumnUse[]): Step;
+  /** The step itself, if it needs every column of its inputs whatever later steps use. */
+  keepAllColumns(step: Step): Step;
+}
+
+/** Each method gives undefined if the step can't be divided in that way. */
+export interface Sharder {
+  /** Divides a step's rows by a column, as early in the plan as it can. */
+  byColumn(step: Step, column: string): Step | undefined;
+  /** Divides a step's rows by the first of these columns that works. */
+  byAnyColumn(step: Step, columns: readonly string[]): Step | undefined;
+  /** Divides each of a step's inputs in any way. */
+  inputs(step: Step): Step | undefined;
+  /** Divides each of a step's inputs by its column of this name. */
+  inputsByColumn(step: Step, column: string): Step | undefined;
+  /** Has every shard compute the whole step, and keep its own share of the result. */
+  filterOutput(step: Step, column: string): Step | undefined;
+}
+
+/**
+ * The two ways to compute one kind of step. Both give SQL for DuckDB to run later, and they must agree: the rows at one
+ * coverage, with the changes up to a second coverage applied, are the rows at the second.
+ *
+ * Beside the step's columns, each row has `_time`, in microseconds, and an `_id` that no other row of the step has.
+ */
+export interface Evaluator<S extends Step> {
+  /** The bulk form: all of its rows at some times. It serves re-runs, new versions and backlogs. */
+  rows(step: S, request: RowsRequest): Promise<Relation>;
+  /** The incremental form: how a few new records change those rows. Undefined if they don't. */
+  changes(step: S, request: ChangesRequest): Promise<Changes | undefined>;
+}
+
+export interface RowsRequest {
+  readonly evaluation: Evaluation;
+  /** The output times that are wanted. */
+  readonly times: Ranges;
+  /** Exactly which records the rows are to include. */
+  readonly at: Coverage;
+  /** An input's rows at some times, from the same records. */
+  inputRows(input: Step, times: Ranges): Promise<Relation>;
+}
+
+export interface ChangesRequest {
+  readonly increment: Increment;
+  /** The output times that are wanted. */
+  readonly times: Ranges;
+  /**
+   * The way to this step from the top of the plan, such as "il" for the left side of the top step's input. It names the
+   * step's operator state, and is stored with the state of a view.
+   */
+  readonly path: string;
+  inputChanges(input: Step, times: Ranges, path: string): Promise<Changes | undefined>;
+  /** An input's rows as of some coverage, to fill operator state. Their rejects are known, and are not noted again. */
+  lookUpRows(input: Step, times: Ranges, at: Coverage): Promise<Relation>;
+}

@@ -1,0 +1,27 @@
+import { allTime, hull, size, widen } from "../../base/time/ranges.ts";
+import { hasNoExpressions, hasOneInput, needsAllColumns } from "../common/analysis/traits.ts";
+import type { Analysis } from "../operator.ts";
+import type { ProcessStep } from "./step.ts";
+
+export const processAnalysis: Analysis<ProcessStep> = {
+  ...hasOneInput,
+  ...hasNoExpressions,
+  ...needsAllColumns,
+  isStateful: true,
+  runsUserCode: true,
+  checksItsInput: true,
+  materialisesInput: () => true,
+  timeOrigin: (step) => ({ inputs: [step.input] }),
+  // A record can change its key's state, and so every later row.
+  affectedTimes: (step, changed) => (changed.savedState ? [] : widen(changed.inInput(step.input), 0, size([allTime]))),
+  inputTimes: (_step, output) => [widen(hull(output), size([allTime]), 0)],
+  distortedTimes: (step, missing) => missing.affectedIn(step),
+
+  // Only by the first key, since that is the one by which a shard picks out its saved calls.
+  shard(step, sharder) {
+    const [key] = step.keys;
+    return key === undefined ? undefined : sharder.inputsByColumn(step, key);
+  },
+  // The user's function may emit any value in any column.
+  shardByColumn: () => undefined,
+};
