@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Budget } from "../core/base/budget.ts";
 import { checkOptions, within } from "../core/base/check-options.ts";
 import { invalid } from "../core/base/errors.ts";
 import { limits } from "../core/base/limits.ts";
@@ -15,7 +16,7 @@ import type { Connector } from "../core/ports/connector.ts";
 import type { Executor } from "../core/ports/executor.ts";
 import type { Log } from "../core/ports/log.ts";
 import type { Store } from "../core/ports/store.ts";
-import { type Budget, type BudgetOptions, budgetOf } from "../core/serving/budget/budget.ts";
+import { type BudgetOptions, budgetOf } from "../core/serving/budget/budget.ts";
 
 export interface Config {
   readonly jobs?: readonly Job[];

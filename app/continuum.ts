@@ -7,7 +7,7 @@ import type { Duration } from "../core/base/time/duration.ts";
 import type { Bounds, Instant } from "../core/base/time/instant.ts";
 import type { Stream } from "../core/builder/flow.ts";
 import type { Job } from "../core/builder/job.ts";
-import type { RerunReport } from "../core/catalog/fleet-entries.ts";
+import type { RerunReport } from "../core/catalog/cluster/entries.ts";
 import type { ResultRow } from "../core/ports/sink.ts";
 import type * as Reports from "../core/serving/reports/reports.ts";
 import type { Explanation } from "../core/serving/reports/site-reports.ts";

@@ -28,7 +28,7 @@ export type { Duration } from "../core/base/time/duration.ts";
 export type { Instant, TimeRange } from "../core/base/time/instant.ts";
 export { type Flow, type Grouped, type Stream, stream } from "../core/builder/flow.ts";
 export { type FreshnessLevel, type Job, type JobOptions, job } from "../core/builder/job.ts";
-export type { RerunReport } from "../core/catalog/fleet-entries.ts";
+export type { RerunReport } from "../core/catalog/cluster/entries.ts";
 export type { ExportOptions, PeerOptions, SiteOptions } from "../core/federation/site-spec.ts";
 export { federated, type RemoteOptions, remote, resultsOf } from "../core/federation/sources.ts";
 export {
@@ -54,9 +54,9 @@ export type { RowRef } from "../core/plan/expressions/row-ref.ts";
 export type { StreamOptions } from "../core/plan/stream-spec.ts";
 export { calendar, hopping, session, tumbling, type Window } from "../core/plan/windows.ts";
 export type {
+  CatalogChanges,
   CatalogDatabase,
-  Changes as CatalogChanges,
-  Entry as CatalogEntry,
+  CatalogEntry,
 } from "../core/ports/catalog-database.ts";
 export type { ConnectContext, Connector } from "../core/ports/connector.ts";
 export type {

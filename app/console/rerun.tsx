@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { RerunReport } from "../../core/catalog/fleet-entries.ts";
+import type { RerunReport } from "../../core/catalog/cluster/entries.ts";
 import { ask, pathOf } from "./api.ts";
 import type { PanelProps } from "./detail.tsx";
 import { number, Problem, plural, Table } from "./parts.tsx";

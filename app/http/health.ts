@@ -5,8 +5,8 @@ import { countOffsets, offsetsOf } from "../../core/catalog/offsets.ts";
 import type { Snapshot } from "../../core/catalog/snapshot.ts";
 import { offsetsRead } from "../../core/catalog/streams/coverage.ts";
 import { streamIn } from "../../core/catalog/streams/read.ts";
-import { SupersededError } from "../../core/engine/refresh/versions.ts";
 import { jobStatus } from "../../core/engine/status.ts";
+import { SupersededError } from "../../core/engine/versions.ts";
 import { readableHoles } from "../../core/storage/source/plan-reads.ts";
 import type { OpenProject } from "../open-project.ts";
 

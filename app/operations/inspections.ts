@@ -2,7 +2,8 @@ import { invalid } from "../../core/base/errors.ts";
 import { parseBounds, parseInstant } from "../../core/base/time/instant.ts";
 import { allTime, overlaps } from "../../core/base/time/ranges.ts";
 import { parsePartitionKey } from "../../core/catalog/offsets.ts";
-import { updateStream } from "../../core/catalog/streams/read.ts";
+import type { Hole } from "../../core/catalog/streams/entries.ts";
+import { acceptHoles } from "../../core/catalog/streams/transitions.ts";
 import { catalogReport, segmentReports } from "../../core/serving/reports/catalog-report.ts";
 import { joinPage, keyStory } from "../../core/serving/reports/join-records.ts";
 import { inspection, sidesOf } from "../../core/serving/reports/join-states.ts";
@@ -41,20 +42,11 @@ export function inspections(
         const { name } = project.stream(named);
         const range = parseBounds(options, clock.now());
         if (options.accept) {
-          await catalog.commit((draft) =>
-            updateStream(draft, name, ({ holes }) => ({
-              holes: holes.map((hole) => {
-                const isInRange =
-                  overlaps([hole.times], [range]) || (options.from === undefined && options.to === undefined);
-                const isChosen =
-                  hole.kind !== "unread" &&
-                  isInRange &&
-                  parsePartitionKey(hole.lane).partition ===
-                    (options.partition ?? parsePartitionKey(hole.lane).partition);
-                return isChosen ? { ...hole, accepted: true } : hole;
-              }),
-            })),
-          );
+          const isEverything = options.from === undefined && options.to === undefined;
+          const isChosen = ({ times, lane }: Hole): boolean =>
+            (isEverything || overlaps([times], [range])) &&
+            (options.partition === undefined || options.partition === parsePartitionKey(lane).partition);
+          await catalog.commit((draft) => acceptHoles(draft, name, isChosen));
         }
         const snapshot = await catalog.snapshot();
         return {

@@ -1,7 +1,8 @@
 import { parseBounds } from "../../core/base/time/instant.ts";
 import type { JobSpec } from "../../core/builder/job.ts";
+import { cancelReruns } from "../../core/catalog/cluster/reruns.ts";
 import { unguarded } from "../../core/catalog/leases.ts";
-import { awaitRerun, cancelReruns, startRerun } from "../../core/cluster/reruns.ts";
+import { awaitRerun, startRerun } from "../../core/cluster/reruns.ts";
 import { type RerunRequest, rerun } from "../../core/engine/rerun/rerun.ts";
 import { streamsOf } from "../../core/operators/common/analysis/tree.ts";
 import { rangeNote } from "../../core/serving/reports/range-note.ts";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { assert, invalid } from "../../core/base/errors.ts";
-import type { CatalogDatabase, Changes, Entry } from "../../core/ports/catalog-database.ts";
+import type { CatalogChanges, CatalogDatabase, CatalogEntry } from "../../core/ports/catalog-database.ts";
 import type { Connector } from "../../core/ports/connector.ts";
 import { PostgresPool, type Query } from "./postgres-pool.ts";
 
@@ -94,11 +94,15 @@ class PostgresCatalog implements CatalogDatabase {
     this.#entries = `${quote(schema)}.catalog_entries`;
   }
 
-  changesSince(stamp: number): Promise<Changes> {
+  changesSince(stamp: number): Promise<CatalogChanges> {
     return this.#changes(this.#pool.query, stamp);
   }
 
-  commit(since: number, decide: (changes: Changes, stamp: number) => readonly Entry[], above = 0): Promise<void> {
+  commit(
+    since: number,
+    decide: (changes: CatalogChanges, stamp: number) => readonly CatalogEntry[],
+    above = 0,
+  ): Promise<void> {
     return this.#pool.transaction(async (query) => {
       // The outer query reads the time once the lock is held, not before the wait for it.
       const [clock] = await query<{ last: string; now: string }>(
@@ -128,7 +132,7 @@ class PostgresCatalog implements CatalogDatabase {
   }
 
   /** Each answer comes from a single statement, and so from one view. */
-  async #changes(query: Query, since: number): Promise<Changes> {
+  async #changes(query: Query, since: number): Promise<CatalogChanges> {
     const whole = since === 0;
     const rows = await query<ChangeRow>(
       `SELECT c.stamp AS last, forgotten, collection, id, body FROM ${this.#clock} c
@@ -145,7 +149,7 @@ class PostgresCatalog implements CatalogDatabase {
     return { stamp, whole, entries };
   }
 
-  async #write(query: Query, entries: readonly Entry[], stamp: number): Promise<void> {
+  async #write(query: Query, entries: readonly CatalogEntry[], stamp: number): Promise<void> {
     // One statement can't write a row twice, so only the last write of each entry is sent.
     const latest = new Map(entries.map((entry) => [JSON.stringify([entry.collection, entry.id]), entry]));
     const rows = [...latest.values()];

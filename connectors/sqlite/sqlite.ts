@@ -1,7 +1,7 @@
 import { join, resolve } from "node:path";
 import type { Clock } from "../../core/base/clock.ts";
 import { assert } from "../../core/base/errors.ts";
-import type { CatalogDatabase, Changes, Entry } from "../../core/ports/catalog-database.ts";
+import type { CatalogChanges, CatalogDatabase, CatalogEntry } from "../../core/ports/catalog-database.ts";
 import type { Connector } from "../../core/ports/connector.ts";
 import { type Layout, SqliteFile } from "./sqlite-file.ts";
 
@@ -46,11 +46,15 @@ class SqliteCatalog implements CatalogDatabase {
     this.#clock = clock;
   }
 
-  changesSince(stamp: number): Promise<Changes> {
+  changesSince(stamp: number): Promise<CatalogChanges> {
     return this.#file.read(() => this.#changes(stamp));
   }
 
-  commit(since: number, decide: (changes: Changes, stamp: number) => readonly Entry[], above = 0): Promise<void> {
+  commit(
+    since: number,
+    decide: (changes: CatalogChanges, stamp: number) => readonly CatalogEntry[],
+    above = 0,
+  ): Promise<void> {
     const file = this.#file;
     return file.write(() => {
       const changes = this.#changes(since);
@@ -77,7 +81,7 @@ class SqliteCatalog implements CatalogDatabase {
     this.#file.close();
   }
 
-  #changes(since: number): Changes {
+  #changes(since: number): CatalogChanges {
     const file = this.#file;
     const clock = file.sql<{ stamp: number; forgotten: number }>("SELECT stamp, forgotten FROM clock").get();
     assert(clock !== undefined, "the catalog has a clock row");
@@ -85,8 +89,8 @@ class SqliteCatalog implements CatalogDatabase {
     const whole = since === 0 || since < clock.forgotten || since > clock.stamp;
     if (since === clock.stamp) return { stamp: since, whole, entries: [] };
     const rows = whole
-      ? file.sql<Entry>("SELECT collection, id, body FROM entries WHERE body IS NOT NULL ORDER BY stamp").all()
-      : file.sql<Entry>("SELECT collection, id, body FROM entries WHERE stamp > ? ORDER BY stamp").all(since);
+      ? file.sql<CatalogEntry>("SELECT collection, id, body FROM entries WHERE body IS NOT NULL ORDER BY stamp").all()
+      : file.sql<CatalogEntry>("SELECT collection, id, body FROM entries WHERE stamp > ? ORDER BY stamp").all(since);
     const entries = rows.map((row) => ({
       collection: JSON.parse(row.collection),
       id: JSON.parse(row.id),

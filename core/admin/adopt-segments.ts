@@ -2,7 +2,6 @@ import { limits } from "../base/limits.ts";
 import { rowsWithin } from "../base/time/buckets.ts";
 import { allTime, intersect, subtract, until } from "../base/time/ranges.ts";
 import type { Hole, PartitionEntry, Segment, Source, StreamEntry } from "../catalog/entries.ts";
-import { noteSchema } from "../catalog/objects.ts";
 import {
   byPartition,
   includesOffsets,
@@ -15,16 +14,17 @@ import {
   subtractOffsets,
   unionOffsets,
 } from "../catalog/offsets.ts";
+import { noteSchema } from "../catalog/schemas.ts";
 import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
+import { cutBatches } from "../catalog/streams/batches.ts";
 import { offsetsRead } from "../catalog/streams/coverage.ts";
 import { cutHoles, normaliseHoles } from "../catalog/streams/holes.ts";
-import { logSourceOf, streamIn, updateStream } from "../catalog/streams/read.ts";
-import { noteRewrite } from "../catalog/streams/rewrites.ts";
+import { logSourceOf, streamIn } from "../catalog/streams/read.ts";
+import { adoptSegment, listSegment, retireSegment } from "../catalog/streams/segments.ts";
+import { recordAdopted, recordExpired, recordRewrite } from "../catalog/streams/transitions.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { TopicState } from "../ports/log.ts";
-import { noteExpired } from "../storage/archive/expire.ts";
 import { rewriteSegment } from "../storage/archive/redecode.ts";
-import { listSegment, retireSegment } from "../storage/archive/write-segment.ts";
 import type { Task } from "../storage/task.ts";
 import type { FoundSegment, Ignore } from "./find-segments.ts";
 
@@ -76,7 +76,7 @@ export async function planAdoption(
     }
     const knowing = backup.draft(backup.stamp);
     noteSchema(knowing, footer.columns);
-    updateStream(knowing, stream.name, () => ({ sources }));
+    recordAdopted(knowing, stream.name, { sources });
     const { replacement } = await task.scoped(() => rewriteSegment(task, knowing, stream, segment, offsets));
     added.push({ segment: replacement });
   }
@@ -99,30 +99,22 @@ export function adopt(draft: Draft, adoption: Adoption): void {
   const stamps = { readFrom: draft.stamp, readTo: draft.stamp, reads: undefined };
   const archived = unionOffsets(added.map(({ segment }) => segment.offsets));
   for (const segment of replaced) retireSegment(draft, stream.name, segment);
-  for (const batch of draft.all("read", stream.name).filter(({ offsets }) => offsetsOverlap(offsets, archived))) {
-    const offsets = subtractOffsets(batch.offsets, archived);
-    if (isEmpty(offsets)) draft.delete("read", batch.id, stream.name);
-    else draft.put("read", batch.id, { ...batch, offsets }, stream.name);
-  }
+  cutBatches(draft, stream.name, archived);
   for (const { segment, found } of added) {
-    if (found) {
-      noteSchema(draft, found.footer.columns);
-      draft.put("segment", segment.id, { ...segment, ...stamps }, stream.name);
-    } else {
-      listSegment(draft, stream, { ...segment, ...stamps });
-    }
+    if (found) adoptSegment(draft, stream.name, { ...segment, ...stamps }, found.footer.columns);
+    else listSegment(draft, stream, { ...segment, ...stamps });
   }
   const now = timeOf(draft.stamp);
   const times = added.flatMap(({ segment }) => segment.times);
-  updateStream(draft, stream.name, (entry) => ({
-    ...tile({ ...entry, sources: adoption.sources }, adoption, now),
-    newest: times.reduce(
-      (newest, { to }) => (to <= now + limits.futureMs ? Math.max(newest, to - 1) : newest),
-      entry.newest,
-    ),
-  }));
+  const entry = { ...streamIn(draft, stream.name), sources: adoption.sources };
+  const { partitions, holes } = tile(entry, adoption, now);
+  const newest = times.reduce(
+    (latest, { to }) => (to <= now + limits.futureMs ? Math.max(latest, to - 1) : latest),
+    entry.newest,
+  );
+  recordAdopted(draft, stream.name, { sources: entry.sources, partitions, holes, newest });
   // The backup's results may include these records as they were first read, or before they were decoded again.
-  noteRewrite(draft, stream.name, times);
+  recordRewrite(draft, stream.name, times);
   for (const segment of replaced) if (!includesOffsets(archived, segment.offsets)) noteTrimmed(draft, stream, segment);
 }
 
@@ -130,7 +122,7 @@ export function adopt(draft: Draft, adoption: Adoption): void {
 function noteTrimmed(draft: Draft, stream: StreamSpec, segment: Segment): void {
   const times = intersect(segment.times, until(streamIn(draft, stream.name).newest - (stream.keepMs ?? 0)));
   const accepted = Math.round(rowsWithin(segment.times, times));
-  noteExpired(draft, stream, [{ accepted, rejected: 0, tombstones: 0, times }]);
+  recordExpired(draft, stream.name, [{ accepted, rejected: 0, tombstones: 0, times }]);
 }
 
 /** Stretches each partition over its new segments. What lies between them is a hole, for the log to fill. */

@@ -3,10 +3,9 @@ import { createReadStream } from "node:fs";
 import { open, stat, writeFile } from "node:fs/promises";
 import { text } from "node:stream/consumers";
 import { ContinuumError, invalid, messageOf } from "../base/errors.ts";
-import { checkFormat } from "../catalog/catalog.ts";
-import { formatVersion } from "../catalog/entries.ts";
+import { checkFormat, formatVersion } from "../catalog/project.ts";
 import { Snapshot } from "../catalog/snapshot.ts";
-import type { Entry } from "../ports/catalog-database.ts";
+import type { CatalogEntry } from "../ports/catalog-database.ts";
 
 /** A backup is JSON Lines: this, and then one catalog entry on each line. */
 interface Header {
@@ -51,7 +50,7 @@ export async function readBackup(path: string): Promise<Snapshot> {
       remedy: "Use another, or restore with no file to rebuild the catalog from the store. Nothing was changed.",
     });
   }
-  const entries = lines.map((line) => JSON.parse(line) as Entry);
+  const entries = lines.map((line) => JSON.parse(line) as CatalogEntry);
   return new Snapshot(0, new Map()).after({ stamp: header.stamp, whole: true, entries });
 }
 

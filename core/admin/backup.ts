@@ -1,4 +1,5 @@
 import { formatInstant } from "../base/time/instant.ts";
+import { placeHold, releaseHold } from "../catalog/holds.ts";
 import { listedFiles } from "../catalog/objects.ts";
 import { timeOf } from "../catalog/snapshot.ts";
 import type { Runtime } from "../storage/runtime.ts";
@@ -9,7 +10,7 @@ import type { BackupReport } from "./reports.ts";
 export async function backup({ catalog, host }: Runtime, path: string, keepMs: number): Promise<BackupReport> {
   const id = `backup-${host.newId()}`;
   const { snapshot } = await catalog.commit((draft) =>
-    draft.put("hold", id, { id, from: draft.stamp, to: draft.stamp + 1, expiresAt: timeOf(draft.stamp) + keepMs }),
+    placeHold(draft, { id, from: draft.stamp, to: draft.stamp + 1 }, keepMs),
   );
   try {
     return {
@@ -20,7 +21,7 @@ export async function backup({ catalog, host }: Runtime, path: string, keepMs: n
     };
   } catch (error) {
     // A hold that can't be lifted expires.
-    await catalog.commit((draft) => draft.delete("hold", id)).catch(() => {});
+    await catalog.commit((draft) => releaseHold(draft, id)).catch(() => {});
     throw error;
   }
 }

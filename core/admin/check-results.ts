@@ -7,8 +7,10 @@ import { jobIn } from "../catalog/jobs/read.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { rewrittenSince } from "../catalog/streams/coverage.ts";
 import { batchesIn, bucketsIn, streamIn } from "../catalog/streams/read.ts";
-import { computeWhole, evaluationOf, rejectsTable, replayAll, rowsTable } from "../engine/refresh/compute.ts";
-import { divide, rowsInReach } from "../engine/refresh/plan-refresh.ts";
+import { divide, rowCounter } from "../engine/compute/chunks.ts";
+import { computeWhole, evaluationOf } from "../engine/compute/compute.ts";
+import { replayAll } from "../engine/compute/replay-all.ts";
+import { rejectsTable, rowsTable } from "../engine/compute/tables.ts";
 import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
 import { processesOf, streamsOf } from "../operators/common/analysis/tree.ts";
@@ -17,7 +19,7 @@ import { decoderOf } from "../plan/stream-spec.ts";
 import { differences } from "../sql/differences.ts";
 import { emptyRows, parquet } from "../sql/text.ts";
 import { type ResultTable, readResults } from "../storage/results/read-results.ts";
-import type { Written } from "../storage/results/write-results.ts";
+import type { ResultFile } from "../storage/results/write-results.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import type { Task } from "../storage/task.ts";
 import { type Finding, repairCommand } from "./finding.ts";
@@ -52,15 +54,13 @@ export async function checkResults(
   }
 
   const findings: Finding[] = [];
-  const rowsOf = (times: Ranges): number =>
-    rowsInReach(job.plan, entry.extents, (name) => bucketsIn(snapshot, name), times);
+  const countRows = rowCounter(job.plan, entry.extents, (name) => bucketsIn(snapshot, name));
   for (const { coverage, times } of due.values()) {
     const evaluation = evaluationOf(task, snapshot, job, coverage);
     const operatorState = new OperatorState(task.runtime);
     task.defer(() => operatorState.close());
-    if (processesOf(job.plan).length > 0)
-      await replayAll(evaluation, operatorState, { since: allTime.from }, undefined, 0);
-    for (const chunk of divide(job.plan, times, rowsOf, limits.bulkRowsMax)) {
+    if (processesOf(job.plan).length > 0) await replayAll(evaluation, operatorState, { since: allTime.from });
+    for (const chunk of divide(job.plan, times, countRows, limits.bulkRowsMax)) {
       await task.scoped(async () => {
         const computed = await computeWhole(evaluation, chunk);
         const rows = await compare(task, snapshot, rowsTable(job), chunk, computed.rows);
@@ -113,7 +113,7 @@ async function compare(
   snapshot: Snapshot,
   table: ResultTable,
   times: Ranges,
-  fresh: Written | undefined,
+  fresh: ResultFile | undefined,
 ): Promise<{ table: string; compared: number; wrong: number; at: Range }> {
   const stored = `(SELECT *, count(*) OVER (PARTITION BY _id) AS _copies FROM ${await readResults(task, snapshot, table, times)})`;
   const wrong = [

@@ -4,7 +4,9 @@ import { limits } from "../base/limits.ts";
 import { formatDuration } from "../base/time/duration.ts";
 import { keptTooBriefly } from "../builder/check-keep.ts";
 import type { JobSpec } from "../builder/job.ts";
-import { formatVersion } from "../catalog/entries.ts";
+import { placeHold, releaseHold } from "../catalog/holds.ts";
+import { forgetUpload } from "../catalog/objects.ts";
+import { formatVersion } from "../catalog/project.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import { Task } from "../storage/task.ts";
@@ -45,8 +47,8 @@ function unavailable(problem: string, remedy: string): ContinuumError {
 
 async function checkCatalog({ catalog, host }: Runtime): Promise<string> {
   const id = host.newId();
-  await catalog.commit((draft) => draft.put("hold", id, { id, from: 0, to: 0, expiresAt: 0 }));
-  const { snapshot } = await catalog.commit((draft) => draft.delete("hold", id));
+  await catalog.commit((draft) => placeHold(draft, { id, from: 0, to: 0 }, 0));
+  const { snapshot } = await catalog.commit((draft) => releaseHold(draft, id));
   const format = snapshot.get("project", "project")?.format ?? formatVersion;
   return `Read and wrote ${catalog.database.label}, of format version ${format}.`;
 }
@@ -66,7 +68,7 @@ async function checkStore(task: Task): Promise<string> {
   await store.delete([key]);
   if (await store.get(key, task.newPath("txt")))
     throw unavailable(`An object that was deleted from ${store.label} is still there.`, remedy);
-  await catalog.commit((draft) => draft.delete("upload", key));
+  await catalog.commit((draft) => forgetUpload(draft, key));
   return `Wrote, read, listed and deleted an object in ${store.label}.`;
 }
 

@@ -1,14 +1,14 @@
 import { rmSync } from "node:fs";
 import { ContinuumError } from "../base/errors.ts";
-import { checkFormat } from "../catalog/catalog.ts";
 import type { Segment, StoredFile } from "../catalog/entries.ts";
-import { schemaId } from "../catalog/objects.ts";
 import { countOffsets } from "../catalog/offsets.ts";
+import { checkFormat } from "../catalog/project.ts";
+import { schemaId } from "../catalog/schemas.ts";
+import { withoutRaw } from "../catalog/streams/segments.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { decoderOf } from "../plan/stream-spec.ts";
 import type { StoredObject } from "../ports/store.ts";
 import { quote } from "../sql/text.ts";
-import { withoutRaw } from "../storage/archive/repair-segment.ts";
 import type { SegmentFooter } from "../storage/archive/write-segment.ts";
 import { hashFile } from "../storage/cache/file-cache.ts";
 import type { Task } from "../storage/task.ts";

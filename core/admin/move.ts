@@ -7,7 +7,8 @@ import type { Progress } from "../base/progress.ts";
 import { withRetries } from "../base/supervise.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { isLive, unguarded } from "../catalog/leases.ts";
-import { listedFiles } from "../catalog/objects.ts";
+import { forgetGarbage, listedFiles } from "../catalog/objects.ts";
+import { markMoved, unmarkMoved } from "../catalog/project.ts";
 import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
 import { streamIn } from "../catalog/streams/read.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
@@ -15,6 +16,7 @@ import { archive } from "../storage/archive/archive.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import { Backlog } from "../storage/source/backlog.ts";
 import { checkpoint } from "../storage/source/checkpoint.ts";
+import { forgetProcesses } from "./forget-processes.ts";
 import type { MoveReport } from "./reports.ts";
 import { checkEmpty } from "./restore.ts";
 
@@ -94,7 +96,7 @@ export async function undoMove(catalog: Catalog): Promise<void> {
   await catalog.commit((draft) => {
     const project = draft.get("project", "project");
     if (project?.movedTo === undefined) throw invalid("This project has not been moved.", "There is nothing to undo.");
-    draft.put("project", "project", { ...project, movedTo: undefined });
+    unmarkMoved(draft);
   });
 }
 
@@ -117,16 +119,14 @@ function checkStopped({ host, clock }: Runtime, snapshot: Snapshot): void {
 
 function freeze(runtime: Runtime, draft: Draft, target: string): void {
   checkStopped(runtime, draft);
-  const project = draft.get("project", "project");
-  if (project) draft.put("project", "project", { ...project, movedTo: target });
+  markMoved(draft, target);
 }
 
 /** Sinks keep their cursors, and so go on exactly where they were. What spoke of processes or unlisted objects is dropped. */
 function withoutOldPlace(snapshot: Snapshot): Snapshot {
   const draft = snapshot.draft(snapshot.stamp);
-  for (const kind of ["lease", "upload", "hold", "garbage"] as const)
-    for (const id of draft.ids(kind)) draft.delete(kind, id);
-  const project = draft.get("project", "project");
-  if (project) draft.put("project", "project", { ...project, movedTo: undefined });
+  forgetProcesses(draft);
+  forgetGarbage(draft, draft.ids("garbage"));
+  unmarkMoved(draft);
   return draft.done();
 }

@@ -6,10 +6,11 @@ import type { JobSpec } from "../builder/job.ts";
 import type { Layer } from "../catalog/entries.ts";
 import { cutLayers, cutTable } from "../catalog/jobs/layers.ts";
 import { jobIn } from "../catalog/jobs/read.ts";
-import { changeSlices } from "../catalog/jobs/slices.ts";
+import { invalidateResults } from "../catalog/jobs/transitions.ts";
 import { unguarded } from "../catalog/leases.ts";
 import { refresh } from "../engine/refresh/refresh.ts";
-import { withoutState } from "../engine/refresh/without-state.ts";
+import { planStateReset } from "../engine/state-reset.ts";
+
 import { jobStatus } from "../engine/status.ts";
 import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
@@ -33,11 +34,8 @@ export async function recomputeResults(
     if (listed) cutLayers(draft, job.name, [listed], [allTime]);
     // The rows that a lost patch replaced would otherwise show again.
     if (listed?.kind === "patch") cutTable(draft, job.name, listed.table, listed.ranges);
-    draft.put("job", job.name, {
-      ...withoutState(draft, entry, job.plan, !listed?.table.startsWith("calls.")),
-      revision: entry.revision + 1,
-      slices: changeSlices(entry.slices, scope, { coverage: null }),
-    });
+    const areCallsWhole = !listed?.table.startsWith("calls.");
+    invalidateResults(draft, job, scope, planStateReset(draft, entry, job.plan, areCallsWhole));
   });
   const later = "It is marked for the next run to compute again.";
   if (jobIn(snapshot, job).version !== job.version) return later;

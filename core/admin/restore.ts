@@ -1,16 +1,19 @@
 import { invalid } from "../base/errors.ts";
 import type { Progress } from "../base/progress.ts";
 import { formatInstant } from "../base/time/instant.ts";
-import { retireOutboxEntry } from "../catalog/jobs/layers.ts";
+import { endRerun } from "../catalog/cluster/reruns.ts";
+import { retireOutboxEntry } from "../catalog/jobs/outbox.ts";
+import { removeSink } from "../catalog/jobs/sinks.ts";
+import { liftFence } from "../catalog/jobs/transitions.ts";
 import { listedFiles } from "../catalog/objects.ts";
 import { Snapshot, timeOf } from "../catalog/snapshot.ts";
-import { endRerun } from "../cluster/reruns.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { StoredObject } from "../ports/store.ts";
 import type { Task } from "../storage/task.ts";
 import { type Adoption, adopt, planAdoption } from "./adopt-segments.ts";
 import { readBackup } from "./backup-file.ts";
 import { findSegments, type Ignore } from "./find-segments.ts";
+import { forgetProcesses } from "./forget-processes.ts";
 import type { RestoreReport } from "./reports.ts";
 
 /** Fills an empty catalog from a backup, if there is one, and from the store. It is one commit: all or nothing. */
@@ -75,13 +78,12 @@ export function checkEmpty(snapshot: Snapshot, label: string): void {
 /** The processes that these entries spoke for are gone, and sinks have moved on from their cursors. */
 function withoutWorkInProgress(backup: Snapshot): Snapshot {
   const draft = backup.draft(backup.stamp);
-  for (const kind of ["lease", "upload", "hold"] as const) for (const id of draft.ids(kind)) draft.delete(kind, id);
+  forgetProcesses(draft);
   for (const job of draft.ids("job")) {
-    const entry = draft.get("job", job);
-    if (entry) draft.put("job", job, { ...entry, fence: undefined });
+    liftFence(draft, job);
     for (const rerun of draft.all("rerun", job))
       if (rerun.state === "running") endRerun(draft, job, rerun, { state: "cancelled" });
-    for (const sink of draft.ids("sink", job)) draft.delete("sink", sink, job);
+    for (const sink of draft.ids("sink", job)) removeSink(draft, job, sink);
     for (const waiting of draft.all("outbox", job)) retireOutboxEntry(draft, job, waiting);
   }
   return draft.done();

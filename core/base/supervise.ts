@@ -1,4 +1,4 @@
-import { SupersededError } from "../engine/refresh/versions.ts";
+import { SupersededError } from "../engine/versions.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import { ContinuumError, isKind, messageOf } from "./errors.ts";
 import { limits } from "./limits.ts";

@@ -1,7 +1,6 @@
 import { Mutex } from "async-mutex";
-import { ContinuumError } from "../base/errors.ts";
 import type { CatalogDatabase } from "../ports/catalog-database.ts";
-import { formatVersion } from "./entries.ts";
+import { checkFormat, checkNotMoved, createProjectIfNew, formatVersion } from "./project.ts";
 import { type Draft, Snapshot } from "./snapshot.ts";
 
 /**
@@ -38,8 +37,7 @@ export class Catalog {
           const base = this.#adopt(this.#latest.after(changes));
           const draft = base.draft(stamp);
           result = change(draft);
-          if (!draft.get("project", "project"))
-            draft.put("project", "project", { format: formatVersion, id: this.#newId() });
+          createProjectIfNew(draft, this.#newId);
           const writes = draft.writes();
           if (writes.length > 0) checkNotMoved(base, draft);
           next = writes.length > 0 ? draft.done() : base;
@@ -75,21 +73,4 @@ export class Catalog {
     if (changed) for (const watcher of this.#watchers) watcher();
     return snapshot;
   }
-}
-
-function checkNotMoved(before: Snapshot, after: Snapshot): void {
-  const [was, is] = [before, after].map((snapshot) => snapshot.get("project", "project")?.movedTo);
-  if (was === undefined || is === undefined) return;
-  throw new ContinuumError("invalid", {
-    problem: `This project has been moved to ${is}.`,
-    remedy: 'Use the new config. If the move was cut short, run it again; to stay here, run "continuum move --undo".',
-  });
-}
-
-export function checkFormat(format: number, what: string): void {
-  if (format <= formatVersion) return;
-  throw new ContinuumError("invalid", {
-    problem: `${what} has format version ${format}, and this release reads up to ${formatVersion}.`,
-    remedy: "Upgrade continuum-pipeline. Nothing was changed.",
-  });
 }

@@ -1,14 +1,12 @@
+import type { Budget, Resource } from "../base/budget.ts";
 import type { Schema } from "../base/schema/data-type.ts";
 import type { Range, Ranges } from "../base/time/ranges.ts";
-import type { ChunkEntry, RerunEntry, ShardAnswer, ShardRequest } from "./fleet-entries.ts";
+import type { ChunkEntry, RerunEntry, ShardAnswer, ShardRequest } from "./cluster/entries.ts";
 import type { Coverage, JobEntry, Layer, OutboxEntry } from "./jobs/entries.ts";
 import type { Batch, Segment, StreamEntry } from "./streams/entries.ts";
 
 export type * from "./jobs/entries.ts";
 export type * from "./streams/entries.ts";
-
-/** The version of these entries and of the files that they list. A newer one is refused. */
-export const formatVersion = 1;
 
 /** Each kind of entry. Those marked "owned" are kept apart for each stream or job. */
 export interface Entries {
@@ -128,6 +126,15 @@ export interface ViewEntry {
   readonly askedAt: number;
   /** What it held in memory when it was last dropped from there. */
   readonly saved: readonly SavedRows[];
+  /** Why it was stopped, so that neither a restart nor another process tries it again. */
+  readonly refusal?: ViewRefusal | undefined;
+}
+
+export interface ViewRefusal {
+  readonly at: number;
+  readonly budget: Budget;
+  readonly resource: Resource;
+  readonly problem: string;
 }
 
 /** The rows that one step held. */

@@ -58,3 +58,13 @@ export function shardLease(job: { readonly name: string }, shard: number): strin
 export function rerunLease(id: string): string {
   return `re-run ${id}`;
 }
+
+/** Gives a lease up, unless another owner has taken it over. */
+export function releaseLease(draft: Draft, name: string, owner: string): void {
+  if (draft.get("lease", name)?.owner === owner) revokeLease(draft, name);
+}
+
+/** Ends a lease, whoever has it. */
+export function revokeLease(draft: Draft, name: string): void {
+  draft.delete("lease", name);
+}

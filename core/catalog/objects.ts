@@ -1,8 +1,8 @@
-import { assert, conflict } from "../base/errors.ts";
-import { fingerprint } from "../base/fingerprint.ts";
-import type { Schema } from "../base/schema/data-type.ts";
+import { conflict } from "../base/errors.ts";
 import type { InlineFile, StoredFile } from "./entries.ts";
 import type { Draft, Snapshot } from "./snapshot.ts";
+
+// An object in the store is first an upload, then listed by some entry, then garbage, and then deleted.
 
 type AnyFile = StoredFile | InlineFile | undefined;
 
@@ -10,16 +10,47 @@ export function isStored(file: AnyFile): file is StoredFile {
   return file !== undefined && "key" in file;
 }
 
-/** Turns an upload into a listed object. A cancelled one can't be, since the sweeper may have deleted it. */
+/** Notes a key before anything is uploaded under it, so that the sweeper can find the object after a crash. */
+export function registerUpload(draft: Draft, key: string, task: string): void {
+  draft.put("upload", key, { key, stamp: draft.stamp, task });
+}
+
+/** Leaves an upload unlisted for now, as that of another task, whose hold then keeps it. */
+export function handOverUpload(draft: Draft, key: string, task: string): void {
+  checkNotCancelled(draft, key);
+  registerUpload(draft, key, task);
+}
+
+/** Turns an upload into a listed object, in the commit that adds the entry which names it. */
 export function listFile(draft: Draft, file: AnyFile): void {
   if (!isStored(file)) return;
-  if (!draft.get("upload", file.key)) throw conflict(`The upload of ${file.key} took too long and was cancelled.`);
-  draft.delete("upload", file.key);
+  checkNotCancelled(draft, file.key);
+  forgetUpload(draft, file.key);
+}
+
+/** The sweeper may have deleted the object of a cancelled upload. */
+function checkNotCancelled(draft: Draft, key: string): void {
+  if (!draft.get("upload", key)) throw conflict(`The upload of ${key} took too long and was cancelled.`);
+}
+
+/** Makes garbage of an upload that no snapshot has listed, so that it can be deleted at once. */
+export function cancelUpload(draft: Draft, key: string): void {
+  forgetUpload(draft, key);
+  draft.put("garbage", key, { key, from: 0, to: 0 });
+}
+
+export function forgetUpload(draft: Draft, key: string): void {
+  draft.delete("upload", key);
 }
 
 /** Leaves an object for the sweeper, which waits for readers of older snapshots. */
 export function retireFile(draft: Draft, file: AnyFile): void {
   if (isStored(file)) draft.put("garbage", file.key, { key: file.key, from: file.stamp, to: draft.stamp });
+}
+
+/** For objects that have been deleted from the store. */
+export function forgetGarbage(draft: Draft, keys: readonly string[]): void {
+  for (const key of keys) draft.delete("garbage", key);
 }
 
 /** Every object that a snapshot lists. */
@@ -37,20 +68,4 @@ export function listedFiles(snapshot: Snapshot): StoredFile[] {
     ...segments.flatMap(({ file, raw }) => [file, raw]),
     ...[...results, ...saved].map(({ file }) => file),
   ].filter(isStored);
-}
-
-export function schemaId(schema: Schema): string {
-  return fingerprint(JSON.stringify(schema));
-}
-
-export function noteSchema(draft: Draft, schema: Schema): string {
-  const id = schemaId(schema);
-  draft.put("schema", id, schema);
-  return id;
-}
-
-export function schemaIn(snapshot: Snapshot, id: string): Schema {
-  const schema = snapshot.get("schema", id);
-  assert(schema, "a file's columns are listed with it");
-  return schema;
 }

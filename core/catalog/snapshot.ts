@@ -1,4 +1,4 @@
-import type { Changes, Entry } from "../ports/catalog-database.ts";
+import type { CatalogChanges, CatalogEntry } from "../ports/catalog-database.ts";
 import type { Entries } from "./entries.ts";
 
 export type Kind = keyof Entries;
@@ -37,13 +37,13 @@ export class Snapshot {
   }
 
   /** Every entry, as the database holds it. */
-  *entries(): Iterable<Entry> {
+  *entries(): Iterable<CatalogEntry> {
     for (const [collection, entries] of this.collections) {
       for (const [id, value] of entries) yield { collection, id, body: JSON.stringify(value) };
     }
   }
 
-  after(changes: Changes): Snapshot {
+  after(changes: CatalogChanges): Snapshot {
     if (!changes.whole && changes.stamp <= this.stamp) return this;
     const draft = new Draft(changes.stamp, changes.whole ? new Map() : new Map(this.collections));
     for (const entry of changes.entries) draft.load(entry);
@@ -70,7 +70,7 @@ export class Draft extends Snapshot {
     if (this.get(kind, id, owner) !== undefined) this.#set(collectionOf(kind, owner), id, undefined);
   }
 
-  load({ collection, id, body }: Entry): void {
+  load({ collection, id, body }: CatalogEntry): void {
     this.#set(collection, id, body === null ? undefined : JSON.parse(body));
   }
 
@@ -84,7 +84,7 @@ export class Draft extends Snapshot {
     else collection.set(id, value);
   }
 
-  writes(): Entry[] {
+  writes(): CatalogEntry[] {
     return [...this.#written].flatMap(([collection, ids]) =>
       [...ids].map((id) => ({
         collection,

@@ -3,18 +3,18 @@ import { conflict, isKind } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { withRetries } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
-import type { RerunBasis, RerunEntry } from "../catalog/fleet-entries.ts";
+import type { RerunBasis, RerunEntry } from "../catalog/cluster/entries.ts";
+import { endRerun, setRerunBasis } from "../catalog/cluster/reruns.ts";
 import { addExtents } from "../catalog/jobs/extents.ts";
 import { isStored } from "../catalog/objects.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
-import { SupersededError } from "../engine/refresh/versions.ts";
 import { type RerunWorkers, rerun } from "../engine/rerun/rerun.ts";
 import { vanishedMark } from "../engine/staleness.ts";
+import { SupersededError } from "../engine/versions.ts";
 import type { Ownership } from "../scheduler/lease-holder.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import type { Fleet } from "./fleet.ts";
 import { failRerun, fetchChunk } from "./rerun-chunks.ts";
-import { endRerun, forgetChunks } from "./reruns.ts";
 
 /** Plans a re-run, hands out its chunks, and swaps. Whoever takes it over goes on from what the catalog has. */
 export async function leadRerun(
@@ -47,8 +47,7 @@ export async function leadRerun(
       const { result } = await catalog.commit((draft) => {
         const entry = owned(draft);
         if (entry.basis && isUsable(draft, entry.basis)) return entry.basis;
-        forgetChunks(draft, id);
-        draft.put("rerun", id, { ...entry, basis: planned }, job.name);
+        setRerunBasis(draft, job.name, entry, planned);
         return planned;
       });
       return result;

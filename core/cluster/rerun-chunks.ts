@@ -3,15 +3,14 @@ import { ContinuumError, conflict, isKind } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import type { Ranges } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
-import type { ChunkEntry } from "../catalog/fleet-entries.ts";
-import { isStored } from "../catalog/objects.ts";
-import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
-import { type Computed, computeWhole, evaluationOf } from "../engine/refresh/compute.ts";
+import type { ChunkEntry } from "../catalog/cluster/entries.ts";
+import { addChunk, endRerun } from "../catalog/cluster/reruns.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { type Computed, computeWhole, evaluationOf } from "../engine/compute/compute.ts";
 import { vanishedMark } from "../engine/staleness.ts";
-import type { Written } from "../storage/results/write-results.ts";
+import type { ResultFile } from "../storage/results/write-results.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import { Task } from "../storage/task.ts";
-import { endRerun } from "./reruns.ts";
 
 /** Computes one chunk of a re-run, and leaves it in the catalog for the swap. It stops if the re-run ends first. */
 export async function computeChunk(
@@ -35,7 +34,7 @@ export async function computeChunk(
     checkWanted(task.pin(seen));
     const evaluation = evaluationOf(task, seen, job, basis.coverage);
     const computed = await computeWhole(evaluation, times);
-    const keep = async (written: Written | undefined, table: string): Promise<ChunkEntry["rows"]> =>
+    const keep = async (written: ResultFile | undefined, table: string): Promise<ChunkEntry["rows"]> =>
       written && {
         rows: written.rows,
         times: written.times,
@@ -48,9 +47,7 @@ export async function computeChunk(
     };
     await catalog.commit((draft) => {
       checkWanted(draft);
-      if (draft.get("chunk", String(index), id)) throw conflict("Another worker has computed this chunk.");
-      draft.put("chunk", String(index), chunk, id);
-      keepUploads(draft, id, chunk);
+      addChunk(draft, id, index, chunk);
     });
   };
   const ended = new AbortController();
@@ -63,15 +60,6 @@ export async function computeChunk(
     if (!isKind(error, "unavailable") && !isKind(error, "conflict")) await failRerun(runtime, job, id, error);
     throw error;
   });
-}
-
-/** Its files stay uploads until the swap lists them. The re-run's hold keeps the sweeper from them meanwhile. */
-function keepUploads(draft: Draft, id: string, { rows, rejects }: ChunkEntry): void {
-  for (const { key } of [rows?.file, rejects?.file].filter(isStored)) {
-    if (!draft.get("upload", key)) throw conflict(`The upload of ${key} took too long and was cancelled.`);
-    draft.put("upload", key, { key, stamp: draft.stamp, task: id });
-  }
-  draft.put("hold", id, { id, from: 0, to: 0, expiresAt: timeOf(draft.stamp) + limits.rerunKeepMs });
 }
 
 /** For a fault that trying again won't mend. */
@@ -88,7 +76,7 @@ export async function failRerun({ catalog }: Runtime, job: JobSpec, id: string, 
 }
 
 export async function fetchChunk(task: Task, times: Ranges, { rows, rejects }: ChunkEntry): Promise<Computed> {
-  const local = async (kept: ChunkEntry["rows"]): Promise<Written | undefined> =>
+  const local = async (kept: ChunkEntry["rows"]): Promise<ResultFile | undefined> =>
     kept && { ...kept, path: (await task.localPaths([kept.file]))[0] ?? "" };
   return { times, rows: await local(rows), rejects: await local(rejects) };
 }

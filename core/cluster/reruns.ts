@@ -1,14 +1,15 @@
-import { ContinuumError, DetachedError, invalid } from "../base/errors.ts";
+import { ContinuumError, DetachedError } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { withRetries } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
-import type { RerunEntry, RerunReport } from "../catalog/fleet-entries.ts";
+import type { RerunReport } from "../catalog/cluster/entries.ts";
+import { queueRerun } from "../catalog/cluster/reruns.ts";
 import { rerunLease } from "../catalog/leases.ts";
-import { type Draft, timeOf } from "../catalog/snapshot.ts";
+import type { Draft } from "../catalog/snapshot.ts";
 import { changedSince, waitForChange } from "../catalog/watch.ts";
-import { checkRollback } from "../engine/refresh/versions.ts";
 import { planRerun } from "../engine/rerun/plan-rerun.ts";
 import type { RerunRequest } from "../engine/rerun/rerun.ts";
+import { checkRollback } from "../engine/versions.ts";
 import { rerunStatus } from "../serving/reports/rerun-report.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import type { Fleet } from "./fleet.ts";
@@ -20,19 +21,7 @@ export async function startRerun(runtime: Runtime, fleet: Fleet, job: JobSpec, r
   const list = (draft: Draft): void => {
     if (!dryRun) checkRollback(draft, job, rollback);
     planRerun(draft, job, range, Infinity);
-    const now = timeOf(draft.stamp);
-    for (const old of draft.all("rerun", job.name))
-      if (now - (old.endedAt ?? now) > limits.rerunKeepMs) draft.delete("rerun", old.id, job.name);
-    const entry = {
-      id,
-      generation: fleet.generation,
-      range,
-      dryRun,
-      rollback,
-      state: "running",
-      startedAt: now,
-    } as const;
-    if (!draft.get("rerun", id, job.name)) draft.put("rerun", id, entry, job.name);
+    queueRerun(draft, job.name, { id, generation: fleet.generation, range, dryRun, rollback });
   };
   await withRetries(runtime, `re-running "${job.name}"`, signal, () => runtime.catalog.commit(list));
   // Workers assign it themselves within a second, if this doesn't.
@@ -77,32 +66,4 @@ export async function awaitRerun(
     problem: `The re-run of "${job.name}" goes on without this process.`,
     remedy: `"continuum status" shows its progress, and "continuum rerun ${job.name} --cancel" ends it.`,
   });
-}
-
-/** One of a job's, or all that are running. The commit that swaps checks for this, so it is one or the other. */
-export function cancelReruns(draft: Draft, job: string, id: string | undefined): string[] {
-  const running = draft.all("rerun", job).filter((entry) => entry.state === "running" && entry.id === (id ?? entry.id));
-  if (running.length === 0)
-    throw invalid(
-      `Job "${job}" has no re-run${id === undefined ? "" : ` ${id}`} under way.`,
-      '"continuum status" lists them.',
-    );
-  for (const entry of running) endRerun(draft, job, entry, { state: "cancelled" });
-  return running.map((entry) => entry.id);
-}
-
-/** Chunks that were uploaded and are not now listed are left to the sweeper. */
-export function endRerun(
-  draft: Draft,
-  job: string,
-  entry: RerunEntry,
-  ending: Pick<RerunEntry, "state" | "report" | "error">,
-): void {
-  forgetChunks(draft, entry.id);
-  draft.put("rerun", entry.id, { ...entry, ...ending, basis: undefined, endedAt: timeOf(draft.stamp) }, job);
-}
-
-export function forgetChunks(draft: Draft, id: string): void {
-  for (const index of draft.ids("chunk", id)) draft.delete("chunk", index, id);
-  draft.delete("hold", id);
 }

@@ -4,7 +4,7 @@ import { limits } from "../base/limits.ts";
 import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { isLive } from "../catalog/leases.ts";
-import { SupersededError } from "../engine/refresh/versions.ts";
+import { SupersededError } from "../engine/versions.ts";
 import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import type { AssignmentOutcome, Handlers } from "../ports/executor.ts";
 import { followJob } from "../scheduler/follow-job.ts";
@@ -19,6 +19,7 @@ import { assignmentsOf } from "./assignments.ts";
 import { doTask, named } from "./bulk-tasks.ts";
 import type { Assignment, BulkTask, Fleet } from "./fleet.ts";
 import { leadRerun } from "./lead-rerun.ts";
+import { shardExchange } from "./shards/exchange.ts";
 import { followShard } from "./shards/follow-shard.ts";
 
 /**
@@ -148,7 +149,13 @@ export class Worker {
     switch (assignment.kind) {
       case "job":
         return this.#withOperatorState(job.name, (operatorState) =>
-          followJob(runtime, job, operatorState, ownership, job.shards > 1),
+          followJob(
+            runtime,
+            job,
+            operatorState,
+            ownership,
+            job.shards > 1 ? (token) => shardExchange(job, ownership.guard, token) : undefined,
+          ),
         );
       case "shard":
         return this.#withOperatorState(shardName(job, assignment.shard), (operatorState) =>

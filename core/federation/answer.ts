@@ -7,7 +7,7 @@ import { Flow } from "../builder/flow.ts";
 import { job } from "../builder/job.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { noCoverage } from "../catalog/streams/coverage.ts";
-import { evaluationOf } from "../engine/refresh/compute.ts";
+import { evaluationOf } from "../engine/compute/compute.ts";
 import { windowPartials } from "../operators/aggregate/partials.ts";
 import type { AggregateStep } from "../operators/aggregate/step.ts";
 import { coversAllTime } from "../operators/common/analysis/output-windows.ts";

@@ -6,7 +6,7 @@ import { jobIn } from "../catalog/jobs/read.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { offsetsRead } from "../catalog/streams/coverage.ts";
 import { bucketsIn, streamIn } from "../catalog/streams/read.ts";
-import { rowsTable } from "../engine/refresh/compute.ts";
+import { rowsTable } from "../engine/compute/tables.ts";
 import { extentOf, jobStatus, streamStatus } from "../engine/status.ts";
 import { coversAllTime } from "../operators/common/analysis/output-windows.ts";
 import type { Checking } from "../operators/common/evaluation/evaluation.ts";

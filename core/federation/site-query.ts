@@ -6,7 +6,7 @@ import { allTime, hull, type Ranges, union, until } from "../base/time/ranges.ts
 import { Flow } from "../builder/flow.ts";
 import { type JobSpec, job } from "../builder/job.ts";
 import { coverageOf } from "../catalog/streams/coverage.ts";
-import { evaluationOf } from "../engine/refresh/compute.ts";
+import { evaluationOf } from "../engine/compute/compute.ts";
 import { firstApplying, statusSql } from "../engine/status.ts";
 import { coversAllTime, wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { affectedBy, reachOf } from "../operators/common/analysis/reach.ts";

@@ -1,11 +1,12 @@
 import type { Ranges } from "../base/time/ranges.ts";
 import { intersect } from "../base/time/ranges.ts";
 import type { Coverage } from "../catalog/jobs/entries.ts";
+import type { Changes } from "../sql/changes.ts";
 import type { Relation } from "../sql/text.ts";
 import { emptyRows } from "../sql/text.ts";
 import { aggregateEvaluator } from "./aggregate/evaluator.ts";
 import { callEvaluator } from "./call/evaluator.ts";
-import type { Changes, Evaluation, Increment } from "./common/evaluation/evaluation.ts";
+import type { Evaluation, Increment } from "./common/evaluation/evaluation.ts";
 import { changedTimes, withoutRejects } from "./common/evaluation/evaluation.ts";
 import { distinctEvaluator } from "./distinct/evaluator.ts";
 import { joinEvaluator } from "./join/evaluator.ts";

@@ -4,11 +4,12 @@ import type { Extents } from "../catalog/jobs/extents.ts";
 import type { StreamTimes } from "../catalog/streams/coverage.ts";
 import type { ExprNode } from "../plan/expressions/expr-node.ts";
 import type { Window } from "../plan/windows.ts";
+import type { Changes } from "../sql/changes.ts";
 import type { Relation } from "../sql/text.ts";
 import type { ColumnUse } from "./common/analysis/column-uses.ts";
 import type { ExtendInput } from "./common/analysis/hoist.ts";
 import type { AffectedOptions } from "./common/analysis/reach.ts";
-import type { Changes, Evaluation, Increment } from "./common/evaluation/evaluation.ts";
+import type { Evaluation, Increment } from "./common/evaluation/evaluation.ts";
 import type { Step } from "./step.ts";
 
 // The contract of an operator, which is one kind of step. It has two halves. `Analysis` answers questions about a plan

@@ -6,30 +6,34 @@ export interface CatalogDatabase {
   /** Names this database in messages. Holds no secret. */
   readonly label: string;
   /** Every change after a stamp, from one consistent view. From 0 it gives the whole catalog. */
-  changesSince(stamp: number): Promise<Changes>;
+  changesSince(stamp: number): Promise<CatalogChanges>;
   /**
    * Takes the clock row, calls `decide` with the changes after `since` and this commit's stamp, and durably
    * writes what it returns. The clock row is held to the end, so no lower stamp appears after a higher one.
    * The stamp is the database's clock in microseconds, or one more than the last stamp or `above` if that is more.
    * If `decide` throws, or returns no writes, nothing is written and the last stamp stays.
    */
-  commit(since: number, decide: (changes: Changes, stamp: number) => readonly Entry[], above?: number): Promise<void>;
+  commit(
+    since: number,
+    decide: (changes: CatalogChanges, stamp: number) => readonly CatalogEntry[],
+    above?: number,
+  ): Promise<void>;
   /** Forgets deletions at or before a stamp. A reader that is further behind then gets the whole catalog. */
   forgetDeletions(through: number): Promise<void>;
   close(): Promise<void>;
 }
 
-export interface Entry {
+export interface CatalogEntry {
   readonly collection: string;
   readonly id: string;
   /** JSON text, or null for a deletion. */
   readonly body: string | null;
 }
 
-export interface Changes {
+export interface CatalogChanges {
   /** The stamp of the last commit, or 0. */
   readonly stamp: number;
   /** The entries are the whole catalog, and replace what the reader holds. */
   readonly whole: boolean;
-  readonly entries: readonly Entry[];
+  readonly entries: readonly CatalogEntry[];
 }

@@ -2,13 +2,14 @@ import type { Progress } from "../base/progress.ts";
 import { withRetries } from "../base/supervise.ts";
 import { allTime, subtract } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
+import { requestCatchUp } from "../catalog/jobs/transitions.ts";
 import { jobLease, streamLease, unguarded } from "../catalog/leases.ts";
 import { countOffsets, offsetsOf } from "../catalog/offsets.ts";
 import { coverageOf } from "../catalog/streams/coverage.ts";
 import { streamIn } from "../catalog/streams/read.ts";
 import { refresh } from "../engine/refresh/refresh.ts";
-import { currentEntry } from "../engine/refresh/versions.ts";
 import { stalenessOf } from "../engine/staleness.ts";
+import { currentEntry } from "../engine/versions.ts";
 import { bulkRowsOf } from "../operators/common/analysis/costs.ts";
 import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { OperatorState } from "../operators/common/evaluation/operator-state.ts";
@@ -74,8 +75,8 @@ export async function catchUpJob(
   const target = coverageOf(await runtime.catalog.snapshot(), streamsOf(job.plan));
   const isDone = async (): Promise<boolean> => {
     const { snapshot } = await runtime.catalog.commit((draft) => {
-      const entry = currentEntry(draft, job);
-      draft.put("job", job.name, { ...entry, wanted: Math.max(entry.wanted ?? 0, target.stamp) });
+      currentEntry(draft, job);
+      requestCatchUp(draft, job, target.stamp);
     });
     const slices = stalenessOf(snapshot, job.plan, currentEntry(snapshot, job), target);
     return slices.every(

@@ -1,6 +1,7 @@
 import { Activity, type RunObserver } from "../base/activity.ts";
 import { limits } from "../base/limits.ts";
 import type { FailureEntry } from "../catalog/entries.ts";
+import { clearFailures, noteFailing } from "../catalog/failures.ts";
 import { isLive, jobLease, streamLease } from "../catalog/leases.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
 import type { Runtime } from "../storage/runtime.ts";
@@ -66,10 +67,8 @@ class FailureNotes implements RunObserver {
         ? streak.failures >= failuresMin || now - streak.since >= failingMsMin
         : Math.abs(now - streak.notedAt) >= renewMs;
     if (!isDue && !isLast) return;
-    const isWritten = await this.#commit((draft) => {
-      const since = draft.get("failure", doing, source)?.since ?? streak.since;
-      draft.put("failure", doing, { doing, message: message.slice(0, messageLengthMax), since, notedAt: now }, source);
-    });
+    const note = { doing, message: message.slice(0, messageLengthMax), since: streak.since, notedAt: now };
+    const isWritten = await this.#commit((draft) => noteFailing(draft, source, note));
     if (isWritten) streak.notedAt = now;
   }
 
@@ -84,7 +83,8 @@ class FailureNotes implements RunObserver {
     const isOver = (note: FailureEntry): boolean =>
       note.doing === doing || (now - note.notedAt > abandonedMs && !this.#streaks.has(note.doing));
     const recent = await this.#recentSnapshot(now);
-    if (recent?.all("failure", source).some(isOver)) await this.#commit((draft) => clear(draft, source, isOver));
+    if (recent?.all("failure", source).some(isOver))
+      await this.#commit((draft) => clearFailures(draft, source, isOver));
   }
 
   /** For a run that was to catch up: all that it didn't fail at has worked, unless a live run was doing it. */
@@ -95,7 +95,8 @@ class FailureNotes implements RunObserver {
     for (const name of this.#sources) {
       const lease = snapshot?.get("lease", streamLease({ name })) ?? snapshot?.get("lease", jobLease({ name }));
       if (lease && isLive(lease, host, clock.now())) continue;
-      if (snapshot?.all("failure", name).some(isOver)) await this.#commit((draft) => clear(draft, name, isOver));
+      if (snapshot?.all("failure", name).some(isOver))
+        await this.#commit((draft) => clearFailures(draft, name, isOver));
     }
   }
 
@@ -118,8 +119,4 @@ class FailureNotes implements RunObserver {
       return false;
     }
   }
-}
-
-function clear(draft: Draft, source: string, isOver: (note: FailureEntry) => boolean): void {
-  for (const { doing } of draft.all("failure", source).filter(isOver)) draft.delete("failure", doing, source);
 }

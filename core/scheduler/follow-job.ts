@@ -7,6 +7,7 @@ import { jobIn } from "../catalog/jobs/read.ts";
 import { streamLease } from "../catalog/leases.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { changedSince, waitForChange } from "../catalog/watch.ts";
+import type { RefreshRequest } from "../engine/refresh/refresh.ts";
 import { refresh } from "../engine/refresh/refresh.ts";
 import { bulkRowsOf } from "../operators/common/analysis/costs.ts";
 import { outputCellAt } from "../operators/common/analysis/output-windows.ts";
@@ -32,7 +33,7 @@ export function followJob(
   job: JobSpec,
   operatorState: OperatorState,
   { guard, signal }: Ownership,
-  isSharded = false,
+  exchangeFor?: RefreshRequest["exchangeFor"],
 ): Promise<void> {
   const { catalog, clock } = runtime;
   const watched = entriesOf(job);
@@ -42,7 +43,8 @@ export function followJob(
     isNews: changedSince(watched, undefined),
     isBehind: false,
   }));
-  const rowsMax = Math.min(limits.liveBulkRowsMax, bulkRowsOf(job.plan, runtime.memory)) * (isSharded ? job.shards : 1);
+  const rowsMax =
+    Math.min(limits.liveBulkRowsMax, bulkRowsOf(job.plan, runtime.memory)) * (exchangeFor ? job.shards : 1);
   const readers = streamsOf(job.plan).map(streamLease);
   let wanted: number | undefined;
   let expiredAt = -Infinity;
@@ -69,7 +71,7 @@ export function followJob(
     }
     const times = levelTimes(snapshot, job);
     const scope = union(...due.map((level) => times[levels.indexOf(level)] ?? []));
-    const request = { scope, rowsMax, isSharded, guard, signal: stop };
+    const request = { scope, rowsMax, exchangeFor, guard, signal: stop };
     // New records are published before any bulk work begins, and bulk work gets a turn however many there are.
     const quick = await refresh(runtime, job, operatorState, { ...request, quickOnly: true });
     const isBehind = quick.left > 0 && (await refresh(runtime, job, operatorState, request)).left > 0;

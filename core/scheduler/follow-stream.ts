@@ -7,10 +7,10 @@ import { byPartition, offsetsOf, type PartitionKey, parsePartitionKey } from "..
 import { cutHoles } from "../catalog/streams/holes.ts";
 import { logSourceOf, streamIn } from "../catalog/streams/read.ts";
 import { hasPartition, type ReaderShare, wholeStream } from "../catalog/streams/reader-share.ts";
+import { viewedStreams } from "../catalog/views.ts";
 import { changedSince, waitForChange } from "../catalog/watch.ts";
 import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
-import { viewedStreams } from "../serving/views/view-entries.ts";
 import { archiveIfAtRisk } from "../storage/archive/archive.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import { Backlog } from "../storage/source/backlog.ts";

@@ -1,7 +1,7 @@
 import { taskGroup } from "../base/concurrency.ts";
 import { limits } from "../base/limits.ts";
 import { supervise, withRetries } from "../base/supervise.ts";
-import { type Guard, leaseGuard, takeLease } from "../catalog/leases.ts";
+import { type Guard, leaseGuard, releaseLease, takeLease } from "../catalog/leases.ts";
 import type { Runtime } from "../storage/runtime.ts";
 
 /** The right to be the one writer of a stream, job or sink. `signal` aborts if it is lost. */
@@ -47,9 +47,7 @@ export class LeaseHolder {
       return !lost.signal.aborted;
     } finally {
       lost.abort();
-      const release = catalog.commit((draft) => {
-        if (draft.get("lease", name)?.owner === this.#id) draft.delete("lease", name);
-      });
+      const release = catalog.commit((draft) => releaseLease(draft, name, this.#id));
       // One that can't be released expires.
       await release.catch(() => {});
       this.#held.delete(name);

@@ -1,18 +1,17 @@
 import { settleAll } from "../base/concurrency.ts";
 import { conflict } from "../base/errors.ts";
 import { formatRange } from "../base/time/instant.ts";
-import { allTime, intersect, since, subtract, until } from "../base/time/ranges.ts";
+import { allTime, subtract, until } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { Segment } from "../catalog/entries.ts";
-import { cutTable } from "../catalog/jobs/layers.ts";
 import { jobIn } from "../catalog/jobs/read.ts";
-import { changeSlices } from "../catalog/jobs/slices.ts";
+import { keepResultsFrom } from "../catalog/jobs/transitions.ts";
 import { type Guard, isFenced } from "../catalog/leases.ts";
 import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
 import { confirmedTime } from "../catalog/streams/confirmed-time.ts";
 import { coverageOf } from "../catalog/streams/coverage.ts";
 import { wholeStream } from "../catalog/streams/reader-share.ts";
-import { rowsTable } from "../engine/refresh/compute.ts";
+import { rowsTable } from "../engine/compute/tables.ts";
 import { packOutbox } from "../engine/sinks/outbox.ts";
 import { stalenessOf } from "../engine/staleness.ts";
 import { outputCellAt } from "../operators/common/analysis/output-windows.ts";
@@ -157,20 +156,8 @@ export async function expireResults(runtime: Runtime, job: JobSpec, guard: Guard
   if (keptFrom(seen) === jobIn(seen, job).keptFrom) return;
   const { snapshot } = await runtime.catalog.commit((draft) => {
     guard(draft);
-    const entry = jobIn(draft, job);
     // A new revision would send the re-run back to its start.
-    if (isFenced(entry, runtime.host, timeOf(draft.stamp))) return;
-    const from = keptFrom(draft);
-    cutTable(draft, job.name, "rows", until(from));
-    cutTable(draft, job.name, "rejects", until(from));
-    const regained = intersect(since(from), until(entry.keptFrom));
-    draft.put("job", job.name, {
-      ...entry,
-      keptFrom: from,
-      revision: entry.revision + 1,
-      slices: changeSlices(entry.slices, regained, { coverage: null }),
-      gaps: intersect(entry.gaps, since(from)),
-    });
+    if (!isFenced(jobIn(draft, job), runtime.host, timeOf(draft.stamp))) keepResultsFrom(draft, job, keptFrom(draft));
   });
   await reportExpiredResults(runtime, job, seen, jobIn(snapshot, job).keptFrom);
 }

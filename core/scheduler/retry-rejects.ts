@@ -2,9 +2,10 @@ import { settleAll, taskGroup } from "../base/concurrency.ts";
 import { ContinuumError, invalid } from "../base/errors.ts";
 import { withRetries } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
+import { requestSinkRetry } from "../catalog/jobs/sinks.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { currentEntry } from "../engine/refresh/versions.ts";
 import { nextRetries, rejectsOf, rowsIn } from "../engine/sinks/sink-rejects.ts";
+import { currentEntry } from "../engine/versions.ts";
 import type { SinkConnector } from "../ports/sink.ts";
 import type { Runtime } from "../storage/runtime.ts";
 import { deliverAll, sinkLease } from "./follow-sink.ts";
@@ -61,7 +62,7 @@ function askForRetry(
       const entry = draft.get("sink", sink.name, job.name);
       if (!entry?.rejects) continue;
       currentEntry(draft, job);
-      draft.put("sink", sink.name, { ...entry, retryAt: draft.stamp }, job.name);
+      requestSinkRetry(draft, job.name, sink.name);
       asked.push(sink);
     }
     return asked;

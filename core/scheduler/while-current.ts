@@ -3,7 +3,7 @@ import { limits } from "../base/limits.ts";
 import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { jobIn } from "../catalog/jobs/read.ts";
-import { currentEntry, SupersededError } from "../engine/refresh/versions.ts";
+import { currentEntry, SupersededError } from "../engine/versions.ts";
 import type { Runtime } from "../storage/runtime.ts";
 
 type Work = (signal: AbortSignal) => Promise<void>;

@@ -27,3 +27,25 @@ export function difference(columns: Schema, before: Relation, after: Relation): 
 export function applyChanges(rows: Relation, changes: Relation): Relation {
   return unionAll([`(FROM ${rows} ANTI JOIN ${withSign(changes, -1)} USING (_id))`, withSign(changes, 1)]);
 }
+
+/**
+ * Signed rows as a patch: upserts and deletes by `_id`. An update arrives as a retraction and an addition with the same
+ * id, of which the patch keeps only the addition. If the two rows are equal, it keeps neither.
+ */
+export function patchOf(columns: Schema, changes: Changes, revision: number): Relation {
+  const isSameRow = [...names(columns), "_time"]
+    .map((name) => `a.${name} IS NOT DISTINCT FROM b.${name}`)
+    .join(" AND ");
+  const isCancelled = `a._id = b._id AND a._sign = -b._sign AND (a._sign < 0 OR (${isSameRow}))`;
+  const net = changes.mayRetract
+    ? `(WITH _changes AS MATERIALIZED (FROM ${changes.rows}) FROM _changes a ANTI JOIN _changes b ON ${isCancelled})`
+    : changes.rows;
+  return `(SELECT *, _sign < 0 AS _deleted, ${revision}::BIGINT AS _order FROM ${net})`;
+}
+
+/** Rows with a `_sign`: 1 for one that is added, and -1 for one withdrawn. An id has at most one of each. */
+export interface Changes {
+  readonly rows: Relation;
+  /** False if none can be withdrawn, which saves work. */
+  readonly mayRetract: boolean;
+}

@@ -1,5 +1,5 @@
 import { ContinuumError, messageOf } from "../base/errors.ts";
-import type { NotedError } from "../catalog/fleet-entries.ts";
+import type { NotedError } from "../catalog/cluster/entries.ts";
 
 /** A statement needed more than `memory` allows. The same work would fail again, so callers try a smaller piece. */
 export class OutOfMemoryError extends ContinuumError {}

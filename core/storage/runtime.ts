@@ -1,4 +1,5 @@
 import type { Activity } from "../base/activity.ts";
+import type { Budget } from "../base/budget.ts";
 import type { Logger } from "../base/logger.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { Fleet } from "../cluster/fleet.ts";
@@ -10,7 +11,6 @@ import type { Log } from "../ports/log.ts";
 import type { OpenStateCache } from "../ports/state-cache.ts";
 import type { Store } from "../ports/store.ts";
 import type { LiveTurns } from "../scheduler/live-turns.ts";
-import type { Budget } from "../serving/budget/budget.ts";
 import type { BudgetedDownloads } from "../serving/budget/budgeted-downloads.ts";
 import type { Database } from "../sql/database.ts";
 import type { FileCache } from "./cache/file-cache.ts";

@@ -1,7 +1,6 @@
 import { ContinuumError } from "../base/errors.ts";
 import { allTime, overlaps, type Ranges } from "../base/time/ranges.ts";
 import type { Batch, Segment } from "../catalog/entries.ts";
-import { schemaIn } from "../catalog/objects.ts";
 import {
   includesOffsets,
   intersectOffsets,
@@ -12,6 +11,7 @@ import {
   spansOf,
   unionOffsets,
 } from "../catalog/offsets.ts";
+import { schemaIn } from "../catalog/schemas.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { streamIn } from "../catalog/streams/read.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";

@@ -5,8 +5,9 @@ import { settleAll } from "../base/concurrency.ts";
 import { explainFullDisk } from "../base/full-disk.ts";
 import { limits } from "../base/limits.ts";
 import type { InlineFile, StoredFile } from "../catalog/entries.ts";
-import { listedFiles, retireFile } from "../catalog/objects.ts";
-import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
+import { placeHold } from "../catalog/holds.ts";
+import { forgetUpload, listedFiles, registerUpload, retireFile } from "../catalog/objects.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
 import type { Session } from "../sql/session.ts";
 import { checksumsOfFile } from "./cache/checksums.ts";
 import type { Runtime } from "./runtime.ts";
@@ -103,7 +104,7 @@ export class Task {
     const { catalog, store, host, files } = this.runtime;
     const named = uploads.map((upload) => ({ ...upload, key: `${upload.folder}/${host.newId()}${upload.ending}` }));
     const { snapshot } = await catalog.commit((draft) => {
-      for (const { key } of named) draft.put("upload", key, { key, stamp: draft.stamp, task: this.id });
+      for (const { key } of named) registerUpload(draft, key, this.id);
     });
     return settleAll(
       named.map(async ({ key, path, cached }) => {
@@ -146,7 +147,7 @@ export class Task {
       // The commit may have succeeded and only reported failure.
       const listed = new Set(listedFiles(draft).map((file) => file.key));
       for (const file of this.#uploaded.filter(({ key }) => !listed.has(key))) {
-        draft.delete("upload", file.key);
+        forgetUpload(draft, file.key);
         retireFile(draft, file);
       }
     });
@@ -159,7 +160,7 @@ export class Task {
     for (await clock.sleep(limits.graceMs / 4, ended); !ended.aborted; await clock.sleep(limits.graceMs / 4, ended)) {
       const renew = catalog.commit((draft) => {
         const hold = { id: this.id, from: this.#firstStamp ?? draft.stamp, to: Number.MAX_SAFE_INTEGER };
-        draft.put("hold", this.id, { ...hold, expiresAt: timeOf(draft.stamp) + limits.graceMs });
+        placeHold(draft, hold, limits.graceMs);
       });
       // A hold that can't be renewed may cost this task its files, which it would report itself.
       await renew.catch(() => {});

@@ -7,12 +7,13 @@ import { operationsOf } from "../../app/open.ts";
 import { OpenProject } from "../../app/open-project.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
 import { allTime } from "../../core/base/time/ranges.ts";
-import { updateStream } from "../../core/catalog/streams/read.ts";
+import { listSegment } from "../../core/catalog/streams/segments.ts";
 import { decoderOf } from "../../core/plan/stream-spec.ts";
 import { quote } from "../../core/sql/text.ts";
-import { contentsOf, listSegment, writeSegment } from "../../core/storage/archive/write-segment.ts";
+import { contentsOf, writeSegment } from "../../core/storage/archive/write-segment.ts";
 import { measure } from "../../core/storage/source/measure.ts";
 import { Task } from "../../core/storage/task.ts";
+import { updateStream } from "../core/catalog/update-stream.ts";
 
 const home = fileURLToPath(new URL("../../.bench", import.meta.url));
 

@@ -1,5 +1,5 @@
 import { stream, t } from "../../app/index.ts";
-import { updateStream } from "../../core/catalog/streams/read.ts";
+import { updateStream } from "../core/catalog/update-stream.ts";
 import { benchProject } from "./bench-project.ts";
 import { report } from "./report.ts";
 import { inTurns, seconds } from "./timing.ts";

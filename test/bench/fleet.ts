@@ -1,7 +1,7 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
-import { updateStream } from "../../core/catalog/streams/read.ts";
+import { updateStream } from "../core/catalog/update-stream.ts";
 import { freshBucket, freshDatabase } from "../services.ts";
 import { bareDuckDb, benchProject, scratch, seedArchive } from "./bench-project.ts";
 import { effort, fleetConfig, orders, rollup } from "./fleet-config.ts";

@@ -1,13 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { describe, expect, onTestFinished, test } from "vitest";
-import type { CatalogDatabase, Entry } from "../../core/ports/catalog-database.ts";
+import type { CatalogDatabase, CatalogEntry } from "../../core/ports/catalog-database.ts";
 
 type Connect = () => Promise<CatalogDatabase>;
 
-export const entry = (id: string, body: string | null, collection = "c"): Entry => ({ collection, id, body });
+export const entry = (id: string, body: string | null, collection = "c"): CatalogEntry => ({ collection, id, body });
 
 /** Commits the entries, and gives the commit's stamp. */
-export async function write(database: CatalogDatabase, ...entries: Entry[]): Promise<number> {
+export async function write(database: CatalogDatabase, ...entries: CatalogEntry[]): Promise<number> {
   let given = 0;
   await database.commit(0, (_, stamp) => {
     given = stamp;

@@ -10,7 +10,7 @@ import { jobIn } from "../../core/catalog/jobs/read.ts";
 import { partitionKeyOf } from "../../core/catalog/offsets.ts";
 import { offsetsRead } from "../../core/catalog/streams/coverage.ts";
 import { streamIn } from "../../core/catalog/streams/read.ts";
-import { rowsTable } from "../../core/engine/refresh/compute.ts";
+import { rowsTable } from "../../core/engine/compute/tables.ts";
 import { jobStatus, statuses } from "../../core/engine/status.ts";
 import { names } from "../../core/sql/text.ts";
 import { readResults } from "../../core/storage/results/read-results.ts";

@@ -23,16 +23,10 @@ export const plantedBugs = {
   },
   "hole-starts-too-late": {
     seed: 15,
-    edits: [["core/catalog/streams/note-checkpoint.ts", "seen.newest - stream.latenessMs);", "entry.newest + 1);"]],
+    edits: [["core/catalog/streams/after-checkpoint.ts", "seen.newest - stream.latenessMs);", "entry.newest + 1);"]],
   },
   "state-outlives-a-failed-refresh": {
     seed: 90,
-    edits: [
-      [
-        "core/operators/common/evaluation/operator-state.ts",
-        "if (token === undefined) cache.rollback();",
-        "if (token === undefined) continue;",
-      ],
-    ],
+    edits: [["core/operators/common/evaluation/operator-state.ts", "cache.rollback();", "continue;"]],
   },
 };

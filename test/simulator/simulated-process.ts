@@ -5,7 +5,7 @@ import { operationsOf } from "../../app/open.ts";
 import { OpenProject } from "../../app/open-project.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
 import { ContinuumError } from "../../core/base/errors.ts";
-import { SupersededError } from "../../core/engine/refresh/versions.ts";
+import { SupersededError } from "../../core/engine/versions.ts";
 import { faultyPorts } from "./faulty-ports.ts";
 
 /** The real engine, opened as a process of its own would open it. It can crash or be paused at any call to a port. */

@@ -1,4 +1,4 @@
-import type { RerunReport } from "../../../core/catalog/fleet-entries.ts";
+import type { RerunReport } from "../../../core/catalog/cluster/entries.ts";
 import { table } from "../output/table.ts";
 import { formatCount, indent, plural } from "../output/text.ts";
 

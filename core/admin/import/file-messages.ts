@@ -1,6 +1,6 @@
 import { invalid } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
-import { partitionKeyOf, offsetsOf } from "../../catalog/offsets.ts";
+import { offsetsOf, partitionKeyOf } from "../../catalog/offsets.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { IngestedFile } from "../../serving/reports/reports.ts";
 import type { Session, Table } from "../../sql/session.ts";

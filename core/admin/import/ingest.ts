@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { type ContinuumError, invalid } from "../../base/errors.ts";
-import { limits } from "../../base/limits.ts";
 import type { Progress } from "../../base/progress.ts";
-import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
-import { streamIn, updateStream } from "../../catalog/streams/read.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { streamIn } from "../../catalog/streams/read.ts";
+import { recordIngestedFiles } from "../../catalog/streams/transitions.ts";
 import { columnOf } from "../../plan/expressions/row-ref.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { IngestedFile, IngestReport } from "../../serving/reports/reports.ts";
@@ -105,7 +105,7 @@ async function ingestFiles(ingestion: Ingestion, files: readonly InputFile[]): P
   await destination.commit(
     // Another command may have ingested one of them in the meantime.
     (snapshot) => refuseIngested(ingestion, snapshot, taken),
-    (draft) => rememberFiles(draft, stream, taken),
+    (draft) => recordIngestedFiles(draft, stream.name, [...taken.keys()]),
   );
   return reports;
 }
@@ -144,14 +144,6 @@ function refuseIngested({ stream, order }: Ingestion, snapshot: Snapshot, files:
   const known = new Set(streamIn(snapshot, stream.name).ingested);
   for (const [fingerprint, name] of files)
     if (known.has(fingerprint)) throw repeated(name, `a file that "${stream.name}" already has`);
-}
-
-/** A stream keeps the fingerprints of its last files, oldest first. */
-function rememberFiles(draft: Draft, stream: StreamSpec, files: Fingerprints): void {
-  updateStream(draft, stream.name, ({ ingested = [] }) => {
-    const others = ingested.filter((fingerprint) => !files.has(fingerprint));
-    return { ingested: [...others, ...files.keys()].slice(-limits.ingestedFilesMax) };
-  });
 }
 
 /** The folders count too: the same bytes under `region=eu` and under `region=us` are different records. */

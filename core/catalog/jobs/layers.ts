@@ -1,5 +1,5 @@
 import { overlaps, type Ranges, subtract } from "../../base/time/ranges.ts";
-import type { Layer, OutboxEntry, TableName } from "../entries.ts";
+import type { Layer, TableName } from "../entries.ts";
 import { listFile, retireFile } from "../objects.ts";
 import type { Draft } from "../snapshot.ts";
 
@@ -28,14 +28,4 @@ export function cutTable(draft: Draft, job: string, table: TableName, times: Ran
 export function listLayer(draft: Draft, job: string, layer: Layer): void {
   listFile(draft, layer.file);
   draft.put("layer", layer.id, layer, job);
-}
-
-export function listOutboxEntry(draft: Draft, job: string, entry: OutboxEntry): void {
-  listFile(draft, entry.file);
-  draft.put("outbox", entry.id, entry, job);
-}
-
-export function retireOutboxEntry(draft: Draft, job: string, entry: OutboxEntry): void {
-  draft.delete("outbox", entry.id, job);
-  retireFile(draft, entry.file);
 }

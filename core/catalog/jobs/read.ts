@@ -1,10 +1,10 @@
 import { allTime } from "../../base/time/ranges.ts";
-import type { JobSpec } from "../../builder/job.ts";
 import type { JobEntry } from "../entries.ts";
 import type { Snapshot } from "../snapshot.ts";
 import { noCoverage } from "../streams/coverage.ts";
+import type { JobVersion } from "./transitions.ts";
 
-export function jobIn(snapshot: Snapshot, job: Pick<JobSpec, "name" | "version">): JobEntry {
+export function jobIn(snapshot: Snapshot, job: JobVersion): JobEntry {
   const { name, version } = job;
   const slices = [{ ...allTime, version, coverage: noCoverage }];
   const unrun = {

@@ -1,4 +1,4 @@
-import { intersect, type Ranges, subtract } from "../../base/time/ranges.ts";
+import { intersect, type Ranges, subtract, union } from "../../base/time/ranges.ts";
 import type { Slice } from "../entries.ts";
 
 /** Changes the slices at some times, and merges neighbours that are then alike. */
@@ -27,4 +27,9 @@ export function changeSlices(
     else merged.push(piece);
   }
   return merged;
+}
+
+/** The times for which no refresh has published anything yet. */
+export function neverComputedTimes(slices: readonly Slice[]): Ranges {
+  return union(slices.filter(({ coverage }) => coverage?.stamp === 0));
 }

@@ -109,3 +109,8 @@ export interface StreamEntry {
   /** Content hashes of the most recent ingested files, so that one given twice is noticed. */
   readonly ingested?: readonly string[] | undefined;
 }
+
+/** Messages that leave the archive. */
+export interface Expired extends Counts {
+  readonly times: readonly Range[];
+}

@@ -2,7 +2,7 @@ import { type Bucket, coarsen } from "../../base/time/buckets.ts";
 import { allTime } from "../../base/time/ranges.ts";
 import type { Batch, Counts, Source, StreamEntry } from "../entries.ts";
 import { unionOffsets } from "../offsets.ts";
-import type { Draft, Snapshot } from "../snapshot.ts";
+import type { Snapshot } from "../snapshot.ts";
 import { mergeReadMarks } from "./read-marks.ts";
 
 const noCounts: Counts = { accepted: 0, rejected: 0, tombstones: 0 };
@@ -19,11 +19,6 @@ const unseen: StreamEntry = {
 
 export function streamIn(snapshot: Snapshot, stream: string): StreamEntry {
   return snapshot.get("stream", stream) ?? unseen;
-}
-
-export function updateStream(draft: Draft, stream: string, change: (entry: StreamEntry) => Partial<StreamEntry>): void {
-  const entry = streamIn(draft, stream);
-  draft.put("stream", stream, { ...entry, ...change(entry) });
 }
 
 export function logSourceOf(entry: StreamEntry): Source | undefined {

@@ -2,19 +2,20 @@ import { limits } from "../../base/limits.ts";
 import { coarsenRanges } from "../../base/time/buckets.ts";
 import type { Range } from "../../base/time/ranges.ts";
 import { type Offsets, spansOf, unionOffsets } from "../offsets.ts";
-import type { Draft } from "../snapshot.ts";
 import type { Rewrite } from "./entries.ts";
-import { updateStream } from "./read.ts";
 
-/** Makes results over these times stale, though no offset is new. `recovered` is as in `Revision`. */
-export function noteRewrite(draft: Draft, stream: string, times: readonly Range[], recovered?: Offsets): void {
-  updateStream(draft, stream, ({ revisions }) => {
-    const all = [...revisions, rewriteOf(draft.stamp, times, recovered ? [recovered] : [])];
-    const [first, second, ...rest] = all;
-    if (all.length <= limits.rewritesMax || !first || !second) return { revisions: all };
-    const both = [first, second].flatMap((rewrite) => rewrite.recovered ?? []);
-    return { revisions: [rewriteOf(second.stamp, [...first.times, ...second.times], both), ...rest] };
-  });
+/** Adds a rewrite to a stream's list. If the list is then too long, its two oldest become one. */
+export function withRewrite(
+  rewrites: readonly Rewrite[],
+  stamp: number,
+  times: readonly Range[],
+  recovered: Offsets | undefined,
+): Rewrite[] {
+  const all = [...rewrites, rewriteOf(stamp, times, recovered ? [recovered] : [])];
+  const [first, second, ...rest] = all;
+  if (all.length <= limits.rewritesMax || !first || !second) return all;
+  const recoveredInEither = [first, second].flatMap((rewrite) => rewrite.recovered ?? []);
+  return [rewriteOf(second.stamp, [...first.times, ...second.times], recoveredInEither), ...rest];
 }
 
 function rewriteOf(stamp: number, times: readonly Range[], recovered: readonly Offsets[]): Rewrite {

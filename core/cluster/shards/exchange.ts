@@ -1,7 +1,8 @@
 import { limits } from "../../base/limits.ts";
 import { allTime } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { ShardAnswer, ShardRequest } from "../../catalog/fleet-entries.ts";
+import type { ShardAnswer, ShardRequest } from "../../catalog/cluster/entries.ts";
+import { postShardRequest } from "../../catalog/cluster/shard-messages.ts";
 import { addExtents } from "../../catalog/jobs/extents.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Guard } from "../../catalog/leases.ts";
@@ -88,8 +89,7 @@ async function askShards(
   };
   let { snapshot: seen } = await runtime.catalog.commit((draft) => {
     guard(draft);
-    for (const shard of draft.ids("answer", job.name)) draft.delete("answer", shard, job.name);
-    draft.put("order", job.name, request);
+    postShardRequest(draft, job.name, request);
   });
   const answersIn = (some: Snapshot): ShardAnswer[] =>
     some.all("answer", job.name).filter((answer) => answer.order === request.id);

@@ -2,13 +2,13 @@ import { assert, ContinuumError, conflict } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { supervise } from "../../base/supervise.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { ShardAnswer, ShardRequest } from "../../catalog/fleet-entries.ts";
-import { listFile, retireFile } from "../../catalog/objects.ts";
+import type { ShardAnswer, ShardRequest } from "../../catalog/cluster/entries.ts";
+import { postShardAnswer } from "../../catalog/cluster/shard-messages.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { changedSince, waitForChange } from "../../catalog/watch.ts";
-import { evaluationOf } from "../../engine/refresh/compute.ts";
-import { currentEntry } from "../../engine/refresh/versions.ts";
+import { evaluationOf } from "../../engine/compute/compute.ts";
 import { vanishedMark } from "../../engine/staleness.ts";
+import { currentEntry } from "../../engine/versions.ts";
 import { windowPartials } from "../../operators/aggregate/partials.ts";
 import { type Shard, shardOf } from "../../operators/common/analysis/shards.ts";
 import { stepsOf } from "../../operators/common/analysis/tree.ts";
@@ -74,14 +74,7 @@ export function followShard(
       });
       await catalog.commit((draft) => {
         guard(draft);
-        if (draft.get("order", job.name)?.id !== request.id)
-          throw conflict(`The owner of "${job.name}" has asked something else.`);
-        // Retired at once: the owner reads them within their grace, or holds them as any long reader does.
-        for (const file of Object.values<ShardAnswer["files"]["rows"]>(answer.files)) {
-          listFile(draft, file);
-          retireFile(draft, file);
-        }
-        draft.put("answer", String(index), answer, job.name);
+        postShardAnswer(draft, job.name, index, answer);
       });
     });
     askedAt = clock.now();

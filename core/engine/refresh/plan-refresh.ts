@@ -1,159 +1,142 @@
 import { limits } from "../../base/limits.ts";
-import { type Bucket, coarsenRanges, rowsWithin } from "../../base/time/buckets.ts";
-import { allTime, hull, intersect, type Ranges, since, subtract, union, until } from "../../base/time/ranges.ts";
+import { coarsenRanges } from "../../base/time/buckets.ts";
+import type { Range, Ranges } from "../../base/time/ranges.ts";
+import { allTime, intersect, subtract, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { Coverage, JobEntry } from "../../catalog/entries.ts";
-import type { ReplayPlan } from "../../catalog/fleet-entries.ts";
-import type { Extents } from "../../catalog/jobs/extents.ts";
+import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
+import type { Coverage, JobEntry, Slice } from "../../catalog/jobs/entries.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import type { StreamTimes } from "../../catalog/streams/coverage.ts";
-import {
-  batchesBetween,
-  changedBetween,
-  coverageIncludes,
-  coverageOf,
-  rewrittenSince,
-} from "../../catalog/streams/coverage.ts";
-import { bucketsIn, streamIn } from "../../catalog/streams/read.ts";
-import { outputCellAt, toWindowEdges } from "../../operators/common/analysis/output-windows.ts";
-import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
+import { batchesBetween, coverageIncludes, coverageOf } from "../../catalog/streams/coverage.ts";
+import { bucketsIn } from "../../catalog/streams/read.ts";
+import { toWindowEdges } from "../../operators/common/analysis/output-windows.ts";
 import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { Step } from "../../operators/step.ts";
-import { type Staleness, stalenessOf } from "../staleness.ts";
+import type { RowCounter } from "../compute/chunks.ts";
+import { divide, rowCounter } from "../compute/chunks.ts";
+import type { Staleness } from "../staleness.ts";
+import { stalenessOf } from "../staleness.ts";
+import { planReplay } from "./plan-replay.ts";
 
-/** Output times to compute in one go: from results that include `from`, or else from nothing. */
+/** Output times to compute in one go. */
 export interface RefreshUnit {
   readonly times: Ranges;
+  /** What the published results include, if the new records are to be applied to them as changes. */
   readonly from: Coverage | undefined;
   /** About how many input records it takes. */
   readonly rows: number;
 }
 
 export interface RefreshPlan {
+  /** The job as the plan found it. */
   readonly entry: JobEntry;
+  /** All that has been read of the job's streams, which is what the new results will include. */
   readonly coverage: Coverage;
   /** Newest first. */
   readonly units: readonly RefreshUnit[];
-  /** Times that no new record touches, whose results include it as they are. */
+  /** Times that none of the new records touch, so that their results include those records as they stand. */
   readonly untouched: Ranges;
-  /** Times that need changing and can't be, since their input is gone. */
+  /** Times whose results should change and can't, since some of their input is gone. */
   readonly frozen: Ranges;
-  /** For a job with `process` steps, which is always refreshed whole. */
+  /** How to run the job's `process` steps, if it has any and they have anything to do. */
   readonly replay: ReplayPlan | undefined;
 }
 
-type Buckets = (stream: string) => readonly Bucket[];
+/** A record costs about this many times more when it is applied as a change than when it is computed in bulk. */
+const changeCostFactor = 8;
 
-/** What it takes to bring a job's results in `scope` up to a snapshot. */
+/** What all of one plan's decisions share. */
+interface Planning extends Pick<RefreshPlan, "entry" | "coverage" | "replay"> {
+  readonly snapshot: Snapshot;
+  readonly plan: Step;
+  readonly rowsMax: number;
+  /** Counts all of the records that some output times depend on. */
+  readonly countAll: RowCounter;
+}
+
+type SlicePlan = Pick<RefreshPlan, "units" | "untouched" | "frozen">;
+
+/** What it takes to bring a job's results at some times up to a snapshot. It reads nothing but the snapshot. */
 export function planRefresh(snapshot: Snapshot, job: JobSpec, wanted: Ranges, rowsMax: number): RefreshPlan {
-  const entry = jobIn(snapshot, job);
   const { plan } = job;
+  const entry = jobIn(snapshot, job);
   const coverage = coverageOf(snapshot, streamsOf(plan));
   const replay = processesOf(plan).length > 0 ? planReplay(snapshot, job, entry, coverage) : undefined;
+  const countAll = rowCounter(plan, entry.extents, (stream) => bucketsIn(snapshot, stream));
+  const planning = { snapshot, plan, entry, coverage, replay, rowsMax, countAll };
+
+  // The state of a `process` step is one for all times, so its job is always refreshed whole.
   const scope = replay ? [allTime] : wanted;
-  const stored = remembered((stream) => bucketsIn(snapshot, stream));
-  const units: RefreshUnit[] = [];
-  const untouched: Ranges[] = [];
-  const frozen: Ranges[] = [];
-  for (const staleness of stalenessOf(snapshot, plan, entry, coverage)) {
-    const { slice } = staleness;
-    const here = intersect([slice], scope);
-    const work = workOf(plan, staleness, here, slice.version === entry.version);
-    frozen.push(slice.coverage ? intersect(staleness.frozen, here) : []);
-    if (slice.coverage && (replay || !coverageIncludes(snapshot, slice.coverage, coverage)))
-      untouched.push(subtract(here, union(work, staleness.frozen)));
-    if (work.length === 0) continue;
+  const slices = stalenessOf(snapshot, plan, entry, coverage).map((staleness) => planSlice(planning, staleness, scope));
+  const units = slices.flatMap((slice) => slice.units).sort((a, b) => endOf(b) - endOf(a));
+  const frozen = union(...slices.map((slice) => slice.frozen));
 
-    const follows = !replay || ("from" in replay && replay.from.stamp === slice.coverage?.stamp);
-    const from = slice.version === entry.version && follows ? (slice.coverage ?? undefined) : undefined;
-    const added = remembered((stream) =>
-      from ? batchesBetween(snapshot, stream, from, coverage).flatMap((batch) => batch.times) : [],
-    );
-    const countRows = (buckets: Buckets, times: Ranges): number => rowsInReach(plan, entry.extents, buckets, times);
-    // Applying many new records as changes costs several times what computing them afresh does.
-    const isLight = (times: Ranges): boolean =>
-      countRows(added, times) <= limits.incrementalRows || countRows(added, times) < countRows(stored, times) / 8;
-    const light = from ? subtract(work, staleness.rewritten).filter((range) => isLight([range])) : [];
-    for (const [times, base] of [
-      [light, from],
-      [subtract(work, light), undefined],
-    ] as const) {
-      const buckets = base ? added : stored;
-      const chunks = divide(plan, times, (piece) => countRows(buckets, piece), base ? rowsMax / 8 : rowsMax);
-      units.push(...chunks.map((chunk) => ({ times: chunk, from: base, rows: countRows(buckets, chunk) })));
-    }
-  }
-  units.sort((a, b) => (b.times.at(-1)?.to ?? 0) - (a.times.at(-1)?.to ?? 0));
-  const isIdle = replay && units.length === 0 && "from" in replay && coverageIncludes(snapshot, replay.from, coverage);
+  const areCallsCurrent = replay !== undefined && "from" in replay && coverageIncludes(snapshot, replay.from, coverage);
+  if (areCallsCurrent && units.length === 0)
+    return { entry, coverage, units, untouched: [], frozen, replay: undefined };
+  return { entry, coverage, units, untouched: union(...slices.map((slice) => slice.untouched)), frozen, replay };
+}
+
+export function timesOf(units: readonly RefreshUnit[]): Ranges {
+  return union(...units.map(({ times }) => times));
+}
+
+function endOf({ times }: RefreshUnit): number {
+  return times.at(-1)?.to ?? 0;
+}
+
+function planSlice(planning: Planning, staleness: Staleness, scope: Ranges): SlicePlan {
+  const { snapshot, coverage, replay } = planning;
+  const { slice } = staleness;
+  const inScope = intersect([slice], scope);
+  const work = timesToCompute(planning, staleness, inScope);
+  const units = work.length > 0 ? unitsOf(planning, staleness, work) : [];
+  // A slice with no coverage is already marked to be computed from nothing.
+  if (!slice.coverage) return { units, untouched: [], frozen: [] };
+
+  const needsNewCoverage = replay !== undefined || !coverageIncludes(snapshot, slice.coverage, coverage);
   return {
-    entry,
-    coverage,
     units,
-    untouched: isIdle ? [] : union(...untouched),
-    frozen: union(...frozen),
-    replay: isIdle ? undefined : replay,
+    untouched: needsNewCoverage ? subtract(inScope, union(work, staleness.frozen)) : [],
+    frozen: intersect(staleness.frozen, inScope),
   };
 }
 
-/** Results of an earlier version are replaced only where they must be, so their ranges are never blurred. */
-function workOf(plan: Step, { stale, frozen }: Staleness, here: Ranges, isCurrent: boolean): Ranges {
-  const exact = intersect(stale, here);
-  const times = isCurrent ? coarsenRanges(exact, limits.predicateRangesMax) : exact;
-  return subtract(intersect(toWindowEdges(plan, times), here), frozen);
+function timesToCompute({ plan, entry }: Planning, { slice, stale, frozen }: Staleness, inScope: Ranges): Ranges {
+  const exact = intersect(stale, inScope);
+  // Many small ranges make slow SQL, so near ones are joined. An earlier version's results must stay wherever they
+  // can, so theirs are not.
+  const times = slice.version === entry.version ? coarsenRanges(exact, limits.predicateRangesMax) : exact;
+  return subtract(intersect(toWindowEdges(plan, times), inScope), frozen);
 }
 
-/** Saved state never crosses versions, and input that changed under it is replayed from where it did. */
-function planReplay(
-  snapshot: Snapshot,
-  job: JobSpec,
-  { state, inherited, extents }: JobEntry,
-  coverage: Coverage,
-): ReplayPlan {
-  if (state?.version !== job.version) return { since: allTime.from, saved: inherited };
-  const earliest = (times: StreamTimes): number => earliestCall(job.plan, times, extents);
-  if (earliest((stream) => rewrittenSince(streamIn(snapshot, stream), state.coverage.stamp)) === Infinity)
-    return { from: state.coverage };
-  return {
-    since: earliest((stream) => changedBetween(snapshot, stream, state.coverage, coverage)),
-    saved: state.coverage,
-  };
-}
+/** Divides a slice's work into times whose new records are few enough to apply as changes, and times to compute anew. */
+function unitsOf(planning: Planning, { slice, rewritten }: Staleness, work: Ranges): RefreshUnit[] {
+  const { snapshot, plan, entry, coverage, rowsMax, countAll } = planning;
+  const bulkUnits = (times: Ranges): RefreshUnit[] =>
+    divide(plan, times, countAll, rowsMax).map((chunk) => ({ times: chunk, from: undefined, rows: countAll(chunk) }));
 
-/** The time of the first call of a `process` step that records at some times can change, or Infinity. */
-export function earliestCall(plan: Step, times: StreamTimes, extents: Extents): number {
-  return Math.min(...processesOf(plan).map((step) => affectedBy(step, times, { extents })[0]?.from ?? Infinity));
-}
+  const from = coverageToBuildOn(planning, slice);
+  if (!from) return bulkUnits(work);
 
-function remembered(buckets: Buckets): Buckets {
-  const known = new Map<string, readonly Bucket[]>();
-  return (stream) => known.get(stream) ?? (known.set(stream, buckets(stream)).get(stream) as readonly Bucket[]);
-}
-
-export function rowsInReach(plan: Step, extents: Extents, buckets: Buckets, times: Ranges): number {
-  return [...reachOf(plan, times, extents)].reduce(
-    (sum, [stream, reach]) => sum + rowsWithin(buckets(stream), reach),
-    0,
+  const countNew = rowCounter(plan, entry.extents, (stream) =>
+    batchesBetween(snapshot, stream, from, coverage).flatMap((batch) => batch.times),
   );
+  const isCheaperAsChanges = (range: Range): boolean => {
+    const newRows = countNew([range]);
+    return newRows <= limits.incrementalRows || newRows * changeCostFactor < countAll([range]);
+  };
+  const incremental = subtract(work, rewritten).filter(isCheaperAsChanges);
+  const chunks = divide(plan, incremental, countNew, rowsMax / changeCostFactor);
+  return [
+    ...chunks.map((times) => ({ times, from, rows: countNew(times) })),
+    ...bulkUnits(subtract(work, incremental)),
+  ];
 }
 
-/** Cuts output times, between windows, into chunks of at most `rowsMax` input rows, where cutting helps. */
-export function divide(plan: Step, times: Ranges, countRows: (times: Ranges) => number, rowsMax: number): Ranges[] {
-  const [whole] = hull(times);
-  if (!whole) return [];
-  const rows = countRows(times);
-  if (rows <= rowsMax) return [times];
-  let { from: low, to: high } = whole;
-  while (high - low > 1) {
-    const middle = Math.floor((low + high) / 2);
-    if (countRows(intersect(times, until(middle))) < countRows(intersect(times, since(middle)))) low = middle;
-    else high = middle;
-  }
-  const cell = outputCellAt(plan, high);
-  const cut = cell.from > whole.from ? cell.from : cell.to;
-  const halves = [intersect(times, since(cut)), intersect(times, until(cut))];
-  // A long reach is read again for each chunk, so chunks much shorter than it only multiply the work.
-  if (halves.some((half) => half.length === 0) || halves.reduce((sum, half) => sum + countRows(half), 0) > 1.5 * rows)
-    return [times];
-  return halves.flatMap((half) => divide(plan, half, countRows, rowsMax));
+/** Changes apply only to results that this code made, and from the same records as the saved calls, if there are any. */
+function coverageToBuildOn({ entry, replay }: Planning, { version, coverage }: Slice): Coverage | undefined {
+  if (!coverage || version !== entry.version) return undefined;
+  const isInStepWithCalls = !replay || ("from" in replay && replay.from.stamp === coverage.stamp);
+  return isInStepWithCalls ? coverage : undefined;
 }

@@ -1,163 +1,157 @@
 import { conflict } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { takeWhileUnder } from "../../base/take-while-under.ts";
-import { allTime, intersect, type Ranges, subtract, union } from "../../base/time/ranges.ts";
+import type { Ranges } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { JobEntry } from "../../catalog/entries.ts";
-import type { Extents } from "../../catalog/jobs/extents.ts";
-import { changeSlices } from "../../catalog/jobs/slices.ts";
-import { type Guard, isFenced } from "../../catalog/leases.ts";
-import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { expiredTimes } from "../../catalog/streams/holes.ts";
-import { shardExchange } from "../../cluster/shards/exchange.ts";
-import { affectedBy } from "../../operators/common/analysis/reach.ts";
+import type { Guard } from "../../catalog/leases.ts";
+import { isFenced } from "../../catalog/leases.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import type { Evaluation, Exchange } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
-import { spoiledByExpiry } from "../../operators/process/vanished-input.ts";
 import type { Runtime } from "../../storage/runtime.ts";
 import { Task } from "../../storage/task.ts";
-import { Announcer } from "./announcer.ts";
-import {
-  computeChanges,
-  computeWhole,
-  evaluationOf,
-  publishChanges,
-  publishWhole,
-  replayAll,
-  rowsTable,
-} from "./compute.ts";
-import { planCauses } from "./plan-causes.ts";
-import { planRefresh, type RefreshPlan, type RefreshUnit } from "./plan-refresh.ts";
-import { StagedResults } from "./staged-results.ts";
-import { currentEntry } from "./versions.ts";
+import { computeChanges, computeWhole, evaluationOf } from "../compute/compute.ts";
+import { replayAll } from "../compute/replay-all.ts";
+import { OutboxWriter } from "../publish/outbox-writer.ts";
+import { planCauses } from "../publish/plan-causes.ts";
+import { publish } from "../publish/publish.ts";
+import { stageCallChanges, stageCallsSince } from "../publish/stage-calls.ts";
+import { StagedResults } from "../publish/staged-results.ts";
+import { currentEntry } from "../versions.ts";
+import { gapsFromExpiry } from "./expiry-gaps.ts";
+import type { RefreshPlan, RefreshUnit } from "./plan-refresh.ts";
+import { planRefresh, timesOf } from "./plan-refresh.ts";
 
 export interface RefreshRequest {
   /** The output times to bring up to date. */
   readonly scope: Ranges;
-  /** Input rows in one unit of bulk work, of which a refresh does at most one. */
+  /** The input rows in one unit of bulk work. A refresh does at most one such unit. */
   readonly rowsMax: number;
-  /** Leave all bulk work for another call, so that what is quick is published at once. */
+  /** Leaves all bulk work for another call, so that what is quick is published at once. */
   readonly quickOnly?: boolean;
-  /** Whether workers hold the job's shards, and are to be asked. */
-  readonly isSharded?: boolean;
+  /** For a job whose shards are with other workers. `token` names the `process` state that this refresh makes. */
+  readonly exchangeFor?: ((token: string) => Exchange) | undefined;
   readonly guard: Guard;
   readonly signal?: AbortSignal | undefined;
 }
 
-/** Input rows, roughly, in what was done and in what is left. `left` is zero only when nothing is. */
-export interface Refreshed {
+/** Roughly how many input rows a refresh took in, and how many it left. `left` is zero only when no work is. */
+export interface RefreshProgress {
   readonly done: number;
   readonly left: number;
 }
 
-/** The one operation: brings slices of one job up to date with one snapshot, and publishes them in one commit. */
+/** Brings a job's results up to date with one snapshot of the catalog: it plans, computes, and publishes in one commit. */
 export async function refresh(
   runtime: Runtime,
   job: JobSpec,
   operatorState: OperatorState,
   request: RefreshRequest,
-): Promise<Refreshed> {
+): Promise<RefreshProgress> {
   const snapshot = await runtime.catalog.snapshot();
   if (isFenced(currentEntry(snapshot, job), runtime.host, runtime.clock.now()))
     throw conflict(`A re-run of "${job.name}" is about to swap in.`);
-  const plan = planRefresh(snapshot, job, request.scope, request.rowsMax);
-  const units = plan.replay ? plan.units : takeUnits(plan.units, request.quickOnly ?? false);
-  const rowsIn = (some: readonly RefreshUnit[]): number =>
-    some.reduce((sum, unit) => sum + Math.max(Math.round(unit.rows), 1), 0);
-  if (units.length > 0 || plan.untouched.length > 0 || plan.frozen.length > 0 || plan.replay) {
-    const token = runtime.host.newId();
-    const began = runtime.clock.now();
-    let published = false;
-    try {
-      await Task.run(runtime, request.signal, (task) =>
-        publish(task, task.pin(snapshot), job, operatorState, { ...plan, units }, token, request),
-      );
-      published = true;
-      runtime.activity.refreshed(job.name, runtime.clock.now() - began);
-    } finally {
-      if (plan.replay) operatorState.settle(published ? token : undefined);
-    }
-  }
-  return { done: rowsIn(units), left: rowsIn(plan.units) - rowsIn(units) };
+
+  const whole = planRefresh(snapshot, job, request.scope, request.rowsMax);
+  // The state of a `process` step is one for all times, so all of its job's results move together.
+  const plan = whole.replay ? whole : { ...whole, units: unitsForOneTurn(whole.units, request.quickOnly ?? false) };
+  if (!isNothingToDo(plan)) await carryOut(runtime, { snapshot, job, plan, operatorState, request });
+
+  const done = inputRowsOf(plan.units);
+  return { done, left: inputRowsOf(whole.units) - done };
 }
 
-function takeUnits(units: readonly RefreshUnit[], quickOnly: boolean): RefreshUnit[] {
+/** The small units, up to a budget, and then one of the others. */
+function unitsForOneTurn(units: readonly RefreshUnit[], quickOnly: boolean): RefreshUnit[] {
   const small = units.filter(({ rows }) => rows <= limits.incrementalRows);
   const quick = takeWhileUnder(small, ({ rows }) => rows, limits.incrementalRows);
   const bulk = units.find((unit) => !quick.includes(unit));
   return bulk && !quickOnly ? [...quick, bulk] : quick;
 }
 
-async function publish(
-  task: Task,
-  snapshot: Snapshot,
-  job: JobSpec,
-  operatorState: OperatorState,
-  plan: RefreshPlan,
-  token: string,
-  { guard, isSharded }: RefreshRequest,
-): Promise<void> {
-  const { coverage, entry } = plan;
-  const revision = entry.revision + 1;
-  const exchange = isSharded ? shardExchange(job, guard, token) : undefined;
-  const evaluation = { ...evaluationOf(task, snapshot, job, coverage, operatorState.fallbacks()), exchange };
-  const publication = new StagedResults(task, job.name);
-  const announcer = new Announcer(task, snapshot, job, publication, revision);
-  const hasSinks = snapshot.all("sink", job.name).length > 0;
-  if (plan.replay) await replayAll(evaluation, operatorState, plan.replay, publication, revision);
-  for (const { times, from } of plan.units) {
-    const changes = from && (await computeChanges({ ...evaluation, from, operatorState }, times, revision));
-    if (changes) {
-      await publishChanges(job, publication, changes);
-      if (hasSinks) await publication.announce(rowsTable(job), changes.rows, revision, false);
-      continue;
-    }
-    const computed = await computeWhole(evaluation, times);
-    await publishWhole(job, publication, computed);
-    const { extents } = evaluation.sessions;
-    await announcer.announce(computed, planCauses(snapshot, job, { times, coverage, extents, isRerun: false }));
-  }
+function isNothingToDo({ units, untouched, frozen, replay }: RefreshPlan): boolean {
+  return units.length === 0 && untouched.length === 0 && frozen.length === 0 && !replay;
+}
 
-  await task.runtime.catalog.commit((draft) => {
-    guard(draft);
-    const current = currentEntry(draft, job);
-    if (current.revision !== entry.revision || isFenced(current, task.runtime.host, timeOf(draft.stamp)))
-      throw conflict(`The results of "${job.name}" changed during a refresh.`);
-    publication.apply(draft);
-    const state = plan.replay ? { version: job.version, coverage, token } : current.state;
-    draft.put("job", job.name, {
-      ...current,
-      ...slicesAfter(snapshot, job, plan, evaluation.sessions.extents),
-      revision,
-      extents: evaluation.sessions.extents,
-      state,
-    });
+/** Each unit counts as at least one row, since its estimate may be zero though it has work. */
+function inputRowsOf(units: readonly RefreshUnit[]): number {
+  return units.reduce((sum, unit) => sum + Math.max(Math.round(unit.rows), 1), 0);
+}
+
+interface PlannedRefresh {
+  readonly snapshot: Snapshot;
+  readonly job: JobSpec;
+  readonly plan: RefreshPlan;
+  readonly operatorState: OperatorState;
+  readonly request: RefreshRequest;
+}
+
+/** The local caches of `process` state are committed only after the results are, and rolled back if those aren't. */
+async function carryOut(runtime: Runtime, planned: PlannedRefresh): Promise<void> {
+  const { job, plan, operatorState, request } = planned;
+  const token = runtime.host.newId();
+  const began = runtime.clock.now();
+  try {
+    await Task.run(runtime, request.signal, (task) => computeAndPublish(task, planned, token));
+  } catch (error) {
+    if (plan.replay) operatorState.rollBackProcessCaches();
+    throw error;
+  }
+  runtime.activity.refreshed(job.name, runtime.clock.now() - began);
+  if (plan.replay) operatorState.commitProcessCaches(token);
+}
+
+async function computeAndPublish(task: Task, planned: PlannedRefresh, token: string): Promise<void> {
+  const { snapshot, job, plan, operatorState, request } = planned;
+  const { coverage } = plan;
+  const evaluation: Evaluation = {
+    ...evaluationOf(task, task.pin(snapshot), job, coverage, operatorState.fallbacks()),
+    exchange: request.exchangeFor?.(token),
+  };
+  const staged = await computeAll(task, evaluation, planned);
+
+  const { extents } = evaluation.sessions;
+  await publish(task, job, {
+    baseRevision: plan.entry.revision,
+    staged: [staged],
+    guard: request.guard,
+    outcome: {
+      computed: [{ times: timesOf(plan.units), coverage }],
+      untouched: { times: plan.untouched, coverage },
+      frozen: plan.frozen,
+      newGaps: gapsFromExpiry(snapshot, job.plan, plan, extents),
+      extents,
+      state: plan.replay && { coverage, token },
+    },
   });
 }
 
-function slicesAfter(
-  snapshot: Snapshot,
-  job: JobSpec,
-  plan: RefreshPlan,
-  extents: Extents,
-): Pick<JobEntry, "slices" | "gaps" | "rebuilding"> {
-  const { entry, coverage } = plan;
-  const computed = union(...plan.units.map(({ times }) => times));
-  const current = changeSlices(changeSlices(entry.slices, plan.untouched, { coverage }), computed, {
-    coverage,
-    version: job.version,
-  });
-  // Results that never had the expired input are the only ones computed over it, and they stay marked.
-  const called = plan.replay && ("from" in plan.replay ? plan.replay.from : plan.replay.saved);
-  const isAfresh = plan.replay !== undefined && !called;
-  const lacking = affectedBy(job.plan, expiredTimes(snapshot), { extents, savedState: !isAfresh });
-  const reached = isAfresh
-    ? intersect(lacking, [{ from: computed[0]?.from ?? allTime.to, to: allTime.to }])
-    : intersect(lacking, computed);
-  const spoiled = called ? subtract(spoiledByExpiry(snapshot, job.plan, extents, called, coverage), plan.frozen) : [];
-  const unrun = union(entry.slices.filter((slice) => slice.coverage?.stamp === 0));
-  return {
-    slices: changeSlices(current, plan.frozen, { coverage: null }),
-    gaps: union(entry.gaps, reached, spoiled, intersect(lacking, intersect(unrun, plan.untouched))),
-    rebuilding: subtract(entry.rebuilding, computed),
-  };
+/** Runs the `process` steps first, since later steps read their calls, and then computes each unit. */
+async function computeAll(task: Task, evaluation: Evaluation, planned: PlannedRefresh): Promise<StagedResults> {
+  const { snapshot, job, plan, operatorState } = planned;
+  const revision = plan.entry.revision + 1;
+  const staged = new StagedResults(task, job);
+  const outbox = new OutboxWriter(task, snapshot, job, staged);
+  const hasSinks = snapshot.all("sink", job.name).length > 0;
+
+  if (plan.replay) {
+    const rejects = await replayAll(evaluation, operatorState, plan.replay);
+    if ("since" in plan.replay) await stageCallsSince(evaluation, staged, plan.replay.since, rejects);
+    else await stageCallChanges(evaluation, staged, revision, rejects);
+  }
+
+  for (const { times, from } of plan.units) {
+    const patches = from && (await computeChanges({ ...evaluation, from, operatorState }, times, revision));
+    if (patches) {
+      await staged.patchResults(patches);
+      if (hasSinks) await staged.queueForSinks(patches.rows, revision, "records");
+    } else {
+      // There are no results to build on, or working out the changes didn't fit in memory.
+      const computed = await computeWhole(evaluation, times);
+      await staged.replaceResults(computed);
+      const recomputation = { times, coverage: plan.coverage, extents: evaluation.sessions.extents, isRerun: false };
+      await outbox.queueChanges(computed, planCauses(snapshot, job, recomputation));
+    }
+  }
+  return staged;
 }

@@ -1,8 +1,8 @@
 import { limits } from "../../base/limits.ts";
 import { intersect, overlaps, type Ranges, since, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
+import type { RerunBasis } from "../../catalog/cluster/entries.ts";
 import type { Coverage } from "../../catalog/entries.ts";
-import type { RerunBasis } from "../../catalog/fleet-entries.ts";
 import type { Extents } from "../../catalog/jobs/extents.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
@@ -13,7 +13,8 @@ import { wholeWindows } from "../../operators/common/analysis/output-windows.ts"
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { Step } from "../../operators/step.ts";
-import { earliestCall, rowsInReach } from "../refresh/plan-refresh.ts";
+import { rowCounter } from "../compute/chunks.ts";
+import { earliestCall } from "../refresh/plan-replay.ts";
 
 /** Times at which live results have taken in records since a re-run began, and what they now include. */
 export interface Overtaken {
@@ -35,7 +36,7 @@ export function planOvertaken(snapshot: Snapshot, job: JobSpec, basis: RerunBasi
   const within = (times: Ranges, coverage: Coverage): Ranges =>
     intersect(intersect(times, basis.times), wholeWindows(plan, affectedBy(plan, changed(coverage), { extents })));
   const countRows = (step: Step, times: Ranges): number =>
-    rowsInReach(step, extents, (stream) => bucketsIn(snapshot, stream), times);
+    rowCounter(step, extents, (stream) => bucketsIn(snapshot, stream))(times);
   const vanished = affectedBy(plan, (stream) => vanishedTimes(snapshot, stream), { extents });
   let rowsLeft = limits.liveBulkRowsMax;
   const affords = (times: Ranges, rows: number): boolean => {

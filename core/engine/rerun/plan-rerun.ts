@@ -4,8 +4,8 @@ import { rowsWithin } from "../../base/time/buckets.ts";
 import { formatInstant, formatRange } from "../../base/time/instant.ts";
 import { allTime, hull, intersect, overlaps, type Range, type Ranges, since, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
+import type { RerunBasis } from "../../catalog/cluster/entries.ts";
 import type { Hole } from "../../catalog/entries.ts";
-import type { RerunBasis } from "../../catalog/fleet-entries.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
@@ -14,7 +14,7 @@ import { bucketsIn, streamIn } from "../../catalog/streams/read.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
-import { divide, rowsInReach } from "../refresh/plan-refresh.ts";
+import { divide, rowCounter } from "../compute/chunks.ts";
 import { extentOf } from "../status.ts";
 
 export interface RerunPlan extends Pick<RerunBasis, "times" | "chunks" | "report"> {
@@ -47,8 +47,7 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
         : `Run it again with --from ${from}.`,
     );
   }
-  const countRows = (some: Ranges): number =>
-    rowsInReach(plan, entry.extents, (stream) => bucketsIn(snapshot, stream), some);
+  const countRows = rowCounter(plan, entry.extents, (stream) => bucketsIn(snapshot, stream));
   const reach = [...reachOf(plan, times, entry.extents)];
   const skippedIn = (stream: string, ranges: Ranges): Hole[] =>
     streamIn(snapshot, stream).holes.filter((hole) => hole.kind === "skipped" && overlaps([hole.times], ranges));

@@ -1,9 +1,8 @@
 import type { Progress } from "../../base/progress.ts";
 import { withRetries } from "../../base/supervise.ts";
-import { allTime, overlaps, type Range } from "../../base/time/ranges.ts";
+import { allTime, type Range } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { Hole } from "../../catalog/entries.ts";
-import type { RerunBasis, RerunReport } from "../../catalog/fleet-entries.ts";
+import type { RerunBasis, RerunReport } from "../../catalog/cluster/entries.ts";
 import type { Extents } from "../../catalog/jobs/extents.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Guard } from "../../catalog/leases.ts";
@@ -11,7 +10,7 @@ import { unguarded } from "../../catalog/leases.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
 import { coverageOf } from "../../catalog/streams/coverage.ts";
-import { updateStream } from "../../catalog/streams/read.ts";
+import { reopenSkipped } from "../../catalog/streams/transitions.ts";
 import { bulkRowsOf } from "../../operators/common/analysis/costs.ts";
 import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
@@ -19,12 +18,15 @@ import { OperatorState } from "../../operators/common/evaluation/operator-state.
 import type { Runtime } from "../../storage/runtime.ts";
 import { Backlog } from "../../storage/source/backlog.ts";
 import { Task } from "../../storage/task.ts";
-import { type Computed, computeWhole, evaluationOf, publishWhole, replayAll } from "../refresh/compute.ts";
-import { StagedResults } from "../refresh/staged-results.ts";
-import { checkRollback } from "../refresh/versions.ts";
+import { type Computed, computeWhole, evaluationOf } from "../compute/compute.ts";
+import { countDifference } from "../compute/difference.ts";
+import { replayAll } from "../compute/replay-all.ts";
+import { stageCallsSince } from "../publish/stage-calls.ts";
+import { StagedResults } from "../publish/staged-results.ts";
 import { vanishedMark } from "../staleness.ts";
+import { checkRollback } from "../versions.ts";
 import { planRerun, type RerunPlan } from "./plan-rerun.ts";
-import { countDifference, swap } from "./swap-rerun.ts";
+import { swap } from "./swap-rerun.ts";
 
 export interface RerunRequest {
   readonly range: Range;
@@ -69,13 +71,7 @@ async function readSkipped(
   for (const stream of streamsOf(job.plan)) {
     const wanted = offsetsOf(skipped.get(stream.name) ?? []);
     if (countOffsets(wanted) === 0) continue;
-    const reopen = (hole: Hole): Hole =>
-      hole.kind === "skipped" && overlaps([hole], wanted[hole.lane] ?? [])
-        ? { ...hole, kind: "unread", wanted: true, accepted: undefined }
-        : hole;
-    await runtime.catalog.commit((draft) =>
-      updateStream(draft, stream.name, ({ holes }) => ({ holes: holes.map(reopen) })),
-    );
+    await runtime.catalog.commit((draft) => reopenSkipped(draft, stream.name, wanted));
     const backlog = new Backlog(runtime, stream, unguarded);
     await withRetries(runtime, `reading "${stream.name}"`, signal, () =>
       backlog.drain((holes) => holes.filter((hole) => hole.wanted), signal),
@@ -105,19 +101,22 @@ async function recompute(
   const coverage = coverageOf(snapshot, streamsOf(job.plan));
   const planned = { ...plan, coverage, version: jobIn(snapshot, job).version, vanished: vanishedMark(snapshot, job) };
   const basis = (await workers?.storeBasis(planned)) ?? planned;
-  const publication = request.dryRun ? undefined : new StagedResults(task, job.name);
   const evaluation = evaluationOf(task, snapshot, job, basis.coverage, operatorState.fallbacks());
-  if (replays) await replayAll(evaluation, operatorState, { since: allTime.from }, publication, 0);
+  const staged = new StagedResults(task, job);
+  if (replays) {
+    const rejects = await replayAll(evaluation, operatorState, { since: allTime.from });
+    if (!request.dryRun) await stageCallsSince(evaluation, staged, allTime.from, rejects);
+  }
   const { results, extents } = await (workers && !replays
     ? workers.compute(task, basis)
     : computeHere(evaluation, basis, request));
-  if (publication) {
-    for (const computed of results) await publishWhole(job, publication, computed);
+  if (!request.dryRun) {
+    for (const computed of results) await staged.replaceResults(computed);
     return swap(task, job, request, {
       basis,
       results,
       extents,
-      publication,
+      staged,
       skipped,
       operatorState,
       replays: evaluation.replays,

@@ -1,20 +1,27 @@
-import { ContinuumError, conflict, isKind, messageOf } from "../../base/errors.ts";
+import { ContinuumError, isKind, messageOf } from "../../base/errors.ts";
 import { formatInstant } from "../../base/time/instant.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { SinkCursor, SinkEntry, SinkRejects } from "../../catalog/entries.ts";
+import {
+  advanceSink,
+  noteSinkFailing,
+  noteSinkWorking,
+  retireDelivered,
+  sinkIn,
+  stageSinkRejects,
+} from "../../catalog/jobs/sinks.ts";
 import type { Guard } from "../../catalog/leases.ts";
-import { type Draft, type Snapshot, timeOf } from "../../catalog/snapshot.ts";
+import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import type { Sink, SinkConnector } from "../../ports/sink.ts";
 import type { Runtime } from "../../storage/runtime.ts";
 import { Task } from "../../storage/task.ts";
-import { currentEntry, SupersededError } from "../refresh/versions.ts";
 import { jobStatus } from "../status.ts";
+import { currentEntry, SupersededError } from "../versions.ts";
 import { deliveryRows } from "./delivery-rows.ts";
 import { Offer } from "./offer.ts";
-import { trimOutbox } from "./outbox.ts";
 import { type DeliveryPlan, planDelivery } from "./plan-delivery.ts";
 import { logRefused, rewriteRejects } from "./set-aside.ts";
-import { idsOf, listRejects, nextRetries, rejectsIn, retireUnusedRejects } from "./sink-rejects.ts";
+import { idsOf, nextRetries, rejectColumnsOf, rejectsIn } from "./sink-rejects.ts";
 
 interface Connection {
   readonly sink: Sink;
@@ -67,15 +74,16 @@ export class Deliverer {
         );
       const entry = this.#entry(snapshot);
       if (entry.failure || !isNoted(entry, connection))
-        await this.#note((current) => ({ ...progressOf(connection, current), failure: undefined }));
+        await this.#commit((draft, job, sink) => {
+          advanceSink(draft, job, sink, connection.cursor, idsOf(connection.rejects));
+          noteSinkWorking(draft, job, sink);
+        });
       return (delivery?.plan.isPartial ?? false) || nextRetries(connection.rejects, entry).length > 0;
     } catch (cause) {
       await this.close();
       if (signal.aborted || cause instanceof SupersededError) throw cause;
       const message = messageOf(cause);
-      await this.#note(({ failure }, { stamp }) => ({
-        failure: { since: failure?.since ?? timeOf(stamp), message },
-      })).catch(() => {});
+      await this.#commit((draft, job, sink) => noteSinkFailing(draft, job, sink, message)).catch(() => {});
       if (isKind(cause, "conflict")) throw cause;
       const problem = `Sink "${this.#connector.name}" of job "${this.#job.name}" failed: ${cause instanceof ContinuumError ? cause.problem : message}`;
       const remedy = cause instanceof ContinuumError ? cause.remedy : "Its changes are kept until it takes them.";
@@ -95,11 +103,7 @@ export class Deliverer {
   }
 
   #entry(snapshot: Snapshot): SinkEntry {
-    const entry = snapshot.get("sink", this.#connector.name, this.#job.name);
-    if (entry) return entry;
-    throw conflict(
-      `Sink "${this.#connector.name}" of job "${this.#job.name}" was removed by a run with another config.`,
-    );
+    return sinkIn(snapshot, this.#job.name, this.#connector.name);
   }
 
   /**
@@ -126,7 +130,10 @@ export class Deliverer {
       const connection = { sink, stored, ...this.#resume(snapshot, sink, stored) };
       // The catalog has room for the rejects of one delivery that it has yet to note, so it catches up before the next.
       const isAhead = connection.cursor.delivery > this.#entry(snapshot).cursor.delivery;
-      return { connection, snapshot: isAhead ? await this.#note((entry) => progressOf(connection, entry)) : snapshot };
+      if (!isAhead) return { connection, snapshot };
+      const advance = (draft: Draft): void =>
+        advanceSink(draft, job, this.#connector.name, connection.cursor, idsOf(connection.rejects));
+      return { connection, snapshot: await this.#commit(advance) };
     } catch (error) {
       await sink.close().catch(() => {});
       throw error;
@@ -204,19 +211,16 @@ export class Deliverer {
   }
 
   async #stage(cursor: string, attempt: number, rejects: readonly SinkRejects[]): Promise<void> {
-    await this.#note((_, draft) => {
-      listRejects(draft, this.#job, rejects);
-      return { staged: { cursor, attempt, rejects: idsOf(rejects) } };
-    });
+    const columns = rejectColumnsOf(this.#job);
+    await this.#commit((draft, job, sink) => stageSinkRejects(draft, job, sink, { cursor, attempt }, rejects, columns));
   }
 
-  async #note(change: (entry: SinkEntry, draft: Draft) => Partial<SinkEntry>): Promise<Snapshot> {
+  /** Commits a change to this sink's entry, if this process still has its lease. */
+  async #commit(change: (draft: Draft, job: string, sink: string) => void): Promise<Snapshot> {
     const { snapshot } = await this.#runtime.catalog.commit((draft) => {
       this.#guard(draft);
-      const entry = this.#entry(draft);
-      draft.put("sink", entry.name, { ...entry, ...change(entry, draft) }, this.#job.name);
-      trimOutbox(draft, this.#job.name);
-      retireUnusedRejects(draft, this.#job.name);
+      change(draft, this.#job.name, this.#connector.name);
+      retireDelivered(draft, this.#job.name);
     });
     return snapshot;
   }
@@ -228,13 +232,4 @@ function hasRejects(entry: SinkEntry, rejects: readonly SinkRejects[]): boolean 
 
 function isNoted(entry: SinkEntry, { cursor, rejects }: Connection): boolean {
   return JSON.stringify(entry.cursor) === JSON.stringify(cursor) && hasRejects(entry, rejects);
-}
-
-/** What is staged stays until a delivery has been made, since a process that has lost the lease may yet commit it. */
-function progressOf({ cursor, rejects }: Connection, entry: SinkEntry): Partial<SinkEntry> {
-  return {
-    cursor,
-    rejects: rejects.length > 0 ? idsOf(rejects) : undefined,
-    staged: cursor.delivery > entry.cursor.delivery ? undefined : entry.staged,
-  };
 }

@@ -6,7 +6,7 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { inRanges, type Relation, unionAll } from "../../sql/text.ts";
 import { patchMarks, readFiles, readResults } from "../../storage/results/read-results.ts";
 import type { Task } from "../../storage/task.ts";
-import { rowsTable } from "../refresh/compute.ts";
+import { rowsTable } from "../compute/tables.ts";
 import { statusSql } from "../status.ts";
 import type { DeliveryPlan } from "./plan-delivery.ts";
 import { readRejects } from "./sink-rejects.ts";

@@ -3,20 +3,22 @@ import { limits } from "../../base/limits.ts";
 import { takeWhileUnder } from "../../base/take-while-under.ts";
 import { allTime, type Ranges, subtract, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { OutboxEntry, SinkCursor } from "../../catalog/entries.ts";
-import { listOutboxEntry, retireOutboxEntry } from "../../catalog/jobs/layers.ts";
+import type { OutboxEntry } from "../../catalog/entries.ts";
+import { listOutboxEntry, retireOutboxEntry } from "../../catalog/jobs/outbox.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
+import { addSink, removeSink, retireDelivered } from "../../catalog/jobs/sinks.ts";
+import { voidRefreshesUnderWay } from "../../catalog/jobs/transitions.ts";
 import type { Guard } from "../../catalog/leases.ts";
-import { isStored, schemaIn } from "../../catalog/objects.ts";
+import { isStored } from "../../catalog/objects.ts";
+import { schemaIn } from "../../catalog/schemas.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import type { SinkConnector } from "../../ports/sink.ts";
 import { unionAll } from "../../sql/text.ts";
 import { patchMarks, readFiles } from "../../storage/results/read-results.ts";
-import { keepOutboxEntry, writeRows } from "../../storage/results/write-results.ts";
+import { storeOutboxEntry, writeResults } from "../../storage/results/write-results.ts";
 import type { Runtime } from "../../storage/runtime.ts";
 import { Task } from "../../storage/task.ts";
 import { inputStatus, jobStatus } from "../status.ts";
-import { retireUnusedRejects } from "./sink-rejects.ts";
 
 /** Output times whose rows will not change while records are on time. */
 export function settledTimes(snapshot: Snapshot, job: JobSpec): Ranges {
@@ -28,23 +30,12 @@ export function settledTimes(snapshot: Snapshot, job: JobSpec): Ranges {
 export function registerSinks(draft: Draft, job: JobSpec): void {
   const added = job.sinks.filter(({ name }) => !draft.get("sink", name, job.name));
   for (const { name } of draft.all("sink", job.name))
-    if (!job.sinks.some((sink) => sink.name === name)) draft.delete("sink", name, job.name);
-  const entry = jobIn(draft, job);
+    if (!job.sinks.some((sink) => sink.name === name)) removeSink(draft, job.name, name);
+  const { revision } = jobIn(draft, job);
   // A refresh that is under way saw no such sink, and would publish nothing for it.
-  if (added.length > 0 && draft.get("job", job.name))
-    draft.put("job", job.name, { ...entry, revision: entry.revision + 1 });
-  for (const sink of added) {
-    const cursor: SinkCursor = {
-      epoch: String(draft.stamp),
-      delivery: 0,
-      revision: entry.revision,
-      given: historyOf(draft, job, sink),
-      statuses: {},
-    };
-    draft.put("sink", sink.name, { name: sink.name, cursor }, job.name);
-  }
-  trimOutbox(draft, job.name);
-  retireUnusedRejects(draft, job.name);
+  if (added.length > 0) voidRefreshesUnderWay(draft, job.name);
+  for (const sink of added) addSink(draft, job.name, sink.name, revision, historyOf(draft, job, sink));
+  retireDelivered(draft, job.name);
 }
 
 /** The output times whose present rows a new sink is never to be given. */
@@ -55,11 +46,6 @@ function historyOf(snapshot: Snapshot, job: JobSpec, sink: SinkConnector<never>)
   const computed = union(slices.filter(({ coverage }) => coverage?.stamp !== 0));
   const { provisional, partial } = inputStatus(snapshot, job.plan, extents);
   return subtract(computed, union(provisional, partial));
-}
-
-export function trimOutbox(draft: Draft, job: string): void {
-  const delivered = Math.min(...draft.all("sink", job).map(({ cursor }) => cursor.revision));
-  for (const entry of draft.all("outbox", job)) if (entry.revision <= delivered) retireOutboxEntry(draft, job, entry);
 }
 
 /**
@@ -98,10 +84,10 @@ export async function packOutbox(
       entries.map((entry) => ({ ...entry, times: [allTime] })),
       patchMarks,
     );
-    const written = await writeRows(task, table.columns, unionAll(files), "patch");
+    const written = await writeResults(task, table.columns, unionAll(files), "patch");
     const packed =
       written &&
-      (await keepOutboxEntry(task, table, written, Math.max(...entries.map(({ revision }) => revision)), first.rerun));
+      (await storeOutboxEntry(task, table, written, Math.max(...entries.map(({ revision }) => revision)), first.rerun));
     await runtime.catalog.commit((draft) => {
       guard(draft);
       if (entries.some(({ id }) => !draft.get("outbox", id, job)))

@@ -1,11 +1,11 @@
 import { formatInstant } from "../../base/time/instant.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { SinkRejects } from "../../catalog/entries.ts";
-import { schemaId } from "../../catalog/objects.ts";
+import { schemaId } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { Table } from "../../sql/session.ts";
 import { inRanges, type Relation, unionAll } from "../../sql/text.ts";
-import { writeRows } from "../../storage/results/write-results.ts";
+import { writeResults } from "../../storage/results/write-results.ts";
 import type { Task } from "../../storage/task.ts";
 import { readRejects, rejectColumnsOf, rowsIn } from "./sink-rejects.ts";
 
@@ -96,7 +96,7 @@ async function writeRejects(
   triedAt: number,
 ): Promise<SinkRejects[]> {
   const columns = rejectColumnsOf(job);
-  const written = parts.length > 0 && (await writeRows(task, columns, unionAll(parts), "patch"));
+  const written = parts.length > 0 && (await writeResults(task, columns, unionAll(parts), "patch"));
   if (!written) return [];
   const { path, rows, times } = written;
   const folder = `jobs/${job.name}/sink-rejects`;

@@ -5,8 +5,7 @@ import { takeWhileUnder } from "../../base/take-while-under.ts";
 import { allTime, type Ranges } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { SinkEntry, SinkRejects } from "../../catalog/entries.ts";
-import { listFile, noteSchema, retireFile } from "../../catalog/objects.ts";
-import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
 import { type Relation, unionAll } from "../../sql/text.ts";
 import { patchMarks, readFiles } from "../../storage/results/read-results.ts";
 import type { Task } from "../../storage/task.ts";
@@ -53,25 +52,4 @@ export async function readRejects(
 ): Promise<Relation> {
   const scans = files.map(({ file, schema }) => ({ file, schema, times }));
   return unionAll(await readFiles(task, snapshot, rejectColumnsOf(job), scans, patchMarks));
-}
-
-/** Lists those of the files that are new. */
-export function listRejects(draft: Draft, job: JobSpec, files: readonly SinkRejects[]): void {
-  for (const added of files.filter(({ id }) => !draft.get("sinkRejects", id, job.name))) {
-    noteSchema(draft, rejectColumnsOf(job));
-    listFile(draft, added.file);
-    draft.put("sinkRejects", added.id, added, job.name);
-  }
-}
-
-/** Retires the files that none of a job's sinks names any more. */
-export function retireUnusedRejects(draft: Draft, job: string): void {
-  const used = new Set(
-    draft.all("sink", job).flatMap(({ rejects = [], staged }) => [...rejects, ...(staged?.rejects ?? [])]),
-  );
-  for (const { id, file } of draft.all("sinkRejects", job)) {
-    if (used.has(id)) continue;
-    draft.delete("sinkRejects", id, job);
-    retireFile(draft, file);
-  }
 }

@@ -1,11 +1,11 @@
 import type { Ranges } from "../../base/time/ranges.ts";
 import type { Coverage } from "../../catalog/jobs/entries.ts";
+import type { Changes } from "../../sql/changes.ts";
 import { signed, withSign } from "../../sql/changes.ts";
 import type { Relation } from "../../sql/text.ts";
 import { sameKeys, unionAll } from "../../sql/text.ts";
 import { windowInput } from "../common/analysis/window-reach.ts";
 import { duringChecked } from "../common/evaluation/checked-rows.ts";
-import type { Changes } from "../common/evaluation/evaluation.ts";
 import type { StateTable } from "../common/evaluation/state-table.ts";
 import { materialise } from "../common/evaluation/tracked-input.ts";
 import type { ChangesRequest } from "../operator.ts";

@@ -1,9 +1,9 @@
 import { limits } from "../../base/limits.ts";
+import type { Changes } from "../../sql/changes.ts";
 import { difference, signed, withSign } from "../../sql/changes.ts";
 import type { Session } from "../../sql/session.ts";
 import type { Relation } from "../../sql/text.ts";
 import { emptyRows, unionAll } from "../../sql/text.ts";
-import type { Changes } from "../common/evaluation/evaluation.ts";
 import type { TrackedInput } from "../common/evaluation/tracked-input.ts";
 import { trackInput, withChanges } from "../common/evaluation/tracked-input.ts";
 import type { ChangesRequest } from "../operator.ts";

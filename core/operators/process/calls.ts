@@ -2,10 +2,11 @@ import { assert } from "../../base/errors.ts";
 import type { DataType, Schema } from "../../base/schema/data-type.ts";
 import { type Ranges, subtract } from "../../base/time/ranges.ts";
 import type { Coverage } from "../../catalog/entries.ts";
+import type { Changes } from "../../sql/changes.ts";
 import { type Carried, signed } from "../../sql/changes.ts";
 import { during, names, type Relation, sortable, unionAll } from "../../sql/text.ts";
 import { type ResultTable, readResults } from "../../storage/results/read-results.ts";
-import type { Changes, Evaluation } from "../common/evaluation/evaluation.ts";
+import type { Evaluation } from "../common/evaluation/evaluation.ts";
 import { noteRejects } from "../common/evaluation/rejects.ts";
 import type { ProcessStep } from "./step.ts";
 

@@ -1,5 +1,5 @@
 import { allTime, type Ranges, since, until } from "../../base/time/ranges.ts";
-import type { ReplayPlan } from "../../catalog/fleet-entries.ts";
+import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
 import { call, type ExprNode, toNode } from "../../plan/expressions/expr-node.ts";
 import { columnNode, columnOf } from "../../plan/expressions/row-ref.ts";
 import { applyChanges, withSign } from "../../sql/changes.ts";

@@ -1,6 +1,6 @@
+import type { Changes } from "../../sql/changes.ts";
 import type { Relation } from "../../sql/text.ts";
 import { unionAll } from "../../sql/text.ts";
-import type { Changes } from "../common/evaluation/evaluation.ts";
 import type { Evaluator } from "../operator.ts";
 import type { UnionStep } from "./step.ts";
 

@@ -1,3 +1,4 @@
+import type { Budget, BudgetName, Resource } from "../../base/budget.ts";
 import { ContinuumError } from "../../base/errors.ts";
 import { parseBytes } from "../../base/schema/bytes.ts";
 import { type Duration, formatDuration, parsePositiveDuration } from "../../base/time/duration.ts";
@@ -14,9 +15,6 @@ const defaults = {
 };
 const timeDefault: Duration = "30s";
 
-/** The part of the config that has the budget: that of live views, or that of requests over HTTP. */
-export type BudgetName = "views" | "http";
-
 export interface BudgetOptions {
   /** For their own DuckDB, beside the config's `memory`. By default a quarter of that for views, and half for requests. */
   readonly memory?: string | number;
@@ -25,16 +23,6 @@ export interface BudgetOptions {
   /** How long DuckDB may work on one request, or one refresh of a view. 30 seconds by default. */
   readonly time?: Duration;
 }
-
-/** What work that others ask for may use. None of it is taken from the memory of jobs. */
-export interface Budget {
-  readonly name: BudgetName;
-  readonly memoryBytes: number;
-  readonly diskBytes: number;
-  readonly timeMs: number;
-}
-
-export type Resource = "memory" | "disk" | "time";
 
 export function budgetOf(name: BudgetName, options: BudgetOptions | undefined, jobMemoryBytes: number): Budget {
   const { memoryShare, memoryBytesMin, diskBytes } = defaults[name];

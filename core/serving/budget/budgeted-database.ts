@@ -1,10 +1,11 @@
 import { Mutex } from "async-mutex";
+import type { Budget } from "../../base/budget.ts";
 import { messageOf } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { Database } from "../../sql/database.ts";
 import { explain } from "../../sql/explain-error.ts";
 import type { Session, SessionPolicy } from "../../sql/session.ts";
-import { type Budget, exhausted } from "./budget.ts";
+import { exhausted } from "./budget.ts";
 
 /** DuckDB forgets an interrupt that comes before a statement has begun, so it is sent again this often. */
 const interruptEveryMs = 50;

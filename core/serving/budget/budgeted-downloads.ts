@@ -1,7 +1,8 @@
 import { Semaphore } from "async-mutex";
+import type { Budget } from "../../base/budget.ts";
 import type { InlineFile, StoredFile } from "../../catalog/entries.ts";
 import { isStored } from "../../catalog/objects.ts";
-import { type Budget, formatSize, OverBudgetError, subjectOf } from "./budget.ts";
+import { formatSize, OverBudgetError, subjectOf } from "./budget.ts";
 
 /** The files that one task may have in use, as a multiple of the `disk` budget. Most are usually in the cache already. */
 const readDiskFactor = 4;

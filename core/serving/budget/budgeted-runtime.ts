@@ -1,9 +1,9 @@
 import { join } from "node:path";
+import type { Budget } from "../../base/budget.ts";
 import { LiveTurns } from "../../scheduler/live-turns.ts";
 import type { Database } from "../../sql/database.ts";
 import type { Runtime } from "../../storage/runtime.ts";
 import { BorrowedRecords } from "./borrowed-records.ts";
-import type { Budget } from "./budget.ts";
 import { BudgetedDatabase } from "./budgeted-database.ts";
 import { BudgetedDownloads } from "./budgeted-downloads.ts";
 

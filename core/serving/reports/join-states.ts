@@ -8,7 +8,7 @@ import { partitionKeyOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { coverageOf } from "../../catalog/streams/coverage.ts";
 import { vanishedTimes } from "../../catalog/streams/holes.ts";
-import { evaluationOf } from "../../engine/refresh/compute.ts";
+import { evaluationOf } from "../../engine/compute/compute.ts";
 import { stalenessOf } from "../../engine/staleness.ts";
 import { inputStatus } from "../../engine/status.ts";
 import { affectedBy, distortedBy } from "../../operators/common/analysis/reach.ts";

@@ -8,7 +8,7 @@ import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { offsetsRead } from "../../catalog/streams/coverage.ts";
 import { streamIn } from "../../catalog/streams/read.ts";
-import { rowsTable } from "../../engine/refresh/compute.ts";
+import { rowsTable } from "../../engine/compute/tables.ts";
 import { extentOf, jobStatus, type StatusMap, statuses, statusSql, streamStatus } from "../../engine/status.ts";
 import { coversAllTime } from "../../operators/common/analysis/output-windows.ts";
 import type { Step } from "../../operators/step.ts";

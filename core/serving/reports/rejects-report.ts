@@ -7,7 +7,7 @@ import type { JobSpec } from "../../builder/job.ts";
 import type { Batch, Segment } from "../../catalog/entries.ts";
 import { type Offsets, offsetsOverlap, unionOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { earlyRejectsTable, rejectsTable } from "../../engine/refresh/compute.ts";
+import { earlyRejectsTable, rejectsTable } from "../../engine/compute/tables.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
 import { parquet, quote, type Relation, unionAll } from "../../sql/text.ts";

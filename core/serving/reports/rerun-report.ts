@@ -1,5 +1,5 @@
 import { formatInstant, formatRange } from "../../base/time/instant.ts";
-import type { RerunEntry } from "../../catalog/fleet-entries.ts";
+import type { RerunEntry } from "../../catalog/cluster/entries.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { RerunStatus } from "./reports.ts";
 

@@ -8,7 +8,7 @@ import { byPartition, countOffsets, offsetsOf, parsePartitionKey } from "../../c
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { missingHoles, missingTimes, unreadTimes } from "../../catalog/streams/holes.ts";
 import { batchesIn, streamIn, sumCounts } from "../../catalog/streams/read.ts";
-import { earlyRejectsTable, rejectsTable } from "../../engine/refresh/compute.ts";
+import { earlyRejectsTable, rejectsTable } from "../../engine/compute/tables.ts";
 import { rejectsOf, rowsIn } from "../../engine/sinks/sink-rejects.ts";
 import { extentOf, inputStatus, jobStatus, statuses } from "../../engine/status.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";

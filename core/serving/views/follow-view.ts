@@ -5,8 +5,9 @@ import { allTime } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import { type Guard, streamLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
+import { saveView } from "../../catalog/views.ts";
 import { changedSince, waitForChange } from "../../catalog/watch.ts";
-import { type Refreshed, refresh } from "../../engine/refresh/refresh.ts";
+import { type RefreshProgress, refresh } from "../../engine/refresh/refresh.ts";
 import { streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import type { Ownership } from "../../scheduler/lease-holder.ts";
@@ -16,7 +17,6 @@ import { Task } from "../../storage/task.ts";
 import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
 import type { BudgetWatch } from "./budget-watch.ts";
 import { checkForeseenCost, refreshRowsMax } from "./view-cost.ts";
-import { saveView } from "./view-entries.ts";
 import { viewWorkspace } from "./view-spill.ts";
 import { freeStorage, isStorageOver } from "./view-storage.ts";
 
@@ -81,7 +81,7 @@ function viewTurn(
   let isNews = changedSince(watched, undefined);
 
   // New records are published before any bulk work begins.
-  const refreshQuickly = async (): Promise<{ snapshot: Snapshot; quick: Refreshed }> => {
+  const refreshQuickly = async (): Promise<{ snapshot: Snapshot; quick: RefreshProgress }> => {
     const snapshot = await catalog.snapshot();
     checkForeseenCost(snapshot, job, budget);
     return { snapshot, quick: await refresh(runtime, job, operatorState, { ...order, quickOnly: true }) };

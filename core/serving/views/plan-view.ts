@@ -6,6 +6,7 @@ import { type Schema, typeIn } from "../../base/schema/data-type.ts";
 import type { Duration } from "../../base/time/duration.ts";
 import { foreverMs } from "../../base/time/duration.ts";
 import type { JobSpec } from "../../builder/job.ts";
+import { viewJobName } from "../../catalog/views.ts";
 import {
   type Aggregate,
   avg,
@@ -34,9 +35,6 @@ import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { calendar, hopping, session, type Window } from "../../plan/windows.ts";
 import { literalOf } from "../reports/key-values.ts";
 import type { PlainRequest, plainAggregates } from "./view-request.ts";
-
-/** No job of a user's can begin so. */
-export const viewJobName = (id: string): string => `_view-${id}`;
 
 const sorted = <T>(values: readonly T[]): T[] => [...new Set(values)].sort();
 const byName = <T>(record: Readonly<Record<string, T>> = {}): [string, T][] =>

@@ -1,3 +1,4 @@
+import type { Budget } from "../../base/budget.ts";
 import { limits } from "../../base/limits.ts";
 import { formatDuration } from "../../base/time/duration.ts";
 import { allTime, size } from "../../base/time/ranges.ts";
@@ -6,7 +7,7 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { planRefresh } from "../../engine/refresh/plan-refresh.ts";
 import type { AggregateStep } from "../../operators/aggregate/step.ts";
 import { stepsOf } from "../../operators/common/analysis/tree.ts";
-import { type Budget, OverBudgetError } from "../budget/budget.ts";
+import { OverBudgetError } from "../budget/budget.ts";
 
 /** How many updates of overlapping windows a refresh may foresee, for each second of its time budget. */
 const windowUpdatesPerSecond = 1_000_000;

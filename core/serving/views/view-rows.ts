@@ -5,7 +5,7 @@ import { allTime, contains } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Layer } from "../../catalog/entries.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { rejectsTable, rowsTable } from "../../engine/refresh/compute.ts";
+import { rejectsTable, rowsTable } from "../../engine/compute/tables.ts";
 import { jobStatus, statuses } from "../../engine/status.ts";
 import { names, unionAll } from "../../sql/text.ts";
 import { layersOf, patchMarks, readFiles, readResults } from "../../storage/results/read-results.ts";

@@ -1,12 +1,12 @@
 import { limits } from "../../base/limits.ts";
 import type { SavedRows } from "../../catalog/entries.ts";
+import { viewJobName } from "../../catalog/views.ts";
 import { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import type { Session } from "../../sql/session.ts";
 import { ident, quote } from "../../sql/text.ts";
 import { Task } from "../../storage/task.ts";
 import { formatSize, OverBudgetError } from "../budget/budget.ts";
 import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
-import { viewJobName } from "./plan-view.ts";
 import { refuseView } from "./view-entries.ts";
 
 /** The share of the `disk` budget that views may fill between refreshes. The rest is room for the refresh at work. */

@@ -1,9 +1,10 @@
+import type { Budget } from "../../base/budget.ts";
 import type { InlineFile, StoredFile, ViewEntry } from "../../catalog/entries.ts";
 import { isStored } from "../../catalog/objects.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
-import { type Budget, formatSize, OverBudgetError } from "../budget/budget.ts";
-import { viewJobName } from "./plan-view.ts";
-import { deleteView, isOwned, refuseView } from "./view-entries.ts";
+import { deleteView, isOwned, viewJobName } from "../../catalog/views.ts";
+import { formatSize, OverBudgetError } from "../budget/budget.ts";
+import { refuseView } from "./view-entries.ts";
 
 /** What all views together may keep in the catalog, which every process holds in memory. */
 export const viewCatalogBytesMax = 64 * 1024 * 1024;

@@ -1,24 +1,22 @@
-import { conflict } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { allTime, hull, union } from "../../base/time/ranges.ts";
 import type { Batch, Hole } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import {
   byPartition,
-  includesOffsets,
   isEmpty,
   type Offsets,
   offsetsOverlap,
   parsePartitionKey,
   spansOf,
   subtractOffsets,
-  unionOffsets,
 } from "../../catalog/offsets.ts";
-import { type Draft, type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { normaliseHoles } from "../../catalog/streams/holes.ts";
-import { logSourceOf, mergeBatches, streamIn, sumCounts, updateStream } from "../../catalog/streams/read.ts";
+import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
+import { removeBatches } from "../../catalog/streams/batches.ts";
+import { logSourceOf, mergeBatches, streamIn, sumCounts } from "../../catalog/streams/read.ts";
 import { batchesOf, type ReaderShare, wholeStream } from "../../catalog/streams/reader-share.ts";
-import { noteRewrite } from "../../catalog/streams/rewrites.ts";
+import { listSegment } from "../../catalog/streams/segments.ts";
+import { recordLost, recordRewrite } from "../../catalog/streams/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
@@ -28,7 +26,7 @@ import { reportLosses } from "../source/checkpoint.ts";
 import { carriedRaw, isAccepted } from "../source/decode/decode.ts";
 import { measure } from "../source/measure.ts";
 import { Task } from "../task.ts";
-import { contentsOf, listSegment, writeSegment } from "./write-segment.ts";
+import { contentsOf, writeSegment } from "./write-segment.ts";
 
 /** Whether the `read` spans should go to the archive now: enough of them, too old, or about to be beyond the log. */
 export function isArchiveDue(
@@ -92,29 +90,18 @@ export function archive(
       removeBatches(draft, stream.name, merged.offsets);
       for (const segment of segments) listSegment(draft, stream, segment);
       if (differs)
-        noteRewrite(
+        recordRewrite(
           draft,
           stream.name,
           [merged, ...segments].flatMap(({ times }) => times),
           recovered,
         );
-      updateStream(draft, stream.name, ({ holes }) => ({
-        holes: normaliseHoles([...holes, ...lostHoles(batches, gone)]),
-      }));
+      recordLost(draft, stream.name, lostHoles(batches, gone));
     });
     if (!isEmpty(gone)) reportLosses(runtime, stream, entry.holes, streamIn(committed.snapshot, stream.name).holes);
     await runtime.freshOf(stream).trim(task, committed.snapshot);
     return counts.accepted + counts.rejected + counts.tombstones;
   });
-}
-
-/** By offset and not by id, since a reader may have merged the batches meanwhile. */
-function removeBatches(draft: Draft, stream: string, offsets: Offsets): void {
-  const batches = draft.all("read", stream).filter((batch) => offsetsOverlap(batch.offsets, offsets));
-  const held = unionOffsets(batches.map((batch) => batch.offsets));
-  if (!includesOffsets(held, offsets) || !includesOffsets(offsets, held))
-    throw conflict(`Another process has archived these offsets of "${stream}".`);
-  for (const { id } of batches) draft.delete("read", id, stream);
 }
 
 /** These were read once, so their times are known and need not be assumed. */

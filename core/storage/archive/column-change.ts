@@ -1,8 +1,8 @@
 import { invalid } from "../../base/errors.ts";
 import { type DataType, describeType, type Schema, sameType, typeIn } from "../../base/schema/data-type.ts";
 import type { Batch, Segment } from "../../catalog/entries.ts";
-import { schemaIn } from "../../catalog/objects.ts";
 import { isEmpty } from "../../catalog/offsets.ts";
+import { schemaIn } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { mergeBatches, streamIn } from "../../catalog/streams/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";

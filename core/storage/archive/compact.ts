@@ -1,13 +1,14 @@
-import { ContinuumError, conflict } from "../../base/errors.ts";
+import { ContinuumError } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { takeWhileUnder } from "../../base/take-while-under.ts";
 import { hull, size, union } from "../../base/time/ranges.ts";
 import type { Segment } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { countOffsets } from "../../catalog/offsets.ts";
-import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
 import { confirmedTime } from "../../catalog/streams/confirmed-time.ts";
 import { mergeBatches, streamIn } from "../../catalog/streams/read.ts";
+import { replaceSegments } from "../../catalog/streams/segments.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
 import { ident, parquet, unionAll } from "../../sql/text.ts";
@@ -18,7 +19,7 @@ import { segmentRows } from "../scan.ts";
 import { positions } from "../source/decode/decode-sql.ts";
 import { Task } from "../task.ts";
 import { overdueShare } from "./expire.ts";
-import { listSegment, retireSegment, writeSegment } from "./write-segment.ts";
+import { writeSegment } from "./write-segment.ts";
 
 function isSmall(memory: MemoryBudget, stream: StreamSpec, segment: Segment): boolean {
   return fillOf(memory, stream, segment) < 1 / 2;
@@ -111,18 +112,4 @@ async function merge(
     guard(draft);
     replaceSegments(draft, stream, segments, [merged]);
   });
-}
-
-export function replaceSegments(
-  draft: Draft,
-  stream: StreamSpec,
-  old: readonly Segment[],
-  replacements: readonly Segment[],
-): void {
-  for (const segment of old) {
-    if (!draft.get("segment", segment.id, stream.name))
-      throw conflict(`Another process has replaced a segment of "${stream.name}".`);
-    retireSegment(draft, stream.name, segment);
-  }
-  for (const replacement of replacements) listSegment(draft, stream, replacement);
 }

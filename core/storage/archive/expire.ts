@@ -1,23 +1,19 @@
-import { limits } from "../../base/limits.ts";
-import { coarsenRanges, rowsWithin } from "../../base/time/buckets.ts";
+import { rowsWithin } from "../../base/time/buckets.ts";
 import { formatRange } from "../../base/time/instant.ts";
-import { hull, type Range, union, until } from "../../base/time/ranges.ts";
-import type { Counts, Segment } from "../../catalog/entries.ts";
+import { hull, union, until } from "../../base/time/ranges.ts";
+import type { Segment } from "../../catalog/entries.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import { timeOf } from "../../catalog/snapshot.ts";
 import { confirmedTime } from "../../catalog/streams/confirmed-time.ts";
-import { sumCounts, updateStream } from "../../catalog/streams/read.ts";
+import type { Expired } from "../../catalog/streams/entries.ts";
+import { sumCounts } from "../../catalog/streams/read.ts";
+import { retireSegment } from "../../catalog/streams/segments.ts";
+import { recordExpired } from "../../catalog/streams/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
-import { retireSegment } from "./write-segment.ts";
 
 /** The share of `archive.keep` for which a segment's newer records may hold back its older ones. */
 export const overdueShare = 0.25;
-
-/** Messages that leave the archive. */
-export interface Expired extends Counts {
-  readonly times: readonly Range[];
-}
 
 /** A segment to be written again without its expired records. */
 export interface Trim {
@@ -62,17 +58,7 @@ export function planExpiry(snapshot: Snapshot, stream: StreamSpec, includedBy: n
 
 export function expireSegments(draft: Draft, stream: StreamSpec, segments: readonly Segment[]): void {
   for (const segment of segments) retireSegment(draft, stream.name, segment);
-  noteExpired(draft, stream, segments);
-}
-
-/** Their offsets still count as read, so no result changes; their times are kept, so none is recomputed without them. */
-export function noteExpired(draft: Draft, stream: StreamSpec, gone: readonly Expired[]): void {
-  updateStream(draft, stream.name, ({ expired }) => ({
-    expired: {
-      ...sumCounts([expired, ...gone]),
-      times: coarsenRanges([...expired.times, ...gone.flatMap(({ times }) => times)], limits.timeBucketsMax),
-    },
-  }));
+  recordExpired(draft, stream.name, segments);
 }
 
 export function reportExpired({ logger }: Runtime, stream: StreamSpec, gone: readonly Expired[]): void {

@@ -3,12 +3,12 @@ import { limits } from "../../base/limits.ts";
 import { typeIn } from "../../base/schema/data-type.ts";
 import type { Segment } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
-import { schemaIn } from "../../catalog/objects.ts";
 import { countOffsets, type Offsets, offsetsOf, partitionKeyOf, spansOf, unionOffsets } from "../../catalog/offsets.ts";
+import { schemaIn } from "../../catalog/schemas.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { progressionOf, reconfirm } from "../../catalog/streams/confirmed-time.ts";
-import { mergeBatches, streamIn, sumCounts, updateStream } from "../../catalog/streams/read.ts";
-import { noteRewrite } from "../../catalog/streams/rewrites.ts";
+import { mergeBatches, streamIn, sumCounts } from "../../catalog/streams/read.ts";
+import { replaceSegments } from "../../catalog/streams/segments.ts";
+import { recordDecodedAgain, recordRewrite } from "../../catalog/streams/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
@@ -19,7 +19,6 @@ import { segmentRows } from "../scan.ts";
 import { type Decoded, decode, isAccepted } from "../source/decode/decode.ts";
 import { type Measured, measure } from "../source/measure.ts";
 import { Task } from "../task.ts";
-import { replaceSegments } from "./compact.ts";
 import { contentsOf, writeSegment } from "./write-segment.ts";
 
 /**
@@ -65,12 +64,10 @@ export function redecode(
       const { accepted } = sumCounts(replacements);
       const times = [segment, ...replacements].flatMap((each) => each.times);
       if (accepted > segment.accepted)
-        noteRewrite(draft, stream.name, times, unionOffsets(pieces.map(({ recovered }) => recovered)));
-      else if (first.decoder !== segment.decoder || accepted < segment.accepted) noteRewrite(draft, stream.name, times);
-      updateStream(draft, stream.name, ({ newest }) => ({
-        newest: Math.max(newest, ...spans.map((span) => span.newest)),
-        progression: reconfirm(progressionOf(draft, stream.name), spans),
-      }));
+        recordRewrite(draft, stream.name, times, unionOffsets(pieces.map(({ recovered }) => recovered)));
+      else if (first.decoder !== segment.decoder || accepted < segment.accepted)
+        recordRewrite(draft, stream.name, times);
+      recordDecodedAgain(draft, stream.name, spans);
     });
     return first;
   });

@@ -1,17 +1,17 @@
 import { describeOffsets } from "../../admin/check-offsets.ts";
 import type { Segment } from "../../catalog/entries.ts";
 import { unguarded } from "../../catalog/leases.ts";
-import { retireFile } from "../../catalog/objects.ts";
 import { intersectOffsets, isEmpty, offsetsOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { mergeBatches, streamIn, updateStream } from "../../catalog/streams/read.ts";
+import { listBatch } from "../../catalog/streams/batches.ts";
+import { mergeBatches, streamIn } from "../../catalog/streams/read.ts";
+import { dropRawSibling, retireSegment } from "../../catalog/streams/segments.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
 import { isAccepted } from "../source/decode/decode.ts";
 import { Task } from "../task.ts";
 import { archive } from "./archive.ts";
 import { redecode } from "./redecode.ts";
-import { retireSegment } from "./write-segment.ts";
 
 type Repair = (runtime: Runtime, stream: StreamSpec, segment: Segment, signal: AbortSignal) => Promise<string>;
 
@@ -30,7 +30,7 @@ export const rearchive: Repair = async (runtime, stream, segment, signal) => {
   await runtime.catalog.commit((draft) => {
     if (!draft.get("segment", segment.id, stream.name)) return;
     retireSegment(draft, stream.name, segment);
-    draft.put("read", segment.id, mergeBatches(segment.id, [segment]), stream.name);
+    listBatch(draft, stream.name, mergeBatches(segment.id, [segment]));
   });
   await archive(runtime, stream, unguarded, signal);
   const { holes } = streamIn(await runtime.catalog.snapshot(), stream.name);
@@ -53,12 +53,7 @@ function isAllInLog(runtime: Runtime, stream: StreamSpec, segment: Segment, sign
 export const replaceRaw: Repair = async (runtime, stream, segment, signal) => {
   if (await isAllInLog(runtime, stream, segment, signal)) return rearchive(runtime, stream, segment, signal);
   await runtime.catalog.commit((draft) => {
-    if (!draft.get("segment", segment.id, stream.name)?.raw) return;
-    retireFile(draft, segment.raw);
-    draft.put("segment", segment.id, withoutRaw(segment), stream.name);
-    updateStream(draft, stream.name, ({ expired }) => ({
-      expired: { ...expired, rejected: expired.rejected + segment.rejected },
-    }));
+    if (draft.get("segment", segment.id, stream.name)?.raw) dropRawSibling(draft, stream.name, segment);
   });
   return "Its records are kept. Their original messages and its rejects are gone, so it can't be decoded again.";
 };
@@ -80,9 +75,4 @@ export async function heal(runtime: Runtime, stream: StreamSpec, segment: Segmen
   if (!repair) return;
   const outcome = await repair(runtime, stream, segment, signal);
   logger.warn({ stream: stream.name }, `The segment ${store.locate(segment.file.key)} was damaged. ${outcome}`);
-}
-
-/** Rejects live in the raw sibling, and go with it. */
-export function withoutRaw(segment: Segment): Segment {
-  return { ...segment, raw: undefined, lossless: false, rejected: 0 };
 }

@@ -1,6 +1,8 @@
 import { limits } from "../../base/limits.ts";
 import { overlaps } from "../../base/time/ranges.ts";
 import type { Garbage } from "../../catalog/entries.ts";
+import { releaseHold } from "../../catalog/holds.ts";
+import { cancelUpload, forgetGarbage } from "../../catalog/objects.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import type { Runtime } from "../runtime.ts";
 
@@ -24,17 +26,12 @@ export async function sweep({ catalog, store, clock }: Runtime): Promise<void> {
     // Cancel first. The other order could delete an object that its writer then commits.
     const { result: keys } = await catalog.commit((draft) => {
       const { cancelled, deletable, lapsed } = planSweep(draft, timeOf(draft.stamp));
-      for (const id of lapsed) draft.delete("hold", id);
-      for (const key of cancelled) {
-        draft.delete("upload", key);
-        draft.put("garbage", key, { key, from: 0, to: 0 });
-      }
+      for (const id of lapsed) releaseHold(draft, id);
+      for (const key of cancelled) cancelUpload(draft, key);
       return [...cancelled, ...deletable.map(({ key }) => key)];
     });
     await store.delete(keys);
-    await catalog.commit((draft) => {
-      for (const key of keys) draft.delete("garbage", key);
-    });
+    await catalog.commit((draft) => forgetGarbage(draft, keys));
   }
   await catalog.database.forgetDeletions(Math.min(seen.stamp, (clock.now() - limits.leaseMs) * 1000));
 }

@@ -1,8 +1,11 @@
 import type { Batch, Counts, Segment } from "../../catalog/entries.ts";
-import { schemaIn } from "../../catalog/objects.ts";
 import { intersectOffsets, type Offsets, offsetsOf, partitionKeyOf } from "../../catalog/offsets.ts";
+import { schemaIn } from "../../catalog/schemas.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
+import type { Expired } from "../../catalog/streams/entries.ts";
 import { mergeBatches, streamIn } from "../../catalog/streams/read.ts";
+import { replaceSegments } from "../../catalog/streams/segments.ts";
+import { recordExpired } from "../../catalog/streams/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
 import type { Session } from "../../sql/session.ts";
@@ -11,8 +14,7 @@ import { inPieces, tombstonesIn } from "../pieces.ts";
 import { positions } from "../source/decode/decode-sql.ts";
 import { bucketsOf } from "../source/measure.ts";
 import type { Task } from "../task.ts";
-import { replaceSegments } from "./compact.ts";
-import { type Expired, noteExpired, type Trim } from "./expire.ts";
+import type { Trim } from "./expire.ts";
 import { writeSegment } from "./write-segment.ts";
 
 /**
@@ -73,7 +75,7 @@ export async function trimSegment(task: Task, snapshot: Snapshot, stream: Stream
 
 export function listTrimmed(draft: Draft, stream: StreamSpec, { segment, replacements, expired }: Trimmed): void {
   replaceSegments(draft, stream, [segment], replacements);
-  noteExpired(draft, stream, [expired]);
+  recordExpired(draft, stream.name, [expired]);
 }
 
 /** A table of each message's position, its event time `t` or its `reject`, and whether it has `expired`. */

@@ -1,9 +1,9 @@
 import { assert } from "../../base/errors.ts";
 import type { DataType, Schema } from "../../base/schema/data-type.ts";
-import { type Batch, formatVersion, type Segment, type Source } from "../../catalog/entries.ts";
-import { listFile, noteSchema, retireFile, schemaId } from "../../catalog/objects.ts";
+import type { Batch, Segment, Source } from "../../catalog/entries.ts";
 import { byPartition, parsePartitionKey } from "../../catalog/offsets.ts";
-import type { Draft } from "../../catalog/snapshot.ts";
+import { formatVersion } from "../../catalog/project.ts";
+import { schemaId } from "../../catalog/schemas.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { quote, type Relation } from "../../sql/text.ts";
 import { wideMessageBytes } from "../memory-budget.ts";
@@ -104,17 +104,4 @@ function encodingFor(columns: Schema): string {
     (type.kind === "list" && hasFloat(type.item)) ||
     (type.kind === "struct" && Object.values(type.fields).some(hasFloat));
   return `PARQUET_VERSION ${Object.values(columns).some(hasFloat) ? "v1" : "v2"}, DICTIONARY_SIZE_LIMIT 4096`;
-}
-
-export function listSegment(draft: Draft, stream: StreamSpec, segment: Segment): void {
-  listFile(draft, segment.file);
-  listFile(draft, segment.raw);
-  noteSchema(draft, stream.columns);
-  draft.put("segment", segment.id, segment, stream.name);
-}
-
-export function retireSegment(draft: Draft, stream: string, segment: Segment): void {
-  retireFile(draft, segment.file);
-  retireFile(draft, segment.raw);
-  draft.delete("segment", segment.id, stream);
 }

@@ -5,12 +5,12 @@ import { hull, intersect, type Ranges, subtract, union } from "../../base/time/r
 import type { Layer, TableName } from "../../catalog/entries.ts";
 import { cutLayers, listLayer } from "../../catalog/jobs/layers.ts";
 import type { Guard } from "../../catalog/leases.ts";
-import { noteSchema, schemaIn } from "../../catalog/objects.ts";
+import { noteSchema, schemaIn } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { Runtime } from "../runtime.ts";
 import { Task } from "../task.ts";
 import { layersOf, readResults } from "./read-results.ts";
-import { keepLayer, writeRows } from "./write-results.ts";
+import { storeLayer, writeResults } from "./write-results.ts";
 
 export interface ResultCompaction {
   readonly table: TableName;
@@ -75,13 +75,13 @@ export function compactResults(
 ): Promise<void> {
   return Task.run(runtime, signal, async (task) => {
     const table = { job, name, columns: schemaIn(task.pin(snapshot), schema) };
-    const written = await writeRows(
+    const written = await writeResults(
       task,
       table.columns,
       `(FROM ${await readResults(task, snapshot, table, times)} ORDER BY _time)`,
       "base",
     );
-    const base = written && (await keepLayer(task, table, written, "base", times));
+    const base = written && (await storeLayer(task, table, written, "base", times));
     await runtime.catalog.commit((draft) => {
       guard(draft);
       const folded = layersOf(snapshot, table, times).map((seen) => {

@@ -1,7 +1,7 @@
 import type { Schema } from "../../base/schema/data-type.ts";
 import { intersect, overlaps, type Ranges } from "../../base/time/ranges.ts";
 import type { Layer, OutboxEntry, TableName } from "../../catalog/entries.ts";
-import { schemaIn } from "../../catalog/objects.ts";
+import { schemaIn } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { conformed } from "../../sql/convert.ts";
 import { emptyRows, inRanges, parquet, type Relation, unionAll } from "../../sql/text.ts";

@@ -1,50 +1,67 @@
-import type { DuckDBMapValue } from "@duckdb/node-api";
+import type { DuckDBMapValue, DuckDBValue } from "@duckdb/node-api";
 import { limits } from "../../base/limits.ts";
 import type { Schema } from "../../base/schema/data-type.ts";
-import { intersect, type Range, type Ranges } from "../../base/time/ranges.ts";
-import type { Layer, OutboxEntry } from "../../catalog/entries.ts";
-import { schemaId } from "../../catalog/objects.ts";
-import type { Changes } from "../../operators/common/evaluation/evaluation.ts";
-import { names, quote, type Relation } from "../../sql/text.ts";
+import type { Range, Ranges } from "../../base/time/ranges.ts";
+import { intersect } from "../../base/time/ranges.ts";
+import type { Layer, OutboxEntry } from "../../catalog/jobs/entries.ts";
+import { schemaId } from "../../catalog/schemas.ts";
+import type { Relation } from "../../sql/text.ts";
+import { names, quote } from "../../sql/text.ts";
 import type { Task } from "../task.ts";
-import { patchMarks, type ResultTable } from "./read-results.ts";
+import type { ResultTable } from "./read-results.ts";
+import { patchMarks } from "./read-results.ts";
 
-/** Rows in a local Parquet file. */
-export interface Written {
+/** Rows of one of a job's tables, in a local Parquet file. */
+export interface ResultFile {
   readonly path: string;
   readonly rows: number;
+  /** From its first row's time to just after its last's. */
   readonly times: Range;
-  /** If it has been uploaded already. */
+  /** Set if it is in the store already, as a chunk that another worker computed is. */
   readonly file?: Layer["file"];
 }
 
-/** Undefined if there are no rows. */
-export async function writeRows(
+/** Runs a query into a scratch file. Undefined if it gives no rows. */
+export async function writeResults(
   task: Task,
   columns: Schema,
   rows: Relation,
   kind: Layer["kind"],
-): Promise<Written | undefined> {
+): Promise<ResultFile | undefined> {
   const path = task.newPath();
   const selected = [...names(columns), "_time", "_id", ...(kind === "patch" ? patchMarks : [])];
-  // A row group is buffered whole, and one with lists, such as a `process` step's writes, can be of any size.
-  const groups = Object.values(columns).some((type) => type.kind === "list")
-    ? `, ROW_GROUP_SIZE ${limits.wideGroupRows}, PRESERVE_ORDER false, DICTIONARY_SIZE_LIMIT 0`
-    : "";
-  const [[, count, , , statistics] = []] = await task.sql.rows(
-    `COPY (SELECT ${selected} FROM ${rows}) TO ${quote(path)} (FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, RETURN_STATS${groups})`,
+  const copied = await task.sql.run(
+    `COPY (SELECT ${selected} FROM ${rows}) TO ${quote(path)} (${parquetOptions(columns).join(", ")})`,
   );
-  if (!count) return undefined;
-  const entry = (map: unknown, key: string): unknown =>
-    (map as DuckDBMapValue).entries.find((pair) => pair.key === key)?.value;
-  const bound = (name: string): number => Number(BigInt(String(entry(entry(statistics, '"_time"'), name))) / 1000n);
-  return { path, rows: Number(count), times: { from: bound("min"), to: bound("max") + 1 } };
+  const [summary] = await copied.getRowObjects();
+  if (!summary?.count) return undefined;
+  return { path, rows: Number(summary.count), times: timeSpanIn(summary.column_statistics as DuckDBMapValue) };
 }
 
-export async function keepLayer(
+function parquetOptions(columns: Schema): string[] {
+  // With RETURN_STATS, the statement gives each column's least and greatest value, which saves reading the file again.
+  const usual = ["FORMAT parquet", "COMPRESSION snappy", "WRITE_BLOOM_FILTER false", "RETURN_STATS"];
+  if (!Object.values(columns).some((type) => type.kind === "list")) return usual;
+  // A row group is buffered whole, and a row with lists, such as a `process` step's writes, can be of any size.
+  return [...usual, `ROW_GROUP_SIZE ${limits.wideGroupRows}`, "PRESERVE_ORDER false", "DICTIONARY_SIZE_LIMIT 0"];
+}
+
+/** The statistics map each quoted column name to another map, whose "min" and "max" are text. */
+function timeSpanIn(statistics: DuckDBMapValue): Range {
+  const ofTime = valueIn(statistics, '"_time"') as DuckDBMapValue;
+  const inMs = (bound: "min" | "max"): number => Number(BigInt(String(valueIn(ofTime, bound))) / 1000n);
+  return { from: inMs("min"), to: inMs("max") + 1 };
+}
+
+function valueIn(map: DuckDBMapValue, key: string): DuckDBValue | undefined {
+  return map.entries.find((entry) => entry.key === key)?.value;
+}
+
+/** Stores a file, and gives the layer by which a commit can list it. Only its rows at `times` will count. */
+export async function storeLayer(
   task: Task,
   table: ResultTable,
-  written: Written,
+  written: ResultFile,
   kind: Layer["kind"],
   times: Ranges,
 ): Promise<Layer> {
@@ -60,24 +77,14 @@ export async function keepLayer(
   };
 }
 
-export async function keepOutboxEntry(
+/** Stores a patch, and gives the entry by which a commit can queue it for the job's sinks. */
+export async function storeOutboxEntry(
   task: Task,
   table: ResultTable,
-  written: Written,
+  patch: ResultFile,
   revision: number,
   rerun: boolean,
 ): Promise<OutboxEntry> {
-  const file = await task.storeFile(written.path, `jobs/${table.job}/outbox`);
-  return { id: task.runtime.host.newId(), revision, rerun, rows: written.rows, schema: schemaId(table.columns), file };
-}
-
-/** Changes as upserts and deletes by `_id`. A row that comes back as it was is no change. */
-export function patchOf(columns: Schema, changes: Changes, revision: number): Relation {
-  const same = [...names(columns), "_time"].map((name) => `a.${name} IS NOT DISTINCT FROM b.${name}`).join(" AND ");
-  // A withdrawal gives way to the row that replaces it, and that row only to its twin.
-  const net = changes.mayRetract
-    ? `(WITH _changes AS MATERIALIZED (FROM ${changes.rows})
-        FROM _changes a ANTI JOIN _changes b ON a._id = b._id AND a._sign = -b._sign AND (a._sign < 0 OR (${same})))`
-    : changes.rows;
-  return `(SELECT *, _sign < 0 AS _deleted, ${revision}::BIGINT AS _order FROM ${net})`;
+  const file = await task.storeFile(patch.path, `jobs/${table.job}/outbox`);
+  return { id: task.runtime.host.newId(), revision, rerun, rows: patch.rows, schema: schemaId(table.columns), file };
 }

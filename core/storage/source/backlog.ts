@@ -14,8 +14,9 @@ import {
 } from "../../catalog/offsets.ts";
 import { type Draft, timeOf } from "../../catalog/snapshot.ts";
 import { cutHoles } from "../../catalog/streams/holes.ts";
-import { logSourceOf, streamIn, updateStream } from "../../catalog/streams/read.ts";
+import { logSourceOf, streamIn } from "../../catalog/streams/read.ts";
 import { type ReaderShare, wholeStream } from "../../catalog/streams/reader-share.ts";
+import { recordRecoveryRate } from "../../catalog/streams/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
 import { Task } from "../task.ts";
@@ -67,9 +68,8 @@ export class Backlog {
     const onCommit = (draft: Draft, offsets: number): void => {
       const at = timeOf(draft.stamp);
       const rate = Math.round((1000 * (read + offsets)) / Math.max(at - began, 1));
-      updateStream(draft, name, (entry) => ({
-        recovery: backlogOf(readableHoles(entry)).length > 0 ? { rate, at } : undefined,
-      }));
+      const isBehind = backlogOf(readableHoles(streamIn(draft, name))).length > 0;
+      recordRecoveryRate(draft, name, isBehind ? { rate, at } : undefined);
     };
     const readOnce = async (isSpread: boolean): Promise<boolean> => {
       const claim = await this.#choosing.runExclusive(() => this.#claim(backlogOf, signal));

@@ -1,14 +1,12 @@
 import { conflict, invalid, isKind } from "../../base/errors.ts";
 import { formatRange } from "../../base/time/instant.ts";
-import { since, union } from "../../base/time/ranges.ts";
 import type { Hole } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { offsetsOf, parsePartitionKey } from "../../catalog/offsets.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { progressionOf } from "../../catalog/streams/confirmed-time.ts";
 import { cutHoles } from "../../catalog/streams/holes.ts";
-import { noteCheckpoint } from "../../catalog/streams/note-checkpoint.ts";
-import { logSourceOf, streamIn, updateStream } from "../../catalog/streams/read.ts";
+import { logSourceOf, streamIn } from "../../catalog/streams/read.ts";
+import { recordCheckpoint, recordSiteDown } from "../../catalog/streams/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Runtime } from "../runtime.ts";
 
@@ -41,8 +39,7 @@ export async function checkpoint(
     if (current !== logSourceOf(before)?.identity && current !== topic?.id)
       throw conflict(`Topic "${stream.topic}" was just created again.`);
     const noted = { topic, before, beganAt, committedAt: Math.max(timeOf(draft.stamp), beganAt), advanceTo };
-    const progression = progressionOf(draft, stream.name);
-    updateStream(draft, stream.name, () => ({ ...noteCheckpoint(stream, entry, noted), progression }));
+    recordCheckpoint(draft, stream, noted);
     return entry;
   });
   const was = logSourceOf(earlier)?.identity;
@@ -65,10 +62,8 @@ async function noteSiteDown(
 ): Promise<Snapshot> {
   const { result: isNews, snapshot } = await catalog.commit((draft) => {
     guard(draft);
-    const { upstream, frontier } = streamIn(draft, name);
-    updateStream(draft, name, () => ({
-      upstream: { unread: union(upstream?.unread ?? [], since(frontier)), down: problem },
-    }));
+    const { upstream } = streamIn(draft, name);
+    recordSiteDown(draft, name, problem);
     return upstream?.down === undefined;
   });
   if (isNews) logger.warn({ stream: name }, `Results that need newer records of "${name}" are partial. ${problem}`);

@@ -1,17 +1,17 @@
-import { limits } from "../../base/limits.ts";
 import type { Batch, Hole, StreamEntry } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { countOffsets, isEmpty, type Offsets, offsetsOf } from "../../catalog/offsets.ts";
-import { type Draft, timeOf } from "../../catalog/snapshot.ts";
-import { progressBy, progressionOf } from "../../catalog/streams/confirmed-time.ts";
+import type { Draft } from "../../catalog/snapshot.ts";
+import { listBatch, mergeOlderBatches } from "../../catalog/streams/batches.ts";
 import { cutHoles } from "../../catalog/streams/holes.ts";
-import { noteRead } from "../../catalog/streams/note-read.ts";
-import { mergeBatches, streamIn, updateStream } from "../../catalog/streams/read.ts";
-import { batchesOf, type ReaderShare, wholeStream } from "../../catalog/streams/reader-share.ts";
+import { streamIn } from "../../catalog/streams/read.ts";
+import { type ReaderShare, wholeStream } from "../../catalog/streams/reader-share.ts";
+import { listSegment } from "../../catalog/streams/segments.ts";
+import { recordRead } from "../../catalog/streams/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
-import { contentsOf, listSegment, writeSegment } from "../archive/write-segment.ts";
+import { contentsOf, writeSegment } from "../archive/write-segment.ts";
 import { segmentBytesOf } from "../pieces.ts";
 import type { Task } from "../task.ts";
 import { reportLosses } from "./checkpoint.ts";
@@ -89,11 +89,10 @@ async function commitFetched(
   const { result: before, snapshot } = await runtime.catalog.commit((draft) => {
     request.guard(draft);
     const current = streamIn(draft, stream.name);
-    const progression = progressBy(progressionOf(draft, stream.name), measuredSpans);
-    updateStream(draft, stream.name, () => ({ ...noteRead(stream, current, measuredSpans, skipped), progression }));
+    recordRead(draft, stream, measuredSpans, skipped);
     const stamps = { readFrom: draft.stamp, readTo: draft.stamp };
     if (segment) listSegment(draft, stream, { ...segment, ...stamps });
-    else if (spans.length > 0) draft.put("read", batch.id, { ...batch, ...stamps }, stream.name);
+    else if (spans.length > 0) listBatch(draft, stream.name, { ...batch, ...stamps });
     mergeOlderBatches(draft, stream.name, request.share ?? wholeStream);
     request.onCommit?.(draft, countOffsets(offsetsOf(fetched.spans)));
     return current;
@@ -109,16 +108,4 @@ function only(decoded: Decoded, offsets: Offsets): Decoded {
     table: `(FROM ${decoded.table} ${where})`,
     raw: (anyRejects) => `(FROM ${decoded.raw(anyRejects)} ${where})`,
   };
-}
-
-/** Keeps the number of `read` entries from following the number of reads. */
-function mergeOlderBatches(draft: Draft, stream: string, share: ReaderShare): void {
-  const batches = batchesOf(draft, stream, share);
-  const older = batches.filter(
-    (batch) => timeOf(draft.stamp - batch.readTo) > limits.batchMergeAgeMs && batch.decoder === batches.at(-1)?.decoder,
-  );
-  const [first] = older;
-  if (!first || older.length <= limits.compactionFanIn) return;
-  for (const { id } of older) draft.delete("read", id, stream);
-  draft.put("read", first.id, mergeBatches(first.id, older), stream);
 }

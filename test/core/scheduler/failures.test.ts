@@ -2,7 +2,7 @@ import { type Continuum, ContinuumError, job, sqlite, stream, t } from "continuu
 import { expect, onTestFinished, test } from "vitest";
 import { describeStatus } from "../../../app/cli/wording/status.ts";
 import { Catalog } from "../../../core/catalog/catalog.ts";
-import { updateStream } from "../../../core/catalog/streams/read.ts";
+import { updateStream } from "../catalog/update-stream.ts";
 import { eventually } from "../deployment.ts";
 import { testProject } from "../project.ts";
 

@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { allTime } from "../../../core/base/time/ranges.ts";
 import { jobLease } from "../../../core/catalog/leases.ts";
 import { Snapshot } from "../../../core/catalog/snapshot.ts";
+import { viewJobName } from "../../../core/catalog/views.ts";
 import { budgetOf } from "../../../core/serving/budget/budget.ts";
-import { viewJobName } from "../../../core/serving/views/plan-view.ts";
 import { refusalOf } from "../../../core/serving/views/view-entries.ts";
 import { freeStorage, isStorageOver, viewCatalogBytesMax } from "../../../core/serving/views/view-storage.ts";
 

@@ -5,7 +5,7 @@ import { embeddedLog, sqlite, stream, t } from "continuum-pipeline";
 import { VirtualClock } from "continuum-pipeline/testing";
 import { expect, test } from "vitest";
 import { Catalog } from "../../../core/catalog/catalog.ts";
-import { updateStream } from "../../../core/catalog/streams/read.ts";
+import { updateStream } from "../catalog/update-stream.ts";
 import { Deployment, eventually, live, segments, streamStatus, totals } from "../deployment.ts";
 import { during, expectedTotals, hour, hourly, type Reading, readings } from "../readings.ts";
 

@@ -1,9 +1,10 @@
 import type { Ranges } from "../../../base/time/ranges.ts";
+import type { ReplayPlan } from "../../../catalog/cluster/entries.ts";
 import type { Coverage } from "../../../catalog/entries.ts";
-import type { ReplayPlan } from "../../../catalog/fleet-entries.ts";
 import type { Extents } from "../../../catalog/jobs/extents.ts";
 import type { Snapshot } from "../../../catalog/snapshot.ts";
 import { changedBetween } from "../../../catalog/streams/coverage.ts";
+import type { Changes } from "../../../sql/changes.ts";
 import type { Relation } from "../../../sql/text.ts";
 import type { Task } from "../../../storage/task.ts";
 import type { AggregateStep } from "../../aggregate/step.ts";
@@ -22,13 +23,6 @@ export interface Replay {
   readonly added: Relation;
   /** Whether any added call threw. */
   readonly threw: boolean;
-}
-
-/** Rows with a `_sign`: 1 for one that is added, and -1 for one withdrawn. An id has at most one of each. */
-export interface Changes {
-  readonly rows: Relation;
-  /** False if none can be withdrawn, which saves work. */
-  readonly mayRetract: boolean;
 }
 
 /** What evaluation needs to know of a job. */

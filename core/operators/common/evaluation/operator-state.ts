@@ -73,12 +73,13 @@ export class OperatorState {
     return cache;
   }
 
-  /** Call with the token that was published, or with none if the refresh failed. */
-  settle(token: string | undefined): void {
-    for (const cache of this.#states.values()) {
-      if (token === undefined) cache.rollback();
-      else cache.commit(token);
-    }
+  /** Call it once a refresh has published, with the token that it published. */
+  commitProcessCaches(token: string): void {
+    for (const cache of this.#states.values()) cache.commit(token);
+  }
+
+  rollBackProcessCaches(): void {
+    for (const cache of this.#states.values()) cache.rollback();
   }
 
   close(): void {

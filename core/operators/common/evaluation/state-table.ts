@@ -1,12 +1,13 @@
 import { limits } from "../../../base/limits.ts";
 import { intersect, type Ranges, subtract, union } from "../../../base/time/ranges.ts";
 import type { Coverage, SavedRows } from "../../../catalog/entries.ts";
+import type { Changes } from "../../../sql/changes.ts";
 import { withSign } from "../../../sql/changes.ts";
 import type { Session } from "../../../sql/session.ts";
 import { during, ident, inRanges, parquet, quote, type Relation } from "../../../sql/text.ts";
 import type { Task } from "../../../storage/task.ts";
 import type { Step } from "../../step.ts";
-import { type Changes, changedTimes, type Evaluation } from "./evaluation.ts";
+import { changedTimes, type Evaluation } from "./evaluation.ts";
 
 type Piece = SavedRows["pieces"][number];
 

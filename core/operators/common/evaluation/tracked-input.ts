@@ -1,11 +1,11 @@
 import type { Ranges } from "../../../base/time/ranges.ts";
+import type { Changes } from "../../../sql/changes.ts";
 import { applyChanges, withSign } from "../../../sql/changes.ts";
 import type { Session } from "../../../sql/session.ts";
 import type { Relation } from "../../../sql/text.ts";
 import { unionAll } from "../../../sql/text.ts";
 import type { ChangesRequest } from "../../operator.ts";
 import type { Step } from "../../step.ts";
-import type { Changes } from "./evaluation.ts";
 
 /** Changes that are in a table, so that they can be read many times. */
 interface MaterialisedChanges extends Changes {

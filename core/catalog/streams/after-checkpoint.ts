@@ -21,7 +21,7 @@ export interface Checkpoint {
 const unseen: PartitionEntry = { start: 0, end: 0, logStart: 0, stable: 0, newest: allTime.from };
 
 /** The stream after a checkpoint. New holes start from the frontier as it was; only then does it move. */
-export function noteCheckpoint(stream: StreamSpec, entry: StreamEntry, checkpoint: Checkpoint): StreamEntry {
+export function afterCheckpoint(stream: StreamSpec, entry: StreamEntry, checkpoint: Checkpoint): StreamEntry {
   const { before, beganAt, advanceTo = allTime.from } = checkpoint;
   // A record moves the frontier only if it was read before this checkpoint looked at any partition.
   const reached = { events: before.newest, clock: beganAt, manual: allTime.from }[stream.progress] - stream.latenessMs;

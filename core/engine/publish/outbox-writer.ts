@@ -8,9 +8,12 @@ import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts
 import { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import { differences } from "../../sql/differences.ts";
 import { inRanges, parquet, type Relation, unionAll } from "../../sql/text.ts";
-import { writeRows } from "../../storage/results/write-results.ts";
+import { writeResults } from "../../storage/results/write-results.ts";
 import type { Task } from "../../storage/task.ts";
-import { type Computed, computeWhole, evaluationOf, replayAll, rowsIn, rowsTable, writeDifference } from "./compute.ts";
+import { type Computed, computeWhole, evaluationOf } from "../compute/compute.ts";
+import { rowsIn, writeDifference } from "../compute/difference.ts";
+import { replayAll } from "../compute/replay-all.ts";
+import { rowsTable } from "../compute/tables.ts";
 import type { Causes } from "./plan-causes.ts";
 import type { StagedResults } from "./staged-results.ts";
 
@@ -21,25 +24,25 @@ const floatNoise = 1e-12;
  * Queues what recomputing has changed for a job's sinks. Changes that new records caused go to every sink. The rest
  * are marked as a re-run's, and effects never hear of them: a new price must not bill every customer again.
  */
-export class Announcer {
+export class OutboxWriter {
   readonly #task: Task;
   readonly #snapshot: Snapshot;
   readonly #job: JobSpec;
-  readonly #publication: StagedResults;
+  readonly #staged: StagedResults;
   readonly #revision: number;
   /** By the stamp of their coverage. */
   readonly #earlier = new Map<number, Evaluation>();
 
-  /** `snapshot` has the rows that are being replaced, and `revision` is the one that replaces them. */
-  constructor(task: Task, snapshot: Snapshot, job: JobSpec, publication: StagedResults, revision: number) {
+  /** `snapshot` has the rows that are being replaced. */
+  constructor(task: Task, snapshot: Snapshot, job: JobSpec, staged: StagedResults) {
     this.#task = task;
     this.#snapshot = snapshot;
     this.#job = job;
-    this.#publication = publication;
-    this.#revision = revision;
+    this.#staged = staged;
+    this.#revision = jobIn(snapshot, job).revision + 1;
   }
 
-  async announce(computed: Computed, causes: Causes): Promise<void> {
+  async queueChanges(computed: Computed, causes: Causes): Promise<void> {
     if (this.#snapshot.all("sink", this.#job.name).length === 0) return;
     const table = rowsTable(this.#job);
     const patch = await writeDifference(this.#task, this.#snapshot, this.#job, computed, this.#revision);
@@ -53,15 +56,15 @@ export class Announcer {
     }
 
     if (subtract(changed, causes.recordsOnly).length === 0)
-      return this.#publication.announce(table, patch, this.#revision, false);
+      return this.#staged.queueForSinks(patch, this.#revision, "records");
     if (compared.length === 0 && intersect(changed, causes.recordsOnly).length === 0)
-      return this.#publication.announce(table, patch, this.#revision, true);
+      return this.#staged.queueForSinks(patch, this.#revision, "rerun");
     const byId = compared.length > 0 ? `_id IN (FROM ${unionAll(compared)})` : "false";
     const isByRecords = `(${inRanges("_time", causes.recordsOnly)} OR ${byId})`;
-    for (const isRerun of [true, false]) {
-      const rows = `(FROM ${parquet([patch.path])} WHERE ${isRerun ? "NOT" : ""} ${isByRecords})`;
-      const part = await writeRows(this.#task, table.columns, rows, "patch");
-      await this.#publication.announce(table, part, this.#revision, isRerun);
+    for (const cause of ["rerun", "records"] as const) {
+      const rows = `(FROM ${parquet([patch.path])} WHERE ${cause === "rerun" ? "NOT" : ""} ${isByRecords})`;
+      const part = await writeResults(this.#task, table.columns, rows, "patch");
+      await this.#staged.queueForSinks(part, this.#revision, cause);
     }
   }
 
@@ -95,13 +98,7 @@ export class Announcer {
     if (isPublished || processesOf(this.#job.plan).length === 0) return evaluation;
     const operatorState = new OperatorState(this.#task.runtime);
     this.#task.defer(() => operatorState.close());
-    await replayAll(
-      evaluation,
-      operatorState,
-      { since: allTime.from, saved: state?.coverage ?? inherited },
-      undefined,
-      0,
-    );
+    await replayAll(evaluation, operatorState, { since: allTime.from, saved: state?.coverage ?? inherited });
     return evaluation;
   }
 }

@@ -1,15 +1,15 @@
 import { conflict } from "../../base/errors.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
-import type { Measured } from "../../storage/source/measure.ts";
 import type { StreamEntry } from "../entries.ts";
 import { includesOffsets, type Offsets, offsetsOf, type Span } from "../offsets.ts";
+import type { MeasuredSpan } from "./confirmed-time.ts";
 import { changeHoles, cutHoles, normaliseHoles } from "./holes.ts";
 
 /** The stream once these spans are read. Offsets are read once, whoever races to commit them. */
-export function noteRead(
+export function afterRead(
   stream: StreamSpec,
   entry: StreamEntry,
-  spans: Measured["spans"],
+  spans: readonly MeasuredSpan[],
   skipped: Offsets,
 ): StreamEntry {
   const offsets = offsetsOf(spans);

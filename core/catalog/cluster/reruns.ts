@@ -1,0 +1,61 @@
+import { conflict, invalid } from "../../base/errors.ts";
+import { limits } from "../../base/limits.ts";
+import { placeHold, releaseHold } from "../holds.ts";
+import { handOverUpload, isStored } from "../objects.ts";
+import { type Draft, timeOf } from "../snapshot.ts";
+import type { ChunkEntry, RerunBasis, RerunEntry } from "./entries.ts";
+
+/** One of a job's, or all that are running. The commit that swaps checks for this, so it is one or the other. */
+export function cancelReruns(draft: Draft, job: string, id: string | undefined): string[] {
+  const running = draft.all("rerun", job).filter((entry) => entry.state === "running" && entry.id === (id ?? entry.id));
+  if (running.length === 0)
+    throw invalid(
+      `Job "${job}" has no re-run${id === undefined ? "" : ` ${id}`} under way.`,
+      '"continuum status" lists them.',
+    );
+  for (const entry of running) endRerun(draft, job, entry, { state: "cancelled" });
+  return running.map((entry) => entry.id);
+}
+
+/** Chunks that were uploaded and are not now listed are left to the sweeper. */
+export function endRerun(
+  draft: Draft,
+  job: string,
+  entry: RerunEntry,
+  ending: Pick<RerunEntry, "state" | "report" | "error">,
+): void {
+  forgetChunks(draft, entry.id);
+  draft.put("rerun", entry.id, { ...entry, ...ending, basis: undefined, endedAt: timeOf(draft.stamp) }, job);
+}
+
+function forgetChunks(draft: Draft, id: string): void {
+  for (const index of draft.ids("chunk", id)) draft.delete("chunk", index, id);
+  releaseHold(draft, id);
+}
+
+/** Gives a re-run to the fleet, and drops the job's re-runs that ended long ago. Asking again changes nothing. */
+export function queueRerun(
+  draft: Draft,
+  job: string,
+  rerun: Pick<RerunEntry, "id" | "generation" | "range" | "dryRun" | "rollback">,
+): void {
+  const now = timeOf(draft.stamp);
+  for (const old of draft.all("rerun", job))
+    if (now - (old.endedAt ?? now) > limits.rerunKeepMs) draft.delete("rerun", old.id, job);
+  if (!draft.get("rerun", rerun.id, job))
+    draft.put("rerun", rerun.id, { ...rerun, state: "running", startedAt: now }, job);
+}
+
+/** Stores what a re-run's chunks are to be computed from. Those of an earlier plan no longer count. */
+export function setRerunBasis(draft: Draft, job: string, entry: RerunEntry, basis: RerunBasis): void {
+  forgetChunks(draft, entry.id);
+  draft.put("rerun", entry.id, { ...entry, basis }, job);
+}
+
+/** A chunk's files stay uploads until the swap lists them. The re-run's hold keeps the sweeper from them meanwhile. */
+export function addChunk(draft: Draft, id: string, index: number, chunk: ChunkEntry): void {
+  if (draft.get("chunk", String(index), id)) throw conflict("Another worker has computed this chunk.");
+  draft.put("chunk", String(index), chunk, id);
+  for (const { key } of [chunk.rows?.file, chunk.rejects?.file].filter(isStored)) handOverUpload(draft, key, id);
+  placeHold(draft, { id, from: 0, to: 0 }, limits.rerunKeepMs);
+}

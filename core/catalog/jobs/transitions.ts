@@ -1,0 +1,137 @@
+import type { Ranges } from "../../base/time/ranges.ts";
+import { intersect, since, subtract, union, until } from "../../base/time/ranges.ts";
+import type { Lease } from "../entries.ts";
+import type { Draft } from "../snapshot.ts";
+import type { Coverage, JobEntry } from "./entries.ts";
+import type { Extents } from "./extents.ts";
+import { cutTable } from "./layers.ts";
+import { jobIn } from "./read.ts";
+import { changeSlices, neverComputedTimes } from "./slices.ts";
+
+// Every change to a job's entry is one of these. Each that affects its results raises its revision, and a refresh or
+// re-run publishes only on the revision that it began from.
+
+/** A job's name, and the version that this process has of it. */
+export interface JobVersion {
+  readonly name: string;
+  readonly version: string;
+}
+
+function update(draft: Draft, job: JobVersion, change: (entry: JobEntry) => Partial<JobEntry>): void {
+  const entry = jobIn(draft, job);
+  draft.put("job", job.name, { ...entry, ...change(entry) });
+}
+
+function revise(draft: Draft, job: JobVersion, change: (entry: JobEntry) => Partial<JobEntry>): void {
+  update(draft, job, (entry) => ({ ...change(entry), revision: entry.revision + 1 }));
+}
+
+/** Lists a job if it is new, and stores the plan of its current version. */
+export function registerJob(draft: Draft, job: JobVersion, planText: string): void {
+  draft.put("job", job.name, jobIn(draft, job));
+  draft.put("plan", job.name, planText);
+}
+
+export function deleteJob(draft: Draft, name: string): void {
+  draft.delete("job", name);
+  draft.delete("plan", name);
+}
+
+/** What follows from building the state of a job's `process` steps again. */
+export type StateReset = Pick<JobEntry, "inherited" | "lacking" | "gaps">;
+
+/** Makes a version current. Results at the times in `recompute` are computed again, and the rest stay, outdated. */
+export function startVersion(draft: Draft, job: JobVersion, recompute: Ranges, reset: StateReset): void {
+  const { version } = job;
+  revise(draft, job, ({ slices, versions }) => {
+    const neverComputed = neverComputedTimes(slices);
+    const invalidated = changeSlices(slices, subtract(recompute, neverComputed), { coverage: null });
+    return {
+      ...reset,
+      state: undefined,
+      version,
+      versions: [...new Set([...versions, version])],
+      slices: changeSlices(invalidated, neverComputed, { version }),
+    };
+  });
+}
+
+/** Has the results at some times computed again from nothing, and with a `reset`, the state of `process` steps too. */
+export function invalidateResults(draft: Draft, job: JobVersion, times: Ranges, reset?: StateReset): void {
+  revise(draft, job, ({ slices }) => ({
+    ...(reset && { ...reset, state: undefined }),
+    slices: changeSlices(slices, times, { coverage: null }),
+  }));
+}
+
+/** Output times, and exactly which records their results include. */
+export interface CoveredTimes {
+  readonly times: Ranges;
+  readonly coverage: Coverage;
+}
+
+/** What a refresh or a re-run has found out, beside the rows themselves. */
+export interface RevisionOutcome {
+  /** What has been computed with the job's current code. Where two overlap, the later one counts. */
+  readonly computed: readonly CoveredTimes[];
+  /** Times that none of the new records touch, so that their results include those records as they stand. */
+  readonly untouched?: CoveredTimes;
+  /** Times whose results should change and can't, since some of their input is gone. */
+  readonly frozen?: Ranges;
+  /** Times that have now been computed without some of their input, since it had expired. */
+  readonly newGaps?: Ranges;
+  readonly extents: Extents;
+  /** If the job's `process` steps have run: what their saved calls now include, and the token that names that state. */
+  readonly state?: { readonly coverage: Coverage; readonly token: string } | undefined;
+}
+
+/** Completes the commit that lists a job's new results. It also ends a re-run's fence. */
+export function publishRevision(draft: Draft, job: JobVersion, outcome: RevisionOutcome): void {
+  const { computed, untouched, frozen = [], newGaps = [], extents, state } = outcome;
+  const { version } = job;
+  revise(draft, job, (entry) => {
+    let { slices } = entry;
+    if (untouched) slices = changeSlices(slices, untouched.times, { coverage: untouched.coverage });
+    for (const { times, coverage } of computed) slices = changeSlices(slices, times, { coverage, version });
+    return {
+      slices: changeSlices(slices, frozen, { coverage: null }),
+      gaps: union(entry.gaps, newGaps),
+      rebuilding: subtract(entry.rebuilding, union(...computed.map(({ times }) => times))),
+      extents,
+      state: state ? { version, ...state } : entry.state,
+      fence: undefined,
+    };
+  });
+}
+
+/** Makes every refresh that has begun fail to publish, and so start again. */
+export function voidRefreshesUnderWay(draft: Draft, name: string): void {
+  const entry = draft.get("job", name);
+  if (entry) draft.put("job", name, { ...entry, revision: entry.revision + 1 });
+}
+
+/** Holds live results back until a re-run has published, or the fence is lifted or lapses. */
+export function fenceJob(draft: Draft, job: JobVersion, fence: Lease): void {
+  revise(draft, job, () => ({ fence }));
+}
+
+export function liftFence(draft: Draft, name: string): void {
+  const entry = draft.get("job", name);
+  if (entry) draft.put("job", name, { ...entry, fence: undefined });
+}
+
+/** Asks a live run for results that include a stamp, without waiting for the job's freshness levels. */
+export function requestCatchUp(draft: Draft, job: JobVersion, stamp: number): void {
+  update(draft, job, ({ wanted = 0 }) => ({ wanted: Math.max(wanted, stamp) }));
+}
+
+/** Drops a job's results before a time. If that time has moved back, what it now covers is computed again. */
+export function keepResultsFrom(draft: Draft, job: JobVersion, from: number): void {
+  cutTable(draft, job.name, "rows", until(from));
+  cutTable(draft, job.name, "rejects", until(from));
+  revise(draft, job, ({ keptFrom, slices, gaps }) => ({
+    keptFrom: from,
+    slices: changeSlices(slices, intersect(since(from), until(keptFrom)), { coverage: null }),
+    gaps: intersect(gaps, since(from)),
+  }));
+}

@@ -1,0 +1,38 @@
+import { ContinuumError } from "../base/errors.ts";
+import type { Draft, Snapshot } from "./snapshot.ts";
+
+export function checkNotMoved(before: Snapshot, after: Snapshot): void {
+  const [was, is] = [before, after].map((snapshot) => snapshot.get("project", "project")?.movedTo);
+  if (was === undefined || is === undefined) return;
+  throw new ContinuumError("invalid", {
+    problem: `This project has been moved to ${is}.`,
+    remedy: 'Use the new config. If the move was cut short, run it again; to stay here, run "continuum move --undo".',
+  });
+}
+
+export function checkFormat(format: number, what: string): void {
+  if (format <= formatVersion) return;
+  throw new ContinuumError("invalid", {
+    problem: `${what} has format version ${format}, and this release reads up to ${formatVersion}.`,
+    remedy: "Upgrade continuum-pipeline. Nothing was changed.",
+  });
+}
+
+/** The version of the catalog's entries, and of the files that they list. A newer one is refused. */
+export const formatVersion = 1;
+
+/** A catalog's first commit gives its project an id, which sinks and workers' queues are named by. */
+export function createProjectIfNew(draft: Draft, newId: () => string): void {
+  if (!draft.get("project", "project")) draft.put("project", "project", { format: formatVersion, id: newId() });
+}
+
+/** From this commit on, the catalog refuses every write but `unmarkMoved`. */
+export function markMoved(draft: Draft, target: string): void {
+  const project = draft.get("project", "project");
+  if (project) draft.put("project", "project", { ...project, movedTo: target });
+}
+
+export function unmarkMoved(draft: Draft): void {
+  const project = draft.get("project", "project");
+  if (project) draft.put("project", "project", { ...project, movedTo: undefined });
+}

@@ -1,0 +1,44 @@
+import { conflict } from "../../base/errors.ts";
+import { limits } from "../../base/limits.ts";
+import { includesOffsets, isEmpty, type Offsets, offsetsOverlap, subtractOffsets, unionOffsets } from "../offsets.ts";
+import type { Draft } from "../snapshot.ts";
+import { timeOf } from "../snapshot.ts";
+import type { Batch } from "./entries.ts";
+import { mergeBatches } from "./read.ts";
+import { batchesOf, type ReaderShare } from "./reader-share.ts";
+
+// A batch is a set of offsets that have been read and are not archived yet, so only the log has their records.
+
+export function listBatch(draft: Draft, stream: string, batch: Batch): void {
+  draft.put("read", batch.id, batch, stream);
+}
+
+/** Takes some offsets out of whichever batches have them, once a restore has found those offsets in the archive. */
+export function cutBatches(draft: Draft, stream: string, archived: Offsets): void {
+  for (const batch of draft.all("read", stream).filter(({ offsets }) => offsetsOverlap(offsets, archived))) {
+    const offsets = subtractOffsets(batch.offsets, archived);
+    if (isEmpty(offsets)) draft.delete("read", batch.id, stream);
+    else listBatch(draft, stream, { ...batch, offsets });
+  }
+}
+
+/** Removes batches that have been archived. They are found by offset and not by id, since a reader may have merged the batches meanwhile. */
+export function removeBatches(draft: Draft, stream: string, offsets: Offsets): void {
+  const batches = draft.all("read", stream).filter((batch) => offsetsOverlap(batch.offsets, offsets));
+  const held = unionOffsets(batches.map((batch) => batch.offsets));
+  if (!includesOffsets(held, offsets) || !includesOffsets(offsets, held))
+    throw conflict(`Another process has archived these offsets of "${stream}".`);
+  for (const { id } of batches) draft.delete("read", id, stream);
+}
+
+/** Keeps the number of `read` entries from following the number of reads. */
+export function mergeOlderBatches(draft: Draft, stream: string, share: ReaderShare): void {
+  const batches = batchesOf(draft, stream, share);
+  const older = batches.filter(
+    (batch) => timeOf(draft.stamp - batch.readTo) > limits.batchMergeAgeMs && batch.decoder === batches.at(-1)?.decoder,
+  );
+  const [first] = older;
+  if (!first || older.length <= limits.compactionFanIn) return;
+  for (const { id } of older) draft.delete("read", id, stream);
+  draft.put("read", first.id, mergeBatches(first.id, older), stream);
+}

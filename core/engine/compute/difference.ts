@@ -1,0 +1,63 @@
+import type { Ranges } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import type { RerunReport } from "../../catalog/cluster/entries.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
+import { patchOf, signed } from "../../sql/changes.ts";
+import { during, emptyRows, names, parquet, type Relation, unionAll } from "../../sql/text.ts";
+import { readResults } from "../../storage/results/read-results.ts";
+import { type ResultFile, writeResults } from "../../storage/results/write-results.ts";
+import type { Task } from "../../storage/task.ts";
+import type { Computed } from "./compute.ts";
+import { rowsTable } from "./tables.ts";
+
+/** The rows that a snapshot has where others were computed, and those others. */
+export async function beforeAndAfter(
+  task: Task,
+  snapshot: Snapshot,
+  job: JobSpec,
+  computed: Computed,
+): Promise<[Relation, Relation]> {
+  return [await readResults(task, snapshot, rowsTable(job), computed.times), rowsIn(job, computed, computed.times)];
+}
+
+/** The rows that were computed for some times. */
+export function rowsIn(job: JobPlan, { rows }: Computed, times: Ranges): Relation {
+  return rows ? during(parquet([rows.path]), times) : emptyRows(job.plan.columns);
+}
+
+/** The patch that turns a snapshot's rows into the computed ones. */
+export async function writeDifference(
+  task: Task,
+  snapshot: Snapshot,
+  job: JobSpec,
+  computed: Computed,
+  revision: number,
+): Promise<ResultFile | undefined> {
+  const [before, after] = await beforeAndAfter(task, snapshot, job, computed);
+  const changes = { rows: unionAll([signed(before, -1), signed(after, 1)]), mayRetract: true };
+  return writeResults(task, job.plan.columns, patchOf(job.plan.columns, changes, revision), "patch");
+}
+
+export async function countDifference(
+  task: Task,
+  snapshot: Snapshot,
+  job: JobSpec,
+  results: readonly Computed[],
+): Promise<Pick<RerunReport, "added" | "changed" | "removed">> {
+  const sum = { added: 0, changed: 0, removed: 0 };
+  const differs = [...names(job.plan.columns), "_time"]
+    .map((name) => `a.${name} IS DISTINCT FROM b.${name}`)
+    .join(" OR ");
+  for (const computed of results) {
+    const [before, after] = await beforeAndAfter(task, snapshot, job, computed);
+    const [[added = 0, changed = 0, removed = 0] = []] =
+      await task.sql.numbers(`SELECT count(*) FILTER (a._time IS NULL),
+      count(*) FILTER (a._time IS NOT NULL AND b._time IS NOT NULL AND (${differs})), count(*) FILTER (b._time IS NULL)
+      FROM ${before} a FULL JOIN ${after} b ON a._id = b._id`);
+    sum.added += added;
+    sum.changed += changed;
+    sum.removed += removed;
+  }
+  return sum;
+}

@@ -1,0 +1,18 @@
+import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
+import { processesOf } from "../../operators/common/analysis/tree.ts";
+import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
+import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
+import { replay } from "../../operators/process/replay.ts";
+import type { Relation } from "../../sql/text.ts";
+
+/** Runs a job's `process` steps, inputs first, and leaves their calls in the evaluation. It gives the rejects on the way. */
+export async function replayAll(
+  evaluation: Evaluation,
+  operatorState: OperatorState,
+  plan: ReplayPlan,
+): Promise<Relation[]> {
+  const rejects: Relation[] = [];
+  for (const step of processesOf(evaluation.job.plan))
+    evaluation.replays.set(step, await replay({ ...evaluation, rejects }, operatorState, step, plan));
+  return rejects;
+}

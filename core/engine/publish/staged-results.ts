@@ -1,0 +1,72 @@
+import type { Schema } from "../../base/schema/data-type.ts";
+import type { Ranges } from "../../base/time/ranges.ts";
+import type { Layer, OutboxEntry, TableName } from "../../catalog/jobs/entries.ts";
+import { cutTable, listLayer } from "../../catalog/jobs/layers.ts";
+import { listOutboxEntry } from "../../catalog/jobs/outbox.ts";
+import { noteSchema } from "../../catalog/schemas.ts";
+import type { Draft } from "../../catalog/snapshot.ts";
+import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
+import type { ResultTable } from "../../storage/results/read-results.ts";
+import type { ResultFile } from "../../storage/results/write-results.ts";
+import { storeLayer, storeOutboxEntry } from "../../storage/results/write-results.ts";
+import type { Task } from "../../storage/task.ts";
+import type { Computed } from "../compute/compute.ts";
+import { rejectsTable, rowsTable } from "../compute/tables.ts";
+
+/** A job's new result files. They are stored as they are added, and nothing sees them until `publish` lists them. */
+export class StagedResults {
+  readonly #task: Task;
+  readonly #job: JobPlan;
+  readonly #replaced: { readonly table: TableName; readonly times: Ranges }[] = [];
+  readonly #layers: Layer[] = [];
+  readonly #outbox: OutboxEntry[] = [];
+  readonly #schemas = new Set<Schema>();
+
+  constructor(task: Task, job: JobPlan) {
+    this.#task = task;
+    this.#job = job;
+  }
+
+  /** Stages rows and rejects that `computeWhole` gave. They replace all that the job has at their times. */
+  async replaceResults({ times, rows, rejects }: Computed): Promise<void> {
+    await this.replace(rowsTable(this.#job), times, rows);
+    await this.replace(rejectsTable(this.#job), times, rejects);
+  }
+
+  /** Stages the patches that `computeChanges` gave. */
+  async patchResults({ times, rows, rejects }: Computed): Promise<void> {
+    await this.patch(rowsTable(this.#job), times, rows);
+    await this.patch(rejectsTable(this.#job), times, rejects);
+  }
+
+  /** Whatever a table has at these times gives way to the rows of a file, or to nothing if there is no file. */
+  async replace(table: ResultTable, times: Ranges, file: ResultFile | undefined): Promise<void> {
+    this.#replaced.push({ table: table.name, times });
+    if (file) await this.#addLayer(table, file, "base", times);
+  }
+
+  async patch(table: ResultTable, times: Ranges, file: ResultFile | undefined): Promise<void> {
+    if (file) await this.#addLayer(table, file, "patch", times);
+  }
+
+  /** Stages a patch of the job's rows for its sinks. */
+  async queueForSinks(patch: ResultFile | undefined, revision: number, cause: "records" | "rerun"): Promise<void> {
+    if (!patch) return;
+    const table = rowsTable(this.#job);
+    this.#schemas.add(table.columns);
+    this.#outbox.push(await storeOutboxEntry(this.#task, table, patch, revision, cause === "rerun"));
+  }
+
+  list(draft: Draft): void {
+    const { name } = this.#job;
+    for (const { table, times } of this.#replaced) cutTable(draft, name, table, times);
+    for (const schema of this.#schemas) noteSchema(draft, schema);
+    for (const layer of this.#layers) listLayer(draft, name, layer);
+    for (const entry of this.#outbox) listOutboxEntry(draft, name, entry);
+  }
+
+  async #addLayer(table: ResultTable, file: ResultFile, kind: Layer["kind"], times: Ranges): Promise<void> {
+    this.#schemas.add(table.columns);
+    this.#layers.push(await storeLayer(this.#task, table, file, kind, times));
+  }
+}

@@ -1,0 +1,44 @@
+import type { Ranges } from "../../base/time/ranges.ts";
+import { intersect, since, subtract, union } from "../../base/time/ranges.ts";
+import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
+import type { Coverage } from "../../catalog/jobs/entries.ts";
+import type { Extents } from "../../catalog/jobs/extents.ts";
+import { neverComputedTimes } from "../../catalog/jobs/slices.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { expiredTimes } from "../../catalog/streams/holes.ts";
+import { affectedBy } from "../../operators/common/analysis/reach.ts";
+import { spoiledByExpiry } from "../../operators/process/vanished-input.ts";
+import type { Step } from "../../operators/step.ts";
+import type { RefreshPlan } from "./plan-refresh.ts";
+import { timesOf } from "./plan-refresh.ts";
+
+/** The output times that become a gap with this refresh, because records that they need have expired. */
+export function gapsFromExpiry(snapshot: Snapshot, plan: Step, refresh: RefreshPlan, extents: Extents): Ranges {
+  const savedCalls = savedCallsUsedBy(refresh.replay);
+  const rebuildsState = refresh.replay !== undefined && savedCalls === undefined;
+  // Saved calls stand in for expired records, unless the state is being built without them.
+  const needingExpired = affectedBy(plan, expiredTimes(snapshot), { extents, savedState: !rebuildsState });
+  return union(
+    intersect(needingExpired, computedOrBuiltOn(refresh, rebuildsState)),
+    intersect(needingExpired, passedOverUncomputed(refresh)),
+    savedCalls ? subtract(spoiledByExpiry(snapshot, plan, extents, savedCalls, refresh.coverage), refresh.frozen) : [],
+  );
+}
+
+/** Which records the saved calls include, if the replay goes on from them. */
+function savedCallsUsedBy(replay: ReplayPlan | undefined): Coverage | undefined {
+  if (!replay) return undefined;
+  return "from" in replay ? replay.from : replay.saved;
+}
+
+/** A state that is built again goes on to make every later row too. */
+function computedOrBuiltOn({ units }: RefreshPlan, rebuildsState: boolean): Ranges {
+  const computed = timesOf(units);
+  const [first] = computed;
+  return rebuildsState && first ? since(first.from) : computed;
+}
+
+/** A new job has nothing to compute where all of its input has expired, but its lack of rows there is no true result. */
+function passedOverUncomputed({ entry, untouched }: RefreshPlan): Ranges {
+  return intersect(neverComputedTimes(entry.slices), untouched);
+}

@@ -1,0 +1,34 @@
+import { allTime } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
+import type { Coverage, JobEntry } from "../../catalog/entries.ts";
+import type { Extents } from "../../catalog/jobs/extents.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import type { StreamTimes } from "../../catalog/streams/coverage.ts";
+import { changedBetween, rewrittenSince } from "../../catalog/streams/coverage.ts";
+import { streamIn } from "../../catalog/streams/read.ts";
+import { affectedBy } from "../../operators/common/analysis/reach.ts";
+import { processesOf } from "../../operators/common/analysis/tree.ts";
+import type { Step } from "../../operators/step.ts";
+
+/** Saved state never crosses versions, and input that changed under it is replayed from where it did. */
+export function planReplay(
+  snapshot: Snapshot,
+  job: JobSpec,
+  { state, inherited, extents }: JobEntry,
+  coverage: Coverage,
+): ReplayPlan {
+  if (state?.version !== job.version) return { since: allTime.from, saved: inherited };
+  const earliest = (times: StreamTimes): number => earliestCall(job.plan, times, extents);
+  if (earliest((stream) => rewrittenSince(streamIn(snapshot, stream), state.coverage.stamp)) === Infinity)
+    return { from: state.coverage };
+  return {
+    since: earliest((stream) => changedBetween(snapshot, stream, state.coverage, coverage)),
+    saved: state.coverage,
+  };
+}
+
+/** The time of the first call of a `process` step that records at some times can change, or Infinity. */
+export function earliestCall(plan: Step, times: StreamTimes, extents: Extents): number {
+  return Math.min(...processesOf(plan).map((step) => affectedBy(step, times, { extents })[0]?.from ?? Infinity));
+}

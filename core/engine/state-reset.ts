@@ -1,0 +1,23 @@
+import { intersect, union } from "../base/time/ranges.ts";
+import type { JobEntry } from "../catalog/jobs/entries.ts";
+import type { StateReset } from "../catalog/jobs/transitions.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { expiredTimes } from "../catalog/streams/holes.ts";
+import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
+import { affectedBy } from "../operators/common/analysis/reach.ts";
+import { processesOf } from "../operators/common/analysis/tree.ts";
+import type { Step } from "../operators/step.ts";
+import { inputStatus } from "./status.ts";
+
+/**
+ * For a job whose `process` state is to be built again. If `areCallsUsable`, the saved calls supply the records that
+ * have expired. If not, the state lacks them: settled rows stay as they are, and all from the frontier on are a gap.
+ */
+export function planStateReset(snapshot: Snapshot, entry: JobEntry, plan: Step, areCallsUsable: boolean): StateReset {
+  const { extents, gaps } = entry;
+  const inherited = areCallsUsable ? (entry.state?.coverage ?? entry.inherited) : undefined;
+  if (inherited) return { inherited, lacking: entry.lacking, gaps };
+  const lacking = processesOf(plan).length > 0 ? affectedBy(plan, expiredTimes(snapshot), { extents }) : [];
+  const unsettled = wholeWindows(plan, inputStatus(snapshot, plan, extents).provisional);
+  return { inherited: undefined, lacking, gaps: union(gaps, intersect(lacking, unsettled)) };
+}

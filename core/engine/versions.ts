@@ -1,0 +1,91 @@
+import { ContinuumError, invalid } from "../base/errors.ts";
+import { allTime, type Ranges, subtract, union } from "../base/time/ranges.ts";
+import type { JobSpec } from "../builder/job.ts";
+import type { JobEntry } from "../catalog/entries.ts";
+import { cutLayers } from "../catalog/jobs/layers.ts";
+import { jobIn } from "../catalog/jobs/read.ts";
+import { invalidateResults, registerJob, startVersion } from "../catalog/jobs/transitions.ts";
+import type { Draft, Snapshot } from "../catalog/snapshot.ts";
+import { coverageOf } from "../catalog/streams/coverage.ts";
+import { toWindowEdges, wholeWindows } from "../operators/common/analysis/output-windows.ts";
+import { planText } from "../operators/common/analysis/plan-text.ts";
+import { prune } from "../operators/common/analysis/prune.ts";
+import { processesOf, streamsOf } from "../operators/common/analysis/tree.ts";
+import type { Step } from "../operators/step.ts";
+import { stalenessOf } from "./staleness.ts";
+import { planStateReset } from "./state-reset.ts";
+import { inputStatus } from "./status.ts";
+
+/** This process runs code that is no longer the job's, and must stop. */
+export class SupersededError extends ContinuumError {
+  constructor(job: JobSpec, current: string) {
+    super("conflict", {
+      problem: `Job "${job.name}" is now at version ${current}, and this process has ${job.version}.`,
+      remedy: "It does no more of that job's work; start it again with the new code.",
+    });
+  }
+}
+
+export function currentEntry(snapshot: Snapshot, job: JobSpec): JobEntry {
+  const entry = jobIn(snapshot, job);
+  if (entry.version !== job.version) throw new SupersededError(job, entry.version);
+  return entry;
+}
+
+export function checkRollback(snapshot: Snapshot, job: JobSpec, rollback: boolean): void {
+  const { version, versions } = jobIn(snapshot, job);
+  if (version === job.version || rollback || !versions.includes(job.version)) return;
+  throw invalid(
+    `Job "${job.name}" is at version ${version}, and this code is ${job.version}, which it has had before.`,
+    "If you mean to go back to it, add --rollback.",
+  );
+}
+
+/** The names of a plan's `process` steps, and all that comes before each. */
+function callersIn(text: string): string {
+  return JSON.stringify(processesOf(JSON.parse(text) as Step).map(({ name, input }) => [name, input]));
+}
+
+/** The output times that were not complete by a plan, at the moment when a job's new version comes in. */
+function unsettledTimes(snapshot: Snapshot, job: JobSpec, plan: Step): Ranges {
+  const entry = jobIn(snapshot, job);
+  const { gap, partial, provisional } = inputStatus(snapshot, plan, entry.extents);
+  const now = coverageOf(snapshot, streamsOf(plan));
+  const stale = stalenessOf(snapshot, plan, { ...entry, version: job.version }, now).map(({ stale, frozen }) =>
+    subtract(stale, union(frozen, entry.gaps)),
+  );
+  return union(gap, partial, provisional, ...stale);
+}
+
+/** Makes this code the job's current version. What was not complete is recomputed; the rest stays, outdated. */
+export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void {
+  checkRollback(draft, job, rollback);
+  const entry = jobIn(draft, job);
+  const earlierText = draft.get("plan", job.name);
+  const text = planText(prune(job.declared));
+  if (earlierText !== undefined && entry.version !== job.version) {
+    const areCallsUsable = callersIn(earlierText) === callersIn(text);
+    const recompute = timesToRecompute(draft, job, JSON.parse(earlierText) as Step);
+    startVersion(draft, job, recompute, planStateReset(draft, entry, job.plan, areCallsUsable));
+    dropUnusedTables(draft, job);
+  } else if (job.rebuild) {
+    // `onChange: "rebuild"` may have been added after the version came in.
+    const outdated = entry.slices.filter((slice) => slice.version !== job.version && slice.coverage);
+    if (outdated.length > 0) invalidateResults(draft, job, wholeWindows(job.plan, union(outdated)));
+  }
+  registerJob(draft, job, text);
+}
+
+function timesToRecompute(snapshot: Snapshot, job: JobSpec, earlierPlan: Step): Ranges {
+  // Both plans have a say: a long window that was still open must not linger beside shorter new ones.
+  const unsettled = union(unsettledTimes(snapshot, job, earlierPlan), unsettledTimes(snapshot, job, job.plan));
+  const outdated = union(jobIn(snapshot, job).slices.filter((slice) => slice.version !== job.version));
+  return union(toWindowEdges(job.plan, unsettled), job.rebuild ? wholeWindows(job.plan, outdated) : []);
+}
+
+/** Drops the saved calls of `process` steps that the new version doesn't have. */
+function dropUnusedTables(draft: Draft, job: JobSpec): void {
+  const used = ["rows", "rejects", ...processesOf(job.plan).flatMap(({ name }) => [`calls.${name}`, "calls-rejects"])];
+  const unused = draft.all("layer", job.name).filter(({ table }) => !used.includes(table));
+  cutLayers(draft, job.name, unused, [allTime]);
+}
