@@ -7,22 +7,23 @@ import type { Fleet } from "../core/cluster/fleet.ts";
 import { OperatorState } from "../core/operators/common/evaluation/operator-state.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { Project } from "../core/scheduler/run.ts";
-import { type BudgetedRuntime, budgetedRuntime } from "../core/serving/budget/budgeted-runtime.ts";
+import type { Budgeted } from "../core/serving/budget/within-budget.ts";
+import { withinBudget } from "../core/serving/budget/within-budget.ts";
 import { Feed } from "../core/serving/feed/feed.ts";
 import { Views } from "../core/serving/views/views.ts";
-import type { Runtime } from "../core/storage/runtime.ts";
-import { Task } from "../core/storage/task.ts";
+import type { StorageTask } from "../core/storage/tasks/task.ts";
 import type { Settings } from "./config.ts";
 import type { Named } from "./continuum.ts";
 import type { OpenRuntime } from "./open-runtime.ts";
+import type { Runtime } from "./runtime.ts";
 
 /** Pages of the global log that are made at once. Each may hold a page's bytes, and thousands of readers may wake together. */
 const feedReadsAtOnce = 4;
 
 /** What a project has once, and shares with each request that it serves. */
 class Shared {
-  readonly forViews: BudgetedRuntime;
-  readonly forRequests: BudgetedRuntime;
+  readonly forViews: Runtime & Budgeted;
+  readonly forRequests: Runtime & Budgeted;
   readonly views: Views;
   readonly feed: Feed;
   readonly feedReads = new Semaphore(feedReadsAtOnce);
@@ -31,8 +32,8 @@ class Shared {
   readonly operatorStates = new Map<JobSpec, OperatorState>();
 
   constructor(runtime: OpenRuntime, settings: Settings) {
-    this.forViews = budgetedRuntime(runtime, settings.viewBudget);
-    this.forRequests = budgetedRuntime(runtime, settings.requestBudget);
+    this.forViews = { ...runtime, ...withinBudget(runtime, settings.viewBudget) };
+    this.forRequests = { ...runtime, ...withinBudget(runtime, settings.requestBudget) };
     this.views = new Views(this.forViews, (name) => find(settings.streams, name, "stream"), settings.viewIdleMs);
     this.feed = new Feed(settings.streams);
     setMaxListeners(0, this.closing.signal);
@@ -120,8 +121,8 @@ export class OpenProject implements Project {
     return this.work(signal, (stop) => withRetries(this.runtime, doing, stop, () => work(stop)));
   }
 
-  task<T>(doing: string, signal: AbortSignal | undefined, work: (task: Task) => Promise<T>): Promise<T> {
-    return this.withRetries(doing, signal, (stop) => Task.run(this.runtime, stop, work));
+  task<T>(doing: string, signal: AbortSignal | undefined, work: (task: StorageTask) => Promise<T>): Promise<T> {
+    return this.withRetries(doing, signal, (stop) => this.runtime.tasks.run(stop, work));
   }
 
   async close(): Promise<void> {

@@ -23,9 +23,10 @@ import { LiveTurns } from "../core/scheduler/live-turns.ts";
 import { Database } from "../core/sql/database.ts";
 import { FileCache } from "../core/storage/cache/file-cache.ts";
 import { MemoryBudget } from "../core/storage/memory-budget.ts";
-import type { Runtime } from "../core/storage/runtime.ts";
 import { FreshRecords } from "../core/storage/source/fresh-records.ts";
+import { TaskRunner } from "../core/storage/tasks/task-runner.ts";
 import type { Config, Settings } from "./config.ts";
+import type { Runtime } from "./runtime.ts";
 
 export interface OpenOptions {
   /** The folder that relative paths start from. By default, the current one. */
@@ -100,6 +101,8 @@ export async function openRuntime(
       fresh.set(stream, records);
       return records;
     };
+    const logger = options.logger ?? quietLogger;
+    const { clock } = context;
     const runtime: { -readonly [Part in keyof OpenRuntime]: OpenRuntime[Part] } = {
       ...context,
       activity: new Activity(),
@@ -110,11 +113,13 @@ export async function openRuntime(
       memory,
       liveTurns: new LiveTurns(context.clock),
       host,
-      logger: options.logger ?? quietLogger,
+      logger,
       openStateCache,
       log: config.log,
       logOf,
-      freshOf,
+      tasks: new TaskRunner({ catalog, store, files, database, memory, host, clock, logger, logOf, freshOf }),
+      fleet: undefined,
+      site: undefined,
       close,
     };
     const [{ executor }, { jobs = [], streams = [], site }] = [config, settings];

@@ -10,7 +10,9 @@ import { withFileName } from "../../core/admin/import/reading-errors.ts";
 import { sampleTopic } from "../../core/admin/import/sample-topic.ts";
 import { assert } from "../../core/base/errors.ts";
 import { limits } from "../../core/base/limits.ts";
-import { Task } from "../../core/storage/task.ts";
+import type { ConnectContext } from "../../core/ports/connector.ts";
+import type { Store } from "../../core/ports/store.ts";
+import type { StorageTask } from "../../core/storage/tasks/task.ts";
 import type { Config } from "../config.ts";
 import { openRuntime } from "../open-runtime.ts";
 import { withFiles } from "../operations/ingest.ts";
@@ -33,19 +35,23 @@ export async function sampleStream(
     };
     const store = "file" in source && /^s3a?:/.test(source.file) ? existing.store : undefined;
     const runtime = await openRuntime({ directory, store }, settings, { root: directory });
-    const sample = (task: Task): Promise<SampledStream> =>
+    const sample = (task: StorageTask): Promise<SampledStream> =>
       "file" in source
-        ? fromFile(task, source)
-        : fromTopic(task, source.topic, existing.log ?? kafka({ brokers: [...source.brokers] }));
-    return await Task.run(runtime, signal, sample).finally(() => runtime.close());
+        ? fromFile(task, runtime.store, source)
+        : fromTopic(task, runtime, source.topic, existing.log ?? kafka({ brokers: [...source.brokers] }));
+    return await runtime.tasks.run(signal, sample).finally(() => runtime.close());
   } finally {
     await rm(directory, { recursive: true, force: true });
   }
 }
 
-async function fromFile(task: Task, { file: given, ...options }: FileSource): Promise<SampledStream> {
+async function fromFile(
+  task: StorageTask,
+  store: Store,
+  { file: given, ...options }: FileSource,
+): Promise<SampledStream> {
   if (options.encoding !== undefined) await encodingNamed(options.encoding);
-  return withFiles(task, [given], async (files) => {
+  return withFiles(store, task.signal, [given], async (files) => {
     // A lake's last file is its newest, and has any columns that were added over time.
     const file = files.at(-1);
     assert(file, "an input has a file");
@@ -61,8 +67,13 @@ async function fromFile(task: Task, { file: given, ...options }: FileSource): Pr
   });
 }
 
-async function fromTopic(task: Task, topic: string, connector: NonNullable<Config["log"]>): Promise<SampledStream> {
-  const log = await connector.connect(task.runtime);
+async function fromTopic(
+  task: StorageTask,
+  context: ConnectContext,
+  topic: string,
+  connector: NonNullable<Config["log"]>,
+): Promise<SampledStream> {
+  const log = await connector.connect(context);
   const records = await sampleTopic(task, log, topic).finally(() => log.close());
   return { ...(await inferStream(task.sql, records, "topic")), name: nameFrom(topic), topic };
 }

@@ -1,4 +1,4 @@
-import { messageOf } from "../../core/base/errors.ts";
+import { messageOf, SupersededError } from "../../core/base/errors.ts";
 import { formatDuration } from "../../core/base/time/duration.ts";
 import { jobIn } from "../../core/catalog/jobs/read.ts";
 import { countOffsets, offsetsOf } from "../../core/catalog/offsets.ts";
@@ -6,7 +6,6 @@ import type { Snapshot } from "../../core/catalog/snapshot.ts";
 import { offsetsRead } from "../../core/catalog/streams/coverage.ts";
 import { streamIn } from "../../core/catalog/streams/read.ts";
 import { jobStatus } from "../../core/engine/status.ts";
-import { SupersededError } from "../../core/engine/versions.ts";
 import { readableHoles } from "../../core/storage/source/plan-reads.ts";
 import type { OpenProject } from "../open-project.ts";
 

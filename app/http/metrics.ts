@@ -14,7 +14,7 @@ import { pendingMatches } from "../../core/serving/reports/join-summary.ts";
 import { jobRejects } from "../../core/serving/reports/rejects-report.ts";
 import type { FailureStatus } from "../../core/serving/reports/reports.ts";
 import { jobReport, streamReport } from "../../core/serving/reports/status-report.ts";
-import type { Task } from "../../core/storage/task.ts";
+import type { StorageTask } from "../../core/storage/tasks/task.ts";
 import type { OpenProject } from "../open-project.ts";
 import type { Health } from "./health.ts";
 import { httpLimits } from "./limits.ts";
@@ -144,7 +144,7 @@ export class Metrics {
     waited.abort();
   }
 
-  async #query(task: Task): Promise<void> {
+  async #query(task: StorageTask): Promise<void> {
     for (const job of this.#project.jobs) {
       this.#all.jobRejects.labels(job.name).set((await jobRejects(task, job, allTime, 0)).total);
       for (const side of job.joins.flatMap(sidesOf)) {

@@ -1,14 +1,14 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { z } from "zod";
-import type { Continuum } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
+import type { Operations } from "../operations/all.ts";
 import type { Role } from "./access.ts";
 import type { Health } from "./health.ts";
 import type { Metrics } from "./metrics.ts";
 
 export interface Served {
   readonly project: OpenProject;
-  readonly continuum: Continuum;
+  readonly continuum: Operations;
   readonly health: Health;
   readonly metrics: Metrics;
 }

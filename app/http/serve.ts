@@ -9,8 +9,8 @@ import { limits } from "../../core/base/limits.ts";
 import { toJson } from "../../core/base/schema/values.ts";
 import { ReplyTooLargeError } from "../../core/serving/budget/reply-size.ts";
 import type { Continuum, ServeOptions, Server } from "../continuum.ts";
-import { operationsOf } from "../open.ts";
 import type { OpenProject } from "../open-project.ts";
+import { allOperations } from "../operations/all.ts";
 import { Access } from "./access.ts";
 import { Health } from "./health.ts";
 import { httpLimits } from "./limits.ts";
@@ -158,7 +158,7 @@ function createApp(served: Served, access: Access): FastifyInstance {
 
 function withinBudget(whole: OpenProject, signal: AbortSignal): Pick<Served, "project" | "continuum"> {
   const project = whole.forRequest(signal);
-  return { project, continuum: operationsOf(project) };
+  return { project, continuum: allOperations(project) };
 }
 
 function queryTurns(): <T>(work: () => Promise<T>) => Promise<T> {

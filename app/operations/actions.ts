@@ -1,6 +1,7 @@
 import { formatInstant, parseInstant } from "../../core/base/time/instant.ts";
 import { unguarded } from "../../core/catalog/leases.ts";
 import { batchesIn, streamIn, sumCounts } from "../../core/catalog/streams/read.ts";
+import { Worker } from "../../core/cluster/worker.ts";
 import { notingFailures } from "../../core/scheduler/failure-notes.ts";
 import { retrySinkRejects } from "../../core/scheduler/retry-rejects.ts";
 import { type RunRequest, run } from "../../core/scheduler/run.ts";
@@ -19,7 +20,13 @@ export function actions(
   const { runtime } = project;
   const { catalog, clock } = runtime;
   const runNoted = (request: RunRequest): Promise<void> =>
-    notingFailures(runtime, request, (noting) => run(noting, project, request));
+    notingFailures(runtime, request, (activity) => {
+      const noting = { ...runtime, activity };
+      const { fleet } = runtime;
+      const asWorker: RunRequest["asWorker"] =
+        fleet && ((leases, signal) => new Worker(noting, fleet, project, leases).run(signal));
+      return run(noting, project, { ...request, asWorker });
+    });
   return {
     // Never tried again: an append that reports failure may still have landed.
     append: (named: Named, rows: Iterable<unknown>, options: AppendOptions = {}) =>

@@ -2,7 +2,6 @@ import { storeAt } from "../../connectors/s3/s3.ts";
 import { ingest } from "../../core/admin/import/ingest.ts";
 import type { InputFile } from "../../core/admin/import/read-file.ts";
 import type { Store } from "../../core/ports/store.ts";
-import { Task } from "../../core/storage/task.ts";
 import type { Continuum } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
 import { inputFiles } from "./input-files.ts";
@@ -13,8 +12,10 @@ export function ingestion(project: OpenProject): Pick<Continuum, "ingest"> {
     ingest: (named, files, options = {}) =>
       project.work(options.signal, async (signal) => {
         const stream = project.stream(named);
-        return Task.run(project.runtime, signal, (task) =>
-          withFiles(task, typeof files === "string" ? [files] : files, (found) => ingest(task, stream, found, options)),
+        return project.runtime.tasks.run(signal, (task) =>
+          withFiles(project.runtime.store, signal, typeof files === "string" ? [files] : files, (found) =>
+            ingest(task, stream, found, options),
+          ),
         );
       }),
   };
@@ -22,18 +23,19 @@ export function ingestion(project: OpenProject): Pick<Continuum, "ingest"> {
 
 /** Buckets are reached with the settings of the project's store, if that is in S3. */
 export async function withFiles<T>(
-  task: Task,
+  store: Store,
+  signal: AbortSignal | undefined,
   given: readonly string[],
   use: (files: InputFile[]) => Promise<T>,
 ): Promise<T> {
   const stores: Store[] = [];
   const bucketOf = async (bucket: string): Promise<Store> => {
-    const store = await storeAt(bucket, task.runtime.store);
-    stores.push(store);
-    return store;
+    const opened = await storeAt(bucket, store);
+    stores.push(opened);
+    return opened;
   };
   try {
-    return await use(await inputFiles(given, bucketOf, task.signal));
+    return await use(await inputFiles(given, bucketOf, signal));
   } finally {
     for (const store of stores) await store.close();
   }

@@ -49,7 +49,7 @@ export function maintenance(
 
     restore: (file, { signal, onProgress } = {}) =>
       project.task("restoring", signal, (task) =>
-        restore(task, project.streams, file === undefined ? undefined : resolve(file), onProgress),
+        restore(runtime, task, project.streams, file === undefined ? undefined : resolve(file), onProgress),
       ),
   };
 }

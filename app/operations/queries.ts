@@ -9,7 +9,7 @@ import type { ResultRow } from "../../core/ports/sink.ts";
 import { type Query, queryColumns, queryRows } from "../../core/serving/reports/query.ts";
 import { allTimeNote, isBounded, rangeNote } from "../../core/serving/reports/range-note.ts";
 import { names, quote, type Relation } from "../../core/sql/text.ts";
-import { Task } from "../../core/storage/task.ts";
+import type { StorageTask } from "../../core/storage/tasks/task.ts";
 import type { Continuum, Named, QueryOptions } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
 
@@ -36,7 +36,7 @@ export function queries(
   };
 
   async function rowsOf(
-    task: Task,
+    task: StorageTask,
     named: Named,
     options: NotedQueryOptions,
   ): Promise<{ columns: Schema; rows: Relation }> {
@@ -68,7 +68,7 @@ export function queries(
       `reading "${nameOf(named)}"`,
       options.signal,
       async (signal) => {
-        const task = await Task.begin(project.runtime, signal);
+        const task = await project.runtime.tasks.begin(signal);
         try {
           const { columns, rows } = await rowsOf(task, named, options);
           return { task, columns, table: await task.sql.table(rows) };

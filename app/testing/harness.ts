@@ -44,11 +44,8 @@ export async function harness(config: Config, options: HarnessOptions = {}): Pro
     ...job,
     sinks: job.sinks.filter((sink) => options.sinks || sink.inTests),
   }));
-  const embedded = {
-    ...runtime,
-    log: config.log,
-    logOf: (stream: Parameters<typeof runtime.logOf>[0]) => runtime.logOf({ ...stream, log: undefined }),
-  };
+  const logOf: typeof runtime.logOf = (stream) => runtime.logOf({ ...stream, log: undefined });
+  const embedded = { ...runtime, log: config.log, logOf, tasks: runtime.tasks.with({ logOf }) };
   const continuum = await checkedOperations(new OpenProject(embedded, { ...settings, jobs })).catch(
     async (error: unknown) => {
       await rm(root, { recursive: true, force: true });

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { constants } from "node:fs";
 import { copyFile, mkdir, open, readdir, rename, rm, rmdir, stat, unlink } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
+import { retry } from "../../core/base/retry.ts";
 import type { Connector } from "../../core/ports/connector.ts";
 import type { Store, StoredObject } from "../../core/ports/store.ts";
 import { codeOf, diskError } from "./disk-error.ts";
@@ -122,14 +123,13 @@ class FolderStore implements Store {
 
 /** A delete elsewhere can prune the folder between its creation and the rename. */
 async function moveIn(source: string, target: string): Promise<void> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      await mkdir(dirname(target), { recursive: true });
-      return await rename(source, target);
-    } catch (error) {
-      if (codeOf(error) !== "ENOENT" || attempt === renameAttemptsMax) throw error;
-    }
-  }
+  const attempt = async (): Promise<void> => {
+    await mkdir(dirname(target), { recursive: true });
+    await rename(source, target);
+  };
+  await retry(attempt, {
+    delayAfter: (error, failures) => (codeOf(error) === "ENOENT" && failures < renameAttemptsMax ? 0 : undefined),
+  });
 }
 
 async function sync(path: string): Promise<void> {

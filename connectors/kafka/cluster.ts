@@ -1,10 +1,12 @@
 import { invalid, isKind } from "../../core/base/errors.ts";
+import { backoffMs, retry } from "../../core/base/retry.ts";
 import { checkBrokers, seedBrokers } from "./addresses.ts";
 import { ConnectionPool, type Traffic } from "./connection-pool.ts";
 import { kafkaLimits } from "./limits.ts";
 import type { KafkaOptions } from "./options.ts";
 import { pause } from "./pause.ts";
-import { type Layout, type Leader, type Metadata, metadata } from "./protocol/topics.ts";
+import type { Leader } from "./protocol/topics.ts";
+import { type Layout, type Metadata, metadata } from "./protocol/topics.ts";
 import type { Request } from "./protocol/wire.ts";
 
 /** Knows which broker leads what, and how patient to be when that changes. */
@@ -94,18 +96,17 @@ export class Cluster {
       maxRetryTime = 1000,
       factor = 0.2,
     } = this.options.retry ?? {};
+    const backoff = { firstMs: initialRetryTime, maxMs: maxRetryTime, factor: multiplier, jitter: factor };
     let deadline: number | undefined;
-    for (let failures = 0; ; failures++) {
-      try {
-        return await attempt();
-      } catch (error) {
+    return retry(attempt, {
+      sleep: (ms) => pause(ms, this.pool.closed, signal),
+      delayAfter(error, failures) {
         deadline ??= performance.now() + kafkaLimits.retryMsDefault;
-        const delay = Math.min(initialRetryTime * multiplier ** failures, maxRetryTime);
-        const spent = retries === undefined ? performance.now() + delay > deadline : failures >= retries;
-        if (spent || !isKind(error, "unavailable")) throw error;
-        await pause(delay * (1 + factor * (2 * Math.random() - 1)), this.pool.closed, signal);
-      }
-    }
+        const delayMs = backoffMs(backoff, failures);
+        const isSpent = retries === undefined ? performance.now() + delayMs > deadline : failures > retries;
+        return isKind(error, "unavailable") && !isSpent ? delayMs : undefined;
+      },
+    });
   }
 
   close(): void {

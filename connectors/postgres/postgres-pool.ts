@@ -1,5 +1,6 @@
 import type { Pool, PoolClient } from "pg";
 import { ContinuumError, type ErrorKind, invalid, messageOf } from "../../core/base/errors.ts";
+import { retry } from "../../core/base/retry.ts";
 import { codeOf } from "../folder/disk-error.ts";
 
 const connectionsMax = 4;
@@ -96,18 +97,21 @@ export class PostgresPool {
 
   /** A connection that died while idle shows it only when used, and every one in the pool may have. */
   async #start<Row>(text: string, values: readonly unknown[]): Promise<{ client: PoolClient; rows: Row[] }> {
-    for (let attempt = 0; ; attempt++) {
-      let client: PoolClient | undefined;
-      try {
-        client = await this.#pool.connect();
-        return { client, rows: (await client.query(text, [...values])).rows };
-      } catch (error) {
-        client?.release(true);
-        const dropped =
-          /^(57P0|08|ECONNRESET|EPIPE)/.test(codeOf(error)) || /terminated|not queryable/.test(messageOf(error));
-        if (client === undefined || !dropped || attempt === connectionsMax) throw this.#explain(error);
-      }
-    }
+    let client: PoolClient | undefined;
+    const attempt = async (): Promise<{ client: PoolClient; rows: Row[] }> => {
+      client = undefined;
+      client = await this.#pool.connect();
+      return { client, rows: (await client.query(text, [...values])).rows };
+    };
+    const delayAfter = (error: unknown, failures: number): number | undefined => {
+      client?.release(true);
+      const wasDropped =
+        /^(57P0|08|ECONNRESET|EPIPE)/.test(codeOf(error)) || /terminated|not queryable/.test(messageOf(error));
+      return client !== undefined && wasDropped && failures <= connectionsMax ? 0 : undefined;
+    };
+    return retry(attempt, { delayAfter }).catch((error: unknown) => {
+      throw this.#explain(error);
+    });
   }
 
   #explain(cause: unknown): ContinuumError {

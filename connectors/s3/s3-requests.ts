@@ -1,12 +1,12 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { S3ClientConfig } from "@aws-sdk/client-s3";
-import { ContinuumError, invalid, messageOf } from "../../core/base/errors.ts";
+import { ContinuumError, invalid, isKind, messageOf } from "../../core/base/errors.ts";
+import type { Backoff } from "../../core/base/retry.ts";
+import { backoffMs, retry } from "../../core/base/retry.ts";
 import { codeOf, diskError } from "../folder/disk-error.ts";
 
 const attemptsDefault = 5;
 const stallMsDefault = 30_000;
-const firstPauseMs = 100;
-const pauseMsMax = 5000;
+const backoff: Backoff = { firstMs: 100, maxMs: 5000, jitter: 0.5 };
 
 export interface Attempt {
   /** Aborts when the request has stalled, or the store is closed. */
@@ -31,22 +31,25 @@ export class S3Requests {
   async run<Result>(request: (attempt: Attempt) => Promise<Result>): Promise<Result> {
     const attempts =
       (typeof this.#attempts === "function" ? await this.#attempts() : this.#attempts) ?? attemptsDefault;
-    for (let attempt = 1; ; attempt++) {
-      const controller = new AbortController();
-      const stall = (): void => controller.abort(new Error(`nothing moved for ${this.#stallMs} ms`));
-      const timer = setTimeout(stall, this.#stallMs);
-      this.#running.add(controller);
-      try {
-        if (this.#closed) throw new Error("the store has been closed");
-        return await request({ abortSignal: controller.signal, progress: () => timer.refresh() });
-      } catch (thrown) {
-        const error = explain(this.#label, controller.signal.reason ?? thrown);
-        if (error.kind !== "unavailable" || attempt >= attempts || this.#closed) throw error;
-      } finally {
-        clearTimeout(timer);
-        this.#running.delete(controller);
-      }
-      await sleep(Math.min(firstPauseMs * 2 ** (attempt - 1), pauseMsMax) * (0.5 + Math.random()));
+    return retry(() => this.#attempt(request), {
+      delayAfter: (error, failures) =>
+        isKind(error, "unavailable") && failures < attempts && !this.#closed ? backoffMs(backoff, failures) : undefined,
+    });
+  }
+
+  async #attempt<Result>(request: (attempt: Attempt) => Promise<Result>): Promise<Result> {
+    const controller = new AbortController();
+    const stall = (): void => controller.abort(new Error(`nothing moved for ${this.#stallMs} ms`));
+    const timer = setTimeout(stall, this.#stallMs);
+    this.#running.add(controller);
+    try {
+      if (this.#closed) throw new Error("the store has been closed");
+      return await request({ abortSignal: controller.signal, progress: () => timer.refresh() });
+    } catch (thrown) {
+      throw explain(this.#label, controller.signal.reason ?? thrown);
+    } finally {
+      clearTimeout(timer);
+      this.#running.delete(controller);
     }
   }
 

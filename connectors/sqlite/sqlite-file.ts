@@ -1,13 +1,15 @@
 import { mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
-import { setTimeout } from "node:timers/promises";
 import { ContinuumError, invalid } from "../../core/base/errors.ts";
+import type { Backoff } from "../../core/base/retry.ts";
+import { backoffMs, retry } from "../../core/base/retry.ts";
 import { diskError } from "../folder/disk-error.ts";
 import { Connection, type Statement } from "./connection.ts";
 import { isBusy, resultCodeOf, sqliteError } from "./sqlite-error.ts";
 
 /** Our own transactions take milliseconds, so a lock held this long belongs to something stuck. */
 const lockWaitMsMax = 30_000;
+const lockPolling: Backoff = { firstMs: 2.5, maxMs: 2.5, jitter: 0.6 };
 const walBytesKept = 16 * 1024 * 1024;
 
 export interface Layout {
@@ -51,17 +53,17 @@ export class SqliteFile {
 
   /** Runs `work` on one consistent view. */
   read<Result>(work: () => Result): Promise<Result> {
-    return this.#patiently(() => this.#transaction("BEGIN", work));
+    return this.#whenUnlocked(() => this.#transaction("BEGIN", work));
   }
 
   /** Runs `work` once, holding the write lock, and commits unless it throws. */
   write<Result>(work: () => Result): Promise<Result> {
-    return this.#patiently(() => this.#transaction("BEGIN IMMEDIATE", work));
+    return this.#whenUnlocked(() => this.#transaction("BEGIN IMMEDIATE", work));
   }
 
   /** Hands freed pages back to the file system now, unless a reader still needs them. */
   async shrink(): Promise<void> {
-    await this.#patiently(() => this.#database.pragma("wal_checkpoint(TRUNCATE)"));
+    await this.#whenUnlocked(() => this.#database.pragma("wal_checkpoint(TRUNCATE)"));
   }
 
   close(): void {
@@ -72,7 +74,7 @@ export class SqliteFile {
     const database = this.#database;
     // Look before changing any setting, so that a file we refuse is left as it was.
     const empty = await this.read(() => this.#isEmpty(layout));
-    await this.#patiently(() => {
+    await this.#whenUnlocked(() => {
       if (empty) database.exec(layout.pragmas ?? "");
       database.exec(
         `PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = ${walBytesKept}`,
@@ -110,20 +112,20 @@ export class SqliteFile {
     }
   }
 
-  async #patiently<Result>(attempt: () => Result): Promise<Result> {
+  async #whenUnlocked<Result>(attempt: () => Result): Promise<Result> {
     const deadline = performance.now() + lockWaitMsMax;
-    for (;;) {
-      if (!this.#database.isOpen) {
-        const problem = `Can't use ${this.label}: it has been closed.`;
-        throw new ContinuumError("unavailable", { problem, remedy: "Open the project again." });
-      }
-      try {
-        return attempt();
-      } catch (error) {
-        if (!resultCodeOf(error)) throw error;
-        if (!isBusy(error) || performance.now() > deadline) throw sqliteError(this.label, error);
-      }
-      await setTimeout(1 + Math.random() * 3);
+    const attemptIfOpen = (): Result => {
+      if (this.#database.isOpen) return attempt();
+      const problem = `Can't use ${this.label}: it has been closed.`;
+      throw new ContinuumError("unavailable", { problem, remedy: "Open the project again." });
+    };
+    try {
+      return await retry(attemptIfOpen, {
+        delayAfter: (error, failures) =>
+          isBusy(error) && performance.now() <= deadline ? backoffMs(lockPolling, failures) : undefined,
+      });
+    } catch (error) {
+      throw resultCodeOf(error) ? sqliteError(this.label, error) : error;
     }
   }
 }

@@ -1,7 +1,8 @@
 import { Client, Connection, NamespaceNotFoundError } from "@temporalio/client";
 import { ContinuumError, invalid, messageOf } from "../../core/base/errors.ts";
 import type { Executor, Handlers, Reference, ServeQueue } from "../../core/ports/executor.ts";
-import { explainMissing, type TemporalOptions } from "./temporal.ts";
+import { explainMissing } from "./explain-missing.ts";
+import type { TemporalOptions } from "./temporal.ts";
 
 /** A worker asks for duties at least once a minute, and Temporal goes on listing it for five. */
 const silenceMsMax = 75_000;

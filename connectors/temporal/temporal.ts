@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { checkOptions, within } from "../../core/base/check-options.ts";
-import { invalid } from "../../core/base/errors.ts";
 import type { Connector } from "../../core/ports/connector.ts";
 import type { Executor } from "../../core/ports/executor.ts";
-import { codeOf } from "../folder/disk-error.ts";
+import { explainMissing } from "./explain-missing.ts";
 
 export interface TemporalOptions {
   /** The service's `host:port`. By default, `localhost:7233`. */
@@ -39,12 +38,4 @@ export function temporal(options: TemporalOptions = {}): Connector<"executor", E
       return new TemporalExecutor(options, directory);
     },
   };
-}
-
-export function explainMissing(error: unknown): never {
-  if (!/MODULE_NOT_FOUND/.test(codeOf(error))) throw error;
-  throw invalid(
-    "temporal() needs Temporal's packages, and they are not installed.",
-    "Run: npm install @temporalio/activity @temporalio/client @temporalio/worker @temporalio/workflow",
-  );
 }

@@ -25,7 +25,7 @@ import { recordAdopted, recordExpired, recordRewrite } from "../catalog/streams/
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { TopicState } from "../ports/log.ts";
 import { rewriteSegment } from "../storage/archive/redecode.ts";
-import type { Task } from "../storage/task.ts";
+import type { ScanTask, WriteTask } from "../storage/tasks/task.ts";
 import type { FoundSegment, Ignore } from "./find-segments.ts";
 
 export interface Adoption {
@@ -40,7 +40,7 @@ export interface Adoption {
 
 /** Chooses among found segments so that each offset is listed once. One that is only partly new is cut down. */
 export async function planAdoption(
-  task: Task,
+  task: ScanTask & WriteTask,
   backup: Snapshot,
   stream: StreamSpec,
   candidates: readonly FoundSegment[],
@@ -80,7 +80,7 @@ export async function planAdoption(
     const { replacement } = await task.scoped(() => rewriteSegment(task, knowing, stream, segment, offsets));
     added.push({ segment: replacement });
   }
-  const topic = added.length > 0 ? await (await task.runtime.logOf(stream)).describe(stream.topic) : undefined;
+  const topic = added.length > 0 ? await (await task.logOf(stream)).describe(stream.topic) : undefined;
   return { stream, topic, sources: inOrder(entry.sources, sources), added, replaced };
 }
 

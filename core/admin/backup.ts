@@ -2,12 +2,16 @@ import { formatInstant } from "../base/time/instant.ts";
 import { placeHold, releaseHold } from "../catalog/holds.ts";
 import { listedFiles } from "../catalog/objects.ts";
 import { timeOf } from "../catalog/snapshot.ts";
-import type { Runtime } from "../storage/runtime.ts";
+import type { RefreshContext } from "../engine/refresh/refresh.ts";
 import { writeBackup } from "./backup-file.ts";
 import type { BackupReport } from "./reports.ts";
 
 /** Copies the snapshot of the very commit that holds its objects, so the sweeper has no moment to take one. */
-export async function backup({ catalog, host }: Runtime, path: string, keepMs: number): Promise<BackupReport> {
+export async function backup(
+  { catalog, host }: Pick<RefreshContext, "catalog" | "host">,
+  path: string,
+  keepMs: number,
+): Promise<BackupReport> {
   const id = `backup-${host.newId()}`;
   const { snapshot } = await catalog.commit((draft) =>
     placeHold(draft, { id, from: draft.stamp, to: draft.stamp + 1 }, keepMs),

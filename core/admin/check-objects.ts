@@ -9,33 +9,35 @@ import { isStored } from "../catalog/objects.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Project } from "../scheduler/run.ts";
+import type { ArchiveContext } from "../storage/archive/archive.ts";
 import { rearchive, rebuildFromRaw, replaceRaw } from "../storage/archive/repair-segment.ts";
 import { checksumsOfBytes } from "../storage/cache/checksums.ts";
+import type { FileCache } from "../storage/cache/file-cache.ts";
 import { inlineDamage } from "../storage/cache/file-cache.ts";
-import type { Runtime } from "../storage/runtime.ts";
-import type { Task } from "../storage/task.ts";
+import type { SqlTask } from "../storage/tasks/task.ts";
 import { type Finding, repairCommand } from "./finding.ts";
 import { recomputeResults } from "./repair-results.ts";
+import type { VerifyContext } from "./verify.ts";
 
 type ProblemOf = (file: StoredFile | InlineFile | undefined) => Promise<string | undefined>;
 
 /** Checks every listed file against its hash. The cache is never asked, since it could hide a lost object. */
 export async function checkObjects(
-  task: Task,
+  context: VerifyContext,
+  task: SqlTask,
   snapshot: Snapshot,
   { streams, jobs }: Project,
   onFetched: () => void,
 ): Promise<Finding[]> {
-  const { runtime } = task;
   const onDisk = new Semaphore(limits.transfersAtOnceMax);
   const problemOf: ProblemOf = async (file) =>
     isStored(file)
-      ? onDisk.runExclusive(() => storedProblem(task, file).finally(onFetched))
+      ? onDisk.runExclusive(() => storedProblem(context.files, task.signal, file).finally(onFetched))
       : file && inlineProblem(file);
 
   const segments = snapshot.ids("stream").flatMap((name) => {
     const stream = streams.find((candidate) => candidate.name === name);
-    return snapshot.all("segment", name).map((segment) => checkSegment(runtime, name, stream, segment, problemOf));
+    return snapshot.all("segment", name).map((segment) => checkSegment(context, name, stream, segment, problemOf));
   });
   const results = snapshot.ids("job").flatMap((source) => [
     ...snapshot.all("layer", source).map(async (layer): Promise<Finding[]> => {
@@ -50,7 +52,7 @@ export async function checkObjects(
           problem,
           remedy: job ? `Put the object back, or run ${repairCommand} to compute its results again.` : notInConfig,
           unreadable: isState ? [allTime] : layer.ranges,
-          repair: job && ((signal) => recomputeResults(runtime, job, isState ? [] : layer.ranges, layer, signal)),
+          repair: job && ((signal) => recomputeResults(context, job, isState ? [] : layer.ranges, layer, signal)),
         },
       ];
     }),
@@ -69,7 +71,7 @@ export async function checkObjects(
 const notInConfig = `Put the object back, or run ${repairCommand} with a config that has what it belongs to.`;
 
 async function checkSegment(
-  runtime: Runtime,
+  context: ArchiveContext,
   source: string,
   stream: StreamSpec | undefined,
   segment: Segment,
@@ -90,16 +92,20 @@ async function checkSegment(
       problem: [typed, raw].filter(Boolean).join(" "),
       remedy: stream ? `Put the object back, or run ${repairCommand} ${how}.` : notInConfig,
       unreadable: typed === undefined ? [] : union(segment.times),
-      repair: stream && ((signal) => mend(runtime, stream, segment, signal)),
+      repair: stream && ((signal) => mend(context, stream, segment, signal)),
     },
   ];
 }
 
-async function storedProblem({ runtime, signal }: Task, file: StoredFile): Promise<string | undefined> {
+async function storedProblem(
+  files: FileCache,
+  signal: AbortSignal | undefined,
+  file: StoredFile,
+): Promise<string | undefined> {
   signal?.throwIfAborted();
-  const path = runtime.files.newPath();
+  const path = files.newPath();
   try {
-    await runtime.files.download(file, path);
+    await files.download(file, path);
     return undefined;
   } catch (error) {
     if (isKind(error, "damaged")) return error.problem;

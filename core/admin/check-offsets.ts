@@ -3,11 +3,11 @@ import { allTime, union } from "../base/time/ranges.ts";
 import { unguarded } from "../catalog/leases.ts";
 import {
   byPartition,
+  describeOffsets,
   isEmpty,
   type Offsets,
   offsetsOf,
   offsetsOverlap,
-  parsePartitionKey,
   type Span,
   spansOf,
   subtractOffsets,
@@ -16,17 +16,10 @@ import {
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { batchesIn, streamIn } from "../catalog/streams/read.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { ArchiveContext } from "../storage/archive/archive.ts";
 import { archive } from "../storage/archive/archive.ts";
-import type { Task } from "../storage/task.ts";
+import type { ScanTask } from "../storage/tasks/task.ts";
 import { type Finding, repairCommand } from "./finding.ts";
-
-export function describeOffsets(offsets: Offsets): string {
-  const spans = spansOf(offsets);
-  const named = spans
-    .slice(0, 3)
-    .map(({ lane, from, to }) => `${from} to ${to} of partition ${parsePartitionKey(lane).partition}`);
-  return `offsets ${named.join(", ")}${spans.length > 3 ? ` and ${spans.length - 3} more spans` : ""}`;
-}
 
 /** Every offset that a checkpoint has noted must be in exactly one segment, `read` batch or hole. */
 export function checkTiling(snapshot: Snapshot, stream: StreamSpec): Finding[] {
@@ -63,14 +56,18 @@ function listedTwice(spans: readonly Span[]): Offsets {
 }
 
 /** The log must still have what only the log has. */
-export async function checkLogTier(task: Task, snapshot: Snapshot, stream: StreamSpec): Promise<Finding[]> {
-  const { runtime } = task;
+export async function checkLogTier(
+  context: ArchiveContext,
+  task: ScanTask,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+): Promise<Finding[]> {
   const batches = snapshot.all("read", stream.name);
   if (batches.length === 0) return [];
   const read = unionOffsets(batches.map(({ offsets }) => offsets));
-  const { gone } = await runtime.freshOf(stream).load(task, streamIn(snapshot, stream.name), read);
+  const { gone } = await task.freshOf(stream).load(task, streamIn(snapshot, stream.name), read);
   if (isEmpty(gone)) return [];
-  const latest = await runtime.catalog.snapshot();
+  const latest = await context.catalog.snapshot();
   if (!latest.all("read", stream.name).some(({ offsets }) => offsetsOverlap(offsets, gone)))
     throw conflict(`Offsets of "${stream.name}" were archived and trimmed during the check.`);
   return [
@@ -80,7 +77,7 @@ export async function checkLogTier(task: Task, snapshot: Snapshot, stream: Strea
       problem: `The log no longer has ${describeOffsets(gone)} of "${stream.name}", and they were never archived.`,
       remedy: `A live run that read them archives them from memory. If there is none, ${repairCommand} records the loss.`,
       unreadable: union(batches.flatMap(({ times }) => times)),
-      repair: (signal) => archive(runtime, stream, unguarded, signal).then(() => "The loss is now on record."),
+      repair: (signal) => archive(context, stream, unguarded, signal).then(() => "The loss is now on record."),
     },
   ];
 }

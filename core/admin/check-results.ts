@@ -20,25 +20,24 @@ import { differences } from "../sql/differences.ts";
 import { emptyRows, parquet } from "../sql/text.ts";
 import { type ResultTable, readResults } from "../storage/results/read-results.ts";
 import type { ResultFile } from "../storage/results/write-results.ts";
-import type { Runtime } from "../storage/runtime.ts";
-import type { Task } from "../storage/task.ts";
+import type { ReadTask, ScanTask, WriteTask } from "../storage/tasks/task.ts";
 import { type Finding, repairCommand } from "./finding.ts";
 import { recomputeResults } from "./repair-results.ts";
 import type { JobVerdict } from "./reports.ts";
+import type { VerifyContext } from "./verify.ts";
 
 /** A float sum depends on the order of its rows, so two right answers can differ by this share. */
 const floatTolerance = 1e-9;
 
 /**
  * Compares each slice with a fresh computation over exactly the offsets that it includes, so a stale one passes.
- * Repairs run in `repairing`, since the task's own runtime ends with the check.
  */
 export async function checkResults(
-  task: Task,
+  context: VerifyContext,
+  task: ScanTask & WriteTask,
   snapshot: Snapshot,
   job: JobSpec,
   unreadable: (source: string) => Ranges,
-  repairing: Runtime,
 ): Promise<{ readonly verdict: JobVerdict; readonly findings: Finding[] }> {
   const verdict = { name: job.name, rows: 0, slicesChecked: 0, slicesNotChecked: 0 };
   const entry = jobIn(snapshot, job);
@@ -57,7 +56,7 @@ export async function checkResults(
   const countRows = rowCounter(job.plan, entry.extents, (name) => bucketsIn(snapshot, name));
   for (const { coverage, times } of due.values()) {
     const evaluation = evaluationOf(task, snapshot, job, coverage);
-    const operatorState = new OperatorState(task.runtime);
+    const operatorState = new OperatorState(context);
     task.defer(() => operatorState.close());
     if (processesOf(job.plan).length > 0) await replayAll(evaluation, operatorState, { since: allTime.from });
     for (const chunk of divide(job.plan, times, countRows, limits.bulkRowsMax)) {
@@ -74,7 +73,7 @@ export async function checkResults(
             remedy: `Run ${repairCommand}. If it comes back, a function of the job depends on more than its input.`,
             unreadable: [],
             repair: (signal) =>
-              recomputeResults(repairing, job, intersect(wholeWindows(job.plan, [at]), chunk), undefined, signal),
+              recomputeResults(context, job, intersect(wholeWindows(job.plan, [at]), chunk), undefined, signal),
           });
         }
       });
@@ -109,7 +108,7 @@ function beyondChecking(
 }
 
 async function compare(
-  task: Task,
+  task: ReadTask,
   snapshot: Snapshot,
   table: ResultTable,
   times: Ranges,

@@ -8,15 +8,27 @@ import { placeHold, releaseHold } from "../catalog/holds.ts";
 import { forgetUpload } from "../catalog/objects.ts";
 import { formatVersion } from "../catalog/project.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
-import type { Runtime } from "../storage/runtime.ts";
-import { Task } from "../storage/task.ts";
+import type { Host } from "../ports/host.ts";
+import type { Log } from "../ports/log.ts";
+import type { Store } from "../ports/store.ts";
+import type { CatalogTask, WriteTask } from "../storage/tasks/task.ts";
+import type { TaskContext } from "../storage/tasks/task-runner.ts";
 import type { DoctorReport } from "./reports.ts";
+
+/** Each thing that `doctor` tries. */
+export interface DoctorContext extends TaskContext {
+  readonly host: Host;
+  readonly store: Store;
+  /** The project's data folder. */
+  readonly directory: string;
+  logOf(stream: StreamSpec): Promise<Log>;
+}
 
 const MiB = 1024 * 1024;
 
 /** Tries once each thing that a run needs. A check gives what it found, or throws what is wrong. */
 export async function doctor(
-  runtime: Runtime,
+  context: DoctorContext,
   { streams, jobs }: { readonly streams: readonly StreamSpec[]; readonly jobs: readonly JobSpec[] },
   signal: AbortSignal,
 ): Promise<DoctorReport> {
@@ -26,16 +38,19 @@ export async function doctor(
       (error: unknown) => ({ name, ok: false, detail: messageOf(error) }),
     );
   const checks = await Promise.all([
-    check("catalog", checkCatalog(runtime)),
-    check("store", Task.run(runtime, signal, checkStore)),
+    check("catalog", checkCatalog(context)),
+    check(
+      "store",
+      context.tasks.run(signal, (task) => checkStore(context.store, task)),
+    ),
     ...streams.flatMap((stream) => [
-      check(`log of ${stream.name}`, checkTopic(runtime, stream, signal)),
-      check(`retention of ${stream.name}`, checkRetention(runtime, stream)),
+      check(`log of ${stream.name}`, checkTopic(context, stream, signal)),
+      check(`retention of ${stream.name}`, checkRetention(context, stream)),
     ]),
     ...jobs.flatMap((job) =>
       keptTooBriefly(job).map((detail) => ({ name: `reach of ${job.name}`, ok: false, detail })),
     ),
-    check("disk", checkDisk(runtime, streams)),
+    check("disk", checkDisk(context.directory, streams)),
   ]);
   signal.throwIfAborted();
   return { ok: checks.every(({ ok }) => ok), checks };
@@ -45,7 +60,7 @@ function unavailable(problem: string, remedy: string): ContinuumError {
   return new ContinuumError("unavailable", { problem, remedy });
 }
 
-async function checkCatalog({ catalog, host }: Runtime): Promise<string> {
+async function checkCatalog({ catalog, host }: Pick<DoctorContext, "catalog" | "host">): Promise<string> {
   const id = host.newId();
   await catalog.commit((draft) => placeHold(draft, { id, from: 0, to: 0 }, 0));
   const { snapshot } = await catalog.commit((draft) => releaseHold(draft, id));
@@ -53,8 +68,8 @@ async function checkCatalog({ catalog, host }: Runtime): Promise<string> {
   return `Read and wrote ${catalog.database.label}, of format version ${format}.`;
 }
 
-async function checkStore(task: Task): Promise<string> {
-  const { store, catalog } = task.runtime;
+async function checkStore(store: Store, task: WriteTask & CatalogTask): Promise<string> {
+  const { catalog } = task;
   const [sent, fetched] = [task.newPath("txt"), task.newPath("txt")];
   await writeFile(sent, task.id);
   // Registered like any upload, so that the sweeper removes it if this check can't.
@@ -72,8 +87,12 @@ async function checkStore(task: Task): Promise<string> {
   return `Wrote, read, listed and deleted an object in ${store.label}.`;
 }
 
-async function checkTopic(runtime: Runtime, stream: StreamSpec, signal: AbortSignal): Promise<string> {
-  const log = await runtime.logOf(stream);
+async function checkTopic(
+  context: Pick<DoctorContext, "logOf">,
+  stream: StreamSpec,
+  signal: AbortSignal,
+): Promise<string> {
+  const log = await context.logOf(stream);
   const topic = await log.describe(stream.topic);
   if (!topic && log.trim) return `The first record will create topic "${stream.topic}" in ${log.label}.`;
   if (!topic)
@@ -95,8 +114,8 @@ async function checkTopic(runtime: Runtime, stream: StreamSpec, signal: AbortSig
   return `Topic "${stream.topic}" in ${log.label} can be read. Partitions: ${topic.partitions.length}; offsets: ${offsets}.`;
 }
 
-async function checkRetention(runtime: Runtime, stream: StreamSpec): Promise<string> {
-  const log = await runtime.logOf(stream);
+async function checkRetention(context: Pick<DoctorContext, "logOf">, stream: StreamSpec): Promise<string> {
+  const log = await context.logOf(stream);
   if (!log.trim && !(await log.describe(stream.topic))) return "Not checked, since there is no topic.";
   const retentionMs = await log.retentionMs(stream.topic);
   if (retentionMs === Infinity) return "The log drops no record for its age.";
@@ -112,7 +131,7 @@ async function checkRetention(runtime: Runtime, stream: StreamSpec): Promise<str
   );
 }
 
-async function checkDisk({ directory }: Runtime, streams: readonly StreamSpec[]): Promise<string> {
+async function checkDisk(directory: string, streams: readonly StreamSpec[]): Promise<string> {
   const { bavail, bsize } = await statfs(directory);
   // Each read in flight has its messages, its segment and its raw sibling on disk at once.
   const needed = 3 * (limits.backlogReadsAtOnce + 1) * streams.reduce((sum, { segmentBytes }) => sum + segmentBytes, 0);

@@ -9,9 +9,10 @@ import type { StreamSpec } from "../plan/stream-spec.ts";
 import { decoderOf } from "../plan/stream-spec.ts";
 import type { StoredObject } from "../ports/store.ts";
 import { quote } from "../sql/text.ts";
+import type { RepairContext } from "../storage/archive/repair-segment.ts";
 import type { SegmentFooter } from "../storage/archive/write-segment.ts";
 import { hashFile } from "../storage/cache/file-cache.ts";
-import type { Task } from "../storage/task.ts";
+import type { SqlTask } from "../storage/tasks/task.ts";
 
 export interface FoundSegment {
   readonly footer: SegmentFooter;
@@ -24,7 +25,8 @@ export type Ignore = (key: string, reason: string) => void;
 
 /** Pairs a stream's objects into segments by their footers. Where two hold the same offsets, the better is first. */
 export async function findSegments(
-  task: Task,
+  context: Pick<RepairContext, "files" | "store">,
+  task: SqlTask,
   stream: StreamSpec,
   objects: readonly StoredObject[],
   ignore: Ignore,
@@ -32,7 +34,7 @@ export async function findSegments(
 ): Promise<FoundSegment[]> {
   const pairs = new Map<string, { footer: SegmentFooter; file?: StoredFile; raw?: StoredFile }>();
   for (const object of objects) {
-    const read = await readObject(task, object).finally(onRead);
+    const read = await readObject(context, task, object).finally(onRead);
     if (read?.footer.stream !== stream.name) {
       ignore(object.key, `It has no readable footer of a segment of "${stream.name}".`);
       continue;
@@ -64,10 +66,11 @@ export async function findSegments(
 }
 
 async function readObject(
-  task: Task,
+  context: Pick<RepairContext, "files" | "store">,
+  task: SqlTask,
   { key, bytes }: StoredObject,
 ): Promise<{ footer: SegmentFooter; file: StoredFile } | undefined> {
-  const { store, files } = task.runtime;
+  const { store, files } = context;
   const path = files.newPath();
   try {
     const footer = (await store.get(key, path)) ? await footerOf(task, path) : undefined;
@@ -78,7 +81,7 @@ async function readObject(
   }
 }
 
-async function footerOf(task: Task, path: string): Promise<SegmentFooter | undefined> {
+async function footerOf(task: SqlTask, path: string): Promise<SegmentFooter | undefined> {
   try {
     const [[text] = []] = await task.sql.rows(
       `SELECT decode(value) FROM parquet_kv_metadata(${quote(path)}) WHERE key = 'continuum'::BLOB`,

@@ -4,6 +4,7 @@ import { settleAll } from "../base/concurrency.ts";
 import { invalid } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import type { Progress } from "../base/progress.ts";
+import type { RetryContext } from "../base/supervise.ts";
 import { withRetries } from "../base/supervise.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { isLive, unguarded } from "../catalog/leases.ts";
@@ -12,13 +13,17 @@ import { markMoved, unmarkMoved } from "../catalog/project.ts";
 import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
 import { streamIn } from "../catalog/streams/read.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { MaintenanceContext } from "../scheduler/maintain.ts";
 import { archive } from "../storage/archive/archive.ts";
-import type { Runtime } from "../storage/runtime.ts";
+import type { BacklogContext } from "../storage/source/backlog.ts";
 import { Backlog } from "../storage/source/backlog.ts";
 import { checkpoint } from "../storage/source/checkpoint.ts";
 import { forgetProcesses } from "./forget-processes.ts";
 import type { MoveReport } from "./reports.ts";
 import { checkEmpty } from "./restore.ts";
+
+/** Each of the two projects in a move. */
+export interface MoveContext extends RetryContext, MaintenanceContext {}
 
 export interface MoveRequest {
   readonly signal: AbortSignal;
@@ -30,8 +35,8 @@ export interface MoveRequest {
  * whole, and it stays so, since two catalogs must never feed the same sinks. A move that is cut short can be repeated.
  */
 export async function move(
-  from: Runtime,
-  to: Runtime,
+  from: MoveContext,
+  to: Pick<MoveContext, "catalog" | "files" | "store">,
   streams: readonly StreamSpec[],
   { signal, onProgress }: MoveRequest,
 ): Promise<MoveReport> {
@@ -101,14 +106,14 @@ export async function undoMove(catalog: Catalog): Promise<void> {
 }
 
 /** An embedded log stays behind, so all that it has goes to the archive first. */
-async function emptyOwnLog(runtime: Runtime, stream: StreamSpec, signal: AbortSignal): Promise<void> {
-  if (!(await runtime.logOf(stream)).trim) return;
-  const { holes } = streamIn(await checkpoint(runtime, stream, unguarded), stream.name);
-  if (holes.length > 0) await new Backlog(runtime, stream, unguarded).drain((all) => all, signal);
-  await archive(runtime, stream, unguarded, signal);
+async function emptyOwnLog(context: BacklogContext, stream: StreamSpec, signal: AbortSignal): Promise<void> {
+  if (!(await context.logOf(stream)).trim) return;
+  const { holes } = streamIn(await checkpoint(context, stream, unguarded), stream.name);
+  if (holes.length > 0) await new Backlog(context, stream, unguarded).drain((all) => all, signal);
+  await archive(context, stream, unguarded, signal);
 }
 
-function checkStopped({ host, clock }: Runtime, snapshot: Snapshot): void {
+function checkStopped({ host, clock }: Pick<MoveContext, "clock" | "host">, snapshot: Snapshot): void {
   const lease = snapshot.all("lease").find((each) => isLive(each, host, Math.max(clock.now(), timeOf(snapshot.stamp))));
   if (lease)
     throw invalid(
@@ -117,8 +122,8 @@ function checkStopped({ host, clock }: Runtime, snapshot: Snapshot): void {
     );
 }
 
-function freeze(runtime: Runtime, draft: Draft, target: string): void {
-  checkStopped(runtime, draft);
+function freeze(context: Pick<MoveContext, "clock" | "host">, draft: Draft, target: string): void {
+  checkStopped(context, draft);
   markMoved(draft, target);
 }
 

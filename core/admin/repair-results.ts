@@ -10,25 +10,24 @@ import { invalidateResults } from "../catalog/jobs/transitions.ts";
 import { unguarded } from "../catalog/leases.ts";
 import { refresh } from "../engine/refresh/refresh.ts";
 import { planStateReset } from "../engine/state-reset.ts";
-
 import { jobStatus } from "../engine/status.ts";
 import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
-import type { Runtime } from "../storage/runtime.ts";
+import type { VerifyContext } from "./verify.ts";
 
 /**
  * Has a job's results at some times, and its saved state, computed from nothing. To sinks it is a re-run, so
  * no effect fires twice. `damaged` is a file that must be dropped first.
  */
 export async function recomputeResults(
-  runtime: Runtime,
+  context: VerifyContext,
   job: JobSpec,
   times: Ranges,
   damaged: Layer | undefined,
   signal: AbortSignal,
 ): Promise<string> {
   const scope = wholeWindows(job.plan, times);
-  const { snapshot } = await runtime.catalog.commit((draft) => {
+  const { snapshot } = await context.catalog.commit((draft) => {
     const entry = jobIn(draft, job);
     const listed = damaged && draft.get("layer", damaged.id, job.name);
     if (listed) cutLayers(draft, job.name, [listed], [allTime]);
@@ -39,11 +38,11 @@ export async function recomputeResults(
   });
   const later = "It is marked for the next run to compute again.";
   if (jobIn(snapshot, job).version !== job.version) return later;
-  const operatorState = new OperatorState(runtime);
+  const operatorState = new OperatorState(context);
   const request = { scope, rowsMax: limits.bulkRowsMax, guard: unguarded, signal };
   try {
-    const turn = () => refresh(runtime, job, operatorState, request);
-    while ((await withRetries(runtime, `refreshing "${job.name}"`, signal, turn)).left > 0);
+    const turn = () => refresh(context, job, operatorState, request);
+    while ((await withRetries(context, `refreshing "${job.name}"`, signal, turn)).left > 0);
   } catch (error) {
     // Another damaged file is in the way, and has its own turn.
     if (isKind(error, "damaged")) return later;
@@ -51,7 +50,7 @@ export async function recomputeResults(
   } finally {
     operatorState.close();
   }
-  return overlaps(jobStatus(await runtime.catalog.snapshot(), job).gap, scope)
+  return overlaps(jobStatus(await context.catalog.snapshot(), job).gap, scope)
     ? "It was computed again where its input is left. The rest is a gap."
     : "It was computed again.";
 }

@@ -9,7 +9,8 @@ import { listedFiles } from "../catalog/objects.ts";
 import { Snapshot, timeOf } from "../catalog/snapshot.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { StoredObject } from "../ports/store.ts";
-import type { Task } from "../storage/task.ts";
+import type { RepairContext } from "../storage/archive/repair-segment.ts";
+import type { StorageTask } from "../storage/tasks/task.ts";
 import { type Adoption, adopt, planAdoption } from "./adopt-segments.ts";
 import { readBackup } from "./backup-file.ts";
 import { findSegments, type Ignore } from "./find-segments.ts";
@@ -18,12 +19,13 @@ import type { RestoreReport } from "./reports.ts";
 
 /** Fills an empty catalog from a backup, if there is one, and from the store. It is one commit: all or nothing. */
 export async function restore(
-  task: Task,
+  context: Pick<RepairContext, "catalog" | "files" | "store">,
+  task: StorageTask,
   streams: readonly StreamSpec[],
   path: string | undefined,
   onProgress: ((progress: Progress) => void) | undefined,
 ): Promise<RestoreReport> {
-  const { catalog, store } = task.runtime;
+  const { catalog, store } = context;
   checkEmpty(await task.snapshot(), catalog.database.label);
   const backup = path === undefined ? new Snapshot(0, new Map()) : withoutWorkInProgress(await readBackup(path));
   const objects: StoredObject[] = [];
@@ -41,7 +43,7 @@ export async function restore(
   const adoptions: Adoption[] = [];
   for (const stream of streams) {
     const own = unknown.filter(({ key }) => streamOf(key) === stream);
-    const found = await findSegments(task, stream, own, ignore, onRead);
+    const found = await findSegments(context, task, stream, own, ignore, onRead);
     adoptions.push(await planAdoption(task, backup, stream, found, stored, ignore));
   }
 

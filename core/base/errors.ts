@@ -58,3 +58,13 @@ export function assert(condition: unknown, invariant: string): asserts condition
 export function conflict(problem: string): ContinuumError {
   return new ContinuumError("conflict", { problem, remedy: "Try again; nothing was committed." });
 }
+
+/** This process runs code that is no longer the job's, and must stop. */
+export class SupersededError extends ContinuumError {
+  constructor(job: { readonly name: string; readonly version: string }, current: string) {
+    super("conflict", {
+      problem: `Job "${job.name}" is now at version ${current}, and this process has ${job.version}.`,
+      remedy: "It does no more of that job's work; start it again with the new code.",
+    });
+  }
+}

@@ -65,3 +65,11 @@ export function isEmpty(offsets: Offsets): boolean {
 export function includesOffsets(set: Offsets, part: Offsets): boolean {
   return isEmpty(subtractOffsets(part, set));
 }
+
+export function describeOffsets(offsets: Offsets): string {
+  const spans = spansOf(offsets);
+  const named = spans
+    .slice(0, 3)
+    .map(({ lane, from, to }) => `${from} to ${to} of partition ${parsePartitionKey(lane).partition}`);
+  return `offsets ${named.join(", ")}${spans.length > 3 ? ` and ${spans.length - 3} more spans` : ""}`;
+}

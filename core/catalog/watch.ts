@@ -1,5 +1,12 @@
-import type { Runtime } from "../storage/runtime.ts";
+import type { Clock } from "../base/clock.ts";
+import type { Catalog } from "./catalog.ts";
 import type { Snapshot } from "./snapshot.ts";
+
+/** What waiting for a commit takes. */
+export interface WatchContext {
+  readonly catalog: Catalog;
+  readonly clock: Clock;
+}
 
 /** The entries that some work depends on. An entry that no commit has written is the same object in every snapshot. */
 export type Watched = (snapshot: Snapshot) => readonly unknown[];
@@ -11,7 +18,7 @@ export function changedSince(watched: Watched, seen: Snapshot | undefined): (sna
 
 /** Waits, for at most `ms`, until this process sees a snapshot that `isNews`. */
 export function waitForChange(
-  { catalog, clock }: Runtime,
+  { catalog, clock }: WatchContext,
   isNews: (snapshot: Snapshot) => boolean,
   ms: number,
   signal: AbortSignal | undefined,

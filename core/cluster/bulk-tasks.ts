@@ -1,14 +1,23 @@
+import type { Clock } from "../base/clock.ts";
 import { assert, conflict, isKind, messageOf } from "../base/errors.ts";
+import type { Logger } from "../base/logger.ts";
 import { unguarded } from "../catalog/leases.ts";
 import { streamIn } from "../catalog/streams/read.ts";
 import type { Project } from "../scheduler/run.ts";
 import { compact } from "../storage/archive/compact.ts";
-import type { Runtime } from "../storage/runtime.ts";
+import type { MemoryBudget } from "../storage/memory-budget.ts";
 import { holesWithin, readableHoles } from "../storage/source/plan-reads.ts";
 import { readBatch } from "../storage/source/read-batch.ts";
-import { Task } from "../storage/task.ts";
+import type { TaskContext } from "../storage/tasks/task-runner.ts";
 import { type BulkTask, failed, lostRace, type TaskResult } from "./fleet.ts";
 import { computeChunk } from "./rerun-chunks.ts";
+
+/** What a worker uses for a piece of bulk work. */
+export interface BulkTaskContext extends TaskContext {
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly memory: MemoryBudget;
+}
 
 export function named<T extends { readonly name: string }>(all: readonly T[], name: string): T {
   const found = all.find((each) => each.name === name);
@@ -18,35 +27,35 @@ export function named<T extends { readonly name: string }>(all: readonly T[], na
 
 /** None takes a lease: each commits only if what it began from is still so. */
 export async function doTask(
-  runtime: Runtime,
+  context: BulkTaskContext,
   project: Project,
   task: BulkTask,
   signal: AbortSignal,
 ): Promise<TaskResult> {
   try {
-    runtime.logger.debug({ task }, `Doing a ${task.kind} task.`);
-    return (await attempt(runtime, project, task, signal)) ?? {};
+    context.logger.debug({ task }, `Doing a ${task.kind} task.`);
+    return (await attempt(context, project, task, signal)) ?? {};
   } catch (error) {
     if (isKind(error, "conflict")) return lostRace;
-    if (!signal.aborted) runtime.logger.warn({ task: task.kind }, `A ${task.kind} task failed. ${messageOf(error)}`);
+    if (!signal.aborted) context.logger.warn({ task: task.kind }, `A ${task.kind} task failed. ${messageOf(error)}`);
     return failed;
   }
 }
 
 async function attempt(
-  runtime: Runtime,
+  context: BulkTaskContext,
   project: Project,
   task: BulkTask,
   signal: AbortSignal,
 ): Promise<TaskResult | undefined> {
   if (task.kind === "chunk")
-    return void (await computeChunk(runtime, named(project.jobs, task.job), task.id, task.index, signal));
+    return void (await computeChunk(context, named(project.jobs, task.job), task.id, task.index, signal));
   const stream = named(project.streams, task.stream);
-  const snapshot = await runtime.catalog.snapshot();
+  const snapshot = await context.catalog.snapshot();
   if (task.kind === "compact") {
     const segments = task.segments.flatMap((id) => snapshot.get("segment", id, stream.name) ?? []);
     if (segments.length < task.segments.length) throw conflict(`Segments of "${stream.name}" have been replaced.`);
-    return void (await compact(runtime, stream, snapshot, segments, unguarded, signal));
+    return void (await compact(context, stream, snapshot, segments, unguarded, signal));
   }
   const entry = streamIn(snapshot, stream.name);
   // Straight to the archive, since this worker would be no place to keep them.
@@ -56,8 +65,8 @@ async function attempt(
     backlog: task.mayBeSkipped,
     atRisk: true,
   };
-  const { offsets, bytes, gone } = await runtime.memory.backlogReads.runExclusive(() =>
-    Task.run(runtime, signal, (work) => readBatch(work, stream, entry, request)),
+  const { offsets, bytes, gone } = await context.memory.backlogReads.runExclusive(() =>
+    context.tasks.run(signal, (work) => readBatch(work, stream, entry, request)),
   );
   return { offsets, bytes, gone: Number(gone) };
 }

@@ -7,7 +7,9 @@ import type { Offsets } from "../catalog/offsets.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { decoderOf } from "../plan/stream-spec.ts";
 import type { Executor } from "../ports/executor.ts";
-import type { Runtime } from "../storage/runtime.ts";
+import type { BulkWorkers } from "../storage/bulk-workers.ts";
+import type { SourceContext } from "../storage/source/checkpoint.ts";
+import type { ReadOutcome } from "../storage/source/read-batch.ts";
 
 /** Work that one worker has for a long time. Each has a lease, by whose name it goes. */
 export type Assignment =
@@ -28,21 +30,21 @@ export type TaskResult = Readonly<Record<string, number>>;
 export const [lostRace, failed] = [{ failed: 1 }, { failed: 2 }];
 
 /** The workers that have this project's catalog, and the very code that this process has. */
-export class Fleet {
+export class Fleet implements BulkWorkers {
   /** Differs with any job's version, sinks or shards, and with how any stream is read. */
   readonly generation: string;
-  readonly #runtime: Runtime;
+  readonly #context: SourceContext;
   readonly #connect: () => Promise<Executor>;
   #executor: Promise<Executor> | undefined;
   #counted: { readonly at: number; readonly workers: Promise<number> } | undefined;
 
   constructor(
-    runtime: Runtime,
+    context: SourceContext,
     connect: () => Promise<Executor>,
     jobs: readonly JobSpec[],
     streams: readonly StreamSpec[],
   ) {
-    [this.#runtime, this.#connect] = [runtime, connect];
+    [this.#context, this.#connect] = [context, connect];
     const code = [
       ...jobs.map(({ name, version, shards, sinks }) => [name, version, shards, sinks.map((sink) => sink.name)]),
       ...streams.map((stream) => [stream.name, stream.topic, decoderOf(stream)]),
@@ -52,7 +54,7 @@ export class Fleet {
 
   async connect(): Promise<{ executor: Executor; queue: string }> {
     this.#executor ??= this.#connect();
-    const { catalog } = this.#runtime;
+    const { catalog } = this.#context;
     const seen = await catalog.snapshot();
     const project = (seen.stamp > 0 ? seen : (await catalog.commit(() => {})).snapshot).get("project", "project");
     return { executor: await this.#executor, queue: `continuum/${fingerprint(project?.id ?? "")}/${this.generation}` };
@@ -60,7 +62,7 @@ export class Fleet {
 
   /** None while the executor can't be reached, so that bulk work is then done where it is wanted. */
   workers(): Promise<number> {
-    const { clock, logger } = this.#runtime;
+    const { clock, logger } = this.#context;
     const count = async (): Promise<number> => {
       try {
         const { executor, queue } = await this.connect();
@@ -86,6 +88,20 @@ export class Fleet {
     await executor.assign(queue, name, assignment);
   }
 
+  async readBacklog(
+    stream: string,
+    offsets: Offsets,
+    mayBeSkipped: boolean,
+    signal: AbortSignal | undefined,
+  ): Promise<ReadOutcome> {
+    const read = await this.run({ kind: "read", stream, offsets, mayBeSkipped }, signal);
+    return { offsets: read.offsets ?? 0, bytes: read.bytes ?? 0, gone: Boolean(read.gone) };
+  }
+
+  async compact(stream: string, segments: readonly string[], signal: AbortSignal): Promise<void> {
+    await this.run({ kind: "compact", stream, segments }, signal);
+  }
+
   async run(task: BulkTask, signal: AbortSignal | undefined): Promise<TaskResult> {
     const { executor, queue } = await this.connect();
     const ended = new AbortController();
@@ -100,7 +116,7 @@ export class Fleet {
       ended.abort();
     };
     const watch = async (stop: AbortSignal): Promise<void> => {
-      for (const { clock } = this.#runtime; !stop.aborted; ) {
+      for (const { clock } = this.#context; !stop.aborted; ) {
         await clock.sleep(limits.leaseMs, stop);
         if (!stop.aborted && (await this.workers()) === 0)
           throw taskError("unavailable", "No worker is left to do a task.");

@@ -1,5 +1,5 @@
 import { settleAll, taskGroup } from "../base/concurrency.ts";
-import { conflict, isKind } from "../base/errors.ts";
+import { conflict, isKind, SupersededError } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { withRetries } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
@@ -8,23 +8,22 @@ import { endRerun, setRerunBasis } from "../catalog/cluster/reruns.ts";
 import { addExtents } from "../catalog/jobs/extents.ts";
 import { isStored } from "../catalog/objects.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
+import type { RerunContext } from "../engine/rerun/rerun.ts";
 import { type RerunWorkers, rerun } from "../engine/rerun/rerun.ts";
 import { vanishedMark } from "../engine/staleness.ts";
-import { SupersededError } from "../engine/versions.ts";
 import type { Ownership } from "../scheduler/lease-holder.ts";
-import type { Runtime } from "../storage/runtime.ts";
 import type { Fleet } from "./fleet.ts";
 import { failRerun, fetchChunk } from "./rerun-chunks.ts";
 
 /** Plans a re-run, hands out its chunks, and swaps. Whoever takes it over goes on from what the catalog has. */
 export async function leadRerun(
-  runtime: Runtime,
+  context: RerunContext,
   fleet: Fleet,
   job: JobSpec,
   id: string,
   { guard, signal }: Ownership,
 ): Promise<void> {
-  const { catalog } = runtime;
+  const { catalog } = context;
   const running = (snapshot: Snapshot): RerunEntry => {
     const entry = snapshot.get("rerun", id, job.name);
     if (entry?.state === "running") return entry;
@@ -77,16 +76,16 @@ export async function leadRerun(
   try {
     const { range, dryRun, rollback } = running(await catalog.snapshot());
     await withRetries(
-      runtime,
+      context,
       `re-running "${job.name}"`,
       signal,
-      () => rerun(runtime, job, { range, dryRun, rollback, signal, workers }),
+      () => rerun(context, job, { range, dryRun, rollback, signal, workers }),
       Infinity,
     );
   } catch (error) {
     if (error instanceof Ended) return;
     if (signal.aborted || (isKind(error, "conflict") && !(error instanceof SupersededError))) throw error;
-    await failRerun(runtime, job, id, error);
+    await failRerun(context.catalog, job, id, error);
   }
 }
 

@@ -3,24 +3,25 @@ import { ContinuumError, conflict, isKind } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import type { Ranges } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
+import type { Catalog } from "../catalog/catalog.ts";
 import type { ChunkEntry } from "../catalog/cluster/entries.ts";
 import { addChunk, endRerun } from "../catalog/cluster/reruns.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { type Computed, computeWhole, evaluationOf } from "../engine/compute/compute.ts";
+import type { RefreshContext } from "../engine/refresh/refresh.ts";
 import { vanishedMark } from "../engine/staleness.ts";
 import type { ResultFile } from "../storage/results/write-results.ts";
-import type { Runtime } from "../storage/runtime.ts";
-import { Task } from "../storage/task.ts";
+import type { ReadTask, StorageTask } from "../storage/tasks/task.ts";
 
 /** Computes one chunk of a re-run, and leaves it in the catalog for the swap. It stops if the re-run ends first. */
 export async function computeChunk(
-  runtime: Runtime,
+  context: Pick<RefreshContext, "catalog" | "clock" | "tasks">,
   job: JobSpec,
   id: string,
   index: number,
   signal: AbortSignal,
 ): Promise<void> {
-  const { catalog, clock } = runtime;
+  const { catalog, clock } = context;
   const basisIn = (snapshot: Snapshot) => snapshot.get("rerun", id, job.name)?.basis;
   const seen = await catalog.snapshot();
   const basis = basisIn(seen);
@@ -30,7 +31,7 @@ export async function computeChunk(
     if (basisIn(snapshot)?.coverage.stamp !== basis.coverage.stamp || vanishedMark(snapshot, job) !== basis.vanished)
       throw conflict(`The re-run of "${job.name}" has moved on.`);
   };
-  const compute = async (task: Task): Promise<void> => {
+  const compute = async (task: StorageTask): Promise<void> => {
     checkWanted(task.pin(seen));
     const evaluation = evaluationOf(task, seen, job, basis.coverage);
     const computed = await computeWhole(evaluation, times);
@@ -55,15 +56,15 @@ export async function computeChunk(
     for (await clock.sleep(limits.idlePollMs, stop); !stop.aborted; await clock.sleep(limits.idlePollMs, stop))
       checkWanted(await catalog.snapshot());
   };
-  const work = (stop: AbortSignal): Promise<void> => Task.run(runtime, stop, compute).then(() => ended.abort());
+  const work = (stop: AbortSignal): Promise<void> => context.tasks.run(stop, compute).then(() => ended.abort());
   await taskGroup(AbortSignal.any([signal, ended.signal]), [work, watch]).catch(async (error: unknown) => {
-    if (!isKind(error, "unavailable") && !isKind(error, "conflict")) await failRerun(runtime, job, id, error);
+    if (!isKind(error, "unavailable") && !isKind(error, "conflict")) await failRerun(context.catalog, job, id, error);
     throw error;
   });
 }
 
 /** For a fault that trying again won't mend. */
-export async function failRerun({ catalog }: Runtime, job: JobSpec, id: string, thrown: unknown): Promise<void> {
+export async function failRerun(catalog: Catalog, job: JobSpec, id: string, thrown: unknown): Promise<void> {
   const { kind, problem, remedy } =
     thrown instanceof ContinuumError
       ? thrown
@@ -75,7 +76,7 @@ export async function failRerun({ catalog }: Runtime, job: JobSpec, id: string, 
   });
 }
 
-export async function fetchChunk(task: Task, times: Ranges, { rows, rejects }: ChunkEntry): Promise<Computed> {
+export async function fetchChunk(task: ReadTask, times: Ranges, { rows, rejects }: ChunkEntry): Promise<Computed> {
   const local = async (kept: ChunkEntry["rows"]): Promise<ResultFile | undefined> =>
     kept && { ...kept, path: (await task.localPaths([kept.file]))[0] ?? "" };
   return { times, rows: await local(rows), rejects: await local(rejects) };

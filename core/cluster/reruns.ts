@@ -10,20 +10,25 @@ import { changedSince, waitForChange } from "../catalog/watch.ts";
 import { planRerun } from "../engine/rerun/plan-rerun.ts";
 import type { RerunRequest } from "../engine/rerun/rerun.ts";
 import { checkRollback } from "../engine/versions.ts";
+import type { LeaseContext } from "../scheduler/lease-holder.ts";
 import { rerunStatus } from "../serving/reports/rerun-report.ts";
-import type { Runtime } from "../storage/runtime.ts";
 import type { Fleet } from "./fleet.ts";
 
 /** Lists a re-run in the catalog, where it is the fleet's to finish, and gives its id. */
-export async function startRerun(runtime: Runtime, fleet: Fleet, job: JobSpec, request: RerunRequest): Promise<string> {
+export async function startRerun(
+  context: LeaseContext,
+  fleet: Fleet,
+  job: JobSpec,
+  request: RerunRequest,
+): Promise<string> {
   const { range, dryRun, rollback, signal } = request;
-  const id = runtime.host.newId();
+  const id = context.host.newId();
   const list = (draft: Draft): void => {
     if (!dryRun) checkRollback(draft, job, rollback);
     planRerun(draft, job, range, Infinity);
     queueRerun(draft, job.name, { id, generation: fleet.generation, range, dryRun, rollback });
   };
-  await withRetries(runtime, `re-running "${job.name}"`, signal, () => runtime.catalog.commit(list));
+  await withRetries(context, `re-running "${job.name}"`, signal, () => context.catalog.commit(list));
   // Workers assign it themselves within a second, if this doesn't.
   await fleet.assign(rerunLease(id), { kind: "rerun", job: job.name, id }).catch(() => {});
   return id;
@@ -31,17 +36,17 @@ export async function startRerun(runtime: Runtime, fleet: Fleet, job: JobSpec, r
 
 /** Waits for its end. Stopping the wait doesn't stop the re-run. */
 export async function awaitRerun(
-  runtime: Runtime,
+  context: LeaseContext,
   job: JobSpec,
   id: string,
   { signal, onProgress }: RerunRequest,
 ): Promise<RerunReport> {
   while (!signal?.aborted) {
     const snapshot = await withRetries(
-      runtime,
+      context,
       "following a re-run",
       signal,
-      () => runtime.catalog.snapshot(),
+      () => context.catalog.snapshot(),
       Infinity,
     ).catch(() => undefined);
     const entry = snapshot?.get("rerun", id, job.name);
@@ -56,7 +61,7 @@ export async function awaitRerun(
     const { done, total } = rerunStatus(snapshot, entry);
     if (total > 0) onProgress?.({ task: `Re-running ${job.name}`, done, total });
     await waitForChange(
-      runtime,
+      context,
       changedSince((seen) => [seen.get("rerun", id, job.name)], snapshot),
       limits.backoffMsMin,
       signal,

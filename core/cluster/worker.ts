@@ -1,20 +1,18 @@
 import { taskGroup } from "../base/concurrency.ts";
-import { messageOf } from "../base/errors.ts";
+import { messageOf, SupersededError } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { isLive } from "../catalog/leases.ts";
-import { SupersededError } from "../engine/versions.ts";
+import type { RerunContext } from "../engine/rerun/rerun.ts";
 import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import type { AssignmentOutcome, Handlers } from "../ports/executor.ts";
 import { followJob } from "../scheduler/follow-job.ts";
 import { followSink } from "../scheduler/follow-sink.ts";
 import { followStream } from "../scheduler/follow-stream.ts";
 import type { LeaseHolder, Ownership } from "../scheduler/lease-holder.ts";
-import type { Project } from "../scheduler/run.ts";
+import type { Project, RunContext } from "../scheduler/run.ts";
 import { sweep } from "../storage/archive/sweep.ts";
-import type { Runtime } from "../storage/runtime.ts";
-import { Task } from "../storage/task.ts";
 import { assignmentsOf } from "./assignments.ts";
 import { doTask, named } from "./bulk-tasks.ts";
 import type { Assignment, BulkTask, Fleet } from "./fleet.ts";
@@ -22,12 +20,15 @@ import { leadRerun } from "./lead-rerun.ts";
 import { shardExchange } from "./shards/exchange.ts";
 import { followShard } from "./shards/follow-shard.ts";
 
+/** A worker may be assigned any part of a run, or a re-run. */
+export interface WorkerContext extends RunContext, RerunContext {}
+
 /**
  * One process of a fleet. The executor decides who is offered what, and notices who has gone; leases keep a worker
  * that only seemed to have gone from doing harm. A worker's one say is to decline more than its share of duties.
  */
 export class Worker {
-  readonly #runtime: Runtime;
+  readonly #context: WorkerContext;
   readonly #fleet: Fleet;
   readonly #project: Project;
   readonly #leases: LeaseHolder;
@@ -39,40 +40,40 @@ export class Worker {
   readonly #assigned = new Map<string, number>();
   #shedAt = -Infinity;
 
-  constructor(runtime: Runtime, fleet: Fleet, project: Project, leases: LeaseHolder) {
-    [this.#runtime, this.#fleet, this.#project] = [runtime, fleet, project];
+  constructor(context: WorkerContext, fleet: Fleet, project: Project, leases: LeaseHolder) {
+    [this.#context, this.#fleet, this.#project] = [context, fleet, project];
     this.#leases = leases;
   }
 
   /** Works until stopped. */
   run(signal: AbortSignal): Promise<void> {
-    const runtime = this.#runtime;
+    const context = this.#context;
     const handlers: Handlers = {
       duty: (assignment, passes, stop) => this.#hold(assignment as Assignment, passes, stop),
-      task: (task, stop) => doTask(runtime, this.#project, task as BulkTask, stop),
+      task: (task, stop) => doTask(context, this.#project, task as BulkTask, stop),
     };
     const serve = async (stop: AbortSignal): Promise<void> => {
       const { executor, queue } = await this.#fleet.connect();
-      if (runtime.activity.failing.has("taking work")) {
+      if (context.activity.failing.has("taking work")) {
         // Serving lasts until the worker stops, so any answer from the executor has to show that the failure is over.
         await executor.workers(queue);
-        runtime.activity.noteSuccess("taking work");
+        context.activity.noteSuccess("taking work");
       }
       await executor.serve(queue, handlers, { tasksAtOnce: limits.workerTasksAtOnce, signal: stop });
     };
     const sweeping = async (stop: AbortSignal): Promise<void> => {
-      await runtime.clock.sleep(limits.leaseMs, stop);
-      if (!stop.aborted) await sweep(runtime);
+      await context.clock.sleep(limits.leaseMs, stop);
+      if (!stop.aborted) await sweep(context);
     };
     return taskGroup(signal, [
-      (stop) => supervise(runtime, "taking work", stop, () => serve(stop)),
-      (stop) => supervise(runtime, "assigning duties", stop, () => this.#rebalance(stop)),
-      (stop) => supervise(runtime, "sweeping", stop, () => sweeping(stop)),
+      (stop) => supervise(context, "taking work", stop, () => serve(stop)),
+      (stop) => supervise(context, "assigning duties", stop, () => this.#rebalance(stop)),
+      (stop) => supervise(context, "sweeping", stop, () => sweeping(stop)),
     ]);
   }
 
   async #rebalance(stop: AbortSignal): Promise<void> {
-    const { catalog, clock, host } = this.#runtime;
+    const { catalog, clock, host } = this.#context;
     const snapshot = await catalog.snapshot();
     const assignments = assignmentsOf(snapshot, this.#project, this.#fleet.generation);
     const now = clock.now();
@@ -105,7 +106,7 @@ export class Worker {
   }
 
   async #hold(assignment: Assignment, passes: number, signal: AbortSignal): Promise<AssignmentOutcome> {
-    const { catalog, clock, logger } = this.#runtime;
+    const { catalog, clock, logger } = this.#context;
     const stop = new AbortController();
     let name: string | undefined;
     try {
@@ -139,9 +140,9 @@ export class Worker {
   }
 
   #work(assignment: Assignment, ownership: Ownership): Promise<void> {
-    const [runtime, { streams, jobs }] = [this.#runtime, this.#project];
+    const [context, { streams, jobs }] = [this.#context, this.#project];
     if (assignment.kind === "stream")
-      return followStream(runtime, named(streams, assignment.stream), jobs, ownership, {
+      return followStream(context, named(streams, assignment.stream), jobs, ownership, {
         index: assignment.reader,
         count: limits.readersMax,
       });
@@ -150,32 +151,32 @@ export class Worker {
       case "job":
         return this.#withOperatorState(job.name, (operatorState) =>
           followJob(
-            runtime,
+            context,
             job,
             operatorState,
             ownership,
-            job.shards > 1 ? (token) => shardExchange(job, ownership.guard, token) : undefined,
+            job.shards > 1 ? (token) => shardExchange(context, job, ownership.guard, token) : undefined,
           ),
         );
       case "shard":
         return this.#withOperatorState(shardName(job, assignment.shard), (operatorState) =>
-          followShard(runtime, job, assignment.shard, operatorState, ownership),
+          followShard(context, job, assignment.shard, operatorState, ownership),
         );
       case "sink":
-        return followSink(runtime, job, named(job.sinks, assignment.sink), ownership);
+        return followSink(context, job, named(job.sinks, assignment.sink), ownership);
       case "rerun":
-        return leadRerun(runtime, this.#fleet, job, assignment.id, ownership);
+        return leadRerun(context, this.#fleet, job, assignment.id, ownership);
     }
   }
 
   /** What a duty held in memory goes with it. */
   async #withOperatorState(name: string, work: (operatorState: OperatorState) => Promise<void>): Promise<void> {
-    const operatorState = new OperatorState(this.#runtime, name);
+    const operatorState = new OperatorState(this.#context, name);
     try {
       await work(operatorState);
     } finally {
       operatorState.close();
-      await Task.run(this.#runtime, undefined, (task) => operatorState.drop(task.sql));
+      await this.#context.tasks.run(undefined, (task) => operatorState.drop(task.sql));
     }
   }
 }

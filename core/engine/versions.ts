@@ -1,4 +1,4 @@
-import { ContinuumError, invalid } from "../base/errors.ts";
+import { invalid, SupersededError } from "../base/errors.ts";
 import { allTime, type Ranges, subtract, union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { JobEntry } from "../catalog/entries.ts";
@@ -15,16 +15,6 @@ import type { Step } from "../operators/step.ts";
 import { stalenessOf } from "./staleness.ts";
 import { planStateReset } from "./state-reset.ts";
 import { inputStatus } from "./status.ts";
-
-/** This process runs code that is no longer the job's, and must stop. */
-export class SupersededError extends ContinuumError {
-  constructor(job: JobSpec, current: string) {
-    super("conflict", {
-      problem: `Job "${job.name}" is now at version ${current}, and this process has ${job.version}.`,
-      remedy: "It does no more of that job's work; start it again with the new code.",
-    });
-  }
-}
 
 export function currentEntry(snapshot: Snapshot, job: JobSpec): JobEntry {
   const entry = jobIn(snapshot, job);

@@ -1,6 +1,8 @@
 import { timingSafeEqual } from "node:crypto";
+import type { Clock } from "../base/clock.ts";
 import { ContinuumError, invalid, messageOf } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
+import type { Logger } from "../base/logger.ts";
 import { checkColumnNames } from "../base/schema/column.ts";
 import { allTime, union } from "../base/time/ranges.ts";
 import { Flow } from "../builder/flow.ts";
@@ -20,14 +22,14 @@ import { OverBudgetError } from "../serving/budget/budget.ts";
 import { planOf } from "../serving/reports/query.ts";
 import { portable } from "../sql/portable.ts";
 import { emptyRows, names, type Relation } from "../sql/text.ts";
-import type { Runtime } from "../storage/runtime.ts";
-import { Task } from "../storage/task.ts";
+import type { ScanTask, StorageTask, WriteTask } from "../storage/tasks/task.ts";
+import type { TaskRunner } from "../storage/tasks/task-runner.ts";
 import { receive, toArrow } from "./arrow-wire.ts";
 import { checkAgreement, checked, withChain } from "./chains.ts";
 import { exportOffsets, exportRecords } from "./export-log.ts";
 import { describeExport, exportRows, rowsEstimate, signature, statusRangesOf } from "./export-rows.ts";
 import type { AnswerOf, Question, QuestionOf, SiteReply, SiteRequest } from "./messages.ts";
-import type { Site } from "./site.ts";
+import type { Site, SiteContext } from "./site.ts";
 import type { Export } from "./site-spec.ts";
 import { standIn } from "./sources.ts";
 
@@ -36,13 +38,13 @@ type Answered = Omit<SiteReply, "path">;
 /** What the site that holds an export says of it, to a caller who may read it. */
 export async function answer(
   site: Site,
-  runtime: Runtime,
+  context: SiteContext,
   exported: Export,
   { question, ticket }: SiteRequest,
   signal: AbortSignal,
 ): Promise<Answered> {
-  const snapshot = await veiled(runtime, exported, () => runtime.catalog.snapshot());
-  if (ticket !== undefined) checkTicket(runtime, snapshot, exported, question, ticket);
+  const snapshot = await veiled(context.logger, exported, () => context.catalog.snapshot());
+  if (ticket !== undefined) checkTicket(context.clock, snapshot, exported, question, ticket);
   if ("columns" in question) {
     checkColumnNames(Object.keys(question.columns));
     checkAgreement(`export "${exported.name}" of site "${site.spec.name}"`, question, describeExport(exported));
@@ -59,25 +61,27 @@ export async function answer(
     case "ticket":
       return {
         answer: {
-          ticket: ticketFor(snapshot, exported, question.question, runtime.clock.now() + limits.siteAnswerMsMax),
+          ticket: ticketFor(snapshot, exported, question.question, context.clock.now() + limits.siteAnswerMsMax),
         },
       };
     case "offsets":
       return { answer: exportOffsets(snapshot, exported) };
     case "records":
-      return withRows(runtime, signal, (task) =>
-        veiled(runtime, exported, async () => {
+      return withRows(context.tasks, signal, (task) =>
+        veiled(context.logger, exported, async () => {
           const { rows, answer } = await exportRecords(task, task.pin(snapshot), exported, question);
           return { rows: (await task.sql.table(rows)).name, answer };
         }),
       );
     case "rows":
-      return withRows(runtime, signal, (task) => computeRows(site, task, task.pin(snapshot), exported, question));
+      return withRows(context.tasks, signal, (task) =>
+        computeRows(site, context, task, task.pin(snapshot), exported, question),
+      );
   }
 }
 
 /** What goes wrong before rows are the export's can name a hidden column or quote its value, so only our log is told. */
-async function veiled<T>({ logger }: Runtime, { name }: Export, work: () => Promise<T>): Promise<T> {
+async function veiled<T>(logger: Logger, { name }: Export, work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (error) {
@@ -97,13 +101,7 @@ function ticketFor(snapshot: Snapshot, { name }: Export, question: Question, exp
   return `${expiresAt}.${signature(snapshot, "ticket", name, question, expiresAt)}`;
 }
 
-function checkTicket(
-  { clock }: Runtime,
-  snapshot: Snapshot,
-  exported: Export,
-  question: Question,
-  ticket: string,
-): void {
+function checkTicket(clock: Clock, snapshot: Snapshot, exported: Export, question: Question, ticket: string): void {
   const expiresAt = Number.parseInt(ticket, 10);
   const [given, right] = [Buffer.from(ticket), Buffer.from(ticketFor(snapshot, exported, question, expiresAt))];
   if (given.length === right.length && timingSafeEqual(given, right) && expiresAt > clock.now()) return;
@@ -115,11 +113,11 @@ function checkTicket(
 
 /** The task lasts until its rows have been sent, or nobody is waiting for them. */
 async function withRows(
-  runtime: Runtime,
+  tasks: TaskRunner,
   signal: AbortSignal,
-  work: (task: Task) => Promise<{ rows: Relation; answer: object }>,
+  work: (task: StorageTask) => Promise<{ rows: Relation; answer: object }>,
 ): Promise<Answered> {
-  const task = await Task.begin(runtime, signal);
+  const task = await tasks.begin(signal);
   let ended: Promise<void> | undefined;
   let isReading = true;
   const end = (): Promise<void> => {
@@ -158,7 +156,8 @@ async function withRows(
 
 async function computeRows(
   site: Site,
-  task: Task,
+  context: SiteContext,
+  task: ScanTask & WriteTask,
   snapshot: Snapshot,
   exported: Export,
   question: QuestionOf<"rows">,
@@ -167,7 +166,7 @@ async function computeRows(
   const times = union(question.times);
   const own = standIn("own", columns);
   const given = new Map<Step, Relation>([
-    [own, await veiled(task.runtime, exported, () => exportRows(task, snapshot, exported, { as, columns, times }))],
+    [own, await veiled(task.logger, exported, () => exportRows(task, snapshot, exported, { as, columns, times }))],
   ]);
   const answer = { statuses: { [as]: statusRangesOf(snapshot, exported.source) }, fetchedBytes: 0 };
   let plan = withChain(own, question.steps);
@@ -180,7 +179,7 @@ async function computeRows(
     // With our own token, so that they come only if we may read them; and with the asker's ticket, so only if it may too.
     const reply = await site.ask({ site: other.site, name: other.name }, other.question, {
       ticket: other.ticket,
-      runtime: task.runtime,
+      context,
       signal: task.signal,
     });
     const fetched = await receive(

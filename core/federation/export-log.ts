@@ -22,7 +22,7 @@ import { rowMarks } from "../sql/changes.ts";
 import { inOffsets } from "../sql/offsets-sql.ts";
 import { emptyRows, ident, names, type Relation } from "../sql/text.ts";
 import { recordsAt } from "../storage/scan.ts";
-import type { Task } from "../storage/task.ts";
+import type { ScanTask, WriteTask } from "../storage/tasks/task.ts";
 import { describeExport, mapped, signature } from "./export-rows.ts";
 import { leavingOutRejects } from "./leaving-out.ts";
 import type { AnswerOf, QuestionOf } from "./messages.ts";
@@ -94,7 +94,7 @@ function endOfBytes(snapshot: Snapshot, stream: string, lane: PartitionKey, from
 
 /** The next of a partition's records, with `_offset`. */
 export async function exportRecords(
-  task: Task,
+  task: ScanTask & WriteTask,
   snapshot: Snapshot,
   exported: Export,
   { columns, id, partition, from, to }: QuestionOf<"records">,

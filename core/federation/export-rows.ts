@@ -18,7 +18,7 @@ import { type Carried, rowMarks } from "../sql/changes.ts";
 import { names, quote, type Relation } from "../sql/text.ts";
 import { layersOf, readResults } from "../storage/results/read-results.ts";
 import { scan } from "../storage/scan.ts";
-import type { Task } from "../storage/task.ts";
+import type { ScanTask, WriteTask } from "../storage/tasks/task.ts";
 import { leavingOutRejects } from "./leaving-out.ts";
 import type { AnswerOf, StatusRanges } from "./messages.ts";
 import type { Export } from "./site-spec.ts";
@@ -83,7 +83,7 @@ export async function mapped(checking: Checking, plan: Step, rows: Relation, car
  * let ahead of the export's, an error could quote a row that it may not see.
  */
 export async function exportRows(
-  task: Task,
+  task: ScanTask & WriteTask,
   snapshot: Snapshot,
   { name, source, plan }: Export,
   wanted: { as: string; columns: Schema; times: Ranges },

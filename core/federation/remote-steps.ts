@@ -14,7 +14,7 @@ import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Explanation, JoinChoice, Transfer } from "../serving/reports/site-reports.ts";
 import { portable } from "../sql/portable.ts";
 import { emptyRows, type Relation, unionAll } from "../sql/text.ts";
-import type { Task } from "../storage/task.ts";
+import type { SqlTask } from "../storage/tasks/task.ts";
 import { receive } from "./arrow-wire.ts";
 import { chainOf, isPlainData } from "./chains.ts";
 import { joinedRows, partialsBytes, rowBytes, rowsAfter } from "./estimates.ts";
@@ -93,7 +93,7 @@ export class RemoteSteps implements Exchange {
 
   /** A step's rows, or their parts for an aggregate, from another site. Undefined if no one site can give them. */
   async #compute(
-    task: Task,
+    task: SqlTask,
     step: Step,
     times: Ranges,
     aggregate: AggregateStep | undefined,
@@ -190,7 +190,7 @@ export class RemoteSteps implements Exchange {
   }
 
   /** A long answer is waited for only while its site goes on answering short questions. */
-  async #fetch(task: Task, selection: Selection, question: Question, columns: Parameters<typeof receive>[2]) {
+  async #fetch(task: SqlTask, selection: Selection, question: Question, columns: Parameters<typeof receive>[2]) {
     const site = this.#site;
     const [holder, ended] = [this.#holderOf(selection), new AbortController()];
     let fetched: (Awaited<ReturnType<typeof receive>> & { path: readonly string[]; fetchedBytes: number }) | undefined;
@@ -208,9 +208,9 @@ export class RemoteSteps implements Exchange {
     };
     const watch = async (stop: AbortSignal): Promise<void> => {
       for (
-        await site.runtime.clock.sleep(site.spec.timeoutMs, stop);
+        await site.context.clock.sleep(site.spec.timeoutMs, stop);
         !stop.aborted;
-        await site.runtime.clock.sleep(site.spec.timeoutMs, stop)
+        await site.context.clock.sleep(site.spec.timeoutMs, stop)
       )
         await site.ask(selection.from, { kind: "describe", times: [] }, this.#wayTo(selection, stop));
     };

@@ -52,7 +52,7 @@ export function siteLog(site: Site, stream: StreamSpec, from: ExportName): Log {
       }
     },
     append: () => Promise.reject(invalid(`"${exportText(from)}" is another site's.`, "Add the records there.")),
-    wait: (_topic, _ends, timeoutMs, signal) => site.runtime.clock.sleep(Math.min(timeoutMs, pollMs), signal),
+    wait: (_topic, _ends, timeoutMs, signal) => site.context.clock.sleep(Math.min(timeoutMs, pollMs), signal),
     retentionMs: async () => undefined,
     async close() {},
   };

@@ -17,7 +17,7 @@ import { unionStep } from "../operators/union/step.ts";
 import { checkLimit, IncompleteError, type Query, unsettledIn } from "../serving/reports/query.ts";
 import type { Explanation } from "../serving/reports/site-reports.ts";
 import { names, type Relation } from "../sql/text.ts";
-import type { Task } from "../storage/task.ts";
+import type { StorageTask } from "../storage/tasks/task.ts";
 import { checkAgreement } from "./chains.ts";
 import { statusRangesOf } from "./export-rows.ts";
 import { leavingOutRejects } from "./leaving-out.ts";
@@ -39,7 +39,7 @@ type Described = Found & AnswerOf<"describe">;
 const whose = ({ name }: ExportName, { path }: Found): string => `export "${name}" of site "${path.at(-1)}"`;
 
 /** One of the site's own queries, or `NAME`, `SITE/NAME` or `SITE,SITE/NAME`. */
-export async function siteQuery(task: Task, site: Site, name: string, query: Query): Promise<SiteRows> {
+export async function siteQuery(task: StorageTask, site: Site, name: string, query: Query): Promise<SiteRows> {
   checkLimit(query.limit);
   const described = new Map<string, Promise<Described | ContinuumError>>();
   const describe = (from: ExportName, times: Ranges): Promise<Described | ContinuumError> => {

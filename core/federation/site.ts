@@ -1,10 +1,12 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
+import type { Clock } from "../base/clock.ts";
 import { ContinuumError, invalid, isKind, messageOf, NotFoundError } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
+import type { Logger } from "../base/logger.ts";
 import { formatDuration } from "../base/time/duration.ts";
 import type { Posted, Transport } from "../ports/transport.ts";
-import type { Runtime } from "../storage/runtime.ts";
+import type { TaskContext } from "../storage/tasks/task-runner.ts";
 import { answer } from "./answer.ts";
 import {
   type AnswerOf,
@@ -16,6 +18,12 @@ import {
 } from "./messages.ts";
 import type { Export, SiteSpec } from "./site-spec.ts";
 import { type ExportName, exportText } from "./sources.ts";
+
+/** What a site uses to answer others. */
+export interface SiteContext extends TaskContext {
+  readonly clock: Clock;
+  readonly logger: Logger;
+}
 
 export const [answerHeader, onwardHeader] = ["continuum-answer", "continuum-onward"];
 
@@ -31,7 +39,7 @@ export interface AskOptions {
   readonly route?: readonly string[] | undefined;
   readonly ticket?: string;
   /** What computes the answer, if the export is this site's own. By default there is no budget. */
-  readonly runtime?: Runtime;
+  readonly context?: SiteContext;
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -44,13 +52,13 @@ const digestOf = (token: string): string => createHash("sha256").update(token).d
 
 /** This site among others: it answers for its own exports, and sends other requests on. */
 export class Site {
-  readonly runtime: Runtime;
+  readonly context: SiteContext;
   readonly spec: SiteSpec;
   readonly #transport: Transport;
   readonly #groups = new Map<string, string[]>();
 
-  constructor(runtime: Runtime, spec: SiteSpec, transport: Transport) {
-    [this.runtime, this.spec, this.#transport] = [runtime, spec, transport];
+  constructor(context: SiteContext, spec: SiteSpec, transport: Transport) {
+    [this.context, this.spec, this.#transport] = [context, spec, transport];
     for (const [group, tokens] of Object.entries(spec.groups)) {
       for (const digest of tokens.flatMap((token) => (token ? digestOf(token) : [])))
         this.#groups.set(digest, [...(this.#groups.get(digest) ?? []), group]);
@@ -78,7 +86,7 @@ export class Site {
   async ask<Kind extends Question["kind"]>(
     { site, name }: ExportName,
     question: Question & { readonly kind: Kind },
-    { route, ticket, runtime = this.runtime, signal = new AbortController().signal }: AskOptions = {},
+    { route, ticket, context = this.context, signal = new AbortController().signal }: AskOptions = {},
   ): Promise<SiteReply<AnswerOf<Kind>> & { readonly body: AsyncIterable<Uint8Array> }> {
     const request = {
       site,
@@ -88,29 +96,29 @@ export class Site {
       via: [],
       route: route && [...route],
     };
-    const { path, answer, body = new Blob([]).stream() } = await this.#route(request, undefined, runtime, signal);
+    const { path, answer, body = new Blob([]).stream() } = await this.#route(request, undefined, context, signal);
     const { data } = answerShapes[question.kind].safeParse(answer);
     if (data) return { path, answer: data as AnswerOf<Kind>, body };
     throw down(path.at(-1) ?? "", "its answer can't be understood");
   }
 
-  /** Answers another's request within the budget of `runtime`, or forwards it with none of this site's own access. */
-  async serve(request: SiteRequest, caller: Caller, runtime: Runtime, signal: AbortSignal): Promise<SiteReply> {
-    const reply = await this.#route(request, caller, runtime, signal);
+  /** Answers another's request within the budget of `context`, or forwards it with none of this site's own access. */
+  async serve(request: SiteRequest, caller: Caller, context: SiteContext, signal: AbortSignal): Promise<SiteReply> {
+    const reply = await this.#route(request, caller, context, signal);
     return reply.path[0] === this.spec.name ? reply : { ...reply, path: [this.spec.name, ...reply.path] };
   }
 
   async #route(
     request: SiteRequest,
     caller: Caller | undefined,
-    runtime: Runtime,
+    context: SiteContext,
     signal: AbortSignal,
   ): Promise<SiteReply> {
     const { name: own, peers, next } = this.spec;
     const { site, name, via, route = [] } = request;
     const exported =
       (site ?? own) === own && this.exportsFor(caller ?? { isOwn: true }).find((each) => each.name === name);
-    if (exported) return { path: [own], ...(await answer(this, runtime, exported, request, signal)) };
+    if (exported) return { path: [own], ...(await answer(this, context, exported, request, signal)) };
     const known = [...peers].filter(([peer, { exports }]) =>
       site === undefined ? exports?.includes(name) : peer === site,
     );
@@ -126,7 +134,7 @@ export class Site {
     if (candidates.length > 0 && passed.length > limits.hopsMax)
       throw looping(`has made ${limits.hopsMax} hops, which is the limit: ${passed.join(", ")}`);
 
-    const { clock } = this.runtime;
+    const { clock } = this.context;
     const deadline = clock.now() + (request.budgetMs ?? Infinity);
     const failures: ContinuumError[] = [];
     for (const [at, peer] of candidates.entries()) {
@@ -185,7 +193,7 @@ export class Site {
     };
     const url = `${peers.get(peer)?.url?.replace(/\/+$/, "")}/v1/exports/${encodeURIComponent(name)}`;
     const [late, answered] = [new AbortController(), new AbortController()];
-    void this.runtime.clock
+    void this.context.clock
       .sleep(request.budgetMs ?? 0, answered.signal)
       .then(() => answered.signal.aborted || late.abort());
     try {

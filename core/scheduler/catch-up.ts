@@ -15,16 +15,16 @@ import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { archive, archiveIfAtRisk } from "../storage/archive/archive.ts";
-import type { Runtime } from "../storage/runtime.ts";
 import { Backlog } from "../storage/source/backlog.ts";
 import { checkpoint } from "../storage/source/checkpoint.ts";
 import { holesWithin, readableHoles } from "../storage/source/plan-reads.ts";
 import type { LeaseHolder } from "./lease-holder.ts";
 import { expireResults, maintainJob, maintainStream } from "./maintain.ts";
+import type { RunContext } from "./run.ts";
 
 /** A `run --once` in progress. Where a live run owns something, it waits for that run to do the work. */
 export interface CatchUp {
-  readonly runtime: Runtime;
+  readonly context: RunContext;
   readonly leases: LeaseHolder;
   readonly jobs: readonly JobSpec[];
   readonly signal: AbortSignal;
@@ -33,13 +33,13 @@ export interface CatchUp {
 
 /** Reads all that a stream's log holds now, and ends with the checkpoint that moves its frontier. */
 export async function catchUpStream(
-  { runtime, leases, jobs, signal, onProgress }: CatchUp,
+  { context, leases, jobs, signal, onProgress }: CatchUp,
   stream: StreamSpec,
 ): Promise<void> {
   const retrying = <T>(work: () => Promise<T>): Promise<T> =>
-    withRetries(runtime, `reading "${stream.name}"`, signal, work);
+    withRetries(context, `reading "${stream.name}"`, signal, work);
   const noted = offsetsOf(
-    readableHoles(streamIn(await retrying(() => checkpoint(runtime, stream, unguarded)), stream.name)),
+    readableHoles(streamIn(await retrying(() => checkpoint(context, stream, unguarded)), stream.name)),
   );
   const progress = { task: `Reading ${stream.name}`, done: 0, total: countOffsets(noted) };
   const onRead = (offsets: number): void => {
@@ -47,34 +47,34 @@ export async function catchUpStream(
     onProgress?.({ ...progress });
   };
   const isDone = async (): Promise<boolean> =>
-    holesWithin(readableHoles(streamIn(await runtime.catalog.snapshot(), stream.name)), noted).length === 0;
+    holesWithin(readableHoles(streamIn(await context.catalog.snapshot(), stream.name)), noted).length === 0;
   await leases.own(
     streamLease(stream),
     signal,
     async ({ guard, signal: held }) => {
-      const backlog = new Backlog(runtime, stream, guard);
+      const backlog = new Backlog(context, stream, guard);
       await retrying(() => backlog.drain((holes) => holesWithin(holes, noted), held, onRead));
-      await retrying(() => archiveIfAtRisk(runtime, stream, guard, held));
-      while (await retrying(() => maintainStream(runtime, stream, jobs, guard, held)));
+      await retrying(() => archiveIfAtRisk(context, stream, guard, held));
+      while (await retrying(() => maintainStream(context, stream, jobs, guard, held)));
     },
     isDone,
   );
   // Another site's records can be fetched again only while it is up, and results should not depend on that.
-  if (stream.remote && progress.done > 0) await retrying(() => archive(runtime, stream, unguarded, signal));
-  await retrying(() => checkpoint(runtime, stream, unguarded));
+  if (stream.remote && progress.done > 0) await retrying(() => archive(context, stream, unguarded, signal));
+  await retrying(() => checkpoint(context, stream, unguarded));
 }
 
 /** Brings all of a job up to date, whatever its freshness levels. */
 export async function catchUpJob(
-  { runtime, leases, signal, onProgress }: CatchUp,
+  { context, leases, signal, onProgress }: CatchUp,
   job: JobSpec,
   operatorState: OperatorState,
 ): Promise<void> {
   const retrying = <T>(work: () => Promise<T>): Promise<T> =>
-    withRetries(runtime, `refreshing "${job.name}"`, signal, work);
-  const target = coverageOf(await runtime.catalog.snapshot(), streamsOf(job.plan));
+    withRetries(context, `refreshing "${job.name}"`, signal, work);
+  const target = coverageOf(await context.catalog.snapshot(), streamsOf(job.plan));
   const isDone = async (): Promise<boolean> => {
-    const { snapshot } = await runtime.catalog.commit((draft) => {
+    const { snapshot } = await context.catalog.commit((draft) => {
       currentEntry(draft, job);
       requestCatchUp(draft, job, target.stamp);
     });
@@ -88,14 +88,14 @@ export async function catchUpJob(
     jobLease(job),
     signal,
     async ({ guard, signal: held }) => {
-      await retrying(() => expireResults(runtime, job, guard));
-      const request = { scope: [allTime], rowsMax: bulkRowsOf(job.plan, runtime.memory), guard, signal: held };
+      await retrying(() => expireResults(context, job, guard));
+      const request = { scope: [allTime], rowsMax: bulkRowsOf(job.plan, context.memory), guard, signal: held };
       for (let done = 0, left = 1; left > 0; ) {
-        const turn = await retrying(() => refresh(runtime, job, operatorState, request));
+        const turn = await retrying(() => refresh(context, job, operatorState, request));
         [done, left] = [done + turn.done, turn.left];
         if (done > 0) onProgress?.({ task: `Computing ${job.name}`, done, total: done + left });
       }
-      while (await retrying(() => maintainJob(runtime, job, guard, held)));
+      while (await retrying(() => maintainJob(context, job, guard, held)));
     },
     isDone,
   );
@@ -103,13 +103,13 @@ export async function catchUpJob(
 
 /** What had to wait until the jobs had taken in the stream: compaction and expiry. */
 export async function maintainStreamIfFree(
-  { runtime, leases, jobs, signal }: CatchUp,
+  { context, leases, jobs, signal }: CatchUp,
   stream: StreamSpec,
 ): Promise<void> {
   await leases.tryOwning(streamLease(stream), signal, async ({ guard, signal: held }) => {
     while (
-      await withRetries(runtime, `archiving "${stream.name}"`, signal, () =>
-        maintainStream(runtime, stream, jobs, guard, held),
+      await withRetries(context, `archiving "${stream.name}"`, signal, () =>
+        maintainStream(context, stream, jobs, guard, held),
       )
     );
   });

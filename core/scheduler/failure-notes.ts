@@ -4,7 +4,7 @@ import type { FailureEntry } from "../catalog/entries.ts";
 import { clearFailures, noteFailing } from "../catalog/failures.ts";
 import { isLive, jobLease, streamLease } from "../catalog/leases.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
-import type { Runtime } from "../storage/runtime.ts";
+import type { RefreshContext } from "../engine/refresh/refresh.ts";
 
 /** Work is noted once it has failed this many times in a row, or has failed again after this long. */
 const failuresMin = 3;
@@ -24,15 +24,15 @@ interface Streak {
   notedAt?: number;
 }
 
-/** Gives a run a runtime that notes its failing work in the catalog, where every process's `status` finds it. */
+/** Gives a run an `Activity` that notes its failing work in the catalog, where every process's `status` finds it. */
 export async function notingFailures(
-  runtime: Runtime,
+  context: RefreshContext,
   { once, signal }: { readonly once: boolean; readonly signal: AbortSignal },
-  run: (runtime: Runtime) => Promise<void>,
+  run: (activity: Activity) => Promise<void>,
 ): Promise<void> {
-  const notes = new FailureNotes(runtime, once);
+  const notes = new FailureNotes(context, once);
   try {
-    await run({ ...runtime, activity: new Activity(runtime.activity, notes) });
+    await run(new Activity(context.activity, notes));
   } finally {
     if (once && !signal.aborted) await notes.clearCaughtUp();
   }
@@ -40,7 +40,7 @@ export async function notingFailures(
 
 /** Work that goes well writes nothing. A note outlasts its run, until the same work succeeds in another. */
 class FailureNotes implements RunObserver {
-  readonly #runtime: Runtime;
+  readonly #context: Pick<RefreshContext, "catalog" | "clock" | "host">;
   readonly #isOnce: boolean;
   /** By what is being done. */
   readonly #streaks = new Map<string, Streak>();
@@ -49,15 +49,15 @@ class FailureNotes implements RunObserver {
   #seen: Snapshot | undefined;
   #seenAt = -Infinity;
 
-  constructor(runtime: Runtime, isOnce: boolean) {
-    this.#runtime = runtime;
+  constructor(context: Pick<RefreshContext, "catalog" | "clock" | "host">, isOnce: boolean) {
+    this.#context = context;
     this.#isOnce = isOnce;
   }
 
   async failed(doing: string, message: string, isLast: boolean): Promise<void> {
     const source = notedWork.exec(doing)?.[1];
     if (source === undefined) return;
-    const now = this.#runtime.clock.now();
+    const now = this.#context.clock.now();
     const streak = this.#streaks.get(doing) ?? { since: now, failures: 0 };
     this.#streaks.set(doing, streak);
     this.#sources.add(source);
@@ -79,7 +79,7 @@ class FailureNotes implements RunObserver {
     this.#sources.add(source);
     // A run that is to catch up does several steps under one name, and the next may be the one that fails.
     if (this.#isOnce) return;
-    const now = this.#runtime.clock.now();
+    const now = this.#context.clock.now();
     const isOver = (note: FailureEntry): boolean =>
       note.doing === doing || (now - note.notedAt > abandonedMs && !this.#streaks.has(note.doing));
     const recent = await this.#recentSnapshot(now);
@@ -89,7 +89,7 @@ class FailureNotes implements RunObserver {
 
   /** For a run that was to catch up: all that it didn't fail at has worked, unless a live run was doing it. */
   async clearCaughtUp(): Promise<void> {
-    const { catalog, clock, host } = this.#runtime;
+    const { catalog, clock, host } = this.#context;
     const snapshot = await catalog.snapshot().catch(() => undefined);
     const isOver = ({ doing }: FailureEntry): boolean => !this.#streaks.has(doing);
     for (const name of this.#sources) {
@@ -104,7 +104,7 @@ class FailureNotes implements RunObserver {
   async #recentSnapshot(now: number): Promise<Snapshot | undefined> {
     if (Math.abs(now - this.#seenAt) >= limits.maintenanceEveryMs) {
       this.#seenAt = now;
-      this.#seen = await this.#runtime.catalog.snapshot().catch(() => this.#seen);
+      this.#seen = await this.#context.catalog.snapshot().catch(() => this.#seen);
     }
     return this.#seen;
   }
@@ -112,7 +112,7 @@ class FailureNotes implements RunObserver {
   /** Gives false if it couldn't. The catalog may be what is failing, and the next turn tries again. */
   async #commit(change: (draft: Draft) => void): Promise<boolean> {
     try {
-      this.#seen = (await this.#runtime.catalog.commit(change)).snapshot;
+      this.#seen = (await this.#context.catalog.commit(change)).snapshot;
       return true;
     } catch {
       this.#seenAt = -Infinity;

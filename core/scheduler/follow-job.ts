@@ -1,5 +1,6 @@
 import { taskGroup } from "../base/concurrency.ts";
 import { limits } from "../base/limits.ts";
+import type { RetryContext } from "../base/supervise.ts";
 import { rethrowAsTransient, supervise } from "../base/supervise.ts";
 import { allTime, type Ranges, union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
@@ -7,16 +8,22 @@ import { jobIn } from "../catalog/jobs/read.ts";
 import { streamLease } from "../catalog/leases.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { changedSince, waitForChange } from "../catalog/watch.ts";
-import type { RefreshRequest } from "../engine/refresh/refresh.ts";
+import type { RefreshContext, RefreshRequest } from "../engine/refresh/refresh.ts";
 import { refresh } from "../engine/refresh/refresh.ts";
 import { bulkRowsOf } from "../operators/common/analysis/costs.ts";
 import { outputCellAt } from "../operators/common/analysis/output-windows.ts";
 import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { OperatorState } from "../operators/common/evaluation/operator-state.ts";
-import type { Runtime } from "../storage/runtime.ts";
+import type { MemoryBudget } from "../storage/memory-budget.ts";
 import type { Ownership } from "./lease-holder.ts";
 import { expireResults, maintainJob, newestOf } from "./maintain.ts";
+import type { PollContext } from "./polling.ts";
 import { entriesOf, pollMs } from "./polling.ts";
+
+/** What keeping a job up to date uses. */
+export interface JobLoopContext extends RetryContext, RefreshContext, PollContext {
+  readonly memory: MemoryBudget;
+}
 
 /** The output times of each freshness level. A window belongs to the youngest level that any of it is in. */
 export function levelTimes(snapshot: Snapshot, job: JobSpec): Ranges[] {
@@ -29,13 +36,13 @@ export function levelTimes(snapshot: Snapshot, job: JobSpec): Ranges[] {
 
 /** Refreshes a job until stopped. Levels decide only when each range is refreshed, never what it gives. */
 export function followJob(
-  runtime: Runtime,
+  context: JobLoopContext,
   job: JobSpec,
   operatorState: OperatorState,
   { guard, signal }: Ownership,
   exchangeFor?: RefreshRequest["exchangeFor"],
 ): Promise<void> {
-  const { catalog, clock } = runtime;
+  const { catalog, clock } = context;
   const watched = entriesOf(job);
   const levels = job.levels.map(({ everyMs }) => ({
     paceMs: everyMs * 0.4,
@@ -44,7 +51,7 @@ export function followJob(
     isBehind: false,
   }));
   const rowsMax =
-    Math.min(limits.liveBulkRowsMax, bulkRowsOf(job.plan, runtime.memory)) * (exchangeFor ? job.shards : 1);
+    Math.min(limits.liveBulkRowsMax, bulkRowsOf(job.plan, context.memory)) * (exchangeFor ? job.shards : 1);
   const readers = streamsOf(job.plan).map(streamLease);
   let wanted: number | undefined;
   let expiredAt = -Infinity;
@@ -52,7 +59,7 @@ export function followJob(
   // In turn with refreshes, since it would make one that is under way conflict.
   const expire = async (): Promise<void> => {
     if (Math.abs(clock.now() - expiredAt) < limits.maintenanceEveryMs) return;
-    await expireResults(runtime, job, guard);
+    await expireResults(context, job, guard);
     expiredAt = clock.now();
   };
 
@@ -66,29 +73,29 @@ export function followJob(
     const due = pending.filter((level) => isWanted || level.isBehind || waitOf(level) <= 0);
     if (due.length === 0) {
       const oftenMs = Math.max(Math.min(...levels.map(({ paceMs }) => paceMs)), limits.backoffMsMin);
-      const waitMs = Math.min(...pending.map(waitOf), pollMs(runtime, snapshot, readers, oftenMs));
-      return waitForChange(runtime, changedSince(watched, snapshot), waitMs, stop);
+      const waitMs = Math.min(...pending.map(waitOf), pollMs(context, snapshot, readers, oftenMs));
+      return waitForChange(context, changedSince(watched, snapshot), waitMs, stop);
     }
     const times = levelTimes(snapshot, job);
     const scope = union(...due.map((level) => times[levels.indexOf(level)] ?? []));
     const request = { scope, rowsMax, exchangeFor, guard, signal: stop };
     // New records are published before any bulk work begins, and bulk work gets a turn however many there are.
-    const quick = await refresh(runtime, job, operatorState, { ...request, quickOnly: true });
-    const isBehind = quick.left > 0 && (await refresh(runtime, job, operatorState, request)).left > 0;
+    const quick = await refresh(context, job, operatorState, { ...request, quickOnly: true });
+    const isBehind = quick.left > 0 && (await refresh(context, job, operatorState, request)).left > 0;
     for (const level of due) Object.assign(level, { ranAt: now, isNews: changedSince(watched, snapshot), isBehind });
     wanted = jobIn(snapshot, job).wanted;
   };
 
   const maintain = async (stop: AbortSignal): Promise<void> => {
     await clock.sleep(limits.idlePollMs, stop);
-    while (await maintainJob(runtime, job, guard, stop));
+    while (await maintainJob(context, job, guard, stop));
   };
 
   return taskGroup(signal, [
     (stop) =>
-      supervise(runtime, `refreshing "${job.name}"`, stop, () =>
+      supervise(context, `refreshing "${job.name}"`, stop, () =>
         turn(stop).then(() => (stop.aborted ? undefined : expire()), rethrowAsTransient),
       ),
-    (stop) => supervise(runtime, `folding the results of "${job.name}"`, stop, () => maintain(stop)),
+    (stop) => supervise(context, `folding the results of "${job.name}"`, stop, () => maintain(stop)),
   ]);
 }

@@ -5,13 +5,17 @@ import type { JobSpec } from "../builder/job.ts";
 import { jobIn } from "../catalog/jobs/read.ts";
 import { jobLease } from "../catalog/leases.ts";
 import { changedSince, type Watched, waitForChange } from "../catalog/watch.ts";
+import type { DeliveryContext } from "../engine/sinks/deliverer.ts";
 import { Deliverer } from "../engine/sinks/deliverer.ts";
 import { settledTimes } from "../engine/sinks/outbox.ts";
 import type { SinkConnector } from "../ports/sink.ts";
-import type { Runtime } from "../storage/runtime.ts";
 import type { CatchUp } from "./catch-up.ts";
-import type { Ownership } from "./lease-holder.ts";
+import type { LeaseContext, Ownership } from "./lease-holder.ts";
+import type { PollContext } from "./polling.ts";
 import { entriesOf, pollMs } from "./polling.ts";
+
+/** What feeding a sink uses. */
+export interface SinkLoopContext extends LeaseContext, DeliveryContext, PollContext {}
 
 export function sinkLease(job: JobSpec, sink: SinkConnector<never>): string {
   return `sink "${sink.name}" of job "${job.name}"`;
@@ -19,35 +23,35 @@ export function sinkLease(job: JobSpec, sink: SinkConnector<never>): string {
 
 /** Feeds a sink until stopped. No fault of a sink ends the run, not even a wrong config. */
 export function followSink(
-  runtime: Runtime,
+  context: SinkLoopContext,
   job: JobSpec,
   sink: SinkConnector<never>,
   { guard, signal }: Ownership,
 ): Promise<void> {
-  const deliverer = new Deliverer(runtime, job, sink, guard);
+  const deliverer = new Deliverer(context, job, sink, guard);
   const entries = entriesOf(job);
   const watched: Watched = (snapshot) => [...entries(snapshot), snapshot.get("sink", sink.name, job.name)?.retryAt];
   let isNews = changedSince(watched, undefined);
   const turn = async (): Promise<void> => {
-    const snapshot = await runtime.catalog.snapshot();
+    const snapshot = await context.catalog.snapshot();
     const isPartial = isNews(snapshot) && (await deliverer.deliver(snapshot, signal));
     if (isPartial) return;
     isNews = changedSince(watched, snapshot);
-    await waitForChange(runtime, isNews, pollMs(runtime, snapshot, [jobLease(job)], limits.backoffMsMin), signal);
+    await waitForChange(context, isNews, pollMs(context, snapshot, [jobLease(job)], limits.backoffMsMin), signal);
   };
-  return supervise(runtime, `feeding ${sinkLease(job, sink)}`, signal, () => turn().catch(rethrowAsTransient)).finally(
+  return supervise(context, `feeding ${sinkLease(job, sink)}`, signal, () => turn().catch(rethrowAsTransient)).finally(
     () => deliverer.close(),
   );
 }
 
 export async function catchUpSink(
-  { runtime, leases, signal }: CatchUp,
+  { context, leases, signal }: CatchUp,
   job: JobSpec,
   sink: SinkConnector<never>,
 ): Promise<void> {
-  const target = await runtime.catalog.snapshot();
+  const target = await context.catalog.snapshot();
   const isDone = async (): Promise<boolean> => {
-    const snapshot = await runtime.catalog.snapshot();
+    const snapshot = await context.catalog.snapshot();
     const entry = snapshot.get("sink", sink.name, job.name);
     if (!entry || entry.failure) return true;
     const isWaiting = snapshot
@@ -55,20 +59,20 @@ export async function catchUpSink(
       .some(({ revision }) => revision > entry.cursor.revision && revision <= jobIn(target, job).revision);
     return !isWaiting && subtract(settledTimes(target, job), entry.cursor.given).length === 0;
   };
-  await leases.own(sinkLease(job, sink), signal, (ownership) => deliverAll(runtime, job, sink, ownership), isDone);
+  await leases.own(sinkLease(job, sink), signal, (ownership) => deliverAll(context, job, sink, ownership), isDone);
 }
 
 /** Makes every delivery that is due, and returns. */
 export async function deliverAll(
-  runtime: Runtime,
+  context: SinkLoopContext,
   job: JobSpec,
   sink: SinkConnector<never>,
   { guard, signal }: Ownership,
 ): Promise<void> {
-  const deliverer = new Deliverer(runtime, job, sink, guard);
-  const deliver = async (): Promise<boolean> => deliverer.deliver(await runtime.catalog.snapshot(), signal);
+  const deliverer = new Deliverer(context, job, sink, guard);
+  const deliver = async (): Promise<boolean> => deliverer.deliver(await context.catalog.snapshot(), signal);
   try {
-    while (await withRetries(runtime, `feeding ${sinkLease(job, sink)}`, signal, deliver));
+    while (await withRetries(context, `feeding ${sinkLease(job, sink)}`, signal, deliver));
   } finally {
     await deliverer.close();
   }

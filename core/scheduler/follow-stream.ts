@@ -1,5 +1,6 @@
 import { taskGroup } from "../base/concurrency.ts";
 import { limits } from "../base/limits.ts";
+import type { RetryContext } from "../base/supervise.ts";
 import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { Hole, StreamEntry } from "../catalog/entries.ts";
@@ -12,24 +13,29 @@ import { changedSince, waitForChange } from "../catalog/watch.ts";
 import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { archiveIfAtRisk } from "../storage/archive/archive.ts";
-import type { Runtime } from "../storage/runtime.ts";
 import { Backlog } from "../storage/source/backlog.ts";
 import { checkpoint } from "../storage/source/checkpoint.ts";
 import { holesWithin, liveStarts, readableHoles } from "../storage/source/plan-reads.ts";
 import { readBatch } from "../storage/source/read-batch.ts";
-import { Task } from "../storage/task.ts";
 import type { Ownership } from "./lease-holder.ts";
+import type { LiveTurns } from "./live-turns.ts";
+import type { MaintenanceContext } from "./maintain.ts";
 import { maintainStream } from "./maintain.ts";
+
+/** What reading a stream live uses. */
+export interface StreamLoopContext extends RetryContext, MaintenanceContext {
+  readonly liveTurns: LiveTurns;
+}
 
 /** Reads a stream until stopped: new records as they come, the backlog beside them, and upkeep behind both. */
 export function followStream(
-  runtime: Runtime,
+  context: StreamLoopContext,
   stream: StreamSpec,
   jobs: readonly JobSpec[],
   { guard, signal }: Ownership,
   share = wholeStream,
 ): Promise<void> {
-  const { catalog, clock } = runtime;
+  const { catalog, clock } = context;
   const everies = jobs
     .filter((job) => streamsOf(job.plan).includes(stream))
     .flatMap((job) => job.levels.map((level) => level.everyMs));
@@ -46,7 +52,7 @@ export function followStream(
 
   const readNew = async (stop: AbortSignal): Promise<StreamEntry> => {
     isBusy = false;
-    const snapshot = await checkpoint(runtime, stream, guard);
+    const snapshot = await checkpoint(context, stream, guard);
     const entry = streamIn(snapshot, stream.name);
     isViewed = viewedStreams(snapshot).has(stream.name);
     const next = inOrder
@@ -54,7 +60,7 @@ export function followStream(
       : liveStarts(entry, starts, head);
     const holes = cutHoles(own(readableHoles(entry)), below(next));
     if (holes.length > 0)
-      await Task.run(runtime, stop, (task) => readBatch(task, stream, entry, { holes, guard, share, backlog: false }));
+      await context.tasks.run(stop, (task) => readBatch(task, stream, entry, { holes, guard, share, backlog: false }));
     // Only now may the backlog begin, so that the head never waits behind it.
     starts = next;
     isBusy = holes.length > 0;
@@ -64,7 +70,7 @@ export function followStream(
   const live = async (stop: AbortSignal): Promise<void> => {
     const began = clock.now();
     // One that is quiet or failing takes no turn, so that a log that is down holds up no other.
-    const entry = await (isBusy ? runtime.liveTurns.take(() => readNew(stop), stop) : readNew(stop));
+    const entry = await (isBusy ? context.liveTurns.take(() => readNew(stop), stop) : readNew(stop));
     await clock.sleep(paceMs() - (clock.now() - began), stop);
     // After a read, another checkpoint follows at once: it is what moves the frontier.
     quietTurns = isBusy ? 0 : quietTurns + 1;
@@ -73,7 +79,7 @@ export function followStream(
     const isSettled = !stream.remote && byPartition(entry.partitions).every(([, { unreachable }]) => !unreachable);
     const lookMs = Math.min(limits.idlePollMs * (isSettled ? quietTurns : 1), limits.quietPollMsMax);
     const waitMs = stream.progress === "clock" ? Math.max(paceMs(), limits.backoffMsMin) : lookMs;
-    const log = await runtime.logOf(stream);
+    const log = await context.logOf(stream);
     await catalog.changed(
       // So does a read of the backlog that another checkpoint would turn into progress.
       (snapshot) => isFrontierBehind(stream, streamIn(snapshot, stream.name), share),
@@ -82,27 +88,27 @@ export function followStream(
     );
   };
 
-  const backlog = new Backlog(runtime, stream, guard, share);
+  const backlog = new Backlog(context, stream, guard, share);
   const catchUp = async (stop: AbortSignal): Promise<void> => {
     const isNews = changedSince((snapshot) => [snapshot.get("stream", stream.name)], await catalog.snapshot());
     const seen = starts;
     await backlog.drain((holes) => own(inOrder ? holes : holesWithin(holes, below(starts))), stop);
     if (seen === starts)
-      await waitForChange(runtime, isNews, starts.size === 0 ? limits.backoffMsMin : limits.idlePollMs, stop);
+      await waitForChange(context, isNews, starts.size === 0 ? limits.backoffMsMin : limits.idlePollMs, stop);
   };
 
   let isChecked = false;
   const maintain = async (stop: AbortSignal): Promise<void> => {
     await clock.sleep(isChecked ? limits.idlePollMs : 0, stop);
-    if (!isChecked) await archiveIfAtRisk(runtime, stream, guard, stop, share);
+    if (!isChecked) await archiveIfAtRisk(context, stream, guard, stop, share);
     isChecked = true;
-    while (await maintainStream(runtime, stream, jobs, guard, stop, share));
+    while (await maintainStream(context, stream, jobs, guard, stop, share));
   };
 
   return taskGroup(signal, [
-    (stop) => supervise(runtime, `reading ${what}`, stop, () => live(stop)),
-    (stop) => supervise(runtime, `reading the backlog of ${what}`, stop, () => catchUp(stop)),
-    (stop) => supervise(runtime, `archiving ${what}`, stop, () => maintain(stop)),
+    (stop) => supervise(context, `reading ${what}`, stop, () => live(stop)),
+    (stop) => supervise(context, `reading the backlog of ${what}`, stop, () => catchUp(stop)),
+    (stop) => supervise(context, `archiving ${what}`, stop, () => maintain(stop)),
   ]);
 }
 

@@ -1,8 +1,16 @@
 import { taskGroup } from "../base/concurrency.ts";
 import { limits } from "../base/limits.ts";
+import type { RetryContext } from "../base/supervise.ts";
 import { supervise, withRetries } from "../base/supervise.ts";
+import type { Catalog } from "../catalog/catalog.ts";
 import { type Guard, leaseGuard, releaseLease, takeLease } from "../catalog/leases.ts";
-import type { Runtime } from "../storage/runtime.ts";
+import type { Host } from "../ports/host.ts";
+
+/** What it takes to hold leases. */
+export interface LeaseContext extends RetryContext {
+  readonly catalog: Catalog;
+  readonly host: Host;
+}
 
 /** The right to be the one writer of a stream, job or sink. `signal` aborts if it is lost. */
 export interface Ownership {
@@ -12,23 +20,23 @@ export interface Ownership {
 
 /** One run's leases, renewed together in one commit. */
 export class LeaseHolder {
-  readonly #runtime: Runtime;
+  readonly #context: LeaseContext;
   readonly #id: string;
   readonly #held = new Map<string, AbortController>();
   readonly #announced = new Set<string>();
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
-    this.#id = runtime.host.newId();
+  constructor(context: LeaseContext) {
+    this.#context = context;
+    this.#id = context.host.newId();
   }
 
   /** Does `work` under a lease, or gives false at once if another process has it. */
   async tryOwning(name: string, signal: AbortSignal, work: (ownership: Ownership) => Promise<void>): Promise<boolean> {
-    const { activity, catalog, host, logger } = this.#runtime;
+    const { activity, catalog, host, logger } = this.#context;
     // An earlier turn of our own is still ending, and would give the lease up under this one.
     if (this.#held.has(name)) return false;
     const take = () => catalog.commit((draft) => takeLease(draft, name, this.#id, host));
-    const { result: other } = await withRetries(this.#runtime, `taking ${name}`, signal, take);
+    const { result: other } = await withRetries(this.#context, `taking ${name}`, signal, take);
     // The turn that called this lasts as long as the lease, so its end would be too late to say so.
     activity.noteSuccess(`taking ${name}`);
     if (other) {
@@ -62,13 +70,13 @@ export class LeaseHolder {
     isDone?: () => Promise<boolean>,
   ): Promise<void> {
     while (!signal.aborted && !(await this.tryOwning(name, signal, work)) && !(await isDone?.())) {
-      await this.#runtime.clock.sleep(isDone ? limits.backoffMsMin : limits.idlePollMs / 2, signal);
+      await this.#context.clock.sleep(isDone ? limits.backoffMsMin : limits.idlePollMs / 2, signal);
     }
   }
 
   renewUntil(signal: AbortSignal): Promise<void> {
-    const { catalog, clock, host, logger } = this.#runtime;
-    return supervise(this.#runtime, "renewing leases", signal, async () => {
+    const { catalog, clock, host, logger } = this.#context;
+    return supervise(this.#context, "renewing leases", signal, async () => {
       await clock.sleep(limits.leaseMs / 3, signal);
       if (signal.aborted || this.#held.size === 0) return;
       const { result: lost } = await catalog.commit((draft) =>

@@ -4,7 +4,14 @@ import type { Lease } from "../catalog/entries.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import type { Watched } from "../catalog/watch.ts";
 import { streamsOf } from "../operators/common/analysis/tree.ts";
-import type { Runtime } from "../storage/runtime.ts";
+import type { Host } from "../ports/host.ts";
+import type { BulkWorkers } from "../storage/bulk-workers.ts";
+
+/** What tells whether other processes may be making the work that this one waits for. */
+export interface PollContext {
+  readonly host: Host;
+  readonly fleet: BulkWorkers | undefined;
+}
 
 /** A job's own entry and its streams': all that its rows and their status follow from. */
 export function entriesOf(job: JobSpec): Watched {
@@ -17,7 +24,7 @@ export function entriesOf(job: JobSpec): Watched {
  * once, so it has to look often only while another process holds one.
  */
 export function pollMs(
-  { host, fleet }: Runtime,
+  { host, fleet }: PollContext,
   snapshot: Snapshot,
   leases: readonly string[],
   oftenMs: number,

@@ -2,18 +2,19 @@ import { settleAll, taskGroup } from "../base/concurrency.ts";
 import { ContinuumError, invalid } from "../base/errors.ts";
 import { withRetries } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
+import type { Catalog } from "../catalog/catalog.ts";
 import { requestSinkRetry } from "../catalog/jobs/sinks.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { nextRetries, rejectsOf, rowsIn } from "../engine/sinks/sink-rejects.ts";
 import { currentEntry } from "../engine/versions.ts";
 import type { SinkConnector } from "../ports/sink.ts";
-import type { Runtime } from "../storage/runtime.ts";
+import type { SinkLoopContext } from "./follow-sink.ts";
 import { deliverAll, sinkLease } from "./follow-sink.ts";
 import { LeaseHolder } from "./lease-holder.ts";
 
 /** Offers a job's sinks the rows that they have refused. Where a live run has a sink, it waits for that run to do so. */
 export async function retrySinkRejects(
-  runtime: Runtime,
+  context: SinkLoopContext,
   job: JobSpec,
   signal: AbortSignal,
 ): Promise<{ accepted: number; rejected: number }> {
@@ -23,20 +24,20 @@ export async function retrySinkRejects(
       `To compute its own rejects again, run "continuum rerun ${job.name}".`,
     );
   }
-  const { catalog } = runtime;
+  const { catalog } = context;
   const doing = `retrying the rejects of "${job.name}"`;
-  const { result: sinks, snapshot: before } = await withRetries(runtime, doing, signal, () =>
-    askForRetry(runtime, job),
+  const { result: sinks, snapshot: before } = await withRetries(context, doing, signal, () =>
+    askForRetry(context.catalog, job),
   );
 
-  const leases = new LeaseHolder(runtime);
+  const leases = new LeaseHolder(context);
   const ended = new AbortController();
   const retryAll = async (stop: AbortSignal): Promise<void> => {
     const retries = sinks.map((sink) =>
       leases.own(
         sinkLease(job, sink),
         stop,
-        (ownership) => deliverAll(runtime, job, sink, ownership),
+        (ownership) => deliverAll(context, job, sink, ownership),
         async () => isRetried(await catalog.snapshot(), job, sink),
       ),
     );
@@ -47,15 +48,12 @@ export async function retrySinkRejects(
 
   const countIn = (snapshot: Snapshot): number =>
     rowsIn(job.sinks.flatMap(({ name }) => rejectsOf(snapshot, job.name, name)));
-  const rejected = countIn(await withRetries(runtime, doing, signal, () => catalog.snapshot()));
+  const rejected = countIn(await withRetries(context, doing, signal, () => catalog.snapshot()));
   return { accepted: Math.max(countIn(before) - rejected, 0), rejected };
 }
 
 /** The request is in the catalog, so whichever process has each sink sees it. It gives the sinks that have rejects. */
-function askForRetry(
-  { catalog }: Runtime,
-  job: JobSpec,
-): Promise<{ result: SinkConnector<never>[]; snapshot: Snapshot }> {
+function askForRetry(catalog: Catalog, job: JobSpec): Promise<{ result: SinkConnector<never>[]; snapshot: Snapshot }> {
   return catalog.commit((draft) => {
     const asked: SinkConnector<never>[] = [];
     for (const sink of job.sinks) {

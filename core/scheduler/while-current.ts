@@ -1,10 +1,11 @@
 import { taskGroup } from "../base/concurrency.ts";
+import { SupersededError } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { jobIn } from "../catalog/jobs/read.ts";
-import { currentEntry, SupersededError } from "../engine/versions.ts";
-import type { Runtime } from "../storage/runtime.ts";
+import { currentEntry } from "../engine/versions.ts";
+import type { LeaseContext } from "./lease-holder.ts";
 
 type Work = (signal: AbortSignal) => Promise<void>;
 
@@ -13,16 +14,16 @@ type Work = (signal: AbortSignal) => Promise<void>;
  * stops alone, and goes on if it is rolled back. Once every job has been replaced, this throws to end the run.
  */
 export function whileCurrent(
-  runtime: Runtime,
+  context: LeaseContext,
   jobs: readonly JobSpec[],
   workOf: (job: JobSpec) => readonly Work[],
 ): Work[] {
-  const { catalog, clock, logger } = runtime;
+  const { catalog, clock, logger } = context;
   const stopped = new Set<JobSpec>();
 
   // A standby refreshes nothing, and a slow level seldom does. Either would keep its leases from newer code.
   const watchVersion = (job: JobSpec, signal: AbortSignal): Promise<void> =>
-    supervise(runtime, `checking the version of "${job.name}"`, signal, async () => {
+    supervise(context, `checking the version of "${job.name}"`, signal, async () => {
       await clock.sleep(limits.idlePollMs, signal);
       if (!signal.aborted) currentEntry(await catalog.snapshot(), job);
     });
@@ -30,7 +31,7 @@ export function whileCurrent(
   const waitForRollback = async (job: JobSpec, signal: AbortSignal): Promise<void> => {
     const rolledBack = new AbortController();
     await supervise(
-      runtime,
+      context,
       `checking the version of "${job.name}"`,
       AbortSignal.any([signal, rolledBack.signal]),
       async () => {

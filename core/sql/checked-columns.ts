@@ -1,6 +1,6 @@
 import type { DataType } from "../base/schema/data-type.ts";
 import { timestampRange } from "../base/time/instant.ts";
-import { isReadableJson } from "../storage/source/decode/decode-suspects.ts";
+import { isReadableJson } from "./json-sql.ts";
 import { ident, micros, quote, type Relation } from "./text.ts";
 
 /** One column that a step computes from each row of its input. */

@@ -1,6 +1,7 @@
+import { limits } from "../base/limits.ts";
 import type { DataType } from "../base/schema/data-type.ts";
 import { isoText } from "./convert.ts";
-import { ident } from "./text.ts";
+import { ident, quote } from "./text.ts";
 
 /** A value as Continuum writes JSON: a time in ISO 8601, and a bigint or decimal as text. */
 export function jsonSql(value: string, type: DataType): string {
@@ -27,4 +28,18 @@ function printable(value: string, type: DataType, depth: number): string {
     default:
       return value;
   }
+}
+
+const jsonString = String.raw`"(?:[^"\\]|\\.)*"`;
+
+const notFinite = String.raw`(?i)nan|inf|[0-9]e\+?0*(?:309|3[1-9][0-9]|[4-9][0-9]{2}|[1-9][0-9]{3})`;
+
+const shallow = `${"(?:<".repeat(limits.jsonNestingMax)}${">)*".repeat(limits.jsonNestingMax)}`;
+
+/** Whether JavaScript can read a JSON value: its numbers are finite, and it doesn't nest too deep. */
+export function isReadableJson(json: string): string {
+  const bare = `regexp_replace(${json}, ${quote(jsonString)}, '', 'g')`;
+  const brackets = `translate(regexp_replace(${bare}, '[^\\[\\]{}]+', '', 'g'), '[{]}', '<<>>')`;
+  return `CASE WHEN regexp_matches(${json}, '${notFinite}') AND regexp_matches(${bare}, '${notFinite}') THEN false
+    WHEN strlen(${json}) <= ${2 * limits.jsonNestingMax} THEN true ELSE regexp_full_match(${brackets}, '${shallow}') END`;
 }

@@ -13,7 +13,7 @@ import type { StreamSpec } from "../plan/stream-spec.ts";
 import { OutOfMemoryError } from "../sql/explain-error.ts";
 import type { MemoryBudget } from "./memory-budget.ts";
 import { firstOffsets } from "./source/plan-reads.ts";
-import type { Task } from "./task.ts";
+import type { ScanTask } from "./tasks/task.ts";
 
 /** Some of a stream's messages, which are worked on together. */
 export interface Piece {
@@ -47,12 +47,12 @@ export function fillOf(memory: MemoryBudget, stream: StreamSpec, batch: Batch): 
  * the caller goes on with a smaller piece. A single message that doesn't fit is an error.
  */
 export async function fitsInMemory(
-  task: Task,
+  task: ScanTask,
   stream: StreamSpec,
   piece: Piece,
   work: () => Promise<void>,
 ): Promise<boolean> {
-  const { memory, logger } = task.runtime;
+  const { memory, logger } = task;
   const tables = task.sql.mark();
   try {
     await work();
@@ -73,7 +73,7 @@ export async function fitsInMemory(
 
 /** Works through a batch's offsets in pieces that fit in memory. A piece's tables last until its work ends. */
 export async function inPieces<T>(
-  task: Task,
+  task: ScanTask,
   stream: StreamSpec,
   batch: Batch,
   work: (piece: Piece) => Promise<T>,
@@ -85,7 +85,7 @@ export async function inPieces<T>(
   let countMax = Infinity;
   while (!isEmpty(rest)) {
     const left = countOffsets(rest);
-    const pieceBytes = task.runtime.memory.pieceBytes(stream, messageBytesOf(batch));
+    const pieceBytes = task.memory.pieceBytes(stream, messageBytesOf(batch));
     // Equal pieces, so that the last is no sliver.
     const pieces = Math.max(Math.round((left * offsetBytes) / pieceBytes), 1);
     const offsets = firstOffsets(rest, Math.min(Math.ceil(left / pieces), countMax));

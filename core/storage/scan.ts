@@ -20,14 +20,14 @@ import { inOffsets, recordId } from "../sql/offsets-sql.ts";
 import { emptyRows, ident, inRanges, names, parquet, type Relation, timestampOf, unionAll } from "../sql/text.ts";
 import { acceptedRows } from "./source/decode/decode.ts";
 import { positions } from "./source/decode/decode-sql.ts";
-import type { Task } from "./task.ts";
+import type { ReadTask, ScanTask } from "./tasks/task.ts";
 
 /**
  * A stream's records at some times and offsets, from whichever tiers hold them. One snapshot lists each
  * offset in one place, so each record is seen once.
  */
 export async function scan(
-  task: Task,
+  task: ScanTask,
   snapshot: Snapshot,
   stream: StreamSpec,
   times: Ranges,
@@ -42,7 +42,7 @@ export async function scan(
 
 /** Records with their positions, from the batches that reach into `times`. Undefined if there are no such batches. */
 export async function recordsAt(
-  task: Task,
+  task: ScanTask,
   snapshot: Snapshot,
   stream: StreamSpec,
   offsets: Offsets,
@@ -66,7 +66,7 @@ export async function recordsAt(
 
 /** Segments' rows with today's columns and their positions, in as few scans as can be. */
 export async function segmentRows(
-  task: Task,
+  task: ReadTask,
   snapshot: Snapshot,
   stream: StreamSpec,
   segments: readonly Segment[],
@@ -88,12 +88,12 @@ export async function segmentRows(
 
 /** Decoded `read` spans, all of them or an error. */
 export async function freshTable(
-  task: Task,
+  task: ScanTask,
   snapshot: Snapshot,
   stream: StreamSpec,
   offsets: Offsets,
 ): Promise<Relation> {
-  const fresh = task.runtime.freshOf(stream);
+  const fresh = task.freshOf(stream);
   await fresh.trimIfArchived(task, snapshot);
   const { table, gone } = await fresh.load(task, streamIn(snapshot, stream.name), offsets);
   const [span] = spansOf(gone);

@@ -12,7 +12,6 @@ import { decoderOf } from "../../core/plan/stream-spec.ts";
 import { quote } from "../../core/sql/text.ts";
 import { contentsOf, writeSegment } from "../../core/storage/archive/write-segment.ts";
 import { measure } from "../../core/storage/source/measure.ts";
-import { Task } from "../../core/storage/task.ts";
 import { updateStream } from "../core/catalog/update-stream.ts";
 
 const home = fileURLToPath(new URL("../../.bench", import.meta.url));
@@ -45,7 +44,7 @@ export async function seedArchive(runtime, { spec }, records, rowsSql) {
   const source = { id: 1, kind: "import", identity: "generated" };
   for (let from = 0; from < records; from += segmentRecords) {
     const to = Math.min(from + segmentRecords, records);
-    await Task.run(runtime, undefined, async (task) => {
+    await runtime.tasks.run(undefined, async (task) => {
       const positions = `1 AS _source, 0 AS _partition, ${from} + row_number() OVER () - 1 AS _offset`;
       const { name } = await task.sql.table(
         `(SELECT *, ${positions}, false AS _dead, NULL::VARCHAR AS _reject FROM ${rowsSql(from, to)})`,

@@ -9,7 +9,6 @@ import { write } from "../../app/cli/output/write.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
 import { diskError } from "../../connectors/folder/disk-error.ts";
 import { nodeHost } from "../../connectors/node-host/node-host.ts";
-import { Task } from "../../core/storage/task.ts";
 import { scratchContexts } from "../connectors/scratch-context.ts";
 
 // These errors are made by hand, to run on any system. `full-disk-commands.long.test.ts` fills a real disk.
@@ -37,7 +36,7 @@ describe.each([
   test("by any task", async () => {
     const settings = { memoryBytes: 2 ** 28, cacheBytes: 2 ** 20 };
     const runtime = await openRuntime({ jobs: [] }, settings, newContext(), nodeHost);
-    const running = Task.run(runtime, undefined, () => Promise.reject(error));
+    const running = runtime.tasks.run(undefined, () => Promise.reject(error));
     await expect(running.finally(runtime.close)).rejects.toMatchObject(fullDiskAt(runtime.files.work));
   });
 

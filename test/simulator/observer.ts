@@ -14,7 +14,6 @@ import { rowsTable } from "../../core/engine/compute/tables.ts";
 import { jobStatus, statuses } from "../../core/engine/status.ts";
 import { names } from "../../core/sql/text.ts";
 import { readResults } from "../../core/storage/results/read-results.ts";
-import { Task } from "../../core/storage/task.ts";
 import { evaluate } from "../laws/agreement.ts";
 import { TooLarge } from "../laws/plan-twins.ts";
 
@@ -69,7 +68,7 @@ export class Observer {
       snapshot.all("layer", job.name).map(({ id, ranges }) => [id, ranges]),
     ]);
     if (this.#rows.layers !== layers) {
-      const found = await Task.run(this.#runtime, undefined, async (task) => {
+      const found = await this.#runtime.tasks.run(undefined, async (task) => {
         const table = await readResults(task, snapshot, rowsTable(job), [allTime]);
         return task.sql.rows(`SELECT ${names(job.plan.columns)}, _time // 1000, _id FROM ${table}`);
       });

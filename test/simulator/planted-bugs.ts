@@ -5,7 +5,9 @@
 export const plantedBugs = {
   "commit-before-upload": {
     seed: 2,
-    edits: [["core/storage/task.ts", "await store.put(key, path);", "store.put(key, path).catch(() => {});"]],
+    edits: [
+      ["core/storage/tasks/running-task.ts", "await store.put(key, path);", "store.put(key, path).catch(() => {});"],
+    ],
   },
   "no-lease-check": {
     seed: 16,
@@ -15,9 +17,9 @@ export const plantedBugs = {
     seed: 34,
     edits: [
       [
-        "core/storage/task.ts",
-        "await task.#abandonUploads();",
-        "await runtime.store.delete(task.#uploaded.map(({ key }) => key)).catch(() => {});",
+        "core/storage/tasks/running-task.ts",
+        "if (this.#uploaded.length === 0) return;",
+        "return this.#resources.store.delete(this.#uploaded.map(({ key }) => key)).catch(() => {});",
       ],
     ],
   },

@@ -4,8 +4,7 @@ import { settingsOf } from "../../app/config.ts";
 import { operationsOf } from "../../app/open.ts";
 import { OpenProject } from "../../app/open-project.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
-import { ContinuumError } from "../../core/base/errors.ts";
-import { SupersededError } from "../../core/engine/versions.ts";
+import { ContinuumError, SupersededError } from "../../core/base/errors.ts";
 import { faultyPorts } from "./faulty-ports.ts";
 
 /** The real engine, opened as a process of its own would open it. It can crash or be paused at any call to a port. */

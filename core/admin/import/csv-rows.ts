@@ -1,6 +1,6 @@
 import type { Session } from "../../sql/session.ts";
 import { quote, type Relation } from "../../sql/text.ts";
-import type { Task } from "../../storage/task.ts";
+import type { SqlTask } from "../../storage/tasks/task.ts";
 import { parseIrregularRows } from "./irregular-rows.ts";
 import { csvScan } from "./read-lines.ts";
 
@@ -29,7 +29,7 @@ const endMarker = "chr(0)";
  * which takes 4.8 s and 500 MB for 500,000 rows, outside its memory limit. So we find the lines that it skipped, and
  * parse those few one by one.
  */
-export async function readRows(task: Task, lines: Relation, dialect: Dialect): Promise<Relation> {
+export async function readRows(task: SqlTask, lines: Relation, dialect: Dialect): Promise<Relation> {
   const { sql } = task;
   // DuckDB misses a quote after two spaces, and doesn't say which cells were quoted and must keep their spaces.
   if (dialect.isPadded && dialect.hasQuotes && (await containsQuote(sql, lines)))
@@ -56,7 +56,7 @@ async function containsQuote(sql: Session, lines: Relation): Promise<boolean> {
  * DuckDB doesn't say which line a row is from, nor whether a null is an empty cell or a missing one. So each line gets
  * its number as a first cell, and the end marker as a last one: line 7, `a,b`, becomes `7,a,b,␀`.
  */
-async function writeNumberedLines(task: Task, lines: Relation, dialect: Dialect, path: string): Promise<number> {
+async function writeNumberedLines(task: SqlTask, lines: Relation, dialect: Dialect, path: string): Promise<number> {
   const delimiter = quote(dialect.delimiter);
   const numbered = `_line || ${delimiter} || _text || ${delimiter} || ${endMarker}`;
   const [[count = 0] = []] = await task.sql.numbers(`COPY (SELECT ${numbered} FROM ${lines})

@@ -7,7 +7,7 @@ import type { Session, Table } from "../../sql/session.ts";
 import type { Relation } from "../../sql/text.ts";
 import { fitsInMemory, segmentBytesOf } from "../../storage/pieces.ts";
 import { type Decoded, decode } from "../../storage/source/decode/decode.ts";
-import type { Task } from "../../storage/task.ts";
+import type { ScanTask } from "../../storage/tasks/task.ts";
 import { fewAtATime } from "./few-at-a-time.ts";
 import { matchColumns } from "./match-columns.ts";
 import { messageSql } from "./message-sql.ts";
@@ -38,7 +38,7 @@ type Reject = IngestedFile["rejects"][number];
 
 /** What the steps that read one file share. */
 interface FileRead {
-  readonly task: Task;
+  readonly task: ScanTask;
   readonly stream: StreamSpec;
   readonly records: Records;
   readonly columns: readonly NormalisedColumn[];
@@ -60,7 +60,7 @@ const messageSize = "octet_length(value) + coalesce(octet_length(key), 0) + coal
 
 /** Turns a file's records into messages and decodes them, a chunk at a time. */
 export async function readMessages(
-  task: Task,
+  task: ScanTask,
   stream: StreamSpec,
   records: Records,
   reading: Reading,
@@ -92,7 +92,7 @@ async function readChunks(file: FileRead): Promise<Tally> {
   let from = 0;
   while (from < records.count) {
     const { messageBytes } = tally;
-    const segmentRows = Math.ceil(segmentBytesOf(task.runtime.memory, stream, messageBytes) / messageBytes);
+    const segmentRows = Math.ceil(segmentBytesOf(task.memory, stream, messageBytes) / messageBytes);
     const rows = Math.min(records.count - from, rowsMax, segmentRows);
     const offset = reading.firstOffset + from;
     const offsets = offsetsOf([{ lane, from: offset, to: offset + rows }]);

@@ -9,7 +9,7 @@ import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { IngestedFile, IngestReport } from "../../serving/reports/reports.ts";
 import { hashFile } from "../../storage/cache/file-cache.ts";
 import type { Routing } from "../../storage/source/append.ts";
-import type { Task } from "../../storage/task.ts";
+import type { CatalogTask, ScanTask, StorageTask } from "../../storage/tasks/task.ts";
 import type { Destination } from "./destination.ts";
 import { encodingNamed } from "./encoding.ts";
 import { readMessages } from "./file-messages.ts";
@@ -28,7 +28,7 @@ export interface IngestOrder extends Routing, TextOptions {
 
 /** Takes in every file or none. */
 export async function ingest(
-  task: Task,
+  task: StorageTask,
   stream: StreamSpec,
   files: readonly InputFile[],
   order: IngestOrder,
@@ -65,7 +65,7 @@ function checkOrder(stream: StreamSpec, { archive, key, partition, decimal, quot
 
 /** What the files of one command share. */
 interface Ingestion {
-  readonly task: Task;
+  readonly task: ScanTask & CatalogTask;
   readonly stream: StreamSpec;
   readonly order: IngestOrder;
   readonly destination: Destination;
@@ -76,7 +76,7 @@ type Fingerprints = ReadonlyMap<string, string>;
 
 async function ingestFiles(ingestion: Ingestion, files: readonly InputFile[]): Promise<IngestedFile[]> {
   const { task, stream, order, destination } = ingestion;
-  const before = await task.runtime.catalog.snapshot();
+  const before = await task.catalog.snapshot();
   const taken = new Map<string, string>();
   const reports: IngestedFile[] = [];
   let firstOffset = 0;

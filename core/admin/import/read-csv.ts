@@ -2,7 +2,7 @@ import { invalid } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import type { Session } from "../../sql/session.ts";
 import { quote, type Relation } from "../../sql/text.ts";
-import type { Task } from "../../storage/task.ts";
+import type { SqlTask } from "../../storage/tasks/task.ts";
 import { type Dialect, readRows } from "./csv-rows.ts";
 import type { Header } from "./find-header.ts";
 import { linesOf } from "./read-lines.ts";
@@ -17,7 +17,7 @@ const columnsMax = 10 * limits.columnsMax;
 
 /** Reads a transcoded CSV or TSV. Unless `quotes` is given, they enclose cells, and may be found to be stray. */
 export async function readCsv(
-  task: Task,
+  task: SqlTask,
   path: string,
   header: Header,
   quotes: QuoteMeaning | undefined,

@@ -1,5 +1,5 @@
 import { quote } from "../../sql/text.ts";
-import type { Task } from "../../storage/task.ts";
+import type { SqlTask } from "../../storage/tasks/task.ts";
 import { findHeader } from "./find-header.ts";
 import { type QuoteMeaning, readCsv } from "./read-csv.ts";
 import { jsonLayoutOf, readJson } from "./read-json.ts";
@@ -28,7 +28,7 @@ const headBytes = 256 * 1024;
 
 /** Reads the `local` copy of a file, in any format. `expected` are the names that a CSV's header is likely to have. */
 export async function readFile(
-  task: Task,
+  task: SqlTask,
   file: InputFile,
   local: string,
   expected: readonly string[],
@@ -42,7 +42,7 @@ export async function readFile(
 }
 
 async function readText(
-  task: Task,
+  task: SqlTask,
   name: string,
   source: string,
   expected: readonly string[],

@@ -2,12 +2,12 @@ import { writeFile } from "node:fs/promises";
 import { ContinuumError, invalid } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import type { Log, RecordWriter } from "../../ports/log.ts";
-import type { Task } from "../../storage/task.ts";
+import type { SqlTask } from "../../storage/tasks/task.ts";
 import { readJson } from "./read-json.ts";
 import type { Records } from "./records.ts";
 
 /** The values of the newest messages in each of a topic's partitions. */
-export async function sampleTopic(task: Task, log: Log, topic: string): Promise<Records> {
+export async function sampleTopic(task: SqlTask, log: Log, topic: string): Promise<Records> {
   const state = await log.describe(topic);
   if (!state) throw invalid(`There is no topic "${topic}" in ${log.label}.`, "Check its name.");
   const partitions = state.partitions.flatMap((it) => ("unreachable" in it || it.stable === it.start ? [] : [it]));

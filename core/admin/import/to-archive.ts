@@ -10,12 +10,12 @@ import { decoderOf } from "../../plan/stream-spec.ts";
 import { contentsOf, writeSegment } from "../../storage/archive/write-segment.ts";
 import { measure } from "../../storage/source/measure.ts";
 import { reportJump } from "../../storage/source/report-jump.ts";
-import type { Task } from "../../storage/task.ts";
+import type { StorageTask } from "../../storage/tasks/task.ts";
 import type { Destination } from "./destination.ts";
 
 /** Writes records straight to the archive, as a source of their own. */
-export async function toArchive(task: Task, stream: StreamSpec): Promise<Destination> {
-  const { catalog, clock, host } = task.runtime;
+export async function toArchive(task: StorageTask, stream: StreamSpec): Promise<Destination> {
+  const { catalog, clock, host } = task;
   const { result: source } = await catalog.commit((draft) => beginImport(draft, stream.name, task.id));
   const lane = partitionKeyOf(source.id, 0);
   const onTimeUntil = clock.now() + limits.futureMs + 1;
@@ -50,7 +50,7 @@ export async function toArchive(task: Task, stream: StreamSpec): Promise<Destina
         return before;
       });
       const times = segments.flatMap((segment) => segment.times);
-      reportJump(task.runtime, stream, { before, after: streamIn(snapshot, stream.name), times, spans: measuredSpans });
+      reportJump(task.logger, stream, { before, after: streamIn(snapshot, stream.name), times, spans: measuredSpans });
     },
     async release() {
       await catalog.commit((draft) => abandonImport(draft, stream.name, source));

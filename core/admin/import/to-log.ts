@@ -4,14 +4,14 @@ import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decodeHeaders } from "../../ports/headers.ts";
 import type { Message } from "../../ports/log.ts";
 import { parquet, quote } from "../../sql/text.ts";
-import type { Task } from "../../storage/task.ts";
+import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
 import type { Destination } from "./destination.ts";
 
 const bytesOf = (blob: DuckDBValue | undefined): Uint8Array | null => (blob as DuckDBBlobValue | null)?.bytes ?? null;
 
 /** Messages wait on disk until every file has been read, so the log's transaction is short and seldom undone. */
-export function toLog(task: Task, stream: StreamSpec, partition: number | undefined): Destination {
-  const { runtime, sql } = task;
+export function toLog(task: ScanTask & CatalogTask, stream: StreamSpec, partition: number | undefined): Destination {
+  const { sql } = task;
   const waiting: string[] = [];
 
   async function* batches(): AsyncIterable<Message[]> {
@@ -43,12 +43,12 @@ export function toLog(task: Task, stream: StreamSpec, partition: number | undefi
     },
     async commit(check, note) {
       if (waiting.length === 0) return;
-      check(await runtime.catalog.snapshot());
-      await (await runtime.logOf(stream)).append(stream.topic, batches());
+      check(await task.catalog.snapshot());
+      await (await task.logOf(stream)).append(stream.topic, batches());
       // The records are in, and reporting a failure now would invite a second copy.
-      await runtime.catalog.commit(note).catch((error: unknown) => {
+      await task.catalog.commit(note).catch((error: unknown) => {
         const message = `The files were appended, but won't be noticed if given again: ${messageOf(error)}`;
-        runtime.logger.warn({ stream: stream.name }, message);
+        task.logger.warn({ stream: stream.name }, message);
       });
     },
   };

@@ -2,7 +2,7 @@ import { createReadStream, createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { invalid } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
-import type { Task } from "../../storage/task.ts";
+import type { SqlTask } from "../../storage/tasks/task.ts";
 import { encodingOf, loadDecoders } from "./encoding.ts";
 import { tooLarge } from "./reading-errors.ts";
 
@@ -15,7 +15,7 @@ const replacementCharacter = "\ufffd";
  * after every line. `label` is the encoding that the user gave, if any.
  */
 export async function transcode(
-  task: Task,
+  task: SqlTask,
   source: string,
   label: string | undefined,
 ): Promise<{ path: string; notes: string[] }> {

@@ -3,7 +3,7 @@ import { open } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import { invalid } from "../../base/errors.ts";
-import type { Task } from "../../storage/task.ts";
+import type { SqlTask } from "../../storage/tasks/task.ts";
 
 /**
  * Formats that people mistake for ones we read, by file-type's name for each. Its other answers are ignored, since it
@@ -20,7 +20,7 @@ const unsupported: Readonly<Record<string, { readonly what: string; readonly rem
 const signatureBytes = 8;
 
 /** Gives a file without its gzip. Its first bytes say what it is, since names mislead and standard input has none. */
-export async function unpack(task: Task, packed: string): Promise<{ path: string; isParquet: boolean }> {
+export async function unpack(task: SqlTask, packed: string): Promise<{ path: string; isParquet: boolean }> {
   const isGzip = (await fileTypeOf(packed)) === "gz";
   const path = isGzip ? await gunzip(task, packed) : packed;
   const type = await fileTypeOf(path);
@@ -56,7 +56,7 @@ async function isPlainParquet(path: string): Promise<boolean> {
   return false;
 }
 
-async function gunzip(task: Task, packed: string): Promise<string> {
+async function gunzip(task: SqlTask, packed: string): Promise<string> {
   const path = task.newPath(".data");
   try {
     await pipeline(createReadStream(packed), createGunzip(), createWriteStream(path), { signal: task.signal });

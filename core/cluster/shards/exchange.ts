@@ -8,6 +8,7 @@ import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { waitForChange } from "../../catalog/watch.ts";
+import type { RefreshContext } from "../../engine/refresh/refresh.ts";
 import { vanishedMark } from "../../engine/staleness.ts";
 import { shardedSteps } from "../../operators/common/analysis/shards.ts";
 import { stepsOf } from "../../operators/common/analysis/tree.ts";
@@ -28,10 +29,15 @@ type Answered = {
  * A job's owner asks its shards for the rows of the steps that they hold. The question and the answers go through the
  * catalog and the store, so a shard that moves to another worker finds the question waiting.
  */
-export function shardExchange(job: JobSpec, guard: Guard, token: string): Exchange {
+export function shardExchange(
+  context: Pick<RefreshContext, "catalog" | "clock" | "host">,
+  job: JobSpec,
+  guard: Guard,
+  token: string,
+): Exchange {
   const sharded = shardedSteps(job.plan);
   const ask = (evaluation: Evaluation, step: Step, question: Question): Promise<Answered> =>
-    askShards(evaluation, job, guard, step, question);
+    askShards(context, evaluation, job, guard, step, question);
   const isHeld = (step: Step): boolean => sharded.includes(step) && step.kind !== "process";
   return {
     async rows(evaluation, step, times, at) {
@@ -67,6 +73,7 @@ export function shardExchange(job: JobSpec, guard: Guard, token: string): Exchan
 }
 
 async function askShards(
+  context: Pick<RefreshContext, "catalog" | "clock" | "host">,
   evaluation: Evaluation,
   job: JobSpec,
   guard: Guard,
@@ -74,9 +81,9 @@ async function askShards(
   question: Question,
 ): Promise<Answered> {
   const { task, snapshot, coverage, sessions, rejects } = evaluation;
-  const { runtime, signal } = task;
+  const { signal } = task;
   const request: ShardRequest = {
-    id: runtime.host.newId(),
+    id: context.host.newId(),
     version: job.version,
     shards: job.shards,
     revision: jobIn(snapshot, job).revision,
@@ -87,7 +94,7 @@ async function askShards(
     withRejects: rejects !== undefined,
     question,
   };
-  let { snapshot: seen } = await runtime.catalog.commit((draft) => {
+  let { snapshot: seen } = await context.catalog.commit((draft) => {
     guard(draft);
     postShardRequest(draft, job.name, request);
   });
@@ -96,9 +103,9 @@ async function askShards(
   const isAnswered = (some: Snapshot): boolean =>
     answersIn(some).length === job.shards || answersIn(some).some(({ error }) => error);
   for (let waits = 1; !isAnswered(seen); waits++) {
-    await waitForChange(runtime, isAnswered, Math.min(waits * limits.shardPollMs, limits.backoffMsMin), signal);
+    await waitForChange(context, isAnswered, Math.min(waits * limits.shardPollMs, limits.backoffMsMin), signal);
     signal?.throwIfAborted();
-    seen = await runtime.catalog.snapshot();
+    seen = await context.catalog.snapshot();
     // It throws if the lease has gone, in which case another owner has put its own question.
     guard(seen.draft(seen.stamp));
   }

@@ -1,5 +1,6 @@
 import { assert, ContinuumError, conflict } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
+import type { RetryContext } from "../../base/supervise.ts";
 import { supervise } from "../../base/supervise.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { ShardAnswer, ShardRequest } from "../../catalog/cluster/entries.ts";
@@ -21,8 +22,11 @@ import type { Ownership } from "../../scheduler/lease-holder.ts";
 import { failureOf } from "../../sql/explain-error.ts";
 import { portable } from "../../sql/portable.ts";
 import { quote, type Relation, unionAll } from "../../sql/text.ts";
-import type { Runtime } from "../../storage/runtime.ts";
-import { Task } from "../../storage/task.ts";
+import type { ScanTask, WriteTask } from "../../storage/tasks/task.ts";
+import type { TaskContext } from "../../storage/tasks/task-runner.ts";
+
+/** What answering a job's owner uses. */
+export interface ShardContext extends RetryContext, TaskContext {}
 
 type Found = { readonly mayRetract?: boolean; readonly threw?: boolean } & {
   readonly [Name in keyof ShardAnswer["files"]]?: Relation | undefined;
@@ -30,13 +34,13 @@ type Found = { readonly mayRetract?: boolean; readonly threw?: boolean } & {
 
 /** Answers a job's owner for one shard, until stopped. What it holds for the shard's keys stays here between questions. */
 export function followShard(
-  runtime: Runtime,
+  context: ShardContext,
   job: JobSpec,
   index: number,
   operatorState: OperatorState,
   { guard, signal }: Ownership,
 ): Promise<void> {
-  const { catalog, clock } = runtime;
+  const { catalog, clock } = context;
   let askedAt = -Infinity;
   const turn = async (): Promise<void> => {
     const snapshot = await catalog.snapshot();
@@ -48,13 +52,13 @@ export function followShard(
     ) {
       const isBusy = Math.abs(clock.now() - askedAt) < limits.idlePollMs;
       return waitForChange(
-        runtime,
+        context,
         changedSince((seen) => [seen.get("order", job.name)], snapshot),
         isBusy ? 2 * limits.shardPollMs : limits.backoffMsMin,
         signal,
       );
     }
-    await Task.run(runtime, signal, async (task) => {
+    await context.tasks.run(signal, async (task) => {
       const answer = await answerOf(
         task,
         task.pin(snapshot),
@@ -79,11 +83,11 @@ export function followShard(
     });
     askedAt = clock.now();
   };
-  return supervise(runtime, `computing shard ${index} of "${job.name}"`, signal, turn);
+  return supervise(context, `computing shard ${index} of "${job.name}"`, signal, turn);
 }
 
 async function answerOf(
-  task: Task,
+  task: ScanTask & WriteTask,
   snapshot: Snapshot,
   job: JobSpec,
   shard: Shard,

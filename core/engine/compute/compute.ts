@@ -14,11 +14,11 @@ import { netChanges, patchOf } from "../../sql/changes.ts";
 import { OutOfMemoryError } from "../../sql/explain-error.ts";
 import { during, parquet, type Relation, unionAll } from "../../sql/text.ts";
 import { type ResultFile, writeResults } from "../../storage/results/write-results.ts";
-import type { Task } from "../../storage/task.ts";
+import type { ScanTask, SqlTask, WriteTask } from "../../storage/tasks/task.ts";
 import { divide, rowCounter } from "./chunks.ts";
 
 export function evaluationOf(
-  task: Task,
+  task: ScanTask & WriteTask,
   snapshot: Snapshot,
   job: JobSpec,
   coverage: Coverage,
@@ -80,7 +80,11 @@ async function computeAtOnce(evaluation: Evaluation, times: Ranges): Promise<Com
   return { times, rows, rejects: await writeResults(task, rejectColumns, rejected, "base") };
 }
 
-async function concatenate(task: Task, columns: Schema, files: readonly ResultFile[]): Promise<ResultFile | undefined> {
+async function concatenate(
+  task: SqlTask,
+  columns: Schema,
+  files: readonly ResultFile[],
+): Promise<ResultFile | undefined> {
   return files.length > 1 ? writeResults(task, columns, parquet(files.map(({ path }) => path)), "base") : files[0];
 }
 

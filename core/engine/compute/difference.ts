@@ -7,13 +7,13 @@ import { patchOf, signed } from "../../sql/changes.ts";
 import { during, emptyRows, names, parquet, type Relation, unionAll } from "../../sql/text.ts";
 import { readResults } from "../../storage/results/read-results.ts";
 import { type ResultFile, writeResults } from "../../storage/results/write-results.ts";
-import type { Task } from "../../storage/task.ts";
+import type { ReadTask } from "../../storage/tasks/task.ts";
 import type { Computed } from "./compute.ts";
 import { rowsTable } from "./tables.ts";
 
 /** The rows that a snapshot has where others were computed, and those others. */
 export async function beforeAndAfter(
-  task: Task,
+  task: ReadTask,
   snapshot: Snapshot,
   job: JobSpec,
   computed: Computed,
@@ -28,7 +28,7 @@ export function rowsIn(job: JobPlan, { rows }: Computed, times: Ranges): Relatio
 
 /** The patch that turns a snapshot's rows into the computed ones. */
 export async function writeDifference(
-  task: Task,
+  task: ReadTask,
   snapshot: Snapshot,
   job: JobSpec,
   computed: Computed,
@@ -40,7 +40,7 @@ export async function writeDifference(
 }
 
 export async function countDifference(
-  task: Task,
+  task: ReadTask,
   snapshot: Snapshot,
   job: JobSpec,
   results: readonly Computed[],

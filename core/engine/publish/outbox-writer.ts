@@ -5,11 +5,11 @@ import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
-import { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
+import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import { differences } from "../../sql/differences.ts";
 import { inRanges, parquet, type Relation, unionAll } from "../../sql/text.ts";
 import { writeResults } from "../../storage/results/write-results.ts";
-import type { Task } from "../../storage/task.ts";
+import type { ScanTask, WriteTask } from "../../storage/tasks/task.ts";
 import { type Computed, computeWhole, evaluationOf } from "../compute/compute.ts";
 import { rowsIn, writeDifference } from "../compute/difference.ts";
 import { replayAll } from "../compute/replay-all.ts";
@@ -25,20 +25,28 @@ const floatNoise = 1e-12;
  * are marked as a re-run's, and effects never hear of them: a new price must not bill every customer again.
  */
 export class OutboxWriter {
-  readonly #task: Task;
+  readonly #task: ScanTask & WriteTask;
   readonly #snapshot: Snapshot;
   readonly #job: JobSpec;
   readonly #staged: StagedResults;
+  readonly #operatorState: OperatorState;
   readonly #revision: number;
   /** By the stamp of their coverage. */
   readonly #earlier = new Map<number, Evaluation>();
 
   /** `snapshot` has the rows that are being replaced. */
-  constructor(task: Task, snapshot: Snapshot, job: JobSpec, staged: StagedResults) {
+  constructor(
+    task: ScanTask & WriteTask,
+    snapshot: Snapshot,
+    job: JobSpec,
+    staged: StagedResults,
+    operatorState: OperatorState,
+  ) {
     this.#task = task;
     this.#snapshot = snapshot;
     this.#job = job;
     this.#staged = staged;
+    this.#operatorState = operatorState;
     this.#revision = jobIn(snapshot, job).revision + 1;
   }
 
@@ -96,7 +104,7 @@ export class OutboxWriter {
     const isPublished =
       state?.version === this.#job.version && JSON.stringify(state.coverage.streams) === JSON.stringify(before.streams);
     if (isPublished || processesOf(this.#job.plan).length === 0) return evaluation;
-    const operatorState = new OperatorState(this.#task.runtime);
+    const operatorState = this.#operatorState.emptyCopy();
     this.#task.defer(() => operatorState.close());
     await replayAll(evaluation, operatorState, { since: allTime.from, saved: state?.coverage ?? inherited });
     return evaluation;

@@ -6,7 +6,7 @@ import type { Guard } from "../../catalog/leases.ts";
 import { isFenced } from "../../catalog/leases.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
 import { timeOf } from "../../catalog/snapshot.ts";
-import type { Task } from "../../storage/task.ts";
+import type { CatalogTask } from "../../storage/tasks/task.ts";
 import { currentEntry } from "../versions.ts";
 import type { StagedResults } from "./staged-results.ts";
 
@@ -27,12 +27,12 @@ export interface Publication {
  * The only way in which a job gets new results. One commit lists their files, queues the changes for the job's sinks,
  * and records which records they include. If anything else has published meanwhile, it throws a conflict instead.
  */
-export async function publish(task: Task, job: JobSpec, publication: Publication): Promise<void> {
+export async function publish(task: CatalogTask, job: JobSpec, publication: Publication): Promise<void> {
   const { baseRevision, staged, outcome, guard, alsoCommit } = publication;
-  await task.runtime.catalog.commit((draft) => {
+  await task.catalog.commit((draft) => {
     guard?.(draft);
     const entry = currentEntry(draft, job);
-    const isFencedOut = entry.fence?.owner !== task.id && isFenced(entry, task.runtime.host, timeOf(draft.stamp));
+    const isFencedOut = entry.fence?.owner !== task.id && isFenced(entry, task.host, timeOf(draft.stamp));
     if (entry.revision !== baseRevision || isFencedOut)
       throw conflict(`The results of "${job.name}" changed while new ones were being computed.`);
     for (const results of staged) results.list(draft);

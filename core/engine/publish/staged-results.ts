@@ -9,20 +9,20 @@ import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
 import type { ResultTable } from "../../storage/results/read-results.ts";
 import type { ResultFile } from "../../storage/results/write-results.ts";
 import { storeLayer, storeOutboxEntry } from "../../storage/results/write-results.ts";
-import type { Task } from "../../storage/task.ts";
+import type { WriteTask } from "../../storage/tasks/task.ts";
 import type { Computed } from "../compute/compute.ts";
 import { rejectsTable, rowsTable } from "../compute/tables.ts";
 
 /** A job's new result files. They are stored as they are added, and nothing sees them until `publish` lists them. */
 export class StagedResults {
-  readonly #task: Task;
+  readonly #task: WriteTask;
   readonly #job: JobPlan;
   readonly #replaced: { readonly table: TableName; readonly times: Ranges }[] = [];
   readonly #layers: Layer[] = [];
   readonly #outbox: OutboxEntry[] = [];
   readonly #schemas = new Set<Schema>();
 
-  constructor(task: Task, job: JobPlan) {
+  constructor(task: WriteTask, job: JobPlan) {
     this.#task = task;
     this.#job = job;
   }

@@ -1,3 +1,5 @@
+import type { Activity } from "../../base/activity.ts";
+import type { Clock } from "../../base/clock.ts";
 import { conflict } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { takeWhileUnder } from "../../base/take-while-under.ts";
@@ -8,8 +10,9 @@ import { isFenced } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { Evaluation, Exchange } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
-import type { Runtime } from "../../storage/runtime.ts";
-import { Task } from "../../storage/task.ts";
+import type { Host } from "../../ports/host.ts";
+import type { ScanTask, StorageTask, WriteTask } from "../../storage/tasks/task.ts";
+import type { TaskContext } from "../../storage/tasks/task-runner.ts";
 import { computeChanges, computeWhole, evaluationOf } from "../compute/compute.ts";
 import { replayAll } from "../compute/replay-all.ts";
 import { OutboxWriter } from "../publish/outbox-writer.ts";
@@ -21,6 +24,13 @@ import { currentEntry } from "../versions.ts";
 import { gapsFromExpiry } from "./expiry-gaps.ts";
 import type { RefreshPlan, RefreshUnit } from "./plan-refresh.ts";
 import { planRefresh, timesOf } from "./plan-refresh.ts";
+
+/** What a refresh uses. */
+export interface RefreshContext extends TaskContext {
+  readonly activity: Activity;
+  readonly clock: Clock;
+  readonly host: Host;
+}
 
 export interface RefreshRequest {
   /** The output times to bring up to date. */
@@ -43,19 +53,19 @@ export interface RefreshProgress {
 
 /** Brings a job's results up to date with one snapshot of the catalog: it plans, computes, and publishes in one commit. */
 export async function refresh(
-  runtime: Runtime,
+  context: RefreshContext,
   job: JobSpec,
   operatorState: OperatorState,
   request: RefreshRequest,
 ): Promise<RefreshProgress> {
-  const snapshot = await runtime.catalog.snapshot();
-  if (isFenced(currentEntry(snapshot, job), runtime.host, runtime.clock.now()))
+  const snapshot = await context.catalog.snapshot();
+  if (isFenced(currentEntry(snapshot, job), context.host, context.clock.now()))
     throw conflict(`A re-run of "${job.name}" is about to swap in.`);
 
   const whole = planRefresh(snapshot, job, request.scope, request.rowsMax);
   // The state of a `process` step is one for all times, so all of its job's results move together.
   const plan = whole.replay ? whole : { ...whole, units: unitsForOneTurn(whole.units, request.quickOnly ?? false) };
-  if (!isNothingToDo(plan)) await carryOut(runtime, { snapshot, job, plan, operatorState, request });
+  if (!isNothingToDo(plan)) await carryOut(context, { snapshot, job, plan, operatorState, request });
 
   const done = inputRowsOf(plan.units);
   return { done, left: inputRowsOf(whole.units) - done };
@@ -87,21 +97,21 @@ interface PlannedRefresh {
 }
 
 /** The local caches of `process` state are committed only after the results are, and rolled back if those aren't. */
-async function carryOut(runtime: Runtime, planned: PlannedRefresh): Promise<void> {
+async function carryOut(context: RefreshContext, planned: PlannedRefresh): Promise<void> {
   const { job, plan, operatorState, request } = planned;
-  const token = runtime.host.newId();
-  const began = runtime.clock.now();
+  const token = context.host.newId();
+  const began = context.clock.now();
   try {
-    await Task.run(runtime, request.signal, (task) => computeAndPublish(task, planned, token));
+    await context.tasks.run(request.signal, (task) => computeAndPublish(task, planned, token));
   } catch (error) {
     if (plan.replay) operatorState.rollBackProcessCaches();
     throw error;
   }
-  runtime.activity.refreshed(job.name, runtime.clock.now() - began);
+  context.activity.refreshed(job.name, context.clock.now() - began);
   if (plan.replay) operatorState.commitProcessCaches(token);
 }
 
-async function computeAndPublish(task: Task, planned: PlannedRefresh, token: string): Promise<void> {
+async function computeAndPublish(task: StorageTask, planned: PlannedRefresh, token: string): Promise<void> {
   const { snapshot, job, plan, operatorState, request } = planned;
   const { coverage } = plan;
   const evaluation: Evaluation = {
@@ -127,11 +137,15 @@ async function computeAndPublish(task: Task, planned: PlannedRefresh, token: str
 }
 
 /** Runs the `process` steps first, since later steps read their calls, and then computes each unit. */
-async function computeAll(task: Task, evaluation: Evaluation, planned: PlannedRefresh): Promise<StagedResults> {
+async function computeAll(
+  task: ScanTask & WriteTask,
+  evaluation: Evaluation,
+  planned: PlannedRefresh,
+): Promise<StagedResults> {
   const { snapshot, job, plan, operatorState } = planned;
   const revision = plan.entry.revision + 1;
   const staged = new StagedResults(task, job);
-  const outbox = new OutboxWriter(task, snapshot, job, staged);
+  const outbox = new OutboxWriter(task, snapshot, job, staged, operatorState);
   const hasSinks = snapshot.all("sink", job.name).length > 0;
 
   if (plan.replay) {

@@ -1,4 +1,5 @@
 import type { Progress } from "../../base/progress.ts";
+import type { RetryContext } from "../../base/supervise.ts";
 import { withRetries } from "../../base/supervise.ts";
 import { allTime, type Range } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
@@ -14,10 +15,11 @@ import { reopenSkipped } from "../../catalog/streams/transitions.ts";
 import { bulkRowsOf } from "../../operators/common/analysis/costs.ts";
 import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
+import type { OperatorStateContext } from "../../operators/common/evaluation/operator-state.ts";
 import { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
-import type { Runtime } from "../../storage/runtime.ts";
+import type { BacklogContext } from "../../storage/source/backlog.ts";
 import { Backlog } from "../../storage/source/backlog.ts";
-import { Task } from "../../storage/task.ts";
+import type { ReadTask, StorageTask } from "../../storage/tasks/task.ts";
 import { type Computed, computeWhole, evaluationOf } from "../compute/compute.ts";
 import { countDifference } from "../compute/difference.ts";
 import { replayAll } from "../compute/replay-all.ts";
@@ -27,6 +29,9 @@ import { vanishedMark } from "../staleness.ts";
 import { checkRollback } from "../versions.ts";
 import { planRerun, type RerunPlan } from "./plan-rerun.ts";
 import { swap } from "./swap-rerun.ts";
+
+/** A re-run may have to read skipped records first, and has operator state of its own. */
+export interface RerunContext extends RetryContext, BacklogContext, OperatorStateContext {}
 
 export interface RerunRequest {
   readonly range: Range;
@@ -42,7 +47,7 @@ export interface RerunWorkers {
   chunksMin(): Promise<number>;
   /** Stores a plan, or gives the one that was stored by an earlier try. */
   storeBasis(planned: RerunBasis): Promise<RerunBasis>;
-  compute(task: Task, basis: RerunBasis): Promise<{ results: Computed[]; extents: Extents }>;
+  compute(task: ReadTask, basis: RerunBasis): Promise<{ results: Computed[]; extents: Extents }>;
   /** Throws if it has been cancelled. */
   readonly guard: Guard;
   /** Runs in its last commit. */
@@ -50,20 +55,20 @@ export interface RerunWorkers {
 }
 
 /** Recomputes a range from nothing, and swaps all of it in with one commit. */
-export async function rerun(runtime: Runtime, job: JobSpec, request: RerunRequest): Promise<RerunReport> {
+export async function rerun(context: RerunContext, job: JobSpec, request: RerunRequest): Promise<RerunReport> {
   const { dryRun, rollback, signal } = request;
-  const seen = await runtime.catalog.snapshot();
+  const seen = await context.catalog.snapshot();
   if (!dryRun) checkRollback(seen, job, rollback);
   const { skipped } = planRerun(seen, job, request.range, Infinity);
-  if (!dryRun) await readSkipped(runtime, job, skipped, signal);
-  const operatorState = new OperatorState(runtime);
+  if (!dryRun) await readSkipped(context, job, skipped, signal);
+  const operatorState = new OperatorState(context);
   const attempt = (): Promise<RerunReport> =>
-    Task.run(runtime, signal, (task) => recompute(task, job, operatorState, request, skipped));
-  return withRetries(runtime, `re-running "${job.name}"`, signal, attempt).finally(() => operatorState.close());
+    context.tasks.run(signal, (task) => recompute(task, job, operatorState, request, skipped));
+  return withRetries(context, `re-running "${job.name}"`, signal, attempt).finally(() => operatorState.close());
 }
 
 async function readSkipped(
-  runtime: Runtime,
+  context: RerunContext,
   job: JobSpec,
   skipped: RerunPlan["skipped"],
   signal: AbortSignal | undefined,
@@ -71,16 +76,16 @@ async function readSkipped(
   for (const stream of streamsOf(job.plan)) {
     const wanted = offsetsOf(skipped.get(stream.name) ?? []);
     if (countOffsets(wanted) === 0) continue;
-    await runtime.catalog.commit((draft) => reopenSkipped(draft, stream.name, wanted));
-    const backlog = new Backlog(runtime, stream, unguarded);
-    await withRetries(runtime, `reading "${stream.name}"`, signal, () =>
+    await context.catalog.commit((draft) => reopenSkipped(draft, stream.name, wanted));
+    const backlog = new Backlog(context, stream, unguarded);
+    await withRetries(context, `reading "${stream.name}"`, signal, () =>
       backlog.drain((holes) => holes.filter((hole) => hole.wanted), signal),
     );
   }
 }
 
 async function recompute(
-  task: Task,
+  task: StorageTask,
   job: JobSpec,
   operatorState: OperatorState,
   request: RerunRequest,
@@ -91,13 +96,7 @@ async function recompute(
   // Every chunk of a replay needs all of its calls, so it stays in one process.
   const chunksMin = workers && !replays ? await workers.chunksMin() : 1;
   const snapshot = await task.snapshot();
-  const { skipped: _, ...plan } = planRerun(
-    snapshot,
-    job,
-    request.range,
-    bulkRowsOf(job.plan, task.runtime.memory),
-    chunksMin,
-  );
+  const { skipped: _, ...plan } = planRerun(snapshot, job, request.range, bulkRowsOf(job.plan, task.memory), chunksMin);
   const coverage = coverageOf(snapshot, streamsOf(job.plan));
   const planned = { ...plan, coverage, version: jobIn(snapshot, job).version, vanished: vanishedMark(snapshot, job) };
   const basis = (await workers?.storeBasis(planned)) ?? planned;
@@ -123,7 +122,7 @@ async function recompute(
     });
   }
   const report = { ...basis.report, ...(await countDifference(task, snapshot, job, results)), dryRun: true };
-  if (workers) await task.runtime.catalog.commit((draft) => workers.end(draft, report));
+  if (workers) await task.catalog.commit((draft) => workers.end(draft, report));
   return report;
 }
 

@@ -11,7 +11,7 @@ import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
-import type { Task } from "../../storage/task.ts";
+import type { ScanTask, StorageTask, WriteTask } from "../../storage/tasks/task.ts";
 import { type Computed, computeWhole, evaluationOf } from "../compute/compute.ts";
 import { countDifference } from "../compute/difference.ts";
 import { replayAll } from "../compute/replay-all.ts";
@@ -37,7 +37,7 @@ interface Recomputed {
 
 /** The results with the overtaken times computed again. Those are staged apart, to be listed last. */
 async function recomputeOvertaken(
-  task: Task,
+  task: ScanTask & WriteTask,
   snapshot: Snapshot,
   job: JobSpec,
   { results, extents, operatorState, replays }: Recomputed,
@@ -86,12 +86,12 @@ function causesOf(
  * between the two, so that sinks are told exactly what the swap does.
  */
 export async function swap(
-  task: Task,
+  task: StorageTask,
   job: JobSpec,
   request: RerunRequest,
   recomputed: Recomputed,
 ): Promise<RerunReport> {
-  const { catalog, host } = task.runtime;
+  const { catalog, host } = task;
   const { basis } = recomputed;
   const { snapshot: fenced, result: overtaken } = await catalog.commit((draft) => {
     request.workers?.guard(draft);
@@ -114,7 +114,7 @@ export async function swap(
 }
 
 async function publishBehindFence(
-  task: Task,
+  task: StorageTask,
   fenced: Snapshot,
   job: JobSpec,
   { workers }: RerunRequest,
@@ -125,7 +125,7 @@ async function publishBehindFence(
   const latest = await recomputeOvertaken(task, fenced, job, recomputed, overtaken);
   const report = { ...basis.report, ...(await countDifference(task, fenced, job, latest.results)), dryRun: false };
 
-  const outbox = new OutboxWriter(task, fenced, job, staged);
+  const outbox = new OutboxWriter(task, fenced, job, staged, recomputed.operatorState);
   const causes = causesOf(fenced, job, recomputed, overtaken, latest.extents);
   for (const computed of latest.results) await outbox.queueChanges(computed, causes);
 

@@ -1,4 +1,4 @@
-import { ContinuumError, isKind, messageOf } from "../../base/errors.ts";
+import { ContinuumError, isKind, messageOf, SupersededError } from "../../base/errors.ts";
 import { formatInstant } from "../../base/time/instant.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { SinkCursor, SinkEntry, SinkRejects } from "../../catalog/entries.ts";
@@ -12,16 +12,24 @@ import {
 } from "../../catalog/jobs/sinks.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
+import type { ConnectContext, Connector } from "../../ports/connector.ts";
+import type { Log } from "../../ports/log.ts";
 import type { Sink, SinkConnector } from "../../ports/sink.ts";
-import type { Runtime } from "../../storage/runtime.ts";
-import { Task } from "../../storage/task.ts";
+import type { ScanTask, WriteTask } from "../../storage/tasks/task.ts";
+import type { TaskContext } from "../../storage/tasks/task-runner.ts";
 import { jobStatus } from "../status.ts";
-import { currentEntry, SupersededError } from "../versions.ts";
+import { currentEntry } from "../versions.ts";
 import { deliveryRows } from "./delivery-rows.ts";
 import { Offer } from "./offer.ts";
 import { type DeliveryPlan, planDelivery } from "./plan-delivery.ts";
 import { logRefused, rewriteRejects } from "./set-aside.ts";
 import { idsOf, nextRetries, rejectColumnsOf, rejectsIn } from "./sink-rejects.ts";
+
+/** What it takes to connect to a sink and feed it. */
+export interface DeliveryContext extends ConnectContext, TaskContext {
+  /** The `log` that the config names, if it names one. */
+  readonly log: Connector<"log", Log> | undefined;
+}
 
 interface Connection {
   readonly sink: Sink;
@@ -46,14 +54,14 @@ interface NextDelivery {
  * before the sink can commit. After a crash, the sink's cursor says whether the staged ones count.
  */
 export class Deliverer {
-  readonly #runtime: Runtime;
+  readonly #context: DeliveryContext;
   readonly #job: JobSpec;
   readonly #connector: SinkConnector<never>;
   readonly #guard: Guard;
   #connection: Connection | undefined;
 
-  constructor(runtime: Runtime, job: JobSpec, connector: SinkConnector<never>, guard: Guard) {
-    this.#runtime = runtime;
+  constructor(context: DeliveryContext, job: JobSpec, connector: SinkConnector<never>, guard: Guard) {
+    this.#context = context;
     this.#job = job;
     this.#connector = connector;
     this.#guard = guard;
@@ -69,7 +77,7 @@ export class Deliverer {
       this.#connection = connection;
       const delivery = this.#nextDelivery(snapshot, connection);
       if (delivery)
-        await Task.run(this.#runtime, signal, (task) =>
+        await this.#context.tasks.run(signal, (task) =>
           this.#send(task, task.pin(snapshot), connection, delivery, signal),
         );
       const entry = this.#entry(snapshot);
@@ -111,7 +119,7 @@ export class Deliverer {
    * snapshot taken after: an older one could lead the sink backwards.
    */
   async #connect(): Promise<{ connection: Connection; snapshot: Snapshot }> {
-    const { root, directory, clock, log, catalog } = this.#runtime;
+    const { root, directory, clock, log, catalog } = this.#context;
     const { name: job, plan } = this.#job;
     const owned = async (): Promise<Snapshot> => (await catalog.commit(this.#guard)).snapshot;
     const id = `${(await owned()).get("project", "project")?.id}/${job}/${this.#connector.name}`;
@@ -170,7 +178,7 @@ export class Deliverer {
   }
 
   async #send(
-    task: Task,
+    task: ScanTask & WriteTask,
     snapshot: Snapshot,
     connection: Connection,
     { plan, retried }: NextDelivery,
@@ -217,7 +225,7 @@ export class Deliverer {
 
   /** Commits a change to this sink's entry, if this process still has its lease. */
   async #commit(change: (draft: Draft, job: string, sink: string) => void): Promise<Snapshot> {
-    const { snapshot } = await this.#runtime.catalog.commit((draft) => {
+    const { snapshot } = await this.#context.catalog.commit((draft) => {
       this.#guard(draft);
       change(draft, this.#job.name, this.#connector.name);
       retireDelivered(draft, this.#job.name);

@@ -5,7 +5,7 @@ import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { inRanges, type Relation, unionAll } from "../../sql/text.ts";
 import { patchMarks, readFiles, readResults } from "../../storage/results/read-results.ts";
-import type { Task } from "../../storage/task.ts";
+import type { ReadTask } from "../../storage/tasks/task.ts";
 import { rowsTable } from "../compute/tables.ts";
 import { statusSql } from "../status.ts";
 import type { DeliveryPlan } from "./plan-delivery.ts";
@@ -13,7 +13,7 @@ import { readRejects } from "./sink-rejects.ts";
 
 /** The changes of one delivery, in the order in which the sink is to apply them, each with its `_status`. */
 export async function deliveryRows(
-  task: Task,
+  task: ReadTask,
   snapshot: Snapshot,
   job: JobSpec,
   cursor: SinkCursor,
@@ -37,7 +37,7 @@ export async function deliveryRows(
 
 /** Rejects as the job has them now. A delete, or a row that has passed the job's `keep`, is as it was refused. */
 async function retriedRows(
-  task: Task,
+  task: ReadTask,
   snapshot: Snapshot,
   job: JobSpec,
   files: readonly SinkRejects[],

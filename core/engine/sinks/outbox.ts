@@ -16,8 +16,7 @@ import type { SinkConnector } from "../../ports/sink.ts";
 import { unionAll } from "../../sql/text.ts";
 import { patchMarks, readFiles } from "../../storage/results/read-results.ts";
 import { storeOutboxEntry, writeResults } from "../../storage/results/write-results.ts";
-import type { Runtime } from "../../storage/runtime.ts";
-import { Task } from "../../storage/task.ts";
+import type { TaskContext } from "../../storage/tasks/task-runner.ts";
 import { inputStatus, jobStatus } from "../status.ts";
 
 /** Output times whose rows will not change while records are on time. */
@@ -66,7 +65,7 @@ function planPack(snapshot: Snapshot, job: string): OutboxEntry[] {
 
 /** Moves what a lagging sink has yet to take out of the catalog and into the store. Says whether it did. */
 export async function packOutbox(
-  runtime: Runtime,
+  context: TaskContext,
   snapshot: Snapshot,
   job: string,
   guard: Guard,
@@ -75,7 +74,7 @@ export async function packOutbox(
   const entries = planPack(snapshot, job);
   const [first] = entries;
   if (!first) return false;
-  await Task.run(runtime, signal, async (task) => {
+  await context.tasks.run(signal, async (task) => {
     const table = { job, name: "rows", columns: schemaIn(task.pin(snapshot), first.schema) } as const;
     const files = await readFiles(
       task,
@@ -88,7 +87,7 @@ export async function packOutbox(
     const packed =
       written &&
       (await storeOutboxEntry(task, table, written, Math.max(...entries.map(({ revision }) => revision)), first.rerun));
-    await runtime.catalog.commit((draft) => {
+    await context.catalog.commit((draft) => {
       guard(draft);
       if (entries.some(({ id }) => !draft.get("outbox", id, job)))
         throw conflict(`The sinks of "${job}" moved on during packing.`);

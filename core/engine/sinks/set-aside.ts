@@ -6,7 +6,7 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { Table } from "../../sql/session.ts";
 import { inRanges, type Relation, unionAll } from "../../sql/text.ts";
 import { writeResults } from "../../storage/results/write-results.ts";
-import type { Task } from "../../storage/task.ts";
+import type { ReadTask, ScanTask, WriteTask } from "../../storage/tasks/task.ts";
 import { readRejects, rejectColumnsOf, rowsIn } from "./sink-rejects.ts";
 
 /** A file of rejects with this many rows or bytes is merged with no other, so that rewriting it stays quick. */
@@ -29,7 +29,7 @@ interface Outcome {
 
 /** A sink's files of rejects after a delivery. Those that it doesn't touch are left as they are. */
 export async function rewriteRejects(
-  task: Task,
+  task: WriteTask,
   snapshot: Snapshot,
   job: JobSpec,
   { standing, offered, refused }: Outcome,
@@ -58,7 +58,7 @@ function isFull({ rows, file }: SinkRejects): boolean {
 
 /** The files that hold a row which the delivery changes. Only those with a row at one of its times are read. */
 async function filesTouched(
-  task: Task,
+  task: ReadTask,
   snapshot: Snapshot,
   job: JobSpec,
   files: readonly SinkRejects[],
@@ -90,7 +90,7 @@ function planMerge(files: readonly SinkRejects[], touched: readonly SinkRejects[
 
 /** One file, or none if there are no rows. */
 async function writeRejects(
-  task: Task,
+  task: WriteTask,
   job: JobSpec,
   parts: readonly Relation[],
   triedAt: number,
@@ -105,7 +105,7 @@ async function writeRejects(
       ? await task.upload([{ path, folder, ending: ".parquet", cached: true }])
       : [await task.storeFile(path, folder)];
   return files.map((file) => ({
-    id: task.runtime.host.newId(),
+    id: task.newId(),
     rows,
     times,
     triedAt,
@@ -114,8 +114,8 @@ async function writeRejects(
   }));
 }
 
-export async function logRefused(task: Task, job: JobSpec, sink: string, refused: Table): Promise<void> {
-  const { logger } = task.runtime;
+export async function logRefused(task: ScanTask, job: JobSpec, sink: string, refused: Table): Promise<void> {
+  const { logger } = task;
   const subject = `Sink "${sink}" of job "${job.name}"`;
   const remedy = `See "continuum rejects ${job.name}".`;
   const first = await task.sql.rows(

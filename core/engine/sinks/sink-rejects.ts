@@ -8,7 +8,7 @@ import type { SinkEntry, SinkRejects } from "../../catalog/entries.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { type Relation, unionAll } from "../../sql/text.ts";
 import { patchMarks, readFiles } from "../../storage/results/read-results.ts";
-import type { Task } from "../../storage/task.ts";
+import type { ReadTask } from "../../storage/tasks/task.ts";
 
 /** A file of rejects is a patch of the job's rows, with one more column. */
 export function rejectColumnsOf(job: JobSpec): Schema {
@@ -44,7 +44,7 @@ export function nextRetries(files: readonly SinkRejects[], { retryAt = 0 }: Pick
 
 /** The rows of at least one file, with the job's columns as they are now. */
 export async function readRejects(
-  task: Task,
+  task: ReadTask,
   snapshot: Snapshot,
   job: JobSpec,
   files: readonly SinkRejects[],

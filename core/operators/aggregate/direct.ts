@@ -4,7 +4,7 @@ import { plain } from "../../plan/expressions/expr-node.ts";
 import { exprSql } from "../../sql/expr-sql.ts";
 import type { Session } from "../../sql/session.ts";
 import { ident, inRanges, type Relation, sqlType } from "../../sql/text.ts";
-import type { Task } from "../../storage/task.ts";
+import type { ScanTask } from "../../storage/tasks/task.ts";
 import { assignWindows } from "../common/evaluation/windows.ts";
 import type { AggregateNode } from "./functions.ts";
 import { finishPartials, identifyPartials, windowPartials } from "./partials.ts";
@@ -29,7 +29,7 @@ export function canGoDirect(step: AggregateStep): boolean {
 
 /** What `finishParts` gives at some times, by statements that spill to disk and never overflow. It is slower. */
 export async function aggregateDirectly(
-  task: Task,
+  task: ScanTask,
   step: AggregateStep,
   input: Relation,
   times: Ranges,
@@ -59,7 +59,7 @@ export async function aggregateDirectly(
 }
 
 /** A `_result` for each `_id` in a table of values. */
-async function reduce(task: Task, aggregate: AggregateNode, values: Relation): Promise<Relation> {
+async function reduce(task: ScanTask, aggregate: AggregateNode, values: Relation): Promise<Relation> {
   const floats = `(SELECT _id, _value::DOUBLE AS _value FROM ${values})`;
   if (aggregate.fn === "countDistinct") return countDistinctInPasses(task, values);
   if (aggregate.fn === "quantile") return quantiles(task.sql, floats, aggregate.share);
@@ -76,11 +76,11 @@ function stddevSql(values: Relation): Relation {
  * With a small setting, DuckDB can neither group nor sort millions of texts, though it should spill. So the values are
  * shared out by their hash among passes that each fit in memory. No value is in two passes, so their counts add up.
  */
-async function countDistinctInPasses({ sql, runtime }: Task, values: Relation): Promise<Relation> {
+async function countDistinctInPasses({ sql, memory }: ScanTask, values: Relation): Promise<Relation> {
   const [[bytes = 0] = []] = await sql.numbers(
     `SELECT coalesce(sum(strlen(_id) + strlen(_value::VARCHAR) + ${hashEntryBytes}), 0) FROM ${values}`,
   );
-  const passes = Math.ceil(bytes / (runtime.memory.queryBytes * hashTableShare));
+  const passes = Math.ceil(bytes / (memory.queryBytes * hashTableShare));
   const counts = await sql.create(["_id VARCHAR", "_count BIGINT"]);
   for (let pass = 0; pass < passes; pass++) {
     const distinct = `(SELECT DISTINCT * FROM ${values} WHERE hash(_value) % ${passes} = ${pass})`;

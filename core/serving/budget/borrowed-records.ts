@@ -2,9 +2,9 @@ import type { StreamEntry } from "../../catalog/entries.ts";
 import type { Offsets } from "../../catalog/offsets.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { parquet, quote, type Relation } from "../../sql/text.ts";
-import type { Runtime } from "../../storage/runtime.ts";
 import { FreshRecords } from "../../storage/source/fresh-records.ts";
-import { Task } from "../../storage/task.ts";
+import type { SqlTask } from "../../storage/tasks/task.ts";
+import type { TaskRunner } from "../../storage/tasks/task-runner.ts";
 import type { BudgetedDatabase } from "./budgeted-database.ts";
 
 /**
@@ -13,20 +13,20 @@ import type { BudgetedDatabase } from "./budgeted-database.ts";
  */
 export class BorrowedRecords extends FreshRecords {
   readonly #stream: StreamSpec;
-  readonly #jobs: Runtime;
+  readonly #jobs: TaskRunner;
   readonly #database: BudgetedDatabase;
 
-  constructor(stream: StreamSpec, jobs: Runtime, database: BudgetedDatabase) {
+  constructor(stream: StreamSpec, jobs: TaskRunner, database: BudgetedDatabase) {
     super(stream, 0);
     this.#stream = stream;
     this.#jobs = jobs;
     this.#database = database;
   }
 
-  override load(task: Task, entry: StreamEntry, offsets: Offsets): Promise<{ table: Relation; gone: Offsets }> {
-    const fresh = this.#jobs.freshOf(this.#stream);
+  override load(task: SqlTask, entry: StreamEntry, offsets: Offsets): Promise<{ table: Relation; gone: Offsets }> {
     const path = task.newPath();
-    return Task.run(this.#jobs, task.signal, async (lender) => {
+    return this.#jobs.run(task.signal, async (lender) => {
+      const fresh = lender.freshOf(this.#stream);
       // Reads of the stream wait for these two, so they must not wait for the budgeted database in their turn.
       const { table, gone } = await fresh.load(lender, entry, offsets);
       await fresh.trimIfArchived(lender, await lender.snapshot());

@@ -2,6 +2,7 @@ import { Semaphore } from "async-mutex";
 import type { Budget } from "../../base/budget.ts";
 import type { InlineFile, StoredFile } from "../../catalog/entries.ts";
 import { isStored } from "../../catalog/objects.ts";
+import type { DownloadLimits } from "../../storage/tasks/task-runner.ts";
 import { formatSize, OverBudgetError, subjectOf } from "./budget.ts";
 
 /** The files that one task may have in use, as a multiple of the `disk` budget. Most are usually in the cache already. */
@@ -10,7 +11,7 @@ const readDiskFactor = 4;
 const downloadsAtOnce = 2;
 
 /** Bounds what work under a budget takes from the store. A file in use stays on the local disk, however full the cache. */
-export class BudgetedDownloads {
+export class BudgetedDownloads implements DownloadLimits {
   readonly #budget: Budget;
   readonly #turns = new Semaphore(downloadsAtOnce);
 

@@ -2,7 +2,7 @@ import type { DuckDBValue } from "@duckdb/node-api";
 import { ContinuumError } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import type { Relation } from "../../sql/text.ts";
-import type { Task } from "../../storage/task.ts";
+import type { SqlTask } from "../../storage/tasks/task.ts";
 import { formatSize } from "./budget.ts";
 
 /** A reply that has no pages would be larger than a page may be. */
@@ -16,8 +16,8 @@ export class ReplyTooLargeError extends ContinuumError {
 }
 
 /** A relation's rows, in its order. Under a budget, they are refused before they are loaded if no reply could hold them. */
-export async function replyRows({ runtime, sql }: Task, rows: Relation): Promise<DuckDBValue[][]> {
-  if (!runtime.budget) return sql.rows(`FROM ${rows}`);
+export async function replyRows({ budget, sql }: SqlTask, rows: Relation): Promise<DuckDBValue[][]> {
+  if (!budget) return sql.rows(`FROM ${rows}`);
   const { name } = await sql.table(rows);
   const [[bytes = 0] = []] = await sql.numbers(`SELECT sum(strlen(_row::VARCHAR)) FROM ${name} _row`);
   if (bytes > limits.pageBytesMax) throw new ReplyTooLargeError();

@@ -10,7 +10,7 @@ import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { names } from "../../sql/text.ts";
 import { recordsAt } from "../../storage/scan.ts";
 import { positions } from "../../storage/source/decode/decode-sql.ts";
-import type { Task } from "../../storage/task.ts";
+import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
 import type { FeedHole, FeedPage } from "../reports/reports.ts";
 import { firstRows } from "../reports/row-page.ts";
 import { cursorOf, hasMark, type Places, placesIn } from "./cursor.ts";
@@ -40,7 +40,7 @@ export class Feed {
     return hasMark(cursor, projectOf(snapshot), this.#markOf(snapshot));
   }
 
-  async read(task: Task, start: FeedStart, limit: number): Promise<FeedPage> {
+  async read(task: ScanTask & CatalogTask, start: FeedStart, limit: number): Promise<FeedPage> {
     const snapshot = await task.snapshot();
     const places = new Map(this.#placesAt(snapshot, start));
     const records: FeedPage["records"][number][] = [];
@@ -118,7 +118,7 @@ function projectOf(snapshot: Snapshot): string {
 
 /** The first records of some spans, and the parts of the spans that they exhaust. */
 async function readSpans(
-  task: Task,
+  task: ScanTask,
   snapshot: Snapshot,
   stream: StreamSpec,
   spans: readonly Span[],

@@ -115,5 +115,5 @@ function storedIn({ task, snapshot }: Evaluation, { position, tier }: JoinRecord
   const segment = snapshot
     .all("segment", position.stream)
     .find(({ offsets }) => contains(offsets[lane] ?? [], Number(position.offset)));
-  return segment ? task.runtime.store.locate(segment.file.key) : null;
+  return segment ? task.locate(segment.file) : null;
 }

@@ -22,7 +22,7 @@ import { columnOf } from "../../plan/expressions/row-ref.ts";
 import { jsonSql } from "../../sql/json-sql.ts";
 import { positionIn } from "../../sql/offsets-sql.ts";
 import { ident, inRanges, micros, type Relation } from "../../sql/text.ts";
-import type { Task } from "../../storage/task.ts";
+import type { StorageTask } from "../../storage/tasks/task.ts";
 import type { JoinRecord, MatchState, PendingReason } from "./reports.ts";
 
 /** A join as one of its sides sees it: a partner lies from `beforeMs` before a record to `afterMs` after. */
@@ -53,7 +53,7 @@ export function sidesOf({ name: join, left, right, leftKeys, rightKeys, beforeMs
   ];
 }
 
-export async function inspection(task: Task, job: JobSpec): Promise<Evaluation> {
+export async function inspection(task: StorageTask, job: JobSpec): Promise<Evaluation> {
   const snapshot = await task.snapshot();
   // An inspection's statements can't be tried again from here, so it looks for bad values from the start.
   const fallbacks = Object.assign(new Fallbacks(), { guardsValues: true });

@@ -17,7 +17,7 @@ import type { Status } from "../../ports/sink.ts";
 import { names, type Relation } from "../../sql/text.ts";
 import { readResults } from "../../storage/results/read-results.ts";
 import { scan } from "../../storage/scan.ts";
-import type { Task } from "../../storage/task.ts";
+import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
 import { reasonFor } from "./status-report.ts";
 
 export type Source = JobSpec | StreamSpec;
@@ -57,14 +57,14 @@ export function checkLimit(limit: number | undefined): void {
 }
 
 /** A job's rows or a stream's records, in order and with their status, from one snapshot. */
-export async function queryRows(task: Task, source: Source, query: Query): Promise<Relation> {
+export async function queryRows(task: ScanTask & CatalogTask, source: Source, query: Query): Promise<Relation> {
   checkLimit(query.limit);
   return `(SELECT * EXCLUDE (_time) FROM ${await rowsWithStatus(task, source, query)} ORDER BY _time, _id LIMIT ${query.limit ?? "NULL"})`;
 }
 
 /** The same in no order, with `_time` last. A caller that needs only a `part` of the range reads only that. */
 export async function rowsWithStatus(
-  task: Task,
+  task: ScanTask & CatalogTask,
   source: Source,
   { range, requireComplete }: Query,
   part = range,

@@ -15,13 +15,13 @@ import { readResults } from "../../storage/results/read-results.ts";
 import { freshTable } from "../../storage/scan.ts";
 import { carriedRaw } from "../../storage/source/decode/decode.ts";
 import { positions } from "../../storage/source/decode/decode-sql.ts";
-import type { Task } from "../../storage/task.ts";
+import type { CatalogTask, ReadTask, ScanTask, SqlTask } from "../../storage/tasks/task.ts";
 import { cutOf, digestSql, jobRejectName, streamRejectName } from "./reject-cuts.ts";
 import type { JobReject, StreamReject } from "./reports.ts";
 
 /** How much of each field to load. Under a budget, the rejects to be listed share the size of one reply. */
-function fieldLengthMax({ runtime }: Task, listed: number): number | undefined {
-  return runtime.budget && Math.floor(limits.pageBytesMax / Math.max(listed, 1));
+function fieldLengthMax({ budget }: SqlTask, listed: number): number | undefined {
+  return budget && Math.floor(limits.pageBytesMax / Math.max(listed, 1));
 }
 
 function startOf(value: string, length: number | undefined): string {
@@ -30,7 +30,7 @@ function startOf(value: string, length: number | undefined): string {
 
 /** The catalog has only their counts, so only as many raw siblings are fetched as fill the list. */
 export async function streamRejects(
-  task: Task,
+  task: ScanTask & CatalogTask,
   stream: StreamSpec,
   limit: number,
 ): Promise<{ total: number; rejects: StreamReject[] }> {
@@ -50,7 +50,7 @@ export async function streamRejects(
 
 /** The reject at one offset, with nothing cut. */
 export async function wholeStreamReject(
-  task: Task,
+  task: ScanTask & CatalogTask,
   stream: StreamSpec,
   at: Offsets,
 ): Promise<StreamReject | undefined> {
@@ -69,7 +69,7 @@ export async function wholeStreamReject(
 }
 
 async function rawMessages(
-  task: Task,
+  task: ScanTask,
   snapshot: Snapshot,
   stream: StreamSpec,
   segments: readonly Segment[],
@@ -85,7 +85,7 @@ async function rawMessages(
 }
 
 async function loadStreamRejects(
-  task: Task,
+  task: SqlTask,
   stream: StreamSpec,
   messages: Relation,
   limit: number,
@@ -117,7 +117,7 @@ async function loadStreamRejects(
 }
 
 export async function jobRejects(
-  task: Task,
+  task: ReadTask & CatalogTask,
   job: JobSpec,
   range: Range,
   limit: number,
@@ -132,7 +132,7 @@ export async function jobRejects(
 
 /** The reject that has a time and a digest, with nothing cut. */
 export async function wholeJobReject(
-  task: Task,
+  task: ReadTask & CatalogTask,
   job: JobSpec,
   ms: number,
   digest: string,
@@ -142,7 +142,7 @@ export async function wholeJobReject(
 }
 
 /** A reject can be in both tables. */
-async function jobRejectRows(task: Task, job: JobSpec, range: Range): Promise<Relation> {
+async function jobRejectRows(task: ReadTask & CatalogTask, job: JobSpec, range: Range): Promise<Relation> {
   // A row that covers all time is in every range, and so is its reject.
   const times = union([range], until(allTime.from + 1));
   const snapshot = await task.snapshot();
@@ -153,7 +153,7 @@ async function jobRejectRows(task: Task, job: JobSpec, range: Range): Promise<Re
 }
 
 async function loadJobRejects(
-  task: Task,
+  task: SqlTask,
   all: Relation,
   limit: number,
   length: number | undefined,

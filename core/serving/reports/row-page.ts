@@ -9,7 +9,7 @@ import type { Range } from "../../base/time/ranges.ts";
 import { bucketsIn } from "../../catalog/streams/read.ts";
 import type { Session } from "../../sql/session.ts";
 import { micros, quote, type Relation } from "../../sql/text.ts";
-import type { Task } from "../../storage/task.ts";
+import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
 import { OverBudgetError } from "../budget/budget.ts";
 import { type Query, queryColumns, rowsWithStatus, type Source } from "./query.ts";
 import { rangeNote } from "./range-note.ts";
@@ -40,7 +40,7 @@ interface FirstRows {
 const shrinkFactor = 16;
 
 /** A page starts after a row, so new rows never shift it. Each page is of a snapshot of its own. */
-export async function rowPage(task: Task, source: Source, query: PageQuery): Promise<RowPage> {
+export async function rowPage(task: ScanTask & CatalogTask, source: Source, query: PageQuery): Promise<RowPage> {
   const { limit, after, newestFirst } = query;
   const place = after === undefined ? undefined : parsePlace(after);
   const range = { ...query.range };

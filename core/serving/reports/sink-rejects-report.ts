@@ -6,7 +6,7 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { readRejects, rejectsOf } from "../../engine/sinks/sink-rejects.ts";
 import { jsonSql } from "../../sql/json-sql.ts";
 import { quote, type Relation, structOf, unionAll } from "../../sql/text.ts";
-import type { Task } from "../../storage/task.ts";
+import type { CatalogTask, ReadTask, SqlTask } from "../../storage/tasks/task.ts";
 import type { JobReject } from "./reports.ts";
 
 interface Listed {
@@ -16,7 +16,7 @@ interface Listed {
 
 /** A job's own rejects, and after them as many of the rows that its sinks have refused as there is room for. */
 export async function withSinkRejects(
-  task: Task,
+  task: ReadTask & CatalogTask,
   job: JobSpec,
   range: Range,
   limit: number,
@@ -35,7 +35,7 @@ export async function withSinkRejects(
 }
 
 /** Rows are often refused for being large, so they are chosen by their sizes before any is sorted or loaded. */
-async function firstRefused(task: Task, all: Relation, limit: number): Promise<JobReject[]> {
+async function firstRefused(task: SqlTask, all: Relation, limit: number): Promise<JobReject[]> {
   const order = "ORDER BY _time, _id, sink";
   const sizes = `(SELECT _id, _time, sink, strlen(_id) + coalesce(strlen(record), 0) AS size FROM ${all} ${order} LIMIT ${limit})`;
   const chosen = await task.sql.table(
@@ -55,7 +55,7 @@ async function firstRefused(task: Task, all: Relation, limit: number): Promise<J
 }
 
 /** A relation for each sink that has refused rows at some times. */
-async function refusedRows(task: Task, snapshot: Snapshot, job: JobSpec, times: Ranges): Promise<Relation[]> {
+async function refusedRows(task: ReadTask, snapshot: Snapshot, job: JobSpec, times: Ranges): Promise<Relation[]> {
   const { columns } = job.plan;
   const record = jsonSql(structOf(columns), { kind: "struct", fields: columns, nullable: false });
   const ofDelete = quote("The row has been withdrawn, and the sink refused to delete it: ");

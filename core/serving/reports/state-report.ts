@@ -6,7 +6,7 @@ import { callsTable, stateOf } from "../../operators/process/calls.ts";
 import { parseState } from "../../operators/process/state-text.ts";
 import { ident, keyText } from "../../sql/text.ts";
 import { readResults } from "../../storage/results/read-results.ts";
-import type { Task } from "../../storage/task.ts";
+import type { CatalogTask, ReadTask } from "../../storage/tasks/task.ts";
 import { keyValues } from "./key-values.ts";
 import type { StateReport } from "./reports.ts";
 
@@ -29,7 +29,7 @@ export function chooseStep<S extends { readonly name: string }>(
 
 /** A key's entries after its records before `before`. */
 export async function stateReport(
-  task: Task,
+  task: ReadTask & CatalogTask,
   job: JobSpec,
   name: string | undefined,
   key: unknown,

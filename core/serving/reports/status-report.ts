@@ -9,6 +9,7 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { missingHoles, missingTimes, unreadTimes } from "../../catalog/streams/holes.ts";
 import { batchesIn, streamIn, sumCounts } from "../../catalog/streams/read.ts";
 import { earlyRejectsTable, rejectsTable } from "../../engine/compute/tables.ts";
+import type { RefreshContext } from "../../engine/refresh/refresh.ts";
 import { rejectsOf, rowsIn } from "../../engine/sinks/sink-rejects.ts";
 import { extentOf, inputStatus, jobStatus, statuses } from "../../engine/status.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
@@ -16,7 +17,6 @@ import { streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Status } from "../../ports/sink.ts";
 import { layersOf } from "../../storage/results/read-results.ts";
-import type { Runtime } from "../../storage/runtime.ts";
 import { holeReport } from "./catalog-report.ts";
 import { jobFailures, streamFailures } from "./failure-report.ts";
 import type { JobStatus, SinkStatus, StreamStatus } from "./reports.ts";
@@ -24,7 +24,11 @@ import { rerunStatus } from "./rerun-report.ts";
 
 const instantOrNull = (ms: number): string | null => (ms <= timestampRange.from ? null : formatInstant(ms));
 
-export function streamReport({ host, clock }: Runtime, snapshot: Snapshot, stream: StreamSpec): StreamStatus {
+export function streamReport(
+  { host, clock }: Pick<RefreshContext, "clock" | "host">,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+): StreamStatus {
   const now = clock.now();
   const entry = streamIn(snapshot, stream.name);
   const unread = countOffsets(offsetsOf(entry.holes.filter(({ kind }) => kind === "unread")));
@@ -43,7 +47,11 @@ export function streamReport({ host, clock }: Runtime, snapshot: Snapshot, strea
   };
 }
 
-export function jobReport({ host, clock }: Runtime, snapshot: Snapshot, job: JobSpec): JobStatus {
+export function jobReport(
+  { host, clock }: Pick<RefreshContext, "clock" | "host">,
+  snapshot: Snapshot,
+  job: JobSpec,
+): JobStatus {
   const entry = jobIn(snapshot, job);
   const map = jobStatus(snapshot, job);
   const lease = snapshot.get("lease", jobLease(job));

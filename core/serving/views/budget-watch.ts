@@ -1,18 +1,18 @@
 import { withRetries } from "../../base/supervise.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { OverBudgetError } from "../budget/budget.ts";
-import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
 import { refusalOf, refuseView } from "./view-entries.ts";
 import { freeSpill } from "./view-spill.ts";
+import type { ViewContext } from "./views.ts";
 
 /** Stops one live view once it is over budget. The reason that `stop` aborts with is what its clients are told. */
 export class BudgetWatch {
-  readonly #runtime: BudgetedRuntime;
+  readonly #context: ViewContext;
   readonly #id: string;
   readonly #stop: AbortController;
 
-  constructor(runtime: BudgetedRuntime, id: string, stop: AbortController) {
-    this.#runtime = runtime;
+  constructor(context: ViewContext, id: string, stop: AbortController) {
+    this.#context = context;
     this.#id = id;
     this.#stop = stop;
   }
@@ -45,9 +45,9 @@ export class BudgetWatch {
   async record(): Promise<void> {
     const { refusal } = this;
     if (!refusal) return;
-    const { budget, catalog, logger } = this.#runtime;
+    const { budget, catalog, logger } = this.#context;
     logger.warn({ view: this.#id, err: refusal.cause }, `View ${this.#id} was stopped. ${refusal.message}`);
-    await withRetries(this.#runtime, `stopping view ${this.#id}`, undefined, () =>
+    await withRetries(this.#context, `stopping view ${this.#id}`, undefined, () =>
       catalog.commit((draft) => refuseView(draft, this.#id, refusal, budget)),
     );
   }
@@ -60,8 +60,8 @@ export class BudgetWatch {
         return await work();
       } catch (error) {
         if (!(error instanceof OverBudgetError) || error.resource !== "disk" || signal.aborted) throw error;
-        const hasFreed = await freeSpill(this.#runtime, signal);
-        this.check(await this.#runtime.catalog.snapshot());
+        const hasFreed = await freeSpill(this.#context, signal);
+        this.check(await this.#context.catalog.snapshot());
         if (!hasFreed && !isFirstTry) throw error;
       }
     }

@@ -13,46 +13,46 @@ import type { OperatorState } from "../../operators/common/evaluation/operator-s
 import type { Ownership } from "../../scheduler/lease-holder.ts";
 import { maintainJob } from "../../scheduler/maintain.ts";
 import { entriesOf, pollMs } from "../../scheduler/polling.ts";
-import { Task } from "../../storage/task.ts";
-import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
+import type { WriteTask } from "../../storage/tasks/task.ts";
 import type { BudgetWatch } from "./budget-watch.ts";
 import { checkForeseenCost, refreshRowsMax } from "./view-cost.ts";
-import { viewWorkspace } from "./view-spill.ts";
+import { viewOperatorState } from "./view-spill.ts";
 import { freeStorage, isStorageOver } from "./view-storage.ts";
+import type { ViewContext } from "./views.ts";
 
 /** The least time from one refresh to the next. As for a job, it leaves most of the freshness for the work itself. */
 const paceMs = limits.viewEveryMs * 0.4;
 
 /** Refreshes a view for as long as this process owns it. Then it saves the view's state, and lets go of it. */
 export async function followView(
-  runtime: BudgetedRuntime,
+  context: ViewContext,
   id: string,
   job: JobSpec,
   ownership: Ownership,
   watch: BudgetWatch,
 ): Promise<void> {
-  const operatorState = viewWorkspace(runtime, id, (await runtime.catalog.snapshot()).get("view", id)?.saved);
+  const operatorState = viewOperatorState(context, id, (await context.catalog.snapshot()).get("view", id)?.saved);
   const { signal } = ownership;
   const guard: Guard = (draft) => {
     ownership.guard(draft);
     watch.check(draft);
   };
-  const turn = viewTurn(runtime, job, operatorState, { guard, signal });
+  const turn = viewTurn(context, job, operatorState, { guard, signal });
   try {
-    await supervise(runtime, `refreshing "${job.name}"`, signal, () => watch.run(turn));
+    await supervise(context, `refreshing "${job.name}"`, signal, () => watch.run(turn));
   } finally {
     // Its results are safe either way. Without its state it only takes longer to resume.
     const warn = (error: unknown): void =>
-      runtime.logger.warn({ view: id }, `View ${id} was not saved. ${messageOf(error)}`);
+      context.logger.warn({ view: id }, `View ${id} was not saved. ${messageOf(error)}`);
     if (!watch.refusal)
-      await Task.run(runtime, undefined, (task) => saveState(task, runtime, id, operatorState, guard)).catch(warn);
-    await Task.run(runtime, undefined, ({ sql }) => operatorState.drop(sql)).catch(warn);
+      await context.tasks.run(undefined, (task) => saveState(task, context, id, operatorState, guard)).catch(warn);
+    await context.tasks.run(undefined, ({ sql }) => operatorState.drop(sql)).catch(warn);
   }
 }
 
 async function saveState(
-  task: Task,
-  { budget, catalog }: BudgetedRuntime,
+  task: WriteTask,
+  { budget, catalog }: Pick<ViewContext, "budget" | "catalog">,
   id: string,
   operatorState: OperatorState,
   guard: Guard,
@@ -69,12 +69,12 @@ async function saveState(
 
 /** A turn waits for new records, or refreshes the view with them. Its cost is checked before, and its size after. */
 function viewTurn(
-  runtime: BudgetedRuntime,
+  context: ViewContext,
   job: JobSpec,
   operatorState: OperatorState,
   { guard, signal }: Ownership,
 ): () => Promise<void> {
-  const { budget, catalog, clock } = runtime;
+  const { budget, catalog, clock } = context;
   const watched = entriesOf(job);
   const readers = streamsOf(job.plan).map(streamLease);
   const order = { scope: [allTime], rowsMax: refreshRowsMax(budget), guard, signal };
@@ -84,17 +84,17 @@ function viewTurn(
   const refreshQuickly = async (): Promise<{ snapshot: Snapshot; quick: RefreshProgress }> => {
     const snapshot = await catalog.snapshot();
     checkForeseenCost(snapshot, job, budget);
-    return { snapshot, quick: await refresh(runtime, job, operatorState, { ...order, quickOnly: true }) };
+    return { snapshot, quick: await refresh(context, job, operatorState, { ...order, quickOnly: true }) };
   };
 
   return async () => {
     const seen = await catalog.snapshot();
     if (!isNews(seen))
-      return waitForChange(runtime, isNews, pollMs(runtime, seen, readers, limits.viewEveryMs), signal);
+      return waitForChange(context, isNews, pollMs(context, seen, readers, limits.viewEveryMs), signal);
     const began = clock.now();
-    const { snapshot, quick } = await runtime.liveTurns.take(refreshQuickly, signal);
-    const isBehind = quick.left > 0 && (await refresh(runtime, job, operatorState, order)).left > 0;
-    while (await maintainJob(runtime, job, guard, signal));
+    const { snapshot, quick } = await context.liveTurns.take(refreshQuickly, signal);
+    const isBehind = quick.left > 0 && (await refresh(context, job, operatorState, order)).left > 0;
+    while (await maintainJob(context, job, guard, signal));
     if (isStorageOver(await catalog.snapshot(), budget)) await catalog.commit((draft) => freeStorage(draft, budget));
     if (isBehind) return;
     isNews = changedSince(watched, snapshot);

@@ -12,12 +12,12 @@ import { changedSince, waitForChange } from "../../catalog/watch.ts";
 import { streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { LeaseHolder } from "../../scheduler/lease-holder.ts";
 import { entriesOf, pollMs } from "../../scheduler/polling.ts";
-import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
 import type { ViewSnapshot } from "../reports/reports.ts";
 import { BudgetWatch } from "./budget-watch.ts";
 import { followView } from "./follow-view.ts";
 import { ViewRows } from "./view-rows.ts";
 import type { ViewUploads } from "./view-uploads.ts";
+import type { ViewContext } from "./views.ts";
 
 /** A snapshot, and the same as JSON, which is made once for all who want it. */
 export interface Published {
@@ -31,7 +31,7 @@ export class LiveView {
   /** Resolves when it has been saved and has let go of its memory. */
   readonly ended: Promise<void>;
   askedAt: number;
-  readonly #runtime: BudgetedRuntime;
+  readonly #context: ViewContext;
   readonly #id: string;
   readonly #rows: ViewRows;
   readonly #watch: BudgetWatch;
@@ -41,17 +41,17 @@ export class LiveView {
   #followers = 0;
   #latest: (Published & { readonly isNews: (snapshot: Snapshot) => boolean }) | undefined;
 
-  constructor(runtime: BudgetedRuntime, owner: LeaseHolder, uploads: ViewUploads, id: string, job: JobSpec) {
-    this.#runtime = { ...runtime, store: uploads.storeFor(this.#stop.signal) };
+  constructor(context: ViewContext, owner: LeaseHolder, uploads: ViewUploads, id: string, job: JobSpec) {
+    this.#context = { ...context, tasks: context.tasks.with({ store: uploads.storeFor(this.#stop.signal) }) };
     this.#id = id;
     this.job = job;
-    this.askedAt = runtime.clock.now();
+    this.askedAt = context.clock.now();
     this.#rows = new ViewRows(job);
-    this.#watch = new BudgetWatch(runtime, id, this.#stop);
+    this.#watch = new BudgetWatch(context, id, this.#stop);
     const lease = jobLease(job);
     this.ended = taskGroup(this.#stop.signal, [
-      (stop) => owner.own(lease, stop, (held) => followView(this.#runtime, id, job, held, this.#watch)),
-      (stop) => supervise(runtime, `publishing view ${id}`, stop, () => this.#publish(stop)),
+      (stop) => owner.own(lease, stop, (held) => followView(this.#context, id, job, held, this.#watch)),
+      (stop) => supervise(context, `publishing view ${id}`, stop, () => this.#publish(stop)),
     ])
       .then(() => this.#watch.record())
       .catch((error: unknown) => this.#stop.abort(error));
@@ -74,26 +74,26 @@ export class LiveView {
 
   /** It includes all that had been read when it was asked for, unless that takes too long; then it says `stale`. */
   async current(signal?: AbortSignal): Promise<Published> {
-    const runtime = this.#runtime;
+    const context = this.#context;
     const stop = signal ? AbortSignal.any([signal, this.#stop.signal]) : this.#stop.signal;
     this.#followers++;
     try {
-      let snapshot = await runtime.catalog.snapshot();
+      let snapshot = await context.catalog.snapshot();
       const target = coverageOf(snapshot, streamsOf(this.job.plan));
       const hasCaughtUp = (seen: Snapshot): boolean =>
         jobIn(seen, this.job).slices.every(({ coverage }) => coverage && coverageIncludes(seen, coverage, target));
-      const deadline = runtime.clock.now() + limits.viewWaitMsMax;
-      while (!hasCaughtUp(snapshot) && !stop.aborted && runtime.clock.now() < deadline && !this.#failure()) {
-        await waitForChange(runtime, changedSince(entriesOf(this.job), snapshot), limits.viewEveryMs, stop);
-        snapshot = await runtime.catalog.snapshot();
+      const deadline = context.clock.now() + limits.viewWaitMsMax;
+      while (!hasCaughtUp(snapshot) && !stop.aborted && context.clock.now() < deadline && !this.#failure()) {
+        await waitForChange(context, changedSince(entriesOf(this.job), snapshot), limits.viewEveryMs, stop);
+        snapshot = await context.catalog.snapshot();
       }
       stop.throwIfAborted();
       const failure = hasCaughtUp(snapshot) ? undefined : this.#failure();
       if (failure) throw failure;
-      return await withRetries(runtime, `reading view ${this.#id}`, stop, () => this.#load());
+      return await withRetries(context, `reading view ${this.#id}`, stop, () => this.#load());
     } finally {
       this.#followers--;
-      this.askedAt = runtime.clock.now();
+      this.askedAt = context.clock.now();
     }
   }
 
@@ -121,32 +121,32 @@ export class LiveView {
       signal?.removeEventListener("abort", listener);
       this.#listeners.delete(listener);
       this.#followers--;
-      this.askedAt = this.#runtime.clock.now();
+      this.askedAt = this.#context.clock.now();
     }
   }
 
   #failure(): ContinuumError | undefined {
-    const failure = this.#runtime.activity.failing.get(`refreshing "${this.job.name}"`);
+    const failure = this.#context.activity.failing.get(`refreshing "${this.job.name}"`);
     const problem = `View ${this.#id} can't be refreshed. ${failure?.problem}`;
     return failure && new ContinuumError("unavailable", { problem, remedy: "It is being tried again." });
   }
 
   /** Only new results are sent at once. A change of status alone waits, since most last only until the next refresh. */
   async #publish(stop: AbortSignal): Promise<void> {
-    const runtime = this.#runtime;
-    const snapshot = await runtime.catalog.snapshot();
+    const context = this.#context;
+    const snapshot = await context.catalog.snapshot();
     this.#watch.check(snapshot);
     if (this.#listeners.size > 0) await this.#load();
     const isNews = changedSince((seen) => [seen.get("job", this.job.name), seen.get("view", this.#id)], snapshot);
-    await waitForChange(runtime, isNews, pollMs(runtime, snapshot, [jobLease(this.job)], limits.viewEveryMs), stop);
+    await waitForChange(context, isNews, pollMs(context, snapshot, [jobLease(this.job)], limits.viewEveryMs), stop);
   }
 
   #load(): Promise<Published> {
     return this.#loading.runExclusive(async () => {
-      const snapshot = await this.#runtime.catalog.snapshot();
+      const snapshot = await this.#context.catalog.snapshot();
       this.#watch.check(snapshot);
       if (this.#latest && !this.#latest.isNews(snapshot)) return this.#latest;
-      const published = await this.#watch.run(() => this.#rows.at(this.#runtime, snapshot, this.#stop.signal));
+      const published = await this.#watch.run(() => this.#rows.at(this.#context.tasks, snapshot, this.#stop.signal));
       this.#latest = { ...published, isNews: changedSince(entriesOf(this.job), snapshot) };
       this.#notify();
       return published;

@@ -9,8 +9,8 @@ import { rejectsTable, rowsTable } from "../../engine/compute/tables.ts";
 import { jobStatus, statuses } from "../../engine/status.ts";
 import { names, unionAll } from "../../sql/text.ts";
 import { layersOf, patchMarks, readFiles, readResults } from "../../storage/results/read-results.ts";
-import type { Runtime } from "../../storage/runtime.ts";
-import { Task } from "../../storage/task.ts";
+import type { ReadTask } from "../../storage/tasks/task.ts";
+import type { TaskRunner } from "../../storage/tasks/task-runner.ts";
 import type { ViewSnapshot } from "../reports/reports.ts";
 import { firstRows } from "../reports/row-page.ts";
 
@@ -34,7 +34,7 @@ export class ViewRows {
 
   /** One call at a time. */
   async at(
-    runtime: Runtime,
+    tasks: TaskRunner,
     snapshot: Snapshot,
     signal: AbortSignal,
   ): Promise<{ snapshot: ViewSnapshot; text: string }> {
@@ -46,27 +46,27 @@ export class ViewRows {
       added.reduce((sum, { rows }) => sum + rows, 0) <= limits.viewRowsMax &&
       added.reduce((sum, { file }) => sum + file.bytes, 0) <= limits.viewBytesMax;
     if (!arePatches || added.length > 0) {
-      await Task.run(runtime, signal, (task) =>
+      await tasks.run(signal, (task) =>
         arePatches && areFew ? this.#patch(task, task.pin(snapshot), added) : this.#load(task, task.pin(snapshot)),
       );
     }
     this.#layers = new Set(layers);
-    await this.#countRejects(runtime, snapshot, signal);
+    await this.#countRejects(tasks, snapshot, signal);
     return this.#withStatus(snapshot);
   }
 
-  async #countRejects(runtime: Runtime, snapshot: Snapshot, signal: AbortSignal): Promise<void> {
+  async #countRejects(tasks: TaskRunner, snapshot: Snapshot, signal: AbortSignal): Promise<void> {
     const table = rejectsTable(this.#job);
     const layers = layersOf(snapshot, table, [allTime]);
     const known = this.#rejects.layers;
     if (layers.length === known.length && layers.every((layer, at) => layer === known[at])) return;
-    const [[count = 0] = []] = await Task.run(runtime, signal, async (task) =>
+    const [[count = 0] = []] = await tasks.run(signal, async (task) =>
       task.sql.numbers(`SELECT count(*) FROM ${await readResults(task, task.pin(snapshot), table, [allTime])}`),
     );
     this.#rejects = { layers, count };
   }
 
-  async #load(task: Task, snapshot: Snapshot): Promise<void> {
+  async #load(task: ReadTask, snapshot: Snapshot): Promise<void> {
     const table = await readResults(task, snapshot, rowsTable(this.#job), [allTime]);
     const rows = `(SELECT ${names(this.#job.plan.columns)}, _id, _time FROM ${table})`;
     const { values, isCut } = await firstRows(
@@ -79,7 +79,7 @@ export class ViewRows {
     [this.#rows, this.#truncated] = [this.#keep(values).reverse(), isCut];
   }
 
-  async #patch(task: Task, snapshot: Snapshot, patches: readonly Layer[]): Promise<void> {
+  async #patch(task: ReadTask, snapshot: Snapshot, patches: readonly Layer[]): Promise<void> {
     const { columns } = this.#job.plan;
     const files = await readFiles(
       task,

@@ -1,21 +1,25 @@
 import { limits } from "../../base/limits.ts";
 import type { SavedRows } from "../../catalog/entries.ts";
 import { viewJobName } from "../../catalog/views.ts";
+import type { OperatorStateContext } from "../../operators/common/evaluation/operator-state.ts";
 import { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import type { Session } from "../../sql/session.ts";
 import { ident, quote } from "../../sql/text.ts";
-import { Task } from "../../storage/task.ts";
 import { formatSize, OverBudgetError } from "../budget/budget.ts";
-import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
 import { refuseView } from "./view-entries.ts";
+import type { ViewContext } from "./views.ts";
 
 /** The share of the `disk` budget that views may fill between refreshes. The rest is room for the refresh at work. */
 const stateShareMax = 0.5;
 
-/** A workspace whose tables have the view's id in their names, so that their sizes can be told apart. */
-export function viewWorkspace(runtime: BudgetedRuntime, id: string, saved?: readonly SavedRows[]): OperatorState {
+/** Operator state whose tables have the view's id in their names, so that their sizes can be told apart. */
+export function viewOperatorState(
+  context: OperatorStateContext,
+  id: string,
+  saved?: readonly SavedRows[],
+): OperatorState {
   const name = viewJobName(id);
-  return new OperatorState({ ...runtime, host: { ...runtime.host, newId: () => name } }, name, saved);
+  return new OperatorState({ ...context, host: { ...context.host, newId: () => name } }, name, saved);
 }
 
 /**
@@ -23,10 +27,10 @@ export function viewWorkspace(runtime: BudgetedRuntime, id: string, saved?: read
  * work under way to end, and then, if the state that views keep fills the folder, stops the view that keeps the most.
  * It says whether it stopped one.
  */
-export async function freeSpill(runtime: BudgetedRuntime, signal: AbortSignal): Promise<boolean> {
-  const { budget, catalog, clock, database } = runtime;
+export async function freeSpill(context: ViewContext, signal: AbortSignal): Promise<boolean> {
+  const { budget, catalog, clock, database } = context;
   await database.sessionsEnded();
-  const id = await Task.run(runtime, signal, async ({ sql }) => {
+  const id = await context.tasks.run(signal, async ({ sql }) => {
     const [[spilled = 0] = []] = await sql.numbers("SELECT sum(temporary_storage_bytes) FROM duckdb_memory()");
     return spilled > budget.diskBytes * stateShareMax ? viewWithMostState(sql) : undefined;
   });

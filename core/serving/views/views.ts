@@ -4,9 +4,14 @@ import { limits } from "../../base/limits.ts";
 import { toJson } from "../../base/schema/values.ts";
 import { supervise, withRetries } from "../../base/supervise.ts";
 import { parseInstant } from "../../base/time/instant.ts";
+import type { RefreshContext } from "../../engine/refresh/refresh.ts";
+import type { OperatorStateContext } from "../../operators/common/evaluation/operator-state.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { Store } from "../../ports/store.ts";
+import type { LeaseContext } from "../../scheduler/lease-holder.ts";
 import { LeaseHolder } from "../../scheduler/lease-holder.ts";
-import type { BudgetedRuntime } from "../budget/budgeted-runtime.ts";
+import type { PollContext } from "../../scheduler/polling.ts";
+import type { Budgeted } from "../budget/within-budget.ts";
 import { LiveView } from "./live-view.ts";
 import { planView } from "./plan-view.ts";
 import { checkForeseenCost } from "./view-cost.ts";
@@ -14,11 +19,16 @@ import { checkMayStart, noteView } from "./view-entries.ts";
 import { type PlainRequest, parseViewRequest } from "./view-request.ts";
 import { ViewUploads } from "./view-uploads.ts";
 
+/** Views refresh as jobs do, but within their budget. */
+export interface ViewContext extends LeaseContext, RefreshContext, PollContext, OperatorStateContext, Budgeted {
+  readonly store: Store;
+}
+
 const renoteMs = 3_600_000;
 
 /** The views that one process has in memory. Each is there from when it is asked about until it has been idle. */
 export class Views {
-  readonly #runtime: BudgetedRuntime;
+  readonly #context: ViewContext;
   readonly #streamOf: (name: string) => StreamSpec;
   readonly #idleMs: number;
   readonly #owner: LeaseHolder;
@@ -28,10 +38,10 @@ export class Views {
   readonly #closing = new AbortController();
   #tending: Promise<void> | undefined;
 
-  constructor(runtime: BudgetedRuntime, streamOf: (name: string) => StreamSpec, idleMs: number) {
-    [this.#runtime, this.#streamOf, this.#idleMs] = [runtime, streamOf, idleMs];
-    this.#owner = new LeaseHolder(runtime);
-    this.#uploads = new ViewUploads(runtime);
+  constructor(context: ViewContext, streamOf: (name: string) => StreamSpec, idleMs: number) {
+    [this.#context, this.#streamOf, this.#idleMs] = [context, streamOf, idleMs];
+    this.#owner = new LeaseHolder(context);
+    this.#uploads = new ViewUploads(context);
   }
 
   get inMemory(): number {
@@ -42,7 +52,7 @@ export class Views {
   async ask(given: unknown): Promise<string> {
     const { from, ...rest } = parseViewRequest(JSON.parse(toJson(given ?? null)));
     const request =
-      from === undefined ? rest : { ...rest, from: parseInstant(from, this.#runtime.clock.now(), '"from"') };
+      from === undefined ? rest : { ...rest, from: parseInstant(from, this.#context.clock.now(), '"from"') };
     const id = planView(request, this.#streamOf).version;
     await this.find(id, request);
     return id;
@@ -52,7 +62,7 @@ export class Views {
   async find(id: string, request?: PlainRequest): Promise<LiveView> {
     const view = this.#views.get(id);
     if (view && !view.hasStopped) {
-      view.askedAt = this.#runtime.clock.now();
+      view.askedAt = this.#context.clock.now();
       return view;
     }
     const starting = this.#starting.get(id) ?? this.#start(id, request).finally(() => this.#starting.delete(id));
@@ -67,27 +77,27 @@ export class Views {
   }
 
   async #start(id: string, given: PlainRequest | undefined): Promise<LiveView> {
-    const runtime = this.#runtime;
+    const context = this.#context;
     await this.#views.get(id)?.ended;
-    const snapshot = await runtime.catalog.snapshot();
+    const snapshot = await context.catalog.snapshot();
     const saved = snapshot.get("view", id);
     if (!given && !saved)
       throw new NotFoundError(`There is no view "${id.slice(0, 40)}".`, "Ask for it again, to start it.");
     const request = given ?? parseViewRequest(saved?.request);
     const job = planView(request, this.#streamOf, id);
-    checkMayStart(snapshot, id, runtime.budget, runtime.clock.now());
-    checkForeseenCost(snapshot, job, runtime.budget);
+    checkMayStart(snapshot, id, context.budget, context.clock.now());
+    checkForeseenCost(snapshot, job, context.budget);
     await this.#makeRoom();
-    await withRetries(runtime, `starting view ${id}`, this.#closing.signal, () =>
-      runtime.catalog.commit((draft) => noteView(draft, id, request, job)),
+    await withRetries(context, `starting view ${id}`, this.#closing.signal, () =>
+      context.catalog.commit((draft) => noteView(draft, id, request, job)),
     );
     this.#closing.signal.throwIfAborted();
-    const view = new LiveView(runtime, this.#owner, this.#uploads, id, job);
+    const view = new LiveView(context, this.#owner, this.#uploads, id, job);
     this.#views.set(id, view);
     void view.ended.then(() => this.#views.get(id) === view && this.#views.delete(id));
     this.#tending ??= taskGroup(this.#closing.signal, [
       (stop) => this.#owner.renewUntil(stop),
-      (stop) => supervise(runtime, "tending views", stop, () => this.#tend(stop)),
+      (stop) => supervise(context, "tending views", stop, () => this.#tend(stop)),
     ]).catch(() => {});
     return view;
   }
@@ -104,7 +114,7 @@ export class Views {
   }
 
   async #tend(stop: AbortSignal): Promise<void> {
-    const { clock, catalog } = this.#runtime;
+    const { clock, catalog } = this.#context;
     await clock.sleep(Math.min(this.#idleMs / 2, limits.maintenanceEveryMs), stop);
     for (const [id, view] of this.#views) {
       if (stop.aborted) return;

@@ -19,18 +19,26 @@ import { listSegment } from "../../catalog/streams/segments.ts";
 import { recordLost, recordRewrite } from "../../catalog/streams/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
+import type { Host } from "../../ports/host.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
+import type { MemoryBudget } from "../memory-budget.ts";
 import { fillOf, inPieces } from "../pieces.ts";
-import type { Runtime } from "../runtime.ts";
+import type { SourceContext } from "../source/checkpoint.ts";
 import { reportLosses } from "../source/checkpoint.ts";
 import { carriedRaw, isAccepted } from "../source/decode/decode.ts";
 import { measure } from "../source/measure.ts";
-import { Task } from "../task.ts";
+import type { TaskContext } from "../tasks/task-runner.ts";
 import { contentsOf, writeSegment } from "./write-segment.ts";
+
+/** What it takes to move records from a log to the archive. */
+export interface ArchiveContext extends SourceContext, TaskContext {
+  readonly host: Host;
+  readonly memory: MemoryBudget;
+}
 
 /** Whether the `read` spans should go to the archive now: enough of them, too old, or about to be beyond the log. */
 export function isArchiveDue(
-  { clock, memory }: Runtime,
+  { clock, memory }: Pick<ArchiveContext, "clock" | "memory">,
   snapshot: Snapshot,
   stream: StreamSpec,
   share = wholeStream,
@@ -56,26 +64,26 @@ export function isArchiveDue(
 
 /** Moves every `read` span into one segment, or more if memory is short, and gives the number of messages. */
 export function archive(
-  runtime: Runtime,
+  context: ArchiveContext,
   stream: StreamSpec,
   guard: Guard,
   signal?: AbortSignal,
   share = wholeStream,
 ): Promise<number> {
-  return Task.run(runtime, signal, async (task) => {
+  return context.tasks.run(signal, async (task) => {
     const snapshot = await task.snapshot();
     const batches = batchesOf(snapshot, stream.name, share);
     if (batches.length === 0) return 0;
     const entry = streamIn(snapshot, stream.name);
     const merged = mergeBatches("", batches);
-    const { table, gone } = await runtime.freshOf(stream).load(task, entry, merged.offsets);
+    const { table, gone } = await task.freshOf(stream).load(task, entry, merged.offsets);
     const decoder = decoderOf(stream);
     const found = { ...merged, offsets: subtractOffsets(merged.offsets, gone) };
     const segments = await inPieces(task, stream, found, async ({ offsets, bytes }) => {
       const records = `(FROM ${table} WHERE ${inOffsets(offsets)})`;
       const spans = spansOf(offsets).map((span) => ({ ...span, onTimeUntil: allTime.to }));
       const { spans: _, ...measured } = await measure(task.sql, stream, records, spans);
-      const batch = { ...merged, ...measured, id: runtime.host.newId(), offsets, bytes, decoder };
+      const batch = { ...merged, ...measured, id: context.host.newId(), offsets, bytes, decoder };
       return writeSegment(task, stream, contentsOf(stream, carriedRaw(records), batch, entry.sources));
     });
     const counts = sumCounts(segments);
@@ -85,7 +93,7 @@ export function archive(
     // The catalog has only the count of a batch's rejects, so it can't say which of them were accepted.
     const recovered = counts.accepted > merged.accepted ? {} : undefined;
 
-    const committed = await runtime.catalog.commit((draft) => {
+    const committed = await context.catalog.commit((draft) => {
       guard(draft);
       removeBatches(draft, stream.name, merged.offsets);
       for (const segment of segments) listSegment(draft, stream, segment);
@@ -98,8 +106,9 @@ export function archive(
         );
       recordLost(draft, stream.name, lostHoles(batches, gone));
     });
-    if (!isEmpty(gone)) reportLosses(runtime, stream, entry.holes, streamIn(committed.snapshot, stream.name).holes);
-    await runtime.freshOf(stream).trim(task, committed.snapshot);
+    if (!isEmpty(gone))
+      reportLosses(context.logger, stream, entry.holes, streamIn(committed.snapshot, stream.name).holes);
+    await task.freshOf(stream).trim(task, committed.snapshot);
     return counts.accepted + counts.rejected + counts.tombstones;
   });
 }
@@ -114,9 +123,12 @@ function lostHoles(batches: readonly Batch[], gone: Offsets): Hole[] {
 }
 
 /** Drops from a log that we own each partition's offsets that come before any that only the log has. */
-export async function trimLog(runtime: Runtime, stream: StreamSpec): Promise<boolean> {
-  const log = await runtime.logOf(stream);
-  const snapshot = await runtime.catalog.snapshot();
+export async function trimLog(
+  context: Pick<ArchiveContext, "catalog" | "logOf">,
+  stream: StreamSpec,
+): Promise<boolean> {
+  const log = await context.logOf(stream);
+  const snapshot = await context.catalog.snapshot();
   const entry = streamIn(snapshot, stream.name);
   const source = logSourceOf(entry);
   if (!log.trim || !source || (await log.describe(stream.topic))?.id !== source.identity) return false;
@@ -141,25 +153,25 @@ export async function trimLog(runtime: Runtime, stream: StreamSpec): Promise<boo
  * after a restart, or retention is closing in on them, so that the next `run --once` might not find them.
  */
 export async function archiveIfAtRisk(
-  runtime: Runtime,
+  context: ArchiveContext,
   stream: StreamSpec,
   guard: Guard,
   signal: AbortSignal,
   share: ReaderShare = wholeStream,
 ): Promise<void> {
-  const isAtRisk = await Task.run(runtime, signal, async (task) => {
+  const isAtRisk = await context.tasks.run(signal, async (task) => {
     const snapshot = await task.snapshot();
     const batches = batchesOf(snapshot, stream.name, share);
     if (batches.length === 0 || streamIn(snapshot, stream.name).upstream?.down !== undefined) return false;
     const { offsets, accepted } = mergeBatches("", batches);
-    const { table, gone } = await runtime.freshOf(stream).load(task, streamIn(snapshot, stream.name), offsets);
+    const { table, gone } = await task.freshOf(stream).load(task, streamIn(snapshot, stream.name), offsets);
     const [[found, loggedAt = Number.NaN] = []] = await task.sql.numbers(
       `SELECT count(*) FILTER (${isAccepted}), epoch_us(min(_raw."loggedAt")) // 1000 FROM ${table}`,
     );
-    const retentionMs = (await (await runtime.logOf(stream)).retentionMs(stream.topic)) ?? Infinity;
+    const retentionMs = (await (await context.logOf(stream)).retentionMs(stream.topic)) ?? Infinity;
     return (
-      !isEmpty(gone) || found !== accepted || runtime.clock.now() - loggedAt > retentionMs * limits.retentionAgeShare
+      !isEmpty(gone) || found !== accepted || context.clock.now() - loggedAt > retentionMs * limits.retentionAgeShare
     );
   });
-  if (isAtRisk) await archive(runtime, stream, guard, signal, share);
+  if (isAtRisk) await archive(context, stream, guard, signal, share);
 }

@@ -8,29 +8,33 @@ import { mergeBatches, streamIn } from "../../catalog/streams/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
 import { inPieces } from "../pieces.ts";
-import type { Runtime } from "../runtime.ts";
-import { Task } from "../task.ts";
+import type { CatalogTask, ScanTask } from "../tasks/task.ts";
+import type { ArchiveContext } from "./archive.ts";
 import { decodeAgain, refuseNewRejects, wouldReject } from "./redecode.ts";
 
 /**
  * Refuses a change of columns or format that history can't follow. It tries all of that history and writes
  * nothing, so after a refusal the old config works as it did.
  */
-export async function checkColumnChange(runtime: Runtime, stream: StreamSpec, signal?: AbortSignal): Promise<void> {
-  const snapshot = await runtime.catalog.snapshot();
+export async function checkColumnChange(
+  context: Pick<ArchiveContext, "catalog" | "logger" | "tasks">,
+  stream: StreamSpec,
+  signal?: AbortSignal,
+): Promise<void> {
+  const snapshot = await context.catalog.snapshot();
   const decoder = decoderOf(stream);
   const isOutdated = (batch: Batch): boolean => batch.decoder !== decoder;
   const segments = snapshot.all("segment", stream.name).filter(isOutdated);
   for (const { lossless, schema } of segments) if (!lossless) checkTypes(stream, schemaIn(snapshot, schema));
   const batches = snapshot.all("read", stream.name).filter(isOutdated);
-  if (batches.length > 0) await Task.run(runtime, signal, (task) => tryLog(task, snapshot, stream, batches));
+  if (batches.length > 0) await context.tasks.run(signal, (task) => tryLog(task, snapshot, stream, batches));
   const lossless = segments.filter((segment) => segment.lossless);
   if (lossless.length > 0) {
     const message = `Checking the new columns of "${stream.name}" against its archive.`;
-    runtime.logger.info({ stream: stream.name, segments: lossless.length }, message);
+    context.logger.info({ stream: stream.name, segments: lossless.length }, message);
   }
   for (const segment of lossless)
-    await Task.run(runtime, signal, (task) => trySegment(task, snapshot, stream, segment));
+    await context.tasks.run(signal, (task) => trySegment(task, snapshot, stream, segment));
 }
 
 function checkTypes(stream: StreamSpec, stored: Schema): void {
@@ -55,7 +59,12 @@ function keepsNulls(was: DataType, type: DataType): boolean {
   return Object.entries(was.fields).every(([name, field]) => keepsNulls(field, type.fields[name] ?? field));
 }
 
-async function trySegment(task: Task, snapshot: Snapshot, stream: StreamSpec, segment: Segment): Promise<void> {
+async function trySegment(
+  task: ScanTask & CatalogTask,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  segment: Segment,
+): Promise<void> {
   await inPieces(task, stream, segment, async ({ offsets }) => {
     const { decoded, raw } = await decodeAgain(task, task.pin(snapshot), stream, segment, offsets);
     await refuseNewRejects(task, stream, decoded.table, raw);
@@ -63,10 +72,15 @@ async function trySegment(task: Task, snapshot: Snapshot, stream: StreamSpec, se
 }
 
 /** The catalog has only counts for records that are not archived yet, so those are what is compared. */
-async function tryLog(task: Task, snapshot: Snapshot, stream: StreamSpec, batches: readonly Batch[]): Promise<void> {
+async function tryLog(
+  task: ScanTask,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  batches: readonly Batch[],
+): Promise<void> {
   const { offsets, rejected } = mergeBatches("", batches);
   if (isEmpty(offsets)) return;
-  const { table } = await task.runtime.freshOf(stream).load(task, streamIn(snapshot, stream.name), offsets);
+  const { table } = await task.freshOf(stream).load(task, streamIn(snapshot, stream.name), offsets);
   const [[count, reason] = []] = await task.sql.rows(`SELECT count(_reject), mode(_reject) FROM ${table}`);
   if (Number(count) > rejected) throw wouldReject(stream, Number(count) - rejected, String(reason));
 }

@@ -14,10 +14,10 @@ import { decoderOf } from "../../plan/stream-spec.ts";
 import { ident, parquet, unionAll } from "../../sql/text.ts";
 import type { MemoryBudget } from "../memory-budget.ts";
 import { fillOf, fitsInMemory } from "../pieces.ts";
-import type { Runtime } from "../runtime.ts";
 import { segmentRows } from "../scan.ts";
 import { positions } from "../source/decode/decode-sql.ts";
-import { Task } from "../task.ts";
+import type { CatalogTask, WriteTask } from "../tasks/task.ts";
+import type { ArchiveContext } from "./archive.ts";
 import { overdueShare } from "./expire.ts";
 import { writeSegment } from "./write-segment.ts";
 
@@ -64,16 +64,16 @@ export function planCompactions(
 
 /** Replaces segments with one that holds the same records in order of event time. If memory is short, fewer of them. */
 export function compact(
-  runtime: Runtime,
+  context: Pick<ArchiveContext, "memory" | "tasks">,
   stream: StreamSpec,
   snapshot: Snapshot,
   segments: readonly Segment[],
   guard: Guard,
   signal?: AbortSignal,
 ): Promise<void> {
-  return Task.run(runtime, signal, async (task) => {
+  return context.tasks.run(signal, async (task) => {
     // A worker may be given more than it has found that it can hold.
-    const affordable = takeWhileUnder(segments, (segment) => fillOf(runtime.memory, stream, segment), 1);
+    const affordable = takeWhileUnder(segments, (segment) => fillOf(context.memory, stream, segment), 1);
     for (let count = affordable.length; count > 1; count = Math.floor(count / 2)) {
       const some = segments.slice(0, count);
       const { offsets, bytes } = mergeBatches("", some);
@@ -82,7 +82,7 @@ export function compact(
     }
     // Each failure has made a full segment smaller. Those that are no longer small won't be planned again, and can stay.
     const hasTried = affordable.length > 1;
-    if (hasTried && !segments.every((segment) => isSmall(runtime.memory, stream, segment))) return;
+    if (hasTried && !segments.every((segment) => isSmall(context.memory, stream, segment))) return;
     throw new ContinuumError("unavailable", {
       problem: `There is too little memory to merge even two small segments of "${stream.name}".`,
       remedy: 'Nothing was lost. Raise "memory" in the config, or lower "threads".',
@@ -91,13 +91,13 @@ export function compact(
 }
 
 async function merge(
-  task: Task,
+  task: WriteTask & CatalogTask,
   snapshot: Snapshot,
   stream: StreamSpec,
   segments: readonly Segment[],
   guard: Guard,
 ): Promise<void> {
-  const { host, catalog } = task.runtime;
+  const { host, catalog } = task;
   const batch = mergeBatches(host.newId(), segments);
   const parts = await segmentRows(task, task.pin(snapshot), stream, segments, batch.offsets);
   const siblings = await task.localPaths(segments.flatMap(({ raw }) => raw ?? []));

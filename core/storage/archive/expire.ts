@@ -1,3 +1,4 @@
+import type { Logger } from "../../base/logger.ts";
 import { rowsWithin } from "../../base/time/buckets.ts";
 import { formatRange } from "../../base/time/instant.ts";
 import { hull, union, until } from "../../base/time/ranges.ts";
@@ -10,7 +11,6 @@ import { sumCounts } from "../../catalog/streams/read.ts";
 import { retireSegment } from "../../catalog/streams/segments.ts";
 import { recordExpired } from "../../catalog/streams/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
-import type { Runtime } from "../runtime.ts";
 
 /** The share of `archive.keep` for which a segment's newer records may hold back its older ones. */
 export const overdueShare = 0.25;
@@ -61,7 +61,7 @@ export function expireSegments(draft: Draft, stream: StreamSpec, segments: reado
   recordExpired(draft, stream.name, segments);
 }
 
-export function reportExpired({ logger }: Runtime, stream: StreamSpec, gone: readonly Expired[]): void {
+export function reportExpired(logger: Logger, stream: StreamSpec, gone: readonly Expired[]): void {
   if (gone.length === 0) return;
   const counts = sumCounts(gone);
   const [times] = hull(union(gone.flatMap((each) => each.times))).map(formatRange);

@@ -14,11 +14,11 @@ import { decoderOf } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
 import { parquet, type Relation, unionAll } from "../../sql/text.ts";
 import { inPieces, tombstonesIn } from "../pieces.ts";
-import type { Runtime } from "../runtime.ts";
 import { segmentRows } from "../scan.ts";
 import { type Decoded, decode, isAccepted } from "../source/decode/decode.ts";
 import { type Measured, measure } from "../source/measure.ts";
-import { Task } from "../task.ts";
+import type { ScanTask, SqlTask, WriteTask } from "../tasks/task.ts";
+import type { TaskContext } from "../tasks/task-runner.ts";
 import { contentsOf, writeSegment } from "./write-segment.ts";
 
 /**
@@ -43,14 +43,14 @@ export function outdatedSegments(snapshot: Snapshot, stream: StreamSpec): Segmen
  * several if memory is short.
  */
 export function redecode(
-  runtime: Runtime,
+  context: TaskContext,
   stream: StreamSpec,
   snapshot: Snapshot,
   segment: Segment,
   guard: Guard,
   signal?: AbortSignal,
 ): Promise<Segment> {
-  return Task.run(runtime, signal, async (task) => {
+  return context.tasks.run(signal, async (task) => {
     const pieces = await inPieces(task, stream, segment, ({ offsets }) =>
       rewriteSegment(task, task.pin(snapshot), stream, segment, offsets),
     );
@@ -58,7 +58,7 @@ export function redecode(
     const spans = pieces.flatMap((piece) => piece.spans);
     const [first] = replacements;
     assert(first, "a segment has offsets");
-    await runtime.catalog.commit((draft) => {
+    await context.catalog.commit((draft) => {
       guard(draft);
       replaceSegments(draft, stream, [segment], replacements);
       const { accepted } = sumCounts(replacements);
@@ -75,7 +75,7 @@ export function redecode(
 
 /** Writes and uploads a segment's records at some of its offsets, decoded again. It lists nothing. */
 export async function rewriteSegment(
-  task: Task,
+  task: ScanTask & WriteTask,
   snapshot: Snapshot,
   stream: StreamSpec,
   segment: Segment,
@@ -89,7 +89,7 @@ export async function rewriteSegment(
   const recovered = raw && segment.rejected > 0 ? await recoveredOffsets(task, decoded.table, raw) : {};
   const share = countOffsets(offsets) / countOffsets(segment.offsets);
   const batch = {
-    ...mergeBatches(task.runtime.host.newId(), [segment]),
+    ...mergeBatches(task.newId(), [segment]),
     ...measured,
     offsets,
     bytes: Math.ceil(segment.bytes * share),
@@ -102,7 +102,7 @@ export async function rewriteSegment(
 }
 
 /** The offsets of rejects that are now accepted. It stops at one span more than a revision keeps. */
-async function recoveredOffsets(task: Task, table: Relation, raw: Relation): Promise<Offsets> {
+async function recoveredOffsets(task: SqlTask, table: Relation, raw: Relation): Promise<Offsets> {
   const place = "_source, _partition";
   const recovered = `(FROM ${table} SEMI JOIN (FROM ${raw} WHERE reject IS NOT NULL) USING (${place}, _offset) WHERE ${isAccepted})`;
   const run = `_offset - row_number() OVER (PARTITION BY ${place} ORDER BY _offset)`;
@@ -118,7 +118,7 @@ async function recoveredOffsets(task: Task, table: Relation, raw: Relation): Pro
 }
 
 export async function decodeAgain(
-  task: Task,
+  task: ScanTask,
   snapshot: Snapshot,
   stream: StreamSpec,
   segment: Segment,
@@ -137,7 +137,7 @@ export async function decodeAgain(
 }
 
 export async function refuseNewRejects(
-  task: Task,
+  task: SqlTask,
   stream: StreamSpec,
   table: Relation,
   raw: Relation | undefined,

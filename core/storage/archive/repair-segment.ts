@@ -1,24 +1,31 @@
-import { describeOffsets } from "../../admin/check-offsets.ts";
 import type { Segment } from "../../catalog/entries.ts";
 import { unguarded } from "../../catalog/leases.ts";
-import { intersectOffsets, isEmpty, offsetsOf } from "../../catalog/offsets.ts";
+import { describeOffsets, intersectOffsets, isEmpty, offsetsOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { listBatch } from "../../catalog/streams/batches.ts";
 import { mergeBatches, streamIn } from "../../catalog/streams/read.ts";
 import { dropRawSibling, retireSegment } from "../../catalog/streams/segments.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
-import type { Runtime } from "../runtime.ts";
+import type { Store } from "../../ports/store.ts";
+import type { FileCache } from "../cache/file-cache.ts";
 import { isAccepted } from "../source/decode/decode.ts";
-import { Task } from "../task.ts";
+import type { TaskRunner } from "../tasks/task-runner.ts";
+import type { ArchiveContext } from "./archive.ts";
 import { archive } from "./archive.ts";
 import { redecode } from "./redecode.ts";
 
-type Repair = (runtime: Runtime, stream: StreamSpec, segment: Segment, signal: AbortSignal) => Promise<string>;
+/** Repairs also need to know which files were found damaged, and where those are. */
+export interface RepairContext extends ArchiveContext {
+  readonly files: FileCache;
+  readonly store: Store;
+}
 
-export const rebuildFromRaw: Repair = async (runtime, stream, segment, signal) => {
-  const snapshot = await runtime.catalog.snapshot();
+type Repair = (context: ArchiveContext, stream: StreamSpec, segment: Segment, signal: AbortSignal) => Promise<string>;
+
+export const rebuildFromRaw: Repair = async (context, stream, segment, signal) => {
+  const snapshot = await context.catalog.snapshot();
   if (!snapshot.get("segment", segment.id, stream.name)) return "Another process has replaced it.";
-  await redecode(runtime, stream, snapshot, segment, unguarded, signal);
+  await redecode(context, stream, snapshot, segment, unguarded, signal);
   return "It was made again from its raw sibling.";
 };
 
@@ -26,40 +33,40 @@ export const rebuildFromRaw: Repair = async (runtime, stream, segment, signal) =
  * Hands a segment's offsets back to the log tier, and archives them from there. They count as read throughout,
  * so no result takes a record in twice, and those over what turns out to be lost are kept.
  */
-export const rearchive: Repair = async (runtime, stream, segment, signal) => {
-  await runtime.catalog.commit((draft) => {
+export const rearchive: Repair = async (context, stream, segment, signal) => {
+  await context.catalog.commit((draft) => {
     if (!draft.get("segment", segment.id, stream.name)) return;
     retireSegment(draft, stream.name, segment);
     listBatch(draft, stream.name, mergeBatches(segment.id, [segment]));
   });
-  await archive(runtime, stream, unguarded, signal);
-  const { holes } = streamIn(await runtime.catalog.snapshot(), stream.name);
+  await archive(context, stream, unguarded, signal);
+  const { holes } = streamIn(await context.catalog.snapshot(), stream.name);
   const lost = intersectOffsets(offsetsOf(holes), segment.offsets);
   return isEmpty(lost)
     ? "Its offsets were archived again from the log."
     : `The log no longer has ${describeOffsets(lost)}, so they are lost. Their results were kept, as a gap.`;
 };
 
-function isAllInLog(runtime: Runtime, stream: StreamSpec, segment: Segment, signal: AbortSignal): Promise<boolean> {
-  return Task.run(runtime, signal, async (task) => {
+function isAllInLog(tasks: TaskRunner, stream: StreamSpec, segment: Segment, signal: AbortSignal): Promise<boolean> {
+  return tasks.run(signal, async (task) => {
     const entry = streamIn(await task.snapshot(), stream.name);
-    const { table, gone } = await runtime.freshOf(stream).load(task, entry, segment.offsets);
+    const { table, gone } = await task.freshOf(stream).load(task, entry, segment.offsets);
     const [[accepted = 0] = []] = await task.sql.numbers(`SELECT count(*) FROM ${table} WHERE ${isAccepted}`);
     return isEmpty(gone) && accepted >= segment.accepted;
   });
 }
 
 /** The typed rows are whole, so they are given up only for a log that has every one of them. */
-export const replaceRaw: Repair = async (runtime, stream, segment, signal) => {
-  if (await isAllInLog(runtime, stream, segment, signal)) return rearchive(runtime, stream, segment, signal);
-  await runtime.catalog.commit((draft) => {
+export const replaceRaw: Repair = async (context, stream, segment, signal) => {
+  if (await isAllInLog(context.tasks, stream, segment, signal)) return rearchive(context, stream, segment, signal);
+  await context.catalog.commit((draft) => {
     if (draft.get("segment", segment.id, stream.name)?.raw) dropRawSibling(draft, stream.name, segment);
   });
   return "Its records are kept. Their original messages and its rejects are gone, so it can't be decoded again.";
 };
 
 /** A segment of which this process has found a file to be missing or corrupt. */
-export function damagedSegment({ files }: Runtime, snapshot: Snapshot, stream: StreamSpec): Segment | undefined {
+export function damagedSegment(files: FileCache, snapshot: Snapshot, stream: StreamSpec): Segment | undefined {
   if (files.damaged.size === 0) return undefined;
   return snapshot
     .all("segment", stream.name)
@@ -67,12 +74,17 @@ export function damagedSegment({ files }: Runtime, snapshot: Snapshot, stream: S
 }
 
 /** Makes such a segment again if that loses nothing. Giving anything up is left to an operator. */
-export async function heal(runtime: Runtime, stream: StreamSpec, segment: Segment, signal: AbortSignal): Promise<void> {
-  const { files, store, logger } = runtime;
+export async function heal(
+  context: RepairContext,
+  stream: StreamSpec,
+  segment: Segment,
+  signal: AbortSignal,
+): Promise<void> {
+  const { files, store, logger } = context;
   files.damaged.delete(segment.file.key);
   const hasRaw = segment.raw !== undefined && !files.damaged.delete(segment.raw.key) && segment.lossless;
-  const repair = (await isAllInLog(runtime, stream, segment, signal)) ? rearchive : hasRaw && rebuildFromRaw;
+  const repair = (await isAllInLog(context.tasks, stream, segment, signal)) ? rearchive : hasRaw && rebuildFromRaw;
   if (!repair) return;
-  const outcome = await repair(runtime, stream, segment, signal);
+  const outcome = await repair(context, stream, segment, signal);
   logger.warn({ stream: stream.name }, `The segment ${store.locate(segment.file.key)} was damaged. ${outcome}`);
 }

@@ -1,10 +1,19 @@
+import type { Clock } from "../../base/clock.ts";
 import { limits } from "../../base/limits.ts";
 import { overlaps } from "../../base/time/ranges.ts";
+import type { Catalog } from "../../catalog/catalog.ts";
 import type { Garbage } from "../../catalog/entries.ts";
 import { releaseHold } from "../../catalog/holds.ts";
 import { cancelUpload, forgetGarbage } from "../../catalog/objects.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import type { Runtime } from "../runtime.ts";
+import type { Store } from "../../ports/store.ts";
+
+/** What the sweeper uses. */
+export interface SweepContext {
+  readonly catalog: Catalog;
+  readonly clock: Clock;
+  readonly store: Store;
+}
 
 function planSweep(snapshot: Snapshot, now: number): { cancelled: string[]; deletable: Garbage[]; lapsed: string[] } {
   const holds = snapshot.all("hold").filter((hold) => hold.expiresAt > now);
@@ -20,7 +29,7 @@ function planSweep(snapshot: Snapshot, now: number): { cancelled: string[]; dele
 }
 
 /** Deletes objects that nothing lists or can still be reading. Any process may do it, at any time. */
-export async function sweep({ catalog, store, clock }: Runtime): Promise<void> {
+export async function sweep({ catalog, store, clock }: SweepContext): Promise<void> {
   const seen = await catalog.snapshot();
   if (Object.values(planSweep(seen, clock.now())).some((list) => list.length > 0)) {
     // Cancel first. The other order could delete an object that its writer then commits.

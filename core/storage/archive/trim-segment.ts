@@ -13,7 +13,7 @@ import { ident, micros, parquet, type Relation, unionAll } from "../../sql/text.
 import { inPieces, tombstonesIn } from "../pieces.ts";
 import { positions } from "../source/decode/decode-sql.ts";
 import { bucketsOf } from "../source/measure.ts";
-import type { Task } from "../task.ts";
+import type { ScanTask, WriteTask } from "../tasks/task.ts";
 import type { Trim } from "./expire.ts";
 import { writeSegment } from "./write-segment.ts";
 
@@ -30,7 +30,12 @@ export interface Trimmed {
 }
 
 /** Writes and uploads a segment and its raw sibling without their expired messages. It lists nothing. */
-export async function trimSegment(task: Task, snapshot: Snapshot, stream: StreamSpec, trim: Trim): Promise<Trimmed> {
+export async function trimSegment(
+  task: ScanTask & WriteTask,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  trim: Trim,
+): Promise<Trimmed> {
   const { sql } = task;
   const { segment, dropsUndated } = trim;
   const rows = parquet(await task.localPaths([segment.file]));
@@ -56,7 +61,7 @@ export async function trimSegment(task: Task, snapshot: Snapshot, stream: Stream
       `(FROM (FROM ${file} WHERE ${isInPiece}) SEMI JOIN ${kept} USING (${positions}))`;
     const counted = await countMessages(sql, kept);
     const batch: Batch = {
-      ...mergeBatches(task.runtime.host.newId(), [segment]),
+      ...mergeBatches(task.newId(), [segment]),
       ...counted,
       tombstones: tombstonesIn(remainder, piece.offsets, counted.tombstones),
       offsets: piece.offsets,

@@ -9,7 +9,7 @@ import { quote, type Relation } from "../../sql/text.ts";
 import { wideMessageBytes } from "../memory-budget.ts";
 import { messageBytesOf } from "../pieces.ts";
 import { acceptedRows, type Decoded } from "../source/decode/decode.ts";
-import type { Task } from "../task.ts";
+import type { WriteTask } from "../tasks/task.ts";
 
 /** A row group is held whole by its writer and by each reader, so one of wide messages is bounded in bytes. */
 const wideGroupBytes = 4 * 1024 * 1024;
@@ -53,7 +53,7 @@ export function contentsOf(
 }
 
 /** Writes and uploads a segment. It is not listed until `listSegment` commits. */
-export async function writeSegment(task: Task, stream: StreamSpec, contents: SegmentContents): Promise<Segment> {
+export async function writeSegment(task: WriteTask, stream: StreamSpec, contents: SegmentContents): Promise<Segment> {
   const { batch, lossless } = contents;
   const used = new Set(byPartition(batch.offsets).map(([lane]) => parsePartitionKey(lane).source));
   const sources = contents.sources.filter(({ id }) => used.has(id));

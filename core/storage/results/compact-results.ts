@@ -7,8 +7,7 @@ import { cutLayers, listLayer } from "../../catalog/jobs/layers.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { noteSchema, schemaIn } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import type { Runtime } from "../runtime.ts";
-import { Task } from "../task.ts";
+import type { TaskContext } from "../tasks/task-runner.ts";
 import { layersOf, readResults } from "./read-results.ts";
 import { storeLayer, writeResults } from "./write-results.ts";
 
@@ -66,14 +65,14 @@ function crowdedTimes(layers: readonly Layer[]): Ranges | undefined {
 
 /** Changes no row, and so no revision: patches that are published meanwhile simply stay on top. */
 export function compactResults(
-  runtime: Runtime,
+  context: TaskContext,
   snapshot: Snapshot,
   job: string,
   { table: name, schema, times }: ResultCompaction,
   guard: Guard,
   signal?: AbortSignal,
 ): Promise<void> {
-  return Task.run(runtime, signal, async (task) => {
+  return context.tasks.run(signal, async (task) => {
     const table = { job, name, columns: schemaIn(task.pin(snapshot), schema) };
     const written = await writeResults(
       task,
@@ -82,7 +81,7 @@ export function compactResults(
       "base",
     );
     const base = written && (await storeLayer(task, table, written, "base", times));
-    await runtime.catalog.commit((draft) => {
+    await context.catalog.commit((draft) => {
       guard(draft);
       const folded = layersOf(snapshot, table, times).map((seen) => {
         const layer = draft.get("layer", seen.id, job);

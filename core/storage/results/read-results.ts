@@ -5,7 +5,7 @@ import { schemaIn } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { conformed } from "../../sql/convert.ts";
 import { emptyRows, inRanges, parquet, type Relation, unionAll } from "../../sql/text.ts";
-import type { Task } from "../task.ts";
+import type { ReadTask } from "../tasks/task.ts";
 
 /** One of a job's tables, and the columns to see it with. */
 export interface ResultTable {
@@ -20,7 +20,7 @@ export function layersOf(snapshot: Snapshot, { job, name }: Pick<ResultTable, "j
 
 /** Published rows at some times, with `_time` and `_id`. Those of other versions are fitted to the columns. */
 export async function readResults(
-  task: Task,
+  task: ReadTask,
   snapshot: Snapshot,
   table: ResultTable,
   times: Ranges,
@@ -45,7 +45,7 @@ export const patchMarks = ["_deleted", "_order"];
 
 /** Files that are read alike share a scan. */
 export async function readFiles(
-  task: Task,
+  task: ReadTask,
   snapshot: Snapshot,
   columns: Schema,
   files: readonly (Pick<OutboxEntry, "file" | "schema"> & { readonly times: Ranges })[],

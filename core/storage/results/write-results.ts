@@ -7,7 +7,7 @@ import type { Layer, OutboxEntry } from "../../catalog/jobs/entries.ts";
 import { schemaId } from "../../catalog/schemas.ts";
 import type { Relation } from "../../sql/text.ts";
 import { names, quote } from "../../sql/text.ts";
-import type { Task } from "../task.ts";
+import type { SqlTask, WriteTask } from "../tasks/task.ts";
 import type { ResultTable } from "./read-results.ts";
 import { patchMarks } from "./read-results.ts";
 
@@ -23,7 +23,7 @@ export interface ResultFile {
 
 /** Runs a query into a scratch file. Undefined if it gives no rows. */
 export async function writeResults(
-  task: Task,
+  task: SqlTask,
   columns: Schema,
   rows: Relation,
   kind: Layer["kind"],
@@ -59,14 +59,14 @@ function valueIn(map: DuckDBMapValue, key: string): DuckDBValue | undefined {
 
 /** Stores a file, and gives the layer by which a commit can list it. Only its rows at `times` will count. */
 export async function storeLayer(
-  task: Task,
+  task: WriteTask,
   table: ResultTable,
   written: ResultFile,
   kind: Layer["kind"],
   times: Ranges,
 ): Promise<Layer> {
   return {
-    id: task.runtime.host.newId(),
+    id: task.newId(),
     table: table.name,
     kind,
     ranges: intersect(times, [written.times]),
@@ -79,12 +79,12 @@ export async function storeLayer(
 
 /** Stores a patch, and gives the entry by which a commit can queue it for the job's sinks. */
 export async function storeOutboxEntry(
-  task: Task,
+  task: WriteTask,
   table: ResultTable,
   patch: ResultFile,
   revision: number,
   rerun: boolean,
 ): Promise<OutboxEntry> {
   const file = await task.storeFile(patch.path, `jobs/${table.job}/outbox`);
-  return { id: task.runtime.host.newId(), revision, rerun, rows: patch.rows, schema: schemaId(table.columns), file };
+  return { id: task.newId(), revision, rerun, rows: patch.rows, schema: schemaId(table.columns), file };
 }

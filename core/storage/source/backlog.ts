@@ -18,12 +18,17 @@ import { logSourceOf, streamIn } from "../../catalog/streams/read.ts";
 import { type ReaderShare, wholeStream } from "../../catalog/streams/reader-share.ts";
 import { recordRecoveryRate } from "../../catalog/streams/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
-import type { Runtime } from "../runtime.ts";
-import { Task } from "../task.ts";
+import type { ArchiveContext } from "../archive/archive.ts";
+import type { BulkWorkers } from "../bulk-workers.ts";
 import { checkpoint } from "./checkpoint.ts";
 import { readBytesOf } from "./fetch-spans.ts";
 import { isNearLogStart, readableHoles, takeOffsets } from "./plan-reads.ts";
 import { type ReadOutcome, readBatch } from "./read-batch.ts";
+
+/** Reading a backlog is archiving that other workers can share. */
+export interface BacklogContext extends ArchiveContext {
+  readonly fleet: BulkWorkers | undefined;
+}
 
 /** Chooses, from the readable holes, those that count as this backlog. */
 export type BacklogOf = (holes: readonly Hole[]) => readonly Hole[];
@@ -41,7 +46,7 @@ const messageBytesGuess = 200;
 
 /** Reads a stream's backlog a segment at a time, in the order that its `recovery` asks for. */
 export class Backlog {
-  readonly #runtime: Runtime;
+  readonly #context: BacklogContext;
   readonly #stream: StreamSpec;
   readonly #guard: Guard;
   readonly #share: ReaderShare;
@@ -49,9 +54,9 @@ export class Backlog {
   readonly #choosing = new Mutex();
   #messageBytes = messageBytesGuess;
 
-  constructor(runtime: Runtime, stream: StreamSpec, guard: Guard, share = wholeStream) {
+  constructor(context: BacklogContext, stream: StreamSpec, guard: Guard, share = wholeStream) {
     this.#share = share;
-    this.#runtime = runtime;
+    this.#context = context;
     this.#stream = stream;
     this.#guard = guard;
   }
@@ -63,7 +68,7 @@ export class Backlog {
     onRead?: (offsets: number) => void,
   ): Promise<void> {
     const { name } = this.#stream;
-    const began = this.#runtime.clock.now();
+    const began = this.#context.clock.now();
     let read = 0;
     const onCommit = (draft: Draft, offsets: number): void => {
       const at = timeOf(draft.stamp);
@@ -79,7 +84,7 @@ export class Backlog {
         if (outcome.bytes > 0) this.#messageBytes = outcome.bytes / outcome.offsets;
         read += outcome.offsets;
         onRead?.(outcome.offsets);
-        if (outcome.gone) await checkpoint(this.#runtime, this.#stream, this.#guard);
+        if (outcome.gone) await checkpoint(this.#context, this.#stream, this.#guard);
         return true;
       } finally {
         this.#claimed.delete(claim.offsets);
@@ -103,7 +108,7 @@ export class Backlog {
       return readOnce(tasksAtOnce > 0);
     };
     const work = async (): Promise<void> => {
-      while (await (tasksAtOnce > 0 ? next() : this.#runtime.memory.backlogReads.runExclusive(next)));
+      while (await (tasksAtOnce > 0 ? next() : this.#context.memory.backlogReads.runExclusive(next)));
     };
     // One reader at a time commits in order, and reads nothing that it is about to skip.
     const readers =
@@ -118,12 +123,12 @@ export class Backlog {
 
   /** Zero unless there is a fleet, and enough of a backlog to be worth its while. */
   async #tasksAtOnce(backlogOf: BacklogOf): Promise<number> {
-    const { fleet, catalog } = this.#runtime;
+    const { fleet, catalog } = this.#context;
     if (!fleet) return 0;
     const offsets = countOffsets(
       offsetsOf(backlogOf(readableHoles(streamIn(await catalog.snapshot(), this.#stream.name)))),
     );
-    return offsets * this.#messageBytes > readBytesOf(this.#runtime, this.#stream, this.#messageBytes)
+    return offsets * this.#messageBytes > readBytesOf(this.#context.memory, this.#stream, this.#messageBytes)
       ? fleet.tasksAtOnce()
       : 0;
   }
@@ -134,28 +139,28 @@ export class Backlog {
     onCommit: (draft: Draft, offsets: number) => void,
     signal: AbortSignal | undefined,
   ): Promise<ReadOutcome> {
-    const { fleet, catalog } = this.#runtime;
+    const { fleet, catalog } = this.#context;
     if (!fleet || !isSpread) {
       const order = { holes, guard: this.#guard, backlog: mayBeSkipped, atRisk, share: this.#share, onCommit };
-      return Task.run(this.#runtime, signal, (task) => readBatch(task, this.#stream, entry, order));
+      return this.#context.tasks.run(signal, (task) => readBatch(task, this.#stream, entry, order));
     }
-    const read = await fleet.run({ kind: "read", stream: this.#stream.name, offsets, mayBeSkipped }, signal);
+    const read = await fleet.readBacklog(this.#stream.name, offsets, mayBeSkipped, signal);
     await catalog.commit((draft) => {
       this.#guard(draft);
-      onCommit(draft, read.offsets ?? 0);
+      onCommit(draft, read.offsets);
     });
-    return { offsets: read.offsets ?? 0, bytes: read.bytes ?? 0, gone: Boolean(read.gone) };
+    return read;
   }
 
   async #claim(backlogOf: BacklogOf, signal: AbortSignal | undefined): Promise<Claim | undefined> {
     signal?.throwIfAborted();
     // Claims are noted before the snapshot: one that ends in between is then in one or the other.
     const claimed = unionOffsets([...this.#claimed]);
-    const entry = streamIn(await this.#runtime.catalog.snapshot(), this.#stream.name);
+    const entry = streamIn(await this.#context.catalog.snapshot(), this.#stream.name);
     const open = cutHoles(backlogOf(readableHoles(entry)), claimed);
     if (open.length === 0) return undefined;
     // A little under a segment, so that a read seldom stops short and leaves a sliver behind.
-    const count = (0.9 * readBytesOf(this.#runtime, this.#stream, this.#messageBytes)) / this.#messageBytes;
+    const count = (0.9 * readBytesOf(this.#context.memory, this.#stream, this.#messageBytes)) / this.#messageBytes;
     const inOrder = this.#stream.order === "oldest-first";
     const { urgent, isAging } = inOrder ? { urgent: open } : await this.#nearRetentionEdge(entry, open, signal);
     const holes = urgent.length > 0 ? takeOffsets(urgent, count, "oldest") : takeOffsets(open, count, "newest");
@@ -172,7 +177,7 @@ export class Backlog {
     holes: readonly Hole[],
     signal: AbortSignal | undefined,
   ): Promise<{ urgent: Hole[]; isAging: boolean }> {
-    const log = await this.#runtime.logOf(this.#stream);
+    const log = await this.#context.logOf(this.#stream);
     // We trim our own log only behind the archive, and old records that are to be skipped need no saving.
     if (log.trim || this.#stream.skipOlderThanMs !== undefined) return { urgent: [], isAging: false };
     const retentionMs = (await log.retentionMs(this.#stream.topic)) ?? Infinity;
@@ -195,7 +200,7 @@ export class Backlog {
         { ...topic, from, to: Math.min(to, from + limits.skipEvidenceRecords), signal },
         first,
       );
-      return gone || (first.full && this.#runtime.clock.now() - loggedAt > retentionMs * limits.retentionAgeShare);
+      return gone || (first.full && this.#context.clock.now() - loggedAt > retentionMs * limits.retentionAgeShare);
     };
     const urgent = new Set<string>();
     let isAging = false;

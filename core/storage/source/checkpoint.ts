@@ -1,5 +1,8 @@
+import type { Clock } from "../../base/clock.ts";
 import { conflict, invalid, isKind } from "../../base/errors.ts";
+import type { Logger } from "../../base/logger.ts";
 import { formatRange } from "../../base/time/instant.ts";
+import type { Catalog } from "../../catalog/catalog.ts";
 import type { Hole } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { offsetsOf, parsePartitionKey } from "../../catalog/offsets.ts";
@@ -8,23 +11,31 @@ import { cutHoles } from "../../catalog/streams/holes.ts";
 import { logSourceOf, streamIn } from "../../catalog/streams/read.ts";
 import { recordCheckpoint, recordSiteDown } from "../../catalog/streams/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
-import type { Runtime } from "../runtime.ts";
+import type { Log } from "../../ports/log.ts";
+
+/** What it takes to compare the catalog with the logs. */
+export interface SourceContext {
+  readonly catalog: Catalog;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  logOf(stream: StreamSpec): Promise<Log>;
+}
 
 /** Notes where each partition ends now. It reads no records. */
 export async function checkpoint(
-  runtime: Runtime,
+  context: SourceContext,
   stream: StreamSpec,
   guard: Guard,
   advanceTo?: number,
 ): Promise<Snapshot> {
-  const log = await runtime.logOf(stream);
-  const before = streamIn(await runtime.catalog.snapshot(), stream.name);
-  const beganAt = runtime.clock.now();
+  const log = await context.logOf(stream);
+  const before = streamIn(await context.catalog.snapshot(), stream.name);
+  const beganAt = context.clock.now();
   const topic = await log.describe(stream.topic).catch((error: unknown) => {
     if (stream.remote && isKind(error, "unavailable") && advanceTo === undefined) return error;
     throw error;
   });
-  if (topic instanceof Error) return noteSiteDown(runtime, stream, guard, topic.problem);
+  if (topic instanceof Error) return noteSiteDown(context, stream, guard, topic.problem);
   // A log that we own has no topic until its first record.
   if (!topic && !log.trim) {
     throw invalid(
@@ -32,7 +43,7 @@ export async function checkpoint(
       'Create the topic, or set the stream\'s "topic" to one that exists.',
     );
   }
-  const { result: earlier, snapshot } = await runtime.catalog.commit((draft) => {
+  const { result: earlier, snapshot } = await context.catalog.commit((draft) => {
     guard(draft);
     const entry = streamIn(draft, stream.name);
     const current = logSourceOf(entry)?.identity;
@@ -44,18 +55,18 @@ export async function checkpoint(
   });
   const was = logSourceOf(earlier)?.identity;
   if (topic && was !== undefined && was !== topic.id) {
-    runtime.logger.warn(
+    context.logger.warn(
       { stream: stream.name },
       `Topic "${stream.topic}" has been created again, or is in another log. If the old one took records after our last checkpoint, they are gone, and can't be counted.`,
     );
   }
-  reportLosses(runtime, stream, earlier.holes, streamIn(snapshot, stream.name).holes);
+  reportLosses(context.logger, stream, earlier.holes, streamIn(snapshot, stream.name).holes);
   return snapshot;
 }
 
 /** A site that is down holds up only the times that it may still have records for. */
 async function noteSiteDown(
-  { catalog, logger }: Runtime,
+  { catalog, logger }: Pick<SourceContext, "catalog" | "logger">,
   { name }: StreamSpec,
   guard: Guard,
   problem: string,
@@ -72,7 +83,7 @@ async function noteSiteDown(
 
 /** Loss is loud: each newly lost or skipped span is named once. */
 export function reportLosses(
-  { logger }: Runtime,
+  logger: Logger,
   stream: StreamSpec,
   before: readonly Hole[],
   after: readonly Hole[],

@@ -2,9 +2,9 @@ import type { StreamEntry } from "../../catalog/entries.ts";
 import { offsetsOf, parsePartitionKey, type Span } from "../../catalog/offsets.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { parquet } from "../../sql/text.ts";
+import type { MemoryBudget } from "../memory-budget.ts";
 import { fitsInMemory, segmentBytesOf } from "../pieces.ts";
-import type { Runtime } from "../runtime.ts";
-import type { Task } from "../task.ts";
+import type { ScanTask } from "../tasks/task.ts";
 import type { Messages } from "./decode/decode.ts";
 import { Spool, type SpoolRoom } from "./spool/spool.ts";
 
@@ -19,7 +19,7 @@ export interface Fetched<S extends Span> {
 }
 
 /** About what one read takes of messages of some average size. */
-export function readBytesOf({ memory }: Runtime, stream: StreamSpec, messageBytes: number): number {
+export function readBytesOf(memory: MemoryBudget, stream: StreamSpec, messageBytes: number): number {
   return Math.min(segmentBytesOf(memory, stream, messageBytes), memory.readBytes);
 }
 
@@ -28,13 +28,13 @@ export function readBytesOf({ memory }: Runtime, stream: StreamSpec, messageByte
  * to `take`. If that runs out of memory, half as much is read and given in their place.
  */
 export async function fetchSpans<S extends Span>(
-  task: Task,
+  task: ScanTask,
   stream: StreamSpec,
   entry: StreamEntry,
   wanted: readonly S[],
   take: (fetched: Fetched<S>) => Promise<void>,
 ): Promise<Fetched<S>> {
-  const { memory } = task.runtime;
+  const { memory } = task;
   const bytes = Math.min(memory.readBytes, memory.pieceBytes(stream));
   let room: SpoolRoom = { bytes, wideBytes: memory.wideBytes, records: Infinity };
   for (;;) {
@@ -46,13 +46,13 @@ export async function fetchSpans<S extends Span>(
 }
 
 async function spoolSpans<S extends Span>(
-  task: Task,
+  task: ScanTask,
   stream: StreamSpec,
   entry: StreamEntry,
   wanted: readonly S[],
   room: SpoolRoom,
 ): Promise<Fetched<S>> {
-  const log = await task.runtime.logOf(stream);
+  const log = await task.logOf(stream);
   const path = task.newPath();
   const spool = new Spool(path, stream.segmentBytes, room);
   const spans: S[] = [];

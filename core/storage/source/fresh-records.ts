@@ -17,7 +17,7 @@ import { streamIn } from "../../catalog/streams/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
 import { ident, type Relation } from "../../sql/text.ts";
-import type { Task } from "../task.ts";
+import type { ScanTask, SqlTask } from "../tasks/task.ts";
 import { decode } from "./decode/decode.ts";
 import { fetchSpans } from "./fetch-spans.ts";
 
@@ -39,7 +39,7 @@ export class FreshRecords {
   }
 
   /** Takes in a table that was decoded with its raw messages. */
-  add(task: Task, table: Relation, offsets: Offsets): Promise<void> {
+  add(task: SqlTask, table: Relation, offsets: Offsets): Promise<void> {
     return this.#writes.runExclusive(() => this.#insert(task, table, offsets));
   }
 
@@ -47,7 +47,7 @@ export class FreshRecords {
    * The records at some offsets, decoded with their raw messages, for as long as the task lasts.
    * `gone` are those that this process never had and the log has no more.
    */
-  async load(task: Task, entry: StreamEntry, offsets: Offsets): Promise<{ table: Relation; gone: Offsets }> {
+  async load(task: ScanTask, entry: StreamEntry, offsets: Offsets): Promise<{ table: Relation; gone: Offsets }> {
     const use = { offsets };
     this.#inUse.add(use);
     task.defer(() => this.#inUse.delete(use));
@@ -58,7 +58,7 @@ export class FreshRecords {
   }
 
   /** For a process that doesn't archive the stream, and so has to notice that another has. */
-  async trimIfArchived(task: Task, snapshot: Snapshot): Promise<void> {
+  async trimIfArchived(task: SqlTask, snapshot: Snapshot): Promise<void> {
     const segments = snapshot.all("segment", this.#stream.name);
     if (!this.#hasFetched || segments === this.#trimmedFor) return;
     this.#trimmedFor = segments;
@@ -66,7 +66,7 @@ export class FreshRecords {
   }
 
   /** Lets go of what has been archived and no task is using. */
-  trim(task: Task, snapshot: Snapshot): Promise<void> {
+  trim(task: SqlTask, snapshot: Snapshot): Promise<void> {
     return this.#writes.runExclusive(async () => {
       const { name } = this.#stream;
       const needed = unionOffsets([...snapshot.all("read", name), ...this.#inUse].map(({ offsets }) => offsets));
@@ -86,8 +86,8 @@ export class FreshRecords {
     });
   }
 
-  async #fetch(task: Task, entry: StreamEntry, offsets: Offsets): Promise<Offsets> {
-    const log = await task.runtime.logOf(this.#stream);
+  async #fetch(task: ScanTask, entry: StreamEntry, offsets: Offsets): Promise<Offsets> {
+    const log = await task.logOf(this.#stream);
     this.#hasFetched = true;
     const gone: Span[] = [];
     for (;;) {
@@ -112,7 +112,7 @@ export class FreshRecords {
     }
   }
 
-  async #insert(task: Task, table: Relation, offsets: Offsets): Promise<void> {
+  async #insert(task: SqlTask, table: Relation, offsets: Offsets): Promise<void> {
     const added = subtractOffsets(offsets, this.#loaded);
     const rows = `FROM ${table} WHERE ${inOffsets(added)}`;
     await task.sql.run(

@@ -13,7 +13,7 @@ import { decoderOf } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
 import { contentsOf, writeSegment } from "../archive/write-segment.ts";
 import { segmentBytesOf } from "../pieces.ts";
-import type { Task } from "../task.ts";
+import type { StorageTask } from "../tasks/task.ts";
 import { reportLosses } from "./checkpoint.ts";
 import { type Decoded, decode } from "./decode/decode.ts";
 import { type Fetched, fetchSpans } from "./fetch-spans.ts";
@@ -43,7 +43,7 @@ export interface ReadOutcome {
 
 /** Reads unread offsets, in one commit. Enough for a segment go straight to the archive. */
 export async function readBatch(
-  task: Task,
+  task: StorageTask,
   stream: StreamSpec,
   entry: StreamEntry,
   request: BatchRequest,
@@ -55,16 +55,15 @@ export async function readBatch(
 }
 
 async function commitFetched(
-  task: Task,
+  task: StorageTask,
   stream: StreamSpec,
   entry: StreamEntry,
   request: BatchRequest,
   fetched: Fetched<Hole>,
 ): Promise<void> {
-  const { runtime } = task;
-  const segmentBytes = segmentBytesOf(runtime.memory, stream, fetched.bytes / Math.max(fetched.count, 1));
+  const segmentBytes = segmentBytesOf(task.memory, stream, fetched.bytes / Math.max(fetched.count, 1));
   // With little memory no read is as large as a segment, and a long backlog must not pile up in DuckDB meanwhile.
-  const archives = request.atRisk || fetched.bytes >= Math.min(segmentBytes, runtime.memory.readBytes) / 2;
+  const archives = request.atRisk || fetched.bytes >= Math.min(segmentBytes, task.memory.readBytes) / 2;
   const whole = await decode(task, stream, fetched.messages, !archives);
   const skipped = request.backlog ? await findSkipped(task, stream, entry, whole.table, fetched.spans) : {};
   const spans = cutHoles(fetched.spans, skipped).map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
@@ -72,7 +71,7 @@ async function commitFetched(
   const decoded = isEmpty(skipped) ? whole : only(whole, offsets);
   const { spans: measuredSpans, ...measured } = await measure(task.sql, stream, decoded.table, spans);
   const batch: Batch = {
-    id: runtime.host.newId(),
+    id: task.newId(),
     offsets,
     ...measured,
     bytes: fetched.bytes,
@@ -84,9 +83,9 @@ async function commitFetched(
     archives && spans.length > 0
       ? await writeSegment(task, stream, contentsOf(stream, decoded, batch, entry.sources))
       : undefined;
-  if (!archives) await runtime.freshOf(stream).add(task, decoded.table, offsets);
+  if (!archives) await task.freshOf(stream).add(task, decoded.table, offsets);
 
-  const { result: before, snapshot } = await runtime.catalog.commit((draft) => {
+  const { result: before, snapshot } = await task.catalog.commit((draft) => {
     request.guard(draft);
     const current = streamIn(draft, stream.name);
     recordRead(draft, stream, measuredSpans, skipped);
@@ -98,8 +97,8 @@ async function commitFetched(
     return current;
   });
   const after = streamIn(snapshot, stream.name);
-  reportLosses(runtime, stream, before.holes, after.holes);
-  reportJump(runtime, stream, { before, after, times: batch.times, spans: measuredSpans });
+  reportLosses(task.logger, stream, before.holes, after.holes);
+  reportJump(task.logger, stream, { before, after, times: batch.times, spans: measuredSpans });
 }
 
 function only(decoded: Decoded, offsets: Offsets): Decoded {

@@ -1,3 +1,4 @@
+import type { Logger } from "../../base/logger.ts";
 import { type Bucket, joinBuckets } from "../../base/time/buckets.ts";
 import { formatInstant } from "../../base/time/instant.ts";
 import { allTime } from "../../base/time/ranges.ts";
@@ -6,7 +7,6 @@ import { parsePartitionKey } from "../../catalog/offsets.ts";
 import type { MeasuredSpan } from "../../catalog/streams/confirmed-time.ts";
 import { confirmation, usualGap } from "../../catalog/streams/confirmed-time.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
-import type { Runtime } from "../runtime.ts";
 
 /** A record is far ahead if it follows the others by more than a day, and by more than this many usual gaps. */
 const farMsMin = 24 * 3_600_000;
@@ -21,7 +21,7 @@ export interface Arrival {
 }
 
 /** Warns if a few records have taken the frontier far ahead of all the others, and names the newest of them. */
-export function reportJump({ logger }: Runtime, stream: StreamSpec, arrival: Arrival): void {
+export function reportJump(logger: Logger, stream: StreamSpec, arrival: Arrival): void {
   const { before, after, spans } = arrival;
   const span = spans.find(({ newest }) => newest === after.newest);
   if (stream.progress !== "events" || after.newest === before.newest || !span) return;

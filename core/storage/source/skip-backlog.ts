@@ -5,7 +5,7 @@ import { progressBy, progressionOf } from "../../catalog/streams/confirmed-time.
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
 import { ident, micros, type Relation } from "../../sql/text.ts";
-import type { Task } from "../task.ts";
+import type { CatalogTask } from "../tasks/task.ts";
 import { isAccepted } from "./decode/decode.ts";
 import { measure } from "./measure.ts";
 
@@ -15,7 +15,7 @@ import { measure } from "./measure.ts";
  * as it will be with that stretch.
  */
 export async function findSkipped(
-  { sql, runtime }: Task,
+  { sql, catalog }: CatalogTask,
   stream: StreamSpec,
   entry: StreamEntry,
   table: Relation,
@@ -25,7 +25,7 @@ export async function findSkipped(
   if (stream.skipOlderThanMs === undefined || spans.length === 0) return {};
   const noted = read.map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
   const measured = await measure(sql, stream, table, noted);
-  const { confirmed } = progressBy(progressionOf(await runtime.catalog.snapshot(), stream.name), measured.spans);
+  const { confirmed } = progressBy(progressionOf(await catalog.snapshot(), stream.name), measured.spans);
   // An on-time record can be this far behind one before it, so nothing recent lies behind the cut.
   const cut = micros(confirmed - stream.skipOlderThanMs - stream.latenessMs);
   const rows = await sql.numbers(`

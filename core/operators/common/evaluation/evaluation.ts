@@ -6,7 +6,7 @@ import type { Snapshot } from "../../../catalog/snapshot.ts";
 import { changedBetween } from "../../../catalog/streams/coverage.ts";
 import type { Changes } from "../../../sql/changes.ts";
 import type { Relation } from "../../../sql/text.ts";
-import type { Task } from "../../../storage/task.ts";
+import type { ScanTask, WriteTask } from "../../../storage/tasks/task.ts";
 import type { AggregateStep } from "../../aggregate/step.ts";
 import type { ProcessStep } from "../../process/step.ts";
 import type { Step } from "../../step.ts";
@@ -34,7 +34,7 @@ export interface JobPlan {
 
 /** One job, computed against one snapshot. */
 export interface Evaluation {
-  readonly task: Task;
+  readonly task: ScanTask & WriteTask;
   readonly snapshot: Snapshot;
   readonly job: JobPlan;
   /** What the results being made will include. */

@@ -1,20 +1,32 @@
 import { join } from "node:path";
+import type { Clock } from "../../../base/clock.ts";
 import { assert } from "../../../base/errors.ts";
 import { limits } from "../../../base/limits.ts";
 import type { SavedRows } from "../../../catalog/entries.ts";
-import type { StateCache } from "../../../ports/state-cache.ts";
+import type { Host } from "../../../ports/host.ts";
+import type { OpenStateCache, StateCache } from "../../../ports/state-cache.ts";
 import type { Session } from "../../../sql/session.ts";
 import { ident } from "../../../sql/text.ts";
-import type { Runtime } from "../../../storage/runtime.ts";
-import type { Task } from "../../../storage/task.ts";
+import type { FileCache } from "../../../storage/cache/file-cache.ts";
+import type { WriteTask } from "../../../storage/tasks/task.ts";
 import type { ProcessStep } from "../../process/step.ts";
 import type { Step } from "../../step.ts";
 import { Fallbacks } from "./fallbacks.ts";
 import { StateTable } from "./state-table.ts";
 
+/** Where operator state is kept on this machine. */
+export interface OperatorStateContext {
+  readonly clock: Clock;
+  readonly host: Host;
+  /** The project's data folder. */
+  readonly directory: string;
+  readonly files: FileCache;
+  readonly openStateCache: OpenStateCache;
+}
+
 /** What one job keeps between refreshes. All of it is a cache, and one refresh uses it at a time. */
 export class OperatorState {
-  readonly #runtime: Runtime;
+  readonly #context: OperatorStateContext;
   readonly #job: string | undefined;
   readonly #id: string;
   readonly #saved: readonly SavedRows[];
@@ -23,16 +35,21 @@ export class OperatorState {
   #fallbacks = { taken: new Fallbacks(), since: -Infinity };
 
   /** With a job's name, its state caches outlast the process. */
-  constructor(runtime: Runtime, job?: string, saved: readonly SavedRows[] = []) {
+  constructor(context: OperatorStateContext, job?: string, saved: readonly SavedRows[] = []) {
     this.#saved = saved;
-    this.#runtime = runtime;
+    this.#context = context;
     this.#job = job;
-    this.#id = runtime.host.newId();
+    this.#id = context.host.newId();
+  }
+
+  /** State that begins empty and outlasts nothing, for computing something apart from the job's own results. */
+  emptyCopy(): OperatorState {
+    return new OperatorState(this.#context);
   }
 
   /** They are kept from one refresh to the next, so that a failure isn't met again, and dropped now and then. */
   fallbacks(): Fallbacks {
-    const now = this.#runtime.clock.now();
+    const now = this.#context.clock.now();
     if (Math.abs(now - this.#fallbacks.since) >= limits.fallbacksMs)
       this.#fallbacks = { taken: new Fallbacks(), since: now };
     return this.#fallbacks.taken;
@@ -47,7 +64,7 @@ export class OperatorState {
   }
 
   /** What a later workspace can begin from. Nothing, if this one has held nothing. */
-  async save(task: Task): Promise<SavedRows[]> {
+  async save(task: WriteTask): Promise<SavedRows[]> {
     const saved: SavedRows[] = [];
     for (const [path, held] of this.#held) {
       const rows = await held.save(task, `jobs/${this.#job}/saved`);
@@ -62,7 +79,7 @@ export class OperatorState {
   }
 
   processCache({ name }: ProcessStep): StateCache {
-    const { directory, files, openStateCache } = this.#runtime;
+    const { directory, files, openStateCache } = this.#context;
     const lasting = (): StateCache | undefined =>
       this.#job === undefined
         ? undefined

@@ -5,7 +5,7 @@ import type { Changes } from "../../../sql/changes.ts";
 import { withSign } from "../../../sql/changes.ts";
 import type { Session } from "../../../sql/session.ts";
 import { during, ident, inRanges, parquet, quote, type Relation } from "../../../sql/text.ts";
-import type { Task } from "../../../storage/task.ts";
+import type { ReadTask, WriteTask } from "../../../storage/tasks/task.ts";
 import type { Step } from "../../step.ts";
 import { changedTimes, type Evaluation } from "./evaluation.ts";
 
@@ -77,7 +77,7 @@ export class StateTable {
   }
 
   /** Writes the rows to the store. Undefined if none have been held. */
-  async save(task: Task, folder: string): Promise<Omit<SavedRows, "path"> | undefined> {
+  async save(task: WriteTask, folder: string): Promise<Omit<SavedRows, "path"> | undefined> {
     if (this.#rows === undefined) return undefined;
     const described = await task.sql.rows(`DESCRIBE ${this.#table}`);
     const types = Object.fromEntries(described.map(([name, type]) => [String(name), String(type)]));
@@ -95,7 +95,7 @@ export class StateTable {
     await sql.run(`DROP TABLE IF EXISTS ${this.#table}`);
   }
 
-  async #restore(task: Task): Promise<void> {
+  async #restore(task: ReadTask): Promise<void> {
     if (!this.#saved) return;
     const { types, pieces, file } = this.#saved;
     // Tried once: if the file has gone, the rows are rebuilt like any others.
@@ -125,7 +125,7 @@ export class StateTable {
 
   /** Keeps only what has been used lately, so that what is held follows the reach and not the history. */
   async #evict({ task }: Evaluation, times: Ranges): Promise<void> {
-    const now = task.runtime.clock.now();
+    const now = task.clock.now();
     const recent = union(this.#used.recent, times);
     const isPeriodOver = now - this.#used.since >= limits.stateIdleMs;
     const kept = union(recent, this.#used.earlier);

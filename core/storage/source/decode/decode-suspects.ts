@@ -1,10 +1,8 @@
-import { limits } from "../../../base/limits.ts";
 import { bind, quote } from "../../../sql/text.ts";
 
 // What DuckDB's JSON parser accepts or changes without a word, found by looking at the text that was sent.
 
 const literally = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-const jsonString = String.raw`"(?:[^"\\]|\\.)*"`;
 
 /** A number with a point or an exponent that a double may not keep: over 15 significant digits, or too small. */
 const longNumber = [
@@ -24,17 +22,6 @@ export function sentRounded(message: string, name: string): string {
 export function repeatedName(json: string, names: readonly string[]): string {
   const repeats = `list_filter([${names.map(quote)}], lambda _n: len(list_filter(_keys, lambda _k: _k = _n)) > 1)[1]`;
   return bind("_keys", `json_keys(${json})`, `CASE WHEN list_unique(_keys) < len(_keys) THEN ${repeats} END`);
-}
-
-const notFinite = String.raw`(?i)nan|inf|[0-9]e\+?0*(?:309|3[1-9][0-9]|[4-9][0-9]{2}|[1-9][0-9]{3})`;
-const shallow = `${"(?:<".repeat(limits.jsonNestingMax)}${">)*".repeat(limits.jsonNestingMax)}`;
-
-/** Whether JavaScript can read a JSON value: its numbers are finite, and it doesn't nest too deep. */
-export function isReadableJson(json: string): string {
-  const bare = `regexp_replace(${json}, ${quote(jsonString)}, '', 'g')`;
-  const brackets = `translate(regexp_replace(${bare}, '[^\\[\\]{}]+', '', 'g'), '[{]}', '<<>>')`;
-  return `CASE WHEN regexp_matches(${json}, '${notFinite}') AND regexp_matches(${bare}, '${notFinite}') THEN false
-    WHEN strlen(${json}) <= ${2 * limits.jsonNestingMax} THEN true ELSE regexp_full_match(${brackets}, '${shallow}') END`;
 }
 
 /** Words that name the first field whose text matches a pattern, for a message that can't be parsed. */

@@ -1,7 +1,8 @@
 import type { DataType } from "../../../base/schema/data-type.ts";
+import { isReadableJson } from "../../../sql/json-sql.ts";
 import { bind, ident, quote, sqlType } from "../../../sql/text.ts";
 import { describeFault } from "./decode-reasons.ts";
-import { isReadableJson, repeatedName, sentRounded } from "./decode-suspects.ts";
+import { repeatedName, sentRounded } from "./decode-suspects.ts";
 import { decodePlainTimestamp, decodeTimestamp } from "./decode-timestamp.ts";
 
 /** A value in a message, as SQL for its text and for its JSON. Both are null where it is missing or null. */

@@ -1,7 +1,7 @@
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import { names, type Relation } from "../../../sql/text.ts";
 import { wideMessageBytes } from "../../memory-budget.ts";
-import type { Task } from "../../task.ts";
+import type { ScanTask } from "../../tasks/task.ts";
 import { decodeSql, positions } from "./decode-sql.ts";
 import { messageTexts } from "./message-texts.ts";
 
@@ -27,7 +27,12 @@ export function carriedRaw(table: Relation): Decoded {
 }
 
 /** `carryRaw` copies each message into the table, for records that must outlive `messages`. */
-export async function decode(task: Task, stream: StreamSpec, messages: Messages, carryRaw = false): Promise<Decoded> {
+export async function decode(
+  task: ScanTask,
+  stream: StreamSpec,
+  messages: Messages,
+  carryRaw = false,
+): Promise<Decoded> {
   const texts = await messageTexts(task, stream, messages);
   const raw = carryRaw ? 'struct_pack("loggedAt", key, value, headers) AS _raw,' : "";
   const carried = carryRaw ? ["_raw"] : [];
@@ -53,9 +58,9 @@ export async function decode(task: Task, stream: StreamSpec, messages: Messages,
 }
 
 /** Divides a table of message texts so that no part has many bytes in wide ones. Narrow ones are a single part. */
-async function slicesOf({ sql, runtime }: Task, texts: Relation): Promise<Relation[]> {
+async function slicesOf({ sql, memory }: ScanTask, texts: Relation): Promise<Relation[]> {
   const wideBytes = `(SELECT rowid AS id, strlen(_text) AS bytes FROM ${texts} WHERE bytes >= ${wideMessageBytes})`;
-  const slice = `sum(bytes) OVER (ORDER BY id) // ${runtime.memory.wideRejectsBytes}`;
+  const slice = `sum(bytes) OVER (ORDER BY id) // ${memory.wideRejectsBytes}`;
   const firsts = await sql.numbers(
     `SELECT min(id) FROM (SELECT id, ${slice} AS slice FROM ${wideBytes}) GROUP BY slice ORDER BY 1`,
   );

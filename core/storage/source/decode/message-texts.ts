@@ -6,7 +6,7 @@ import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import type { Decoded, RawMessage } from "../../../ports/format.ts";
 import { decodeHeaders } from "../../../ports/headers.ts";
 import { quote, type Relation } from "../../../sql/text.ts";
-import type { Task } from "../../task.ts";
+import type { SqlTask } from "../../tasks/task.ts";
 import { positions } from "./decode-sql.ts";
 import { fieldHolding } from "./decode-suspects.ts";
 
@@ -19,7 +19,7 @@ const notText = `'The value is not UTF-8 text' || ${fieldHolding(marked, "[?]")}
 
 /** The end of a SELECT over messages: `_text`, `_key`, `_headers` and `_refused`, and its FROM. Unless `explained`, a refusal's reason is empty. */
 export async function messageTexts(
-  task: Task,
+  task: SqlTask,
   stream: StreamSpec,
   messages: Relation,
 ): Promise<(explained: boolean) => string> {
@@ -44,7 +44,7 @@ export async function messageTexts(
 }
 
 /** The slow path, for streams whose format or headers need JavaScript to read them. */
-async function runScript(task: Task, stream: StreamSpec, messages: Relation, readsKey: boolean): Promise<Relation> {
+async function runScript(task: SqlTask, stream: StreamSpec, messages: Relation, readsKey: boolean): Promise<Relation> {
   const { sql, signal } = task;
   const { format } = stream;
   const texts = ["_json VARCHAR", "_keyed VARCHAR", "_headers JSON", "_reason VARCHAR"];

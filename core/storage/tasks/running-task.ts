@@ -1,32 +1,38 @@
 import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
-import { settleAll } from "../base/concurrency.ts";
-import { explainFullDisk } from "../base/full-disk.ts";
-import { limits } from "../base/limits.ts";
-import type { InlineFile, StoredFile } from "../catalog/entries.ts";
-import { placeHold } from "../catalog/holds.ts";
-import { forgetUpload, listedFiles, registerUpload, retireFile } from "../catalog/objects.ts";
-import type { Snapshot } from "../catalog/snapshot.ts";
-import type { Session } from "../sql/session.ts";
-import { checksumsOfFile } from "./cache/checksums.ts";
-import type { Runtime } from "./runtime.ts";
+import type { Budget } from "../../base/budget.ts";
+import type { Clock } from "../../base/clock.ts";
+import { settleAll } from "../../base/concurrency.ts";
+import { limits } from "../../base/limits.ts";
+import type { Logger } from "../../base/logger.ts";
+import type { Catalog } from "../../catalog/catalog.ts";
+import type { InlineFile, StoredFile } from "../../catalog/entries.ts";
+import { placeHold } from "../../catalog/holds.ts";
+import { forgetUpload, listedFiles, registerUpload, retireFile } from "../../catalog/objects.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { Host } from "../../ports/host.ts";
+import type { Log } from "../../ports/log.ts";
+import type { Session } from "../../sql/session.ts";
+import { checksumsOfFile } from "../cache/checksums.ts";
+import type { MemoryBudget } from "../memory-budget.ts";
+import type { FreshRecords } from "../source/fresh-records.ts";
+import type { FileToUpload, StorageTask } from "./task.ts";
+import type { TaskResources } from "./task-runner.ts";
 
-export interface Upload {
-  readonly path: string;
-  /** The key's folder and ending; a unique name goes between them. */
-  readonly folder: string;
-  readonly ending: string;
-  /** Whether to keep a local copy. */
-  readonly cached: boolean;
-}
-
-/** One piece of work: a DuckDB session, and the files and uploads that must last as long as it does. */
-export class Task {
-  readonly runtime: Runtime;
+/** A task that has begun. `task.ts` describes its methods. */
+export class RunningTask implements StorageTask {
+  readonly id: string;
   readonly sql: Session;
   readonly signal: AbortSignal | undefined;
-  readonly id: string;
+  readonly budget: Budget | undefined;
+  readonly catalog: Catalog;
+  readonly host: Host;
+  readonly memory: MemoryBudget;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly #resources: TaskResources;
   readonly #ended = new AbortController();
   readonly #cleanups: (() => void)[] = [];
   readonly #copies: (StoredFile | InlineFile)[] = [];
@@ -34,36 +40,40 @@ export class Task {
   readonly #holding: Promise<void>;
   #firstStamp: number | undefined;
 
-  private constructor(runtime: Runtime, sql: Session, signal: AbortSignal | undefined) {
-    this.runtime = runtime;
+  constructor(resources: TaskResources, sql: Session, signal: AbortSignal | undefined) {
+    this.id = resources.host.newId();
     this.sql = sql;
     this.signal = signal;
-    this.id = runtime.host.newId();
-    this.#holding = this.#hold();
+    this.budget = resources.budget;
+    this.catalog = resources.catalog;
+    this.host = resources.host;
+    this.memory = resources.memory;
+    this.clock = resources.clock;
+    this.logger = resources.logger;
+    this.#resources = resources;
+    this.#holding = this.#holdUntilEnded();
   }
 
-  static async begin(runtime: Runtime, signal?: AbortSignal): Promise<Task> {
-    return new Task(runtime, await runtime.database.connect(signal), signal);
+  newId(): string {
+    return this.host.newId();
   }
 
-  static async run<T>(runtime: Runtime, signal: AbortSignal | undefined, work: (task: Task) => Promise<T>): Promise<T> {
-    const task = await Task.begin(runtime, signal);
-    try {
-      return await work(task);
-    } catch (error) {
-      await task.#abandonUploads();
-      throw explainFullDisk(runtime.files.explain(error), runtime.files.work);
-    } finally {
-      await task.end();
-    }
+  logOf(stream: StreamSpec): Promise<Log> {
+    return this.#resources.logOf(stream);
   }
 
-  /** A snapshot whose objects the sweeper leaves alone, however long this task takes. */
+  freshOf(stream: StreamSpec): FreshRecords {
+    return this.#resources.freshOf(stream);
+  }
+
+  locate(file: StoredFile): string {
+    return this.#resources.store.locate(file.key);
+  }
+
   async snapshot(): Promise<Snapshot> {
-    return this.pin(await this.runtime.catalog.snapshot());
+    return this.pin(await this.catalog.snapshot());
   }
 
-  /** The same promise for a snapshot that was taken a moment ago. */
   pin(snapshot: Snapshot): Snapshot {
     this.#firstStamp ??= snapshot.stamp;
     return snapshot;
@@ -74,14 +84,14 @@ export class Task {
   }
 
   newPath(extension?: string): string {
-    const path = this.runtime.files.newPath(extension);
+    const path = this.#resources.files.newPath(extension);
     this.defer(() => rmSync(path, { force: true }));
     return path;
   }
 
-  /** Lets go of the tables and local copies that `work` used once it ends, so that long work needs only a chunk's. */
   async scoped<T>(work: () => Promise<T>): Promise<T> {
-    const [tables, copies] = [this.sql.mark(), this.#copies.length];
+    const tables = this.sql.mark();
+    const copies = this.#copies.length;
     const result = await work();
     await this.sql.dropSince(tables);
     this.#release(copies);
@@ -89,19 +99,18 @@ export class Task {
   }
 
   #release(from: number): void {
-    for (const file of this.#copies.splice(from)) this.runtime.files.release(file);
+    for (const file of this.#copies.splice(from)) this.#resources.files.release(file);
   }
 
   localPaths(files: readonly (StoredFile | InlineFile)[]): Promise<string[]> {
-    const { downloads, files: cache } = this.runtime;
+    const { downloads, files: cache } = this.#resources;
     downloads?.check([...this.#copies, ...files]);
     for (const file of files) this.#copies.push(file);
     return settleAll(files.map((file) => downloads?.inTurn(file, () => cache.acquire(file)) ?? cache.acquire(file)));
   }
 
-  /** Register, then upload. A crash after this leaves only objects that the sweeper knows about. */
-  async upload(uploads: readonly Upload[]): Promise<StoredFile[]> {
-    const { catalog, store, host, files } = this.runtime;
+  async upload(uploads: readonly FileToUpload[]): Promise<StoredFile[]> {
+    const { catalog, store, host, files } = this.#resources;
     const named = uploads.map((upload) => ({ ...upload, key: `${upload.folder}/${host.newId()}${upload.ending}` }));
     const { snapshot } = await catalog.commit((draft) => {
       for (const { key } of named) registerUpload(draft, key, this.id);
@@ -118,7 +127,6 @@ export class Task {
     );
   }
 
-  /** A small file goes into the catalog, and needs no upload. */
   async storeFile(path: string, folder: string): Promise<StoredFile | InlineFile> {
     if ((await stat(path)).size > limits.inlineBytesMax) {
       const [file] = await this.upload([{ path, folder, ending: ".parquet", cached: true }]);
@@ -141,9 +149,9 @@ export class Task {
   }
 
   /** An upload that was cancelled and swept before it landed would otherwise stay for ever. */
-  async #abandonUploads(): Promise<void> {
+  async abandonUploads(): Promise<void> {
     if (this.#uploaded.length === 0) return;
-    const abandon = this.runtime.catalog.commit((draft) => {
+    const abandon = this.catalog.commit((draft) => {
       // The commit may have succeeded and only reported failure.
       const listed = new Set(listedFiles(draft).map((file) => file.key));
       for (const file of this.#uploaded.filter(({ key }) => !listed.has(key))) {
@@ -154,11 +162,13 @@ export class Task {
     await abandon.catch(() => {});
   }
 
-  async #hold(): Promise<void> {
-    const { clock, catalog } = this.runtime;
+  /** A retired file outlives its entry by a grace period. A task that lasts longer renews a hold on its files. */
+  async #holdUntilEnded(): Promise<void> {
     const ended = this.#ended.signal;
-    for (await clock.sleep(limits.graceMs / 4, ended); !ended.aborted; await clock.sleep(limits.graceMs / 4, ended)) {
-      const renew = catalog.commit((draft) => {
+    for (;;) {
+      await this.clock.sleep(limits.graceMs / 4, ended);
+      if (ended.aborted) return;
+      const renew = this.catalog.commit((draft) => {
         const hold = { id: this.id, from: this.#firstStamp ?? draft.stamp, to: Number.MAX_SAFE_INTEGER };
         placeHold(draft, hold, limits.graceMs);
       });

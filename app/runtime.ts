@@ -1,0 +1,42 @@
+import type { Activity } from "../core/base/activity.ts";
+import type { Logger } from "../core/base/logger.ts";
+import type { Catalog } from "../core/catalog/catalog.ts";
+import type { Fleet } from "../core/cluster/fleet.ts";
+import type { Site } from "../core/federation/site.ts";
+import type { StreamSpec } from "../core/plan/stream-spec.ts";
+import type { ConnectContext, Connector } from "../core/ports/connector.ts";
+import type { Host } from "../core/ports/host.ts";
+import type { Log } from "../core/ports/log.ts";
+import type { OpenStateCache } from "../core/ports/state-cache.ts";
+import type { Store } from "../core/ports/store.ts";
+import type { LiveTurns } from "../core/scheduler/live-turns.ts";
+import type { Database } from "../core/sql/database.ts";
+import type { FileCache } from "../core/storage/cache/file-cache.ts";
+import type { MemoryBudget } from "../core/storage/memory-budget.ts";
+import type { TaskRunner } from "../core/storage/tasks/task-runner.ts";
+
+/**
+ * The parts of an open project. Only `app` has them all: each part of core declares a context with just what it uses,
+ * and this satisfies every one of those.
+ */
+export interface Runtime extends ConnectContext {
+  readonly activity: Activity;
+  readonly catalog: Catalog;
+  readonly store: Store;
+  readonly database: Pick<Database, "connect">;
+  readonly tasks: TaskRunner;
+  readonly memory: MemoryBudget;
+  readonly liveTurns: LiveTurns;
+  readonly files: FileCache;
+  readonly host: Host;
+  readonly logger: Logger;
+  readonly openStateCache: OpenStateCache;
+  /** If the config has one. */
+  readonly site: Site | undefined;
+  /** If the config has an executor. */
+  readonly fleet: Fleet | undefined;
+  /** The `log` that the config names, if it names one. */
+  readonly log: Connector<"log", Log> | undefined;
+  /** Connects on first use, so that reading results needs no log. */
+  logOf(stream: StreamSpec): Promise<Log>;
+}
