@@ -13,7 +13,7 @@ import { markMoved, unmarkMoved } from "../catalog/project.ts";
 import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
 import { streamIn } from "../catalog/streams/read.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
-import type { MaintenanceContext } from "../scheduler/maintain.ts";
+import type { MaintenanceContext } from "../scheduler/maintain-stream.ts";
 import { archive } from "../storage/archive/archive.ts";
 import type { BacklogContext } from "../storage/source/backlog.ts";
 import { Backlog } from "../storage/source/backlog.ts";

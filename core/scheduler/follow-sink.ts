@@ -1,15 +1,12 @@
 import { limits } from "../base/limits.ts";
 import { rethrowAsTransient, supervise, withRetries } from "../base/supervise.ts";
-import { subtract } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
-import { jobIn } from "../catalog/jobs/read.ts";
 import { jobLease } from "../catalog/leases.ts";
 import { changedSince, type Watched, waitForChange } from "../catalog/watch.ts";
 import type { DeliveryContext } from "../engine/sinks/deliverer.ts";
 import { Deliverer } from "../engine/sinks/deliverer.ts";
-import { settledTimes } from "../engine/sinks/outbox.ts";
 import type { SinkConnector } from "../ports/sink.ts";
-import type { CatchUp } from "./catch-up.ts";
+
 import type { LeaseContext, Ownership } from "./lease-holder.ts";
 import type { PollContext } from "./polling.ts";
 import { entriesOf, pollMs } from "./polling.ts";
@@ -42,24 +39,6 @@ export function followSink(
   return supervise(context, `feeding ${sinkLease(job, sink)}`, signal, () => turn().catch(rethrowAsTransient)).finally(
     () => deliverer.close(),
   );
-}
-
-export async function catchUpSink(
-  { context, leases, signal }: CatchUp,
-  job: JobSpec,
-  sink: SinkConnector<never>,
-): Promise<void> {
-  const target = await context.catalog.snapshot();
-  const isDone = async (): Promise<boolean> => {
-    const snapshot = await context.catalog.snapshot();
-    const entry = snapshot.get("sink", sink.name, job.name);
-    if (!entry || entry.failure) return true;
-    const isWaiting = snapshot
-      .all("outbox", job.name)
-      .some(({ revision }) => revision > entry.cursor.revision && revision <= jobIn(target, job).revision);
-    return !isWaiting && subtract(settledTimes(target, job), entry.cursor.given).length === 0;
-  };
-  await leases.own(sinkLease(job, sink), signal, (ownership) => deliverAll(context, job, sink, ownership), isDone);
 }
 
 /** Makes every delivery that is due, and returns. */

@@ -22,7 +22,7 @@ export interface Ownership {
 export class LeaseHolder {
   readonly #context: LeaseContext;
   readonly #id: string;
-  readonly #held = new Map<string, AbortController>();
+  readonly #owned = new Map<string, AbortController>();
   readonly #announced = new Set<string>();
 
   constructor(context: LeaseContext) {
@@ -34,7 +34,7 @@ export class LeaseHolder {
   async tryOwning(name: string, signal: AbortSignal, work: (ownership: Ownership) => Promise<void>): Promise<boolean> {
     const { activity, catalog, host, logger } = this.#context;
     // An earlier turn of our own is still ending, and would give the lease up under this one.
-    if (this.#held.has(name)) return false;
+    if (this.#owned.has(name)) return false;
     const take = () => catalog.commit((draft) => takeLease(draft, name, this.#id, host));
     const { result: other } = await withRetries(this.#context, `taking ${name}`, signal, take);
     // The turn that called this lasts as long as the lease, so its end would be too late to say so.
@@ -47,10 +47,10 @@ export class LeaseHolder {
     }
     if (this.#announced.delete(name)) logger.info({ lease: name }, `Taking over ${name}.`);
     const lost = new AbortController();
-    this.#held.set(name, lost);
+    this.#owned.set(name, lost);
     try {
       await taskGroup(AbortSignal.any([signal, lost.signal]), [
-        (held) => work({ guard: leaseGuard(name, this.#id), signal: held }),
+        (whileOwned) => work({ guard: leaseGuard(name, this.#id), signal: whileOwned }),
       ]);
       return !lost.signal.aborted;
     } finally {
@@ -58,7 +58,7 @@ export class LeaseHolder {
       const release = catalog.commit((draft) => releaseLease(draft, name, this.#id));
       // One that can't be released expires.
       await release.catch(() => {});
-      this.#held.delete(name);
+      this.#owned.delete(name);
     }
   }
 
@@ -78,16 +78,16 @@ export class LeaseHolder {
     const { catalog, clock, host, logger } = this.#context;
     return supervise(this.#context, "renewing leases", signal, async () => {
       await clock.sleep(limits.leaseMs / 3, signal);
-      if (signal.aborted || this.#held.size === 0) return;
+      if (signal.aborted || this.#owned.size === 0) return;
       const { result: lost } = await catalog.commit((draft) =>
-        [...this.#held]
+        [...this.#owned]
           .filter(([, { signal }]) => !signal.aborted)
           .map(([name]) => name)
           .filter((name) => draft.get("lease", name)?.owner !== this.#id || takeLease(draft, name, this.#id, host)),
       );
       for (const name of lost) {
         logger.warn({ lease: name }, `Another process has taken over ${name}.`);
-        this.#held.get(name)?.abort();
+        this.#owned.get(name)?.abort();
       }
     });
   }

@@ -9,7 +9,7 @@ import { limits } from "../base/limits.ts";
  */
 export class LiveTurns {
   readonly #clock: Clock;
-  readonly #gate = new Semaphore(limits.liveTurnsAtOnce);
+  readonly #turns = new Semaphore(limits.liveTurnsAtOnce);
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -19,7 +19,7 @@ export class LiveTurns {
   async take<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
     const ended = new AbortController();
     await new Promise<void>((begin) => {
-      void this.#gate.runExclusive(() => {
+      void this.#turns.runExclusive(() => {
         begin();
         return this.#clock.sleep(limits.liveTurnMsMax, ended.signal);
       });

@@ -11,7 +11,7 @@ import { type RefreshProgress, refresh } from "../../engine/refresh/refresh.ts";
 import { streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import type { Ownership } from "../../scheduler/lease-holder.ts";
-import { maintainJob } from "../../scheduler/maintain.ts";
+import { maintainJob } from "../../scheduler/maintain-job.ts";
 import { entriesOf, pollMs } from "../../scheduler/polling.ts";
 import type { WriteTask } from "../../storage/tasks/task.ts";
 import type { BudgetWatch } from "./budget-watch.ts";

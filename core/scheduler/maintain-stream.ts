@@ -1,20 +1,14 @@
 import { settleAll } from "../base/concurrency.ts";
 import { conflict } from "../base/errors.ts";
-import { formatRange } from "../base/time/instant.ts";
-import { allTime, subtract, until } from "../base/time/ranges.ts";
+import { subtract } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { Segment } from "../catalog/entries.ts";
 import { jobIn } from "../catalog/jobs/read.ts";
-import { keepResultsFrom } from "../catalog/jobs/transitions.ts";
-import { type Guard, isFenced } from "../catalog/leases.ts";
-import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
-import { confirmedTime } from "../catalog/streams/confirmed-time.ts";
+import type { Guard } from "../catalog/leases.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/streams/coverage.ts";
 import { wholeStream } from "../catalog/streams/reader-share.ts";
-import { rowsTable } from "../engine/compute/tables.ts";
-import { packOutbox } from "../engine/sinks/outbox.ts";
 import { stalenessOf } from "../engine/staleness.ts";
-import { outputCellAt } from "../operators/common/analysis/output-windows.ts";
 import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { archive, isArchiveDue } from "../storage/archive/archive.ts";
@@ -24,10 +18,7 @@ import { outdatedSegments, redecode } from "../storage/archive/redecode.ts";
 import type { RepairContext } from "../storage/archive/repair-segment.ts";
 import { damagedSegment, heal } from "../storage/archive/repair-segment.ts";
 import { listTrimmed, trimSegment } from "../storage/archive/trim-segment.ts";
-import { compactResults, planResultCompaction } from "../storage/results/compact-results.ts";
-import { layersOf, readResults } from "../storage/results/read-results.ts";
 import type { BacklogContext } from "../storage/source/backlog.ts";
-import type { TaskContext } from "../storage/tasks/task-runner.ts";
 
 /** What archiving, compacting and repairing a stream's segments uses. */
 export interface MaintenanceContext extends BacklogContext, RepairContext {}
@@ -65,6 +56,7 @@ export async function maintainStream(
     await archive(context, stream, guard, signal, share);
     return true;
   }
+  // In a fleet, each reader archives its own partitions, and the first does all the rest.
   if (share.index > 0) return false;
   const included = includedBy(snapshot, stream, jobs);
   const [outdated] = outdatedSegments(snapshot, stream);
@@ -118,7 +110,7 @@ function expirePart(
   });
 }
 
-/** As many runs as a fleet can take, newest first; or here, one. */
+/** Compacts one run of small segments here, or hands a fleet as many as it can take, newest first. */
 async function compactSome(
   context: Pick<MaintenanceContext, "fleet" | "memory" | "tasks">,
   stream: StreamSpec,
@@ -139,64 +131,5 @@ async function compactSome(
         signal,
       ),
     ),
-  );
-}
-
-/** The same for a job's results. */
-export async function maintainJob(
-  context: TaskContext,
-  job: JobSpec,
-  guard: Guard,
-  signal: AbortSignal,
-): Promise<boolean> {
-  const snapshot = await context.catalog.snapshot();
-  const next = planResultCompaction(snapshot, job.name);
-  if (next) await compactResults(context, snapshot, job.name, next, guard, signal);
-  return next !== undefined || packOutbox(context, snapshot, job.name, guard, signal);
-}
-
-/** Age counts back from the latest confirmed time of any of the job's streams. */
-export function newestOf(snapshot: Snapshot, job: JobSpec): number {
-  return Math.max(...streamsOf(job.plan).map(({ name }) => confirmedTime(snapshot, name)));
-}
-
-/** Drops results older than `keep`. If `keep` has grown, what it now covers is computed again. */
-export async function expireResults(
-  context: Pick<MaintenanceContext, "catalog" | "host" | "logger" | "tasks">,
-  job: JobSpec,
-  guard: Guard,
-): Promise<void> {
-  const keptFrom = (snapshot: Snapshot): number =>
-    Math.max(
-      job.keepMs === undefined ? allTime.from : outputCellAt(job.plan, newestOf(snapshot, job) - job.keepMs).from,
-      allTime.from,
-    );
-  const seen = await context.catalog.snapshot();
-  if (keptFrom(seen) === jobIn(seen, job).keptFrom) return;
-  const { snapshot } = await context.catalog.commit((draft) => {
-    guard(draft);
-    // A new revision would send the re-run back to its start.
-    if (!isFenced(jobIn(draft, job), context.host, timeOf(draft.stamp))) keepResultsFrom(draft, job, keptFrom(draft));
-  });
-  await reportExpiredResults(context, job, seen, jobIn(snapshot, job).keptFrom);
-}
-
-/** Counts the rows in the snapshot from before they expired, whose files outlive it. */
-async function reportExpiredResults(
-  context: Pick<MaintenanceContext, "logger" | "tasks">,
-  job: JobSpec,
-  before: Snapshot,
-  keptFrom: number,
-): Promise<void> {
-  const [table, times] = [rowsTable(job), until(keptFrom)];
-  if (layersOf(before, table, times).length === 0) return;
-  const [[rows = 0, earliest = 0] = []] = await context.tasks.run(undefined, async (task) =>
-    task.sql.numbers(`SELECT count(*), min(_time) // 1000 FROM ${await readResults(task, before, table, times)}`),
-  );
-  if (rows === 0) return;
-  const { from, to } = formatRange({ from: earliest, to: keptFrom });
-  context.logger.info(
-    { job: job.name, rows, from, to },
-    `Expired ${rows} rows of "${job.name}" from ${from} to ${to}, as its keep asks.`,
   );
 }

@@ -1,0 +1,76 @@
+import { formatRange } from "../base/time/instant.ts";
+import { allTime, until } from "../base/time/ranges.ts";
+import type { JobSpec } from "../builder/job.ts";
+import { jobIn } from "../catalog/jobs/read.ts";
+import { keepResultsFrom } from "../catalog/jobs/transitions.ts";
+import { type Guard, isFenced } from "../catalog/leases.ts";
+import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
+import { confirmedTime } from "../catalog/streams/confirmed-time.ts";
+import { rowsTable } from "../engine/compute/tables.ts";
+import { packOutbox } from "../engine/sinks/outbox.ts";
+import { outputCellAt } from "../operators/common/analysis/output-windows.ts";
+import { streamsOf } from "../operators/common/analysis/tree.ts";
+import { compactResults, planResultCompaction } from "../storage/results/compact-results.ts";
+import { layersOf, readResults } from "../storage/results/read-results.ts";
+import type { TaskContext } from "../storage/tasks/task-runner.ts";
+import type { LeaseContext } from "./lease-holder.ts";
+
+/** Compacts some of a job's result files, or packs its outbox, and says whether either was due. */
+export async function maintainJob(
+  context: TaskContext,
+  job: JobSpec,
+  guard: Guard,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const snapshot = await context.catalog.snapshot();
+  const next = planResultCompaction(snapshot, job.name);
+  if (next) await compactResults(context, snapshot, job.name, next, guard, signal);
+  return next !== undefined || packOutbox(context, snapshot, job.name, guard, signal);
+}
+
+/** Age counts back from the latest confirmed time of any of the job's streams. */
+export function newestOf(snapshot: Snapshot, job: JobSpec): number {
+  return Math.max(...streamsOf(job.plan).map(({ name }) => confirmedTime(snapshot, name)));
+}
+
+/** Drops results older than `keep`. If `keep` has grown, what it now covers is computed again. */
+export async function expireResults(
+  context: TaskContext & Pick<LeaseContext, "host" | "logger">,
+  job: JobSpec,
+  guard: Guard,
+): Promise<void> {
+  const keptFrom = (snapshot: Snapshot): number =>
+    Math.max(
+      job.keepMs === undefined ? allTime.from : outputCellAt(job.plan, newestOf(snapshot, job) - job.keepMs).from,
+      allTime.from,
+    );
+  const seen = await context.catalog.snapshot();
+  if (keptFrom(seen) === jobIn(seen, job).keptFrom) return;
+  const { snapshot } = await context.catalog.commit((draft) => {
+    guard(draft);
+    // A new revision would send the re-run back to its start.
+    if (!isFenced(jobIn(draft, job), context.host, timeOf(draft.stamp))) keepResultsFrom(draft, job, keptFrom(draft));
+  });
+  await reportExpiredResults(context, job, seen, jobIn(snapshot, job).keptFrom);
+}
+
+/** Counts the rows in the snapshot from before they expired, whose files outlive it. */
+async function reportExpiredResults(
+  context: TaskContext & Pick<LeaseContext, "logger">,
+  job: JobSpec,
+  before: Snapshot,
+  keptFrom: number,
+): Promise<void> {
+  const table = rowsTable(job);
+  const times = until(keptFrom);
+  if (layersOf(before, table, times).length === 0) return;
+  const [[rows = 0, earliest = 0] = []] = await context.tasks.run(undefined, async (task) =>
+    task.sql.numbers(`SELECT count(*), min(_time) // 1000 FROM ${await readResults(task, before, table, times)}`),
+  );
+  if (rows === 0) return;
+  const { from, to } = formatRange({ from: earliest, to: keptFrom });
+  context.logger.info(
+    { job: job.name, rows, from, to },
+    `Expired ${rows} rows of "${job.name}" from ${from} to ${to}, as its keep asks.`,
+  );
+}

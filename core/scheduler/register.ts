@@ -1,0 +1,36 @@
+import { keptTooBriefly } from "../builder/check-keep.ts";
+import { jobIn } from "../catalog/jobs/read.ts";
+import { registerSinks } from "../engine/sinks/outbox.ts";
+import { makeCurrent } from "../engine/versions.ts";
+import type { Project, RunContext, RunRequest } from "./run.ts";
+
+/** Makes the config's versions of its jobs, and their sinks, current. It is one commit, so all of them are or none. */
+export async function register(
+  { catalog, logger }: Pick<RunContext, "catalog" | "logger">,
+  { jobs }: Project,
+  { rollback, onlyJoins }: RunRequest,
+): Promise<void> {
+  const { result: changed, snapshot } = await catalog.commit((draft) => {
+    const changed = jobs.filter((job) => jobIn(draft, job).version !== job.version);
+    for (const job of jobs.filter(({ name }) => !onlyJoins || !draft.get("job", name))) {
+      // Sinks come first. A new version marks results to be computed again, and a new sink must know them as history.
+      registerSinks(draft, job);
+      makeCurrent(draft, job, rollback);
+    }
+    return changed;
+  });
+  for (const job of jobs) for (const warning of keptTooBriefly(job)) logger.warn({ job: job.name }, warning);
+  for (const { name, version } of changed) {
+    if (!onlyJoins && snapshot.get("job", name)?.lacking?.length)
+      logger.warn(
+        { job: name, version },
+        `The state of job "${name}" lacks records that have expired, since a version changed the steps before its process step. Its settled rows stay, and its new ones are a gap.`,
+      );
+    if (!onlyJoins) logger.info({ job: name, version }, `Job "${name}" is now at version ${version}.`);
+    else
+      logger.warn(
+        { job: name, version },
+        `Job "${name}" is at another version, so this worker takes none of its work until "continuum run" makes ${version} current.`,
+      );
+  }
+}

@@ -1,0 +1,167 @@
+import { settleAll } from "../base/concurrency.ts";
+import { isKind } from "../base/errors.ts";
+import type { Progress } from "../base/progress.ts";
+import { withRetries } from "../base/supervise.ts";
+import { allTime, subtract } from "../base/time/ranges.ts";
+import type { JobSpec } from "../builder/job.ts";
+import { jobIn } from "../catalog/jobs/read.ts";
+import { requestCatchUp } from "../catalog/jobs/transitions.ts";
+import { jobLease, streamLease, unguarded } from "../catalog/leases.ts";
+import { countOffsets, offsetsOf } from "../catalog/offsets.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { coverageOf } from "../catalog/streams/coverage.ts";
+import type { Hole } from "../catalog/streams/entries.ts";
+import { streamIn } from "../catalog/streams/read.ts";
+import type { RefreshProgress } from "../engine/refresh/refresh.ts";
+import { refresh } from "../engine/refresh/refresh.ts";
+import { settledTimes } from "../engine/sinks/outbox.ts";
+import { stalenessOf } from "../engine/staleness.ts";
+import { currentEntry } from "../engine/versions.ts";
+import { bulkRowsOf } from "../operators/common/analysis/costs.ts";
+import { streamsOf } from "../operators/common/analysis/tree.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
+import type { SinkConnector } from "../ports/sink.ts";
+import { archive, archiveIfAtRisk } from "../storage/archive/archive.ts";
+import { sweep } from "../storage/archive/sweep.ts";
+import { Backlog } from "../storage/source/backlog.ts";
+import { checkpoint } from "../storage/source/checkpoint.ts";
+import { holesWithin, readableHoles } from "../storage/source/plan-reads.ts";
+import { deliverAll, sinkLease } from "./follow-sink.ts";
+import type { LeaseHolder, Ownership } from "./lease-holder.ts";
+import { expireResults, maintainJob } from "./maintain-job.ts";
+import { maintainStream } from "./maintain-stream.ts";
+import type { Project, RunContext } from "./run.ts";
+
+/** A `run --once` in progress. Where a live run has a lease, it waits for that run to do the work. */
+export interface OnceRun {
+  readonly context: RunContext;
+  readonly leases: LeaseHolder;
+  readonly project: Project;
+  readonly signal: AbortSignal;
+  readonly onProgress?: ((progress: Progress) => void) | undefined;
+}
+
+/** Reads every stream to its present end, refreshes every job, feeds every sink, and returns. */
+export async function runOnce(run: OnceRun): Promise<void> {
+  const { context, project, signal } = run;
+  for (const stream of project.streams) await catchUpStream(run, stream);
+
+  // One job or sink that fails holds up no other.
+  const failures: unknown[] = [];
+  for (const job of project.jobs) await catchUpJobWithRepairs(run, job).catch((error: unknown) => failures.push(error));
+  const deliveries = project.jobs.flatMap((job) => job.sinks.map((sink) => catchUpSink(run, job, sink)));
+  await settleAll(deliveries).catch((error: unknown) => failures.push(error));
+  if (failures.length > 0) throw failures[0];
+
+  // Compaction and expiry had to wait until the jobs had taken the new records in.
+  for (const stream of project.streams) await maintainStreamIfFree(run, stream);
+  await withRetries(context, "sweeping", signal, () => sweep(context));
+}
+
+/** Reads all that a stream's log holds now, and ends with the checkpoint that moves its frontier. */
+async function catchUpStream(
+  { context, leases, project, signal, onProgress }: OnceRun,
+  stream: StreamSpec,
+): Promise<void> {
+  const retrying = <T>(work: () => Promise<T>): Promise<T> =>
+    withRetries(context, `reading "${stream.name}"`, signal, work);
+  const unreadIn = (snapshot: Snapshot): Hole[] => readableHoles(streamIn(snapshot, stream.name));
+  const target = offsetsOf(unreadIn(await retrying(() => checkpoint(context, stream, unguarded))));
+
+  const progress = { task: `Reading ${stream.name}`, done: 0, total: countOffsets(target) };
+  const onRead = (offsets: number): void => {
+    progress.done += offsets;
+    onProgress?.({ ...progress });
+  };
+  const readAll = async ({ guard, signal: whileOwned }: Ownership): Promise<void> => {
+    const backlog = new Backlog(context, stream, guard);
+    await retrying(() => backlog.drain((holes) => holesWithin(holes, target), whileOwned, onRead));
+    await retrying(() => archiveIfAtRisk(context, stream, guard, whileOwned));
+    while (await retrying(() => maintainStream(context, stream, project.jobs, guard, whileOwned)));
+  };
+  const isReadByOwner = async (): Promise<boolean> =>
+    holesWithin(unreadIn(await context.catalog.snapshot()), target).length === 0;
+  await leases.own(streamLease(stream), signal, readAll, isReadByOwner);
+
+  // Another site's records can be fetched again only while it is up, and results should not depend on that.
+  if (stream.remote && progress.done > 0) await retrying(() => archive(context, stream, unguarded, signal));
+  await retrying(() => checkpoint(context, stream, unguarded));
+}
+
+/** Tries again for as long as each try finds another damaged object, which maintenance may be able to make again. */
+async function catchUpJobWithRepairs(run: OnceRun, job: JobSpec): Promise<void> {
+  const damageSeen = new Set<string>();
+  for (;;) {
+    try {
+      return await catchUpJob(run, job);
+    } catch (error) {
+      if (!isKind(error, "damaged") || damageSeen.has(error.problem)) throw error;
+      damageSeen.add(error.problem);
+      for (const stream of streamsOf(job.plan)) await maintainStreamIfFree(run, stream);
+    }
+  }
+}
+
+/** Brings all of a job up to date, whatever its freshness levels. */
+async function catchUpJob({ context, leases, project, signal, onProgress }: OnceRun, job: JobSpec): Promise<void> {
+  const retrying = <T>(work: () => Promise<T>): Promise<T> =>
+    withRetries(context, `refreshing "${job.name}"`, signal, work);
+  const operatorState = project.operatorStateOf(job);
+  const target = coverageOf(await context.catalog.snapshot(), streamsOf(job.plan));
+
+  const refreshAll = async ({ guard, signal: whileOwned }: Ownership): Promise<void> => {
+    await retrying(() => expireResults(context, job, guard));
+    const request = { scope: [allTime], rowsMax: bulkRowsOf(job.plan, context.memory), guard, signal: whileOwned };
+    let done = 0;
+    let turn: RefreshProgress;
+    do {
+      turn = await retrying(() => refresh(context, job, operatorState, request));
+      done += turn.done;
+      if (done > 0) onProgress?.({ task: `Computing ${job.name}`, done, total: done + turn.left });
+    } while (turn.left > 0);
+    while (await retrying(() => maintainJob(context, job, guard, whileOwned)));
+  };
+  const isRefreshedByOwner = async (): Promise<boolean> => {
+    const { snapshot } = await context.catalog.commit((draft) => {
+      currentEntry(draft, job);
+      requestCatchUp(draft, job, target.stamp);
+    });
+    return stalenessOf(snapshot, job.plan, currentEntry(snapshot, job), target).every(
+      ({ slice, stale, frozen }) =>
+        (slice.coverage?.stamp ?? 0) >= target.stamp || subtract(stale, frozen).length === 0,
+    );
+  };
+  await leases.own(jobLease(job), signal, refreshAll, isRefreshedByOwner);
+}
+
+/** Gives a sink all of the changes that its job has published by now. */
+async function catchUpSink(
+  { context, leases, signal }: OnceRun,
+  job: JobSpec,
+  sink: SinkConnector<never>,
+): Promise<void> {
+  const target = await context.catalog.snapshot();
+  const isFedByOwner = async (): Promise<boolean> => {
+    const snapshot = await context.catalog.snapshot();
+    const entry = snapshot.get("sink", sink.name, job.name);
+    if (!entry || entry.failure) return true;
+    const isWaiting = snapshot
+      .all("outbox", job.name)
+      .some(({ revision }) => revision > entry.cursor.revision && revision <= jobIn(target, job).revision);
+    return !isWaiting && subtract(settledTimes(target, job), entry.cursor.given).length === 0;
+  };
+  await leases.own(
+    sinkLease(job, sink),
+    signal,
+    (ownership) => deliverAll(context, job, sink, ownership),
+    isFedByOwner,
+  );
+}
+
+/** A live run that has the stream's lease maintains it itself. */
+async function maintainStreamIfFree({ context, leases, project, signal }: OnceRun, stream: StreamSpec): Promise<void> {
+  await leases.tryOwning(streamLease(stream), signal, async ({ guard, signal: whileOwned }) => {
+    const turn = (): Promise<boolean> => maintainStream(context, stream, project.jobs, guard, whileOwned);
+    while (await withRetries(context, `archiving "${stream.name}"`, signal, turn));
+  });
+}
