@@ -1,25 +1,59 @@
+import type { Clock } from "../../core/base/clock.ts";
 import { invalid } from "../../core/base/errors.ts";
 import { parseBounds, parseInstant } from "../../core/base/time/instant.ts";
 import { allTime, overlaps } from "../../core/base/time/ranges.ts";
+import type { JobSpec } from "../../core/builder/job.ts";
 import { parsePartitionKey } from "../../core/catalog/offsets.ts";
 import type { Hole } from "../../core/catalog/streams/entries.ts";
 import { acceptHoles } from "../../core/catalog/streams/transitions.ts";
 import { catalogReport, segmentReports } from "../../core/serving/reports/catalog-report.ts";
-import { joinPage, keyStory } from "../../core/serving/reports/join-records.ts";
+import { joinPage, keyRecords } from "../../core/serving/reports/join-records.ts";
 import { inspection, sidesOf } from "../../core/serving/reports/join-states.ts";
 import { joinSummary } from "../../core/serving/reports/join-summary.ts";
 import { checkLimit } from "../../core/serving/reports/query.ts";
 import { jobRejects, streamRejects } from "../../core/serving/reports/rejects-report.ts";
-import type { JoinSummary, KeyRecord } from "../../core/serving/reports/reports.ts";
+import type { JoinSummary, JoinsReport } from "../../core/serving/reports/reports.ts";
 import { withSinkRejects } from "../../core/serving/reports/sink-rejects-report.ts";
 import { chooseStep, stateReport } from "../../core/serving/reports/state-report.ts";
 import { jobReport, streamReport } from "../../core/serving/reports/status-report.ts";
-import type { Continuum } from "../continuum.ts";
+import type { StorageTask } from "../../core/storage/tasks/task.ts";
+import type { Continuum, JoinsOptions } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
 
 function checkChoice(value: string | undefined, option: string, choices: readonly string[]): void {
   if (value !== undefined && !choices.includes(value))
     throw invalid(`"${option}" is "${value}".`, `Use one of: ${choices.join(", ")}.`);
+}
+
+const bucketsMax = 1000;
+
+/** One of three reports: a summary of each join, a page of records, or all the records of one key. */
+async function joinsReport(task: StorageTask, job: JobSpec, options: JoinsOptions, clock: Clock): Promise<JoinsReport> {
+  const { join, side, state, key, limit = 100, after, buckets } = options;
+  if (buckets !== undefined && !(Number.isInteger(buckets) && buckets >= 1 && buckets <= bucketsMax))
+    throw invalid(`"buckets" is ${buckets}.`, `Give a whole number from 1 to ${bucketsMax}.`);
+  checkLimit(limit);
+  checkChoice(side, "side", ["left", "right"]);
+  checkChoice(state, "state", ["matched", "pending", "expired"]);
+  const steps = join === undefined && job.joins.length > 0 ? job.joins : [chooseStep(job, job.joins, "join", join)];
+  const times = [parseBounds(options, clock.now())];
+  const evaluation = await inspection(task, job);
+
+  if (options.summary) {
+    const joins: JoinSummary[] = [];
+    for (const step of steps) joins.push(await joinSummary(evaluation, step, times, buckets));
+    return { joins };
+  }
+
+  const isOnSide = (each: { readonly side: string }): boolean => side === undefined || each.side === side;
+  if (key === undefined)
+    return joinPage(evaluation, steps.flatMap(sidesOf).filter(isOnSide), { times, state, limit, after });
+
+  const records = await keyRecords(evaluation, chooseStep(job, job.joins, "join", join), key, times, limit);
+  return {
+    records: records.filter((record) => isOnSide(record) && (state === undefined || record.state === state)),
+    next: null,
+  };
 }
 
 export function inspections(
@@ -56,43 +90,9 @@ export function inspections(
       }),
 
     joins: (named, options = {}) =>
-      project.task("inspecting joins", undefined, async (task) => {
-        const job = project.job(named);
-        const { join, side, state, key, limit = 100, after, buckets } = options;
-        if (buckets !== undefined && !(Number.isInteger(buckets) && buckets >= 1 && buckets <= 1000))
-          throw invalid(`"buckets" is ${buckets}.`, "Give a whole number from 1 to 1000.");
-        checkLimit(limit);
-        checkChoice(side, "side", ["left", "right"]);
-        checkChoice(state, "state", ["matched", "pending", "expired"]);
-        const steps =
-          join === undefined && job.joins.length > 0 ? job.joins : [chooseStep(job, job.joins, "join", join)];
-        const times = [parseBounds(options, clock.now())];
-        const evaluation = await inspection(task, job);
-        if (options.summary) {
-          const joins: JoinSummary[] = [];
-          for (const step of steps) joins.push(await joinSummary(evaluation, step, times, buckets));
-          return { joins };
-        }
-        if (key === undefined)
-          return joinPage(
-            evaluation,
-            steps.flatMap(sidesOf).filter((one) => one.side === (side ?? one.side)),
-            { times, state, limit, after },
-          );
-        const records: KeyRecord[] = await keyStory(
-          evaluation,
-          chooseStep(job, job.joins, "join", join),
-          key,
-          times,
-          limit,
-        );
-        return {
-          records: records.filter(
-            (record) => record.side === (side ?? record.side) && record.state === (state ?? record.state),
-          ),
-          next: null,
-        };
-      }),
+      project.task("inspecting joins", undefined, async (task) =>
+        joinsReport(task, project.job(named), options, clock),
+      ),
 
     rejects: (named, options = {}) =>
       project.task("listing rejects", undefined, async (task) => {

@@ -14,7 +14,7 @@ import { streamsOf, withInputs } from "../operators/common/analysis/tree.ts";
 import { rowsOf } from "../operators/evaluate.ts";
 import type { Step } from "../operators/step.ts";
 import { unionStep } from "../operators/union/step.ts";
-import { checkLimit, IncompleteError, type Query, unsettledIn } from "../serving/reports/query.ts";
+import { checkLimit, IncompleteError, incompleteIn, type Query } from "../serving/reports/query.ts";
 import type { Explanation } from "../serving/reports/site-reports.ts";
 import { names, type Relation } from "../sql/text.ts";
 import type { StorageTask } from "../storage/tasks/task.ts";
@@ -101,7 +101,7 @@ export async function siteQuery(task: StorageTask, site: Site, name: string, que
   });
   const last =
     wholeWindows(plan, hull(union(...streams.map((stream) => said(stream.name, "extent"))))).at(-1)?.to ?? allTime.from;
-  const unsettled = query.requireComplete ? unsettledIn(status, query.range, allTime.from, last) : [];
+  const unsettled = query.requireComplete ? incompleteIn(status, query.range, allTime.from, last) : [];
   if (unsettled[0]) {
     const {
       times: { from, to },

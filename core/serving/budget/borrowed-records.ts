@@ -25,16 +25,16 @@ export class BorrowedRecords extends FreshRecords {
 
   override load(task: SqlTask, entry: StreamEntry, offsets: Offsets): Promise<{ table: Relation; gone: Offsets }> {
     const path = task.newPath();
-    return this.#jobs.run(task.signal, async (lender) => {
-      const fresh = lender.freshOf(this.#stream);
-      // Reads of the stream wait for these two, so they must not wait for the budgeted database in their turn.
-      const { table, gone } = await fresh.load(lender, entry, offsets);
-      await fresh.trimIfArchived(lender, await lender.snapshot());
-      // Only a reject's message is ever read as it came.
+    return this.#jobs.run(task.signal, async (jobTask) => {
+      const fresh = jobTask.freshOf(this.#stream);
+      // The jobs' reads of the stream wait for these two calls, so they must not queue for the budgeted database.
+      const { table, gone } = await fresh.load(jobTask, entry, offsets);
+      await fresh.trimIfArchived(jobTask, await jobTask.snapshot());
+      // The raw message is needed only for rejects, so it is left out for all other records.
       const records = `SELECT * REPLACE (CASE WHEN _reject IS NOT NULL THEN _raw END AS _raw) FROM ${table}`;
       const layout = "COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false";
       await this.#database.inTurn(() =>
-        lender.sql.run(`COPY (${records}) TO ${quote(path)} (FORMAT parquet, ${layout})`),
+        jobTask.sql.run(`COPY (${records}) TO ${quote(path)} (FORMAT parquet, ${layout})`),
       );
       return { table: parquet([path]), gone };
     });

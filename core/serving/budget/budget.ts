@@ -24,6 +24,7 @@ export interface BudgetOptions {
   readonly time?: Duration;
 }
 
+/** The limits on live views or on HTTP requests, which keep them from taking the resources that jobs need. */
 export function budgetOf(name: BudgetName, options: BudgetOptions | undefined, jobMemoryBytes: number): Budget {
   const { memoryShare, memoryBytesMin, diskBytes } = defaults[name];
   const memoryDefault = Math.max(Math.floor(jobMemoryBytes * memoryShare), memoryBytesMin);

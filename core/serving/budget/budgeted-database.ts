@@ -18,7 +18,7 @@ export class BudgetedDatabase {
   readonly #jobs: Database;
   readonly #budget: Budget;
   readonly #spillDirectory: string;
-  readonly #slot = new Mutex();
+  readonly #mutex = new Mutex();
   /** Each resolves when its session closes. */
   readonly #sessions = new Set<Promise<void>>();
   #opening: Promise<Database> | undefined;
@@ -29,7 +29,7 @@ export class BudgetedDatabase {
     this.#spillDirectory = spillDirectory;
   }
 
-  /** A session whose statements may take the budget's time in all. Waiting for a turn doesn't count. */
+  /** Opens a session whose statements share the budget's time. Time spent in the queue doesn't count. */
   async connect(signal?: AbortSignal): Promise<Session> {
     this.#opening ??= this.#open().catch((error: unknown) => {
       this.#opening = undefined;
@@ -53,7 +53,7 @@ export class BudgetedDatabase {
 
   /** Does `work` while this database runs no statement. */
   inTurn<T>(work: () => Promise<T>): Promise<T> {
-    return this.#slot.runExclusive(work);
+    return this.#mutex.runExclusive(work);
   }
 
   /** Resolves once the sessions that are open now have closed, and so have given back their tables. */
@@ -69,8 +69,8 @@ export class BudgetedDatabase {
   async #open(): Promise<Database> {
     const { memoryBytes, diskBytes } = this.#budget;
     const sql = await this.#jobs.connect();
-    const [[ofJobs = 1] = []] = await sql.numbers("SELECT current_setting('threads')").finally(() => sql.close());
-    const threads = Math.max(Math.floor(Math.min(ofJobs / 2, memoryBytes / limits.threadBytes)), 1);
+    const [[jobThreads = 1] = []] = await sql.numbers("SELECT current_setting('threads')").finally(() => sql.close());
+    const threads = Math.max(Math.floor(Math.min(jobThreads / 2, memoryBytes / limits.threadBytes)), 1);
     return Database.open({ memoryBytes, threads, spillDirectory: this.#spillDirectory, spillBytesMax: diskBytes });
   }
 

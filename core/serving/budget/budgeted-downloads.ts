@@ -7,19 +7,19 @@ import { formatSize, OverBudgetError, subjectOf } from "./budget.ts";
 
 /** The files that one task may have in use, as a multiple of the `disk` budget. Most are usually in the cache already. */
 const readDiskFactor = 4;
-/** Of the process's transfers, so that a job's download never queues behind a whole archive. */
+/** How many of the process's transfers it may use, so that a job's download never queues behind a whole archive. */
 const downloadsAtOnce = 2;
 
 /** Bounds what work under a budget takes from the store. A file in use stays on the local disk, however full the cache. */
 export class BudgetedDownloads implements DownloadLimits {
   readonly #budget: Budget;
-  readonly #turns = new Semaphore(downloadsAtOnce);
+  readonly #semaphore = new Semaphore(downloadsAtOnce);
 
   constructor(budget: Budget) {
     this.#budget = budget;
   }
 
-  /** Call it with all of a task's files, before any new one is fetched. */
+  /** Throws if a task's files are too large together. Call it with all of them, before any new one is fetched. */
   check(files: readonly (StoredFile | InlineFile)[]): void {
     const sizes = new Map(files.map(({ hash, bytes }) => [hash, bytes]));
     const bytes = [...sizes.values()].reduce((sum, each) => sum + each, 0);
@@ -30,6 +30,6 @@ export class BudgetedDownloads implements DownloadLimits {
   }
 
   inTurn(file: StoredFile | InlineFile, fetch: () => Promise<string>): Promise<string> {
-    return isStored(file) ? this.#turns.runExclusive(fetch) : fetch();
+    return isStored(file) ? this.#semaphore.runExclusive(fetch) : fetch();
   }
 }

@@ -9,7 +9,7 @@ import { BorrowedRecords } from "./borrowed-records.ts";
 import { BudgetedDatabase } from "./budgeted-database.ts";
 import { BudgetedDownloads } from "./budgeted-downloads.ts";
 
-/** What work under a budget has of its own, in place of what jobs have. */
+/** The resources that views or requests use in place of the jobs' own. */
 export interface Budgeted {
   readonly budget: Budget;
   readonly database: BudgetedDatabase;
@@ -24,7 +24,7 @@ interface JobResources {
   readonly clock: Clock;
 }
 
-/** Close its `database` before the jobs' one. */
+/** Sets up a separate DuckDB and task runner for a budget. Close its `database` before the jobs' one. */
 export function withinBudget(jobs: JobResources, budget: Budget): Budgeted {
   const database = new BudgetedDatabase(jobs.database, budget, join(jobs.files.work, `spill-${budget.name}`));
   const tasks = jobs.tasks.with({

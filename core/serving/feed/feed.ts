@@ -13,8 +13,8 @@ import { positions } from "../../storage/source/decode/decode-sql.ts";
 import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
 import type { FeedHole, FeedPage } from "../reports/reports.ts";
 import { firstRows } from "../reports/row-page.ts";
-import { cursorOf, hasMark, type Places, placesIn } from "./cursor.ts";
-import { type Place, pendingSpans, placeAt, planStep, readySpans } from "./plan-feed.ts";
+import { cursorOf, type FeedOffsets, hasMark, offsetsIn } from "./cursor.ts";
+import { type FeedRead, type NextOffsets, offsetsAtStamp, pendingSpans, planRead, readySpans } from "./plan-feed.ts";
 
 /** After a cursor, or from the first commit at or after a stamp. With neither, from the start. */
 export interface FeedStart {
@@ -22,13 +22,14 @@ export interface FeedStart {
   readonly stamp?: number | undefined;
 }
 
+/** The number of ready offsets in each stream. An entry is the same object until a commit changes it. */
 const readyCounts = new WeakMap<StreamEntry, number>();
 
-/** Some streams as one feed, through both tiers. */
+/** Reads some streams as one sequence of pages, from the log and the archive alike. */
 export class Feed {
   readonly #streams: readonly StreamSpec[];
   readonly #name: string;
-  #marked: { readonly entries: unknown; readonly mark: string } | undefined;
+  #lastMark: { readonly entries: unknown; readonly mark: string } | undefined;
 
   constructor(streams: readonly StreamSpec[]) {
     this.#streams = streams;
@@ -42,64 +43,56 @@ export class Feed {
 
   async read(task: ScanTask & CatalogTask, start: FeedStart, limit: number): Promise<FeedPage> {
     const snapshot = await task.snapshot();
-    const places = new Map(this.#placesAt(snapshot, start));
+    const offsets = new Map(this.#offsetsAt(snapshot, start));
     const records: FeedPage["records"][number][] = [];
     const holes: FeedHole[] = [];
-    const stepOf = (stream: StreamSpec) => {
-      const step = planStep(snapshot, stream.name, places.get(stream.name) ?? {}, limit - records.length);
-      return step ? [{ stream, ...step }] : [];
+    let bytes = 0;
+
+    const nextReadOf = (stream: StreamSpec) => {
+      const read = planRead(snapshot, stream.name, offsets.get(stream.name) ?? {}, limit - records.length);
+      return read ? [{ stream, ...read }] : [];
     };
-    const pass = (stream: StreamSpec, spans: readonly Span[]): void => {
-      const ends = spans.map(({ lane, to }) => [lane, to]);
-      places.set(stream.name, { ...places.get(stream.name), ...Object.fromEntries(ends) });
+    const advancePast = (stream: StreamSpec, spans: readonly Span[]): void => {
+      const ends = spans.map((span) => [span.lane, span.to]);
+      offsets.set(stream.name, { ...offsets.get(stream.name), ...Object.fromEntries(ends) });
     };
-    const steps = this.#streams.flatMap(stepOf);
-    for (
-      let [queries, bytes] = [0, 0];
-      queries < limits.feedQueriesMax && records.length < limit && bytes < limits.pageBytesMax;
-      queries++
-    ) {
-      const step = steps.sort((a, b) => a.stamp - b.stamp).shift();
-      if (!step) break;
-      const { stream } = step;
-      for (const { kind, lane, from, to } of step.holes)
-        holes.push({
-          stream: stream.name,
-          kind,
-          ...parsePartitionKey(lane),
-          fromOffset: String(from),
-          toOffset: String(to),
-        });
-      const found = await readSpans(
-        task,
-        snapshot,
-        stream,
-        step.spans,
-        limit - records.length,
-        limits.pageBytesMax - bytes,
-      );
+    const hasRoom = (): boolean => records.length < limit && bytes < limits.pageBytesMax;
+
+    // The queue has at most one read for each stream, and the one with the oldest records goes first.
+    const queue = this.#streams.flatMap(nextReadOf);
+    for (let queries = 0; queries < limits.feedQueriesMax && hasRoom(); queries++) {
+      const read = queue.sort((a, b) => a.stamp - b.stamp).shift();
+      if (!read) break;
+      const { stream, spans } = read;
+      for (const hole of read.holes) holes.push(feedHole(stream, hole));
+      const found = await readSpans(task, snapshot, stream, spans, limit - records.length, limits.pageBytesMax - bytes);
       records.push(...found.records);
       bytes += found.bytes;
-      pass(stream, [...step.holes, ...found.spans]);
-      steps.push(...stepOf(stream));
+      advancePast(stream, [...read.holes, ...found.spans]);
+      queue.push(...nextReadOf(stream));
     }
+
     const more = this.#streams.some(
-      ({ name }) => pendingSpans(streamIn(snapshot, name), places.get(name) ?? {}).length > 0,
+      ({ name }) => pendingSpans(streamIn(snapshot, name), offsets.get(name) ?? {}).length > 0,
     );
-    return { records, holes, cursor: cursorOf(projectOf(snapshot), more ? "" : this.#markOf(snapshot), places), more };
+    const mark = more ? "" : this.#markOf(snapshot);
+    return { records, holes, cursor: cursorOf(projectOf(snapshot), mark, offsets), more };
   }
 
-  #placesAt(snapshot: Snapshot, { after, stamp }: FeedStart): Places {
-    if (after !== undefined) return placesIn(after, projectOf(snapshot));
+  #offsetsAt(snapshot: Snapshot, { after, stamp }: FeedStart): FeedOffsets {
+    if (after !== undefined) return offsetsIn(after, projectOf(snapshot));
     if (stamp === undefined) return new Map();
-    const places = this.#streams.map(({ name }): [string, Place] => [name, placeAt(snapshot, name, stamp)]);
-    return new Map(places.filter(([, place]) => Object.keys(place).length > 0));
+    const offsets = this.#streams.map(({ name }): [string, NextOffsets] => [
+      name,
+      offsetsAtStamp(snapshot, name, stamp),
+    ]);
+    return new Map(offsets.filter(([, next]) => Object.keys(next).length > 0));
   }
 
-  /** What can be given only grows, so its size tells any two moments apart. */
+  /** Names the present end of the feed. The ready offsets only grow, so their number changes whenever the end moves. */
   #markOf(snapshot: Snapshot): string {
     const entries = snapshot.all("stream");
-    if (this.#marked?.entries === entries) return this.#marked.mark;
+    if (this.#lastMark?.entries === entries) return this.#lastMark.mark;
     let total = 0;
     for (const { name } of this.#streams) {
       const entry = streamIn(snapshot, name);
@@ -107,8 +100,8 @@ export class Feed {
       readyCounts.set(entry, count);
       total += count;
     }
-    this.#marked = { entries, mark: `${this.#name}-${total}` };
-    return this.#marked.mark;
+    this.#lastMark = { entries, mark: `${this.#name}-${total}` };
+    return this.#lastMark.mark;
   }
 }
 
@@ -116,7 +109,11 @@ function projectOf(snapshot: Snapshot): string {
   return snapshot.get("project", "project")?.id ?? "";
 }
 
-/** The first records of some spans, and the parts of the spans that they exhaust. */
+function feedHole(stream: StreamSpec, { kind, lane, from, to }: FeedRead["holes"][number]): FeedHole {
+  return { stream: stream.name, kind, ...parsePartitionKey(lane), fromOffset: String(from), toOffset: String(to) };
+}
+
+/** Reads the first records of some spans. The `spans` that it returns end where the reader has now got to. */
 async function readSpans(
   task: ScanTask,
   snapshot: Snapshot,
@@ -142,10 +139,7 @@ async function readSpans(
   });
   const last = isCut ? records.at(-1) : undefined;
   if (!last) return { records, spans, bytes };
-  const lane = partitionKeyOf(last.source, last.partition);
-  const before = spans.slice(
-    0,
-    spans.findIndex((span) => span.lane === lane),
-  );
-  return { records, spans: [...before, { lane, from: 0, to: Number(last.offset) + 1 }], bytes };
+  const lastKey = partitionKeyOf(last.source, last.partition);
+  const cutAt = spans.findIndex((span) => span.lane === lastKey);
+  return { records, spans: [...spans.slice(0, cutAt), { lane: lastKey, from: 0, to: Number(last.offset) + 1 }], bytes };
 }

@@ -6,73 +6,90 @@ import { batchesIn, streamIn } from "../../catalog/streams/read.ts";
 import { lowestOffsets, readMarksOf } from "../../catalog/streams/read-marks.ts";
 import type { FeedHole } from "../reports/reports.ts";
 
-export type Place = Readonly<Record<PartitionKey, number>>;
+/** Where a reader is in one stream: the next offset that it needs from each partition. */
+export type NextOffsets = Readonly<Record<PartitionKey, number>>;
 
 /**
- * Each partition up to its first unread offset: as far as it can be given in order. It only ever grows, so a skipped
- * span that a re-run has asked for stays a hole until it has been read.
+ * The offsets that the feed can give in order: each partition up to its first unread offset. These spans must never
+ * shrink, so a skipped span that a re-run has asked for (`wanted`) doesn't count as unread.
  */
 export function readySpans({ partitions, holes }: StreamEntry): Span[] {
-  return byPartition(partitions).map(([lane, { start, end }]) => {
-    const unread = holes.filter((hole) => hole.lane === lane && hole.kind === "unread" && !hole.wanted);
-    return { lane, from: start, to: Math.min(end, ...unread.map(({ from }) => from)) };
+  return byPartition(partitions).map(([key, { start, end }]) => {
+    const unread = holes.filter((hole) => hole.lane === key && hole.kind === "unread" && !hole.wanted);
+    return { lane: key, from: start, to: Math.min(end, ...unread.map(({ from }) => from)) };
   });
 }
 
-export function pendingSpans(entry: StreamEntry, place: Place): Span[] {
+/** The ready offsets that a reader has not had yet. */
+export function pendingSpans(entry: StreamEntry, next: NextOffsets): Span[] {
   return readySpans(entry)
-    .map((span) => ({ ...span, from: Math.max(span.from, place[span.lane] ?? 0) }))
+    .map((span) => ({ ...span, from: Math.max(span.from, next[span.lane] ?? 0) }))
     .filter(({ from, to }) => from < to);
 }
 
-/** A place from which no record that was read at or after a stamp is missed. */
-export function placeAt(snapshot: Snapshot, stream: string, stamp: number): Place {
+/** Where to start so as to miss no record that was read at or after a stamp. */
+export function offsetsAtStamp(snapshot: Snapshot, stream: string, stamp: number): NextOffsets {
   const marks = batchesIn(snapshot, stream).flatMap(readMarksOf);
   const ends = Object.fromEntries(readySpans(streamIn(snapshot, stream)).map(({ lane, to }) => [lane, to]));
   return lowestOffsets([...marks.filter((mark) => mark.stamp >= stamp), { stamp, firsts: ends }]);
 }
 
-export interface FeedStep {
-  /** What lies at the place itself and has no records. */
+export interface FeedRead {
+  /** Spans with no records that begin exactly where the reader is. */
   readonly holes: readonly (Span & { readonly kind: FeedHole["kind"] })[];
   /** What can be read next, in the order of the partitions. */
   readonly spans: readonly Span[];
-  /** When the oldest of it was read, so that no stream waits behind a busier one. */
+  /** When its oldest batch was read. The lowest stamp goes first, so that no stream waits behind a busier one. */
   readonly stamp: number;
 }
 
 /** What comes next in one stream: about `count` records from the batches that were read first. */
-export function planStep(snapshot: Snapshot, stream: string, place: Place, count: number): FeedStep | undefined {
+export function planRead(snapshot: Snapshot, stream: string, next: NextOffsets, count: number): FeedRead | undefined {
   const entry = streamIn(snapshot, stream);
-  const pending = pendingSpans(entry, place);
+  const pending = pendingSpans(entry, next);
   if (pending.length === 0) return undefined;
   const ahead = batchesIn(snapshot, stream)
     .filter(({ offsets }) => pending.some(({ lane, from }) => (offsets[lane]?.at(-1)?.to ?? 0) > from))
     .sort((a, b) => a.readFrom - b.readFrom);
-  const holds = (batch: Batch, { lane, from }: Span): boolean => contains(batch.offsets[lane] ?? [], from);
   const holes = pending
-    .filter((span) => !ahead.some((batch) => holds(batch, span)))
+    .filter((span) => !ahead.some((batch) => hasStartOf(batch, span)))
     .map((span) => holeAt(entry, ahead, span));
-  const first = ahead.findIndex((batch) => pending.some((span) => holds(batch, span)));
-  const taken: Batch[] = [];
-  for (let [at, records] = [first, 0]; at >= 0 && at < ahead.length && records < count; at++) {
-    const batch = ahead[at] as Batch;
-    // Most of the first may have been given already.
-    records += taken.push(batch) > 1 ? batch.accepted : 0;
-  }
+  const taken = nextBatches(ahead, pending, count);
   const offsets = unionOffsets(taken.map((batch) => batch.offsets));
   const spans = pending.flatMap((span) => {
     const range = offsets[span.lane]?.find((each) => contains([each], span.from));
     return range ? [{ ...span, to: Math.min(span.to, range.to) }] : [];
   });
-  const order = (a: Span, b: Span): number =>
-    parsePartitionKey(a.lane).source - parsePartitionKey(b.lane).source ||
-    parsePartitionKey(a.lane).partition - parsePartitionKey(b.lane).partition;
-  return { holes, spans: spans.sort(order), stamp: holes.length > 0 ? 0 : (taken[0]?.readFrom ?? 0) };
+  return { holes, spans: spans.sort(inPartitionOrder), stamp: holes.length > 0 ? 0 : (taken[0]?.readFrom ?? 0) };
 }
 
-/** Offsets that were read, and that no batch or hole has, have expired. */
-function holeAt(entry: StreamEntry, batches: readonly Batch[], { lane, from, to }: Span): FeedStep["holes"][number] {
+function hasStartOf(batch: Batch, span: Span): boolean {
+  return contains(batch.offsets[span.lane] ?? [], span.from);
+}
+
+/** The first batch that the reader can go on with, and enough later ones to make `count` records. */
+function nextBatches(ahead: readonly Batch[], pending: readonly Span[], count: number): Batch[] {
+  const first = ahead.findIndex((batch) => pending.some((span) => hasStartOf(batch, span)));
+  if (first < 0) return [];
+  const taken: Batch[] = [];
+  let records = 0;
+  for (const batch of ahead.slice(first)) {
+    if (records >= count) break;
+    // The first batch isn't counted, since the reader may have had most of it already.
+    if (taken.length > 0) records += batch.accepted;
+    taken.push(batch);
+  }
+  return taken;
+}
+
+function inPartitionOrder(a: Span, b: Span): number {
+  const first = parsePartitionKey(a.lane);
+  const second = parsePartitionKey(b.lane);
+  return first.source - second.source || first.partition - second.partition;
+}
+
+/** The hole at the start of a span. If the catalog lists none there, the records were read and have since expired. */
+function holeAt(entry: StreamEntry, batches: readonly Batch[], { lane, from, to }: Span): FeedRead["holes"][number] {
   const holes = entry.holes.filter((hole: Hole) => hole.lane === lane);
   const hole = holes.find((each) => contains([each], from));
   if (hole) return { lane, from, to: Math.min(to, hole.to), kind: hole.kind === "lost" ? "lost" : "skipped" };

@@ -22,23 +22,17 @@ export function holeReport({ kind, lane, from, to, times, accepted = false }: Ho
   };
 }
 
+/** An unreachable partition is shown as an unread hole with no end. */
+function unreachableHoles(entry: StreamEntry): HoleReport[] {
+  return byPartition(entry.partitions).flatMap(([key, { unreachable, end }]) => {
+    if (!unreachable) return [];
+    const times = { from: unreachable.since, to: allTime.to };
+    return [{ ...holeReport({ kind: "unread", lane: key, from: end, to: end, times }), toOffset: null }];
+  });
+}
+
 function holesOf(entry: StreamEntry, range: Range): HoleReport[] {
-  const unreachable = byPartition(entry.partitions).flatMap(([lane, { unreachable, end }]): HoleReport[] =>
-    unreachable
-      ? [
-          {
-            ...holeReport({
-              kind: "unread",
-              lane,
-              from: end,
-              to: end,
-              times: { from: unreachable.since, to: allTime.to },
-            }),
-            toOffset: null,
-          },
-        ]
-      : [],
-  );
+  const unreachable = unreachableHoles(entry);
   const isAll = range.from === allTime.from && range.to === allTime.to;
   return [...entry.holes.filter((hole) => isAll || overlaps([hole.times], [range])).map(holeReport), ...unreachable];
 }
@@ -48,20 +42,7 @@ function holesOf(entry: StreamEntry, range: Range): HoleReport[] {
  * With `gapMs`, a range ends at any longer stretch without records.
  */
 export function catalogReport(snapshot: Snapshot, stream: string, range: Range, gapMs?: number): CatalogReport {
-  const bucketsOf = (batches: readonly Batch[]): Bucket[] =>
-    joinBuckets(
-      batches.flatMap((batch) => batch.times),
-      gapMs ?? shownGapMs,
-    );
-  const [archive, log] = [bucketsOf(snapshot.all("segment", stream)), bucketsOf(snapshot.all("read", stream))];
-  const ranges: (Bucket & { tier: CatalogReport["ranges"][number]["tier"] })[] = [];
-  for (const bucket of joinBuckets([...archive, ...log], -1).filter((found) => overlaps([found], [range]))) {
-    const tier = !overlaps([bucket], log) ? "archive" : overlaps([bucket], archive) ? "both" : "log";
-    const last = ranges.at(-1);
-    if (last?.tier === tier && bucket.from - last.to <= (gapMs ?? Infinity))
-      ranges[ranges.length - 1] = { ...last, to: bucket.to, rows: last.rows + bucket.rows };
-    else ranges.push({ ...bucket, tier });
-  }
+  const ranges = tierRanges(snapshot, stream, range, gapMs);
   const entry = streamIn(snapshot, stream);
   const expired = hull(entry.expired.times).find((times) => overlaps([times], [range]));
   return {
@@ -69,6 +50,34 @@ export function catalogReport(snapshot: Snapshot, stream: string, range: Range, 
     holes: holesOf(entry, range),
     ...(expired && { expired: { ...formatRange(expired), rows: entry.expired.accepted } }),
   };
+}
+
+type TierRange = Bucket & { tier: CatalogReport["ranges"][number]["tier"] };
+
+function tierRanges(snapshot: Snapshot, stream: string, range: Range, gapMs: number | undefined): TierRange[] {
+  const bucketsOf = (batches: readonly Batch[]): Bucket[] =>
+    joinBuckets(
+      batches.flatMap((batch) => batch.times),
+      gapMs ?? shownGapMs,
+    );
+  const archive = bucketsOf(snapshot.all("segment", stream));
+  const log = bucketsOf(snapshot.all("read", stream));
+  const tierOf = (bucket: Bucket): TierRange["tier"] => {
+    if (!overlaps([bucket], log)) return "archive";
+    return overlaps([bucket], archive) ? "both" : "log";
+  };
+
+  // A gap of -1 joins the buckets that overlap, and not those that only touch.
+  const buckets = joinBuckets([...archive, ...log], -1).filter((bucket) => overlaps([bucket], [range]));
+  const ranges: TierRange[] = [];
+  for (const bucket of buckets) {
+    const tier = tierOf(bucket);
+    const last = ranges.at(-1);
+    if (last?.tier === tier && bucket.from - last.to <= (gapMs ?? Infinity))
+      ranges[ranges.length - 1] = { ...last, to: bucket.to, rows: last.rows + bucket.rows };
+    else ranges.push({ ...bucket, tier });
+  }
+  return ranges;
 }
 
 export function segmentReports(snapshot: Snapshot, store: Store, stream: string, range: Range): SegmentReport[] {

@@ -11,7 +11,8 @@ import { joinRecord, recordColumns, type Side, sidesOf, statesOf } from "./join-
 import { keyValues } from "./key-values.ts";
 import type { JoinRecord, JoinsReport, KeyRecord, MatchState } from "./reports.ts";
 
-type Place = readonly [time: number, side: number, id: string];
+/** The last record of a page. `side` is an index into the sides that are being listed. */
+type Cursor = readonly [time: number, side: number, id: string];
 
 export interface Page {
   readonly times: Ranges;
@@ -20,14 +21,14 @@ export interface Page {
   readonly after: string | undefined;
 }
 
-/** Records of some sides in time order. A page starts after a place, so new records never shift it. */
+/** Records of some sides in time order. A page starts after a given record, so new records never shift it. */
 export async function joinPage(
   evaluation: Evaluation,
   sides: readonly Side[],
   { times, state, limit, after }: Page,
 ): Promise<JoinsReport> {
-  const [time, lastSide, lastId] = after === undefined ? [] : parsePlace(after);
-  const found: { place: Place; record: JoinRecord }[] = [];
+  const [time, lastSide, lastId] = after === undefined ? [] : parseCursor(after);
+  const found: { cursor: Cursor; record: JoinRecord }[] = [];
   for (const [at, side] of sides.entries()) {
     const states = await statesOf(evaluation, side, time === undefined ? times : intersect(times, since(time)));
     const later =
@@ -38,17 +39,17 @@ export async function joinPage(
       WHERE ${state ? `_state = ${quote(state)}` : "_state <> 'matched'"} AND ${later} ORDER BY _time, _id LIMIT ${limit + 1})`,
     );
     for (const row of rows)
-      found.push({ place: [Number(row[1]), at, String(row[4])], record: joinRecord(evaluation.snapshot, side, row) });
+      found.push({ cursor: [Number(row[1]), at, String(row[4])], record: joinRecord(evaluation.snapshot, side, row) });
   }
-  const page = found.sort((a, b) => a.place[0] - b.place[0] || a.place[1] - b.place[1]).slice(0, limit);
+  const page = found.sort((a, b) => a.cursor[0] - b.cursor[0] || a.cursor[1] - b.cursor[1]).slice(0, limit);
   const last = found.length > limit ? page.at(-1) : undefined;
   return {
     records: page.map(({ record }) => record),
-    next: last ? Buffer.from(JSON.stringify(last.place)).toString("base64url") : null,
+    next: last ? Buffer.from(JSON.stringify(last.cursor)).toString("base64url") : null,
   };
 }
 
-function parsePlace(text: string): Place {
+function parseCursor(text: string): Cursor {
   try {
     const [time, side, id]: unknown[] = JSON.parse(Buffer.from(text, "base64url").toString());
     if (Number.isSafeInteger(time) && Number.isSafeInteger(side) && typeof id === "string")
@@ -58,7 +59,7 @@ function parsePlace(text: string): Place {
 }
 
 /** One key's records on both sides, with where each is stored and what it matched or nearly did. */
-export async function keyStory(
+export async function keyRecords(
   evaluation: Evaluation,
   step: JoinStep,
   key: unknown,
@@ -67,16 +68,17 @@ export async function keyStory(
 ): Promise<KeyRecord[]> {
   const { task, snapshot } = evaluation;
   const values = keyValues(step.left.columns, step.leftKeys, key);
-  const only = (keys: readonly string[]): string =>
+  const hasKey = (keys: readonly string[]): string =>
     keys.map((name, at) => `${ident(name)} = ${values[at]}`).join(" AND ");
   const sides = sidesOf(step);
   // Twice the reach, so that a miss just outside the range is seen.
   const reachMs = 2 * (step.beforeMs + step.afterMs);
   const tables: string[] = [];
   for (const side of sides)
-    tables.push((await task.sql.table(await statesOf(evaluation, side, widen(times, reachMs, reachMs), only))).name);
-  const story: KeyRecord[] = [];
+    tables.push((await task.sql.table(await statesOf(evaluation, side, widen(times, reachMs, reachMs), hasKey))).name);
+  const records: KeyRecord[] = [];
   for (const [at, side] of sides.entries()) {
+    // How far a record `_b` of the other side lies outside the range of `_a`. For a partner it is zero or less.
     const outside = `greatest(_b._time - _a._time - ${micros(side.afterMs)}, _a._time - ${micros(side.beforeMs)} - _b._time)`;
     const record = jsonSql(structOf(side.own.columns, "_a."), {
       kind: "struct",
@@ -97,7 +99,7 @@ export async function keyStory(
         basics.state !== "matched" && nearest
           ? { id: nearest.id, time: formatInstant(nearest.ms), byMs: nearest.by }
           : null;
-      story.push({
+      records.push({
         ...basics,
         storedIn: storedIn(evaluation, basics),
         record: fields,
@@ -106,14 +108,14 @@ export async function keyStory(
       });
     }
   }
-  return story.sort((a, b) => (a.time < b.time ? -1 : a.time > b.time ? 1 : 0)).slice(0, limit);
+  return records.sort((a, b) => (a.time < b.time ? -1 : a.time > b.time ? 1 : 0)).slice(0, limit);
 }
 
 function storedIn({ task, snapshot }: Evaluation, { position, tier }: JoinRecord): string | null {
   if (!position || tier !== "archive") return tier;
-  const lane = partitionKeyOf(position.source, position.partition);
+  const partitionKey = partitionKeyOf(position.source, position.partition);
   const segment = snapshot
     .all("segment", position.stream)
-    .find(({ offsets }) => contains(offsets[lane] ?? [], Number(position.offset)));
+    .find(({ offsets }) => contains(offsets[partitionKey] ?? [], Number(position.offset)));
   return segment ? task.locate(segment.file) : null;
 }

@@ -53,9 +53,10 @@ export function sidesOf({ name: join, left, right, leftKeys, rightKeys, beforeMs
   ];
 }
 
+/** An evaluation of a job over all that has been read, for reports that work out its rows without publishing them. */
 export async function inspection(task: StorageTask, job: JobSpec): Promise<Evaluation> {
   const snapshot = await task.snapshot();
-  // An inspection's statements can't be tried again from here, so it looks for bad values from the start.
+  // A refresh turns this fallback on after a bad value, and tries again. A report can't, so it starts with it on.
   const fallbacks = Object.assign(new Fallbacks(), { guardsValues: true });
   return evaluationOf(task, snapshot, job, coverageOf(snapshot, streamsOf(job.plan)), fallbacks);
 }
@@ -68,7 +69,7 @@ export async function statesOf(
   evaluation: Evaluation,
   side: Side,
   times: Ranges,
-  only = (_keys: readonly string[]): string => "true",
+  keyFilter = (_keys: readonly string[]): string => "true",
 ): Promise<Relation> {
   const { snapshot, coverage, sessions } = evaluation;
   const { own, other, ownKeys, otherKeys, beforeMs, afterMs } = side;
@@ -76,11 +77,12 @@ export async function statesOf(
     withFallbacks(evaluation, () => rowsOf(evaluation, step, when, coverage));
   const records = await read(own, times);
   const partners = await read(other, widen(times, beforeMs, afterMs));
-  const isSound = (step: Step, time: string): string => `NOT (${inRanges(time, distortedTimes(evaluation, step))})`;
+  const isIntact = (step: Step, time: string): string => `NOT (${inRanges(time, distortedTimes(evaluation, step))})`;
   const equal = ownKeys.map((key, at) => `_a.${ident(key)} = _b.${ident(otherKeys[at] ?? "")}`).join(" AND ");
-  const found = `(SELECT _a.*, CASE WHEN ${isSound(own, "_a._time")} AND _b._time <= _a._time + ${micros(afterMs)} THEN _b._time - _a._time END AS _delay
-    FROM (FROM ${records} WHERE ${only(ownKeys)}) _a
-    ASOF LEFT JOIN (SELECT ${[...new Set(otherKeys)].map(ident)}, _time FROM ${partners} WHERE ${only(otherKeys)} AND ${isSound(other, "_time")}) _b
+  // The ASOF join finds the first candidate from the start of a record's range. It matches unless it is past the end.
+  const found = `(SELECT _a.*, CASE WHEN ${isIntact(own, "_a._time")} AND _b._time <= _a._time + ${micros(afterMs)} THEN _b._time - _a._time END AS _delay
+    FROM (FROM ${records} WHERE ${keyFilter(ownKeys)}) _a
+    ASOF LEFT JOIN (SELECT ${[...new Set(otherKeys)].map(ident)}, _time FROM ${partners} WHERE ${keyFilter(otherKeys)} AND ${isIntact(other, "_time")}) _b
     ON ${equal} AND _a._time - ${micros(beforeMs)} <= _b._time)`;
 
   const { gap, unread, open } = pendingTimes(evaluation, side);
@@ -93,7 +95,7 @@ export async function statesOf(
     ${values.length === 1 ? values : `json_array(${values})`} AS _key FROM (SELECT *, ${reason} AS _reason FROM ${found}))`;
 }
 
-/** The times at which a side's record with no partner is pending, by why. They can overlap. */
+/** The times at which a side's record with no partner is pending, for each reason. The reasons' times can overlap. */
 export function pendingTimes(evaluation: Evaluation, side: Side): Record<"gap" | "unread" | "open", Ranges> {
   const { snapshot, sessions } = evaluation;
   const { gap, partial, provisional } = inputStatus(snapshot, side.other, sessions.extents);
@@ -104,18 +106,21 @@ export function pendingTimes(evaluation: Evaluation, side: Side): Record<"gap" |
   const reaching = (...partners: Ranges[]): Ranges => widen(union(...partners), side.afterMs, side.beforeMs);
   return {
     gap: union(reaching(gap, vanished), distortedTimes(evaluation, side.own)),
-    unread: reaching(partial, unreplayed(evaluation, side.other)),
+    unread: reaching(partial, unprocessedTimes(evaluation, side.other)),
     open: reaching(provisional),
   };
 }
 
-/** A row made from what is left of its records may be one that the job never gave, so it neither matches nor expires. */
+/**
+ * The times at which a step's rows can't be rebuilt, such as an aggregate's when some of its records have expired.
+ * What the remaining records give may be a row that the job never had, so it is neither matched nor expired.
+ */
 function distortedTimes({ snapshot, sessions }: Evaluation, step: Step): Ranges {
   return distortedBy(step, (stream) => vanishedTimes(snapshot, stream), sessions.extents);
 }
 
 /** A `process` step's rows are those that its job last saved, so a partner may be among those still to come. */
-function unreplayed({ snapshot, job, coverage }: Evaluation, step: Step): Ranges {
+function unprocessedTimes({ snapshot, job, coverage }: Evaluation, step: Step): Ranges {
   if (processesOf(step).length === 0) return [];
   const entry = jobIn(snapshot, job);
   const saved = {

@@ -6,8 +6,14 @@ import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts
 import type { JoinStep } from "../../operators/join/step.ts";
 import { micros } from "../../sql/text.ts";
 import { joinRecord, pendingTimes, recordColumns, type Side, sidesOf, statesOf } from "./join-states.ts";
-import type { JoinSummary, SideSummary } from "./reports.ts";
+import type { JoinRecord, JoinSummary, SideSummary } from "./reports.ts";
 
+const stateCounts = ["matched", "pending", "expired"].map((state) => `count(*) FILTER (_state = '${state}')`);
+const reasonCounts = ["gap", "unread", "stalled", "waiting"].map((reason) => `count(*) FILTER (_reason = '${reason}')`);
+/** The minimum, p50, p90, p99 and maximum. */
+const delayQuantiles = [0, 0.5, 0.9, 0.99, 1];
+
+/** Counts each side's records by state. With `buckets`, it also counts them in that many equal ranges of time. */
 export async function joinSummary(
   evaluation: Evaluation,
   step: JoinStep,
@@ -26,37 +32,18 @@ async function sideSummary(
   times: Ranges,
   buckets: number | undefined,
 ): Promise<SideSummary & Pick<JoinSummary, "delayMs">> {
-  const { task, snapshot } = evaluation;
-  const counts = [
-    ...["matched", "pending", "expired"].map((state) => `count(*) FILTER (_state = '${state}')`),
-    ...["gap", "unread", "stalled", "waiting"].map((reason) => `count(*) FILTER (_reason = '${reason}')`),
-  ];
-  const delays = [1, 2, 3, 4, 5].map((at) => `quantile_disc(_delay // 1000, [0, 0.5, 0.9, 0.99, 1])[${at}]`);
+  const { task } = evaluation;
+  const delays = delayQuantiles.map(
+    (_, at) => `quantile_disc(_delay // 1000, [${delayQuantiles.join(", ")}])[${at + 1}]`,
+  );
   const states = await statesOf(evaluation, side, times);
   const [row = []] = await task.sql.numbers(
-    `SELECT ${counts}, ${delays}, min(_time) FILTER (_state = 'pending') // 1000 FROM ${states}`,
+    `SELECT ${stateCounts},${reasonCounts}, ${delays}, min(_time) FILTER (_state = 'pending') // 1000 FROM ${states}`,
   );
-  const [
-    matched = 0,
-    pending = 0,
-    expired = 0,
-    gap = 0,
-    unread = 0,
-    stalled = 0,
-    waiting = 0,
-    min = 0,
-    p50 = 0,
-    p90 = 0,
-    p99 = 0,
-    max = 0,
-    oldest = 0,
-  ] = row;
-  const [first] =
-    pending === 0
-      ? []
-      : await task.sql.rows(
-          `SELECT ${recordColumns} FROM ${await statesOf(evaluation, side, [{ from: oldest, to: oldest + 1 }])} WHERE _state = 'pending' ORDER BY _id LIMIT 1`,
-        );
+  const [matched = 0, pending = 0, expired = 0, ...afterStates] = row;
+  const [gap = 0, unread = 0, stalled = 0, waiting = 0, ...afterReasons] = afterStates;
+  const [min = 0, p50 = 0, p90 = 0, p99 = 0, max = 0, oldestMs = 0] = afterReasons;
+  const oldestPending = pending === 0 ? null : await pendingRecordAt(evaluation, side, oldestMs);
   const total = matched + pending + expired;
   return {
     matched,
@@ -64,10 +51,18 @@ async function sideSummary(
     expired,
     reasons: { gap, unread, stalled, waiting },
     matchRate: total === 0 ? null : matched / total,
-    oldestPending: first ? joinRecord(snapshot, side, first) : null,
+    oldestPending,
     ...(buckets !== undefined && { timeline: await timelineOf(evaluation, side, times, buckets) }),
     delayMs: matched === 0 ? null : { min, p50, p90, p99, max },
   };
+}
+
+async function pendingRecordAt(evaluation: Evaluation, side: Side, ms: number): Promise<JoinRecord | null> {
+  const states = await statesOf(evaluation, side, [{ from: ms, to: ms + 1 }]);
+  const [row] = await evaluation.task.sql.rows(
+    `SELECT ${recordColumns} FROM ${states} WHERE _state = 'pending' ORDER BY _id LIMIT 1`,
+  );
+  return row ? joinRecord(evaluation.snapshot, side, row) : null;
 }
 
 async function timelineOf(
@@ -80,8 +75,7 @@ async function timelineOf(
   const [whole] = hull(intersect(times, extentOf(snapshot, side.own, jobIn(snapshot, job))));
   if (!whole) return [];
   const width = Math.ceil((whole.to - whole.from) / buckets);
-  const counts = ["matched", "pending", "expired"].map((state) => `count(*) FILTER (_state = '${state}')`);
-  const rows = await task.sql.numbers(`SELECT (_time - ${micros(whole.from)}) // ${micros(width)}, ${counts}
+  const rows = await task.sql.numbers(`SELECT (_time - ${micros(whole.from)}) // ${micros(width)}, ${stateCounts}
     FROM ${await statesOf(evaluation, side, [whole])} GROUP BY 1 ORDER BY 1`);
   return rows.map(([at = 0, matched = 0, pending = 0, expired = 0]) => ({
     ...formatRange({ from: whole.from + at * width, to: whole.from + (at + 1) * width }),

@@ -25,13 +25,15 @@ export function keyValues(columns: Schema, keys: readonly string[], given: unkno
 
 /** A value that a user gave for a column, as that column's type. */
 export function literalOf(given: unknown, type: DataType, name: string): ExprNode {
-  const isNumber =
-    (type.kind === "int" || type.kind === "float") &&
-    typeof given === "string" &&
-    given.trim() !== "" &&
-    !Number.isNaN(Number(given));
-  const isBoolean = type.kind === "boolean" && (given === "true" || given === "false");
-  const value = isNumber ? Number(given) : isBoolean ? given === "true" : given;
+  const value = typeof given === "string" ? parseAs(type, given) : given;
+  // This is called only for its error, which names the column, if the value doesn't fit the type.
   toDuckValue(value, { ...type, nullable: true }, name);
   return toNode(type.kind === "timestamp" && typeof value === "number" ? new Date(value) : value, type);
+}
+
+/** Text as a number or a boolean, if the column has that type and the text spells one. */
+function parseAs({ kind }: DataType, text: string): string | number | boolean {
+  if ((kind === "int" || kind === "float") && text.trim() !== "" && !Number.isNaN(Number(text))) return Number(text);
+  if (kind === "boolean" && (text === "true" || text === "false")) return text === "true";
+  return text;
 }

@@ -18,7 +18,7 @@ import { names, type Relation } from "../../sql/text.ts";
 import { readResults } from "../../storage/results/read-results.ts";
 import { scan } from "../../storage/scan.ts";
 import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
-import { reasonFor } from "./status-report.ts";
+import { reasonFor } from "./status-reasons.ts";
 
 export type Source = JobSpec | StreamSpec;
 
@@ -82,8 +82,11 @@ export async function rowsWithStatus(
   return `(SELECT ${names(plan.columns)}, _id, ${statusSql(status)} AS _status, _time FROM ${rows})`;
 }
 
-/** An open end means as far as there are records, from `first` to `last`, though a hole counts wherever it is. */
-export function unsettledIn(
+/**
+ * The times in a range that are not complete, in order. A range with no start begins at `first`. In one with no end,
+ * `provisional` counts only up to `last`, since the future always is; the other statuses count wherever they are.
+ */
+export function incompleteIn(
   map: StatusMap,
   range: Range,
   first: number,
@@ -107,16 +110,18 @@ function checkComplete(snapshot: Snapshot, source: Source, map: StatusMap, range
       : { extents: [], keptFrom: streamIn(snapshot, source.name).expired.times.at(-1)?.to ?? allTime.from };
   const extent = extentOf(snapshot, planOf(source), entry);
   const last = extent.at(-1)?.to ?? allTime.from;
-  const unsettled = unsettledIn(map, range, entry.keptFrom, last);
-  const [first] = unsettled;
+  const incomplete = incompleteIn(map, range, entry.keptFrom, last);
+  const [first] = incomplete;
   if (!first) return;
   const { times, status } = first;
-  const [{ from } = times] = times.from === allTime.from ? intersect([times], extent) : [];
+  // For a range with no start, the message names the time of the first record.
+  const [withRecords] = times.from === allTime.from ? intersect([times], extent) : [];
+  const { from } = withRecords ?? times;
   throw new IncompleteError(
     `"${source.name}" is ${status} from ${formatInstant(from)} to ${formatInstant(times.to)}.`,
     "plan" in source
       ? reasonFor(snapshot, source, status, times, true)
       : `See "continuum catalog ${source.name}" and "continuum status".`,
-    unsettled.map((range) => ({ ...formatRange(range.times), status: range.status })),
+    incomplete.map((range) => ({ ...formatRange(range.times), status: range.status })),
   );
 }

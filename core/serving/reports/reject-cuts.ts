@@ -16,6 +16,7 @@ export type Reject = (StreamReject | JobReject) & { readonly cut?: Cut };
 /** Room that a reject's share of a reply leaves for its commas, and for the reply's own fields. */
 const frameBytes = 64;
 
+/** A reject's name is what a client sends to get the whole of one that was cut. */
 export function streamRejectName({ source, partition, offset }: Position): string {
   return `${source}_${partition}_${offset}`;
 }
@@ -58,11 +59,15 @@ function sizeOf(reject: Reject): number {
 /** JSON takes from one to six bytes for a character, so the length is halved until the reject fits. */
 function fit(reject: Reject, bytesMax: number): Reject {
   let fitted = reject;
-  for (let length = Math.floor(bytesMax / 2); length > 0 && sizeOf(fitted) > bytesMax; length = Math.floor(length / 2))
+  let length = Math.floor(bytesMax / 2);
+  while (length > 0 && sizeOf(fitted) > bytesMax) {
     fitted = shortened(reject, length);
+    length = Math.floor(length / 2);
+  }
   return fitted;
 }
 
+/** Cuts each long field to `length` bytes, and notes its whole size unless an earlier cut already has. */
 function shortened(reject: Reject, length: number): Reject {
   const bytes: Record<string, number> = { ...reject.cut?.bytes };
   const start = (field: string, whole: Buffer): Buffer => {

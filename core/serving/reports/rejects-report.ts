@@ -28,7 +28,7 @@ function startOf(value: string, length: number | undefined): string {
   return length === undefined ? value : `(${value})[1:${length}]`;
 }
 
-/** The catalog has only their counts, so only as many raw siblings are fetched as fill the list. */
+/** A stream's first rejects. The catalog has their counts, so only enough raw siblings to fill the list are fetched. */
 export async function streamRejects(
   task: ScanTask & CatalogTask,
   stream: StreamSpec,
@@ -141,7 +141,7 @@ export async function wholeJobReject(
   return (await loadJobRejects(task, `(FROM ${atTime} WHERE ${digestSql} = ${quote(digest)})`, 1, undefined))[0];
 }
 
-/** A reject can be in both tables. */
+/** The rows of both of a job's tables of rejects. One reject can be in both, so callers must remove duplicates. */
 async function jobRejectRows(task: ReadTask & CatalogTask, job: JobSpec, range: Range): Promise<Relation> {
   // A row that covers all time is in every range, and so is its reject.
   const times = union([range], until(allTime.from + 1));

@@ -19,7 +19,7 @@ export interface JobStatus {
   readonly threw: boolean;
   readonly failures: readonly FailureStatus[];
   readonly sinks: readonly SinkStatus[];
-  /** Those that a fleet is doing, or has lately ended. */
+  /** The re-runs that workers are doing, or have lately ended. */
   readonly reruns: readonly RerunStatus[];
 }
 
@@ -117,7 +117,7 @@ export interface Position {
 
 export interface StreamReject extends Position {
   readonly reason: string;
-  /** The message as UTF-8, with U+FFFD for any other bytes, and exactly. */
+  /** The message as UTF-8, with U+FFFD for any other bytes. `valueBase64` has its exact bytes. */
   readonly value: string;
   readonly valueBase64: string;
 }
@@ -215,7 +215,7 @@ export interface JoinsReport {
 
 /** A page of the global log. */
 export interface FeedPage {
-  /** Each partition's come in the order of their offsets. */
+  /** The records of each partition come in the order of their offsets. */
   readonly records: readonly (Position & { readonly value: Readonly<Record<string, unknown>> })[];
   /** Offsets that the feed has just passed over, since no tier has their records. */
   readonly holes: readonly FeedHole[];

@@ -32,29 +32,40 @@ export interface PageQuery extends Query {
 
 interface FirstRows {
   readonly values: DuckDBValue[][];
+  /** Whether more rows follow these. */
   readonly isCut: boolean;
   readonly bytes: number;
 }
 
-/** How many times fewer rows are tried for, after a page's rows did not fit in memory. */
+/** When a page's rows don't fit in memory, the next try asks for this many times fewer. */
 const shrinkFactor = 16;
+/** A cursor's time must be within this many milliseconds of 1970, so that it fits SQL's microseconds. */
+const cursorMsMax = 1e15;
+
+/** The last row of the page before. */
+interface Cursor {
+  readonly time: number;
+  readonly id: string;
+}
 
 /** A page starts after a row, so new rows never shift it. Each page is of a snapshot of its own. */
 export async function rowPage(task: ScanTask & CatalogTask, source: Source, query: PageQuery): Promise<RowPage> {
   const { limit, after, newestFirst } = query;
-  const place = after === undefined ? undefined : parsePlace(after);
-  const range = { ...query.range };
-  if (place && newestFirst) range.to = Math.max(Math.min(range.to, place[0] + 1), range.from);
-  else if (place) range.from = Math.min(Math.max(range.from, place[0]), range.to);
-  const later = place ? `(_time, _id) ${newestFirst ? "<" : ">"} (${micros(place[0])}, ${quote(place[1])})` : "true";
+  const cursor = after === undefined ? undefined : parseCursor(after);
+  const range = cursor ? rangeLeft(query.range, cursor, newestFirst) : query.range;
+  const later = cursor
+    ? `(_time, _id) ${newestFirst ? "<" : ">"} (${micros(cursor.time)}, ${quote(cursor.id)})`
+    : "true";
   const pageWithin = async (times: Range): Promise<FirstRows> => {
     const rows = `(FROM ${await rowsWithStatus(task, source, { ...query, range }, times)} WHERE ${later})`;
     return firstRows(task.sql, rows, newestFirst ? "_time DESC, _id DESC" : "_time, _id", limit);
   };
+  // For a stream, try the nearest times first. If they don't fill the page, read the whole range.
   const near = "plan" in source ? undefined : nearTimes(bucketsIn(await task.snapshot(), source.name), range, query);
   const nearPage = near && (await pageWithin(near));
   const { values, isCut } = nearPage?.isCut ? nearPage : await pageWithin(range);
   const read = rowReader(queryColumns(source));
+  // Each row ends with `_id`, `_status` and `_time`.
   const times = values.map((row) => Number((row.at(-1) as bigint) / 1000n));
   const last = isCut && JSON.stringify([times.at(-1), values.at(-1)?.at(-3)]);
   const note = rangeNote(source, query.range);
@@ -64,6 +75,12 @@ export async function rowPage(task: ScanTask & CatalogTask, source: Source, quer
     times: times.map(formatInstant),
     next: last ? Buffer.from(last).toString("base64url") : null,
   };
+}
+
+/** What is left of a range after a cursor. It includes the cursor's own time, which other rows may share. */
+function rangeLeft({ from, to }: Range, { time }: Cursor, newestFirst: boolean): Range {
+  if (newestFirst) return { from, to: Math.max(Math.min(to, time + 1), from) };
+  return { from: Math.min(Math.max(from, time), to), to };
 }
 
 /**
@@ -89,11 +106,13 @@ export async function firstRows(
   bytesMax: number = limits.pageBytesMax,
 ): Promise<FirstRows> {
   // Rows are sorted before their sizes are known, so wide ones may not fit a budget's memory. A page may be shorter.
-  for (let count = limit; ; count = Math.ceil(count / shrinkFactor)) {
+  let count = limit;
+  while (true) {
     try {
       return await sortedRows(sql, rows, order, count, bytesMax);
     } catch (error) {
       if (!(error instanceof OverBudgetError) || error.resource !== "memory" || count <= 1) throw error;
+      count = Math.ceil(count / shrinkFactor);
     }
   }
 }
@@ -109,16 +128,17 @@ async function sortedRows(
   const before = `coalesce(sum(_size) OVER (ORDER BY ${order} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0)`;
   const found = await sql.rows(`SELECT * EXCLUDE (_size), ${before} + _size, count(*) OVER ()
     FROM (SELECT *, strlen(to_json(_row)) AS _size FROM ${first} _row) QUALIFY ${before} < ${bytesMax} ORDER BY ${order}`);
+  // The query adds two columns to each row: the bytes up to and including it, and the number of rows before any cut.
   const values = found.slice(0, limit);
   const [bytes = 0, count = 0] = (values.at(-1) ?? found[0])?.slice(-2).map(Number) ?? [];
   return { values: values.map((row) => row.slice(0, -2)), isCut: count > values.length, bytes };
 }
 
-function parsePlace(text: string): readonly [time: number, id: string] {
+function parseCursor(text: string): Cursor {
   try {
     const [time, id]: unknown[] = JSON.parse(Buffer.from(text, "base64url").toString());
-    if (Number.isSafeInteger(time) && Math.abs(Number(time)) <= 1e15 && typeof id === "string")
-      return [Number(time), id];
+    if (Number.isSafeInteger(time) && Math.abs(Number(time)) <= cursorMsMax && typeof id === "string")
+      return { time: Number(time), id };
   } catch {}
   throw invalid(`"${text.slice(0, 80)}" is not a place in the rows.`, 'Give "after" the "next" of the page before.');
 }

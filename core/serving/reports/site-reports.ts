@@ -11,7 +11,7 @@ export interface Explanation {
 /** Rows that went from the site that answered for an export to another. */
 export interface Transfer {
   readonly name: string;
-  /** `parts` are the pieces of an aggregate that merge. */
+  /** `parts` are partial aggregates, which the receiver merges. */
   readonly gives: "rows" | "parts" | "joined rows" | "joined parts";
   readonly from: string;
   readonly to: string;

@@ -27,7 +27,7 @@ export function chooseStep<S extends { readonly name: string }>(
   );
 }
 
-/** A key's entries after its records before `before`. */
+/** A `process` step's state for one key, as it stood after the key's records up to the time `before`. */
 export async function stateReport(
   task: ReadTask & CatalogTask,
   job: JobSpec,

@@ -1,7 +1,8 @@
 import { joinBuckets } from "../../base/time/buckets.ts";
 import type { TimeRange } from "../../base/time/instant.ts";
 import { formatRange } from "../../base/time/instant.ts";
-import { allTime, hull, intersect, type Range, size, subtract, union } from "../../base/time/ranges.ts";
+import { allTime, hull, intersect, type Range, type Ranges, size, subtract, union } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { coverageOf } from "../../catalog/streams/coverage.ts";
@@ -33,17 +34,18 @@ export function timelineReport(snapshot: Snapshot, { streams, jobs }: Project, r
   return {
     extent: extent[0] ? formatRange(extent[0]) : null,
     streams: streams.map(({ name }) => ({ name, ...catalogReport(snapshot, name, range, gapMs) })),
-    jobs: jobs.map((job) => {
-      const entry = jobIn(snapshot, job);
-      const read = affectedBy(job.plan, (stream) => union(joinBuckets(bucketsIn(snapshot, stream), gapMs)), entry);
-      const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, streamsOf(job.plan)));
-      const computed = subtract(coversAllTime(job.plan) ? [allTime] : read, union(...slices.map(({ stale }) => stale)));
-      return {
-        name: job.name,
-        computed: intersect(union(computed, intersect(jobStatus(snapshot, job).complete, extent)), [range]).map(
-          formatRange,
-        ),
-      };
-    }),
+    jobs: jobs.map((job) => ({
+      name: job.name,
+      computed: intersect(computedTimes(snapshot, job, extent, gapMs), [range]).map(formatRange),
+    })),
   };
+}
+
+/** The output times that have records and are not stale, and those within `extent` that are complete. */
+function computedTimes(snapshot: Snapshot, job: JobSpec, extent: Ranges, gapMs: number): Ranges {
+  const entry = jobIn(snapshot, job);
+  const read = affectedBy(job.plan, (stream) => union(joinBuckets(bucketsIn(snapshot, stream), gapMs)), entry);
+  const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, streamsOf(job.plan)));
+  const upToDate = subtract(coversAllTime(job.plan) ? [allTime] : read, union(...slices.map(({ stale }) => stale)));
+  return union(upToDate, intersect(jobStatus(snapshot, job).complete, extent));
 }

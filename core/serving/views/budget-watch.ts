@@ -26,14 +26,14 @@ export class BudgetWatch {
   /** Does some of the view's work, and stops the view if that is past the budget. */
   async run<T>(work: () => Promise<T>): Promise<T> {
     try {
-      return await this.#sharingDisk(work);
+      return await this.#retryIfDiskIsFull(work);
     } catch (error) {
       if (error instanceof OverBudgetError) this.#stop.abort(error);
       throw error;
     }
   }
 
-  /** Another view's refresh, or another process, may have stopped this view. */
+  /** Throws if the catalog says that the view is stopped, as another view's refresh or another process may decide. */
   check(snapshot: Snapshot): void {
     const refusal = refusalOf(snapshot, this.#id);
     if (!refusal) return;
@@ -52,17 +52,17 @@ export class BudgetWatch {
     );
   }
 
-  /** Other views may have filled the disk, so work that finds it full gets a second try, and one for each that gives way. */
-  async #sharingDisk<T>(work: () => Promise<T>): Promise<T> {
+  /** Other views may have filled the disk, so the work gets a second try, and another for each view that is stopped. */
+  async #retryIfDiskIsFull<T>(work: () => Promise<T>): Promise<T> {
     const { signal } = this.#stop;
-    for (let isFirstTry = true; ; isFirstTry = false) {
+    for (let attempt = 1; ; attempt++) {
       try {
         return await work();
       } catch (error) {
         if (!(error instanceof OverBudgetError) || error.resource !== "disk" || signal.aborted) throw error;
         const hasFreed = await freeSpill(this.#context, signal);
         this.check(await this.#context.catalog.snapshot());
-        if (!hasFreed && !isFirstTry) throw error;
+        if (!hasFreed && attempt > 1) throw error;
       }
     }
   }

@@ -20,10 +20,12 @@ import { viewOperatorState } from "./view-spill.ts";
 import { freeStorage, isStorageOver } from "./view-storage.ts";
 import type { ViewContext } from "./views.ts";
 
-/** The least time from one refresh to the next. As for a job, it leaves most of the freshness for the work itself. */
-const paceMs = limits.viewEveryMs * 0.4;
+/** As for a job, only this share of the freshness goes on waiting, which leaves most of it for the work itself. */
+const waitingShare = 0.4;
+/** The least time from the start of one refresh to the start of the next. */
+const paceMs = limits.viewEveryMs * waitingShare;
 
-/** Refreshes a view for as long as this process owns it. Then it saves the view's state, and lets go of it. */
+/** Refreshes a view for as long as this process owns it. Then it saves the view's operator state, and frees it. */
 export async function followView(
   context: ViewContext,
   id: string,
@@ -31,17 +33,18 @@ export async function followView(
   ownership: Ownership,
   watch: BudgetWatch,
 ): Promise<void> {
-  const operatorState = viewOperatorState(context, id, (await context.catalog.snapshot()).get("view", id)?.saved);
+  const snapshot = await context.catalog.snapshot();
+  const operatorState = viewOperatorState(context, id, snapshot.get("view", id)?.saved);
   const { signal } = ownership;
   const guard: Guard = (draft) => {
     ownership.guard(draft);
     watch.check(draft);
   };
-  const turn = viewTurn(context, job, operatorState, { guard, signal });
+  const refreshOrWait = refreshLoopBody(context, job, operatorState, { guard, signal });
   try {
-    await supervise(context, `refreshing "${job.name}"`, signal, () => watch.run(turn));
+    await supervise(context, `refreshing "${job.name}"`, signal, () => watch.run(refreshOrWait));
   } finally {
-    // Its results are safe either way. Without its state it only takes longer to resume.
+    // A failure here is only a warning. The results are published, and without its state the view just resumes slowly.
     const warn = (error: unknown): void =>
       context.logger.warn({ view: id }, `View ${id} was not saved. ${messageOf(error)}`);
     if (!watch.refusal)
@@ -62,13 +65,13 @@ async function saveState(
   await catalog.commit((draft) => {
     guard(draft);
     saveView(draft, id, rows);
-    // It is only a cache, so no view is stopped to make room for it.
+    // Saved state is only a cache, so no view is stopped to make room for it.
     if (isStorageOver(draft, budget)) saveView(draft, id, []);
   });
 }
 
-/** A turn waits for new records, or refreshes the view with them. Its cost is checked before, and its size after. */
-function viewTurn(
+/** Each call waits for new records, or refreshes the view with them. Its cost is checked before, and its size after. */
+function refreshLoopBody(
   context: ViewContext,
   job: JobSpec,
   operatorState: OperatorState,
@@ -77,27 +80,29 @@ function viewTurn(
   const { budget, catalog, clock } = context;
   const watched = entriesOf(job);
   const readers = streamsOf(job.plan).map(streamLease);
-  const order = { scope: [allTime], rowsMax: refreshRowsMax(budget), guard, signal };
-  let isNews = changedSince(watched, undefined);
+  const request = { scope: [allTime], rowsMax: refreshRowsMax(budget), guard, signal };
+  let hasChanged = changedSince(watched, undefined);
 
   // New records are published before any bulk work begins.
   const refreshQuickly = async (): Promise<{ snapshot: Snapshot; quick: RefreshProgress }> => {
     const snapshot = await catalog.snapshot();
     checkForeseenCost(snapshot, job, budget);
-    return { snapshot, quick: await refresh(context, job, operatorState, { ...order, quickOnly: true }) };
+    return { snapshot, quick: await refresh(context, job, operatorState, { ...request, quickOnly: true }) };
   };
 
   return async () => {
     const seen = await catalog.snapshot();
-    if (!isNews(seen))
-      return waitForChange(context, isNews, pollMs(context, seen, readers, limits.viewEveryMs), signal);
+    if (!hasChanged(seen))
+      return waitForChange(context, hasChanged, pollMs(context, seen, readers, limits.viewEveryMs), signal);
     const began = clock.now();
     const { snapshot, quick } = await context.liveTurns.take(refreshQuickly, signal);
-    const isBehind = quick.left > 0 && (await refresh(context, job, operatorState, order)).left > 0;
-    while (await maintainJob(context, job, guard, signal));
+    const isBehind = quick.left > 0 && (await refresh(context, job, operatorState, request)).left > 0;
+    while (await maintainJob(context, job, guard, signal)) {
+      // Each call compacts some result files, and says whether any were due.
+    }
     if (isStorageOver(await catalog.snapshot(), budget)) await catalog.commit((draft) => freeStorage(draft, budget));
     if (isBehind) return;
-    isNews = changedSince(watched, snapshot);
+    hasChanged = changedSince(watched, snapshot);
     const restMs = Math.min(began + paceMs - clock.now(), paceMs);
     if (restMs > 0) await clock.sleep(restMs, signal);
   };

@@ -28,8 +28,9 @@ export interface Published {
 /** One view in memory. Of the processes that have it there, one refreshes it, and the rest read its results. */
 export class LiveView {
   readonly job: JobSpec;
-  /** Resolves when it has been saved and has let go of its memory. */
+  /** Resolves when the view has stopped, saved its operator state and freed its memory. */
   readonly ended: Promise<void>;
+  /** When a client last used it. */
   askedAt: number;
   readonly #context: ViewContext;
   readonly #id: string;
@@ -39,9 +40,9 @@ export class LiveView {
   readonly #stop = new AbortController();
   readonly #listeners = new Set<() => void>();
   #followers = 0;
-  #latest: (Published & { readonly isNews: (snapshot: Snapshot) => boolean }) | undefined;
+  #latest: (Published & { readonly hasChanged: (snapshot: Snapshot) => boolean }) | undefined;
 
-  constructor(context: ViewContext, owner: LeaseHolder, uploads: ViewUploads, id: string, job: JobSpec) {
+  constructor(context: ViewContext, leases: LeaseHolder, uploads: ViewUploads, id: string, job: JobSpec) {
     this.#context = { ...context, tasks: context.tasks.with({ store: uploads.storeFor(this.#stop.signal) }) };
     this.#id = id;
     this.job = job;
@@ -50,12 +51,12 @@ export class LiveView {
     this.#watch = new BudgetWatch(context, id, this.#stop);
     const lease = jobLease(job);
     this.ended = taskGroup(this.#stop.signal, [
-      (stop) => owner.own(lease, stop, (held) => followView(this.#context, id, job, held, this.#watch)),
-      (stop) => supervise(context, `publishing view ${id}`, stop, () => this.#publish(stop)),
+      (stop) => leases.own(lease, stop, (ownership) => followView(this.#context, id, job, ownership, this.#watch)),
+      (stop) => supervise(context, `publishing view ${id}`, stop, () => this.#updateListeners(stop)),
     ])
       .then(() => this.#watch.record())
       .catch((error: unknown) => this.#stop.abort(error));
-    this.#stop.signal.addEventListener("abort", () => this.#notify());
+    this.#stop.signal.addEventListener("abort", () => this.#wakeListeners());
   }
 
   get isFollowed(): boolean {
@@ -72,7 +73,7 @@ export class LiveView {
     return this.ended;
   }
 
-  /** It includes all that had been read when it was asked for, unless that takes too long; then it says `stale`. */
+  /** Waits until the rows include all that had been read at the call. If that takes too long, they come as `stale`. */
   async current(signal?: AbortSignal): Promise<Published> {
     const context = this.#context;
     const stop = signal ? AbortSignal.any([signal, this.#stop.signal]) : this.#stop.signal;
@@ -106,7 +107,8 @@ export class LiveView {
     signal?.addEventListener("abort", listener);
     try {
       let given = await this.current(signal);
-      for (yield given; !signal?.aborted; ) {
+      yield given;
+      while (!signal?.aborted) {
         this.#stop.signal.throwIfAborted();
         if (this.#latest && this.#latest.text !== given.text) {
           given = this.#latest;
@@ -131,29 +133,32 @@ export class LiveView {
     return failure && new ContinuumError("unavailable", { problem, remedy: "It is being tried again." });
   }
 
-  /** Only new results are sent at once. A change of status alone waits, since most last only until the next refresh. */
-  async #publish(stop: AbortSignal): Promise<void> {
+  /**
+   * Loads the rows for any listeners, and waits for the next results. A change of status alone doesn't end the wait
+   * early, since most such changes last only until the next refresh.
+   */
+  async #updateListeners(stop: AbortSignal): Promise<void> {
     const context = this.#context;
     const snapshot = await context.catalog.snapshot();
     this.#watch.check(snapshot);
     if (this.#listeners.size > 0) await this.#load();
-    const isNews = changedSince((seen) => [seen.get("job", this.job.name), seen.get("view", this.#id)], snapshot);
-    await waitForChange(context, isNews, pollMs(context, snapshot, [jobLease(this.job)], limits.viewEveryMs), stop);
+    const hasChanged = changedSince((seen) => [seen.get("job", this.job.name), seen.get("view", this.#id)], snapshot);
+    await waitForChange(context, hasChanged, pollMs(context, snapshot, [jobLease(this.job)], limits.viewEveryMs), stop);
   }
 
   #load(): Promise<Published> {
     return this.#loading.runExclusive(async () => {
       const snapshot = await this.#context.catalog.snapshot();
       this.#watch.check(snapshot);
-      if (this.#latest && !this.#latest.isNews(snapshot)) return this.#latest;
+      if (this.#latest && !this.#latest.hasChanged(snapshot)) return this.#latest;
       const published = await this.#watch.run(() => this.#rows.at(this.#context.tasks, snapshot, this.#stop.signal));
-      this.#latest = { ...published, isNews: changedSince(entriesOf(this.job), snapshot) };
-      this.#notify();
+      this.#latest = { ...published, hasChanged: changedSince(entriesOf(this.job), snapshot) };
+      this.#wakeListeners();
       return published;
     });
   }
 
-  #notify(): void {
+  #wakeListeners(): void {
     for (const listener of this.#listeners) listener();
   }
 }

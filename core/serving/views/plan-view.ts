@@ -62,34 +62,36 @@ export function planView(request: PlainRequest, streamOf: (name: string) => Stre
   };
 }
 
-function planOf(
-  { where, groupBy = [], window, from, aggregates: wanted }: PlainRequest,
-  streams: readonly StreamSpec[],
-): Step {
+function planOf(request: PlainRequest, streams: readonly StreamSpec[]): Step {
+  const { groupBy = [], window, aggregates } = request;
   const keys = sorted(groupBy);
-  const used = sorted([...keys, ...Object.values(wanted).flatMap(({ column }) => column ?? [])]);
+  const used = sorted([...keys, ...Object.values(aggregates).flatMap(({ column }) => column ?? [])]);
   const [one, ...others] = streams.map((stream) =>
-    within(`stream "${stream.name}"`, () => {
-      const { columns, name, time } = stream;
-      const scan: Step = { kind: "scan", stream, columns, ...(from !== undefined && { since: Number(from) }) };
-      const [test, ...tests] = byName(where).flatMap(([column, condition]) => testsOf(columns, column, condition));
-      const values = used.map((each) => [
-        each,
-        each === "stream" && !typeIn(columns, each) ? name : columnIn(columns, each),
-      ]);
-      // A step needs a column, even if its rows are only counted.
-      const given = Object.fromEntries(values.length > 0 ? values : [["at", columnIn(columns, time)]]);
-      return selectStep(test ? whereStep(scan, tests.length > 0 ? and(test, ...tests) : test) : scan, {}, given);
-    }),
+    within(`stream "${stream.name}"`, () => inputOf(stream, request, used)),
   );
   if (!one) throw invalid("It names no stream.", "Name one.");
   const input = others.length > 0 ? unionStep(one, others) : one;
-  const made = byName(wanted).map(([name, aggregate]) => [name, aggregateOf(input.columns, aggregate)]);
+  const outputs = byName(aggregates).map(([name, aggregate]) => [name, aggregateOf(input.columns, aggregate)]);
   return aggregateStep(
     input,
     { keys, ...(window !== undefined && { window: windowOf(window) }) },
-    Object.fromEntries(made),
+    Object.fromEntries(outputs),
   );
+}
+
+/** One stream's records that meet the request's conditions, with only the columns that the view uses. */
+function inputOf(stream: StreamSpec, { where, from }: PlainRequest, used: readonly string[]): Step {
+  const { columns } = stream;
+  const scan: Step = { kind: "scan", stream, columns, ...(from !== undefined && { since: Number(from) }) };
+  const [test, ...moreTests] = byName(where).flatMap(([column, condition]) => testsOf(columns, column, condition));
+  const values = used.map((name) => {
+    const meansStreamName = name === "stream" && !typeIn(columns, name);
+    return [name, meansStreamName ? stream.name : columnIn(columns, name)];
+  });
+  // A step needs a column, even if its rows are only counted.
+  const selected = Object.fromEntries(values.length > 0 ? values : [["at", columnIn(columns, stream.time)]]);
+  const filtered = test ? whereStep(scan, moreTests.length > 0 ? and(test, ...moreTests) : test) : scan;
+  return selectStep(filtered, {}, selected);
 }
 
 /** Its type is checked as the plan is built, since the compiler can't know it. */
@@ -129,11 +131,13 @@ function aggregateOf(columns: Schema, wanted: PlainRequest["aggregates"][string]
   const column = columnIn<number>(columns, wanted.column);
   switch (wanted.fn) {
     case "nthLargest":
+      return nthLargest(column, wanted.n);
     case "nthSmallest":
-      return { nthLargest, nthSmallest }[wanted.fn](column, wanted.n);
+      return nthSmallest(column, wanted.n);
     case "quantile":
       return quantile(column, wanted.q);
     default:
+      // A new function with no case above must be in this table, or this doesn't compile.
       return ofOneColumn[wanted.fn](column);
   }
 }

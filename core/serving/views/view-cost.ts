@@ -9,10 +9,10 @@ import type { AggregateStep } from "../../operators/aggregate/step.ts";
 import { stepsOf } from "../../operators/common/analysis/tree.ts";
 import { OverBudgetError } from "../budget/budget.ts";
 
-/** How many updates of overlapping windows a refresh may foresee, for each second of its time budget. */
+/** How many updates of overlapping windows a refresh is allowed, for each second of its time budget. */
 const windowUpdatesPerSecond = 1_000_000;
 
-/** Input records in one refresh of a view, where its work can be divided. */
+/** The most input records that one refresh of a view takes, where its work can be divided. */
 export function refreshRowsMax({ memoryBytes }: Budget): number {
   return Math.min(limits.liveBulkRowsMax, memoryBytes / limits.materialisedRowBytes);
 }
@@ -29,15 +29,15 @@ export function checkForeseenCost(snapshot: Snapshot, job: JobSpec, budget: Budg
   const windowsPerRecord = Math.ceil(widthMs / stepMs);
   const updatesMax = (budget.timeMs / 1000) * windowUpdatesPerSecond;
   for (const { times, rows } of planRefresh(snapshot, job, [allTime], refreshRowsMax(budget)).units) {
-    // The records of one step are merged before their windows get them, unless their values must all be kept.
+    // The records of each `stepMs` go to their windows as one partial aggregate, unless all their values are kept.
     const merged = keepsEveryValue(plan) ? rows : Math.min(rows, size(times) / stepMs);
     const updates = merged * windowsPerRecord;
     if (updates <= updatesMax) continue;
     throw new OverBudgetError(
       budget,
       "time",
-      `The view puts each record in ${count(windowsPerRecord)} windows, which makes about ${count(updates)} updates ` +
-        `for ${count(rows)} records. Its budget of ${formatDuration(budget.timeMs)} allows ${count(updatesMax)}.`,
+      `The view puts each record in ${formatCount(windowsPerRecord)} windows, which makes about ${formatCount(updates)} updates ` +
+        `for ${formatCount(rows)} records. Its budget of ${formatDuration(budget.timeMs)} allows ${formatCount(updatesMax)}.`,
     );
   }
 }
@@ -48,6 +48,6 @@ function keepsEveryValue(plan: AggregateStep): boolean {
   return !isFiltered && Object.values(plan.aggregates).some(({ fn }) => fn === "quantile" || fn === "stddev");
 }
 
-function count(value: number): string {
+function formatCount(value: number): string {
   return Math.round(value).toLocaleString("en-US");
 }

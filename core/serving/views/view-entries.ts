@@ -28,8 +28,9 @@ export function refuseView(draft: Draft, id: string, { resource, problem }: Over
   stopView(draft, id, { at: timeOf(draft.stamp), budget, resource, problem });
 }
 
-/** Lists a view, or notes that it is in use. Those unasked for longest make room. */
+/** Adds a view to the catalog, or notes that it is still in use. Then it evicts the views that are long unused. */
 export function noteView(draft: Draft, id: string, request: unknown, job: JobSpec): void {
+  // Operator state that another version saved is of no use to this one.
   if (draft.get("job", job.name)?.version !== job.version) saveView(draft, id, []);
   noteViewAsked(draft, id, request);
   makeCurrent(draft, job, true);

@@ -39,7 +39,10 @@ export interface ViewRequest {
 }
 
 export const plainAggregates = ["sum", "min", "max", "avg", "first", "last", "countDistinct", "stddev"] as const;
-const [partsMax, streamsMax, valuesMax] = [32, 100, 1000];
+/** The most conditions, grouping columns or aggregates in one view. */
+const itemsMax = 32;
+const streamsMax = 100;
+const inValuesMax = 1000;
 
 const value = z.union([z.string(), z.number(), z.boolean()]);
 const text = z.string();
@@ -47,24 +50,24 @@ const tests = z
   .strictObject({
     ...{ eq: value, ne: value, gt: value, gte: value, lt: value, lte: value },
     ...{ contains: text, startsWith: text, endsWith: text },
-    in: z.array(value).min(1).max(valuesMax),
+    in: z.array(value).min(1).max(inValuesMax),
     isNull: z.boolean(),
   })
   .partial();
-const few = <T extends z.ZodType>(of: T, least: number) =>
-  z.record(text, of).refine((all) => Object.keys(all).length >= least && Object.keys(all).length <= partsMax, {
-    error: `expected ${least} to ${partsMax} of them`,
+const boundedRecord = <T extends z.ZodType>(of: T, least: number) =>
+  z.record(text, of).refine((all) => Object.keys(all).length >= least && Object.keys(all).length <= itemsMax, {
+    error: `expected ${least} to ${itemsMax} of them`,
   });
 
 export const viewRequestShape = z.strictObject({
   stream: z.union([text, z.array(text).min(1).max(streamsMax)], {
     error: `expected a name, or 1 to ${streamsMax} names`,
   }),
-  where: few(
+  where: boundedRecord(
     z.union([value, z.null(), tests], { error: `expected a value, or some of ${Object.keys(tests.shape).join(", ")}` }),
     0,
   ).optional(),
-  groupBy: z.array(text).max(partsMax).optional(),
+  groupBy: z.array(text).max(itemsMax).optional(),
   window: z
     .union(
       [
@@ -77,7 +80,7 @@ export const viewRequestShape = z.strictObject({
     )
     .optional(),
   from: z.union([text, z.number()]).optional(),
-  aggregates: few(
+  aggregates: boundedRecord(
     z.discriminatedUnion("fn", [
       z.strictObject({ fn: z.literal("count"), column: text.optional() }),
       z.strictObject({ fn: z.enum(plainAggregates), column: text }),

@@ -14,17 +14,20 @@ import type { TaskRunner } from "../../storage/tasks/task-runner.ts";
 import type { ViewSnapshot } from "../reports/reports.ts";
 import { firstRows } from "../reports/row-page.ts";
 
-interface Kept {
+interface CachedRow {
   readonly id: string;
   readonly time: number;
   readonly row: Row;
 }
 
+/** Keeps a product such as `49 * (1 / 49)` from being rounded down to the whole number below. */
+const roundingSlack = 1e-9;
+
 /** A view's published rows in memory. An update reads only the patches that are new. */
 export class ViewRows {
   readonly #job: JobSpec;
   #layers: ReadonlySet<Layer> = new Set();
-  #rows: readonly Kept[] = [];
+  #rows: readonly CachedRow[] = [];
   #truncated = false;
   #rejects: { readonly layers: readonly Layer[]; readonly count: number } = { layers: [], count: 0 };
 
@@ -32,7 +35,7 @@ export class ViewRows {
     this.#job = job;
   }
 
-  /** One call at a time. */
+  /** The view's rows as of a snapshot of the catalog. Calls must not overlap. */
   async at(
     tasks: TaskRunner,
     snapshot: Snapshot,
@@ -47,7 +50,9 @@ export class ViewRows {
       added.reduce((sum, { file }) => sum + file.bytes, 0) <= limits.viewBytesMax;
     if (!arePatches || added.length > 0) {
       await tasks.run(signal, (task) =>
-        arePatches && areFew ? this.#patch(task, task.pin(snapshot), added) : this.#load(task, task.pin(snapshot)),
+        arePatches && areFew
+          ? this.#applyPatches(task, task.pin(snapshot), added)
+          : this.#loadAll(task, task.pin(snapshot)),
       );
     }
     this.#layers = new Set(layers);
@@ -66,7 +71,7 @@ export class ViewRows {
     this.#rejects = { layers, count };
   }
 
-  async #load(task: ReadTask, snapshot: Snapshot): Promise<void> {
+  async #loadAll(task: ReadTask, snapshot: Snapshot): Promise<void> {
     const table = await readResults(task, snapshot, rowsTable(this.#job), [allTime]);
     const rows = `(SELECT ${names(this.#job.plan.columns)}, _id, _time FROM ${table})`;
     const { values, isCut } = await firstRows(
@@ -76,10 +81,11 @@ export class ViewRows {
       limits.viewRowsMax,
       limits.viewBytesMax,
     );
-    [this.#rows, this.#truncated] = [this.#keep(values).reverse(), isCut];
+    this.#rows = this.#decode(values).reverse();
+    this.#truncated = isCut;
   }
 
-  async #patch(task: ReadTask, snapshot: Snapshot, patches: readonly Layer[]): Promise<void> {
+  async #applyPatches(task: ReadTask, snapshot: Snapshot, patches: readonly Layer[]): Promise<void> {
     const { columns } = this.#job.plan;
     const files = await readFiles(
       task,
@@ -91,18 +97,20 @@ export class ViewRows {
     const values = await task.sql.rows(
       `SELECT ${names(columns)}, _deleted, _id, _time FROM ${unionAll(files)} ORDER BY _order`,
     );
-    // Only a deletion could bring back a row that was left out.
-    if (this.#truncated && values.some((row) => row.at(-3))) return this.#load(task, snapshot);
-    const rows = new Map(this.#rows.map((kept) => [kept.id, kept]));
-    for (const [at, kept] of this.#keep(values).entries()) {
-      if (values[at]?.at(-3)) rows.delete(kept.id);
-      else rows.set(kept.id, kept);
+    const isDeletion = (row: readonly DuckDBValue[] | undefined): boolean => Boolean(row?.at(-3));
+    // A deletion makes room for an older row that was left out, and only a full load can find that row.
+    if (this.#truncated && values.some(isDeletion)) return this.#loadAll(task, snapshot);
+    const rows = new Map(this.#rows.map((cached) => [cached.id, cached]));
+    for (const [at, cached] of this.#decode(values).entries()) {
+      if (isDeletion(values[at])) rows.delete(cached.id);
+      else rows.set(cached.id, cached);
     }
     const oldest = this.#truncated ? this.#rows[0] : undefined;
-    this.#rows = [...rows.values()].filter((kept) => !oldest || inOrder(oldest, kept) <= 0).sort(inOrder);
+    this.#rows = [...rows.values()].filter((cached) => !oldest || inOrder(oldest, cached) <= 0).sort(inOrder);
   }
 
-  #keep(values: readonly DuckDBValue[][]): Kept[] {
+  /** Each row has the view's columns first, and ends with `_id` and `_time`. */
+  #decode(values: readonly DuckDBValue[][]): CachedRow[] {
     const read = rowReader(this.#job.plan.columns);
     return values.map((row) => ({
       id: String(row.at(-2)),
@@ -111,6 +119,7 @@ export class ViewRows {
     }));
   }
 
+  /** Gives each row its status, and drops the oldest rows until the whole is within the limits on a view's size. */
   #withStatus(catalog: Snapshot): { snapshot: ViewSnapshot; text: string } {
     const map = jobStatus(catalog, this.#job);
     const status = map.stale.length > 0 ? "stale" : (statuses.find((name) => map[name].length > 0) ?? "complete");
@@ -122,14 +131,15 @@ export class ViewRows {
     const { count: rejected } = this.#rejects;
     const snapshot = { rows, status, truncated: this.#truncated, ...(rejected > 0 && { rejected }) };
     const text = toJson(snapshot);
-    const share = Math.min(limits.viewRowsMax / rows.length, limits.viewBytesMax / text.length);
-    if (share >= 1) return { snapshot, text };
-    this.#rows = this.#rows.slice(Math.max(rows.length - Math.floor(rows.length * share + 1e-9), 1));
+    const shareThatFits = Math.min(limits.viewRowsMax / rows.length, limits.viewBytesMax / text.length);
+    if (shareThatFits >= 1) return { snapshot, text };
+    const rowsThatFit = Math.floor(rows.length * shareThatFits + roundingSlack);
+    this.#rows = this.#rows.slice(Math.max(rows.length - rowsThatFit, 1));
     this.#truncated = true;
     return this.#withStatus(catalog);
   }
 }
 
-function inOrder(a: Kept, b: Kept): number {
+function inOrder(a: CachedRow, b: CachedRow): number {
   return a.time - b.time || (a.id < b.id ? -1 : a.id > b.id ? 1 : 0);
 }

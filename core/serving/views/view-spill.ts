@@ -37,7 +37,7 @@ export async function freeSpill(context: ViewContext, signal: AbortSignal): Prom
   if (id === undefined) return false;
   const problem = `Views may keep ${formatSize(budget.diskBytes)} on disk together, and this one keeps the most.`;
   await catalog.commit((draft) => refuseView(draft, id, new OverBudgetError(budget, "disk", problem), budget));
-  // It drops its tables as soon as it sees that commit.
+  // The stopped view drops its tables as soon as it sees that commit, so a short wait is enough.
   await clock.sleep(limits.backoffMsMin, signal);
   return true;
 }

@@ -11,8 +11,8 @@ export const viewCatalogBytesMax = 64 * 1024 * 1024;
 /** The share of the `disk` budget that one view may keep in the store. All together may keep the whole of it. */
 const storeShareMax = 1 / 8;
 
-type Place = "store" | "catalog";
-type Sizes = Readonly<Record<Place, number>>;
+type Location = "store" | "catalog";
+type Sizes = Readonly<Record<Location, number>>;
 
 export function storeBytesMax(budget: Budget): number {
   return budget.diskBytes * storeShareMax;
@@ -26,7 +26,7 @@ export function tooLargeToStore(budget: Budget): OverBudgetError {
 /** Whether `freeStorage` has anything to do. */
 export function isStorageOver(snapshot: Snapshot, budget: Budget): boolean {
   const sizes = snapshot.all("view").map((view) => sizesOf(snapshot, view));
-  const total = (place: Place): number => sizes.reduce((sum, each) => sum + each[place], 0);
+  const total = (location: Location): number => sizes.reduce((sum, each) => sum + each[location], 0);
   return (
     sizes.some(({ store }) => store > storeBytesMax(budget)) ||
     total("store") > budget.diskBytes ||
@@ -39,13 +39,13 @@ export function freeStorage(draft: Draft, budget: Budget): void {
   for (const view of draft.all("view")) {
     if (sizesOf(draft, view).store > storeBytesMax(budget)) refuseView(draft, view.id, tooLargeToStore(budget), budget);
   }
-  freePlace(draft, budget, "store", budget.diskBytes);
-  freePlace(draft, budget, "catalog", viewCatalogBytesMax);
+  shrinkTo(draft, budget, "store", budget.diskBytes);
+  shrinkTo(draft, budget, "catalog", viewCatalogBytesMax);
 }
 
-/** Saved views give way first, since they can be asked for again. After them, the largest live ones are stopped. */
-function freePlace(draft: Draft, budget: Budget, place: Place, bytesMax: number): void {
-  const views = draft.all("view").map((view) => ({ view, bytes: sizesOf(draft, view)[place] }));
+/** Views that aren't running are deleted first, since they can be asked for again. Then the largest are stopped. */
+function shrinkTo(draft: Draft, budget: Budget, location: Location, bytesMax: number): void {
+  const views = draft.all("view").map((view) => ({ view, bytes: sizesOf(draft, view)[location] }));
   const saved = views.filter(({ view, bytes }) => bytes > 0 && !isOwned(draft, view.id));
   const live = views.filter(({ view }) => isOwned(draft, view.id));
   let total = views.reduce((sum, { bytes }) => sum + bytes, 0);
@@ -54,7 +54,7 @@ function freePlace(draft: Draft, budget: Budget, place: Place, bytesMax: number)
     deleteView(draft, view.id);
     total -= bytes;
   }
-  const problem = `Views may keep ${formatSize(bytesMax)} in the ${place} together, and this one is the largest.`;
+  const problem = `Views may keep ${formatSize(bytesMax)} in the ${location} together, and this one is the largest.`;
   for (const { view, bytes } of live.sort((a, b) => b.bytes - a.bytes)) {
     if (total <= bytesMax) return;
     refuseView(draft, view.id, new OverBudgetError(budget, "disk", problem), budget);

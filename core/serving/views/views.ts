@@ -24,23 +24,26 @@ export interface ViewContext extends LeaseContext, RefreshContext, PollContext, 
   readonly store: Store;
 }
 
-const renoteMs = 3_600_000;
+/** How often the catalog is told that a view is still in use, so that it isn't evicted as an old one. */
+const noteInUseEveryMs = 3_600_000;
 
 /** The views that one process has in memory. Each is there from when it is asked about until it has been idle. */
 export class Views {
   readonly #context: ViewContext;
   readonly #streamOf: (name: string) => StreamSpec;
   readonly #idleMs: number;
-  readonly #owner: LeaseHolder;
+  readonly #leases: LeaseHolder;
   readonly #uploads: ViewUploads;
   readonly #views = new Map<string, LiveView>();
   readonly #starting = new Map<string, Promise<LiveView>>();
   readonly #closing = new AbortController();
-  #tending: Promise<void> | undefined;
+  #background: Promise<void> | undefined;
 
   constructor(context: ViewContext, streamOf: (name: string) => StreamSpec, idleMs: number) {
-    [this.#context, this.#streamOf, this.#idleMs] = [context, streamOf, idleMs];
-    this.#owner = new LeaseHolder(context);
+    this.#context = context;
+    this.#streamOf = streamOf;
+    this.#idleMs = idleMs;
+    this.#leases = new LeaseHolder(context);
     this.#uploads = new ViewUploads(context);
   }
 
@@ -58,7 +61,7 @@ export class Views {
     return id;
   }
 
-  /** Brings it back into memory if need be. */
+  /** Gives a running view. One that isn't in memory is started, from `request` or else from its catalog entry. */
   async find(id: string, request?: PlainRequest): Promise<LiveView> {
     const view = this.#views.get(id);
     if (view && !view.hasStopped) {
@@ -73,7 +76,7 @@ export class Views {
   async close(): Promise<void> {
     this.#closing.abort();
     await Promise.allSettled(this.#starting.values());
-    await Promise.all([this.#tending, ...[...this.#views.values()].map((view) => view.stop())]);
+    await Promise.all([this.#background, ...[...this.#views.values()].map((view) => view.stop())]);
   }
 
   async #start(id: string, given: PlainRequest | undefined): Promise<LiveView> {
@@ -92,16 +95,17 @@ export class Views {
       context.catalog.commit((draft) => noteView(draft, id, request, job)),
     );
     this.#closing.signal.throwIfAborted();
-    const view = new LiveView(context, this.#owner, this.#uploads, id, job);
+    const view = new LiveView(context, this.#leases, this.#uploads, id, job);
     this.#views.set(id, view);
     void view.ended.then(() => this.#views.get(id) === view && this.#views.delete(id));
-    this.#tending ??= taskGroup(this.#closing.signal, [
-      (stop) => this.#owner.renewUntil(stop),
-      (stop) => supervise(context, "tending views", stop, () => this.#tend(stop)),
+    this.#background ??= taskGroup(this.#closing.signal, [
+      (stop) => this.#leases.renewUntil(stop),
+      (stop) => supervise(context, "tending views", stop, () => this.#maintain(stop)),
     ]).catch(() => {});
     return view;
   }
 
+  /** At the limit on live views, stops the least recently used one that no client is following. */
   async #makeRoom(): Promise<void> {
     const running = [...this.#views.values()].filter((view) => !view.hasStopped);
     if (running.length + this.#starting.size <= limits.liveViewsMax) return;
@@ -113,14 +117,15 @@ export class Views {
     });
   }
 
-  async #tend(stop: AbortSignal): Promise<void> {
+  /** Waits a while, then stops the views that are idle or deleted, and notes that the others are in use. */
+  async #maintain(stop: AbortSignal): Promise<void> {
     const { clock, catalog } = this.#context;
     await clock.sleep(Math.min(this.#idleMs / 2, limits.maintenanceEveryMs), stop);
     for (const [id, view] of this.#views) {
       if (stop.aborted) return;
       const entry = (await catalog.snapshot()).get("view", id);
       if (!entry || (!view.isFollowed && clock.now() - view.askedAt >= this.#idleMs)) await view.stop();
-      else if (!view.hasStopped && clock.now() - entry.askedAt > renoteMs)
+      else if (!view.hasStopped && clock.now() - entry.askedAt > noteInUseEveryMs)
         await catalog.commit((draft) => noteView(draft, id, entry.request, view.job));
     }
   }

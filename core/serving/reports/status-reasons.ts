@@ -1,0 +1,120 @@
+import { formatInstant, timestampRange } from "../../base/time/instant.ts";
+import { overlaps, type Range, type Ranges, since } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import type { StreamEntry } from "../../catalog/entries.ts";
+import { jobIn } from "../../catalog/jobs/read.ts";
+import { byPartition, countOffsets, offsetsOf, parsePartitionKey } from "../../catalog/offsets.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { missingHoles, missingTimes, unreadTimes } from "../../catalog/streams/holes.ts";
+import { streamIn } from "../../catalog/streams/read.ts";
+import { affectedBy } from "../../operators/common/analysis/reach.ts";
+import { streamsOf } from "../../operators/common/analysis/tree.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { Status } from "../../ports/sink.ts";
+
+/** How many holes or partitions of one stream a reason names. */
+const namedMax = 3;
+
+/** One of a job's streams, as it bears on the range of results that is being explained. */
+interface Input {
+  readonly stream: StreamSpec;
+  readonly entry: StreamEntry;
+  /** Whether the range depends on any of these times of the stream. */
+  readonly isInReach: (times: Ranges) => boolean;
+}
+
+/** What holds a range back, and what would release it, in plain words. */
+export function reasonFor(
+  snapshot: Snapshot,
+  job: JobSpec,
+  status: Exclude<Status, "complete">,
+  range: Range,
+  isRunning: boolean,
+): string {
+  const jobEntry = jobIn(snapshot, job);
+  const inputOf = (stream: StreamSpec): Input => ({
+    stream,
+    entry: streamIn(snapshot, stream.name),
+    isInReach: (times) => {
+      const affected = affectedBy(job.plan, (name) => (name === stream.name ? times : []), jobEntry);
+      return overlaps(affected, [range]);
+    },
+  });
+  const fromEachStream = (reasons: (input: Input) => string[]): string =>
+    streamsOf(job.plan).map(inputOf).flatMap(reasons).join(" ");
+  const howToStart = isRunning
+    ? ""
+    : ' No run has this job. Unless one is about to take it over, start one with "continuum run".';
+
+  switch (status) {
+    case "gap":
+      return fromEachStream(gapReasons) || expiryReason(range, jobEntry.keptFrom);
+    case "partial":
+      return `${fromEachStream(partialReasons)}${howToStart}`;
+    case "stale":
+      return `Records have been read that these results don't include yet.${howToStart}`;
+    case "outdated":
+      return `An earlier version of the job computed these results. To replace them, run "continuum rerun ${job.name}" over the range.`;
+    case "provisional":
+      return fromEachStream(provisionalReasons);
+  }
+}
+
+function gapReasons({ stream, entry, isInReach }: Input): string[] {
+  if (!isInReach(missingTimes(entry))) return [];
+  const holes = missingHoles(entry).filter((hole) => isInReach([hole.times]));
+  const named = holes.slice(0, namedMax).map((hole) => {
+    const { partition } = parsePartitionKey(hole.lane);
+    return `offsets ${hole.from} to ${hole.to} of partition ${partition} were ${hole.kind}`;
+  });
+  const more = holes.length > namedMax ? `; and ${holes.length - namedMax} more` : "";
+  const remedy = holes.some(({ kind }) => kind === "skipped")
+    ? "A re-run of the range reads what was skipped."
+    : `To go on without them, run "continuum catalog ${stream.name} --accept".`;
+  return [`In "${stream.name}", ${named.join("; ")}${more}. ${remedy}`];
+}
+
+/** A gap that no hole explains comes from expiry, either of the results or of their input. */
+function expiryReason(range: Range, keptFrom: number): string {
+  return range.from < keptFrom
+    ? 'These results are older than the job\'s "keep".'
+    : "Some of the input has expired from the archive, so these results can't be brought up to date.";
+}
+
+function partialReasons({ stream, entry, isInReach }: Input): string[] {
+  if (!isInReach(unreadTimes(entry))) return [];
+  const blocked = byPartition(entry.partitions).flatMap(([key, { unreachable, stable, end }]) => {
+    const partition = `Partition ${parsePartitionKey(key).partition} of "${stream.name}"`;
+    if (unreachable) return [`${partition} can't be reached: ${unreachable.reason}`];
+    return stable < end ? [`${partition} has an open transaction at offset ${stable}.`] : [];
+  });
+  const unread = countUnread(entry);
+
+  const reasons: string[] = [];
+  if (unread > 0) reasons.push(`${unread} offsets of "${stream.name}" are not read yet.`);
+  reasons.push(...blocked.slice(0, namedMax));
+  if (entry.upstream?.unread.length)
+    reasons.push(entry.upstream.down ?? `The site of "${stream.name}" is still reading its own backlog.`);
+  return reasons;
+}
+
+function provisionalReasons({ stream, entry, isInReach }: Input): string[] {
+  if (!isInReach(since(entry.frontier))) return [];
+  const movesWhen = {
+    events: "newer records arrive",
+    clock: "time passes",
+    manual: `you run "continuum advance ${stream.name}"`,
+  }[stream.progress];
+  const frontier = instantOrNull(entry.frontier);
+  const progress = frontier ? `is complete only up to ${frontier}` : "has no frontier yet";
+  return [`"${stream.name}" ${progress}; that moves when ${movesWhen}.`];
+}
+
+export function countUnread({ holes }: StreamEntry): number {
+  return countOffsets(offsetsOf(holes.filter(({ kind }) => kind === "unread")));
+}
+
+/** Null for a time that has not been set yet, which the catalog stores as the start of time. */
+export function instantOrNull(ms: number): string | null {
+  return ms <= timestampRange.from ? null : formatInstant(ms);
+}
