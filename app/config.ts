@@ -55,6 +55,7 @@ export interface Config {
   };
 }
 
+/** A config after it has been checked, with its defaults filled in and its sizes and durations as numbers. */
 export interface Settings {
   readonly jobs: readonly JobSpec[];
   readonly streams: readonly StreamSpec[];
@@ -70,7 +71,7 @@ export interface Settings {
 
 const connector = (kind: string): z.ZodType => z.looseObject({ kind: z.literal(kind) }).optional();
 const bytes = z.union([z.string(), z.number()]).optional();
-// One that is unset is refused only when it is served, so that other commands need no secrets.
+// A token that is unset is refused only when a server starts, so that other commands need no secrets.
 const tokens = z.array(z.string().optional()).optional();
 const budget = z.strictObject({ memory: bytes, disk: bytes, time: z.string().optional() }).optional();
 const shape = z.strictObject({
@@ -106,21 +107,17 @@ export function settingsOf(config: Config): Settings {
     checkOptions(shape, config);
     const jobs = (config.jobs ?? []).map(({ spec }) => spec);
     const site = config.site && siteSpec(config.site, jobs);
-    const ofSite = [
-      ...(site?.exports ?? []).flatMap(({ source }) => ("plan" in source ? [] : [source])),
-      ...[...(site?.queries.values() ?? [])].flatMap(({ plan }) => streamsOf(plan).filter(({ remote }) => !remote)),
-    ];
     const streams = [
       ...new Set([
         ...jobs.flatMap(({ plan }) => streamsOf(plan)),
         ...(config.streams ?? []).map(({ spec }) => spec),
-        ...ofSite,
+        ...(site ? localStreamsOf(site) : []),
       ]),
     ];
     if (streams.length === 0 && !site)
       throw invalid("It has no jobs and no streams.", "List them: defineConfig({ jobs: [myJob] }).");
     for (const stream of streams) checkSource(stream, site);
-    // Folded, since a name becomes a folder, and some disks ignore letter case.
+    // Names are compared in lower case, since a name becomes a folder, and some disks ignore letter case.
     checkUnique(
       [...jobs, ...streams, ...(site?.queries.values() ?? [])].map(({ name }) => name.toLowerCase()),
       "jobs or streams",
@@ -140,6 +137,14 @@ export function settingsOf(config: Config): Settings {
       tokens: config.http?.tokens ?? {},
     };
   });
+}
+
+/** The streams that a site exports, and those of its own that its queries read. */
+function localStreamsOf({ exports, queries }: SiteSpec): StreamSpec[] {
+  return [
+    ...exports.flatMap(({ source }) => ("plan" in source ? [] : [source])),
+    ...[...queries.values()].flatMap(({ plan }) => streamsOf(plan).filter(({ remote }) => !remote)),
+  ];
 }
 
 function checkSource(stream: StreamSpec, site: SiteSpec | undefined): void {

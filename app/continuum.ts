@@ -49,7 +49,7 @@ export interface JoinsOptions extends Bounds {
   readonly side?: "left" | "right" | undefined;
   /** By default, pending and expired. */
   readonly state?: Reports.MatchState | undefined;
-  /** Tell this key's story: a value for each key column. */
+  /** List this key's records on both sides, and what each matched. Give a value for each key column. */
   readonly key?: unknown;
   readonly summary?: boolean | undefined;
   /** With `summary`: also count each state in this many equal stretches of time. */

@@ -40,7 +40,7 @@ class Shared {
   }
 }
 
-/** What every operation on an open project shares: its names, and ending before it closes. */
+/** What every operation uses. It finds jobs and streams by name, and tracks work so that `close` can stop it. */
 export class OpenProject implements Project {
   readonly runtime: Runtime;
   readonly jobs: readonly JobSpec[];
@@ -83,6 +83,7 @@ export class OpenProject implements Project {
     return find([...this.jobs, ...this.streams], named, "job or stream");
   }
 
+  /** The fleet, or an error if there is none. `to` ends that error's sentence, as in "be a worker". */
   fleet(to: string): Fleet {
     if (this.runtime.fleet) return this.runtime.fleet;
     throw invalid(

@@ -44,7 +44,7 @@ export interface OpenRuntime extends Runtime {
   close(): Promise<void>;
 }
 
-/** Wires connectors to core. */
+/** Connects to the catalog and the store, and opens DuckDB. If any step fails, it closes what it had opened. */
 export async function openRuntime(
   config: Config,
   settings: Pick<Settings, "memoryBytes" | "cacheBytes"> & Partial<Pick<Settings, "jobs" | "streams" | "site">>,
@@ -58,7 +58,7 @@ export async function openRuntime(
     clock: options.clock ?? systemClock,
   };
   const opened: { close(): unknown }[] = [];
-  const keep = <T extends { close(): unknown }>(resource: T): T => {
+  const closeLater = <T extends { close(): unknown }>(resource: T): T => {
     opened.push(resource);
     return resource;
   };
@@ -66,12 +66,12 @@ export async function openRuntime(
     for (const resource of opened.splice(0).reverse()) await resource.close();
   };
   try {
-    const catalog = new Catalog(keep(await (config.catalog ?? sqlite()).connect(context)), host.newId);
+    const catalog = new Catalog(closeLater(await (config.catalog ?? sqlite()).connect(context)), host.newId);
     await catalog.snapshot();
-    const store = keep(await (config.store ?? folder()).connect(context));
-    const files = keep(new FileCache(join(context.directory, "cache"), store, host, settings.cacheBytes));
+    const store = closeLater(await (config.store ?? folder()).connect(context));
+    const files = closeLater(new FileCache(join(context.directory, "cache"), store, host, settings.cacheBytes));
     const memory = new MemoryBudget(settings.memoryBytes);
-    const database = keep(
+    const database = closeLater(
       await Database.open({
         memoryBytes: memory.queryBytes,
         threads: config.threads,
@@ -82,7 +82,8 @@ export async function openRuntime(
     const logs = new Map<Connector<"log", Log>, Promise<Log>>();
     const remoteLogs = new Map<StreamSpec, Connector<"log", Log>>();
     const connectorOf = (stream: StreamSpec): Connector<"log", Log> => {
-      const [{ site }, { remote }] = [runtime, stream];
+      const { site } = runtime;
+      const { remote } = stream;
       if (!site || !remote) return stream.log ?? sharedLog;
       const connector = remoteLogs.get(stream) ?? { kind: "log", connect: async () => siteLog(site, stream, remote) };
       remoteLogs.set(stream, connector);
@@ -90,7 +91,7 @@ export async function openRuntime(
     };
     const logOf = (stream: StreamSpec): Promise<Log> => {
       const connector = connectorOf(stream);
-      const log = logs.get(connector) ?? connector.connect(context).then(keep);
+      const log = logs.get(connector) ?? connector.connect(context).then(closeLater);
       logs.set(connector, log);
       log.catch(() => logs.delete(connector));
       return log;
@@ -122,8 +123,10 @@ export async function openRuntime(
       site: undefined,
       close,
     };
-    const [{ executor }, { jobs = [], streams = [], site }] = [config, settings];
-    runtime.fleet = executor && keep(new Fleet(runtime, () => executor.connect(context), jobs, streams));
+    // The fleet and the site each need the runtime, so they are added to it last.
+    const { executor } = config;
+    const { jobs = [], streams = [], site } = settings;
+    runtime.fleet = executor && closeLater(new Fleet(runtime, () => executor.connect(context), jobs, streams));
     runtime.site = site && new Site(runtime, site, httpTransport);
     return runtime;
   } catch (cause) {

@@ -4,7 +4,7 @@ import { printable } from "./output/text.ts";
 
 const kinds: readonly unknown[] = ["invalid", "unavailable", "conflict", "damaged", "bug"];
 
-/** By shape, since a config may import its jobs from a package with its own copy of the class. */
+/** Checks the shape, since a config may import its jobs from a package with its own copy of the class. */
 export function isContinuumError(error: unknown): error is ContinuumError {
   return error instanceof Error && "kind" in error && kinds.includes(error.kind) && "remedy" in error;
 }
@@ -13,12 +13,17 @@ export function isContinuumError(error: unknown): error is ContinuumError {
 export function describeFailure(thrown: unknown): { readonly status: number; readonly text: string } {
   const error = explainMissingBinary(explainFullDisk(thrown, "a file that the command was making"));
   if (isContinuumError(error)) {
-    const status = error.name === "IncompleteError" ? 3 : error.kind === "invalid" ? 2 : 1;
-    return { status, text: printable(error.message.replace(/\s*\n\s*/g, " ")) };
+    return { status: exitStatusOf(error), text: printable(error.message.replace(/\s*\n\s*/g, " ")) };
   }
   if (error instanceof Error && "syscall" in error) return { status: 1, text: printable(error.message) };
   const text = error instanceof Error ? (error.stack ?? error.message) : String(error);
   return { status: 1, text: text.split("\n").map(printable).join("\n") };
+}
+
+/** The statuses that `--help` lists: 3 for `--require` not met, 2 for wrong usage or config, and 1 for a failure. */
+function exitStatusOf(error: ContinuumError): number {
+  if (error.name === "IncompleteError") return 3;
+  return error.kind === "invalid" ? 2 : 1;
 }
 
 /** How the loaders of SQLite's and DuckDB's binaries say that they found none. */

@@ -62,7 +62,7 @@ export class Invocation {
     return { signal: this.signal, onProgress: (progress) => this.#bar.show(progress) };
   }
 
-  /** Neither a signal to a command that runs until stopped nor a `| head` that has had enough is a failure. */
+  /** Whether the stop is no failure: a signal ended a command that runs until stopped, or a `| head` had enough. */
   get stoppedAsAsked(): boolean {
     return this.#readerLeft || (this.#runsUntilStopped && this.signal.aborted);
   }

@@ -17,7 +17,8 @@ interface Props {
   readonly view: Span;
 }
 
-const [width, height] = [1000, 100];
+const width = 1000;
+const height = 100;
 /** Each line has a strip of its own, so that none is told apart by colour. */
 const linesMax = 6;
 /** A line is broken where its points are this many times further apart than usual. */
@@ -44,7 +45,8 @@ export function Chart(props: Props): JSX.Element {
   const { measure, view } = props;
   const lines = linesOf(props);
   const values = lines.flatMap(([, points]) => points.map(({ value }) => value));
-  const [low, high] = [Math.min(0, ...values), Math.max(0, ...values)];
+  const low = Math.min(0, ...values);
+  const high = Math.max(0, ...values);
   const y = (value: number): number => height - 4 - ((value - low) / (high - low || 1)) * (height - 8);
   const pathOf = (points: readonly Point[], isSettled: boolean): string => {
     const gaps = points.slice(1).map(({ time }, at) => (points[at]?.time ?? 0) - time);

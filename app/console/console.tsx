@@ -15,7 +15,8 @@ function withSoundTimes(place: Place): Place {
     const span = spanOf({ from: from ?? "", to: to ?? "" });
     return span.from < span.to ? [iso(span.from), iso(span.to)] : [];
   };
-  const [[from, to], [start, end]] = [pair(place.from, place.to), pair(place.start, place.end)];
+  const [from, to] = pair(place.from, place.to);
+  const [start, end] = pair(place.start, place.end);
   return { ...place, from, to, start, end };
 }
 

@@ -51,7 +51,8 @@ export function Detail(props: Props): JSX.Element {
   const [shown, , Panel] = tabs.find(([name]) => name === place.tab) ?? (tabs[0] as Tab);
   const selection = place.start && place.end ? { from: place.start, to: place.end } : undefined;
   const select = onFields(({ start = "", end = "" }, form) => {
-    const [from, to] = [parseTime(start), parseTime(end)];
+    const from = parseTime(start);
+    const to = parseTime(end);
     const field = form.elements.namedItem(Number.isNaN(from) ? "start" : "end") as HTMLInputElement;
     if (from < to) return go({ start: iso(from), end: iso(to) });
     field.setCustomValidity("Write a time such as 2013-02-08 17:00, in UTC. The end must come after the start.");

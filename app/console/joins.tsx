@@ -120,7 +120,7 @@ export function Joins({ source, range, view, place, go }: PanelProps): JSX.Eleme
 function Summary({ counts, view }: { readonly counts: SideSummary; readonly view: Span }): JSX.Element {
   const { timeline = [] } = counts;
   const most = Math.max(1, ...timeline.map(({ matched, pending, expired }) => matched + pending + expired));
-  const held = Object.entries(counts.reasons).filter(([, count]) => count > 0) as [PendingReason, number][];
+  const pendingReasons = Object.entries(counts.reasons).filter(([, count]) => count > 0) as [PendingReason, number][];
   return (
     <figure class="chart" aria-label="Matches over time">
       <Legend entries={states.map(([state, style]) => [style, `${number(counts[state])} ${state}`])} />
@@ -152,7 +152,7 @@ function Summary({ counts, view }: { readonly counts: SideSummary; readonly view
         <Axis view={view} />
       </div>
       <ul class="reasons">
-        {held.map(([reason, count]) => (
+        {pendingReasons.map(([reason, count]) => (
           <li key={reason}>
             {number(count)} pending as <b>{reason}</b>: {reasons[reason]}.
           </li>

@@ -6,7 +6,8 @@ import { Chart } from "./chart.tsx";
 import type { PanelProps } from "./detail.tsx";
 import { Answer, Choice, cellText, number, plural, StatusTag, Table } from "./parts.tsx";
 
-const [chartRows, tableRows] = [5000, 100];
+const chartRows = 5000;
+const tableRows = 100;
 const isNumeric = (type: string): boolean => /^(int|bigint|float|decimal)/.test(type);
 
 export function Results({ kind, source, range, view, place, go }: PanelProps): JSX.Element {

@@ -5,14 +5,18 @@ export interface Span {
   readonly to: number;
 }
 
-const [second, minute, hour, day] = [1000, 60_000, 3_600_000, 86_400_000];
+const second = 1000;
+const minute = 60_000;
+const hour = 3_600_000;
+const day = 86_400_000;
 const steps = [
   ...[1, 10, 100].flatMap((ms) => [ms, 2 * ms, 5 * ms]),
   ...[second, minute].flatMap((unit) => [1, 2, 5, 15, 30].map((times) => times * unit)),
   ...[1, 3, 6, 12].map((times) => times * hour),
   ...[1, 2, 4, 7, 14, 30, 90, 365, 3650, 36_500, 365_000].map((times) => times * day),
 ];
-const [earliest, latest] = [Date.parse("0001-01-01T00:00:00Z"), Date.parse("9999-12-31T23:59:59.999Z")];
+const earliest = Date.parse("0001-01-01T00:00:00Z");
+const latest = Date.parse("9999-12-31T23:59:59.999Z");
 
 export const iso = (ms: number): string => new Date(Math.min(Math.max(ms, earliest), latest)).toISOString();
 export const spanOf = ({ from, to }: TimeRange): Span => ({ from: Date.parse(from), to: Date.parse(to) });

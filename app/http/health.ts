@@ -37,7 +37,7 @@ export class Health {
     }
     const now = runtime.clock.now();
     const duration = (since: number): string => formatDuration(Math.ceil((now - since) / 1000) * 1000);
-    // Anyone who may read can ask for a view that fails.
+    // Views are left out, since anyone who may read can ask for one that fails.
     const failing = [...runtime.activity.failing]
       .filter(([doing, { since }]) => now - since >= settings.stuckMs && !/"_view-|publishing view/.test(doing))
       .map(([doing, { since, problem }]) => `For ${duration(since)}, ${doing} has failed. ${problem}`);

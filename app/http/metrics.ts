@@ -20,6 +20,9 @@ import type { Health } from "./health.ts";
 import { httpLimits } from "./limits.ts";
 import { ReadLag } from "./read-lag.ts";
 
+/** How long a scrape waits for the counts that take a query. */
+const countWaitMs = 2000;
+
 let ofProcess: Registry | undefined;
 
 /** Collected once, however many servers the process has. */
@@ -78,7 +81,8 @@ export class Metrics {
   #counted: { at: number; readonly done: Promise<void> } | undefined;
 
   constructor(project: OpenProject, health: Health) {
-    [this.#project, this.#health] = [project, health];
+    this.#project = project;
+    this.#health = health;
     project.runtime.activity.refreshListeners.add(this.#onRefresh);
   }
 
@@ -132,6 +136,7 @@ export class Metrics {
   async #count(): Promise<void> {
     const { clock, logger } = this.#project.runtime;
     if (!this.#counted || clock.now() - this.#counted.at >= httpLimits.pendingEveryMs) {
+      // While a count is under way its time is Infinity, so that no second one starts.
       const done = this.#project
         .task("counting for the metrics", undefined, (task) => this.#query(task))
         .catch((error: unknown) => logger.warn({}, `Pending matches were not counted. ${messageOf(error)}`))
@@ -140,7 +145,7 @@ export class Metrics {
       this.#counted = counted;
     }
     const waited = new AbortController();
-    await Promise.race([this.#counted.done, clock.sleep(2000, waited.signal)]);
+    await Promise.race([this.#counted.done, clock.sleep(countWaitMs, waited.signal)]);
     waited.abort();
   }
 

@@ -52,7 +52,7 @@ export class ReadLag {
   }
 }
 
-/** A hole's times end just past the latest that a record in it could have on time, counted from its checkpoint. */
+/** When a hole was noted. Its times end `futureMs` and one millisecond after that. */
 function notedAt({ times }: Hole): number {
   return times.to - limits.futureMs - 1;
 }

@@ -32,7 +32,7 @@ function rejectsRoute(kind: "job" | "stream"): Route {
       }
       if (Object.keys(query).length > 0)
         throw invalid('"whole" names one reject.', 'Leave out "from", "to" and "limit".');
-      const reject = await (kind === "job" ? ofJob : ofStream)(asked, name, whole);
+      const reject = await (kind === "job" ? findJobReject : findStreamReject)(asked, name, whole);
       if (reject) return { total: 1, rejects: [reject] };
       throw new NotFoundError(
         `"${name}" has no reject "${whole.slice(0, 100)}".`,
@@ -42,7 +42,7 @@ function rejectsRoute(kind: "job" | "stream"): Route {
   });
 }
 
-async function ofStream({ project }: Served, name: string, whole: string): Promise<Reject | undefined> {
+async function findStreamReject({ project }: Served, name: string, whole: string): Promise<Reject | undefined> {
   const stream = project.stream(name);
   const match = /^(\d{1,9})_(\d{1,9})_(\d{1,15})$/.exec(whole);
   if (!match) return undefined;
@@ -51,14 +51,14 @@ async function ofStream({ project }: Served, name: string, whole: string): Promi
   return project.task("reading a reject", undefined, (task) => wholeStreamReject(task, stream, at));
 }
 
-async function ofJob({ project, continuum }: Served, name: string, whole: string): Promise<Reject | undefined> {
+async function findJobReject({ project, continuum }: Served, name: string, whole: string): Promise<Reject | undefined> {
   const job = project.job(name);
   const [, time, digest] = /^(-?\d{1,15})_([0-9a-f]{64})$/.exec(whole) ?? [];
   if (!digest) return undefined;
   const ms = Number(time);
   const own = await project.task("reading a reject", undefined, (task) => wholeJobReject(task, job, ms, digest));
   if (own) return own;
-  // Whatever else a job lists among its rejects is loaded whole, and only the route has cut it.
+  // It may be a row that a sink refused. Those are listed whole, and cut only by this route.
   const range = ms <= timestampRange.from ? {} : { from: ms, to: ms + 1 };
   const { rejects } = await continuum.rejects(job, { ...range, limit: rejectsMax });
   return rejects.find((reject) => nameOf(reject) === whole);

@@ -133,7 +133,7 @@ export const reportRoutes: readonly Route[] = [
     role: "admin",
     body: z.strictObject({ ...bounds, dryRun: z.boolean().optional() }),
     reply: replies.rerun,
-    // One that has been confirmed goes on though its client leaves.
+    // Only a dry run stops when its client leaves. A real re-run goes on.
     async handle({ project, continuum, name, body, signal }) {
       const note = rangeNote(project.job(name), parseBounds(body, project.runtime.clock.now()));
       return { ...(await continuum.rerun(name, { ...body, ...(body.dryRun && { signal }) })), note };

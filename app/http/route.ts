@@ -6,6 +6,7 @@ import type { Role } from "./access.ts";
 import type { Health } from "./health.ts";
 import type { Metrics } from "./metrics.ts";
 
+/** What all of a server's requests share. */
 export interface Served {
   readonly project: OpenProject;
   readonly continuum: Operations;
@@ -13,6 +14,7 @@ export interface Served {
   readonly metrics: Metrics;
 }
 
+/** One request, as a route's handler gets it. */
 export interface Asked<Query, Body> extends Served {
   /** The one `{name}` in the route's path. */
   readonly name: string;
@@ -22,6 +24,7 @@ export interface Asked<Query, Body> extends Served {
   readonly role: Role;
   /** Aborts when the client goes. */
   readonly signal: AbortSignal;
+  /** Drops the connection if the reply has not ended in this time. */
   cutOffAfter(ms: number): void;
 }
 
@@ -33,7 +36,10 @@ export class Content {
   readonly headers: Readonly<Record<string, string>>;
 
   constructor(type: string, body: Content["body"], { status = 200, headers = {} } = {}) {
-    [this.type, this.body, this.status, this.headers] = [type, body, status, headers];
+    this.type = type;
+    this.body = body;
+    this.status = status;
+    this.headers = headers;
   }
 }
 

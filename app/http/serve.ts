@@ -117,7 +117,7 @@ function createApp(served: Served, access: Access): FastifyInstance {
     throw new NotFoundError(`There is no route ${method} ${url.slice(0, 80)}.`, "/openapi.json lists them.");
   });
   app.addHook("onRequest", async ({ headers, routeOptions }) => access.checkSender(headers, routeOptions.url === "/"));
-  const inTurn = queryTurns();
+  const enqueue = queryQueue();
   for (const each of routes) {
     app.route({
       method: each.method,
@@ -149,7 +149,7 @@ function createApp(served: Served, access: Access): FastifyInstance {
           if (each.checksSize && bytes.length > limits.pageBytesMax) throw new ReplyTooLargeError();
           return new Content(json, bytes);
         };
-        await send(reply, await (each.isQuery ? inTurn(handle) : handle()), unsent);
+        await send(reply, await (each.isQuery ? enqueue(handle) : handle()), unsent);
       },
     });
   }
@@ -161,14 +161,15 @@ function withinBudget(whole: OpenProject, signal: AbortSignal): Pick<Served, "pr
   return { project, continuum: allOperations(project) };
 }
 
-function queryTurns(): <T>(work: () => Promise<T>) => Promise<T> {
-  const gate = new Semaphore(httpLimits.queriesAtOnceMax);
+/** Runs a few queries at a time, and refuses new ones once too many are waiting. */
+function queryQueue(): <T>(work: () => Promise<T>) => Promise<T> {
+  const semaphore = new Semaphore(httpLimits.queriesAtOnceMax);
   let waiting = 0;
   return async (work) => {
     if (waiting >= httpLimits.queriesWaitingMax)
       throw new Refusal(503, "Too many queries are waiting.", "Try again shortly.");
     waiting++;
-    return gate.runExclusive(work).finally(() => waiting--);
+    return semaphore.runExclusive(work).finally(() => waiting--);
   };
 }
 
@@ -191,6 +192,7 @@ async function send(reply: FastifyReply, { type, body, status, headers }: Conten
   });
   if (reply.request.method === "HEAD") return void response.end();
   if (!whole) response.flushHeaders();
+  // A line that starts with a colon is a comment in a stream of server-sent events.
   const beat = (): unknown => response.writableLength === 0 && response.write(":\n\n");
   const heartbeat = type === eventStream ? setInterval(beat, httpLimits.heartbeatMs) : undefined;
   try {

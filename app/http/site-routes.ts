@@ -28,7 +28,16 @@ function callerOf(headers: IncomingHttpHeaders, role: Role): Caller {
 /** How many answers with rows each site is making or sending. */
 const sending = new WeakMap<Site, number>();
 
-/** Anyone may ask. What a caller is told of is decided by its groups. */
+/** Counts an answer until its connection closes, or refuses it if the site is sending too many. */
+function admitAnswer(site: Site, closed: AbortSignal): void {
+  const count = (): number => sending.get(site) ?? 0;
+  if (count() >= httpLimits.siteAnswersMax)
+    throw new Refusal(503, "Too many answers are being sent.", "Try again shortly.");
+  sending.set(site, count() + 1);
+  closed.addEventListener("abort", () => sending.set(site, count() - 1));
+}
+
+/** Anyone may call these routes. A caller's groups decide which exports it sees. */
 export const siteRoutes: readonly Route[] = [
   route({
     method: "GET",
@@ -68,13 +77,7 @@ export const siteRoutes: readonly Route[] = [
     alsoGives: [arrowStream],
     async handle({ project, name, body: request, headers, role, signal, cutOffAfter }) {
       const site = siteOf(project);
-      if (request.question.kind === "rows" || request.question.kind === "records") {
-        const count = (change: number): unknown => sending.set(site, (sending.get(site) ?? 0) + change);
-        if ((sending.get(site) ?? 0) >= httpLimits.siteAnswersMax)
-          throw new Refusal(503, "Too many answers are being sent.", "Try again shortly.");
-        count(1);
-        signal.addEventListener("abort", () => count(-1));
-      }
+      if (request.question.kind === "rows" || request.question.kind === "records") admitAnswer(site, signal);
       cutOffAfter(limits.siteAnswerMsMax);
       const { body, ...reply } = await project.work(signal, (stop) =>
         site.serve({ ...request, name }, callerOf(headers, role), project.runtime, stop),

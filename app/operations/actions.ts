@@ -19,7 +19,7 @@ export function actions(
 ): Pick<Continuum, "append" | "run" | "work" | "advance" | "archive" | "retryRejects"> {
   const { runtime } = project;
   const { catalog, clock } = runtime;
-  const runNoted = (request: RunRequest): Promise<void> =>
+  const runNotingFailures = (request: RunRequest): Promise<void> =>
     notingFailures(runtime, request, (activity) => {
       const noting = { ...runtime, activity };
       const { fleet } = runtime;
@@ -36,12 +36,12 @@ export function actions(
       }),
 
     run: ({ once = false, rollback = false, signal, onProgress } = {}) =>
-      project.work(signal, (stop) => runNoted({ once, rollback, signal: stop, onProgress })),
+      project.work(signal, (stop) => runNotingFailures({ once, rollback, signal: stop, onProgress })),
 
     work: ({ signal } = {}) =>
       project.work(signal, (stop) => {
         project.fleet("be a worker");
-        return runNoted({ once: false, rollback: false, onlyJoins: true, signal: stop });
+        return runNotingFailures({ once: false, rollback: false, onlyJoins: true, signal: stop });
       }),
 
     advance: (named, to) =>

@@ -9,7 +9,7 @@ import type { Store } from "../../core/ports/store.ts";
 
 /** Markers, checksums and unfinished output, by the custom of Hadoop and Spark. */
 const isHidden = (name: string): boolean => /^\.|^_[^=]*$|_\$folder\$$/.test(name);
-/** Only their logs say which of their files still count. */
+/** Marks a Delta, Hudi or Iceberg table. Only such a table's log says which of its files still count. */
 const isTableLog = (name: string): boolean => /^(_delta_log|\.hoodie)$|\.metadata\.json$/.test(name);
 const byNumber = new Intl.Collator("en", { numeric: true }).compare;
 
@@ -23,28 +23,33 @@ export async function inputFiles(
   if (given.indexOf("-") !== given.lastIndexOf("-")) throw invalid("Standard input can be read once.", "Give - once.");
   const all: InputFile[][] = [];
   for (const name of given) {
-    const [, bucket, key = ""] = /^s3a?:\/\/([^/]+)\/?(.*)$/.exec(name) ?? [];
-    const found =
-      name === "-"
-        ? [piped("Standard input", () => process.stdin, signal)]
-        : bucket
-          ? await objectsAt(await bucketOf(bucket), key)
-          : await filesAt(name, signal).catch((error: NodeJS.ErrnoException) => {
-              if (error.syscall === undefined) throw error;
-              const why = error.code === "ENOENT" ? "doesn't exist" : `can't be read (${error.code})`;
-              throw invalid(`${error.path ?? name} ${why}.`, "Check the path and its permissions.");
-            });
+    const found = await filesNamed(name, bucketOf, signal);
     if (found.length === 0) throw invalid(`There are no files at ${name}.`, "Check the path.");
     all.push(found);
   }
   return all.flat();
 }
 
+async function filesNamed(
+  name: string,
+  bucketOf: (bucket: string) => Promise<Store>,
+  signal: AbortSignal | undefined,
+): Promise<InputFile[]> {
+  if (name === "-") return [piped("Standard input", () => process.stdin, signal)];
+  const [, bucket, key = ""] = /^s3a?:\/\/([^/]+)\/?(.*)$/.exec(name) ?? [];
+  if (bucket) return objectsAt(await bucketOf(bucket), key);
+  return filesAt(name, signal).catch((error: NodeJS.ErrnoException) => {
+    if (error.syscall === undefined) throw error;
+    const why = error.code === "ENOENT" ? "doesn't exist" : `can't be read (${error.code})`;
+    throw invalid(`${error.path ?? name} ${why}.`, "Check the path and its permissions.");
+  });
+}
+
 function piped(name: string, open: () => NodeJS.ReadableStream, signal: AbortSignal | undefined): InputFile {
   return {
     name,
     folders: [],
-    fetch: (spare) => pipeline(open(), createWriteStream(spare), { signal }).then(() => spare),
+    fetch: (scratchPath) => pipeline(open(), createWriteStream(scratchPath), { signal }).then(() => scratchPath),
   };
 }
 
@@ -73,8 +78,8 @@ async function objectsAt(store: Store, given: string): Promise<InputFile[]> {
   return keys.sort(byNumber).map((key) => ({
     name: store.locate(key),
     folders: foldersOf(key.split("/")),
-    async fetch(spare) {
-      if (await store.get(key, spare)) return spare;
+    async fetch(scratchPath) {
+      if (await store.get(key, scratchPath)) return scratchPath;
       throw invalid("It was deleted while its folder was being read.", "Try again.");
     },
   }));
@@ -88,6 +93,7 @@ function refuseTable(where: string, names: readonly string[]): void {
   );
 }
 
+/** The columns that Hive-style folders such as `year=2024` give to the files under them. */
 function foldersOf(path: readonly string[]): InputFile["folders"] {
   const pairs = path.slice(0, -1).flatMap((part): [string, string | null][] => {
     const [, name, value = ""] = /^([^=]+)=(.*)$/.exec(part) ?? [];

@@ -19,8 +19,9 @@ export function live(project: OpenProject): Pick<Continuum, "readAll" | "view"> 
       throw invalid('Both "after" and "from" say where to begin.', "Give only one of them.");
     const feed = project.feedOf(options.streams);
     const deadline = clock.now() + Math.min(parseDuration(wait, '"wait"'), limits.feedWaitMsMax);
+    // A stamp is in microseconds.
     let start = { after, stamp: from === undefined ? undefined : 1000 * parseInstant(from, clock.now(), '"from"') };
-    for (;;) {
+    while (true) {
       const snapshot = await project.withRetries("reading the catalog", signal, () => catalog.snapshot());
       const page =
         start.after !== undefined && feed.isCaughtUp(snapshot, start.after)

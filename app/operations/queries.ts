@@ -35,7 +35,8 @@ export function queries(
     };
   };
 
-  async function rowsOf(
+  /** The SQL for a query's rows. A name that this project doesn't have may be a query over sites, or an export. */
+  async function selectRows(
     task: StorageTask,
     named: Named,
     options: NotedQueryOptions,
@@ -70,7 +71,7 @@ export function queries(
       async (signal) => {
         const task = await project.runtime.tasks.begin(signal);
         try {
-          const { columns, rows } = await rowsOf(task, named, options);
+          const { columns, rows } = await selectRows(task, named, options);
           return { task, columns, table: await task.sql.table(rows) };
         } catch (error) {
           await task.end();
@@ -91,10 +92,13 @@ export function queries(
     named: Named,
     options: QueryOptions = {},
   ): Promise<{ columns: Schema; rows: ResultRow<Row>[] }> {
-    const found = { columns: {}, batches: [] as ResultRow<Row>[][] };
-    for await (const batch of batchesOf(named, options, (columns) => Object.assign(found, { columns })))
-      found.batches.push(batch);
-    return { columns: found.columns, rows: found.batches.flat() };
+    let columns: Schema = {};
+    const noteColumns = (found: Schema): void => {
+      columns = found;
+    };
+    const batches: ResultRow<Row>[][] = [];
+    for await (const batch of batchesOf(named, options, noteColumns)) batches.push(batch);
+    return { columns, rows: batches.flat() };
   }
 
   return {
@@ -103,7 +107,7 @@ export function queries(
     queryArrow: (named, options) => collect(named, options).then(({ columns, rows }) => arrowTable(columns, rows)),
     queryToParquet: async (named, file, options = {}) =>
       project.task(`reading "${nameOf(named)}"`, options.signal, async (task) => {
-        const { rows } = await rowsOf(task, named, options);
+        const { rows } = await selectRows(task, named, options);
         const [[count = 0] = []] = await task.sql.numbers(
           `COPY ${rows} TO ${quote(resolve(file))} (FORMAT parquet, COMPRESSION snappy)`,
         );

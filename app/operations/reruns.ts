@@ -20,7 +20,8 @@ export function reruns(project: OpenProject): Pick<Continuum, "rerun" | "startRe
     const range = parseBounds(options, clock.now());
     const note = rangeNote(job, range);
     if (note) logger.warn({ job: job.name }, note);
-    // Otherwise the new results would have a null for a column that the raw archive can fill in.
+    // Segments with old columns are decoded again first. Otherwise the new results would have a null
+    // for a column that the raw archive can fill in.
     for (const stream of dryRun ? [] : streamsOf(job.plan)) {
       await project.withRetries(`decoding "${stream.name}" again`, signal, async (stop) => {
         await checkColumnChange(runtime, stream, stop);
@@ -45,7 +46,8 @@ export function reruns(project: OpenProject): Pick<Continuum, "rerun" | "startRe
 
     startRerun: (named, options = {}) =>
       project.work(options.signal, async (signal) => {
-        const [job, workers] = [project.job(named), project.fleet("leave a re-run running")];
+        const job = project.job(named);
+        const workers = project.fleet("leave a re-run running");
         const id = await startRerun(runtime, workers, job, await prepare(job, options, signal));
         if ((await workers.workers()) === 0)
           logger.warn({ job: job.name }, "No worker has this code. The re-run waits for one.");

@@ -38,48 +38,73 @@ export function addInit(program: Command, cli: Invocation): void {
       "after",
       examples("init", "init my-pipeline", "init --file orders.csv", "init --topic orders --brokers localhost:9092"),
     )
-    .action(async (given: string | undefined, flags: InitFlags) => {
-      const configFile = resolve(given ?? ".", cli.options.config ?? configName);
-      const folder = dirname(configFile);
-      const hasConfig = existsSync(configFile);
-      const sampled = await sample(cli, flags, hasConfig && given === undefined);
-      for (const note of sampled?.notes ?? []) cli.note(printable(note));
-      if (sampled && hasConfig) {
-        cli.note(`${printable(basename(configFile))} was left as it is. Add this stream to it:`);
-        return cli.report({ definition: streamText(sampled) }, ({ definition }) =>
-          definition.split("\n").map(printable).join("\n"),
-        );
-      }
-      const { "orders.csv": _, ...aroundConfig } = starterFiles(folder);
-      const brokers = flags.topic === undefined ? undefined : (flags.brokers ?? usualBrokers);
-      const files = sampled ? { ...aroundConfig, [configName]: sampledConfig(sampled, brokers) } : starterFiles(folder);
-      await mkdir(folder, { recursive: true });
-      const report = { folder, created: [] as string[], kept: [] as string[] };
-      for (const [usual, text] of Object.entries(files)) {
-        const name = usual === configName ? basename(configFile) : usual;
-        report[(await create(join(folder, name), text)) ? "created" : "kept"].push(name);
-      }
+    .action((folder: string | undefined, flags: InitFlags) => init(cli, folder, flags));
+}
 
-      const ignoresData = (await readFile(join(folder, ".gitignore"), "utf8")).includes(".continuum");
-      const flag = basename(configFile) === configName ? "" : ` --config ${shellWord(basename(configFile))}`;
-      const commands = report.created.includes(basename(configFile))
-        ? firstCommands(sampled, flags, folder)
-        : ["run --once", "status"];
-      const launcher = existsSync(join(folder, "node_modules", ".bin", "continuum")) ? "npx continuum" : "continuum";
-      const steps = [
-        ...(folder === process.cwd() ? [] : [`cd ${shellWord(relative(".", folder))}`]),
-        ...commands.map((command) => `${launcher} ${command}${flag}`),
-      ];
-      await cli.report(report, ({ created, kept }) =>
-        [
-          ...created.map((name) => `Created ${name}`),
-          ...kept.map((name) => `Kept    ${name}, which was already there`),
-          ...(ignoresData ? [] : ["Add .continuum/ to your .gitignore: it will hold the project's data."]),
-          "\nNext:",
-          indent(steps.map(printable).join("\n")),
-        ].join("\n"),
-      );
-    });
+interface InitReport {
+  readonly folder: string;
+  readonly created: string[];
+  readonly kept: string[];
+}
+
+async function init(cli: Invocation, givenFolder: string | undefined, flags: InitFlags): Promise<void> {
+  const configFile = resolve(givenFolder ?? ".", cli.options.config ?? configName);
+  const hasConfig = existsSync(configFile);
+  const sampled = await sample(cli, flags, hasConfig && givenFolder === undefined);
+  for (const note of sampled?.notes ?? []) cli.note(printable(note));
+  if (sampled && hasConfig) {
+    cli.note(`${printable(basename(configFile))} was left as it is. Add this stream to it:`);
+    return cli.report({ definition: streamText(sampled) }, ({ definition }) =>
+      definition.split("\n").map(printable).join("\n"),
+    );
+  }
+
+  const report = await writeProject(configFile, sampled, flags);
+  const ignoresData = (await readFile(join(report.folder, ".gitignore"), "utf8")).includes(".continuum");
+  const commands = report.created.includes(basename(configFile))
+    ? firstCommands(sampled, flags, report.folder)
+    : ["run --once", "status"];
+  const steps = shellLines(configFile, commands);
+  await cli.report(report, ({ created, kept }) =>
+    [
+      ...created.map((name) => `Created ${name}`),
+      ...kept.map((name) => `Kept    ${name}, which was already there`),
+      ...(ignoresData ? [] : ["Add .continuum/ to your .gitignore: it will hold the project's data."]),
+      "\nNext:",
+      indent(steps.map(printable).join("\n")),
+    ].join("\n"),
+  );
+}
+
+/** Writes the starter files. A sampled stream has a config of its own, and needs no sample data. */
+async function writeProject(
+  configFile: string,
+  sampled: SampledStream | undefined,
+  flags: InitFlags,
+): Promise<InitReport> {
+  const folder = dirname(configFile);
+  const { "orders.csv": _, ...withoutData } = starterFiles(folder);
+  const brokers = flags.topic === undefined ? undefined : (flags.brokers ?? usualBrokers);
+  const files = sampled ? { ...withoutData, [configName]: sampledConfig(sampled, brokers) } : starterFiles(folder);
+  await mkdir(folder, { recursive: true });
+  const report: InitReport = { folder, created: [], kept: [] };
+  for (const [usualName, text] of Object.entries(files)) {
+    const name = usualName === configName ? basename(configFile) : usualName;
+    if (await create(join(folder, name), text)) report.created.push(name);
+    else report.kept.push(name);
+  }
+  return report;
+}
+
+/** What to type, from the current folder, to run some commands in the new project. */
+function shellLines(configFile: string, commands: readonly string[]): string[] {
+  const folder = dirname(configFile);
+  const flag = basename(configFile) === configName ? "" : ` --config ${shellWord(basename(configFile))}`;
+  const launcher = existsSync(join(folder, "node_modules", ".bin", "continuum")) ? "npx continuum" : "continuum";
+  return [
+    ...(folder === process.cwd() ? [] : [`cd ${shellWord(relative(".", folder))}`]),
+    ...commands.map((command) => `${launcher} ${command}${flag}`),
+  ];
 }
 
 /** With `inProject`, the config that is there says how to reach Kafka and S3. */

@@ -77,21 +77,13 @@ async function query(cli: Invocation, name: string, flags: Flags): Promise<void>
   if (file === undefined && process.stdout.isTTY && (format === "parquet" || format === "arrow")) {
     throw invalid(`The ${format} format is not text.`, "Give --output FILE, or send it to a pipe.");
   }
-  const onExplain = ({ transfers }: Explanation): void => {
-    for (const each of transfers.filter(({ name, from, via }) => via.length > 0 || !name.startsWith(`${from}/`)))
-      cli.note(
-        printable(
-          `"${each.name}" was answered by ${each.from}${each.via.length > 0 ? `, by way of ${each.via.join(", ")}` : ""}.`,
-        ),
-      );
-  };
   const options: NotedQueryOptions = {
     from: flags.from,
     to: flags.to,
     require: flags.require,
     limit: flags.limit,
     signal: cli.signal,
-    onExplain,
+    onExplain: (explanation) => noteIndirectAnswers(cli, explanation),
     onNote: (note) => cli.note(printable(note)),
   };
   const tally = { rows: 0 };
@@ -123,6 +115,15 @@ async function query(cli: Invocation, name: string, flags: Flags): Promise<void>
     if (format === "table" && process.stderr.isTTY) cli.note(plural(tally.rows, "row"));
   } else if (cli.json) await cli.report({ output: file, format, rowCount: tally.rows }, String);
   else cli.note(`Wrote ${plural(tally.rows, "row")} to ${file}.`);
+}
+
+/** Tells the user of each export whose request was forwarded, or answered by a site other than the one it names. */
+function noteIndirectAnswers(cli: Invocation, { transfers }: Explanation): void {
+  for (const { name, from, via } of transfers) {
+    if (via.length === 0 && name.startsWith(`${from}/`)) continue;
+    const route = via.length > 0 ? `, by way of ${via.join(", ")}` : "";
+    cli.note(printable(`"${name}" was answered by ${from}${route}.`));
+  }
 }
 
 async function print(chunks: AsyncIterable<string | Uint8Array>, signal: AbortSignal): Promise<void> {

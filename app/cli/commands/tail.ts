@@ -49,7 +49,8 @@ async function tail(cli: Invocation, continuum: Continuum, flags: Flags): Promis
   let start: Pick<Flags, "after" | "from"> = saved ? { after: saved } : flags;
   let left = flags.limit ?? Infinity;
   try {
-    for (let isDone = false; !isDone; ) {
+    let isDone = false;
+    while (!isDone) {
       const { after, from } = start;
       const limit = Math.min(left, pageRecords);
       const page = await continuum.readAll({
@@ -62,9 +63,9 @@ async function tail(cli: Invocation, continuum: Continuum, flags: Flags): Promis
       });
       left -= page.records.length;
       isDone = left <= 0 || (once === true && !page.more);
-      const isNews = page.records.length + page.holes.length > 0;
-      // A signal lets a page end, so that the cursor is exactly that of what was printed.
-      if (isNews || isDone) await write(process.stdout, cli.json ? `${jsonText(page)}\n` : linesOf(page));
+      const hasContent = page.records.length + page.holes.length > 0;
+      // A signal takes effect only after the page is printed, so that the cursor matches the output exactly.
+      if (hasContent || isDone) await write(process.stdout, cli.json ? `${jsonText(page)}\n` : linesOf(page));
       start = { after: page.cursor };
       if (cursorFile !== undefined && page.cursor !== after)
         await writeWholeFile(cursorFile, (draft) => writeFile(draft, `${page.cursor}\n`));

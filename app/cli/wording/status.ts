@@ -32,13 +32,14 @@ export function describeStatus({ jobs, streams }: StatusReport): string {
   return sections.filter((section) => section !== "").join("\n\n") || "The config has no jobs or streams.";
 }
 
+function describeVersion({ version, currentVersion }: JobStatus): string {
+  if (currentVersion === null) return "has never run";
+  if (currentVersion === version) return `version ${version}`;
+  return `last ran as version ${currentVersion}, and the config has ${version}`;
+}
+
 function describeJob(job: JobStatus): string {
-  const version =
-    job.currentVersion === null
-      ? "has never run"
-      : job.currentVersion === job.version
-        ? `version ${job.version}`
-        : `last ran as version ${job.currentVersion}, and the config has ${job.version}`;
+  const version = describeVersion(job);
   const rows = job.ranges.map(({ from, to, status, reason }) => [from, to, status, reason ?? meanings[status]]);
   const body = [
     ...job.failures.map(describeFailure),
