@@ -52,7 +52,8 @@ async function joins(cli: Invocation, job: string, { format: asked, formulaGuard
   if (format === "table") await cli.report(report, describeJoins);
   else {
     const records = (report.records ?? []).map((record) => (format === "csv" ? recordRow(record) : { ...record }));
-    const [rows, columns] = report.joins ? [summaryRows(report.joins), summaryColumns] : [records, recordColumns];
+    const rows = report.joins ? summaryRows(report.joins) : records;
+    const columns = report.joins ? summaryColumns : recordColumns;
     for await (const chunk of encodeRows([rows], { format, columns, formulaGuard })) {
       await write(process.stdout, chunk, cli.signal);
     }

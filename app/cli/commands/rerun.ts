@@ -4,6 +4,12 @@ import type { Invocation } from "../invocation.ts";
 import { examples, fromOption, toOption } from "../options.ts";
 import { describeRerun } from "../wording/rerun.ts";
 
+interface Flags extends RerunOptions {
+  readonly detach?: boolean;
+  /** One re-run's id, or true for all of the job's. */
+  readonly cancel?: string | true;
+}
+
 export function addRerun(program: Command, cli: Invocation): void {
   program
     .command("rerun")
@@ -24,23 +30,20 @@ export function addRerun(program: Command, cli: Invocation): void {
       "after",
       examples("rerun delays --from 2013-02-08 --to 2013-02-09 --dry-run", "rerun delays --from now-7d"),
     )
-    .action(
-      async (
-        job: string,
-        { detach, cancel, ...flags }: RerunOptions & { detach?: boolean; cancel?: string | true },
-      ) => {
-        if (cancel !== undefined) {
-          const ended = await cli.withProject((continuum) =>
-            continuum.cancelRerun(job, cancel === true ? undefined : cancel),
-          );
-          return cli.report(ended, ({ cancelled }) => `Cancelled ${cancelled.join(", ")}. Nothing was changed.`);
-        }
-        if (detach) {
-          const started = await cli.withProject((continuum) => continuum.startRerun(job, { ...flags, ...cli.work }));
-          return cli.report(started, ({ id }) => `Re-run ${id} has started. "continuum status" shows its progress.`);
-        }
-        const report = await cli.withProject((continuum) => continuum.rerun(job, { ...flags, ...cli.work }));
-        await cli.report(report, describeRerun);
-      },
+    .action((job: string, flags: Flags) => rerun(cli, job, flags));
+}
+
+async function rerun(cli: Invocation, job: string, { detach, cancel, ...flags }: Flags): Promise<void> {
+  if (cancel !== undefined) {
+    const ended = await cli.withProject((continuum) =>
+      continuum.cancelRerun(job, cancel === true ? undefined : cancel),
     );
+    return cli.report(ended, ({ cancelled }) => `Cancelled ${cancelled.join(", ")}. Nothing was changed.`);
+  }
+  if (detach) {
+    const started = await cli.withProject((continuum) => continuum.startRerun(job, { ...flags, ...cli.work }));
+    return cli.report(started, ({ id }) => `Re-run ${id} has started. "continuum status" shows its progress.`);
+  }
+  const report = await cli.withProject((continuum) => continuum.rerun(job, { ...flags, ...cli.work }));
+  await cli.report(report, describeRerun);
 }
