@@ -1,5 +1,5 @@
 import { ContinuumError, NotFoundError } from "../../core/base/errors.ts";
-import { LoopError } from "../../core/federation/site.ts";
+import { LoopError } from "../../core/federation/replies.ts";
 import { OverBudgetError } from "../../core/serving/budget/budget.ts";
 import { ReplyTooLargeError } from "../../core/serving/budget/reply-size.ts";
 import { IncompleteError } from "../../core/serving/reports/query.ts";

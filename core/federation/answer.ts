@@ -1,6 +1,4 @@
-import { timingSafeEqual } from "node:crypto";
-import type { Clock } from "../base/clock.ts";
-import { ContinuumError, invalid, messageOf } from "../base/errors.ts";
+import { ContinuumError, messageOf } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import type { Logger } from "../base/logger.ts";
 import { checkColumnNames } from "../base/schema/column.ts";
@@ -27,15 +25,16 @@ import type { TaskRunner } from "../storage/tasks/task-runner.ts";
 import { receive, toArrow } from "./arrow-wire.ts";
 import { checkAgreement, checked, withChain } from "./chains.ts";
 import { exportOffsets, exportRecords } from "./export-log.ts";
-import { describeExport, exportRows, rowsEstimate, signature, statusRangesOf } from "./export-rows.ts";
-import type { AnswerOf, Question, QuestionOf, SiteReply, SiteRequest } from "./messages.ts";
+import { describeExport, exportRows, rowsEstimate, statusRangesOf } from "./export-rows.ts";
+import type { AnswerOf, QuestionOf, SiteReply, SiteRequest } from "./messages.ts";
 import type { Site, SiteContext } from "./site.ts";
 import type { Export } from "./site-spec.ts";
 import { standIn } from "./sources.ts";
+import { checkTicket, ticketFor } from "./tickets.ts";
 
 type Answered = Omit<SiteReply, "path">;
 
-/** What the site that holds an export says of it, to a caller who may read it. */
+/** Answers a question about one of this site's exports. `Site` has already checked that the caller may read it. */
 export async function answer(
   site: Site,
   context: SiteContext,
@@ -43,7 +42,7 @@ export async function answer(
   { question, ticket }: SiteRequest,
   signal: AbortSignal,
 ): Promise<Answered> {
-  const snapshot = await veiled(context.logger, exported, () => context.catalog.snapshot());
+  const snapshot = await withRedactedErrors(context.logger, exported, () => context.catalog.snapshot());
   if (ticket !== undefined) checkTicket(context.clock, snapshot, exported, question, ticket);
   if ("columns" in question) {
     checkColumnNames(Object.keys(question.columns));
@@ -68,7 +67,7 @@ export async function answer(
       return { answer: exportOffsets(snapshot, exported) };
     case "records":
       return withRows(context.tasks, signal, (task) =>
-        veiled(context.logger, exported, async () => {
+        withRedactedErrors(context.logger, exported, async () => {
           const { rows, answer } = await exportRecords(task, task.pin(snapshot), exported, question);
           return { rows: (await task.sql.table(rows)).name, answer };
         }),
@@ -80,13 +79,16 @@ export async function answer(
   }
 }
 
-/** What goes wrong before rows are the export's can name a hidden column or quote its value, so only our log is told. */
-async function veiled<T>(logger: Logger, { name }: Export, work: () => Promise<T>): Promise<T> {
+/**
+ * An error that arises before an export's own steps have been applied can name a hidden column or quote its value. So
+ * the details go to this site's log, and the caller learns only that the read failed.
+ */
+async function withRedactedErrors<T>(logger: Logger, { name }: Export, work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (error) {
     if (error instanceof Error && /^(Abort|Timeout)Error$/.test(error.name)) throw error;
-    // It says nothing of the rows, and the caller can act on it.
+    // An exceeded budget says nothing of the rows, and the caller can act on it.
     if (error instanceof OverBudgetError) throw error;
     logger.warn({ export: name }, `Export "${name}" could not be read. ${messageOf(error)}`);
     throw new ContinuumError("unavailable", {
@@ -96,22 +98,7 @@ async function veiled<T>(logger: Logger, { name }: Export, work: () => Promise<T
   }
 }
 
-/** A ticket says that someone who may read an export has asked just this of it. It grants nothing. */
-function ticketFor(snapshot: Snapshot, { name }: Export, question: Question, expiresAt: number): string {
-  return `${expiresAt}.${signature(snapshot, "ticket", name, question, expiresAt)}`;
-}
-
-function checkTicket(clock: Clock, snapshot: Snapshot, exported: Export, question: Question, ticket: string): void {
-  const expiresAt = Number.parseInt(ticket, 10);
-  const [given, right] = [Buffer.from(ticket), Buffer.from(ticketFor(snapshot, exported, question, expiresAt))];
-  if (given.length === right.length && timingSafeEqual(given, right) && expiresAt > clock.now()) return;
-  throw invalid(
-    `The ticket for "${exported.name}" is not one that its site gave, or has expired.`,
-    "Ask that site for one.",
-  );
-}
-
-/** The task lasts until its rows have been sent, or nobody is waiting for them. */
+/** Computes rows and streams them as a reply's body. The task lasts until they are sent, or nobody waits for them. */
 async function withRows(
   tasks: TaskRunner,
   signal: AbortSignal,
@@ -119,29 +106,29 @@ async function withRows(
 ): Promise<Answered> {
   const task = await tasks.begin(signal);
   let ended: Promise<void> | undefined;
-  let isReading = true;
+  let isSqlRunning = true;
   const end = (): Promise<void> => {
     ended ??= task.end();
     return ended;
   };
-  // While a statement runs, the signal interrupts it, and the task ends as that throws.
-  signal.addEventListener("abort", () => isReading || end(), { once: true });
+  // If a statement is running, the signal interrupts it and its error ends the task. Otherwise we must end it here.
+  signal.addEventListener("abort", () => isSqlRunning || end(), { once: true });
   try {
     const { rows, answer } = await work(task);
-    const { rows: carried, columns } = await portable(task.sql, rows);
-    const table = await task.sql.table(carried);
+    const { rows: portableRows, columns } = await portable(task.sql, rows);
+    const table = await task.sql.table(portableRows);
     signal.throwIfAborted();
-    isReading = false;
+    isSqlRunning = false;
     async function* body(): AsyncIterable<Uint8Array> {
       try {
         signal.throwIfAborted();
-        isReading = true;
+        isSqlRunning = true;
         for await (const chunk of toArrow(task.sql, table, columns)) {
           signal.throwIfAborted();
-          isReading = false;
+          isSqlRunning = false;
           yield chunk;
           signal.throwIfAborted();
-          isReading = true;
+          isSqlRunning = true;
         }
       } finally {
         await end();
@@ -154,6 +141,7 @@ async function withRows(
   }
 }
 
+/** Applies a question's steps to the export's rows, then its join, and then its partial aggregates. */
 async function computeRows(
   site: Site,
   context: SiteContext,
@@ -162,44 +150,28 @@ async function computeRows(
   exported: Export,
   question: QuestionOf<"rows">,
 ): Promise<{ rows: Relation; answer: Omit<AnswerOf<"rows">, "rows"> }> {
-  const { as, columns, join, parts } = question;
+  const { as, columns, join, parts: partials } = question;
   const times = union(question.times);
   const own = standIn("own", columns);
-  const given = new Map<Step, Relation>([
-    [own, await veiled(task.logger, exported, () => exportRows(task, snapshot, exported, { as, columns, times }))],
+  const supplied = new Map<Step, Relation>([
+    [
+      own,
+      await withRedactedErrors(task.logger, exported, () =>
+        exportRows(task, snapshot, exported, { as, columns, times }),
+      ),
+    ],
   ]);
   const answer = { statuses: { [as]: statusRangesOf(snapshot, exported.source) }, fetchedBytes: 0 };
   let plan = withChain(own, question.steps);
   if (join) {
-    const { other, name, on, type, pick, beforeMs, afterMs } = join;
-    const theirs = standIn(
-      "theirs",
-      withChain(standIn("theirs", other.question.columns), other.question.steps).columns,
-    );
-    // With our own token, so that they come only if we may read them; and with the asker's ticket, so only if it may too.
-    const reply = await site.ask({ site: other.site, name: other.name }, other.question, {
-      ticket: other.ticket,
-      context,
-      signal: task.signal,
-    });
-    const fetched = await receive(
-      task.sql,
-      reply.body,
-      (await portable(task.sql, emptyRows(theirs.columns))).columns,
-      reply.answer.rows,
-    );
-    given.set(theirs, fetched.rows);
-    Object.assign(answer, {
-      statuses: { ...reply.answer.statuses, ...answer.statuses },
-      fetchedBytes: other.site === site.spec.name ? 0 : fetched.bytes,
-    });
-    const [left, right] = join.ownSide === "left" ? [plan, theirs] : [theirs, plan];
-    const joined = joinStep(name, left, right, { on: Object.fromEntries(on), within: {}, type, pick } as Parameters<
-      typeof joinStep
-    >[3]);
-    plan = withChain({ ...joined, beforeMs, afterMs }, join.steps);
+    const other = await fetchOtherSide(site, context, task, join.other);
+    supplied.set(other.step, other.rows);
+    answer.statuses = { ...other.statuses, ...answer.statuses };
+    answer.fetchedBytes = other.bytes;
+    plan = joinPlan(join, plan, other.step);
   }
-  const exchange: Exchange = { rows: async (_, step) => given.get(step), partials: async () => undefined };
+  // The plan's scans are stand-ins, so their rows come from the exchange and not from storage.
+  const exchange: Exchange = { rows: async (_, step) => supplied.get(step), partials: async () => undefined };
   const { spec } = job("question", new Flow(() => own));
   const rows = await rowsOf(
     { ...evaluationOf(task, snapshot, spec, noCoverage), exchange },
@@ -207,9 +179,40 @@ async function computeRows(
     [allTime],
     noCoverage,
   );
-  if (!parts) return { rows: `(SELECT ${names(plan.columns)}, _time, _id FROM ${rows})`, answer };
-  for (const key of parts.keys) columnOf(plan.columns, key);
-  for (const { arg } of Object.values(parts.aggregates)) if (arg) checked(arg, plan.columns);
-  const aggregate: AggregateStep = { kind: "aggregate", input: plan, ...parts, columns: {} };
+  if (!partials) return { rows: `(SELECT ${names(plan.columns)}, _time, _id FROM ${rows})`, answer };
+
+  // The keys and arguments came from outside, so they may name only columns that the plan has.
+  for (const key of partials.keys) columnOf(plan.columns, key);
+  for (const { arg } of Object.values(partials.aggregates)) if (arg) checked(arg, plan.columns);
+  const aggregate: AggregateStep = { kind: "aggregate", input: plan, ...partials, columns: {} };
   return { rows: await windowPartials(task.sql, aggregate, rows), answer };
+}
+
+type JoinQuestion = NonNullable<QuestionOf<"rows">["join"]>;
+
+/** The request has this site's token and the asker's ticket, so the rows come only if both of us may read them. */
+async function fetchOtherSide(
+  site: Site,
+  context: SiteContext,
+  task: ScanTask,
+  other: JoinQuestion["other"],
+): Promise<{ step: Step; rows: Relation; statuses: AnswerOf<"rows">["statuses"]; bytes: number }> {
+  const { question, ticket } = other;
+  const step = standIn("theirs", withChain(standIn("theirs", question.columns), question.steps).columns);
+  const reply = await site.ask({ site: other.site, name: other.name }, question, {
+    ticket,
+    context,
+    signal: task.signal,
+  });
+  const { columns } = await portable(task.sql, emptyRows(step.columns));
+  const { rows, bytes } = await receive(task.sql, reply.body, columns, reply.answer.rows);
+  return { step, rows, statuses: reply.answer.statuses, bytes: other.site === site.spec.name ? 0 : bytes };
+}
+
+function joinPlan(join: JoinQuestion, own: Step, other: Step): Step {
+  const { name, on, type, pick, beforeMs, afterMs } = join;
+  const left = join.ownSide === "left" ? own : other;
+  const right = join.ownSide === "left" ? other : own;
+  const options = { on: Object.fromEntries(on), within: {}, type, pick } as Parameters<typeof joinStep>[3];
+  return withChain({ ...joinStep(name, left, right, options), beforeMs, afterMs }, join.steps);
 }

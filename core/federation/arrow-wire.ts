@@ -5,8 +5,11 @@ import { type Row, rowReader, toDuckValue } from "../base/schema/values.ts";
 import type { Session, Table } from "../sql/session.ts";
 import { ident, names, type Relation, sqlType } from "../sql/text.ts";
 
-/** The marker that ends an Arrow stream, and the one before each message's length. */
-const [endBytes, prefixBytes] = [8, 8];
+/** The marker that ends an Arrow stream. */
+const endBytes = 8;
+/** Each message begins with a 4-byte marker and its 4-byte length. */
+const prefixBytes = 8;
+const lengthOffset = 4;
 
 /** A table as one Arrow stream, a batch at a time. */
 export async function* toArrow(sql: Session, table: Table, columns: Schema): AsyncIterable<Uint8Array> {
@@ -14,8 +17,9 @@ export async function* toArrow(sql: Session, table: Table, columns: Schema): Asy
   const read = rowReader(columns);
   const streamOf = async (rows: readonly Row[]): Promise<Uint8Array> =>
     tableToIPC(await arrowTable(columns, rows), "stream");
+  // The library writes whole streams. We send the schema once, then only the batch of each page's stream, then the end.
   const empty = await streamOf([]);
-  const schemaBytes = prefixBytes + new DataView(empty.buffer, empty.byteOffset).getInt32(4, true);
+  const schemaBytes = prefixBytes + new DataView(empty.buffer, empty.byteOffset).getInt32(lengthOffset, true);
   yield empty.subarray(0, schemaBytes);
   for await (const page of sql.pages(table, names(columns)))
     yield (await streamOf(page.map(read))).subarray(schemaBytes, -endBytes);
@@ -39,7 +43,7 @@ export async function* fromArrow(
   if (found !== count) throw new Error(`it sent ${found} of ${count} rows`);
 }
 
-/** The same in a table, with each value checked against its column's type. */
+/** Reads an Arrow stream into a table, with each value checked against its column's type. */
 export async function receive(
   sql: Session,
   body: AsyncIterable<Uint8Array>,

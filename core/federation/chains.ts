@@ -13,15 +13,20 @@ export function isPlainData(expr: ExprNode): boolean {
 
 /** The filters and choices of columns at the top of a plan that another site can apply, and what is under them. */
 export function chainOf(step: Step): { base: Step; steps: Chain } {
-  const own =
-    step.kind === "where" && isPlainData(step.condition)
-      ? { where: step.condition }
-      : step.kind === "select" && Object.values(step.values).every(isPlainData) && { select: step.values };
+  const own = linkOf(step);
   if (!own || !("input" in step)) return { base: step, steps: [] };
   const { base, steps } = chainOf(step.input);
   return { base, steps: [...steps, own] };
 }
 
+/** A step as it is sent to another site, if it can be. */
+function linkOf(step: Step): Chain[number] | undefined {
+  if (step.kind === "where" && isPlainData(step.condition)) return { where: step.condition };
+  if (step.kind === "select" && Object.values(step.values).every(isPlainData)) return { select: step.values };
+  return undefined;
+}
+
+/** The reverse of `chainOf`: puts steps that another site sent on top of a plan, and checks their columns. */
 export function withChain(base: Step, steps: Chain): Step {
   return steps.reduce((input: Step, step): Step => {
     if ("where" in step)
@@ -50,8 +55,8 @@ export function checkAgreement(
     const there = typeIn(found.columns, name);
     if (!there) throw invalid(`${what} has no column "${name}".`, remedy);
     if (sameType(type, there) && (type.nullable || !there.nullable)) continue;
-    const said = (of: typeof type): string => `${of.nullable ? "nullable " : ""}${describeType(of)}`;
-    throw invalid(`In ${what}, column "${name}" is ${said(there)}, and not ${said(type)}.`, remedy);
+    const spell = (of: typeof type): string => `${of.nullable ? "nullable " : ""}${describeType(of)}`;
+    throw invalid(`In ${what}, column "${name}" is ${spell(there)}, and not ${spell(type)}.`, remedy);
   }
   if (wanted.time && found.time !== null && found.time !== wanted.time)
     throw invalid(`In ${what}, the event time is column "${found.time}", and not "${wanted.time}".`, remedy);

@@ -24,11 +24,12 @@ import { emptyRows, ident, names, type Relation } from "../sql/text.ts";
 import { recordsAt } from "../storage/scan.ts";
 import type { ScanTask, WriteTask } from "../storage/tasks/task.ts";
 import { describeExport, mapped, signature } from "./export-rows.ts";
-import { leavingOutRejects } from "./leaving-out.ts";
+import { leavingOutRejects } from "./leave-out-rejects.ts";
 import type { AnswerOf, QuestionOf } from "./messages.ts";
 import type { Export } from "./site-spec.ts";
 
-// An exported stream as a log. Each partition of each of its sources is a partition, in the order in which they appeared.
+// Serves an exported stream as a log, which site-log.ts reads at the other site. The partitions of all of the stream's
+// sources are numbered in the order in which they appeared.
 
 function streamOf({ name, source }: Export): StreamSpec {
   if (!("plan" in source)) return source;
@@ -46,6 +47,7 @@ function expiredOffsets(snapshot: Snapshot, stream: string): Offsets {
   );
 }
 
+/** Which offsets of each partition can be read, and what the reader needs for its own frontier and holes. */
 export function exportOffsets(snapshot: Snapshot, exported: Export): AnswerOf<"offsets"> {
   const { name } = streamOf(exported);
   const entry = streamIn(snapshot, name);
@@ -53,7 +55,11 @@ export function exportOffsets(snapshot: Snapshot, exported: Export): AnswerOf<"o
   const expired = expiredOffsets(snapshot, name);
   // Records that were read ahead of a backlog can't be given until it has been.
   const behind = offsetsOf(
-    byPartition(entry.partitions).map(([lane, { end }], at) => ({ lane, from: ready[at]?.to ?? end, to: end })),
+    byPartition(entry.partitions).map(([partitionKey, { end }], at) => ({
+      lane: partitionKey,
+      from: ready[at]?.to ?? end,
+      to: end,
+    })),
   );
   const waiting = batchesIn(snapshot, name).flatMap(({ offsets, times }) =>
     offsetsOverlap(offsets, behind) ? times : [],
@@ -62,7 +68,7 @@ export function exportOffsets(snapshot: Snapshot, exported: Export): AnswerOf<"o
   return {
     ...describeExport(exported),
     id: signature(snapshot, "log", name),
-    // The reader dates what is still to come from its frontier, so that must not pass any of it.
+    // The reader assumes that records still to come are after the frontier, so it must not pass any that are unread.
     frontier: Math.min(entry.frontier, unread[0]?.from ?? Infinity),
     unread: [...unread],
     partitions: ready.map(({ lane, from, to }, partition) => ({
@@ -84,9 +90,9 @@ export function exportOffsets(snapshot: Snapshot, exported: Export): AnswerOf<"o
 }
 
 /** Where a reply of large records ends: after about a segment's bytes, so that a job's read always fits the budget. */
-function endOfBytes(snapshot: Snapshot, stream: string, lane: PartitionKey, from: number): number {
+function endOfBytes(snapshot: Snapshot, stream: string, partitionKey: PartitionKey, from: number): number {
   const ahead = batchesIn(snapshot, stream)
-    .map(({ offsets, bytes }) => ({ end: offsets[lane]?.at(-1)?.to ?? 0, bytes }))
+    .map(({ offsets, bytes }) => ({ end: offsets[partitionKey]?.at(-1)?.to ?? 0, bytes }))
     .filter(({ end }) => end > from)
     .sort((a, b) => a.end - b.end);
   return takeWhileUnder(ahead, ({ bytes }) => bytes, limits.segmentBytesDefault).at(-1)?.end ?? from;
@@ -102,8 +108,8 @@ export async function exportRecords(
   const stream = streamOf(exported);
   const span = readySpans(streamIn(snapshot, stream.name))[partition];
   const none = `(SELECT ${names(columns)}, NULL::BIGINT AS _offset FROM ${emptyRows(columns)})`;
-  const held = span && unionOffsets(batchesIn(snapshot, stream.name).map(({ offsets }) => offsets))[span.lane];
-  const range = held?.find((each) => each.from <= from && from < each.to);
+  const available = span && unionOffsets(batchesIn(snapshot, stream.name).map(({ offsets }) => offsets))[span.lane];
+  const range = available?.find((each) => each.from <= from && from < each.to);
   if (!span || !range || from >= span.to || id !== signature(snapshot, "log", stream.name))
     return { rows: none, answer: { next: from, gone: true } };
   const end = Math.min(to, span.to, range.to, endOfBytes(snapshot, stream.name, span.lane, from));

@@ -19,35 +19,39 @@ import { names, quote, type Relation } from "../sql/text.ts";
 import { layersOf, readResults } from "../storage/results/read-results.ts";
 import { scan } from "../storage/scan.ts";
 import type { ScanTask, WriteTask } from "../storage/tasks/task.ts";
-import { leavingOutRejects } from "./leaving-out.ts";
+import { leavingOutRejects } from "./leave-out-rejects.ts";
 import type { AnswerOf, StatusRanges } from "./messages.ts";
 import type { Export } from "./site-spec.ts";
 
-/** They travel in a header. More are joined, which only makes a status worse. */
+/** Status ranges travel in a header, so any more than this are merged. That can only make a status look worse. */
 const statusRangesMax = 8;
 
-/** Every process of a project makes the same, and nobody outside it can. */
-export function signature(snapshot: Snapshot, ...parts: readonly unknown[]): string {
+/** Signs values with the project's id, so that all of its processes get the same signature and nobody else can. */
+export function signature(snapshot: Snapshot, ...values: readonly unknown[]): string {
   return createHmac("sha256", snapshot.get("project", "project")?.id ?? "")
-    .update(JSON.stringify(parts))
+    .update(JSON.stringify(values))
     .digest("base64url");
 }
 
-/** A type without what says how this site's messages are read. */
-function bare(type: DataType): DataType {
+/** A type without the options that say how this site decodes its messages, such as a time's format. */
+function withoutDecoding(type: DataType): DataType {
   const { nullable } = type;
-  if (type.kind === "struct") return { kind: type.kind, fields: mapValues(type.fields, bare), nullable };
-  if (type.kind === "list") return { kind: type.kind, item: bare(type.item), nullable };
+  if (type.kind === "struct") return { kind: type.kind, fields: mapValues(type.fields, withoutDecoding), nullable };
+  if (type.kind === "list") return { kind: type.kind, item: withoutDecoding(type.item), nullable };
   return type.kind === "decimal"
     ? { kind: type.kind, precision: type.precision, scale: type.scale, nullable }
     : { kind: type.kind, nullable };
 }
 
 export function describeExport({ plan, time, source }: Export): Omit<AnswerOf<"describe">, "rows"> {
-  return { columns: mapValues(plan.columns, bare), time: time ?? null, kind: "plan" in source ? "results" : "stream" };
+  return {
+    columns: mapValues(plan.columns, withoutDecoding),
+    time: time ?? null,
+    kind: "plan" in source ? "results" : "stream",
+  };
 }
 
-/** From the catalog alone, and so before the export's own filter. */
+/** About how many rows an export has at some times. It reads only the catalog, so it ignores the export's filters. */
 export function rowsEstimate(snapshot: Snapshot, { source }: Export, times: Ranges): number {
   const buckets =
     "plan" in source
@@ -58,6 +62,7 @@ export function rowsEstimate(snapshot: Snapshot, { source }: Export, times: Rang
   return Math.round(rowsWithin(buckets, times));
 }
 
+/** The times that have each status short of `complete`, and the `extent` of the times that have rows. */
 export function statusRangesOf(snapshot: Snapshot, source: Source, times: Ranges = [allTime]): StatusRanges {
   const plan = planOf(source);
   const { complete: _, ...map } = "plan" in source ? jobStatus(snapshot, source) : streamStatus(snapshot, plan);
@@ -79,8 +84,8 @@ export async function mapped(checking: Checking, plan: Step, rows: Relation, car
 }
 
 /**
- * An export's rows in a table of their own. Whatever a caller computes, it computes from that table: were its filter
- * let ahead of the export's, an error could quote a row that it may not see.
+ * Copies an export's rows into a table, from which the caller's steps are then computed. In a single query DuckDB could
+ * run the caller's filter before the export's, and an error could then quote a row that the caller may not see.
  */
 export async function exportRows(
   task: ScanTask & WriteTask,

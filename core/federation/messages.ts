@@ -7,6 +7,7 @@ import type { AggregateNode } from "../operators/aggregate/functions.ts";
 import { type ExprNode, operators } from "../plan/expressions/expr-node.ts";
 
 // What sites say to each other. Whatever arrives is checked against these, and no part of it is ever taken as SQL.
+// The fields' names go over the wire, so they stay even where the code has another word: `parts` are partial aggregates.
 
 const { string: text, int, literal, array, object } = z;
 const time = int().min(allTime.from).max(allTime.to);
@@ -77,7 +78,7 @@ export const questionShape = z.discriminatedUnion("kind", [
       pick: z.enum(["all", "first", "latest"]),
       steps: chain,
     }).optional(),
-    /** Give an aggregate's parts in place of the rows. */
+    /** Asks for partial aggregates in place of the rows. */
     parts: object({ window, keys: array(text()), aggregates: z.record(text(), aggregate) }).optional(),
   }),
   object({ kind: literal("ticket"), question: rowsQuestion }),
@@ -97,8 +98,9 @@ export const requestShape = object({
   site: text().max(limits.nameLengthMax).optional(),
   question: questionShape,
   ticket: text().optional(),
-  /** The sites that it has come through, and the ones that it is to go on through, if those are known. */
+  /** The sites that the request has come through. */
   via: sites.default([]),
+  /** The sites that it is to go on through, if those are known. */
   route: sites.optional(),
   /** How long its sender will wait. */
   budgetMs: z.number().min(0).optional(),

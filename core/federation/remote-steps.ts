@@ -1,5 +1,6 @@
 import { taskGroup } from "../base/concurrency.ts";
-import { ContinuumError, isKind, messageOf } from "../base/errors.ts";
+import { assert, ContinuumError, isKind, messageOf } from "../base/errors.ts";
+import type { Schema } from "../base/schema/data-type.ts";
 import type { Ranges } from "../base/time/ranges.ts";
 import { canGoDirect } from "../operators/aggregate/direct.ts";
 import { windowPartials } from "../operators/aggregate/partials.ts";
@@ -19,28 +20,40 @@ import { receive } from "./arrow-wire.ts";
 import { chainOf, isPlainData } from "./chains.ts";
 import { joinedRows, partialsBytes, rowBytes, rowsAfter } from "./estimates.ts";
 import type { Chain, QuestionOf, StatusRanges } from "./messages.ts";
+import { bytesToMove, joinOptions } from "./plan-join.ts";
+import { type Found, questionOf, type Selection, selectionOf } from "./selection.ts";
 import { down, type Site } from "./site.ts";
-import { type ExportName, exportText } from "./sources.ts";
-
-/** Where an export was found, and about how many of its rows a query reaches. */
-export interface Found {
-  readonly path: readonly string[];
-  readonly rows: number;
-}
-
-/** Steps over one export, all of which its site can apply. */
-interface Selection {
-  readonly step: Step;
-  readonly stream: StreamSpec;
-  readonly from: ExportName;
-  readonly steps: Chain;
-}
+import { exportText } from "./sources.ts";
 
 type Question = QuestionOf<"rows">;
 
-/** Has the sites that hold a query's records do all of it that they can. */
+/** What is wanted from another site: a step's rows at some times or, with `aggregate`, their partial aggregates. */
+interface Wanted {
+  readonly task: SqlTask;
+  readonly step: Step;
+  readonly times: Ranges;
+  readonly aggregate: AggregateStep | undefined;
+}
+
+/** A join of two exports, with the steps after it that the joining site can apply too. */
+interface RemoteJoin {
+  readonly step: JoinStep;
+  readonly left: Selection;
+  readonly right: Selection;
+  readonly stepsAfter: Chain;
+}
+
+interface Fetched {
+  readonly rows: Relation;
+  readonly bytes: number;
+  readonly path: readonly string[];
+  /** What the answering site itself fetched, as the other side of a join. */
+  readonly joinInputBytes: number;
+}
+
+/** Pushes a query's filters, joins and partial aggregates down to the sites that have its records. */
 export class RemoteSteps implements Exchange {
-  /** By stream: what each answer said of its times. */
+  /** By stream: the status ranges that came with each answer. */
   readonly statuses = new Map<string, StatusRanges[]>();
   /** By stream: why its site gave nothing. */
   readonly missing: Map<string, string>;
@@ -50,7 +63,9 @@ export class RemoteSteps implements Exchange {
   readonly #found: ReadonlyMap<string, Found>;
 
   constructor(site: Site, found: ReadonlyMap<string, Found>, missing: Map<string, string>) {
-    [this.#site, this.#found, this.missing] = [site, found, missing];
+    this.#site = site;
+    this.#found = found;
+    this.missing = missing;
   }
 
   explain(streams: readonly StreamSpec[]): Explanation {
@@ -70,191 +85,188 @@ export class RemoteSteps implements Exchange {
   }
 
   rows({ task }: Evaluation, step: Step, times: Ranges): Promise<Relation | undefined> {
-    return this.#compute(task, step, times, undefined);
+    return this.#pushDown({ task, step, times, aggregate: undefined });
   }
 
   async partials(evaluation: Evaluation, step: AggregateStep, times: Ranges): Promise<Relation | undefined> {
     const { task, coverage } = evaluation;
     if (!Object.values(step.aggregates).every(({ arg }) => !arg || isPlainData(arg))) return undefined;
-    const branchesOf = (input: Step): Step[] => (input.kind === "union" ? input.inputs.flatMap(branchesOf) : [input]);
-    const parts: Relation[] = [];
+    const computeHere = async (branch: Step): Promise<Relation> => {
+      const rows = await rowsOf(evaluation, branch, times, coverage);
+      const partials = await portable(task.sql, await windowPartials(task.sql, step, rows));
+      return partials.rows;
+    };
+    const partials: Relation[] = [];
     for (const branch of branchesOf(step.input)) {
-      const here = async (): Promise<Relation> =>
-        (
-          await portable(
-            task.sql,
-            await windowPartials(task.sql, step, await rowsOf(evaluation, branch, times, coverage)),
-          )
-        ).rows;
-      parts.push((await this.#compute(task, branch, times, step)) ?? (await here()));
+      const fetched = await this.#pushDown({ task, step: branch, times, aggregate: step });
+      partials.push(fetched ?? (await computeHere(branch)));
     }
-    return unionAll(parts);
+    return unionAll(partials);
   }
 
-  /** A step's rows, or their parts for an aggregate, from another site. Undefined if no one site can give them. */
-  async #compute(
-    task: SqlTask,
-    step: Step,
-    times: Ranges,
-    aggregate: AggregateStep | undefined,
-  ): Promise<Relation | undefined> {
-    const { base, steps } = chainOf(step);
-    const selection = selectionOf(step);
-    const sides = base.kind === "join" && !this.#joins.has(base) ? [base.left, base.right].map(selectionOf) : [];
-    const [left, right] = sides;
-    if (!selection && !(left && right)) return undefined;
-    const none = emptyRows(step.columns);
-    const empty = await portable(task.sql, aggregate ? await windowPartials(task.sql, aggregate, none) : none);
-    const { window, keys, aggregates } = aggregate ?? {};
-    const parts = (aggregate && { window, keys, aggregates }) as Question["parts"];
-    const bytesFor = (rows: number): number =>
-      aggregate ? partialsBytes(aggregate, rows) : rows * rowBytes(step.columns);
-    const gives = aggregate ? "parts" : "rows";
-    if (selection) {
-      if (this.missing.has(selection.stream.name)) return empty.rows;
-      try {
-        const { rows, note } = await this.#fetch(
-          task,
-          selection,
-          { ...questionOf(selection, times), parts },
-          empty.columns,
-        );
-        note(gives, bytesFor(this.#rowsIn(selection)));
-        return rows;
-      } catch (error) {
-        // The other site fails on a bad value. Asked for less, it sends the record, and this site leaves it out.
-        const mayBeBadValue = hasPendingChecks(step) || (aggregate !== undefined && canGoDirect(aggregate));
-        if (isKind(error, "invalid") && mayBeBadValue) return undefined;
-        if (!isKind(error, "unavailable") || task.signal?.aborted) throw error;
-        this.missing.set(selection.stream.name, error.problem);
-        return empty.rows;
-      }
-    }
-    if (base.kind !== "join" || !left || !right || [left, right].some(({ stream }) => this.missing.has(stream.name)))
-      return undefined;
+  /** Undefined if no one site can give what is wanted. The caller then computes the step here, from its inputs. */
+  async #pushDown(wanted: Wanted): Promise<Relation | undefined> {
+    const selection = selectionOf(wanted.step, this.#found);
+    if (selection) return this.#pushDownSelection(wanted, selection);
 
-    const [leftTimes = [], rightTimes = []] = inputTimes(base, times, []);
-    const resultBytes = bytesFor(rowsAfter(joinedRows(base, this.#rowsIn(left), this.#rowsIn(right)), steps));
-    const moved = (side: Selection, to: string): number =>
-      this.#holderOf(side) === to ? 0 : this.#rowsIn(side) * rowBytes(side.step.columns);
-    const own = this.#site.spec.name;
-    const shipping = (sent: Selection, host: Selection): number =>
-      moved(sent, this.#holderOf(host)) + (this.#holderOf(host) === own ? 0 : resultBytes);
-    const options: { strategy: JoinChoice["chosen"]; estimatedBytes: number; refused?: string }[] = [
-      { strategy: "both to the asker", estimatedBytes: Math.round(moved(left, own) + moved(right, own)) },
-      { strategy: "left to right", estimatedBytes: Math.round(shipping(left, right)) },
-      { strategy: "right to left", estimatedBytes: Math.round(shipping(right, left)) },
-    ];
-    for (const option of options.sort((a, b) => a.estimatedBytes - b.estimatedBytes)) {
-      this.#joins.set(base, { name: base.name, chosen: option.strategy, options });
+    const { base, steps } = chainOf(wanted.step);
+    if (base.kind !== "join" || this.#joins.has(base)) return undefined;
+    const left = selectionOf(base.left, this.#found);
+    const right = selectionOf(base.right, this.#found);
+    return left && right && this.#pushDownJoin(wanted, { step: base, left, right, stepsAfter: steps });
+  }
+
+  /** A site that is down gives no rows, and is noted in `missing`. */
+  async #pushDownSelection(wanted: Wanted, selection: Selection): Promise<Relation | undefined> {
+    const { task, step, times, aggregate } = wanted;
+    const empty = await emptyAnswer(wanted);
+    if (this.missing.has(selection.stream.name)) return empty.rows;
+    try {
+      const question = { ...questionOf(selection, times), parts: partialsQuestion(aggregate) };
+      const fetched = await this.#fetch(task, selection, question, empty.columns);
+      this.#noteTransfer(selection, fetched, aggregate ? "parts" : "rows", answerBytes(wanted, selection.rows));
+      return fetched.rows;
+    } catch (error) {
+      // A bad value fails the step at the other site. If we ask for the step's input instead, the record arrives, and
+      // this site leaves it out.
+      const mayBeBadValue = hasPendingChecks(step) || (aggregate !== undefined && canGoDirect(aggregate));
+      if (isKind(error, "invalid") && mayBeBadValue) return undefined;
+      if (!isKind(error, "unavailable") || task.signal?.aborted) throw error;
+      this.missing.set(selection.stream.name, error.problem);
+      return empty.rows;
+    }
+  }
+
+  /** Tries the places for a join from the cheapest on, until one works or it is cheapest to join here. */
+  async #pushDownJoin(wanted: Wanted, join: RemoteJoin): Promise<Relation | undefined> {
+    const { step, left, right, stepsAfter } = join;
+    const { columns } = await emptyAnswer(wanted);
+    if (this.missing.has(left.stream.name) || this.missing.has(right.stream.name)) return undefined;
+
+    const resultBytes = answerBytes(wanted, rowsAfter(joinedRows(step, left.rows, right.rows), stepsAfter));
+    const options = joinOptions(left, right, this.#site.spec.name, resultBytes);
+    for (const option of options) {
+      this.#joins.set(step, { name: step.name, chosen: option.strategy, options });
       if (option.strategy === "both to the asker") break;
-      const ownSide = option.strategy === "left to right" ? "right" : "left";
-      const [host, sent] = ownSide === "left" ? [left, right] : [right, left];
-      const [hostTimes, sentTimes] = ownSide === "left" ? [leftTimes, rightTimes] : [rightTimes, leftTimes];
+      const hostSide = option.strategy === "left to right" ? "right" : "left";
       try {
-        const question = questionOf(sent, sentTimes);
-        const { answer } = await this.#site.ask(
-          sent.from,
-          { kind: "ticket", question },
-          this.#wayTo(sent, task.signal),
-        );
-        const other = { site: this.#holderOf(sent), name: sent.from.name, question, ticket: answer.ticket };
-        const { name, beforeMs, afterMs, type, pick } = base;
-        const on = base.leftKeys.map((key, at): [string, string] => [key, base.rightKeys[at] ?? ""]);
-        const join = { other, ownSide, name, on, beforeMs, afterMs, type, pick, steps } as const;
-        const { rows, note, fetchedBytes } = await this.#fetch(
-          task,
-          host,
-          { ...questionOf(host, hostTimes), join, parts },
-          empty.columns,
-        );
-        const estimatedBytes = Math.round(moved(sent, this.#holderOf(host)));
-        this.#transfers.push({
-          name: exportText(sent.from),
-          gives: "rows",
-          from: other.site,
-          to: this.#holderOf(host),
-          via: [],
-          estimatedBytes,
-          bytes: fetchedBytes,
-        });
-        note(`joined ${gives}`, resultBytes);
-        return rows;
+        const fetched = await this.#joinAt(hostSide, wanted, join, columns);
+        this.#noteTransfer(join[hostSide], fetched, wanted.aggregate ? "joined parts" : "joined rows", resultBytes);
+        return fetched.rows;
       } catch (error) {
-        // Most often the one site may not read the other's records, and only it knows that.
-        if (!(error instanceof ContinuumError) || task.signal?.aborted) throw error;
+        // Most often the host may not read the other side's records, which we can learn only by asking.
+        if (!(error instanceof ContinuumError) || wanted.task.signal?.aborted) throw error;
         option.refused = error.problem;
       }
     }
     return undefined;
   }
 
-  /** A long answer is waited for only while its site goes on answering short questions. */
-  async #fetch(task: SqlTask, selection: Selection, question: Question, columns: Parameters<typeof receive>[2]) {
-    const site = this.#site;
-    const [holder, ended] = [this.#holderOf(selection), new AbortController()];
-    let fetched: (Awaited<ReturnType<typeof receive>> & { path: readonly string[]; fetchedBytes: number }) | undefined;
-    const fetch = async (stop: AbortSignal): Promise<void> => {
-      const { path, answer, body } = await site.ask(selection.from, question, this.#wayTo(selection, stop));
+  /** Has the site of one side, the host, fetch the other side and join the two. */
+  async #joinAt(hostSide: "left" | "right", wanted: Wanted, join: RemoteJoin, columns: Schema): Promise<Fetched> {
+    const { task } = wanted;
+    const sentSide = hostSide === "left" ? "right" : "left";
+    const host = join[hostSide];
+    const sent = join[sentSide];
+    const [leftTimes = [], rightTimes = []] = inputTimes(join.step, wanted.times, []);
+    const times = { left: leftTimes, right: rightTimes };
+
+    // The ticket shows the sending site that we, and not only the host, may read its rows.
+    const sentQuestion = questionOf(sent, times[sentSide]);
+    const { answer } = await this.#site.ask(
+      sent.from,
+      { kind: "ticket", question: sentQuestion },
+      { route: sent.route, signal: task.signal },
+    );
+    const other = { site: sent.site, name: sent.from.name, question: sentQuestion, ticket: answer.ticket };
+
+    const { name, leftKeys, rightKeys, beforeMs, afterMs, type, pick } = join.step;
+    const on = leftKeys.map((key, at): [string, string] => [key, rightKeys[at] ?? ""]);
+    const question: Question = {
+      ...questionOf(host, times[hostSide]),
+      join: { other, ownSide: hostSide, name, on, beforeMs, afterMs, type, pick, steps: join.stepsAfter },
+      parts: partialsQuestion(wanted.aggregate),
+    };
+    const fetched = await this.#fetch(task, host, question, columns);
+    this.#transfers.push({
+      name: exportText(sent.from),
+      gives: "rows",
+      from: sent.site,
+      to: host.site,
+      via: [],
+      estimatedBytes: Math.round(bytesToMove(sent, host.site)),
+      bytes: fetched.joinInputBytes,
+    });
+    return fetched;
+  }
+
+  /** Rows may take long to compute, so we wait for as long as their site goes on answering short questions. */
+  async #fetch(task: SqlTask, selection: Selection, question: Question, columns: Schema): Promise<Fetched> {
+    const ended = new AbortController();
+    let fetched: Fetched | undefined;
+    const download = async (stop: AbortSignal): Promise<void> => {
+      const { path, answer, body } = await this.#site.ask(selection.from, question, {
+        route: selection.route,
+        signal: stop,
+      });
       const received = await receive(task.sql, body, columns, answer.rows).catch((error: unknown) => {
-        throw isKind(error, "unavailable")
-          ? error
-          : down(holder, `its rows broke off, or are not what was asked for (${messageOf(error)})`);
+        if (isKind(error, "unavailable")) throw error;
+        throw down(selection.site, `its rows broke off, or are not what was asked for (${messageOf(error)})`);
       });
       for (const [stream, status] of Object.entries(answer.statuses))
         this.statuses.set(stream, [...(this.statuses.get(stream) ?? []), status]);
-      fetched = { ...received, path, fetchedBytes: answer.fetchedBytes };
+      fetched = { ...received, path, joinInputBytes: answer.fetchedBytes };
       ended.abort();
     };
-    const watch = async (stop: AbortSignal): Promise<void> => {
-      for (
-        await site.context.clock.sleep(site.spec.timeoutMs, stop);
-        !stop.aborted;
-        await site.context.clock.sleep(site.spec.timeoutMs, stop)
-      )
-        await site.ask(selection.from, { kind: "describe", times: [] }, this.#wayTo(selection, stop));
-    };
-    await taskGroup(task.signal ? AbortSignal.any([task.signal, ended.signal]) : ended.signal, [fetch, watch]);
+    const signal = task.signal ? AbortSignal.any([task.signal, ended.signal]) : ended.signal;
+    await taskGroup(signal, [download, (stop) => this.#pingUntilStopped(selection, stop)]);
     task.signal?.throwIfAborted();
-    const { rows, bytes, path, fetchedBytes } = fetched as NonNullable<typeof fetched>;
-    const isOwn = holder === site.spec.name;
-    const note = (gives: Transfer["gives"], estimate: number): void => {
-      const sizes = isOwn ? { estimatedBytes: 0, bytes: 0 } : { estimatedBytes: Math.round(estimate), bytes };
-      this.#transfers.push({
-        name: exportText(selection.from),
-        gives,
-        from: holder,
-        to: site.spec.name,
-        via: path.slice(0, -1),
-        ...sizes,
-      });
-    };
-    return { rows, note, fetchedBytes };
+    assert(fetched, "a download that neither failed nor was stopped has its rows");
+    return fetched;
   }
 
-  #wayTo(
-    { stream }: Selection,
-    signal: AbortSignal | undefined,
-  ): { route: readonly string[] | undefined; signal: AbortSignal | undefined } {
-    return { route: this.#found.get(stream.name)?.path, signal };
+  /** Throws as soon as the selection's site fails to answer. */
+  async #pingUntilStopped({ from, route }: Selection, stop: AbortSignal): Promise<void> {
+    const site = this.#site;
+    while (true) {
+      await site.context.clock.sleep(site.spec.timeoutMs, stop);
+      if (stop.aborted) return;
+      await site.ask(from, { kind: "describe", times: [] }, { route, signal: stop });
+    }
   }
 
-  #holderOf({ stream }: Selection): string {
-    return this.#found.get(stream.name)?.path.at(-1) ?? "";
-  }
-
-  #rowsIn({ stream, steps }: Selection): number {
-    return rowsAfter(this.#found.get(stream.name)?.rows ?? 0, steps);
+  /** Rows of this site's own exports cross no network, so they count as no bytes. */
+  #noteTransfer(selection: Selection, fetched: Fetched, gives: Transfer["gives"], estimatedBytes: number): void {
+    const asker = this.#site.spec.name;
+    const isOwn = selection.site === asker;
+    this.#transfers.push({
+      name: exportText(selection.from),
+      gives,
+      from: selection.site,
+      to: asker,
+      via: fetched.path.slice(0, -1),
+      estimatedBytes: isOwn ? 0 : Math.round(estimatedBytes),
+      bytes: isOwn ? 0 : fetched.bytes,
+    });
   }
 }
 
-function selectionOf(step: Step): Selection | undefined {
-  const { base, steps } = chainOf(step);
-  return base.kind === "scan" && base.stream.remote
-    ? { step, stream: base.stream, from: base.stream.remote, steps }
-    : undefined;
+function branchesOf(step: Step): Step[] {
+  return step.kind === "union" ? step.inputs.flatMap(branchesOf) : [step];
 }
 
-function questionOf({ stream, steps }: Selection, times: Ranges): Omit<Question, "join" | "parts"> {
-  return { kind: "rows", as: stream.name, columns: stream.columns, times: [...times], steps };
+/** An answer with no rows, which says what columns a real one must have. */
+async function emptyAnswer({ task, step, aggregate }: Wanted): Promise<{ rows: Relation; columns: Schema }> {
+  const none = emptyRows(step.columns);
+  return portable(task.sql, aggregate ? await windowPartials(task.sql, aggregate, none) : none);
+}
+
+function answerBytes({ step, aggregate }: Wanted, rows: number): number {
+  return aggregate ? partialsBytes(aggregate, rows) : rows * rowBytes(step.columns);
+}
+
+function partialsQuestion(aggregate: AggregateStep | undefined): Question["parts"] {
+  if (!aggregate) return undefined;
+  const { window, keys, aggregates } = aggregate;
+  return { window, keys, aggregates } as Question["parts"];
 }

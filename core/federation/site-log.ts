@@ -11,10 +11,10 @@ import { type ExportName, exportText } from "./sources.ts";
 /** How often a reader with nothing to read asks its site again. */
 const pollMs = 250;
 
-/** Another site's export as a log, whose offsets are that site's own. The catalog here is the cursor. */
+/** Another site's export as a log, whose offsets are that site's own. This site's catalog notes what was read. */
 export function siteLog(site: Site, stream: StreamSpec, from: ExportName): Log {
   const { columns } = stream;
-  const carried: Schema = {
+  const wireColumns: Schema = {
     ...mapValues(columns, (type): DataType => ({ ...type, nullable: true })),
     _offset: { kind: "bigint", nullable: true },
   };
@@ -29,15 +29,15 @@ export function siteLog(site: Site, stream: StreamSpec, from: ExportName): Log {
       return { id, partitions, upstream: { frontier, unread, holes } };
     },
     async read({ topicId: id, partition, from: first, to, signal }, into) {
-      for (let next = first; ; ) {
-        if (next >= to || into.full) return { next, gone: false };
+      let next = first;
+      while (next < to && !into.full) {
         const { path, answer, body } = await site.ask(
           from,
           { kind: "records", columns, id, partition, from: next, to },
           { route, signal },
         );
         try {
-          for await (const rows of fromArrow(body, carried, answer.rows)) {
+          for await (const rows of fromArrow(body, wireColumns, answer.rows)) {
             for (const { _offset, ...row } of rows) {
               const value = Buffer.from(toJson(withDates(row, columns)));
               into.add(Number(_offset), -1, value, 0, -1, 0, value.length, 0, 0);
@@ -50,6 +50,7 @@ export function siteLog(site: Site, stream: StreamSpec, from: ExportName): Log {
         }
         next = answer.next;
       }
+      return { next, gone: false };
     },
     append: () => Promise.reject(invalid(`"${exportText(from)}" is another site's.`, "Add the records there.")),
     wait: (_topic, _ends, timeoutMs, signal) => site.context.clock.sleep(Math.min(timeoutMs, pollMs), signal),

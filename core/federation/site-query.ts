@@ -2,27 +2,30 @@ import { settleAll } from "../base/concurrency.ts";
 import { ContinuumError, isKind } from "../base/errors.ts";
 import type { Schema } from "../base/schema/data-type.ts";
 import { formatInstant, formatRange } from "../base/time/instant.ts";
-import { allTime, hull, type Ranges, union, until } from "../base/time/ranges.ts";
+import { allTime, hull, type Range, type Ranges, union, until } from "../base/time/ranges.ts";
 import { Flow } from "../builder/flow.ts";
 import { type JobSpec, job } from "../builder/job.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/streams/coverage.ts";
 import { evaluationOf } from "../engine/compute/compute.ts";
-import { firstApplying, statusSql } from "../engine/status.ts";
+import { firstApplying, type StatusMap, statusSql } from "../engine/status.ts";
 import { coversAllTime, wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { affectedBy, reachOf } from "../operators/common/analysis/reach.ts";
 import { streamsOf, withInputs } from "../operators/common/analysis/tree.ts";
 import { rowsOf } from "../operators/evaluate.ts";
 import type { Step } from "../operators/step.ts";
 import { unionStep } from "../operators/union/step.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
 import { checkLimit, IncompleteError, incompleteIn, type Query } from "../serving/reports/query.ts";
 import type { Explanation } from "../serving/reports/site-reports.ts";
 import { names, type Relation } from "../sql/text.ts";
 import type { StorageTask } from "../storage/tasks/task.ts";
 import { checkAgreement } from "./chains.ts";
 import { statusRangesOf } from "./export-rows.ts";
-import { leavingOutRejects } from "./leaving-out.ts";
+import { leavingOutRejects } from "./leave-out-rejects.ts";
 import type { AnswerOf, StatusRanges } from "./messages.ts";
-import { type Found, RemoteSteps } from "./remote-steps.ts";
+import { RemoteSteps } from "./remote-steps.ts";
+import type { Found } from "./selection.ts";
 import type { Site } from "./site.ts";
 import { type ExportName, exportText, parseExportName, standIn } from "./sources.ts";
 
@@ -36,36 +39,22 @@ export interface SiteRows {
 }
 
 type Described = Found & AnswerOf<"describe">;
-const whose = ({ name }: ExportName, { path }: Found): string => `export "${name}" of site "${path.at(-1)}"`;
+/** Asks for an export's description. If its site is down, the error is the result. */
+type Describe = (from: ExportName, times: Ranges) => Promise<Described | ContinuumError>;
+/** The times at which one of a query's streams has a status, or its extent. */
+type StreamTimes = (stream: string, field: keyof StatusRanges) => Ranges;
 
-/** One of the site's own queries, or `NAME`, `SITE/NAME` or `SITE,SITE/NAME`. */
+const exportLabel = ({ name }: ExportName, { path }: Found): string => `export "${name}" of site "${path.at(-1)}"`;
+
+/** Runs one of the site's own queries, or reads exports by name: `NAME`, `SITE/NAME` or `SITE,SITE/NAME`. */
 export async function siteQuery(task: StorageTask, site: Site, name: string, query: Query): Promise<SiteRows> {
   checkLimit(query.limit);
-  const described = new Map<string, Promise<Described | ContinuumError>>();
-  const describe = (from: ExportName, times: Ranges): Promise<Described | ContinuumError> => {
-    const asking =
-      described.get(exportText(from)) ??
-      site.ask(from, { kind: "describe", times: [...times] }, { signal: task.signal }).then(
-        ({ path, answer }) => ({ path, ...answer }),
-        (error: unknown) => (isKind(error, "unavailable") && !task.signal?.aborted ? error : Promise.reject(error)),
-      );
-    described.set(exportText(from), asking);
-    return asking;
-  };
+  const describe = describeOnce(site, task.signal);
   const spec = site.spec.queries.get(name) ?? (await unionOf(name, (from) => describe(from, [query.range])));
   const plan = pushedIntoUnions(spec.plan);
   const times = union([query.range], coversAllTime(plan) ? until(allTime.from + 1) : []);
   const streams = streamsOf(plan);
-  const reach = reachOf(plan, times, []);
-  const [found, missing] = [new Map<string, Described>(), new Map<string, string>()];
-  const find = async ({ name: stream, remote, ...wanted }: (typeof streams)[number]): Promise<void> => {
-    const outcome = remote && (await describe(remote, reach.get(stream) ?? []));
-    if (!remote || !outcome) return;
-    if (outcome instanceof ContinuumError) return void missing.set(stream, outcome.problem);
-    checkAgreement(whose(remote, outcome), wanted, outcome);
-    found.set(stream, outcome);
-  };
-  await settleAll(streams.map(find));
+  const { found, missing } = await findExports(streams, reachOf(plan, times, []), describe);
 
   const snapshot = await task.snapshot();
   const coverage = coverageOf(
@@ -81,17 +70,9 @@ export async function siteQuery(task: StorageTask, site: Site, name: string, que
   });
   const explanation = exchange.explain(streams);
 
-  const said = (stream: string, field: keyof StatusRanges): Ranges => {
-    const local = streams.find((each) => each.name === stream && !each.remote);
-    if (missing.has(stream)) return field === "partial" ? [allTime] : [];
-    return union(
-      ...(local ? [statusRangesOf(snapshot, local)] : (exchange.statuses.get(stream) ?? [])).map(
-        (status) => status[field],
-      ),
-    );
-  };
+  const streamTimes = streamTimesOf(snapshot, streams, exchange);
   const reached = (field: keyof StatusRanges): Ranges =>
-    affectedBy(plan, (stream) => said(stream, field), evaluation.sessions);
+    affectedBy(plan, (stream) => streamTimes(stream, field), evaluation.sessions);
   const status = firstApplying({
     gap: reached("gap"),
     partial: reached("partial"),
@@ -99,30 +80,89 @@ export async function siteQuery(task: StorageTask, site: Site, name: string, que
     outdated: reached("outdated"),
     provisional: reached("provisional"),
   });
-  const last =
-    wholeWindows(plan, hull(union(...streams.map((stream) => said(stream.name, "extent"))))).at(-1)?.to ?? allTime.from;
-  const unsettled = query.requireComplete ? incompleteIn(status, query.range, allTime.from, last) : [];
-  if (unsettled[0]) {
-    const {
-      times: { from, to },
-      status: worst,
-    } = unsettled[0];
-    const behind = streams
-      .filter((stream) => said(stream.name, worst).length > 0)
-      .map(({ name: local, remote }) => (remote ? exportText(remote) : local));
-    throw new IncompleteError(
-      `"${name}" is ${worst} from ${formatInstant(from)} to ${formatInstant(to)}.`,
-      explanation.missing.map(({ problem }) => problem).join(" ") ||
-        `See the status of ${behind.join(", ")} at its site.`,
-      unsettled.map((range) => ({ ...formatRange(range.times), status: range.status })),
-    );
-  }
+  const extent = hull(union(...streams.map((stream) => streamTimes(stream.name, "extent"))));
+  const last = wholeWindows(plan, extent).at(-1)?.to ?? allTime.from;
+  if (query.requireComplete) checkComplete({ name, streams, status, last, streamTimes, explanation }, query.range);
+
   const ordered = `(SELECT ${names(plan.columns)}, _id, ${statusSql(status)} AS _status FROM ${rows} ORDER BY _time, _id LIMIT ${query.limit ?? "NULL"})`;
   const isTimeless = coversAllTime(plan) || [...found.values()].some((each) => each.coversAllTime);
   return { columns: plan.columns, rows: ordered, explanation, coversAllTime: isTimeless };
 }
 
-/** Exports by name alone. Their columns are those of the first that answers, and the rest must have just the same. */
+/** Asks about each export only once, however often a query names it. */
+function describeOnce(site: Site, signal: AbortSignal | undefined): Describe {
+  const described = new Map<string, Promise<Described | ContinuumError>>();
+  return (from, times) => {
+    const asking =
+      described.get(exportText(from)) ??
+      site.ask(from, { kind: "describe", times: [...times] }, { signal }).then(
+        ({ path, answer }) => ({ path, ...answer }),
+        (error: unknown) => (isKind(error, "unavailable") && !signal?.aborted ? error : Promise.reject(error)),
+      );
+    described.set(exportText(from), asking);
+    return asking;
+  };
+}
+
+/** Finds each remote stream's export and checks its columns. `missing` says, by stream, why a site gave no answer. */
+async function findExports(
+  streams: readonly StreamSpec[],
+  reach: ReadonlyMap<string, Ranges>,
+  describe: Describe,
+): Promise<{ found: Map<string, Described>; missing: Map<string, string> }> {
+  const found = new Map<string, Described>();
+  const missing = new Map<string, string>();
+  const find = async ({ name, remote, ...wanted }: StreamSpec): Promise<void> => {
+    if (!remote) return;
+    const outcome = await describe(remote, reach.get(name) ?? []);
+    if (outcome instanceof ContinuumError) {
+      missing.set(name, outcome.problem);
+    } else {
+      checkAgreement(exportLabel(remote, outcome), wanted, outcome);
+      found.set(name, outcome);
+    }
+  };
+  await settleAll(streams.map(find));
+  return { found, missing };
+}
+
+/** A remote stream's status is what its site's answers said. If the site is down, it is `partial` at all times. */
+function streamTimesOf(snapshot: Snapshot, streams: readonly StreamSpec[], exchange: RemoteSteps): StreamTimes {
+  return (stream, field) => {
+    if (exchange.missing.has(stream)) return field === "partial" ? [allTime] : [];
+    const local = streams.find((each) => each.name === stream && !each.remote);
+    const statuses = local ? [statusRangesOf(snapshot, local)] : (exchange.statuses.get(stream) ?? []);
+    return union(...statuses.map((status) => status[field]));
+  };
+}
+
+interface QueryOutcome {
+  readonly name: string;
+  readonly streams: readonly StreamSpec[];
+  readonly status: StatusMap;
+  /** Where the last row's window ends. */
+  readonly last: number;
+  readonly streamTimes: StreamTimes;
+  readonly explanation: Explanation;
+}
+
+/** Throws unless a range is complete, and names the sites that are down or the streams that hold it back. */
+function checkComplete({ name, streams, status, last, streamTimes, explanation }: QueryOutcome, range: Range): void {
+  const incomplete = incompleteIn(status, range, allTime.from, last);
+  const [first] = incomplete;
+  if (!first) return;
+  const behind = streams
+    .filter((stream) => streamTimes(stream.name, first.status).length > 0)
+    .map((stream) => (stream.remote ? exportText(stream.remote) : stream.name));
+  throw new IncompleteError(
+    `"${name}" is ${first.status} from ${formatInstant(first.times.from)} to ${formatInstant(first.times.to)}.`,
+    explanation.missing.map(({ problem }) => problem).join(" ") ||
+      `See the status of ${behind.join(", ")} at its site.`,
+    incomplete.map((each) => ({ ...formatRange(each.times), status: each.status })),
+  );
+}
+
+/** A query that only reads exports. Its columns are those of the first that answers, and the rest must have the same. */
 async function unionOf(
   text: string,
   describe: (from: ExportName) => Promise<Described | ContinuumError>,
@@ -137,8 +177,8 @@ async function unionOf(
   const [first] = answered;
   if (!first) throw outcomes[0];
   for (const other of answered) {
-    checkAgreement(whose(other.from, other), { columns: withNulls(first.columns) }, other);
-    checkAgreement(whose(first.from, first), { columns: withNulls(other.columns) }, first);
+    checkAgreement(exportLabel(other.from, other), { columns: withNulls(first.columns) }, other);
+    checkAgreement(exportLabel(first.from, first), { columns: withNulls(other.columns) }, first);
   }
   const scans = all.map((from): Step => {
     const scan = standIn(exportText(from).replace("/", "."), withNulls(first.columns), first.time ?? "");

@@ -58,7 +58,8 @@ export interface SiteSpec extends Required<Pick<SiteOptions, "name" | "groups" |
   readonly queries: ReadonlyMap<string, JobSpec>;
 }
 
-const [text, texts] = [z.string(), z.array(z.string())];
+const text = z.string();
+const texts = z.array(z.string());
 const source = z.union([z.instanceof(Flow), z.instanceof(Job)], { error: "expected a stream, a job or a flow" });
 const access = z.union([z.literal("public"), texts.min(1)], { error: 'expected "public", or the names of groups' });
 const peer = z.strictObject({ url: z.url({ protocol: /^https?$/ }), token: text, exports: texts }).partial();
@@ -72,6 +73,7 @@ const shape = z.strictObject({
   queries: z.record(text, z.instanceof(Flow, { error: "expected a stream or a flow" })).optional(),
 });
 
+/** Checks the config's `site` option, and fills in its defaults. */
 export function siteSpec(options: SiteOptions, jobs: readonly JobSpec[]): SiteSpec {
   return within('"site"', () => {
     checkOptions(shape, options);
@@ -118,7 +120,7 @@ function exportOf({ name, from, access }: ExportOptions, jobs: readonly JobSpec[
   return { name, source, plan, time, access };
 }
 
-/** Where an export's rows come from, and what their event time is called by now. */
+/** Where an export's rows come from, and what their event time is called after its steps. */
 function traceOf(step: Step): Pick<Export, "source" | "time"> {
   if (step.kind === "scan") {
     const results = resultsSource.jobOf(step.stream);

@@ -1,11 +1,10 @@
 import { createHash } from "node:crypto";
-import { z } from "zod";
 import type { Clock } from "../base/clock.ts";
-import { ContinuumError, invalid, isKind, messageOf, NotFoundError } from "../base/errors.ts";
+import { ContinuumError, isKind, messageOf, NotFoundError } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import type { Logger } from "../base/logger.ts";
 import { formatDuration } from "../base/time/duration.ts";
-import type { Posted, Transport } from "../ports/transport.ts";
+import type { Transport } from "../ports/transport.ts";
 import type { TaskContext } from "../storage/tasks/task-runner.ts";
 import { answer } from "./answer.ts";
 import {
@@ -16,6 +15,7 @@ import {
   type SiteReply,
   type SiteRequest,
 } from "./messages.ts";
+import { LoopError, replyOf } from "./replies.ts";
 import type { Export, SiteSpec } from "./site-spec.ts";
 import { type ExportName, exportText } from "./sources.ts";
 
@@ -25,7 +25,11 @@ export interface SiteContext extends TaskContext {
   readonly logger: Logger;
 }
 
-export const [answerHeader, onwardHeader] = ["continuum-answer", "continuum-onward"];
+/** Carries the caller's token for the site that a forwarded request is meant for. */
+export const onwardHeader = "continuum-onward";
+
+/** The share of its caller's wait that a site gives to its peers. It keeps the rest for its own answer. */
+const peersShareOfWait = 0.8;
 
 /** The tokens that a request came with: one for this site, and one for the site that it is meant for. */
 export interface Caller {
@@ -43,11 +47,6 @@ export interface AskOptions {
   readonly signal?: AbortSignal | undefined;
 }
 
-/** A request came back to a site that it had passed, or passed too many. */
-export class LoopError extends ContinuumError {}
-
-const envelope = z.object({ path: z.array(z.string()), answer: z.unknown() });
-const refusal = z.object({ error: z.object({ kind: z.string(), problem: z.string(), remedy: z.string() }) });
 const digestOf = (token: string): string => createHash("sha256").update(token).digest("hex");
 
 /** This site among others: it answers for its own exports, and sends other requests on. */
@@ -55,17 +54,20 @@ export class Site {
   readonly context: SiteContext;
   readonly spec: SiteSpec;
   readonly #transport: Transport;
+  /** The groups that each token belongs to, by the token's digest. */
   readonly #groups = new Map<string, string[]>();
 
   constructor(context: SiteContext, spec: SiteSpec, transport: Transport) {
-    [this.context, this.spec, this.#transport] = [context, spec, transport];
+    this.context = context;
+    this.spec = spec;
+    this.#transport = transport;
     for (const [group, tokens] of Object.entries(spec.groups)) {
       for (const digest of tokens.flatMap((token) => (token ? digestOf(token) : [])))
         this.#groups.set(digest, [...(this.#groups.get(digest) ?? []), group]);
     }
   }
 
-  /** To anyone else, the rest are just like names that this site doesn't have. */
+  /** The exports that a caller may read. To that caller, the others look like names that this site doesn't have. */
   exportsFor({ token, onward, isOwn }: Caller): readonly Export[] {
     const groups = [token, onward].flatMap((each) => this.#groupsOf(each));
     return this.spec.exports.filter(
@@ -108,67 +110,74 @@ export class Site {
     return reply.path[0] === this.spec.name ? reply : { ...reply, path: [this.spec.name, ...reply.path] };
   }
 
+  /** Answers a request here, or asks each peer that may know until one answers. This site's own have no `caller`. */
   async #route(
     request: SiteRequest,
     caller: Caller | undefined,
     context: SiteContext,
     signal: AbortSignal,
   ): Promise<SiteReply> {
-    const { name: own, peers, next } = this.spec;
+    const own = this.spec.name;
     const { site, name, via, route = [] } = request;
     const exported =
       (site ?? own) === own && this.exportsFor(caller ?? { isOwn: true }).find((each) => each.name === name);
     if (exported) return { path: [own], ...(await answer(this, context, exported, request, signal)) };
-    const known = [...peers].filter(([peer, { exports }]) =>
-      site === undefined ? exports?.includes(name) : peer === site,
-    );
-    const ways = site === own ? [] : route.length > 0 ? route.slice(0, 1) : [...known.map(([peer]) => peer), ...next];
-    const candidates = [...new Set(ways)].filter((peer) => peers.get(peer)?.url !== undefined);
+
+    const candidates = this.#peersToAsk(request);
     const passed = [...via, own];
-    const looping = (problem: string): LoopError =>
-      new LoopError("invalid", {
-        problem: `The request for "${exportText(request)}" ${problem}.`,
-        remedy: 'Check the name, and each site\'s "next".',
-      });
-    if (via.includes(own)) throw looping(`has gone round a loop: ${passed.join(", ")}`);
+    if (via.includes(own)) throw loopError(request, `has gone round a loop: ${passed.join(", ")}`);
     if (candidates.length > 0 && passed.length > limits.hopsMax)
-      throw looping(`has made ${limits.hopsMax} hops, which is the limit: ${passed.join(", ")}`);
+      throw loopError(request, `has made ${limits.hopsMax} hops, which is the limit: ${passed.join(", ")}`);
 
     const { clock } = this.context;
     const deadline = clock.now() + (request.budgetMs ?? Infinity);
     const failures: ContinuumError[] = [];
     for (const [at, peer] of candidates.entries()) {
       if (via.includes(peer)) {
-        failures.push(looping(`has gone round a loop: ${[...passed, peer].join(", ")}`));
+        failures.push(loopError(request, `has gone round a loop: ${[...passed, peer].join(", ")}`));
         continue;
       }
-      // Each gets a part of what our own caller will wait, so that we can still try the next, and answer.
-      const quickMs = Math.min(this.spec.timeoutMs, (0.8 * (deadline - clock.now())) / (candidates.length - at));
-      const budgetMs = ["rows", "records"].includes(request.question.kind)
-        ? limits.siteAnswerMsMax
-        : Math.max(Math.floor(quickMs), 1);
+      const budgetMs = this.#budgetMs(request.question, deadline - clock.now(), candidates.length - at);
       try {
         return await this.#send(peer, { ...request, via: passed, route: route.slice(1), budgetMs }, caller, signal);
       } catch (error) {
         signal.throwIfAborted();
+        // Another peer may succeed where this one is down or doesn't know, unless the site that was named said no.
         const isDeadEnd = error instanceof NotFoundError || error instanceof LoopError;
-        if (isDeadEnd ? peer === site : !isKind(error, "unavailable")) throw error;
+        const mayTryNext = isDeadEnd ? peer !== site : isKind(error, "unavailable");
+        if (!mayTryNext) throw error;
         failures.push(error as ContinuumError);
       }
     }
-    const silent = failures.filter(({ kind }) => kind === "unavailable");
-    if (silent.length > 0)
-      throw new ContinuumError("unavailable", {
-        problem: silent.map(({ problem }) => problem).join(" "),
-        remedy: silent[0]?.remedy ?? "",
-      });
-    throw (
-      failures.find((failure) => failure instanceof LoopError) ??
-      new NotFoundError(
-        `No site has an export "${exportText(request)}" that this caller may read.`,
-        'Check the name, and the "token" of that site among the peers.',
-      )
+    throw noAnswerError(request, failures);
+  }
+
+  /** The next site on the request's route or, with no route, the peers known to have the export and then `next`. */
+  #peersToAsk({ site, name, route = [] }: SiteRequest): string[] {
+    const { name: own, peers, next } = this.spec;
+    if (site === own) return [];
+    const known = [...peers].filter(([peer, { exports }]) =>
+      site === undefined ? exports?.includes(name) : peer === site,
     );
+    const choices = route.length > 0 ? route.slice(0, 1) : [...known.map(([peer]) => peer), ...next];
+    return [...new Set(choices)].filter((peer) => peers.get(peer)?.url !== undefined);
+  }
+
+  /** How long to wait for one peer. A short question's time is divided, so that the other peers can still be tried. */
+  #budgetMs({ kind }: Question, remainingMs: number, peersLeft: number): number {
+    if (kind === "rows" || kind === "records") return limits.siteAnswerMsMax;
+    const shareMs = Math.min(this.spec.timeoutMs, (peersShareOfWait * remainingMs) / peersLeft);
+    return Math.max(Math.floor(shareMs), 1);
+  }
+
+  /** This site's own tokens go only on its own requests. A forwarded request carries only what its caller gave. */
+  #tokensFor(peer: string, site: string | undefined, caller: Caller | undefined): Pick<Caller, "token" | "onward"> {
+    const { peers } = this.spec;
+    if (!caller)
+      return { token: peers.get(peer)?.token, onward: site === peer ? undefined : peers.get(site ?? "")?.token };
+    // A token that opens something here was meant for this site, so the next one must not see it.
+    const isForThisSite = caller.isOwn || this.#groupsOf(caller.token).length > 0;
+    return { onward: caller.onward ?? (isForThisSite ? undefined : caller.token) };
   }
 
   async #send(
@@ -178,21 +187,15 @@ export class Site {
     signal: AbortSignal,
   ): Promise<SiteReply> {
     const { peers } = this.spec;
-    // A caller's token for this site is no business of the next one's.
-    const foreign = caller && !caller.isOwn && this.#groupsOf(caller.token).length === 0 ? caller.token : undefined;
-    const onward = caller
-      ? (caller.onward ?? foreign)
-      : request.site === peer
-        ? undefined
-        : peers.get(request.site ?? "")?.token;
-    const token = caller ? undefined : peers.get(peer)?.token;
+    const { token, onward } = this.#tokensFor(peer, request.site, caller);
     const headers = {
       "content-type": "application/json",
       ...(token && { authorization: `Bearer ${token}` }),
       ...(onward && { [onwardHeader]: onward }),
     };
     const url = `${peers.get(peer)?.url?.replace(/\/+$/, "")}/v1/exports/${encodeURIComponent(name)}`;
-    const [late, answered] = [new AbortController(), new AbortController()];
+    const late = new AbortController();
+    const answered = new AbortController();
     void this.context.clock
       .sleep(request.budgetMs ?? 0, answered.signal)
       .then(() => answered.signal.aborted || late.abort());
@@ -214,6 +217,7 @@ export class Site {
   }
 }
 
+/** The error for a site that can't be reached, or whose answer can't be used. */
 export function down(site: string, reason: string): ContinuumError {
   return new ContinuumError("unavailable", {
     problem: `Site "${site}" is down: ${reason}.`,
@@ -221,28 +225,26 @@ export function down(site: string, reason: string): ContinuumError {
   });
 }
 
-async function replyOf({ status, header, body }: Posted): Promise<SiteReply> {
-  const beside = header(answerHeader);
-  if (status === 200 && beside)
-    return { ...envelope.parse(JSON.parse(Buffer.from(beside, "base64url").toString())), body };
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of body) {
-    bytes += chunk.length;
-    if (bytes > limits.pageBytesMax) throw new Error("its answer is too long");
-    chunks.push(chunk);
-  }
-  let json: unknown;
-  try {
-    json = JSON.parse(Buffer.concat(chunks).toString());
-  } catch {}
-  const [reply, refused] = [envelope.safeParse(json).data, refusal.safeParse(json).data?.error];
-  if (status === 200 && reply) return reply;
-  if (!refused) throw new Error(`it answered ${status}, and not as a site does`);
-  if (status === 404) throw new NotFoundError(refused.problem, refused.remedy);
-  if (status === 508) throw new LoopError("invalid", refused);
-  if (status < 500) throw invalid(refused.problem, refused.remedy);
-  throw refused.problem.startsWith("Site ")
-    ? new ContinuumError("unavailable", refused)
-    : new Error(refused.problem.replace(/\.$/, ""));
+function loopError(request: SiteRequest, problem: string): LoopError {
+  return new LoopError("invalid", {
+    problem: `The request for "${exportText(request)}" ${problem}.`,
+    remedy: 'Check the name, and each site\'s "next".',
+  });
+}
+
+/** Why no peer answered. Sites that are down come first, since one of them may have the export. */
+function noAnswerError(request: SiteRequest, failures: readonly ContinuumError[]): ContinuumError {
+  const unavailable = failures.filter(({ kind }) => kind === "unavailable");
+  if (unavailable.length > 0)
+    return new ContinuumError("unavailable", {
+      problem: unavailable.map(({ problem }) => problem).join(" "),
+      remedy: unavailable[0]?.remedy ?? "",
+    });
+  return (
+    failures.find((failure) => failure instanceof LoopError) ??
+    new NotFoundError(
+      `No site has an export "${exportText(request)}" that this caller may read.`,
+      'Check the name, and the "token" of that site among the peers.',
+    )
+  );
 }

@@ -51,7 +51,7 @@ export function federated<C extends Columns>(
   throw invalid(`Federated stream "${name}" has no sites.`, 'Name them in "sites".');
 }
 
-const jobs = new WeakMap<StreamSpec, JobSpec>();
+const jobsByStandIn = new WeakMap<StreamSpec, JobSpec>();
 
 /** A scan of rows that no tier holds, for whoever evaluates the plan to supply. */
 export function standIn(name: string, columns: Schema, time = ""): ScanStep {
@@ -59,13 +59,14 @@ export function standIn(name: string, columns: Schema, time = ""): ScanStep {
   return { kind: "scan", stream: { ...spec, name, columns, time }, columns };
 }
 
+/** Lets a job's results be the source of a flow: it makes a stand-in scan for a job, and finds the job behind one. */
 export const resultsSource = {
   scanOf(job: JobSpec): ScanStep {
     const scan = standIn(job.name, job.plan.columns);
-    jobs.set(scan.stream, job);
+    jobsByStandIn.set(scan.stream, job);
     return scan;
   },
-  jobOf: (stream: StreamSpec): JobSpec | undefined => jobs.get(stream),
+  jobOf: (stream: StreamSpec): JobSpec | undefined => jobsByStandIn.get(stream),
 };
 
 /** A job's results, to be mapped for an export. */
