@@ -13,15 +13,15 @@ import type { TemporalOptions } from "./temporal.ts";
 import type { Activities } from "./workflows.ts";
 
 const heartbeatMs = 2000;
-const dutiesMax = 10_000;
-/** Faults reach us as errors, and are logged as ours are. */
+const assignmentsMax = 10_000;
+/** Temporal's own log is silenced, since its faults reach us as errors and we log those. */
 const logger = new DefaultLogger("ERROR", () => {});
 
-/** Takes a project's duties and tasks, and runs the workflows that hand them out. */
+/** Takes a project's assignments and tasks, and runs the workflows that hand them out. */
 export async function serveQueues(
   { address, namespace, apiKey, tls }: TemporalOptions,
   directory: string,
-  queues: Readonly<Record<"duties" | "tasks", string>>,
+  queues: Readonly<Record<"assignments" | "tasks", string>>,
   handlers: Handlers,
   { tasksAtOnce, signal }: ServeQueue,
 ): Promise<void> {
@@ -32,17 +32,17 @@ export async function serveQueues(
   }
   const code = await workflowCode(directory);
   const connection = await NativeConnection.connect({ address, apiKey, tls });
-  const beating = async <T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> => {
+  const withHeartbeats = async <T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> => {
     const context = Context.current();
     const timer = setInterval(() => context.heartbeat(), heartbeatMs);
     return work(AbortSignal.any([signal, context.cancellationSignal])).finally(() => clearInterval(timer));
   };
   const activities: Activities = {
-    duty: (reference, passes) => beating((stop) => handlers.duty(reference, passes, stop)),
+    duty: (reference, passes) => withHeartbeats((stop) => handlers.duty(reference, passes, stop)),
     task: (reference) =>
-      beating(async (stop) => {
+      withHeartbeats(async (stop) => {
         const result = await handlers.task(reference, stop);
-        // Another worker must do it, so it can't count as done.
+        // A task that was interrupted must fail, so that Temporal gives it to another worker.
         stop.throwIfAborted();
         return result;
       }),
@@ -55,7 +55,11 @@ export async function serveQueues(
     maxHeartbeatThrottleInterval: heartbeatMs,
   };
   const options = [
-    { taskQueue: queues.duties, maxConcurrentActivityTaskExecutions: dutiesMax, maxConcurrentActivityTaskPolls: 2 },
+    {
+      taskQueue: queues.assignments,
+      maxConcurrentActivityTaskExecutions: assignmentsMax,
+      maxConcurrentActivityTaskPolls: 2,
+    },
     // No workflow is cached, so none waits for the one worker that has it.
     {
       taskQueue: queues.tasks,
@@ -75,18 +79,18 @@ export async function serveQueues(
   await taskGroup(signal, options.map(work)).finally(() => connection.close());
 }
 
-/** Bundling takes seconds, and must be done with the installed SDK, so it is done once and kept in the cache. */
+/** Bundling takes seconds, and must be done with the installed SDK, so it is done once and cached. */
 async function workflowCode(directory: string): Promise<string> {
   const workflowsPath = fileURLToPath(new URL(`workflows${extname(import.meta.url)}`, import.meta.url));
   const { version } = createRequire(import.meta.url)("@temporalio/worker/package.json") as { version: string };
   const folder = join(directory, "cache", "workflows");
   const file = join(folder, `${fingerprint(version + (await readFile(workflowsPath, "utf8")))}.js`);
-  const kept = await readFile(file, "utf8").catch(() => undefined);
-  if (kept) return kept;
+  const cached = await readFile(file, "utf8").catch(() => undefined);
+  if (cached) return cached;
   const { code } = await bundleWorkflowCode({ workflowsPath, logger });
-  const draft = join(folder, randomUUID());
+  const temporary = join(folder, randomUUID());
   await mkdir(folder, { recursive: true });
-  await writeFile(draft, code, { flush: true });
-  await rename(draft, file);
+  await writeFile(temporary, code, { flush: true });
+  await rename(temporary, file);
   return code;
 }

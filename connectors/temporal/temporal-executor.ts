@@ -4,14 +4,18 @@ import type { Executor, Handlers, Reference, ServeQueue } from "../../core/ports
 import { explainMissing } from "./explain-missing.ts";
 import type { TemporalOptions } from "./temporal.ts";
 
-/** A worker asks for duties at least once a minute, and Temporal goes on listing it for five. */
+/** A worker asks for assignments at least once a minute, and Temporal goes on listing it for five. */
 const silenceMsMax = 75_000;
 const callMsMax = 10_000;
+/** Temporal's `TASK_QUEUE_TYPE_ACTIVITY`. */
 const activityQueue = 2;
 
-/** Duties have a queue of their own, so that no bulk task is ever ahead of one. */
-export const queuesOf = (queue: string): Record<"duties" | "tasks", string> => ({
-  duties: `${queue}/duties`,
+/**
+ * Assignments have a queue of their own, so that no bulk task is ever ahead of one. Running workflows refer to these
+ * queues by name, so "duties" stays.
+ */
+export const queuesOf = (queue: string): Record<"assignments" | "tasks", string> => ({
+  assignments: `${queue}/duties`,
   tasks: `${queue}/tasks`,
 });
 
@@ -32,8 +36,8 @@ export class TemporalExecutor implements Executor {
     this.#client = new Client({ connection: this.#connection, namespace });
   }
 
-  async assign(queue: string, name: string, duty: Reference): Promise<void> {
-    await this.#start("duty", queue, name, [queuesOf(queue).duties, duty]).catch(this.#explain);
+  async assign(queue: string, name: string, assignment: Reference): Promise<void> {
+    await this.#start("duty", queue, name, [queuesOf(queue).assignments, assignment]).catch(this.#explain);
   }
 
   async run(queue: string, name: string, task: Reference, signal: AbortSignal | undefined): Promise<Reference> {
@@ -45,12 +49,12 @@ export class TemporalExecutor implements Executor {
   async workers(queue: string): Promise<number> {
     const request = {
       namespace: this.#options.namespace,
-      taskQueue: { name: queuesOf(queue).duties },
+      taskQueue: { name: queuesOf(queue).assignments },
       taskQueueType: activityQueue,
     };
-    const { pollers } = await this.#briefly(() => this.#connection.workflowService.describeTaskQueue(request)).catch(
-      this.#explain,
-    );
+    const { pollers } = await this.#withDeadline(() =>
+      this.#connection.workflowService.describeTaskQueue(request),
+    ).catch(this.#explain);
     return pollers.filter(
       ({ lastAccessTime }) => Date.now() - 1000 * Number(lastAccessTime?.seconds ?? 0) < silenceMsMax,
     ).length;
@@ -66,7 +70,7 @@ export class TemporalExecutor implements Executor {
   }
 
   #start(type: "duty" | "task", queue: string, name: string, args: readonly unknown[]) {
-    return this.#briefly(() =>
+    return this.#withDeadline(() =>
       this.#client.workflow.start<(...args: unknown[]) => Promise<Reference>>(type, {
         taskQueue: queuesOf(queue).tasks,
         workflowId: `${queue}/${name}`,
@@ -78,7 +82,7 @@ export class TemporalExecutor implements Executor {
     );
   }
 
-  #briefly<T>(call: () => Promise<T>): Promise<T> {
+  #withDeadline<T>(call: () => Promise<T>): Promise<T> {
     return this.#connection.withDeadline(Date.now() + callMsMax, call);
   }
 

@@ -1,4 +1,5 @@
 // Runs in Temporal's sandbox. A history is replayed by later releases, so what these do must never change.
+// Histories also hold the names of the workflows and activities, which is why an assignment is a `duty` here.
 import { continueAsNew, proxyActivities } from "@temporalio/workflow";
 import type { AssignmentOutcome, Reference } from "../../core/ports/executor.ts";
 
@@ -7,7 +8,7 @@ export interface Activities {
   task(reference: Reference): Promise<Reference>;
 }
 
-/** Retries add nothing to a history, and each turn adds six events. */
+/** A workflow starts afresh after this many turns, to keep its history short. A turn adds six events, a retry none. */
 const turnsMax = 50;
 const shared = {
   heartbeatTimeout: "10s",
@@ -16,9 +17,11 @@ const shared = {
   retry: { initialInterval: "200ms", maximumInterval: "5s" },
 } as const;
 
+/** Offers an assignment to one worker after another, until one says that it is done. */
 export async function duty(taskQueue: string, reference: Reference): Promise<void> {
   const activities = proxyActivities<Activities>({ ...shared, taskQueue, startToCloseTimeout: "365d" });
-  for (let [turns, passes] = [0, 0]; turns < turnsMax; turns++) {
+  let passes = 0;
+  for (let turns = 0; turns < turnsMax; turns++) {
     const outcome = await activities.duty(reference, passes).catch(() => "done");
     if (outcome === "done") return;
     passes = outcome === "passed" ? passes + 1 : 0;

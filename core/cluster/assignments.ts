@@ -8,7 +8,10 @@ import { sinkLease } from "../scheduler/follow-sink.ts";
 import type { Project } from "../scheduler/run.ts";
 import type { Assignment } from "./fleet.ts";
 
-/** What there is for a generation's workers to hold, by lease. A job that is at another version has nothing for them. */
+/**
+ * All the assignments for one generation of workers, by the name of each one's lease. A job whose current version is
+ * not theirs gives them nothing but its re-runs.
+ */
 export function assignmentsOf(
   snapshot: Snapshot,
   { streams, jobs }: Project,
@@ -17,7 +20,7 @@ export function assignmentsOf(
   const assignments = new Map<string, Assignment>();
   for (const stream of streams) {
     const partitions = byPartition(streamIn(snapshot, stream.name).partitions).map(
-      ([lane]) => parsePartitionKey(lane).partition,
+      ([key]) => parsePartitionKey(key).partition,
     );
     for (const reader of new Set([0, ...partitions.map((partition) => partition % limits.readersMax)]))
       assignments.set(readerLease(stream, reader), { kind: "stream", stream: stream.name, reader });
@@ -29,8 +32,10 @@ export function assignmentsOf(
         assignments.set(rerunLease(id), { kind: "rerun", job: name, id });
     if (jobIn(snapshot, job).version !== job.version) continue;
     assignments.set(jobLease(job), { kind: "job", job: name });
-    for (let shard = 0; job.shards > 1 && shard < job.shards; shard++)
-      assignments.set(shardLease(job, shard), { kind: "shard", job: name, shard });
+    if (job.shards > 1) {
+      for (let shard = 0; shard < job.shards; shard++)
+        assignments.set(shardLease(job, shard), { kind: "shard", job: name, shard });
+    }
     for (const sink of job.sinks)
       if (snapshot.get("sink", sink.name, name))
         assignments.set(sinkLease(job, sink), { kind: "sink", job: name, sink: sink.name });

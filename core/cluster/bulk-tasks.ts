@@ -3,6 +3,7 @@ import { assert, conflict, isKind, messageOf } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
 import { unguarded } from "../catalog/leases.ts";
 import { streamIn } from "../catalog/streams/read.ts";
+import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Project } from "../scheduler/run.ts";
 import { compact } from "../storage/archive/compact.ts";
 import type { MemoryBudget } from "../storage/memory-budget.ts";
@@ -19,13 +20,14 @@ export interface BulkTaskContext extends TaskContext {
   readonly memory: MemoryBudget;
 }
 
+/** The stream, job or sink that a task or an assignment names. */
 export function named<T extends { readonly name: string }>(all: readonly T[], name: string): T {
   const found = all.find((each) => each.name === name);
   assert(found, "the workers of a queue have the same config");
   return found;
 }
 
-/** None takes a lease: each commits only if what it began from is still so. */
+/** Does a bulk task, and reports a failure as a result. It needs no lease: it commits only if its input is unchanged. */
 export async function doTask(
   context: BulkTaskContext,
   project: Project,
@@ -34,7 +36,7 @@ export async function doTask(
 ): Promise<TaskResult> {
   try {
     context.logger.debug({ task }, `Doing a ${task.kind} task.`);
-    return (await attempt(context, project, task, signal)) ?? {};
+    return await attempt(context, project, task, signal);
   } catch (error) {
     if (isKind(error, "conflict")) return lostRace;
     if (!signal.aborted) context.logger.warn({ task: task.kind }, `A ${task.kind} task failed. ${messageOf(error)}`);
@@ -47,18 +49,39 @@ async function attempt(
   project: Project,
   task: BulkTask,
   signal: AbortSignal,
-): Promise<TaskResult | undefined> {
-  if (task.kind === "chunk")
-    return void (await computeChunk(context, named(project.jobs, task.job), task.id, task.index, signal));
-  const stream = named(project.streams, task.stream);
-  const snapshot = await context.catalog.snapshot();
-  if (task.kind === "compact") {
-    const segments = task.segments.flatMap((id) => snapshot.get("segment", id, stream.name) ?? []);
-    if (segments.length < task.segments.length) throw conflict(`Segments of "${stream.name}" have been replaced.`);
-    return void (await compact(context, stream, snapshot, segments, unguarded, signal));
+): Promise<TaskResult> {
+  switch (task.kind) {
+    case "chunk":
+      await computeChunk(context, named(project.jobs, task.job), task.id, task.index, signal);
+      return {};
+    case "compact":
+      await compactSegments(context, named(project.streams, task.stream), task.segments, signal);
+      return {};
+    case "read":
+      return readBacklog(context, named(project.streams, task.stream), task, signal);
   }
-  const entry = streamIn(snapshot, stream.name);
-  // Straight to the archive, since this worker would be no place to keep them.
+}
+
+async function compactSegments(
+  context: BulkTaskContext,
+  stream: StreamSpec,
+  ids: readonly string[],
+  signal: AbortSignal,
+): Promise<void> {
+  const snapshot = await context.catalog.snapshot();
+  const segments = ids.flatMap((id) => snapshot.get("segment", id, stream.name) ?? []);
+  if (segments.length < ids.length) throw conflict(`Segments of "${stream.name}" have been replaced.`);
+  await compact(context, stream, snapshot, segments, unguarded, signal);
+}
+
+async function readBacklog(
+  context: BulkTaskContext,
+  stream: StreamSpec,
+  task: Extract<BulkTask, { kind: "read" }>,
+  signal: AbortSignal,
+): Promise<TaskResult> {
+  const entry = streamIn(await context.catalog.snapshot(), stream.name);
+  // `atRisk` sends the records straight to the archive, since the workers that need them can't read this one's memory.
   const request = {
     holes: holesWithin(readableHoles(entry), task.offsets),
     guard: unguarded,

@@ -11,7 +11,7 @@ import type { BulkWorkers } from "../storage/bulk-workers.ts";
 import type { SourceContext } from "../storage/source/checkpoint.ts";
 import type { ReadOutcome } from "../storage/source/read-batch.ts";
 
-/** Work that one worker has for a long time. Each has a lease, by whose name it goes. */
+/** Work that one worker has for a long time. It is known by the name of its lease. */
 export type Assignment =
   | { readonly kind: "stream"; readonly stream: string; readonly reader: number }
   | { readonly kind: "job"; readonly job: string }
@@ -25,13 +25,15 @@ export type BulkTask =
   | { readonly kind: "compact"; readonly stream: string; readonly segments: readonly string[] }
   | { readonly kind: "chunk"; readonly job: string; readonly id: string; readonly index: number };
 
-/** Only numbers, since even an error's text can quote a record. */
+/** It holds only numbers, since no record may pass through the executor, and even an error's text can quote one. */
 export type TaskResult = Readonly<Record<string, number>>;
-export const [lostRace, failed] = [{ failed: 1 }, { failed: 2 }];
+/** The result of a task that another process did first. */
+export const lostRace = { failed: 1 };
+export const failed = { failed: 2 };
 
 /** The workers that have this project's catalog, and the very code that this process has. */
 export class Fleet implements BulkWorkers {
-  /** Differs with any job's version, sinks or shards, and with how any stream is read. */
+  /** A fingerprint of the code: each job's version, sinks and shards, and how each stream is read. */
   readonly generation: string;
   readonly #context: SourceContext;
   readonly #connect: () => Promise<Executor>;
@@ -44,7 +46,8 @@ export class Fleet implements BulkWorkers {
     jobs: readonly JobSpec[],
     streams: readonly StreamSpec[],
   ) {
-    [this.#context, this.#connect] = [context, connect];
+    this.#context = context;
+    this.#connect = connect;
     const code = [
       ...jobs.map(({ name, version, shards, sinks }) => [name, version, shards, sinks.map((sink) => sink.name)]),
       ...streams.map((stream) => [stream.name, stream.topic, decoderOf(stream)]),
@@ -52,15 +55,18 @@ export class Fleet implements BulkWorkers {
     this.generation = fingerprint(JSON.stringify(code.map((each) => JSON.stringify(each)).sort()));
   }
 
+  /** The queue is named after the project and the generation, so that a worker gets no work meant for other code. */
   async connect(): Promise<{ executor: Executor; queue: string }> {
     this.#executor ??= this.#connect();
     const { catalog } = this.#context;
     const seen = await catalog.snapshot();
-    const project = (seen.stamp > 0 ? seen : (await catalog.commit(() => {})).snapshot).get("project", "project");
+    // A new catalog gets its project's id with its first commit.
+    const snapshot = seen.stamp > 0 ? seen : (await catalog.commit(() => {})).snapshot;
+    const project = snapshot.get("project", "project");
     return { executor: await this.#executor, queue: `continuum/${fingerprint(project?.id ?? "")}/${this.generation}` };
   }
 
-  /** None while the executor can't be reached, so that bulk work is then done where it is wanted. */
+  /** How many workers there are. It is zero while the executor can't be reached, so that bulk work is done locally. */
   workers(): Promise<number> {
     const { clock, logger } = this.#context;
     const count = async (): Promise<number> => {
@@ -78,7 +84,7 @@ export class Fleet implements BulkWorkers {
     return this.#counted.workers;
   }
 
-  /** Enough that each worker has its next task waiting, and no more, so that the order of work stays ours. */
+  /** Enough that each worker has its next task waiting, and no more, so that we still choose what is done next. */
   async tasksAtOnce(): Promise<number> {
     return (limits.workerTasksAtOnce + 1) * (await this.workers());
   }
@@ -102,22 +108,19 @@ export class Fleet implements BulkWorkers {
     await this.run({ kind: "compact", stream, segments }, signal);
   }
 
+  /** Has some worker do a task, and waits for it. It gives up if no worker is left. */
   async run(task: BulkTask, signal: AbortSignal | undefined): Promise<TaskResult> {
     const { executor, queue } = await this.connect();
     const ended = new AbortController();
     let result: TaskResult = failed;
     const wait = async (stop: AbortSignal): Promise<void> => {
-      result = (await executor.run(
-        queue,
-        `${task.kind} ${fingerprint(JSON.stringify(task))}`,
-        task,
-        stop,
-      )) as TaskResult;
+      const name = `${task.kind} ${fingerprint(JSON.stringify(task))}`;
+      result = (await executor.run(queue, name, task, stop)) as TaskResult;
       ended.abort();
     };
     const watch = async (stop: AbortSignal): Promise<void> => {
-      for (const { clock } = this.#context; !stop.aborted; ) {
-        await clock.sleep(limits.leaseMs, stop);
+      while (!stop.aborted) {
+        await this.#context.clock.sleep(limits.leaseMs, stop);
         if (!stop.aborted && (await this.workers()) === 0)
           throw taskError("unavailable", "No worker is left to do a task.");
       }

@@ -21,31 +21,40 @@ export async function leadRerun(
   fleet: Fleet,
   job: JobSpec,
   id: string,
-  { guard, signal }: Ownership,
+  ownership: Ownership,
 ): Promise<void> {
-  const { catalog } = context;
-  const running = (snapshot: Snapshot): RerunEntry => {
-    const entry = snapshot.get("rerun", id, job.name);
-    if (entry?.state === "running") return entry;
-    throw new Ended();
-  };
+  const { signal } = ownership;
+  const workers = fleetWorkers(context, fleet, job, id, ownership);
+  try {
+    const { range, dryRun, rollback } = runningEntry(await context.catalog.snapshot(), job, id);
+    const attempt = () => rerun(context, job, { range, dryRun, rollback, signal, workers });
+    await withRetries(context, `re-running "${job.name}"`, signal, attempt, Infinity);
+  } catch (error) {
+    if (error instanceof RerunEnded) return;
+    // If this worker was stopped or lost its lease, the re-run itself is sound, and another worker takes it over.
+    if (signal.aborted || (isKind(error, "conflict") && !(error instanceof SupersededError))) throw error;
+    await failRerun(context.catalog, job, id, error);
+  }
+}
+
+/** What lets `rerun` keep its plan in the catalog, and have the fleet compute its chunks. */
+function fleetWorkers(
+  { catalog }: RerunContext,
+  fleet: Fleet,
+  job: JobSpec,
+  id: string,
+  { guard, signal }: Ownership,
+): RerunWorkers {
   const owned = (draft: Draft): RerunEntry => {
     guard(draft);
-    return running(draft);
+    return runningEntry(draft, job, id);
   };
-  const isUsable = (draft: Draft, basis: RerunBasis): boolean =>
-    basis.vanished === vanishedMark(draft, job) &&
-    draft
-      .all("chunk", id)
-      .flatMap(({ rows, rejects }) => [rows?.file, rejects?.file].filter(isStored))
-      .every(({ key }) => draft.get("upload", key));
-
-  const workers: RerunWorkers = {
+  return {
     chunksMin: async () => limits.rerunChunksPerWorker * (await fleet.workers()),
     async storeBasis(planned) {
       const { result } = await catalog.commit((draft) => {
         const entry = owned(draft);
-        if (entry.basis && isUsable(draft, entry.basis)) return entry.basis;
+        if (entry.basis && canResume(draft, job, id, entry.basis)) return entry.basis;
         setRerunBasis(draft, job.name, entry, planned);
         return planned;
       });
@@ -54,40 +63,38 @@ export async function leadRerun(
     async compute(task, { chunks }) {
       const seen = await catalog.snapshot();
       const left = [...chunks.keys()].filter((index) => !seen.get("chunk", String(index), id));
-      const hand = async (stop: AbortSignal): Promise<void> => {
+      const handOutChunks = async (stop: AbortSignal): Promise<void> => {
         for (let index = left.shift(); index !== undefined; index = left.shift())
           await fleet.run({ kind: "chunk", job: job.name, id, index }, stop);
       };
-      await taskGroup(signal, Array(Math.max(await fleet.tasksAtOnce(), 1)).fill(hand));
+      await taskGroup(signal, Array(Math.max(await fleet.tasksAtOnce(), 1)).fill(handOutChunks));
       signal.throwIfAborted();
       const snapshot = await catalog.snapshot();
-      const kept = chunks.map(({ times }, index) => {
+      const finished = chunks.map(({ times }, index) => {
         const chunk = snapshot.get("chunk", String(index), id);
         if (chunk) return { times, chunk };
         throw conflict(`A chunk of the re-run of "${job.name}" is missing.`);
       });
-      const results = await settleAll(kept.map(({ times, chunk }) => fetchChunk(task, times, chunk)));
-      return { results, extents: kept.map(({ chunk }) => chunk.extents).reduce(addExtents, []) };
+      const results = await settleAll(finished.map(({ times, chunk }) => fetchChunk(task, times, chunk)));
+      return { results, extents: finished.map(({ chunk }) => chunk.extents).reduce(addExtents, []) };
     },
     guard: (draft) => void owned(draft),
     end: (draft, report) => endRerun(draft, job.name, owned(draft), { state: "done", report }),
   };
-
-  try {
-    const { range, dryRun, rollback } = running(await catalog.snapshot());
-    await withRetries(
-      context,
-      `re-running "${job.name}"`,
-      signal,
-      () => rerun(context, job, { range, dryRun, rollback, signal, workers }),
-      Infinity,
-    );
-  } catch (error) {
-    if (error instanceof Ended) return;
-    if (signal.aborted || (isKind(error, "conflict") && !(error instanceof SupersededError))) throw error;
-    await failRerun(context.catalog, job, id, error);
-  }
 }
 
-/** It has been cancelled, has failed in a chunk, or is done. */
-class Ended extends Error {}
+function runningEntry(snapshot: Snapshot, job: JobSpec, id: string): RerunEntry {
+  const entry = snapshot.get("rerun", id, job.name);
+  if (entry?.state === "running") return entry;
+  throw new RerunEnded();
+}
+
+/** An earlier leader's plan still holds if no input has gone since, and its chunks' files have not been swept. */
+function canResume(draft: Draft, job: JobSpec, id: string, basis: RerunBasis): boolean {
+  if (basis.vanished !== vanishedMark(draft, job)) return false;
+  const files = draft.all("chunk", id).flatMap(({ rows, rejects }) => [rows?.file, rejects?.file].filter(isStored));
+  return files.every(({ key }) => draft.get("upload", key));
+}
+
+/** The re-run has been cancelled, has failed in a chunk, or is done. */
+class RerunEnded extends Error {}

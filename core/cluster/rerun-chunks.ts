@@ -35,15 +35,15 @@ export async function computeChunk(
     checkWanted(task.pin(seen));
     const evaluation = evaluationOf(task, seen, job, basis.coverage);
     const computed = await computeWhole(evaluation, times);
-    const keep = async (written: ResultFile | undefined, table: string): Promise<ChunkEntry["rows"]> =>
+    const store = async (written: ResultFile | undefined, table: string): Promise<ChunkEntry["rows"]> =>
       written && {
         rows: written.rows,
         times: written.times,
         file: await task.storeFile(written.path, `jobs/${job.name}/${table}`),
       };
     const chunk = {
-      rows: await keep(computed.rows, "rows"),
-      rejects: await keep(computed.rejects, "rejects"),
+      rows: await store(computed.rows, "rows"),
+      rejects: await store(computed.rejects, "rejects"),
       extents: evaluation.sessions.extents,
     };
     await catalog.commit((draft) => {
@@ -53,8 +53,11 @@ export async function computeChunk(
   };
   const ended = new AbortController();
   const watch = async (stop: AbortSignal): Promise<void> => {
-    for (await clock.sleep(limits.idlePollMs, stop); !stop.aborted; await clock.sleep(limits.idlePollMs, stop))
+    while (true) {
+      await clock.sleep(limits.idlePollMs, stop);
+      if (stop.aborted) return;
       checkWanted(await catalog.snapshot());
+    }
   };
   const work = (stop: AbortSignal): Promise<void> => context.tasks.run(stop, compute).then(() => ended.abort());
   await taskGroup(AbortSignal.any([signal, ended.signal]), [work, watch]).catch(async (error: unknown) => {
@@ -63,7 +66,7 @@ export async function computeChunk(
   });
 }
 
-/** For a fault that trying again won't mend. */
+/** Ends a re-run as failed, after an error that trying again won't mend. */
 export async function failRerun(catalog: Catalog, job: JobSpec, id: string, thrown: unknown): Promise<void> {
   const { kind, problem, remedy } =
     thrown instanceof ContinuumError
@@ -76,8 +79,9 @@ export async function failRerun(catalog: Catalog, job: JobSpec, id: string, thro
   });
 }
 
+/** Downloads the files of a chunk that some worker computed. */
 export async function fetchChunk(task: ReadTask, times: Ranges, { rows, rejects }: ChunkEntry): Promise<Computed> {
-  const local = async (kept: ChunkEntry["rows"]): Promise<ResultFile | undefined> =>
-    kept && { ...kept, path: (await task.localPaths([kept.file]))[0] ?? "" };
+  const local = async (stored: ChunkEntry["rows"]): Promise<ResultFile | undefined> =>
+    stored && { ...stored, path: (await task.localPaths([stored.file]))[0] ?? "" };
   return { times, rows: await local(rows), rejects: await local(rejects) };
 }

@@ -14,7 +14,7 @@ import type { LeaseContext } from "../scheduler/lease-holder.ts";
 import { rerunStatus } from "../serving/reports/rerun-report.ts";
 import type { Fleet } from "./fleet.ts";
 
-/** Lists a re-run in the catalog, where it is the fleet's to finish, and gives its id. */
+/** Queues a re-run in the catalog for the fleet to carry out, and returns its id. */
 export async function startRerun(
   context: LeaseContext,
   fleet: Fleet,
@@ -23,18 +23,19 @@ export async function startRerun(
 ): Promise<string> {
   const { range, dryRun, rollback, signal } = request;
   const id = context.host.newId();
-  const list = (draft: Draft): void => {
+  const enqueue = (draft: Draft): void => {
     if (!dryRun) checkRollback(draft, job, rollback);
+    // The plan is not kept. Making it refuses an impossible re-run now, before any worker takes it.
     planRerun(draft, job, range, Infinity);
     queueRerun(draft, job.name, { id, generation: fleet.generation, range, dryRun, rollback });
   };
-  await withRetries(context, `re-running "${job.name}"`, signal, () => context.catalog.commit(list));
+  await withRetries(context, `re-running "${job.name}"`, signal, () => context.catalog.commit(enqueue));
   // Workers assign it themselves within a second, if this doesn't.
   await fleet.assign(rerunLease(id), { kind: "rerun", job: job.name, id }).catch(() => {});
   return id;
 }
 
-/** Waits for its end. Stopping the wait doesn't stop the re-run. */
+/** Waits for a re-run to end. Stopping the wait doesn't stop the re-run. */
 export async function awaitRerun(
   context: LeaseContext,
   job: JobSpec,
@@ -49,8 +50,8 @@ export async function awaitRerun(
       () => context.catalog.snapshot(),
       Infinity,
     ).catch(() => undefined);
-    const entry = snapshot?.get("rerun", id, job.name);
     if (!snapshot) break;
+    const entry = snapshot.get("rerun", id, job.name);
     if (entry?.report) return entry.report;
     if (entry?.error) throw new ContinuumError(entry.error.kind, entry.error);
     if (entry?.state !== "running")

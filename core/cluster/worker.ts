@@ -4,6 +4,7 @@ import { limits } from "../base/limits.ts";
 import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { isLive } from "../catalog/leases.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
 import type { RerunContext } from "../engine/rerun/rerun.ts";
 import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import type { AssignmentOutcome, Handlers } from "../ports/executor.ts";
@@ -20,28 +21,34 @@ import { leadRerun } from "./lead-rerun.ts";
 import { shardExchange } from "./shards/exchange.ts";
 import { followShard } from "./shards/follow-shard.ts";
 
+interface ActiveAssignment {
+  readonly assignment: Assignment;
+  readonly stop: AbortController;
+  readonly since: number;
+}
+
 /** A worker may be assigned any part of a run, or a re-run. */
 export interface WorkerContext extends RunContext, RerunContext {}
 
 /**
- * One process of a fleet. The executor decides who is offered what, and notices who has gone; leases keep a worker
- * that only seemed to have gone from doing harm. A worker's one say is to decline more than its share of duties.
+ * One process of a fleet. The executor offers it work, and notices when a worker has gone. Leases keep one that only
+ * seemed to have gone from doing harm. All that a worker decides is to decline more than its share of the assignments.
  */
 export class Worker {
   readonly #context: WorkerContext;
   readonly #fleet: Fleet;
   readonly #project: Project;
   readonly #leases: LeaseHolder;
-  readonly #held = new Map<
-    string,
-    { readonly assignment: Assignment; readonly stop: AbortController; readonly since: number }
-  >();
-  /** When each duty was last assigned by this worker. */
+  /** What this worker is doing, by the name of its lease. */
+  readonly #active = new Map<string, ActiveAssignment>();
+  /** When this worker last asked the executor to place each assignment. */
   readonly #assigned = new Map<string, number>();
   #shedAt = -Infinity;
 
   constructor(context: WorkerContext, fleet: Fleet, project: Project, leases: LeaseHolder) {
-    [this.#context, this.#fleet, this.#project] = [context, fleet, project];
+    this.#context = context;
+    this.#fleet = fleet;
+    this.#project = project;
     this.#leases = leases;
   }
 
@@ -49,7 +56,7 @@ export class Worker {
   run(signal: AbortSignal): Promise<void> {
     const context = this.#context;
     const handlers: Handlers = {
-      duty: (assignment, passes, stop) => this.#hold(assignment as Assignment, passes, stop),
+      duty: (assignment, passes, stop) => this.#accept(assignment as Assignment, passes, stop),
       task: (task, stop) => doTask(context, this.#project, task as BulkTask, stop),
     };
     const serve = async (stop: AbortSignal): Promise<void> => {
@@ -73,39 +80,50 @@ export class Worker {
   }
 
   async #rebalance(stop: AbortSignal): Promise<void> {
-    const { catalog, clock, host } = this.#context;
+    const { catalog, clock } = this.#context;
     const snapshot = await catalog.snapshot();
     const assignments = assignmentsOf(snapshot, this.#project, this.#fleet.generation);
     const now = clock.now();
-    for (const [name, held] of this.#held) if (!assignments.has(name)) held.stop.abort();
+    for (const [name, active] of this.#active) if (!assignments.has(name)) active.stop.abort();
     for (const name of this.#assigned.keys()) if (!assignments.has(name)) this.#assigned.delete(name);
     for (const [name, assignment] of assignments) {
-      const lease = snapshot.get("lease", name);
-      const assignedAt = this.#assigned.get(name);
-      // Once at the start, so that it waits behind another generation's; then only if the executor may have lost it.
-      const isDue =
-        assignedAt === undefined ||
-        (!(lease && isLive(lease, host, now)) && Math.abs(now - assignedAt) > limits.leaseMs);
-      if (!isDue || stop.aborted) continue;
+      if (!this.#needsAssigning(snapshot, name, now) || stop.aborted) continue;
       await this.#fleet.assign(name, assignment);
       this.#assigned.set(name, now);
     }
-    // A duty that moves begins with cold caches, so the newest goes, and seldom.
-    const [newest] = [...this.#held.values()]
+    await this.#shedExcess(assignments.size, now);
+    await clock.sleep(limits.idlePollMs, stop);
+  }
+
+  /**
+   * Each assignment is submitted once at the start, so that it is waiting when another generation gives up its lease.
+   * After that it is submitted only if nobody has its lease, since the executor may then have lost it.
+   */
+  #needsAssigning(snapshot: Snapshot, name: string, now: number): boolean {
+    const assignedAt = this.#assigned.get(name);
+    if (assignedAt === undefined) return true;
+    const lease = snapshot.get("lease", name);
+    if (lease && isLive(lease, this.#context.host, now)) return false;
+    return Math.abs(now - assignedAt) > limits.leaseMs;
+  }
+
+  /** Gives up one assignment if we have over our share. It restarts with cold caches, so the newest goes, and seldom. */
+  async #shedExcess(total: number, now: number): Promise<void> {
+    const [newest] = [...this.#active.values()]
       .filter(({ assignment }) => assignment.kind !== "rerun")
       .sort((a, b) => b.since - a.since);
-    if (newest && now - this.#shedAt >= limits.shedEveryMs && this.#held.size > (await this.#share(assignments.size))) {
+    if (newest && now - this.#shedAt >= limits.shedEveryMs && this.#active.size > (await this.#share(total))) {
       this.#shedAt = now;
       newest.stop.abort();
     }
-    await clock.sleep(limits.idlePollMs, stop);
   }
 
   async #share(assignments: number): Promise<number> {
     return Math.ceil(assignments / Math.max(await this.#fleet.workers(), 1));
   }
 
-  async #hold(assignment: Assignment, passes: number, signal: AbortSignal): Promise<AssignmentOutcome> {
+  /** Works on an assignment that the executor offers, unless it is no longer wanted or this worker has its share. */
+  async #accept(assignment: Assignment, passes: number, signal: AbortSignal): Promise<AssignmentOutcome> {
     const { catalog, clock, logger } = this.#context;
     const stop = new AbortController();
     let name: string | undefined;
@@ -116,10 +134,10 @@ export class Worker {
       name = [...assignments].find(([, other]) => isSame(other))?.[0];
       if (name === undefined) return "done";
       const share = await this.#share(assignments.size);
-      // The executor has given up on our earlier turn at it, as it does after a pause.
-      this.#held.get(name)?.stop.abort();
-      if (this.#held.size >= share && passes < limits.assignmentPassesMax) return "passed";
-      this.#held.set(name, { assignment, stop, since: clock.now() });
+      // If we are still working on it, the executor has given up on that attempt, as it does after a long pause.
+      this.#active.get(name)?.stop.abort();
+      if (this.#active.size >= share && passes < limits.assignmentPassesMax) return "passed";
+      this.#active.set(name, { assignment, stop, since: clock.now() });
       const lease = name;
       await this.#leases.own(lease, AbortSignal.any([signal, stop.signal]), (ownership) => {
         logger.info({ lease }, `Took up ${lease}.`);
@@ -134,18 +152,18 @@ export class Worker {
         await clock.sleep(limits.idlePollMs, signal);
       }
     } finally {
-      if (name !== undefined && this.#held.get(name)?.stop === stop) this.#held.delete(name);
+      if (name !== undefined && this.#active.get(name)?.stop === stop) this.#active.delete(name);
     }
     return "again";
   }
 
   #work(assignment: Assignment, ownership: Ownership): Promise<void> {
-    const [context, { streams, jobs }] = [this.#context, this.#project];
-    if (assignment.kind === "stream")
-      return followStream(context, named(streams, assignment.stream), jobs, ownership, {
-        index: assignment.reader,
-        count: limits.readersMax,
-      });
+    const context = this.#context;
+    const { streams, jobs } = this.#project;
+    if (assignment.kind === "stream") {
+      const reader = { index: assignment.reader, count: limits.readersMax };
+      return followStream(context, named(streams, assignment.stream), jobs, ownership, reader);
+    }
     const job = named(jobs, assignment.job);
     switch (assignment.kind) {
       case "job":
@@ -169,7 +187,7 @@ export class Worker {
     }
   }
 
-  /** What a duty held in memory goes with it. */
+  /** Operator state lasts only as long as its assignment, so that a worker frees the memory of work that has moved. */
   async #withOperatorState(name: string, work: (operatorState: OperatorState) => Promise<void>): Promise<void> {
     const operatorState = new OperatorState(this.#context, name);
     try {

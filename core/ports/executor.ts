@@ -1,13 +1,16 @@
 /** Names a piece of work. It is JSON, and holds no record: the catalog and the store have those. */
 export type Reference = Readonly<Record<string, unknown>>;
 
-/** How a duty's turn on one worker ended: for good, or so that it is offered again. */
+/** How one worker's turn at an assignment ended. Unless it is `done`, it is offered again; `passed` means declined. */
 export type AssignmentOutcome = "done" | "again" | "passed";
 
 export interface Handlers {
-  /** Runs for as long as this worker has the duty. `passes` counts the workers that have just passed it on. */
+  /**
+   * Runs for as long as this worker has an assignment. `passes` counts the workers that have just declined it. The
+   * name `duty` is public, so it stays.
+   */
   duty(reference: Reference, passes: number, signal: AbortSignal): Promise<AssignmentOutcome>;
-  /** Must be safe to run twice, and at once. It never rejects: a failure is a result like any other. */
+  /** Must be safe to run twice, even at the same time. It never rejects: a failure is a result like any other. */
   task(reference: Reference, signal: AbortSignal): Promise<Reference>;
 }
 
@@ -15,13 +18,13 @@ export interface Handlers {
 export interface Executor {
   /** Names it in messages. Holds no secret. */
   readonly label: string;
-  /** Sees that some worker has a duty, until one says that it is done. Asking again changes nothing. */
-  assign(queue: string, name: string, duty: Reference): Promise<void>;
+  /** Sees that some worker has an assignment, until one says that it is done. Asking again changes nothing. */
+  assign(queue: string, name: string, assignment: Reference): Promise<void>;
   /** Runs a task at least once. A second call under the name of one that is running joins it. */
   run(queue: string, name: string, task: Reference, signal: AbortSignal | undefined): Promise<Reference>;
   /** How many workers have been heard from lately. */
   workers(queue: string): Promise<number>;
-  /** Takes duties, and `tasksAtOnce` tasks, until `signal` aborts. */
+  /** Takes assignments, and up to `tasksAtOnce` tasks at a time, until `signal` aborts. */
   serve(queue: string, handlers: Handlers, options: ServeQueue): Promise<void>;
   close(): Promise<void>;
 }

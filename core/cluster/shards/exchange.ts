@@ -22,11 +22,12 @@ import { emptyRows, parquet, type Relation, unionAll } from "../../sql/text.ts";
 type Question = ShardRequest["question"];
 type Answered = {
   readonly answers: readonly ShardAnswer[];
+  /** One kind of file from all of the shards, as a relation. Undefined if none of them has any. */
   relation(name: keyof ShardAnswer["files"]): Promise<Relation | undefined>;
 };
 
 /**
- * A job's owner asks its shards for the rows of the steps that they hold. The question and the answers go through the
+ * A job's owner asks its shards for the rows of the sharded steps. The question and the answers go through the
  * catalog and the store, so a shard that moves to another worker finds the question waiting.
  */
 export function shardExchange(
@@ -38,21 +39,21 @@ export function shardExchange(
   const sharded = shardedSteps(job.plan);
   const ask = (evaluation: Evaluation, step: Step, question: Question): Promise<Answered> =>
     askShards(context, evaluation, job, guard, step, question);
-  const isHeld = (step: Step): boolean => sharded.includes(step) && step.kind !== "process";
+  // The shards only replay a `process` step. Its rows are then read from the calls that were saved.
+  const isAskedOfShards = (step: Step): boolean => sharded.includes(step) && step.kind !== "process";
   return {
     async rows(evaluation, step, times, at) {
-      if (!isHeld(step)) return undefined;
-      return (
-        (await (await ask(evaluation, step, { kind: "rows", times, at })).relation("rows")) ?? emptyRows(step.columns)
-      );
+      if (!isAskedOfShards(step)) return undefined;
+      const { relation } = await ask(evaluation, step, { kind: "rows", times, at });
+      return (await relation("rows")) ?? emptyRows(step.columns);
     },
     async partials(evaluation, step, times, at) {
-      return isHeld(step.input)
-        ? (await ask(evaluation, step, { kind: "parts", times, at })).relation("rows")
-        : undefined;
+      if (!isAskedOfShards(step.input)) return undefined;
+      const { relation } = await ask(evaluation, step, { kind: "parts", times, at });
+      return relation("rows");
     },
     async changes(increment, step, times, path) {
-      if (!isHeld(step)) return undefined;
+      if (!isAskedOfShards(step)) return undefined;
       const { answers, relation } = await ask(increment, step, { kind: "changes", times, from: increment.from, path });
       return {
         rows: (await relation("rows")) ?? signed(emptyRows(step.columns), 1),
@@ -81,7 +82,6 @@ async function askShards(
   question: Question,
 ): Promise<Answered> {
   const { task, snapshot, coverage, sessions, rejects } = evaluation;
-  const { signal } = task;
   const request: ShardRequest = {
     id: context.host.newId(),
     version: job.version,
@@ -94,31 +94,44 @@ async function askShards(
     withRejects: rejects !== undefined,
     question,
   };
-  let { snapshot: seen } = await context.catalog.commit((draft) => {
+  const { snapshot: posted } = await context.catalog.commit((draft) => {
     guard(draft);
     postShardRequest(draft, job.name, request);
   });
-  const answersIn = (some: Snapshot): ShardAnswer[] =>
-    some.all("answer", job.name).filter((answer) => answer.order === request.id);
-  const isAnswered = (some: Snapshot): boolean =>
-    answersIn(some).length === job.shards || answersIn(some).some(({ error }) => error);
-  for (let waits = 1; !isAnswered(seen); waits++) {
-    await waitForChange(context, isAnswered, Math.min(waits * limits.shardPollMs, limits.backoffMsMin), signal);
-    signal?.throwIfAborted();
-    seen = await context.catalog.snapshot();
-    // It throws if the lease has gone, in which case another owner has put its own question.
-    guard(seen.draft(seen.stamp));
-  }
-  const answers = answersIn(seen);
+  const answers = await awaitAnswers(context, job, guard, request.id, posted, task.signal);
   const error = answers.find((answer) => answer.error)?.error;
   if (error) throw errorOf(error);
   const relation: Answered["relation"] = async (name) => {
     const paths = await task.localPaths(answers.flatMap(({ files }) => files[name] ?? []));
-    // One at a time, since two shards' files can be the very same.
+    // Each file is read by itself, since two shards' files can be identical and must both count.
     return paths.length > 0 ? unionAll(paths.map((path) => parquet([path]))) : undefined;
   };
   sessions.extents = answers.map(({ extents }) => extents).reduce(addExtents, sessions.extents);
-  const thrown = await relation("rejects");
-  if (thrown) rejects?.push(thrown);
+  const shardRejects = await relation("rejects");
+  if (shardRejects) rejects?.push(shardRejects);
   return { answers, relation };
+}
+
+/** Waits until every shard has answered a request, or one has failed. */
+async function awaitAnswers(
+  context: Pick<RefreshContext, "catalog" | "clock" | "host">,
+  job: JobSpec,
+  guard: Guard,
+  requestId: string,
+  posted: Snapshot,
+  signal: AbortSignal | undefined,
+): Promise<ShardAnswer[]> {
+  const answersIn = (snapshot: Snapshot): ShardAnswer[] =>
+    snapshot.all("answer", job.name).filter((answer) => answer.order === requestId);
+  const isAnswered = (snapshot: Snapshot): boolean =>
+    answersIn(snapshot).length === job.shards || answersIn(snapshot).some(({ error }) => error);
+  let seen = posted;
+  for (let waits = 1; !isAnswered(seen); waits++) {
+    await waitForChange(context, isAnswered, Math.min(waits * limits.shardPollMs, limits.backoffMsMin), signal);
+    signal?.throwIfAborted();
+    seen = await context.catalog.snapshot();
+    // The guard throws if we have lost the lease. The new owner's request then replaces ours, which is never answered.
+    guard(seen.draft(seen.stamp));
+  }
+  return answersIn(seen);
 }

@@ -28,11 +28,12 @@ import type { TaskContext } from "../../storage/tasks/task-runner.ts";
 /** What answering a job's owner uses. */
 export interface ShardContext extends RetryContext, TaskContext {}
 
-type Found = { readonly mayRetract?: boolean; readonly threw?: boolean } & {
+/** A shard's answer before its relations are written to files, which have the same names. */
+type ComputedAnswer = { readonly mayRetract?: boolean; readonly threw?: boolean } & {
   readonly [Name in keyof ShardAnswer["files"]]?: Relation | undefined;
 };
 
-/** Answers a job's owner for one shard, until stopped. What it holds for the shard's keys stays here between questions. */
+/** Answers a job's owner for one shard, until stopped. The shard's operator state stays here between requests. */
 export function followShard(
   context: ShardContext,
   job: JobSpec,
@@ -44,12 +45,10 @@ export function followShard(
   let askedAt = -Infinity;
   const turn = async (): Promise<void> => {
     const snapshot = await catalog.snapshot();
+    // The catalog stores a job's request to its shards under the name "order".
     const request = snapshot.get("order", job.name);
-    if (
-      request?.version !== job.version ||
-      request.shards !== job.shards ||
-      snapshot.get("answer", String(index), job.name)?.order === request.id
-    ) {
+    if (!request || !awaitsAnswer(snapshot, job, index, request)) {
+      // A refresh asks several questions in a row, so we poll faster just after one.
       const isBusy = Math.abs(clock.now() - askedAt) < limits.idlePollMs;
       return waitForChange(
         context,
@@ -59,23 +58,13 @@ export function followShard(
       );
     }
     await context.tasks.run(signal, async (task) => {
-      const answer = await answerOf(
-        task,
-        task.pin(snapshot),
-        job,
-        { index, count: job.shards },
-        operatorState,
-        request,
-      ).catch((error: unknown) => {
-        if (signal.aborted || !(error instanceof ContinuumError)) throw error;
-        const { kind, problem, remedy } = error;
-        return {
-          order: request.id,
-          files: {},
-          extents: [],
-          error: { kind, problem, remedy, failure: failureOf(error) },
-        };
-      });
+      const shard = { index, count: job.shards };
+      const answer = await answerOf(task, task.pin(snapshot), job, shard, operatorState, request).catch(
+        (error: unknown) => {
+          if (signal.aborted || !(error instanceof ContinuumError)) throw error;
+          return errorAnswer(request, error);
+        },
+      );
       await catalog.commit((draft) => {
         guard(draft);
         postShardAnswer(draft, job.name, index, answer);
@@ -84,6 +73,18 @@ export function followShard(
     askedAt = clock.now();
   };
   return supervise(context, `computing shard ${index} of "${job.name}"`, signal, turn);
+}
+
+/** Whether a request is for this worker's code, and this shard has yet to answer it. */
+function awaitsAnswer(snapshot: Snapshot, job: JobSpec, index: number, request: ShardRequest): boolean {
+  if (request.version !== job.version || request.shards !== job.shards) return false;
+  return snapshot.get("answer", String(index), job.name)?.order !== request.id;
+}
+
+/** Passes an error to the job's owner, which may be able to compute in another way. */
+function errorAnswer(request: ShardRequest, error: ContinuumError): ShardAnswer {
+  const { kind, problem, remedy } = error;
+  return { order: request.id, files: {}, extents: [], error: { kind, problem, remedy, failure: failureOf(error) } };
 }
 
 async function answerOf(
@@ -102,7 +103,7 @@ async function answerOf(
     sessions: { extents: request.extents },
   };
   const answer = (): Promise<ShardAnswer> => writeAnswer(evaluation, shard, operatorState, request);
-  // A replay changes the shard's state, so it can't be done twice. It takes its own precautions before that.
+  // A replay changes the shard's state, so it can't be retried here. It applies its own fallbacks before that change.
   return request.question.kind === "replay" ? answer() : withFallbacks(evaluation, answer);
 }
 
@@ -114,30 +115,33 @@ async function writeAnswer(
 ): Promise<ShardAnswer> {
   const { task, job } = evaluation;
   const rejects: Relation[] | undefined = request.withRejects ? [] : undefined;
-  const { mayRetract, threw, ...relations } = await find({ ...evaluation, rejects }, shard, operatorState, request);
+  const { mayRetract, threw, ...relations } = await computeAnswer(
+    { ...evaluation, rejects },
+    shard,
+    operatorState,
+    request,
+  );
   const files: { -readonly [Name in keyof ShardAnswer["files"]]?: ShardAnswer["files"][Name] } = {};
-  for (const [name, relation] of Object.entries({
-    ...relations,
-    rejects: rejects?.length ? unionAll(rejects) : undefined,
-  })) {
+  const toWrite = { ...relations, rejects: rejects?.length ? unionAll(rejects) : undefined };
+  for (const [name, relation] of Object.entries(toWrite)) {
     if (relation === undefined) continue;
     const path = task.newPath();
     const [[rows = 0] = []] = await task.sql.numbers(
       `COPY (FROM ${relation}) TO ${quote(path)} (FORMAT parquet, WRITE_BLOOM_FILTER false)`,
     );
-    // Parts are given even if there are none, since only they say what their columns are.
+    // Partial aggregates are stored even when there are none, since the owner learns their columns from the file.
     if (rows > 0 || request.question.kind === "parts")
       files[name as keyof typeof files] = await task.storeFile(path, `jobs/${job.name}/shards`);
   }
   return { order: request.id, files, extents: evaluation.sessions.extents, withdraws: mayRetract, threw };
 }
 
-async function find(
+async function computeAnswer(
   evaluation: Evaluation,
   shard: Shard,
   operatorState: OperatorState,
   { step: at, question }: ShardRequest,
-): Promise<Found> {
+): Promise<ComputedAnswer> {
   const whole = stepsOf(evaluation.job.plan)[at];
   const { sql } = evaluation.task;
   const step = whole && shardOf(question.kind === "parts" && whole.kind === "aggregate" ? whole.input : whole, shard);
@@ -145,33 +149,24 @@ async function find(
   switch (question.kind) {
     case "rows":
       return { rows: await rowsOf(evaluation, step, question.times, question.at) };
-    case "parts":
+    case "parts": {
       assert(whole.kind === "aggregate", "only an aggregate has parts");
-      return {
-        rows: (
-          await portable(
-            sql,
-            await windowPartials(sql, whole, await rowsOf(evaluation, step, question.times, question.at)),
-          )
-        ).rows,
-      };
-    case "changes":
-      return (
-        (await changesOf({ ...evaluation, from: question.from, operatorState }, step, question.times, question.path)) ??
-        {}
-      );
+      const rows = await rowsOf(evaluation, step, question.times, question.at);
+      const partials = await portable(sql, await windowPartials(sql, whole, rows));
+      return { rows: partials.rows };
+    }
+    case "changes": {
+      const increment = { ...evaluation, from: question.from, operatorState };
+      return (await changesOf(increment, step, question.times, question.path)) ?? {};
+    }
     case "replay": {
       assert(step.kind === "process", "only a process step is replayed");
       const state = operatorState.processCache(step);
       try {
-        const {
-          added,
-          retracted: withdrawn,
-          threw,
-        } = await replay(evaluation, operatorState, step, question.plan, shard);
+        const { added, retracted, threw } = await replay(evaluation, operatorState, step, question.plan, shard);
         // If the owner never publishes this token, the next replay finds the state out of step, and rebuilds it.
         state.commit(question.token);
-        return { rows: added, withdrawn, threw };
+        return { rows: added, withdrawn: retracted, threw };
       } catch (error) {
         state.rollback();
         throw error;
