@@ -28,6 +28,7 @@ import { rewriteSegment } from "../storage/archive/redecode.ts";
 import type { ScanTask, WriteTask } from "../storage/tasks/task.ts";
 import type { FoundSegment, Ignore } from "./find-segments.ts";
 
+/** The segments that a restore found in the store, and will add to one stream in the catalog. */
 export interface Adoption {
   readonly stream: StreamSpec;
   readonly topic: TopicState | undefined;
@@ -48,22 +49,16 @@ export async function planAdoption(
   ignore: Ignore,
 ): Promise<Adoption> {
   const entry = streamIn(backup, stream.name);
-  const sources = [...entry.sources];
-  const usable = candidates.filter(({ footer, segment }) => {
-    // A source's number is written into every row, so it can't be given another.
-    const clashes = footer.sources.some((a) => sources.some((b) => (a.id === b.id) !== (a.identity === b.identity)));
-    if (clashes) ignore(segment.file.key, "Another catalog wrote it, and numbered its sources differently.");
-    else sources.push(...footer.sources.filter(({ id }) => !sources.some((known) => known.id === id)));
-    return !clashes;
-  });
+  const { usable, sources } = withAgreeingSources(entry.sources, candidates, ignore);
   const available = unionOffsets(usable.map(({ segment }) => segment.offsets));
   // Under `archive.keep`, a segment may have been written again without its expired records.
-  const succeeds = stream.keepMs === undefined ? includesOffsets : offsetsOverlap;
+  const isSuccessor = stream.keepMs === undefined ? includesOffsets : offsetsOverlap;
   const replaced = backup
     .all("segment", stream.name)
-    .filter(({ file, offsets }) => !stored.has(file.key) && succeeds(available, offsets));
+    .filter(({ file, offsets }) => !stored.has(file.key) && isSuccessor(available, offsets));
   const unarchived = unionOffsets([...backup.all("read", stream.name), ...replaced].map(({ offsets }) => offsets));
-  let wanted = subtractOffsets(available, subtractOffsets(offsetsRead(entry), unarchived));
+  const stillArchived = subtractOffsets(offsetsRead(entry), unarchived);
+  let wanted = subtractOffsets(available, stillArchived);
   const added: Adoption["added"][number][] = [];
   for (const found of usable) {
     const { segment, footer } = found;
@@ -74,18 +69,41 @@ export async function planAdoption(
       added.push({ segment, found });
       continue;
     }
-    const knowing = backup.draft(backup.stamp);
-    noteSchema(knowing, footer.columns);
-    recordAdopted(knowing, stream.name, { sources });
-    const { replacement } = await task.scoped(() => rewriteSegment(task, knowing, stream, segment, offsets));
+    // The rewrite looks up the segment's columns and sources in a catalog, so it gets a copy that has them.
+    const scratch = backup.draft(backup.stamp);
+    noteSchema(scratch, footer.columns);
+    recordAdopted(scratch, stream.name, { sources });
+    const { replacement } = await task.scoped(() => rewriteSegment(task, scratch, stream, segment, offsets));
     added.push({ segment: replacement });
   }
   const topic = added.length > 0 ? await (await task.logOf(stream)).describe(stream.topic) : undefined;
-  return { stream, topic, sources: inOrder(entry.sources, sources), added, replaced };
+  return { stream, topic, sources: withGapsFilled(entry.sources, sources), added, replaced };
 }
 
-/** A new source takes the number after the count, so numbers that no segment uses are filled. */
-function inOrder(known: readonly Source[], all: readonly Source[]): Source[] {
+/** The segments whose sources are numbered as the catalog's and each other's are, and all of those sources. */
+function withAgreeingSources(
+  known: readonly Source[],
+  candidates: readonly FoundSegment[],
+  ignore: Ignore,
+): { usable: FoundSegment[]; sources: Source[] } {
+  const sources = [...known];
+  const usable: FoundSegment[] = [];
+  for (const candidate of candidates) {
+    const { footer, segment } = candidate;
+    // A source's number is written into every row, so it can't be given another.
+    const clashes = footer.sources.some((a) => sources.some((b) => (a.id === b.id) !== (a.identity === b.identity)));
+    if (clashes) {
+      ignore(segment.file.key, "Another catalog wrote it, and numbered its sources differently.");
+      continue;
+    }
+    sources.push(...footer.sources.filter(({ id }) => !sources.some((source) => source.id === id)));
+    usable.push(candidate);
+  }
+  return { usable, sources };
+}
+
+/** A new source is numbered by how many there are, so each number that no segment uses gets a placeholder. */
+function withGapsFilled(known: readonly Source[], all: readonly Source[]): Source[] {
   const ids = Array.from({ length: Math.max(0, ...all.map(({ id }) => id)) }, (_, at) => at + 1);
   const unknown = ids.filter((id) => !known.some((source) => source.id === id));
   const sourceOf = (id: number): Source =>
@@ -93,6 +111,7 @@ function inOrder(known: readonly Source[], all: readonly Source[]): Source[] {
   return [...known, ...unknown.map(sourceOf)];
 }
 
+/** Lists an adoption's segments in the catalog, and brings the stream's partitions and holes into line with them. */
 export function adopt(draft: Draft, adoption: Adoption): void {
   const { stream, added, replaced } = adoption;
   if (added.length === 0) return;
@@ -107,7 +126,7 @@ export function adopt(draft: Draft, adoption: Adoption): void {
   const now = timeOf(draft.stamp);
   const times = added.flatMap(({ segment }) => segment.times);
   const entry = { ...streamIn(draft, stream.name), sources: adoption.sources };
-  const { partitions, holes } = tile(entry, adoption, now);
+  const { partitions, holes } = extendPartitions(entry, adoption, now);
   const newest = times.reduce(
     (latest, { to }) => (to <= now + limits.futureMs ? Math.max(latest, to - 1) : latest),
     entry.newest,
@@ -126,19 +145,19 @@ function noteTrimmed(draft: Draft, stream: StreamSpec, segment: Segment): void {
 }
 
 /** Stretches each partition over its new segments. What lies between them is a hole, for the log to fill. */
-function tile(entry: StreamEntry, { added, topic }: Adoption, now: number): StreamEntry {
+function extendPartitions(entry: StreamEntry, { added, topic }: Adoption, now: number): StreamEntry {
   const archived = unionOffsets(added.map(({ segment }) => segment.offsets));
   const partitions: Record<PartitionKey, PartitionEntry> = { ...entry.partitions };
   const holes: Hole[] = [...entry.holes];
   const live = entry.sources.find(({ identity }) => identity === topic?.id);
-  for (const [lane, ranges] of byPartition(archived)) {
-    const known = partitions[lane];
-    const state = topic?.partitions.find(({ partition }) => lane === `${live?.id}/${partition}`);
+  for (const [key, ranges] of byPartition(archived)) {
+    const known = partitions[key];
+    const state = topic?.partitions.find(({ partition }) => key === `${live?.id}/${partition}`);
     // Newest-first recovery archives the head first, so the log may have unread offsets below every segment.
-    const logStart = known?.start ?? (state && "start" in state ? state.start : state ? 0 : Infinity);
+    const logStart = known?.start ?? firstOffsetIn(state);
     const start = Math.min(logStart, ranges[0]?.from ?? 0);
     const end = Math.max(known?.end ?? 0, ranges.at(-1)?.to ?? 0);
-    partitions[lane] = {
+    partitions[key] = {
       logStart: 0,
       newest: allTime.from,
       ...known,
@@ -148,10 +167,17 @@ function tile(entry: StreamEntry, { added, topic }: Adoption, now: number): Stre
     };
     const times = { from: Math.min(entry.frontier, now), to: now + limits.futureMs + 1 };
     const unseen = subtract([{ from: start, to: end }], known ? [{ from: known.start, to: known.end }] : []);
-    holes.push(...spansOf({ [lane]: unseen }).map((span): Hole => ({ ...span, kind: "unread", times })));
+    holes.push(...spansOf({ [key]: unseen }).map((span): Hole => ({ ...span, kind: "unread", times })));
   }
-  const isBeyondReach = ({ kind, lane }: Hole): boolean =>
+  // Only the stream's current topic can still be read, so what is unread of any other source is lost.
+  const isUnreadable = ({ kind, lane }: Hole): boolean =>
     kind === "unread" && parsePartitionKey(lane).source !== logSourceOf(entry)?.id;
-  const left = cutHoles(holes, archived).map((hole): Hole => (isBeyondReach(hole) ? { ...hole, kind: "lost" } : hole));
+  const left = cutHoles(holes, archived).map((hole): Hole => (isUnreadable(hole) ? { ...hole, kind: "lost" } : hole));
   return { ...entry, partitions, holes: normaliseHoles(left) };
+}
+
+/** Where the log's copy of a partition starts. If it can't be reached, it may have any offset. */
+function firstOffsetIn(state: TopicState["partitions"][number] | undefined): number {
+  if (!state) return Infinity;
+  return "start" in state ? state.start : 0;
 }

@@ -18,7 +18,7 @@ interface Header {
 
 const headerBytesMax = 1024;
 
-/** Gives the number of entries. */
+/** Writes a snapshot to a file, and returns the number of its entries. */
 export async function writeBackup(path: string, snapshot: Snapshot): Promise<number> {
   const lines = [...snapshot.entries()].map((entry) => JSON.stringify(entry));
   const header: Header = { continuum: "backup", format: formatVersion, stamp: snapshot.stamp, hash: hashOf(lines) };

@@ -6,7 +6,10 @@ import type { RefreshContext } from "../engine/refresh/refresh.ts";
 import { writeBackup } from "./backup-file.ts";
 import type { BackupReport } from "./reports.ts";
 
-/** Copies the snapshot of the very commit that holds its objects, so the sweeper has no moment to take one. */
+/**
+ * Writes the catalog to a file, and keeps the sweeper from its objects for `keepMs`. The snapshot is that of the commit
+ * which places the hold, so no object can be swept in between.
+ */
 export async function backup(
   { catalog, host }: Pick<RefreshContext, "catalog" | "host">,
   path: string,

@@ -4,7 +4,8 @@ import { settleAll } from "../base/concurrency.ts";
 import { isKind } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { allTime, union } from "../base/time/ranges.ts";
-import type { InlineFile, Segment, StoredFile } from "../catalog/entries.ts";
+import type { JobSpec } from "../builder/job.ts";
+import type { InlineFile, Layer, Segment, StoredFile } from "../catalog/entries.ts";
 import { isStored } from "../catalog/objects.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
@@ -19,6 +20,7 @@ import { type Finding, repairCommand } from "./finding.ts";
 import { recomputeResults } from "./repair-results.ts";
 import type { VerifyContext } from "./verify.ts";
 
+/** What is wrong with a file, if anything is. */
 type ProblemOf = (file: StoredFile | InlineFile | undefined) => Promise<string | undefined>;
 
 /** Checks every listed file against its hash. The cache is never asked, since it could hide a lost object. */
@@ -39,36 +41,53 @@ export async function checkObjects(
     const stream = streams.find((candidate) => candidate.name === name);
     return snapshot.all("segment", name).map((segment) => checkSegment(context, name, stream, segment, problemOf));
   });
-  const results = snapshot.ids("job").flatMap((source) => [
-    ...snapshot.all("layer", source).map(async (layer): Promise<Finding[]> => {
-      const problem = await problemOf(layer.file);
-      if (problem === undefined) return [];
-      const job = jobs.find(({ name }) => name === source);
-      const isState = layer.table.startsWith("calls");
-      return [
-        {
-          kind: "object",
-          source,
-          problem,
-          remedy: job ? `Put the object back, or run ${repairCommand} to compute its results again.` : notInConfig,
-          unreadable: isState ? [allTime] : layer.ranges,
-          repair: job && ((signal) => recomputeResults(context, job, isState ? [] : layer.ranges, layer, signal)),
-        },
-      ];
-    }),
-    ...[...snapshot.all("outbox", source), ...snapshot.all("sinkRejects", source)].map(
-      async ({ file }): Promise<Finding[]> => {
-        const problem = await problemOf(file);
-        const remedy =
-          "It holds changes that a sink has yet to take. Put it back, or run once without the job's sinks and then add them again.";
-        return problem === undefined ? [] : [{ kind: "object", source, problem, remedy, unreadable: [] }];
-      },
-    ),
-  ]);
+  const results = snapshot.ids("job").flatMap((source) => {
+    const job = jobs.find(({ name }) => name === source);
+    const sinkFiles = [...snapshot.all("outbox", source), ...snapshot.all("sinkRejects", source)];
+    return [
+      ...snapshot.all("layer", source).map((layer) => checkLayer(context, source, job, layer, problemOf)),
+      ...sinkFiles.map(({ file }) => checkSinkFile(source, file, problemOf)),
+    ];
+  });
   return (await settleAll([...segments, ...results])).flat();
 }
 
 const notInConfig = `Put the object back, or run ${repairCommand} with a config that has what it belongs to.`;
+
+async function checkLayer(
+  context: VerifyContext,
+  source: string,
+  job: JobSpec | undefined,
+  layer: Layer,
+  problemOf: ProblemOf,
+): Promise<Finding[]> {
+  const problem = await problemOf(layer.file);
+  if (problem === undefined) return [];
+  // The saved calls of a `process` step are its state, on which the results at all times depend.
+  const isState = layer.table.startsWith("calls");
+  return [
+    {
+      kind: "object",
+      source,
+      problem,
+      remedy: job ? `Put the object back, or run ${repairCommand} to compute its results again.` : notInConfig,
+      unreadable: isState ? [allTime] : layer.ranges,
+      repair: job && ((signal) => recomputeResults(context, job, isState ? [] : layer.ranges, layer, signal)),
+    },
+  ];
+}
+
+async function checkSinkFile(
+  source: string,
+  file: StoredFile | InlineFile | undefined,
+  problemOf: ProblemOf,
+): Promise<Finding[]> {
+  const problem = await problemOf(file);
+  if (problem === undefined) return [];
+  const remedy =
+    "It holds changes that a sink has yet to take. Put it back, or run once without the job's sinks and then add them again.";
+  return [{ kind: "object", source, problem, remedy, unreadable: [] }];
+}
 
 async function checkSegment(
   context: ArchiveContext,
@@ -79,12 +98,7 @@ async function checkSegment(
 ): Promise<Finding[]> {
   const [typed, raw] = await settleAll([problemOf(segment.file), problemOf(segment.raw)]);
   if (typed === undefined && raw === undefined) return [];
-  const [mend, how] =
-    typed === undefined
-      ? [replaceRaw, "to take its messages from the log, or else to go on without them"]
-      : raw === undefined && segment.lossless
-        ? [rebuildFromRaw, "to make it again from its raw sibling"]
-        : [rearchive, "to archive its offsets again; any that the log has dropped are then lost"];
+  const { mend, how } = segmentRepair(segment, { typed: typed !== undefined, raw: raw !== undefined });
   return [
     {
       kind: "object",
@@ -95,6 +109,14 @@ async function checkSegment(
       repair: stream && ((signal) => mend(context, stream, segment, signal)),
     },
   ];
+}
+
+/** Chooses a repair by which of a segment's two files are damaged. `how` ends the sentence of the remedy. */
+function segmentRepair(segment: Segment, damaged: { readonly typed: boolean; readonly raw: boolean }) {
+  if (!damaged.typed)
+    return { mend: replaceRaw, how: "to take its messages from the log, or else to go on without them" };
+  if (!damaged.raw && segment.lossless) return { mend: rebuildFromRaw, how: "to make it again from its raw sibling" };
+  return { mend: rearchive, how: "to archive its offsets again; any that the log has dropped are then lost" };
 }
 
 async function storedProblem(

@@ -25,7 +25,9 @@ import { type Finding, repairCommand } from "./finding.ts";
 export function checkTiling(snapshot: Snapshot, stream: StreamSpec): Finding[] {
   const { partitions, holes, expired } = streamIn(snapshot, stream.name);
   const spans = [...batchesIn(snapshot, stream.name).flatMap(({ offsets }) => spansOf(offsets)), ...holes];
-  const noted = offsetsOf(byPartition(partitions).map(([lane, { start, end }]) => ({ lane, from: start, to: end })));
+  const noted = offsetsOf(
+    byPartition(partitions).map(([key, { start, end }]) => ({ lane: key, from: start, to: end })),
+  );
   // The offsets of expired segments are not kept, so they can't be told from ones that went astray.
   const expires = stream.keepMs !== undefined || expired.accepted + expired.rejected + expired.tombstones > 0;
   const wrong: [Offsets, string][] = [
@@ -55,7 +57,7 @@ function listedTwice(spans: readonly Span[]): Offsets {
   return offsetsOf(twice);
 }
 
-/** The log must still have what only the log has. */
+/** Records that have been read and not yet archived must still be in the log. */
 export async function checkLogTier(
   context: ArchiveContext,
   task: ScanTask,

@@ -29,9 +29,7 @@ import type { VerifyContext } from "./verify.ts";
 /** A float sum depends on the order of its rows, so two right answers can differ by this share. */
 const floatTolerance = 1e-9;
 
-/**
- * Compares each slice with a fresh computation over exactly the offsets that it includes, so a stale one passes.
- */
+/** Compares each slice with a fresh computation over exactly the offsets that it includes, so a stale one passes. */
 export async function checkResults(
   context: VerifyContext,
   task: ScanTask & WriteTask,
@@ -39,22 +37,11 @@ export async function checkResults(
   job: JobSpec,
   unreadable: (source: string) => Ranges,
 ): Promise<{ readonly verdict: JobVerdict; readonly findings: Finding[] }> {
-  const verdict = { name: job.name, rows: 0, slicesChecked: 0, slicesNotChecked: 0 };
-  const entry = jobIn(snapshot, job);
-  const due = new Map<number, { readonly coverage: Coverage; readonly times: Ranges }>();
-  for (const { version, coverage, ...slice } of entry.slices) {
-    const kept = intersect([slice], since(entry.keptFrom));
-    if (kept.length === 0 || coverage?.stamp === 0) continue;
-    const times =
-      coverage && version === job.version ? subtract(kept, beyondChecking(snapshot, job, coverage, unreadable)) : [];
-    verdict[size(times) === size(kept) ? "slicesChecked" : "slicesNotChecked"]++;
-    if (coverage && times.length > 0)
-      due.set(coverage.stamp, { coverage, times: union(times, due.get(coverage.stamp)?.times ?? []) });
-  }
-
+  const { checks, ...sliceCounts } = planChecks(snapshot, job, unreadable);
+  const verdict = { name: job.name, rows: 0, ...sliceCounts };
   const findings: Finding[] = [];
-  const countRows = rowCounter(job.plan, entry.extents, (name) => bucketsIn(snapshot, name));
-  for (const { coverage, times } of due.values()) {
+  const countRows = rowCounter(job.plan, jobIn(snapshot, job).extents, (name) => bucketsIn(snapshot, name));
+  for (const { coverage, times } of checks) {
     const evaluation = evaluationOf(task, snapshot, job, coverage);
     const operatorState = new OperatorState(context);
     task.defer(() => operatorState.close());
@@ -65,21 +52,52 @@ export async function checkResults(
         const rows = await compare(task, snapshot, rowsTable(job), chunk, computed.rows);
         const rejects = await compare(task, snapshot, rejectsTable(job), chunk, computed.rejects);
         verdict.rows += rows.compared;
-        for (const { wrong, at, table } of [rows, rejects].filter((comparison) => comparison.wrong > 0)) {
-          findings.push({
-            kind: "results",
-            source: job.name,
-            problem: `${wrong} of the ${table} of "${job.name}" from ${formatInstant(at.from)} to ${formatInstant(at.to)} differ from a fresh computation.`,
-            remedy: `Run ${repairCommand}. If it comes back, a function of the job depends on more than its input.`,
-            unreadable: [],
-            repair: (signal) =>
-              recomputeResults(context, job, intersect(wholeWindows(job.plan, [at]), chunk), undefined, signal),
-          });
-        }
+        for (const comparison of [rows, rejects])
+          if (comparison.wrong > 0) findings.push(findingOf(context, job, chunk, comparison));
       });
     }
   }
   return { verdict, findings };
+}
+
+/** Output times that can be computed together, since their results include the same records. */
+interface Check {
+  readonly coverage: Coverage;
+  readonly times: Ranges;
+}
+
+function planChecks(
+  snapshot: Snapshot,
+  job: JobSpec,
+  unreadable: (source: string) => Ranges,
+): { checks: Check[] } & Pick<JobVerdict, "slicesChecked" | "slicesNotChecked"> {
+  const entry = jobIn(snapshot, job);
+  const byStamp = new Map<number, Check>();
+  let slicesChecked = 0;
+  let slicesNotChecked = 0;
+  for (const { version, coverage, ...slice } of entry.slices) {
+    const kept = intersect([slice], since(entry.keptFrom));
+    if (kept.length === 0 || coverage?.stamp === 0) continue;
+    const times =
+      coverage && version === job.version ? subtract(kept, beyondChecking(snapshot, job, coverage, unreadable)) : [];
+    if (size(times) === size(kept)) slicesChecked++;
+    else slicesNotChecked++;
+    if (coverage && times.length > 0)
+      byStamp.set(coverage.stamp, { coverage, times: union(times, byStamp.get(coverage.stamp)?.times ?? []) });
+  }
+  return { checks: [...byStamp.values()], slicesChecked, slicesNotChecked };
+}
+
+function findingOf(context: VerifyContext, job: JobSpec, chunk: Ranges, { wrong, at, table }: Comparison): Finding {
+  return {
+    kind: "results",
+    source: job.name,
+    problem: `${wrong} of the ${table} of "${job.name}" from ${formatInstant(at.from)} to ${formatInstant(at.to)} differ from a fresh computation.`,
+    remedy: `Run ${repairCommand}. If it comes back, a function of the job depends on more than its input.`,
+    unreadable: [],
+    repair: (signal) =>
+      recomputeResults(context, job, intersect(wholeWindows(job.plan, [at]), chunk), undefined, signal),
+  };
 }
 
 /** Output times whose input is no longer what it was at a coverage, or can't be read. */
@@ -107,13 +125,21 @@ function beyondChecking(
   return union(affectedBy(job.plan, changed, { extents: entry.extents }), entry.gaps, unreadable(job.name));
 }
 
+interface Comparison {
+  readonly table: string;
+  readonly compared: number;
+  /** How many rows differ, and the times that they span. */
+  readonly wrong: number;
+  readonly at: Range;
+}
+
 async function compare(
   task: ReadTask,
   snapshot: Snapshot,
   table: ResultTable,
   times: Ranges,
   fresh: ResultFile | undefined,
-): Promise<{ table: string; compared: number; wrong: number; at: Range }> {
+): Promise<Comparison> {
   const stored = `(SELECT *, count(*) OVER (PARTITION BY _id) AS _copies FROM ${await readResults(task, snapshot, table, times)})`;
   const wrong = [
     "a._copies > 1",

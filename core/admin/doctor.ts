@@ -25,6 +25,8 @@ export interface DoctorContext extends TaskContext {
 }
 
 const MiB = 1024 * 1024;
+/** A read in flight has its messages, its segment and its raw sibling on disk at once. */
+const filesPerRead = 3;
 
 /** Tries once each thing that a run needs. A check gives what it found, or throws what is wrong. */
 export async function doctor(
@@ -70,7 +72,8 @@ async function checkCatalog({ catalog, host }: Pick<DoctorContext, "catalog" | "
 
 async function checkStore(store: Store, task: WriteTask & CatalogTask): Promise<string> {
   const { catalog } = task;
-  const [sent, fetched] = [task.newPath("txt"), task.newPath("txt")];
+  const sent = task.newPath("txt");
+  const fetched = task.newPath("txt");
   await writeFile(sent, task.id);
   // Registered like any upload, so that the sweeper removes it if this check can't.
   const [{ key } = { key: "" }] = await task.upload([{ path: sent, folder: "doctor", ending: ".txt", cached: false }]);
@@ -94,6 +97,7 @@ async function checkTopic(
 ): Promise<string> {
   const log = await context.logOf(stream);
   const topic = await log.describe(stream.topic);
+  // Only the embedded log has `trim`, and it creates a topic when the first record comes.
   if (!topic && log.trim) return `The first record will create topic "${stream.topic}" in ${log.label}.`;
   if (!topic)
     throw invalid(`There is no topic "${stream.topic}" in ${log.label}.`, 'Create it, or set the stream\'s "topic".');
@@ -133,8 +137,8 @@ async function checkRetention(context: Pick<DoctorContext, "logOf">, stream: Str
 
 async function checkDisk(directory: string, streams: readonly StreamSpec[]): Promise<string> {
   const { bavail, bsize } = await statfs(directory);
-  // Each read in flight has its messages, its segment and its raw sibling on disk at once.
-  const needed = 3 * (limits.backlogReadsAtOnce + 1) * streams.reduce((sum, { segmentBytes }) => sum + segmentBytes, 0);
+  const readsPerStream = limits.backlogReadsAtOnce + 1;
+  const needed = filesPerRead * readsPerStream * streams.reduce((sum, { segmentBytes }) => sum + segmentBytes, 0);
   const found = `${directory} has ${Math.floor((bavail * bsize) / MiB)} MiB free, and reading a backlog takes up to ${Math.ceil(needed / MiB)} MiB.`;
   if (bavail * bsize >= needed) return found;
   throw unavailable(found, 'Make room, or lower "cache" or "archive.segmentSize" in the config.');

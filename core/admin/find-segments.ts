@@ -21,6 +21,7 @@ export interface FoundSegment {
   readonly isRawOnly: boolean;
 }
 
+/** Reports an object that a restore leaves out. */
 export type Ignore = (key: string, reason: string) => void;
 
 /** Pairs a stream's objects into segments by their footers. Where two hold the same offsets, the better is first. */
@@ -40,8 +41,8 @@ export async function findSegments(
       continue;
     }
     const { footer, file } = read;
-    const part = object.key.startsWith(`streams/${stream.name}/raw/`) ? "raw" : "file";
-    pairs.set(footer.batch.id, { ...pairs.get(footer.batch.id), footer, [part]: file });
+    const role = object.key.startsWith(`streams/${stream.name}/raw/`) ? "raw" : "file";
+    pairs.set(footer.batch.id, { ...pairs.get(footer.batch.id), footer, [role]: file });
   }
   const found = [...pairs.values()].flatMap(({ footer, file, raw }): FoundSegment[] => {
     const { batch, lossless, columns, timeColumn } = footer;
@@ -50,19 +51,24 @@ export async function findSegments(
     const segment = { ...batch, file: records, raw, lossless, schema: schemaId(columns), timeColumn };
     return [{ footer, segment: raw ? segment : withoutRaw(segment), isRawOnly: !file }];
   });
-  // A compacted segment comes before those that it replaced, which the sweeper may have begun to delete.
-  const merits = ({ segment, footer, isRawOnly }: FoundSegment): number[] => [
-    Number(!isRawOnly && segment.lossless === footer.lossless),
+  return found.sort((a, b) => compareMerits(meritsOf(b, stream), meritsOf(a, stream)));
+}
+
+/** What makes one segment better than another, most important first. Higher is better. */
+function meritsOf({ segment, footer, isRawOnly }: FoundSegment, stream: StreamSpec): number[] {
+  const hasAllItsFiles = !isRawOnly && segment.lossless === footer.lossless;
+  return [
+    Number(hasAllItsFiles),
+    // A compacted segment comes before those that it replaced, which the sweeper may have begun to delete.
     countOffsets(segment.offsets),
     Number(segment.decoder === decoderOf(stream)),
     segment.accepted,
   ];
-  return found.sort(
-    (a, b) =>
-      merits(b)
-        .map((merit, at) => merit - (merits(a)[at] ?? 0))
-        .find(Boolean) ?? 0,
-  );
+}
+
+/** The first merit that differs decides. */
+function compareMerits(a: readonly number[], b: readonly number[]): number {
+  return a.map((merit, at) => merit - (b[at] ?? 0)).find(Boolean) ?? 0;
 }
 
 async function readObject(

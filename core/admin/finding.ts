@@ -5,7 +5,7 @@ import type { Fault } from "./reports.ts";
 export interface Finding extends Fault {
   /** The stream's event times, or the job's output times, that can't be read because of it. */
   readonly unreadable: Ranges;
-  /** Says what became of the fault. */
+  /** Mends the fault, and returns a sentence that says what became of it. */
   readonly repair?: ((signal: AbortSignal) => Promise<string>) | undefined;
 }
 

@@ -7,6 +7,7 @@ import type { Progress } from "../base/progress.ts";
 import type { RetryContext } from "../base/supervise.ts";
 import { withRetries } from "../base/supervise.ts";
 import type { Catalog } from "../catalog/catalog.ts";
+import type { StoredFile } from "../catalog/entries.ts";
 import { isLive, unguarded } from "../catalog/leases.ts";
 import { forgetGarbage, listedFiles } from "../catalog/objects.ts";
 import { markMoved, unmarkMoved } from "../catalog/project.ts";
@@ -31,8 +32,9 @@ export interface MoveRequest {
 }
 
 /**
- * Copies a project's objects and catalog to another store and catalog. The old catalog is frozen first, so the copy is
- * whole, and it stays so, since two catalogs must never feed the same sinks. A move that is cut short can be repeated.
+ * Copies a project's objects and catalog to another store and catalog. The old catalog is frozen first, so that the
+ * copy misses nothing. It stays frozen, since two catalogs must never feed the same sinks. A move that is cut short
+ * can be repeated.
  */
 export async function move(
   from: MoveContext,
@@ -40,10 +42,12 @@ export async function move(
   streams: readonly StreamSpec[],
   { signal, onProgress }: MoveRequest,
 ): Promise<MoveReport> {
-  const [source, target] = [from.catalog.database.label, to.catalog.database.label];
+  const source = from.catalog.database.label;
+  const target = to.catalog.database.label;
   if (source === target) throw invalid(`Both configs name ${source}.`, "Give the new one another catalog.");
   const retrying = <T>(work: () => Promise<T>): Promise<T> => withRetries(from, "moving", signal, work);
-  const [seen, there] = [await from.catalog.snapshot(), await to.catalog.snapshot()];
+  const seen = await from.catalog.snapshot();
+  const there = await to.catalog.snapshot();
   const project = seen.get("project", "project");
   if (!project)
     throw invalid(`There is nothing in ${source}.`, "Give --config the project as it is now, and --to the new config.");
@@ -52,35 +56,28 @@ export async function move(
       `This project has been moved to ${project.movedTo}.`,
       'Use that catalog, or run "continuum move --undo" first.',
     );
-  const isThere = project.movedTo === target && there.get("project", "project")?.id === project.id;
-  if (!isThere) checkEmpty(there, target);
-  // With nothing to copy, a wrong bucket would otherwise show only once the old catalog was frozen.
+  const isAlreadyCopied = project.movedTo === target && there.get("project", "project")?.id === project.id;
+  if (!isAlreadyCopied) checkEmpty(there, target);
+  // Try the new store now. A wrong bucket would otherwise show only after the old catalog was frozen.
   for await (const _ of to.store.list("streams/")) break;
   if (project.movedTo === undefined) {
     checkStopped(from, seen);
-    for (const stream of streams) await retrying(() => emptyOwnLog(from, stream, signal));
+    for (const stream of streams) await retrying(() => archiveEmbeddedLog(from, stream, signal));
   }
   const { snapshot } = await retrying(() => from.catalog.commit((draft) => freeze(from, draft, target)));
 
   const files = listedFiles(snapshot);
-  const copies = isThere || from.store.locate("streams") === to.store.locate("streams") ? [] : files;
+  const copies = isAlreadyCopied || from.store.locate("streams") === to.store.locate("streams") ? [] : files;
   const transfers = new Semaphore(limits.transfersAtOnceMax);
   let done = 0;
-  const copy = async (file: (typeof files)[number]): Promise<void> => {
+  const copy = async (file: StoredFile): Promise<void> => {
     signal.throwIfAborted();
-    const [path, back] = [from.files.newPath(), to.files.newPath()];
-    try {
-      await from.files.download(file, path);
-      await to.store.put(file.key, path);
-      await to.files.download(file, back);
-    } finally {
-      for (const each of [path, back]) rmSync(each, { force: true });
-    }
+    await copyObject(from, to, file);
     onProgress?.({ task: "Copying objects", done: ++done, total: copies.length });
   };
   await settleAll(copies.map((file) => transfers.runExclusive(() => retrying(() => copy(file)))));
 
-  const entries = [...withoutOldPlace(snapshot).entries()];
+  const entries = [...forNewCatalog(snapshot).entries()];
   const load = (draft: Draft): void => {
     if (draft.get("project", "project")?.id === project.id) return;
     checkEmpty(draft, target);
@@ -105,8 +102,25 @@ export async function undoMove(catalog: Catalog): Promise<void> {
   });
 }
 
+/** Each download checks the file's hash, so fetching the copy back proves that it arrived whole. */
+async function copyObject(
+  from: Pick<MoveContext, "files">,
+  to: Pick<MoveContext, "files" | "store">,
+  file: StoredFile,
+): Promise<void> {
+  const original = from.files.newPath();
+  const copy = to.files.newPath();
+  try {
+    await from.files.download(file, original);
+    await to.store.put(file.key, original);
+    await to.files.download(file, copy);
+  } finally {
+    for (const path of [original, copy]) rmSync(path, { force: true });
+  }
+}
+
 /** An embedded log stays behind, so all that it has goes to the archive first. */
-async function emptyOwnLog(context: BacklogContext, stream: StreamSpec, signal: AbortSignal): Promise<void> {
+async function archiveEmbeddedLog(context: BacklogContext, stream: StreamSpec, signal: AbortSignal): Promise<void> {
   if (!(await context.logOf(stream)).trim) return;
   const { holes } = streamIn(await checkpoint(context, stream, unguarded), stream.name);
   if (holes.length > 0) await new Backlog(context, stream, unguarded).drain((all) => all, signal);
@@ -127,8 +141,8 @@ function freeze(context: Pick<MoveContext, "clock" | "host">, draft: Draft, targ
   markMoved(draft, target);
 }
 
-/** Sinks keep their cursors, and so go on exactly where they were. What spoke of processes or unlisted objects is dropped. */
-function withoutOldPlace(snapshot: Snapshot): Snapshot {
+/** Drops the entries about old processes and garbage. Sinks keep their cursors, and so go on exactly where they were. */
+function forNewCatalog(snapshot: Snapshot): Snapshot {
   const draft = snapshot.draft(snapshot.stamp);
   forgetProcesses(draft);
   forgetGarbage(draft, draft.ids("garbage"));

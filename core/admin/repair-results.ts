@@ -8,7 +8,7 @@ import { cutLayers, cutTable } from "../catalog/jobs/layers.ts";
 import { jobIn } from "../catalog/jobs/read.ts";
 import { invalidateResults } from "../catalog/jobs/transitions.ts";
 import { unguarded } from "../catalog/leases.ts";
-import { refresh } from "../engine/refresh/refresh.ts";
+import { type RefreshProgress, refresh } from "../engine/refresh/refresh.ts";
 import { planStateReset } from "../engine/state-reset.ts";
 import { jobStatus } from "../engine/status.ts";
 import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
@@ -16,8 +16,8 @@ import { OperatorState } from "../operators/common/evaluation/operator-state.ts"
 import type { VerifyContext } from "./verify.ts";
 
 /**
- * Has a job's results at some times, and its saved state, computed from nothing. To sinks it is a re-run, so
- * no effect fires twice. `damaged` is a file that must be dropped first.
+ * Computes a job's results at some times, and its saved state, from nothing. Sinks see it as a re-run, so no effect
+ * fires twice. `damaged` is a file that must be dropped first. Returns a sentence that says what was done.
  */
 export async function recomputeResults(
   context: VerifyContext,
@@ -41,10 +41,13 @@ export async function recomputeResults(
   const operatorState = new OperatorState(context);
   const request = { scope, rowsMax: limits.bulkRowsMax, guard: unguarded, signal };
   try {
-    const turn = () => refresh(context, job, operatorState, request);
-    while ((await withRetries(context, `refreshing "${job.name}"`, signal, turn)).left > 0);
+    const refreshOnce = () => refresh(context, job, operatorState, request);
+    let progress: RefreshProgress;
+    do {
+      progress = await withRetries(context, `refreshing "${job.name}"`, signal, refreshOnce);
+    } while (progress.left > 0);
   } catch (error) {
-    // Another damaged file is in the way, and has its own turn.
+    // Another damaged file is in the way, and gets a repair of its own.
     if (isKind(error, "damaged")) return later;
     throw error;
   } finally {

@@ -1,3 +1,4 @@
+/** Something that `verify` found wrong. */
 export interface Fault {
   readonly kind: "object" | "offsets" | "results";
   /** The stream or job. */
@@ -53,7 +54,7 @@ export interface RestoreReport {
 }
 
 export interface MoveReport {
-  /** Where they are now. */
+  /** The labels of the new catalog and store. */
   readonly catalog: string;
   readonly store: string;
   readonly entries: number;

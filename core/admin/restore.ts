@@ -48,7 +48,7 @@ export async function restore(
   }
 
   const entries = [...backup.entries()];
-  // Slices tell what is new to them by stamp, so no later commit may get one below the backup's.
+  // A slice finds the records that it lacks by their stamps, so no later commit may get a stamp below the backup's.
   const { snapshot } = await catalog.commit((draft) => {
     checkEmpty(draft, catalog.database.label);
     for (const entry of entries) draft.load(entry);
@@ -69,6 +69,7 @@ export async function restore(
   };
 }
 
+/** Refuses a catalog that is in use, so that neither a restore nor a move overwrites one. */
 export function checkEmpty(snapshot: Snapshot, label: string): void {
   if (snapshot.ids("stream").length + snapshot.ids("job").length + snapshot.ids("lease").length === 0) return;
   throw invalid(
@@ -77,7 +78,7 @@ export function checkEmpty(snapshot: Snapshot, label: string): void {
   );
 }
 
-/** The processes that these entries spoke for are gone, and sinks have moved on from their cursors. */
+/** Drops a backup's leases, running re-runs and sinks. Their processes are gone, and the sinks' cursors are out of date. */
 function withoutWorkInProgress(backup: Snapshot): Snapshot {
   const draft = backup.draft(backup.stamp);
   forgetProcesses(draft);

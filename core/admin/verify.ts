@@ -28,24 +28,30 @@ type Survey = Pick<VerifyReport, "objects" | "bytes" | "jobs"> & { readonly find
 /** Mending objects lets the results over them be checked, and those may need a round of their own. */
 const repairRoundsMax = 2;
 
-/** The faults that it reports are always those of a check that came after the last repair. */
+/** Checks a project's offsets, objects and results, and repairs them if asked. It checks again after the last repair. */
 export async function verify(context: VerifyContext, project: Project, request: VerifyRequest): Promise<VerifyReport> {
   const { signal } = request;
   const repairs: VerifyReport["repairs"][number][] = [];
-  for (let round = 0; ; round++) {
-    const { findings, ...checked } = await withRetries(context, "verifying", signal, () =>
+  const check = (): Promise<Survey> =>
+    withRetries(context, "verifying", signal, () =>
       context.tasks.run(signal, (task) => survey(context, task, project, request)),
     );
-    if (!request.repair || round === repairRoundsMax || !findings.some(({ repair }) => repair)) {
-      const faults = findings.map(({ kind, source, problem, remedy }) => ({ kind, source, problem, remedy }));
-      return { ok: faults.length === 0, ...checked, faults, repairs };
-    }
-    for (const { kind, source, problem, repair } of findings) {
+
+  let latest = await check();
+  const rounds = request.repair ? repairRoundsMax : 0;
+  for (let round = 0; round < rounds; round++) {
+    if (!latest.findings.some(({ repair }) => repair)) break;
+    for (const { kind, source, problem, repair } of latest.findings) {
       if (!repair) continue;
       const outcome = await withRetries(context, `repairing "${source}"`, signal, () => repair(signal));
       repairs.push({ kind, source, problem, outcome });
     }
+    latest = await check();
   }
+
+  const { findings, ...checked } = latest;
+  const faults = findings.map(({ kind, source, problem, remedy }) => ({ kind, source, problem, remedy }));
+  return { ok: faults.length === 0, ...checked, faults, repairs };
 }
 
 /** One snapshot's faults, with those of streams first, since results are computed from them. */
