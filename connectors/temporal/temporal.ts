@@ -28,7 +28,10 @@ const shape = z.strictObject({
   tls: z.union([z.boolean(), z.looseObject({})]).optional(),
 });
 
-/** Spreads a project's work over `continuum worker` processes. Its packages are loaded only when work is to be spread. */
+/**
+ * Spreads a project's work over `continuum worker` processes. Its packages are loaded only when work is to be
+ * spread.
+ */
 export function temporal(options: TemporalOptions = {}): Connector<"executor", Executor> {
   within("temporal()", () => checkOptions(shape, options));
   return {

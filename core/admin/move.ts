@@ -141,7 +141,10 @@ function freeze(context: Pick<MoveContext, "clock" | "host">, draft: Draft, targ
   markMoved(draft, target);
 }
 
-/** Drops the entries about old processes and garbage. Sinks keep their cursors, and so go on exactly where they were. */
+/**
+ * Drops the entries about old processes and garbage. Sinks keep their cursors, and so go on exactly where they
+ * were.
+ */
 function forNewCatalog(snapshot: Snapshot): Snapshot {
   const draft = snapshot.draft(snapshot.stamp);
   forgetProcesses(draft);

@@ -78,7 +78,10 @@ export function checkEmpty(snapshot: Snapshot, label: string): void {
   );
 }
 
-/** Drops a backup's leases, running re-runs and sinks. Their processes are gone, and the sinks' cursors are out of date. */
+/**
+ * Drops a backup's leases, running re-runs and sinks. Their processes are gone, and the sinks' cursors are out of
+ * date.
+ */
 function withoutWorkInProgress(backup: Snapshot): Snapshot {
   const draft = backup.draft(backup.stamp);
   forgetProcesses(draft);

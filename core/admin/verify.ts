@@ -28,7 +28,10 @@ type Survey = Pick<VerifyReport, "objects" | "bytes" | "jobs"> & { readonly find
 /** Mending objects lets the results over them be checked, and those may need a round of their own. */
 const repairRoundsMax = 2;
 
-/** Checks a project's offsets, objects and results, and repairs them if asked. It checks again after the last repair. */
+/**
+ * Checks a project's offsets, objects and results, and repairs them if asked. It checks again after the last
+ * repair.
+ */
 export async function verify(context: VerifyContext, project: Project, request: VerifyRequest): Promise<VerifyReport> {
   const { signal } = request;
   const repairs: VerifyReport["repairs"][number][] = [];

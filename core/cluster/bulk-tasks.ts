@@ -27,7 +27,10 @@ export function named<T extends { readonly name: string }>(all: readonly T[], na
   return found;
 }
 
-/** Does a bulk task, and reports a failure as a result. It needs no lease: it commits only if its input is unchanged. */
+/**
+ * Does a bulk task, and returns any failure as a result. It needs no lease, as it commits only if its input is
+ * unchanged.
+ */
 export async function doTask(
   context: BulkTaskContext,
   project: Project,
@@ -81,7 +84,8 @@ async function readBacklog(
   signal: AbortSignal,
 ): Promise<TaskResult> {
   const entry = streamIn(await context.catalog.snapshot(), stream.name);
-  // `atRisk` sends the records straight to the archive, since the workers that need them can't read this one's memory.
+  // `atRisk` sends the records straight to the archive, since this worker doesn't follow the stream and can't keep
+  // them.
   const request = {
     holes: holesWithin(readableHoles(entry), task.offsets),
     guard: unguarded,

@@ -64,8 +64,11 @@ function fleetWorkers(
       const seen = await catalog.snapshot();
       const left = [...chunks.keys()].filter((index) => !seen.get("chunk", String(index), id));
       const handOutChunks = async (stop: AbortSignal): Promise<void> => {
-        for (let index = left.shift(); index !== undefined; index = left.shift())
+        while (true) {
+          const index = left.shift();
+          if (index === undefined) return;
           await fleet.run({ kind: "chunk", job: job.name, id, index }, stop);
+        }
       };
       await taskGroup(signal, Array(Math.max(await fleet.tasksAtOnce(), 1)).fill(handOutChunks));
       signal.throwIfAborted();

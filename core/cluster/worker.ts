@@ -107,7 +107,9 @@ export class Worker {
     return Math.abs(now - assignedAt) > limits.leaseMs;
   }
 
-  /** Gives up one assignment if we have over our share. It restarts with cold caches, so the newest goes, and seldom. */
+  /**
+   * Gives up one assignment if we have over our share. It restarts with cold caches, so the newest goes, and seldom.
+   */
   async #shedExcess(total: number, now: number): Promise<void> {
     const [newest] = [...this.#active.values()]
       .filter(({ assignment }) => assignment.kind !== "rerun")

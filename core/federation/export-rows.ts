@@ -103,7 +103,8 @@ export async function exportRows(
         union(times, coversAllTime(source.plan) ? until(allTime.from + 1) : []),
       )
     : await scan(task, snapshot, source, times, offsetsRead(streamIn(snapshot, source.name)));
-  // A result's id spells out its group's key, which may be hidden; a record's begins with this site's name for its stream.
+  // A result's id spells out its group's key, which may be hidden; a record's begins with this site's name for its
+  // stream.
   const id = isResults
     ? `'#' || md5(${quote(signature(snapshot, "ids"))} || _id)`
     : `substring(_id, ${source.name.length + 1})`;

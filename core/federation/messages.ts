@@ -7,7 +7,8 @@ import type { AggregateNode } from "../operators/aggregate/functions.ts";
 import { type ExprNode, operators } from "../plan/expressions/expr-node.ts";
 
 // What sites say to each other. Whatever arrives is checked against these, and no part of it is ever taken as SQL.
-// The fields' names go over the wire, so they stay even where the code has another word: `parts` are partial aggregates.
+// The fields' names go over the wire, so they stay even where the code has another word: `parts` are partial
+// aggregates.
 
 const { string: text, int, literal, array, object } = z;
 const time = int().min(allTime.from).max(allTime.to);

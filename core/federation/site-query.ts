@@ -162,7 +162,10 @@ function checkComplete({ name, streams, status, last, streamTimes, explanation }
   );
 }
 
-/** A query that only reads exports. Its columns are those of the first that answers, and the rest must have the same. */
+/**
+ * A query that only reads exports. Its columns are those of the first that answers, and the rest must have the
+ * same.
+ */
 async function unionOf(
   text: string,
   describe: (from: ExportName) => Promise<Described | ContinuumError>,
@@ -192,7 +195,10 @@ function withNulls(columns: Schema): Schema {
   return Object.fromEntries(Object.entries(columns).map(([name, type]) => [name, { ...type, nullable: true }]));
 }
 
-/** A filter or a choice of columns over a union is the same as one in each of its branches, where a site can apply it. */
+/**
+ * A filter or a choice of columns over a union is the same as one in each of its branches, where a site can apply
+ * it.
+ */
 function pushedIntoUnions(step: Step): Step {
   const pushed = withInputs(step, pushedIntoUnions);
   if ((pushed.kind !== "where" && pushed.kind !== "select") || pushed.input.kind !== "union") return pushed;

@@ -110,7 +110,7 @@ export class Site {
     return reply.path[0] === this.spec.name ? reply : { ...reply, path: [this.spec.name, ...reply.path] };
   }
 
-  /** Answers a request here, or asks each peer that may know until one answers. This site's own have no `caller`. */
+  /** Answers a request here, or asks each peer that may know in turn. This site's own requests have no `caller`. */
   async #route(
     request: SiteRequest,
     caller: Caller | undefined,
