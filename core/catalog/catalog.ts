@@ -10,7 +10,7 @@ import { type Draft, Snapshot } from "./snapshot.ts";
 export class Catalog {
   readonly database: CatalogDatabase;
   readonly #newId: () => string;
-  readonly #turns = new Mutex();
+  readonly #mutex = new Mutex();
   readonly #watchers = new Set<() => void>();
   #latest = new Snapshot(0, new Map());
 
@@ -21,14 +21,14 @@ export class Catalog {
 
   /** Includes every commit that ended before the call. */
   snapshot(): Promise<Snapshot> {
-    return this.#turns.runExclusive(async () =>
+    return this.#mutex.runExclusive(async () =>
       this.#adopt(this.#latest.after(await this.database.changesSince(this.#latest.stamp))),
     );
   }
 
   /** Runs `change` on the newest state, with other writers held back, and commits its writes at a stamp past `above`. */
   commit<T>(change: (draft: Draft) => T, above = 0): Promise<{ readonly result: T; readonly snapshot: Snapshot }> {
-    return this.#turns.runExclusive(async () => {
+    return this.#mutex.runExclusive(async () => {
       let result: T | undefined;
       let next = this.#latest;
       await this.database.commit(
@@ -58,7 +58,9 @@ export class Catalog {
     if (isNews(this.#latest) || signal?.aborted) return;
     const woken = new AbortController();
     const wake = (): void => woken.abort();
-    const watcher = (): void => void (isNews(this.#latest) && wake());
+    const watcher = (): void => {
+      if (isNews(this.#latest)) wake();
+    };
     this.#watchers.add(watcher);
     signal?.addEventListener("abort", wake);
     await timeout(woken.signal);

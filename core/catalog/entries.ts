@@ -8,37 +8,40 @@ import type { Batch, Segment, StreamEntry } from "./streams/entries.ts";
 export type * from "./jobs/entries.ts";
 export type * from "./streams/entries.ts";
 
-/** Each kind of entry. Those marked "owned" are kept apart for each stream or job. */
+/**
+ * Each kind of entry, under the name that it is stored by. A kind marked "per stream" or the like has a separate
+ * collection for each stream, which is the `owner` that `Snapshot.get` and `Draft.put` take.
+ */
 export interface Entries {
   readonly project: ProjectEntry;
   /** Columns by their fingerprint, for reading files that were written with other columns than today's. */
   readonly schema: Schema;
   readonly stream: StreamEntry;
-  /** Owned. Spans that are `read`: their times are known, and only the log has them. */
+  /** Per stream. Batches that have been read and not archived: their times are known, and only the log has them. */
   readonly read: Batch;
-  /** Owned. Spans that are `archived`. */
+  /** Per stream. Batches that have been archived. */
   readonly segment: Segment;
   readonly job: JobEntry;
   /** The current version's plan, so that the next version can tell which of its results were complete. */
   readonly plan: string;
-  /** Owned. */
+  /** Per job. The files of its results. */
   readonly layer: Layer;
-  /** Owned. */
+  /** Per job. Changes that some of its sinks have yet to take. */
   readonly outbox: OutboxEntry;
-  /** Owned. */
+  /** Per job. */
   readonly sink: SinkEntry;
-  /** Owned. */
+  /** Per job. */
   readonly sinkRejects: SinkRejects;
-  /** Owned, by what was being done. */
+  /** Per stream or job, by what was being done. */
   readonly failure: FailureEntry;
   readonly view: ViewEntry;
-  /** Owned. Re-runs that a fleet has been given. */
+  /** Per job. */
   readonly rerun: RerunEntry;
-  /** Owned by a re-run, by their index. */
+  /** Per re-run, by the chunk's index. */
   readonly chunk: ChunkEntry;
-  /** By job: what its owner last asked its shards. */
+  /** The latest request of each job's owner to its shards. */
   readonly order: ShardRequest;
-  /** Owned, by shard. */
+  /** Per job, by the shard's index. */
   readonly answer: ShardAnswer;
   readonly lease: Lease;
   readonly upload: Upload;
@@ -53,6 +56,7 @@ export interface ProjectEntry {
   readonly movedTo?: string | undefined;
 }
 
+/** A file that is an object in the store. */
 export interface StoredFile {
   readonly key: string;
   /** SHA-256, in hex. */
@@ -62,12 +66,14 @@ export interface StoredFile {
   readonly stamp: number;
 }
 
+/** A file so small that it is kept in the catalog itself, which saves an upload. */
 export interface InlineFile {
   readonly base64: string;
   readonly hash: string;
   readonly bytes: number;
 }
 
+/** How far a sink has got in a job's changes. */
 export interface SinkCursor {
   /** Differs each time that the sink is added to the job. */
   readonly epoch: string;
@@ -124,7 +130,7 @@ export interface ViewEntry {
   readonly request: unknown;
   /** When it was last asked about, to within an hour or so. */
   readonly askedAt: number;
-  /** What it held in memory when it was last dropped from there. */
+  /** The operator state that it saved when it was last dropped from memory. */
   readonly saved: readonly SavedRows[];
   /** Why it was stopped, so that neither a restart nor another process tries it again. */
   readonly refusal?: ViewRefusal | undefined;
@@ -137,7 +143,7 @@ export interface ViewRefusal {
   readonly problem: string;
 }
 
-/** The rows that one step held. */
+/** One operator's state, saved as a file. */
 export interface SavedRows {
   readonly path: string;
   /** Each column's type in DuckDB, since Parquet can't hold all of them. */
@@ -147,6 +153,7 @@ export interface SavedRows {
   readonly file: StoredFile | InlineFile;
 }
 
+/** One process's sole right to do some work, such as refreshing a job, until it expires. */
 export interface Lease {
   readonly owner: string;
   readonly machine: string;
@@ -167,7 +174,7 @@ export interface Garbage extends Range {
   readonly key: string;
 }
 
-/** Keeps the objects of the snapshots in `[from, to)`, and a task's uploads, until it expires. */
+/** Keeps the sweeper, until it expires, from the objects of the snapshots in `[from, to)` and from a task's uploads. */
 export interface Hold extends Range {
   readonly id: string;
   readonly expiresAt: number;

@@ -19,15 +19,16 @@ export function isLive(lease: Lease, host: Host, now: number): boolean {
   return lease.pid === host.pid ? lease.started === host.started : host.isAlive(lease.pid);
 }
 
+/** Whether a re-run that is about to publish is holding the job's live results back. */
 export function isFenced({ fence }: JobEntry, host: Host, now: number): boolean {
   return fence !== undefined && isLive(fence, host, now);
 }
 
-/** Takes or renews a lease, or gives the other owner's. */
+/** Takes or renews a lease. If another owner has it, nothing changes and that owner's lease is returned. */
 export function takeLease(draft: Draft, name: string, owner: string, host: Host): Lease | undefined {
-  const held = draft.get("lease", name);
+  const current = draft.get("lease", name);
   const now = timeOf(draft.stamp);
-  if (held && held.owner !== owner && isLive(held, host, now)) return held;
+  if (current && current.owner !== owner && isLive(current, host, now)) return current;
   draft.put("lease", name, newLease(owner, host, now + limits.leaseMs));
   return undefined;
 }
@@ -46,7 +47,7 @@ export function jobLease({ name }: { readonly name: string }): string {
   return `job "${name}"`;
 }
 
-/** In a fleet a stream has several readers. The first has the stream's own lease, and its upkeep. */
+/** In a fleet a stream has several readers. The first has the stream's own lease, and so also maintains it. */
 export function readerLease(stream: { readonly name: string }, reader: number): string {
   return reader === 0 ? streamLease(stream) : `reader ${reader} of ${streamLease(stream)}`;
 }

@@ -5,37 +5,39 @@ export type PartitionKey = `${number}/${number}`;
 
 /** A range of offsets of one partition. */
 export interface Span extends Range {
+  /** The partition key. The field is stored in the catalog, so it keeps this older name. */
   readonly lane: PartitionKey;
 }
 
-/** A set of positions. A lane with no offsets is left out. */
+/** A set of positions. A partition with no offsets is left out. */
 export type Offsets = Readonly<Record<PartitionKey, Ranges>>;
 
 export function partitionKeyOf(source: number, partition: number): PartitionKey {
   return `${source}/${partition}`;
 }
 
-export function parsePartitionKey(lane: PartitionKey): { source: number; partition: number } {
-  const [source = 0, partition = 0] = lane.split("/").map(Number);
+export function parsePartitionKey(key: PartitionKey): { source: number; partition: number } {
+  const [source = 0, partition = 0] = key.split("/").map(Number);
   return { source, partition };
 }
 
+/** `Object.entries`, keeping the type of the keys. */
 export function byPartition<T>(record: Readonly<Record<PartitionKey, T>>): [PartitionKey, T][] {
   return Object.entries(record) as [PartitionKey, T][];
 }
 
 export function spansOf(offsets: Offsets): Span[] {
-  return byPartition(offsets).flatMap(([lane, ranges]) => ranges.map((range) => ({ lane, ...range })));
+  return byPartition(offsets).flatMap(([key, ranges]) => ranges.map((range) => ({ lane: key, ...range })));
 }
 
 export function offsetsOf(spans: readonly Span[]): Offsets {
-  const lanes = new Map<PartitionKey, Range[]>();
-  for (const span of spans) lanes.set(span.lane, lanes.get(span.lane)?.concat(span) ?? [span]);
-  return fromPartitions([...lanes].map(([lane, ranges]) => [lane, union(ranges)]));
+  const grouped = new Map<PartitionKey, Range[]>();
+  for (const span of spans) grouped.set(span.lane, grouped.get(span.lane)?.concat(span) ?? [span]);
+  return fromPartitions([...grouped].map(([key, ranges]) => [key, union(ranges)]));
 }
 
-function fromPartitions(lanes: readonly (readonly [PartitionKey, Ranges])[]): Offsets {
-  return Object.fromEntries(lanes.filter(([, ranges]) => ranges.length > 0));
+function fromPartitions(partitions: readonly (readonly [PartitionKey, Ranges])[]): Offsets {
+  return Object.fromEntries(partitions.filter(([, ranges]) => ranges.length > 0));
 }
 
 export function unionOffsets(sets: readonly Offsets[]): Offsets {
@@ -43,15 +45,15 @@ export function unionOffsets(sets: readonly Offsets[]): Offsets {
 }
 
 export function subtractOffsets(set: Offsets, removed: Offsets): Offsets {
-  return fromPartitions(byPartition(set).map(([lane, ranges]) => [lane, subtract(ranges, removed[lane] ?? [])]));
+  return fromPartitions(byPartition(set).map(([key, ranges]) => [key, subtract(ranges, removed[key] ?? [])]));
 }
 
 export function intersectOffsets(a: Offsets, b: Offsets): Offsets {
-  return fromPartitions(byPartition(a).map(([lane, ranges]) => [lane, intersect(ranges, b[lane] ?? [])]));
+  return fromPartitions(byPartition(a).map(([key, ranges]) => [key, intersect(ranges, b[key] ?? [])]));
 }
 
 export function offsetsOverlap(a: Offsets, b: Offsets): boolean {
-  return byPartition(a).some(([lane, ranges]) => overlaps(ranges, b[lane] ?? []));
+  return byPartition(a).some(([key, ranges]) => overlaps(ranges, b[key] ?? []));
 }
 
 export function countOffsets(offsets: Offsets): number {
@@ -66,10 +68,14 @@ export function includesOffsets(set: Offsets, part: Offsets): boolean {
   return isEmpty(subtractOffsets(part, set));
 }
 
+const spansNamedMax = 3;
+
+/** Offsets in words, for a message. */
 export function describeOffsets(offsets: Offsets): string {
   const spans = spansOf(offsets);
   const named = spans
-    .slice(0, 3)
+    .slice(0, spansNamedMax)
     .map(({ lane, from, to }) => `${from} to ${to} of partition ${parsePartitionKey(lane).partition}`);
-  return `offsets ${named.join(", ")}${spans.length > 3 ? ` and ${spans.length - 3} more spans` : ""}`;
+  const unnamed = spans.length - named.length;
+  return `offsets ${named.join(", ")}${unnamed > 0 ? ` and ${unnamed} more spans` : ""}`;
 }

@@ -1,8 +1,13 @@
 import { ContinuumError } from "../base/errors.ts";
 import type { Draft, Snapshot } from "./snapshot.ts";
 
+/** The version of the catalog's entries, and of the files that they list. A newer one is refused. */
+export const formatVersion = 1;
+
+/** Refuses a commit to a project that has been moved, unless it is the commit that sets or clears that mark. */
 export function checkNotMoved(before: Snapshot, after: Snapshot): void {
-  const [was, is] = [before, after].map((snapshot) => snapshot.get("project", "project")?.movedTo);
+  const was = before.get("project", "project")?.movedTo;
+  const is = after.get("project", "project")?.movedTo;
   if (was === undefined || is === undefined) return;
   throw new ContinuumError("invalid", {
     problem: `This project has been moved to ${is}.`,
@@ -17,9 +22,6 @@ export function checkFormat(format: number, what: string): void {
     remedy: "Upgrade continuum-pipeline. Nothing was changed.",
   });
 }
-
-/** The version of the catalog's entries, and of the files that they list. A newer one is refused. */
-export const formatVersion = 1;
 
 /** A catalog's first commit gives its project an id, which sinks and workers' queues are named by. */
 export function createProjectIfNew(draft: Draft, newId: () => string): void {

@@ -5,6 +5,7 @@ export type Kind = keyof Entries;
 type Collection = ReadonlyMap<string, unknown>;
 
 const none: Collection = new Map();
+/** Each collection's values as an array, so that `all` gives the same array until the collection changes. */
 const lists = new WeakMap<Collection, readonly unknown[]>();
 
 function collectionOf(kind: Kind, owner: string | undefined): string {
@@ -43,6 +44,7 @@ export class Snapshot {
     }
   }
 
+  /** The snapshot that follows from applying what the database says has changed. */
   after(changes: CatalogChanges): Snapshot {
     if (!changes.whole && changes.stamp <= this.stamp) return this;
     const draft = new Draft(changes.stamp, changes.whole ? new Map() : new Map(this.collections));
@@ -70,12 +72,14 @@ export class Draft extends Snapshot {
     if (this.get(kind, id, owner) !== undefined) this.#set(collectionOf(kind, owner), id, undefined);
   }
 
+  /** Applies an entry as the database holds it. A null body is a deletion. */
   load({ collection, id, body }: CatalogEntry): void {
     this.#set(collection, id, body === null ? undefined : JSON.parse(body));
   }
 
   #set(name: string, id: string, value: unknown): void {
     const ids = this.#written.get(name);
+    // Older snapshots share the collection, so the first write to it makes a copy.
     const collection = (ids ? this.collections.get(name) : new Map(this.collections.get(name))) as Map<string, unknown>;
     this.collections.set(name, collection);
     this.#written.set(name, (ids ?? new Set<string>()).add(id));

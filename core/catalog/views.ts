@@ -6,7 +6,7 @@ import { deleteJob } from "./jobs/transitions.ts";
 import { jobLease, revokeLease } from "./leases.ts";
 import { listFile, retireFile } from "./objects.ts";
 import { type Draft, type Snapshot, timeOf } from "./snapshot.ts";
-/** No job of a user's can begin so. */
+/** The job that holds a view's results. No name of a user's job can begin with an underscore. */
 export const viewJobName = (id: string): string => `_view-${id}`;
 
 /** Whether some process is refreshing a view. */
@@ -59,20 +59,18 @@ function deleteResults(draft: Draft, id: string): void {
   deleteJob(draft, name);
 }
 
-const viewed = new WeakMap<object, ReadonlySet<string>>();
+/** Remembers `viewedStreams` for each list of leases, which stays the same object until a lease changes. */
+const viewedByLeases = new WeakMap<object, ReadonlySet<string>>();
 
 /** The streams of the views that some process is refreshing. A view is listed before its lease is taken. */
 export function viewedStreams(snapshot: Snapshot): ReadonlySet<string> {
   const leases = snapshot.all("lease");
-  const isLive = ({ id }: ViewEntry): boolean =>
+  const known = viewedByLeases.get(leases);
+  if (known) return known;
+  const isLeased = ({ id }: ViewEntry): boolean =>
     snapshot.get("lease", jobLease({ name: viewJobName(id) })) !== undefined;
-  const streams =
-    viewed.get(leases) ??
-    new Set(
-      snapshot
-        .all("view")
-        .flatMap((view) => (isLive(view) ? (view.request as { stream: string | string[] }).stream : [])),
-    );
-  viewed.set(leases, streams);
+  const views = snapshot.all("view").filter(isLeased);
+  const streams = new Set(views.flatMap(({ request }) => (request as { stream: string | string[] }).stream));
+  viewedByLeases.set(leases, streams);
   return streams;
 }

@@ -11,6 +11,7 @@ export interface WatchContext {
 /** The entries that some work depends on. An entry that no commit has written is the same object in every snapshot. */
 export type Watched = (snapshot: Snapshot) => readonly unknown[];
 
+/** A test of whether a snapshot differs from `seen` in any watched entry. With nothing seen yet, every one does. */
 export function changedSince(watched: Watched, seen: Snapshot | undefined): (snapshot: Snapshot) => boolean {
   const before = seen && watched(seen);
   return (snapshot) => !before || watched(snapshot).some((entry, at) => entry !== before[at]);

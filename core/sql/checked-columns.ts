@@ -18,7 +18,7 @@ export interface Check {
   readonly reason: string;
   /** Whether it has a `sql` template, which can fail in ways that DuckDB's `try` doesn't catch. */
   readonly hasTemplate: boolean;
-  /** Set once such rows have been removed, if DuckDB refuses to `try` the template at all. */
+  /** Set if DuckDB refuses to `try` the template at all. The rows that fail have then been removed beforehand. */
   readonly isUntried?: boolean;
 }
 
@@ -33,6 +33,7 @@ export function strictSql(columns: readonly ComputedColumn[], input: Relation, c
     if (!check) return [];
     const isOutside = outOfRange(ident(name), check.type);
     const error = `error(${quote(`A value of "${name}" is out of the range of its type`)})`;
+    // With no range to check, the test only has to use the value. It is always true, but DuckDB can't know that.
     return isOutside
       ? `CASE WHEN ${isOutside} THEN ${error} ELSE true END`
       : `CASE WHEN hash(${ident(name)}) = 0 THEN random() < 2 ELSE true END`;

@@ -1,6 +1,8 @@
 import { type DataType, type Schema, sameType, typeIn } from "../base/schema/data-type.ts";
 import { ident, sqlType } from "./text.ts";
 
+// Files keep the columns that they were written with. These functions read them as the columns that are wanted now.
+
 /** A value as another type, or null where that would change it. */
 export function convertExactly(value: string, from: DataType, to: DataType): string {
   if (sameType(from, to)) return value;
@@ -13,6 +15,7 @@ export function convertExactly(value: string, from: DataType, to: DataType): str
   return `CASE WHEN TRY_CAST(${cast} AS ${sqlType(from)}) = ${value} THEN ${cast} END`;
 }
 
+/** A timestamp as ISO 8601 text in UTC, to the millisecond. */
 export function isoText(timestamp: string): string {
   return `strftime(make_timestamp(epoch_us(${timestamp})), '%Y-%m-%dT%H:%M:%S.%gZ')`;
 }
@@ -25,6 +28,7 @@ export function conform(stored: Schema, wanted: Schema, column: (name: string) =
   });
 }
 
+/** The same, as the items of a SELECT. */
 export function conformed(stored: Schema, wanted: Schema): string[] {
   return conform(stored, wanted).map(([name, value]) => `${value} AS ${ident(name)}`);
 }

@@ -7,7 +7,8 @@ import { ident } from "./text.ts";
  */
 export function differences(columns: Schema, left: string, right: string, tolerance: number): string[] {
   return Object.entries(columns).flatMap(([name, type]) => {
-    const [a, b] = [`${left}.${ident(name)}`, `${right}.${ident(name)}`];
+    const a = `${left}.${ident(name)}`;
+    const b = `${right}.${ident(name)}`;
     if (type.kind === "struct")
       return [`(${a} IS NULL) <> (${b} IS NULL)`, ...differences(type.fields, a, b, tolerance)];
     const isClose = `coalesce(isfinite(${a} - ${b}) AND abs(${a} - ${b}) <= ${tolerance} * greatest(abs(${a}), 1), false)`;

@@ -3,7 +3,7 @@ import { bind, ident, sqlType } from "./text.ts";
 
 /**
  * Gives the result of a `sql` template its declared type. DuckDB's own cast would make 2 of 1.6; this one fails, as
- * that one does for "oops". We don't know the value's type, so DuckDB is asked, and settles that while it plans.
+ * that one does for "oops". We don't know the value's type, so the SQL asks with `typeof`, which DuckDB resolves as it plans.
  */
 export function exactCast(value: string, type: DataType): string {
   const cast = (of: string): string => `CAST(${of} AS ${sqlType(type)})`;
@@ -30,6 +30,7 @@ function scaleOf(type: DataType): number {
   return type.kind === "decimal" ? type.scale : 0;
 }
 
+/** Whether casting a value to a type would round any number in it. */
 function isRounded(value: string, type: DataType): string {
   const text = isTextRounded(`CAST(${value} AS ${sqlType(withNumbersAsText(type))})`, type, 0);
   if (type.kind === "list" || type.kind === "struct") return text;

@@ -5,6 +5,7 @@ import { convertExactly } from "./convert.ts";
 import { exactCast } from "./exact-cast.ts";
 import { ident, quote, sqlType } from "./text.ts";
 
+/** An expression as DuckDB's SQL. */
 export function exprSql(expr: ExprNode): string {
   switch (expr.kind) {
     case "column":
@@ -27,11 +28,12 @@ export function exprSql(expr: ExprNode): string {
 /** Rounds microseconds down to a multiple of `ms`. Division alone would round up before 1970. */
 export function floorTo(time: string, ms: number): string {
   const step = BigInt(ms) * 1000n;
+  // A multiple of the step that makes every time positive, and still leaves the sum within a BIGINT.
   const lift = ((2n * 10n ** 18n) / step) * step;
   return `(((${time} + ${lift}) // ${step}) * ${step} - ${lift})`;
 }
 
-/** Null where the number would change, or where an int would be too large to read. */
+/** Converts a value. The result is null where a number would change, or where an int would be too large to read. */
 function conversion(value: string, from: DataType, to: DataType): string {
   if (to.kind === "float") return `TRY_CAST(${value} AS DOUBLE)`;
   if (to.kind === "string") return convertExactly(value, from, to);
@@ -63,6 +65,7 @@ function callSql({ operator, args, type }: Extract<ExprNode, { kind: "call" }>):
   const all = args.map(exprSql);
   const [a = "", b = "", c = ""] = all;
   const typed = (value: string): string => `CAST(${value} AS ${sqlType(type)})`;
+  // Decimals are widened first, so that arithmetic doesn't overflow the precision of its operands.
   const wide = args.map((arg, at) =>
     arg.type.kind === "decimal" ? `CAST(${all[at]} AS DECIMAL(38, ${arg.type.scale}))` : all[at],
   );

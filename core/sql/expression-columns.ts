@@ -35,6 +35,7 @@ function expressionReason(expr: ExprNode, subject: string): string {
   return `concat(${[quote(`${subject} can't be computed: ${text} ${problem}`), ...values, quote(`. ${remedy}`)]})`;
 }
 
+/** Advice on what type to use when a value overflows this one. */
 export function widerThan({ kind }: DataType): string {
   if (kind === "int") return "An int ends at 2^53 - 1. Use .toBigint(), t.decimal(38, 0) or .toFloat() first";
   if (kind === "bigint") return "A bigint has 64 bits. Use t.decimal(38, 0) or .toFloat() first";

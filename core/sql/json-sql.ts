@@ -25,15 +25,20 @@ function printable(value: string, type: DataType, depth: number): string {
       );
       return `CASE WHEN ${value} IS NOT NULL THEN struct_pack(${fields}) END`;
     }
-    default:
+    case "string":
+    case "int":
+    case "boolean":
+    case "json":
       return value;
   }
 }
 
 const jsonString = String.raw`"(?:[^"\\]|\\.)*"`;
 
+/** Matches NaN, infinity, and exponents over 308, which is the largest that a double has. */
 const notFinite = String.raw`(?i)nan|inf|[0-9]e\+?0*(?:309|3[1-9][0-9]|[4-9][0-9]{2}|[1-9][0-9]{3})`;
 
+/** Matches balanced brackets, written as < and >, that nest no deeper than the limit. */
 const shallow = `${"(?:<".repeat(limits.jsonNestingMax)}${">)*".repeat(limits.jsonNestingMax)}`;
 
 /** Whether JavaScript can read a JSON value: its numbers are finite, and it doesn't nest too deep. */

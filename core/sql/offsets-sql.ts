@@ -1,12 +1,13 @@
 import { byPartition, type Offsets, parsePartitionKey } from "../catalog/offsets.ts";
 import { inRanges, quote, sortable } from "./text.ts";
 
+/** A condition that holds for the records at some offsets. */
 export function inOffsets(offsets: Offsets): string {
-  const lanes = byPartition(offsets).map(([lane, ranges]) => {
-    const { source, partition } = parsePartitionKey(lane);
+  const cases = byPartition(offsets).map(([key, ranges]) => {
+    const { source, partition } = parsePartitionKey(key);
     return `WHEN _partition = ${partition} AND _source = ${source} THEN ${inRanges("_offset", ranges, String)}`;
   });
-  return lanes.length === 0 ? "false" : `(CASE ${lanes.join(" ")} ELSE false END)`;
+  return cases.length === 0 ? "false" : `(CASE ${cases.join(" ")} ELSE false END)`;
 }
 
 /** A record's `_id`. As text it sorts by stream name and then position, which is how ties in time break. */

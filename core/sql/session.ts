@@ -7,6 +7,7 @@ import {
 import { limits } from "../base/limits.ts";
 import type { Relation } from "./text.ts";
 
+/** A temporary table of one session. */
 export interface Table {
   readonly name: Relation;
   readonly rows: number;
@@ -117,6 +118,7 @@ export class Session {
     }
   }
 
+  /** Notes which tables exist, so that `dropSince` can drop those that are made afterwards. */
   mark(): number {
     return this.#tables;
   }

@@ -61,7 +61,10 @@ export function timestampOf(ms: number): string {
   return `make_timestamptz(${micros(ms)})`;
 }
 
-/** The outer bounds are stated on their own as well, since only they let DuckDB pass over row groups. */
+/**
+ * A condition that a column is in some ranges, as a binary search. The outer bounds are stated on their own as well,
+ * since only they let DuckDB skip row groups.
+ */
 export function inRanges(column: string, ranges: Ranges, bound: (value: number) => string = micros): string {
   const between = (from: number, to: number): string =>
     [
@@ -69,18 +72,19 @@ export function inRanges(column: string, ranges: Ranges, bound: (value: number) 
       ...(to === allTime.to ? [] : [`${column} < ${bound(to)}`]),
     ].join(" AND ") || "true";
   const search = (set: Ranges): string => {
-    const middle = set[set.length >> 1];
+    const half = Math.floor(set.length / 2);
+    const middle = set[half];
     if (!middle) return "false";
     if (set.length === 1) return between(middle.from, middle.to);
-    const [low, high] = [set.slice(0, set.length >> 1), set.slice(set.length >> 1)];
-    return `CASE WHEN ${column} < ${bound(middle.from)} THEN ${search(low)} ELSE ${search(high)} END`;
+    return `CASE WHEN ${column} < ${bound(middle.from)} THEN ${search(set.slice(0, half))} ELSE ${search(set.slice(half))} END`;
   };
-  const [first, last] = [ranges[0], ranges.at(-1)];
-  return first && last && first !== last
-    ? `(${between(first.from, last.to)} AND ${search(ranges)})`
-    : `(${search(ranges)})`;
+  const first = ranges[0];
+  const last = ranges.at(-1);
+  if (!first || !last || first === last) return `(${search(ranges)})`;
+  return `(${between(first.from, last.to)} AND ${search(ranges)})`;
 }
 
+/** The rows whose event time is in some ranges. */
 export function during(relation: Relation, ranges: Ranges): Relation {
   return `(FROM ${relation} WHERE ${inRanges("_time", ranges)})`;
 }
@@ -95,7 +99,7 @@ export function emptyRows(schema: Schema): Relation {
   return `(SELECT ${[...columns, "NULL::BIGINT AS _time", "NULL::VARCHAR AS _id"]} LIMIT 0)`;
 }
 
-/** Paths are patterns to DuckDB, and a folder named `a=b` would override column `a`. */
+/** Reads exactly these files. By default DuckDB takes paths as patterns, and a folder `a=b` overrides column `a`. */
 export function parquet(paths: readonly string[]): Relation {
   const literal = (path: string): string => quote(path.replace(/[*?[]/g, "[$&]"));
   return `read_parquet([${paths.map(literal)}], hive_partitioning = false)`;

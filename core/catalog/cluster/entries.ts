@@ -9,13 +9,14 @@ export interface NotedError {
   readonly kind: ErrorKind;
   readonly problem: string;
   readonly remedy: string;
-  /** Set if whoever asked can get round it, by computing in another way. */
+  /** Set if whoever asked can recover by computing in another way: in smaller pieces, or with checks on each value. */
   readonly failure?: "memory" | "value" | undefined;
 }
 
+/** A re-run that has been given to a fleet. */
 export interface RerunEntry {
   readonly id: string;
-  /** Only workers with this code take it. */
+  /** Identifies the code that it must run with. Only workers that have this code take it. */
   readonly generation: string;
   readonly range: Range;
   readonly dryRun: boolean;
@@ -36,17 +37,19 @@ export interface RerunBasis {
   readonly chunks: readonly { readonly times: Ranges; readonly rows: number }[];
   readonly report: Omit<RerunReport, "added" | "changed" | "removed" | "dryRun">;
   readonly coverage: Coverage;
-  /** The job's current version, and the mark of its input that had gone, when it was planned. */
+  /** The job's version when the re-run was planned, and a fingerprint of the input that was gone by then. */
   readonly version: string;
   readonly vanished: string;
 }
 
+/** A file of rows that a worker has computed, and that no layer lists yet. */
 interface KeptRows {
   readonly file: StoredFile | InlineFile;
   readonly rows: number;
   readonly times: Range;
 }
 
+/** One finished chunk of a re-run, which waits for the swap. */
 export interface ChunkEntry {
   readonly rows?: KeptRows | undefined;
   readonly rejects?: KeptRows | undefined;
@@ -60,30 +63,34 @@ export interface ChunkEntry {
 export type ReplayPlan =
   { readonly since: number; readonly saved?: Coverage | undefined } | { readonly from: Coverage };
 
+/** What a job's owner asks all of the job's shards to compute. */
 export interface ShardRequest {
   readonly id: string;
   readonly version: string;
   readonly shards: number;
   readonly revision: number;
   readonly vanished: string;
-  /** Its place among the plan's steps. */
+  /** The index, among the plan's steps, of the step that is asked about. */
   readonly step: number;
   readonly coverage: Coverage;
   readonly extents: Extents;
   readonly withRejects: boolean;
   readonly question:
     | { readonly kind: "rows"; readonly times: Ranges; readonly at: Coverage }
-    /** An aggregate's parts, over its input at these times. */
+    /** An aggregate's partial aggregates, over its input at these times. */
     | { readonly kind: "parts"; readonly times: Ranges; readonly at: Coverage }
     | { readonly kind: "changes"; readonly times: Ranges; readonly from: Coverage; readonly path: string }
     | { readonly kind: "replay"; readonly plan: ReplayPlan; readonly token: string };
 }
 
+/** One shard's answer. It is stored, so its fields keep older names: "withdrawn" rows are retractions. */
 export interface ShardAnswer {
+  /** The id of the request that it answers. */
   readonly order: string;
-  /** One with no rows is left out. */
+  /** A file that would have no rows is left out. */
   readonly files: { readonly [Name in "rows" | "withdrawn" | "rejects"]?: StoredFile | InlineFile };
   readonly extents: Extents;
+  /** Whether the changes may include retractions. */
   readonly withdraws?: boolean | undefined;
   readonly threw?: boolean | undefined;
   readonly error?: NotedError | undefined;

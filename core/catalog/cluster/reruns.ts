@@ -5,7 +5,10 @@ import { handOverUpload, isStored } from "../objects.ts";
 import { type Draft, timeOf } from "../snapshot.ts";
 import type { ChunkEntry, RerunBasis, RerunEntry } from "./entries.ts";
 
-/** One of a job's, or all that are running. The commit that swaps checks for this, so it is one or the other. */
+/**
+ * Cancels one of a job's re-runs, or with no `id` all that are running. The commit that swaps a re-run's results in
+ * checks its state, so a re-run is either cancelled or published, never both.
+ */
 export function cancelReruns(draft: Draft, job: string, id: string | undefined): string[] {
   const running = draft.all("rerun", job).filter((entry) => entry.state === "running" && entry.id === (id ?? entry.id));
   if (running.length === 0)
@@ -17,7 +20,7 @@ export function cancelReruns(draft: Draft, job: string, id: string | undefined):
   return running.map((entry) => entry.id);
 }
 
-/** Chunks that were uploaded and are not now listed are left to the sweeper. */
+/** Records how a re-run ended. The files of chunks that no layer has listed are left to the sweeper. */
 export function endRerun(
   draft: Draft,
   job: string,

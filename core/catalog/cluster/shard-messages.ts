@@ -11,7 +11,7 @@ export function postShardRequest(draft: Draft, job: string, request: ShardReques
 
 export function postShardAnswer(draft: Draft, job: string, shard: number, answer: ShardAnswer): void {
   if (draft.get("order", job)?.id !== answer.order) throw conflict(`The owner of "${job}" has asked something else.`);
-  // Its files are retired at once. The owner reads them within their grace, or holds them as any long reader does.
+  // The files are retired at once. The owner reads them within the grace period, or places a hold if it takes longer.
   for (const file of Object.values<ShardAnswer["files"]["rows"]>(answer.files)) {
     listFile(draft, file);
     retireFile(draft, file);

@@ -9,11 +9,12 @@ export interface Coverage {
   readonly streams: Readonly<Record<string, Offsets>>;
 }
 
+/** A range of a job's output time, with the version that computed it and the records that its results include. */
 export interface Slice extends Range {
   readonly version: string;
   /** Null if the results are to be recomputed whole, whatever the input. */
   readonly coverage: Coverage | null;
-  /** While that is null: what the rows that are still published include, and so what effects have heard of. */
+  /** While `coverage` is null: what the rows that are still published include, and so what effects have seen. */
   readonly published?: Coverage | undefined;
 }
 
@@ -23,7 +24,7 @@ export interface JobEntry {
   readonly versions: readonly string[];
   /** Rises with every change to the results. A refresh publishes only on the revision that it began from. */
   readonly revision: number;
-  /** They tile all time, in order. */
+  /** They are in order, and cover all time with no gap or overlap. */
   readonly slices: readonly Slice[];
   readonly extents: Extents;
   /** Output times that were computed without some of their input, since it had expired. */
@@ -54,6 +55,7 @@ export interface Layer {
   readonly kind: "base" | "patch";
   /** Only its rows at these times count. Newer results replace a range by cutting it out of here. */
   readonly ranges: Ranges;
+  /** Whether some times have been cut out, so that the file may have rows outside `ranges`. */
   readonly cut: boolean;
   readonly rows: number;
   readonly schema: string;

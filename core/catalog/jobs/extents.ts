@@ -11,26 +11,33 @@ export interface SessionExtent extends Range {
 
 export type Extents = readonly SessionExtent[];
 
-/** Extents only grow. When there are too many, the two that it costs least to blur become one. */
+/** Adds to a job's extents, which only grow. If there are then too many, neighbours are merged. */
 export function addExtents(extents: Extents, added: Extents): Extents {
-  const covers = (a: SessionExtent, b: SessionExtent): boolean =>
-    a.from <= b.from && a.to >= b.to && a.lengthMs >= b.lengthMs;
   const fresh = added.filter((extent) => !extents.some((known) => covers(known, extent)));
   if (fresh.length === 0) return extents;
-  const all = [...extents.filter((known) => !fresh.some((extent) => covers(extent, known))), ...fresh].sort(
-    (a, b) => a.from - b.from,
-  );
+  const kept = extents.filter((known) => !fresh.some((extent) => covers(extent, known)));
+  const all = [...kept, ...fresh].sort((a, b) => a.from - b.from);
   const newest = all.at(-1)?.to ?? 0;
   while (all.length > limits.sessionExtentsMax) {
-    const pairs = all.slice(1).map((b, at) => {
-      const a = all[at] ?? b;
-      const merged = { from: a.from, to: Math.max(a.to, b.to), lengthMs: Math.max(a.lengthMs, b.lengthMs) };
-      // Precision matters most near the present, where records still arrive.
-      const blur = merged.to - merged.from + Math.abs(a.lengthMs - b.lengthMs);
-      return { at, merged, cost: blur / (Math.max(newest - merged.to, 0) + merged.lengthMs) };
-    });
-    const { at, merged } = pairs.reduce((best, pair) => (pair.cost < best.cost ? pair : best));
+    const { at, merged } = cheapestMerge(all, newest);
     all.splice(at, 2, merged);
   }
   return all;
+}
+
+function covers(a: SessionExtent, b: SessionExtent): boolean {
+  return a.from <= b.from && a.to >= b.to && a.lengthMs >= b.lengthMs;
+}
+
+/** The two neighbours that lose least precision by merging: the index of the first, and what they become. */
+function cheapestMerge(sorted: Extents, newest: number): { at: number; merged: SessionExtent } {
+  const pairs = sorted.slice(1).map((b, at) => {
+    const a = sorted[at] ?? b;
+    const merged = { from: a.from, to: Math.max(a.to, b.to), lengthMs: Math.max(a.lengthMs, b.lengthMs) };
+    const imprecisionMs = merged.to - merged.from + Math.abs(a.lengthMs - b.lengthMs);
+    // Precision matters most near the present, where records still arrive.
+    const ageMs = Math.max(newest - merged.to, 0);
+    return { at, merged, cost: imprecisionMs / (ageMs + merged.lengthMs) };
+  });
+  return pairs.reduce((best, pair) => (pair.cost < best.cost ? pair : best));
 }

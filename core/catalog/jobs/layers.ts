@@ -3,7 +3,7 @@ import type { Layer, TableName } from "../entries.ts";
 import { listFile, retireFile } from "../objects.ts";
 import type { Draft } from "../snapshot.ts";
 
-/** Makes some layers' rows at these times void. No file is rewritten; one with nothing left is retired. */
+/** Removes these times from some layers. No file is rewritten, and a layer with no times left is retired. */
 export function cutLayers(draft: Draft, job: string, layers: readonly Layer[], times: Ranges): void {
   for (const layer of layers.filter(({ ranges }) => overlaps(ranges, times))) {
     const ranges = subtract(layer.ranges, times);
@@ -17,12 +17,8 @@ export function cutLayers(draft: Draft, job: string, layers: readonly Layer[], t
 }
 
 export function cutTable(draft: Draft, job: string, table: TableName, times: Ranges): void {
-  cutLayers(
-    draft,
-    job,
-    draft.all("layer", job).filter((layer) => layer.table === table),
-    times,
-  );
+  const layers = draft.all("layer", job).filter((layer) => layer.table === table);
+  cutLayers(draft, job, layers, times);
 }
 
 export function listLayer(draft: Draft, job: string, layer: Layer): void {

@@ -12,6 +12,7 @@ export function retireOutboxEntry(draft: Draft, job: string, entry: OutboxEntry)
   retireFile(draft, entry.file);
 }
 
+/** Retires the changes that every one of a job's sinks has taken. */
 export function trimOutbox(draft: Draft, job: string): void {
   const delivered = Math.min(...draft.all("sink", job).map(({ cursor }) => cursor.revision));
   for (const entry of draft.all("outbox", job)) if (entry.revision <= delivered) retireOutboxEntry(draft, job, entry);

@@ -4,10 +4,11 @@ import type { Snapshot } from "../snapshot.ts";
 import { noCoverage } from "../streams/coverage.ts";
 import type { JobVersion } from "./transitions.ts";
 
+/** A job's entry, or an empty one if the job has never run. */
 export function jobIn(snapshot: Snapshot, job: JobVersion): JobEntry {
   const { name, version } = job;
   const slices = [{ ...allTime, version, coverage: noCoverage }];
-  const unrun = {
+  const neverRun = {
     version,
     versions: [version],
     revision: 0,
@@ -17,5 +18,5 @@ export function jobIn(snapshot: Snapshot, job: JobVersion): JobEntry {
     rebuilding: [],
     keptFrom: allTime.from,
   };
-  return snapshot.get("job", name) ?? unrun;
+  return snapshot.get("job", name) ?? neverRun;
 }

@@ -8,6 +8,7 @@ import { byPartition, offsetsOf, type PartitionKey, parsePartitionKey, partition
 import { changeHoles, normaliseHoles } from "./holes.ts";
 import { logSourceOf } from "./read.ts";
 
+/** What a log said of a topic, and when. */
 export interface Checkpoint {
   readonly topic: TopicState | undefined;
   /** The stream as it was before the log was asked, and when that was. */
@@ -34,71 +35,83 @@ export function afterCheckpoint(stream: StreamSpec, entry: StreamEntry, checkpoi
 /** What another site has lost is lost here too, over the times that it says, unless it was read here first. */
 function fromUpstream(entry: StreamEntry, { unread, holes: theirs }: Upstream): Partial<StreamEntry> {
   const source = logSourceOf(entry)?.id ?? 0;
-  const holes = theirs.reduce(
-    (all, { partition, from, to, times, accepted }) =>
-      changeHoles(all, offsetsOf([{ lane: partitionKeyOf(source, partition), from, to }]), (hole) => ({
-        ...hole,
-        ...(hole.kind === "unread" && { kind: "lost", times }),
-        accepted: hole.accepted || accepted || undefined,
-      })),
-    entry.holes,
-  );
+  let { holes } = entry;
+  for (const { partition, from, to, times, accepted } of theirs) {
+    const offsets = offsetsOf([{ lane: partitionKeyOf(source, partition), from, to }]);
+    holes = changeHoles(holes, offsets, (hole) => ({
+      ...hole,
+      ...(hole.kind === "unread" && { kind: "lost", times }),
+      accepted: hole.accepted || accepted || undefined,
+    }));
+  }
   return { holes: normaliseHoles(holes), upstream: { unread } };
 }
 
+/** Notes where each partition now starts and ends. New offsets are unread, and holes that have left the log are lost. */
 function noteTopic(stream: StreamSpec, entry: StreamEntry, topic: TopicState, checkpoint: Checkpoint): StreamEntry {
   const known = entry.sources.find(({ identity }) => identity === topic.id);
   const source = known ?? { id: entry.sources.length + 1, kind: "log" as const, identity: topic.id };
+  const isSameTopic = source === logSourceOf(entry);
   const partitions: Record<PartitionKey, PartitionEntry> = { ...entry.partitions };
   const holes = [...entry.holes];
-  const lost: Span[] = [];
-  if (source !== logSourceOf(entry)) {
-    for (const [lane, partition] of byPartition(partitions)) {
-      if (parsePartitionKey(lane).source === source.id) continue;
-      lost.push({ lane, from: 0, to: partition.end });
-      partitions[lane] = { ...partition, unreachable: undefined };
+  const gone: Span[] = [];
+
+  // The topic has been replaced, so nothing more can be read from any other source.
+  if (!isSameTopic) {
+    for (const [key, partition] of byPartition(partitions)) {
+      if (parsePartitionKey(key).source === source.id) continue;
+      gone.push({ lane: key, from: 0, to: partition.end });
+      partitions[key] = { ...partition, unreachable: undefined };
     }
   }
+
   for (const state of topic.partitions) {
-    const lane = partitionKeyOf(source.id, state.partition);
-    const seen = partitions[lane] ?? unseen;
+    const key = partitionKeyOf(source.id, state.partition);
+    const seen = partitions[key] ?? unseen;
+    // The earliest event time that a new on-time record of this partition can have.
     const since = seen.unreachable?.since ?? Math.max(entry.frontier, seen.newest - stream.latenessMs);
     if ("unreachable" in state) {
-      partitions[lane] = { ...seen, unreachable: { since, reason: state.unreachable } };
+      partitions[key] = { ...seen, unreachable: { since, reason: state.unreachable } };
       continue;
     }
-    checkNotTruncated(stream, state, checkpoint.before.partitions[lane]);
+    checkNotTruncated(stream, state, checkpoint.before.partitions[key]);
     // The first log start that we see is where the partition begins: what came before is no loss of ours.
-    const isFirst = !partitions[lane] || (seen.end === 0 && seen.unreachable);
-    const held = isFirst ? { ...seen, start: state.start, end: state.start } : seen;
-    if (state.end > held.end) {
-      const times = { from: since, to: checkpoint.committedAt + limits.futureMs + 1 };
-      holes.push({
-        kind: "unread",
-        lane,
-        from: held.end,
-        to: state.end,
-        times: { ...times, from: Math.min(since, times.to - 1) },
-      });
+    const isFirst = !partitions[key] || (seen.end === 0 && seen.unreachable);
+    const previous = isFirst ? { ...seen, start: state.start, end: state.start } : seen;
+    if (state.end > previous.end) {
+      const times = assumedTimes(since, checkpoint);
+      holes.push({ kind: "unread", lane: key, from: previous.end, to: state.end, times });
     }
-    const [end, stable, logStart] = [
-      Math.max(held.end, state.end),
-      Math.max(held.stable, state.stable),
-      Math.max(held.logStart, state.start),
-    ];
-    partitions[lane] = { start: held.start, end, stable, logStart, newest: held.newest };
-    lost.push({ lane, from: 0, to: state.start });
+    partitions[key] = advancePartition(previous, state);
+    gone.push({ lane: key, from: 0, to: state.start });
   }
-  const sources =
-    source === logSourceOf(entry) ? entry.sources : [...entry.sources.filter((other) => other !== source), source];
-  const marked = changeHoles(holes, offsetsOf(lost), (hole) => ({ ...hole, kind: "lost" }));
+
+  const sources = isSameTopic ? entry.sources : [...entry.sources.filter((other) => other !== source), source];
+  const marked = changeHoles(holes, offsetsOf(gone), (hole) => ({ ...hole, kind: "lost" }));
   return { ...entry, sources, partitions, holes: normaliseHoles(marked) };
 }
 
-function checkNotTruncated(stream: StreamSpec, state: PartitionState, held: PartitionEntry | undefined): void {
-  if (!held || state.end >= held.end) return;
+/** The event times that a new hole is taken to cover. They end a little after the checkpoint, and are never empty. */
+function assumedTimes(since: number, { committedAt }: Checkpoint): Hole["times"] {
+  const to = committedAt + limits.futureMs + 1;
+  return { from: Math.min(since, to - 1), to };
+}
+
+/** No offset goes back, since another process may have committed a later checkpoint first. */
+function advancePartition(previous: PartitionEntry, state: PartitionState): PartitionEntry {
+  return {
+    start: previous.start,
+    end: Math.max(previous.end, state.end),
+    stable: Math.max(previous.stable, state.stable),
+    logStart: Math.max(previous.logStart, state.start),
+    newest: previous.newest,
+  };
+}
+
+function checkNotTruncated(stream: StreamSpec, state: PartitionState, seen: PartitionEntry | undefined): void {
+  if (!seen || state.end >= seen.end) return;
   throw new ContinuumError("damaged", {
-    problem: `Partition ${state.partition} of topic "${stream.topic}" ends at offset ${state.end}, below ${held.end}, which we have already seen. Its offsets would be used twice.`,
+    problem: `Partition ${state.partition} of topic "${stream.topic}" ends at offset ${state.end}, below ${seen.end}, which we have already seen. Its offsets would be used twice.`,
     remedy:
       "This follows an unclean leader election or a restored log. Create the topic again, or point the stream at a new one; the archive keeps what was read.",
   });

@@ -5,7 +5,7 @@ import { includesOffsets, type Offsets, offsetsOf, type Span } from "../offsets.
 import type { MeasuredSpan } from "./confirmed-time.ts";
 import { changeHoles, cutHoles, normaliseHoles } from "./holes.ts";
 
-/** The stream once these spans are read. Offsets are read once, whoever races to commit them. */
+/** The stream once these spans are read. If two processes read the same offsets, the second to commit is refused. */
 export function afterRead(
   stream: StreamSpec,
   entry: StreamEntry,
@@ -17,14 +17,7 @@ export function afterRead(
   const open = entry.holes.filter((hole) => hole.readAt === undefined);
   if (!includesOffsets(offsetsOf(open), offsets))
     throw conflict(`Another process has read these offsets of "${stream.name}".`);
-  const newestBefore = (hole: Span): number[] =>
-    spans.filter(({ lane, to }) => lane === hole.lane && to <= hole.from).map(({ newest }) => newest);
-  const narrowed = cutHoles(entry.holes, offsets).map((hole) => {
-    const from = Math.max(hole.times.from, Math.max(...newestBefore(hole)) - stream.latenessMs);
-    return hole.readAt === undefined
-      ? { ...hole, times: { ...hole.times, from: Math.min(from, hole.times.to - 1) } }
-      : hole;
-  });
+  const narrowed = cutHoles(entry.holes, offsets).map((hole) => narrowTimes(hole, spans, stream.latenessMs));
   const partitions = { ...entry.partitions };
   for (const { lane, newest } of spans) {
     const partition = partitions[lane];
@@ -39,4 +32,14 @@ export function afterRead(
     holes: normaliseHoles(holes),
     newest: Math.max(entry.newest, ...spans.map(({ newest }) => newest)),
   };
+}
+
+/** A hole's on-time records are at most `latenessMs` older than the records just read before it in its partition. */
+function narrowTimes(hole: Hole, read: readonly MeasuredSpan[], latenessMs: number): Hole {
+  // The times of offsets that were once read are known, not assumed.
+  if (hole.readAt !== undefined) return hole;
+  const before = read.filter((span) => span.lane === hole.lane && span.to <= hole.from);
+  const newestBefore = Math.max(...before.map(({ newest }) => newest));
+  const from = Math.max(hole.times.from, newestBefore - latenessMs);
+  return { ...hole, times: { ...hole.times, from: Math.min(from, hole.times.to - 1) } };
 }

@@ -22,16 +22,16 @@ export function cutBatches(draft: Draft, stream: string, archived: Offsets): voi
   }
 }
 
-/** Removes batches that have been archived. They are found by offset and not by id, since a reader may have merged the batches meanwhile. */
+/** Removes batches that have been archived. They are found by offset, since a reader may have merged them meanwhile. */
 export function removeBatches(draft: Draft, stream: string, offsets: Offsets): void {
   const batches = draft.all("read", stream).filter((batch) => offsetsOverlap(batch.offsets, offsets));
-  const held = unionOffsets(batches.map((batch) => batch.offsets));
-  if (!includesOffsets(held, offsets) || !includesOffsets(offsets, held))
+  const listed = unionOffsets(batches.map((batch) => batch.offsets));
+  if (!includesOffsets(listed, offsets) || !includesOffsets(offsets, listed))
     throw conflict(`Another process has archived these offsets of "${stream}".`);
   for (const { id } of batches) draft.delete("read", id, stream);
 }
 
-/** Keeps the number of `read` entries from following the number of reads. */
+/** Merges a reader's older batches into one, so that the catalog doesn't grow by an entry for every read. */
 export function mergeOlderBatches(draft: Draft, stream: string, share: ReaderShare): void {
   const batches = batchesOf(draft, stream, share);
   const older = batches.filter(

@@ -18,6 +18,15 @@ export const confirmation = {
   gapsMax: 2,
 } as const;
 
+/** A span, and what its on-time records say of how far the stream has come. */
+export interface MeasuredSpan extends Span {
+  /** The newest event time, and the offset of a record that has it. */
+  readonly newest: number;
+  readonly newestOffset: number;
+  /** The event times of the last few records, in order of offset. */
+  readonly lastTimes: readonly number[];
+}
+
 const noProgression: Progression = { confirmed: allTime.from, recent: [] };
 
 export function confirmedTime(snapshot: Snapshot, stream: string): number {
@@ -50,6 +59,7 @@ function withRecords(before: Progression, times: readonly number[]): Progression
   return { confirmed: Math.max(before.confirmed, confirmedBy(recent)), recent };
 }
 
+/** The time that a majority of the recent records have reached, carried on to newer ones that follow in step. */
 function confirmedBy(recent: readonly number[]): number {
   const sorted = ascending(recent);
   const majority = Math.floor(confirmation.records / 2) + 1;
@@ -72,8 +82,8 @@ function lastTimesOf(spans: readonly MeasuredSpan[]): readonly number[] {
 }
 
 /**
- * For an entry that an earlier release or a restore made, until the next checkpoint stores the answer. The newest
- * records stand for the last ones. Buckets are cut at the widest gaps, so an outlier has one to itself.
+ * An entry that an earlier release or a restore made has no progression until its next checkpoint, so we estimate one
+ * from the newest records. Buckets are cut at the widest gaps, so an outlier has one to itself.
  */
 function estimateProgression(snapshot: Snapshot, stream: string): Progression {
   const { newest, expired } = streamIn(snapshot, stream);
@@ -87,13 +97,4 @@ function estimateProgression(snapshot: Snapshot, stream: string): Progression {
 
 function ascending(times: readonly number[]): number[] {
   return times.toSorted((a, b) => a - b);
-}
-
-/** A span, and what its on-time records say of how far the stream has come. */
-export interface MeasuredSpan extends Span {
-  /** The newest event time, and the offset of a record that has it. */
-  readonly newest: number;
-  readonly newestOffset: number;
-  /** The event times of the last few records, in order of offset. */
-  readonly lastTimes: readonly number[];
 }

@@ -12,26 +12,11 @@ import {
 import type { Snapshot } from "../snapshot.ts";
 import { streamIn } from "./read.ts";
 
-/** The times at which a stream's rejects were decoded again and accepted, after a stamp. */
-export function recoveriesSince(snapshot: Snapshot, stream: string, stamp: number): Rewrite[] {
-  return streamIn(snapshot, stream).revisions.filter((rewrite) => rewrite.stamp > stamp && rewrite.recovered);
-}
+// A coverage says exactly which records some results include. Comparing two gives the records that a refresh must
+// take in: those at new offsets, and those that a rewrite has changed.
 
-/** The event times of records that one coverage has and another lacks: those read since, and rejects now accepted. */
-export function newRecordTimes(snapshot: Snapshot, stream: string, a: Coverage, b: Coverage): Ranges {
-  const read = batchesBetween(snapshot, stream, a, b).flatMap((batch) => batch.times);
-  const recoveries = a.stamp === b.stamp ? [] : recoveriesSince(snapshot, stream, Math.min(a.stamp, b.stamp));
-  return union(read, ...recoveries.map(({ times }) => times));
-}
-
-/** Whether results at one coverage have all that those at another do. */
-export function coverageIncludes(snapshot: Snapshot, coverage: Coverage, other: Coverage): boolean {
-  return Object.keys(other.streams).every(
-    (stream) =>
-      includesOffsets(coveredOffsets(coverage, stream), coveredOffsets(other, stream)) &&
-      !streamIn(snapshot, stream).revisions.some(({ stamp }) => stamp > coverage.stamp && stamp <= other.stamp),
-  );
-}
+/** Event times, by the name of their stream. */
+export type StreamTimes = (stream: string) => Ranges;
 
 export const noCoverage: Coverage = { stamp: 0, streams: {} };
 
@@ -43,6 +28,7 @@ export function offsetsRead(entry: StreamEntry): Offsets {
   return subtractOffsets(noted, offsetsOf(entry.holes));
 }
 
+/** All that has been read of some streams. */
 export function coverageOf(snapshot: Snapshot, streams: readonly { readonly name: string }[]): Coverage {
   const offsets = streams.map(({ name }) => [name, offsetsRead(streamIn(snapshot, name))]);
   return { stamp: snapshot.stamp, streams: Object.fromEntries(offsets) };
@@ -50,6 +36,16 @@ export function coverageOf(snapshot: Snapshot, streams: readonly { readonly name
 
 export function coveredOffsets(coverage: Coverage, stream: string): Offsets {
   return (Object.hasOwn(coverage.streams, stream) && coverage.streams[stream]) || {};
+}
+
+/** Whether results at one coverage have all that those at another do. */
+export function coverageIncludes(snapshot: Snapshot, coverage: Coverage, other: Coverage): boolean {
+  const isMissed = ({ stamp }: Rewrite): boolean => stamp > coverage.stamp && stamp <= other.stamp;
+  return Object.keys(other.streams).every(
+    (stream) =>
+      includesOffsets(coveredOffsets(coverage, stream), coveredOffsets(other, stream)) &&
+      !streamIn(snapshot, stream).revisions.some(isMissed),
+  );
 }
 
 /** The batches that hold records which the later of two coverages includes and the earlier doesn't. */
@@ -62,6 +58,7 @@ export function batchesBetween(snapshot: Snapshot, stream: string, a: Coverage, 
   return [...snapshot.all("segment", stream).filter(isNew), ...snapshot.all("read", stream).filter(isNew)];
 }
 
+/** The event times whose records have been rewritten after a stamp. */
 export function rewrittenSince(entry: StreamEntry, stamp: number): Ranges {
   return union(...entry.revisions.filter((rewrite) => rewrite.stamp > stamp).map((rewrite) => rewrite.times));
 }
@@ -69,11 +66,18 @@ export function rewrittenSince(entry: StreamEntry, stamp: number): Ranges {
 /** The event times at which a stream's records differ between two coverages. */
 export function changedBetween(snapshot: Snapshot, stream: string, a: Coverage, b: Coverage): Ranges {
   const added = batchesBetween(snapshot, stream, a, b).flatMap((batch) => batch.times);
-  return union(
-    added,
-    a.stamp === b.stamp ? [] : rewrittenSince(streamIn(snapshot, stream), Math.min(a.stamp, b.stamp)),
-  );
+  if (a.stamp === b.stamp) return union(added);
+  return union(added, rewrittenSince(streamIn(snapshot, stream), Math.min(a.stamp, b.stamp)));
 }
 
-/** Event times, by the name of their stream. */
-export type StreamTimes = (stream: string) => Ranges;
+/** The rewrites after a stamp in which some of a stream's rejects were decoded again and accepted. */
+export function recoveriesSince(snapshot: Snapshot, stream: string, stamp: number): Rewrite[] {
+  return streamIn(snapshot, stream).revisions.filter((rewrite) => rewrite.stamp > stamp && rewrite.recovered);
+}
+
+/** The event times of records that one coverage has and another lacks: those read since, and rejects now accepted. */
+export function newRecordTimes(snapshot: Snapshot, stream: string, a: Coverage, b: Coverage): Ranges {
+  const read = batchesBetween(snapshot, stream, a, b).flatMap((batch) => batch.times);
+  const recoveries = a.stamp === b.stamp ? [] : recoveriesSince(snapshot, stream, Math.min(a.stamp, b.stamp));
+  return union(read, ...recoveries.map(({ times }) => times));
+}

@@ -3,6 +3,7 @@ import type { Range, Ranges } from "../../base/time/ranges.ts";
 import type { StoredFile } from "../entries.ts";
 import type { Offsets, PartitionKey, Span } from "../offsets.ts";
 
+/** Messages, by how they decoded. A tombstone is a message with no value. */
 export interface Counts {
   readonly accepted: number;
   readonly rejected: number;
@@ -15,12 +16,12 @@ export interface Batch extends Counts {
   readonly offsets: Offsets;
   /** The event times of its accepted records. Only an index: tiers divide by offset. */
   readonly times: readonly Bucket[];
-  /** Of its messages, before compression. */
+  /** The size of its messages, before compression. */
   readonly bytes: number;
   /** The lowest and highest stamps at which its spans were read. */
   readonly readFrom: number;
   readonly readTo: number;
-  /** For one that was merged: when its parts were read, oldest first. */
+  /** If it was merged from several batches: when each of those was read, oldest first. */
   readonly reads?: readonly ReadMark[] | undefined;
   /** The fingerprint of the columns and format that decoded it. */
   readonly decoder: string;
@@ -32,6 +33,7 @@ export interface ReadMark {
   readonly firsts: Readonly<Record<PartitionKey, number>>;
 }
 
+/** A batch in the archive: a Parquet file of its accepted records, and perhaps a raw sibling. */
 export interface Segment extends Batch {
   readonly file: StoredFile;
   readonly schema: string;
@@ -41,6 +43,7 @@ export interface Segment extends Batch {
   readonly lossless: boolean;
 }
 
+/** One incarnation of a topic, or one import. */
 export interface Source {
   readonly id: number;
   readonly kind: "log" | "import";
@@ -49,7 +52,7 @@ export interface Source {
 }
 
 export interface PartitionEntry {
-  /** Spans tile `[start, end)`: from the first log start seen to the last checkpoint. */
+  /** Every offset in `[start, end)` is accounted for: from the first log start seen to the last checkpoint. */
   readonly start: number;
   readonly end: number;
   /** Where the log started, and how far it could be read, at the last checkpoint. */
@@ -61,11 +64,12 @@ export interface PartitionEntry {
   readonly unreachable?: { readonly since: number; readonly reason: string } | undefined;
 }
 
+/** A span whose records we don't have. */
 export interface Hole extends Span {
   readonly kind: "unread" | "skipped" | "lost";
   /** The event times that it is assumed to cover. */
   readonly times: Range;
-  /** Retired from status by an operator. */
+  /** An operator has accepted the loss, so results over it are no longer a gap. */
   readonly accepted?: boolean | undefined;
   /** Asked for by a re-run, so not to be skipped again. */
   readonly wanted?: boolean;
@@ -73,7 +77,7 @@ export interface Hole extends Span {
   readonly readAt?: number;
 }
 
-/** How far a stream has come, by the word of several records and not of one. */
+/** How far a stream has come, judged by several records so that one outlier can't move it. */
 export interface Progression {
   /** The event time that age counts back from. */
   readonly confirmed: number;
@@ -99,6 +103,7 @@ export interface StreamEntry {
   readonly newest: number;
   /** An earlier release's entry lacks it, so read it with `progressionOf`. */
   readonly progression?: Progression | undefined;
+  /** The stream's rewrites, oldest first. The stored name is older: they have nothing to do with a job's revision. */
   readonly revisions: readonly Rewrite[];
   /** What `archive.keep` has dropped. */
   readonly expired: Counts & { readonly times: Ranges };

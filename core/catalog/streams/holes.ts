@@ -7,6 +7,7 @@ import type { Snapshot } from "../snapshot.ts";
 import type { StreamTimes } from "./coverage.ts";
 import { streamIn } from "./read.ts";
 
+/** The event times of the records that `archive.keep` has dropped. */
 export function expiredTimes(snapshot: Snapshot): StreamTimes {
   return (stream) => streamIn(snapshot, stream).expired.times;
 }
@@ -32,6 +33,7 @@ export function changeHoles(holes: readonly Hole[], offsets: Offsets, change: (h
   return [...outside, ...cutHoles(holes, offsetsOf(outside)).map(change)];
 }
 
+/** The event times for which records may be waiting in the log, or at another site. */
 export function unreadTimes(entry: StreamEntry): Ranges {
   const unreachable = Object.values(entry.partitions).flatMap(({ unreachable }) =>
     unreachable ? [{ from: unreachable.since, to: allTime.to }] : [],
@@ -43,6 +45,7 @@ export function unreadTimes(entry: StreamEntry): Ranges {
   );
 }
 
+/** The lost and skipped holes that no operator has accepted. They make results a gap. */
 export function missingHoles(entry: StreamEntry): Hole[] {
   return entry.holes.filter((hole) => hole.kind !== "unread" && !hole.accepted);
 }
@@ -53,25 +56,39 @@ export function missingTimes(entry: StreamEntry): Ranges {
 
 /** Sorts holes, and merges neighbours: lost and skipped ones always, unread ones only when there are too many. */
 export function normaliseHoles(holes: readonly Hole[]): Hole[] {
-  const sorted = holes.toSorted((a, b) => (a.lane === b.lane ? a.from - b.from : a.lane < b.lane ? -1 : 1));
-  const unread = new Map<PartitionKey, number>();
-  for (const { lane, kind } of sorted) if (kind === "unread") unread.set(lane, (unread.get(lane) ?? 0) + 1);
-  const tidy: Hole[] = [];
+  const sorted = holes.toSorted(byPosition);
+  const unreadCounts = new Map<PartitionKey, number>();
+  for (const { lane, kind } of sorted) if (kind === "unread") unreadCounts.set(lane, (unreadCounts.get(lane) ?? 0) + 1);
+  const merged: Hole[] = [];
   for (const hole of sorted) {
-    const last = tidy.at(-1);
-    const alike =
-      last?.kind === hole.kind &&
-      last.accepted === hole.accepted &&
-      last.wanted === hole.wanted &&
-      last.readAt === hole.readAt;
-    const crowded = (unread.get(hole.lane) ?? 0) > limits.unreadHolesMax;
-    if (!alike || last.lane !== hole.lane || last.to !== hole.from || (hole.kind === "unread" && !crowded)) {
-      tidy.push(hole);
+    const last = merged.at(-1);
+    const unreadCount = unreadCounts.get(hole.lane) ?? 0;
+    // Unread holes stay apart if they can, since each has narrower times than the two would have together.
+    const staysApart = hole.kind === "unread" && unreadCount <= limits.unreadHolesMax;
+    if (!last || staysApart || !continues(last, hole)) {
+      merged.push(hole);
       continue;
     }
-    if (hole.kind === "unread") unread.set(hole.lane, (unread.get(hole.lane) ?? 0) - 1);
+    if (hole.kind === "unread") unreadCounts.set(hole.lane, unreadCount - 1);
     const times = { from: Math.min(last.times.from, hole.times.from), to: Math.max(last.times.to, hole.times.to) };
-    tidy[tidy.length - 1] = { ...last, to: hole.to, times };
+    merged[merged.length - 1] = { ...last, to: hole.to, times };
   }
-  return tidy;
+  return merged;
+}
+
+function byPosition(a: Hole, b: Hole): number {
+  if (a.lane === b.lane) return a.from - b.from;
+  return a.lane < b.lane ? -1 : 1;
+}
+
+/** Whether `next` starts where `hole` ends, and differs from it only in offsets and times. */
+function continues(hole: Hole, next: Hole): boolean {
+  const isAdjacent = hole.lane === next.lane && hole.to === next.from;
+  return (
+    isAdjacent &&
+    hole.kind === next.kind &&
+    hole.accepted === next.accepted &&
+    hole.wanted === next.wanted &&
+    hole.readAt === next.readAt
+  );
 }

@@ -17,20 +17,22 @@ const unseen: StreamEntry = {
   expired: { ...noCounts, times: [] },
 };
 
+/** A stream's entry, or an empty one if nothing has been noted of it yet. */
 export function streamIn(snapshot: Snapshot, stream: string): StreamEntry {
   return snapshot.get("stream", stream) ?? unseen;
 }
 
+/** The source that stands for the stream's topic as it is now. */
 export function logSourceOf(entry: StreamEntry): Source | undefined {
   return entry.sources.findLast((source) => source.kind === "log");
 }
 
-/** Both tiers. */
+/** A stream's batches in both tiers: the archive and the log. */
 export function batchesIn(snapshot: Snapshot, stream: string): readonly Batch[] {
   return [...snapshot.all("segment", stream), ...snapshot.all("read", stream)];
 }
 
-/** When a stream's records in both tiers are, and how many. */
+/** The event times of a stream's records in both tiers, with their counts. */
 export function bucketsIn(snapshot: Snapshot, stream: string): Bucket[] {
   return batchesIn(snapshot, stream).flatMap((batch) => batch.times);
 }

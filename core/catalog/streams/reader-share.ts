@@ -10,13 +10,15 @@ export interface ReaderShare {
 
 export const wholeStream: ReaderShare = { index: 0, count: 1 };
 
-export function hasPartition({ index, count }: ReaderShare, lane: PartitionKey): boolean {
-  return parsePartitionKey(lane).partition % count === index;
+export function hasPartition({ index, count }: ReaderShare, key: PartitionKey): boolean {
+  return parsePartitionKey(key).partition % count === index;
 }
 
-/** The `read` batches that a reader is to merge and archive: those that it has in memory, and any strays of its partitions. */
+/**
+ * The unarchived batches that a reader is to merge and archive. A batch goes by its first partition, so that it has
+ * exactly one reader even if the partitions were shared out differently when it was read.
+ */
 export function batchesOf(snapshot: Snapshot, stream: string, share: ReaderShare): readonly Batch[] {
-  return snapshot
-    .all("read", stream)
-    .filter(({ offsets }) => hasPartition(share, byPartition(offsets)[0]?.[0] ?? "0/0"));
+  const firstPartitionOf = ({ offsets }: Batch): PartitionKey => byPartition(offsets)[0]?.[0] ?? "0/0";
+  return snapshot.all("read", stream).filter((batch) => hasPartition(share, firstPartitionOf(batch)));
 }
