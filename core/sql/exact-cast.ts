@@ -3,7 +3,8 @@ import { bind, ident, sqlType } from "./text.ts";
 
 /**
  * Gives the result of a `sql` template its declared type. DuckDB's own cast would make 2 of 1.6; this one fails, as
- * that one does for "oops". We don't know the value's type, so the SQL asks with `typeof`, which DuckDB resolves as it plans.
+ * that one does for "oops". We don't know the value's type, so the SQL asks with `typeof`, which DuckDB resolves
+ * as it plans.
  */
 export function exactCast(value: string, type: DataType): string {
   const cast = (of: string): string => `CAST(${of} AS ${sqlType(type)})`;

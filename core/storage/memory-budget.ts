@@ -2,11 +2,11 @@ import { Semaphore } from "async-mutex";
 import { limits } from "../base/limits.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 
-/** DuckDB works on 2,048 rows at a time, whatever their size. From this size on, that is 8 MiB or more for each copy. */
+/** A message of this size or more is wide. DuckDB works on 2,048 rows at a time, so each copy of those takes 8 MiB. */
 export const wideMessageBytes = 4096;
-/** So wide messages are taken in pieces of this share of a read. */
+/** The share of a read's bytes that may be in wide messages. */
 const wideShare = 1 / 4;
-/** And their rejects are explained in slices of this share, since that takes dozens of copies of each message. */
+/** The same for wide rejects. It is smaller, since finding a reject's reason takes dozens of copies of its message. */
 const wideRejectsShare = 1 / 32;
 /** A stream's pieces stay at least this large, so that a passing shortage leaves no flood of tiny segments. */
 const pieceBytesMin = 256 * 1024;
@@ -47,7 +47,10 @@ export class MemoryBudget {
     this.#shrunk.set(stream.name, { bytes: Math.max(half, pieceBytesMin), fitted: 0 });
   }
 
-  /** Other work may have held the memory, so pieces grow again. A small one is no sign that a larger one would fit. */
+  /**
+   * A piece fitted in memory. The shortage may have been other work's doing, so after several such the pieces grow
+   * again. A small piece doesn't count, since it is no sign that a larger one would fit.
+   */
   noteFitted(stream: StreamSpec, bytes: number): void {
     const shrunk = this.#shrunk.get(stream.name);
     if (!shrunk || bytes < shrunk.bytes / 2) return;

@@ -15,6 +15,9 @@ import type { MemoryBudget } from "./memory-budget.ts";
 import { firstOffsets } from "./source/plan-reads.ts";
 import type { ScanTask } from "./tasks/task.ts";
 
+// How much memory a set of messages takes is known only by trying. So bulk work is done in pieces, and a piece that
+// runs out of memory is tried again at half the size.
+
 /** Some of a stream's messages, which are worked on together. */
 export interface Piece {
   readonly offsets: Offsets;
@@ -86,7 +89,7 @@ export async function inPieces<T>(
   while (!isEmpty(rest)) {
     const left = countOffsets(rest);
     const pieceBytes = task.memory.pieceBytes(stream, messageBytesOf(batch));
-    // Equal pieces, so that the last is no sliver.
+    // The pieces are of equal size, so that the last is not tiny.
     const pieces = Math.max(Math.round((left * offsetBytes) / pieceBytes), 1);
     const offsets = firstOffsets(rest, Math.min(Math.ceil(left / pieces), countMax));
     const messages = countOffsets(offsets);
@@ -100,14 +103,17 @@ export async function inPieces<T>(
   return results;
 }
 
-/** Only a lossless raw sibling has a segment's tombstones, to be `found` again. Otherwise its first piece counts them all. */
+/**
+ * How many of a segment's tombstones belong to one piece of it. `found` is the number in that piece of the raw sibling.
+ * A sibling that is not lossless has none, so the first piece is then given them all.
+ */
 export function tombstonesIn(segment: Segment, piece: Offsets, found: number): number {
   if (segment.lossless) return found;
   return includesOffsets(piece, firstOffsets(segment.offsets, 1)) ? segment.tombstones : 0;
 }
 
 function tooWide(stream: StreamSpec, { offsets }: Piece, cause: OutOfMemoryError): ContinuumError {
-  const [{ lane, from } = { lane: "0/0" as const, from: 0 }] = spansOf(offsets);
+  const { lane, from } = spansOf(offsets)[0] ?? { lane: "0/0" as const, from: 0 };
   return new MessageTooWideError("unavailable", {
     problem: `There is too little memory for even one message of "${stream.name}", at offset ${from} of partition ${parsePartitionKey(lane).partition}. ${cause.problem}`,
     remedy: `Nothing was lost. ${cause.remedy}`,

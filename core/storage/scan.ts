@@ -50,18 +50,11 @@ export async function recordsAt(
 ): Promise<Relation | undefined> {
   const isWanted = (batch: Batch): boolean => overlaps(batch.times, times) && offsetsOverlap(batch.offsets, offsets);
   const segments = snapshot.all("segment", stream.name).filter(isWanted);
-  const fresh = intersectOffsets(
-    unionOffsets(
-      snapshot
-        .all("read", stream.name)
-        .filter(isWanted)
-        .map((batch) => batch.offsets),
-    ),
-    offsets,
-  );
-  const parts = await segmentRows(task, snapshot, stream, segments, offsets);
-  if (!isEmpty(fresh)) parts.push(acceptedRows(stream, await freshTable(task, snapshot, stream, fresh)));
-  return parts.length > 0 ? unionAll(parts) : undefined;
+  const batches = snapshot.all("read", stream.name).filter(isWanted);
+  const fresh = intersectOffsets(unionOffsets(batches.map((batch) => batch.offsets)), offsets);
+  const scans = await segmentRows(task, snapshot, stream, segments, offsets);
+  if (!isEmpty(fresh)) scans.push(acceptedRows(stream, await freshTable(task, snapshot, stream, fresh)));
+  return scans.length > 0 ? unionAll(scans) : undefined;
 }
 
 /** Segments' rows with today's columns and their positions, in as few scans as can be. */
@@ -86,7 +79,7 @@ export async function segmentRows(
   );
 }
 
-/** Decoded `read` spans, all of them or an error. */
+/** The decoded messages at offsets that have been read and not archived. It throws if the log has lost any of them. */
 export async function freshTable(
   task: ScanTask,
   snapshot: Snapshot,

@@ -5,6 +5,7 @@ import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { PartitionState, TopicState, Upstream } from "../../ports/log.ts";
 import type { PartitionEntry, StreamEntry } from "../entries.ts";
 import { byPartition, offsetsOf, type PartitionKey, parsePartitionKey, partitionKeyOf, type Span } from "../offsets.ts";
+import type { Hole } from "./entries.ts";
 import { changeHoles, normaliseHoles } from "./holes.ts";
 import { logSourceOf } from "./read.ts";
 

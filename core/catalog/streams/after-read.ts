@@ -1,8 +1,9 @@
 import { conflict } from "../../base/errors.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { StreamEntry } from "../entries.ts";
-import { includesOffsets, type Offsets, offsetsOf, type Span } from "../offsets.ts";
+import { includesOffsets, type Offsets, offsetsOf } from "../offsets.ts";
 import type { MeasuredSpan } from "./confirmed-time.ts";
+import type { Hole } from "./entries.ts";
 import { changeHoles, cutHoles, normaliseHoles } from "./holes.ts";
 
 /** The stream once these spans are read. If two processes read the same offsets, the second to commit is refused. */

@@ -13,6 +13,7 @@ import {
 } from "../../catalog/offsets.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { removeBatches } from "../../catalog/streams/batches.ts";
+import type { StreamEntry } from "../../catalog/streams/entries.ts";
 import { logSourceOf, mergeBatches, streamIn, sumCounts } from "../../catalog/streams/read.ts";
 import { batchesOf, type ReaderShare, wholeStream } from "../../catalog/streams/reader-share.ts";
 import { listSegment } from "../../catalog/streams/segments.ts";
@@ -24,9 +25,9 @@ import { inOffsets } from "../../sql/offsets-sql.ts";
 import type { MemoryBudget } from "../memory-budget.ts";
 import { fillOf, inPieces } from "../pieces.ts";
 import type { SourceContext } from "../source/checkpoint.ts";
-import { reportLosses } from "../source/checkpoint.ts";
 import { carriedRaw, isAccepted } from "../source/decode/decode.ts";
 import { measure } from "../source/measure.ts";
+import { reportLosses } from "../source/report-losses.ts";
 import type { TaskContext } from "../tasks/task-runner.ts";
 import { contentsOf, writeSegment } from "./write-segment.ts";
 
@@ -36,7 +37,7 @@ export interface ArchiveContext extends SourceContext, TaskContext {
   readonly memory: MemoryBudget;
 }
 
-/** Whether the `read` spans should go to the archive now: enough of them, too old, or about to be beyond the log. */
+/** Whether to archive a reader's batches now: they fill a segment, or one is old, outdated or has left the log. */
 export function isArchiveDue(
   { clock, memory }: Pick<ArchiveContext, "clock" | "memory">,
   snapshot: Snapshot,
@@ -45,24 +46,22 @@ export function isArchiveDue(
 ): boolean {
   const batches = batchesOf(snapshot, stream.name, share);
   const entry = streamIn(snapshot, stream.name);
-  const hasLeftLog = (offsets: Offsets): boolean =>
-    byPartition(offsets).some(
-      ([lane, [first]]) =>
-        parsePartitionKey(lane).source !== logSourceOf(entry)?.id ||
-        (first?.from ?? 0) < (entry.partitions[lane]?.logStart ?? 0),
-    );
   const decoder = decoderOf(stream);
   const now = clock.now();
-  return (
-    batches.reduce((sum, batch) => sum + fillOf(memory, stream, batch), 0) >= 1 ||
-    batches.some(
-      (batch) =>
-        now - timeOf(batch.readFrom) >= stream.segmentAgeMs || batch.decoder !== decoder || hasLeftLog(batch.offsets),
-    )
-  );
+  const fillsSegment = batches.reduce((sum, batch) => sum + fillOf(memory, stream, batch), 0) >= 1;
+  const isOld = (batch: Batch): boolean => now - timeOf(batch.readFrom) >= stream.segmentAgeMs;
+  return fillsSegment || batches.some((batch) => isOld(batch) || batch.decoder !== decoder || hasLeftLog(entry, batch));
 }
 
-/** Moves every `read` span into one segment, or more if memory is short, and gives the number of messages. */
+/** Whether the log has dropped any of a batch's offsets, so that only this process's memory may have them. */
+function hasLeftLog(entry: StreamEntry, { offsets }: Batch): boolean {
+  return byPartition(offsets).some(([key, [first]]) => {
+    const isOfOldTopic = parsePartitionKey(key).source !== logSourceOf(entry)?.id;
+    return isOfOldTopic || (first?.from ?? 0) < (entry.partitions[key]?.logStart ?? 0);
+  });
+}
+
+/** Moves a reader's batches into one segment, or more if memory is short, and gives the number of messages. */
 export function archive(
   context: ArchiveContext,
   stream: StreamSpec,
@@ -87,8 +86,8 @@ export function archive(
       return writeSegment(task, stream, contentsOf(stream, carriedRaw(records), batch, entry.sources));
     });
     const counts = sumCounts(segments);
-    // A compacted topic gives fewer records the second time, and new columns give other rows.
-    const differs =
+    // The records may not be those that jobs have seen: a compacted topic gives fewer, and new columns give other rows.
+    const isRewrite =
       batches.some((batch) => batch.decoder !== decoder) || (isEmpty(gone) && counts.accepted !== merged.accepted);
     // The catalog has only the count of a batch's rejects, so it can't say which of them were accepted.
     const recovered = counts.accepted > merged.accepted ? {} : undefined;
@@ -97,13 +96,10 @@ export function archive(
       guard(draft);
       removeBatches(draft, stream.name, merged.offsets);
       for (const segment of segments) listSegment(draft, stream, segment);
-      if (differs)
-        recordRewrite(
-          draft,
-          stream.name,
-          [merged, ...segments].flatMap(({ times }) => times),
-          recovered,
-        );
+      if (isRewrite) {
+        const times = [merged, ...segments].flatMap((batch) => batch.times);
+        recordRewrite(draft, stream.name, times, recovered);
+      }
       recordLost(draft, stream.name, lostHoles(batches, gone));
     });
     if (!isEmpty(gone))
@@ -113,7 +109,7 @@ export function archive(
   });
 }
 
-/** These were read once, so their times are known and need not be assumed. */
+/** Holes for offsets that left the log before they were archived. They were read once, so their times are known. */
 function lostHoles(batches: readonly Batch[], gone: Offsets): Hole[] {
   return spansOf(gone).map((span) => {
     const holders = batches.filter((batch) => offsetsOverlap(batch.offsets, { [span.lane]: [span] }));
@@ -122,34 +118,8 @@ function lostHoles(batches: readonly Batch[], gone: Offsets): Hole[] {
   });
 }
 
-/** Drops from a log that we own each partition's offsets that come before any that only the log has. */
-export async function trimLog(
-  context: Pick<ArchiveContext, "catalog" | "logOf">,
-  stream: StreamSpec,
-): Promise<boolean> {
-  const log = await context.logOf(stream);
-  const snapshot = await context.catalog.snapshot();
-  const entry = streamIn(snapshot, stream.name);
-  const source = logSourceOf(entry);
-  if (!log.trim || !source || (await log.describe(stream.topic))?.id !== source.identity) return false;
-  const needed = [
-    ...entry.holes.filter((hole) => hole.kind !== "lost" && !hole.accepted),
-    ...snapshot.all("read", stream.name).flatMap((batch) => spansOf(batch.offsets)),
-  ];
-  for (const [lane, { end }] of byPartition(entry.partitions)) {
-    const { source: id, partition } = parsePartitionKey(lane);
-    if (id === source.id)
-      await log.trim(
-        stream.topic,
-        partition,
-        Math.min(end, ...needed.filter((span) => span.lane === lane).map((span) => span.from)),
-      );
-  }
-  return true;
-}
-
 /**
- * Archives the `read` spans if they can't be left to the log: a second read differs from the first, as it can
+ * Archives a reader's batches if they can't be left to the log: a second read differs from the first, as it can
  * after a restart, or retention is closing in on them, so that the next `run --once` might not find them.
  */
 export async function archiveIfAtRisk(
@@ -169,9 +139,8 @@ export async function archiveIfAtRisk(
       `SELECT count(*) FILTER (${isAccepted}), epoch_us(min(_raw."loggedAt")) // 1000 FROM ${table}`,
     );
     const retentionMs = (await (await context.logOf(stream)).retentionMs(stream.topic)) ?? Infinity;
-    return (
-      !isEmpty(gone) || found !== accepted || context.clock.now() - loggedAt > retentionMs * limits.retentionAgeShare
-    );
+    const differsFromFirstRead = !isEmpty(gone) || found !== accepted;
+    return differsFromFirstRead || context.clock.now() - loggedAt > retentionMs * limits.retentionAgeShare;
   });
   if (isAtRisk) await archive(context, stream, guard, signal, share);
 }

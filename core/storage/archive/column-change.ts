@@ -10,7 +10,7 @@ import { decoderOf } from "../../plan/stream-spec.ts";
 import { inPieces } from "../pieces.ts";
 import type { CatalogTask, ScanTask } from "../tasks/task.ts";
 import type { ArchiveContext } from "./archive.ts";
-import { decodeAgain, refuseNewRejects, wouldReject } from "./redecode.ts";
+import { decodeAgain, refuseNewRejects, wouldReject } from "./decode-again.ts";
 
 /**
  * Refuses a change of columns or format that history can't follow. It tries all of that history and writes
@@ -37,11 +37,11 @@ export async function checkColumnChange(
     await context.tasks.run(signal, (task) => trySegment(task, snapshot, stream, segment));
 }
 
+/** History without raw messages can't be decoded again, so each column must be able to hold its values as they are. */
 function checkTypes(stream: StreamSpec, stored: Schema): void {
   for (const [name, type] of Object.entries(stream.columns)) {
     const was = typeIn(stored, name);
-    const widens = was && (sameType(was, type) || (was.kind === "int" && type.kind === "bigint"));
-    if (was ? widens && keepsNulls(was, type) : type.nullable) continue;
+    if (was ? canHold(was, type) : type.nullable) continue;
     const change = was ? `was ${was.nullable ? "nullable " : ""}${describeType(was)}` : "is new";
     throw invalid(
       `Column "${name}" of stream "${stream.name}" ${change}, and history that was archived with raw: false can't be decoded again.`,
@@ -50,6 +50,11 @@ function checkTypes(stream: StreamSpec, stored: Schema): void {
         : "Declare it .nullable(), and it is null for that history.",
     );
   }
+}
+
+function canHold(was: DataType, type: DataType): boolean {
+  const isSameOrWider = sameType(was, type) || (was.kind === "int" && type.kind === "bigint");
+  return isSameOrWider && keepsNulls(was, type);
 }
 
 function keepsNulls(was: DataType, type: DataType): boolean {

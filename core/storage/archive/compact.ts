@@ -25,10 +25,25 @@ function isSmall(memory: MemoryBudget, stream: StreamSpec, segment: Segment): bo
   return fillOf(memory, stream, segment) < 1 / 2;
 }
 
+/** Segments are of like size if their kibibytes are within the same power of the fan-in. */
+function sizeClassOf({ bytes }: Segment): number {
+  const kibibytes = Math.max(bytes / 1024, 1);
+  return Math.floor(Math.log(kibibytes) / Math.log(limits.compactionFanIn));
+}
+
+/**
+ * Whether one segment of all these would span so much of `archive.keep` that its newer records would keep its older
+ * ones from expiring. Records that are ahead of the confirmed time don't count, since expiry trims around them.
+ */
+function wouldDelayExpiry(stream: StreamSpec, segments: readonly Segment[], confirmed: number): boolean {
+  const times = segments.flatMap((segment) => segment.times).filter(({ from }) => from <= confirmed);
+  return size(hull(union(times))) > (stream.keepMs ?? Infinity) * overdueShare;
+}
+
 /**
  * Runs of small segments of like size that are worth merging. Merging only like with like rewrites each
- * record a few times in all, however long the stream runs. Only those read by `includedBy` qualify: merging
- * blurs which times are new to a job.
+ * record a few times in all, however long the stream runs. Only segments read by the stamp `includedBy`, which every
+ * job has taken in, qualify: a merged segment can't say which of its times are new to a job.
  */
 export function planCompactions(
   memory: MemoryBudget,
@@ -47,13 +62,9 @@ export function planCompactions(
   const full: Segment[][] = [];
   const runs = new Map<string, Segment[]>();
   for (const segment of small) {
-    const sizeClass = Math.floor(Math.log(Math.max(segment.bytes / 1024, 1)) / Math.log(limits.compactionFanIn));
-    const key = `${sizeClass} ${segment.lossless}`;
+    const key = `${sizeClassOf(segment)} ${segment.lossless}`;
     const grown = [...(runs.get(key) ?? []), segment];
-    // A segment that spans much of `keep` would hold old records back. Records that are ahead of the stream hold none.
-    const times = grown.flatMap((each) => each.times).filter(({ from }) => from <= confirmed);
-    const fits = size(hull(union(times))) <= (stream.keepMs ?? Infinity) * overdueShare;
-    const run = fits ? grown : [segment];
+    const run = wouldDelayExpiry(stream, grown, confirmed) ? [segment] : grown;
     const isFull =
       run.length >= limits.compactionFanIn || run.reduce((sum, each) => sum + fillOf(memory, stream, each), 0) >= 1;
     if (isFull) full.push(run);
@@ -72,15 +83,17 @@ export function compact(
   signal?: AbortSignal,
 ): Promise<void> {
   return context.tasks.run(signal, async (task) => {
-    // A worker may be given more than it has found that it can hold.
+    // Another process may have planned the run, with more memory than this one has found that it can use.
     const affordable = takeWhileUnder(segments, (segment) => fillOf(context.memory, stream, segment), 1);
-    for (let count = affordable.length; count > 1; count = Math.floor(count / 2)) {
+    let count = affordable.length;
+    while (count > 1) {
       const some = segments.slice(0, count);
       const { offsets, bytes } = mergeBatches("", some);
       const piece = { offsets, bytes, messages: countOffsets(offsets) };
       if (await fitsInMemory(task, stream, piece, () => merge(task, snapshot, stream, some, guard))) return;
+      count = Math.floor(count / 2);
     }
-    // Each failure has made a full segment smaller. Those that are no longer small won't be planned again, and can stay.
+    // Each failure has lowered the size of a full segment. Those that are no longer small won't be planned again.
     const hasTried = affordable.length > 1;
     if (hasTried && !segments.every((segment) => isSmall(context.memory, stream, segment))) return;
     throw new ContinuumError("unavailable", {
@@ -99,12 +112,12 @@ async function merge(
 ): Promise<void> {
   const { host, catalog } = task;
   const batch = mergeBatches(host.newId(), segments);
-  const parts = await segmentRows(task, task.pin(snapshot), stream, segments, batch.offsets);
+  const scans = await segmentRows(task, task.pin(snapshot), stream, segments, batch.offsets);
   const siblings = await task.localPaths(segments.flatMap(({ raw }) => raw ?? []));
   const merged = await writeSegment(task, stream, {
     batch,
     sources: streamIn(snapshot, stream.name).sources,
-    rows: `(FROM ${unionAll(parts)} ORDER BY ${ident(stream.time)}, ${positions})`,
+    rows: `(FROM ${unionAll(scans)} ORDER BY ${ident(stream.time)}, ${positions})`,
     raw: siblings.length > 0 ? parquet(siblings) : undefined,
     lossless: segments.every((segment) => segment.lossless),
   });

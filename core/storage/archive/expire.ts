@@ -25,11 +25,12 @@ export interface Trim {
 }
 
 export interface ExpiryPlan {
+  /** Segments of which nothing is to be kept. */
   readonly whole: readonly Segment[];
   readonly trims: readonly Trim[];
 }
 
-/** What `archive.keep` has passed, among the segments that every job has taken in by `includedBy`. */
+/** What is older than `archive.keep`, among the segments read by the stamp `includedBy`, which every job has taken in. */
 export function planExpiry(snapshot: Snapshot, stream: StreamSpec, includedBy: number): ExpiryPlan {
   const { keepMs } = stream;
   const whole: Segment[] = [];
@@ -49,7 +50,7 @@ export function planExpiry(snapshot: Snapshot, stream: StreamSpec, includedBy: n
       const dropsUndated = wasReadLongAgo && segment.rejected + segment.tombstones > 0;
       if (dropsUndated || unexpired.length < segment.times.length) trims.push({ segment, before, dropsUndated });
     } else if (rowsWithin(segment.times, until(before - keepMs * overdueShare)) >= segment.accepted / 2) {
-      // Each such rewrite halves the segment, so all of them together cost no more than writing it once.
+      // Half of its records are overdue. Each such trim halves the segment, so all of them cost no more than writing it once.
       trims.push({ segment, before, dropsUndated: false });
     }
   }

@@ -1,4 +1,4 @@
-import { assert, type ContinuumError, invalid } from "../../base/errors.ts";
+import { assert } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { typeIn } from "../../base/schema/data-type.ts";
 import type { Segment } from "../../catalog/entries.ts";
@@ -11,14 +11,13 @@ import { replaceSegments } from "../../catalog/streams/segments.ts";
 import { recordDecodedAgain, recordRewrite } from "../../catalog/streams/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
-import { inOffsets } from "../../sql/offsets-sql.ts";
-import { parquet, type Relation, unionAll } from "../../sql/text.ts";
+import type { Relation } from "../../sql/text.ts";
 import { inPieces, tombstonesIn } from "../pieces.ts";
-import { segmentRows } from "../scan.ts";
-import { type Decoded, decode, isAccepted } from "../source/decode/decode.ts";
+import { isAccepted } from "../source/decode/decode.ts";
 import { type Measured, measure } from "../source/measure.ts";
 import type { ScanTask, SqlTask, WriteTask } from "../tasks/task.ts";
 import type { TaskContext } from "../tasks/task-runner.ts";
+import { decodeAgain, refuseNewRejects } from "./decode-again.ts";
 import { contentsOf, writeSegment } from "./write-segment.ts";
 
 /**
@@ -101,7 +100,7 @@ export async function rewriteSegment(
   return { replacement: await writeSegment(task, stream, contents), spans, recovered };
 }
 
-/** The offsets of rejects that are now accepted. It stops at one span more than a revision keeps. */
+/** The offsets of rejects that are now accepted. It stops at one span more than a `Rewrite` keeps. */
 async function recoveredOffsets(task: SqlTask, table: Relation, raw: Relation): Promise<Offsets> {
   const place = "_source, _partition";
   const recovered = `(FROM ${table} SEMI JOIN (FROM ${raw} WHERE reject IS NOT NULL) USING (${place}, _offset) WHERE ${isAccepted})`;
@@ -114,43 +113,5 @@ async function recoveredOffsets(task: SqlTask, table: Relation, raw: Relation): 
       from,
       to,
     })),
-  );
-}
-
-export async function decodeAgain(
-  task: ScanTask,
-  snapshot: Snapshot,
-  stream: StreamSpec,
-  segment: Segment,
-  offsets: Offsets,
-): Promise<{ decoded: Decoded; raw: Relation | undefined }> {
-  const paths = await task.localPaths(segment.raw ? [segment.raw] : []);
-  const raw = paths.length > 0 ? `(FROM ${parquet(paths)} WHERE ${inOffsets(offsets)})` : undefined;
-  const again = raw ? await decode(task, stream, `(SELECT * EXCLUDE (reject) FROM ${raw})`) : undefined;
-  if (again && segment.lossless) return { decoded: again, raw };
-  const typed = await segmentRows(task, snapshot, stream, [segment], offsets);
-  const accepted = `(SELECT *, false AS _dead, NULL::VARCHAR AS _reject FROM ${unionAll(typed)})`;
-  return {
-    decoded: { table: unionAll([accepted, ...(again ? [again.table] : [])]), raw: again?.raw ?? (() => accepted) },
-    raw,
-  };
-}
-
-export async function refuseNewRejects(
-  task: SqlTask,
-  stream: StreamSpec,
-  table: Relation,
-  raw: Relation | undefined,
-): Promise<void> {
-  if (!raw) return;
-  const [[count, reason] = []] = await task.sql.rows(`SELECT count(*), min(_reject) FROM ${table}
-    SEMI JOIN (FROM ${raw} WHERE reject IS NULL) USING (_source, _partition, _offset) WHERE _reject IS NOT NULL`);
-  if (count) throw wouldReject(stream, Number(count), String(reason));
-}
-
-export function wouldReject(stream: StreamSpec, count: number, reason: string): ContinuumError {
-  return invalid(
-    `The new columns or format of stream "${stream.name}" would reject at least ${count} of the records that were accepted. ${reason}`,
-    "Change them so that history fits, or give the stream a new name to start afresh.",
   );
 }

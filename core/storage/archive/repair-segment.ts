@@ -20,8 +20,10 @@ export interface RepairContext extends ArchiveContext {
   readonly store: Store;
 }
 
+/** Mends a damaged segment, and says in a sentence what it did. */
 type Repair = (context: ArchiveContext, stream: StreamSpec, segment: Segment, signal: AbortSignal) => Promise<string>;
 
+/** For a segment whose typed rows are damaged, and whose raw sibling has every message. */
 export const rebuildFromRaw: Repair = async (context, stream, segment, signal) => {
   const snapshot = await context.catalog.snapshot();
   if (!snapshot.get("segment", segment.id, stream.name)) return "Another process has replaced it.";
@@ -56,7 +58,7 @@ function isAllInLog(tasks: TaskRunner, stream: StreamSpec, segment: Segment, sig
   });
 }
 
-/** The typed rows are whole, so they are given up only for a log that has every one of them. */
+/** For a segment whose raw sibling is damaged. Its typed rows are whole, so it is replaced only if the log has them all. */
 export const replaceRaw: Repair = async (context, stream, segment, signal) => {
   if (await isAllInLog(context.tasks, stream, segment, signal)) return rearchive(context, stream, segment, signal);
   await context.catalog.commit((draft) => {
@@ -73,7 +75,7 @@ export function damagedSegment(files: FileCache, snapshot: Snapshot, stream: Str
     .find(({ file, raw }) => files.damaged.has(file.key) || (raw && files.damaged.has(raw.key)));
 }
 
-/** Makes such a segment again if that loses nothing. Giving anything up is left to an operator. */
+/** Makes a damaged segment again if that loses nothing. Giving anything up is left to an operator. */
 export async function heal(
   context: RepairContext,
   stream: StreamSpec,
@@ -82,9 +84,11 @@ export async function heal(
 ): Promise<void> {
   const { files, store, logger } = context;
   files.damaged.delete(segment.file.key);
-  const hasRaw = segment.raw !== undefined && !files.damaged.delete(segment.raw.key) && segment.lossless;
-  const repair = (await isAllInLog(context.tasks, stream, segment, signal)) ? rearchive : hasRaw && rebuildFromRaw;
-  if (!repair) return;
+  const isRawDamaged = segment.raw !== undefined && files.damaged.delete(segment.raw.key);
+  const canRebuild = segment.raw !== undefined && !isRawDamaged && segment.lossless;
+  const isInLog = await isAllInLog(context.tasks, stream, segment, signal);
+  if (!isInLog && !canRebuild) return;
+  const repair = isInLog ? rearchive : rebuildFromRaw;
   const outcome = await repair(context, stream, segment, signal);
   logger.warn({ stream: stream.name }, `The segment ${store.locate(segment.file.key)} was damaged. ${outcome}`);
 }

@@ -15,7 +15,16 @@ export interface SweepContext {
   readonly store: Store;
 }
 
-function planSweep(snapshot: Snapshot, now: number): { cancelled: string[]; deletable: Garbage[]; lapsed: string[] } {
+interface SweepPlan {
+  /** The keys of uploads whose task seems to have died. */
+  readonly cancelled: readonly string[];
+  /** Garbage that is past its grace period, and that no hold keeps. */
+  readonly deletable: readonly Garbage[];
+  /** The ids of holds that have expired. */
+  readonly lapsed: readonly string[];
+}
+
+function planSweep(snapshot: Snapshot, now: number): SweepPlan {
   const holds = snapshot.all("hold").filter((hold) => hold.expiresAt > now);
   const isAbandoned = (stamp: number, task: string): boolean =>
     now - timeOf(stamp) > limits.uploadMs && !holds.some(({ id }) => id === task);
@@ -31,7 +40,8 @@ function planSweep(snapshot: Snapshot, now: number): { cancelled: string[]; dele
 /** Deletes objects that nothing lists or can still be reading. Any process may do it, at any time. */
 export async function sweep({ catalog, store, clock }: SweepContext): Promise<void> {
   const seen = await catalog.snapshot();
-  if (Object.values(planSweep(seen, clock.now())).some((list) => list.length > 0)) {
+  const due = planSweep(seen, clock.now());
+  if (due.cancelled.length > 0 || due.deletable.length > 0 || due.lapsed.length > 0) {
     // Cancel first. The other order could delete an object that its writer then commits.
     const { result: keys } = await catalog.commit((draft) => {
       const { cancelled, deletable, lapsed } = planSweep(draft, timeOf(draft.stamp));
@@ -42,5 +52,6 @@ export async function sweep({ catalog, store, clock }: SweepContext): Promise<vo
     await store.delete(keys);
     await catalog.commit((draft) => forgetGarbage(draft, keys));
   }
-  await catalog.database.forgetDeletions(Math.min(seen.stamp, (clock.now() - limits.leaseMs) * 1000));
+  const stampOfLeaseAgo = (clock.now() - limits.leaseMs) * 1000;
+  await catalog.database.forgetDeletions(Math.min(seen.stamp, stampOfLeaseAgo));
 }

@@ -18,8 +18,8 @@ import type { Trim } from "./expire.ts";
 import { writeSegment } from "./write-segment.ts";
 
 /**
- * Spans in each partition of a trimmed segment. Past it the closest are joined, and the expired offsets between them
- * look like those that a compacted topic has dropped.
+ * The most spans that a trimmed segment keeps in each partition. Beyond that the closest are joined, and the expired
+ * offsets between them look like those that a compacted topic has dropped.
  */
 const trimmedSpansMax = 64;
 
@@ -86,14 +86,14 @@ export function listTrimmed(draft: Draft, stream: StreamSpec, { segment, replace
 /** A table of each message's position, its event time `t` or its `reject`, and whether it has `expired`. */
 async function markExpired(sql: Session, trim: Trim, rows: Relation, raw: Relation | undefined): Promise<Relation> {
   const time = `epoch_us(${ident(trim.segment.timeColumn)})`;
-  const parts = [
+  const marked = [
     `(SELECT ${positions}, ${time} AS t, NULL::VARCHAR AS reject, ${time} < ${micros(trim.before)} AS expired FROM ${rows})`,
   ];
   if (raw) {
     const undated = `${raw} AS message ANTI JOIN ${rows} AS record USING (${positions})`;
-    parts.push(`(SELECT ${positions}, reject, ${trim.dropsUndated} AS expired FROM ${undated})`);
+    marked.push(`(SELECT ${positions}, reject, ${trim.dropsUndated} AS expired FROM ${undated})`);
   }
-  return (await sql.table(unionAll(parts))).name;
+  return (await sql.table(unionAll(marked))).name;
 }
 
 async function countMessages(sql: Session, messages: Relation): Promise<Counts & Pick<Batch, "times">> {

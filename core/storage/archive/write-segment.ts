@@ -11,7 +11,7 @@ import { messageBytesOf } from "../pieces.ts";
 import { acceptedRows, type Decoded } from "../source/decode/decode.ts";
 import type { WriteTask } from "../tasks/task.ts";
 
-/** A row group is held whole by its writer and by each reader, so one of wide messages is bounded in bytes. */
+/** A row group is in memory whole, for its writer and each reader, so one of wide messages is bounded in bytes. */
 const wideGroupBytes = 4 * 1024 * 1024;
 
 /** What a segment's footer says of it, under the key `continuum`: enough to list it in a new catalog. */
@@ -35,6 +35,7 @@ export interface SegmentContents {
   readonly lossless: boolean;
 }
 
+/** What a segment of some decoded messages holds, as the stream's `raw` option asks. */
 export function contentsOf(
   stream: StreamSpec,
   decoded: Decoded,
@@ -55,7 +56,7 @@ export function contentsOf(
 /** Writes and uploads a segment. It is not listed until `listSegment` commits. */
 export async function writeSegment(task: WriteTask, stream: StreamSpec, contents: SegmentContents): Promise<Segment> {
   const { batch, lossless } = contents;
-  const used = new Set(byPartition(batch.offsets).map(([lane]) => parsePartitionKey(lane).source));
+  const used = new Set(byPartition(batch.offsets).map(([key]) => parsePartitionKey(key).source));
   const sources = contents.sources.filter(({ id }) => used.has(id));
   const footer: SegmentFooter = {
     format: formatVersion,

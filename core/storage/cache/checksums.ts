@@ -40,8 +40,11 @@ async function readChunks(path: string, take: (chunk: Buffer) => void): Promise<
   const file = await open(path);
   const chunk = spareChunks.take();
   try {
-    for (let read = await file.read(chunk); read.bytesRead > 0; read = await file.read(chunk))
-      take(chunk.subarray(0, read.bytesRead));
+    for (;;) {
+      const { bytesRead } = await file.read(chunk);
+      if (bytesRead === 0) break;
+      take(chunk.subarray(0, bytesRead));
+    }
   } finally {
     spareChunks.give(chunk);
     await file.close();

@@ -46,7 +46,7 @@ interface Use {
 export class FileCache {
   /** This process's scratch folder. */
   readonly work: string;
-  /** The keys of objects that were found missing or corrupt, until somebody sees to them. */
+  /** The keys of objects that were found missing or corrupt, and that no repair has been tried on yet. */
   readonly damaged = new Set<string>();
   readonly #shared: SharedCopies;
   readonly #store: Store;
@@ -65,11 +65,7 @@ export class FileCache {
     this.#host = host;
     this.#bytesMax = bytesMax;
     mkdirSync(this.work, { recursive: true });
-    for (const name of readdirSync(join(directory, "work"))) {
-      const [owner, pid] = name.split("-");
-      if (owner === machine && !host.isAlive(Number(pid)))
-        rmSync(join(directory, "work", name), { recursive: true, force: true });
-    }
+    removeDeadFolders(join(directory, "work"), machine, host);
   }
 
   /** Lends a cache that starts empty and is deleted afterwards, for work that must read the store itself. */
@@ -125,7 +121,7 @@ export class FileCache {
     this.#shared.add(path, hash, crc);
   }
 
-  /** A scratch file that has gone, as when the cache is deleted under a run, is a fault that passes. */
+  /** Makes a retryable error of a scratch file that has gone, as when the cache is deleted under a run. */
   explain(cause: unknown): unknown {
     const { code, path } = (cause ?? {}) as NodeJS.ErrnoException;
     if (code !== "ENOENT" || !path?.startsWith(this.work)) return cause;
@@ -140,7 +136,7 @@ export class FileCache {
   async #prepare(file: StoredFile | InlineFile, use: Use): Promise<Copy> {
     if (use.copy) {
       if (await this.#isWhole(use.copy)) return use.copy;
-      // Tasks that have yet to read it then fail and try again, and don't read the damage.
+      // A task that was given this path and has yet to read it now fails and retries, instead of reading the damage.
       rmSync(use.copy.path, { force: true });
       use.copy = undefined;
     }
@@ -196,5 +192,13 @@ export class FileCache {
   /** A copy that can't be read, as on a bad sector, is not whole. */
   async #isWhole({ path, crc }: Copy): Promise<boolean> {
     return (await this.#checks.runExclusive(() => crcOfFile(path)).catch(() => undefined)) === crc;
+  }
+}
+
+/** Deletes the scratch folders that this machine's dead processes have left behind. */
+function removeDeadFolders(parent: string, machine: string, host: Host): void {
+  for (const name of readdirSync(parent)) {
+    const [owner, pid] = name.split("-");
+    if (owner === machine && !host.isAlive(Number(pid))) rmSync(join(parent, name), { recursive: true, force: true });
   }
 }

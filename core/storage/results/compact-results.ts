@@ -11,6 +11,8 @@ import type { TaskContext } from "../tasks/task-runner.ts";
 import { layersOf, readResults } from "./read-results.ts";
 import { storeLayer, writeResults } from "./write-results.ts";
 
+// Each refresh adds layers to a job's results, and each layer slows reads. Compaction rewrites a range as one base.
+
 export interface ResultCompaction {
   readonly table: TableName;
   /** Rows are rewritten with the columns that they have, so that none of an earlier version's are lost. */
@@ -18,7 +20,7 @@ export interface ResultCompaction {
   readonly times: Ranges;
 }
 
-/** The next range to rewrite as one base: patches past their budget, or a run of small or ragged bases. */
+/** The next range to compact, if any: where patches have piled up, or else where bases are small or much cut. */
 export function planResultCompaction(snapshot: Snapshot, job: string): ResultCompaction | undefined {
   const all = snapshot.all("layer", job);
   for (const key of new Set(all.map(({ table, schema }) => `${table} ${schema}`))) {
@@ -26,10 +28,9 @@ export function planResultCompaction(snapshot: Snapshot, job: string): ResultCom
     const [first] = layers;
     if (!first) continue;
     const others = all.filter((layer) => layer.table === first.table && layer.schema !== first.schema);
-    const times = subtract(
-      patchedTimes(layers) ?? crowdedTimes(layers) ?? [],
-      union(...others.map(({ ranges }) => ranges)),
-    );
+    // Times that also have layers with other columns are left alone, since a base has only one set of columns.
+    const mixed = union(...others.map(({ ranges }) => ranges));
+    const times = subtract(patchedTimes(layers) ?? crowdedTimes(layers) ?? [], mixed);
     const inside = layers.filter(({ ranges }) => intersect(ranges, times).length > 0);
     if (inside.length > 1 || inside.some(({ kind }) => kind === "patch"))
       return { table: first.table, schema: first.schema, times };
@@ -37,24 +38,22 @@ export function planResultCompaction(snapshot: Snapshot, job: string): ResultCom
   return undefined;
 }
 
+/** The times of the patches, if there are too many of them or they are too large. */
 function patchedTimes(layers: readonly Layer[]): Ranges | undefined {
   const patches = layers.filter(({ kind }) => kind === "patch");
-  const isOver =
-    patches.length > limits.patchesMax || patches.reduce((sum, { file }) => sum + file.bytes, 0) > limits.patchBytesMax;
-  return isOver
-    ? coarsenRanges(
-        patches.flatMap(({ ranges }) => ranges),
-        limits.predicateRangesMax,
-      )
-    : undefined;
+  const bytes = patches.reduce((sum, { file }) => sum + file.bytes, 0);
+  if (patches.length <= limits.patchesMax && bytes <= limits.patchBytesMax) return undefined;
+  const times = patches.flatMap(({ ranges }) => ranges);
+  return coarsenRanges(times, limits.predicateRangesMax);
 }
 
+/** The times of a base that has been cut into too many ranges, or of a run of small bases. */
 function crowdedTimes(layers: readonly Layer[]): Ranges | undefined {
   const bases = layers
     .filter(({ kind }) => kind === "base")
     .sort((a, b) => (a.ranges[0]?.from ?? 0) - (b.ranges[0]?.from ?? 0));
-  const ragged = bases.find(({ ranges }) => ranges.length > limits.layerRangesMax);
-  if (ragged) return hull(ragged.ranges);
+  const fragmented = bases.find(({ ranges }) => ranges.length > limits.layerRangesMax);
+  if (fragmented) return hull(fragmented.ranges);
   let run: Layer[] = [];
   for (const base of bases) {
     run = base.rows < limits.layerRowsMax / 2 ? [...run, base] : [];
@@ -63,7 +62,7 @@ function crowdedTimes(layers: readonly Layer[]): Ranges | undefined {
   return undefined;
 }
 
-/** Changes no row, and so no revision: patches that are published meanwhile simply stay on top. */
+/** Compacts a range. No row changes, so the job's revision doesn't, and patches published meanwhile stay on top. */
 export function compactResults(
   context: TaskContext,
   snapshot: Snapshot,
@@ -74,21 +73,17 @@ export function compactResults(
 ): Promise<void> {
   return context.tasks.run(signal, async (task) => {
     const table = { job, name, columns: schemaIn(task.pin(snapshot), schema) };
-    const written = await writeResults(
-      task,
-      table.columns,
-      `(FROM ${await readResults(task, snapshot, table, times)} ORDER BY _time)`,
-      "base",
-    );
+    const rows = await readResults(task, snapshot, table, times);
+    const written = await writeResults(task, table.columns, `(FROM ${rows} ORDER BY _time)`, "base");
     const base = written && (await storeLayer(task, table, written, "base", times));
     await context.catalog.commit((draft) => {
       guard(draft);
-      const folded = layersOf(snapshot, table, times).map((seen) => {
+      const compacted = layersOf(snapshot, table, times).map((seen) => {
         const layer = draft.get("layer", seen.id, job);
         if (layer && subtract(intersect(seen.ranges, times), layer.ranges).length === 0) return layer;
         throw conflict(`Results of "${job}" were replaced while they were being folded.`);
       });
-      cutLayers(draft, job, folded, times);
+      cutLayers(draft, job, compacted, times);
       noteSchema(draft, table.columns);
       if (base) listLayer(draft, job, base);
     });

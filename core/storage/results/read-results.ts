@@ -14,6 +14,9 @@ export interface ResultTable {
   readonly columns: Schema;
 }
 
+/** What a patch has beside a row: whether it deletes it, and the revision that made it. */
+export const patchMarks = ["_deleted", "_order"];
+
 export function layersOf(snapshot: Snapshot, { job, name }: Pick<ResultTable, "job" | "name">, times: Ranges): Layer[] {
   return snapshot.all("layer", job).filter((layer) => layer.table === name && overlaps(layer.ranges, times));
 }
@@ -36,14 +39,13 @@ export async function readResults(
   const patches = await read("patch", patchMarks);
   if (patches.length === 0) return bases;
   const latest = `(FROM ${unionAll(patches)} QUALIFY row_number() OVER (PARTITION BY _id ORDER BY _order DESC) = 1)`;
+  const unpatched = `(FROM ${bases} ANTI JOIN _patched USING (_id))`;
+  const upserted = "(SELECT * EXCLUDE (_deleted, _order) FROM _patched WHERE NOT _deleted)";
   return `(WITH _patched AS MATERIALIZED ${latest}
-    FROM ${unionAll([`(FROM ${bases} ANTI JOIN _patched USING (_id))`, "(SELECT * EXCLUDE (_deleted, _order) FROM _patched WHERE NOT _deleted)"])})`;
+    FROM ${unionAll([unpatched, upserted])})`;
 }
 
-/** What a patch has beside a row: whether it deletes it, and the revision that made it. */
-export const patchMarks = ["_deleted", "_order"];
-
-/** Files that are read alike share a scan. */
+/** Result files' rows at their `times`, fitted to `columns`. Files with the same columns and times share one scan. */
 export async function readFiles(
   task: ReadTask,
   snapshot: Snapshot,

@@ -7,6 +7,7 @@ import { columnOf } from "../../plan/expressions/row-ref.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Message } from "../../ports/log.ts";
 
+/** Where appended rows go: by the value of the column `key`, or to one `partition`. */
 export interface Routing {
   readonly key?: string | undefined;
   readonly partition?: number | undefined;
@@ -34,10 +35,8 @@ export function* messagesOf(stream: StreamSpec, rows: Iterable<unknown>, routing
   yield batch;
 }
 
-/** Each column goes where the stream looks for it. */
+/** A row as a message, with each column in the part of the message where the stream looks for it. */
 export function messageOf(stream: StreamSpec, row: Row, routing: Routing): Message {
-  const textOf = (value: unknown): string | null =>
-    value === null ? null : typeof value === "string" ? value : toJson(value).replace(/^"|"$/g, "");
   const parts: { value: Row; key?: Row | string | null; loggedAt?: number } = { value: {} };
   const headers: [string, string | null][] = [];
   for (const [name, type] of Object.entries(stream.columns)) {
@@ -53,8 +52,16 @@ export function messageOf(stream: StreamSpec, row: Row, routing: Routing): Messa
   return { value: toJson(parts.value), key, headers, partition: routing.partition, loggedAt: parts.loggedAt };
 }
 
+/** A value as the text of a key or a header, where a string or a time has no quotes. */
+function textOf(value: unknown): string | null {
+  if (value === null || typeof value === "string") return value;
+  return toJson(value).replace(/^"|"$/g, "");
+}
+
+/** Sets the field at a path, and makes the objects on the way to it. */
 function place(target: Row, [name = "", ...rest]: readonly string[], value: unknown): void {
   const inner = rest.length === 0 ? value : Object.hasOwn(target, name) ? target[name] : {};
+  // Plain assignment would mishandle a field called `__proto__`.
   Object.defineProperty(target, name, { value: inner, enumerable: true, configurable: true });
   if (rest.length > 0) place(inner as Row, rest, value);
 }

@@ -1,17 +1,14 @@
 import type { Clock } from "../../base/clock.ts";
 import { conflict, invalid, isKind } from "../../base/errors.ts";
 import type { Logger } from "../../base/logger.ts";
-import { formatRange } from "../../base/time/instant.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
-import type { Hole } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
-import { offsetsOf, parsePartitionKey } from "../../catalog/offsets.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { cutHoles } from "../../catalog/streams/holes.ts";
 import { logSourceOf, streamIn } from "../../catalog/streams/read.ts";
 import { recordCheckpoint, recordSiteDown } from "../../catalog/streams/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Log } from "../../ports/log.ts";
+import { reportLosses } from "./report-losses.ts";
 
 /** What it takes to compare the catalog with the logs. */
 export interface SourceContext {
@@ -79,27 +76,4 @@ async function noteSiteDown(
   });
   if (isNews) logger.warn({ stream: name }, `Results that need newer records of "${name}" are partial. ${problem}`);
   return snapshot;
-}
-
-/** Loss is loud: each newly lost or skipped span is named once. */
-export function reportLosses(
-  logger: Logger,
-  stream: StreamSpec,
-  before: readonly Hole[],
-  after: readonly Hole[],
-): void {
-  for (const kind of ["lost", "skipped"] as const) {
-    const ofKind = (holes: readonly Hole[]): Hole[] => holes.filter((hole) => hole.kind === kind);
-    for (const { lane, from, to, times } of cutHoles(ofKind(after), offsetsOf(ofKind(before)))) {
-      const { partition } = parsePartitionKey(lane);
-      const what =
-        kind === "lost"
-          ? "were lost: the log dropped them before they were archived"
-          : "were skipped, as skipOlderThan asks";
-      logger[kind === "lost" ? "error" : "warn"](
-        { stream: stream.name, kind, partition, fromOffset: String(from), toOffset: String(to), ...formatRange(times) },
-        `Offsets ${from} to ${to} of "${stream.name}", partition ${partition}, ${what}. Results over their times are a gap.`,
-      );
-    }
-  }
 }

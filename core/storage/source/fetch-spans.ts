@@ -8,13 +8,14 @@ import type { ScanTask } from "../tasks/task.ts";
 import type { Messages } from "./decode/decode.ts";
 import { Spool, type SpoolRoom } from "./spool/spool.ts";
 
+/** Messages that have been read from a log into a scratch file. */
 export interface Fetched<S extends Span> {
   readonly messages: Messages;
   readonly count: number;
   readonly bytes: number;
   /** The parts of the wanted spans that were read. */
   readonly spans: readonly S[];
-  /** The parts from the first offset on that the log no longer has. */
+  /** For each span of which the log has dropped an offset: the rest of the span from there. */
   readonly gone: readonly Span[];
 }
 
@@ -57,17 +58,18 @@ async function spoolSpans<S extends Span>(
   const spool = new Spool(path, stream.segmentBytes, room);
   const spans: S[] = [];
   const gone: Span[] = [];
-  for (const [piece, span] of wanted.entries()) {
+  for (const [index, span] of wanted.entries()) {
     if (spool.full) break;
     const { source, partition } = parsePartitionKey(span.lane);
     const topicId = entry.sources.find(({ id }) => id === source)?.identity ?? "";
-    spool.piece = piece;
+    spool.piece = index;
     const request = { topic: stream.topic, topicId, partition, from: span.from, to: span.to, signal: task.signal };
     const result = await log.read(request, spool);
     const next = spool.refusedFrom ?? result.next;
     if (next > span.from) spans.push({ ...span, to: next });
     if (result.gone && next === result.next) gone.push({ lane: span.lane, from: result.next, to: span.to });
   }
+  // The spool notes only which span each record is from, so SQL looks its source and partition up by that index.
   const lookUp = (part: "source" | "partition"): string => {
     const values = wanted.map(({ lane }) => parsePartitionKey(lane)[part]);
     return new Set(values).size <= 1 ? `${values[0] ?? 0}::INTEGER` : `([${values}]::INTEGER[])[piece + 1]`;
@@ -84,6 +86,7 @@ async function spoolSpans<S extends Span>(
 
 /** Hands a spool to DuckDB. `source` and `partition` are SQL, which may use the spool's `piece`. */
 function spooled(path: string, source: string, partition: string): Messages {
+  // The upper bound is the last millisecond of the year 9999.
   const loggedAt = "CASE WHEN logged_at BETWEEN 0 AND 253402300799999 THEN make_timestamptz(logged_at * 1000) END";
   return `(SELECT ${source} AS _source, ${partition} AS _partition, "offset" AS _offset, ${loggedAt} AS "loggedAt", key, value, headers
     FROM ${parquet([path])})`;

@@ -15,13 +15,14 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { offsetsRead } from "../../catalog/streams/coverage.ts";
 import { streamIn } from "../../catalog/streams/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { TopicState } from "../../ports/log.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
 import { ident, type Relation } from "../../sql/text.ts";
 import type { ScanTask, SqlTask } from "../tasks/task.ts";
 import { decode } from "./decode/decode.ts";
 import { fetchSpans } from "./fetch-spans.ts";
 
-/** This process's decoded copy of a stream's `read` spans, so that each is fetched from the log once. */
+/** This process's decoded copy of a stream's unarchived batches, so that each is fetched from the log once. */
 export class FreshRecords {
   readonly #stream: StreamSpec;
   readonly #table: Relation;
@@ -29,8 +30,9 @@ export class FreshRecords {
   readonly #inUse = new Set<{ readonly offsets: Offsets }>();
   #loaded: Offsets = {};
   #created = false;
-  /** Whether some were fetched here and not read here, so that no archiving here will let go of them. */
+  /** Whether it has fetched records that another process read. That process archives them, so we must watch for it. */
   #hasFetched = false;
+  /** The stream's list of segments at the last such trim. */
   #trimmedFor: unknown;
 
   constructor(stream: StreamSpec, id: number) {
@@ -86,6 +88,7 @@ export class FreshRecords {
     });
   }
 
+  /** Loads from the log whichever of these offsets are missing, and gives those that the log no longer has. */
   async #fetch(task: ScanTask, entry: StreamEntry, offsets: Offsets): Promise<Offsets> {
     const log = await task.logOf(this.#stream);
     this.#hasFetched = true;
@@ -100,15 +103,8 @@ export class FreshRecords {
         }),
       );
       if (fetched.gone.length === 0) continue;
-      // Retention may have taken only the start of a span.
       const topic = await log.describe(this.#stream.topic);
-      const source = entry.sources.find(({ identity }) => identity === topic?.id);
-      for (const span of fetched.gone) {
-        const state = topic?.partitions.find(({ partition }) => span.lane === `${source?.id}/${partition}`);
-        gone.push(
-          state && "start" in state && state.start > span.from ? { ...span, to: Math.min(span.to, state.start) } : span,
-        );
-      }
+      gone.push(...fetched.gone.map((span) => droppedPart(span, entry, topic)));
     }
   }
 
@@ -121,4 +117,12 @@ export class FreshRecords {
     this.#created = true;
     this.#loaded = unionOffsets([this.#loaded, added]);
   }
+}
+
+/** Retention may have taken only the start of a span, in which case the rest can still be fetched. */
+function droppedPart(span: Span, entry: StreamEntry, topic: TopicState | undefined): Span {
+  const source = entry.sources.find(({ identity }) => identity === topic?.id);
+  const state = topic?.partitions.find(({ partition }) => span.lane === `${source?.id}/${partition}`);
+  const startsLater = state && "start" in state && state.start > span.from;
+  return startsLater ? { ...span, to: Math.min(span.to, state.start) } : span;
 }

@@ -27,7 +27,7 @@ const grainUs = 1_000_000;
 /** How far from a span's end its last records are looked for, since not every offset has a record. */
 const lastOffsetsMax = 1000;
 
-/** What the catalog needs to know of decoded records. */
+/** Counts decoded messages and finds their event times, for the catalog. */
 export async function measure(
   sql: Session,
   stream: StreamSpec,
@@ -54,11 +54,13 @@ export async function measure(
     to: Math.max(...summaries.map(({ latest }) => latest)) + 1,
     rows: counts.accepted,
   };
-  const isCompact = (whole.to - whole.from) * 1000 <= grainUs;
+  // Records that are all close in time make one bucket, which saves a second query.
+  const isOneBucket = (whole.to - whole.from) * 1000 <= grainUs;
+  let times: Bucket[] = [];
+  if (counts.accepted > 0) times = isOneBucket ? [whole] : await bucketsOf(sql, `(SELECT ${time} AS t FROM ${table})`);
   return {
     ...counts,
-    times:
-      counts.accepted === 0 ? [] : isCompact ? [whole] : await bucketsOf(sql, `(SELECT ${time} AS t FROM ${table})`),
+    times,
     spans: spans.map(({ lane, from, to }, at) => {
       const { newest = allTime.from, newestOffset = from, lastTimes = [] } = found.get(at) ?? {};
       return { lane, from, to, newest, newestOffset, lastTimes };

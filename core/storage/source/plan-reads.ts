@@ -1,5 +1,5 @@
 import { limits } from "../../base/limits.ts";
-import { size } from "../../base/time/ranges.ts";
+import { intersect, size } from "../../base/time/ranges.ts";
 import type { Hole, PartitionEntry, StreamEntry } from "../../catalog/entries.ts";
 import {
   byPartition,
@@ -15,8 +15,8 @@ import { cutHoles } from "../../catalog/streams/holes.ts";
 /** Unread offsets that the log can give now: not behind an open transaction, nor in an unreachable partition. */
 export function readableHoles(entry: StreamEntry): Hole[] {
   if (entry.upstream?.down !== undefined) return [];
-  const blocked = byPartition(entry.partitions).map(([lane, { stable, end, unreachable }]) => ({
-    lane,
+  const blocked = byPartition(entry.partitions).map(([key, { stable, end, unreachable }]) => ({
+    lane: key,
     from: unreachable ? 0 : stable,
     to: end,
   }));
@@ -26,6 +26,7 @@ export function readableHoles(entry: StreamEntry): Hole[] {
   );
 }
 
+/** The parts of some holes that lie at these offsets. */
 export function holesWithin(holes: readonly Hole[], offsets: Offsets): Hole[] {
   return cutHoles(holes, offsetsOf(cutHoles(holes, offsets)));
 }
@@ -68,17 +69,15 @@ export function liveStarts(
   head: number,
 ): Map<PartitionKey, number> {
   const readable = offsetsOf(readableHoles(entry));
-  return new Map(
-    byPartition(entry.partitions).map(([lane, { stable }]) => {
-      const start = previous.get(lane) ?? (previous.size > 0 ? 0 : undefined);
-      const behind = size(
-        (readable[lane] ?? [])
-          .filter((range) => range.to > (start ?? 0))
-          .map(({ from, to }) => ({ from: Math.max(from, start ?? 0), to })),
-      );
-      return [lane, start === undefined || behind > limits.liveOffsetsMax ? Math.max(stable - head, 0) : start];
-    }),
-  );
+  const startOf = (key: PartitionKey, { stable }: PartitionEntry): number => {
+    const headStart = Math.max(stable - head, 0);
+    if (previous.size === 0) return headStart;
+    // A partition that has appeared since the reader started is live from its first offset.
+    const start = previous.get(key) ?? 0;
+    const behind = size(intersect(readable[key] ?? [], [{ from: start, to: Infinity }]));
+    return behind > limits.liveOffsetsMax ? headStart : start;
+  };
+  return new Map(byPartition(entry.partitions).map(([key, partition]) => [key, startOf(key, partition)]));
 }
 
 /** Retention has begun to delete from this partition, and is closing in on an offset. */

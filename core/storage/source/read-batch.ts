@@ -12,13 +12,13 @@ import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
 import { contentsOf, writeSegment } from "../archive/write-segment.ts";
-import { segmentBytesOf } from "../pieces.ts";
+import type { MemoryBudget } from "../memory-budget.ts";
 import type { StorageTask } from "../tasks/task.ts";
-import { reportLosses } from "./checkpoint.ts";
 import { type Decoded, decode } from "./decode/decode.ts";
-import { type Fetched, fetchSpans } from "./fetch-spans.ts";
+import { type Fetched, fetchSpans, readBytesOf } from "./fetch-spans.ts";
 import { measure } from "./measure.ts";
 import { reportJump } from "./report-jump.ts";
+import { reportLosses } from "./report-losses.ts";
 import { findSkipped } from "./skip-backlog.ts";
 
 export interface BatchRequest {
@@ -41,7 +41,7 @@ export interface ReadOutcome {
   readonly gone: boolean;
 }
 
-/** Reads unread offsets, in one commit. Enough for a segment go straight to the archive. */
+/** Reads unread offsets, in one commit. Many go straight to the archive, and a few are kept in memory as a batch. */
 export async function readBatch(
   task: StorageTask,
   stream: StreamSpec,
@@ -54,6 +54,7 @@ export async function readBatch(
   return { offsets: countOffsets(offsetsOf(fetched.spans)), bytes: fetched.bytes, gone: fetched.gone.length > 0 };
 }
 
+/** Decodes what was fetched, leaves out what is to be skipped, and lists the rest as a segment or a batch. */
 async function commitFetched(
   task: StorageTask,
   stream: StreamSpec,
@@ -61,20 +62,19 @@ async function commitFetched(
   request: BatchRequest,
   fetched: Fetched<Hole>,
 ): Promise<void> {
-  const segmentBytes = segmentBytesOf(task.memory, stream, fetched.bytes / Math.max(fetched.count, 1));
-  // With little memory no read is as large as a segment, and a long backlog must not pile up in DuckDB meanwhile.
-  const archives = request.atRisk || fetched.bytes >= Math.min(segmentBytes, task.memory.readBytes) / 2;
+  const archives = request.atRisk || isWorthASegment(task.memory, stream, fetched);
   const whole = await decode(task, stream, fetched.messages, !archives);
   const skipped = request.backlog ? await findSkipped(task, stream, entry, whole.table, fetched.spans) : {};
   const spans = cutHoles(fetched.spans, skipped).map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
   const offsets = offsetsOf(spans);
-  const decoded = isEmpty(skipped) ? whole : only(whole, offsets);
+  const decoded = isEmpty(skipped) ? whole : atOffsets(whole, offsets);
   const { spans: measuredSpans, ...measured } = await measure(task.sql, stream, decoded.table, spans);
   const batch: Batch = {
     id: task.newId(),
     offsets,
     ...measured,
     bytes: fetched.bytes,
+    // These are the commit's stamp, which is not known yet.
     readFrom: 0,
     readTo: 0,
     decoder: decoderOf(stream),
@@ -101,7 +101,15 @@ async function commitFetched(
   reportJump(task.logger, stream, { before, after, times: batch.times, spans: measuredSpans });
 }
 
-function only(decoded: Decoded, offsets: Offsets): Decoded {
+/**
+ * Half a segment is enough, or half of the largest read if that is less. With little memory no read is as large as a
+ * segment, and a long backlog must not pile up in DuckDB meanwhile.
+ */
+function isWorthASegment(memory: MemoryBudget, stream: StreamSpec, { bytes, count }: Fetched<Hole>): boolean {
+  return bytes >= readBytesOf(memory, stream, bytes / Math.max(count, 1)) / 2;
+}
+
+function atOffsets(decoded: Decoded, offsets: Offsets): Decoded {
   const where = `WHERE ${inOffsets(offsets)}`;
   return {
     table: `(FROM ${decoded.table} ${where})`,

@@ -31,16 +31,17 @@ export async function findSkipped(
   const rows = await sql.numbers(`
     WITH r AS (SELECT _source, _partition, _offset, epoch_us(${ident(stream.time)}) AS t FROM ${table}
         WHERE ${isAccepted} AND ${inOffsets(offsetsOf(spans))}),
-      lanes AS (SELECT _source, _partition, coalesce(min(_offset) FILTER (t >= ${cut}), max(_offset) + 1) AS recent FROM r GROUP BY ALL)
-    SELECT _source, _partition, recent, count(*) FROM r JOIN lanes USING (_source, _partition) WHERE _offset < recent GROUP BY ALL`);
-  const skipped = rows.flatMap(([source = 0, partition = 0, recent = 0, old = 0]): Span[] => {
-    const lane = partitionKeyOf(source, partition);
-    const lowest = Math.min(...spans.filter((span) => span.lane === lane).map((span) => span.from));
+      firsts AS (SELECT _source, _partition, coalesce(min(_offset) FILTER (t >= ${cut}), max(_offset) + 1) AS recent FROM r GROUP BY ALL)
+    SELECT _source, _partition, recent, count(*) FROM r JOIN firsts USING (_source, _partition) WHERE _offset < recent GROUP BY ALL`);
+  const skipped = rows.flatMap(([source = 0, partition = 0, firstRecent = 0, oldRecords = 0]): Span[] => {
+    const key = partitionKeyOf(source, partition);
+    const lowest = Math.min(...spans.filter((span) => span.lane === key).map((span) => span.from));
     const unread = entry.holes.filter(
-      (hole) => hole.lane === lane && hole.kind === "unread" && !hole.wanted && hole.from < recent,
+      (hole) => hole.lane === key && hole.kind === "unread" && !hole.wanted && hole.from < firstRecent,
     );
-    const isSure = old >= limits.skipEvidenceRecords || unread.every((hole) => hole.from >= lowest);
-    return isSure ? unread.map((hole) => ({ lane, from: hole.from, to: Math.min(hole.to, recent) })) : [];
+    // A few old records may only be late. Offsets that we haven't seen are skipped only behind many old ones.
+    const isSure = oldRecords >= limits.skipEvidenceRecords || unread.every((hole) => hole.from >= lowest);
+    return isSure ? unread.map((hole) => ({ lane: key, from: hole.from, to: Math.min(hole.to, firstRecent) })) : [];
   });
   return offsetsOf(skipped);
 }

@@ -148,7 +148,7 @@ export class RunningTask implements StorageTask {
     for (const cleanup of this.#cleanups.splice(0).reverse()) cleanup();
   }
 
-  /** An upload that was cancelled and swept before it landed would otherwise stay for ever. */
+  /** Makes garbage of a failed task's uploads. One that landed after the sweeper cancelled it would stay for ever. */
   async abandonUploads(): Promise<void> {
     if (this.#uploaded.length === 0) return;
     const abandon = this.catalog.commit((draft) => {

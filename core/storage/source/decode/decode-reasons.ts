@@ -5,7 +5,7 @@ import { bind, quote } from "../../../sql/text.ts";
 // A stream may have a thousand columns, and SQL is slow to plan. So each column only describes its fault, as a struct,
 // and one expression puts the first of those into words.
 
-/** A value that doesn't fit its column. Each part is SQL. */
+/** A value that doesn't fit its column. Each field is SQL. */
 interface Misfit {
   readonly text: string;
   readonly json: string;

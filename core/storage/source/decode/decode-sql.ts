@@ -15,11 +15,14 @@ import {
 
 export const positions = ["_source", "_partition", "_offset"];
 
-interface Placed {
+/** A stream's column, and where in a message it comes from. */
+interface Column {
   readonly name: string;
   readonly type: DataType;
   readonly origin: Origin;
 }
+
+/** The top-level fields of a message's value that one parse extracts, and the type that each is extracted as. */
 type TopFields = ReadonlyMap<string, "VARCHAR" | "JSON">;
 
 const keyJson = "TRY_CAST(_key AS JSON)";
@@ -36,44 +39,57 @@ const topField = (name: string): string => ident(`_field ${name}`);
 export function decodeSql(columns: Schema, messages: Relation, carried: readonly string[], explained = true): Relation {
   const all = Object.entries(columns).map(([name, type]) => ({ name, type, origin: originOf(name, type) }));
   const wanted = topFields(all);
-  // A strict parse fails on a missing or repeated name, which saves parsing again to count them. Failing is slow, so
-  // it is used only where either is a reject anyway.
-  const strict =
-    !explained &&
-    wanted.size > 0 &&
-    all.every(
-      ({ type, origin }) =>
-        origin.part !== "value" || (wanted.has(origin.path[0] ?? "") && !type.nullable && type.kind !== "json"),
-    );
-  const parse = `try(json_transform${strict ? "_strict" : ""}(_text, ${quote(JSON.stringify({ ...Object.fromEntries(wanted), ...(wanted.size === 0 && { _: "JSON" }) }))}))`;
-  // Taken out of the struct once, since each mention of a wide struct is slow to plan.
-  const fields = [...wanted.keys()].map((name) => `_parsed.${ident(name)} AS ${topField(name)}`);
-  const marks = [
-    "_parsed IS NOT NULL AS _isParsed",
-    ...(strict ? [] : ["CASE WHEN _parsed IS NOT NULL THEN json_keys(_text) END AS _names"]),
-    // Within a CASE, DuckDB would cast again at each mention.
-    ...[...wanted].flatMap(([name, as]) =>
-      as === "VARCHAR" ? [`TRY_CAST(_parsed.${ident(name)} AS BIGINT) AS ${topInteger(name)}`] : [],
-    ),
-  ];
-  const parsed = `(SELECT * EXCLUDE (_parsed), ${[...fields, ...marks]} FROM (SELECT *, ${parse} AS _parsed FROM ${messages}))`;
+  const strict = !explained && canParseStrictly(all, wanted);
   const decoded = explained ? decodeValue : decodePlainValue;
   const values = all.map(({ name, type, origin }) => {
     const value = origin.part === "timestamp" ? "_logged" : decoded(type, fieldOf(type, origin, wanted));
     return `${value} AS ${ident(name)}`;
   });
+  const faults = `${wholeFaults(all, wanted, explained, strict)} ${columnFaults(all, wanted, explained)}`;
+  const reject = `CASE WHEN _dead THEN NULL WHEN _refused IS NOT NULL THEN _refused ${faults} END`;
+  return `(SELECT ${[...all.map(({ name }) => ident(name)), ...positions, "_dead", ...carried]}, ${reject} AS _reject
+    FROM (SELECT *, ${values} FROM ${withTopFields(messages, wanted, strict)}))`;
+}
+
+/**
+ * A strict parse fails on a missing or repeated name, which saves parsing again to count them. Failing is slow, so it
+ * is used only where either would make a reject anyway.
+ */
+function canParseStrictly(all: readonly Column[], wanted: TopFields): boolean {
+  const isRequiredOrElsewhere = ({ type, origin }: Column): boolean =>
+    origin.part !== "value" || (wanted.has(origin.path[0] ?? "") && !type.nullable && type.kind !== "json");
+  return wanted.size > 0 && all.every(isRequiredOrElsewhere);
+}
+
+/** Parses each message's value once, and adds its top fields, `_isParsed` and, unless `strict`, all of its `_names`. */
+function withTopFields(messages: Relation, wanted: TopFields, strict: boolean): Relation {
+  // A struct can't be empty, so with no wanted fields we ask for one that is never used.
+  const structure = JSON.stringify(wanted.size > 0 ? Object.fromEntries(wanted) : { _: "JSON" });
+  const parse = `try(json_transform${strict ? "_strict" : ""}(_text, ${quote(structure)}))`;
+  // The fields are taken out of the struct once, since each mention of a wide struct is slow to plan.
+  const fields = [...wanted.keys()].map((name) => `_parsed.${ident(name)} AS ${topField(name)}`);
+  const marks = [
+    "_parsed IS NOT NULL AS _isParsed",
+    ...(strict ? [] : ["CASE WHEN _parsed IS NOT NULL THEN json_keys(_text) END AS _names"]),
+    // Integers are cast here, since within a CASE DuckDB would cast again at each mention.
+    ...[...wanted].flatMap(([name, as]) =>
+      as === "VARCHAR" ? [`TRY_CAST(_parsed.${ident(name)} AS BIGINT) AS ${topInteger(name)}`] : [],
+    ),
+  ];
+  return `(SELECT * EXCLUDE (_parsed), ${[...fields, ...marks]} FROM (SELECT *, ${parse} AS _parsed FROM ${messages}))`;
+}
+
+/** The last clauses of the CASE for `_reject`: they find the first column whose value doesn't fit. */
+function columnFaults(all: readonly Column[], wanted: TopFields, explained: boolean): string {
   const faults = all.map(({ name, type, origin }) => {
     const field = fieldOf(type, origin, wanted);
     return `WHEN NOT ${isSound(type, ident(name), `${field.text} IS NULL`)} THEN ${explained ? faultOf(name, type, field) : "''"}`;
   });
-  const inColumns = explained ? `ELSE ${reasonFor(`CASE ${faults.join(" ")} END`)}` : faults.join(" ");
-  const reject = `CASE WHEN _dead THEN NULL WHEN _refused IS NOT NULL THEN _refused ${wholeFaults(all, wanted, explained, strict)} ${inColumns} END`;
-  return `(SELECT ${[...all.map(({ name }) => ident(name)), ...positions, "_dead", ...carried]}, ${reject} AS _reject
-    FROM (SELECT *, ${values} FROM ${parsed}))`;
+  return explained ? `ELSE ${reasonFor(`CASE ${faults.join(" ")} END`)}` : faults.join(" ");
 }
 
 /** One parse gives these fields: as text where that is enough, and otherwise as JSON. */
-function topFields(all: readonly Placed[]): TopFields {
+function topFields(all: readonly Column[]): TopFields {
   const wanted = new Map<string, "VARCHAR" | "JSON">();
   const spellings = new Map<string, string>();
   for (const { type, origin } of all) {
@@ -86,6 +102,7 @@ function topFields(all: readonly Placed[]): TopFields {
   return wanted;
 }
 
+/** SQL for the part of a message that a column comes from. */
 function fieldOf(type: DataType, origin: Origin, wanted: TopFields): Field {
   const whole = (text: string): Field => ({
     text,
@@ -113,10 +130,11 @@ function fieldOf(type: DataType, origin: Origin, wanted: TopFields): Field {
 }
 
 /** The WHEN clauses for a value or key that can't be taken apart, whatever its fields hold. */
-function wholeFaults(all: readonly Placed[], wanted: TopFields, explained: boolean, strict: boolean): string {
+function wholeFaults(all: readonly Column[], wanted: TopFields, explained: boolean, strict: boolean): string {
   const inside = (part: "value" | "key"): { name: string; path: readonly string[] }[] =>
     all.flatMap(({ name, origin }) => (origin.part === part && origin.path.length > 0 ? [{ name, ...origin }] : []));
-  const [inValue, inKey] = [inside("value"), inside("key")];
+  const inValue = inside("value");
+  const inKey = inside("key");
   const value = explained
     ? `WHEN _text IS NULL THEN 'The value is not UTF-8 text.' WHEN _text = '' THEN 'The value is empty.'
       WHEN NOT _isParsed THEN ${unparsedReason("_text")}
@@ -163,7 +181,7 @@ function quickRepeats(columns: readonly { readonly path: readonly string[] }[], 
   return `WHEN CASE WHEN len(_names) > ${present} THEN ${given} > ${present} END THEN '' ${repeats("_text", columns, 1)}`;
 }
 
-/** Balanced, since DuckDB limits an expression's depth. */
+/** A sum as a balanced tree, since DuckDB limits an expression's depth. */
 function sumOf(terms: readonly string[]): string {
   const half = terms.length >> 1;
   return half === 0 ? (terms[0] ?? "0") : `(${sumOf(terms.slice(0, half))} + ${sumOf(terms.slice(half))})`;

@@ -1,6 +1,7 @@
 import { bind, quote } from "../../../sql/text.ts";
 
-// What DuckDB's JSON parser accepts or changes without a word, found by looking at the text that was sent.
+// DuckDB's JSON parser silently accepts or changes some things, such as a repeated name or a very long number. These
+// functions find them by looking at the text that was sent.
 
 const literally = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 

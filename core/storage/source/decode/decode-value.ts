@@ -101,7 +101,7 @@ export function decodeValue(type: DataType, field: Field, depth = 0): string {
   }
 }
 
-/** JSON's own null is a JSON value. */
+/** Whether a decoded value fits its column: it is not null, or was `absent` and may be. A JSON column takes null too. */
 export function isSound(type: DataType, value: string, absent: string): string {
   return type.nullable || type.kind === "json" ? `(${value} IS NOT NULL OR ${absent})` : `(${value} IS NOT NULL)`;
 }

@@ -26,7 +26,12 @@ export function carriedRaw(table: Relation): Decoded {
   return { table, raw: () => `(SELECT ${positions}, unnest(_raw), _reject AS reject FROM ${table})` };
 }
 
-/** `carryRaw` copies each message into the table, for records that must outlive `messages`. */
+/**
+ * Decodes messages in two passes. The first is quick, and gives an empty reason to any message that is not plainly
+ * fine. The second decodes only those, with every check and a full reason.
+ *
+ * `carryRaw` copies each message into the table, for records that must outlive `messages`.
+ */
 export async function decode(
   task: ScanTask,
   stream: StreamSpec,
@@ -43,8 +48,8 @@ export async function decode(
   if ((await task.sql.rows(`SELECT 1 FROM ${doubtful} LIMIT 1`)).length > 0) {
     const again = await task.sql.table(`(FROM ${input(true)} SEMI JOIN (FROM ${doubtful}) USING (${positions}))`);
     await task.sql.run(`DELETE FROM ${doubtful}`);
-    for (const slice of await slicesOf(task, again.name))
-      await task.sql.run(`INSERT INTO ${table} FROM ${decodeSql(stream.columns, slice, carried)}`);
+    for (const group of await divideByWidth(task, again.name))
+      await task.sql.run(`INSERT INTO ${table} FROM ${decodeSql(stream.columns, group, carried)}`);
   }
   if (carryRaw) return carriedRaw(table);
   const rejects = `(SELECT ${positions}, _reject AS reject FROM ${table} WHERE _reject IS NOT NULL)`;
@@ -57,8 +62,8 @@ export async function decode(
   };
 }
 
-/** Divides a table of message texts so that no part has many bytes in wide ones. Narrow ones are a single part. */
-async function slicesOf({ sql, memory }: ScanTask, texts: Relation): Promise<Relation[]> {
+/** Divides a table of message texts so that no group has many bytes in wide messages. Narrow ones are a single group. */
+async function divideByWidth({ sql, memory }: ScanTask, texts: Relation): Promise<Relation[]> {
   const wideBytes = `(SELECT rowid AS id, strlen(_text) AS bytes FROM ${texts} WHERE bytes >= ${wideMessageBytes})`;
   const slice = `sum(bytes) OVER (ORDER BY id) // ${memory.wideRejectsBytes}`;
   const firsts = await sql.numbers(

@@ -13,11 +13,14 @@ import { fieldHolding } from "./decode-suspects.ts";
 const size = "octet_length(value) + coalesce(octet_length(key), 0) + coalesce(octet_length(headers), 0)";
 const fits = `${size} <= ${limits.recordBytesMax}`;
 const tooLarge = `'The message has ' || (${size}) || ' bytes, and the limit is ${limits.recordBytesMax}. Split it, or send a reference to its large part.'`;
-/** A "?" for each bad byte, and for nothing else. */
+/** The value as text, with a "?" for each byte that is not UTF-8, and for nothing else. */
 const marked = "decode(replace(value::VARCHAR, '?', '')::BLOB, 'replace')";
 const notText = `'The value is not UTF-8 text' || ${fieldHolding(marked, "[?]")} || '.'`;
 
-/** The end of a SELECT over messages: `_text`, `_key`, `_headers` and `_refused`, and its FROM. Unless `explained`, a refusal's reason is empty. */
+/**
+ * Gives the end of a SELECT over messages: the columns `_text`, `_key`, `_headers` and `_refused`, and its FROM.
+ * Unless `explained`, a refusal's reason is empty.
+ */
 export async function messageTexts(
   task: SqlTask,
   stream: StreamSpec,
@@ -72,6 +75,7 @@ async function runScript(task: SqlTask, stream: StreamSpec, messages: Relation, 
   return output;
 }
 
+/** One message's `_json`, `_keyed`, `_headers` and `_reason`. A refused one has only the last. */
 function textsOf(
   { headers }: RawMessage,
   result: Decoded | undefined,

@@ -1,3 +1,5 @@
+// Just enough of a Parquet writer for the spool. The numbered fields are those of the format's parquet.thrift.
+
 export interface ParquetColumn {
   readonly name: string;
   readonly type: keyof typeof physicalTypes;
@@ -93,7 +95,7 @@ function uint32(value: number): Uint8Array {
   return bytes;
 }
 
-/** A value in Thrift's compact protocol. The field numbers above are those of parquet.thrift. */
+/** A value in Thrift's compact protocol. */
 interface Thrift {
   readonly type: number;
   write(out: number[]): void;
@@ -137,7 +139,10 @@ const struct = (fields: Readonly<Record<number, Thrift>>): Thrift => ({
 
 function varint(value: number, out: number[]): number[] {
   let rest = value;
-  for (; rest >= 128; rest = Math.floor(rest / 128)) out.push((rest % 128) | 128);
+  while (rest >= 128) {
+    out.push((rest % 128) | 128);
+    rest = Math.floor(rest / 128);
+  }
   out.push(rest);
   return out;
 }

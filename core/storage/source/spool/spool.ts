@@ -10,6 +10,7 @@ import { type ParquetColumn, ParquetParts, type ParquetRowGroup } from "./spool-
 const groupRowsMax = 61_440;
 const groupBytesMax = 8 * 1024 * 1024;
 const firstCapacity = 256;
+/** A row's piece, offset and time. */
 const fixedBytesPerRow = 4 + 8 + 8;
 
 const columns: readonly ParquetColumn[] = [
@@ -35,7 +36,7 @@ const spareGroups = new BufferPool(() => new RowGroup());
  * written as it fills and its buffers are used again, by the next spool too.
  */
 export class Spool implements RecordWriter {
-  /** Stamped on each record added, so that one file can hold several reads. */
+  /** Written with each record that is added, so that one file can hold the reads of several spans. */
   piece = 0;
   /** The offset of the first record for which there was no room. No later one was taken. */
   refusedFrom: number | undefined;
