@@ -15,7 +15,7 @@ const hashEntryBytes = 64;
 const hashTableShare = 1 / 4;
 
 /**
- * Whether an aggregate's parts can fail to be made. Those that keep a group's values hold them in one list, which DuckDB
+ * Whether making an aggregate's partials can fail. Those that keep a group's values hold them in one list, which DuckDB
  * can't spill to disk, and a sum of decimals fails past 38 digits.
  */
 function hasFragilePartials({ fn, arg }: AggregateNode): boolean {
@@ -23,11 +23,15 @@ function hasFragilePartials({ fn, arg }: AggregateNode): boolean {
   return fn === "countDistinct" || fn === "quantile" || fn === "stddev";
 }
 
+/** Whether `aggregateDirectly` would compute any of the step's aggregates differently. */
 export function canGoDirect(step: AggregateStep): boolean {
   return Object.values(step.aggregates).some(hasFragilePartials);
 }
 
-/** What `finishParts` gives at some times, by statements that spill to disk and never overflow. It is slower. */
+/**
+ * The fallback for fragile partials. It gives the same rows as `finishPartials`, more slowly, by statements that spill
+ * to disk and never overflow.
+ */
 export async function aggregateDirectly(
   task: ScanTask,
   step: AggregateStep,
@@ -38,12 +42,12 @@ export async function aggregateDirectly(
   const rows = (await sql.table(input)).name;
   // A count holds the place of each fragile aggregate, which is then computed by itself and joined on.
   const placeholder: AggregateNode = { fn: "count", type: plain("int") };
-  const sturdy = {
+  const withoutFragile = {
     ...step,
     aggregates: mapValues(step.aggregates, (each) => (hasFragilePartials(each) ? placeholder : each)),
   };
-  const partials = `(FROM ${identifyPartials(step, await windowPartials(sql, sturdy, rows))} WHERE ${inRanges("_time", times)})`;
-  let result = (await sql.table(finishPartials(sturdy, partials))).name;
+  const partials = `(FROM ${identifyPartials(step, await windowPartials(sql, withoutFragile, rows))} WHERE ${inRanges("_time", times)})`;
+  let result = (await sql.table(finishPartials(withoutFragile, partials))).name;
   for (const [name, aggregate] of Object.entries(step.aggregates)) {
     if (!aggregate.arg || !hasFragilePartials(aggregate)) continue;
     const narrow = `(SELECT ${[...step.keys.map(ident), "_time"]}, ${exprSql(aggregate.arg)} AS _value FROM ${rows})`;
@@ -66,14 +70,14 @@ async function reduce(task: ScanTask, aggregate: AggregateNode, values: Relation
   return aggregate.fn === "stddev" ? stddevSql(floats) : decimalSql(aggregate, values);
 }
 
-/** The values go in sorted, as they do from parts. A window function sorts in less memory than ORDER BY does. */
+/** The values go in sorted, as they do from partials. A window function sorts in less memory than ORDER BY does. */
 function stddevSql(values: Relation): Relation {
   const alwaysTrue = "coalesce(lag(_value) OVER (PARTITION BY _id ORDER BY _value) <= _value, true)";
   return `(SELECT _id, stddev_samp(_value) AS _result FROM (FROM ${values} QUALIFY ${alwaysTrue}) GROUP BY _id)`;
 }
 
 /**
- * With a small setting, DuckDB can neither group nor sort millions of texts, though it should spill. So the values are
+ * With a low memory limit, DuckDB can neither group nor sort millions of texts, though it should spill. So the values are
  * shared out by their hash among passes that each fit in memory. No value is in two passes, so their counts add up.
  */
 async function countDistinctInPasses({ sql, memory }: ScanTask, values: Relation): Promise<Relation> {
@@ -97,7 +101,7 @@ async function quantiles(sql: Session, values: Relation, share: number): Promise
     FROM ${values})`;
   const nearest = await sql.table(`(SELECT _id, min(_value) AS _low, max(_value) AS _high,
     any_value(_place - floor(_place)) AS _past FROM ${ranked} WHERE _rank IN (floor(_place), ceil(_place)) GROUP BY _id)`);
-  // Only `quantile_cont` itself rounds as it does for parts. It takes its share as a constant, so each has a branch.
+  // Only `quantile_cont` itself rounds as it does for partials. It takes its share as a constant, so each has a branch.
   const branches = (await sql.numbers(`SELECT DISTINCT _past FROM ${nearest.name} UNION SELECT 0`)).map(
     ([past]) => `WHEN '${past}'::DOUBLE THEN list_aggregate([_low, _high], 'quantile_cont', '${past}'::DOUBLE)`,
   );

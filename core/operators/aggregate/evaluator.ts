@@ -5,7 +5,7 @@ import { during } from "../../sql/text.ts";
 import { keyedEvaluator } from "../common/evaluation/by-key.ts";
 import { duringChecked } from "../common/evaluation/checked-rows.ts";
 import type { Evaluation } from "../common/evaluation/evaluation.ts";
-import { overReach } from "../common/evaluation/sessions.ts";
+import { withReach } from "../common/evaluation/sessions.ts";
 import type { Evaluator } from "../operator.ts";
 import { aggregateDirectly, canGoDirect } from "./direct.ts";
 import { changesFromPartials } from "./incremental.ts";
@@ -14,12 +14,12 @@ import type { AggregateStep } from "./step.ts";
 import { typedResults } from "./typed-results.ts";
 
 /**
- * An aggregate is usually computed through partial aggregates, which can be merged. New records then cost only
- * themselves, and other processes can send their partials in place of their rows.
+ * An aggregate is usually computed through partial aggregates, which can be merged. New records can then be taken in
+ * without reading the old ones, and other processes can send their partials in place of their rows.
  */
 export const aggregateEvaluator: Evaluator<AggregateStep> = {
   async rows(step, { evaluation, times, at, inputRows }) {
-    const { rows } = await overReach(evaluation, step, times, async (reach) => {
+    const { rows } = await withReach(evaluation, step, times, async (reach) => {
       const sent =
         mergesPartials(evaluation, step) && (await evaluation.exchange?.partials(evaluation, step, reach, at));
       if (!sent) return { rows: await aggregateRows(evaluation, step, await inputRows(step.input, reach), times) };

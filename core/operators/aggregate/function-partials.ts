@@ -1,7 +1,7 @@
 import { exprSql } from "../../sql/expr-sql.ts";
 import type { AggregateNode } from "./functions.ts";
 
-/** One column of an aggregate's running state: how rows make it, and how several of it merge into one. */
+/** One column of a partial aggregate, as SQL: how rows make it, and how several of it merge into one. */
 export interface PartialColumn {
   readonly make: string;
   readonly merge: (partial: string) => string;
@@ -9,18 +9,21 @@ export interface PartialColumn {
 
 export interface PartialAggregate {
   readonly columns: readonly PartialColumn[];
-  /** It never fails: a sum of integers stays 128 bits wide. */
+  /** The result, from the merged columns. It never fails, since a sum of integers stays 128 bits wide. */
   readonly finish: (partials: readonly string[]) => string;
-  /** Whether a withdrawn row can be taken out of the parts, by making them with a negative `sign`. */
+  /** Whether a retracted row can be taken out of the partials, by making them with a negative `sign`. */
   readonly subtracts: boolean;
 }
 
-/** `sign` is a column of 1 and -1 where rows can be withdrawn. */
+/**
+ * How one aggregate function is computed through partials. Where rows can be retracted, `sign` names a column of 1 and
+ * -1.
+ */
 export function partialAggregateOf(aggregate: AggregateNode, sign?: string): PartialAggregate {
   const x = aggregate.arg ? exprSql(aggregate.arg) : "";
-  const present = x && aggregate.arg?.type.nullable ? ` FILTER (${x} IS NOT NULL)` : "";
-  const counted = countColumn(present, sign);
-  const one = (
+  const skipNulls = x && aggregate.arg?.type.nullable ? ` FILTER (${x} IS NOT NULL)` : "";
+  const counted = countColumn(skipNulls, sign);
+  const oneColumn = (
     make: string,
     merge: PartialColumn["merge"],
     finish = (partial: string): string => partial,
@@ -29,7 +32,7 @@ export function partialAggregateOf(aggregate: AggregateNode, sign?: string): Par
     finish: ([partial = ""]) => finish(partial),
     subtracts: false,
   });
-  const joined = (partial: string): string => `flatten(list(${partial}))`;
+  const concatenated = (partial: string): string => `flatten(list(${partial}))`;
   switch (aggregate.fn) {
     case "count":
       return { columns: [counted], finish: ([n = ""]) => n, subtracts: true };
@@ -52,12 +55,12 @@ export function partialAggregateOf(aggregate: AggregateNode, sign?: string): Par
     }
     case "min":
     case "max":
-      return one(`${aggregate.fn}(${x})`, (partial) => `${aggregate.fn}(${partial})`);
+      return oneColumn(`${aggregate.fn}(${x})`, (partial) => `${aggregate.fn}(${partial})`);
     case "first":
     case "last": {
       const pick = aggregate.fn === "first" ? "min" : "max";
-      const make = `${pick}(struct_pack(t := _time, id := _id, v := ${x}))${present}`;
-      return one(
+      const make = `${pick}(struct_pack(t := _time, id := _id, v := ${x}))${skipNulls}`;
+      return oneColumn(
         make,
         (partial) => `${pick}(${partial})`,
         (partial) => `${partial}.v`,
@@ -65,33 +68,34 @@ export function partialAggregateOf(aggregate: AggregateNode, sign?: string): Par
     }
     case "nthLargest":
     case "nthSmallest": {
-      const [pick, order] = aggregate.fn === "nthLargest" ? ["max", "DESC"] : ["min", "ASC"];
-      const merge = (partial: string): string => `list_sort(${joined(partial)}, '${order}')[1:${aggregate.rank}]`;
-      return one(`${pick}(${x}, ${aggregate.rank})`, merge, (partial) => `${partial}[${aggregate.rank}]`);
+      const pick = aggregate.fn === "nthLargest" ? "max" : "min";
+      const order = aggregate.fn === "nthLargest" ? "DESC" : "ASC";
+      const merge = (partial: string): string => `list_sort(${concatenated(partial)}, '${order}')[1:${aggregate.rank}]`;
+      return oneColumn(`${pick}(${x}, ${aggregate.rank})`, merge, (partial) => `${partial}[${aggregate.rank}]`);
     }
     case "countDistinct":
-      return one(
-        `list(DISTINCT ${x})${present}`,
-        (partial) => `list_distinct(${joined(partial)})`,
+      return oneColumn(
+        `list(DISTINCT ${x})${skipNulls}`,
+        (partial) => `list_distinct(${concatenated(partial)})`,
         (partial) => `coalesce(len(${partial}), 0)`,
       );
     case "quantile":
-      return one(
-        `list(${x}::DOUBLE)${present}`,
-        joined,
+      return oneColumn(
+        `list(${x}::DOUBLE)${skipNulls}`,
+        concatenated,
         (partial) => `list_aggregate(${partial}, 'quantile_cont', ${aggregate.share})`,
       );
     case "stddev":
       // Sorted, so that the rounding is the same in whatever order the records came.
-      return one(
-        `list(${x}::DOUBLE)${present}`,
-        joined,
+      return oneColumn(
+        `list(${x}::DOUBLE)${skipNulls}`,
+        concatenated,
         (partial) => `list_aggregate(list_sort(${partial}), 'stddev_samp')`,
       );
     case "collect": {
       const inOrder = (partial: string): string =>
         `coalesce(list_transform(list_sort(${partial}), lambda _e: _e.v), [])`;
-      return one(`list(struct_pack(t := _time, id := _id, v := ${x}))${present}`, joined, inOrder);
+      return oneColumn(`list(struct_pack(t := _time, id := _id, v := ${x}))${skipNulls}`, concatenated, inOrder);
     }
   }
 }

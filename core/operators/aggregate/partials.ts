@@ -6,21 +6,30 @@ import { assignWindows, windowColumns } from "../common/evaluation/windows.ts";
 import { countColumn, type PartialColumn, partialAggregateOf } from "./function-partials.ts";
 import type { AggregateStep } from "./step.ts";
 
+// A partial aggregate, or partial, sums up some of a group's rows in a form that can be merged with others. For `avg` it
+// is a sum and a count. Rows are made into partials, partials are merged, and the merged ones are finished into results.
+
+/** The columns of a step's partials, by name. `_rows` counts the group's rows, so that an emptied group can be dropped. */
 function columnsOf(step: AggregateStep, sign?: string): [string, PartialColumn][] {
   const own = Object.values(step.aggregates).flatMap((aggregate, at) =>
     partialAggregateOf(aggregate, sign).columns.map((partial, index): [string, PartialColumn] => [
-      `_p${at}_${index}`,
+      partialName(at, index),
       partial,
     ]),
   );
   return [["_rows", countColumn("", sign)], ...own];
 }
 
+function partialName(aggregate: number, column: number): string {
+  return `_p${aggregate}_${column}`;
+}
+
+/** Whether a retracted row can be taken out of all of a step's partials, without reading its group again. */
 export function canSubtract(step: AggregateStep): boolean {
   return Object.values(step.aggregates).every((aggregate) => partialAggregateOf(aggregate).subtracts);
 }
 
-/** Parts for each group and each value of the `frame` expressions, which are named by their keys. */
+/** Partials for each group and each value of the `frame` expressions, which are named by their keys. */
 export function makePartials(
   step: AggregateStep,
   rows: Relation,
@@ -32,29 +41,33 @@ export function makePartials(
   return `(SELECT ${[...groups, ...partials]} FROM ${rows} GROUP BY ${groups.map((_, at) => at + 1)})`;
 }
 
-/** One row of parts for each window and group. */
+/** Merges partials into one row for each window and group. */
 export function mergePartials(step: AggregateStep, partials: Relation): Relation {
   const groups = ["_start", "_end", ...step.keys.map(ident)];
   const merged = columnsOf(step).map(([name, partial]) => `${partial.merge(name)} AS ${name}`);
   return `(SELECT ${[...groups, ...merged]} FROM ${partials} GROUP BY ${groups})`;
 }
 
-/** Gives parts the `_time` and `_id` of the rows that they become. */
+/** Gives partials the `_time` and `_id` of the rows that they become. */
 export function identifyPartials(step: AggregateStep, partials: Relation): Relation {
   const window = step.window.kind === "all" ? "''" : "(_start // 1000)::VARCHAR";
   return `(SELECT *, _start AS _time, ${window} || ${keyText(step.columns, step.keys)} AS _id FROM ${partials})`;
 }
 
+/** Turns merged partials into the step's rows. `extra` names other columns to pass on. */
 export function finishPartials(step: AggregateStep, partials: Relation, extra: readonly string[] = []): Relation {
   const frame = step.window.kind === "all" ? [] : windowColumns;
   const values = Object.entries(step.aggregates).map(([name, aggregate], at) => {
     const { columns: own, finish } = partialAggregateOf(aggregate);
-    return `${finish(own.map((_, index) => `_p${at}_${index}`))} AS ${ident(name)}`;
+    return `${finish(own.map((_, index) => partialName(at, index)))} AS ${ident(name)}`;
   });
   return `(SELECT ${[...frame, ...step.keys.map(ident), ...values, "_time", "_id", ...extra]} FROM ${partials})`;
 }
 
-/** An aggregate's parts for each window and group. Records are reduced to panes before windows copy them. */
+/**
+ * An aggregate's partials for each window and group. Records are first reduced to panes, the longest stretches that no
+ * window's edge cuts, so that overlapping windows copy a pane's partials and not its records.
+ */
 export async function windowPartials(
   sql: Session,
   step: AggregateStep,

@@ -11,7 +11,9 @@ import { stepsOf } from "../common/analysis/tree.ts";
 import type { Evaluation } from "../common/evaluation/evaluation.ts";
 import { noteRejects, refuseAsync } from "../common/evaluation/rejects.ts";
 import { rowByRowEvaluator } from "../common/evaluation/row-by-row.ts";
-import type { CallStep } from "./step.ts";
+import type { Place } from "../common/place.ts";
+import type { Step } from "../step.ts";
+import type { Call, CallStep } from "./step.ts";
 
 export const callEvaluator = rowByRowEvaluator<CallStep>(runCall);
 
@@ -42,20 +44,10 @@ async function runCall(evaluation: Evaluation, step: CallStep, input: Relation, 
     await sql.append(output, results);
   }
   const called = `(FROM ${table.name} JOIN ${output} ON ${table.name}.${await sql.rowNumber(table)} = _row)`;
-  const label = `${mode === "fold" ? "aggregate" : mode} ${
-    stepsOf(evaluation.job.plan)
-      .filter(({ kind }) => kind === "call")
-      // A shard has a copy of the step, with the same call.
-      .findIndex((other) => other.kind === "call" && other.call === step.call) + 1
-  }`;
-  if (threw)
-    noteRejects(
-      evaluation,
-      { label, id: label },
-      step.input.columns,
-      `(SELECT *, ${structOf(step.input.columns)} AS _record FROM ${called})`,
-      carried,
-    );
+  if (threw) {
+    const failed = `(SELECT *, ${structOf(step.input.columns)} AS _record FROM ${called})`;
+    noteRejects(evaluation, placeOfCall(evaluation.job.plan, step), step.input.columns, failed, carried);
+  }
   const values =
     mode === "filter" ? names(step.columns) : names(step.columns).map((name) => `_given.${name} AS ${name}`);
   const marks = carried.map((mark) =>
@@ -64,22 +56,25 @@ async function runCall(evaluation: Evaluation, step: CallStep, input: Relation, 
   return `(SELECT ${[...values, ...marks]} FROM ${called} WHERE _thrown IS NULL)`;
 }
 
+/** A call's rejects are listed under its method and its number among the plan's calls, such as "map 2". */
+function placeOfCall(plan: Step, { call }: CallStep): Place {
+  const callSteps = stepsOf(plan).filter((step) => step.kind === "call");
+  // A shard has a copy of the step, so the step is found by its call.
+  const number = callSteps.findIndex((step) => step.call === call) + 1;
+  const label = `${call.mode === "fold" ? "aggregate" : call.mode} ${number}`;
+  return { label, id: label };
+}
+
+/** Runs the step's function over a page of rows, and gives an outcome for each. */
 async function callEach(step: CallStep, rows: readonly Row[]): Promise<Outcome[]> {
   const { call, columns } = step;
   const convert = (given: unknown): DuckDBValue => toDuckStruct(given, columns);
   const each = async (fn: (row: Row) => unknown, finish: (given: unknown) => DuckDBValue[]): Promise<Outcome[]> => {
-    const outcomeOf = (row: Row): Outcome => {
-      let given: unknown;
-      try {
-        given = fn(row);
-        if (!(given instanceof Promise)) return finish(given);
-      } catch (error) {
-        return { thrown: messageOf(error) };
-      }
-      throw refuseAsync(given, call.mode);
-    };
     const outcomes: Outcome[] = [];
-    for (const row of rows) if (outcomes.push(outcomeOf(row)) % limits.callsPerTurn === 0) await setImmediate();
+    for (const row of rows) {
+      outcomes.push(callOnce(call.mode, fn, row, finish));
+      if (outcomes.length % limits.callsPerTurn === 0) await setImmediate();
+    }
     return outcomes;
   };
   switch (call.mode) {
@@ -104,6 +99,23 @@ async function callEach(step: CallStep, rows: readonly Row[]): Promise<Outcome[]
   }
 }
 
+/** `finish` converts what the function returned. If either of them throws, the row becomes a reject. */
+function callOnce(
+  mode: Call["mode"],
+  fn: (row: Row) => unknown,
+  row: Row,
+  finish: (given: unknown) => DuckDBValue[],
+): Outcome {
+  let given: unknown;
+  try {
+    given = fn(row);
+    if (!(given instanceof Promise)) return finish(given);
+  } catch (error) {
+    return { thrown: messageOf(error) };
+  }
+  throw refuseAsync(given, mode);
+}
+
 /** A batch that fails is halved until the rows at fault stand alone, so batching never changes the result. */
 async function callBatch(
   step: CallStep,
@@ -116,7 +128,7 @@ async function callBatch(
     if (given.length === rows.length) return given.map((row) => [toDuckStruct(row, step.columns)]);
   } catch (error) {
     if (rows.length === 1) return [{ thrown: messageOf(error) }];
-    const half = rows.length >> 1;
+    const half = Math.floor(rows.length / 2);
     return [...(await callBatch(step, fn, rows.slice(0, half))), ...(await callBatch(step, fn, rows.slice(half)))];
   }
   throw invalid(

@@ -34,7 +34,13 @@ export function callsTable(job: string, step: ProcessStep): ResultTable {
   return { job, name: `calls.${step.name}`, columns };
 }
 
-/** The calls as published, or, at the evaluation's own coverage, as its replay leaves them. */
+/** Reads the calls that a replay starts from, at some times. */
+export type SavedCalls = (times: Ranges) => Promise<Relation>;
+
+/**
+ * A step's calls at some times. At the evaluation's own coverage they include its replay, and at any other they are the
+ * published ones.
+ */
 export async function callsAt(
   evaluation: Evaluation,
   step: ProcessStep,
@@ -49,6 +55,7 @@ export async function callsAt(
   return unionAll([kept, during(replay.added, times)]);
 }
 
+/** The calls that this refresh's replay added and retracted, as signed rows. */
 export function callChanges({ replays }: Evaluation, step: ProcessStep): Changes & { readonly threw: boolean } {
   const replay = replays.get(step);
   assert(replay?.replaced.length === 0, "changes follow only from a replay of some keys");
@@ -76,7 +83,10 @@ export function outputsOf(evaluation: Evaluation, step: ProcessStep, calls: Rela
   return `(SELECT ${[...names(step.columns).map((name) => `_row.${name} AS ${name}`), ...marks]} FROM ${emitted})`;
 }
 
-/** Each write of some calls, with the entry's `value` before or after it. Null is no entry. */
+/**
+ * One row for each write that some calls made, with the state entry's `value` before or after it. Null means that there
+ * was no such entry.
+ */
 export function writesOf(calls: Relation, end: "before" | "after"): Relation {
   return `(SELECT key, w.name AS name, w."${end}" AS value, _time, _id
     FROM (SELECT key, unnest(writes) AS w, _time, _id FROM ${calls}))`;

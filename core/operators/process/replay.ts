@@ -1,9 +1,12 @@
-import { allTime, type Ranges, since, until } from "../../base/time/ranges.ts";
+import { allTime, since, until } from "../../base/time/ranges.ts";
 import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
+import type { Coverage } from "../../catalog/jobs/entries.ts";
 import { call, type ExprNode, toNode } from "../../plan/expressions/expr-node.ts";
 import { columnNode, columnOf } from "../../plan/expressions/row-ref.ts";
+import type { StateCache } from "../../ports/state-cache.ts";
 import { applyChanges, withSign } from "../../sql/changes.ts";
 import { exprSql } from "../../sql/expr-sql.ts";
+import type { Table } from "../../sql/session.ts";
 import { during, emptyRows, keyText, type Relation, unionAll } from "../../sql/text.ts";
 import { readResults } from "../../storage/results/read-results.ts";
 import { inShard, type Shard } from "../common/analysis/shards.ts";
@@ -12,13 +15,27 @@ import { withFallbacks } from "../common/evaluation/fallbacks.ts";
 import type { OperatorState } from "../common/evaluation/operator-state.ts";
 import { materialise } from "../common/evaluation/tracked-input.ts";
 import { changesOf, rowsOf } from "../evaluate.ts";
-import { callsTable, recordsOf } from "./calls.ts";
+import { callsTable, recordsOf, type SavedCalls } from "./calls.ts";
 import { restoreState } from "./restore-state.ts";
 import { inCallOrder, runCalls } from "./run-calls.ts";
 import type { ProcessStep } from "./step.ts";
 import { reconcileWithCalls, recordsOrSaved } from "./vanished-input.ts";
 
-/** Brings a step's calls up to the evaluation's coverage. The state cache is left for the caller to settle. */
+/** What the stages of one step's replay share. */
+interface Replaying {
+  readonly evaluation: Evaluation;
+  readonly step: ProcessStep;
+  /** Each key's state. The user's function reads and writes it. */
+  readonly cache: StateCache;
+  /** An earlier replay in the same re-run. This one goes on from its calls, in place of the published ones. */
+  readonly unpublished: Replay | undefined;
+  readonly savedCalls: SavedCalls;
+}
+
+/**
+ * Runs a `process` step's function until its calls include all of the evaluation's records. The caller must commit the
+ * state cache once those calls are published, or roll it back.
+ */
 export async function replay(
   evaluation: Evaluation,
   operatorState: OperatorState,
@@ -26,65 +43,111 @@ export async function replay(
   plan: ReplayPlan,
   shard?: Shard,
 ): Promise<Replay> {
-  const done = await evaluation.exchange?.replay?.(evaluation, step, plan);
-  if (done) return done;
-  const { task, snapshot, job, coverage } = evaluation;
-  const { sql } = task;
+  const fromOtherProcesses = await evaluation.exchange?.replay?.(evaluation, step, plan);
+  if (fromOtherProcesses) return fromOtherProcesses;
+
+  const unpublished = evaluation.replays.get(step);
+  const savedCalls = savedCallsReader(evaluation, step, unpublished, shard);
+  const replaying = { evaluation, step, cache: operatorState.processCache(step), unpublished, savedCalls };
+  await rebuildCacheIfOutOfDate(replaying, plan);
+  return "since" in plan
+    ? replayAllKeys(replaying, plan.since, plan.saved)
+    : replayChangedKeys(replaying, plan.from, operatorState);
+}
+
+function savedCallsReader(
+  { task, snapshot, job }: Evaluation,
+  step: ProcessStep,
+  unpublished: Replay | undefined,
+  shard: Shard | undefined,
+): SavedCalls {
   const table = callsTable(job.name, step);
-  // A re-run that has replayed everything goes on from its own calls, which are not published yet.
-  const own = evaluation.replays.get(step);
-  const saved = async (times: Ranges): Promise<Relation> => {
-    const calls = own ? during(own.added, times) : await readResults(task, snapshot, table, times);
-    return shard ? `(FROM ${calls} WHERE ${exprSql(inShard(keyIn(step), shard))})` : calls;
-  };
-  const cache = operatorState.processCache(step);
-  const isAfresh = "since" in plan && plan.since === allTime.from;
-  if (isAfresh || (!own && cache.token() !== snapshot.get("job", job.name)?.state?.token)) {
-    cache.clear();
-    if (!isAfresh) await restoreState(sql, cache, await saved([allTime]), "after");
-  }
-
-  if ("since" in plan) {
-    const replaced = since(plan.since);
-    if (!isAfresh) await restoreState(sql, cache, await saved(replaced), "before");
-    const records = await readInput(evaluation, async (attempt) => {
-      const rows = plan.saved
-        ? await recordsOrSaved({ ...attempt, from: plan.saved }, step, replaced, saved)
-        : await rowsOf(attempt, step.input, replaced, coverage);
-      return inCallOrder(sql, step, rows);
-    });
-    const { added, threw } = await runCalls(sql, step, records, cache);
-    if (!own) return { replaced, added, threw };
-    return {
-      replaced: own.replaced,
-      added: unionAll([await saved(until(plan.since)), added]),
-      threw: threw || own.threw,
-    };
-  }
-
-  const changes = await readInput(evaluation, async (attempt) => {
-    const increment = { ...attempt, from: plan.from, operatorState };
-    const offered = await changesOf(increment, step.input, [allTime], `${step.name}:`);
-    return materialise(sql, offered && (await reconcileWithCalls(increment, step, offered, saved)));
-  });
-  if (!changes) return { replaced: [], added: emptyRows(table.columns), threw: false };
-  const [[earliest = 0] = []] = await sql.numbers(`SELECT min(_time) // 1000 FROM ${changes.rows}`);
-  const firsts = `(SELECT ${keyText(step.input.columns, step.keys)} AS _key, min((_time, _id)) AS _first FROM ${changes.rows} GROUP BY 1)`;
-  const retracted = await sql.table(
-    `(FROM ${await saved(since(earliest))} SEMI JOIN ${firsts} ON key = _key AND (_time, _id) >= _first)`,
-  );
-  const call = async (records: Relation): Promise<Pick<Replay, "added" | "threw">> =>
-    runCalls(sql, step, await inCallOrder(sql, step, records), cache);
-  if (retracted.rows === 0) return { replaced: [], ...(await call(withSign(changes.rows, 1))) };
-  await restoreState(sql, cache, retracted.name, "before");
-  return {
-    replaced: [],
-    retracted: retracted.name,
-    ...(await call(applyChanges(recordsOf(step, retracted.name), changes.rows))),
+  return async (times) => {
+    const calls = unpublished ? during(unpublished.added, times) : await readResults(task, snapshot, table, times);
+    return shard ? `(FROM ${calls} WHERE ${exprSql(inShard(shardKeyOf(step), shard))})` : calls;
   };
 }
 
-/** Reads a step's input before any call is made. Only the attempt that succeeds leaves its rejects. */
+/** Leaves the cache with the state after the last saved call, or empty if the replay starts from the first record. */
+async function rebuildCacheIfOutOfDate(replaying: Replaying, plan: ReplayPlan): Promise<void> {
+  const { evaluation, cache, unpublished, savedCalls } = replaying;
+  const { task, snapshot, job } = evaluation;
+  if ("since" in plan && plan.since === allTime.from) {
+    cache.clear();
+    return;
+  }
+  // Each publication of calls has a token, and the cache keeps the token of the one that it reflects.
+  if (unpublished || cache.token() === snapshot.get("job", job.name)?.state?.token) return;
+  cache.clear();
+  await restoreState(task.sql, cache, await savedCalls([allTime]), "after");
+}
+
+/**
+ * Undoes every call from `fromTime` on, and makes the calls again. If `savedCoverage` is given, it says which records
+ * the saved calls include, and their copies of those records stand in for any that have expired.
+ */
+async function replayAllKeys(
+  { evaluation, step, cache, unpublished, savedCalls }: Replaying,
+  fromTime: number,
+  savedCoverage: Coverage | undefined,
+): Promise<Replay> {
+  const { sql } = evaluation.task;
+  const replaced = since(fromTime);
+  if (fromTime !== allTime.from) await restoreState(sql, cache, await savedCalls(replaced), "before");
+
+  const records = await readInput(evaluation, async (attempt) => {
+    const rows = savedCoverage
+      ? await recordsOrSaved({ ...attempt, from: savedCoverage }, step, replaced, savedCalls)
+      : await rowsOf(attempt, step.input, replaced, evaluation.coverage);
+    return inCallOrder(sql, step, rows);
+  });
+  const { added, threw } = await runCalls(sql, step, records, cache);
+  if (!unpublished) return { replaced, added, threw };
+  return {
+    replaced: unpublished.replaced,
+    added: unionAll([await savedCalls(until(fromTime)), added]),
+    threw: threw || unpublished.threw,
+  };
+}
+
+/**
+ * Calls the function only for keys whose input has changed since a coverage. A record that is its key's newest needs
+ * one call. A late one undoes its key's later calls, which are then made again after it.
+ */
+async function replayChangedKeys(replaying: Replaying, from: Coverage, operatorState: OperatorState): Promise<Replay> {
+  const { evaluation, step, cache, savedCalls } = replaying;
+  const { sql } = evaluation.task;
+  const changes = await readInput(evaluation, async (attempt) => {
+    const increment = { ...attempt, from, operatorState };
+    const computed = await changesOf(increment, step.input, [allTime], `${step.name}:`);
+    return materialise(sql, computed && (await reconcileWithCalls(increment, step, computed, savedCalls)));
+  });
+  if (!changes) return { replaced: [], added: emptyRows(callsTable(evaluation.job.name, step).columns), threw: false };
+
+  const callFor = async (records: Relation): Promise<Pick<Replay, "added" | "threw">> =>
+    runCalls(sql, step, await inCallOrder(sql, step, records), cache);
+  const retracted = await callsToUndo(replaying, changes.rows);
+  if (retracted.rows === 0) return { replaced: [], ...(await callFor(withSign(changes.rows, 1))) };
+
+  await restoreState(sql, cache, retracted.name, "before");
+  const records = applyChanges(recordsOf(step, retracted.name), changes.rows);
+  return { replaced: [], retracted: retracted.name, ...(await callFor(records)) };
+}
+
+/** Each key's saved calls from its first changed record on. */
+async function callsToUndo({ evaluation, step, savedCalls }: Replaying, changes: Relation): Promise<Table> {
+  const { sql } = evaluation.task;
+  const [[earliest = 0] = []] = await sql.numbers(`SELECT min(_time) // 1000 FROM ${changes}`);
+  const key = keyText(step.input.columns, step.keys);
+  const firstChanges = `(SELECT ${key} AS _key, min((_time, _id)) AS _first FROM ${changes} GROUP BY 1)`;
+  const calls = await savedCalls(since(earliest));
+  return sql.table(`(FROM ${calls} SEMI JOIN ${firstChanges} ON key = _key AND (_time, _id) >= _first)`);
+}
+
+/**
+ * Reads a step's input, with fallbacks if it needs them. That comes before any call, so a second attempt never calls
+ * the user's function twice. Only the rejects of the attempt that succeeds are kept.
+ */
 function readInput<T>(evaluation: Evaluation, read: (attempt: Evaluation) => Promise<T>): Promise<T> {
   return withFallbacks(evaluation, async () => {
     const rejects: Relation[] = [];
@@ -95,7 +158,7 @@ function readInput<T>(evaluation: Evaluation, read: (attempt: Evaluation) => Pro
 }
 
 /** The column that a step is sharded by, as its saved calls hold it. */
-function keyIn(step: ProcessStep): ExprNode {
+function shardKeyOf(step: ProcessStep): ExprNode {
   const [key = ""] = step.keys;
   return call("field", columnOf(step.input.columns, key), [
     columnNode(callsTable("", step).columns, "record"),

@@ -5,8 +5,9 @@ import type { Relation } from "../../sql/text.ts";
 import { writesOf } from "./calls.ts";
 
 /**
- * Sets each entry that some calls wrote to its value after the last of them, or before the first. The writes are
- * chosen by number and their values only paged through, since DuckDB can't sort or group wide text in little memory.
+ * Sets each state entry that some calls wrote: to its value after the last of them, which rebuilds the state, or before
+ * the first, which undoes them. DuckDB can't sort or group wide text in little memory, so the writes are chosen by row
+ * number, and their values are then read a page at a time.
  */
 export async function restoreState(
   sql: Session,

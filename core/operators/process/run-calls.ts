@@ -11,7 +11,7 @@ import { parseState, stateText } from "./state-text.ts";
 import type { ProcessStep, State } from "./step.ts";
 
 /** One key's entries: read through from the cache on disk, and written back to it in bulk. */
-class Entries {
+class KeyState {
   readonly key: string;
   readonly #cache: StateCache;
   readonly #values = new Map<string, string | null>();
@@ -50,7 +50,9 @@ export function inCallOrder(sql: Session, step: ProcessStep, records: Relation):
   return sql.table(`(SELECT *, ${key} AS _key FROM ${records} ORDER BY _key, _time, _id)`);
 }
 
-/** Calls the step's function for each record that `inCallOrder` gave, and gives the calls. */
+/**
+ * Calls the step's function for each record that `inCallOrder` gave. `added` has a row of `callsTable` for each call.
+ */
 export async function runCalls(
   sql: Session,
   step: ProcessStep,
@@ -61,14 +63,14 @@ export async function runCalls(
   const { key: _, record: __, ...made } = callsTable("", step).columns;
   const output = await sql.create(Object.entries(made).map(([name, type]) => `${ident(name)} ${sqlType(type)}`));
   const read = rowReader(inputs);
-  let entries: Entries | undefined;
+  let entries: KeyState | undefined;
   let threw = false;
   for await (const page of sql.pages(table, [...names(inputs), "_key"])) {
     const calls = page.map((values) => {
       const key = String(values.at(-1));
       if (entries?.key !== key || entries.isFull) {
         entries?.flush();
-        entries = new Entries(cache, key);
+        entries = new KeyState(cache, key);
       }
       return callOnce(step, read(values), entries);
     });
@@ -82,13 +84,16 @@ export async function runCalls(
   return { added: (await sql.table(calls)).name, threw };
 }
 
-/** A call sees its own writes, and nothing else does unless it returns. */
-function callOnce(step: ProcessStep, record: Row, entries: Entries): DuckDBValue[] {
+/**
+ * Calls the function for one record, and gives the call's `rows`, `writes` and `thrown`. Its writes reach the key's
+ * state only if it returns, so a call that throws changes nothing.
+ */
+function callOnce(step: ProcessStep, record: Row, entries: KeyState): DuckDBValue[] {
   const writes = new Map<string, string | null>();
   const rows: DuckDBValue[] = [];
   let fault: unknown;
   const read = (name: string): string | null =>
-    writes.has(checked(name)) ? (writes.get(name) ?? null) : guarded(() => entries.get(name));
+    writes.has(checkEntryName(name)) ? (writes.get(name) ?? null) : guarded(() => entries.get(name));
   // A failing disk is not the record's fault, so it must not become a reject, even if the function catches it.
   const guarded = <T>(get: () => T): T => {
     try {
@@ -104,8 +109,8 @@ function callOnce(step: ProcessStep, record: Row, entries: Entries): DuckDBValue
       return text === null ? undefined : (parseState(text) as T);
     },
     has: (name) => read(name) !== null,
-    set: (name, value) => void writes.set(checked(name), value === undefined ? null : stateText(value)),
-    delete: (name) => void writes.set(checked(name), null),
+    set: (name, value) => void writes.set(checkEntryName(name), value === undefined ? null : stateText(value)),
+    delete: (name) => void writes.set(checkEntryName(name), null),
   };
   let returned: unknown;
   let thrown: string | null = null;
@@ -117,6 +122,11 @@ function callOnce(step: ProcessStep, record: Row, entries: Entries): DuckDBValue
   if (fault) throw fault;
   if (returned instanceof Promise) throw refuseAsync(returned, `process "${step.name}"`);
   if (thrown !== null) return [new DuckDBListValue([]), new DuckDBListValue([]), thrown];
+  return [new DuckDBListValue(rows), new DuckDBListValue(applyWrites(writes, entries)), null];
+}
+
+/** Applies a call's writes to its key's state. It gives those that changed a value, with the old value for undoing. */
+function applyWrites(writes: ReadonlyMap<string, string | null>, entries: KeyState): DuckDBValue[] {
   const saved: DuckDBValue[] = [];
   for (const [name, after] of writes) {
     const before = entries.get(name);
@@ -124,10 +134,11 @@ function callOnce(step: ProcessStep, record: Row, entries: Entries): DuckDBValue
     entries.set(name, after);
     saved.push(new DuckDBStructValue({ name, before, after }));
   }
-  return [new DuckDBListValue(rows), new DuckDBListValue(saved), null];
+  return saved;
 }
 
-function checked(name: string): string {
+/** The name comes from the user's function, which may not be type-checked. */
+function checkEntryName(name: string): string {
   if (typeof name === "string") return name;
   throw invalid(`A state entry's name is ${String(name)}, which is not text.`, "Convert it with String().");
 }

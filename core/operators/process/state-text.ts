@@ -1,5 +1,8 @@
 import { invalid } from "../../base/errors.ts";
 
+/** The kinds of value that JSON lacks. An "object" is a plain one that has a key named `$`. */
+type Tag = "undefined" | "number" | "bigint" | "date" | "map" | "set" | "object";
+
 /** State values as JSON. What JSON lacks is written as `{ "$": [kind, value] }`. */
 export function stateText(value: unknown): string {
   return JSON.stringify(tagged(value));
@@ -33,7 +36,7 @@ function untagged(value: unknown): unknown {
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) return value.map(untagged);
   if (!("$" in value)) return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, untagged(inner)]));
-  const [kind, inner] = untagged(value.$) as [string, never];
+  const [kind, inner] = untagged(value.$) as [Tag, never];
   switch (kind) {
     case "number":
       return Number(inner);
@@ -47,7 +50,7 @@ function untagged(value: unknown): unknown {
       return new Set(inner);
     case "object":
       return Object.fromEntries(inner);
-    default:
+    case "undefined":
       return undefined;
   }
 }

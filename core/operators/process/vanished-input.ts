@@ -15,25 +15,33 @@ import { inputsOf, processesOf } from "../common/analysis/tree.ts";
 import { changedTimes, type Evaluation } from "../common/evaluation/evaluation.ts";
 import { rowsOf } from "../evaluate.ts";
 import type { Step } from "../step.ts";
-import { recordsOf } from "./calls.ts";
+import { recordsOf, type SavedCalls } from "./calls.ts";
 import type { ProcessStep } from "./step.ts";
 
-/** The times at which a step can't take in a new record without reading again some at the given times. */
-function rereading(step: Step, times: StreamTimes, extents: Extents): Ranges {
+// Records vanish when they expire or are lost. Each saved call has a copy of its record, so a `process` step can go on
+// without them. A window or a join before it has no such copy, and these functions make up for that.
+
+/**
+ * The output times at which a step would have to read the records at `times` again in order to take in a new one. Only
+ * stateful steps read old records, and a `process` step has its saved calls instead.
+ */
+function timesThatReread(step: Step, times: StreamTimes, extents: Extents): Ranges {
   if (step.kind === "process") return [];
-  if (!analysisOf(step).isStateful) return union(...inputsOf(step).map((input) => rereading(input, times, extents)));
+  if (!analysisOf(step).isStateful)
+    return union(...inputsOf(step).map((input) => timesThatReread(input, times, extents)));
   return affectedBy(step, times, { extents, savedState: true });
 }
 
 /**
- * A window or a join before a `process` step can't tell what it gave before, once some of those records have
- * vanished. There the saved calls say it. They stand, unless the loss has been accepted.
+ * Corrects the changes to a `process` step's input where records have vanished. A window or a join can't work out what
+ * it gave there before, so the saved calls supply the old rows. Those rows are kept, unless the user has accepted the
+ * loss, in which case they are retracted and replaced.
  */
 export async function reconcileWithCalls(
   increment: Evaluation & { readonly from: Coverage },
   step: ProcessStep,
   changes: Changes,
-  saved: (times: Ranges) => Promise<Relation>,
+  savedCalls: SavedCalls,
 ): Promise<Changes> {
   const { task, snapshot, sessions, from, coverage } = increment;
   const vanished = (stream: string): Ranges => vanishedTimes(snapshot, stream, from.stamp);
@@ -43,42 +51,54 @@ export async function reconcileWithCalls(
         .holes.filter((hole) => hole.accepted && hole.readAt !== undefined)
         .map((hole) => hole.times),
     );
-  const standing = rereading(step.input, vanished, sessions.extents);
-  const anywhere = union(standing, rereading(step.input, accepted, sessions.extents));
-  const unsure = anywhere.length > 0 ? intersect(anywhere, changedTimes(increment, step.input, from, coverage)) : [];
-  if (unsure.length === 0) return changes;
+  const keptTimes = timesThatReread(step.input, vanished, sessions.extents);
+  const atRisk = union(keptTimes, timesThatReread(step.input, accepted, sessions.extents));
+  const unreliable = atRisk.length > 0 ? intersect(atRisk, changedTimes(increment, step.input, from, coverage)) : [];
+  if (unreliable.length === 0) return changes;
 
   const { name } = await task.sql.table(changes.rows);
-  const before = await task.sql.table(recordsOf(step, `(FROM ${await saved(unsure)} SEMI JOIN ${name} USING (_id))`));
-  const added = `(FROM ${during(withSign(name, 1), unsure)} ANTI JOIN ${during(before.name, standing)} USING (_id))`;
+  const before = await task.sql.table(
+    recordsOf(step, `(FROM ${await savedCalls(unreliable)} SEMI JOIN ${name} USING (_id))`),
+  );
+  const added = `(FROM ${during(withSign(name, 1), unreliable)} ANTI JOIN ${during(before.name, keptTimes)} USING (_id))`;
   const rows = unionAll([
-    during(name, subtract([allTime], unsure)),
-    signed(during(before.name, subtract(unsure, standing)), -1),
+    during(name, subtract([allTime], unreliable)),
+    signed(during(before.name, subtract(unreliable, keptTimes)), -1),
     signed(added, 1),
   ]);
   return { rows, mayRetract: true };
 }
 
-/** A step's input at some times. Where that has expired, it is the records of the saved calls, which include `from`. */
+/**
+ * A step's input at some times. Where that has expired, the records are taken from the saved calls. `from` says which
+ * records those calls include.
+ */
 export async function recordsOrSaved(
   evaluation: Evaluation & { readonly from: Coverage },
   step: ProcessStep,
   times: Ranges,
-  saved: (times: Ranges) => Promise<Relation>,
+  savedCalls: SavedCalls,
 ): Promise<Relation> {
   const { snapshot, sessions, from, coverage } = evaluation;
   const { extents } = sessions;
   const expired = expiredTimes(snapshot);
   const gone = intersect(times, affectedBy(step.input, expired, { extents, savedState: true }));
   if (gone.length === 0) return rowsOf(evaluation, step.input, times, coverage);
-  // A window or a join would give other rows than it did, so it is asked only where it has something new.
-  const whole = subtract(rereading(step.input, expired, extents), changedTimes(evaluation, step.input, from, coverage));
-  const fresh = await rowsOf(evaluation, step.input, subtract(times, whole), coverage);
-  const old = recordsOf(step, await saved(gone));
+  // Without the expired records, a window or a join would give other rows than it did. So it is computed there only if
+  // it has new records.
+  const savedOnly = subtract(
+    timesThatReread(step.input, expired, extents),
+    changedTimes(evaluation, step.input, from, coverage),
+  );
+  const fresh = await rowsOf(evaluation, step.input, subtract(times, savedOnly), coverage);
+  const old = recordsOf(step, await savedCalls(gone));
   return unionAll([old, `(FROM ${fresh} ANTI JOIN ${old} USING (_id))`]);
 }
 
-/** The output times that may be wrong because what is new since `from` needed records that have expired. */
+/**
+ * The output times that may be wrong, because a window or a join before a `process` step needed expired records in
+ * order to take in those between `from` and `to`.
+ */
 export function spoiledByExpiry(
   snapshot: Snapshot,
   plan: Step,
@@ -89,7 +109,7 @@ export function spoiledByExpiry(
   const expired = expiredTimes(snapshot);
   const changed: StreamTimes = (stream) => changedBetween(snapshot, stream, from, to);
   const isSpoiled = processesOf(plan).some(({ input }) => {
-    const needing = rereading(input, expired, extents);
+    const needing = timesThatReread(input, expired, extents);
     return needing.length > 0 && overlaps(needing, affectedBy(input, changed, { extents }));
   });
   return isSpoiled ? intersect(affectedBy(plan, expired, { extents }), affectedBy(plan, changed, { extents })) : [];

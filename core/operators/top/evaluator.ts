@@ -12,11 +12,13 @@ export const topEvaluator = keyedEvaluator<TopStep>(async ({ task }, step, input
 
 /** `windowed` has a row for each of the input's in each window, with `_start` and `_end`. */
 function topSql(step: TopStep, windowed: Relation): Relation {
-  const framed = step.window.kind !== "own" && step.window.kind !== "all";
-  const kept = Object.keys(step.columns).filter((name) => !framed || (name !== "windowStart" && name !== "windowEnd"));
+  const addsWindowColumns = step.window.kind !== "own" && step.window.kind !== "all";
+  const kept = Object.keys(step.columns).filter(
+    (name) => !addsWindowColumns || (name !== "windowStart" && name !== "windowEnd"),
+  );
   const order = `${partitionBy(["_start", ...step.keys])} ORDER BY ${exprSql(step.by)} DESC NULLS LAST, _time, _id`;
   const best = `(FROM ${windowed} QUALIFY row_number() OVER (${order}) <= ${step.count})`;
-  // The window goes last, so that ties with other rows still break by position.
-  const id = framed ? "_id || '@' || (_start // 1000)" : "_id";
-  return `(SELECT ${[...(framed ? windowColumns : []), ...kept.map(ident)]}, _start AS _time, ${id} AS _id FROM ${best})`;
+  // One row can be in several windows, so its id names the window. That goes last, so that ids still sort by position.
+  const id = addsWindowColumns ? "_id || '@' || (_start // 1000)" : "_id";
+  return `(SELECT ${[...(addsWindowColumns ? windowColumns : []), ...kept.map(ident)]}, _start AS _time, ${id} AS _id FROM ${best})`;
 }

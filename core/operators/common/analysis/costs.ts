@@ -13,8 +13,8 @@ export function isCheapToRepeat(step: Step): boolean {
 
 /** The input rows to take in one piece of bulk work: few enough that a step which holds its input seldom spills. */
 export function bulkRowsOf(plan: Step, memory: MemoryBudget): number {
-  const holdsInput = stepsOf(plan).some((step) => analysisOf(step).materialisesInput(step));
-  return holdsInput
+  const materialises = stepsOf(plan).some((step) => analysisOf(step).materialisesInput(step));
+  return materialises
     ? Math.min(memory.queryBytes / limits.materialisedRowBytes, limits.bulkRowsMax)
     : limits.bulkRowsMax;
 }

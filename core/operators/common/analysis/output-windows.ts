@@ -10,7 +10,7 @@ export function coversAllTime(step: Step): boolean {
   return "window" in origin ? origin.window.kind === "all" : origin.inputs.some(coversAllTime);
 }
 
-/** The stretch of output time around an instant that holds one whole window of a plan's results. */
+/** The cell of a plan's results that holds an instant. See `cellAt`. */
 export function outputCellAt(step: Step, time: number): Range {
   const origin = analysisOf(step).timeOrigin(step);
   if ("window" in origin) return cellAt(origin.window, time);

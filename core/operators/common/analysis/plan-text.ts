@@ -3,8 +3,8 @@ import { analysisOf, isStepKind } from "../../analyse.ts";
 import type { Step } from "../../step.ts";
 
 /**
- * A plan as JSON: its steps and the text of its functions. Where records are stored, and when they count as
- * late, are left out, so a change of config is not a new version.
+ * A plan as JSON: its steps and the text of its functions. A job's version is a fingerprint of this. Where records are
+ * stored, and when they count as late, are left out, so a change of config is not a new version.
  */
 export function planText(plan: Step): string {
   return JSON.stringify(plan, function (this: Partial<Step>, key, value: unknown) {

@@ -11,6 +11,7 @@ import { inputsOf } from "./tree.ts";
 // depends on the records from 10:00 to 11:00. These functions follow reach through a whole plan, in both directions.
 
 export interface AffectedOptions {
+  /** When the job's sessions start and how long they are. Only session windows use it. */
   readonly extents: Extents;
   /** Leaves out what follows only through a `process` step, whose saved calls stand in for its input. */
   readonly savedState?: boolean;
@@ -23,7 +24,10 @@ export function affectedBy(step: Step, times: StreamTimes, options: AffectedOpti
   return analysisOf(step).affectedTimes(step, { extents, savedState, inStream: times, inInput });
 }
 
-/** Without the records at some times, a step lacks rows. These are the times at which the rest can be wrong too. */
+/**
+ * When the records at some times are missing, a step lacks some rows. This gives the times at which the rows that it
+ * still has may be wrong too, as a count would be.
+ */
 export function distortedBy(step: Step, missing: StreamTimes, extents: Extents): Ranges {
   return analysisOf(step).distortedTimes(step, {
     affectedIn: (some) => affectedBy(some, missing, { extents, savedState: true }),

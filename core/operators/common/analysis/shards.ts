@@ -5,7 +5,7 @@ import type { Sharder } from "../../operator.ts";
 import type { Step } from "../../step.ts";
 import { inputsOf, stepsOf, withInputs } from "./tree.ts";
 
-/** One of `count` parts of a job. */
+/** One of the `count` shares into which a job's keys are divided. */
 export interface Shard {
   readonly index: number;
   readonly count: number;
@@ -23,7 +23,7 @@ export function inShard(value: ExprNode, { index, count }: Shard): ExprNode {
 }
 
 /**
- * The steps that shards compute: the largest parts of a plan that one key can split. What reads them, such as a count
+ * The steps that shards compute: the largest subtrees of a plan that one key can split. What reads them, such as a count
  * by another column than a join's, is computed from their rows by the job's owner.
  */
 export function shardedSteps(plan: Step): readonly Step[] {

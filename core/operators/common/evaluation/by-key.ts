@@ -6,7 +6,7 @@ import type { Evaluator } from "../../operator.ts";
 import type { Step } from "../../step.ts";
 import type { KeyedStep } from "../step-shapes.ts";
 import type { Evaluation } from "./evaluation.ts";
-import { overReach } from "./sessions.ts";
+import { withReach } from "./sessions.ts";
 import { trackInput, withChanges } from "./tracked-input.ts";
 
 /** Computes a keyed step's rows at some times. `input` has every row that those depend on, for some or all keys. */
@@ -19,7 +19,7 @@ export type KeyedTransform<S> = (evaluation: Evaluation, step: S, input: Relatio
 export function keyedEvaluator<S extends Step & KeyedStep>(transform: KeyedTransform<S>): Evaluator<S> {
   return {
     async rows(step, { evaluation, times, inputRows }) {
-      const { rows } = await overReach(evaluation, step, times, async (reach) => ({
+      const { rows } = await withReach(evaluation, step, times, async (reach) => ({
         rows: await transform(evaluation, step, await inputRows(step.input, reach), times),
       }));
       return rows;
@@ -27,7 +27,7 @@ export function keyedEvaluator<S extends Step & KeyedStep>(transform: KeyedTrans
 
     async changes(step, request) {
       const { increment, times, path } = request;
-      const { input, before, rows } = await overReach(increment, step, times, async (reach) => {
+      const { input, before, rows } = await withReach(increment, step, times, async (reach) => {
         const input = await trackInput(request, step.input, reach, `${path}i`);
         if (!input.changes) return { input, before: undefined, rows: emptyRows(step.columns) };
         const { name: touched } = await increment.task.sql.table(

@@ -12,15 +12,20 @@ import type { Checking } from "./evaluation.ts";
 import { noteRejects } from "./rejects.ts";
 import { removeUncaught } from "./uncaught-failures.ts";
 
-/** Keeps the rows at some times, without letting that spare any of `source`'s rows their checks. */
+/** Keeps those of `source`'s rows that are at some times. See `filtered`. */
 export function duringChecked(source: Step, rows: Relation, times: Ranges): Relation {
   return filtered(source, rows, inRanges("_time", times));
 }
 
+/**
+ * Filters `source`'s rows. If they have values yet to be checked, DuckDB is kept from pushing the filter down past the
+ * checks, or a bad value in a row that is filtered out would go unnoticed.
+ */
 export function filtered(source: Step, rows: Relation, condition: string): Relation {
   return `(FROM ${rows} WHERE ${hasPendingChecks(source) ? inPlace(condition) : condition})`;
 }
 
+/** The columns that a step computes for each row, any of which may fail on a bad value. */
 export interface Computation {
   readonly step: Step;
   readonly columns: readonly ComputedColumn[];
@@ -29,7 +34,10 @@ export interface Computation {
   readonly carried: Carried;
 }
 
-/** At first a bad value fails the whole statement. `withPrecautions` then comes back here to have it set aside. */
+/**
+ * Computes a step's columns. At first a bad value fails the whole statement. `withFallbacks` then turns on
+ * `guardsValues` and runs this again, and the rows that have one become rejects.
+ */
 export async function checkedRows(checking: Checking, computation: Computation, input: Relation): Promise<Relation> {
   const { step, columns, carried } = computation;
   const { sql } = checking.task;
@@ -41,6 +49,7 @@ export async function checkedRows(checking: Checking, computation: Computation, 
   } catch (error) {
     if (!isKind(error, "invalid") || !columns.some(({ check }) => check?.hasTemplate)) throw error;
   }
+  // A `sql` template failed in a way that DuckDB's `try` doesn't catch, so those rows must be searched for.
   const table = await sql.table(source);
   const rest = await removeUncaught(sql, table, columns);
   for (const failed of rest.failed) reject(checking, computation, failed);

@@ -16,9 +16,9 @@ import type { OperatorState } from "./operator-state.ts";
 
 /** How this refresh changes a `process` step's saved calls. */
 export interface Replay {
-  /** All saved calls at these times are void. Empty when only some keys were replayed. */
+  /** All saved calls at these times are discarded. It is empty when only some keys were replayed. */
   readonly replaced: Ranges;
-  /** Undefined if no call is. */
+  /** The saved calls that were undone because their key's input changed. Undefined if there are none. */
   readonly retracted?: Relation | undefined;
   readonly added: Relation;
   /** Whether any added call threw. */
@@ -39,10 +39,14 @@ export interface Evaluation {
   readonly job: JobPlan;
   /** What the results being made will include. */
   readonly coverage: Coverage;
-  /** Grows as sessions are found. */
+  /**
+   * When the job's sessions start and how long they are, which decides their reach. Evaluation adds those that it
+   * finds.
+   */
   readonly sessions: { extents: Extents };
+  /** The calls that each `process` step has made for this evaluation. `replayAll` fills it in. */
   readonly replays: Map<ProcessStep, Replay>;
-  /** Grows as statements fail. */
+  /** More of them are turned on as statements fail. */
   readonly fallbacks: Fallbacks;
   /** Collects the rejects, as signed rows. Left out where rows are only being looked up. */
   readonly rejects?: Relation[] | undefined;
@@ -55,7 +59,7 @@ export type Checking = Pick<Evaluation, "task" | "fallbacks" | "rejects">;
 /** Has other processes compute some of a plan's steps. Each method gives undefined for a step that is to be computed here. */
 export interface Exchange {
   rows(evaluation: Evaluation, step: Step, times: Ranges, at: Coverage): Promise<Relation | undefined>;
-  /** An aggregate's parts over its input at some times, yet to be merged. */
+  /** An aggregate's partials over its input at some times, yet to be merged. */
   partials(evaluation: Evaluation, step: AggregateStep, times: Ranges, at: Coverage): Promise<Relation | undefined>;
   changes?(
     increment: Evaluation & { readonly from: Coverage },
@@ -71,6 +75,7 @@ export function changedTimes({ snapshot, sessions }: Evaluation, step: Step, a: 
   return a.stamp === b.stamp ? [] : affectedBy(step, (stream) => changedBetween(snapshot, stream, a, b), sessions);
 }
 
+/** For reading rows whose rejects have been noted already. */
 export function withoutRejects(evaluation: Evaluation): Evaluation {
   return { ...evaluation, rejects: undefined };
 }

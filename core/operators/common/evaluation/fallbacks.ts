@@ -2,20 +2,20 @@ import { BadValueError, isSumOverflow, OutOfMemoryError } from "../../../sql/exp
 import type { Checking } from "./evaluation.ts";
 
 /**
- * Slower ways to compute the same rows. Work begins with none, so that clean data that fits in memory pays nothing
- * for them, and takes one up when DuckDB fails in a way that it prevents.
+ * Slower ways to compute the same rows. Work begins with none, so that clean data that fits in memory pays nothing for
+ * them. Each is turned on when DuckDB fails in a way that it prevents.
  */
 export class Fallbacks {
   /** Rows with a bad value are found and set aside, where otherwise they fail the statement. */
   guardsValues = false;
-  /** Aggregates whose partial results can outgrow memory or 38 digits are computed straight from their rows. */
+  /** Aggregates whose partials can outgrow memory or 38 digits are computed straight from their rows. */
   aggregatesDirectly = false;
-  /** Results are computed afresh, since working out their changes didn't fit in memory. */
+  /** Results are computed from nothing, since working out their changes didn't fit in memory. */
   recomputes = false;
   /** Input rows in one statement. It falls each time that a piece of work still doesn't fit in memory. */
   rowsMax = Infinity;
 
-  /** Takes up the precaution against an error, and says whether that is a new one. */
+  /** Turns on the fallback that prevents an error. False if there is none, or it was on already. */
   enableFor(error: unknown): boolean {
     if (!this.aggregatesDirectly && (error instanceof OutOfMemoryError || isSumOverflow(error))) {
       this.aggregatesDirectly = true;
@@ -27,9 +27,9 @@ export class Fallbacks {
   }
 }
 
-/** Does some work, and does it again for as long as it fails in a way that another precaution prevents. */
+/** Does some work, and does it again for as long as it fails in a way that another fallback prevents. */
 export async function withFallbacks<T>({ task, fallbacks }: Checking, work: () => Promise<T>): Promise<T> {
-  for (;;) {
+  while (true) {
     const tables = task.sql.mark();
     try {
       return await work();

@@ -30,11 +30,14 @@ export class OperatorState {
   readonly #job: string | undefined;
   readonly #id: string;
   readonly #saved: readonly SavedRows[];
-  readonly #held = new Map<string, StateTable>();
-  readonly #states = new Map<string, StateCache>();
-  #fallbacks = { taken: new Fallbacks(), since: -Infinity };
+  readonly #tables = new Map<string, StateTable>();
+  readonly #processCaches = new Map<string, StateCache>();
+  #fallbacks = { current: new Fallbacks(), since: -Infinity };
 
-  /** With a job's name, its state caches outlast the process. */
+  /**
+   * With a job's name, the caches of its `process` steps are files that survive a restart. `saved` is what an earlier
+   * `save` gave.
+   */
   constructor(context: OperatorStateContext, job?: string, saved: readonly SavedRows[] = []) {
     this.#saved = saved;
     this.#context = context;
@@ -42,65 +45,72 @@ export class OperatorState {
     this.#id = context.host.newId();
   }
 
-  /** State that begins empty and outlasts nothing, for computing something apart from the job's own results. */
+  /** New, temporary state, for computing something apart from the job's own results. */
   emptyCopy(): OperatorState {
     return new OperatorState(this.#context);
   }
 
-  /** They are kept from one refresh to the next, so that a failure isn't met again, and dropped now and then. */
+  /**
+   * The fallbacks in use. They carry over between refreshes, so that each doesn't fail in the same way first. They are
+   * reset now and then, since the cause may have passed.
+   */
   fallbacks(): Fallbacks {
     const now = this.#context.clock.now();
     if (Math.abs(now - this.#fallbacks.since) >= limits.fallbacksMs)
-      this.#fallbacks = { taken: new Fallbacks(), since: now };
-    return this.#fallbacks.taken;
+      this.#fallbacks = { current: new Fallbacks(), since: now };
+    return this.#fallbacks.current;
   }
 
-  /** `path` is the way to a step from the top of the plan, since one step may be read in two places. */
+  /**
+   * The table in which a step keeps its rows. It is named by `path`, the way to the step from the top of the plan,
+   * since one step may be read in two places.
+   */
   table(path: string, source: Step): StateTable {
     const saved = this.#saved.find((rows) => rows.path === path);
-    const held = this.#held.get(path) ?? new StateTable(ident(`_held ${this.#id} ${path}`), source, saved);
-    this.#held.set(path, held);
-    return held;
+    const table = this.#tables.get(path) ?? new StateTable(ident(`_held ${this.#id} ${path}`), source, saved);
+    this.#tables.set(path, table);
+    return table;
   }
 
-  /** What a later workspace can begin from. Nothing, if this one has held nothing. */
+  /** Writes each table to the store, so that a later `OperatorState` can start from them. */
   async save(task: WriteTask): Promise<SavedRows[]> {
     const saved: SavedRows[] = [];
-    for (const [path, held] of this.#held) {
-      const rows = await held.save(task, `jobs/${this.#job}/saved`);
+    for (const [path, table] of this.#tables) {
+      const rows = await table.save(task, `jobs/${this.#job}/saved`);
       if (rows) saved.push({ path, ...rows });
     }
     return saved;
   }
 
-  /** Gives back the memory of what is held. */
+  /** Drops the tables to free their memory. They are rebuilt when they are next needed. */
   async drop(sql: Session): Promise<void> {
-    for (const held of this.#held.values()) await held.drop(sql);
+    for (const table of this.#tables.values()) await table.drop(sql);
   }
 
+  /** Each key's state for a `process` step. If another process has the job's file open, it uses a temporary one. */
   processCache({ name }: ProcessStep): StateCache {
     const { directory, files, openStateCache } = this.#context;
-    const lasting = (): StateCache | undefined =>
+    const openDurable = (): StateCache | undefined =>
       this.#job === undefined
         ? undefined
         : openStateCache(join(directory, "cache", "state", this.#job, `${name}.sqlite`));
-    const cache = this.#states.get(name) ?? lasting() ?? openStateCache(files.newPath("sqlite"));
+    const cache = this.#processCaches.get(name) ?? openDurable() ?? openStateCache(files.newPath("sqlite"));
     assert(cache, "no other process has a new file open");
-    this.#states.set(name, cache);
+    this.#processCaches.set(name, cache);
     return cache;
   }
 
   /** Call it once a refresh has published, with the token that it published. */
   commitProcessCaches(token: string): void {
-    for (const cache of this.#states.values()) cache.commit(token);
+    for (const cache of this.#processCaches.values()) cache.commit(token);
   }
 
   rollBackProcessCaches(): void {
-    for (const cache of this.#states.values()) cache.rollback();
+    for (const cache of this.#processCaches.values()) cache.rollback();
   }
 
   close(): void {
-    for (const cache of this.#states.values()) cache.close();
-    this.#states.clear();
+    for (const cache of this.#processCaches.values()) cache.close();
+    this.#processCaches.clear();
   }
 }

@@ -12,22 +12,27 @@ export const rejectColumns: Schema = {
   record: { kind: "json", nullable: false },
 };
 
-/** `calls` have `_thrown` and `_record`. A reject has its record's time, and is published with that slice. */
+/**
+ * Makes a reject of each row that has a `_thrown`, which is its reason. `_record` is what the reject shows. A reject
+ * has its record's time, and is published with the results for that time.
+ */
 export function noteRejects(
   { rejects }: Checking,
   { label, id }: Place,
   record: Schema,
-  calls: Relation,
+  rows: Relation,
   carried: Carried,
 ): void {
   const sign = carried.includes("_sign") ? "_sign" : "1 AS _sign";
   const isEmpty = Object.keys(record).length === 0;
   const json = isEmpty ? "'{}'::JSON" : jsonSql("_record", { kind: "struct", fields: record, nullable: false });
   rejects?.push(`(SELECT ${quote(label)} AS step, _thrown AS reason, ${json} AS record, _time,
-    _id || ${quote(` ${id}`)} AS _id, ${sign} FROM ${calls} WHERE _thrown IS NOT NULL)`);
+    _id || ${quote(` ${id}`)} AS _id, ${sign} FROM ${rows} WHERE _thrown IS NOT NULL)`);
 }
 
-/** Every record would be a reject, so the job fails instead. */
+/**
+ * The error for a user's function that returned a promise. Every record would be a reject, so the job fails instead.
+ */
 export function refuseAsync(promise: Promise<unknown>, step: string): Error {
   promise.catch(() => {});
   return invalid(

@@ -1,41 +1,63 @@
 import { limits } from "../../../base/limits.ts";
 import { type Ranges, widen } from "../../../base/time/ranges.ts";
-import { addExtents } from "../../../catalog/jobs/extents.ts";
+import { addExtents, type Extents } from "../../../catalog/jobs/extents.ts";
+import type { Session } from "../../../sql/session.ts";
 import { micros, type Relation } from "../../../sql/text.ts";
 import { analysisOf } from "../../analyse.ts";
 import type { Step } from "../../step.ts";
 import { inputTimes } from "../analysis/reach.ts";
 import type { Evaluation } from "./evaluation.ts";
 
+/** The first attempt reads this many session gaps past the known reach. Each later one reads further, by a factor. */
+const firstLookaheadGaps = 4;
+const lookaheadGrowth = 8;
+
 /**
- * Runs `attempt` over the input times that a step's rows in `output` need. For sessions only the data can
- * say how far that is, so it is run over more until every session that it gives has ended within them.
+ * Runs `attempt` over the input times that a step's rows in `output` depend on. Only the data can say how long a session
+ * is, so for sessions it is run over more and more input, until every session that it gives ends within that input.
  */
-export async function overReach<T extends { readonly rows: Relation }>(
+export async function withReach<T extends { readonly rows: Relation }>(
   evaluation: Evaluation,
   step: Step,
   output: Ranges,
   attempt: (input: Ranges) => Promise<T>,
 ): Promise<T> {
   const { sessions, task } = evaluation;
-  const reach = (): Ranges => inputTimes(step, output, sessions.extents)[0] ?? [];
+  const knownReach = (): Ranges => inputTimes(step, output, sessions.extents)[0] ?? [];
   const origin = analysisOf(step).timeOrigin(step);
-  if (!("window" in origin) || origin.window.kind !== "session") return attempt(reach());
-  const { gapMs } = origin.window;
-  for (let slackMs = 4 * gapMs; ; slackMs *= 8) {
-    const input = widen(reach(), 0, slackMs);
+  if (!("window" in origin) || origin.window.kind !== "session") return attempt(knownReach());
+
+  let lookaheadMs = firstLookaheadGaps * origin.window.gapMs;
+  while (true) {
+    const input = widen(knownReach(), 0, lookaheadMs);
     const result = await attempt(input);
     const { name } = await task.sql.table(result.rows);
-    const end = 'epoch_us("windowEnd")';
-    const ended = input.map(({ from, to }) => `(_time >= ${micros(from)} AND ${end} <= ${micros(to)})`).join(" OR ");
-    const grain = `(SELECT greatest((max(_time) - min(_time)) // ${limits.sessionExtentsMax / 2}, 1) FROM ${name})`;
-    const found =
-      await task.sql.numbers(`SELECT min(_time) // 1000, max(_time) // 1000 + 1, max(${end} - _time) // 1000,
-      count(*) FILTER (NOT (${ended || "false"})) FROM (SELECT *, _time // ${grain} AS _grain FROM ${name}) GROUP BY _grain`);
-    sessions.extents = addExtents(
-      sessions.extents,
-      found.map(([from = 0, to = 0, lengthMs = 0]) => ({ from, to, lengthMs })),
-    );
-    if (found.every(([, , , open]) => open === 0)) return { ...result, rows: name };
+    const { extents, haveAllEnded } = await measureSessions(task.sql, name, input);
+    sessions.extents = addExtents(sessions.extents, extents);
+    if (haveAllEnded) return { ...result, rows: name };
+    lookaheadMs *= lookaheadGrowth;
   }
+}
+
+/**
+ * Divides some sessions into buckets by their start, and gives each bucket's extent: when its sessions start, and how
+ * long the longest is. It also says whether every session ends within the `input` times that were read.
+ */
+async function measureSessions(
+  sql: Session,
+  rows: Relation,
+  input: Ranges,
+): Promise<{ readonly extents: Extents; readonly haveAllEnded: boolean }> {
+  const end = 'epoch_us("windowEnd")';
+  const hasEnded = input.map(({ from, to }) => `(_time >= ${micros(from)} AND ${end} <= ${micros(to)})`).join(" OR ");
+  const bucketWidth = `(SELECT greatest((max(_time) - min(_time)) // ${limits.sessionExtentsMax / 2}, 1) FROM ${rows})`;
+  const buckets = await sql.numbers(
+    `SELECT min(_time) // 1000, max(_time) // 1000 + 1, max(${end} - _time) // 1000,
+       count(*) FILTER (NOT (${hasEnded || "false"}))
+     FROM (SELECT *, _time // ${bucketWidth} AS _grain FROM ${rows}) GROUP BY _grain`,
+  );
+  return {
+    extents: buckets.map(([from = 0, to = 0, lengthMs = 0]) => ({ from, to, lengthMs })),
+    haveAllEnded: buckets.every(([_from, _to, _lengthMs, openCount]) => openCount === 0),
+  };
 }

@@ -10,8 +10,8 @@ type Failure = readonly [row: bigint, message: string];
 
 /**
  * DuckDB's `try` doesn't catch every error of a `sql` template, and refuses a template that has a subquery or calls
- * `error`. This deletes the rows that fail so from a table. It gives them with their reason as `_thrown`, and gives the
- * columns in a form that is safe to compute from the rest.
+ * `error`. This finds the rows that fail in those ways, and deletes them from the table. `failed` has those rows, with
+ * the reason as `_thrown`, and `columns` are safe to compute from the remaining ones.
  */
 export async function removeUncaught(
   sql: Session,
@@ -61,7 +61,10 @@ async function findFailures(sql: Session, table: Table, number: string, value: s
     } catch (error) {
       if (!(error instanceof BadValueError)) throw error;
       if (await learnZone(sql, error)) return search(from, to);
-      if (to - from === 1) return void failures.push([BigInt(from), error.problem]);
+      if (to - from === 1) {
+        failures.push([BigInt(from), error.problem]);
+        return;
+      }
       const middle = Math.floor((from + to) / 2);
       await search(from, middle);
       await search(middle, to);

@@ -1,5 +1,6 @@
 import { calendarGrainMs, calendarWindowAt } from "../../../base/time/calendar.ts";
 import { allTime, type Range } from "../../../base/time/ranges.ts";
+import type { Window } from "../../../plan/windows.ts";
 import { floorTo } from "../../../sql/expr-sql.ts";
 import type { Session } from "../../../sql/session.ts";
 import { micros, partitionBy, type Relation } from "../../../sql/text.ts";
@@ -24,30 +25,44 @@ export async function assignWindows(
         widthMs === stepMs ? floorTo(time, stepMs) : `unnest(range(${first}, ${time} + 1, ${micros(stepMs)}))`;
       return `(SELECT *, _start + ${micros(widthMs)} AS _end FROM (SELECT *, ${start} AS _start FROM ${rows}))`;
     }
-    case "calendar": {
-      // The edges come from the same function that plans refreshes, so two zone databases can never disagree.
-      const { name } = await sql.table(rows);
-      const windows: Range[] = [];
-      for (const [grain = 0] of await sql.numbers(
-        `SELECT DISTINCT ${floorTo(time, calendarGrainMs)} // 1000 FROM ${name} ORDER BY 1`,
-      )) {
-        if (grain >= (windows.at(-1)?.to ?? -Infinity)) windows.push(calendarWindowAt(grain, window.unit, window.zone));
-      }
-      const edges = await sql.create(["_start BIGINT", "_end BIGINT"]);
-      await sql.append(
-        edges,
-        windows.map(({ from, to }) => [BigInt(from) * 1000n, BigInt(to) * 1000n]),
-      );
-      return `(FROM ${name} ASOF JOIN ${edges} ON ${time} >= _start)`;
-    }
-    case "session": {
-      const gap = micros(window.gapMs);
-      const inOrder = `${partitionBy(keys)} ORDER BY ${time}`;
-      const opened = `(SELECT *, coalesce(${time} - lag(${time}) OVER (${inOrder}) >= ${gap}, true) AS _opens FROM ${rows})`;
-      const started = `(SELECT * EXCLUDE (_opens), max(CASE WHEN _opens THEN ${time} END) OVER (${inOrder}) AS _start FROM ${opened})`;
-      return `(SELECT *, max(${time}) OVER (${partitionBy([...keys, "_start"])}) + ${gap} AS _end FROM ${started})`;
-    }
+    case "calendar":
+      return assignCalendarWindows(sql, window, rows, time);
+    case "session":
+      return assignSessions(window.gapMs, keys, rows, time);
   }
 }
 
+/** The edges come from the function that plans refreshes, and not from DuckDB, whose zone database may differ. */
+async function assignCalendarWindows(
+  sql: Session,
+  { unit, zone }: Extract<Window, { kind: "calendar" }>,
+  rows: Relation,
+  time: string,
+): Promise<Relation> {
+  const { name } = await sql.table(rows);
+  const instants = await sql.numbers(
+    `SELECT DISTINCT ${floorTo(time, calendarGrainMs)} // 1000 FROM ${name} ORDER BY 1`,
+  );
+  const windows: Range[] = [];
+  for (const [instant = 0] of instants) {
+    if (instant >= (windows.at(-1)?.to ?? -Infinity)) windows.push(calendarWindowAt(instant, unit, zone));
+  }
+  const edges = await sql.create(["_start BIGINT", "_end BIGINT"]);
+  await sql.append(
+    edges,
+    windows.map(({ from, to }) => [BigInt(from) * 1000n, BigInt(to) * 1000n]),
+  );
+  return `(FROM ${name} ASOF JOIN ${edges} ON ${time} >= _start)`;
+}
+
+/** A row opens a session if it is its key's first, or comes at least the gap after the one before. */
+function assignSessions(gapMs: number, keys: readonly string[], rows: Relation, time: string): Relation {
+  const gap = micros(gapMs);
+  const inOrder = `${partitionBy(keys)} ORDER BY ${time}`;
+  const opened = `(SELECT *, coalesce(${time} - lag(${time}) OVER (${inOrder}) >= ${gap}, true) AS _opens FROM ${rows})`;
+  const started = `(SELECT * EXCLUDE (_opens), max(CASE WHEN _opens THEN ${time} END) OVER (${inOrder}) AS _start FROM ${opened})`;
+  return `(SELECT *, max(${time}) OVER (${partitionBy([...keys, "_start"])}) + ${gap} AS _end FROM ${started})`;
+}
+
+/** Turns `_start` and `_end` into the columns that users see. */
 export const windowColumns = ['make_timestamptz(_start) AS "windowStart"', 'make_timestamptz(_end) AS "windowEnd"'];
