@@ -17,17 +17,17 @@ export async function checkTemplates(
   database: Pick<Database, "connect">,
   jobs: readonly Pick<JobSpec, "name" | "declared">[],
 ): Promise<void> {
-  const written = jobs.flatMap(({ name, declared }) =>
+  const toCheck = jobs.flatMap(({ name, declared }) =>
     stepsOf(declared).flatMap((step) =>
       expressionsOf(step)
-        .flatMap(writtenParts)
+        .flatMap(templatesAndPatternsIn)
         .map((expr) => ({ name, step, expr })),
     ),
   );
-  if (written.length === 0) return;
+  if (toCheck.length === 0) return;
   const sql = await database.connect();
   try {
-    for (const { name, step, expr } of written) {
+    for (const { name, step, expr } of toCheck) {
       const mistake = await mistakeIn(sql, expr, inputsOf(step)[0]?.columns ?? {});
       if (mistake === undefined) continue;
       throw invalid(
@@ -42,18 +42,21 @@ export async function checkTemplates(
   }
 }
 
-/** The parts of an expression that only DuckDB can judge, innermost first. */
-function writtenParts(expr: ExprNode): ExprNode[] {
+/** The `sql` templates and patterns in an expression, innermost first. Only DuckDB can say whether they are valid. */
+function templatesAndPatternsIn(expr: ExprNode): ExprNode[] {
   if (expr.kind === "column" || expr.kind === "literal") return [];
-  const isWritten = expr.kind === "sql" || expr.operator === "matches";
-  return [...expr.args.flatMap(writtenParts), ...(isWritten ? [expr] : [])];
+  const isTemplateOrPattern = expr.kind === "sql" || expr.operator === "matches";
+  return [...expr.args.flatMap(templatesAndPatternsIn), ...(isTemplateOrPattern ? [expr] : [])];
 }
 
-/** Tries an expression on one made-up row. A failure that another row might not have is no mistake. */
+/**
+ * Tries an expression on one made-up row, and says what is wrong with it. A failure that depends on the row's values
+ * doesn't count.
+ */
 async function mistakeIn(sql: Session, expr: ExprNode, columns: Schema): Promise<string | undefined> {
   const values = Object.entries(columns).map(([name, type]) => `${sampleOf(type)} AS ${ident(name)}`);
   const { name } = await sql.table(`(SELECT ${[...values, "0::BIGINT AS _time", "'' AS _id"]})`);
-  // An aggregate function can't stand beside `_time`.
+  // Selecting `_time` too makes DuckDB refuse a template that has an aggregate function.
   const statement = `SELECT ${exprSql(expr)}, _time FROM ${name}`;
   let isPlanned = false;
   try {
@@ -66,9 +69,9 @@ async function mistakeIn(sql: Session, expr: ExprNode, columns: Schema): Promise
     const problem = String(error.problem);
     if (problem.includes('"_time" must appear in the GROUP BY')) return "It has an aggregate function.";
     const zone = error instanceof BadValueError ? unknownZoneIn(error) : undefined;
-    const isForAnyRow =
+    const failsForEveryRow =
       problem.includes("Unimplemented type for cast") || (zone && exprText(expr).includes(`'${zone}'`));
-    return !isPlanned || isForAnyRow ? problem : undefined;
+    return !isPlanned || failsForEveryRow ? problem : undefined;
   }
 }
 

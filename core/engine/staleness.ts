@@ -3,49 +3,57 @@ import { intersect, type Ranges, since, subtract, union } from "../base/time/ran
 import type { JobSpec } from "../builder/job.ts";
 import type { Coverage, JobEntry, Slice } from "../catalog/jobs/entries.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { changedBetween, newRecordTimes, rewrittenSince } from "../catalog/streams/coverage.ts";
+import { changedBetween, newRecordTimes, rewrittenSince, type StreamTimes } from "../catalog/streams/coverage.ts";
 import { vanishedTimes } from "../catalog/streams/holes.ts";
 import { streamIn } from "../catalog/streams/read.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
 import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { Step } from "../operators/step.ts";
 
+/** Which of a slice's results are behind the records that have been read. */
 export interface Staleness {
   readonly slice: Slice;
   /** Its times whose results don't include all that has been read. */
   readonly stale: Ranges;
-  /** Of those, the times whose earlier input changed too, so that their results can't be built upon. */
+  /** The times whose results include records that have since been rewritten, so changes can't be applied to them. */
   readonly rewritten: Ranges;
-  /** Of those, the times whose results include input that is gone, and so are left as they are. */
+  /** The stale times whose results include input that is gone. They are left as they are, or they would lose it. */
   readonly frozen: Ranges;
 }
 
 /** How each of a job's slices stands against a coverage, from the catalog alone. */
 export function stalenessOf(snapshot: Snapshot, plan: Step, entry: JobEntry, now: Coverage): Staleness[] {
-  const { extents } = entry;
-  return entry.slices.map((slice) => {
-    const { coverage } = slice;
-    const kept = intersect([slice], since(entry.keptFrom));
-    const within = (times: (stream: string) => Ranges): Ranges => intersect(kept, affectedBy(plan, times, { extents }));
-    // A change of a stream's columns is new code too, so it leaves an earlier version's results as they are.
-    const changed = slice.version === entry.version ? changedBetween : newRecordTimes;
-    const stale = coverage ? within((stream) => changed(snapshot, stream, coverage, now)) : kept;
-    if (stale.length === 0 || coverage?.stamp === 0) return { slice, stale, rewritten: [], frozen: [] };
-    const rewritten = coverage ? within((stream) => rewrittenSince(streamIn(snapshot, stream), coverage.stamp)) : kept;
-    const vanished = affectedBy(plan, (stream) => vanishedTimes(snapshot, stream, coverage?.stamp), {
-      extents,
-      savedState: true,
-    });
-    return {
-      slice,
-      stale,
-      rewritten,
-      frozen: subtract(intersect(stale, union(vanished, entry.lacking ?? [])), entry.gaps),
-    };
-  });
+  return entry.slices.map((slice) => stalenessOfSlice(snapshot, plan, entry, slice, now));
 }
 
-/** Differs between two snapshots if any of a job's input has gone from the tiers between them. */
+function stalenessOfSlice(snapshot: Snapshot, plan: Step, entry: JobEntry, slice: Slice, now: Coverage): Staleness {
+  const { coverage } = slice;
+  const kept = intersect([slice], since(entry.keptFrom));
+  const affected = (records: StreamTimes): Ranges =>
+    intersect(kept, affectedBy(plan, records, { extents: entry.extents }));
+
+  // A change of a stream's columns is new code too, so only new records make an earlier version's results stale.
+  const changedRecords = slice.version === entry.version ? changedBetween : newRecordTimes;
+  // A slice with no coverage has been invalidated, and all of it must be computed from nothing.
+  const stale = coverage ? affected((stream) => changedRecords(snapshot, stream, coverage, now)) : kept;
+  const wasNeverComputed = coverage?.stamp === 0;
+  if (stale.length === 0 || wasNeverComputed) return { slice, stale, rewritten: [], frozen: [] };
+
+  const rewritten = coverage ? affected((stream) => rewrittenSince(streamIn(snapshot, stream), coverage.stamp)) : kept;
+  return { slice, stale, rewritten, frozen: frozenTimes(snapshot, plan, entry, slice, stale) };
+}
+
+/** Times that are a gap already are not frozen, since their results are known to lack records. */
+function frozenTimes(snapshot: Snapshot, plan: Step, entry: JobEntry, { coverage }: Slice, stale: Ranges): Ranges {
+  const vanished: StreamTimes = (stream) => vanishedTimes(snapshot, stream, coverage?.stamp);
+  const needingVanished = affectedBy(plan, vanished, { extents: entry.extents, savedState: true });
+  return subtract(intersect(stale, union(needingVanished, entry.lacking ?? [])), entry.gaps);
+}
+
+/**
+ * A fingerprint of which of a job's records have expired or been lost. Processes that share one piece of work compare
+ * it, to be sure that they can read the same records.
+ */
 export function vanishedMark(snapshot: Snapshot, { plan }: JobSpec): string {
   const gone = streamsOf(plan).map(({ name }) => [
     streamIn(snapshot, name).expired.accepted,

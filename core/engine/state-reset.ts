@@ -10,8 +10,9 @@ import type { Step } from "../operators/step.ts";
 import { inputStatus } from "./status.ts";
 
 /**
- * For a job whose `process` state is to be built again. If `areCallsUsable`, the saved calls supply the records that
- * have expired. If not, the state lacks them: settled rows stay as they are, and all from the frontier on are a gap.
+ * Plans how a new version builds its `process` state again. If `areCallsUsable`, the saved calls supply the records
+ * that have expired. If not, the state will lack them: settled rows stay as they are, and those from the frontier on
+ * become a gap.
  */
 export function planStateReset(snapshot: Snapshot, entry: JobEntry, plan: Step, areCallsUsable: boolean): StateReset {
   const { extents, gaps } = entry;

@@ -27,15 +27,16 @@ export function inputStatus(
   step: Step,
   extents: Extents,
 ): Pick<StatusMap, "gap" | "partial" | "provisional"> {
-  const reaching = (times: (entry: ReturnType<typeof streamIn>) => Ranges): Ranges =>
+  const affected = (times: (entry: ReturnType<typeof streamIn>) => Ranges): Ranges =>
     affectedBy(step, (stream) => times(streamIn(snapshot, stream)), { extents });
   return {
-    gap: reaching(missingTimes),
-    partial: reaching(unreadTimes),
-    provisional: reaching(({ frontier }) => since(frontier)),
+    gap: affected(missingTimes),
+    partial: affected(unreadTimes),
+    provisional: affected(({ frontier }) => since(frontier)),
   };
 }
 
+/** Gives each instant the first status that applies to it, or `complete` if none does. */
 export function firstApplying(applying: Omit<StatusMap, "complete">): StatusMap {
   let rest: Ranges = [allTime];
   const map = statuses.map((status) => {
@@ -52,12 +53,13 @@ export function streamStatus(snapshot: Snapshot, scan: Step): StatusMap {
   return firstApplying({ ...input, gap: union(input.gap, expired), stale: [], outdated: [] });
 }
 
-/** Derived when asked, from the catalog alone. */
+/** The status of a job's results at every time. It is never stored, but worked out from the catalog when asked for. */
 export function jobStatus(snapshot: Snapshot, job: Pick<JobSpec, "name" | "version" | "plan">): StatusMap {
   const entry = jobIn(snapshot, job);
   const input = inputStatus(snapshot, job.plan, entry.extents);
   const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, streamsOf(job.plan)));
-  // Code that has not run yet is newer than all that has.
+  // If this code has never run, all published results are outdated. If it has, they are compared with the current
+  // version.
   const version = entry.versions.includes(job.version) ? entry.version : job.version;
   const outdated = entry.slices.filter((slice) => slice.version !== version && slice.coverage?.stamp !== 0);
   return firstApplying({
@@ -72,11 +74,12 @@ export function jobStatus(snapshot: Snapshot, job: Pick<JobSpec, "name" | "versi
 export function extentOf(snapshot: Snapshot, plan: Step, entry: Pick<JobEntry, "extents" | "keptFrom">): Ranges {
   const times = (stream: string): Ranges =>
     hull(union(bucketsIn(snapshot, stream), streamIn(snapshot, stream).expired.times));
-  const newest =
-    wholeWindows(plan, hull(union(...streamsOf(plan).map(({ name }) => times(name))))).at(-1)?.to ?? allTime.from;
+  const recordTimes = hull(union(...streamsOf(plan).map(({ name }) => times(name))));
+  const newest = wholeWindows(plan, recordTimes).at(-1)?.to ?? allTime.from;
   return intersect(hull(affectedBy(plan, times, entry)), union([{ from: entry.keptFrom, to: newest }]));
 }
 
+/** A SQL expression for a row's `_status`. */
 export function statusSql(map: StatusMap): string {
   const cases = statuses
     .filter((status) => map[status].length > 0)

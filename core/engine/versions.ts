@@ -16,12 +16,16 @@ import { stalenessOf } from "./staleness.ts";
 import { planStateReset } from "./state-reset.ts";
 import { inputStatus } from "./status.ts";
 
+/** The job's entry. It throws if this code is not the job's current version. */
 export function currentEntry(snapshot: Snapshot, job: JobSpec): JobEntry {
   const entry = jobIn(snapshot, job);
   if (entry.version !== job.version) throw new SupersededError(job, entry.version);
   return entry;
 }
 
+/**
+ * Refuses to go back to an earlier version unless that was asked for, since an old process may be starting by mistake.
+ */
 export function checkRollback(snapshot: Snapshot, job: JobSpec, rollback: boolean): void {
   const { version, versions } = jobIn(snapshot, job);
   if (version === job.version || rollback || !versions.includes(job.version)) return;
@@ -31,22 +35,6 @@ export function checkRollback(snapshot: Snapshot, job: JobSpec, rollback: boolea
   );
 }
 
-/** The names of a plan's `process` steps, and all that comes before each. */
-function callersIn(text: string): string {
-  return JSON.stringify(processesOf(JSON.parse(text) as Step).map(({ name, input }) => [name, input]));
-}
-
-/** The output times that were not complete by a plan, at the moment when a job's new version comes in. */
-function unsettledTimes(snapshot: Snapshot, job: JobSpec, plan: Step): Ranges {
-  const entry = jobIn(snapshot, job);
-  const { gap, partial, provisional } = inputStatus(snapshot, plan, entry.extents);
-  const now = coverageOf(snapshot, streamsOf(plan));
-  const stale = stalenessOf(snapshot, plan, { ...entry, version: job.version }, now).map(({ stale, frozen }) =>
-    subtract(stale, union(frozen, entry.gaps)),
-  );
-  return union(gap, partial, provisional, ...stale);
-}
-
 /** Makes this code the job's current version. What was not complete is recomputed; the rest stays, outdated. */
 export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void {
   checkRollback(draft, job, rollback);
@@ -54,7 +42,7 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
   const earlierText = draft.get("plan", job.name);
   const text = planText(prune(job.declared));
   if (earlierText !== undefined && entry.version !== job.version) {
-    const areCallsUsable = callersIn(earlierText) === callersIn(text);
+    const areCallsUsable = processInputsIn(earlierText) === processInputsIn(text);
     const recompute = timesToRecompute(draft, job, JSON.parse(earlierText) as Step);
     startVersion(draft, job, recompute, planStateReset(draft, entry, job.plan, areCallsUsable));
     dropUnusedTables(draft, job);
@@ -68,9 +56,28 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
 
 function timesToRecompute(snapshot: Snapshot, job: JobSpec, earlierPlan: Step): Ranges {
   // Both plans have a say: a long window that was still open must not linger beside shorter new ones.
-  const unsettled = union(unsettledTimes(snapshot, job, earlierPlan), unsettledTimes(snapshot, job, job.plan));
+  const incomplete = union(incompleteTimes(snapshot, job, earlierPlan), incompleteTimes(snapshot, job, job.plan));
   const outdated = union(jobIn(snapshot, job).slices.filter((slice) => slice.version !== job.version));
-  return union(toWindowEdges(job.plan, unsettled), job.rebuild ? wholeWindows(job.plan, outdated) : []);
+  return union(toWindowEdges(job.plan, incomplete), job.rebuild ? wholeWindows(job.plan, outdated) : []);
+}
+
+/**
+ * The name and input of each `process` step in a plan's text. While these stay the same, the saved calls' records can
+ * be used again.
+ */
+function processInputsIn(text: string): string {
+  return JSON.stringify(processesOf(JSON.parse(text) as Step).map(({ name, input }) => [name, input]));
+}
+
+/** The output times that are not complete, going by one plan's windows, as a job's new version comes in. */
+function incompleteTimes(snapshot: Snapshot, job: JobSpec, plan: Step): Ranges {
+  const entry = jobIn(snapshot, job);
+  const { gap, partial, provisional } = inputStatus(snapshot, plan, entry.extents);
+  const now = coverageOf(snapshot, streamsOf(plan));
+  const stale = stalenessOf(snapshot, plan, { ...entry, version: job.version }, now).map(({ stale, frozen }) =>
+    subtract(stale, union(frozen, entry.gaps)),
+  );
+  return union(gap, partial, provisional, ...stale);
 }
 
 /** Drops the saved calls of `process` steps that the new version doesn't have. */

@@ -5,7 +5,7 @@ import type { JobSpec } from "../builder/job.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { requestSinkRetry } from "../catalog/jobs/sinks.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { nextRetries, rejectsOf, rowsIn } from "../engine/sinks/sink-rejects.ts";
+import { countRejects, nextRetries, rejectsOf } from "../engine/sinks/sink-rejects.ts";
 import { currentEntry } from "../engine/versions.ts";
 import type { SinkConnector } from "../ports/sink.ts";
 import type { SinkLoopContext } from "./follow-sink.ts";
@@ -47,7 +47,7 @@ export async function retrySinkRejects(
   signal.throwIfAborted();
 
   const countIn = (snapshot: Snapshot): number =>
-    rowsIn(job.sinks.flatMap(({ name }) => rejectsOf(snapshot, job.name, name)));
+    countRejects(job.sinks.flatMap(({ name }) => rejectsOf(snapshot, job.name, name)));
   const rejected = countIn(await withRetries(context, doing, signal, () => catalog.snapshot()));
   return { accepted: Math.max(countIn(before) - rejected, 0), rejected };
 }

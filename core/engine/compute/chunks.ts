@@ -29,13 +29,13 @@ export function rowCounter(plan: Step, extents: Extents, bucketsOf: (stream: str
 
 /** Cuts output times, between windows, into chunks of at most `rowsMax` input rows where it can. Newest first. */
 export function divide(plan: Step, times: Ranges, countRows: RowCounter, rowsMax: number): Ranges[] {
-  const [span] = hull(times);
-  if (!span) return [];
+  const [whole] = hull(times);
+  if (!whole) return [];
   const rows = countRows(times);
   if (rows <= rowsMax) return [times];
 
-  const window = outputCellAt(plan, balancePoint(times, span, countRows));
-  const cut = window.from > span.from ? window.from : window.to;
+  const window = outputCellAt(plan, balancePoint(times, whole, countRows));
+  const cut = window.from > whole.from ? window.from : window.to;
   const newer = intersect(times, since(cut));
   const older = intersect(times, until(cut));
   if (newer.length === 0 || older.length === 0) return [times];
@@ -45,8 +45,9 @@ export function divide(plan: Step, times: Ranges, countRows: RowCounter, rowsMax
 }
 
 /** Finds, by bisection, the instant that has as many input rows before it as after. */
-function balancePoint(times: Ranges, span: Range, countRows: RowCounter): number {
-  let { from: low, to: high } = span;
+function balancePoint(times: Ranges, whole: Range, countRows: RowCounter): number {
+  let low = whole.from;
+  let high = whole.to;
   while (high - low > 1) {
     const middle = Math.floor((low + high) / 2);
     if (countRows(intersect(times, until(middle))) < countRows(intersect(times, since(middle)))) low = middle;

@@ -17,6 +17,10 @@ import { type ResultFile, writeResults } from "../../storage/results/write-resul
 import type { ScanTask, SqlTask, WriteTask } from "../../storage/tasks/task.ts";
 import { divide, rowCounter } from "./chunks.ts";
 
+/** The `path` of a plan's top step. See `ChangesRequest`. */
+const topPath = "";
+
+/** Begins an evaluation of a job whose results will include exactly the records of `coverage`. */
 export function evaluationOf(
   task: ScanTask & WriteTask,
   snapshot: Snapshot,
@@ -28,45 +32,55 @@ export function evaluationOf(
   return { task, snapshot, job, coverage, sessions, replays: new Map(), fallbacks };
 }
 
+/** A job's rows and rejects at some times, in local files. A file is undefined if it would be empty. */
 export interface Computed {
   readonly times: Ranges;
   readonly rows: ResultFile | undefined;
   readonly rejects: ResultFile | undefined;
 }
 
-/** A job's results at some times, from nothing, in local files. Times that don't fit in memory are cut into pieces. */
+/** Computes a job's results at some times from nothing. Times that don't fit in memory are cut into pieces. */
 export async function computeWhole(evaluation: Evaluation, times: Ranges): Promise<Computed> {
-  const { task, snapshot, job, sessions, fallbacks } = evaluation;
-  // Sessions are found as the work goes on, so each count uses the extents as they are by then.
-  const inputRows = (some: Ranges): number =>
-    rowCounter(job.plan, sessions.extents, (stream) => bucketsIn(snapshot, stream))(some);
-  const piecesOf = (): Ranges[] =>
-    fallbacks.rowsMax === Infinity ? [times] : divide(job.plan, times, inputRows, fallbacks.rowsMax);
-  if (piecesOf().length <= 1) {
-    const tables = task.sql.mark();
-    try {
-      return await withFallbacks(evaluation, () => computeAtOnce(evaluation, times));
-    } catch (error) {
-      if (!(error instanceof OutOfMemoryError)) throw error;
-      fallbacks.rowsMax = Math.min(fallbacks.rowsMax, inputRows(times) / 2);
-      if (piecesOf().length <= 1) throw error;
-      await task.sql.dropSince(tables);
-    }
+  const { task, fallbacks } = evaluation;
+  if (piecesOf(evaluation, times).length > 1) return computeInPieces(evaluation, times);
+
+  const tables = task.sql.mark();
+  try {
+    return await withFallbacks(evaluation, () => computeAtOnce(evaluation, times));
+  } catch (error) {
+    if (!(error instanceof OutOfMemoryError)) throw error;
+    // From now on, take at most half as many rows at a time.
+    fallbacks.rowsMax = Math.min(fallbacks.rowsMax, countInputRows(evaluation, times) / 2);
+    if (piecesOf(evaluation, times).length <= 1) throw error;
+    await task.sql.dropSince(tables);
+    return computeInPieces(evaluation, times);
   }
+}
+
+/** Times stay in one piece until something has run out of memory. */
+function piecesOf(evaluation: Evaluation, times: Ranges): Ranges[] {
+  const { job, fallbacks } = evaluation;
+  if (fallbacks.rowsMax === Infinity) return [times];
+  return divide(job.plan, times, (some) => countInputRows(evaluation, some), fallbacks.rowsMax);
+}
+
+/** Sessions are found as the work goes on, so each count uses the extents as they are by then. */
+function countInputRows({ snapshot, job, sessions }: Evaluation, times: Ranges): number {
+  return rowCounter(job.plan, sessions.extents, (stream) => bucketsIn(snapshot, stream))(times);
+}
+
+async function computeInPieces(evaluation: Evaluation, times: Ranges): Promise<Computed> {
+  const { task, job } = evaluation;
   const pieces: Computed[] = [];
-  for (const piece of piecesOf()) pieces.push(await task.scoped(() => computeWhole(evaluation, piece)));
+  for (const piece of piecesOf(evaluation, times))
+    pieces.push(await task.scoped(() => computeWhole(evaluation, piece)));
+
+  const rowFiles = pieces.flatMap(({ rows }) => rows ?? []);
+  const rejectFiles = pieces.flatMap(({ rejects }) => rejects ?? []);
   return {
     times,
-    rows: await concatenate(
-      task,
-      job.plan.columns,
-      pieces.flatMap(({ rows }) => rows ?? []),
-    ),
-    rejects: await concatenate(
-      task,
-      rejectColumns,
-      pieces.flatMap(({ rejects }) => rejects ?? []),
-    ),
+    rows: await concatenate(task, job.plan.columns, rowFiles),
+    rejects: await concatenate(task, rejectColumns, rejectFiles),
   };
 }
 
@@ -88,28 +102,36 @@ async function concatenate(
   return files.length > 1 ? writeResults(task, columns, parquet(files.map(({ path }) => path)), "base") : files[0];
 }
 
-/** Patches for how a job's results at some times change from one coverage. Undefined if that doesn't fit in memory. */
+/**
+ * Computes the patches that bring a job's results at some times from one coverage to another. It gives undefined if that
+ * doesn't fit in memory, or lately didn't, and the caller must then use `computeWhole`.
+ */
 export async function computeChanges(
   increment: Increment,
   times: Ranges,
   revision: number,
 ): Promise<Computed | undefined> {
-  const { task, job, fallbacks } = increment;
+  const { task, fallbacks } = increment;
   if (fallbacks.recomputes) return undefined;
-  const write = (columns: Schema, changes: Changes | undefined): Promise<ResultFile | undefined> | undefined =>
-    changes && writeResults(task, columns, patchOf(columns, changes, revision), "patch");
   try {
-    return await withFallbacks(increment, async () => {
-      const rejects: Relation[] = [];
-      const rows = await write(job.plan.columns, await changesOf({ ...increment, rejects }, job.plan, times, ""));
-      if (rejects.length === 0) return { times, rows, rejects: undefined };
-      const rejected = netChanges(rejectColumns, during(unionAll(rejects), times));
-      return { times, rows, rejects: await write(rejectColumns, { rows: rejected, mayRetract: true }) };
-    });
+    return await withFallbacks(increment, () => writePatches(increment, times, revision));
   } catch (error) {
     if (!(error instanceof OutOfMemoryError)) throw error;
     fallbacks.recomputes = true;
     await increment.operatorState.drop(task.sql);
     return undefined;
   }
+}
+
+async function writePatches(increment: Increment, times: Ranges, revision: number): Promise<Computed> {
+  const { task, job } = increment;
+  const write = (columns: Schema, changes: Changes | undefined): Promise<ResultFile | undefined> | undefined =>
+    changes && writeResults(task, columns, patchOf(columns, changes, revision), "patch");
+
+  const rejects: Relation[] = [];
+  const changes = await changesOf({ ...increment, rejects }, job.plan, times, topPath);
+  const rows = await write(job.plan.columns, changes);
+  if (rejects.length === 0) return { times, rows, rejects: undefined };
+  const rejected = netChanges(rejectColumns, during(unionAll(rejects), times));
+  return { times, rows, rejects: await write(rejectColumns, { rows: rejected, mayRetract: true }) };
 }

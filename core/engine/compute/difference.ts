@@ -11,18 +11,19 @@ import type { ReadTask } from "../../storage/tasks/task.ts";
 import type { Computed } from "./compute.ts";
 import { rowsTable } from "./tables.ts";
 
-/** The rows that a snapshot has where others were computed, and those others. */
-export async function beforeAndAfter(
+/** The published rows at the times that were computed, and the computed rows that are to replace them. */
+async function beforeAndAfter(
   task: ReadTask,
   snapshot: Snapshot,
   job: JobSpec,
   computed: Computed,
-): Promise<[Relation, Relation]> {
-  return [await readResults(task, snapshot, rowsTable(job), computed.times), rowsIn(job, computed, computed.times)];
+): Promise<{ readonly before: Relation; readonly after: Relation }> {
+  const before = await readResults(task, snapshot, rowsTable(job), computed.times);
+  return { before, after: computedRows(job, computed, computed.times) };
 }
 
 /** The rows that were computed for some times. */
-export function rowsIn(job: JobPlan, { rows }: Computed, times: Ranges): Relation {
+export function computedRows(job: JobPlan, { rows }: Computed, times: Ranges): Relation {
   return rows ? during(parquet([rows.path]), times) : emptyRows(job.plan.columns);
 }
 
@@ -34,11 +35,12 @@ export async function writeDifference(
   computed: Computed,
   revision: number,
 ): Promise<ResultFile | undefined> {
-  const [before, after] = await beforeAndAfter(task, snapshot, job, computed);
+  const { before, after } = await beforeAndAfter(task, snapshot, job, computed);
   const changes = { rows: unionAll([signed(before, -1), signed(after, 1)]), mayRetract: true };
   return writeResults(task, job.plan.columns, patchOf(job.plan.columns, changes, revision), "patch");
 }
 
+/** How many rows would be added, changed and removed if the computed results replaced a snapshot's. */
 export async function countDifference(
   task: ReadTask,
   snapshot: Snapshot,
@@ -50,7 +52,7 @@ export async function countDifference(
     .map((name) => `a.${name} IS DISTINCT FROM b.${name}`)
     .join(" OR ");
   for (const computed of results) {
-    const [before, after] = await beforeAndAfter(task, snapshot, job, computed);
+    const { before, after } = await beforeAndAfter(task, snapshot, job, computed);
     const [[added = 0, changed = 0, removed = 0] = []] =
       await task.sql.numbers(`SELECT count(*) FILTER (a._time IS NULL),
       count(*) FILTER (a._time IS NOT NULL AND b._time IS NOT NULL AND (${differs})), count(*) FILTER (b._time IS NULL)

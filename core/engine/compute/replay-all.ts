@@ -5,7 +5,10 @@ import type { OperatorState } from "../../operators/common/evaluation/operator-s
 import { replay } from "../../operators/process/replay.ts";
 import type { Relation } from "../../sql/text.ts";
 
-/** Runs a job's `process` steps, inputs first, and leaves their calls in the evaluation. It gives the rejects on the way. */
+/**
+ * Runs a job's `process` steps, inputs first, and puts their calls in `evaluation.replays`. It gives the rejects of the
+ * steps that come before them.
+ */
 export async function replayAll(
   evaluation: Evaluation,
   operatorState: OperatorState,

@@ -10,7 +10,10 @@ export function rejectsTable(job: JobPlan): ResultTable {
   return { job: job.name, name: "rejects", columns: rejectColumns };
 }
 
-/** Steps that throw on the way to a `process` step are seen only while it replays, so their rejects have their own table. */
+/**
+ * The rejects of steps that come before a `process` step. They have a table of their own, since those steps run only
+ * during a replay.
+ */
 export function earlyRejectsTable(job: JobPlan): ResultTable {
   return { job: job.name, name: "calls-rejects", columns: rejectColumns };
 }

@@ -8,12 +8,11 @@ import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import { differences } from "../../sql/differences.ts";
 import { inRanges, parquet, type Relation, unionAll } from "../../sql/text.ts";
-import { writeResults } from "../../storage/results/write-results.ts";
+import { type ResultFile, writeResults } from "../../storage/results/write-results.ts";
 import type { ScanTask, WriteTask } from "../../storage/tasks/task.ts";
 import { type Computed, computeWhole, evaluationOf } from "../compute/compute.ts";
-import { rowsIn, writeDifference } from "../compute/difference.ts";
+import { computedRows, writeDifference } from "../compute/difference.ts";
 import { replayAll } from "../compute/replay-all.ts";
-import { rowsTable } from "../compute/tables.ts";
 import type { Causes } from "./plan-causes.ts";
 import type { StagedResults } from "./staged-results.ts";
 
@@ -21,8 +20,9 @@ import type { StagedResults } from "./staged-results.ts";
 const floatNoise = 1e-12;
 
 /**
- * Queues what recomputing has changed for a job's sinks. Changes that new records caused go to every sink. The rest
- * are marked as a re-run's, and effects never hear of them: a new price must not bill every customer again.
+ * Queues for a job's sinks the difference that recomputed results make. Changes that new records caused go to every
+ * sink. The rest are marked as a re-run's, and are never given to effects: a new price must not bill every customer
+ * again.
  */
 export class OutboxWriter {
   readonly #task: ScanTask & WriteTask;
@@ -31,7 +31,7 @@ export class OutboxWriter {
   readonly #staged: StagedResults;
   readonly #operatorState: OperatorState;
   readonly #revision: number;
-  /** By the stamp of their coverage. */
+  /** Evaluations at earlier coverages, by the coverage's stamp. */
   readonly #earlier = new Map<number, Evaluation>();
 
   /** `snapshot` has the rows that are being replaced. */
@@ -52,49 +52,56 @@ export class OutboxWriter {
 
   async queueChanges(computed: Computed, causes: Causes): Promise<void> {
     if (this.#snapshot.all("sink", this.#job.name).length === 0) return;
-    const table = rowsTable(this.#job);
     const patch = await writeDifference(this.#task, this.#snapshot, this.#job, computed, this.#revision);
     if (!patch) return;
     const changed = intersect(computed.times, [patch.times]);
-    const mixed = this.#hasEffects() ? causes.mixed : [];
-    const compared: Relation[] = [];
-    for (const { times, before } of mixed) {
+    const changedByRecords: Relation[] = [];
+    // Telling the causes apart means computing the rows a second time, and only effects need it.
+    for (const { times, before } of this.#hasEffects() ? causes.mixed : []) {
       const wanted = intersect(times, changed);
-      if (wanted.length > 0) compared.push(await this.#idsChangedSince(before, computed, wanted));
+      if (wanted.length > 0) changedByRecords.push(await this.#idsChangedSince(before, computed, wanted));
     }
 
-    if (subtract(changed, causes.recordsOnly).length === 0)
-      return this.#staged.queueForSinks(patch, this.#revision, "records");
-    if (compared.length === 0 && intersect(changed, causes.recordsOnly).length === 0)
-      return this.#staged.queueForSinks(patch, this.#revision, "rerun");
-    const byId = compared.length > 0 ? `_id IN (FROM ${unionAll(compared)})` : "false";
-    const isByRecords = `(${inRanges("_time", causes.recordsOnly)} OR ${byId})`;
+    const isAllByRecords = subtract(changed, causes.recordsOnly).length === 0;
+    if (isAllByRecords) return this.#staged.queueForSinks(patch, this.#revision, "records");
+    const isNoneByRecords = changedByRecords.length === 0 && intersect(changed, causes.recordsOnly).length === 0;
+    if (isNoneByRecords) return this.#staged.queueForSinks(patch, this.#revision, "rerun");
+    await this.#queueByCause(patch, causes.recordsOnly, changedByRecords);
+  }
+
+  /** Splits a patch in two. New records caused the changes at `times` and those with one of `ids`, and no others. */
+  async #queueByCause(patch: ResultFile, times: Ranges, ids: readonly Relation[]): Promise<void> {
+    const byId = ids.length > 0 ? `_id IN (FROM ${unionAll(ids)})` : "false";
+    const isByRecords = `(${inRanges("_time", times)} OR ${byId})`;
     for (const cause of ["rerun", "records"] as const) {
       const rows = `(FROM ${parquet([patch.path])} WHERE ${cause === "rerun" ? "NOT" : ""} ${isByRecords})`;
-      const part = await writeResults(this.#task, table.columns, rows, "patch");
+      const part = await writeResults(this.#task, this.#job.plan.columns, rows, "patch");
       await this.#staged.queueForSinks(part, this.#revision, cause);
     }
   }
 
-  /** A sink that this config doesn't know may be an effect too. */
+  /** An effect is a sink that takes no changes from re-runs. A sink that only the catalog knows of may be one too. */
   #hasEffects(): boolean {
     const takesReruns = (name: string): boolean =>
       this.#job.sinks.some((sink) => sink.name === name && (sink.reruns ?? true));
     return !this.#snapshot.all("sink", this.#job.name).every(({ name }) => takesReruns(name));
   }
 
-  /** The ids of the rows that today's code would give otherwise, had it only the records of an earlier coverage. */
+  /** The ids of the rows that the records since `before` have changed. Both sides are computed with today's code. */
   async #idsChangedSince(before: Coverage, computed: Computed, times: Ranges): Promise<Relation> {
     const { columns } = this.#job.plan;
     const earlier = await computeWhole(await this.#evaluationAt(before), times);
     const differs = ["a._time IS DISTINCT FROM b._time", ...differences(columns, "a", "b", floatNoise)].join(" OR ");
     const ids = await this.#task.sql.table(`(SELECT coalesce(a._id, b._id) AS _id
-      FROM ${rowsIn(this.#job, earlier, times)} a FULL JOIN ${rowsIn(this.#job, computed, times)} b ON a._id = b._id
+      FROM ${computedRows(this.#job, earlier, times)} a FULL JOIN ${computedRows(this.#job, computed, times)} b ON a._id = b._id
       WHERE ${differs})`);
     return ids.name;
   }
 
-  /** The published calls of `process` steps serve if this code made them from those records. If not, they are made. */
+  /**
+   * An evaluation of today's code over an earlier coverage. Its `process` steps are replayed from the start, unless the
+   * published calls were made by this code from exactly those records.
+   */
   async #evaluationAt(before: Coverage): Promise<Evaluation> {
     const known = this.#earlier.get(before.stamp);
     if (known) return known;

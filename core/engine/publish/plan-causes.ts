@@ -22,16 +22,19 @@ export interface Recomputation {
 
 /** Where new records may be the cause of a change. At all other times the cause is new code, a re-run or a repair. */
 export interface Causes {
-  /** Nothing else has changed at these times, so every change is theirs. */
+  /** Only the records have changed at these times, so they caused every change of a row. */
   readonly recordsOnly: Ranges;
   /**
-   * Here the code may have changed too. A row's change is the records' only if today's code gives another row for the
-   * records in `before`, which are those that the published rows were made from.
+   * At these times the code may have changed too. `before` has the records that the published rows were made from. New
+   * records caused a row's change only if today's code gives a different row without them.
    */
   readonly mixed: readonly { readonly times: Ranges; readonly before: Coverage }[];
 }
 
-/** Effects are called only for rows whose records changed. This says, from the catalog alone, how to tell which. */
+/**
+ * Effects are called only for rows that new records changed. This works out, from the catalog alone, where those can
+ * be.
+ */
 export function planCauses(snapshot: Snapshot, job: JobSpec, recomputation: Recomputation): Causes {
   const entry = jobIn(snapshot, job);
   const { coverage, extents, isRerun } = recomputation;
@@ -41,16 +44,16 @@ export function planCauses(snapshot: Snapshot, job: JobSpec, recomputation: Reco
     const times = intersect([slice], recomputation.times);
     const published = slice.coverage ?? slice.published;
     if (!published || published.stamp === 0) {
-      // Nothing has been published here yet, or the first release marked the slice and kept no coverage.
+      // Nothing has been published here yet, or the first release invalidated the slice without keeping its coverage.
       recordsOnly.push(subtract(times, entry.rebuilding));
       continue;
     }
     if (times.length === 0 || published.stamp >= coverage.stamp) continue;
     // A stream that the job has only now begun to read came with the new code, and so did its history.
     const before = { ...published, streams: { ...coverage.streams, ...published.streams } };
-    const within = (input: StreamTimes): Ranges => intersect(times, affectedBy(job.plan, input, { extents }));
-    const touched = within((stream) => newRecordTimes(snapshot, stream, before, coverage));
-    const certain = intersect(touched, timesWithOneCause(snapshot, job, slice, isRerun, within));
+    const affectedTimes = (input: StreamTimes): Ranges => intersect(times, affectedBy(job.plan, input, { extents }));
+    const touched = affectedTimes((stream) => newRecordTimes(snapshot, stream, before, coverage));
+    const certain = intersect(touched, timesWithOneCause(snapshot, job, slice, isRerun, affectedTimes));
     recordsOnly.push(certain);
     const uncertain = subtract(touched, certain);
     if (uncertain.length > 0) mixed.push({ times: uncertain, before: withoutRecovered(snapshot, before) });
@@ -64,18 +67,24 @@ function timesWithOneCause(
   job: JobSpec,
   slice: Slice,
   isRerun: boolean,
-  within: (input: StreamTimes) => Ranges,
+  affectedTimes: (input: StreamTimes) => Ranges,
 ): Ranges {
   if (slice.version !== job.version) return [];
   const stamp = (slice.coverage ?? slice.published)?.stamp ?? 0;
-  // Which rejects were recovered is not always known, and with the same code it need not be.
-  const recovered = within((stream) => union(...recoveriesSince(snapshot, stream, stamp).map(({ times }) => times)));
+  // A reject is recovered when a change of the stream's columns lets its message decode. The catalog doesn't always
+  // know which ones were, so with the same code every change at their times is put down to records.
+  const recovered = affectedTimes((stream) =>
+    union(...recoveriesSince(snapshot, stream, stamp).map(({ times }) => times)),
+  );
   if (isRerun || !slice.coverage) return recovered;
-  const decodedAgain = within((stream) => rewrittenSince(streamIn(snapshot, stream), stamp));
+  const decodedAgain = affectedTimes((stream) => rewrittenSince(streamIn(snapshot, stream), stamp));
   return union(recovered, subtract([slice], decodedAgain));
 }
 
-/** A reject that has since been accepted is at an offset that the coverage includes, but was in none of its rows. */
+/**
+ * A coverage without the rejects that have since been recovered. It has their offsets, but its rows never included
+ * them.
+ */
 function withoutRecovered(snapshot: Snapshot, { stamp, streams }: Coverage): Coverage {
   const recoveredIn = (stream: string) =>
     unionOffsets(recoveriesSince(snapshot, stream, stamp).map(({ recovered }) => recovered ?? {}));

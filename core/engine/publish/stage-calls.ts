@@ -11,9 +11,9 @@ import { writeResults } from "../../storage/results/write-results.ts";
 import { earlyRejectsTable } from "../compute/tables.ts";
 import type { StagedResults } from "./staged-results.ts";
 
-// These stage what `replayAll` has left in an evaluation: each `process` step's calls, and the rejects on the way.
+// These stage what `replayAll` has made: each `process` step's calls, and the rejects of the steps before it.
 
-/** After a replay of every key from some time on. Those calls replace all that were saved from then. */
+/** Stages a replay of every key from some time on. Its calls replace all that were saved from that time. */
 export async function stageCallsSince(
   { task, job, replays }: Evaluation,
   staged: StagedResults,
@@ -27,7 +27,7 @@ export async function stageCallsSince(
   await replace(earlyRejectsTable(job), netRejects(rejects));
 }
 
-/** After a replay of only the keys that have new records. Those calls are a patch on the saved ones. */
+/** Stages a replay of only the keys that have new records. Its calls are a patch on the saved ones. */
 export async function stageCallChanges(
   evaluation: Evaluation,
   staged: StagedResults,

@@ -57,6 +57,7 @@ export class StagedResults {
     this.#outbox.push(await storeOutboxEntry(this.#task, table, patch, revision, cause === "rerun"));
   }
 
+  /** Makes all that was staged visible, as part of a commit. */
   list(draft: Draft): void {
     const { name } = this.#job;
     for (const { table, times } of this.#replaced) cutTable(draft, name, table, times);

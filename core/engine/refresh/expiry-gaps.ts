@@ -31,7 +31,10 @@ function savedCallsUsedBy(replay: ReplayPlan | undefined): Coverage | undefined 
   return "from" in replay ? replay.from : replay.saved;
 }
 
-/** A state that is built again goes on to make every later row too. */
+/**
+ * The times that the refresh computes. If it rebuilds `process` state, every later time too, since later rows come from
+ * that state.
+ */
 function computedOrBuiltOn({ units }: RefreshPlan, rebuildsState: boolean): Ranges {
   const computed = timesOf(units);
   const [first] = computed;

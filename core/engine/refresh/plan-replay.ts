@@ -11,7 +11,11 @@ import { affectedBy } from "../../operators/common/analysis/reach.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { Step } from "../../operators/step.ts";
 
-/** Saved state never crosses versions, and input that changed under it is replayed from where it did. */
+/**
+ * Decides how much of a job's `process` steps to run again. New code starts from the first record, since it can't use
+ * old code's state. If records that the calls include have been rewritten, every key is replayed from the first call
+ * that can change. Otherwise only the keys with new records are.
+ */
 export function planReplay(
   snapshot: Snapshot,
   job: JobSpec,
@@ -20,8 +24,8 @@ export function planReplay(
 ): ReplayPlan {
   if (state?.version !== job.version) return { since: allTime.from, saved: inherited };
   const earliest = (times: StreamTimes): number => earliestCall(job.plan, times, extents);
-  if (earliest((stream) => rewrittenSince(streamIn(snapshot, stream), state.coverage.stamp)) === Infinity)
-    return { from: state.coverage };
+  const firstRewritten = earliest((stream) => rewrittenSince(streamIn(snapshot, stream), state.coverage.stamp));
+  if (firstRewritten === Infinity) return { from: state.coverage };
   return {
     since: earliest((stream) => changedBetween(snapshot, stream, state.coverage, coverage)),
     saved: state.coverage,

@@ -1,12 +1,12 @@
 import { limits } from "../../base/limits.ts";
-import { intersect, overlaps, type Ranges, since, union } from "../../base/time/ranges.ts";
+import { intersect, overlaps, type Range, type Ranges, since, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { RerunBasis } from "../../catalog/cluster/entries.ts";
-import type { Coverage } from "../../catalog/entries.ts";
+import type { Coverage, Slice } from "../../catalog/entries.ts";
 import type { Extents } from "../../catalog/jobs/extents.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { changedBetween } from "../../catalog/streams/coverage.ts";
+import { changedBetween, type StreamTimes } from "../../catalog/streams/coverage.ts";
 import { vanishedTimes } from "../../catalog/streams/holes.ts";
 import { bucketsIn } from "../../catalog/streams/read.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
@@ -24,40 +24,72 @@ export interface Overtaken {
   readonly replayFrom?: number;
 }
 
+/** What all of one plan's decisions share. */
+interface Planning {
+  readonly snapshot: Snapshot;
+  readonly plan: Step;
+  readonly basis: RerunBasis;
+  readonly extents: Extents;
+  /** Output times that can't be computed again, since some of their input has expired or been lost. */
+  readonly vanished: Ranges;
+}
+
 /**
- * What a re-run must compute again before it swaps in, or it would withdraw those records until the next refresh.
- * Live results wait meanwhile, so whatever would take long is left to that refresh.
+ * What a re-run must compute again before it swaps in. Otherwise the swap would retract the records that live results
+ * took in meanwhile, until the next refresh. Live results wait for this, so it takes at most `limits.liveBulkRowsMax`
+ * input rows, and leaves the rest to that refresh.
  */
 export function planOvertaken(snapshot: Snapshot, job: JobSpec, basis: RerunBasis, extents: Extents): Overtaken[] {
   const { plan } = job;
   const { slices, state } = jobIn(snapshot, job);
-  const changed = (coverage: Coverage) => (stream: string) =>
-    changedBetween(snapshot, stream, basis.coverage, coverage);
-  const within = (times: Ranges, coverage: Coverage): Ranges =>
-    intersect(intersect(times, basis.times), wholeWindows(plan, affectedBy(plan, changed(coverage), { extents })));
-  const countRows = (step: Step, times: Ranges): number =>
-    rowCounter(step, extents, (stream) => bucketsIn(snapshot, stream))(times);
   const vanished = affectedBy(plan, (stream) => vanishedTimes(snapshot, stream), { extents });
-  let rowsLeft = limits.liveBulkRowsMax;
-  const affords = (times: Ranges, rows: number): boolean => {
-    if (times.length === 0 || overlaps(times, vanished) || rows > rowsLeft) return false;
-    rowsLeft -= rows;
-    return true;
-  };
+  const planning = { snapshot, plan, basis, extents, vanished };
+  if (processesOf(plan).length === 0) return overtakenSlices(planning, slices);
+  return state ? overtakenCalls(planning, state.coverage) : [];
+}
 
-  const steps = processesOf(plan);
-  if (steps.length === 0) {
-    return slices.toReversed().flatMap(({ coverage, ...slice }) => {
-      if (!coverage || coverage.stamp <= basis.coverage.stamp) return [];
-      const times = within([slice], coverage).filter((range) => affords([range], countRows(plan, [range])));
-      return times.length > 0 ? [{ times, coverage }] : [];
-    });
+/** Goes through the slices newest first, and takes each overtaken range that the budget still has room for. */
+function overtakenSlices(planning: Planning, slices: readonly Slice[]): Overtaken[] {
+  const { plan, basis, vanished } = planning;
+  const overtaken: Overtaken[] = [];
+  let rowsLeft: number = limits.liveBulkRowsMax;
+  for (const { coverage, ...slice } of slices.toReversed()) {
+    if (!coverage || coverage.stamp <= basis.coverage.stamp) continue;
+    const times: Range[] = [];
+    for (const range of intersect([slice], timesChangedBy(planning, coverage))) {
+      const rows = countInputRows(planning, plan, [range]);
+      if (overlaps([range], vanished) || rows > rowsLeft) continue;
+      rowsLeft -= rows;
+      times.push(range);
+    }
+    if (times.length > 0) overtaken.push({ times, coverage });
   }
-  if (!state || state.coverage.stamp <= basis.coverage.stamp) return [];
-  const { coverage } = state;
-  const times = within(basis.times, coverage);
-  const first = earliestCall(plan, changed(coverage), extents);
-  const read = first === Infinity ? times : union(times, since(first));
-  const rows = steps.reduce((sum, { input }) => sum + countRows(input, read), 0);
-  return affords(times, rows) ? [{ times, coverage, ...(first < Infinity && { replayFrom: first }) }] : [];
+  return overtaken;
+}
+
+/** The results of a job with `process` steps all have one coverage, so it is all of them or none. */
+function overtakenCalls(planning: Planning, coverage: Coverage): Overtaken[] {
+  const { plan, basis, extents, vanished } = planning;
+  if (coverage.stamp <= basis.coverage.stamp) return [];
+  const times = timesChangedBy(planning, coverage);
+  const firstCall = earliestCall(plan, recordsSinceBasis(planning, coverage), extents);
+  const timesToRead = firstCall === Infinity ? times : union(times, since(firstCall));
+  const rows = processesOf(plan).reduce((sum, { input }) => sum + countInputRows(planning, input, timesToRead), 0);
+  if (times.length === 0 || overlaps(times, vanished) || rows > limits.liveBulkRowsMax) return [];
+  return [{ times, coverage, ...(firstCall < Infinity && { replayFrom: firstCall }) }];
+}
+
+function recordsSinceBasis({ snapshot, basis }: Planning, coverage: Coverage): StreamTimes {
+  return (stream) => changedBetween(snapshot, stream, basis.coverage, coverage);
+}
+
+/** The re-run's output times, in whole windows, that a later coverage can change. */
+function timesChangedBy(planning: Planning, coverage: Coverage): Ranges {
+  const { plan, basis, extents } = planning;
+  const affected = affectedBy(plan, recordsSinceBasis(planning, coverage), { extents });
+  return intersect(basis.times, wholeWindows(plan, affected));
+}
+
+function countInputRows({ snapshot, extents }: Planning, step: Step, times: Ranges): number {
+  return rowCounter(step, extents, (stream) => bucketsIn(snapshot, stream))(times);
 }

@@ -4,7 +4,7 @@ import { rowsWithin } from "../../base/time/buckets.ts";
 import { formatInstant, formatRange } from "../../base/time/instant.ts";
 import { allTime, hull, intersect, overlaps, type Range, type Ranges, since, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { RerunBasis } from "../../catalog/cluster/entries.ts";
+import type { RerunBasis, RerunReport } from "../../catalog/cluster/entries.ts";
 import type { Hole } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/jobs/read.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
@@ -18,18 +18,41 @@ import { divide, rowCounter } from "../compute/chunks.ts";
 import { extentOf } from "../status.ts";
 
 export interface RerunPlan extends Pick<RerunBasis, "times" | "chunks" | "report"> {
+  /** By stream, the skipped holes within its reach. A real run reads them first. */
   readonly skipped: ReadonlyMap<string, readonly Hole[]>;
 }
 
-/** The dry run and the real one share this. It refuses a range whose input is gone. */
+/**
+ * What a re-run of a range computes and reads. The dry run and the real one share it. Each chunk takes at most `rowsMax`
+ * input rows, and there are at least `chunksMin` of them, as far as the range can be divided.
+ */
 export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMax: number, chunksMin = 1): RerunPlan {
   const { plan } = job;
   const entry = jobIn(snapshot, job);
   const times = intersect(wholeWindows(plan, [range]), since(entry.keptFrom));
-  const gone = intersect(
+  checkCanRerun(snapshot, job, times);
+
+  const countRows = rowCounter(plan, entry.extents, (stream) => bucketsIn(snapshot, stream));
+  const chunkRowsMax = Math.min(rowsMax, Math.max(countRows(times) / chunksMin, limits.rerunChunkRowsMin));
+  const chunks = divide(plan, times, countRows, chunkRowsMax);
+  const reach = [...reachOf(plan, times, entry.extents)];
+  return {
     times,
-    affectedBy(plan, (stream) => vanishedTimes(snapshot, stream), entry),
-  ).at(-1);
+    chunks: chunks.map((chunk) => ({ times: chunk, rows: Math.ceil(countRows(chunk)) })),
+    skipped: new Map(reach.map(([stream, ranges]) => [stream, skippedHoles(snapshot, stream, ranges)])),
+    report: {
+      ...formatRange(rangeToShow(times, extentOf(snapshot, plan, entry), range)),
+      reads: reach.map(([stream, ranges]) => describeRead(snapshot, stream, ranges, range)),
+    },
+  };
+}
+
+/** Refuses times whose input has expired or been lost, and a range in which the job keeps no results. */
+function checkCanRerun(snapshot: Snapshot, job: JobSpec, times: Ranges): void {
+  const { plan } = job;
+  const entry = jobIn(snapshot, job);
+  const lackingInput = affectedBy(plan, (stream) => vanishedTimes(snapshot, stream), entry);
+  const gone = intersect(times, lackingInput).at(-1);
   if (gone?.to === allTime.to) {
     throw invalid(
       `"${job.name}" depends on all of its input, and some has expired or been lost, so it can't be re-run.`,
@@ -47,51 +70,37 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
         : `Run it again with --from ${from}.`,
     );
   }
-  const countRows = rowCounter(plan, entry.extents, (stream) => bucketsIn(snapshot, stream));
-  const reach = [...reachOf(plan, times, entry.extents)];
-  const skippedIn = (stream: string, ranges: Ranges): Hole[] =>
-    streamIn(snapshot, stream).holes.filter((hole) => hole.kind === "skipped" && overlaps([hole.times], ranges));
-  // An open end is shown as the end of the data.
-  const shown = (ranges: Ranges, extent: Ranges): Range => {
-    const [{ from, to } = range] = hull(ranges);
-    return {
-      from: from === allTime.from ? (extent[0]?.from ?? from) : from,
-      to: to === allTime.to ? (extent.at(-1)?.to ?? to) : to,
-    };
-  };
-  const reads = reach.map(([stream, ranges]) => {
-    const segments = snapshot.all("segment", stream).filter((segment) => overlaps(segment.times, ranges));
-    return {
-      stream,
-      ...formatRange(shown(ranges, union(bucketsIn(snapshot, stream)))),
-      archiveRows: Math.round(
-        rowsWithin(
-          segments.flatMap((segment) => segment.times),
-          ranges,
-        ),
-      ),
-      segments: segments.length,
-      logRows: Math.round(
-        rowsWithin(
-          snapshot.all("read", stream).flatMap((batch) => batch.times),
-          ranges,
-        ),
-      ),
-      skippedOffsets: countOffsets(offsetsOf(skippedIn(stream, ranges))),
-    };
-  });
+}
+
+function skippedHoles(snapshot: Snapshot, stream: string, times: Ranges): Hole[] {
+  return streamIn(snapshot, stream).holes.filter((hole) => hole.kind === "skipped" && overlaps([hole.times], times));
+}
+
+/** About how many of a stream's records at some times each tier gives. */
+function describeRead(
+  snapshot: Snapshot,
+  stream: string,
+  times: Ranges,
+  requested: Range,
+): RerunReport["reads"][number] {
+  const segments = snapshot.all("segment", stream).filter((segment) => overlaps(segment.times, times));
+  const inArchive = segments.flatMap((segment) => segment.times);
+  const inLog = snapshot.all("read", stream).flatMap((batch) => batch.times);
   return {
-    times,
-    chunks: divide(
-      plan,
-      times,
-      countRows,
-      Math.min(rowsMax, Math.max(countRows(times) / chunksMin, limits.rerunChunkRowsMin)),
-    ).map((chunk) => ({
-      times: chunk,
-      rows: Math.ceil(countRows(chunk)),
-    })),
-    skipped: new Map(reach.map(([stream, ranges]) => [stream, skippedIn(stream, ranges)])),
-    report: { ...formatRange(shown(times, extentOf(snapshot, plan, entry))), reads },
+    stream,
+    ...formatRange(rangeToShow(times, union(bucketsIn(snapshot, stream)), requested)),
+    archiveRows: Math.round(rowsWithin(inArchive, times)),
+    segments: segments.length,
+    logRows: Math.round(rowsWithin(inLog, times)),
+    skippedOffsets: countOffsets(offsetsOf(skippedHoles(snapshot, stream, times))),
+  };
+}
+
+/** One range that covers some times, or `requested` if there are none. An open end is shown as the end of the data. */
+function rangeToShow(times: Ranges, data: Ranges, requested: Range): Range {
+  const { from, to } = hull(times)[0] ?? requested;
+  return {
+    from: from === allTime.from ? (data[0]?.from ?? from) : from,
+    to: to === allTime.to ? (data.at(-1)?.to ?? to) : to,
   };
 }

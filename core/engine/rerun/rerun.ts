@@ -9,7 +9,7 @@ import { jobIn } from "../../catalog/jobs/read.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { unguarded } from "../../catalog/leases.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
-import type { Draft } from "../../catalog/snapshot.ts";
+import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import { coverageOf } from "../../catalog/streams/coverage.ts";
 import { reopenSkipped } from "../../catalog/streams/transitions.ts";
 import { bulkRowsOf } from "../../operators/common/analysis/costs.ts";
@@ -44,22 +44,24 @@ export interface RerunRequest {
 
 /** How a fleet takes part in a re-run. */
 export interface RerunWorkers {
+  /** How many chunks it takes to keep the workers busy. */
   chunksMin(): Promise<number>;
   /** Stores a plan, or gives the one that was stored by an earlier try. */
   storeBasis(planned: RerunBasis): Promise<RerunBasis>;
+  /** Has the workers compute every chunk, and collects their results. */
   compute(task: ReadTask, basis: RerunBasis): Promise<{ results: Computed[]; extents: Extents }>;
-  /** Throws if it has been cancelled. */
+  /** Throws if the re-run has been cancelled. */
   readonly guard: Guard;
-  /** Runs in its last commit. */
+  /** Records the outcome, in the re-run's last commit. */
   end(draft: Draft, report: RerunReport): void;
 }
 
 /** Recomputes a range from nothing, and swaps all of it in with one commit. */
 export async function rerun(context: RerunContext, job: JobSpec, request: RerunRequest): Promise<RerunReport> {
   const { dryRun, rollback, signal } = request;
-  const seen = await context.catalog.snapshot();
-  if (!dryRun) checkRollback(seen, job, rollback);
-  const { skipped } = planRerun(seen, job, request.range, Infinity);
+  const snapshot = await context.catalog.snapshot();
+  if (!dryRun) checkRollback(snapshot, job, rollback);
+  const { skipped } = planRerun(snapshot, job, request.range, Infinity);
   if (!dryRun) await readSkipped(context, job, skipped, signal);
   const operatorState = new OperatorState(context);
   const attempt = (): Promise<RerunReport> =>
@@ -67,6 +69,7 @@ export async function rerun(context: RerunContext, job: JobSpec, request: RerunR
   return withRetries(context, `re-running "${job.name}"`, signal, attempt).finally(() => operatorState.close());
 }
 
+/** Reads the records that `skipOlderThan` passed over, as far as the log still has them. */
 async function readSkipped(
   context: RerunContext,
   job: JobSpec,
@@ -84,6 +87,7 @@ async function readSkipped(
   }
 }
 
+/** One attempt at a re-run: it plans, computes, and then either swaps the results in or only reports on them. */
 async function recompute(
   task: StorageTask,
   job: JobSpec,
@@ -91,41 +95,49 @@ async function recompute(
   request: RerunRequest,
   skipped: RerunPlan["skipped"],
 ): Promise<RerunReport> {
-  const { workers } = request;
-  const replays = processesOf(job.plan).length > 0;
-  // Every chunk of a replay needs all of its calls, so it stays in one process.
-  const chunksMin = workers && !replays ? await workers.chunksMin() : 1;
+  const { workers, dryRun } = request;
+  const hasProcessSteps = processesOf(job.plan).length > 0;
+  // Every chunk of a job with a `process` step needs all of its calls, so such a job is computed in this process.
+  const chunkWorkers = hasProcessSteps ? undefined : workers;
+  const chunksMin = chunkWorkers ? await chunkWorkers.chunksMin() : 1;
   const snapshot = await task.snapshot();
-  const { skipped: _, ...plan } = planRerun(snapshot, job, request.range, bulkRowsOf(job.plan, task.memory), chunksMin);
-  const coverage = coverageOf(snapshot, streamsOf(job.plan));
-  const planned = { ...plan, coverage, version: jobIn(snapshot, job).version, vanished: vanishedMark(snapshot, job) };
+  const planned = planBasis(snapshot, job, request.range, bulkRowsOf(job.plan, task.memory), chunksMin);
   const basis = (await workers?.storeBasis(planned)) ?? planned;
+
   const evaluation = evaluationOf(task, snapshot, job, basis.coverage, operatorState.fallbacks());
   const staged = new StagedResults(task, job);
-  if (replays) {
+  if (hasProcessSteps) {
     const rejects = await replayAll(evaluation, operatorState, { since: allTime.from });
-    if (!request.dryRun) await stageCallsSince(evaluation, staged, allTime.from, rejects);
+    if (!dryRun) await stageCallsSince(evaluation, staged, allTime.from, rejects);
   }
-  const { results, extents } = await (workers && !replays
-    ? workers.compute(task, basis)
-    : computeHere(evaluation, basis, request));
-  if (!request.dryRun) {
-    for (const computed of results) await staged.replaceResults(computed);
-    return swap(task, job, request, {
-      basis,
-      results,
-      extents,
-      staged,
-      skipped,
-      operatorState,
-      replays: evaluation.replays,
-    });
+  const { results, extents } = chunkWorkers
+    ? await chunkWorkers.compute(task, basis)
+    : await computeHere(evaluation, basis, request);
+
+  if (dryRun) {
+    const report = { ...basis.report, ...(await countDifference(task, snapshot, job, results)), dryRun: true };
+    if (workers) await task.catalog.commit((draft) => workers.end(draft, report));
+    return report;
   }
-  const report = { ...basis.report, ...(await countDifference(task, snapshot, job, results)), dryRun: true };
-  if (workers) await task.catalog.commit((draft) => workers.end(draft, report));
-  return report;
+  for (const computed of results) await staged.replaceResults(computed);
+  const { replays } = evaluation;
+  return swap(task, job, request, { basis, results, extents, staged, skipped, operatorState, replays });
 }
 
+/** A re-run's basis is its plan, with the records and the version that it was planned for. */
+function planBasis(snapshot: Snapshot, job: JobSpec, range: Range, rowsMax: number, chunksMin: number): RerunBasis {
+  const { times, chunks, report } = planRerun(snapshot, job, range, rowsMax, chunksMin);
+  return {
+    times,
+    chunks,
+    report,
+    coverage: coverageOf(snapshot, streamsOf(job.plan)),
+    version: jobIn(snapshot, job).version,
+    vanished: vanishedMark(snapshot, job),
+  };
+}
+
+/** Computes the chunks one after another, in this process. */
 async function computeHere(
   evaluation: Evaluation,
   { chunks }: RerunBasis,

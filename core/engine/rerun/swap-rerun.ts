@@ -25,6 +25,7 @@ import { type Overtaken, planOvertaken } from "./overtaken.ts";
 import type { RerunPlan } from "./plan-rerun.ts";
 import type { RerunRequest } from "./rerun.ts";
 
+/** What a re-run has computed and staged, and has yet to publish. */
 interface Recomputed {
   readonly basis: RerunBasis;
   readonly results: readonly Computed[];
@@ -33,52 +34,6 @@ interface Recomputed {
   readonly skipped: RerunPlan["skipped"];
   readonly operatorState: OperatorState;
   readonly replays: Evaluation["replays"];
-}
-
-/** The results with the overtaken times computed again. Those are staged apart, to be listed last. */
-async function recomputeOvertaken(
-  task: ScanTask & WriteTask,
-  snapshot: Snapshot,
-  job: JobSpec,
-  { results, extents, operatorState, replays }: Recomputed,
-  overtaken: readonly Overtaken[],
-): Promise<Pick<Recomputed, "results" | "extents" | "staged">> {
-  const staged = new StagedResults(task, job);
-  const sessions = { extents: addExtents(jobIn(snapshot, job).extents, extents) };
-  const replaced = union(...overtaken.map(({ times }) => times));
-  const latest = results.map((computed) => ({ ...computed, times: subtract(computed.times, replaced) }));
-  for (const { times, coverage, replayFrom } of overtaken) {
-    const evaluation = { ...evaluationOf(task, snapshot, job, coverage, operatorState.fallbacks()), sessions, replays };
-    if (replayFrom !== undefined) {
-      const rejects = await replayAll(evaluation, operatorState, { since: replayFrom });
-      await stageCallsSince(evaluation, staged, replayFrom, rejects);
-    }
-    const computed = await computeWhole(evaluation, times);
-    await staged.replaceResults(computed);
-    latest.push(computed);
-  }
-  return { results: latest, extents: sessions.extents, staged };
-}
-
-/**
- * A re-run can get to new records before a refresh does, and effects must still hear of those. Where live results have
- * overtaken it they have heard already, and the skipped records that it went back for are its own.
- */
-function causesOf(
-  snapshot: Snapshot,
-  job: JobSpec,
-  { basis, skipped }: Recomputed,
-  overtaken: readonly Overtaken[],
-  extents: Extents,
-): Causes {
-  const skippedTimes = (stream: string): Ranges => union((skipped.get(stream) ?? []).map(({ times }) => times));
-  const own = union(affectedBy(job.plan, skippedTimes, { extents }), ...overtaken.map(({ times }) => times));
-  return planCauses(snapshot, job, {
-    times: subtract(basis.times, own),
-    coverage: basis.coverage,
-    extents,
-    isRerun: true,
-  });
 }
 
 /**
@@ -95,6 +50,7 @@ export async function swap(
   const { basis } = recomputed;
   const { snapshot: fenced, result: overtaken } = await catalog.commit((draft) => {
     request.workers?.guard(draft);
+    // If the version has changed since the re-run was planned, this throws unless the new one is this code.
     if (jobIn(draft, job).version !== basis.version) currentEntry(draft, job);
     const overtaken = planOvertaken(draft, job, basis, addExtents(jobIn(draft, job).extents, recomputed.extents));
     makeCurrent(draft, job, request.rollback);
@@ -107,7 +63,7 @@ export async function swap(
     const lift = catalog.commit((draft) => {
       if (jobIn(draft, job).fence?.owner === task.id) liftFence(draft, job.name);
     });
-    // A fence that can't be lifted lapses, at once if this process ends.
+    // If this fails too, the fence lapses by itself: when its time is up, or as soon as this process ends.
     await lift.catch(() => {});
     throw error;
   }
@@ -140,4 +96,54 @@ async function publishBehindFence(
     alsoCommit: (draft) => workers?.end(draft, report),
   });
   return report;
+}
+
+/**
+ * Computes the overtaken times again, and gives all of the results as they then are. The new files are staged apart, so
+ * that they can be listed last and replace the re-run's own.
+ */
+async function recomputeOvertaken(
+  task: ScanTask & WriteTask,
+  snapshot: Snapshot,
+  job: JobSpec,
+  { results, extents, operatorState, replays }: Recomputed,
+  overtaken: readonly Overtaken[],
+): Promise<Pick<Recomputed, "results" | "extents" | "staged">> {
+  const staged = new StagedResults(task, job);
+  const sessions = { extents: addExtents(jobIn(snapshot, job).extents, extents) };
+  const replaced = union(...overtaken.map(({ times }) => times));
+  const latest = results.map((computed) => ({ ...computed, times: subtract(computed.times, replaced) }));
+  for (const { times, coverage, replayFrom } of overtaken) {
+    const evaluation = { ...evaluationOf(task, snapshot, job, coverage, operatorState.fallbacks()), sessions, replays };
+    if (replayFrom !== undefined) {
+      const rejects = await replayAll(evaluation, operatorState, { since: replayFrom });
+      await stageCallsSince(evaluation, staged, replayFrom, rejects);
+    }
+    const computed = await computeWhole(evaluation, times);
+    await staged.replaceResults(computed);
+    latest.push(computed);
+  }
+  return { results: latest, extents: sessions.extents, staged };
+}
+
+/**
+ * Where new records may have caused the swap's changes. A re-run can reach new records before a refresh does, and
+ * effects must still be called for those. Two kinds of time are left out: overtaken ones, whose records effects have
+ * had already, and those of the skipped records that the re-run went back for.
+ */
+function causesOf(
+  snapshot: Snapshot,
+  job: JobSpec,
+  { basis, skipped }: Recomputed,
+  overtaken: readonly Overtaken[],
+  extents: Extents,
+): Causes {
+  const skippedTimes = (stream: string): Ranges => union((skipped.get(stream) ?? []).map(({ times }) => times));
+  const leftOut = union(affectedBy(job.plan, skippedTimes, { extents }), ...overtaken.map(({ times }) => times));
+  return planCauses(snapshot, job, {
+    times: subtract(basis.times, leftOut),
+    coverage: basis.coverage,
+    extents,
+    isRerun: true,
+  });
 }

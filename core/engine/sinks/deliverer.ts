@@ -1,7 +1,7 @@
 import { ContinuumError, isKind, messageOf, SupersededError } from "../../base/errors.ts";
 import { formatInstant } from "../../base/time/instant.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { SinkCursor, SinkEntry, SinkRejects } from "../../catalog/entries.ts";
+import type { SinkEntry, SinkRejects } from "../../catalog/entries.ts";
 import {
   advanceSink,
   noteSinkFailing,
@@ -20,10 +20,12 @@ import type { TaskContext } from "../../storage/tasks/task-runner.ts";
 import { jobStatus } from "../status.ts";
 import { currentEntry } from "../versions.ts";
 import { deliveryRows } from "./delivery-rows.ts";
+import { logRefused } from "./log-refused.ts";
 import { Offer } from "./offer.ts";
 import { type DeliveryPlan, planDelivery } from "./plan-delivery.ts";
-import { logRefused, rewriteRejects } from "./set-aside.ts";
-import { idsOf, nextRetries, rejectColumnsOf, rejectsIn } from "./sink-rejects.ts";
+import { resumePosition, type SinkPosition } from "./resume.ts";
+import { rewriteRejects } from "./set-aside.ts";
+import { idsOf, nextRetries, rejectColumnsOf } from "./sink-rejects.ts";
 
 /** What it takes to connect to a sink and feed it. */
 export interface DeliveryContext extends ConnectContext, TaskContext {
@@ -31,14 +33,10 @@ export interface DeliveryContext extends ConnectContext, TaskContext {
   readonly log: Connector<"log", Log> | undefined;
 }
 
-interface Connection {
+interface Connection extends SinkPosition {
   readonly sink: Sink;
-  /** The cursor that the sink holds, as it holds it. */
+  /** The text of the cursor that the sink has stored. */
   stored: string | undefined;
-  cursor: SinkCursor;
-  reset: boolean;
-  /** The rows that it has refused, as of `cursor`. */
-  rejects: readonly SinkRejects[];
 }
 
 /** One delivery: new changes, and files of rejects to try again. */
@@ -71,43 +69,55 @@ export class Deliverer {
   async deliver(seen: Snapshot, signal: AbortSignal): Promise<boolean> {
     currentEntry(seen, this.#job);
     try {
-      const { connection, snapshot } = this.#connection
-        ? { connection: this.#connection, snapshot: seen }
-        : await this.#connect();
-      this.#connection = connection;
-      const delivery = this.#nextDelivery(snapshot, connection);
-      if (delivery)
-        await this.#context.tasks.run(signal, (task) =>
-          this.#send(task, task.pin(snapshot), connection, delivery, signal),
-        );
-      const entry = this.#entry(snapshot);
-      if (entry.failure || !isNoted(entry, connection))
-        await this.#commit((draft, job, sink) => {
-          advanceSink(draft, job, sink, connection.cursor, idsOf(connection.rejects));
-          noteSinkWorking(draft, job, sink);
-        });
-      return (delivery?.plan.isPartial ?? false) || nextRetries(connection.rejects, entry).length > 0;
+      return await this.#deliverNext(seen, signal);
     } catch (cause) {
       await this.close();
       if (signal.aborted || cause instanceof SupersededError) throw cause;
-      const message = messageOf(cause);
-      await this.#commit((draft, job, sink) => noteSinkFailing(draft, job, sink, message)).catch(() => {});
-      if (isKind(cause, "conflict")) throw cause;
-      const problem = `Sink "${this.#connector.name}" of job "${this.#job.name}" failed: ${cause instanceof ContinuumError ? cause.problem : message}`;
-      const remedy = cause instanceof ContinuumError ? cause.remedy : "Its changes are kept until it takes them.";
-      throw new ContinuumError(cause instanceof ContinuumError ? cause.kind : "unavailable", {
-        problem,
-        remedy,
-        cause,
-      });
+      await this.#commit((draft, job, sink) => noteSinkFailing(draft, job, sink, messageOf(cause))).catch(() => {});
+      throw isKind(cause, "conflict") ? cause : this.#explain(cause);
     }
   }
 
   async close(): Promise<void> {
     const sink = this.#connection?.sink;
     this.#connection = undefined;
-    // It may be closing because it is broken.
+    // An error is ignored, since the sink may be closing because it is broken.
     await sink?.close().catch(() => {});
+  }
+
+  async #deliverNext(seen: Snapshot, signal: AbortSignal): Promise<boolean> {
+    const { connection, snapshot } = this.#connection
+      ? { connection: this.#connection, snapshot: seen }
+      : await this.#connect();
+    this.#connection = connection;
+
+    const delivery = this.#nextDelivery(snapshot, connection);
+    if (delivery) {
+      await this.#context.tasks.run(signal, (task) =>
+        this.#send(task, task.pin(snapshot), connection, delivery, signal),
+      );
+    }
+
+    const entry = this.#entry(snapshot);
+    if (entry.failure || !isRecorded(entry, connection)) {
+      await this.#commit((draft, job, sink) => {
+        advanceSink(draft, job, sink, connection.cursor, idsOf(connection.rejects));
+        noteSinkWorking(draft, job, sink);
+      });
+    }
+    return (delivery?.plan.isPartial ?? false) || nextRetries(connection.rejects, entry).length > 0;
+  }
+
+  /** Names the sink in an error. One that isn't ours is taken to be transient. */
+  #explain(cause: unknown): ContinuumError {
+    const failed = `Sink "${this.#connector.name}" of job "${this.#job.name}" failed`;
+    if (cause instanceof ContinuumError)
+      return new ContinuumError(cause.kind, { problem: `${failed}: ${cause.problem}`, remedy: cause.remedy, cause });
+    return new ContinuumError("unavailable", {
+      problem: `${failed}: ${messageOf(cause)}`,
+      remedy: "Its changes are kept until it takes them.",
+      cause,
+    });
   }
 
   #entry(snapshot: Snapshot): SinkEntry {
@@ -115,14 +125,14 @@ export class Deliverer {
   }
 
   /**
-   * Connecting may fence another process, so the lease is checked before. The sink's cursor is judged against a
-   * snapshot taken after: an older one could lead the sink backwards.
+   * Connecting may lock another process out of the sink, so the lease is checked first. The sink's cursor is compared
+   * with a snapshot that is taken after reading it, since an older snapshot could lead the sink backwards.
    */
   async #connect(): Promise<{ connection: Connection; snapshot: Snapshot }> {
     const { root, directory, clock, log, catalog } = this.#context;
     const { name: job, plan } = this.#job;
-    const owned = async (): Promise<Snapshot> => (await catalog.commit(this.#guard)).snapshot;
-    const id = `${(await owned()).get("project", "project")?.id}/${job}/${this.#connector.name}`;
+    const checkLease = async (): Promise<Snapshot> => (await catalog.commit(this.#guard)).snapshot;
+    const id = `${(await checkLease()).get("project", "project")?.id}/${job}/${this.#connector.name}`;
     const sink = (await this.#connector.connect({
       root,
       directory,
@@ -134,9 +144,9 @@ export class Deliverer {
     })) as Sink;
     try {
       const stored = await sink.cursor?.();
-      const snapshot = await owned();
-      const connection = { sink, stored, ...this.#resume(snapshot, sink, stored) };
-      // The catalog has room for the rejects of one delivery that it has yet to note, so it catches up before the next.
+      const snapshot = await checkLease();
+      const connection = { sink, stored, ...resumePosition(snapshot, this.#job, this.#connector, sink, stored) };
+      // The catalog can stage the rejects of only one delivery, so it must catch up with the sink before the next.
       const isAhead = connection.cursor.delivery > this.#entry(snapshot).cursor.delivery;
       if (!isAhead) return { connection, snapshot };
       const advance = (draft: Draft): void =>
@@ -148,25 +158,6 @@ export class Deliverer {
     }
   }
 
-  #resume(snapshot: Snapshot, sink: Sink, stored: string | undefined): Omit<Connection, "sink" | "stored"> {
-    const { revision } = currentEntry(snapshot, this.#job);
-    const { cursor, rejects: noted, staged } = this.#entry(snapshot);
-    const rejects = rejectsIn(snapshot, this.#job.name, noted);
-    const isFilled = this.#connector.history ?? true;
-    if (!sink.cursor) return { cursor, rejects, reset: isFilled && cursor.delivery === 0 };
-    const held = stored === undefined ? undefined : (JSON.parse(stored) as SinkCursor);
-    // It is ahead if we stopped between its commit and ours, but past the job only if the catalog was restored.
-    if (held?.epoch === cursor.epoch && held.revision <= revision) {
-      if (held.delivery === cursor.delivery) return { cursor, rejects, reset: false };
-      if (held.delivery > cursor.delivery && !staged) return { cursor: held, rejects, reset: false };
-      // If another try's rejects are staged, those of the try that the sink took are not known.
-      if (staged?.cursor === stored)
-        return { cursor: held, rejects: rejectsIn(snapshot, this.#job.name, staged?.rejects), reset: false };
-    }
-    if (!isFilled) return { cursor, rejects, reset: false };
-    return { cursor: { ...cursor, given: [], statuses: {} }, rejects: [], reset: true };
-  }
-
   #nextDelivery(snapshot: Snapshot, { cursor, rejects }: Connection): NextDelivery | undefined {
     const plan = planDelivery(snapshot, this.#job, this.#connector, cursor);
     // Rejects are tried with the values that they have now, so only once every earlier change is out of the way.
@@ -174,9 +165,10 @@ export class Deliverer {
     if (plan) return { plan, retried };
     if (retried.length === 0) return undefined;
     const status = jobStatus(snapshot, this.#job);
-    return { plan: { entries: [], fill: [], status, restated: [], next: cursor, isPartial: false }, retried };
+    return { plan: { entries: [], fill: [], status, statusChanges: [], next: cursor, isPartial: false }, retried };
   }
 
+  /** Makes one delivery, and moves the connection's position past it. The caller records that in the catalog. */
   async #send(
     task: ScanTask & WriteTask,
     snapshot: Snapshot,
@@ -186,26 +178,26 @@ export class Deliverer {
   ): Promise<void> {
     const { cursor, sink, reset } = connection;
     const rows = await task.sql.table(await deliveryRows(task, snapshot, this.#job, cursor, plan, retried));
-    const standing = connection.rejects.filter((file) => !retried.includes(file));
-    if (rows.rows === 0 && plan.restated.length === 0 && !reset) {
-      Object.assign(connection, { cursor: plan.next, rejects: standing });
+    const notRetried = connection.rejects.filter((file) => !retried.includes(file));
+    if (rows.rows === 0 && plan.statusChanges.length === 0 && !reset) {
+      Object.assign(connection, { cursor: plan.next, rejects: notRetried });
       return;
     }
     const entry = this.#entry(snapshot);
     const next = { ...plan.next, delivery: cursor.delivery + 1, attempt: entry.staged && entry.staged.attempt + 1 };
-    const text = JSON.stringify(next);
+    const cursorText = JSON.stringify(next);
     const offer = new Offer(task.sql, this.#job.plan.columns, rows, async (refused) => {
-      const rejects = await rewriteRejects(task, snapshot, this.#job, { standing, offered: rows, refused });
-      if (entry.staged || !hasRejects(entry, rejects)) await this.#stage(text, next.attempt ?? 0, rejects);
+      const rejects = await rewriteRejects(task, snapshot, this.#job, { earlier: notRetried, offered: rows, refused });
+      if (entry.staged || !hasSameRejects(entry, rejects)) await this.#stage(cursorText, next.attempt ?? 0, rejects);
       return { rejects, refused };
     });
-    const statuses = plan.restated.map(({ from, to, status }) => ({
+    const statuses = plan.statusChanges.map(({ from, to, status }) => ({
       from: new Date(formatInstant(from)),
       to: new Date(formatInstant(to)),
       status,
     }));
     await sink.deliver({
-      cursor: text,
+      cursor: cursorText,
       previous: connection.stored,
       reset,
       changes: offer.changes(),
@@ -214,10 +206,11 @@ export class Deliverer {
       signal,
     });
     const { rejects, refused } = await offer.end();
-    Object.assign(connection, { stored: text, cursor: next, reset: false, rejects });
+    Object.assign(connection, { stored: cursorText, cursor: next, reset: false, rejects });
     if (refused) await logRefused(task, this.#job, this.#connector.name, refused);
   }
 
+  /** Records what the sink's rejects will be if it commits the delivery that has this cursor. */
   async #stage(cursor: string, attempt: number, rejects: readonly SinkRejects[]): Promise<void> {
     const columns = rejectColumnsOf(this.#job);
     await this.#commit((draft, job, sink) => stageSinkRejects(draft, job, sink, { cursor, attempt }, rejects, columns));
@@ -234,10 +227,11 @@ export class Deliverer {
   }
 }
 
-function hasRejects(entry: SinkEntry, rejects: readonly SinkRejects[]): boolean {
+function hasSameRejects(entry: SinkEntry, rejects: readonly SinkRejects[]): boolean {
   return (entry.rejects ?? []).join() === idsOf(rejects).join();
 }
 
-function isNoted(entry: SinkEntry, { cursor, rejects }: Connection): boolean {
-  return JSON.stringify(entry.cursor) === JSON.stringify(cursor) && hasRejects(entry, rejects);
+/** Whether the catalog already has a sink's position. */
+function isRecorded(entry: SinkEntry, { cursor, rejects }: SinkPosition): boolean {
+  return JSON.stringify(entry.cursor) === JSON.stringify(cursor) && hasSameRejects(entry, rejects);
 }

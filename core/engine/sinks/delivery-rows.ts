@@ -35,7 +35,10 @@ export async function deliveryRows(
   return `(SELECT *, ${statusSql(plan.status)} AS _status FROM ${rows} ORDER BY _order, _deleted DESC, _time, _id)`;
 }
 
-/** Rejects as the job has them now. A delete, or a row that has passed the job's `keep`, is as it was refused. */
+/**
+ * The rejects to try again, each with the values that its row has now. A delete, or a row that has passed the job's
+ * `keep`, is sent as it was when it was refused.
+ */
 async function retriedRows(
   task: ReadTask,
   snapshot: Snapshot,

@@ -25,7 +25,10 @@ export function settledTimes(snapshot: Snapshot, job: JobSpec): Ranges {
   return subtract(union(complete, outdated), inputStatus(snapshot, job.plan, jobIn(snapshot, job).extents).provisional);
 }
 
-/** Starts an outbox for each sink that is new to a job, and ends that of each that it no longer has. */
+/**
+ * Brings the catalog's list of a job's sinks into line with its config. A new sink is sent changes from this revision
+ * on.
+ */
 export function registerSinks(draft: Draft, job: JobSpec): void {
   const added = job.sinks.filter(({ name }) => !draft.get("sink", name, job.name));
   for (const { name } of draft.all("sink", job.name))
@@ -48,19 +51,26 @@ function historyOf(snapshot: Snapshot, job: JobSpec, sink: SinkConnector<never>)
 }
 
 /**
- * Entries to merge, once there are too many in the catalog or too many small objects. An outage then adds an
- * entry for each delivery's worth of rows, however long it lasts.
+ * The outbox entries to merge into one, once too many are inline in the catalog or too many are small objects. So
+ * however long a sink is down, the outbox grows by only one entry for each delivery's worth of rows.
  */
 function planPack(snapshot: Snapshot, job: string): OutboxEntry[] {
   const small = snapshot
     .all("outbox", job)
     .filter(({ rows }) => rows < limits.deliveryRowsMax)
     .sort((a, b) => a.revision - b.revision);
-  const alike = [small.filter(({ file }) => !isStored(file)), small.filter(({ file }) => isStored(file))]
-    .filter((entries) => entries.length > limits.outboxEntriesMax)
-    .flatMap((entries) => entries.map((a) => entries.filter((b) => a.rerun === b.rerun && a.schema === b.schema)))
+  const inline = small.filter(({ file }) => !isStored(file));
+  const stored = small.filter(({ file }) => isStored(file));
+  const group = groupToMerge(inline) ?? groupToMerge(stored) ?? [];
+  return takeWhileUnder(group, ({ rows }) => rows, limits.deliveryRowsMax);
+}
+
+/** If there are too many entries, the first two or more that can share a file: with one cause, and the same columns. */
+function groupToMerge(entries: readonly OutboxEntry[]): OutboxEntry[] | undefined {
+  if (entries.length <= limits.outboxEntriesMax) return undefined;
+  return entries
+    .map(({ rerun, schema }) => entries.filter((other) => other.rerun === rerun && other.schema === schema))
     .find((group) => group.length > 1);
-  return takeWhileUnder(alike ?? [], ({ rows }) => rows, limits.deliveryRowsMax);
 }
 
 /** Moves what a lagging sink has yet to take out of the catalog and into the store. Says whether it did. */
@@ -84,9 +94,8 @@ export async function packOutbox(
       patchMarks,
     );
     const written = await writeResults(task, table.columns, unionAll(files), "patch");
-    const packed =
-      written &&
-      (await storeOutboxEntry(task, table, written, Math.max(...entries.map(({ revision }) => revision)), first.rerun));
+    const lastRevision = Math.max(...entries.map(({ revision }) => revision));
+    const packed = written && (await storeOutboxEntry(task, table, written, lastRevision, first.rerun));
     await context.catalog.commit((draft) => {
       guard(draft);
       if (entries.some(({ id }) => !draft.get("outbox", id, job)))

@@ -10,19 +10,25 @@ import { layersOf } from "../../storage/results/read-results.ts";
 import { jobStatus, type StatusMap, statuses } from "../status.ts";
 import { settledTimes } from "./outbox.ts";
 
+type StatusChange = Range & { readonly status: Status };
+
+/** What one delivery gives a sink. */
 export interface DeliveryPlan {
-  /** Changes to rows that the sink has been given. */
+  /** Outbox entries, with the changes to rows that the sink has been given before. */
   readonly entries: readonly OutboxEntry[];
-  /** Times whose rows it is now given for the first time. */
+  /** Times whose rows it is now given for the first time. They are read from the job's results. */
   readonly fill: Ranges;
+  /** The job's status now, which each delivered row carries. */
   readonly status: StatusMap;
-  readonly restated: readonly (Range & { readonly status: Status })[];
+  /** For a sink that listens to statuses: the ranges whose status differs from the one that it was last told. */
+  readonly statusChanges: readonly StatusChange[];
+  /** The sink's cursor after the delivery. */
   readonly next: SinkCursor;
   /** Whether more remains after this. */
   readonly isPartial: boolean;
 }
 
-/** What takes a sink from its cursor towards a snapshot, or undefined if it is there. */
+/** The next delivery that takes a sink from its cursor towards a snapshot, or undefined if it is up to date. */
 export function planDelivery(
   snapshot: Snapshot,
   job: JobSpec,
@@ -33,46 +39,58 @@ export function planDelivery(
     .all("outbox", job.name)
     .filter(({ revision }) => revision > cursor.revision)
     .sort((a, b) => a.revision - b.revision);
-  const last = takeWhileUnder(waiting, ({ rows }) => rows, limits.deliveryRowsMax).at(-1);
-  const isBehind = last !== undefined && waiting.some(({ revision }) => revision > last.revision);
-  // Rows are first given as they are now, so only once every earlier change is out of the way.
-  const wanted = isBehind
-    ? []
-    : subtract(sink.when === "complete" ? settledTimes(snapshot, job) : [allTime], cursor.given);
-  const fill = intersect(wanted, until(fillEnd(snapshot, job, wanted)));
-  const given = union(cursor.given, fill);
+  const stopsAt = revisionToStopAt(waiting);
+  const catchesUp = stopsAt === undefined;
+
+  // A fill reads the results as they are now, so it must wait until every earlier change has been delivered.
+  const unfilled = catchesUp ? subtract(deliverableTimes(snapshot, job, sink), cursor.given) : [];
+  const fill = intersect(unfilled, until(fillEnd(snapshot, job, unfilled)));
+
   const status = jobStatus(snapshot, job);
-  const heard = sink.statuses && !isBehind ? status : undefined;
-  // Results that have passed `keep` are a gap to the job, but the sink still has them whole.
-  const current = intersect(cursor.given, since(jobIn(snapshot, job).keptFrom));
-  const restated = statuses.flatMap((name) =>
-    subtract(intersect(heard?.[name] ?? [], current), cursor.statuses[name] ?? []).map((range) => ({
-      ...range,
-      status: name,
-    })),
-  );
-  if (waiting.length === 0 && fill.length === 0 && restated.length === 0) return undefined;
-  const revision = isBehind ? last.revision : jobIn(snapshot, job).revision;
+  const tellsStatuses = sink.statuses && catchesUp;
+  const statusChanges = tellsStatuses ? statusChangesSince(cursor, status, jobIn(snapshot, job).keptFrom) : [];
+  if (waiting.length === 0 && fill.length === 0 && statusChanges.length === 0) return undefined;
+
   return {
     entries: waiting.filter((entry) => !entry.rerun || (sink.reruns ?? true)),
     fill,
     status,
-    restated,
-    // Rows delivered on the way carry today's status, so nothing that the sink heard before can be relied on.
-    next: { ...cursor, revision, given, statuses: heard ?? {} },
-    isPartial: isBehind || subtract(wanted, fill).length > 0,
+    statusChanges,
+    next: {
+      ...cursor,
+      revision: stopsAt ?? jobIn(snapshot, job).revision,
+      given: union(cursor.given, fill),
+      // Rows that are delivered while it catches up carry today's status, so what it was told before no longer holds.
+      statuses: tellsStatuses ? status : {},
+    },
+    isPartial: !catchesUp || subtract(unfilled, fill).length > 0,
   };
 }
 
-function fillEnd(snapshot: Snapshot, job: JobSpec, wanted: Ranges): number {
-  const layers = layersOf(snapshot, { job: job.name, name: "rows" }, wanted).map((layer) => ({
-    rows: layer.rows,
-    to: layer.ranges.at(-1)?.to ?? 0,
-  }));
-  const taken = takeWhileUnder(
-    layers.sort((a, b) => a.to - b.to),
-    ({ rows }) => rows,
-    limits.deliveryRowsMax,
-  );
+/** The last revision that fits in one delivery, or undefined if all that are waiting fit. */
+function revisionToStopAt(waiting: readonly OutboxEntry[]): number | undefined {
+  const last = takeWhileUnder(waiting, ({ rows }) => rows, limits.deliveryRowsMax).at(-1);
+  return last && waiting.some(({ revision }) => revision > last.revision) ? last.revision : undefined;
+}
+
+function deliverableTimes(snapshot: Snapshot, job: JobSpec, sink: SinkConnector<never>): Ranges {
+  return sink.when === "complete" ? settledTimes(snapshot, job) : [allTime];
+}
+
+/** The time up to which a fill takes about one delivery's worth of rows, going by the sizes of the result files. */
+function fillEnd(snapshot: Snapshot, job: JobSpec, unfilled: Ranges): number {
+  const layers = layersOf(snapshot, { job: job.name, name: "rows" }, unfilled)
+    .map((layer) => ({ rows: layer.rows, to: layer.ranges.at(-1)?.to ?? 0 }))
+    .sort((a, b) => a.to - b.to);
+  const taken = takeWhileUnder(layers, ({ rows }) => rows, limits.deliveryRowsMax);
   return taken.length < layers.length ? (taken.at(-1)?.to ?? allTime.to) : allTime.to;
+}
+
+function statusChangesSince(cursor: SinkCursor, now: StatusMap, keptFrom: number): StatusChange[] {
+  // Results that have passed `keep` are a gap to the job. The sink still has them whole, so it isn't told of that.
+  const times = intersect(cursor.given, since(keptFrom));
+  return statuses.flatMap((status) => {
+    const changed = subtract(intersect(now[status], times), cursor.statuses[status] ?? []);
+    return changed.map((range) => ({ ...range, status }));
+  });
 }

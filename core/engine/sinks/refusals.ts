@@ -10,9 +10,12 @@ export class Refusals {
   readonly #sql: Session;
   /** The batch that the sink has now, and the number of its first row. */
   #batch: readonly Change<unknown>[] = [];
-  #first = 0;
-  /** Where each change of that batch is, and each id's last. It is made only once something is refused. */
-  #places: Map<Change<unknown> | string, number> | undefined;
+  #firstRowNumber = 0;
+  /**
+   * The index in that batch of each change, and of the last change with each id. It is made only once something is
+   * refused.
+   */
+  #indexes: Map<Change<unknown> | string, number> | undefined;
   readonly #unsaved = new Map<number, string>();
   #saved: Relation | undefined;
 
@@ -20,27 +23,30 @@ export class Refusals {
     this.#sql = sql;
   }
 
+  /** Passes batches on, and keeps track of which one the sink has. */
   async *watch(batches: AsyncIterable<readonly Change[]>): AsyncIterable<readonly Change[]> {
     for await (const batch of batches) {
       this.#batch = batch;
       yield batch;
-      this.#first += batch.length;
+      this.#firstRowNumber += batch.length;
       this.#batch = [];
-      this.#places = undefined;
+      this.#indexes = undefined;
       await this.#save();
     }
   }
 
-  /** Gives false if the change is not in the present batch. A copy of one is known by its id. */
+  /**
+   * Notes a refusal, or gives false if the change is not in the present batch. A copy of a change is found by its id.
+   */
   add(change: Change<unknown>, reason: string): boolean {
     if (this.#batch.length === 0) return false;
-    if (!this.#places) {
-      this.#places = new Map();
-      for (const [at, each] of this.#batch.entries()) this.#places.set(each, at).set(each.id, at);
+    if (!this.#indexes) {
+      this.#indexes = new Map();
+      for (const [at, each] of this.#batch.entries()) this.#indexes.set(each, at).set(each.id, at);
     }
-    const at = this.#places.get(change) ?? this.#places.get(change.id);
+    const at = this.#indexes.get(change) ?? this.#indexes.get(change.id);
     if (at === undefined) return false;
-    this.#unsaved.set(this.#first + at, String(reason).slice(0, reasonLengthMax));
+    this.#unsaved.set(this.#firstRowNumber + at, String(reason).slice(0, reasonLengthMax));
     return true;
   }
 

@@ -1,4 +1,3 @@
-import { formatInstant } from "../../base/time/instant.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { SinkRejects } from "../../catalog/entries.ts";
 import { schemaId } from "../../catalog/schemas.ts";
@@ -6,23 +5,20 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { Table } from "../../sql/session.ts";
 import { inRanges, type Relation, unionAll } from "../../sql/text.ts";
 import { writeResults } from "../../storage/results/write-results.ts";
-import type { ReadTask, ScanTask, WriteTask } from "../../storage/tasks/task.ts";
-import { readRejects, rejectColumnsOf, rowsIn } from "./sink-rejects.ts";
+import type { ReadTask, WriteTask } from "../../storage/tasks/task.ts";
+import { countRejects, readRejects, rejectColumnsOf } from "./sink-rejects.ts";
 
 /** A file of rejects with this many rows or bytes is merged with no other, so that rewriting it stays quick. */
 const fullRows = 50_000;
 const fullBytes = 4 * 2 ** 20;
 /** More rejects than this in one file go to the store, however well they compress. */
 const inlineRowsMax = 1000;
-/** The log names this many of a delivery's refused rows, by this much of their ids, and counts the rest. */
-const loggedRowsMax = 10;
-const loggedIdLength = 200;
 
 /** What a delivery does to a sink's rejects. */
 interface Outcome {
-  /** The files from before it, less those that it tried again. */
-  readonly standing: readonly SinkRejects[];
-  /** All of its changes. Each replaces the reject with its id, if there is one. */
+  /** The sink's files of rejects from before the delivery, less those that it tried again. */
+  readonly earlier: readonly SinkRejects[];
+  /** All of the delivery's changes. Each replaces the reject with its id, if there is one. */
   readonly offered: Table;
   readonly refused: Table | undefined;
 }
@@ -32,24 +28,24 @@ export async function rewriteRejects(
   task: WriteTask,
   snapshot: Snapshot,
   job: JobSpec,
-  { standing, offered, refused }: Outcome,
+  { earlier, offered, refused }: Outcome,
 ): Promise<SinkRejects[]> {
-  const touched = await filesTouched(task, snapshot, job, standing, offered);
-  const remainsOf = async (files: readonly SinkRejects[]): Promise<Relation[]> =>
+  const touched = await filesTouched(task, snapshot, job, earlier, offered);
+  const withoutOffered = async (files: readonly SinkRejects[]): Promise<Relation[]> =>
     files.length > 0
       ? [`(FROM ${await readRejects(task, snapshot, job, files)} ANTI JOIN ${offered.name} USING (_id))`]
       : [];
 
   const written: SinkRejects[] = [];
   for (const file of touched.filter(isFull))
-    written.push(...(await writeRejects(task, job, await remainsOf([file]), file.triedAt)));
+    written.push(...(await writeRejects(task, job, await withoutOffered([file]), file.triedAt)));
 
-  const merged = planMerge(standing, touched, refused?.rows ?? 0);
+  const merged = planMerge(earlier, touched, refused?.rows ?? 0);
   const added = refused ? [refused.name] : [];
   const triedAt = Math.min(snapshot.stamp, ...merged.map((file) => file.triedAt));
-  written.push(...(await writeRejects(task, job, [...added, ...(await remainsOf(merged))], triedAt)));
+  written.push(...(await writeRejects(task, job, [...added, ...(await withoutOffered(merged))], triedAt)));
 
-  return [...standing.filter((file) => !touched.includes(file) && !merged.includes(file)), ...written];
+  return [...earlier.filter((file) => !touched.includes(file) && !merged.includes(file)), ...written];
 }
 
 function isFull({ rows, file }: SinkRejects): boolean {
@@ -84,7 +80,7 @@ function planMerge(files: readonly SinkRejects[], touched: readonly SinkRejects[
   const small = files.filter((file) => !isFull(file)).sort((a, b) => a.rows - b.rows);
   const merged = small.filter((file) => touched.includes(file));
   for (const file of small)
-    if (!touched.includes(file) && file.rows <= 2 * (newRows + rowsIn(merged))) merged.push(file);
+    if (!touched.includes(file) && file.rows <= 2 * (newRows + countRejects(merged))) merged.push(file);
   return merged;
 }
 
@@ -92,11 +88,11 @@ function planMerge(files: readonly SinkRejects[], touched: readonly SinkRejects[
 async function writeRejects(
   task: WriteTask,
   job: JobSpec,
-  parts: readonly Relation[],
+  relations: readonly Relation[],
   triedAt: number,
 ): Promise<SinkRejects[]> {
   const columns = rejectColumnsOf(job);
-  const written = parts.length > 0 && (await writeResults(task, columns, unionAll(parts), "patch"));
+  const written = relations.length > 0 && (await writeResults(task, columns, unionAll(relations), "patch"));
   if (!written) return [];
   const { path, rows, times } = written;
   const folder = `jobs/${job.name}/sink-rejects`;
@@ -112,24 +108,4 @@ async function writeRejects(
     schema: schemaId(columns),
     file,
   }));
-}
-
-export async function logRefused(task: ScanTask, job: JobSpec, sink: string, refused: Table): Promise<void> {
-  const { logger } = task;
-  const subject = `Sink "${sink}" of job "${job.name}"`;
-  const remedy = `See "continuum rejects ${job.name}".`;
-  const first = await task.sql.rows(
-    `SELECT left(_id, ${loggedIdLength}), length(_id) > ${loggedIdLength}, _time // 1000, _deleted, _reason
-     FROM ${refused.name} ORDER BY _time, _id LIMIT ${loggedRowsMax}`,
-  );
-  for (const [idStart, isCut, ms, isDelete, reason] of first) {
-    const id = `${idStart}${isCut ? "..." : ""}`;
-    const what = `${isDelete ? "to delete " : ""}the row ${id}`;
-    logger.warn(
-      { job: job.name, sink, id, rowTime: formatInstant(Number(ms)) },
-      `${subject} refused ${what}, which is set aside: ${reason} ${remedy}`,
-    );
-  }
-  const others = refused.rows - first.length;
-  if (others > 0) logger.warn({ job: job.name, sink }, `${subject} refused ${others} more, also set aside. ${remedy}`);
 }

@@ -19,10 +19,11 @@ export function idsOf(files: readonly SinkRejects[]): string[] {
   return files.map(({ id }) => id);
 }
 
-export function rowsIn(files: readonly SinkRejects[]): number {
+export function countRejects(files: readonly SinkRejects[]): number {
   return files.reduce((sum, { rows }) => sum + rows, 0);
 }
 
+/** Looks up files of rejects by their ids. */
 export function rejectsIn(snapshot: Snapshot, job: string, ids: readonly string[] = []): SinkRejects[] {
   return ids.map((id) => {
     const file = snapshot.get("sinkRejects", id, job);

@@ -9,7 +9,7 @@ import { missingHoles } from "../../catalog/streams/holes.ts";
 import { batchesIn, streamIn, sumCounts } from "../../catalog/streams/read.ts";
 import { earlyRejectsTable, rejectsTable } from "../../engine/compute/tables.ts";
 import type { RefreshContext } from "../../engine/refresh/refresh.ts";
-import { rejectsOf, rowsIn } from "../../engine/sinks/sink-rejects.ts";
+import { countRejects, rejectsOf } from "../../engine/sinks/sink-rejects.ts";
 import { extentOf, inputStatus, jobStatus, statuses } from "../../engine/status.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { layersOf } from "../../storage/results/read-results.ts";
@@ -86,7 +86,7 @@ function sinkReport(snapshot: Snapshot, job: string, name: string): SinkStatus {
   return {
     name,
     pending: entry ? waiting.reduce((sum, { rows }) => sum + rows, 0) : null,
-    rejected: rowsIn(rejectsOf(snapshot, job, name)),
+    rejected: countRejects(rejectsOf(snapshot, job, name)),
     failingSince: entry?.failure ? formatInstant(entry.failure.since) : null,
     failure: entry?.failure?.message ?? null,
   };
