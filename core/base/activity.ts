@@ -1,9 +1,12 @@
+/** Work that keeps failing: when it began to, and its latest problem. */
 export interface Failure {
   readonly since: number;
   readonly problem: string;
 }
 
-/** Told how each try at some work of a run ended. No method throws. */
+/**
+ * Is told how each attempt at a run's work ended. `doing` names the work, as in `reading "orders"`. No method throws.
+ */
 export interface RunObserver {
   worked(doing: string): Promise<void>;
   /** `isLast` if it is not going to be tried again. */
@@ -12,13 +15,13 @@ export interface RunObserver {
 
 /** What this process's work has been doing, for its health and its metrics. */
 export class Activity {
-  /** By what is being done, for work whose last try failed. */
+  /** The work whose last attempt failed, by its name. */
   readonly failing: Map<string, Failure>;
   readonly refreshListeners: Set<(job: string, ms: number) => void>;
-  /** Only for the work of a run, and not for queries or views. */
+  /** Only a run has one. Queries and views don't. */
   readonly observer: RunObserver | undefined;
 
-  /** With arguments, it is one run's part of a process's activity. */
+  /** A run passes in its process's activity, whose failures and listeners it shares, and an observer of its own. */
   constructor(ofProcess?: Activity, observer?: RunObserver) {
     this.failing = ofProcess?.failing ?? new Map();
     this.refreshListeners = ofProcess?.refreshListeners ?? new Set();

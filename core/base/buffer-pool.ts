@@ -1,6 +1,6 @@
 /**
- * Large buffers that are used again. V8 collects its whole heap for every few dozen megabytes of new ones, which
- * took a seventh of a catch-up's time. A spare that nobody takes goes with the next such collection.
+ * Large buffers to use again. Allocating them is costly, since V8 collects its whole heap for every few dozen megabytes
+ * of new ones. Spares are held weakly, so one that nobody takes goes with the next collection.
  */
 export class BufferPool<T extends object> {
   readonly #make: () => T;

@@ -24,14 +24,14 @@ export class ContinuumError extends Error {
   }
 }
 
-/** A name that nothing has. */
+/** Something was asked for by a name that doesn't exist. */
 export class NotFoundError extends ContinuumError {
   constructor(problem: string, remedy: string) {
     super("invalid", { problem, remedy });
   }
 }
 
-/** The wait for some work was stopped, and the work was not. */
+/** The caller stopped waiting for some work, which goes on without it. */
 export class DetachedError extends ContinuumError {}
 
 export function invalid(problem: string, remedy: string): ContinuumError {

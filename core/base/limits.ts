@@ -20,7 +20,7 @@ export const limits = {
   jsonNestingMax: 128,
   /** Partners of one left record under `pick: "all"`. A hot key's pairs grow as the square of its records. */
   partnersMax: 10_000,
-  /** A hopping window copies a record's part into each window that holds it. */
+  /** A hopping window copies a record's partial aggregate into each window that holds it. */
   windowsPerRecordMax: 10_000,
   /** `nthLargest` and `nthSmallest` keep this many values for each group. */
   rankMax: 10_000,
@@ -37,7 +37,7 @@ export const limits = {
 
   /** What queries and reads may use in all. */
   memoryBytesDefault: 1024 * MiB,
-  /** DuckDB's part of it. The rest buffers reads, each twice over: as fetched, and as spooled. */
+  /** DuckDB's share of that memory. The rest buffers reads, each twice over: as fetched, and as spooled. */
   queryMemoryShare: 0.75,
   /** What each of DuckDB's threads needs of that share for buffers that can't spill, such as a group of wide rows. */
   threadBytes: 48 * MiB,
@@ -61,7 +61,7 @@ export const limits = {
   timeBucketsMax: 24,
   /** Batches stay apart this long, so that jobs see exactly which times are new. Then they merge. */
   batchMergeAgeMs: 10 * second,
-  /** Offsets that a merged batch keeps to say when its parts were read. Past it the closest in time merge. */
+  /** Offsets that a merged batch keeps, to say when its records were read. Past it the closest in time merge. */
   readMarkOffsetsMax: 64,
   /** Unread holes in a partition. Past it the oldest merge, which only widens their assumed times. */
   unreadHolesMax: 64,
@@ -94,11 +94,11 @@ export const limits = {
   liveBulkRowsMax: 2_000_000,
   /** Up to this many new records are always applied as changes; more may be cheaper to recompute. */
   incrementalRows: 100_000,
-  /** What a step holds for incremental work is dropped when unused for this long. */
+  /** Operator state is dropped when unused for this long. */
   stateIdleMs: 10 * minute,
-  /** Its table is rebuilt once it has this many more deleted rows than live ones. */
+  /** A table of operator state is compacted once it has this many more deleted rows than live ones. */
   stateDeletedRows: 50_000,
-  /** How long a job keeps to a slower way of computing, after a bad value or a lack of memory called for it. */
+  /** How long a job keeps to a fallback, after a bad value or a lack of memory called for it. */
   fallbacksMs: 10 * minute,
   /** Session lengths are indexed as this many ranges. */
   sessionExtentsMax: 128,
@@ -107,10 +107,10 @@ export const limits = {
 
   /** A result file up to this size sits in the catalog and needs no upload. */
   inlineBytesMax: 256 * KiB,
-  /** A table's patches fold into Parquet past either of these. */
+  /** A table's patches are compacted into Parquet past either of these. */
   patchesMax: 48,
   patchBytesMax: 2 * MiB,
-  /** Rows in a folded result file: what one fold has to rewrite. */
+  /** Rows in a compacted result file, which bounds what one compaction has to rewrite. */
   layerRowsMax: 500_000,
   /** Rows held at a time where one can be of any size: in a row group with lists, or a page of saved state. */
   wideGroupRows: 2048,
@@ -132,7 +132,7 @@ export const limits = {
   /** How long a reader of the global log may wait for news. */
   feedWaitMsMax: 30 * second,
 
-  /** Views in one process's memory, and in the catalog, where the one unasked for longest gives way. */
+  /** Views in one process's memory, and in the catalog. Past it the least recently used is evicted. */
   liveViewsMax: 256,
   savedViewsMax: 1024,
   /** A snapshot is held in memory and sent whole, so it has only the newest rows. */
@@ -152,9 +152,9 @@ export const limits = {
   shardPollMs: 10,
   /** Bulk tasks that a worker does at once: fewer than its queries, so that live work always has a turn. */
   workerTasksAtOnce: 2,
-  /** A worker with its share of the duties passes another on, unless this many have just done so. */
+  /** A worker that has its share of assignments leaves a new one to others, unless this many have just done so. */
   assignmentPassesMax: 8,
-  /** How often a worker with more than its share gives one up. */
+  /** How often a worker with more than its share of assignments gives one up. */
   shedEveryMs: 5 * second,
   /** A re-run is cut finer than the fleet needs, so that no worker is left with much after the others have finished. */
   rerunChunksPerWorker: 8,

@@ -4,13 +4,16 @@ import { affectedBy } from "../operators/common/analysis/reach.ts";
 import { processesOf, streamsOf } from "../operators/common/analysis/tree.ts";
 import type { JobSpec } from "./job.ts";
 
-/** Says, of each stream whose archive is kept for less time than a job looks back, what will happen. */
+/** A warning for each stream whose archive is kept for less time than the job looks back. */
 export function keptTooBriefly({ name, plan }: JobSpec): string[] {
   // A `process` step has its saved calls, so only the steps before and after it look back.
-  const parts = [plan, ...processesOf(plan).map(({ input }) => input)];
+  const subplans = [plan, ...processesOf(plan).map(({ input }) => input)];
   return streamsOf(plan).flatMap(({ name: stream, keepMs }) => {
+    // The reach is measured by how far forward a single record at time zero has an effect.
     const instant = (each: string) => (each === stream ? [{ from: 0, to: 1 }] : []);
-    const ends = parts.map((part) => affectedBy(part, instant, { extents: [], savedState: true }).at(-1)?.to ?? 0);
+    const ends = subplans.map(
+      (subplan) => affectedBy(subplan, instant, { extents: [], savedState: true }).at(-1)?.to ?? 0,
+    );
     const reachMs = Math.max(...ends);
     if (keepMs === undefined || reachMs <= keepMs) return [];
     const reach = reachMs >= allTime.to ? "all" : formatDuration(reachMs);

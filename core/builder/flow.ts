@@ -59,32 +59,32 @@ export class Flow<in out R> {
 
   /** Keeps the rows for which the condition is true. */
   where(condition: (row: RowRef<R>) => Condition): Flow<R> {
-    return next(this, "where", (input) => whereStep(input, withRow(input.columns, condition)));
+    return addStep(this, "where", (input) => whereStep(input, withRow(input.columns, condition)));
   }
 
   /** Replaces the columns with these. */
   select<V extends Values>(values: (row: RowRef<R>) => V): Flow<Selected<V>> {
-    return next(this, "select", (input) => selectStep(input, {}, withRow(input.columns, values)));
+    return addStep(this, "select", (input) => selectStep(input, {}, withRow(input.columns, values)));
   }
 
   /** Adds these columns, replacing any of the same name. */
   extend<V extends Values>(values: (row: RowRef<R>) => V): Flow<Simplify<Omit<R, keyof V> & Selected<V>>> {
-    return next(this, "extend", (input) => selectStep(input, input.columns, withRow(input.columns, values)));
+    return addStep(this, "extend", (input) => selectStep(input, input.columns, withRow(input.columns, values)));
   }
 
   /** Makes one row of each, in plain TypeScript. The function must give the same answer every time. */
   map<C extends Columns>(columns: C, fn: (row: R) => NoInfer<InputRow<RowOf<C>>>): Flow<RowOf<C>> {
-    return next(this, "map", (input) => callStep(input, "map", schemaOf(columns), fn));
+    return addStep(this, "map", (input) => callStep(input, "map", schemaOf(columns), fn));
   }
 
   /** Makes any number of rows of each, in plain TypeScript. */
   flatMap<C extends Columns>(columns: C, fn: (row: R) => Iterable<NoInfer<InputRow<RowOf<C>>>>): Flow<RowOf<C>> {
-    return next(this, "flatMap", (input) => callStep(input, "flatMap", schemaOf(columns), fn));
+    return addStep(this, "flatMap", (input) => callStep(input, "flatMap", schemaOf(columns), fn));
   }
 
   /** Keeps the rows that a plain TypeScript function accepts. */
   filter(fn: (row: R) => boolean): Flow<R> {
-    return next(this, "filter", (input) => callStep(input, "filter", input.columns, fn));
+    return addStep(this, "filter", (input) => callStep(input, "filter", input.columns, fn));
   }
 
   /** Makes one row of each, an Arrow table at a time. A row's result must not depend on its batch. */
@@ -92,18 +92,18 @@ export class Flow<in out R> {
     columns: C,
     fn: (batch: Table) => Table | BatchColumns<C> | Promise<Table | BatchColumns<C>>,
   ): Flow<RowOf<C>> {
-    return next(this, "mapBatches", (input) => callStep(input, "mapBatches", schemaOf(columns), fn));
+    return addStep(this, "mapBatches", (input) => callStep(input, "mapBatches", schemaOf(columns), fn));
   }
 
   /** These rows and the others', which have the same columns. */
   union(...others: readonly Flow<R>[]): Flow<R> {
     const inputs = (): Step[] => others.map(Flow.planOf);
-    return next(this, "union", (input) => unionStep(input, inputs()));
+    return addStep(this, "union", (input) => unionStep(input, inputs()));
   }
 
   /** Drops a record when an earlier one with the same `by` columns lies within that duration before it. */
   distinct(options: { readonly by: Name<R> | readonly Name<R>[]; readonly within: Duration }): Flow<R> {
-    return next(this, "distinct", (input) => distinctStep(input, options?.by, options?.within));
+    return addStep(this, "distinct", (input) => distinctStep(input, options?.by, options?.within));
   }
 
   /** Finds each row's partners in another flow, and nests the partner under the join's name. */
@@ -112,12 +112,12 @@ export class Flow<in out R> {
     right: Flow<Right>,
     options: JoinOptions<R, NoInfer<Right>, Type>,
   ): Flow<Simplify<R & { [K in N]: Type extends "left" ? Right | null : Right }>> {
-    return next(this, `join "${name}"`, (input) => joinStep(name, input, Flow.planOf(right), options));
+    return addStep(this, `join "${name}"`, (input) => joinStep(name, input, Flow.planOf(right), options));
   }
 
   /** Runs a function over each key's records in time order, with a state of its own. */
   process<C extends Columns>(name: string, options: ProcessOptions<R, C>): Flow<RowOf<C>> {
-    return next(this, `process "${name}"`, (input) => processStep(input, name, options));
+    return addStep(this, `process "${name}"`, (input) => processStep(input, name, options));
   }
 
   window(window: Window): Grouped<R, never, Frame> {
@@ -158,21 +158,22 @@ export class Grouped<in out R, in out K extends keyof R, in out W> {
   aggregate<A extends Readonly<Record<string, Aggregate<unknown>>>>(
     aggregates: (row: RowRef<R>) => A,
   ): Flow<Simplify<W & Pick<R, K> & Aggregated<A>>> {
-    return next(this.#flow, "aggregate", (input) =>
+    return addStep(this.#flow, "aggregate", (input) =>
       aggregateStep(input, this.#groups, withRow(input.columns, aggregates)),
     );
   }
 
   /** The `count` rows with the largest `by` in each window and group. The earlier row wins a tie; nulls come last. */
   top(count: number, { by }: TopOptions<R>): Flow<Simplify<W & R>> {
-    return next(this.#flow, "top", (input) => {
-      const order = typeof by === "function" ? toNode(withRow(input.columns, by)) : columnNode(input.columns, by);
-      return topStep(input, this.#groups, count, order);
+    return addStep(this.#flow, "top", (input) => {
+      const orderBy = typeof by === "function" ? toNode(withRow(input.columns, by)) : columnNode(input.columns, by);
+      return topStep(input, this.#groups, count, orderBy);
     });
   }
 }
 
-function next<From, R>(flow: Flow<From>, method: string, build: (input: Step) => Step): Flow<R> {
+/** A flow with one more step. The step and its errors are labelled, as in "step 2 (select)". */
+function addStep<From, R>(flow: Flow<From>, method: string, build: (input: Step) => Step): Flow<R> {
   return new Flow(() => {
     const input = Flow.planOf(flow);
     const label = `step ${stepsOf(input).filter((step) => step.kind !== "scan").length + 1} (${method})`;

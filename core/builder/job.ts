@@ -33,21 +33,23 @@ export interface JobOptions<R> {
   readonly shards?: number;
 }
 
+/** A `FreshnessLevel`, in milliseconds. */
 export interface Level {
   readonly ageMs: number;
   readonly everyMs: number;
 }
 
+/** A job as the engine sees it: checked, with its defaults filled in. */
 export interface JobSpec {
   readonly name: string;
   /** The steps as the user wrote them. */
   readonly declared: Step;
   /** The steps as they are computed. */
   readonly plan: Step;
-  /** With all of their columns, which `plan` may have left out. */
+  /** The job's joins with all of their columns, some of which `plan` may have pruned. */
   readonly joins: readonly JoinStep[];
   readonly version: string;
-  /** Youngest first. The last has no end. */
+  /** The freshness levels, youngest first. The last has no end. */
   readonly levels: readonly Level[];
   readonly keepMs: number | undefined;
   readonly rebuild: boolean;
@@ -81,6 +83,7 @@ const shape = z.strictObject({
   sinks: z.array(z.looseObject({ kind: z.literal("sink"), name: z.string() })).optional(),
 });
 
+/** How often results that are older than every level are refreshed, unless a level is slower still. */
 const restEveryMs = 5000;
 
 export function job<R>(name: string, flow: Flow<R>, options: JobOptions<NoInfer<R>> = {}): Job<R> {
@@ -122,9 +125,8 @@ function levelsOf(freshness: readonly FreshnessLevel[]): Level[] {
     everyMs: parseDuration(every, '"every" of a freshness level'),
   }));
   const rest = { ageMs: foreverMs, everyMs: Math.max(restEveryMs, ...levels.map((level) => level.everyMs)) };
-  return [...levels, ...(levels.some((level) => level.ageMs === foreverMs) ? [] : [rest])].sort(
-    (a, b) => a.ageMs - b.ageMs,
-  );
+  if (!levels.some((level) => level.ageMs === foreverMs)) levels.push(rest);
+  return levels.sort((a, b) => a.ageMs - b.ageMs);
 }
 
 function checkPlan(plan: Step): void {

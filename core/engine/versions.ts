@@ -23,9 +23,7 @@ export function currentEntry(snapshot: Snapshot, job: JobSpec): JobEntry {
   return entry;
 }
 
-/**
- * Refuses to go back to an earlier version unless that was asked for, since an old process may be starting by mistake.
- */
+/** Refuses to go back to an earlier version unless asked to, since old code may have been started by mistake. */
 export function checkRollback(snapshot: Snapshot, job: JobSpec, rollback: boolean): void {
   const { version, versions } = jobIn(snapshot, job);
   if (version === job.version || rollback || !versions.includes(job.version)) return;

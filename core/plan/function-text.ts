@@ -1,4 +1,4 @@
-import jsTokens from "js-tokens";
+import jsTokens, { type Token } from "js-tokens";
 
 /** How loaders spell an imported name: `__vi_import_0__.name`, or `(0, _module.name)` in a call. */
 const importPrefix =
@@ -12,16 +12,26 @@ export function functionText(fn: unknown): string {
   return tokensOf(fn).join(" ");
 }
 
+/** A function's tokens, normalised. Job versions are made from them, so any change here makes every job outdated. */
 export function tokensOf(fn: unknown): string[] {
   const source = String(fn).replace(importPrefix, "$1");
-  const tokens = [...jsTokens(source)].flatMap(({ type, value }): string[] => {
-    if (type.endsWith("Comment") || type === "WhiteSpace" || type === "LineTerminatorSequence") return [];
-    if (type === "NumericLiteral")
-      return [
-        value.endsWith("n") ? `${BigInt(value.replace(/[_n]/g, ""))}n` : String(Number(value.replaceAll("_", ""))),
-      ];
-    return [type === "StringLiteral" ? JSON.stringify(unquoted(value)) : value];
-  });
+  const tokens = [...jsTokens(source)].filter(isCode).map(normalisedText);
+  return normalisePunctuation(tokens);
+}
+
+function isCode({ type }: Token): boolean {
+  return !type.endsWith("Comment") && type !== "WhiteSpace" && type !== "LineTerminatorSequence";
+}
+
+/** Spells each number and string in one way: `1e3` as `1000`, and `'a'` as `"a"`. */
+function normalisedText({ type, value }: Token): string {
+  if (type === "StringLiteral") return JSON.stringify(unquoted(value));
+  if (type !== "NumericLiteral") return value;
+  return value.endsWith("n") ? `${BigInt(value.replace(/[_n]/g, ""))}n` : String(Number(value.replaceAll("_", "")));
+}
+
+/** Drops trailing commas and semicolons, and the brackets of `(x) =>`. It also spells `void 0` as `undefined`. */
+function normalisePunctuation(tokens: readonly string[]): string[] {
   const kept: string[] = [];
   for (const [at, token] of tokens.entries()) {
     const [next = "", third] = tokens.slice(at + 1, at + 3);

@@ -42,6 +42,7 @@ export interface StreamOptions<C extends Columns> {
   };
 }
 
+/** A stream as the engine sees it: checked, with its defaults filled in. */
 export interface StreamSpec {
   readonly name: string;
   readonly columns: Schema;
@@ -120,7 +121,7 @@ export function streamSpec<C extends Columns>(name: string, options: StreamOptio
   });
 }
 
-/** Everything that decides which rows a stream's messages become. */
+/** A fingerprint of everything that decides which rows a stream's messages become. */
 export function decoderOf(stream: StreamSpec): string {
   const columns = Object.entries(stream.columns).sort(([a], [b]) => (a < b ? -1 : 1));
   return fingerprint(JSON.stringify([columns, stream.time, stream.format?.identity]));

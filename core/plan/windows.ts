@@ -44,7 +44,10 @@ export function session(gap: Duration): Window {
   return { kind: "session", gapMs: parsePositiveDuration(gap, "The gap of a session window") };
 }
 
-/** The stretch of output time, around an instant, in which at most one window starts: at its beginning. */
+/**
+ * The cell that holds an instant. Cells divide output time at each point where a window can start, so the cells of
+ * `hopping("1h", "10m")` are ten minutes long. A window's row has the time at which its cell begins.
+ */
 export function cellAt(window: Window, time: number): Range {
   switch (window.kind) {
     case "fixed": {
@@ -61,6 +64,7 @@ export function cellAt(window: Window, time: number): Range {
   }
 }
 
+/** Widens ranges to the edges of cells. */
 export function wholeCells(window: Window, ranges: Ranges): Ranges {
   return stretch(ranges, ({ from, to }) => ({ from: cellAt(window, from).from, to: cellAt(window, to - 1).to }));
 }

@@ -55,12 +55,18 @@ export function describeType(type: DataType): string {
       return `list(${describeType(type.item)})`;
     case "struct":
       return `struct(${Object.entries(type.fields).map(([name, field]) => `${name}: ${describeType(field)}`)})`;
-    default:
+    case "string":
+    case "int":
+    case "bigint":
+    case "float":
+    case "boolean":
+    case "json":
+    case "timestamp":
       return type.kind;
   }
 }
 
-/** Holding the same values, null aside. */
+/** Whether two types hold the same values, apart from null. */
 export function sameType(a: DataType, b: DataType): boolean {
   return describeType(a) === describeType(b);
 }

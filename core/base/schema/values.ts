@@ -14,11 +14,11 @@ export type Row = Record<string, unknown>;
 
 /** Makes the function that turns DuckDB's value of a column into JavaScript's. */
 export function valueReader(type: DataType, name: string): (value: DuckDBValue) => unknown {
-  const read = presentReader(type, name);
+  const read = nonNullReader(type, name);
   return (value) => (value === null ? null : read(value));
 }
 
-function presentReader(type: DataType, name: string): (value: DuckDBValue) => unknown {
+function nonNullReader(type: DataType, name: string): (value: DuckDBValue) => unknown {
   switch (type.kind) {
     case "int":
       return (value) => {
@@ -42,7 +42,10 @@ function presentReader(type: DataType, name: string): (value: DuckDBValue) => un
       const readers = mapValues(type.fields, (field, inner) => valueReader(field, `${name}.${inner}`));
       return (value) => mapValues(readers, (read, inner) => read((value as DuckDBStructValue).entries[inner] ?? null));
     }
-    default:
+    case "string":
+    case "bigint":
+    case "float":
+    case "boolean":
       return (value) => value;
   }
 }

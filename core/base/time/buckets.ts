@@ -31,7 +31,7 @@ export function coarsenRanges(ranges: readonly Range[], count: number): Ranges {
   return coarsen(buckets, count).map(({ from, to }) => ({ from, to }));
 }
 
-/** An estimate, which takes records to be spread evenly within a bucket. */
+/** Estimates the records within some ranges, taking them to be spread evenly within each bucket. */
 export function rowsWithin(buckets: readonly Bucket[], ranges: Ranges): number {
   return buckets.reduce((sum, bucket) => sum + (bucket.rows * size(intersect([bucket], ranges))) / size([bucket]), 0);
 }

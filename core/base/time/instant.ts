@@ -15,13 +15,14 @@ export const timestampRange: Range = { from: -62_135_596_800_000, to: 253_402_30
 
 const iso = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::(\d\d)(?:\.(\d{1,9}))?)? ?(Z|[+-]\d\d(?::?\d\d)?)?)?$/i;
 
-/** Undefined for anything else, including a day that the calendar lacks. */
+/** Epoch milliseconds for ISO 8601 text. Undefined for anything else, including a day that the calendar lacks. */
 export function parseIso(text: string): number | undefined {
   const [, day, clock = "00:00", seconds = "00", fraction = "", zone = "Z"] = iso.exec(text) ?? [];
   const local = `${day}T${clock}:${seconds}.${fraction.padEnd(3, "0").slice(0, 3)}Z`;
   const ms = Date.parse(local);
   if (Number.isNaN(ms) || new Date(ms).toISOString() !== local) return undefined;
-  const [hours, minutes] = [Number(zone.slice(1, 3)), zone.length > 3 ? Number(zone.slice(-2)) : 0];
+  const hours = Number(zone.slice(1, 3));
+  const minutes = zone.length > 3 ? Number(zone.slice(-2)) : 0;
   if (hours > 23 || minutes > 59) return undefined;
   return ms - (zone.startsWith("-") ? -1 : 1) * (hours * 60 + minutes) * 60_000;
 }

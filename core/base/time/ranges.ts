@@ -4,7 +4,7 @@ export interface Range {
   readonly to: number;
 }
 
-/** Sorted, not empty, and neither overlapping nor touching. */
+/** A set of times or offsets. Its ranges are sorted, none is empty, and no two overlap or touch. */
 export type Ranges = readonly Range[];
 
 /** Wider than any timestamp plus any duration, and still exact in JSON and as microseconds in a BIGINT. */
@@ -57,7 +57,8 @@ export function size(set: readonly Range[]): number {
 
 /** The one range that covers a set, or none. */
 export function hull(set: Ranges): Ranges {
-  const [first, last] = [set[0], set.at(-1)];
+  const first = set[0];
+  const last = set.at(-1);
   return first && last ? [{ from: first.from, to: last.to }] : [];
 }
 

@@ -31,10 +31,7 @@ export interface Causes {
   readonly mixed: readonly { readonly times: Ranges; readonly before: Coverage }[];
 }
 
-/**
- * Effects are called only for rows that new records changed. This works out, from the catalog alone, where those can
- * be.
- */
+/** Effects are called only for rows that new records changed. This finds their times from the catalog alone. */
 export function planCauses(snapshot: Snapshot, job: JobSpec, recomputation: Recomputation): Causes {
   const entry = jobIn(snapshot, job);
   const { coverage, extents, isRerun } = recomputation;
@@ -81,10 +78,7 @@ function timesWithOneCause(
   return union(recovered, subtract([slice], decodedAgain));
 }
 
-/**
- * A coverage without the rejects that have since been recovered. It has their offsets, but its rows never included
- * them.
- */
+/** A coverage less the rejects that have since been recovered: it has their offsets, but its rows lacked them. */
 function withoutRecovered(snapshot: Snapshot, { stamp, streams }: Coverage): Coverage {
   const recoveredIn = (stream: string) =>
     unionOffsets(recoveriesSince(snapshot, stream, stamp).map(({ recovered }) => recovered ?? {}));

@@ -44,6 +44,7 @@ export const operators = [
 ] as const;
 export type Operator = (typeof operators)[number];
 
+/** An expression in a plan. It is part of a job's version, so its fields and their order must not change. */
 export type ExprNode = { readonly type: DataType } & (
   | { readonly kind: "column"; readonly name: string }
   /** Held as text, so that a plan is plain JSON. */
@@ -68,7 +69,7 @@ export function describeNode(expr: ExprNode): string {
   return owner && field ? `field ${describeNode(field)} of ${describeNode(owner)}` : "the expression";
 }
 
-/** Null unless said otherwise if any argument can be. */
+/** A call of an operator. Unless `nullable` says otherwise, it can be null if any of its arguments can. */
 export function call(operator: Operator, type: DataType, args: readonly ExprNode[], nullable?: boolean): ExprNode {
   return {
     kind: "call",
@@ -78,11 +79,15 @@ export function call(operator: Operator, type: DataType, args: readonly ExprNode
   };
 }
 
+/** A type that is not nullable. */
 export function plain(kind: "string" | "int" | "bigint" | "float" | "boolean" | "timestamp"): DataType {
   return { kind, nullable: false };
 }
 
-/** An expression's node, or a literal's. `beside` is the type that it meets, which settles what text means. */
+/**
+ * The node of an expression, or of a bare value. `beside` is the type that a bare value meets, which decides what it
+ * means: beside a timestamp, text is a time.
+ */
 export function toNode(value: unknown, beside?: DataType): ExprNode {
   if (typeof value === "object" && value !== null && node in value) return value[node] as ExprNode;
   if (value === null) return { kind: "literal", text: null, type: { ...(beside ?? plain("string")), nullable: true } };
@@ -137,6 +142,7 @@ export function commonType(a: ExprNode, b: ExprNode, operation: string): DataTyp
   );
 }
 
+/** The type of arithmetic on two numbers. For a decimal, `scaleOf` gives its scale from those of the operands. */
 export function numericType(a: DataType, b: DataType, scaleOf: (a: number, b: number) => number): DataType {
   const kinds = [a.kind, b.kind];
   if (kinds.includes("float")) return plain("float");

@@ -15,18 +15,16 @@ const remedies: Readonly<Record<string, string>> = {
 const isName = (token: string | undefined): boolean => /^[\p{ID_Start}$_]/u.test(token ?? "");
 
 /**
- * To these operators a column is just an object, always true and equal to nothing, so `a && b` would quietly mean `b`.
- * JavaScript has no hook for them, which leaves the callback's text. One with a function inside it is let through,
- * since the names there may be others.
+ * Refuses a builder's callback that uses a column with an operator such as `&&`. To those a column is just an object,
+ * always true and equal to nothing, so `a && b` would quietly mean `b`. JavaScript has no hook for them, so we read the
+ * callback's text. A callback with a function inside it is let through, since a name there may mean something else.
  */
 export function refuseMisusedOperators(callback: unknown): void {
   const tokens = tokensOf(callback);
-  const starts = tokens.flatMap((token, at) => (token === "=>" || token === "function" ? [at] : []));
-  const [start] = starts;
-  if (start === undefined || starts.length > 1) return;
-  const [from, body] = tokens[start] === "=>" ? [0, start] : [tokens.indexOf("("), tokens.indexOf(")")];
-  const names = tokens.slice(from, body).filter((token, at) => isName(token) && tokens[from + at + 1] !== ":");
-  for (let at = body; at < tokens.length; at++) {
+  const parameters = parametersOf(tokens);
+  if (!parameters) return;
+  const { names, end } = parameters;
+  for (let at = end; at < tokens.length; at++) {
     if (!names.includes(tokens[at] ?? "") || tokens[at - 1] === "." || tokens[at - 1] === "?.") continue;
     const next = tokens[endOfChain(tokens, at + 1)] ?? "";
     // A column that is chosen by a computed name may be absent, and so be tested.
@@ -36,14 +34,29 @@ export function refuseMisusedOperators(callback: unknown): void {
   }
 }
 
-/** The place after a run of `.name` and `(arguments)`. */
+/** The names that a function's parameters bind, and the index where they end. Undefined unless it is one function. */
+function parametersOf(tokens: readonly string[]): { readonly names: string[]; readonly end: number } | undefined {
+  const starts = tokens.flatMap((token, at) => (token === "=>" || token === "function" ? [at] : []));
+  const [start] = starts;
+  if (start === undefined || starts.length > 1) return undefined;
+  const isArrow = tokens[start] === "=>";
+  const from = isArrow ? 0 : tokens.indexOf("(");
+  const end = isArrow ? start : tokens.indexOf(")");
+  // In `{ amount: a }`, only `a` is bound.
+  const names = tokens.slice(from, end).filter((token, at) => isName(token) && tokens[from + at + 1] !== ":");
+  return { names, end };
+}
+
+/** The index of the token after a run of `.name` and `(arguments)`. */
 function endOfChain(tokens: readonly string[], from: number): number {
-  let [at, depth] = [from, 0];
-  for (; at < tokens.length; at++) {
+  let at = from;
+  let depth = 0;
+  while (at < tokens.length) {
     if (tokens[at] === "(") depth++;
     else if (depth > 0) depth -= tokens[at] === ")" ? 1 : 0;
     else if (tokens[at] === ".") at++;
     else break;
+    at++;
   }
   return at;
 }

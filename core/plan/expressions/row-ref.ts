@@ -19,6 +19,7 @@ export type Ref<T> = Json extends T
 
 export type RowRef<R> = { readonly [K in keyof R]: Ref<R[K]> };
 
+/** A column's type. If there is no such column, the error lists those that there are. */
 export function columnOf(schema: Schema, name: string, owner?: string): DataType {
   const type = typeIn(schema, name);
   if (type) return type;
@@ -30,7 +31,7 @@ export function columnNode(schema: Schema, name: string): ExprNode {
   return { kind: "column", name, type: columnOf(schema, name) };
 }
 
-/** What a builder's callback makes of some columns. */
+/** Calls a builder's callback with a row whose properties stand for a schema's columns. */
 export function withRow<R, T>(schema: Schema, callback: (row: RowRef<R>) => T): T {
   refuseMisusedOperators(callback);
   const columns = mapValues(schema, (_, name) => refOf(columnNode(schema, name), name));
