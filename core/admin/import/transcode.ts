@@ -26,6 +26,9 @@ export async function transcode(
 
   // Excel on Windows saves CSV in Windows-1252. Any bytes are valid in that, so a file that is UTF-8 in part is
   // refused: one stray byte must not turn all of its accents into nonsense.
+  //
+  // A detection library won't do for this, since the only accent may be on the last line. jschardet 4 takes such a
+  // file for UTF-8, and chardet 2 needs all of it in memory and 1.2 s for 5 MB.
   const { firstBadLine, hasAccents } = await inspect(source, encoding);
   if (known !== undefined || hasAccents) {
     throw invalid(
