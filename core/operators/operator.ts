@@ -27,7 +27,10 @@ export interface Analysis<S extends Step> {
   readonly isStateful: boolean;
   /** Whether it calls a user's TypeScript function. Its columns are then part of the job's version. */
   readonly runsUserCode: boolean;
-  /** Whether its evaluator reads every input row itself, so that a bad value among them is found by then. */
+  /**
+   * Whether its evaluator has run its input's SQL in full before it returns, so that any bad value there has been found.
+   * False is always safe, and is right for a step that only wraps that SQL in its own. A wrong true loses rejects.
+   */
   readonly checksItsInput: boolean;
   /** Whether a bulk run holds all of its input at once, as a sort does. Such a run is cut into smaller pieces. */
   materialisesInput(step: S): boolean;
