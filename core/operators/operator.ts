@@ -79,8 +79,10 @@ export interface MissingRecords {
 export interface Pruner {
   /** An input, pruned for these uses. It may still have other columns. */
   forUses(input: Step, uses: readonly ColumnUse[]): Step;
-  /** The step itself, if it needs every column of its inputs whatever later steps use. */
-  keepAllColumns(step: Step): Step;
+  /** An input with all of its columns. */
+  forAllColumns(input: Step): Step;
+  /** The step itself over inputs with all of their columns, and as one step however many others read it. */
+  keepShared(step: Step): Step;
 }
 
 /** Each method gives undefined if the step can't be divided in that way. */

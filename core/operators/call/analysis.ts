@@ -1,4 +1,4 @@
-import { hasNoExpressions, hasOneInput, needsAllColumns, worksRowByRow } from "../common/analysis/traits.ts";
+import { hasNoExpressions, hasOneInput, staysShared, worksRowByRow } from "../common/analysis/traits.ts";
 import type { Analysis } from "../operator.ts";
 import type { CallStep } from "./step.ts";
 
@@ -6,7 +6,7 @@ export const callAnalysis: Analysis<CallStep> = {
   ...hasOneInput,
   ...worksRowByRow,
   ...hasNoExpressions,
-  ...needsAllColumns,
+  ...staysShared,
   runsUserCode: true,
   checksItsInput: true,
   materialisesInput: () => true,

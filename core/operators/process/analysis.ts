@@ -1,12 +1,12 @@
 import { allTime, hull, size, widen } from "../../base/time/ranges.ts";
-import { hasNoExpressions, hasOneInput, needsAllColumns } from "../common/analysis/traits.ts";
+import { hasNoExpressions, hasOneInput, staysShared } from "../common/analysis/traits.ts";
 import type { Analysis } from "../operator.ts";
 import type { ProcessStep } from "./step.ts";
 
 export const processAnalysis: Analysis<ProcessStep> = {
   ...hasOneInput,
   ...hasNoExpressions,
-  ...needsAllColumns,
+  ...staysShared,
   isStateful: true,
   runsUserCode: true,
   checksItsInput: true,

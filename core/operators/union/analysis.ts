@@ -1,11 +1,11 @@
 import { union } from "../../base/time/ranges.ts";
-import { hasNoExpressions, needsAllColumns } from "../common/analysis/traits.ts";
+import { hasNoExpressions, staysShared } from "../common/analysis/traits.ts";
 import type { Analysis } from "../operator.ts";
 import type { UnionStep } from "./step.ts";
 
 export const unionAnalysis: Analysis<UnionStep> = {
   ...hasNoExpressions,
-  ...needsAllColumns,
+  ...staysShared,
   inputs: (step) => step.inputs,
   withInputs: (step, replace) => ({ ...step, inputs: step.inputs.map((input) => replace(input)) }),
   isStateful: false,

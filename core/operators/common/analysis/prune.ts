@@ -20,7 +20,8 @@ export function prune(plan: Step): Step {
     once(step, () => pruner.forUses(step, wholeColumns(Object.keys(step.columns))));
   const pruner: Pruner = {
     forUses: (step, uses) => analysisOf(step).prune(step, uses, pruner),
-    keepAllColumns: (step) => once(step, () => withInputs(step, forAllColumns)),
+    forAllColumns,
+    keepShared: (step) => once(step, () => withInputs(step, forAllColumns)),
   };
   return forAllColumns(plan);
 }

@@ -58,7 +58,15 @@ export const hasNoExpressions = {
   hoistFallible: <S extends Step>(step: S): S => step,
 };
 
-/** It needs every column of its inputs, whichever of its own are used later. */
+/** It needs every column of its input, whichever of its own are used later. */
 export const needsAllColumns = {
-  prune: (step: Step, _uses: readonly ColumnUse[], pruner: Pruner): Step => pruner.keepAllColumns(step),
+  prune: (step: Step & UnaryStep, _uses: readonly ColumnUse[], pruner: Pruner): Step => ({
+    ...step,
+    input: pruner.forAllColumns(step.input),
+  }),
+};
+
+/** The same, and it stays one step where several others read it, as it must if a user's function is to run once. */
+export const staysShared = {
+  prune: (step: Step, _uses: readonly ColumnUse[], pruner: Pruner): Step => pruner.keepShared(step),
 };
