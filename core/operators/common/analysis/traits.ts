@@ -60,7 +60,7 @@ export const hasNoExpressions = {
 
 /** It needs every column of its input, whichever of its own are used later. */
 export const needsAllColumns = {
-  prune: (step: Step & UnaryStep, _uses: readonly ColumnUse[], pruner: Pruner): Step => ({
+  prune: <S extends Step & UnaryStep>(step: S, _uses: readonly ColumnUse[], pruner: Pruner): S => ({
     ...step,
     input: pruner.forAllColumns(step.input),
   }),
