@@ -1,7 +1,8 @@
 // The package's JavaScript. Node loads a few large modules much sooner than hundreds of small ones, and every command
 // pays for that. What is imported only when needed stays in a part of its own.
 import { chmodSync, cpSync, rmSync } from "node:fs";
-import { buildSync } from "esbuild";
+import duckDb from "@duckdb/node-api";
+import { build, buildSync } from "esbuild";
 
 const forNode = { outdir: "dist", outbase: ".", platform: "node", target: "node20.19", packages: "external" };
 
@@ -9,10 +10,24 @@ const forNode = { outdir: "dist", outbase: ".", platform: "node", target: "node2
 // nothing to do where there is a binary. The driver looks for its binaries in the folder above its own code.
 const sqlite = "./node_modules/@photostructure/sqlite";
 
+// To import a CommonJS package, Node first reads all of it for the names that it exports. For DuckDB's 150 files that
+// takes as long as running them, and require() does without it.
+const duckDbNames = Object.keys(duckDb).filter((name) => name !== "default");
+const requireDuckDb = {
+  name: "require-duckdb",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^@duckdb\/node-api$/ }, ({ path }) => ({ path, namespace: "required" }));
+    bundler.onLoad({ filter: /./, namespace: "required" }, ({ path }) => ({
+      contents: `import { createRequire } from "node:module";
+        export const { ${duckDbNames} } = createRequire(import.meta.url)("${path}");`,
+    }));
+  },
+};
+
 for (const folder of ["dist/app/parts", "dist/app/prebuilds"]) rmSync(folder, { recursive: true, force: true });
 cpSync(`${sqlite}/prebuilds`, "dist/app/prebuilds", { recursive: true });
 cpSync(`${sqlite}/LICENSE`, "dist/app/prebuilds/LICENSE");
-buildSync({
+await build({
   ...forNode,
   entryPoints: [
     ...["app/index", "app/testing/index", "app/cli/main"].map((name) => ({ in: `${name}.ts`, out: name })),
@@ -22,6 +37,7 @@ buildSync({
   // As deep as the module that loads configs, which finds the package's entry from its own place.
   chunkNames: "app/parts/[name]-[hash]",
   alias: { "@photostructure/sqlite": `${sqlite}/dist/index.mjs` },
+  plugins: [requireDuckDb],
   bundle: true,
   splitting: true,
   format: "esm",

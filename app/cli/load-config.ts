@@ -24,10 +24,13 @@ export function findConfig(given: string | undefined): string {
 
 /** The config's imports of this package give the modules that are running, whatever is installed beside it. */
 export async function loadConfig(file: string): Promise<Config> {
-  const [{ createJiti }, api] = await Promise.all([import("jiti"), import("../index.ts")]);
+  const api = await import("../index.ts");
+  // An import would first read all of jiti for the names that it exports, and every command would wait for that.
+  const { createJiti } = createRequire(import.meta.url)("jiti") as typeof import("jiti");
   shadowInstalledCopy(file);
-  // With no cache on disk, nobody else who can write to the temporary folder can supply the code that runs.
-  const jiti = createJiti(file, { virtualModules: { "continuum-pipeline": api }, fsCache: false });
+  // jiti's own cache is in the temporary folder, where anyone who can write could supply the code that runs.
+  const fsCache = process.env.CONTINUUM_CONFIG_CACHE ? resolve(process.env.CONTINUUM_CONFIG_CACHE) : false;
+  const jiti = createJiti(file, { virtualModules: { "continuum-pipeline": api }, fsCache });
   const exported = await jiti.import<{ default?: unknown }>(file).catch((error: unknown) => {
     if (isContinuumError(error)) throw error;
     throw new ContinuumError("invalid", {

@@ -20,11 +20,13 @@ export interface Outcome {
 /** A project in a temporary folder with nothing installed. Commands are split at spaces. */
 export class Folder {
   readonly path = realpathSync(mkdtempSync(join(tmpdir(), "continuum-cli-")));
+  /** Compiling the config is a third of a short command, so only the first one in a folder does it. */
+  readonly configCache = `${this.path}-compiled`;
   readonly #children: ChildProcessWithoutNullStreams[] = [];
   readonly #env: NodeJS.ProcessEnv;
 
   constructor(files: Record<string, string> = {}, env: NodeJS.ProcessEnv = {}) {
-    this.#env = { ...process.env, ...env };
+    this.#env = { ...process.env, CONTINUUM_CONFIG_CACHE: this.configCache, ...env };
     for (const [name, text] of Object.entries(files)) this.write(name, text);
   }
 
@@ -70,6 +72,6 @@ export class Folder {
   async remove(): Promise<void> {
     const alive = this.#children.filter((child) => child.exitCode === null && child.signalCode === null);
     await Promise.all(alive.map((child) => child.kill("SIGKILL") && once(child, "exit")));
-    rmSync(this.path, { recursive: true, force: true });
+    for (const path of [this.path, this.configCache]) rmSync(path, { recursive: true, force: true });
   }
 }

@@ -1,9 +1,10 @@
-import { mkdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { Folder } from "./command.ts";
 
+/** Its commands compile their config every time, as they do unless asked not to. */
 function folder(files: Record<string, string> = {}): Folder {
-  const made = new Folder(files);
+  const made = new Folder(files, { CONTINUUM_CONFIG_CACHE: undefined });
   onTestFinished(() => made.remove());
   return made;
 }
@@ -95,4 +96,18 @@ test.each(["ts", "mjs"])("a .%s config gets the running copy, though another is 
     "export const stream = () => ({}), t = { timestamp() {} };",
   );
   expect(await project.json("status")).toMatchObject({ streams: [{ name: "ticks" }] });
+});
+
+test("CONTINUUM_CONFIG_CACHE keeps the compiled config, and an edit takes effect at once", async () => {
+  const project = new Folder();
+  onTestFinished(() => project.remove());
+  for (const name of ["ticks", "ticks", "tocks"]) {
+    project.write(
+      "continuum.config.ts",
+      `import { stream, t } from "continuum-pipeline";
+      export default { streams: [stream("${name}", { columns: { at: t.timestamp() }, time: "at" })] };`,
+    );
+    expect(await project.json("status")).toMatchObject({ streams: [{ name }] });
+    expect(readdirSync(project.configCache)).toHaveLength(1);
+  }
 });
