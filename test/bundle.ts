@@ -5,12 +5,22 @@ import { build } from "esbuild";
 
 const path = (relative: string): string => fileURLToPath(new URL(`../${relative}`, import.meta.url));
 
+export interface BundleOptions {
+  /** Each is a file, some text in it, and what to put in its place. */
+  readonly edits?: readonly string[][];
+  /** Loads at the start what is usually loaded only when needed, such as the clients of S3 and Temporal. */
+  readonly isEager?: boolean;
+}
+
 /**
- * A script and the source that it imports as one file in `folder`, which starts several times sooner than the source
- * does through a loader. Each of `edits` is a file, some text in it, and what to put in its place.
+ * Bundles a script and the source that it imports into `folder`, and gives the file to run. That starts several times
+ * sooner than the source does through a loader.
  */
-export async function bundle(script: URL, folder: string, edits: readonly string[][] = []): Promise<string> {
-  const outfile = join(folder, `${basename(script.pathname, ".ts")}.mjs`);
+export async function bundle(
+  script: URL,
+  folder: string,
+  { edits = [], isEager }: BundleOptions = {},
+): Promise<string> {
   await symlink(path("node_modules"), join(folder, "node_modules"));
   const edited = new Map<string, string>();
   for (const [file, text, replacement] of edits) {
@@ -27,7 +37,9 @@ export async function bundle(script: URL, folder: string, edits: readonly string
     packages: "external",
     platform: "node",
     format: "esm",
-    outfile,
+    splitting: !isEager,
+    outdir: folder,
+    outExtension: { ".js": ".mjs" },
   });
-  return outfile;
+  return join(folder, `${basename(script.pathname, ".ts")}.mjs`);
 }

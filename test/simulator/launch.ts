@@ -22,7 +22,8 @@ export async function launch(shares, { trace, everyWrite, expiry, edits, onOutco
   };
   process.once("exit", cleanUp);
   try {
-    const script = await bundle(new URL("worker.ts", import.meta.url), folder, edits);
+    // A first load in the middle of a seed would take turns that its replay doesn't.
+    const script = await bundle(new URL("worker.ts", import.meta.url), folder, { edits, isEager: true });
     const work = async (seeds) => {
       const child = spawn(process.execPath, [script, JSON.stringify({ seeds, scratch, trace, everyWrite, expiry })], {
         // One thread makes the order of native work repeatable. Planning queries is largely small allocations.
