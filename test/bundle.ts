@@ -30,7 +30,9 @@ export async function bundle(
   }
   const load = ({ path: file }) => (edited.has(file) ? { contents: edited.get(file), loader: "ts" } : undefined);
   await build({
-    entryPoints: [fileURLToPath(script)],
+    // A worker gives Temporal the workflows by their path, which it takes to be beside its own code.
+    entryPoints: [fileURLToPath(script), path("connectors/temporal/workflows.ts")],
+    entryNames: "[name]",
     alias: { "continuum-pipeline": path("app/index.ts") },
     plugins: [{ name: "edits", setup: (bundler) => bundler.onLoad({ filter: /\.ts$/ }, load) }],
     bundle: true,

@@ -120,3 +120,8 @@ export const kafka: Service = {
     }
   },
 };
+
+/** Java's optimising compiler and parallel collector cost more than they save in a few minutes of small requests. */
+export function forShortLife({ args, ...server }: Launch): Launch {
+  return { ...server, args: ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", ...args] };
+}

@@ -1,31 +1,33 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { invalid, messageOf } from "../../core/base/errors.ts";
-import { kafka } from "./kafka.ts";
+import { forShortLife, kafka } from "./kafka.ts";
 import { launch, runningPid, stop, untilAnswering } from "./lifecycle.ts";
 import { minio } from "./minio.ts";
 import { postgres } from "./postgres.ts";
 import type { Service } from "./service.ts";
 import { temporal } from "./temporal.ts";
 
-const usage = `Usage: npm run services -- [start | stop | status | exec -- COMMAND...]
+const usage = `Usage: npm run services -- [start | stop | status | exec [--short] -- COMMAND...]
 
   start    Install and start Kafka, MinIO, PostgreSQL and Temporal on loopback, each with no data. The default.
   stop     Stop them.
   status   Say which of them answer. Exits with 1 unless all do.
   exec     Start those that aren't running, run a command, then stop the ones that it started.
+           --short suits Kafka to a few minutes of light use, and not to a benchmark.
 
 They take up to 16 ports in a row. CONTINUUM_SERVICES_PORT sets the first.`;
 
 const services = [kafka, minio, postgres, temporal];
+const shortLivedKafka: Service = { ...kafka, prepare: (keepsData) => kafka.prepare(keepsData).then(forShortLife) };
 const interruption = new AbortController();
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => interruption.abort(new Error("Interrupted.")));
 
 /** Gives the services that it started. If any fails, it leaves none of those running. */
-async function start(): Promise<Service[]> {
-  const missing = services.filter((service) => !runningPid(service));
+async function start(wanted = services): Promise<Service[]> {
+  const missing = wanted.filter((service) => !runningPid(service));
   const outcomes = await Promise.allSettled(
-    services.map(async (service) => {
+    wanted.map(async (service) => {
       if (missing.includes(service)) await launch(service, interruption.signal);
       await untilAnswering(service, interruption.signal);
     }),
@@ -46,9 +48,12 @@ async function status(): Promise<number> {
   return exitCode;
 }
 
-async function exec([command, ...args]: string[]): Promise<number> {
+async function exec(words: string[]): Promise<number> {
+  const isShort = words[0] === "--short";
+  const rest = words.slice(isShort ? 1 : 0);
+  const [command, ...args] = rest[0] === "--" ? rest.slice(1) : rest;
   if (!command) throw invalid("exec needs a command.", "Give one after --.");
-  const started = await start();
+  const started = await start(services.map((service) => (isShort && service === kafka ? shortLivedKafka : service)));
   try {
     const child = spawn(command, args, { stdio: "inherit" });
     interruption.signal.addEventListener("abort", () => child.kill());
@@ -70,7 +75,7 @@ async function main([action = "start", ...rest]: string[]): Promise<number> {
     case "status":
       return status();
     case "exec":
-      return exec(rest[0] === "--" ? rest.slice(1) : rest);
+      return exec(rest);
     default:
       console.log(usage);
       return action === "--help" ? 0 : 2;

@@ -1,3 +1,4 @@
+import { fork } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -12,6 +13,7 @@ import { decoderOf } from "../../core/plan/stream-spec.ts";
 import { quote } from "../../core/sql/text.ts";
 import { contentsOf, writeSegment } from "../../core/storage/archive/write-segment.ts";
 import { measure } from "../../core/storage/source/measure.ts";
+import { bundle } from "../bundle.ts";
 import { updateStream } from "../core/catalog/update-stream.ts";
 
 const home = fileURLToPath(new URL("../../.bench", import.meta.url));
@@ -22,6 +24,14 @@ process.once("exit", () => rmSync(own, { recursive: true, force: true }));
 
 export function scratch() {
   return mkdtempSync(join(own, "project-"));
+}
+
+const bundled = new Map();
+
+/** Starts a script of this folder in a process of its own. It is bundled first, so that no loader is measured with it. */
+export async function forkScript(name, args, options = {}) {
+  if (!bundled.has(name)) bundled.set(name, bundle(new URL(name, import.meta.url), scratch()));
+  return fork(await bundled.get(name), args, { execArgv: [], ...options });
 }
 
 /** A project in a new folder, with its insides at hand for setting up and for timing one step. */

@@ -1,9 +1,8 @@
-import { fork } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
 import { updateStream } from "../core/catalog/update-stream.ts";
 import { freshBucket, freshDatabase } from "../services.ts";
-import { bareDuckDb, benchProject, scratch, seedArchive } from "./bench-project.ts";
+import { bareDuckDb, benchProject, forkScript, scratch, seedArchive } from "./bench-project.ts";
 import { effort, fleetConfig, orders, rollup } from "./fleet-config.ts";
 import { report, reportAmount } from "./report.ts";
 import { inTurns, millions, seconds } from "./timing.ts";
@@ -24,8 +23,8 @@ export async function fleet({ scale, runs }) {
     effort.rounds = 1;
     await project.continuum.run({ once: true });
     effort.rounds = rounds;
-    const start = () => fork(new URL("fleet-run.ts", import.meta.url), [JSON.stringify({ ...place, root: scratch() })]);
-    const children = Array.from({ length: workers }, start);
+    const start = () => forkScript("fleet-run.ts", [JSON.stringify({ ...place, root: scratch() })]);
+    const children = await Promise.all(Array.from({ length: workers }, start));
     while ((await project.runtime.fleet.workers()) < workers) await setTimeout(200);
     fleets.push({ ...project, children });
   }

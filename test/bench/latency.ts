@@ -1,10 +1,9 @@
-import { fork } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
 import { kafka } from "../../app/index.ts";
 import { systemClock } from "../../connectors/system-clock/system-clock.ts";
 import { kafkaBrokers, kafkaClient } from "../services.ts";
-import { scratch } from "./bench-project.ts";
+import { forkScript, scratch } from "./bench-project.ts";
 import { sourceTable, startFlink, toKafka } from "./peers/flink.ts";
 import { lowLatency, miniBatch } from "./peers/flink-settings.ts";
 import { liveInFlink } from "./peers/flink-workload.ts";
@@ -40,7 +39,7 @@ export async function latency({ scale, runs, peers }) {
 }
 
 async function startContinuum(kind, input, output) {
-  const child = fork(new URL("latency-run.ts", import.meta.url), [kind, input, output, scratch()]);
+  const child = await forkScript("latency-run.ts", [kind, input, output, scratch()]);
   const exited = once(child, "exit");
   await Promise.race([once(child, "message"), exited]);
   if (!child.connected) throw new Error("The run ended before it was ready.");

@@ -1,16 +1,13 @@
-import { execFile } from "node:child_process";
-import { fileURLToPath } from "node:url";
-import { promisify } from "node:util";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
 import { kafka } from "../../app/index.ts";
 import { kafkaBrokers } from "../services.ts";
 import { archivedWorkload } from "./archived-workload.ts";
-import { bareDuckDb, benchProject, scratch } from "./bench-project.ts";
+import { bareDuckDb, benchProject, forkScript, scratch } from "./bench-project.ts";
 import { report, reportAmount } from "./report.ts";
 import { inTurns, millions } from "./timing.ts";
 import { workloadTopics } from "./topics.ts";
 import { expectedOf, workload } from "./workload.ts";
-
-const program = fileURLToPath(new URL("memory-run.ts", import.meta.url));
 
 /** The peak resident memory of a process that runs both jobs with `memory: "1GiB"`, against a tenth of the input. */
 export async function memory({ scale, runs }) {
@@ -32,8 +29,10 @@ export async function memory({ scale, runs }) {
 }
 
 async function peakOf(duck, root, topics, expected) {
-  const args = [...process.execArgv, program, JSON.stringify({ root, topics })];
-  const { stdout } = await promisify(execFile)(process.execPath, args);
+  const stdio = ["ignore", "pipe", "inherit", "ipc"];
+  const child = await forkScript("memory-run.ts", [JSON.stringify({ root, topics })], { stdio });
+  const [stdout, [code, signal]] = await Promise.all([text(child.stdout), once(child, "exit")]);
+  if (code !== 0) throw new Error(`The measured process ended with ${code ?? signal}.`);
   const { rollup, reconcile } = workload(topics);
   const jobs = [rollup, reconcile];
   const { continuum, remove } = await benchProject(

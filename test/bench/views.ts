@@ -1,9 +1,8 @@
-import { fork } from "node:child_process";
 import { once } from "node:events";
 import { get } from "node:http";
 import { setTimeout } from "node:timers/promises";
 import { kafkaClient } from "../services.ts";
-import { scratch } from "./bench-project.ts";
+import { forkScript, scratch } from "./bench-project.ts";
 import { report, reportAmount } from "./report.ts";
 import { percentile } from "./timing.ts";
 import { emptyTopic } from "./topics.ts";
@@ -17,7 +16,7 @@ export async function views({ scale, runs }) {
   for (const count of [100, 4].map((streams) => Math.max(Math.round(streams * Math.min(10 * scale, 1)), 1))) {
     const topics = [];
     while (topics.length < count) topics.push(await emptyTopic(1));
-    const child = fork(new URL("views-run.ts", import.meta.url), [scratch(), ...topics]);
+    const child = await forkScript("views-run.ts", [scratch(), ...topics]);
     const exited = once(child, "exit");
     const [url] = await once(child, "message");
     const load = await startLoad(topics);

@@ -1,5 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { Client, Connection } from "@temporalio/client";
+import pg from "pg";
 import { expect, onTestFailed, onTestFinished, test } from "vitest";
 import { limits } from "../../../core/base/limits.ts";
 import { launch, stop, untilAnswering } from "../../../infra/services/lifecycle.ts";
@@ -7,7 +8,6 @@ import { temporal } from "../../../infra/services/temporal.ts";
 import { feedBetween, feedNames } from "../../../jobs/flights/feeds.ts";
 import { expectedJoinStates, expectedRows, expectRows } from "../../jobs/flights-expected.ts";
 import { temporalAddress } from "../../services.ts";
-import { select } from "../engine/sinks/readers.ts";
 import { Cluster, patiently } from "./cluster.ts";
 
 const day = (number) => new Date(Date.UTC(2013, 1, number)).toISOString();
@@ -45,13 +45,16 @@ test("three workers give the flights' results, through kills, pauses and a resta
         .some(({ ranges }) => ranges.some(({ status }) => status === "stale" || status === "partial"));
       return isBehind || Object.fromEntries(streams.map(({ name, accepted }) => [name, accepted]));
     }).toEqual(sent);
-  const leases = async () =>
-    (
-      await select(
-        cluster.env.DATABASE_URL,
-        `SELECT id, body FROM continuum_catalog.catalog_entries WHERE collection = '"lease"' AND body IS NOT NULL`,
-      )
-    ).map(({ id, body }) => ({ name: JSON.parse(id), pid: JSON.parse(body).pid }));
+  // One connection serves every look, since PostgreSQL starts a process for each.
+  const catalog = new pg.Client(cluster.env.DATABASE_URL);
+  await catalog.connect();
+  onTestFinished(() => catalog.end());
+  const leases = async () => {
+    const { rows } = await catalog.query(
+      `SELECT id, body FROM continuum_catalog.catalog_entries WHERE collection = '"lease"' AND body IS NOT NULL`,
+    );
+    return rows.map(({ id, body }) => ({ name: JSON.parse(id), pid: JSON.parse(body).pid }));
+  };
   const holderOf = async (pattern) => {
     const find = async () => {
       const held = (await leases()).filter(({ name }) => pattern.test(name));
