@@ -1,11 +1,21 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 import { scaledTimeoutMs } from "./test/laws/seeds.ts";
+import { scratchInMemory as env, SlowestFirst } from "./test/speed.ts";
 
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 const needsServices = "test/**/*.services.test.ts";
 /** It runs by itself, after the others that use Temporal. */
 const stopsTemporal = "test/core/cluster/flights.services.test.ts";
+/** Tests that are mostly runs of the built command, each in a new process. */
+const commands = [
+  "test/app/cli/*.test.ts",
+  "test/**/commands.test.ts",
+  "test/**/airports.test.ts",
+  "test/docs/*.test.ts",
+  "test/jobs/flights.test.ts",
+];
+const simulator = "test/simulator/*.test.ts";
 const long = "test/**/*.long.test.ts";
 
 export default defineConfig({
@@ -18,14 +28,26 @@ export default defineConfig({
   test: {
     testTimeout: scaledTimeoutMs(120_000),
     hookTimeout: 120_000,
-    maxWorkers: 2,
+    // Many tests wait for a timer or a service, so two cores have room for a third worker.
+    maxWorkers: 3,
+    sequence: { sequencer: SlowestFirst },
     // No test replaces a module or a global, so the files of one worker can share the loaded engine.
     isolate: false,
     env: { AWS_EC2_METADATA_DISABLED: "true", KAFKAJS_NO_PARTITIONER_WARNING: "1" },
     projects: [
-      { extends: true, test: { name: "embedded", include: ["test/**/*.test.ts"], exclude: [needsServices, long] } },
-      { extends: true, test: { name: "services", include: [needsServices], exclude: [stopsTemporal] } },
-      { extends: true, test: { name: "cluster", include: [stopsTemporal], sequence: { groupOrder: 1 } } },
+      {
+        extends: true,
+        test: {
+          name: "embedded",
+          include: ["test/**/*.test.ts"],
+          exclude: [...commands, simulator, needsServices, long],
+          env,
+        },
+      },
+      { extends: true, test: { name: "commands", include: commands, exclude: [needsServices, long], env } },
+      { extends: true, test: { name: "simulator", include: [simulator] } },
+      { extends: true, test: { name: "services", include: [needsServices], exclude: [stopsTemporal], env } },
+      { extends: true, test: { name: "cluster", include: [stopsTemporal], sequence: { groupOrder: 1 }, env } },
       { extends: true, test: { name: "long", include: [long], testTimeout: 3_600_000 } },
     ],
   },

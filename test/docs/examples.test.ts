@@ -13,7 +13,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { afterAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const pages = [
@@ -41,26 +41,22 @@ const run = (program, args) =>
   });
 
 // A page's examples build on each other, so they are one module.
-test.each(pages.filter((page) => blocksOf(page, "ts").length > 0))(
-  "the examples in %s compile and run",
-  async (page) => {
-    const file = `${page.replace(/\W/g, "-")}.ts`;
-    writeFileSync(join(project, file), blocksOf(page, "ts").join("\n"));
-    const options = [
-      "--noEmit",
-      "--strict",
-      "--skipLibCheck",
-      "--module",
-      "nodenext",
-      "--target",
-      "es2023",
-      "--types",
-      "node",
-    ];
-    expect((await run(join(root, "node_modules/.bin/tsc"), [...options, file])).stdout).toBe("");
-    expect((await run(join(root, "node_modules/.bin/tsx"), [file])).stderr).toBe("");
-  },
-);
+const modules = pages
+  .filter((page) => blocksOf(page, "ts").length > 0)
+  .map((page) => ({ page, file: `${page.replace(/\W/g, "-")}.ts` }));
+beforeAll(() => {
+  for (const { page, file } of modules) writeFileSync(join(project, file), blocksOf(page, "ts").join("\n"));
+});
+
+test("the examples of every page compile", async () => {
+  const options = "--noEmit --strict --skipLibCheck --module nodenext --target es2023 --types node".split(" ");
+  const files = modules.map(({ file }) => file);
+  expect((await run(join(root, "node_modules/.bin/tsc"), [...options, ...files])).stdout).toBe("");
+});
+
+test.each(modules)("the examples in $page run", async ({ file }) => {
+  expect((await run(join(root, "node_modules/.bin/tsx"), [file])).stderr).toBe("");
+});
 
 test("the README's commands work on its config", async () => {
   writeFileSync(join(project, "continuum.config.ts"), blocksOf("README.md", "ts")[0]);

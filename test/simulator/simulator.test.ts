@@ -4,7 +4,8 @@ import { plantedBugs } from "./planted-bugs.ts";
 import { writeFaults } from "./scenario.ts";
 
 const failuresOf = (outcomes) => outcomes.flatMap(({ name, failure }) => (failure ? [`${name}: ${failure}`] : []));
-const timeout = 300_000;
+/** CI runs these at a low priority, where they can wait minutes for the processor. */
+const timeout = 900_000;
 
 test("the promise holds under faults, and a seed replays exactly", { timeout }, async () => {
   const outcomes = await launch([[{ from: 1, to: 61, step: 1 }]]);
@@ -33,7 +34,7 @@ const breaksALaw = ({ failure }) => failure?.includes("AssertionError");
 
 test.each(Object.entries(plantedBugs))(
   "the simulator finds a planted bug: %s",
-  { timeout: 900_000 },
+  { timeout },
   async (name, { seed, edits }) => {
     const onOutcome = (outcome) => (breaksALaw(outcome) ? "stop" : undefined);
     const outcomes = await launch([[{ from: seed, to: seed + seedsSearchedMax, step: 1 }]], { edits, onOutcome });

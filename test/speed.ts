@@ -1,0 +1,37 @@
+// What vitest.config.ts does to make the suites end sooner. None of it changes what a test checks.
+import { existsSync, statfsSync } from "node:fs";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
+
+const memoryFolder = "/dev/shm";
+/** Several times what the tests keep in scratch folders at once. In a container the folder is often far smaller. */
+const memoryFolderBytesMin = 4 * 2 ** 30;
+
+function hasRoomInMemory(): boolean {
+  if (!existsSync(memoryFolder)) return false;
+  const { bavail, bsize } = statfsSync(memoryFolder);
+  return bavail * bsize >= memoryFolderBytesMin;
+}
+
+/**
+ * No test loses what the system has buffered, so syncing scratch folders to a real disk would only take time. The long
+ * suite does without this, since it is about real disks and memory.
+ */
+export const scratchInMemory: Record<string, string> =
+  !process.env.TMPDIR && hasRoomInMemory() ? { TMPDIR: memoryFolder } : {};
+
+/** Parts of the paths of the files that take longest, with the longest first. */
+const slowest = ["/bench/", "/ledger.", "/flights.", "/laws/", "/cli/", "/airports.", "/docs/", "/large-state."];
+
+/** Starts the slowest files first, so that none is left to run alone at the end. A fresh clone has no timings to go by. */
+export class SlowestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ moduleId }: TestSpecification): number => {
+      const at = slowest.findIndex((part) => moduleId.includes(part));
+      return at === -1 ? slowest.length : at;
+    };
+    // Vitest needs each project's files to stay together.
+    const usual = await super.sort(files);
+    const projects = [...new Set(usual.map(({ project }) => project))];
+    return usual.toSorted((a, b) => projects.indexOf(a.project) - projects.indexOf(b.project) || rank(a) - rank(b));
+  }
+}
