@@ -10,7 +10,7 @@ export const plantedBugs = {
     ],
   },
   "no-lease-check": {
-    seed: 16,
+    seed: 35,
     edits: [["core/catalog/leases.ts", 'if (draft.get("lease", name)?.owner !== owner) throw', "if (false) throw"]],
   },
   "delete-after-a-doubtful-commit": {
