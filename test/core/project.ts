@@ -80,7 +80,12 @@ export class Project {
   static async open(options: ProjectOptions): Promise<Project> {
     const project = new Project(options);
     project.log = await project.#log.connect(project);
-    project.app = await project.another(options);
+    try {
+      project.app = await project.another(options);
+    } catch (error) {
+      await project.close();
+      throw error;
+    }
     return project;
   }
 
