@@ -77,9 +77,10 @@ export function inspections(
         const range = parseBounds(options, clock.now());
         if (options.accept) {
           const isEverything = options.from === undefined && options.to === undefined;
-          const isChosen = ({ times, lane }: Hole): boolean =>
-            (isEverything || overlaps([times], [range])) &&
-            (options.partition === undefined || options.partition === parsePartitionKey(lane).partition);
+          const isChosen = ({ times, lane }: Hole): boolean => {
+            const { partition } = parsePartitionKey(lane);
+            return (isEverything || overlaps([times], [range])) && partition === (options.partition ?? partition);
+          };
           await catalog.commit((draft) => acceptHoles(draft, name, isChosen));
         }
         const snapshot = await catalog.snapshot();

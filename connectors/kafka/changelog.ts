@@ -37,7 +37,7 @@ export class Changelog<R> implements Sink<R> {
   readonly #layout: Layout;
   /** The transactional id, and the name of the topic of cursors. */
   readonly #name: string;
-  /** Marks this sink's records, so that a reset withdraws nobody else's. */
+  /** Marks this sink's records, so that a reset deletes nobody else's. */
   readonly #mark: readonly [name: string, value: string];
   readonly #transaction: Transaction;
   readonly #limit: SizeLimit;

@@ -23,7 +23,7 @@ export class LeaseHolder {
   readonly #context: LeaseContext;
   readonly #id: string;
   readonly #owned = new Map<string, AbortController>();
-  readonly #announced = new Set<string>();
+  readonly #standingBy = new Set<string>();
 
   constructor(context: LeaseContext) {
     this.#context = context;
@@ -40,12 +40,12 @@ export class LeaseHolder {
     // The turn that called this lasts as long as the lease, so its end would be too late to say so.
     activity.noteSuccess(`taking ${name}`);
     if (other) {
-      if (!this.#announced.has(name))
+      if (!this.#standingBy.has(name))
         logger.info({ lease: name }, `Standing by: process ${other.pid} on ${other.machine} has ${name}.`);
-      this.#announced.add(name);
+      this.#standingBy.add(name);
       return false;
     }
-    if (this.#announced.delete(name)) logger.info({ lease: name }, `Taking over ${name}.`);
+    if (this.#standingBy.delete(name)) logger.info({ lease: name }, `Taking over ${name}.`);
     const lost = new AbortController();
     this.#owned.set(name, lost);
     try {
