@@ -1,10 +1,10 @@
 import { messageOf, SupersededError } from "../../core/base/errors.ts";
 import { formatDuration } from "../../core/base/time/duration.ts";
-import { jobIn } from "../../core/catalog/jobs/read.ts";
+import { jobIn } from "../../core/catalog/job/read.ts";
 import { countOffsets, offsetsOf } from "../../core/catalog/offsets.ts";
 import type { Snapshot } from "../../core/catalog/snapshot.ts";
-import { offsetsRead } from "../../core/catalog/streams/coverage.ts";
-import { streamIn } from "../../core/catalog/streams/read.ts";
+import { offsetsRead } from "../../core/catalog/stream/coverage.ts";
+import { streamIn } from "../../core/catalog/stream/read.ts";
 import { jobStatus } from "../../core/engine/status.ts";
 import { readableHoles } from "../../core/storage/source/plan-reads.ts";
 import type { OpenProject } from "../open-project.ts";

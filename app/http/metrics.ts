@@ -2,10 +2,10 @@ import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom
 import { messageOf } from "../../core/base/errors.ts";
 import { allTime } from "../../core/base/time/ranges.ts";
 import type { JobSpec } from "../../core/builder/job.ts";
-import { jobIn } from "../../core/catalog/jobs/read.ts";
+import { jobIn } from "../../core/catalog/job/read.ts";
 import { type Snapshot, timeOf } from "../../core/catalog/snapshot.ts";
-import { batchesBetween, coverageOf } from "../../core/catalog/streams/coverage.ts";
-import { streamIn } from "../../core/catalog/streams/read.ts";
+import { batchesBetween, coverageOf } from "../../core/catalog/stream/coverage.ts";
+import { streamIn } from "../../core/catalog/stream/read.ts";
 import { stalenessOf } from "../../core/engine/staleness.ts";
 import { statuses } from "../../core/engine/status.ts";
 import { streamsOf } from "../../core/operators/common/analysis/tree.ts";

@@ -1,6 +1,6 @@
 import { formatInstant, parseInstant } from "../../core/base/time/instant.ts";
 import { unguarded } from "../../core/catalog/leases.ts";
-import { batchesIn, streamIn, sumCounts } from "../../core/catalog/streams/read.ts";
+import { batchesIn, streamIn, sumCounts } from "../../core/catalog/stream/read.ts";
 import { Worker } from "../../core/cluster/worker.ts";
 import { notingFailures } from "../../core/scheduler/failure-notes.ts";
 import { retrySinkRejects } from "../../core/scheduler/retry-rejects.ts";

@@ -16,12 +16,12 @@ import {
 } from "../catalog/offsets.ts";
 import { noteSchema } from "../catalog/schemas.ts";
 import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
-import { cutBatches } from "../catalog/streams/batches.ts";
-import { offsetsRead } from "../catalog/streams/coverage.ts";
-import { cutHoles, normaliseHoles } from "../catalog/streams/holes.ts";
-import { logSourceOf, streamIn } from "../catalog/streams/read.ts";
-import { adoptSegment, listSegment, retireSegment } from "../catalog/streams/segments.ts";
-import { recordAdopted, recordExpired, recordRewrite } from "../catalog/streams/transitions.ts";
+import { cutBatches } from "../catalog/stream/batches.ts";
+import { offsetsRead } from "../catalog/stream/coverage.ts";
+import { cutHoles, normaliseHoles } from "../catalog/stream/holes.ts";
+import { logSourceOf, streamIn } from "../catalog/stream/read.ts";
+import { adoptSegment, listSegment, retireSegment } from "../catalog/stream/segments.ts";
+import { recordAdopted, recordExpired, recordRewrite } from "../catalog/stream/transitions.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { TopicState } from "../ports/log.ts";
 import { rewriteSegment } from "../storage/archive/redecode.ts";

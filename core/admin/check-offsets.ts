@@ -14,7 +14,7 @@ import {
   unionOffsets,
 } from "../catalog/offsets.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { batchesIn, streamIn } from "../catalog/streams/read.ts";
+import { batchesIn, streamIn } from "../catalog/stream/read.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { ArchiveContext } from "../storage/archive/archive.ts";
 import { archive } from "../storage/archive/archive.ts";

@@ -4,7 +4,7 @@ import type { Segment, StoredFile } from "../catalog/entries.ts";
 import { countOffsets } from "../catalog/offsets.ts";
 import { checkFormat } from "../catalog/project.ts";
 import { schemaId } from "../catalog/schemas.ts";
-import { withoutRaw } from "../catalog/streams/segments.ts";
+import { withoutRaw } from "../catalog/stream/segments.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { decoderOf } from "../plan/stream-spec.ts";
 import type { StoredObject } from "../ports/store.ts";

@@ -12,7 +12,7 @@ import { isLive, unguarded } from "../catalog/leases.ts";
 import { forgetGarbage, listedFiles } from "../catalog/objects.ts";
 import { markMoved, unmarkMoved } from "../catalog/project.ts";
 import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
-import { streamIn } from "../catalog/streams/read.ts";
+import { streamIn } from "../catalog/stream/read.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { MaintenanceContext } from "../scheduler/maintain-stream.ts";
 import { archive } from "../storage/archive/archive.ts";

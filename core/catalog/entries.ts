@@ -2,11 +2,11 @@ import type { Budget, Resource } from "../base/budget.ts";
 import type { Schema } from "../base/schema/data-type.ts";
 import type { Range, Ranges } from "../base/time/ranges.ts";
 import type { ChunkEntry, RerunEntry, ShardAnswer, ShardRequest } from "./cluster/entries.ts";
-import type { Coverage, JobEntry, Layer, OutboxEntry } from "./jobs/entries.ts";
-import type { Batch, Segment, StreamEntry } from "./streams/entries.ts";
+import type { Coverage, JobEntry, Layer, OutboxEntry } from "./job/entries.ts";
+import type { Batch, Segment, StreamEntry } from "./stream/entries.ts";
 
-export type * from "./jobs/entries.ts";
-export type * from "./streams/entries.ts";
+export type * from "./job/entries.ts";
+export type * from "./stream/entries.ts";
 
 /**
  * Each kind of entry, under the name that it is stored by. A kind marked "per stream" or the like has a separate

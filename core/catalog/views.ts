@@ -1,8 +1,8 @@
 import { limits } from "../base/limits.ts";
 import { allTime } from "../base/time/ranges.ts";
 import type { SavedRows, ViewEntry, ViewRefusal } from "./entries.ts";
-import { cutLayers } from "./jobs/layers.ts";
-import { deleteJob } from "./jobs/transitions.ts";
+import { cutLayers } from "./job/layers.ts";
+import { deleteJob } from "./job/transitions.ts";
 import { jobLease, revokeLease } from "./leases.ts";
 import { listFile, retireFile } from "./objects.ts";
 import { type Draft, type Snapshot, timeOf } from "./snapshot.ts";

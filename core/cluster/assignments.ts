@@ -1,9 +1,9 @@
 import { limits } from "../base/limits.ts";
-import { jobIn } from "../catalog/jobs/read.ts";
+import { jobIn } from "../catalog/job/read.ts";
 import { jobLease, readerLease, rerunLease, shardLease } from "../catalog/leases.ts";
 import { byPartition, parsePartitionKey } from "../catalog/offsets.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { streamIn } from "../catalog/streams/read.ts";
+import { streamIn } from "../catalog/stream/read.ts";
 import { sinkLease } from "../scheduler/follow-sink.ts";
 import type { Project } from "../scheduler/run.ts";
 import type { Assignment } from "./fleet.ts";

@@ -2,7 +2,7 @@ import type { Clock } from "../base/clock.ts";
 import { assert, conflict, isKind, messageOf } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
 import { unguarded } from "../catalog/leases.ts";
-import { streamIn } from "../catalog/streams/read.ts";
+import { streamIn } from "../catalog/stream/read.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Project } from "../scheduler/run.ts";
 import { compact } from "../storage/archive/compact.ts";

@@ -5,7 +5,7 @@ import { withRetries } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { RerunBasis, RerunEntry } from "../catalog/cluster/entries.ts";
 import { endRerun, setRerunBasis } from "../catalog/cluster/reruns.ts";
-import { addExtents } from "../catalog/jobs/extents.ts";
+import { addExtents } from "../catalog/job/extents.ts";
 import { isStored } from "../catalog/objects.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
 import type { RerunContext } from "../engine/rerun/rerun.ts";

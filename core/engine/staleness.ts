@@ -1,11 +1,11 @@
 import { fingerprint } from "../base/fingerprint.ts";
 import { intersect, type Ranges, since, subtract, union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
-import type { Coverage, JobEntry, Slice } from "../catalog/jobs/entries.ts";
+import type { Coverage, JobEntry, Slice } from "../catalog/job/entries.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { changedBetween, newRecordTimes, rewrittenSince, type StreamTimes } from "../catalog/streams/coverage.ts";
-import { vanishedTimes } from "../catalog/streams/holes.ts";
-import { streamIn } from "../catalog/streams/read.ts";
+import { changedBetween, newRecordTimes, rewrittenSince, type StreamTimes } from "../catalog/stream/coverage.ts";
+import { vanishedTimes } from "../catalog/stream/holes.ts";
+import { streamIn } from "../catalog/stream/read.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
 import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { Step } from "../operators/step.ts";

@@ -1,8 +1,8 @@
 import { intersect, union } from "../base/time/ranges.ts";
-import type { JobEntry } from "../catalog/jobs/entries.ts";
-import type { StateReset } from "../catalog/jobs/transitions.ts";
+import type { JobEntry } from "../catalog/job/entries.ts";
+import type { StateReset } from "../catalog/job/transitions.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { expiredTimes } from "../catalog/streams/holes.ts";
+import { expiredTimes } from "../catalog/stream/holes.ts";
 import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
 import { processesOf } from "../operators/common/analysis/tree.ts";

@@ -1,12 +1,12 @@
 import { allTime, hull, intersect, type Ranges, since, subtract, union, until } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { JobEntry } from "../catalog/entries.ts";
-import type { Extents } from "../catalog/jobs/extents.ts";
-import { jobIn } from "../catalog/jobs/read.ts";
+import type { Extents } from "../catalog/job/extents.ts";
+import { jobIn } from "../catalog/job/read.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { coverageOf } from "../catalog/streams/coverage.ts";
-import { expiredTimes, missingTimes, unreadTimes } from "../catalog/streams/holes.ts";
-import { bucketsIn, streamIn } from "../catalog/streams/read.ts";
+import { coverageOf } from "../catalog/stream/coverage.ts";
+import { expiredTimes, missingTimes, unreadTimes } from "../catalog/stream/holes.ts";
+import { bucketsIn, streamIn } from "../catalog/stream/read.ts";
 import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
 import { streamsOf } from "../operators/common/analysis/tree.ts";

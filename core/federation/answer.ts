@@ -6,7 +6,7 @@ import { allTime, union } from "../base/time/ranges.ts";
 import { Flow } from "../builder/flow.ts";
 import { job } from "../builder/job.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { noCoverage } from "../catalog/streams/coverage.ts";
+import { noCoverage } from "../catalog/stream/coverage.ts";
 import { evaluationOf } from "../engine/compute/compute.ts";
 import { windowPartials } from "../operators/aggregate/partials.ts";
 import type { AggregateStep } from "../operators/aggregate/step.ts";

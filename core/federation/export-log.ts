@@ -13,9 +13,9 @@ import {
   unionOffsets,
 } from "../catalog/offsets.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { offsetsRead } from "../catalog/streams/coverage.ts";
-import { unreadTimes } from "../catalog/streams/holes.ts";
-import { batchesIn, streamIn } from "../catalog/streams/read.ts";
+import { offsetsRead } from "../catalog/stream/coverage.ts";
+import { unreadTimes } from "../catalog/stream/holes.ts";
+import { batchesIn, streamIn } from "../catalog/stream/read.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { readySpans } from "../serving/feed/plan-feed.ts";
 import { rowMarks } from "../sql/changes.ts";

@@ -6,7 +6,7 @@ import { allTime, hull, type Range, type Ranges, union, until } from "../base/ti
 import { Flow } from "../builder/flow.ts";
 import { type JobSpec, job } from "../builder/job.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { coverageOf } from "../catalog/streams/coverage.ts";
+import { coverageOf } from "../catalog/stream/coverage.ts";
 import { evaluationOf } from "../engine/compute/compute.ts";
 import { firstApplying, type StatusMap, statusSql } from "../engine/status.ts";
 import { coversAllTime, wholeWindows } from "../operators/common/analysis/output-windows.ts";

@@ -1,6 +1,6 @@
 import type { Ranges } from "../base/time/ranges.ts";
 import { intersect } from "../base/time/ranges.ts";
-import type { Coverage } from "../catalog/jobs/entries.ts";
+import type { Coverage } from "../catalog/job/entries.ts";
 import type { Changes } from "../sql/changes.ts";
 import type { Relation } from "../sql/text.ts";
 import { emptyRows } from "../sql/text.ts";

@@ -1,7 +1,7 @@
 import type { Ranges } from "../base/time/ranges.ts";
-import type { Coverage } from "../catalog/jobs/entries.ts";
-import type { Extents } from "../catalog/jobs/extents.ts";
-import type { StreamTimes } from "../catalog/streams/coverage.ts";
+import type { Coverage } from "../catalog/job/entries.ts";
+import type { Extents } from "../catalog/job/extents.ts";
+import type { StreamTimes } from "../catalog/stream/coverage.ts";
 import type { ExprNode } from "../plan/expressions/expr-node.ts";
 import type { Window } from "../plan/windows.ts";
 import type { Changes } from "../sql/changes.ts";

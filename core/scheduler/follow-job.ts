@@ -4,7 +4,7 @@ import type { RetryContext } from "../base/supervise.ts";
 import { rethrowAsTransient, supervise } from "../base/supervise.ts";
 import { union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
-import { jobIn } from "../catalog/jobs/read.ts";
+import { jobIn } from "../catalog/job/read.ts";
 import { streamLease } from "../catalog/leases.ts";
 import { changedSince, waitForChange } from "../catalog/watch.ts";
 import type { RefreshContext, RefreshRequest } from "../engine/refresh/refresh.ts";

@@ -3,7 +3,7 @@ import { limits } from "../base/limits.ts";
 import type { RetryContext } from "../base/supervise.ts";
 import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
-import { wholeStream } from "../catalog/streams/reader-share.ts";
+import { wholeStream } from "../catalog/stream/reader-share.ts";
 import type { WatchContext } from "../catalog/watch.ts";
 import { changedSince, waitForChange } from "../catalog/watch.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";

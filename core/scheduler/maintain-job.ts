@@ -1,11 +1,11 @@
 import { formatRange } from "../base/time/instant.ts";
 import { allTime, until } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
-import { jobIn } from "../catalog/jobs/read.ts";
-import { keepResultsFrom } from "../catalog/jobs/transitions.ts";
+import { jobIn } from "../catalog/job/read.ts";
+import { keepResultsFrom } from "../catalog/job/transitions.ts";
 import { type Guard, isFenced } from "../catalog/leases.ts";
 import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
-import { confirmedTime } from "../catalog/streams/confirmed-time.ts";
+import { confirmedTime } from "../catalog/stream/confirmed-time.ts";
 import { rowsTable } from "../engine/compute/tables.ts";
 import { packOutbox } from "../engine/sinks/outbox.ts";
 import { outputCellAt } from "../operators/common/analysis/output-windows.ts";

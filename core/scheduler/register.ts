@@ -1,5 +1,5 @@
 import { keptTooBriefly } from "../builder/check-keep.ts";
-import { jobIn } from "../catalog/jobs/read.ts";
+import { jobIn } from "../catalog/job/read.ts";
 import { registerSinks } from "../engine/sinks/outbox.ts";
 import { makeCurrent } from "../engine/versions.ts";
 import type { Project, RunContext, RunRequest } from "./run.ts";

@@ -3,7 +3,7 @@ import { ContinuumError, invalid } from "../base/errors.ts";
 import { withRetries } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { Catalog } from "../catalog/catalog.ts";
-import { requestSinkRetry } from "../catalog/jobs/sinks.ts";
+import { requestSinkRetry } from "../catalog/job/sinks.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { countRejects, nextRetries, rejectsOf } from "../engine/sinks/sink-rejects.ts";
 import { currentEntry } from "../engine/versions.ts";

@@ -3,7 +3,7 @@ import { SupersededError } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
-import { jobIn } from "../catalog/jobs/read.ts";
+import { jobIn } from "../catalog/job/read.ts";
 import { currentEntry } from "../engine/versions.ts";
 import type { LeaseContext } from "./lease-holder.ts";
 

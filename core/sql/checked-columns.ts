@@ -69,7 +69,7 @@ export function guardedSql(
 }
 
 /** A condition for a value that DuckDB can hold and a column of this type can't. Undefined if there is no such value. */
-export function outOfRange(value: string, type: DataType, depth = 0): string | undefined {
+function outOfRange(value: string, type: DataType, depth = 0): string | undefined {
   switch (type.kind) {
     case "int":
       return `${value} NOT BETWEEN -${Number.MAX_SAFE_INTEGER} AND ${Number.MAX_SAFE_INTEGER}`;

@@ -21,7 +21,7 @@ export function isoText(timestamp: string): string {
 }
 
 /** Each wanted column, from rows stored with other columns. One that they lack is null. */
-export function conform(stored: Schema, wanted: Schema, column: (name: string) => string = ident): [string, string][] {
+function conform(stored: Schema, wanted: Schema, column: (name: string) => string = ident): [string, string][] {
   return Object.entries(wanted).map(([name, type]) => {
     const from = typeIn(stored, name);
     return [name, from ? convertExactly(column(name), from, type) : `NULL::${sqlType(type)}`];

@@ -13,7 +13,7 @@ import {
 } from "../catalog/offsets.ts";
 import { schemaIn } from "../catalog/schemas.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { streamIn } from "../catalog/streams/read.ts";
+import { streamIn } from "../catalog/stream/read.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { conformed } from "../sql/convert.ts";
 import { inOffsets, recordId } from "../sql/offsets-sql.ts";

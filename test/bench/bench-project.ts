@@ -8,7 +8,7 @@ import { operationsOf } from "../../app/open.ts";
 import { OpenProject } from "../../app/open-project.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
 import { allTime } from "../../core/base/time/ranges.ts";
-import { listSegment } from "../../core/catalog/streams/segments.ts";
+import { listSegment } from "../../core/catalog/stream/segments.ts";
 import { decoderOf } from "../../core/plan/stream-spec.ts";
 import { quote } from "../../core/sql/text.ts";
 import { contentsOf, writeSegment } from "../../core/storage/archive/write-segment.ts";

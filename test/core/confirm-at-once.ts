@@ -1,5 +1,5 @@
 import { onTestFinished } from "vitest";
-import { confirmation } from "../../core/catalog/streams/confirmed-time.ts";
+import { confirmation } from "../../core/catalog/stream/confirmed-time.ts";
 
 /** For a test of what follows expiry, whose history is a handful of records: one record confirms its own time. */
 export function confirmAtOnce(): void {

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { checkTiling } from "../../core/admin/check-offsets.ts";
 import { jobLease, streamLease } from "../../core/catalog/leases.ts";
 import { listedFiles } from "../../core/catalog/objects.ts";
-import { streamIn } from "../../core/catalog/streams/read.ts";
+import { streamIn } from "../../core/catalog/stream/read.ts";
 
 /** What must hold after any write, whoever made it. `before` and `after` are the catalog around it. */
 export function checkWrite(world, writer, before, after) {

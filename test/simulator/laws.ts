@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { allTime, contains, subtract, union } from "../../core/base/time/ranges.ts";
-import { jobIn } from "../../core/catalog/jobs/read.ts";
-import { coverageOf } from "../../core/catalog/streams/coverage.ts";
-import { streamIn } from "../../core/catalog/streams/read.ts";
+import { jobIn } from "../../core/catalog/job/read.ts";
+import { coverageOf } from "../../core/catalog/stream/coverage.ts";
+import { streamIn } from "../../core/catalog/stream/read.ts";
 import { stalenessOf } from "../../core/engine/staleness.ts";
 import { streamStatus } from "../../core/engine/status.ts";
 import { streamsOf } from "../../core/operators/common/analysis/tree.ts";

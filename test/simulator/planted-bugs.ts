@@ -25,7 +25,7 @@ export const plantedBugs = {
   },
   "hole-starts-too-late": {
     seed: 15,
-    edits: [["core/catalog/streams/after-checkpoint.ts", "seen.newest - stream.latenessMs);", "entry.newest + 1);"]],
+    edits: [["core/catalog/stream/after-checkpoint.ts", "seen.newest - stream.latenessMs);", "entry.newest + 1);"]],
   },
   "state-outlives-a-failed-refresh": {
     seed: 90,

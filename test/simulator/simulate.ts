@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { limits } from "../../core/base/limits.ts";
-import { confirmation } from "../../core/catalog/streams/confirmed-time.ts";
+import { confirmation } from "../../core/catalog/stream/confirmed-time.ts";
 import { Laws } from "./laws.ts";
 import { Observer } from "./observer.ts";
 import { SimulatedProcess } from "./simulated-process.ts";

@@ -1,10 +1,10 @@
 import { limits } from "../../base/limits.ts";
 import type { Batch, Segment } from "../../catalog/entries.ts";
 import { offsetsOf, partitionKeyOf } from "../../catalog/offsets.ts";
-import type { MeasuredSpan } from "../../catalog/streams/confirmed-time.ts";
-import { streamIn } from "../../catalog/streams/read.ts";
-import { listSegment } from "../../catalog/streams/segments.ts";
-import { abandonImport, beginImport, finishImport } from "../../catalog/streams/transitions.ts";
+import type { MeasuredSpan } from "../../catalog/stream/confirmed-time.ts";
+import { streamIn } from "../../catalog/stream/read.ts";
+import { listSegment } from "../../catalog/stream/segments.ts";
+import { abandonImport, beginImport, finishImport } from "../../catalog/stream/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
 import { contentsOf, writeSegment } from "../../storage/archive/write-segment.ts";

@@ -2,7 +2,7 @@ import type { ErrorKind } from "../../base/errors.ts";
 import type { TimeRange } from "../../base/time/instant.ts";
 import type { Range, Ranges } from "../../base/time/ranges.ts";
 import type { Coverage, InlineFile, StoredFile } from "../entries.ts";
-import type { Extents } from "../jobs/extents.ts";
+import type { Extents } from "../job/extents.ts";
 
 /** An error on its way from the worker that met it to whoever asked. */
 export interface NotedError {

@@ -2,7 +2,7 @@ import type { Bucket } from "../../base/time/buckets.ts";
 import { rowsWithin } from "../../base/time/buckets.ts";
 import type { Range, Ranges } from "../../base/time/ranges.ts";
 import { hull, intersect, since, until } from "../../base/time/ranges.ts";
-import type { Extents } from "../../catalog/jobs/extents.ts";
+import type { Extents } from "../../catalog/job/extents.ts";
 import { outputCellAt } from "../../operators/common/analysis/output-windows.ts";
 import { reachOf } from "../../operators/common/analysis/reach.ts";
 import type { Step } from "../../operators/step.ts";

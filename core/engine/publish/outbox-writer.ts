@@ -1,7 +1,7 @@
 import { allTime, intersect, type Ranges, subtract } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage } from "../../catalog/entries.ts";
-import { jobIn } from "../../catalog/jobs/read.ts";
+import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";

@@ -2,13 +2,13 @@ import { mapValues } from "../../base/schema/data-type.ts";
 import { intersect, type Ranges, subtract, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage, Slice } from "../../catalog/entries.ts";
-import type { Extents } from "../../catalog/jobs/extents.ts";
-import { jobIn } from "../../catalog/jobs/read.ts";
+import type { Extents } from "../../catalog/job/extents.ts";
+import { jobIn } from "../../catalog/job/read.ts";
 import { subtractOffsets, unionOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import type { StreamTimes } from "../../catalog/streams/coverage.ts";
-import { newRecordTimes, recoveriesSince, rewrittenSince } from "../../catalog/streams/coverage.ts";
-import { streamIn } from "../../catalog/streams/read.ts";
+import type { StreamTimes } from "../../catalog/stream/coverage.ts";
+import { newRecordTimes, recoveriesSince, rewrittenSince } from "../../catalog/stream/coverage.ts";
+import { streamIn } from "../../catalog/stream/read.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 
 /** Results that have been computed from nothing, and are about to replace the published ones. */

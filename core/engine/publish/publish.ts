@@ -1,7 +1,7 @@
 import { conflict } from "../../base/errors.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { RevisionOutcome } from "../../catalog/jobs/transitions.ts";
-import { publishRevision } from "../../catalog/jobs/transitions.ts";
+import type { RevisionOutcome } from "../../catalog/job/transitions.ts";
+import { publishRevision } from "../../catalog/job/transitions.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { isFenced } from "../../catalog/leases.ts";
 import type { Draft } from "../../catalog/snapshot.ts";

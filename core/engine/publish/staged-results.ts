@@ -1,8 +1,8 @@
 import type { Schema } from "../../base/schema/data-type.ts";
 import type { Ranges } from "../../base/time/ranges.ts";
-import type { Layer, OutboxEntry, TableName } from "../../catalog/jobs/entries.ts";
-import { cutTable, listLayer } from "../../catalog/jobs/layers.ts";
-import { listOutboxEntry } from "../../catalog/jobs/outbox.ts";
+import type { Layer, OutboxEntry, TableName } from "../../catalog/job/entries.ts";
+import { cutTable, listLayer } from "../../catalog/job/layers.ts";
+import { listOutboxEntry } from "../../catalog/job/outbox.ts";
 import { noteSchema } from "../../catalog/schemas.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
 import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";

@@ -1,11 +1,11 @@
 import type { Ranges } from "../../base/time/ranges.ts";
 import { intersect, since, subtract, union } from "../../base/time/ranges.ts";
 import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
-import type { Coverage } from "../../catalog/jobs/entries.ts";
-import type { Extents } from "../../catalog/jobs/extents.ts";
-import { neverComputedTimes } from "../../catalog/jobs/slices.ts";
+import type { Coverage } from "../../catalog/job/entries.ts";
+import type { Extents } from "../../catalog/job/extents.ts";
+import { neverComputedTimes } from "../../catalog/job/slices.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { expiredTimes } from "../../catalog/streams/holes.ts";
+import { expiredTimes } from "../../catalog/stream/holes.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 import { spoiledByExpiry } from "../../operators/process/vanished-input.ts";
 import type { Step } from "../../operators/step.ts";

@@ -3,12 +3,12 @@ import { intersect, overlaps, type Range, type Ranges, since, union } from "../.
 import type { JobSpec } from "../../builder/job.ts";
 import type { RerunBasis } from "../../catalog/cluster/entries.ts";
 import type { Coverage, Slice } from "../../catalog/entries.ts";
-import type { Extents } from "../../catalog/jobs/extents.ts";
-import { jobIn } from "../../catalog/jobs/read.ts";
+import type { Extents } from "../../catalog/job/extents.ts";
+import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { changedBetween, type StreamTimes } from "../../catalog/streams/coverage.ts";
-import { vanishedTimes } from "../../catalog/streams/holes.ts";
-import { bucketsIn } from "../../catalog/streams/read.ts";
+import { changedBetween, type StreamTimes } from "../../catalog/stream/coverage.ts";
+import { vanishedTimes } from "../../catalog/stream/holes.ts";
+import { bucketsIn } from "../../catalog/stream/read.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";

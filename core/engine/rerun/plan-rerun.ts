@@ -6,11 +6,11 @@ import { allTime, hull, intersect, overlaps, type Range, type Ranges, since, uni
 import type { JobSpec } from "../../builder/job.ts";
 import type { RerunBasis, RerunReport } from "../../catalog/cluster/entries.ts";
 import type { Hole } from "../../catalog/entries.ts";
-import { jobIn } from "../../catalog/jobs/read.ts";
+import { jobIn } from "../../catalog/job/read.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { vanishedTimes } from "../../catalog/streams/holes.ts";
-import { bucketsIn, streamIn } from "../../catalog/streams/read.ts";
+import { vanishedTimes } from "../../catalog/stream/holes.ts";
+import { bucketsIn, streamIn } from "../../catalog/stream/read.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";

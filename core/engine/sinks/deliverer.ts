@@ -9,7 +9,7 @@ import {
   retireDelivered,
   sinkIn,
   stageSinkRejects,
-} from "../../catalog/jobs/sinks.ts";
+} from "../../catalog/job/sinks.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import type { ConnectContext, Connector } from "../../ports/connector.ts";

@@ -1,7 +1,7 @@
 import { union, until } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { SinkCursor, SinkRejects } from "../../catalog/entries.ts";
-import { jobIn } from "../../catalog/jobs/read.ts";
+import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { inRanges, type Relation, unionAll } from "../../sql/text.ts";
 import { patchMarks, readFiles, readResults } from "../../storage/results/read-results.ts";

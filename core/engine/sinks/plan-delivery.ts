@@ -3,7 +3,7 @@ import { takeWhileUnder } from "../../base/take-while-under.ts";
 import { allTime, intersect, type Range, type Ranges, since, subtract, union, until } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { OutboxEntry, SinkCursor } from "../../catalog/entries.ts";
-import { jobIn } from "../../catalog/jobs/read.ts";
+import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { SinkConnector, Status } from "../../ports/sink.ts";
 import { layersOf } from "../../storage/results/read-results.ts";

@@ -1,6 +1,6 @@
 import type { JobSpec } from "../../builder/job.ts";
 import type { SinkCursor, SinkRejects } from "../../catalog/entries.ts";
-import { sinkIn } from "../../catalog/jobs/sinks.ts";
+import { sinkIn } from "../../catalog/job/sinks.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { Sink, SinkConnector } from "../../ports/sink.ts";
 import { currentEntry } from "../versions.ts";

@@ -30,7 +30,7 @@ export function canSubtract(step: AggregateStep): boolean {
 }
 
 /** Partials for each group and each value of the `frame` expressions, which are named by their keys. */
-export function makePartials(
+function makePartials(
   step: AggregateStep,
   rows: Relation,
   frame: Readonly<Record<string, string>>,

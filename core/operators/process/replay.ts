@@ -1,6 +1,6 @@
 import { allTime, since, until } from "../../base/time/ranges.ts";
 import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
-import type { Coverage } from "../../catalog/jobs/entries.ts";
+import type { Coverage } from "../../catalog/job/entries.ts";
 import { call, type ExprNode, toNode } from "../../plan/expressions/expr-node.ts";
 import { columnNode, columnOf } from "../../plan/expressions/row-ref.ts";
 import type { StateCache } from "../../ports/state-cache.ts";

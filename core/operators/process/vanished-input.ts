@@ -1,11 +1,11 @@
 import { allTime, intersect, overlaps, type Ranges, subtract, union } from "../../base/time/ranges.ts";
 import type { Coverage } from "../../catalog/entries.ts";
-import type { Extents } from "../../catalog/jobs/extents.ts";
+import type { Extents } from "../../catalog/job/extents.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import type { StreamTimes } from "../../catalog/streams/coverage.ts";
-import { changedBetween } from "../../catalog/streams/coverage.ts";
-import { expiredTimes, vanishedTimes } from "../../catalog/streams/holes.ts";
-import { streamIn } from "../../catalog/streams/read.ts";
+import type { StreamTimes } from "../../catalog/stream/coverage.ts";
+import { changedBetween } from "../../catalog/stream/coverage.ts";
+import { expiredTimes, vanishedTimes } from "../../catalog/stream/holes.ts";
+import { streamIn } from "../../catalog/stream/read.ts";
 import type { Changes } from "../../sql/changes.ts";
 import { signed, withSign } from "../../sql/changes.ts";
 import { during, type Relation, unionAll } from "../../sql/text.ts";

@@ -1,5 +1,5 @@
 import { subtractOffsets } from "../../catalog/offsets.ts";
-import { coveredOffsets } from "../../catalog/streams/coverage.ts";
+import { coveredOffsets } from "../../catalog/stream/coverage.ts";
 import { signed } from "../../sql/changes.ts";
 import { scan } from "../../storage/scan.ts";
 import type { Evaluator } from "../operator.ts";

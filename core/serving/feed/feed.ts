@@ -5,7 +5,7 @@ import { size } from "../../base/time/ranges.ts";
 import type { StreamEntry } from "../../catalog/entries.ts";
 import { offsetsOf, parsePartitionKey, partitionKeyOf, type Span } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { streamIn } from "../../catalog/streams/read.ts";
+import { streamIn } from "../../catalog/stream/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { names } from "../../sql/text.ts";
 import { recordsAt } from "../../storage/scan.ts";

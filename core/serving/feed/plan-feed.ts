@@ -2,8 +2,8 @@ import { contains } from "../../base/time/ranges.ts";
 import type { Batch, Hole, StreamEntry } from "../../catalog/entries.ts";
 import { byPartition, type PartitionKey, parsePartitionKey, type Span, unionOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { batchesIn, streamIn } from "../../catalog/streams/read.ts";
-import { lowestOffsets, readMarksOf } from "../../catalog/streams/read-marks.ts";
+import { batchesIn, streamIn } from "../../catalog/stream/read.ts";
+import { lowestOffsets, readMarksOf } from "../../catalog/stream/read-marks.ts";
 import type { FeedHole } from "../reports/reports.ts";
 
 /** Where a reader is in one stream: the next offset that it needs from each partition. */

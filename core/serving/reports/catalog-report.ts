@@ -4,7 +4,7 @@ import { allTime, hull, overlaps, type Range } from "../../base/time/ranges.ts";
 import type { Batch, Hole, StreamEntry } from "../../catalog/entries.ts";
 import { byPartition, parsePartitionKey } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { streamIn } from "../../catalog/streams/read.ts";
+import { streamIn } from "../../catalog/stream/read.ts";
 import type { Store } from "../../ports/store.ts";
 import type { CatalogReport, HoleReport, SegmentReport } from "./reports.ts";
 

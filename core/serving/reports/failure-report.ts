@@ -2,7 +2,7 @@ import { formatInstant } from "../../base/time/instant.ts";
 import type { FailureEntry } from "../../catalog/entries.ts";
 import { byPartition, parsePartitionKey } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { streamIn } from "../../catalog/streams/read.ts";
+import { streamIn } from "../../catalog/stream/read.ts";
 import type { FailureStatus } from "./reports.ts";
 
 /** How many unreachable partitions a report names. The rest are only counted. */

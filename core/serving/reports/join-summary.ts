@@ -1,6 +1,6 @@
 import { formatRange } from "../../base/time/instant.ts";
 import { hull, intersect, type Ranges, union } from "../../base/time/ranges.ts";
-import { jobIn } from "../../catalog/jobs/read.ts";
+import { jobIn } from "../../catalog/job/read.ts";
 import { extentOf } from "../../engine/status.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { JoinStep } from "../../operators/join/step.ts";

@@ -6,7 +6,7 @@ import { takeWhileUnder } from "../../base/take-while-under.ts";
 import type { Bucket } from "../../base/time/buckets.ts";
 import { formatInstant } from "../../base/time/instant.ts";
 import type { Range } from "../../base/time/ranges.ts";
-import { bucketsIn } from "../../catalog/streams/read.ts";
+import { bucketsIn } from "../../catalog/stream/read.ts";
 import type { Session } from "../../sql/session.ts";
 import { micros, quote, type Relation } from "../../sql/text.ts";
 import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";

@@ -12,12 +12,12 @@ import {
   subtractOffsets,
 } from "../../catalog/offsets.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { removeBatches } from "../../catalog/streams/batches.ts";
-import type { StreamEntry } from "../../catalog/streams/entries.ts";
-import { logSourceOf, mergeBatches, streamIn, sumCounts } from "../../catalog/streams/read.ts";
-import { batchesOf, type ReaderShare, wholeStream } from "../../catalog/streams/reader-share.ts";
-import { listSegment } from "../../catalog/streams/segments.ts";
-import { recordLost, recordRewrite } from "../../catalog/streams/transitions.ts";
+import { removeBatches } from "../../catalog/stream/batches.ts";
+import type { StreamEntry } from "../../catalog/stream/entries.ts";
+import { logSourceOf, mergeBatches, streamIn, sumCounts } from "../../catalog/stream/read.ts";
+import { batchesOf, type ReaderShare, wholeStream } from "../../catalog/stream/reader-share.ts";
+import { listSegment } from "../../catalog/stream/segments.ts";
+import { recordLost, recordRewrite } from "../../catalog/stream/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
 import type { Host } from "../../ports/host.ts";

@@ -4,7 +4,7 @@ import type { Batch, Segment } from "../../catalog/entries.ts";
 import { isEmpty } from "../../catalog/offsets.ts";
 import { schemaIn } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { mergeBatches, streamIn } from "../../catalog/streams/read.ts";
+import { mergeBatches, streamIn } from "../../catalog/stream/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
 import { inPieces } from "../pieces.ts";

@@ -2,7 +2,7 @@ import type { ContinuumError } from "../../base/errors.ts";
 import { invalid } from "../../base/errors.ts";
 import type { Offsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import type { Segment } from "../../catalog/streams/entries.ts";
+import type { Segment } from "../../catalog/stream/entries.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
 import type { Relation } from "../../sql/text.ts";

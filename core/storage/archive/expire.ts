@@ -5,11 +5,11 @@ import { hull, union, until } from "../../base/time/ranges.ts";
 import type { Segment } from "../../catalog/entries.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import { timeOf } from "../../catalog/snapshot.ts";
-import { confirmedTime } from "../../catalog/streams/confirmed-time.ts";
-import type { Expired } from "../../catalog/streams/entries.ts";
-import { sumCounts } from "../../catalog/streams/read.ts";
-import { retireSegment } from "../../catalog/streams/segments.ts";
-import { recordExpired } from "../../catalog/streams/transitions.ts";
+import { confirmedTime } from "../../catalog/stream/confirmed-time.ts";
+import type { Expired } from "../../catalog/stream/entries.ts";
+import { sumCounts } from "../../catalog/stream/read.ts";
+import { retireSegment } from "../../catalog/stream/segments.ts";
+import { recordExpired } from "../../catalog/stream/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 
 /** The share of `archive.keep` for which a segment's newer records may hold back its older ones. */

@@ -1,5 +1,5 @@
 import { byPartition, parsePartitionKey, spansOf } from "../../catalog/offsets.ts";
-import { logSourceOf, streamIn } from "../../catalog/streams/read.ts";
+import { logSourceOf, streamIn } from "../../catalog/stream/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { ArchiveContext } from "./archive.ts";
 

@@ -3,7 +3,7 @@ import { limits } from "../../base/limits.ts";
 import { coarsenRanges } from "../../base/time/buckets.ts";
 import { hull, intersect, type Ranges, subtract, union } from "../../base/time/ranges.ts";
 import type { Layer, TableName } from "../../catalog/entries.ts";
-import { cutLayers, listLayer } from "../../catalog/jobs/layers.ts";
+import { cutLayers, listLayer } from "../../catalog/job/layers.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { noteSchema, schemaIn } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";

@@ -3,7 +3,7 @@ import { limits } from "../../base/limits.ts";
 import type { Schema } from "../../base/schema/data-type.ts";
 import type { Range, Ranges } from "../../base/time/ranges.ts";
 import { intersect } from "../../base/time/ranges.ts";
-import type { Layer, OutboxEntry } from "../../catalog/jobs/entries.ts";
+import type { Layer, OutboxEntry } from "../../catalog/job/entries.ts";
 import { schemaId } from "../../catalog/schemas.ts";
 import type { Relation } from "../../sql/text.ts";
 import { names, quote } from "../../sql/text.ts";

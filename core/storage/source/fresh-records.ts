@@ -12,8 +12,8 @@ import {
   unionOffsets,
 } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { offsetsRead } from "../../catalog/streams/coverage.ts";
-import { streamIn } from "../../catalog/streams/read.ts";
+import { offsetsRead } from "../../catalog/stream/coverage.ts";
+import { streamIn } from "../../catalog/stream/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { TopicState } from "../../ports/log.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";

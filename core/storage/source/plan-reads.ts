@@ -10,7 +10,7 @@ import {
   type Span,
   spansOf,
 } from "../../catalog/offsets.ts";
-import { cutHoles } from "../../catalog/streams/holes.ts";
+import { cutHoles } from "../../catalog/stream/holes.ts";
 
 /** Unread offsets that the log can give now: not behind an open transaction, nor in an unreachable partition. */
 export function readableHoles(entry: StreamEntry): Hole[] {

@@ -4,8 +4,8 @@ import { formatInstant } from "../../base/time/instant.ts";
 import { allTime } from "../../base/time/ranges.ts";
 import type { StreamEntry } from "../../catalog/entries.ts";
 import { parsePartitionKey } from "../../catalog/offsets.ts";
-import type { MeasuredSpan } from "../../catalog/streams/confirmed-time.ts";
-import { confirmation, usualGap } from "../../catalog/streams/confirmed-time.ts";
+import type { MeasuredSpan } from "../../catalog/stream/confirmed-time.ts";
+import { confirmation, usualGap } from "../../catalog/stream/confirmed-time.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 
 /** A record is far ahead if it follows the others by more than a day, and by more than this many usual gaps. */

@@ -1,8 +1,8 @@
 import type { Logger } from "../../base/logger.ts";
 import { formatRange } from "../../base/time/instant.ts";
 import { offsetsOf, parsePartitionKey } from "../../catalog/offsets.ts";
-import type { Hole } from "../../catalog/streams/entries.ts";
-import { cutHoles } from "../../catalog/streams/holes.ts";
+import type { Hole } from "../../catalog/stream/entries.ts";
+import { cutHoles } from "../../catalog/stream/holes.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 
 /** Logs each span that is lost or skipped in `after` and was not in `before`, so that each is reported once. */

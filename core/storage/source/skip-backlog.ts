@@ -1,7 +1,7 @@
 import { limits } from "../../base/limits.ts";
 import type { Hole, StreamEntry } from "../../catalog/entries.ts";
 import { type Offsets, offsetsOf, partitionKeyOf, type Span } from "../../catalog/offsets.ts";
-import { progressBy, progressionOf } from "../../catalog/streams/confirmed-time.ts";
+import { progressBy, progressionOf } from "../../catalog/stream/confirmed-time.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
 import { ident, micros, type Relation } from "../../sql/text.ts";

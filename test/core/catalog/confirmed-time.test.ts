@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { allTime } from "../../../core/base/time/ranges.ts";
-import { progressBy, reconfirm } from "../../../core/catalog/streams/confirmed-time.ts";
+import { progressBy, reconfirm } from "../../../core/catalog/stream/confirmed-time.ts";
 import { seeded } from "../../laws/seeds.ts";
 
 const start = { confirmed: allTime.from, recent: [] };

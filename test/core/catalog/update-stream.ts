@@ -1,4 +1,4 @@
-import { streamIn } from "../../../core/catalog/streams/read.ts";
+import { streamIn } from "../../../core/catalog/stream/read.ts";
 
 /** Writes a stream's entry directly, to stage a state that would take long to reach, or that only an earlier release could. */
 export function updateStream(draft, stream: string, change): void {

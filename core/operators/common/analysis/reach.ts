@@ -1,7 +1,7 @@
 import type { Ranges } from "../../../base/time/ranges.ts";
 import { union } from "../../../base/time/ranges.ts";
-import type { Extents } from "../../../catalog/jobs/extents.ts";
-import type { StreamTimes } from "../../../catalog/streams/coverage.ts";
+import type { Extents } from "../../../catalog/job/extents.ts";
+import type { StreamTimes } from "../../../catalog/stream/coverage.ts";
 import { analysisOf } from "../../analyse.ts";
 import { scanned } from "../../scan/step.ts";
 import type { Step } from "../../step.ts";

@@ -1,5 +1,5 @@
 import type { Ranges } from "../../../base/time/ranges.ts";
-import type { Extents } from "../../../catalog/jobs/extents.ts";
+import type { Extents } from "../../../catalog/job/extents.ts";
 import type { ExprNode } from "../../../plan/expressions/expr-node.ts";
 import type { ChangedRecords, MissingRecords, Pruner, Sharder, TimeOrigin } from "../../operator.ts";
 import type { Step } from "../../step.ts";

@@ -1,5 +1,5 @@
 import { overlaps, type Ranges, stretch, union, widen } from "../../../base/time/ranges.ts";
-import type { Extents } from "../../../catalog/jobs/extents.ts";
+import type { Extents } from "../../../catalog/job/extents.ts";
 import { wholeCells } from "../../../plan/windows.ts";
 import type { Grouping } from "../step-shapes.ts";
 

@@ -1,9 +1,9 @@
 import type { Ranges } from "../../../base/time/ranges.ts";
 import type { ReplayPlan } from "../../../catalog/cluster/entries.ts";
 import type { Coverage } from "../../../catalog/entries.ts";
-import type { Extents } from "../../../catalog/jobs/extents.ts";
+import type { Extents } from "../../../catalog/job/extents.ts";
 import type { Snapshot } from "../../../catalog/snapshot.ts";
-import { changedBetween } from "../../../catalog/streams/coverage.ts";
+import { changedBetween } from "../../../catalog/stream/coverage.ts";
 import type { Changes } from "../../../sql/changes.ts";
 import type { Relation } from "../../../sql/text.ts";
 import type { ScanTask, WriteTask } from "../../../storage/tasks/task.ts";

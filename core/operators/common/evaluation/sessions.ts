@@ -1,6 +1,6 @@
 import { limits } from "../../../base/limits.ts";
 import { type Ranges, widen } from "../../../base/time/ranges.ts";
-import { addExtents, type Extents } from "../../../catalog/jobs/extents.ts";
+import { addExtents, type Extents } from "../../../catalog/job/extents.ts";
 import type { Session } from "../../../sql/session.ts";
 import { micros, type Relation } from "../../../sql/text.ts";
 import { analysisOf } from "../../analyse.ts";

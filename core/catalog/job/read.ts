@@ -1,7 +1,7 @@
 import { allTime } from "../../base/time/ranges.ts";
 import type { JobEntry } from "../entries.ts";
 import type { Snapshot } from "../snapshot.ts";
-import { noCoverage } from "../streams/coverage.ts";
+import { noCoverage } from "../stream/coverage.ts";
 import type { JobVersion } from "./transitions.ts";
 
 /** A job's entry, or an empty one if the job has never run. */
