@@ -7,13 +7,16 @@ const source = (path: string): string => fileURLToPath(new URL(path, import.meta
 const needsServices = "test/**/*.services.test.ts";
 /** It runs by itself, after the others that use Temporal. */
 const stopsTemporal = "test/core/cluster/flights.services.test.ts";
-/** Tests that are mostly runs of the built command, each in a new process. */
-const commands = [
+const slow = [
+  // These are mostly runs of the built command, each in a new process.
   "test/app/cli/*.test.ts",
   "test/**/commands.test.ts",
   "test/**/airports.test.ts",
   "test/docs/*.test.ts",
   "test/jobs/flights.test.ts",
+  // These need inputs that are large enough to meet a limit on memory or size.
+  "test/**/{large-state,wide-messages,limits,view-budget,reply-sizes}.test.ts",
+  "test/**/bad-values/aggregates.test.ts",
 ];
 const simulator = "test/simulator/*.test.ts";
 const long = "test/**/*.long.test.ts";
@@ -40,11 +43,11 @@ export default defineConfig({
         test: {
           name: "embedded",
           include: ["test/**/*.test.ts"],
-          exclude: [...commands, simulator, needsServices, long],
+          exclude: [...slow, simulator, needsServices, long],
           env,
         },
       },
-      { extends: true, test: { name: "commands", include: commands, exclude: [needsServices, long], env } },
+      { extends: true, test: { name: "slow", include: slow, exclude: [needsServices, long], env } },
       { extends: true, test: { name: "simulator", include: [simulator] } },
       { extends: true, test: { name: "services", include: [needsServices], exclude: [stopsTemporal], env } },
       { extends: true, test: { name: "cluster", include: [stopsTemporal], sequence: { groupOrder: 1 }, env } },
