@@ -4,10 +4,11 @@ import { allTime, intersect, type Range, type Ranges, since, size, subtract, uni
 import type { JobSpec } from "../builder/job.ts";
 import type { Coverage } from "../catalog/entries.ts";
 import { jobIn } from "../catalog/job/read.ts";
+import { isNeverComputed } from "../catalog/job/slices.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { rewrittenSince } from "../catalog/stream/coverage.ts";
-import { batchesIn, bucketsIn, streamIn } from "../catalog/stream/read.ts";
-import { divide, rowCounter } from "../engine/compute/chunks.ts";
+import { batchesIn, streamIn } from "../catalog/stream/read.ts";
+import { divide, storedRowCounter } from "../engine/compute/chunks.ts";
 import { computeWhole, evaluationOf } from "../engine/compute/compute.ts";
 import { replayAll } from "../engine/compute/replay-all.ts";
 import { rejectsTable, rowsTable } from "../engine/compute/tables.ts";
@@ -40,7 +41,7 @@ export async function checkResults(
   const { checks, ...sliceCounts } = planChecks(snapshot, job, unreadable);
   const verdict = { name: job.name, rows: 0, ...sliceCounts };
   const findings: Finding[] = [];
-  const countRows = rowCounter(job.plan, jobIn(snapshot, job).extents, (name) => bucketsIn(snapshot, name));
+  const countRows = storedRowCounter(snapshot, job.plan, jobIn(snapshot, job).extents);
   for (const { coverage, times } of checks) {
     const evaluation = evaluationOf(task, snapshot, job, coverage);
     const operatorState = new OperatorState(context);
@@ -77,7 +78,7 @@ function planChecks(
   let slicesNotChecked = 0;
   for (const { version, coverage, ...slice } of entry.slices) {
     const kept = intersect([slice], since(entry.keptFrom));
-    if (kept.length === 0 || coverage?.stamp === 0) continue;
+    if (kept.length === 0 || isNeverComputed({ coverage })) continue;
     const times =
       coverage && version === job.version ? subtract(kept, beyondChecking(snapshot, job, coverage, unreadable)) : [];
     if (size(times) === size(kept)) slicesChecked++;

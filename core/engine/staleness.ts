@@ -2,6 +2,7 @@ import { fingerprint } from "../base/fingerprint.ts";
 import { intersect, type Ranges, since, subtract, union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { Coverage, JobEntry, Slice } from "../catalog/job/entries.ts";
+import { isNeverComputed } from "../catalog/job/slices.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { changedBetween, newRecordTimes, rewrittenSince, type StreamTimes } from "../catalog/stream/coverage.ts";
 import { vanishedTimes } from "../catalog/stream/holes.ts";
@@ -36,8 +37,7 @@ function stalenessOfSlice(snapshot: Snapshot, plan: Step, entry: JobEntry, slice
   const changedRecords = slice.version === entry.version ? changedBetween : newRecordTimes;
   // A slice with no coverage has been invalidated, and all of it must be computed from nothing.
   const stale = coverage ? affected((stream) => changedRecords(snapshot, stream, coverage, now)) : kept;
-  const wasNeverComputed = coverage?.stamp === 0;
-  if (stale.length === 0 || wasNeverComputed) return { slice, stale, rewritten: [], frozen: [] };
+  if (stale.length === 0 || isNeverComputed(slice)) return { slice, stale, rewritten: [], frozen: [] };
 
   const rewritten = coverage ? affected((stream) => rewrittenSince(streamIn(snapshot, stream), coverage.stamp)) : kept;
   return { slice, stale, rewritten, frozen: frozenTimes(snapshot, plan, entry, slice, stale) };

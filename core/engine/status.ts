@@ -3,6 +3,7 @@ import type { JobSpec } from "../builder/job.ts";
 import type { JobEntry } from "../catalog/entries.ts";
 import type { Extents } from "../catalog/job/extents.ts";
 import { jobIn } from "../catalog/job/read.ts";
+import { isNeverComputed } from "../catalog/job/slices.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/stream/coverage.ts";
 import { expiredTimes, missingTimes, unreadTimes } from "../catalog/stream/holes.ts";
@@ -61,7 +62,7 @@ export function jobStatus(snapshot: Snapshot, job: Pick<JobSpec, "name" | "versi
   // If this code has never run, all published results are outdated. If it has, they are compared with the current
   // version.
   const version = entry.versions.includes(job.version) ? entry.version : job.version;
-  const outdated = entry.slices.filter((slice) => slice.version !== version && slice.coverage?.stamp !== 0);
+  const outdated = entry.slices.filter((slice) => slice.version !== version && !isNeverComputed(slice));
   return firstApplying({
     ...input,
     gap: union(input.gap, entry.gaps, until(entry.keptFrom), ...slices.map(({ frozen }) => frozen)),

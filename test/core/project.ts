@@ -9,6 +9,7 @@ import type { CatalogDatabase } from "../../core/ports/catalog-database.ts";
 import type { Connector } from "../../core/ports/connector.ts";
 import type { Log } from "../../core/ports/log.ts";
 import type { Store } from "../../core/ports/store.ts";
+import { live } from "./deployment.ts";
 
 /** Runs at the real pace, so that a live run needs no driving, from wherever a test sets it. */
 export class SettableClock implements Clock {
@@ -125,15 +126,8 @@ export class Project {
   }
 
   /** Runs live for as long as `body` takes. */
-  async live(body: () => Promise<unknown>, app = this.app): Promise<void> {
-    const stop = new AbortController();
-    const running = app.run({ signal: stop.signal });
-    try {
-      await Promise.race([body(), running.then(() => Promise.reject(new Error("The run ended by itself.")))]);
-    } finally {
-      stop.abort();
-      await running;
-    }
+  live(body: () => Promise<unknown>, app = this.app): Promise<void> {
+    return live(app, body);
   }
 
   async close(): Promise<void> {

@@ -29,7 +29,11 @@ export function changeSlices(
   return merged;
 }
 
-/** The times for which no refresh has published anything yet. */
+/** Whether no refresh has published anything for a slice yet. A new job's one slice has a coverage of stamp 0. */
+export function isNeverComputed({ coverage }: Pick<Slice, "coverage">): boolean {
+  return coverage?.stamp === 0;
+}
+
 export function neverComputedTimes(slices: readonly Slice[]): Ranges {
-  return union(slices.filter(({ coverage }) => coverage?.stamp === 0));
+  return union(slices.filter(isNeverComputed));
 }

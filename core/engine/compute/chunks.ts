@@ -3,6 +3,8 @@ import { rowsWithin } from "../../base/time/buckets.ts";
 import type { Range, Ranges } from "../../base/time/ranges.ts";
 import { hull, intersect, since, until } from "../../base/time/ranges.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { bucketsIn } from "../../catalog/stream/read.ts";
 import { outputCellAt } from "../../operators/common/analysis/output-windows.ts";
 import { reachOf } from "../../operators/common/analysis/reach.ts";
 import type { Step } from "../../operators/step.ts";
@@ -25,6 +27,11 @@ export function rowCounter(plan: Step, extents: Extents, bucketsOf: (stream: str
     }
     return rows;
   };
+}
+
+/** Counts all of the records that a snapshot has, in either tier. */
+export function storedRowCounter(snapshot: Snapshot, plan: Step, extents: Extents): RowCounter {
+  return rowCounter(plan, extents, (stream) => bucketsIn(snapshot, stream));
 }
 
 /** Cuts output times, between windows, into chunks of at most `rowsMax` input rows where it can. Newest first. */

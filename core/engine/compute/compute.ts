@@ -4,7 +4,6 @@ import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { bucketsIn } from "../../catalog/stream/read.ts";
 import type { Evaluation, Increment } from "../../operators/common/evaluation/evaluation.ts";
 import { Fallbacks, withFallbacks } from "../../operators/common/evaluation/fallbacks.ts";
 import { rejectColumns } from "../../operators/common/evaluation/rejects.ts";
@@ -15,7 +14,7 @@ import { OutOfMemoryError } from "../../sql/explain-error.ts";
 import { during, parquet, type Relation, unionAll } from "../../sql/text.ts";
 import { type ResultFile, writeResults } from "../../storage/results/write-results.ts";
 import type { ScanTask, SqlTask, WriteTask } from "../../storage/tasks/task.ts";
-import { divide, rowCounter } from "./chunks.ts";
+import { divide, storedRowCounter } from "./chunks.ts";
 
 /** The `path` of a plan's top step. See `ChangesRequest`. */
 const topPath = "";
@@ -66,7 +65,7 @@ function piecesOf(evaluation: Evaluation, times: Ranges): Ranges[] {
 
 /** Sessions are found as the work goes on, so each count uses the extents as they are by then. */
 function countInputRows({ snapshot, job, sessions }: Evaluation, times: Ranges): number {
-  return rowCounter(job.plan, sessions.extents, (stream) => bucketsIn(snapshot, stream))(times);
+  return storedRowCounter(snapshot, job.plan, sessions.extents)(times);
 }
 
 async function computeInPieces(evaluation: Evaluation, times: Ranges): Promise<Computed> {

@@ -8,12 +8,11 @@ import type { Coverage, JobEntry, Slice } from "../../catalog/job/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { batchesBetween, coverageIncludes, coverageOf } from "../../catalog/stream/coverage.ts";
-import { bucketsIn } from "../../catalog/stream/read.ts";
 import { toWindowEdges } from "../../operators/common/analysis/output-windows.ts";
 import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { Step } from "../../operators/step.ts";
 import type { RowCounter } from "../compute/chunks.ts";
-import { divide, rowCounter } from "../compute/chunks.ts";
+import { divide, rowCounter, storedRowCounter } from "../compute/chunks.ts";
 import type { Staleness } from "../staleness.ts";
 import { stalenessOf } from "../staleness.ts";
 import { planReplay } from "./plan-replay.ts";
@@ -62,7 +61,7 @@ export function planRefresh(snapshot: Snapshot, job: JobSpec, wanted: Ranges, ro
   const entry = jobIn(snapshot, job);
   const coverage = coverageOf(snapshot, streamsOf(plan));
   const replay = processesOf(plan).length > 0 ? planReplay(snapshot, job, entry, coverage) : undefined;
-  const countAll = rowCounter(plan, entry.extents, (stream) => bucketsIn(snapshot, stream));
+  const countAll = storedRowCounter(snapshot, plan, entry.extents);
   const planning = { snapshot, plan, entry, coverage, replay, rowsMax, countAll };
 
   // The state of a `process` step is one for all times, so its job is always refreshed whole.

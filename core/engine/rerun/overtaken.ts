@@ -8,12 +8,11 @@ import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { changedBetween, type StreamTimes } from "../../catalog/stream/coverage.ts";
 import { vanishedTimes } from "../../catalog/stream/holes.ts";
-import { bucketsIn } from "../../catalog/stream/read.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { Step } from "../../operators/step.ts";
-import { rowCounter } from "../compute/chunks.ts";
+import { storedRowCounter } from "../compute/chunks.ts";
 import { earliestCall } from "../refresh/plan-replay.ts";
 
 /** Times at which live results have taken in records since a re-run began, and what they now include. */
@@ -91,5 +90,5 @@ function timesChangedBy(planning: Planning, coverage: Coverage): Ranges {
 }
 
 function countInputRows({ snapshot, extents }: Planning, step: Step, times: Ranges): number {
-  return rowCounter(step, extents, (stream) => bucketsIn(snapshot, stream))(times);
+  return storedRowCounter(snapshot, step, extents)(times);
 }

@@ -14,7 +14,7 @@ import { bucketsIn, streamIn } from "../../catalog/stream/read.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
-import { divide, rowCounter } from "../compute/chunks.ts";
+import { divide, storedRowCounter } from "../compute/chunks.ts";
 import { extentOf } from "../status.ts";
 
 export interface RerunPlan extends Pick<RerunBasis, "times" | "chunks" | "report"> {
@@ -32,7 +32,7 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
   const times = intersect(wholeWindows(plan, [range]), since(entry.keptFrom));
   checkCanRerun(snapshot, job, times);
 
-  const countRows = rowCounter(plan, entry.extents, (stream) => bucketsIn(snapshot, stream));
+  const countRows = storedRowCounter(snapshot, plan, entry.extents);
   const chunkRowsMax = Math.min(rowsMax, Math.max(countRows(times) / chunksMin, limits.rerunChunkRowsMin));
   const chunks = divide(plan, times, countRows, chunkRowsMax);
   const reach = [...reachOf(plan, times, entry.extents)];

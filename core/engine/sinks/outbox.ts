@@ -7,6 +7,7 @@ import type { OutboxEntry } from "../../catalog/entries.ts";
 import { listOutboxEntry, retireOutboxEntry } from "../../catalog/job/outbox.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { addSink, removeSink, retireDelivered } from "../../catalog/job/sinks.ts";
+import { isNeverComputed } from "../../catalog/job/slices.ts";
 import { voidRefreshesUnderWay } from "../../catalog/job/transitions.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { isStored } from "../../catalog/objects.ts";
@@ -45,7 +46,7 @@ function historyOf(snapshot: Snapshot, job: JobSpec, sink: SinkConnector<never>)
   if (sink.history ?? true) return [];
   if (sink.when !== "complete") return [allTime];
   const { slices, extents } = jobIn(snapshot, job);
-  const computed = union(slices.filter(({ coverage }) => coverage?.stamp !== 0));
+  const computed = union(slices.filter((slice) => !isNeverComputed(slice)));
   const { provisional, partial } = inputStatus(snapshot, job.plan, extents);
   return subtract(computed, union(provisional, partial));
 }
