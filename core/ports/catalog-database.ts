@@ -20,7 +20,18 @@ export interface CatalogDatabase {
   ): Promise<void>;
   /** Forgets deletions at or before a stamp. A reader that is further behind then gets the whole catalog. */
   forgetDeletions(through: number): Promise<void>;
+  /**
+   * Calls `onCommit` soon after any other connection commits, until `signal` aborts. Without it, a process that waits
+   * for another's work has to poll. It may call too often, and it never throws. `onListening` is told whenever
+   * notifications begin or cease to arrive, so that the caller can poll in between.
+   */
+  listen?(listener: CommitListener, signal: AbortSignal): void;
   close(): Promise<void>;
+}
+
+export interface CommitListener {
+  onCommit(): void;
+  onListening(isListening: boolean): void;
 }
 
 export interface CatalogEntry {

@@ -21,6 +21,12 @@ export interface Log {
    * `timeoutMs`, or when `signal` aborts. Waking early is allowed. It never rejects.
    */
   wait(topic: string, ends: ReadonlyMap<number, number>, timeoutMs: number, signal: AbortSignal): Promise<void>;
+  /**
+   * Gives a topic's new records as they come, for a log that can wait for many topics in one request. Without it, a live
+   * run uses `wait`, `describe` and `read`. The iteration ends when `signal` aborts, or when anything happens that takes
+   * a `describe` to understand, such as a new leader or a missing offset. It never throws.
+   */
+  follow?(request: FollowRequest): AsyncIterable<readonly PartitionNews[]>;
   /** How long the topic keeps records: `Infinity` if forever, undefined if the log won't say. */
   retentionMs(topic: string): Promise<number | undefined>;
   /** Drops a partition's records before an offset. Only a log that Continuum owns has it. */
@@ -76,6 +82,25 @@ export interface ReadResult {
   readonly next: number;
   /** The log no longer has offset `next`: retention passed it, or the topic was deleted or created again. */
   readonly gone: boolean;
+}
+
+export interface FollowRequest {
+  readonly topic: string;
+  readonly topicId: string;
+  /** The partitions to follow, and the offset to begin at in each. */
+  readonly from: ReadonlyMap<number, number>;
+  readonly signal: AbortSignal;
+}
+
+/** A partition has committed offsets that the follower has not had, or its `end` has moved. */
+export interface PartitionNews extends PartitionState {
+  /** The offset after the last news of this partition, or the one that following began at. */
+  readonly from: number;
+  /**
+   * Gives `into` every committed record from `from` on that this news holds, whether or not `into` is full, and returns
+   * the offset after them, which is at most `stable`. Call it once, before asking for more news.
+   */
+  readInto(into: RecordWriter): number;
 }
 
 /** Takes records as byte ranges of a buffer, and copies them at once, so none becomes an object. */
