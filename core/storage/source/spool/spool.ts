@@ -3,8 +3,9 @@ import { BufferPool } from "../../../base/buffer-pool.ts";
 import { ContinuumError, messageOf } from "../../../base/errors.ts";
 import type { RecordWriter } from "../../../ports/log.ts";
 import { wideMessageBytes } from "../../memory-budget.ts";
-import { BlobColumn, PlainColumn } from "./spool-columns.ts";
-import { type ParquetColumn, ParquetParts, type ParquetRowGroup } from "./spool-parquet.ts";
+import { type ParquetColumn, ParquetParts, type ParquetRowGroup } from "../../parquet/parquet-parts.ts";
+import { PlainColumn } from "../../parquet/plain-column.ts";
+import { BlobColumn } from "./blob-column.ts";
 
 /** DuckDB gives each row group to one thread, so a large spool needs several. */
 const groupRowsMax = 61_440;
@@ -14,12 +15,12 @@ const firstCapacity = 256;
 const fixedBytesPerRow = 4 + 8 + 8;
 
 const columns: readonly ParquetColumn[] = [
-  { name: "piece", type: "INT32", optional: false },
-  { name: "offset", type: "INT64", optional: false },
-  { name: "logged_at", type: "INT64", optional: false },
-  { name: "key", type: "BYTE_ARRAY", optional: true },
-  { name: "value", type: "BYTE_ARRAY", optional: true },
-  { name: "headers", type: "BYTE_ARRAY", optional: true },
+  { name: "piece", type: "INT32", repetition: "required" },
+  { name: "offset", type: "INT64", repetition: "required" },
+  { name: "logged_at", type: "INT64", repetition: "required" },
+  { name: "key", type: "BYTE_ARRAY", repetition: "optional" },
+  { name: "value", type: "BYTE_ARRAY", repetition: "optional" },
+  { name: "headers", type: "BYTE_ARRAY", repetition: "optional" },
 ];
 
 /** What memory allows a spool to hold. It takes the record that reaches any of these, and no more. */
@@ -162,12 +163,9 @@ class RowGroup {
 
   encoded(): ParquetRowGroup {
     const { rows } = this;
-    const required = [this.piece, this.offset, this.loggedAt].map((column) => ({ values: column.values() }));
-    const optional = [this.key, this.value, this.headers].map((column) => ({
-      values: column.values(),
-      presence: column.presence(rows),
-    }));
-    return { rows, chunks: [...required, ...optional] };
+    const required = [this.piece, this.offset, this.loggedAt].map((column) => [column.values()]);
+    const optional = [this.key, this.value, this.headers].map((column) => column.page(rows));
+    return { rows, chunks: [...required, ...optional].map((parts) => ({ pages: [{ count: rows, parts }] })) };
   }
 }
 

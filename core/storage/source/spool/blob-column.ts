@@ -1,63 +1,22 @@
+import { PlainColumn, uint32 } from "../../parquet/plain-column.ts";
+import { varint } from "../../parquet/thrift.ts";
+
 /** Past this length one native copy beats a loop, even though it needs a view made for it. */
 const loopBytesMax = 160;
-
-const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-
-/** A column's values in Parquet's PLAIN encoding, in a buffer that grows. */
-export class PlainColumn {
-  length = 0;
-  protected capacity: number;
-  protected bytes: Uint8Array;
-  protected view: DataView;
-
-  constructor(capacity: number) {
-    this.capacity = capacity;
-    this.bytes = Buffer.allocUnsafe(capacity);
-    this.view = viewOf(this.bytes);
-  }
-
-  values(): Uint8Array {
-    return this.bytes.subarray(0, this.length);
-  }
-
-  clear(): void {
-    this.length = 0;
-  }
-
-  addInt32(value: number): void {
-    const at = this.extend(4);
-    this.view.setInt32(at, value, true);
-  }
-
-  addInt64(value: number): void {
-    const at = this.extend(8);
-    this.view.setInt32(at, value | 0, true);
-    this.view.setInt32(at + 4, Math.floor(value / 2 ** 32), true);
-  }
-
-  /** Gives where the new bytes start. It may replace `bytes` and `view`. */
-  protected extend(count: number): number {
-    const at = this.length;
-    if (at + count > this.capacity) this.grow(at + count);
-    this.length = at + count;
-    return at;
-  }
-
-  private grow(needed: number): void {
-    const old = this.values();
-    this.capacity = Math.max(needed, this.capacity * 2);
-    this.bytes = Buffer.allocUnsafe(this.capacity);
-    this.bytes.set(old);
-    this.view = viewOf(this.bytes);
-  }
-}
 
 /** An optional BYTE_ARRAY column. A row that is never added is null, and costs nothing. */
 export class BlobColumn extends PlainColumn {
   private bits: Uint8Array = new Uint8Array(32);
 
+  /** The definition levels, as a single bit-packed run after its length, and then the values. */
+  page(rows: number): Uint8Array[] {
+    const presence = this.presence(rows);
+    const run = Buffer.from(varint(presence.length * 2 + 1, []));
+    return [uint32(run.length + presence.length), run, presence, this.values()];
+  }
+
   /** One bit for each row, lowest first, set where there is a value. */
-  presence(rows: number): Uint8Array {
+  private presence(rows: number): Uint8Array {
     const bits = new Uint8Array(Math.ceil(rows / 8));
     bits.set(this.bits.subarray(0, bits.length));
     return bits;

@@ -1,0 +1,105 @@
+import type { Value } from "../../base/live/values.ts";
+import { PlainColumn } from "./plain-column.ts";
+import { eachItem, type Leaf } from "./row-layout.ts";
+
+const firstCapacity = 1024;
+/** What a scratch buffer keeps between uses. */
+export const scratchBytesMax = 1024 * 1024;
+
+/** Repetition or definition levels, as runs of one level. A level fits a byte, since nesting is limited. */
+class Levels {
+  readonly #runs = new PlainColumn(firstCapacity);
+  #level = 0;
+  #runLength = 0;
+
+  clear(): void {
+    this.#runs.clearAndShrink(scratchBytesMax);
+    this.#runLength = 0;
+  }
+
+  add(level: number): void {
+    if (level !== this.#level) this.#endRun();
+    this.#level = level;
+    this.#runLength++;
+  }
+
+  /** Adds the levels to a page, after their length. */
+  writeTo(page: PlainColumn): void {
+    this.#endRun();
+    page.addInt32(this.#runs.length);
+    page.addAll(this.#runs);
+  }
+
+  #endRun(): void {
+    if (this.#runLength === 0) return;
+    this.#runs.addVarint(this.#runLength * 2);
+    this.#runs.addByte(this.#level);
+    this.#runLength = 0;
+  }
+}
+
+/**
+ * Writes one leaf's values as a Parquet data page, with buffers that are used again for the next.
+ *
+ * Two numbers place each value in its row. The definition level counts the steps to it that exist: one for each value
+ * that isn't null, and one for each list that isn't empty. The repetition level is 0 at the start of a row, and
+ * otherwise the depth of the list that has moved to its next item.
+ */
+export class PageWriter {
+  readonly #repetitions = new Levels();
+  readonly #definitions = new Levels();
+  readonly #values = new PlainColumn(firstCapacity);
+  #count = 0;
+
+  /** Adds the page to `page`, and gives its count of values. */
+  write(page: PlainColumn, leaf: Leaf, rows: readonly { readonly values: readonly Value[] }[]): number {
+    this.#repetitions.clear();
+    this.#definitions.clear();
+    this.#values.clearAndShrink(scratchBytesMax);
+    this.#count = 0;
+    const column = leaf.path[0] as number;
+    for (const { values } of rows) this.#visit(leaf, values[column] ?? null, 1, 0, 0, 0);
+    if (leaf.isBoolean) this.#values.packBits();
+    if (leaf.isInList) this.#repetitions.writeTo(page);
+    this.#definitions.writeTo(page);
+    page.addAll(this.#values);
+    return this.#count;
+  }
+
+  /** `value` is what the first `steps` of the leaf's path lead to, and it is inside `lists` lists. */
+  #visit(leaf: Leaf, value: Value, steps: number, lists: number, repetition: number, definition: number): void {
+    if (value === null) {
+      this.#addLevels(leaf, repetition, definition);
+    } else if (steps === leaf.path.length) {
+      this.#addLevels(leaf, repetition, definition + 1);
+      leaf.add(this.#values, value);
+    } else {
+      this.#descend(leaf, value as readonly Value[], steps, lists, repetition, definition + 1);
+    }
+  }
+
+  #descend(
+    leaf: Leaf,
+    inner: readonly Value[],
+    steps: number,
+    lists: number,
+    repetition: number,
+    definition: number,
+  ): void {
+    const step = leaf.path[steps] as number;
+    if (step !== eachItem) {
+      this.#visit(leaf, inner[step] ?? null, steps + 1, lists, repetition, definition);
+      return;
+    }
+    if (inner.length === 0) this.#addLevels(leaf, repetition, definition);
+    for (let at = 0; at < inner.length; at++) {
+      this.#visit(leaf, inner[at] ?? null, steps + 1, lists + 1, at === 0 ? repetition : lists + 1, definition + 1);
+    }
+  }
+
+  #addLevels(leaf: Leaf, repetition: number, definition: number): void {
+    if (leaf.isInList) this.#repetitions.add(repetition);
+    this.#definitions.add(definition);
+    this.#count++;
+  }
+}
