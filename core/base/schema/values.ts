@@ -6,6 +6,7 @@ import {
   type DuckDBValue,
 } from "@duckdb/node-api";
 import { invalid } from "../errors.ts";
+import type { Value } from "../live/values.ts";
 import { parseIso, timestampRange } from "../time/instant.ts";
 import { type DataType, describeType, mapValues, type Schema } from "./data-type.ts";
 
@@ -21,13 +22,7 @@ export function valueReader(type: DataType, name: string): (value: DuckDBValue) 
 function nonNullReader(type: DataType, name: string): (value: DuckDBValue) => unknown {
   switch (type.kind) {
     case "int":
-      return (value) => {
-        if (Number.isSafeInteger(Number(value))) return Number(value);
-        throw invalid(
-          `Column "${name}" is an int, and ${value} is past 2^53, where a number would be rounded.`,
-          "Make it a bigint: declare t.bigint(), or use .toBigint() before the arithmetic or sum.",
-        );
-      };
+      return (value) => safeInt(value as bigint, name);
     case "timestamp":
       return (value) => new Date(Number((value as DuckDBTimestampTZValue).micros / 1000n));
     case "decimal":
@@ -50,8 +45,17 @@ function nonNullReader(type: DataType, name: string): (value: DuckDBValue) => un
   }
 }
 
+/** An int as a user sees it. Arithmetic can take one past what a number holds exactly, and then this throws. */
+export function safeInt(value: number | bigint, name: string): number {
+  if (Number.isSafeInteger(Number(value))) return Number(value);
+  throw invalid(
+    `Column "${name}" is an int, and ${BigInt(value)} is past 2^53, where a number would be rounded.`,
+    "Make it a bigint: declare t.bigint(), or use .toBigint() before the arithmetic or sum.",
+  );
+}
+
 /** An integer past 2^53 comes as text, as a bigint does in JSON, since a number would round it. */
-function parseJsonExactly(json: string): unknown {
+export function parseJsonExactly(json: string): unknown {
   const exact = (token: string): string =>
     /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
   return JSON.parse(/\d{16}/.test(json) ? json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|[-\d][-+.\deE]*/g, exact) : json);
@@ -59,6 +63,61 @@ function parseJsonExactly(json: string): unknown {
 
 /** DuckDB's value for one that a user gave. It throws, naming the column, unless the value fits exactly. */
 export function toDuckValue(value: unknown, type: DataType, name: string): DuckDBValue {
+  return wrap(checkedValue(value, type, name), type);
+}
+
+export function toDuckStruct(row: unknown, schema: Schema, prefix = ""): DuckDBStructValue {
+  return wrapStruct(checkedValues(row, schema, prefix), schema);
+}
+
+function wrap(value: Value, type: DataType): DuckDBValue {
+  if (value === null) return null;
+  switch (type.kind) {
+    case "int":
+      return BigInt(value as number);
+    case "decimal":
+      return new DuckDBDecimalValue(value as bigint, type.precision, type.scale);
+    case "timestamp":
+      return new DuckDBTimestampTZValue(BigInt(value as number) * 1000n);
+    case "list":
+      return new DuckDBListValue((value as Value[]).map((item) => wrap(item, type.item)));
+    case "struct":
+      return wrapStruct(value as Value[], type.fields);
+    case "string":
+    case "bigint":
+    case "float":
+    case "boolean":
+    case "json":
+      return value as DuckDBValue;
+  }
+}
+
+function wrapStruct(values: readonly Value[], schema: Schema): DuckDBStructValue {
+  const entries: Record<string, DuckDBValue> = {};
+  let at = 0;
+  for (const { name, type } of fieldsOf(schema)) entries[name] = wrap(values[at++] ?? null, type);
+  return new DuckDBStructValue(entries);
+}
+
+interface Field {
+  readonly name: string;
+  readonly type: DataType;
+  /** Every object inherits a `constructor`, say, which is not a value for a column of that name. */
+  readonly isInherited: boolean;
+}
+
+const fieldsBySchema = new WeakMap<Schema, readonly Field[]>();
+
+/** Listing a schema's fields costs more than checking a row, so it is done once. */
+function fieldsOf(schema: Schema): readonly Field[] {
+  const known = fieldsBySchema.get(schema);
+  if (known) return known;
+  const fields = Object.entries(schema).map(([name, type]) => ({ name, type, isInherited: name in Object.prototype }));
+  fieldsBySchema.set(schema, fields);
+  return fields;
+}
+
+function checkedValue(value: unknown, type: DataType, name: string): Value {
   if (value === null || value === undefined) {
     if (type.nullable || (type.kind === "json" && value === null)) return null;
     throw invalid(`Column "${name}" has no value.`, "Give it one, or declare it .nullable().");
@@ -69,17 +128,19 @@ export function toDuckValue(value: unknown, type: DataType, name: string): DuckD
   throw invalid(`Column "${name}" is ${describeType(type)}, and ${shown} is not.`, "Give it a value of that type.");
 }
 
-export function toDuckStruct(row: unknown, schema: Schema, prefix = ""): DuckDBStructValue {
+/** Checks a row that a user gave, and gives its live values. Text is as it was given, even with a lone surrogate. */
+export function checkedValues(row: unknown, schema: Schema, prefix = ""): Value[] {
   if (typeof row !== "object" || row === null || Array.isArray(row) || row instanceof Promise) {
     const given = row instanceof Promise ? "a promise" : Array.isArray(row) ? "an array" : String(row);
     throw invalid(`A row must be an object, and ${given} was given.`, "Return the row itself, without awaiting.");
   }
-  const field = (name: string): unknown =>
-    name in Object.prototype && !Object.hasOwn(row, name) ? undefined : (row as Row)[name];
-  return new DuckDBStructValue(mapValues(schema, (type, name) => toDuckValue(field(name), type, prefix + name)));
+  return fieldsOf(schema).map(({ name, type, isInherited }) => {
+    const value = isInherited && !Object.hasOwn(row, name) ? undefined : (row as Row)[name];
+    return checkedValue(value, type, prefix + name);
+  });
 }
 
-function convert(value: unknown, type: DataType, name: string): DuckDBValue | undefined {
+function convert(value: unknown, type: DataType, name: string): Value | undefined {
   switch (type.kind) {
     case "string":
       return typeof value === "string" ? value : undefined;
@@ -89,7 +150,7 @@ function convert(value: unknown, type: DataType, name: string): DuckDBValue | un
       return typeof value === "number" ? value : undefined;
     case "int":
       return (typeof value === "number" || typeof value === "bigint") && Number.isSafeInteger(Number(value))
-        ? BigInt(value)
+        ? withoutMinusZero(Number(value))
         : undefined;
     case "bigint": {
       const exact =
@@ -104,25 +165,44 @@ function convert(value: unknown, type: DataType, name: string): DuckDBValue | un
     case "timestamp": {
       const ms = typeof value === "string" ? parseIso(value) : value instanceof Date ? value.getTime() : value;
       const valid = typeof ms === "number" && ms >= timestampRange.from && ms < timestampRange.to;
-      return valid ? new DuckDBTimestampTZValue(BigInt(Math.floor(ms)) * 1000n) : undefined;
+      return valid ? withoutMinusZero(Math.floor(ms)) : undefined;
     }
     case "json":
-      return toJson(value);
+      return storableJson(value);
     case "list":
-      return Array.isArray(value)
-        ? new DuckDBListValue(value.map((item) => toDuckValue(item, type.item, name)))
-        : undefined;
+      return Array.isArray(value) ? checkedItems(value, type.item, name) : undefined;
     case "struct":
-      return toDuckStruct(value, type.fields, `${name}.`);
+      return checkedValues(value, type.fields, `${name}.`);
   }
 }
 
-function toDecimal(text: string, precision: number, scale: number): DuckDBDecimalValue | undefined {
+/** A hole in a sparse array is a null. */
+function checkedItems(given: readonly unknown[], type: DataType, name: string): Value[] {
+  const items: Value[] = [];
+  for (let at = 0; at < given.length; at++) items.push(at in given ? checkedValue(given[at], type, name) : null);
+  return items;
+}
+
+/**
+ * JavaScript writes a lone surrogate as an escape, and DuckDB can't read a file that has such JSON. So it becomes
+ * U+FFFD, as it does in a string. A function or a symbol has no JSON.
+ */
+function storableJson(value: unknown): string | undefined {
+  const json: string | undefined = toJson(value);
+  if (!json?.includes("\\ud")) return json;
+  return json.replace(/\\\\|\\ud[89a-f]../g, (escaped) => (escaped === "\\\\" ? escaped : "\ufffd"));
+}
+
+function withoutMinusZero(integer: number): number {
+  return integer === 0 ? 0 : integer;
+}
+
+function toDecimal(text: string, precision: number, scale: number): bigint | undefined {
   const [, whole, fraction = ""] = /^(-?\d+)(?:\.(\d+))?$/.exec(text) ?? [];
   if (whole === undefined || /[1-9]/.test(fraction.slice(scale))) return undefined;
   const units = BigInt(whole + fraction.padEnd(scale, "0").slice(0, scale));
   const limit = 10n ** BigInt(precision);
-  return units < limit && units > -limit ? new DuckDBDecimalValue(units, precision, scale) : undefined;
+  return units < limit && units > -limit ? units : undefined;
 }
 
 /** JSON as Continuum writes it: a time as ISO 8601, and a bigint as a string. */
