@@ -13,10 +13,14 @@ const longNumber = [
   "[eE]-0*[1-9][0-9]{2}",
 ].join("|");
 
+/** A pattern for a field of this name, or its list, that holds such a number. JavaScript can read it too. */
+export function roundedFieldPattern(name: string): string {
+  return `${literally(JSON.stringify(name))}\\s*:(?:[^"{}:]|"[^"]*")*(?:${longNumber})`;
+}
+
 /** Whether a field of this name, or its list, holds a number that parsing has rounded. */
 export function sentRounded(message: string, name: string): string {
-  const pattern = `${literally(JSON.stringify(name))}\\s*:(?:[^"{}:]|"[^"]*")*(?:${longNumber})`;
-  return `regexp_matches(${message}, ${quote(pattern)})`;
+  return `regexp_matches(${message}, ${quote(roundedFieldPattern(name))})`;
 }
 
 /** The first of these names that an object gives twice, or null. DuckDB would take the first value, and others the last. */

@@ -1,14 +1,12 @@
-import { isUtf8 } from "node:buffer";
 import type { DuckDBBlobValue, DuckDBValue } from "@duckdb/node-api";
-import { assert } from "../../../base/errors.ts";
 import { limits } from "../../../base/limits.ts";
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
-import type { Decoded, RawMessage } from "../../../ports/format.ts";
 import { decodeHeaders } from "../../../ports/headers.ts";
 import { quote, type Relation } from "../../../sql/text.ts";
 import type { SqlTask } from "../../tasks/task.ts";
 import { positions } from "./decode-sql.ts";
 import { fieldHolding } from "./decode-suspects.ts";
+import { type Unpacked, unpackMessages } from "./unpack.ts";
 
 const size = "octet_length(value) + coalesce(octet_length(key), 0) + coalesce(octet_length(headers), 0)";
 const fits = `${size} <= ${limits.recordBytesMax}`;
@@ -33,7 +31,7 @@ export async function messageTexts(
   const text = stream.format ? "_json" : `CASE WHEN ${fits} THEN try(decode(value)) END`;
   const found = scripted
     ? `_headers, coalesce(_keyed, ${key}) AS _key, _reason FROM ${messages}
-        LEFT JOIN ${await runScript(task, stream, messages, keyColumn !== undefined)} USING (${positions})`
+        LEFT JOIN ${await runScript(task, stream, messages)} USING (${positions})`
     : `NULL::JSON AS _headers, ${key} AS _key, NULL::VARCHAR AS _reason FROM ${messages}`;
   const faults = (explained: boolean): (string | false)[] => [
     `WHEN NOT ${fits} THEN ${explained ? tooLarge : "''"}`,
@@ -47,16 +45,13 @@ export async function messageTexts(
 }
 
 /** The slow path, for streams whose format or headers need JavaScript to read them. */
-async function runScript(task: SqlTask, stream: StreamSpec, messages: Relation, readsKey: boolean): Promise<Relation> {
+async function runScript(task: SqlTask, stream: StreamSpec, messages: Relation): Promise<Relation> {
   const { sql, signal } = task;
   const { format } = stream;
   const texts = ["_json VARCHAR", "_keyed VARCHAR", "_headers JSON", "_reason VARCHAR"];
   const output = await sql.create(["_source INTEGER", "_partition INTEGER", "_offset BIGINT", ...texts]);
   const columns = [...positions, ...(format ? ["key", "value"] : ["NULL AS key", "NULL AS value"]), "headers"];
   const input = await sql.table(`(SELECT ${columns} FROM ${messages} WHERE ${fits})`);
-  const wanted = Object.entries(stream.columns).flatMap(([column, { origin }]) =>
-    origin?.part === "header" ? [{ column, name: origin.name }] : [],
-  );
   const bytesOf = (blob: DuckDBValue | undefined): Uint8Array | null => (blob as DuckDBBlobValue | null)?.bytes ?? null;
   for await (const page of sql.pages(input, [...positions, "key", "value", "headers"])) {
     const parsed = page.map(([, , , key, value, headers]) => ({
@@ -64,33 +59,15 @@ async function runScript(task: SqlTask, stream: StreamSpec, messages: Relation, 
       value: bytesOf(value) ?? new Uint8Array(),
       headers: decodeHeaders(bytesOf(headers) ?? new Uint8Array()),
     }));
-    const results = await format?.decode(parsed, { readsKey, signal });
-    assert(!results || results.length === parsed.length, "a format gives one result for each message");
-    const rows = parsed.map((message, at) => [
-      ...(page[at] ?? []).slice(0, positions.length),
-      ...textsOf(message, results?.[at], wanted),
-    ]);
+    const unpacked = await unpackMessages(stream, parsed, signal);
+    const rows = unpacked.map((message, at) => [...(page[at] ?? []).slice(0, positions.length), ...textsOf(message)]);
     await sql.append(output, rows);
   }
   return output;
 }
 
 /** One message's `_json`, `_keyed`, `_headers` and `_reason`. A refused one has only the last. */
-function textsOf(
-  { headers }: RawMessage,
-  result: Decoded | undefined,
-  wanted: readonly { column: string; name: string }[],
-): (string | null)[] {
-  const refuse = (reason: string): (string | null)[] => [null, null, null, reason];
-  if (result && "reject" in result) return refuse(result.reject);
-  if (result && result.json.length > limits.recordBytesMax)
-    return refuse(`The message decodes to over ${limits.recordBytesMax} bytes, which is the limit. Decode less of it.`);
-  const named: [string, string][] = [];
-  for (const { column, name } of wanted) {
-    const bytes = headers.findLast(([other]) => other === name)?.[1];
-    if (!bytes) continue;
-    if (!isUtf8(bytes)) return refuse(`Column "${column}" comes from the header "${name}", which is not UTF-8 text.`);
-    named.push([name, Buffer.from(bytes).toString()]);
-  }
-  return [result?.json ?? null, result?.key ?? null, JSON.stringify(Object.fromEntries(named)), null];
+function textsOf(message: Unpacked): (string | null)[] {
+  if ("reject" in message) return [null, null, null, message.reject];
+  return [message.json ?? null, message.key ?? null, JSON.stringify(Object.fromEntries(message.headers)), null];
 }

@@ -1,0 +1,78 @@
+import { isUtf8 } from "node:buffer";
+import type { Value } from "../../../base/live/values.ts";
+import { originOf, type Schema } from "../../../base/schema/data-type.ts";
+import { timestampRange } from "../../../base/time/instant.ts";
+import type { HeaderTexts } from "../decode/unpack.ts";
+import { Fields } from "./fields.ts";
+import { RowShape, textReader, valueReader } from "./readers.ts";
+import { checkRounding } from "./rounding.ts";
+import { openBracket, Scanner } from "./scanner.ts";
+import { doubt, reject } from "./verdict.ts";
+
+/** A column that is the whole of a key or header. */
+interface TextColumn {
+  readonly slot: number;
+  readonly read: (text: string) => Value;
+}
+
+/** Gathers a stream's columns from the parts of a message. It mirrors `decodeSql`. */
+export class RowReader {
+  readonly readsKey: boolean;
+  readonly #shape: RowShape;
+  #valueFields: Fields | undefined;
+  #keyFields: Fields | undefined;
+  readonly #wholeKey: TextColumn[] = [];
+  readonly #headers: (TextColumn & { readonly name: string })[] = [];
+  readonly #loggedSlots: number[] = [];
+
+  constructor(columns: Schema) {
+    this.#shape = new RowShape(columns);
+    for (const [slot, [name, type]] of Object.entries(columns).entries()) {
+      const origin = originOf(name, type);
+      if (origin.part === "timestamp") this.#loggedSlots.push(slot);
+      else if (origin.part === "header") this.#headers.push({ slot, name: origin.name, read: textReader(type) });
+      else if (origin.part === "key" && origin.path.length === 0) this.#wholeKey.push({ slot, read: textReader(type) });
+      else this.#fieldsOf(origin.part).add(origin.path, slot, valueReader(type, origin.path.at(-1) ?? ""));
+    }
+    this.readsKey = this.#keyFields !== undefined || this.#wholeKey.length > 0;
+  }
+
+  /** Gives a message's values, or throws a `Verdict`. The key must be null unless `readsKey`. */
+  read(value: Scanner, key: Buffer | null, headers: HeaderTexts, loggedAt: number): Value[] {
+    const row = this.#shape.empty();
+    if (this.#valueFields !== undefined) readDocument(this.#valueFields, value, row);
+    if (key !== null) this.#readKey(key, row);
+    for (const { slot, name, read } of this.#headers) {
+      const text = headers.get(name);
+      if (text !== undefined) row[slot] = read(text);
+    }
+    if (loggedAt >= 0 && loggedAt < timestampRange.to) for (const slot of this.#loggedSlots) row[slot] = loggedAt;
+    return this.#shape.checked(row);
+  }
+
+  #fieldsOf(part: "value" | "key"): Fields {
+    if (part === "value") {
+      this.#valueFields ??= new Fields();
+      return this.#valueFields;
+    }
+    this.#keyFields ??= new Fields();
+    return this.#keyFields;
+  }
+
+  #readKey(key: Buffer, row: Value[]): void {
+    if (!isUtf8(key)) reject();
+    for (const { slot, read } of this.#wholeKey) row[slot] = read(key.toString());
+    if (this.#keyFields === undefined) return;
+    // Unlike a value, a key may be an array, or a JSON null.
+    const scanner = new Scanner(key);
+    if (scanner.peek() === openBracket) doubt();
+    if (scanner.takeNull()) scanner.expectEnd();
+    else readDocument(this.#keyFields, scanner, row);
+  }
+}
+
+function readDocument(fields: Fields, scanner: Scanner, row: Value[]): void {
+  fields.readObject(scanner, row);
+  scanner.expectEnd();
+  checkRounding(scanner);
+}

@@ -1,0 +1,237 @@
+import { isUtf8 } from "node:buffer";
+import { limits } from "../../../base/limits.ts";
+import { doubt, reject } from "./verdict.ts";
+
+// JSON.parse won't do here: it hides repeated names, rounds long numbers, and accepts half of a surrogate pair.
+
+const code = (character: string): number => character.charCodeAt(0);
+
+export const openBrace = code("{");
+export const closeBrace = code("}");
+export const openBracket = code("[");
+export const closeBracket = code("]");
+const quote = code('"');
+const backslash = code("\\");
+const comma = code(",");
+const colon = code(":");
+const minus = code("-");
+const plus = code("+");
+const point = code(".");
+const zero = code("0");
+const nine = code("9");
+const lowerE = code("e");
+const upperE = code("E");
+const lowerN = code("n");
+const space = code(" ");
+const tab = code("\t");
+const lineFeed = code("\n");
+const carriageReturn = code("\r");
+const asciiMax = 0x7f;
+const endOfText = -1;
+
+/** A double holds every integer with this many digits. */
+const exactDigitsMax = 15;
+const loneSurrogate = /\p{Surrogate}/u;
+/** DuckDB takes these for numbers, in any letter case. */
+const notFiniteWord = /^-?(?:nan|inf)/i;
+const notFiniteWords = ["NaN", "Infinity", "-Infinity"];
+
+/** A `fraction` is a number with a point or an exponent, even 1.0. DuckDB keeps it only as a double. */
+export type Token = "string" | "integer" | "fraction" | "true" | "false" | "null" | "notFinite";
+
+/** A cursor over JSON's bytes. It checks all that it passes, and throws a `Verdict` at anything that isn't JSON. */
+export class Scanner {
+  readonly bytes: Buffer;
+  readonly start: number;
+  readonly end: number;
+  at: number;
+  /** Where the last token is. For a string, that is between its quotes. */
+  tokenStart = 0;
+  tokenEnd = 0;
+  /** What the last string stands for, if it has escapes. */
+  unescaped: string | undefined = undefined;
+  /** The fields in which a fraction was taken as an exact number. `checkRounding` says why they matter. */
+  exactFields: Set<string> | undefined = undefined;
+
+  constructor(bytes: Buffer, start = 0, end = bytes.length) {
+    this.bytes = bytes;
+    this.start = start;
+    this.end = end;
+    this.at = start;
+  }
+
+  /** Passes any whitespace, and gives the next byte without taking it. */
+  peek(): number {
+    for (;;) {
+      const byte = this.byteAt(this.at);
+      if (byte > space || (byte !== space && byte !== lineFeed && byte !== tab && byte !== carriageReturn)) return byte;
+      this.at++;
+    }
+  }
+
+  isAtContainer(): boolean {
+    const byte = this.peek();
+    return byte === openBrace || byte === openBracket;
+  }
+
+  /** Takes a null, if that is what comes next. */
+  takeNull(): boolean {
+    return this.peek() === lowerN && this.takeWord("null");
+  }
+
+  /** Enters the object or array that `peek` has found, and says whether it has a first member. */
+  enter(close: number): boolean {
+    this.at++;
+    if (this.peek() !== close) return true;
+    this.at++;
+    return false;
+  }
+
+  /** Passes what follows a member, and says whether there is another. */
+  hasMore(close: number): boolean {
+    const byte = this.peek();
+    this.at++;
+    if (byte === close) return false;
+    if (byte !== comma) reject();
+    // DuckDB allows a comma after the last member, though JSON doesn't.
+    return this.peek() !== close || doubt();
+  }
+
+  /** Takes a field's name, which becomes the last token, and its colon. */
+  takeName(): void {
+    if (this.peek() !== quote) reject();
+    this.takeString();
+    if (this.peek() !== colon) reject();
+    this.at++;
+  }
+
+  /** Takes a value that is not an object or an array, and rejects one that is. */
+  takeToken(): Token {
+    const byte = this.peek();
+    if (byte === quote) return this.takeString();
+    const firstDigit = byte === minus ? this.at + 1 : this.at;
+    if (isDigit(this.byteAt(firstDigit))) return this.takeNumber(firstDigit);
+    if (this.takeWord("true")) return "true";
+    if (this.takeWord("false")) return "false";
+    if (this.takeWord("null")) return "null";
+    // Python writes these by default.
+    if (notFiniteWords.some((word) => this.takeWord(word))) return "notFinite";
+    return notFiniteWord.test(this.bytes.toString("latin1", this.at, this.at + "-inf".length)) ? doubt() : reject();
+  }
+
+  skipValue(depth = 0): void {
+    if (!this.isAtContainer()) {
+      this.takeToken();
+      return;
+    }
+    if (depth >= limits.jsonNestingMax) doubt();
+    const close = this.peek() === openBrace ? closeBrace : closeBracket;
+    for (let more = this.enter(close); more; more = this.hasMore(close)) {
+      if (close === closeBrace) this.takeName();
+      this.skipValue(depth + 1);
+    }
+  }
+
+  expectEnd(): void {
+    if (this.peek() !== endOfText) reject();
+  }
+
+  /** What the last string stands for. It is a copy, so keeping it keeps no message alive. */
+  string(): string {
+    return this.unescaped ?? this.bytes.toString("utf8", this.tokenStart, this.tokenEnd);
+  }
+
+  /** The last number, as it was sent. */
+  spelling(): string {
+    return this.bytes.toString("latin1", this.tokenStart, this.tokenEnd);
+  }
+
+  /** The last integer as DuckDB gives it back: with every digit, but with no sign on a zero. */
+  integerText(): string {
+    const spelling = this.spelling();
+    return spelling === "-0" ? "0" : spelling;
+  }
+
+  /** The double nearest to the last integer. A short one is added up, which is far quicker than making its text. */
+  integer(): number {
+    const { tokenStart, tokenEnd } = this;
+    if (tokenEnd - tokenStart > exactDigitsMax) return Number(this.spelling());
+    const isNegative = this.byteAt(tokenStart) === minus;
+    let size = 0;
+    for (let at = isNegative ? tokenStart + 1 : tokenStart; at < tokenEnd; at++)
+      size = size * 10 + (this.byteAt(at) - zero);
+    return isNegative ? 0 - size : size;
+  }
+
+  private byteAt(at: number): number {
+    return at < this.end ? (this.bytes[at] as number) : endOfText;
+  }
+
+  private takeWord(word: string): boolean {
+    for (let index = 0; index < word.length; index++)
+      if (this.byteAt(this.at + index) !== word.charCodeAt(index)) return false;
+    this.at += word.length;
+    return true;
+  }
+
+  private takeString(): "string" {
+    const { bytes, end } = this;
+    const start = this.at + 1;
+    let at = start;
+    let hasEscapes = false;
+    let allBits = 0;
+    for (; at < end; at++) {
+      const byte = bytes[at] as number;
+      if (byte === quote) break;
+      if (byte < space) reject();
+      allBits |= byte;
+      if (byte === backslash) {
+        hasEscapes = true;
+        at++;
+      }
+    }
+    if (at >= end) reject();
+    if (allBits > asciiMax && !isUtf8(bytes.subarray(start, at))) reject();
+    this.unescaped = hasEscapes ? unescapeString(bytes.toString("utf8", start - 1, at + 1)) : undefined;
+    this.tokenStart = start;
+    this.tokenEnd = at;
+    this.at = at + 1;
+    return "string";
+  }
+
+  private takeNumber(firstDigit: number): "integer" | "fraction" {
+    // JSON has no leading zeros, so a digit after one is left for the next step to reject.
+    const wholeEnd = this.byteAt(firstDigit) === zero ? firstDigit + 1 : this.afterDigits(firstDigit);
+    let at = this.byteAt(wholeEnd) === point ? this.afterDigits(wholeEnd + 1) : wholeEnd;
+    const next = this.byteAt(at);
+    if (next === lowerE || next === upperE) {
+      const sign = this.byteAt(at + 1);
+      at = this.afterDigits(sign === plus || sign === minus ? at + 2 : at + 1);
+    }
+    this.tokenStart = this.at;
+    this.tokenEnd = at;
+    this.at = at;
+    return at === wholeEnd ? "integer" : "fraction";
+  }
+
+  /** Where a run of digits ends. There must be at least one. */
+  private afterDigits(from: number): number {
+    let at = from;
+    while (isDigit(this.byteAt(at))) at++;
+    return at > from ? at : reject();
+  }
+}
+
+function isDigit(byte: number): boolean {
+  return byte >= zero && byte <= nine;
+}
+
+function unescapeString(quoted: string): string {
+  let text: string;
+  try {
+    text = JSON.parse(quoted);
+  } catch {
+    reject();
+  }
+  return loneSurrogate.test(text) ? reject() : text;
+}
