@@ -5,11 +5,12 @@ import { ContinuumError, invalid } from "../../core/base/errors.ts";
 import type { Connector } from "../../core/ports/connector.ts";
 import type { Log, Message, ReadRequest, ReadResult, RecordWriter, TopicState } from "../../core/ports/log.ts";
 import { diskError } from "../folder/disk-error.ts";
+import { Bell } from "../sqlite/bell.ts";
 import { SqliteFile } from "../sqlite/sqlite-file.ts";
 import { appendMessages } from "./append-messages.ts";
-import { Bell } from "./bell.ts";
 import { deleteBatches, ensureTopic, findTopic, layout, sweepAppends } from "./log-tables.ts";
 import { readRecords } from "./read-records.ts";
+import { Waiters } from "./waiters.ts";
 
 export interface EmbeddedLogOptions {
   /** The log's folder. By default, `log` in the project's data folder. */
@@ -45,6 +46,7 @@ class EmbeddedLog implements Log {
   readonly #partitions: number;
   readonly #clock: Clock;
   readonly #bell: Bell;
+  readonly #waiters: Waiters;
   #open: { readonly file: SqliteFile; readonly inode: bigint | undefined } | undefined;
   #opening: Promise<SqliteFile> | undefined;
   #closed = false;
@@ -55,6 +57,7 @@ class EmbeddedLog implements Log {
     this.#partitions = partitions;
     this.#clock = clock;
     this.#bell = new Bell(join(folder, "bell"));
+    this.#waiters = new Waiters(this.#bell.path, () => this.file());
   }
 
   /** The file that is at the path now. A deleted one stays readable, but no other process would see it. */
@@ -83,27 +86,15 @@ class EmbeddedLog implements Log {
   ): Promise<void> {
     const file = await this.file();
     await appendMessages(file, topic, await ensureTopic(file, topic, this.#partitions), batches, this.#clock);
-    this.#bell.ring();
+    if (!this.#closed) this.#bell.ring();
+    this.#waiters.lookAt(topic);
     if (file === (await this.file())) return;
     const problem = `An append was lost, because ${this.label} was deleted meanwhile.`;
     throw new ContinuumError("conflict", { problem, remedy: "Append the records again." });
   }
 
   async wait(topic: string, ends: ReadonlyMap<number, number>, timeoutMs: number, signal: AbortSignal): Promise<void> {
-    const deadline = performance.now() + timeoutMs;
-    const file = this.#open?.file;
-    // A caller that knows no partitions yet is waiting for the topic's first record.
-    const unlisted = ends.size === 0 ? 0 : Infinity;
-    while (!signal.aborted && !this.#closed) {
-      this.#bell.listen();
-      const { rings } = this.#bell;
-      // The caller's own `describe` reports a failure. Here it only means that there is no news.
-      const state = await this.describe(topic).catch(() => undefined);
-      const news = state?.partitions.some((each) => "end" in each && each.end > (ends.get(each.partition) ?? unlisted));
-      const left = deadline - performance.now();
-      if (news || file !== this.#open?.file || left <= 0 || signal.aborted) return;
-      if (rings === this.#bell.rings) await this.#bell.sleep(left, signal);
-    }
+    if (!signal.aborted && !this.#closed) await this.#waiters.wait(topic, ends, timeoutMs, signal);
   }
 
   async retentionMs(): Promise<number> {
@@ -128,12 +119,14 @@ class EmbeddedLog implements Log {
     this.#closed = true;
     await this.#opening?.catch(() => {});
     this.#bell.close();
+    this.#waiters.reset();
     this.#open?.file.close();
   }
 
   async #reopen(): Promise<SqliteFile> {
     const file = await SqliteFile.open(this.#path, this.label, layout);
     this.#bell.close();
+    this.#waiters.reset();
     this.#open?.file.close();
     this.#open = { file, inode: this.#inode() };
     return file;

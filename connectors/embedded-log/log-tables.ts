@@ -51,6 +51,18 @@ export function findTopic(file: SqliteFile, name: string): Topic | undefined {
   return { ...found, partitions: partitions.all(found.topic) };
 }
 
+/** A name as it comes back from the file, where a lone surrogate has been replaced. */
+export const storedName = (name: string): string => Buffer.from(name).toString();
+
+/** Every topic's ends, by partition. They come as one JSON text, since the driver's rows cost far more than parsing. */
+export function allEnds(file: SqliteFile): [name: string, ends: number[]][] {
+  const all = file.sql<{ json: string }>(`
+    SELECT json_group_array(json_array(name, (
+      SELECT json_group_array(next) FROM (SELECT next FROM partitions WHERE topic = topics.topic ORDER BY part)
+    ))) AS json FROM topics`);
+  return JSON.parse(all.get()?.json ?? "[]");
+}
+
 export async function ensureTopic(file: SqliteFile, name: string, partitions: number): Promise<Topic> {
   const found = await file.read(() => findTopic(file, name));
   if (found !== undefined) return found;

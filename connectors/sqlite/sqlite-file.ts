@@ -61,6 +61,11 @@ export class SqliteFile {
     return this.#whenUnlocked(() => this.#transaction("BEGIN IMMEDIATE", work));
   }
 
+  /** Changes whenever another connection commits. Call it inside a transaction. */
+  dataVersion(): number {
+    return Number(this.#database.pragma("data_version"));
+  }
+
   /** Hands freed pages back to the file system now, unless a reader still needs them. */
   async shrink(): Promise<void> {
     await this.#whenUnlocked(() => this.#database.pragma("wal_checkpoint(TRUNCATE)"));

@@ -1,9 +1,10 @@
-import { once } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { embeddedLog } from "../../../connectors/embedded-log/embedded-log.ts";
+import { SqliteFile } from "../../../connectors/sqlite/sqlite-file.ts";
 import type { ConnectContext } from "../../../core/ports/connector.ts";
 import type { Log, Message } from "../../../core/ports/log.ts";
 import { childScript } from "../child-script.ts";
@@ -127,4 +128,38 @@ test("topics whose names differ only after a NUL are different topics", async ()
   await log.append("t\0a", [[{ value: "1" }]]);
   expect(await log.describe("t\0a")).toBeDefined();
   expect([await log.describe("t\0b"), await log.describe("t")]).toEqual([undefined, undefined]);
+});
+
+test("many waiters share one look at the log, and an append wakes only its own topic's", async () => {
+  const context = newContext();
+  const [log, other] = await Promise.all([connect(context), connect(context)]);
+  const topics = ["t\0\ud800", ...Array.from({ length: 200 }, (_, at) => `t${at}`)];
+  const { signal } = new AbortController();
+  setMaxListeners(0, signal);
+  const woken: string[] = [];
+  for (const topic of topics) void log.wait(topic, new Map(), Infinity, signal).then(() => woken.push(topic));
+  await setTimeout(50);
+  const statements = vi.spyOn(SqliteFile.prototype, "sql");
+  onTestFinished(() => statements.mockRestore());
+  await setTimeout(300);
+  await other.append("t\0\ud800", [kilobytes(1)]);
+  await expect.poll(() => woken, { timeout: 20_000 }).toEqual(["t\0\ud800"]);
+  await log.append("t7", [kilobytes(1)]);
+  await expect.poll(() => woken, { timeout: 20_000 }).toEqual(["t\0\ud800", "t7"]);
+  expect(statements.mock.calls.length).toBeLessThan(topics.length);
+  await log.close();
+  await expect.poll(() => woken.length).toBe(topics.length);
+});
+
+test("a waiter wakes when the log is deleted and made again, and then hears the new one", async () => {
+  const context = newContext();
+  const log = await connect(context);
+  const wait = () => log.wait("t", new Map(), Infinity, new AbortController().signal);
+  const first = wait();
+  await setTimeout(20);
+  rmSync(folderOf(context), { recursive: true });
+  await first;
+  const second = wait();
+  await (await connect(context)).append("t", [kilobytes(1)]);
+  await expect(second).resolves.toBeUndefined();
 });
