@@ -1,4 +1,4 @@
-import type { Pool, PoolClient } from "pg";
+import type { Client, Pool, PoolClient, QueryResult } from "pg";
 import { ContinuumError, type ErrorKind, invalid, messageOf } from "../../core/base/errors.ts";
 import { retry } from "../../core/base/retry.ts";
 import { codeOf } from "../folder/disk-error.ts";
@@ -16,13 +16,22 @@ const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
 
 export type Query = <Row extends object>(text: string, values?: readonly unknown[]) => Promise<Row[]>;
 
+interface Started {
+  readonly client: PoolClient;
+  /** One for each statement. */
+  readonly results: readonly QueryResult[];
+}
+
 /** Connections that replace themselves when the server drops them, and whose errors hold no password. */
 export class PostgresPool {
   readonly label: string;
+  /** Makes a client outside the pool, not yet connected, for a session that must last. Its caller ends it. */
+  readonly separateClient: () => Client;
   readonly #pool: Pool;
 
-  private constructor(pool: Pool, label: string) {
+  private constructor(pool: Pool, separateClient: () => Client, label: string) {
     this.#pool = pool;
+    this.separateClient = separateClient;
     this.label = label;
   }
 
@@ -46,31 +55,37 @@ export class PostgresPool {
         "Write it as postgres://user:password@host:5432/database, and percent-encode the password.",
       );
     }
-    const pool = new pg.Pool({
+    const settings = {
       connectionString: url,
       fallback_application_name: "continuum",
-      max: connectionsMax,
       connectionTimeoutMillis: connectMsMax,
       query_timeout: queryMsMax,
       keepAlive: true,
-      allowExitOnIdle: true,
-    });
+    };
+    const pool = new pg.Pool({ ...settings, max: connectionsMax, allowExitOnIdle: true });
     // A dropped connection fails its next query. Unheard, these events would end the process.
     pool.on("error", () => {});
     pool.on("connect", (client) => client.on("error", () => {}));
-    return new PostgresPool(pool, label);
+    return new PostgresPool(pool, () => new pg.Client(settings), label);
   }
 
   /** For a statement that is safe to run twice. */
   readonly query: Query = async <Row extends object>(text: string, values: readonly unknown[] = []) => {
-    const { client, rows } = await this.#start<Row>(text, values);
+    const { client, results } = await this.#start(text, values);
     client.release();
-    return rows;
+    return (results.at(-1)?.rows ?? []) as Row[];
   };
 
-  /** Runs `work` at most once, and commits unless it throws. */
-  async transaction(work: (query: Query) => Promise<void>): Promise<void> {
-    const { client } = await this.#start(begin, []);
+  /**
+   * Runs `work` at most once, and commits unless it throws. The `opening` statements travel with BEGIN, which saves their
+   * round trips, and `work` is given the rows of each. They take no parameters, and may be run again if a connection drops.
+   */
+  async transaction(
+    work: (query: Query, opened: readonly object[][]) => Promise<void>,
+    opening: readonly string[] = [],
+  ): Promise<void> {
+    const { client, results } = await this.#start([begin, ...opening].join(";\n"), []);
+    const opened = results.slice(results.length - opening.length).map(({ rows }) => rows);
     let broken = false;
     const query: Query = async (text, values = []) => {
       try {
@@ -81,7 +96,7 @@ export class PostgresPool {
       }
     };
     try {
-      await work(query);
+      await work(query, opened);
       await query("COMMIT");
     } catch (error) {
       if (!broken) await query("ROLLBACK").catch(() => {});
@@ -96,12 +111,13 @@ export class PostgresPool {
   }
 
   /** A connection that died while idle shows it only when used, and every one in the pool may have. */
-  async #start<Row>(text: string, values: readonly unknown[]): Promise<{ client: PoolClient; rows: Row[] }> {
+  async #start(text: string, values: readonly unknown[]): Promise<Started> {
     let client: PoolClient | undefined;
-    const attempt = async (): Promise<{ client: PoolClient; rows: Row[] }> => {
+    const attempt = async (): Promise<Started> => {
       client = undefined;
       client = await this.#pool.connect();
-      return { client, rows: (await client.query(text, [...values])).rows };
+      // The driver gives a list only for a text of several statements.
+      return { client, results: [await client.query(text, [...values])].flat() };
     };
     const delayAfter = (error: unknown, failures: number): number | undefined => {
       client?.release(true);

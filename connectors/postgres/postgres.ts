@@ -1,7 +1,13 @@
 import { createHash } from "node:crypto";
 import { assert, invalid } from "../../core/base/errors.ts";
-import type { CatalogChanges, CatalogDatabase, CatalogEntry } from "../../core/ports/catalog-database.ts";
+import type {
+  CatalogChanges,
+  CatalogDatabase,
+  CatalogEntry,
+  CommitListener,
+} from "../../core/ports/catalog-database.ts";
 import type { Connector } from "../../core/ports/connector.ts";
+import { CommitNotifications } from "./commit-notifications.ts";
 import { PostgresPool, type Query } from "./postgres-pool.ts";
 
 export interface PostgresOptions {
@@ -72,6 +78,10 @@ async function prepare(pool: PostgresPool, schema: string): Promise<void> {
   });
 }
 
+interface ClockRow {
+  readonly now: string;
+}
+
 /** The clock row beside one entry, or beside nulls when no entry matches. */
 interface ChangeRow {
   readonly last: string;
@@ -86,12 +96,14 @@ class PostgresCatalog implements CatalogDatabase {
   readonly #pool: PostgresPool;
   readonly #clock: string;
   readonly #entries: string;
+  readonly #notifications: CommitNotifications;
 
   constructor(pool: PostgresPool, schema: string) {
     this.label = `the catalog in schema ${quote(schema)} of ${pool.label}`;
     this.#pool = pool;
     this.#clock = `${quote(schema)}.catalog_clock`;
     this.#entries = `${quote(schema)}.catalog_entries`;
+    this.#notifications = new CommitNotifications(pool, `continuum_${digest(schema).toString("hex", 0, 16)}`);
   }
 
   changesSince(stamp: number): Promise<CatalogChanges> {
@@ -103,20 +115,19 @@ class PostgresCatalog implements CatalogDatabase {
     decide: (changes: CatalogChanges, stamp: number) => readonly CatalogEntry[],
     above = 0,
   ): Promise<void> {
-    return this.#pool.transaction(async (query) => {
-      // The outer query reads the time once the lock is held, not before the wait for it.
-      const [clock] = await query<{ last: string; now: string }>(
-        `SELECT stamp AS last, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint AS now
-         FROM (SELECT stamp FROM ${this.#clock} FOR UPDATE) held`,
-      );
+    // The outer query reads the time once the lock is held, not before the wait for it.
+    const lock = `SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint AS now
+      FROM (SELECT stamp FROM ${this.#clock} FOR UPDATE) held`;
+    // The changes are a statement of their own, since one that waited for the lock would see the entries as they were.
+    const opening = [lock, this.#selectChanges(since)];
+    return this.#pool.transaction(async (query, opened) => {
+      const [[clock], rows] = opened as [ClockRow[], ChangeRow[]];
       assert(clock !== undefined, "the catalog has a clock row");
-      const last = Number(clock.last);
-      const stamp = Math.max(Number(clock.now), last + 1, above + 1);
-      const changes =
-        since === last ? { stamp: last, whole: since === 0, entries: [] } : await this.#changes(query, since);
+      const changes = await this.#changesIn(rows, query, since);
+      const stamp = Math.max(Number(clock.now), changes.stamp + 1, above + 1);
       const entries = decide(changes, stamp);
       if (entries.length > 0) await this.#write(query, entries, stamp);
-    });
+    }, opening);
   }
 
   forgetDeletions(through: number): Promise<void> {
@@ -127,18 +138,28 @@ class PostgresCatalog implements CatalogDatabase {
     });
   }
 
-  close(): Promise<void> {
-    return this.#pool.close();
+  listen(listener: CommitListener, signal: AbortSignal): void {
+    this.#notifications.listen(listener, signal);
   }
 
-  /** Each answer comes from a single statement, and so from one view. */
+  async close(): Promise<void> {
+    await this.#notifications.close();
+    await this.#pool.close();
+  }
+
   async #changes(query: Query, since: number): Promise<CatalogChanges> {
+    return this.#changesIn(await query<ChangeRow>(this.#selectChanges(since)), query, since);
+  }
+
+  /** Each answer comes from a single statement, and so from one view. `BigInt` lets only digits into its text. */
+  #selectChanges(since: number): string {
+    return `SELECT c.stamp AS last, forgotten, collection, id, body FROM ${this.#clock} c
+      LEFT JOIN ${this.#entries} e ON e.stamp > ${BigInt(since)} ${since === 0 ? "AND body IS NOT NULL" : ""}
+      ORDER BY e.stamp`;
+  }
+
+  async #changesIn(rows: readonly ChangeRow[], query: Query, since: number): Promise<CatalogChanges> {
     const whole = since === 0;
-    const rows = await query<ChangeRow>(
-      `SELECT c.stamp AS last, forgotten, collection, id, body FROM ${this.#clock} c
-       LEFT JOIN ${this.#entries} e ON e.stamp > $1 ${whole ? "AND body IS NOT NULL" : ""} ORDER BY e.stamp`,
-      [since],
-    );
     assert(rows[0] !== undefined, "the catalog has a clock row");
     const stamp = Number(rows[0].last);
     // A reader ahead of the clock holds a catalog that has since been restored from a backup.
@@ -154,7 +175,7 @@ class PostgresCatalog implements CatalogDatabase {
     const latest = new Map(entries.map((entry) => [JSON.stringify([entry.collection, entry.id]), entry]));
     const rows = [...latest.values()];
     await query(
-      `WITH ticked AS (UPDATE ${this.#clock} SET stamp = $1)
+      `WITH ticked AS (UPDATE ${this.#clock} SET stamp = $1 RETURNING pg_notify($6, $7))
        INSERT INTO ${this.#entries} (stamp, key, collection, id, body)
        SELECT $1, * FROM unnest($2::bytea[], $3::text[], $4::text[], $5::text[])
        ON CONFLICT (key) DO UPDATE SET stamp = excluded.stamp, body = excluded.body`,
@@ -164,6 +185,8 @@ class PostgresCatalog implements CatalogDatabase {
         rows.map((row) => JSON.stringify(row.collection)),
         rows.map((row) => JSON.stringify(row.id)),
         rows.map((row) => row.body),
+        this.#notifications.channel,
+        this.#notifications.sender,
       ],
     );
   }

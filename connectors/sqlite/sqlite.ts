@@ -1,8 +1,14 @@
 import { join, resolve } from "node:path";
 import type { Clock } from "../../core/base/clock.ts";
 import { assert } from "../../core/base/errors.ts";
-import type { CatalogChanges, CatalogDatabase, CatalogEntry } from "../../core/ports/catalog-database.ts";
+import type {
+  CatalogChanges,
+  CatalogDatabase,
+  CatalogEntry,
+  CommitListener,
+} from "../../core/ports/catalog-database.ts";
 import type { Connector } from "../../core/ports/connector.ts";
+import { Bell, listenToBell } from "./bell.ts";
 import { type Layout, SqliteFile } from "./sqlite-file.ts";
 
 export interface SqliteOptions {
@@ -16,7 +22,8 @@ export function sqlite(options: SqliteOptions = {}): Connector<"catalog", Catalo
     kind: "catalog",
     async connect({ root, directory, clock }) {
       const path = resolve(root, options.path ?? join(directory, "catalog.sqlite"));
-      return new SqliteCatalog(await SqliteFile.open(path, `the catalog at ${path}`, layout), clock);
+      const file = await SqliteFile.open(path, `the catalog at ${path}`, layout);
+      return new SqliteCatalog(file, new Bell(`${path}-bell`), clock);
     },
   };
 }
@@ -38,11 +45,16 @@ const layout: Layout = {
 class SqliteCatalog implements CatalogDatabase {
   readonly label: string;
   readonly #file: SqliteFile;
+  readonly #bell: Bell;
   readonly #clock: Clock;
+  /** Each of these stops one listener. */
+  readonly #stops = new Set<() => void>();
+  #isClosed = false;
 
-  constructor(file: SqliteFile, clock: Clock) {
+  constructor(file: SqliteFile, bell: Bell, clock: Clock) {
     this.label = file.label;
     this.#file = file;
+    this.#bell = bell;
     this.#clock = clock;
   }
 
@@ -50,23 +62,25 @@ class SqliteCatalog implements CatalogDatabase {
     return this.#file.read(() => this.#changes(stamp));
   }
 
-  commit(
+  async commit(
     since: number,
     decide: (changes: CatalogChanges, stamp: number) => readonly CatalogEntry[],
     above = 0,
   ): Promise<void> {
     const file = this.#file;
-    return file.write(() => {
+    const hasWritten = await file.write(() => {
       const changes = this.#changes(since);
       const stamp = Math.max(Math.floor(this.#clock.now() * 1000), changes.stamp + 1, above + 1);
       const entries = decide(changes, stamp);
-      if (entries.length === 0) return;
+      if (entries.length === 0) return false;
       const put = file.sql(`INSERT INTO entries VALUES (?, ?, ?, ?)
         ON CONFLICT (collection, id) DO UPDATE SET stamp = excluded.stamp, body = excluded.body`);
       for (const { collection, id, body } of entries)
         put.run(JSON.stringify(collection), JSON.stringify(id), stamp, body);
       file.sql("UPDATE clock SET stamp = ?").run(stamp);
+      return true;
     });
+    if (hasWritten && !this.#isClosed) this.#bell.ring();
   }
 
   forgetDeletions(through: number): Promise<void> {
@@ -77,7 +91,36 @@ class SqliteCatalog implements CatalogDatabase {
     });
   }
 
+  listen(listener: CommitListener, signal: AbortSignal): void {
+    if (signal.aborted || this.#isClosed) return;
+    const file = this.#file;
+    let seen: number | undefined;
+    const look = async (): Promise<void> => {
+      // The listener's own next read reports a failure.
+      const version = await file.read(() => file.dataVersion()).catch(() => seen);
+      if (version === seen || !this.#stops.has(stop)) return;
+      seen = version;
+      listener.onCommit();
+    };
+    const stopListening = listenToBell(this.#bell.path, {
+      onHint: () => void look(),
+      onHearing: (isHearing) => listener.onListening(isHearing),
+    });
+    const stop = (): void => {
+      signal.removeEventListener("abort", stop);
+      this.#stops.delete(stop);
+      stopListening();
+    };
+    signal.addEventListener("abort", stop);
+    this.#stops.add(stop);
+    // The first look always tells the listener, which covers a commit made just before the bell was watched.
+    void look();
+  }
+
   async close(): Promise<void> {
+    this.#isClosed = true;
+    for (const stop of this.#stops) stop();
+    this.#bell.close();
     this.#file.close();
   }
 

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { setTimeout } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { CatalogDatabase, CatalogEntry } from "../../core/ports/catalog-database.ts";
 
@@ -14,6 +15,13 @@ export async function write(database: CatalogDatabase, ...entries: CatalogEntry[
     return entries;
   });
   return given;
+}
+
+/** Counts what a listener is told, until the signal aborts or the database is closed. */
+export function listenTo(database: CatalogDatabase, signal = new AbortController().signal) {
+  const heard = { commits: 0, states: [] as boolean[] };
+  database.listen?.({ onCommit: () => heard.commits++, onListening: (state) => heard.states.push(state) }, signal);
+  return heard;
 }
 
 /** `fresh` names a catalog that doesn't exist yet, and gives a way to connect to it any number of times. */
@@ -117,6 +125,29 @@ export function catalogContract(name: string, fresh: () => Connect): void {
       ]);
       await write(database, ...entries);
       expect(new Set((await database.changesSince(0)).entries)).toEqual(new Set(entries));
+    });
+
+    test("a listener hears other connections' commits, but not its own or empty ones, until it stops", async () => {
+      const connect = connector();
+      const [database, other] = [await connect(), await connect()];
+      await write(other, entry("a", "0"));
+      const stop = new AbortController();
+      const heard = listenTo(database, stop.signal);
+      const patient = { timeout: 20_000, interval: 5 };
+      // It is told once at the start, in case it has missed something.
+      await expect.poll(() => heard, patient).toEqual({ commits: 1, states: [true] });
+      await write(database, entry("a", "1"));
+      await write(other);
+      await setTimeout(50);
+      expect(heard.commits).toBe(1);
+      for (const commits of [2, 3]) {
+        await write(other, entry("a", String(commits)));
+        await expect.poll(() => heard.commits, patient).toBe(commits);
+      }
+      stop.abort();
+      await write(other, entry("a", "4"));
+      await setTimeout(50);
+      expect(heard).toEqual({ commits: 3, states: [true, false] });
     });
 
     test("racing first opens and commits lose no update, and readers see whole commits", async () => {

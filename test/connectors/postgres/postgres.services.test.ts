@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { type AddressInfo, connect, createServer } from "node:net";
 import { setTimeout } from "node:timers/promises";
 import { inspect } from "node:util";
 import pg from "pg";
@@ -7,7 +9,7 @@ import { launch, stop, untilAnswering } from "../../../infra/services/lifecycle.
 import { postgresAt } from "../../../infra/services/postgres.ts";
 import { ports } from "../../../infra/services/settings.ts";
 import { freshDatabase, freshName } from "../../services.ts";
-import { catalogContract, entry, write } from "../catalog-contract.ts";
+import { catalogContract, entry, listenTo, write } from "../catalog-contract.ts";
 import { scratchContexts } from "../scratch-context.ts";
 
 const context = scratchContexts()();
@@ -39,7 +41,7 @@ test("it reconnects after the server drops its connections", async () => {
 
 test("a commit that loses its connection is unavailable, and writes nothing", async () => {
   const database = await postgres(url, { schema: "cut" }).connect(context);
-  await admin.query("BEGIN; SELECT * FROM cut.catalog_clock FOR UPDATE");
+  await admin.query("BEGIN; LOCK cut.catalog_entries IN EXCLUSIVE MODE");
   const outcome = write(database, entry("a", "1")).catch((error) => error);
   const blocked = "SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))";
   await expect.poll(async () => (await admin.query(blocked)).rowCount, { timeout: 20_000 }).toBeGreaterThan(0);
@@ -48,6 +50,61 @@ test("a commit that loses its connection is unavailable, and writes nothing", as
   await admin.query("ROLLBACK");
   expect((await database.changesSince(0)).stamp).toBe(0);
   await database.close();
+});
+
+async function openCatalog(schema: string, at = url) {
+  const database = await postgres(at, { schema }).connect(context);
+  onTestFinished(() => database.close());
+  return database;
+}
+
+/** A way to the server that counts what clients send, and can lose notifications as a transaction pooler does. */
+async function relay({ losesNotifications = false } = {}) {
+  const target = new URL(url);
+  const counts = { sent: 0, lost: 0 };
+  const notification = "A".charCodeAt(0);
+  const server = createServer((client) => {
+    const upstream = connect(Number(target.port), target.hostname);
+    for (const socket of [client, upstream]) socket.on("error", () => {});
+    client.on("close", () => upstream.destroy()).on("data", () => counts.sent++);
+    client.pipe(upstream);
+    upstream.on("close", () => client.destroy());
+    upstream.on("data", (chunk: Buffer) => {
+      if (losesNotifications && chunk[0] === notification) counts.lost++;
+      else client.write(chunk);
+    });
+  }).listen(0, target.hostname);
+  await once(server, "listening");
+  onTestFinished(() => void server.close());
+  return { counts, url: url.replace(`:${target.port}/`, `:${(server.address() as AddressInfo).port}/`) };
+}
+
+test("a commit takes three round trips, even when it is behind", async () => {
+  const { counts, url } = await relay();
+  const database = await openCatalog("trips", url);
+  await write(database, entry("a", "1"));
+  counts.sent = 0;
+  await write(database, entry("a", "2"));
+  expect(counts.sent).toBe(3);
+});
+
+test("a listener says when its connection is lost, and hears commits again afterwards", async () => {
+  const [database, other] = await Promise.all([openCatalog("heard"), openCatalog("heard")]);
+  const heard = listenTo(database);
+  await expect.poll(() => heard.states, { timeout: 20_000 }).toEqual([true]);
+  await dropConnections();
+  await expect.poll(() => heard.states, { timeout: 20_000 }).toEqual([true, false, true]);
+  const before = heard.commits;
+  await write(other, entry("a", "1"));
+  await expect.poll(() => heard.commits, { timeout: 20_000 }).toBe(before + 1);
+});
+
+test("a listener whose notifications are swallowed never claims to listen", async () => {
+  const { counts, url } = await relay({ losesNotifications: true });
+  const heard = listenTo(await openCatalog("pooled", url));
+  await expect.poll(() => counts.lost, { timeout: 20_000 }).toBe(1);
+  await setTimeout(50);
+  expect(heard.states).toEqual([]);
 });
 
 test("many writers go on through a restart of the server, and lose nothing that was confirmed", async () => {

@@ -1,12 +1,12 @@
 import { once } from "node:events";
-import { readdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
 import { sqlite } from "../../../connectors/sqlite/sqlite.ts";
 import { SqliteFile } from "../../../connectors/sqlite/sqlite-file.ts";
-import { catalogContract, entry, write } from "../catalog-contract.ts";
+import { catalogContract, entry, listenTo, write } from "../catalog-contract.ts";
 import { childScript } from "../child-script.ts";
 import { scratchContexts } from "../scratch-context.ts";
 import { runSql } from "./run-sql.ts";
@@ -84,4 +84,26 @@ test("closing lets go of the file at once, and leaves every commit in it", async
   await write(database, entry("a", "1"));
   await database.close();
   expect(readdirSync(context.directory)).toEqual(["catalog.sqlite"]);
+});
+
+test("a writer rings a bell that a listener makes later", async () => {
+  const context = newContext();
+  const [writer, reader] = [await sqlite().connect(context), await sqlite().connect(context)];
+  await write(writer, entry("a", "1"));
+  listenTo(reader);
+  await write(writer, entry("a", "2"));
+  expect(readFileSync(join(context.directory, "catalog.sqlite-bell"))).toHaveLength(1);
+  await Promise.all([writer.close(), reader.close()]);
+});
+
+test("where no bell can be made, commits work, and a listener is told of them without claiming to listen", async () => {
+  const context = newContext();
+  mkdirSync(context.directory);
+  symlinkSync(join(context.root, "missing", "bell"), join(context.directory, "catalog.sqlite-bell"));
+  const [writer, reader] = [await sqlite().connect(context), await sqlite().connect(context)];
+  const heard = listenTo(reader);
+  await expect.poll(() => heard.commits).toBe(1);
+  await write(writer, entry("a", "1"));
+  await expect.poll(() => heard, { timeout: 20_000 }).toEqual({ commits: 2, states: [] });
+  await Promise.all([writer.close(), reader.close()]);
 });
