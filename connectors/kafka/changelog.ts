@@ -39,6 +39,8 @@ export class Changelog<R> implements Sink<R> {
   readonly #name: string;
   /** Marks this sink's records, so that a reset deletes nobody else's. */
   readonly #mark: readonly [name: string, value: string];
+  readonly #headers: NonNullable<Message["headers"]>;
+  readonly #headerBytes: number;
   readonly #transaction: Transaction;
   readonly #limit: SizeLimit;
   #cursor: string | undefined;
@@ -50,6 +52,8 @@ export class Changelog<R> implements Sink<R> {
     this.#layout = layout;
     this.#name = `continuum-sink-${digest}`;
     this.#mark = ["continuum-sink", digest];
+    this.#headers = Object.freeze([this.#mark]);
+    this.#headerBytes = encodeHeaders(this.#headers).length;
     this.#transaction = new Transaction(cluster, this.#name, topic);
     this.#limit = new SizeLimit(cluster, topic);
   }
@@ -106,7 +110,7 @@ export class Changelog<R> implements Sink<R> {
   }
 
   async *#messages({ reset, changes, refuse, signal }: Delivery<R>): AsyncIterable<Message[]> {
-    const headers = [this.#mark];
+    const headers = this.#headers;
     const left = reset ? await liveKeys(this.#cluster, this.#topic, this.#mark, signal) : new Map<string, number>();
     for await (const batch of changes) {
       signal.throwIfAborted();
@@ -119,11 +123,10 @@ export class Changelog<R> implements Sink<R> {
   /** A batch's messages, less those that are too large for the topic. */
   async #messagesOf(batch: readonly Change<R>[], refuse: Delivery<R>["refuse"]): Promise<Message[]> {
     const limit = this.#limit;
-    const headers = [this.#mark];
-    const headerBytes = encodeHeaders(headers).length;
+    const headers = this.#headers;
     const sized = batch.map((change) => {
       const message = { key: change.id, value: change.kind === "delete" ? null : toJson(change.row), headers };
-      return { change, message, bytes: bytesAlone(message, headerBytes) };
+      return { change, message, bytes: bytesAlone(message, this.#headerBytes) };
     });
     // The limit may have been raised since we asked. One that was lowered fails the write, and we connect again.
     if (sized.some(({ bytes }) => !limit.admits(bytes))) await limit.ask();

@@ -1,8 +1,9 @@
 import { settleAll } from "../../core/base/concurrency.ts";
 import { ContinuumError, isKind } from "../../core/base/errors.ts";
+import { retry } from "../../core/base/retry.ts";
 import { byAddress, type Cluster } from "./cluster.ts";
 import { kafkaLimits } from "./limits.ts";
-import { codes, Refusal, refuseUnlessZero } from "./protocol/error-codes.ts";
+import { codes, Refusal } from "./protocol/error-codes.ts";
 import type { Request } from "./protocol/wire.ts";
 import {
   addPartitions,
@@ -13,6 +14,15 @@ import {
   produce,
 } from "./protocol/writing.ts";
 import type { BatchBuilder, Producer } from "./records/batch-builder.ts";
+
+/**
+ * A coordinator answers a commit before it has written the markers, and refuses the next transaction until it has.
+ * That takes a few milliseconds and is no failure, so these pauses come before the usual retries.
+ */
+const markerWaitsMs = [1, 1, 1, 2, 2, 4];
+
+const isAwaitingMarkers = (error: unknown): boolean =>
+  error instanceof Refusal && error.code === codes.concurrentTransactions;
 
 export interface TopicWrite {
   readonly topic: string;
@@ -57,7 +67,9 @@ export class Transaction {
       }))
       .filter(({ partitions }) => partitions.length > 0);
     if (added.length > 0) await this.#coordinate(addPartitions(this.#id, producer, added));
-    await settleAll(filled.map((write) => this.#send(producer, write)));
+    const unsent = new Set(filled.flatMap((write) => this.#finish(producer, write)));
+    // A batch sent twice is stored once, since it has the same sequence number.
+    await this.#cluster.retrying(() => this.#produce(unsent));
   }
 
   async commit(): Promise<void> {
@@ -100,49 +112,60 @@ export class Transaction {
   }
 
   #coordinate<Reply>(request: Request<Reply>): Promise<Reply> {
-    return this.#cluster.retrying(async () => {
+    const waitsMs = [...markerWaitsMs];
+    const ask = async (): Promise<Reply> => {
       this.#coordinator ??= await this.#cluster.askAny(findCoordinator(this.#id));
       return this.#cluster.ask(this.#coordinator, request).catch((error: unknown) => {
-        if (!(error instanceof Refusal && error.code === codes.concurrentTransactions)) this.#coordinator = undefined;
+        if (!isAwaitingMarkers(error)) this.#coordinator = undefined;
         throw error;
       });
-    });
+    };
+    const delayAfter = (error: unknown): number | undefined => (isAwaitingMarkers(error) ? waitsMs.shift() : undefined);
+    return this.#cluster.retrying(() => retry(ask, { delayAfter }));
   }
 
-  #send(producer: Producer, { topic, builders }: TopicWrite): Promise<void> {
-    const unsent = new Set<PartitionBatch>();
-    for (const [partition, builder] of builders) {
+  /** Gives each batch its sequence number. */
+  #finish(producer: Producer, { topic, builders }: TopicWrite): PartitionBatch[] {
+    return [...builders].map(([partition, builder]) => {
       const place = `${topic}/${partition}`;
       const sequence = this.#sequences.get(place) ?? 0;
       this.#joined.add(place);
       this.#sequences.set(place, sequence + builder.count);
-      unsent.add({ partition, batch: builder.finish(producer, sequence) });
-    }
-    // A batch sent twice is stored once, since it has the same sequence number.
-    return this.#cluster.retrying(() => this.#produce(topic, unsent));
+      return { topic, partition, batch: builder.finish(producer, sequence) };
+    });
   }
 
-  async #produce(topic: string, unsent: Set<PartitionBatch>): Promise<void> {
-    const action = `append to "${topic}"`;
-    const leaders = (await this.#cluster.layout(topic))?.leaders;
-    const routed = [...unsent].map((item) => ({ item, address: leaders?.[item.partition]?.address }));
-    const outcomes = await Promise.allSettled(
-      [...byAddress(routed)].map(async ([address, group]) => {
-        if (address === undefined) throw new Refusal(leaders ? codes.leaderNotAvailable : codes.unknownTopic, action);
+  /** Sends each broker one request, whatever the topics, and takes what they store out of `unsent`. */
+  async #produce(unsent: Set<PartitionBatch>): Promise<void> {
+    try {
+      const routed: { item: PartitionBatch; address: string | undefined }[] = [];
+      for (const item of unsent) routed.push({ item, address: await this.#leaderOf(item) });
+      const sends = [...byAddress(routed)].map(([address, group]) => {
         const items = group.map(({ item }) => item);
-        const results = await this.#cluster.ask(address, produce(this.#id, topic, items), "produce");
-        let failure = 0;
-        for (const item of items) {
-          const code = results.get(item.partition) ?? codes.unknownTopic;
-          if (code === 0 || code === codes.duplicateSequence) unsent.delete(item);
-          else failure = code;
-        }
-        refuseUnlessZero(failure, action);
-      }),
-    );
-    const failed = outcomes.find((outcome) => outcome.status === "rejected");
-    if (!failed) return;
-    this.#cluster.forget(topic);
-    throw failed.reason;
+        return this.#produceAt(address, items, unsent);
+      });
+      await settleAll(sends);
+    } catch (error) {
+      for (const { topic } of unsent) this.#cluster.forget(topic);
+      throw error;
+    }
+  }
+
+  async #leaderOf({ topic, partition }: PartitionBatch): Promise<string | undefined> {
+    const layout = await this.#cluster.layout(topic);
+    if (!layout) throw new Refusal(codes.unknownTopic, `append to "${topic}"`);
+    return layout.leaders[partition]?.address;
+  }
+
+  async #produceAt(address: string | undefined, items: PartitionBatch[], unsent: Set<PartitionBatch>): Promise<void> {
+    if (address === undefined) throw new Refusal(codes.leaderNotAvailable, `append to "${items[0]?.topic}"`);
+    const results = await this.#cluster.ask(address, produce(this.#id, items), "produce");
+    let refusal: Refusal | undefined;
+    for (const item of items) {
+      const code = results.get(item.topic)?.get(item.partition) ?? codes.unknownTopic;
+      if (code === 0 || code === codes.duplicateSequence) unsent.delete(item);
+      else refusal ??= new Refusal(code, `append to "${item.topic}"`);
+    }
+    if (refusal) throw refusal;
   }
 }

@@ -16,16 +16,27 @@ export function readInt64(bytes: Buffer, at: number): number {
   return bytes.readInt32BE(at) * 2 ** 32 + bytes.readUInt32BE(at + 4);
 }
 
+/** Small fields are written into chunks of this size. Anything larger is copied only once, by `finish`. */
+const chunkBytes = 1024;
+
 export class WireWriter {
   readonly #parts: Uint8Array[] = [];
   readonly #flexible: boolean;
+  #chunk = Buffer.allocUnsafe(chunkBytes);
+  #at = 0;
 
   constructor(flexible = false) {
     this.#flexible = flexible;
   }
 
   raw(bytes: Uint8Array): this {
-    this.#parts.push(bytes);
+    if (bytes.length > chunkBytes) {
+      this.#nextChunk();
+      this.#parts.push(bytes);
+    } else {
+      const at = this.#reserve(bytes.length);
+      this.#chunk.set(bytes, at);
+    }
     return this;
   }
   int8 = (value: number): this => this.#integer(value, 1);
@@ -33,9 +44,9 @@ export class WireWriter {
   int32 = (value: number): this => this.#integer(value, 4);
 
   int64(value: number | bigint): this {
-    const bytes = Buffer.allocUnsafe(8);
-    bytes.writeBigInt64BE(BigInt(value));
-    return this.raw(bytes);
+    const at = this.#reserve(8);
+    this.#chunk.writeBigInt64BE(BigInt(value), at);
+    return this;
   }
 
   string(text: string): this {
@@ -58,20 +69,35 @@ export class WireWriter {
   }
 
   finish(): Buffer {
-    return Buffer.concat(this.#parts);
+    const last = this.#chunk.subarray(0, this.#at);
+    return this.#parts.length === 0 ? last : Buffer.concat([...this.#parts, last]);
   }
 
   #integer(value: number, size: number): this {
-    const bytes = Buffer.allocUnsafe(size);
-    bytes.writeIntBE(value, 0, size);
-    return this.raw(bytes);
+    const at = this.#reserve(size);
+    this.#chunk.writeIntBE(value, at, size);
+    return this;
   }
 
   #length(length: number, size: number): this {
     if (!this.#flexible) return this.#integer(length, size);
     let rest = length + 1;
-    for (; rest >= 0x80; rest >>>= 7) this.raw(Uint8Array.of(rest | 0x80));
-    return this.raw(Uint8Array.of(rest));
+    // A byte with its high bit set is negative, since `int8` is signed.
+    for (; rest >= 0x80; rest >>>= 7) this.int8((rest & 0x7f) - 0x80);
+    return this.int8(rest);
+  }
+
+  /** Gives the position to write at. It may replace the chunk, so call it before reading that field. */
+  #reserve(size: number): number {
+    if (this.#at + size > chunkBytes) this.#nextChunk();
+    this.#at += size;
+    return this.#at - size;
+  }
+
+  #nextChunk(): void {
+    this.#parts.push(this.#chunk.subarray(0, this.#at));
+    this.#chunk = Buffer.allocUnsafe(chunkBytes);
+    this.#at = 0;
   }
 }
 
@@ -93,7 +119,9 @@ export class WireReader {
   int64 = (): number => readInt64(this.#bytes, this.skip(8));
   bigint = (): bigint => this.#bytes.readBigInt64BE(this.skip(8));
   /** A null reads as empty, here and in `bytes` and `array`. */
-  string = (): string => this.raw(this.#length(this.int16)).toString();
+  string = (): string => this.text(this.#length(this.int16), "utf8");
+  text = (length: number, encoding: BufferEncoding): string =>
+    this.#bytes.toString(encoding, this.skip(length), this.#at);
   bytes = (): Buffer => this.raw(this.#length(this.int32));
   raw = (length: number): Buffer => this.#bytes.subarray(this.skip(length), this.#at);
 

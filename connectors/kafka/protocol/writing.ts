@@ -63,16 +63,16 @@ export function addPartitions(
 }
 
 export interface PartitionBatch {
+  readonly topic: string;
   readonly partition: number;
   readonly batch: Buffer;
 }
 
-/** Gives each partition's error code. */
+/** Gives the error codes by topic, and then by partition. */
 export function produce(
   transactionalId: string,
-  topic: string,
   batches: readonly PartitionBatch[],
-): Request<Map<number, number>> {
+): Request<Map<string, Map<number, number>>> {
   const [allReplicas, holdMs] = [-1, 20_000];
   return {
     name: "Produce",
@@ -80,20 +80,21 @@ export function produce(
     version: 7,
     holdMs,
     write(body) {
-      body.string(transactionalId).int16(allReplicas).int32(holdMs).int32(1).string(topic);
-      body.array(batches, ({ partition, batch }) => body.int32(partition).bytes(batch));
+      body.string(transactionalId).int16(allReplicas).int32(holdMs);
+      body.array([...new Set(batches.map(({ topic }) => topic))], (topic) => {
+        const own = batches.filter((each) => each.topic === topic);
+        body.string(topic).array(own, ({ partition, batch }) => body.int32(partition).bytes(batch));
+      });
     },
     read(body) {
-      const topics = body.array(() => {
-        body.string();
-        return body.array(() => {
-          const outcome = [body.int32(), body.int16()] as const;
-          body.skip(3 * 8); // base offset, append time, log start
-          return outcome;
-        });
-      });
+      const readPartition = (): [partition: number, code: number] => {
+        const outcome: [number, number] = [body.int32(), body.int16()];
+        body.skip(3 * 8); // base offset, append time, log start
+        return outcome;
+      };
+      const topics = new Map(body.array(() => [body.string(), new Map(body.array(readPartition))]));
       body.throttle();
-      return new Map(topics.flat());
+      return topics;
     },
   };
 }

@@ -40,6 +40,7 @@ export class BatchBuilder {
   #bytes = Buffer.allocUnsafe(1024);
   #baseTime = 0;
   #maxTime = -1;
+  #lastHeaders: { readonly given: Message["headers"]; readonly bytes: Uint8Array } | undefined;
   readonly #bytesMax: number;
 
   constructor(bytesAllowed = Infinity) {
@@ -50,7 +51,7 @@ export class BatchBuilder {
   add(message: Message, time: number): boolean {
     if (this.count === 0) this.#baseTime = time;
     const { key = null, value } = message;
-    const headers = message.headers?.length ? encodeHeaders(message.headers) : noHeaders;
+    const headers = this.#encoded(message.headers);
     const keyLength = lengthOf(key);
     const valueLength = lengthOf(value);
     const timeDelta = time - this.#baseTime;
@@ -90,6 +91,15 @@ export class BatchBuilder {
     batch.writeInt32BE(this.count, field.count);
     batch.writeUInt32BE(crc32c(batch.subarray(field.attributes)), field.checksum);
     return batch;
+  }
+
+  /** A sink gives every message the same frozen list, and encoding it costs more than the rest of a record. */
+  #encoded(given: Message["headers"]): Uint8Array {
+    if (!given?.length) return noHeaders;
+    if (this.#lastHeaders?.given === given) return this.#lastHeaders.bytes;
+    const bytes = encodeHeaders(given);
+    if (Object.isFrozen(given)) this.#lastHeaders = { given, bytes };
+    return bytes;
   }
 
   #varint(value: number): void {
