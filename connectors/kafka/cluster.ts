@@ -3,17 +3,23 @@ import { backoffMs, retry } from "../../core/base/retry.ts";
 import { checkBrokers, seedBrokers } from "./addresses.ts";
 import { ConnectionPool, type Traffic } from "./connection-pool.ts";
 import { kafkaLimits } from "./limits.ts";
+import { OffsetLookups } from "./offset-lookups.ts";
 import type { KafkaOptions } from "./options.ts";
 import { pause } from "./pause.ts";
 import type { Leader } from "./protocol/topics.ts";
-import { type Layout, type Metadata, metadata } from "./protocol/topics.ts";
+import { type Layout, type Metadata, manyMetadata, metadata, metadataOf } from "./protocol/topics.ts";
 import type { Request } from "./protocol/wire.ts";
+import { SharedRequests } from "./shared-requests.ts";
 
 /** Knows which broker leads what, and how patient to be when that changes. */
 export class Cluster {
   readonly label: string;
   readonly options: KafkaOptions;
   readonly pool: ConnectionPool;
+  readonly offsets: OffsetLookups;
+  readonly #lookups = new SharedRequests((topics: readonly string[]) =>
+    this.askAny(manyMetadata([...new Set(topics)])),
+  );
   readonly #layouts = new Map<string, Layout>();
   #brokers: readonly string[] = [];
   #lastGood: string | undefined;
@@ -23,6 +29,7 @@ export class Cluster {
     this.label = typeof brokers === "function" ? "Kafka" : `Kafka at ${checkBrokers(brokers).join(", ")}`;
     this.options = options;
     this.pool = new ConnectionPool(options);
+    this.offsets = new OffsetLookups(this.pool);
   }
 
   ask<Reply>(address: string, request: Request<Reply>, traffic: Traffic = "other"): Promise<Reply> {
@@ -30,22 +37,20 @@ export class Cluster {
   }
 
   /** Asks the broker that last answered. If it can't, all the others are dialled at once, so dead ones cost one timeout. */
-  async askAny<Reply>(request: Request<Reply>, signal?: AbortSignal): Promise<Reply> {
-    const send = (address: string): Promise<Reply> =>
-      this.pool.use(address, "other", (connection) => connection.send(request), signal);
+  async askAny<Reply>(request: Request<Reply>): Promise<Reply> {
     if (this.#lastGood && !this.pool.outage(this.#lastGood)) {
       try {
-        return await send(this.#lastGood);
+        return await this.ask(this.#lastGood, request);
       } catch (error) {
         if (!isKind(error, "unavailable")) throw error;
       }
     }
     const addresses = new Set([...(await seedBrokers(this.options)), ...this.#brokers]);
-    const dial = (address: string): Promise<string> => this.pool.use(address, "other", async () => address, signal);
+    const dial = (address: string): Promise<string> => this.pool.use(address, "other", async () => address);
     this.#lastGood = await Promise.any([...addresses].map(dial)).catch(({ errors }: AggregateError) => {
       throw errors.find((error) => !isKind(error, "unavailable")) ?? errors[0];
     });
-    return send(this.#lastGood);
+    return this.ask(this.#lastGood, request);
   }
 
   /** The layout as last seen, which may be out of date. */
@@ -60,7 +65,9 @@ export class Cluster {
         "Use up to 249 letters, digits, dots, underscores and hyphens.",
       );
     }
-    return this.learn(topic, await this.askAny(metadata(topic), signal));
+    signal?.throwIfAborted();
+    const reply = this.#lookups.ask(topic);
+    return this.learn(topic, metadataOf(topic, await (signal ? unlessAborted(reply, signal) : reply)));
   }
 
   learn(topic: string, reply: Metadata): Metadata {
@@ -112,6 +119,15 @@ export class Cluster {
   close(): void {
     this.pool.close();
   }
+}
+
+/** Stops waiting for a request, but leaves it running for the others who share it. */
+function unlessAborted<Reply>(reply: Promise<Reply>, signal: AbortSignal): Promise<Reply> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    signal.addEventListener("abort", abort);
+    reply.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
 }
 
 export function byAddress<Item extends Pick<Leader, "address">>(

@@ -3,8 +3,7 @@ import type { PartitionState, TopicState, UnreachablePartition } from "../../cor
 import { byAddress, type Cluster } from "./cluster.ts";
 import { pause } from "./pause.ts";
 import { codes, Refusal } from "./protocol/error-codes.ts";
-import { listOffsets } from "./protocol/reading.ts";
-import { type Layout, type Leader, type Metadata, metadata } from "./protocol/topics.ts";
+import { type Layout, type Leader, type Metadata, metadataOf } from "./protocol/topics.ts";
 
 /** Pauses between looks while leaders settle. After the last, what is still unsettled is unreachable. */
 const settleMs = [0, 10, 40, 150];
@@ -15,7 +14,7 @@ interface Survey {
   readonly after?: Metadata;
 }
 
-/** With a layout in hand this is one round trip, to all leaders at once. */
+/** With a layout in hand this is one round trip, to all leaders at once, which concurrent calls share. */
 export function describeTopic(cluster: Cluster, topic: string): Promise<TopicState | undefined> {
   return cluster.retrying(async () => {
     for (let look = 0; ; look++) {
@@ -60,18 +59,10 @@ async function survey(
   const outage = cluster.pool.outage(address);
   if (outage) return unreachable(outage);
   try {
-    // A broker serves one socket's requests in order, which makes start <= stable <= end.
-    const [starts, stables, ends, after] = await cluster.pool.use(address, "other", (connection) =>
-      Promise.all([
-        connection.send(listOffsets(topic, leaders, "start")),
-        connection.send(listOffsets(topic, leaders, "stable")),
-        connection.send(listOffsets(topic, leaders, "end")),
-        connection.send(metadata(topic)),
-      ]),
-    );
+    const { starts, stables, ends, after } = await cluster.offsets.ask(address, topic, leaders);
     const partitions = leaders.map(({ partition }) => {
       const listed = [starts, stables, ends].map(
-        (offsets) => offsets.get(partition) ?? { code: codes.unknownTopic, offset: -1 },
+        (offsets) => offsets.get(topic)?.get(partition) ?? { code: codes.unknownTopic, offset: -1 },
       );
       const failure = listed.find(({ code, offset }) => code !== 0 || offset < 0);
       if (failure) {
@@ -83,7 +74,7 @@ async function survey(
       // Retention can pass the first record of an open transaction.
       return { partition, start, stable: Math.max(start, stable), end: Math.max(start, stable, end) };
     });
-    return { partitions, after };
+    return { partitions, after: metadataOf(topic, after) };
   } catch (error) {
     if (!isKind(error, "unavailable")) throw error;
     return unreachable(error);

@@ -2,6 +2,7 @@ import type { Log } from "../../core/ports/log.ts";
 import { Appender } from "./appender.ts";
 import { Cluster } from "./cluster.ts";
 import { describeTopic } from "./describe-topic.ts";
+import { Followers } from "./follow/followers.ts";
 import type { KafkaOptions } from "./options.ts";
 import { topicConfigs } from "./protocol/topics.ts";
 import { readRange } from "./read-range.ts";
@@ -12,6 +13,7 @@ export async function openKafkaLog(options: KafkaOptions): Promise<Log> {
   const cluster = new Cluster(options);
   const appender = new Appender(cluster);
   const waiter = new Waiter(cluster);
+  const followers = new Followers(cluster);
   await loadCodecs();
   return {
     label: cluster.label,
@@ -19,6 +21,7 @@ export async function openKafkaLog(options: KafkaOptions): Promise<Log> {
     read: (request, into) => readRange(cluster, request, into),
     append: (topic, batches) => appender.append(topic, batches),
     wait: (topic, ends, timeoutMs, signal) => waiter.wait(topic, ends, timeoutMs, signal),
+    follow: (request) => followers.follow(request),
     async retentionMs(topic) {
       const names = ["cleanup.policy", "retention.ms", "retention.bytes"];
       const configs = await cluster.retrying(() => cluster.askAny(topicConfigs(topic, names)));

@@ -17,6 +17,21 @@ export const kafkaLimits = {
   idleConnectionsMax: 8,
   /** A long poll can't be cancelled, so one that nobody awaits holds its connection this long. */
   pollMsMax: 1000,
+  /** A reply to followers is decoded in one turn of the event loop. A broker exceeds these only for one whole batch. */
+  followBytesMax: 2 * MiB,
+  followPartitionBytesMax: 1 * MiB,
+  /** A partition leaves the fetch while its follower has this much of it unread. One more reply may be on its way. */
+  unreadPartitionBytesMax: 512 * KiB,
+  /** When all followers together have more unread, those with the most are ended, and read the log at their own pace. */
+  unreadBytesMax: 64 * MiB,
+  /** What an unread piece counts for at least, since a small one keeps alive a slab of Node's buffer pool. */
+  unreadPieceBytesMin: 4 * KiB,
+  /** From the start of one fetch for followers to the start of the next. It bounds a broker's load under steady traffic. */
+  followSpacingMsMin: 2,
+  /** How long a broker holds a fetch just after a partition has joined it. No fetch is interrupted sooner. */
+  followHoldMsMin: 10,
+  /** How long a broker holds a fetch once no partition has joined it for as long. */
+  followHoldMsMax: 5000,
   /** How long a failing call is retried, unless `retry` is given. Callers retry `unavailable` themselves. */
   retryMsDefault: 5000,
   connectionMsDefault: 5000,

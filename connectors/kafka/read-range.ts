@@ -6,15 +6,15 @@ import { describeTopic } from "./describe-topic.ts";
 import { recycle } from "./frames.ts";
 import { kafkaLimits } from "./limits.ts";
 import { codes, Refusal, refuseUnlessZero } from "./protocol/error-codes.ts";
-import { type Fetched, fetchBatches, fetchByIdVersion, fetchKey } from "./protocol/reading.ts";
+import { fetchBatches, fetchByIdVersion, fetchKey } from "./protocol/reading.ts";
 import { type Leader, metadata } from "./protocol/topics.ts";
-import { extentOf, walkBatches } from "./records/walk-batches.ts";
+import { extentOf, type Reply, walkBatches } from "./records/walk-batches.ts";
 
 const { fetchBytesMin, fetchBytesMax, firstFetchBytesMax } = kafkaLimits;
 const guessedRecordBytes = 512;
 
 /** A reply with at least one whole batch that reaches the offset asked for. */
-type Progress = Fetched & { readonly next: number; readonly bytesPerOffset: number };
+type Progress = Reply & { readonly next: number; readonly bytesPerOffset: number };
 
 export async function readRange(cluster: Cluster, request: ReadRequest, into: RecordWriter): Promise<ReadResult> {
   try {
@@ -91,7 +91,7 @@ function fetchOnce(
   address: string,
   position: Leader & { offset: number },
   bytes: number,
-): Promise<(Fetched & { throttled: boolean }) | undefined> {
+): Promise<(Reply & { code: number; throttled: boolean }) | undefined> {
   const spec = { topic, positions: [position], bytes, holdMs: 0 };
   return cluster.pool.use(
     address,
@@ -104,7 +104,7 @@ function fetchOnce(
       ]);
       if (after && after.layout?.id !== topicId) return undefined;
       // A throttled reply may leave the partition out altogether.
-      const nothing = { partition: position.partition, code: 0, stable: -1, aborted: [], batches: Buffer.alloc(0) };
+      const nothing = { code: 0, aborted: [], batches: Buffer.alloc(0) };
       return { ...(reply ?? nothing), throttled: connection.throttleMs > 0 };
     },
     signal,

@@ -24,7 +24,8 @@ export interface Log {
   /**
    * Gives a topic's new records as they come, for a log that can wait for many topics in one request. Without it, a live
    * run uses `wait`, `describe` and `read`. The iteration ends when `signal` aborts, or when anything happens that takes
-   * a `describe` to understand, such as a new leader or a missing offset. It never throws.
+   * a `describe` to understand, such as a new leader or a missing offset, or when the log holds too much that is unread.
+   * It never throws. It doesn't notice partitions that are added.
    */
   follow?(request: FollowRequest): AsyncIterable<readonly PartitionNews[]>;
   /** How long the topic keeps records: `Infinity` if forever, undefined if the log won't say. */
@@ -98,7 +99,8 @@ export interface PartitionNews extends PartitionState {
   readonly from: number;
   /**
    * Gives `into` every committed record from `from` on that this news holds, whether or not `into` is full, and returns
-   * the offset after them, which is at most `stable`. Call it once, before asking for more news.
+   * the offset after them, which is at most `stable`. Call it once, before asking for more news. If the iteration has
+   * ended, or a batch is damaged, it may stop short, even at `from`. The offset that it returns is still exact.
    */
   readInto(into: RecordWriter): number;
 }

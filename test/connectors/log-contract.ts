@@ -3,6 +3,7 @@ import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { Log, Message } from "../../core/ports/log.ts";
 import { type CollectedRecord, CollectedRecords, readTopic, stateOf } from "./collected-records.ts";
+import { follow } from "./following.ts";
 
 export interface LogFixture {
   /** The suite closes it. */
@@ -240,6 +241,20 @@ export function logContract(name: string, setup: () => Promise<LogFixture>): voi
       await log.append(topic, [[{ value: "v", partition: 1 }]]);
       await expect(waiting).resolves.toBeUndefined();
       await expect(log.wait(topic, atStart, hour, signal)).resolves.toBeUndefined();
+    });
+
+    test("a log that can follow gives what a read gives, from any offset, until the signal aborts", async () => {
+      if (!log.follow) return;
+      const { topic, offsetOf } = await filled([numbered(3), numbered(3, 3)]);
+      const followers = await Promise.all(
+        [6, 4, 0].map((index) => follow(log, topic, new Map([[0, offsetOf(index)]]))),
+      );
+      await log.append(topic, [numbered(2, 6)]);
+      const records = (await settled(topic, 8)).flat();
+      await expect
+        .poll(() => followers.map((follower) => follower.records), { timeout: 30_000 })
+        .toEqual([6, 4, 0].map((index) => records.slice(index)));
+      for (const follower of followers) await follower.stop();
     });
 
     test("a wait ends on its timeout or its signal, and never rejects", async () => {

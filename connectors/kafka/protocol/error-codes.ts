@@ -7,8 +7,11 @@ export const codes = {
   topicExists: 36,
   duplicateSequence: 46,
   concurrentTransactions: 51,
+  sessionNotFound: 70,
+  wrongSessionEpoch: 71,
   unknownTopicId: 100,
   inconsistentTopicId: 103,
+  sessionTopicId: 106,
 } as const;
 
 type Meaning = readonly [codes: readonly number[], kind: ErrorKind, cause: string, remedy: string];

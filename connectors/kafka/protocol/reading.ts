@@ -1,7 +1,7 @@
 import type { AbortedTransaction } from "../records/walk-batches.ts";
 import { refuseUnlessZero } from "./error-codes.ts";
-import type { Leader } from "./topics.ts";
-import type { Request } from "./wire.ts";
+import { type Leader, topicIdBytes } from "./topics.ts";
+import type { Request, WireReader } from "./wire.ts";
 
 const consumer = -1;
 const readCommitted = 1;
@@ -11,56 +11,81 @@ export interface ListedOffset {
   readonly offset: number;
 }
 
+/** By topic, and then by partition. */
+export type ListedOffsets = ReadonlyMap<string, ReadonlyMap<number, ListedOffset>>;
+
 export function listOffsets(
-  topic: string,
-  leaders: readonly Leader[],
+  topics: ReadonlyMap<string, readonly Leader[]>,
   which: "start" | "stable" | "end",
-): Request<Map<number, ListedOffset>> {
+): Request<ListedOffsets> {
   return {
     name: "ListOffsets",
     key: 2,
     version: 5,
     write(body) {
       const [isolation, time] = [which === "stable" ? readCommitted : 0, which === "start" ? -2 : -1];
-      body.int32(consumer).int8(isolation).int32(1).string(topic);
-      body.array(leaders, ({ partition, epoch }) => body.int32(partition).int32(epoch).int64(time));
+      body.int32(consumer).int8(isolation);
+      body.array([...topics], ([topic, leaders]) => {
+        body.string(topic).array(leaders, ({ partition, epoch }) => body.int32(partition).int32(epoch).int64(time));
+      });
     },
     read(body) {
       body.throttle();
-      const topics = body.array(() => {
-        body.string();
-        return body.array(() => {
-          const [partition, code, , offset] = [body.int32(), body.int16(), body.int64(), body.int64(), body.int32()];
-          return [partition, { code, offset }] as const;
-        });
-      });
-      return new Map(topics.flat());
+      const readPartition = (): [number, ListedOffset] => {
+        const [partition, code, , offset] = [body.int32(), body.int16(), body.int64(), body.int64(), body.int32()];
+        return [partition, { code, offset }];
+      };
+      return new Map(body.array(() => [body.string(), new Map(body.array(readPartition))]));
     },
   };
 }
 
-export interface FetchSpec {
+export interface FetchedPartition {
+  /** The topic's id in a fetch by id, and otherwise its name. */
   readonly topic: string;
-  /** With an id, which Kafka takes from 3.1 on, the broker itself refuses another incarnation of the topic. */
-  readonly topicId?: string;
-  readonly positions: readonly (Leader & { readonly offset: number })[];
+  readonly partition: number;
+}
+
+export interface FetchPosition extends FetchedPartition {
+  /** The leader's epoch. */
+  readonly epoch: number;
+  readonly offset: number;
+}
+
+export interface SessionFetchSpec {
+  /** With ids, which Kafka takes from 3.1 on, the broker itself refuses another incarnation of a topic. */
+  readonly byId: boolean;
+  readonly session: { readonly id: number; readonly epoch: number };
+  /** The broker fills its reply in this order. */
+  readonly positions: readonly FetchPosition[];
+  /** The partitions that leave the session. */
+  readonly forgotten: readonly FetchedPartition[];
   readonly bytes: number;
+  readonly partitionBytes: number;
   readonly holdMs: number;
 }
 
-export interface Fetched {
-  readonly partition: number;
+export interface Fetched extends FetchedPartition {
   readonly code: number;
+  readonly start: number;
   readonly stable: number;
+  readonly end: number;
   readonly aborted: readonly AbortedTransaction[];
   readonly batches: Buffer;
+}
+
+export interface FetchReply {
+  readonly code: number;
+  /** 0 if the broker keeps no session. */
+  readonly sessionId: number;
+  readonly partitions: readonly Fetched[];
 }
 
 export const fetchKey = 1;
 export const fetchByIdVersion = 13;
 
-export function fetchBatches({ topic, topicId, positions, bytes, holdMs }: FetchSpec): Request<Fetched[]> {
-  const byId = topicId !== undefined;
+export function sessionFetch(spec: SessionFetchSpec): Request<FetchReply> {
+  const { byId, session, holdMs } = spec;
   return {
     name: "Fetch",
     key: fetchKey,
@@ -68,36 +93,86 @@ export function fetchBatches({ topic, topicId, positions, bytes, holdMs }: Fetch
     flexible: byId,
     holdMs,
     write(body) {
-      body.int32(consumer).int32(holdMs).int32(1).int32(bytes).int8(readCommitted);
-      body.int32(0).int32(-1); // No fetch session.
-      body.array([topic], () => {
-        if (byId) body.raw(Buffer.from(topicId, "base64url"));
-        else body.string(topic);
-        body.array(positions, ({ partition, epoch, offset }) => {
-          body.int32(partition).int32(epoch).int64(offset);
-          if (byId) body.int32(-1); // last fetched epoch
-          body.int64(-1).int32(bytes).tags();
+      const writeTopics = <Item extends FetchedPartition>(items: readonly Item[], write: (item: Item) => void) =>
+        body.array(runsOfTopics(items), ({ topic, partitions }) => {
+          if (byId) body.raw(Buffer.from(topic, "base64url"));
+          else body.string(topic);
+          body.array(partitions, write).tags();
         });
-        body.tags();
+      body.int32(consumer).int32(holdMs).int32(1).int32(spec.bytes).int8(readCommitted);
+      body.int32(session.id).int32(session.epoch);
+      writeTopics(spec.positions, ({ partition, epoch, offset }) => {
+        body.int32(partition).int32(epoch).int64(offset);
+        if (byId) body.int32(-1); // last fetched epoch
+        body.int64(-1).int32(spec.partitionBytes).tags();
       });
-      body.array([], () => {}); // No topics to forget.
+      writeTopics(spec.forgotten, ({ partition }) => body.int32(partition));
       body.string("").tags(); // No rack, so the leader answers.
     },
     read(body) {
       body.throttle();
-      refuseUnlessZero(body.int16(), `read "${topic}"`);
-      body.int32(); // session
-      const topics = body.structures(() => {
-        if (byId) body.skip(16);
-        else body.string();
-        return body.structures(() => {
-          const [partition, code, , stable] = [body.int32(), body.int16(), body.int64(), body.int64(), body.int64()];
-          const aborted = body.structures(() => ({ producer: body.bigint(), firstOffset: body.int64() }));
-          body.int32(); // preferred replica
-          return { partition, code, stable, aborted, batches: body.bytes() };
-        });
+      const code = body.int16();
+      const sessionId = body.int32();
+      const partitions: Fetched[] = [];
+      body.structures(() => {
+        const topic = byId ? body.text(topicIdBytes, "base64url") : body.string();
+        body.structures(() => partitions.push(readFetched(body, topic)));
       });
-      return topics.flat();
+      return { code, sessionId, partitions };
+    },
+  };
+}
+
+function readFetched(body: WireReader, topic: string): Fetched {
+  const partition = body.int32();
+  const code = body.int16();
+  const end = body.int64();
+  const stable = body.int64();
+  const start = body.int64();
+  const aborted = body.structures(() => ({ producer: body.bigint(), firstOffset: body.int64() }));
+  body.int32(); // preferred replica
+  return { topic, partition, code, start, stable, end, aborted, batches: body.bytes() };
+}
+
+/** Groups only neighbours, which keeps the order. A fetch may name a topic more than once. */
+function runsOfTopics<Item extends FetchedPartition>(items: readonly Item[]): { topic: string; partitions: Item[] }[] {
+  const runs: { topic: string; partitions: Item[] }[] = [];
+  for (const item of items) {
+    const run = runs.at(-1);
+    if (run?.topic === item.topic) run.partitions.push(item);
+    else runs.push({ topic: item.topic, partitions: [item] });
+  }
+  return runs;
+}
+
+export interface FetchSpec {
+  readonly topic: string;
+  /** If it is given, the fetch is by id. */
+  readonly topicId?: string;
+  readonly positions: readonly (Leader & { readonly offset: number })[];
+  readonly bytes: number;
+  readonly holdMs: number;
+}
+
+const noSession = { id: 0, epoch: -1 };
+
+/** A fetch from one topic, outside any session. */
+export function fetchBatches({ topic, topicId, positions, bytes, holdMs }: FetchSpec): Request<readonly Fetched[]> {
+  const request = sessionFetch({
+    byId: topicId !== undefined,
+    session: noSession,
+    positions: positions.map((position) => ({ ...position, topic: topicId ?? topic })),
+    forgotten: [],
+    bytes,
+    partitionBytes: bytes,
+    holdMs,
+  });
+  return {
+    ...request,
+    read(body) {
+      const { code, partitions } = request.read(body);
+      refuseUnlessZero(code, `read "${topic}"`);
+      return partitions;
     },
   };
 }

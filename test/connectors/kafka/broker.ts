@@ -7,7 +7,7 @@ import { expect, onTestFinished } from "vitest";
 import { type KafkaOptions, kafka } from "../../../connectors/kafka/kafka.ts";
 import type { Log } from "../../../core/ports/log.ts";
 import { paths } from "../../../infra/services/settings.ts";
-import { freshTopic, kafkaBrokers, withKafkaAdmin } from "../../services.ts";
+import { freshName, freshTopic, kafkaBrokers, withKafkaAdmin } from "../../services.ts";
 import { readTopic, stateOf } from "../collected-records.ts";
 
 export function connectLog(options: Partial<KafkaOptions> = {}): Promise<Log> {
@@ -68,6 +68,45 @@ export function watchedSockets(onSocket?: (socket: Socket) => void): {
     return socket;
   };
   return { sockets, socketFactory };
+}
+
+/** Lowers the highest Fetch version in the broker's first reply, as a broker older than 3.1 would give it. */
+export const withoutFetchById = () =>
+  watchedSockets((socket) =>
+    socket.prependOnceListener("data", (reply: Buffer) => {
+      for (let at = 14; at + 6 <= reply.length; at += 6)
+        if (reply.readInt16BE(at) === 1) reply.writeInt16BE(12, at + 4);
+    }),
+  ).socketFactory;
+
+export const apiKeys = { produce: 0, fetch: 1, listOffsets: 2, metadata: 3 } as const;
+
+/** Keeps every request that is written. `onRequest` may change one before it leaves. */
+export function watchedRequests(onRequest?: (key: number, request: Buffer, socket: Socket) => void) {
+  const requests: Buffer[] = [];
+  const watched = watchedSockets((socket) => {
+    const write = socket.write.bind(socket);
+    socket.write = (request: Buffer) => {
+      requests.push(request);
+      onRequest?.(request.readInt16BE(4), request, socket);
+      return write(request);
+    };
+  });
+  const sent = (key: number): Buffer[] => requests.filter((request) => request.readInt16BE(4) === key);
+  return { ...watched, requests, sent };
+}
+
+/** Topics that are made in one request, and deleted when the test ends. */
+export async function temporaryTopics(count: number, numPartitions = 1): Promise<[string, ...string[]]> {
+  const topics = Array.from({ length: count }, () => freshName());
+  const configEntries = [{ name: "retention.ms", value: "-1" }];
+  const specs = topics.map((topic) => ({ topic, numPartitions, configEntries }));
+  await withKafkaAdmin((admin) => admin.createTopics({ topics: specs, waitForLeaders: false }));
+  onTestFinished(() => withKafkaAdmin((admin) => admin.deleteTopics({ topics })));
+  const log = await connectLog();
+  await eventually(() => Promise.all(topics.map((topic) => stateOf(log, topic)))).toHaveLength(count);
+  await log.close();
+  return topics as [string, ...string[]];
 }
 
 function output(command: string, args: string[], input = ""): Promise<string> {

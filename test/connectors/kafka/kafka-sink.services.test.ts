@@ -8,7 +8,15 @@ import { byShop, incompressible, rejectsOf, sale, sales, setAside, totals } from
 import { testProject } from "../../core/project.ts";
 import { freshName, freshTopic, kafkaBrokers, withKafkaAdmin } from "../../services.ts";
 import { sinkContract } from "../sink-contract.ts";
-import { deleteTopic, eventually, recreateTopic, testLog } from "./broker.ts";
+import {
+  apiKeys,
+  deleteTopic,
+  eventually,
+  recreateTopic,
+  temporaryTopics,
+  testLog,
+  watchedRequests,
+} from "./broker.ts";
 
 const sinkTo = <R>(topic: string) => kafkaSink<R>({ topic, brokers: kafkaBrokers, partitions: 3 });
 const pings = stream("pings", { columns: { n: t.bigint(), at: t.timestamp() }, time: "at" });
@@ -56,6 +64,17 @@ test("a reset withdraws only this sink's keys that the delivery doesn't write", 
   await sink.deliver(delivery(2, [[upsert("b", {})]], { reset: true }));
   const changes = (await changesIn(log, topic)).map(([key, row]) => (row ? key : `-${key}`));
   expect(changes).toEqual(["theirs", "a", "b", "-c", "b", "-a"]);
+});
+
+test("deliveries that come back to back each send rows and cursor in one request", async () => {
+  const [[topic], log] = await Promise.all([temporaryTopics(1, 3), testLog()]);
+  const { sent, socketFactory } = watchedRequests();
+  const sink = await connectSink(kafkaSink({ topic, brokers: kafkaBrokers, socketFactory }));
+  await sink.deliver(delivery(1, []));
+  const before = sent(apiKeys.produce).length;
+  for (let n = 2; n < 22; n++) await sink.deliver(delivery(n, [["a", "b", "c"].map((id) => upsert(id, { n }))]));
+  expect(sent(apiKeys.produce).length - before).toBe(20);
+  await eventually(() => changesIn(log, topic)).toHaveLength(60);
 });
 
 test("a new owner aborts the transaction that the old one left open", async () => {

@@ -11,6 +11,7 @@ import {
   valuesIn,
   watchedSockets,
   wholeRange,
+  withoutFetchById,
 } from "./broker.ts";
 import { storedBatches } from "./stored-batches.ts";
 
@@ -116,15 +117,6 @@ test("an added partition shows in the next description", async () => {
   await log.append(topic, [[{ value: "new", partition: 2 }]]);
   expect(await valuesIn(log, topic)).toEqual(["new"]);
 });
-
-/** Lowers the highest Fetch version in the broker's first reply, as a broker older than 3.1 would give it. */
-const withoutFetchById = () =>
-  watchedSockets((socket) =>
-    socket.prependOnceListener("data", (reply: Buffer) => {
-      for (let at = 14; at + 6 <= reply.length; at += 6)
-        if (reply.readInt16BE(at) === 1) reply.writeInt16BE(12, at + 4);
-    }),
-  ).socketFactory;
 
 test.each(["id", "name"])("fetching by %s, a reader that missed a topic's end finds it gone", async (by) => {
   const options = by === "name" ? { socketFactory: withoutFetchById() } : {};

@@ -1,0 +1,81 @@
+import type { FollowRequest, PartitionNews } from "../../../core/ports/log.ts";
+import type { Cluster } from "../cluster.ts";
+import { kafkaLimits } from "../limits.ts";
+import { BrokerFetcher } from "./broker-fetcher.ts";
+import { Follower, type UnreadTotal } from "./follower.ts";
+
+/** Everything that is followed through one log. It hands each partition to the fetcher of the broker that leads it. */
+export class Followers {
+  readonly #cluster: Cluster;
+  readonly #fetchers = new Map<string, BrokerFetcher>();
+  readonly #byTopic = new Map<string, Set<Follower>>();
+  readonly #unread: UnreadTotal = { bytes: 0 };
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+    cluster.pool.closed.addEventListener("abort", () => {
+      for (const follower of this.#all()) follower.end();
+    });
+  }
+
+  async *follow(request: FollowRequest): AsyncIterable<readonly PartitionNews[]> {
+    const { topic, signal } = request;
+    if (signal.aborted || this.#cluster.pool.closed.aborted) return;
+    const follower = new Follower(request, this.#unread);
+    const end = (): void => follower.end();
+    const ofTopic = this.#byTopic.get(topic) ?? new Set();
+    this.#byTopic.set(topic, ofTopic.add(follower));
+    signal.addEventListener("abort", end);
+    try {
+      // This isn't awaited, so that an abort needn't wait for a broker.
+      this.#attach(follower, request.from).catch(end);
+      for (let news = await follower.next(); news; news = await follower.next()) yield news;
+    } finally {
+      end();
+      signal.removeEventListener("abort", end);
+      ofTopic.delete(follower);
+      if (ofTopic.size === 0) this.#byTopic.delete(topic);
+    }
+  }
+
+  async #attach(follower: Follower, from: FollowRequest["from"]): Promise<void> {
+    const { topic, topicId } = follower;
+    const layout = await this.#cluster.layout(topic);
+    if (follower.isEnded) return;
+    if (layout?.id !== topicId) return this.#giveUp(follower);
+    // A fetch by name can't tell two incarnations apart, so the followers of an earlier one must leave first.
+    for (const other of this.#byTopic.get(topic) ?? []) if (other.topicId !== topicId) other.end();
+    for (const [partition, offset] of from) {
+      const leader = layout.leaders[partition];
+      if (!leader?.address) return this.#giveUp(follower);
+      follower.add(this.#fetcherAt(leader.address), leader, offset);
+    }
+  }
+
+  #giveUp(follower: Follower): void {
+    this.#cluster.forget(follower.topic);
+    follower.end();
+  }
+
+  #fetcherAt(address: string): BrokerFetcher {
+    let fetcher = this.#fetchers.get(address);
+    if (!fetcher) {
+      fetcher = new BrokerFetcher(this.#cluster, address, () => this.#shed());
+      this.#fetchers.set(address, fetcher);
+    }
+    return fetcher;
+  }
+
+  /** To stop fetching would bound memory too, but then a few stuck followers would starve all the others. */
+  #shed(): void {
+    const isOver = (): boolean => this.#unread.bytes > kafkaLimits.unreadBytesMax;
+    if (!isOver()) return;
+    for (const follower of this.#all().sort((a, b) => b.unreadBytes - a.unreadBytes)) {
+      if (isOver()) follower.end();
+    }
+  }
+
+  #all(): Follower[] {
+    return [...this.#byTopic.values()].flatMap((followers) => [...followers]);
+  }
+}

@@ -1,0 +1,39 @@
+import { ContinuumError } from "../../../core/base/errors.ts";
+import type { Connection } from "../connection.ts";
+import { kafkaLimits } from "../limits.ts";
+import { type FetchReply, sessionFetch } from "../protocol/reading.ts";
+import { manyMetadata } from "../protocol/topics.ts";
+import type { FetchChanges, FetchSession } from "./fetch-session.ts";
+
+export interface Polled {
+  readonly changes: FetchChanges;
+  readonly reply: FetchReply;
+  /** The topics whose part of the reply may be of another incarnation than the one that is followed. */
+  readonly replaced: ReadonlySet<string>;
+}
+
+/** One fetch for followers, which the broker holds until it has news or `holdMs` has passed. */
+export async function poll(
+  connection: Connection,
+  session: FetchSession,
+  changes: FetchChanges,
+  holdMs: number,
+): Promise<Polled> {
+  const sizes = { bytes: kafkaLimits.followBytesMax, partitionBytes: kafkaLimits.followPartitionBytesMax };
+  const reply = await connection.send(sessionFetch({ ...changes, ...sizes, holdMs }));
+  const replaced = changes.byId ? new Set<string>() : await replacedTopics(connection, session, reply);
+  return { changes, reply, replaced };
+}
+
+/** A reply by name counts only if the broker still has the same id for the topic afterwards. */
+async function replacedTopics(connection: Connection, session: FetchSession, reply: FetchReply): Promise<Set<string>> {
+  const ids = new Map(reply.partitions.map((fetched) => [fetched.topic, session.partitionOf(fetched)?.topicId]));
+  const topics = [...ids.keys()];
+  if (topics.length === 0) return new Set();
+  const { layouts } = await connection.send(manyMetadata(topics));
+  const isReplaced = (topic: string): boolean => {
+    const layout = layouts.get(topic);
+    return layout === undefined || layout instanceof ContinuumError || layout.id !== ids.get(topic);
+  };
+  return new Set(topics.filter(isReplaced));
+}
