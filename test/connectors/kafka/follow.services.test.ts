@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { kafkaLimits } from "../../../connectors/kafka/limits.ts";
 import type { Log } from "../../../core/ports/log.ts";
@@ -28,6 +29,25 @@ function closedGate(): { gate: Promise<void>; open(): void } {
 /** Where the fields of a Fetch v13 request are, after the header with the default client id. */
 const fetchField = { holdMs: 28, sessionId: 41, sessionEpoch: 45 } as const;
 
+/** Has the broker hold the first idle fetch for longer than a test is patient, and keeps that fetch's socket. */
+function holdingOneFetch() {
+  const held: Socket[] = [];
+  const watched = watchedRequests((key, request, socket) => {
+    if (key !== apiKeys.fetch || held.length > 0) return;
+    if (request.readInt32BE(fetchField.holdMs) <= kafkaLimits.followHoldMsMin) return;
+    request.writeInt32BE(60_000, fetchField.holdMs);
+    held.push(socket);
+  });
+  return { ...watched, held };
+}
+
+async function openTransaction() {
+  const producer = kafkaClient().producer({ transactionalId: freshName(), idempotent: true, maxInFlightRequests: 1 });
+  await producer.connect();
+  onTestFinished(() => producer.disconnect());
+  return producer.transaction();
+}
+
 test("all topics share one fetch, which lists only what changed and waits ever longer when idle", async () => {
   const topics = await temporaryTopics(10, 2);
   const { sent, sockets, socketFactory } = watchedRequests();
@@ -49,22 +69,33 @@ test("all topics share one fetch, which lists only what changed and waits ever l
 
 test("a topic that is added doesn't wait for the fetch that is held, and the session goes on", async () => {
   const [first, second = ""] = await temporaryTopics(2);
-  let isHeld = false;
-  const { sent, socketFactory } = watchedRequests((key, request) => {
-    if (key !== apiKeys.fetch || isHeld || request.readInt32BE(fetchField.holdMs) <= kafkaLimits.followHoldMsMin)
-      return;
-    // The broker now holds this fetch for longer than the test is patient.
-    request.writeInt32BE(60_000, fetchField.holdMs);
-    isHeld = true;
-  });
+  const { held, sent, socketFactory } = holdingOneFetch();
   const [log, writer] = await Promise.all([testLog({ socketFactory, enforceRequestTimeout: false }), testLog()]);
   await say(writer, second, "there already");
   const idle = await follow(log, first);
-  await eventually(() => isHeld).toBe(true);
+  await eventually(() => held).toHaveLength(1);
   await eventually((await follow(log, second)).values).toEqual(["there already"]);
   await say(writer, first, "later");
   await eventually(idle.values).toEqual(["later"]);
   expect(sent(apiKeys.fetch).filter((request) => request.readInt32BE(fetchField.sessionEpoch) === 0)).toHaveLength(1);
+});
+
+test("no news is lost with a reply that was on its way when its fetch was interrupted", async () => {
+  const [open, written = "", added = ""] = await temporaryTopics(3);
+  const { held, socketFactory } = holdingOneFetch();
+  const [log, writer] = await Promise.all([testLog({ socketFactory, enforceRequestTimeout: false }), testLog()]);
+  const [ofOpen, ofWritten] = await Promise.all([follow(log, open), follow(log, written)]);
+  await eventually(() => held).toHaveLength(1);
+  held[0]?.pause();
+  const transaction = await openTransaction();
+  await transaction.send({ topic: open, messages: [{ value: "pending" }] });
+  await say(writer, written, "a");
+  await follow(log, added);
+  await eventually(ofWritten.values).toEqual(["a"]);
+  held[0]?.resume();
+  await eventually(() => ofOpen.news).toMatchObject([{ stable: 0, end: 1 }]);
+  await transaction.abort();
+  expect(ofWritten.values()).toEqual(["a"]);
 });
 
 test.each([
@@ -89,10 +120,7 @@ test.each([
 
 test("an open transaction is news with no records, and an aborted one never has any", async () => {
   const [[topic], log] = await Promise.all([temporaryTopics(1), testLog()]);
-  const producer = kafkaClient().producer({ transactionalId: freshName(), idempotent: true, maxInFlightRequests: 1 });
-  await producer.connect();
-  onTestFinished(() => producer.disconnect());
-  const transaction = await producer.transaction();
+  const transaction = await openTransaction();
   const follower = await follow(log, topic);
   await transaction.send({ topic, messages: [{ value: "lost" }] });
   await eventually(() => follower.news).toMatchObject([{ from: 0, stable: 0, end: 1 }]);
