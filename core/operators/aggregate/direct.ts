@@ -6,6 +6,8 @@ import type { Session } from "../../sql/session.ts";
 import { ident, inRanges, type Relation, sqlType } from "../../sql/text.ts";
 import type { ScanTask } from "../../storage/tasks/task.ts";
 import { assignWindows } from "../common/evaluation/windows.ts";
+import { scaledStddevOfRowsSql } from "./definitions/scaled-stddev.ts";
+import { welfordCountMax, welfordSql } from "./definitions/stddev.ts";
 import type { AggregateNode } from "./functions.ts";
 import { finishPartials, identifyPartials, windowPartials } from "./partials.ts";
 import type { AggregateStep } from "./step.ts";
@@ -67,24 +69,38 @@ async function reduce(task: ScanTask, aggregate: AggregateNode, values: Relation
   const floats = `(SELECT _id, _value::DOUBLE AS _value FROM ${values})`;
   if (aggregate.fn === "countDistinct") return countDistinctInPasses(task, values);
   if (aggregate.fn === "quantile") return quantiles(task.sql, floats, aggregate.share);
-  return aggregate.fn === "stddev" ? stddevSql(floats) : decimalSql(aggregate, values);
+  return aggregate.fn === "stddev" ? stddevs(task, floats) : decimalSql(aggregate, values);
 }
 
-/** The values go in sorted, as they do from partials. A window function sorts in less memory than ORDER BY does. */
-function stddevSql(values: Relation): Relation {
-  const alwaysTrue = "coalesce(lag(_value) OVER (PARTITION BY _id ORDER BY _value) <= _value, true)";
-  return `(SELECT _id, stddev_samp(_value) AS _result FROM (FROM ${values} QUALIFY ${alwaysTrue}) GROUP BY _id)`;
+/** How many passes it takes for each to fit in memory. `entryBytes` is SQL for what one row needs. */
+async function passesOver({ sql, memory }: ScanTask, rows: Relation, entryBytes: string): Promise<number> {
+  const [[bytes = 0] = []] = await sql.numbers(`SELECT coalesce(sum(${entryBytes}), 0) FROM ${rows}`);
+  return Math.ceil(bytes / (memory.queryBytes * hashTableShare));
+}
+
+/** A small group needs its values in one list. Lists can't spill, so those groups are shared out among passes. */
+async function stddevs(task: ScanTask, values: Relation): Promise<Relation> {
+  const { sql } = task;
+  const { name: sizes } = await sql.table(`(SELECT _id, count(*) AS _size FROM ${values} GROUP BY _id)`);
+  const valuesOf = (groups: Relation): Relation => `(FROM ${values} SEMI JOIN ${groups} USING (_id))`;
+  const large = `(FROM ${sizes} WHERE _size > ${welfordCountMax})`;
+  const small = `(FROM ${sizes} WHERE _size <= ${welfordCountMax})`;
+  const { name: results } = await sql.table(scaledStddevOfRowsSql(valuesOf(large)));
+  const passes = await passesOver(task, small, `strlen(_id) + (1 + _size) * ${hashEntryBytes}`);
+  for (let pass = 0; pass < passes; pass++) {
+    const share = valuesOf(`(FROM ${small} WHERE hash(_id) % ${passes} = ${pass})`);
+    await sql.run(`INSERT INTO ${results} SELECT _id, ${welfordSql("list(_value)")} FROM ${share} GROUP BY _id`);
+  }
+  return `(FROM ${results})`;
 }
 
 /**
  * With a low memory limit, DuckDB can neither group nor sort millions of texts, though it should spill. So the values are
  * shared out by their hash among passes that each fit in memory. No value is in two passes, so their counts add up.
  */
-async function countDistinctInPasses({ sql, memory }: ScanTask, values: Relation): Promise<Relation> {
-  const [[bytes = 0] = []] = await sql.numbers(
-    `SELECT coalesce(sum(strlen(_id) + strlen(_value::VARCHAR) + ${hashEntryBytes}), 0) FROM ${values}`,
-  );
-  const passes = Math.ceil(bytes / (memory.queryBytes * hashTableShare));
+async function countDistinctInPasses(task: ScanTask, values: Relation): Promise<Relation> {
+  const { sql } = task;
+  const passes = await passesOver(task, values, `strlen(_id) + strlen(_value::VARCHAR) + ${hashEntryBytes}`);
   const counts = await sql.create(["_id VARCHAR", "_count BIGINT"]);
   for (let pass = 0; pass < passes; pass++) {
     const distinct = `(SELECT DISTINCT * FROM ${values} WHERE hash(_value) % ${passes} = ${pass})`;

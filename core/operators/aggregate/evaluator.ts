@@ -8,7 +8,6 @@ import type { Evaluation } from "../common/evaluation/evaluation.ts";
 import { withReach } from "../common/evaluation/sessions.ts";
 import type { Evaluator } from "../operator.ts";
 import { aggregateDirectly, canGoDirect } from "./direct.ts";
-import { changesFromPartials } from "./incremental.ts";
 import { finishPartials, identifyPartials, mergePartials, windowPartials } from "./partials.ts";
 import type { AggregateStep } from "./step.ts";
 import { typedResults } from "./typed-results.ts";
@@ -30,9 +29,7 @@ export const aggregateEvaluator: Evaluator<AggregateStep> = {
 
   async changes(step, request) {
     const { increment } = request;
-    const changes = mergesPartials(increment, step)
-      ? await changesFromPartials(step, request)
-      : await keyedEvaluator(aggregateRows).changes(step, request);
+    const changes = await keyedEvaluator(aggregateRows).changes(step, request);
     return changes && { ...changes, rows: await typedResults(increment, step, changes.rows, changeMarks) };
   },
 };

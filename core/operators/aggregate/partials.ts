@@ -3,41 +3,35 @@ import { floorTo } from "../../sql/expr-sql.ts";
 import type { Session } from "../../sql/session.ts";
 import { ident, keyText, type Relation } from "../../sql/text.ts";
 import { assignWindows, windowColumns } from "../common/evaluation/windows.ts";
-import { countColumn, type PartialColumn, partialAggregateOf } from "./function-partials.ts";
+import { countColumn } from "./definitions/counts.ts";
+import type { PartialColumn } from "./definitions/definition.ts";
+import { definitionOf } from "./definitions/table.ts";
+import type { AggregateNode } from "./functions.ts";
 import type { AggregateStep } from "./step.ts";
 
 // A partial aggregate, or partial, sums up some of a group's rows in a form that can be merged with others. For `avg` it
 // is a sum and a count. Rows are made into partials, partials are merged, and the merged ones are finished into results.
 
 /** The columns of a step's partials, by name. `_rows` counts the group's rows, so that an emptied group can be dropped. */
-function columnsOf(step: AggregateStep, sign?: string): [string, PartialColumn][] {
-  const own = Object.values(step.aggregates).flatMap((aggregate, at) =>
-    partialAggregateOf(aggregate, sign).columns.map((partial, index): [string, PartialColumn] => [
-      partialName(at, index),
-      partial,
-    ]),
-  );
-  return [["_rows", countColumn("", sign)], ...own];
+function columnsOf(step: AggregateStep): [string, PartialColumn][] {
+  const own = Object.values(step.aggregates).flatMap(namedColumns);
+  return [["_rows", countColumn("")], ...own];
 }
 
-function partialName(aggregate: number, column: number): string {
-  return `_p${aggregate}_${column}`;
+function namedColumns(aggregate: AggregateNode, at: number): [string, PartialColumn][] {
+  const { columns } = definitionOf(aggregate).sql(aggregate);
+  return columns.map((column, index) => [`_p${at}_${index}`, column]);
 }
 
-/** Whether a retracted row can be taken out of all of a step's partials, without reading its group again. */
-export function canSubtract(step: AggregateStep): boolean {
-  return Object.values(step.aggregates).every((aggregate) => partialAggregateOf(aggregate).subtracts);
+/** The names of one aggregate's partial columns. `at` is its place among the step's aggregates. */
+export function partialNames(aggregate: AggregateNode, at: number): string[] {
+  return namedColumns(aggregate, at).map(([name]) => name);
 }
 
 /** Partials for each group and each value of the `frame` expressions, which are named by their keys. */
-function makePartials(
-  step: AggregateStep,
-  rows: Relation,
-  frame: Readonly<Record<string, string>>,
-  sign?: string,
-): Relation {
+function makePartials(step: AggregateStep, rows: Relation, frame: Readonly<Record<string, string>>): Relation {
   const groups = [...Object.entries(frame).map(([name, value]) => `${value} AS ${name}`), ...step.keys.map(ident)];
-  const partials = columnsOf(step, sign).map(([name, partial]) => `${partial.make} AS ${name}`);
+  const partials = columnsOf(step).map(([name, partial]) => `${partial.make} AS ${name}`);
   return `(SELECT ${[...groups, ...partials]} FROM ${rows} GROUP BY ${groups.map((_, at) => at + 1)})`;
 }
 
@@ -54,32 +48,27 @@ export function identifyPartials(step: AggregateStep, partials: Relation): Relat
   return `(SELECT *, _start AS _time, ${window} || ${keyText(step.columns, step.keys)} AS _id FROM ${partials})`;
 }
 
-/** Turns merged partials into the step's rows. `extra` names other columns to pass on. */
-export function finishPartials(step: AggregateStep, partials: Relation, extra: readonly string[] = []): Relation {
+/** Turns merged partials into the step's rows. */
+export function finishPartials(step: AggregateStep, partials: Relation): Relation {
   const frame = step.window.kind === "all" ? [] : windowColumns;
   const values = Object.entries(step.aggregates).map(([name, aggregate], at) => {
-    const { columns: own, finish } = partialAggregateOf(aggregate);
-    return `${finish(own.map((_, index) => partialName(at, index)))} AS ${ident(name)}`;
+    const { finish } = definitionOf(aggregate).sql(aggregate);
+    return `${finish(partialNames(aggregate, at))} AS ${ident(name)}`;
   });
-  return `(SELECT ${[...frame, ...step.keys.map(ident), ...values, "_time", "_id", ...extra]} FROM ${partials})`;
+  return `(SELECT ${[...frame, ...step.keys.map(ident), ...values, "_time", "_id"]} FROM ${partials})`;
 }
 
 /**
  * An aggregate's partials for each window and group. Records are first reduced to panes, the longest stretches that no
  * window's edge cuts, so that overlapping windows copy a pane's partials and not its records.
  */
-export async function windowPartials(
-  sql: Session,
-  step: AggregateStep,
-  rows: Relation,
-  sign?: string,
-): Promise<Relation> {
+export async function windowPartials(sql: Session, step: AggregateStep, rows: Relation): Promise<Relation> {
   const { window } = step;
   if (window.kind === "session" || window.kind === "own") {
-    return makePartials(step, await assignWindows(sql, step, rows, "_time"), { _start: "_start", _end: "_end" }, sign);
+    return makePartials(step, await assignWindows(sql, step, rows, "_time"), { _start: "_start", _end: "_end" });
   }
   const paneMs = window.kind === "fixed" ? commonDivisor(window.widthMs, window.stepMs) : calendarGrainMs;
-  const panes = makePartials(step, rows, { _pane: window.kind === "all" ? "0" : floorTo("_time", paneMs) }, sign);
+  const panes = makePartials(step, rows, { _pane: window.kind === "all" ? "0" : floorTo("_time", paneMs) });
   const windowed = `(SELECT * EXCLUDE (_pane) FROM ${await assignWindows(sql, step, panes, "_pane")})`;
   const isOnePane = window.kind === "all" || (window.kind === "fixed" && window.widthMs === paneMs);
   return isOnePane ? windowed : mergePartials(step, windowed);
