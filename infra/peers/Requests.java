@@ -17,11 +17,18 @@ final class Requests {
     ProcessHandle.current().parent().ifPresent(parent -> parent.onExit().thenRun(() -> Runtime.getRuntime().halt(1)));
     try (var lines = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8))) {
       answers.println("ready");
-      for (String line; (line = lines.readLine()) != null; ) answers.println(handler.answer(List.of(line.split("\t"))));
+      for (String line; (line = lines.readLine()) != null; ) {
+        answers.println(line.equals("cpu-seconds") ? cpuSeconds() : handler.answer(List.of(line.split("\t"))));
+      }
     } catch (Throwable failure) {
       failure.printStackTrace();
       Runtime.getRuntime().halt(1);
     }
     Runtime.getRuntime().halt(0);
+  }
+
+  /** Every peer answers "cpu-seconds" with the processor time that it has used. */
+  private static double cpuSeconds() {
+    return ProcessHandle.current().info().totalCpuDuration().orElseThrow().toMillis() / 1e3;
   }
 }

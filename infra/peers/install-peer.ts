@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { installFromMaven, installOnce, requireJava, run } from "../services/programs.ts";
 import { home } from "../services/settings.ts";
 
-const drivers = { flink: "FlinkDriver", spark: "SparkDriver" } as const;
+const drivers = { flink: "FlinkDriver", "kafka-streams": "KafkaStreamsDriver", spark: "SparkDriver" } as const;
 const beside = (name: string): string => fileURLToPath(new URL(name, import.meta.url));
 
 /** Fetches a peer's jars and compiles its driver, unless that is done. Gives the arguments with which Java runs it. */

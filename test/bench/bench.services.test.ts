@@ -10,8 +10,14 @@ import { expect, onTestFinished, test } from "vitest";
 const run = (script, ...args) =>
   promisify(execFile)(process.execPath, ["--import", "tsx", fileURLToPath(new URL(script, import.meta.url)), ...args]);
 
+const bulk =
+  "rerun checks cold-rerun both-jobs catch-up memory recovery nexmark late-repair fleet task-costs feed-poll";
+/** The parts that are left out run the same code as these, at other sizes or with another aggregate. */
+const live = "idle process join by-hand contention steady-rate waiting-48h waiting-process stddev views-100";
+
 const measures = [
   /^An idle run on Kafka: \d/m,
+  /^An idle run of \d+ streams on Kafka: \d/m,
   ...["rollup", "reconcile"].flatMap((job) => [
     new RegExp(`^1\\. Re-run of ${job} .* DuckDB: \\d`, "m"),
     new RegExp(`^2\\. Re-run of ${job} .* Spark: not compared\\n +Continuum \\d`, "m"),
@@ -22,23 +28,31 @@ const measures = [
   /^4\. Catching up .* kafkajs consumer: \d/m,
   ...[1, 2, 4, 5, 7, 8, 11].map((query) => new RegExp(`^5\\. NEXMark q${query} .*\\n +Continuum \\d`, "m")),
   /^6\. First new result .* by backlog: \d/m,
-  /^Latency .* aggregate, .* p99: \d/m,
-  /^Latency .* process, .* p99: \d/m,
-  /^8\. Live refresh .*: \d/m,
+  /^L2\. Latency of process .* p99: \d/m,
+  /^L2\. Latency of join .* p99: \d/m,
+  /^L3\. Latency of aggregate .* p99: \d/m,
+  /^L4\. \d+ views .* clients, p99: \d/m,
+  /^L6\. Latency .* p99 to alone: \d/m,
+  /^L7\. Highest steady rate .*: \d/m,
+  /^8\. Live records through reconcile .*: \d/m,
+  /^8\. Live records through process.*: \d/m,
+  /^Processor time of a live record in stddev.*: \d/m,
   /^9\. Repair .*: \d/m,
   /^10\. Peak memory of a re-run, by orders: \d/m,
   /^10\. Peak memory of catching up, by orders: \d/m,
-  /^\d+ views .* clients, p99: \d/m,
   /^A re-run in plain TypeScript .* workers: \d/m,
   /^A poll of the global log .*: \d/m,
 ];
 
-test("the benchmark checks and prints every measure on a tiny input, and its results make a chart", async () => {
+test("the benchmark checks and prints its measures on a tiny input, and its results make a chart", async () => {
   const folder = mkdtempSync(join(tmpdir(), "continuum-bench-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const [results, chart] = [join(folder, "results.jsonl"), join(folder, "chart.svg")];
 
-  const { stdout } = await run("main.ts", "--scale", "0.0005", "--runs", "1", "--no-peers", "--results", results);
+  const options = ["--scale", "0.0005", "--runs", "1", "--no-peers", "--results", results];
+  // The live measures mostly wait for the clock, so they run beside the others.
+  const outputs = await Promise.all([bulk, live].map((names) => run("main.ts", ...options, ...names.split(" "))));
+  const stdout = outputs.map((output) => output.stdout).join("");
   for (const measure of measures) expect(stdout).toMatch(measure);
 
   await run("draw-chart.ts", results, chart);

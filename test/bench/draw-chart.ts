@@ -8,12 +8,13 @@ const all = readFileSync(input, "utf8")
   .split("\n")
   .filter(Boolean)
   .map((line) => JSON.parse(line))
-  .filter((result) => "ratio" in result && /^\d+\. /.test(result.title));
+  .filter((result) => "ratio" in result && /^L?\d+\. /.test(result.title));
 if (all.length === 0) throw new Error(`${input} holds no ratios. Run "npm run bench" first.`);
 // A quick trial at a smaller scale must not end up beside the real figures.
 const scale = Math.max(...all.map((result) => result.scale));
 const latest = new Map(all.filter((result) => result.scale === scale).map((result) => [result.title, result]));
-const results = [...latest.values()].sort((a, b) => Number.parseInt(a.title, 10) - Number.parseInt(b.title, 10));
+const labelOf = ({ title }) => title.slice(0, title.indexOf("."));
+const results = [...latest.values()].sort((a, b) => labelOf(a).localeCompare(labelOf(b), "en", { numeric: true }));
 
 const [width, left, barsWidth, top, rowHeight] = [980, 540, 320, 78, 24];
 const bottom = top + results.length * rowHeight;

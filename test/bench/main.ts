@@ -7,9 +7,15 @@ import { checks } from "./checks.ts";
 import { coldRerun } from "./cold-rerun.ts";
 import { feedPoll } from "./feed-poll.ts";
 import { fleet } from "./fleet.ts";
-import { idle } from "./idle.ts";
 import { lateRepair } from "./late-repair.ts";
-import { latency } from "./latency.ts";
+import { byHand } from "./live/by-hand.ts";
+import { contention } from "./live/contention.ts";
+import { groupAggregates, groupSize } from "./live/group-size.ts";
+import { idle, idleRuns } from "./live/idle.ts";
+import { latency, latencyKinds } from "./live/latency.ts";
+import { steadyRate } from "./live/steady-rate.ts";
+import { viewSizes, views } from "./live/views.ts";
+import { waiting, waitingJobs } from "./live/waiting.ts";
 import { memory } from "./memory.ts";
 import { nexmark } from "./nexmark/nexmark.ts";
 import { queries } from "./nexmark/queries.ts";
@@ -18,8 +24,6 @@ import { recordTo } from "./report.ts";
 import { rerun } from "./rerun.ts";
 import { taskCosts } from "./task-costs.ts";
 import { deleteTopics } from "./topics.ts";
-import { views } from "./views.ts";
-import { waiting } from "./waiting.ts";
 
 /** They always run in this order, since `recovery` adds records to topics that earlier ones read. */
 const measures = {
@@ -33,17 +37,31 @@ const measures = {
   recovery,
   nexmark,
   latency,
+  "by-hand": byHand,
+  contention,
+  "steady-rate": steadyRate,
   waiting,
+  "group-size": groupSize,
   "late-repair": lateRepair,
   fleet,
   "task-costs": taskCosts,
   views,
   "feed-poll": feedPoll,
 };
+/** The parts of a measure that can be named in its place. */
+const parts = {
+  idle: Object.keys(idleRuns),
+  nexmark: Object.keys(queries),
+  latency: Object.keys(latencyKinds),
+  waiting: Object.keys(waitingJobs),
+  "group-size": Object.keys(groupAggregates),
+  views: Object.keys(viewSizes),
+};
+const partsHelp = Object.entries(parts).map(([name, names]) => `In place of ${name}, any of ${names.join(", ")}.`);
 const usage = `Usage: npm run bench -- [--scale 1] [--runs 3] [--no-peers] [--results FILE] [MEASURE...]
 
 Measures: ${Object.keys(measures).join(", ")}.
-In place of nexmark, any of ${Object.keys(queries).join(", ")}.`;
+${partsHelp.join("\n")}`;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -55,9 +73,8 @@ const { values, positionals } = parseArgs({
   },
 });
 const [scale, runs] = [Number(values.scale), Number(values.runs)];
-const only = positionals.filter((name) => Object.hasOwn(queries, name));
-const named = positionals.map((name) => (only.includes(name) ? "nexmark" : name));
-if (!named.every((name) => Object.hasOwn(measures, name)) || !(scale > 0 && Number.isInteger(runs) && runs >= 1)) {
+const known = [...Object.keys(measures), ...Object.values(parts).flat()];
+if (!positionals.every((name) => known.includes(name)) || !(scale > 0 && Number.isInteger(runs) && runs >= 1)) {
   console.error(usage);
   process.exit(2);
 }
@@ -65,12 +82,14 @@ if (!named.every((name) => Object.hasOwn(measures, name)) || !(scale > 0 && Numb
 const machine = `${cpus().length} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node.js ${process.versions.node}`;
 console.log(`${machine}\nEach figure is a ratio of medians, with its range from turn to turn. Lower is better.\n`);
 recordTo(values.results, { scale, runs, machine, began: new Date() });
-const options = { scale, runs, peers: !values["no-peers"], only: only.length > 0 ? only : undefined };
+const options = { scale, runs, peers: !values["no-peers"] };
 // The topics take gigabytes, so an interrupted run deletes them too. Exiting removes its files.
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => deleteTopics().finally(() => process.exit(1)));
 try {
   for (const [name, measure] of Object.entries(measures)) {
-    if (named.length === 0 || named.includes(name)) await measure(options);
+    const only = positionals.filter((part) => parts[name]?.includes(part));
+    if (only.length > 0) await measure({ ...options, only });
+    else if (positionals.length === 0 || positionals.includes(name)) await measure(options);
   }
 } finally {
   await deleteTopics();

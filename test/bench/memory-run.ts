@@ -1,6 +1,6 @@
-import { readFileSync } from "node:fs";
 import { kafka, open } from "../../app/index.ts";
 import { kafkaBrokers } from "../services.ts";
+import { peakGiB } from "./peak-memory.ts";
 import { workload } from "./workload.ts";
 
 // The process whose memory is measured: it catches up if it is given topics, and otherwise re-runs. Prints its peak.
@@ -18,10 +18,4 @@ if (topics) {
   for (const job of jobs) await continuum.rerun(job);
 }
 await continuum.close();
-
-// On Linux, maxRSS starts from the size of the parent.
-const peakKiB =
-  process.platform === "linux"
-    ? /VmHWM:\s*(\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1]
-    : process.resourceUsage().maxRSS;
-console.log(peakKiB / 2 ** 20);
+console.log(peakGiB());

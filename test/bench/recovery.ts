@@ -8,10 +8,7 @@ import { inFlink } from "./peers/flink-workload.ts";
 import { report } from "./report.ts";
 import { inTurns, millions, seconds } from "./timing.ts";
 import { filledTopic } from "./topics.ts";
-import { byHand, ordersSql, workload } from "./workload.ts";
-
-/** New records have regions past these, by which they are known. */
-const regions = 200;
+import { byHand, ordersSql, regions, workload } from "./workload.ts";
 
 /**
  * From starting a run behind a backlog until a record that was just produced shows in a query.
@@ -20,6 +17,7 @@ const regions = 200;
 export async function recovery({ scale, runs, peers }) {
   const duck = await bareDuckDb();
   const sizes = [20e6, 2e6].map((records) => Math.ceil(records * scale));
+  // New records have regions past the usual ones, by which they are known.
   let marker = regions;
   const behind = async (records) => {
     const ordersTopic = await filledTopic(duck, records, ordersSql);

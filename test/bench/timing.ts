@@ -1,11 +1,19 @@
+import { setTimeout } from "node:timers/promises";
+
 export async function seconds(work) {
   const began = performance.now();
   await work();
   return (performance.now() - began) / 1000;
 }
 
+/** The processor time that this process has used. */
+export function cpuSeconds() {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1e6;
+}
+
 export function percentile(values, share) {
-  return values.toSorted((a, b) => a - b)[Math.min(Math.floor(values.length * share), values.length - 1)];
+  return Float64Array.from(values).sort()[Math.min(Math.floor(values.length * share), values.length - 1)];
 }
 
 export function median(values) {
@@ -31,4 +39,15 @@ export async function inTurns(runs, sides, warmUps = 1) {
 
 export function millions(records) {
   return records >= 1e6 ? `${records / 1e6} million` : String(records);
+}
+
+export const sleepUntil = (time) => setTimeout(Math.max(time - performance.now(), 0));
+
+/** Waits until `isDone`, and throws `problem()` if that takes too long. */
+export async function until(isDone, problem, { everyMs = 10, timeoutMs = 120_000 } = {}) {
+  const deadline = performance.now() + timeoutMs;
+  while (!(await isDone())) {
+    if (performance.now() > deadline) throw new Error(problem());
+    await setTimeout(everyMs);
+  }
 }

@@ -1,16 +1,22 @@
 import { execFile } from "node:child_process";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
+import { kafka } from "../../app/index.ts";
+import { systemClock } from "../../connectors/system-clock/system-clock.ts";
 import { isoText } from "../../core/sql/convert.ts";
 import { quote } from "../../core/sql/text.ts";
 import { paths } from "../../infra/services/settings.ts";
-import { freshTopic, kafkaBrokers, withKafkaAdmin } from "../services.ts";
+import { freshName, freshTopic, kafkaBrokers, withKafkaAdmin } from "../services.ts";
 import { scratch } from "./bench-project.ts";
+import { until } from "./timing.ts";
 import { ordersSql, paymentsSql } from "./workload.ts";
 
 export const partitions = 4;
 const topics = new Map();
+/** About how long the broker works on a deleted topic after it has answered. */
+const removalMs = 5;
 /** Idempotence keeps the order of a partition if a request is tried again. */
 const fillFast = ["linger.ms=50", "batch.size=262144", "enable.idempotence=true"];
 
@@ -66,11 +72,53 @@ export async function emptyTopic(count = partitions) {
   return topic;
 }
 
+/** Topics of one partition each. They are made in one request, since a thousand would take minutes one by one. */
+export async function emptyTopics(count) {
+  const names = Array.from({ length: count }, () => freshName());
+  const configEntries = [{ name: "retention.ms", value: "-1" }];
+  const request = names.map((topic) => ({ topic, numPartitions: 1, configEntries }));
+  await withKafkaAdmin((admin) => admin.createTopics({ topics: request, waitForLeaders: false, timeout: 30_000 }));
+  adoptTopics(names);
+  // The broker opens the partitions some time after the controller accepts them, and in no particular order.
+  const log = await connectLog();
+  for (const name of names) {
+    const isOpen = async () => (await log.describe(name))?.partitions[0].end === 0;
+    await until(isOpen, () => `The broker never opened topic ${name}.`);
+  }
+  await log.close();
+  return names;
+}
+
+/** Our own client of Kafka, which costs far less than kafkajs. */
+export function connectLog() {
+  return kafka({ brokers: kafkaBrokers }).connect({ root: ".", directory: ".", clock: systemClock });
+}
+
+/** Has these topics deleted with those that were made here. */
+export function adoptTopics(names) {
+  for (const name of names) topics.set(name, name);
+}
+
+/** Does the work, and then deletes the topics that it made, so that they don't weigh on the next measure's broker. */
+export async function withTopics(work) {
+  const before = new Set(topics.keys());
+  const result = await work();
+  const made = [...topics.keys()].filter((key) => !before.has(key));
+  await deleteByKeys(made);
+  await setTimeout(made.length * removalMs);
+  return result;
+}
+
+async function deleteByKeys(keys) {
+  const names = keys.map((key) => topics.get(key));
+  for (const key of keys) topics.delete(key);
+  if (names.length > 0) await withKafkaAdmin((admin) => admin.deleteTopics({ topics: names, timeout: 30_000 }));
+}
+
 let deleting: Promise<void> | undefined;
 
 /** Ends the run's use of Kafka. A second call waits for the first. */
 export function deleteTopics() {
-  const names = [...topics.values()];
-  deleting ??= names.length > 0 ? withKafkaAdmin((admin) => admin.deleteTopics({ topics: names })) : Promise.resolve();
+  deleting ??= deleteByKeys([...topics.keys()]);
   return deleting;
 }

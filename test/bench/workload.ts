@@ -1,6 +1,21 @@
 import { count, job, stream, sum, t, tumbling } from "../../app/index.ts";
 
 export const start = Date.UTC(2025, 0, 1);
+export const customers = 100_000;
+export const regions = 200;
+
+export const orderOptions = {
+  columns: { id: t.int(), customer: t.int(), region: t.int(), cents: t.int(), at: t.timestamp() },
+  time: "at",
+  lateness: "2s",
+};
+
+export function rollupOf(orders) {
+  return orders
+    .window(tumbling("1m"))
+    .groupBy("region")
+    .aggregate((order) => ({ orders: count(), cents: sum(order.cents) }));
+}
 
 /** Orders and payments, with Rollup and Reconcile over them. */
 export function workload({
@@ -10,26 +25,14 @@ export function workload({
   paymentsLateness = "10m",
   options = {},
 } = {}) {
-  const orders = stream("orders", {
-    columns: { id: t.int(), customer: t.int(), region: t.int(), cents: t.int(), at: t.timestamp() },
-    time: "at",
-    lateness: "2s",
-    topic: ordersTopic,
-  });
+  const orders = stream("orders", { ...orderOptions, topic: ordersTopic });
   const payments = stream("payments", {
     columns: { orderId: t.int(), cents: t.int(), at: t.timestamp() },
     time: "at",
     lateness: paymentsLateness,
     topic: paymentsTopic,
   });
-  const rollup = job(
-    "rollup",
-    orders
-      .window(tumbling("1m"))
-      .groupBy("region")
-      .aggregate((order) => ({ orders: count(), cents: sum(order.cents) })),
-    options,
-  );
+  const rollup = job("rollup", rollupOf(orders), options);
   const reconcile = job(
     "reconcile",
     orders
@@ -48,7 +51,7 @@ const orderedAt = (everyMs) => `${start} + (i * ${everyMs})::BIGINT - ${draw(0, 
 
 /** Orders `from` to `to`: by default 500 for each second of event time, up to 2 s out of order. */
 export function ordersSql(from, to, everyMs = 2) {
-  return `(SELECT i AS id, ${draw(1, 100_000)} AS customer, ${draw(2, 200)} AS region, ${draw(3, 20_000)} + 100 AS cents,
+  return `(SELECT i AS id, ${draw(1, customers)} AS customer, ${draw(2, regions)} AS region, ${draw(3, 20_000)} + 100 AS cents,
     make_timestamptz((${orderedAt(everyMs)}) * 1000) AS "at" FROM range(${from}, ${to}) r(i))`;
 }
 

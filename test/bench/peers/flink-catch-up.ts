@@ -1,10 +1,9 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { quote } from "../../../core/sql/text.ts";
 import { withKafkaAdmin } from "../../services.ts";
 import { scratch } from "../bench-project.ts";
 import { emptyTopic, kcat } from "../topics.ts";
-import { columnsOf, sourceTable, toKafka, toParquet } from "./flink.ts";
+import { columnsOf, committedFiles, positionColumns, sourceTable, toKafka, toParquet } from "./flink.ts";
 import { aligned, miniBatch } from "./flink-settings.ts";
 
 /** Enough to compile the hot paths: a twentieth of each topic. */
@@ -24,7 +23,7 @@ export async function flinkCatchUp(flink, duck, { streams, queries, drift, archi
       const ends = await withKafkaAdmin((admin) => admin.fetchTopicOffsets(topic));
       statements.push(boundedSource(stream, ends, share, drift));
       if (!archived) continue;
-      const columns = [...columnsOf(stream.spec), "_partition INT", "_offset BIGINT"];
+      const columns = [...columnsOf(stream.spec), ...positionColumns.archived];
       statements.push(...toParquet(`${name}_archive`, join(folder, name), columns, `SELECT * FROM ${name}`));
       const records = ends.reduce((sum, { high }) => sum + Number(high), 0);
       checks.push(() => duck.same(`Flink's ${name}`, `SELECT count(*) ${parts(folder, name)}`, `SELECT ${records}`));
@@ -50,14 +49,12 @@ export async function flinkCatchUp(flink, duck, { streams, queries, drift, archi
 
 const isUpdating = ({ columns }) => columns.includes("PRIMARY KEY");
 
-/** Only committed files have these names. */
-const parts = (folder, name) => `FROM read_parquet(${quote(join(folder, name, "part-*"))})`;
+const parts = (folder, name) => committedFiles(join(folder, name));
 
 function boundedSource(stream, ends, share, drift) {
   const offsets = ends.map(({ partition, high }) => `partition:${partition},offset:${Math.ceil(high * share)}`);
   const extras = [
-    "_partition INT METADATA FROM 'partition' VIRTUAL",
-    "_offset BIGINT METADATA FROM 'offset' VIRTUAL",
+    ...positionColumns.read,
     `WATERMARK FOR \`at\` AS \`at\` - INTERVAL '${stream.spec.latenessMs / 1000}' SECOND`,
   ];
   return sourceTable(stream, extras, {

@@ -5,7 +5,10 @@ import { kafkaBrokers } from "../../services.ts";
 // Every setting in which Flink differs from its defaults.
 
 const heap = ["-Xms8g", "-Xmx8g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"];
-export const jvmOptions = { throughput: [...heap, "-XX:+UseParallelGC"], latency: [...heap, "-XX:+UseG1GC"] };
+export const jvmOptions = {
+  throughput: [...heap, "-XX:+UseParallelGC"],
+  latency: [...heap, "-XX:+UseG1GC", "-XX:+AlwaysPreTouch"],
+};
 
 export const cluster = {
   "parallelism.default": availableParallelism(),
@@ -41,6 +44,9 @@ export const miniBatch = {
 
 /** A checkpoint flushes mini-batches, so they add no delay to a committed result. */
 export const lowLatency = { "execution.checkpointing.interval": "100ms", "execution.buffer-timeout.interval": "10ms" };
+
+/** For the highest rate with a p99 under a second: checkpoints are as rare as that leaves room for. */
+export const underOneSecond = { "execution.checkpointing.interval": "500ms" };
 
 const kafka = { "properties.bootstrap.servers": kafkaBrokers.join(), "properties.enable.metrics.push": false };
 const json = { "value.format": "json", "value.json.timestamp-format.standard": "ISO-8601" };

@@ -15,13 +15,28 @@ export const inFlink = {
   },
 };
 
-/** The jobs whose latency is measured. Both give a result at once, without waiting for a watermark, as ours do. */
+/** The jobs whose latency is measured. Each gives a result at once, without waiting for a watermark, as ours do. */
 export const liveInFlink = {
   aggregate: {
     columns:
       "windowStart TIMESTAMP_LTZ(3), region BIGINT, orders BIGINT, PRIMARY KEY (windowStart, region) NOT ENFORCED",
     sql: `SELECT began, region, COUNT(*)
       FROM (SELECT FLOOR(\`at\` TO MINUTE) AS began, region FROM orders) GROUP BY began, region`,
+  },
+  rollup: {
+    columns: `windowStart TIMESTAMP_LTZ(3), region BIGINT, orders BIGINT, cents BIGINT,
+      PRIMARY KEY (windowStart, region) NOT ENFORCED`,
+    sql: `SELECT began, region, COUNT(*), SUM(cents)
+      FROM (SELECT FLOOR(\`at\` TO MINUTE) AS began, region, cents FROM orders) GROUP BY began, region`,
+  },
+  // It is a regular join, since an interval join would hold an unpaid order back until its 15 minutes were over.
+  join: {
+    columns: `windowStart TIMESTAMP_LTZ(3), region BIGINT, orders BIGINT, paid BIGINT,
+      PRIMARY KEY (windowStart, region) NOT ENFORCED`,
+    sql: `SELECT began, region, COUNT(*), COUNT(orderId)
+      FROM (SELECT FLOOR(o.\`at\` TO MINUTE) AS began, o.region, p.orderId FROM orders o LEFT JOIN payments p
+        ON o.id = p.orderId AND p.\`at\` BETWEEN o.\`at\` AND o.\`at\` + INTERVAL '15' MINUTE)
+      GROUP BY began, region`,
   },
   process: {
     columns: "id BIGINT, spent BIGINT",

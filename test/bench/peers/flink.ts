@@ -1,21 +1,33 @@
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { quote } from "../../../core/sql/text.ts";
 import { freshName } from "../../services.ts";
 import { scratch } from "../bench-project.ts";
 import * as settings from "./flink-settings.ts";
-import { startJvm } from "./jvm.ts";
+import { pairs, startJvm } from "./jvm.ts";
 
-const pairs = (values) => Object.entries(values).map(([name, value]) => `${name}=${value}`);
 const withOptions = (options) =>
   `WITH (${Object.entries(options).map(([name, value]) => `${quote(name)} = ${quote(String(value))}`)})`;
 const types = { int: "BIGINT", string: "STRING", timestamp: "TIMESTAMP_LTZ(3)" };
 
 export const columnsOf = (spec) => Object.entries(spec.columns).map(([name, { kind }]) => `\`${name}\` ${types[kind]}`);
 
+/** A record's place in its topic, as columns of a source and of an archive. */
+export const positionColumns = {
+  read: ["_partition INT METADATA FROM 'partition' VIRTUAL", "_offset BIGINT METADATA FROM 'offset' VIRTUAL"],
+  archived: ["_partition INT", "_offset BIGINT"],
+};
+
+/** SQL for the rows that a Parquet sink has committed. Only committed files have these names. */
+export const committedFiles = (folder) => `FROM read_parquet(${quote(join(folder, "part-*"))})`;
+
 /** A Flink cluster, tuned for "throughput" or "latency". */
 export async function startFlink(goal) {
   const cluster = { ...settings.cluster, "execution.checkpointing.dir": pathToFileURL(scratch()) };
-  const { ask, stop } = await startJvm("flink", { options: settings.jvmOptions[goal], args: pairs(cluster) });
+  const { ask, cpuSeconds, stop } = await startJvm("flink", {
+    options: settings.jvmOptions[goal],
+    args: pairs(cluster),
+  });
   return {
     /** Resolves once the job runs. Throws if Flink planned it to read a topic twice, which we never do. */
     async start(statements, jobSettings = {}) {
@@ -26,6 +38,7 @@ export async function startFlink(goal) {
     /** Gives the seconds for which the job ran, to its last commit. */
     finish: async () => Number(await ask("finish")),
     cancel: () => ask("cancel"),
+    cpuSeconds,
     stop,
   };
 }

@@ -14,6 +14,9 @@ const opened = "lang lang.invoke lang.reflect io net nio text time util util.con
   .concat("sun.nio.ch", "sun.nio.cs", "sun.security.action", "sun.util.calendar", "jdk.internal.ref")
   .map((name) => `--add-opens=java.base/${name}=ALL-UNNAMED`);
 
+/** Settings as the drivers take them. */
+export const pairs = (values) => Object.entries(values).map(([name, value]) => `${name}=${value}`);
+
 /** A peer's driver, ready for requests. What it writes for itself goes to a scratch folder. */
 export async function startJvm(name, { options, args = [], env = {} }) {
   const program = await installPeer(name);
@@ -37,11 +40,13 @@ export async function startJvm(name, { options, args = [], env = {} }) {
     throw new Error(`${name} failed:\n${causes.slice(-6).join("\n")}\nThe rest is in ${logFile}.`);
   };
   while ((await answer()) !== "ready");
+  const ask = (...fields) => {
+    child.stdin.write(`${fields.map((field) => field.replaceAll(/\s+/g, " ")).join("\t")}\n`);
+    return answer();
+  };
   return {
-    ask(...fields) {
-      child.stdin.write(`${fields.map((field) => field.replaceAll(/\s+/g, " ")).join("\t")}\n`);
-      return answer();
-    },
+    ask,
+    cpuSeconds: async () => Number(await ask("cpu-seconds")),
     async stop() {
       child.stdin.end();
       await exited;

@@ -1,0 +1,17 @@
+import { kafka, kafkaSink, open } from "../../../app/index.ts";
+import { kafkaBrokers } from "../../services.ts";
+import { answerParent, parentsOptions } from "./answer-parent.ts";
+import { liveJob } from "./jobs.ts";
+
+// One live job from Kafka to a Kafka sink, with every setting at its default.
+const { kind, root, resultsTopic, ...topics } = parentsOptions();
+const job = liveJob(kind, { ...topics, options: { sinks: [kafkaSink({ topic: resultsTopic })] } });
+const continuum = await open({ jobs: [job], log: kafka({ brokers: kafkaBrokers }) }, { root });
+
+async function archived() {
+  const { files } = await continuum.catalog("orders", { files: true });
+  return files.reduce((sum, { rows }) => sum + rows, 0);
+}
+
+answerParent({ archived }, () => continuum.close());
+await continuum.run();
