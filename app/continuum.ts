@@ -99,6 +99,8 @@ export interface View {
   snapshot(): Promise<Reports.ViewSnapshot>;
   /** A snapshot now, and another after each change, until `signal` aborts. A slow reader skips to the latest. */
   updates(options?: { readonly signal?: AbortSignal | undefined }): AsyncIterable<Reports.ViewSnapshot>;
+  /** The same, with only the rows that have changed. The first has all of them, and a slow reader gets one for many. */
+  changes(options?: { readonly signal?: AbortSignal | undefined }): AsyncIterable<Reports.ViewChanges>;
 }
 
 export interface ServeOptions {

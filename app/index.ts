@@ -98,6 +98,7 @@ export type {
   StatusReport,
   StreamReject,
   StreamStatus,
+  ViewChanges,
   ViewSnapshot,
 } from "../core/serving/reports/reports.ts";
 export type { Explanation, JoinChoice, Transfer } from "../core/serving/reports/site-reports.ts";

@@ -48,6 +48,8 @@ export class OpenProject implements Project {
   readonly settings: Settings;
   readonly views: Views;
   readonly feedReads: Semaphore;
+  /** Set by the test harness, so that its runs take new records through the ticks, as a live run does. */
+  ticksFirst = false;
   readonly #opened: OpenRuntime;
   readonly #shared: Shared;
   /** Any of these stops its work. */

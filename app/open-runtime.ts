@@ -3,6 +3,7 @@ import { embeddedLog } from "../connectors/embedded-log/embedded-log.ts";
 import { folder } from "../connectors/folder/folder.ts";
 import { nodeHost } from "../connectors/node-host/node-host.ts";
 import { httpTransport } from "../connectors/site/http-transport.ts";
+import { openSpillFile } from "../connectors/sqlite/spill-file.ts";
 import { sqlite } from "../connectors/sqlite/sqlite.ts";
 import { openStateCache } from "../connectors/sqlite/state-cache.ts";
 import { systemClock } from "../connectors/system-clock/system-clock.ts";
@@ -15,15 +16,17 @@ import { Catalog } from "../core/catalog/catalog.ts";
 import { Fleet } from "../core/cluster/fleet.ts";
 import { Site } from "../core/federation/site.ts";
 import { siteLog } from "../core/federation/site-log.ts";
+import { StateSpace } from "../core/operators/common/state/state-space.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { Connector } from "../core/ports/connector.ts";
 import type { Host } from "../core/ports/host.ts";
 import type { Log } from "../core/ports/log.ts";
-import { LiveTurns } from "../core/scheduler/live-turns.ts";
+import { Ticker } from "../core/scheduler/tick/ticker.ts";
 import { Database } from "../core/sql/database.ts";
 import { FileCache } from "../core/storage/cache/file-cache.ts";
 import { MemoryBudget } from "../core/storage/memory-budget.ts";
 import { FreshRecords } from "../core/storage/source/fresh-records.ts";
+import { HeldMessages } from "../core/storage/source/head/held-messages.ts";
 import { TaskRunner } from "../core/storage/tasks/task-runner.ts";
 import type { Config, Settings } from "./config.ts";
 import type { Runtime } from "./runtime.ts";
@@ -66,7 +69,9 @@ export async function openRuntime(
     for (const resource of opened.splice(0).reverse()) await resource.close();
   };
   try {
-    const catalog = new Catalog(closeLater(await (config.catalog ?? sqlite()).connect(context)), host.newId);
+    const catalog = closeLater(
+      new Catalog(closeLater(await (config.catalog ?? sqlite()).connect(context)), host.newId),
+    );
     await catalog.snapshot();
     const store = closeLater(await (config.store ?? folder()).connect(context));
     const files = closeLater(new FileCache(join(context.directory, "cache"), store, host, settings.cacheBytes));
@@ -96,9 +101,10 @@ export async function openRuntime(
       log.catch(() => logs.delete(connector));
       return log;
     };
+    const heldMessages = new HeldMessages(memory.heldBytes);
     const fresh = new Map<StreamSpec, FreshRecords>();
     const freshOf = (stream: StreamSpec): FreshRecords => {
-      const records = fresh.get(stream) ?? new FreshRecords(stream, fresh.size);
+      const records = fresh.get(stream) ?? new FreshRecords(stream, fresh.size, heldMessages);
       fresh.set(stream, records);
       return records;
     };
@@ -112,10 +118,13 @@ export async function openRuntime(
       files,
       database,
       memory,
-      liveTurns: new LiveTurns(context.clock),
+      ticker: new Ticker({ catalog, clock }),
+      heldMessages,
+      stateSpace: new StateSpace({ clock, files, openSpillFile }, { heapBytesMax: memory.stateBytes }),
       host,
       logger,
       openStateCache,
+      openSpillFile,
       log: config.log,
       logOf,
       tasks: new TaskRunner({ catalog, store, files, database, memory, host, clock, logger, logOf, freshOf }),

@@ -3,16 +3,19 @@ import type { Logger } from "../core/base/logger.ts";
 import type { Catalog } from "../core/catalog/catalog.ts";
 import type { Fleet } from "../core/cluster/fleet.ts";
 import type { Site } from "../core/federation/site.ts";
+import type { StateSpace } from "../core/operators/common/state/state-space.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { ConnectContext, Connector } from "../core/ports/connector.ts";
 import type { Host } from "../core/ports/host.ts";
 import type { Log } from "../core/ports/log.ts";
+import type { OpenSpillFile } from "../core/ports/spill-file.ts";
 import type { OpenStateCache } from "../core/ports/state-cache.ts";
 import type { Store } from "../core/ports/store.ts";
-import type { LiveTurns } from "../core/scheduler/live-turns.ts";
+import type { Ticker } from "../core/scheduler/tick/ticker.ts";
 import type { Database } from "../core/sql/database.ts";
 import type { FileCache } from "../core/storage/cache/file-cache.ts";
 import type { MemoryBudget } from "../core/storage/memory-budget.ts";
+import type { HeldMessages } from "../core/storage/source/head/held-messages.ts";
 import type { TaskRunner } from "../core/storage/tasks/task-runner.ts";
 
 /**
@@ -26,11 +29,14 @@ export interface Runtime extends ConnectContext {
   readonly database: Pick<Database, "connect">;
   readonly tasks: TaskRunner;
   readonly memory: MemoryBudget;
-  readonly liveTurns: LiveTurns;
+  readonly ticker: Ticker;
+  readonly heldMessages: HeldMessages;
+  readonly stateSpace: StateSpace;
   readonly files: FileCache;
   readonly host: Host;
   readonly logger: Logger;
   readonly openStateCache: OpenStateCache;
+  readonly openSpillFile: OpenSpillFile;
   /** If the config has one. */
   readonly site: Site | undefined;
   /** If the config has an executor. */

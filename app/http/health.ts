@@ -1,5 +1,6 @@
 import { messageOf, SupersededError } from "../../core/base/errors.ts";
 import { formatDuration } from "../../core/base/time/duration.ts";
+import { changesAfter } from "../../core/catalog/job/outbox.ts";
 import { jobIn } from "../../core/catalog/job/read.ts";
 import { countOffsets, offsetsOf } from "../../core/catalog/offsets.ts";
 import type { Snapshot } from "../../core/catalog/snapshot.ts";
@@ -80,7 +81,7 @@ export class Health {
           allowedMs,
         });
       for (const { name, cursor } of snapshot.all("sink", job.name)) {
-        if (snapshot.all("outbox", job.name).some(({ revision }) => revision > cursor.revision))
+        if (changesAfter(snapshot, job.name, cursor.revision).length > 0)
           work.push({ what: `sink "${name}" of job "${job.name}" has taken no change`, progress: cursor.revision });
       }
     }

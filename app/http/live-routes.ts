@@ -1,25 +1,29 @@
 import { z } from "zod";
+import { invalid } from "../../core/base/errors.ts";
 import { limits } from "../../core/base/limits.ts";
+import { remembered } from "../../core/base/remembered.ts";
 import { toJson } from "../../core/base/schema/values.ts";
 import type { Duration } from "../../core/base/time/duration.ts";
-import type { Published } from "../../core/serving/views/live-view.ts";
+import type { Published } from "../../core/serving/views/published.ts";
+import { changesOf } from "../../core/serving/views/published.ts";
 import { viewRequestShape } from "../../core/serving/views/view-request.ts";
 import { errorReply } from "./refusal.ts";
 import { replies } from "./replies.ts";
-import { Content, count, json, type Route, route, several, time } from "./route.ts";
+import { Content, count, flag, json, type Route, route, several, time } from "./route.ts";
 
 export const eventStream = "text/event-stream";
 
-/** Every client of a view is sent the same bytes. */
-const events = new WeakMap<Published, Uint8Array>();
+const eventOf = (text: string): Uint8Array => Buffer.from(`data: ${text}\n\n`);
 
-async function* eventsOf(updates: AsyncIterable<Published>): AsyncIterable<Uint8Array> {
+/** Every client of a view's snapshots is sent the same bytes. */
+const snapshotEventOf = remembered((published: Published) => eventOf(published.text));
+
+async function* eventsOf<Update>(
+  updates: AsyncIterable<Update>,
+  encode: (update: Update) => Uint8Array,
+): AsyncIterable<Uint8Array> {
   try {
-    for await (const published of updates) {
-      const event = events.get(published) ?? Buffer.from(`data: ${published.text}\n\n`);
-      events.set(published, event);
-      yield event;
-    }
+    for await (const update of updates) yield encode(update);
   } catch (error) {
     yield Buffer.from(`event: failure\ndata: ${toJson({ error: errorReply(error).error })}\n\n`);
   }
@@ -63,12 +67,23 @@ export const liveRoutes: readonly Route[] = [
     path: "/v1/views/{name}",
     summary: "A view's snapshot, by its id; or as server-sent events, a snapshot after each change",
     role: "read",
+    query: z.strictObject({ changes: flag.describe("With server-sent events, send only the rows that have changed") }),
     reply: replies.view,
     alsoGives: [eventStream],
-    async handle({ project, name, headers, signal }) {
+    async handle({ project, name, query, headers, signal }) {
       const view = await project.views.find(name);
-      if (headers.accept?.includes(eventStream)) return new Content(eventStream, eventsOf(view.updates(signal)));
-      return new Content(json, (await view.current(signal)).text);
+      const isStream = headers.accept?.includes(eventStream) ?? false;
+      if (query.changes && !isStream)
+        throw invalid(
+          '"changes" is for a stream of events.',
+          `Send the header "Accept: ${eventStream}", or leave it out.`,
+        );
+      if (!isStream) return new Content(json, (await view.current(signal)).text);
+      const updates = view.updates(signal);
+      const events = query.changes
+        ? eventsOf(changesOf(updates), (changes) => eventOf(toJson(changes)))
+        : eventsOf(updates, snapshotEventOf);
+      return new Content(eventStream, events);
     },
   }),
 ];

@@ -26,7 +26,7 @@ export function actions(
       const { fleet } = runtime;
       const asWorker: RunRequest["asWorker"] =
         fleet && ((leases, signal) => new Worker(noting, fleet, project, leases).run(signal));
-      return run(noting, project, { ...request, asWorker });
+      return run(noting, project, { ...request, asWorker, ticksFirst: project.ticksFirst });
     });
   return {
     // Never tried again: an append that reports failure may still have landed.

@@ -4,6 +4,7 @@ import { parseDuration } from "../../core/base/time/duration.ts";
 import { parseInstant } from "../../core/base/time/instant.ts";
 import { waitForChange } from "../../core/catalog/watch.ts";
 import type { FeedPage } from "../../core/serving/reports/reports.ts";
+import { changesOf } from "../../core/serving/views/published.ts";
 import type { Continuum, ReadAllOptions, View } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
 
@@ -34,7 +35,7 @@ export function live(project: OpenProject): Pick<Continuum, "readAll" | "view"> 
       start = { after: page.cursor, stamp: undefined };
       await waitForChange(
         runtime,
-        (seen) => !feed.isCaughtUp(seen, page.cursor),
+        { keys: feed.keys, isIn: (seen) => !feed.isCaughtUp(seen, page.cursor) },
         Math.min(leftMs, limits.viewEveryMs),
         signal,
       );
@@ -50,10 +51,14 @@ export function live(project: OpenProject): Pick<Continuum, "readAll" | "view"> 
         return {
           id,
           snapshot: () =>
-            project.work(undefined, async () => structuredClone((await (await views.find(id)).current()).snapshot)),
+            project.work(undefined, async () => structuredClone((await (await views.find(id)).current()).snapshot())),
           async *updates({ signal } = {}) {
             const view = await project.work(undefined, () => views.find(id));
-            for await (const { snapshot } of view.updates(signal)) yield structuredClone(snapshot);
+            for await (const published of view.updates(signal)) yield structuredClone(published.snapshot());
+          },
+          async *changes({ signal } = {}) {
+            const view = await project.work(undefined, () => views.find(id));
+            for await (const changes of changesOf(view.updates(signal))) yield structuredClone(changes);
           },
         };
       }),

@@ -46,12 +46,12 @@ export async function harness(config: Config, options: HarnessOptions = {}): Pro
   }));
   const logOf: typeof runtime.logOf = (stream) => runtime.logOf({ ...stream, log: undefined });
   const embedded = { ...runtime, log: config.log, logOf, tasks: runtime.tasks.with({ logOf }) };
-  const continuum = await checkedOperations(new OpenProject(embedded, { ...settings, jobs })).catch(
-    async (error: unknown) => {
-      await rm(root, { recursive: true, force: true });
-      throw error;
-    },
-  );
+  const project = new OpenProject(embedded, { ...settings, jobs });
+  project.ticksFirst = true;
+  const continuum = await checkedOperations(project).catch(async (error: unknown) => {
+    await rm(root, { recursive: true, force: true });
+    throw error;
+  });
   const catchUp = (): Promise<void> => continuum.run({ once: true });
   return {
     ...continuum,

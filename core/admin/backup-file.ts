@@ -51,7 +51,7 @@ export async function readBackup(path: string): Promise<Snapshot> {
     });
   }
   const entries = lines.map((line) => JSON.parse(line) as CatalogEntry);
-  return new Snapshot(0, new Map()).after({ stamp: header.stamp, whole: true, entries });
+  return new Snapshot().after({ stamp: header.stamp, whole: true, entries });
 }
 
 async function linesOf(path: string): Promise<string[]> {

@@ -6,6 +6,7 @@ import { limits } from "../base/limits.ts";
 import { allTime, union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { InlineFile, Layer, Segment, StoredFile } from "../catalog/entries.ts";
+import { layersIn } from "../catalog/job/layers.ts";
 import { isStored } from "../catalog/objects.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
@@ -14,7 +15,7 @@ import type { ArchiveContext } from "../storage/archive/archive.ts";
 import { rearchive, rebuildFromRaw, replaceRaw } from "../storage/archive/repair-segment.ts";
 import { checksumsOfBytes } from "../storage/cache/checksums.ts";
 import type { FileCache } from "../storage/cache/file-cache.ts";
-import { inlineDamage } from "../storage/cache/file-cache.ts";
+import { inlineDamage } from "../storage/cache/inline-file.ts";
 import type { SqlTask } from "../storage/tasks/task.ts";
 import { type Finding, repairCommand } from "./finding.ts";
 import { recomputeResults } from "./repair-results.ts";
@@ -43,9 +44,10 @@ export async function checkObjects(
   });
   const results = snapshot.ids("job").flatMap((source) => {
     const job = jobs.find(({ name }) => name === source);
-    const sinkFiles = [...snapshot.all("outbox", source), ...snapshot.all("sinkRejects", source)];
+    const compacted = snapshot.all("changelog", source).filter(({ ranges }) => ranges.length === 0);
+    const sinkFiles = [...compacted, ...snapshot.all("outbox", source), ...snapshot.all("sinkRejects", source)];
     return [
-      ...snapshot.all("layer", source).map((layer) => checkLayer(context, source, job, layer, problemOf)),
+      ...layersIn(snapshot, source).map((layer) => checkLayer(context, source, job, layer, problemOf)),
       ...sinkFiles.map(({ file }) => checkSinkFile(source, file, problemOf)),
     ];
   });

@@ -11,6 +11,7 @@ import type { StoredObject } from "../ports/store.ts";
 import { quote } from "../sql/text.ts";
 import type { RepairContext } from "../storage/archive/repair-segment.ts";
 import type { SegmentFooter } from "../storage/archive/write-segment.ts";
+import { segmentFormat } from "../storage/archive/write-segment.ts";
 import { hashFile } from "../storage/cache/file-cache.ts";
 import type { SqlTask } from "../storage/tasks/task.ts";
 
@@ -80,7 +81,7 @@ async function readObject(
   const path = files.newPath();
   try {
     const footer = (await store.get(key, path)) ? await footerOf(task, path) : undefined;
-    if (footer) checkFormat(footer.format, `The segment ${store.locate(key)}`);
+    if (footer) checkFormat(footer.format, `The segment ${store.locate(key)}`, segmentFormat);
     return footer?.batch && { footer, file: { key, bytes, hash: await hashFile(path), stamp: 0 } };
   } finally {
     rmSync(path, { force: true });

@@ -4,7 +4,7 @@ import { withRetries } from "../base/supervise.ts";
 import { allTime, overlaps, type Ranges } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { Layer } from "../catalog/entries.ts";
-import { cutLayers, cutTable } from "../catalog/job/layers.ts";
+import { cutLayers, cutTable, layerNow } from "../catalog/job/layers.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { invalidateResults } from "../catalog/job/transitions.ts";
 import { unguarded } from "../catalog/leases.ts";
@@ -29,7 +29,7 @@ export async function recomputeResults(
   const scope = wholeWindows(job.plan, times);
   const { snapshot } = await context.catalog.commit((draft) => {
     const entry = jobIn(draft, job);
-    const listed = damaged && draft.get("layer", damaged.id, job.name);
+    const listed = damaged && layerNow(draft, job.name, damaged);
     if (listed) cutLayers(draft, job.name, [listed], [allTime]);
     // The rows that a lost patch replaced would otherwise show again.
     if (listed?.kind === "patch") cutTable(draft, job.name, listed.table, listed.ranges);

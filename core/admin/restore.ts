@@ -2,7 +2,7 @@ import { invalid } from "../base/errors.ts";
 import type { Progress } from "../base/progress.ts";
 import { formatInstant } from "../base/time/instant.ts";
 import { endRerun } from "../catalog/cluster/reruns.ts";
-import { retireOutboxEntry } from "../catalog/job/outbox.ts";
+import { trimOutbox } from "../catalog/job/outbox.ts";
 import { removeSink } from "../catalog/job/sinks.ts";
 import { liftFence } from "../catalog/job/transitions.ts";
 import { listedFiles } from "../catalog/objects.ts";
@@ -27,7 +27,7 @@ export async function restore(
 ): Promise<RestoreReport> {
   const { catalog, store } = context;
   checkEmpty(await task.snapshot(), catalog.database.label);
-  const backup = path === undefined ? new Snapshot(0, new Map()) : withoutWorkInProgress(await readBackup(path));
+  const backup = path === undefined ? new Snapshot() : withoutWorkInProgress(await readBackup(path));
   const objects: StoredObject[] = [];
   for (const prefix of ["streams/", "jobs/"]) for await (const object of store.list(prefix)) objects.push(object);
   const stored = new Set(objects.map(({ key }) => key));
@@ -90,7 +90,7 @@ function withoutWorkInProgress(backup: Snapshot): Snapshot {
     for (const rerun of draft.all("rerun", job))
       if (rerun.state === "running") endRerun(draft, job, rerun, { state: "cancelled" });
     for (const sink of draft.ids("sink", job)) removeSink(draft, job, sink);
-    for (const waiting of draft.all("outbox", job)) retireOutboxEntry(draft, job, waiting);
+    trimOutbox(draft, job);
   }
   return draft.done();
 }

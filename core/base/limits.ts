@@ -37,8 +37,10 @@ export const limits = {
 
   /** What queries and reads may use in all. */
   memoryBytesDefault: 1024 * MiB,
-  /** DuckDB's share of that memory. The rest buffers reads, each twice over: as fetched, and as spooled. */
-  queryMemoryShare: 0.75,
+  /** DuckDB's share of that memory. */
+  queryMemoryShare: 0.625,
+  /** The share for the live operators' state. The rest buffers reads, each twice over: as fetched, and as spooled. */
+  stateMemoryShare: 0.125,
   /** What each of DuckDB's threads needs of that share for buffers that can't spill, such as a group of wide rows. */
   threadBytes: 48 * MiB,
   /** What a join, sort or plain TypeScript step needs for each narrow input row. Wider ones spill. */
@@ -47,8 +49,8 @@ export const limits = {
   queriesAtOnceMax: 3,
   /** Rows that cross from DuckDB to JavaScript at a time. */
   pageRows: 32_768,
-  /** Calls of a user's function between turns of the event loop, so that a slow one holds up no other work. */
-  callsPerTurn: 64,
+  /** How long a loop in JavaScript, as over a user's function, may go on before the event loop gets a turn. */
+  turnMsMax: 5,
   /** Downloaded segments kept on disk. Files in use don't count against it. */
   cacheBytesDefault: 10 * 1024 * MiB,
   transfersAtOnceMax: 8,
@@ -59,6 +61,10 @@ export const limits = {
   segmentAgeMsDefault: 5 * minute,
   /** A batch's event times are indexed as this many ranges, so one late record doesn't stretch it. */
   timeBucketsMax: 24,
+  /** Records this close in time always share one of those ranges. */
+  timeGrainMs: second,
+  /** A live run's reads go into one batch for this long. */
+  batchOpenMs: second,
   /** Batches stay apart this long, so that jobs see exactly which times are new. Then they merge. */
   batchMergeAgeMs: 10 * second,
   /** Offsets that a merged batch keeps, to say when its records were read. Past it the closest in time merge. */
@@ -75,9 +81,26 @@ export const limits = {
   headOffsets: 2000,
   /** More unread offsets than this in a partition are a backlog, which live reads leave alone. */
   liveOffsetsMax: 100_000,
-  /** Busy streams, or busy views, that take in their new records at once, and how long one may keep the next waiting. */
-  liveTurnsAtOnce: 3,
-  liveTurnMsMax: second,
+  /** What the head decodes in one turn of the event loop, where the log lets it choose. */
+  headReadBytes: MiB,
+  /** The least time from the start of one tick to the start of the next. */
+  tickMsMin: 4,
+  /** Writes that no sink waits for, such as a view's, get a tick this often, and are made at most at this rate. */
+  unhurriedTickMs: 40,
+  unhurriedWritesPerSecond: 500,
+  /** Messages that may wait for one job's operators. Past it the job leaves the ticks, and catches up in bulk. */
+  mailboxBytesMax: 8 * MiB,
+  /** Changes that a job may hold back for a slower freshness level. */
+  pendingRowsMax: 50_000,
+  /** A job with no sinks has each tick rewrite its last changelog entry while that is this small. */
+  openPatchBytesMax: 4 * KiB,
+  /** How often a busy stream's frontier moves. */
+  frontierEveryMs: 100,
+  /** With more streams, jobs and views than this, each one's periodic chores are spaced out in proportion. */
+  membersAtFullPace: 40,
+  /** Views that refresh in bulk at once, and how long one may keep the next waiting. */
+  viewTurnsAtOnce: 3,
+  viewTurnMsMax: second,
   /** Backlog reads in flight, so that fetching overlaps parsing and uploading. */
   backlogReadsAtOnce: 2,
   /** A backlog's oldest offsets go first once they are this far through the log's retention. */
@@ -92,12 +115,18 @@ export const limits = {
   /** Input rows in one refresh. A live run takes fewer, so that new records never wait long. */
   bulkRowsMax: 64_000_000,
   liveBulkRowsMax: 2_000_000,
-  /** Up to this many new records are always applied as changes; more may be cheaper to recompute. */
-  incrementalRows: 100_000,
-  /** Operator state is dropped when unused for this long. */
+  /** Work on up to this many records is published before any larger work begins. */
+  quickRows: 100_000,
+  /** A refresh always gives this many new records to the live operators. More may be cheaper to recompute. */
+  liveRows: 2000,
+  /** The rows that one operator may make in one push, and the bytes of a push's input or changes. More go to DuckDB. */
+  livePushRowsMax: 200_000,
+  livePushBytesMax: 16 * MiB,
+  /** Operator state for times that no push has needed for this long is dropped: in any case, and if memory is short. */
   stateIdleMs: 10 * minute,
-  /** A table of operator state is compacted once it has this many more deleted rows than live ones. */
-  stateDeletedRows: 50_000,
+  statePressedIdleMs: 5 * second,
+  /** Entries of operator state that leave memory together. */
+  stateEvictionEntries: 256,
   /** How long a job keeps to a fallback, after a bad value or a lack of memory called for it. */
   fallbacksMs: 10 * minute,
   /** Session lengths are indexed as this many ranges. */
@@ -133,8 +162,8 @@ export const limits = {
   feedWaitMsMax: 30 * second,
 
   /** Views in one process's memory, and in the catalog. Past it the least recently used is evicted. */
-  liveViewsMax: 256,
-  savedViewsMax: 1024,
+  liveViewsMax: 1000,
+  savedViewsMax: 4000,
   /** A snapshot is held in memory and sent whole, so it has only the newest rows. */
   viewRowsMax: 5000,
   viewBytesMax: MiB,
@@ -181,8 +210,9 @@ export const limits = {
   maintenanceEveryMs: 5 * second,
   /** How often an idle process looks for other processes' commits. */
   idlePollMs: second,
-  /** How long a quiet stream may go without a checkpoint. */
+  /** How long a quiet stream may go without a checkpoint, and the same in a process that has very many. */
   quietPollMsMax: 5 * second,
+  slowedPollMsMax: 30 * second,
   backoffMsMin: 100,
   backoffMsMax: 15 * second,
   /** A command that must end gives up on a fault after this many tries. */

@@ -20,7 +20,7 @@ export interface FreshnessLevel {
 }
 
 export interface JobOptions<R> {
-  /** By default 250 ms for the last hour, and 5 s for the rest. */
+  /** By default at once for the last hour, and 5 s for the rest. */
   readonly freshness?: readonly FreshnessLevel[];
   /** How far back to keep results, from the time that most of the latest records have reached. By default, for ever. */
   readonly keep?: Duration;
@@ -105,7 +105,7 @@ export function job<R>(name: string, flow: Flow<R>, options: JobOptions<NoInfer<
       plan: prepareChecks(prune(plan)),
       joins: stepsOf(prepareChecks(plan)).filter((step) => step.kind === "join"),
       version: fingerprint(JSON.stringify([planText(plan), options.version])),
-      levels: levelsOf(options.freshness ?? [{ age: "1h", every: "250ms" }]),
+      levels: levelsOf(options.freshness ?? [{ age: "1h", every: "0ms" }]),
       keepMs,
       rebuild: options.onChange === "rebuild",
       shards: options.shards ?? 1,

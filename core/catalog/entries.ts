@@ -2,7 +2,7 @@ import type { Budget, Resource } from "../base/budget.ts";
 import type { Schema } from "../base/schema/data-type.ts";
 import type { Range, Ranges } from "../base/time/ranges.ts";
 import type { ChunkEntry, RerunEntry, ShardAnswer, ShardRequest } from "./cluster/entries.ts";
-import type { Coverage, JobEntry, Layer, OutboxEntry } from "./job/entries.ts";
+import type { ChangelogEntry, JobEntry, Layer, OutboxEntry } from "./job/entries.ts";
 import type { Batch, Segment, StreamEntry } from "./stream/entries.ts";
 
 export type * from "./job/entries.ts";
@@ -24,9 +24,11 @@ export interface Entries {
   readonly job: JobEntry;
   /** The current version's plan, so that the next version can tell which of its results were complete. */
   readonly plan: string;
-  /** Per job. The files of its results. */
+  /** Per job. The Parquet files of its results. */
   readonly layer: Layer;
-  /** Per job. Changes that some of its sinks have yet to take. */
+  /** Per job. The changes that the live path has made, until they are compacted and every sink has them. */
+  readonly changelog: ChangelogEntry;
+  /** Per job. Other changes that some of its sinks have yet to take. */
   readonly outbox: OutboxEntry;
   /** Per job. */
   readonly sink: SinkEntry;
@@ -131,7 +133,7 @@ export interface ViewEntry {
   /** When it was last asked about, to within an hour or so. */
   readonly askedAt: number;
   /** The operator state that it saved when it was last dropped from memory. */
-  readonly saved: readonly SavedRows[];
+  readonly saved: readonly SavedState[];
   /** Why it was stopped, so that neither a restart nor another process tries it again. */
   readonly refusal?: ViewRefusal | undefined;
 }
@@ -143,13 +145,10 @@ export interface ViewRefusal {
   readonly problem: string;
 }
 
-/** One operator's state, saved as a file. */
-export interface SavedRows {
-  readonly path: string;
-  /** Each column's type in DuckDB, since Parquet can't hold all of them. */
-  readonly types: Readonly<Record<string, string>>;
-  /** Which records the rows at each time include. */
-  readonly pieces: readonly { readonly times: Ranges; readonly coverage: Coverage }[];
+/** A view's operator state, saved as a file. It is a cache, so one in a layout that is not ours is ignored. */
+export interface SavedState {
+  /** Format 1 saved DuckDB's tables, and has no such field. */
+  readonly layout?: string | undefined;
   readonly file: StoredFile | InlineFile;
 }
 

@@ -2,7 +2,7 @@ import { ContinuumError } from "../base/errors.ts";
 import type { Draft, Snapshot } from "./snapshot.ts";
 
 /** The version of the catalog's entries, and of the files that they list. A newer one is refused. */
-export const formatVersion = 1;
+export const formatVersion = 2;
 
 /** Refuses a commit to a project that has been moved, unless it is the commit that sets or clears that mark. */
 export function checkNotMoved(before: Snapshot, after: Snapshot): void {
@@ -15,17 +15,21 @@ export function checkNotMoved(before: Snapshot, after: Snapshot): void {
   });
 }
 
-export function checkFormat(format: number, what: string): void {
-  if (format <= formatVersion) return;
+export function checkFormat(format: number, what: string, newest = formatVersion): void {
+  if (format <= newest) return;
   throw new ContinuumError("invalid", {
-    problem: `${what} has format version ${format}, and this release reads up to ${formatVersion}.`,
+    problem: `${what} has format version ${format}, and this release reads up to ${newest}.`,
     remedy: "Upgrade continuum-pipeline. Nothing was changed.",
   });
 }
 
-/** A catalog's first commit gives its project an id, which sinks and workers' queues are named by. */
-export function createProjectIfNew(draft: Draft, newId: () => string): void {
-  if (!draft.get("project", "project")) draft.put("project", "project", { format: formatVersion, id: newId() });
+/**
+ * A catalog's first commit gives its project an id, which sinks and workers' queues are named by. Format 2 reads every
+ * entry of format 1 as it is, so an upgrade is only this mark, which keeps the older release from reading what follows.
+ */
+export function noteProject(draft: Draft, newId: () => string): void {
+  const project = draft.get("project", "project") ?? { format: formatVersion, id: newId() };
+  draft.put("project", "project", { ...project, format: formatVersion });
 }
 
 /** From this commit on, the catalog refuses every write but `unmarkMoved`. */

@@ -1,15 +1,14 @@
 import { assert } from "../base/errors.ts";
 import { fingerprint } from "../base/fingerprint.ts";
+import { remembered } from "../base/remembered.ts";
 import type { Schema } from "../base/schema/data-type.ts";
 import type { Draft, Snapshot } from "./snapshot.ts";
 
-export function schemaId(schema: Schema): string {
-  return fingerprint(JSON.stringify(schema));
-}
+export const schemaId = remembered((schema: Schema): string => fingerprint(JSON.stringify(schema)));
 
 export function noteSchema(draft: Draft, schema: Schema): string {
   const id = schemaId(schema);
-  draft.put("schema", id, schema);
+  if (!draft.get("schema", id)) draft.put("schema", id, schema);
   return id;
 }
 

@@ -1,7 +1,7 @@
 import { limits } from "../base/limits.ts";
 import { allTime } from "../base/time/ranges.ts";
-import type { SavedRows, ViewEntry, ViewRefusal } from "./entries.ts";
-import { cutLayers } from "./job/layers.ts";
+import type { SavedState, ViewRefusal } from "./entries.ts";
+import { cutLayers, layersIn } from "./job/layers.ts";
 import { deleteJob } from "./job/transitions.ts";
 import { jobLease, revokeLease } from "./leases.ts";
 import { listFile, retireFile } from "./objects.ts";
@@ -38,7 +38,7 @@ export function stopView(draft: Draft, id: string, refusal: ViewRefusal): void {
 }
 
 /** Replaces the operator state that a view has saved. */
-export function saveView(draft: Draft, id: string, saved: readonly SavedRows[]): void {
+export function saveView(draft: Draft, id: string, saved: readonly SavedState[]): void {
   const view = draft.get("view", id);
   if (!view) return;
   for (const { file } of view.saved) retireFile(draft, file);
@@ -55,22 +55,6 @@ export function deleteView(draft: Draft, id: string): void {
 function deleteResults(draft: Draft, id: string): void {
   const name = viewJobName(id);
   saveView(draft, id, []);
-  cutLayers(draft, name, draft.all("layer", name), [allTime]);
+  cutLayers(draft, name, layersIn(draft, name), [allTime]);
   deleteJob(draft, name);
-}
-
-/** Remembers `viewedStreams` for each list of leases, which stays the same object until a lease changes. */
-const viewedByLeases = new WeakMap<object, ReadonlySet<string>>();
-
-/** The streams of the views that some process is refreshing. A view is listed before its lease is taken. */
-export function viewedStreams(snapshot: Snapshot): ReadonlySet<string> {
-  const leases = snapshot.all("lease");
-  const known = viewedByLeases.get(leases);
-  if (known) return known;
-  const isLeased = ({ id }: ViewEntry): boolean =>
-    snapshot.get("lease", jobLease({ name: viewJobName(id) })) !== undefined;
-  const views = snapshot.all("view").filter(isLeased);
-  const streams = new Set(views.flatMap(({ request }) => (request as { stream: string | string[] }).stream));
-  viewedByLeases.set(leases, streams);
-  return streams;
 }

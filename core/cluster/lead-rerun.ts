@@ -10,7 +10,7 @@ import { isStored } from "../catalog/objects.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
 import type { RerunContext } from "../engine/rerun/rerun.ts";
 import { type RerunWorkers, rerun } from "../engine/rerun/rerun.ts";
-import { vanishedMark } from "../engine/staleness.ts";
+import { vanishedMark } from "../operators/common/analysis/vanished-mark.ts";
 import type { Ownership } from "../scheduler/lease-holder.ts";
 import type { Fleet } from "./fleet.ts";
 import { failRerun, fetchChunk } from "./rerun-chunks.ts";
@@ -94,7 +94,7 @@ function runningEntry(snapshot: Snapshot, job: JobSpec, id: string): RerunEntry 
 
 /** An earlier leader's plan still holds if no input has gone since, and its chunks' files have not been swept. */
 function canResume(draft: Draft, job: JobSpec, id: string, basis: RerunBasis): boolean {
-  if (basis.vanished !== vanishedMark(draft, job)) return false;
+  if (basis.vanished !== vanishedMark(draft, job.plan)) return false;
   const files = draft.all("chunk", id).flatMap(({ rows, rejects }) => [rows?.file, rejects?.file].filter(isStored));
   return files.every(({ key }) => draft.get("upload", key));
 }

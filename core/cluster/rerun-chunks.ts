@@ -9,7 +9,7 @@ import { addChunk, endRerun } from "../catalog/cluster/reruns.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { type Computed, computeWhole, evaluationOf } from "../engine/compute/compute.ts";
 import type { RefreshContext } from "../engine/refresh/refresh.ts";
-import { vanishedMark } from "../engine/staleness.ts";
+import { vanishedMark } from "../operators/common/analysis/vanished-mark.ts";
 import type { ResultFile } from "../storage/results/write-results.ts";
 import type { ReadTask, StorageTask } from "../storage/tasks/task.ts";
 
@@ -28,7 +28,10 @@ export async function computeChunk(
   const times = basis?.chunks[index]?.times;
   if (!basis || !times || seen.get("chunk", String(index), id)) return;
   const checkWanted = (snapshot: Snapshot): void => {
-    if (basisIn(snapshot)?.coverage.stamp !== basis.coverage.stamp || vanishedMark(snapshot, job) !== basis.vanished)
+    if (
+      basisIn(snapshot)?.coverage.stamp !== basis.coverage.stamp ||
+      vanishedMark(snapshot, job.plan) !== basis.vanished
+    )
       throw conflict(`The re-run of "${job.name}" has moved on.`);
   };
   const compute = async (task: StorageTask): Promise<void> => {

@@ -61,12 +61,7 @@ export async function awaitRerun(
       });
     const { done, total } = rerunStatus(snapshot, entry);
     if (total > 0) onProgress?.({ task: `Re-running ${job.name}`, done, total });
-    await waitForChange(
-      context,
-      changedSince((seen) => [seen.get("rerun", id, job.name)], snapshot),
-      limits.backoffMsMin,
-      signal,
-    );
+    await waitForChange(context, changedSince([["rerun", id, job.name]], snapshot), limits.backoffMsMin, signal);
   }
   throw new DetachedError("unavailable", {
     problem: `The re-run of "${job.name}" goes on without this process.`,

@@ -196,7 +196,6 @@ export class Worker {
       await work(operatorState);
     } finally {
       operatorState.close();
-      await this.#context.tasks.run(undefined, (task) => operatorState.drop(task.sql));
     }
   }
 }

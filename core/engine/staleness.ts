@@ -1,6 +1,4 @@
-import { fingerprint } from "../base/fingerprint.ts";
 import { intersect, type Ranges, since, subtract, union } from "../base/time/ranges.ts";
-import type { JobSpec } from "../builder/job.ts";
 import type { Coverage, JobEntry, Slice } from "../catalog/job/entries.ts";
 import { isNeverComputed } from "../catalog/job/slices.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
@@ -8,7 +6,6 @@ import { changedBetween, newRecordTimes, rewrittenSince, type StreamTimes } from
 import { vanishedTimes } from "../catalog/stream/holes.ts";
 import { streamIn } from "../catalog/stream/read.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
-import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { Step } from "../operators/step.ts";
 
 /** Which of a slice's results are behind the records that have been read. */
@@ -48,16 +45,4 @@ function frozenTimes(snapshot: Snapshot, plan: Step, entry: JobEntry, { coverage
   const vanished: StreamTimes = (stream) => vanishedTimes(snapshot, stream, coverage?.stamp);
   const needingVanished = affectedBy(plan, vanished, { extents: entry.extents, savedState: true });
   return subtract(intersect(stale, union(needingVanished, entry.lacking ?? [])), entry.gaps);
-}
-
-/**
- * A fingerprint of which of a job's records have expired or been lost. Processes that share one piece of work compare
- * it, to be sure that they can read the same records.
- */
-export function vanishedMark(snapshot: Snapshot, { plan }: JobSpec): string {
-  const gone = streamsOf(plan).map(({ name }) => [
-    streamIn(snapshot, name).expired.accepted,
-    vanishedTimes(snapshot, name),
-  ]);
-  return fingerprint(JSON.stringify(gone));
 }

@@ -1,4 +1,4 @@
-import { allTime, hull, intersect, type Ranges, since, subtract, union, until } from "../base/time/ranges.ts";
+import { allTime, contains, hull, intersect, type Ranges, since, subtract, union, until } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { JobEntry } from "../catalog/entries.ts";
 import type { Extents } from "../catalog/job/extents.ts";
@@ -86,4 +86,9 @@ export function statusSql(map: StatusMap): string {
     .filter((status) => map[status].length > 0)
     .map((status) => `WHEN ${inRanges("_time", map[status])} THEN ${quote(status)}`);
   return `CASE ${cases.join(" ")} END`;
+}
+
+/** The same, for a row in memory. */
+export function statusAt(map: StatusMap, time: number): Status {
+  return statuses.find((status) => contains(map[status], time)) ?? "complete";
 }

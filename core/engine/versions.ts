@@ -2,7 +2,7 @@ import { invalid, SupersededError } from "../base/errors.ts";
 import { allTime, type Ranges, subtract, union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { JobEntry } from "../catalog/entries.ts";
-import { cutLayers } from "../catalog/job/layers.ts";
+import { cutLayers, layersIn } from "../catalog/job/layers.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { invalidateResults, registerJob, startVersion } from "../catalog/job/transitions.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
@@ -81,6 +81,6 @@ function incompleteTimes(snapshot: Snapshot, job: JobSpec, plan: Step): Ranges {
 /** Drops the saved calls of `process` steps that the new version doesn't have. */
 function dropUnusedTables(draft: Draft, job: JobSpec): void {
   const used = ["rows", "rejects", ...processesOf(job.plan).flatMap(({ name }) => [`calls.${name}`, "calls-rejects"])];
-  const unused = draft.all("layer", job.name).filter(({ table }) => !used.includes(table));
+  const unused = layersIn(draft, job.name).filter(({ table }) => !used.includes(table));
   cutLayers(draft, job.name, unused, [allTime]);
 }

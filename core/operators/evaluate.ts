@@ -1,13 +1,11 @@
 import type { Ranges } from "../base/time/ranges.ts";
-import { intersect } from "../base/time/ranges.ts";
 import type { Coverage } from "../catalog/job/entries.ts";
-import type { Changes } from "../sql/changes.ts";
 import type { Relation } from "../sql/text.ts";
 import { emptyRows } from "../sql/text.ts";
 import { aggregateEvaluator } from "./aggregate/evaluator.ts";
 import { callEvaluator } from "./call/evaluator.ts";
-import type { Evaluation, Increment } from "./common/evaluation/evaluation.ts";
-import { changedTimes, withoutRejects } from "./common/evaluation/evaluation.ts";
+import type { Evaluation } from "./common/evaluation/evaluation.ts";
+import type { LiveOperator, Wiring } from "./common/live/live-operator.ts";
 import { distinctEvaluator } from "./distinct/evaluator.ts";
 import { joinEvaluator } from "./join/evaluator.ts";
 import type { Evaluator } from "./operator.ts";
@@ -49,22 +47,6 @@ export async function rowsOf(evaluation: Evaluation, step: Step, times: Ranges, 
   });
 }
 
-/** How a step's rows at some times differ between an increment's two coverages, or undefined if they don't. */
-export async function changesOf(
-  increment: Increment,
-  step: Step,
-  wanted: Ranges,
-  path: string,
-): Promise<Changes | undefined> {
-  const times = intersect(wanted, changedTimes(increment, step, increment.from, increment.coverage));
-  if (times.length === 0) return undefined;
-  const fromOtherProcesses = await increment.exchange?.changes?.(increment, step, times, path);
-  if (fromOtherProcesses) return fromOtherProcesses;
-  return evaluatorOf(step).changes(step, {
-    increment,
-    times,
-    path,
-    inputChanges: (input, inputTimes, inputPath) => changesOf(increment, input, inputTimes, inputPath),
-    lookUpRows: (input, inputTimes, at) => rowsOf(withoutRejects(increment), input, inputTimes, at),
-  });
+export function liveOperatorOf(step: Step, wiring: Wiring): LiveOperator {
+  return evaluatorOf(step).live(step, wiring);
 }

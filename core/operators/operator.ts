@@ -4,12 +4,12 @@ import type { Extents } from "../catalog/job/extents.ts";
 import type { StreamTimes } from "../catalog/stream/coverage.ts";
 import type { ExprNode } from "../plan/expressions/expr-node.ts";
 import type { Window } from "../plan/windows.ts";
-import type { Changes } from "../sql/changes.ts";
 import type { Relation } from "../sql/text.ts";
 import type { ColumnUse } from "./common/analysis/column-uses.ts";
 import type { ExtendInput } from "./common/analysis/hoist.ts";
 import type { AffectedOptions } from "./common/analysis/reach.ts";
-import type { Evaluation, Increment } from "./common/evaluation/evaluation.ts";
+import type { Evaluation } from "./common/evaluation/evaluation.ts";
+import type { LiveOperator, Wiring } from "./common/live/live-operator.ts";
 import type { Step } from "./step.ts";
 
 // The contract of an operator, which is one kind of step. It has two halves. `Analysis` answers questions about a plan
@@ -100,16 +100,17 @@ export interface Sharder {
 }
 
 /**
- * The two ways to compute one kind of step. Both give SQL for DuckDB to run later, and they must agree: the rows at one
- * coverage, with the changes up to a second coverage applied, are the rows at the second.
- *
- * Beside the step's columns, each row has `_time`, in microseconds, and an `_id` that no other row of the step has.
+ * The two ways to compute one kind of step. They must agree exactly, and the laws in `test/laws` hold them to it. Beside
+ * the step's columns, each row has a time, and an id that no other row of the step has.
  */
 export interface Evaluator<S extends Step> {
-  /** The bulk form: all of its rows at some times. It serves re-runs, new versions and backlogs. */
+  /**
+   * The bulk form: SQL for all of its rows at some times, with `_time` in microseconds and `_id`. It serves re-runs, new
+   * versions and backlogs, and fills the live form's state.
+   */
   rows(step: S, request: RowsRequest): Promise<Relation>;
-  /** The incremental form: how a few new records change those rows. Undefined if they don't. */
-  changes(step: S, request: ChangesRequest): Promise<Changes | undefined>;
+  /** The live form: an operator in memory, which turns a few new records into changes of those rows. */
+  live(step: S, wiring: Wiring): LiveOperator;
 }
 
 export interface RowsRequest {
@@ -120,18 +121,4 @@ export interface RowsRequest {
   readonly at: Coverage;
   /** An input's rows at some times, from the same records. */
   inputRows(input: Step, times: Ranges): Promise<Relation>;
-}
-
-export interface ChangesRequest {
-  readonly increment: Increment;
-  /** The output times that are wanted. */
-  readonly times: Ranges;
-  /**
-   * The way to this step from the top of the plan, such as "il" for the left side of the top step's input. It names the
-   * step's operator state, and is stored with the state of a view.
-   */
-  readonly path: string;
-  inputChanges(input: Step, times: Ranges, path: string): Promise<Changes | undefined>;
-  /** An input's rows as of some coverage, to fill operator state. Their rejects are known, and are not noted again. */
-  lookUpRows(input: Step, times: Ranges, at: Coverage): Promise<Relation>;
 }

@@ -3,6 +3,7 @@ import { checkName, checkOptions, within } from "../base/check-options.ts";
 import { invalid } from "../base/errors.ts";
 import { fingerprint } from "../base/fingerprint.ts";
 import { limits } from "../base/limits.ts";
+import { remembered } from "../base/remembered.ts";
 import { parseBytes } from "../base/schema/bytes.ts";
 import { type Columns, type RowOf, schemaOf } from "../base/schema/column.ts";
 import type { Schema } from "../base/schema/data-type.ts";
@@ -122,7 +123,7 @@ export function streamSpec<C extends Columns>(name: string, options: StreamOptio
 }
 
 /** A fingerprint of everything that decides which rows a stream's messages become. */
-export function decoderOf(stream: StreamSpec): string {
+export const decoderOf = remembered((stream: StreamSpec): string => {
   const columns = Object.entries(stream.columns).sort(([a], [b]) => (a < b ? -1 : 1));
   return fingerprint(JSON.stringify([columns, stream.time, stream.format?.identity]));
-}
+});

@@ -68,3 +68,18 @@ export function cellAt(window: Window, time: number): Range {
 export function wholeCells(window: Window, ranges: Ranges): Ranges {
   return stretch(ranges, ({ from, to }) => ({ from: cellAt(window, from).from, to: cellAt(window, to - 1).to }));
 }
+
+/** The windows that hold an instant. Sessions have none that follow from time alone. */
+export function windowsAt(window: Window, time: number): Range[] {
+  if (window.kind !== "fixed") return [cellAt(window, time)];
+  const { widthMs, stepMs } = window;
+  const windows: Range[] = [];
+  for (let from = cellAt(window, time).from; from + widthMs > time; from -= stepMs)
+    windows.push({ from, to: from + widthMs });
+  return windows;
+}
+
+/** The most windows that one row can be in. */
+export function windowsPerRow(window: Window): number {
+  return window.kind === "fixed" ? Math.ceil(window.widthMs / window.stepMs) : 1;
+}

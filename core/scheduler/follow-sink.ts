@@ -1,44 +1,70 @@
+import { Alarm } from "../base/alarm.ts";
 import { limits } from "../base/limits.ts";
 import { rethrowAsTransient, supervise, withRetries } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { jobLease } from "../catalog/leases.ts";
-import { changedSince, type Watched, waitForChange } from "../catalog/watch.ts";
+import { changedSince, waitForChange } from "../catalog/watch.ts";
+import type { EntryKey } from "../catalog/watchers.ts";
 import type { DeliveryContext } from "../engine/sinks/deliverer.ts";
 import { Deliverer } from "../engine/sinks/deliverer.ts";
 import type { SinkConnector } from "../ports/sink.ts";
-
 import type { LeaseContext, Ownership } from "./lease-holder.ts";
 import type { PollContext } from "./polling.ts";
 import { entriesOf, pollMs } from "./polling.ts";
+import type { Ticker, TickWriter } from "./tick/ticker.ts";
 
 /** What feeding a sink uses. */
-export interface SinkLoopContext extends LeaseContext, DeliveryContext, PollContext {}
+export interface SinkLoopContext extends LeaseContext, DeliveryContext, PollContext {
+  readonly ticker: Ticker;
+}
 
 export function sinkLease(job: JobSpec, sink: SinkConnector<never>): string {
   return `sink "${sink.name}" of job "${job.name}"`;
 }
 
 /** Feeds a sink until stopped. No fault of a sink ends the run, not even a wrong config. */
-export function followSink(
+export async function followSink(
   context: SinkLoopContext,
   job: JobSpec,
   sink: SinkConnector<never>,
   { guard, signal }: Ownership,
 ): Promise<void> {
-  const deliverer = new Deliverer(context, job, sink, guard);
-  const entries = entriesOf(job);
-  const watched: Watched = (snapshot) => [...entries(snapshot), snapshot.get("sink", sink.name, job.name)?.retryAt];
-  let isNews = changedSince(watched, undefined);
-  const turn = async (): Promise<void> => {
-    const snapshot = await context.catalog.snapshot();
-    const isPartial = isNews(snapshot) && (await deliverer.deliver(snapshot, signal));
-    if (isPartial) return;
-    isNews = changedSince(watched, snapshot);
-    await waitForChange(context, isNews, pollMs(context, snapshot, [jobLease(job)], limits.backoffMsMin), signal);
+  const { catalog, ticker } = context;
+  const alarm = new Alarm();
+  let hasFailedToRecord = false;
+  // The sink's cursor goes into a later tick, so a delivery costs no commit of its own.
+  const recorder: TickWriter = {
+    streams: [],
+    write: (draft) => deliverer.writePosition(draft),
+    failed() {
+      hasFailedToRecord = true;
+      alarm.ring();
+    },
   };
-  return supervise(context, `feeding ${sinkLease(job, sink)}`, signal, () => turn().catch(rethrowAsTransient)).finally(
-    () => deliverer.close(),
-  );
+  const deliverer = new Deliverer(context, job, sink, guard, () => ticker.soon(recorder));
+  const watched: EntryKey[] = [...entriesOf(job), ["sink", sink.name, job.name]];
+  let news = changedSince(watched, undefined);
+  let mustLook = true;
+
+  const turn = async (): Promise<void> => {
+    if (hasFailedToRecord) await deliverer.recordPosition();
+    hasFailedToRecord = false;
+    const snapshot = mustLook ? await catalog.snapshot() : catalog.latest;
+    mustLook = true;
+    const isPartial = news.isIn(snapshot) && (await deliverer.deliver(snapshot, signal));
+    if (isPartial) return;
+    news = changedSince(watched, snapshot);
+    await waitForChange(context, news, pollMs(context, [jobLease(job)], limits.backoffMsMin), signal, alarm);
+    mustLook = !news.isIn(catalog.latest);
+  };
+  try {
+    await supervise(context, `feeding ${sinkLease(job, sink)}`, signal, () => turn().catch(rethrowAsTransient));
+  } finally {
+    ticker.withdraw(recorder);
+    // If this fails, the sink's next owner goes on from the sink's own cursor, or repeats the last deliveries.
+    await deliverer.recordPosition().catch(() => {});
+    await deliverer.close();
+  }
 }
 
 /** Makes every delivery that is due, and returns. */

@@ -1,23 +1,28 @@
 import { taskGroup } from "../base/concurrency.ts";
-import { limits } from "../base/limits.ts";
 import type { RetryContext } from "../base/supervise.ts";
 import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { streamIn } from "../catalog/stream/read.ts";
 import { wholeStream } from "../catalog/stream/reader-share.ts";
-import type { WatchContext } from "../catalog/watch.ts";
-import { changedSince, waitForChange } from "../catalog/watch.ts";
+import { waitForChange } from "../catalog/watch.ts";
+import type { EntryKey } from "../catalog/watchers.ts";
+import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { archiveIfAtRisk } from "../storage/archive/archive.ts";
 import { Backlog } from "../storage/source/backlog.ts";
-import { HeadReader } from "./head-reader.ts";
+import type { HeadReadContext } from "../storage/source/head/head-read.ts";
+import { readableHoles } from "../storage/source/plan-reads.ts";
+import { HeadReader } from "./head/head-reader.ts";
 import type { Ownership } from "./lease-holder.ts";
-import type { LiveTurns } from "./live-turns.ts";
 import type { MaintenanceContext } from "./maintain-stream.ts";
 import { maintainStream } from "./maintain-stream.ts";
+import { waitForMaintenance } from "./polling.ts";
+import type { Ticker } from "./tick/ticker.ts";
 
 /** What reading a stream live uses. */
-export interface StreamLoopContext extends RetryContext, MaintenanceContext {
-  readonly liveTurns: LiveTurns;
+export interface StreamLoopContext extends RetryContext, MaintenanceContext, HeadReadContext {
+  readonly ticker: Ticker;
 }
 
 /**
@@ -31,46 +36,31 @@ export function followStream(
   { guard, signal }: Ownership,
   share = wholeStream,
 ): Promise<void> {
-  const head = new HeadReader(context, stream, jobs, guard, share);
+  const head = new HeadReader(context, stream, guard, share);
   const backlog = new Backlog(context, stream, guard, share);
+  const readers = jobs.filter((job) => streamsOf(job.plan).includes(stream));
+  const keys: EntryKey[] = [["stream", stream.name]];
+
+  const drainBacklog = async (stop: AbortSignal): Promise<void> => {
+    const isIn = (snapshot: Snapshot): boolean =>
+      head.leftBehind(readableHoles(streamIn(snapshot, stream.name))).length > 0;
+    await waitForChange(context, { keys, isIn }, Infinity, stop, head.jumps);
+    if (!stop.aborted && isIn(context.catalog.latest)) await backlog.drain((holes) => head.leftBehind(holes), stop);
+  };
 
   let hasCheckedRisk = false;
   const maintain = async (stop: AbortSignal): Promise<void> => {
-    await context.clock.sleep(hasCheckedRisk ? limits.idlePollMs : 0, stop);
     // Records that an earlier run read and left in the log may be about to leave it.
-    if (!hasCheckedRisk) await archiveIfAtRisk(context, stream, guard, stop, share);
+    if (hasCheckedRisk) await waitForMaintenance(context, keys, stop);
+    else await archiveIfAtRisk(context, stream, guard, stop, share);
     hasCheckedRisk = true;
-    while (await maintainStream(context, stream, jobs, guard, stop, share));
+    while (!stop.aborted && (await maintainStream(context, stream, readers, guard, stop, share)));
   };
 
   const name = share.index === 0 ? `"${stream.name}"` : `"${stream.name}" (reader ${share.index})`;
   return taskGroup(signal, [
-    (stop) => supervise(context, `reading ${name}`, stop, () => head.readThenWait(stop)),
-    (stop) =>
-      supervise(context, `reading the backlog of ${name}`, stop, () =>
-        drainThenWait(context, stream, head, backlog, stop),
-      ),
+    (stop) => supervise(context, `reading ${name}`, stop, () => head.turn(stop)),
+    (stop) => supervise(context, `reading the backlog of ${name}`, stop, () => drainBacklog(stop)),
     (stop) => supervise(context, `archiving ${name}`, stop, () => maintain(stop)),
-  ]);
-}
-
-/** Reads all that the head reader has left behind, and waits until there may be more. */
-async function drainThenWait(
-  context: WatchContext,
-  stream: StreamSpec,
-  head: HeadReader,
-  backlog: Backlog,
-  signal: AbortSignal,
-): Promise<void> {
-  const hasChanged = changedSince(
-    (snapshot) => [snapshot.get("stream", stream.name)],
-    await context.catalog.snapshot(),
-  );
-  const startsBefore = head.starts;
-  await backlog.drain((holes) => head.leftBehind(holes), signal);
-  // The head reader has had another turn meanwhile, and may have jumped ahead.
-  if (head.starts !== startsBefore) return;
-  // Nothing counts as backlog until its first turn, and the end of that turn is no commit that would wake this loop.
-  const waitMs = head.starts.size === 0 ? limits.backoffMsMin : limits.idlePollMs;
-  await waitForChange(context, hasChanged, waitMs, signal);
+  ]).finally(() => head.close());
 }

@@ -22,7 +22,7 @@ export async function maintainJob(
   guard: Guard,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const snapshot = await context.catalog.snapshot();
+  const snapshot = context.catalog.latest;
   const next = planResultCompaction(snapshot, job.name);
   if (next) await compactResults(context, snapshot, job.name, next, guard, signal);
   return next !== undefined || packOutbox(context, snapshot, job.name, guard, signal);
@@ -44,7 +44,7 @@ export async function expireResults(
       job.keepMs === undefined ? allTime.from : outputCellAt(job.plan, newestOf(snapshot, job) - job.keepMs).from,
       allTime.from,
     );
-  const seen = await context.catalog.snapshot();
+  const seen = context.catalog.latest;
   if (keptFrom(seen) === jobIn(seen, job).keptFrom) return;
   const { snapshot } = await context.catalog.commit((draft) => {
     guard(draft);

@@ -51,7 +51,7 @@ export async function maintainStream(
   signal: AbortSignal,
   share = wholeStream,
 ): Promise<boolean> {
-  const snapshot = await context.catalog.snapshot();
+  const snapshot = context.catalog.latest;
   if (isArchiveDue(context, snapshot, stream, share)) {
     await archive(context, stream, guard, signal, share);
     return true;

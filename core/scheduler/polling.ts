@@ -1,36 +1,66 @@
 import { limits } from "../base/limits.ts";
+import type { RetryContext } from "../base/supervise.ts";
+import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { Lease } from "../catalog/entries.ts";
-import type { Snapshot } from "../catalog/snapshot.ts";
-import type { Watched } from "../catalog/watch.ts";
+import type { WatchContext } from "../catalog/watch.ts";
+import { pollingMs, waitForChange } from "../catalog/watch.ts";
+import type { EntryKey } from "../catalog/watchers.ts";
 import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { Host } from "../ports/host.ts";
 import type { BulkWorkers } from "../storage/bulk-workers.ts";
+import { restMs } from "./freshness.ts";
+import type { Ticker } from "./tick/ticker.ts";
 
 /** What tells whether other processes may be making the work that this one waits for. */
-export interface PollContext {
+export interface PollContext extends WatchContext {
   readonly host: Host;
   readonly fleet: BulkWorkers | undefined;
 }
 
 /** A job's own entry and its streams': all that its rows and their status follow from. */
-export function entriesOf(job: JobSpec): Watched {
-  const streams = streamsOf(job.plan);
-  return (snapshot) => [snapshot.get("job", job.name), ...streams.map(({ name }) => snapshot.get("stream", name))];
+export function entriesOf(job: JobSpec): EntryKey[] {
+  return [["job", job.name], ...streamsOf(job.plan).map(({ name }): EntryKey => ["stream", name])];
+}
+
+export function isOurs(host: Host, lease: Lease | undefined): boolean {
+  return lease?.machine === host.machine && lease.pid === host.pid;
 }
 
 /**
- * How long to wait before looking for work that these leases' owners make. This process's own commits wake it at
- * once, so it has to look often only while another process holds one.
+ * How long to wait before looking for work that these leases' owners make. This process's own commits wake it at once,
+ * and `pollCatalog` finds the odd commit of a command, so it has to look only while another process holds one.
  */
-export function pollMs(
-  { host, fleet }: PollContext,
-  snapshot: Snapshot,
-  leases: readonly string[],
-  oftenMs: number,
-): number {
-  const isOurs = (lease: Lease | undefined): boolean => lease?.machine === host.machine && lease.pid === host.pid;
-  return !fleet && leases.every((name) => isOurs(snapshot.get("lease", name)))
-    ? limits.idlePollMs
-    : Math.min(oftenMs, limits.idlePollMs);
+export function pollMs({ catalog, host, fleet }: PollContext, leases: readonly string[], oftenMs: number): number {
+  const areAllOurs = !fleet && leases.every((name) => isOurs(host, catalog.latest.get("lease", name)));
+  return areAllOurs ? Infinity : pollingMs(catalog, oftenMs);
+}
+
+/** Looks for other processes' commits now and then, on behalf of all of a process's watchers. */
+export function pollCatalog(
+  context: RetryContext & WatchContext,
+  signal: AbortSignal,
+  doing = "watching the catalog",
+): Promise<void> {
+  return supervise(context, doing, signal, async () => {
+    await context.clock.sleep(limits.idlePollMs, signal);
+    if (!signal.aborted) await context.catalog.snapshot();
+  });
+}
+
+/** A stream or job that has changed this often is maintained at the full pace, however many others there are. */
+const busyChanges = 32;
+
+/** Waits between two looks at whether a stream or a job needs maintenance. */
+export async function waitForMaintenance(
+  context: WatchContext & { readonly ticker: Ticker },
+  keys: readonly EntryKey[],
+  signal: AbortSignal,
+): Promise<void> {
+  const { clock, ticker } = context;
+  const began = clock.now();
+  let changes = 0;
+  const isBusy = { keys, isIn: () => ++changes > busyChanges };
+  if (ticker.slowdown > 1) await waitForChange(context, isBusy, limits.idlePollMs * ticker.slowdown, signal);
+  await clock.sleep(restMs(began, limits.idlePollMs, clock.now()), signal);
 }

@@ -4,6 +4,7 @@ import type { Progress } from "../base/progress.ts";
 import { withRetries } from "../base/supervise.ts";
 import { allTime, subtract } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
+import { changesAfter } from "../catalog/job/outbox.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { requestCatchUp } from "../catalog/job/transitions.ts";
 import { jobLease, streamLease, unguarded } from "../catalog/leases.ts";
@@ -31,6 +32,7 @@ import type { LeaseHolder, Ownership } from "./lease-holder.ts";
 import { expireResults, maintainJob } from "./maintain-job.ts";
 import { maintainStream } from "./maintain-stream.ts";
 import type { Project, RunContext } from "./run.ts";
+import { tickOnce } from "./tick-once.ts";
 
 /** A `run --once` in progress. Where a live run has a lease, it waits for that run to do the work. */
 export interface OnceRun {
@@ -42,8 +44,9 @@ export interface OnceRun {
 }
 
 /** Reads every stream to its present end, refreshes every job, feeds every sink, and returns. */
-export async function runOnce(run: OnceRun): Promise<void> {
+export async function runOnce(run: OnceRun, ticksFirst = false): Promise<void> {
   const { context, project, signal } = run;
+  if (ticksFirst) await tickOnce(run);
   for (const stream of project.streams) await catchUpStream(run, stream);
 
   // One job or sink that fails holds up no other.
@@ -145,9 +148,9 @@ async function catchUpSink(
     const snapshot = await context.catalog.snapshot();
     const entry = snapshot.get("sink", sink.name, job.name);
     if (!entry || entry.failure) return true;
-    const isWaiting = snapshot
-      .all("outbox", job.name)
-      .some(({ revision }) => revision > entry.cursor.revision && revision <= jobIn(target, job).revision);
+    const isWaiting = changesAfter(snapshot, job.name, entry.cursor.revision).some(
+      ({ revision }) => revision <= jobIn(target, job).revision,
+    );
     return !isWaiting && subtract(settledTimes(target, job), entry.cursor.given).length === 0;
   };
   await leases.own(

@@ -11,6 +11,7 @@ import type { JobLoopContext } from "./follow-job.ts";
 import type { SinkLoopContext } from "./follow-sink.ts";
 import type { StreamLoopContext } from "./follow-stream.ts";
 import { LeaseHolder } from "./lease-holder.ts";
+import { pollCatalog } from "./polling.ts";
 import { register } from "./register.ts";
 import { runLive } from "./run-live.ts";
 import { runOnce } from "./run-once.ts";
@@ -26,6 +27,8 @@ export interface Project {
 
 export interface RunRequest {
   readonly once: boolean;
+  /** For a run that ends: takes what is new through the ticks, as a live run would, if it is little enough. */
+  readonly ticksFirst?: boolean | undefined;
   readonly rollback: boolean;
   /**
    * Makes this process one worker of a fleet, which does what it is assigned. Without it, a live run does all of the
@@ -48,13 +51,15 @@ export async function run(context: RunContext, project: Project, request: RunReq
   const leases = new LeaseHolder(context);
   const ended = new AbortController();
   const work = (signal: AbortSignal): Promise<void> => {
-    if (request.once) return runOnce({ context, leases, project, signal, onProgress: request.onProgress });
+    if (request.once)
+      return runOnce({ context, leases, project, signal, onProgress: request.onProgress }, request.ticksFirst);
     if (request.asWorker) return request.asWorker(leases, signal);
     return runLive(context, project, leases, signal);
   };
   await taskGroup(request.signal, [
     (signal) => checkStore(context.store, signal),
     (signal) => work(signal).finally(() => ended.abort()),
+    (signal) => (request.once ? Promise.resolve() : pollCatalog(context, AbortSignal.any([signal, ended.signal]))),
     (signal) => leases.renewUntil(AbortSignal.any([signal, ended.signal])),
   ]);
   // A live run is meant to be stopped. One that was to catch up has not done what it was asked.

@@ -1,9 +1,10 @@
 import { taskGroup } from "../base/concurrency.ts";
 import { SupersededError } from "../base/errors.ts";
-import { limits } from "../base/limits.ts";
 import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { jobIn } from "../catalog/job/read.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { waitForChange } from "../catalog/watch.ts";
 import { currentEntry } from "../engine/versions.ts";
 import type { LeaseContext } from "./lease-holder.ts";
 
@@ -18,28 +19,20 @@ export function whileCurrent(
   jobs: readonly JobSpec[],
   workOf: (job: JobSpec) => readonly Work[],
 ): Work[] {
-  const { catalog, clock, logger } = context;
+  const { catalog, logger } = context;
   const stopped = new Set<JobSpec>();
+
+  const waitForVersion = (job: JobSpec, isOurs: boolean, signal: AbortSignal): Promise<void> => {
+    const isIn = (snapshot: Snapshot): boolean => (jobIn(snapshot, job).version === job.version) === isOurs;
+    return waitForChange(context, { keys: [["job", job.name]], isIn }, Infinity, signal);
+  };
 
   // A standby refreshes nothing, and a slow level seldom does. Either would keep its leases from newer code.
   const watchVersion = (job: JobSpec, signal: AbortSignal): Promise<void> =>
     supervise(context, `checking the version of "${job.name}"`, signal, async () => {
-      await clock.sleep(limits.idlePollMs, signal);
-      if (!signal.aborted) currentEntry(await catalog.snapshot(), job);
+      await waitForVersion(job, false, signal);
+      if (!signal.aborted) currentEntry(catalog.latest, job);
     });
-
-  const waitForRollback = async (job: JobSpec, signal: AbortSignal): Promise<void> => {
-    const rolledBack = new AbortController();
-    await supervise(
-      context,
-      `checking the version of "${job.name}"`,
-      AbortSignal.any([signal, rolledBack.signal]),
-      async () => {
-        await clock.sleep(limits.idlePollMs, signal);
-        if (!signal.aborted && jobIn(await catalog.snapshot(), job).version === job.version) rolledBack.abort();
-      },
-    );
-  };
 
   return jobs.map((job) => async (signal) => {
     while (!signal.aborted) {
@@ -49,7 +42,7 @@ export function whileCurrent(
         if (!(error instanceof SupersededError) || stopped.add(job).size === jobs.length) throw error;
         logger.error({ job: job.name }, `${error.message} The other jobs go on.`);
       }
-      await waitForRollback(job, signal);
+      await waitForVersion(job, true, signal);
       stopped.delete(job);
       if (!signal.aborted) logger.info({ job: job.name }, `Job "${job.name}" is back at this process's version.`);
     }

@@ -1,4 +1,5 @@
 import type { LiveRow, SignedRow, Value } from "../base/live/values.ts";
+import { withSignOf } from "../base/live/values.ts";
 import type { DataType, Schema } from "../base/schema/data-type.ts";
 import type { Session } from "./session.ts";
 import { ident, type Relation } from "./text.ts";
@@ -15,9 +16,11 @@ export function exactJsonSql(value: string, type: DataType, depth = 0): string {
       return value;
     case "bigint":
     case "decimal":
-    case "float":
     case "json":
       return `(${value})::VARCHAR`;
+    case "float":
+      // DuckDB's own cast to text is wrong for a few powers of two, such as 2^81.
+      return `to_json(${value})::VARCHAR`;
     case "timestamp":
       return `epoch_us(${value}) // 1000`;
     case "list":
@@ -29,6 +32,16 @@ export function exactJsonSql(value: string, type: DataType, depth = 0): string {
       return `CASE WHEN ${value} IS NOT NULL THEN json_array(${fields}) END`;
     }
   }
+}
+
+/** The same form, from a value in memory. */
+export function exactJson(value: Value, type: DataType): unknown {
+  if (value === null) return null;
+  if (type.kind === "list") return (value as readonly Value[]).map((item) => exactJson(item, type.item));
+  if (type.kind === "struct")
+    return Object.values(type.fields).map((field, at) => exactJson((value as readonly Value[])[at] ?? null, field));
+  if (type.kind === "float") return Object.is(value, -0) ? "-0" : String(value);
+  return typeof value === "bigint" ? String(value) : value;
 }
 
 export function valueParser(type: DataType): (json: unknown) => Value {
@@ -48,7 +61,7 @@ function nonNullParser(type: DataType): (json: unknown) => Value {
     case "decimal":
       return (json) => BigInt((json as string).replace(".", ""));
     case "float":
-      return (json) => Number((json as string).replace("inf", "Infinity"));
+      return (json) => Number(json);
     case "list": {
       const parseItem = valueParser(type.item);
       return (json) => (json as unknown[]).map(parseItem);
@@ -84,11 +97,13 @@ export async function readSignedRows(
   rows: Relation,
   sign = "_sign",
 ): Promise<SignedRow[]> {
-  const parse = rowParser(columns);
+  const parse = signedRowParser(columns);
   const texts = await sql.rows(`SELECT ${rowTextSql(columns, [sign])} FROM ${rows}`);
-  return texts.map(([text]) => {
-    const json = JSON.parse(text as string) as unknown[];
-    const { values, time, id } = parse(json);
-    return { values, time, id, sign: json.at(-1) as 1 | -1 };
-  });
+  return texts.map(([text]) => parse(JSON.parse(text as string)));
+}
+
+/** Reads the array of a row that has its sign as one more value. */
+export function signedRowParser(columns: Schema): (json: readonly unknown[]) => SignedRow {
+  const parse = rowParser(columns);
+  return (json) => withSignOf(parse(json), json.at(-1) as 1 | -1);
 }

@@ -18,7 +18,6 @@ export interface SessionPolicy {
   /** Runs a statement when its turn comes. `interrupt` makes it fail. */
   run<T>(statement: () => Promise<T>, interrupt: () => void): Promise<T>;
   explain(cause: unknown): Error;
-  closed?(): void;
 }
 
 /** The most rows that a DuckDB chunk holds. */
@@ -130,6 +129,5 @@ export class Session {
   close(): void {
     this.#signal?.removeEventListener("abort", this.#interrupt);
     this.#connection.closeSync();
-    this.#policy.closed?.();
   }
 }

@@ -17,6 +17,10 @@ const fittedBeforeGrowth = 8;
 export class MemoryBudget {
   /** What DuckDB may use before it spills to disk. */
   readonly queryBytes: number;
+  /** What the live operators' state may use before it does. */
+  readonly stateBytes: number;
+  /** Messages that the head has read and are kept for the archive. They share the room of reads, which a head makes small. */
+  readonly heldBytes: number;
   /** Message bytes in one read, which are buffered outside DuckDB. */
   readonly readBytes: number;
   /** How many of those may be in wide messages. */
@@ -30,7 +34,9 @@ export class MemoryBudget {
 
   constructor(bytes: number) {
     this.queryBytes = Math.floor(bytes * limits.queryMemoryShare);
-    this.readBytes = Math.floor((bytes - this.queryBytes) / (2 * limits.backlogReadsAtOnce));
+    this.stateBytes = Math.floor(bytes * limits.stateMemoryShare);
+    this.readBytes = Math.floor((bytes - this.queryBytes - this.stateBytes) / (2 * limits.backlogReadsAtOnce));
+    this.heldBytes = this.readBytes;
     this.wideBytes = Math.floor(this.readBytes * wideShare);
     this.wideRejectsBytes = Math.ceil(this.readBytes * wideRejectsShare);
   }

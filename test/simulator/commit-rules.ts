@@ -24,7 +24,8 @@ export function checkWrite(world, writer, before, after) {
     if (added("read", name).length + added("segment", name).length > 0) checkOwned(streamLease(spec));
     if (removed("segment", name).length > 1) world.count("compaction");
   }
-  if (added("layer", "subject").length > 0) checkOwned(jobLease({ name: "subject" }));
+  if (added("layer", "subject").length + added("changelog", "subject").length > 0)
+    checkOwned(jobLease({ name: "subject" }));
   const [was, is] = [before, after].map((snapshot) => snapshot.get("job", "subject"));
   if (was?.fence && !is.fence) world.count("re-run ended");
   if (was && was.version !== is.version) world.count("version changed");

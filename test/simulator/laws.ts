@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { allTime, contains, subtract, union } from "../../core/base/time/ranges.ts";
+import { deliveredRevision } from "../../core/catalog/job/changelog.ts";
+import { changesAfter } from "../../core/catalog/job/outbox.ts";
 import { jobIn } from "../../core/catalog/job/read.ts";
 import { coverageOf } from "../../core/catalog/stream/coverage.ts";
 import { streamIn } from "../../core/catalog/stream/read.ts";
@@ -96,7 +98,9 @@ export class Laws {
       const newest = Math.max(...records.filter((each) => each.stream === name && each.isRead).map(({ time }) => time));
       if (streamIn(snapshot, name).frontier < newest - scenario.lateness * scenario.scale[1]) return "a frontier lags";
     }
-    return snapshot.all("outbox", job.name).length > 0 ? "the sink lags" : undefined;
+    return changesAfter(snapshot, job.name, deliveredRevision(snapshot, job.name)).length > 0
+      ? "the sink lags"
+      : undefined;
   }
 
   async checkEnd() {

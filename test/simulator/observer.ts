@@ -6,6 +6,7 @@ import { OpenProject } from "../../app/open-project.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
 import { rowReader } from "../../core/base/schema/values.ts";
 import { allTime, contains } from "../../core/base/time/ranges.ts";
+import { layersIn } from "../../core/catalog/job/layers.ts";
 import { jobIn } from "../../core/catalog/job/read.ts";
 import { partitionKeyOf } from "../../core/catalog/offsets.ts";
 import { offsetsRead } from "../../core/catalog/stream/coverage.ts";
@@ -63,10 +64,7 @@ export class Observer {
   async items() {
     const { job, status } = this;
     const { snapshot } = this.#world;
-    const layers = JSON.stringify([
-      this.version,
-      snapshot.all("layer", job.name).map(({ id, ranges }) => [id, ranges]),
-    ]);
+    const layers = JSON.stringify([this.version, layersIn(snapshot, job.name).map(({ id, ranges }) => [id, ranges])]);
     if (this.#rows.layers !== layers) {
       const found = await this.#runtime.tasks.run(undefined, async (task) => {
         const table = await readResults(task, snapshot, rowsTable(job), [allTime]);

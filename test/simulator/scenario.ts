@@ -17,11 +17,11 @@ const lowLimits = {
   deliveryRowsMax: 2,
   unreadHolesMax: 1,
   timeBucketsMax: 2,
-  revisionsMax: 1,
+  rewritesMax: 1,
   predicateRangesMax: 1,
-  incrementalRows: 2,
+  liveRows: 2,
   batchMergeAgeMs: 0,
-  heldIdleMs: 1000,
+  stateIdleMs: 1000,
   stateEntriesBuffered: 1,
 };
 

@@ -21,7 +21,7 @@ export class World {
   /** How often each notable thing happened. */
   counts = {};
   writes = 0;
-  snapshot = new Snapshot(0, new Map());
+  snapshot = new Snapshot();
   failure;
   #digest = createHash("sha256");
 

@@ -35,3 +35,9 @@ export function coarsenRanges(ranges: readonly Range[], count: number): Ranges {
 export function rowsWithin(buckets: readonly Bucket[], ranges: Ranges): number {
   return buckets.reduce((sum, bucket) => sum + (bucket.rows * size(intersect([bucket], ranges))) / size([bucket]), 0);
 }
+
+/** The index of one batch's event times, from buckets of any number and size. */
+export function mergeBuckets(buckets: readonly Bucket[]): Bucket[] {
+  const joined = joinBuckets(buckets, limits.timeGrainMs);
+  return joined.length > limits.timeBucketsMax ? coarsen(joined) : joined;
+}

@@ -41,6 +41,20 @@ export function calendarWindowAt(time: number, unit: CalendarUnit, zone: string)
   const isOpenEnd = time < timestampRange.from - marginMs || time > timestampRange.to + marginMs;
   if (isOpenEnd) return { from: time, to: time + 1 };
 
+  const calendar = `${unit} ${zone}`;
+  const recent = recentWindows.get(calendar) ?? [];
+  const known = recent.find(({ from, to }) => from <= time && time < to);
+  if (known) return known;
+  const window = searchForWindow(time, unit, zone);
+  recentWindows.set(calendar, [window, ...recent].slice(0, recentWindowsMax));
+  return window;
+}
+
+/** A search takes a third of a millisecond, and the live path asks for the same few windows over and over. */
+const recentWindows = new Map<string, readonly Range[]>();
+const recentWindowsMax = 16;
+
+function searchForWindow(time: number, unit: CalendarUnit, zone: string): Range {
   const grain = Math.floor(time / calendarGrainMs);
   const labelAt = (grainsAway: number): string => labelOf((grain + grainsAway) * calendarGrainMs, unit, zone);
   const label = labelAt(0);

@@ -79,7 +79,14 @@ export interface ShardRequest {
     | { readonly kind: "rows"; readonly times: Ranges; readonly at: Coverage }
     /** An aggregate's partial aggregates, over its input at these times. */
     | { readonly kind: "parts"; readonly times: Ranges; readonly at: Coverage }
-    | { readonly kind: "changes"; readonly times: Ranges; readonly from: Coverage; readonly path: string }
+    /** What the step's live form makes of the records since `from`, for the job's rows at these times. */
+    | {
+        readonly kind: "push";
+        readonly times: Ranges;
+        readonly from: Coverage;
+        readonly inBulk: boolean;
+        readonly token: string;
+      }
     | { readonly kind: "replay"; readonly plan: ReplayPlan; readonly token: string };
 }
 
@@ -87,12 +94,11 @@ export interface ShardRequest {
 export interface ShardAnswer {
   /** The id of the request that it answers. */
   readonly order: string;
-  /** A file that would have no rows is left out. */
-  readonly files: { readonly [Name in "rows" | "withdrawn" | "rejects"]?: StoredFile | InlineFile };
+  /** A file that would have no rows is left out. All are Parquet but `pushed`, which `pushResultText` wrote. */
+  readonly files: { readonly [Name in "rows" | "withdrawn" | "rejects" | "pushed"]?: StoredFile | InlineFile };
   readonly extents: Extents;
-  /** Whether the changes may include retractions. */
-  readonly withdraws?: boolean | undefined;
-  readonly threw?: boolean | undefined;
+  /** Set if a push was too large for the live path, with whether the next is likely to be too. */
+  readonly needsBulk?: { readonly isLasting: boolean } | undefined;
   readonly error?: NotedError | undefined;
 }
 

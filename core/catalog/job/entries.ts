@@ -22,8 +22,10 @@ export interface JobEntry {
   readonly version: string;
   /** Every version that has been current. */
   readonly versions: readonly string[];
-  /** Rises with every change to the results. A refresh publishes only on the revision that it began from. */
+  /** Rises with every change to the results. */
   readonly revision: number;
+  /** How many of those revisions were ticks. Work on other times than a tick's may go on beside it. */
+  readonly ticks?: number | undefined;
   /** They are in order, and cover all time with no gap or overlap. */
   readonly slices: readonly Slice[];
   readonly extents: Extents;
@@ -41,8 +43,13 @@ export interface JobEntry {
   readonly lacking?: Ranges | undefined;
   /** Someone is waiting for results that include this stamp, whatever the freshness levels say. */
   readonly wanted?: number | undefined;
-  /** A re-run is about to swap, and live results wait for it. */
-  readonly fence?: Lease | undefined;
+  readonly fence?: Fence | undefined;
+}
+
+/** A re-run is about to swap, and live results wait for it. */
+export interface Fence extends Lease {
+  /** Ticks go on at other times than these. Without them, it holds all times. */
+  readonly times?: Ranges | undefined;
 }
 
 /** A job's rows and rejects; and for `process` steps, the rejects on the way to them and the calls of each. */
@@ -62,11 +69,24 @@ export interface Layer {
   readonly file: StoredFile | InlineFile;
 }
 
-/** The difference that one or more revisions made to a job's rows, in the form of a patch. */
+/**
+ * What one revision on the live path changed in one table. It is a patch of the results, and the job's sinks read the
+ * same entry. Once it has been compacted, its `ranges` are empty, and it stays only until they all have it.
+ */
+export interface ChangelogEntry extends Layer {
+  readonly kind: "patch";
+  readonly revision: number;
+  /** Parquet pages with no footer, as `encodeRows` writes them. */
+  readonly file: InlineFile;
+}
+
+/** The difference that one or more revisions made to a job's rows, as a Parquet patch. */
 export interface OutboxEntry {
   readonly id: string;
-  /** The last revision in it. Each row has its own, as `_order`. */
+  /** The last revision in it. Each row has its own, as `_order`, unless `isOneRevision`. */
   readonly revision: number;
+  /** Ticks may publish while a refresh is at work, so it learns its revision only once its file has been written. */
+  readonly isOneRevision?: boolean | undefined;
   readonly rerun: boolean;
   readonly rows: number;
   readonly schema: string;

@@ -41,3 +41,17 @@ function cheapestMerge(sorted: Extents, newest: number): { at: number; merged: S
   });
   return pairs.reduce((best, pair) => (pair.cost < best.cost ? pair : best));
 }
+
+/** The extents of some sessions. They are divided into buckets by their start, as the bulk form divides them. */
+export function extentsOf(sessions: readonly Range[]): Extents {
+  const sorted = sessions.toSorted((a, b) => a.from - b.from);
+  const spanMs = (sorted.at(-1)?.from ?? 0) - (sorted[0]?.from ?? 0);
+  const bucketMs = spanMs / (limits.sessionExtentsMax / 2);
+  const extents: SessionExtent[] = [];
+  for (const { from, to } of sorted) {
+    const open = extents.at(-1);
+    if (!open || from - open.from > bucketMs) extents.push({ from, to: from + 1, lengthMs: to - from });
+    else extents[extents.length - 1] = { from: open.from, to: from + 1, lengthMs: Math.max(open.lengthMs, to - from) };
+  }
+  return extents;
+}

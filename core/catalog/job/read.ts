@@ -20,3 +20,8 @@ export function jobIn(snapshot: Snapshot, job: JobVersion): JobEntry {
   };
   return snapshot.get("job", name) ?? neverRun;
 }
+
+/** How many of a job's revisions were not ticks. While it stays the same, results have changed only by the changelog. */
+export function revisionsBesideTicks({ revision, ticks = 0 }: Pick<JobEntry, "revision" | "ticks">): number {
+  return revision - ticks;
+}

@@ -37,3 +37,10 @@ export function isNeverComputed({ coverage }: Pick<Slice, "coverage">): boolean 
 export function neverComputedTimes(slices: readonly Slice[]): Ranges {
   return union(slices.filter(isNeverComputed));
 }
+
+/** The times at which two lists of a job's slices differ in version or coverage. */
+export function timesThatDiffer(before: readonly Slice[], after: readonly Slice[]): Ranges {
+  if (before === after) return [];
+  const differs = (a: Slice, b: Slice): boolean => a.version !== b.version || a.coverage?.stamp !== b.coverage?.stamp;
+  return union(...before.map((slice) => intersect([slice], union(after.filter((other) => differs(slice, other))))));
+}

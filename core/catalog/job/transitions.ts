@@ -1,15 +1,15 @@
 import type { Ranges } from "../../base/time/ranges.ts";
 import { intersect, since, subtract, union, until } from "../../base/time/ranges.ts";
-import type { Lease } from "../entries.ts";
 import type { Draft } from "../snapshot.ts";
-import type { Coverage, JobEntry } from "./entries.ts";
+import type { Coverage, Fence, JobEntry } from "./entries.ts";
 import type { Extents } from "./extents.ts";
+import { addExtents } from "./extents.ts";
 import { cutTable } from "./layers.ts";
 import { jobIn } from "./read.ts";
 import { changeSlices, neverComputedTimes } from "./slices.ts";
 
-// Every change to a job's entry is one of these. Each that affects its results raises its revision, and a refresh or
-// re-run publishes only on the revision that it began from.
+// Every change to a job's entry is one of these. Each that affects its results raises its revision. A refresh or
+// re-run publishes only if nothing but ticks, at other times than its own, has done so since it began.
 
 /** A job's name, and the version that this process has of it. */
 export interface JobVersion {
@@ -97,11 +97,18 @@ export function publishRevision(draft: Draft, job: JobVersion, outcome: Revision
       slices: changeSlices(slices, frozen, { coverage: null }),
       gaps: union(entry.gaps, newGaps),
       rebuilding: subtract(entry.rebuilding, union(...computed.map(({ times }) => times))),
-      extents,
+      extents: addExtents(entry.extents, extents),
       state: state ? { version, ...state } : entry.state,
       fence: undefined,
     };
   });
+}
+
+/** Completes the commit that lists a tick's changes. A re-run's fence over other times stays. */
+export function publishTick(draft: Draft, job: JobVersion, outcome: RevisionOutcome): void {
+  const { fence, ticks = 0 } = jobIn(draft, job);
+  publishRevision(draft, job, outcome);
+  update(draft, job, () => ({ fence, ticks: ticks + 1 }));
 }
 
 /** Makes every refresh that has begun fail to publish, and so start again. */
@@ -111,7 +118,7 @@ export function voidRefreshesUnderWay(draft: Draft, name: string): void {
 }
 
 /** Holds live results back until a re-run has published, or the fence is lifted or lapses. */
-export function fenceJob(draft: Draft, job: JobVersion, fence: Lease): void {
+export function fenceJob(draft: Draft, job: JobVersion, fence: Fence): void {
   revise(draft, job, () => ({ fence }));
 }
 

@@ -33,6 +33,11 @@ export function afterCheckpoint(stream: StreamSpec, entry: StreamEntry, checkpoi
   return { ...noted, ...(upstream && fromUpstream(noted, upstream)), frontier };
 }
 
+/** The stream once some of its partitions are known to end later. It was no look at all of them, so the frontier stays. */
+export function afterNews(stream: StreamSpec, entry: StreamEntry, topic: TopicState, committedAt: number): StreamEntry {
+  return noteTopic(stream, entry, topic, { committedAt });
+}
+
 /** What another site has lost is lost here too, over the times that it says, unless it was read here first. */
 function fromUpstream(entry: StreamEntry, { unread, holes: theirs }: Upstream): Partial<StreamEntry> {
   const source = logSourceOf(entry)?.id ?? 0;
@@ -49,7 +54,12 @@ function fromUpstream(entry: StreamEntry, { unread, holes: theirs }: Upstream): 
 }
 
 /** Notes where each partition now starts and ends. New offsets are unread, and holes that have left the log are lost. */
-function noteTopic(stream: StreamSpec, entry: StreamEntry, topic: TopicState, checkpoint: Checkpoint): StreamEntry {
+function noteTopic(
+  stream: StreamSpec,
+  entry: StreamEntry,
+  topic: TopicState,
+  checkpoint: Pick<Checkpoint, "committedAt"> & Partial<Checkpoint>,
+): StreamEntry {
   const known = entry.sources.find(({ identity }) => identity === topic.id);
   const source = known ?? { id: entry.sources.length + 1, kind: "log" as const, identity: topic.id };
   const isSameTopic = source === logSourceOf(entry);
@@ -75,7 +85,7 @@ function noteTopic(stream: StreamSpec, entry: StreamEntry, topic: TopicState, ch
       partitions[key] = { ...seen, unreachable: { since, reason: state.unreachable } };
       continue;
     }
-    checkNotTruncated(stream, state, checkpoint.before.partitions[key]);
+    checkNotTruncated(stream, state, checkpoint.before?.partitions[key]);
     // The first log start that we see is where the partition begins: what came before is no loss of ours.
     const isFirst = !partitions[key] || (seen.end === 0 && seen.unreachable);
     const previous = isFirst ? { ...seen, start: state.start, end: state.start } : seen;
@@ -93,7 +103,7 @@ function noteTopic(stream: StreamSpec, entry: StreamEntry, topic: TopicState, ch
 }
 
 /** The event times that a new hole is taken to cover. They end a little after the checkpoint, and are never empty. */
-function assumedTimes(since: number, { committedAt }: Checkpoint): Hole["times"] {
+function assumedTimes(since: number, { committedAt }: Pick<Checkpoint, "committedAt">): Hole["times"] {
   const to = committedAt + limits.futureMs + 1;
   return { from: Math.min(since, to - 1), to };
 }

@@ -1,3 +1,4 @@
+import { mapValues } from "../../base/schema/data-type.ts";
 import { type Ranges, union } from "../../base/time/ranges.ts";
 import type { Batch, Coverage, Rewrite, StreamEntry } from "../entries.ts";
 import {
@@ -80,4 +81,12 @@ export function newRecordTimes(snapshot: Snapshot, stream: string, a: Coverage, 
   const read = batchesBetween(snapshot, stream, a, b).flatMap((batch) => batch.times);
   const recoveries = a.stamp === b.stamp ? [] : recoveriesSince(snapshot, stream, Math.min(a.stamp, b.stamp));
   return union(read, ...recoveries.map(({ times }) => times));
+}
+
+/** Only the records that a later coverage has and an earlier one lacks. */
+export function coverageBetween(earlier: Coverage, later: Coverage): Coverage {
+  const added = mapValues(later.streams, (offsets, stream) =>
+    subtractOffsets(offsets, coveredOffsets(earlier, stream)),
+  );
+  return { stamp: later.stamp, streams: added };
 }

@@ -25,6 +25,8 @@ export interface Batch extends Counts {
   readonly reads?: readonly ReadMark[] | undefined;
   /** The fingerprint of the columns and format that decoded it. */
   readonly decoder: string;
+  /** It is being archived, so no later records may join it. */
+  readonly isClosed?: boolean | undefined;
 }
 
 /** Some spans that had been read by a stamp, by the lowest offset in each partition. */

@@ -3,11 +3,12 @@ import { coarsenRanges } from "../../base/time/buckets.ts";
 import type { Range } from "../../base/time/ranges.ts";
 import { allTime, overlaps, since, union } from "../../base/time/ranges.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { TopicState } from "../../ports/log.ts";
 import type { Offsets } from "../offsets.ts";
 import { partitionKeyOf } from "../offsets.ts";
 import type { Draft } from "../snapshot.ts";
 import type { Checkpoint } from "./after-checkpoint.ts";
-import { afterCheckpoint } from "./after-checkpoint.ts";
+import { afterCheckpoint, afterNews } from "./after-checkpoint.ts";
 import { afterRead } from "./after-read.ts";
 import type { MeasuredSpan } from "./confirmed-time.ts";
 import { progressBy, progressionOf, reconfirm } from "./confirmed-time.ts";
@@ -27,6 +28,11 @@ function update(draft: Draft, stream: string, change: (entry: StreamEntry) => Pa
 export function recordCheckpoint(draft: Draft, stream: StreamSpec, checkpoint: Checkpoint): void {
   const progression = progressionOf(draft, stream.name);
   update(draft, stream.name, (entry) => ({ ...afterCheckpoint(stream, entry, checkpoint), progression }));
+}
+
+/** The head has found that some partitions have new offsets, which become unread holes. */
+export function recordNews(draft: Draft, stream: StreamSpec, topic: TopicState, committedAt: number): void {
+  update(draft, stream.name, (entry) => afterNews(stream, entry, topic, committedAt));
 }
 
 /** Another site's export can't be reached. That holds up only the times for which it may still have records. */

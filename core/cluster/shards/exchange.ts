@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises";
 import { limits } from "../../base/limits.ts";
 import { allTime } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
@@ -7,17 +8,21 @@ import { addExtents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { waitForChange } from "../../catalog/watch.ts";
+import { pollingMs, waitForChange } from "../../catalog/watch.ts";
+import type { EntryKey } from "../../catalog/watchers.ts";
 import type { RefreshContext } from "../../engine/refresh/refresh.ts";
-import { vanishedMark } from "../../engine/staleness.ts";
 import { shardedSteps } from "../../operators/common/analysis/shards.ts";
 import { stepsOf } from "../../operators/common/analysis/tree.ts";
+import { vanishedMark } from "../../operators/common/analysis/vanished-mark.ts";
 import type { Evaluation, Exchange } from "../../operators/common/evaluation/evaluation.ts";
+import type { CatchUp } from "../../operators/common/live/catch-up.ts";
+import { NeedsBulk } from "../../operators/common/live/live-operator.ts";
+import type { PushResult } from "../../operators/common/live/push-result.ts";
 import { callsTable } from "../../operators/process/calls.ts";
 import type { Step } from "../../operators/step.ts";
-import { signed } from "../../sql/changes.ts";
 import { errorOf } from "../../sql/explain-error.ts";
 import { emptyRows, parquet, type Relation, unionAll } from "../../sql/text.ts";
+import { parsePushResults } from "./push-text.ts";
 
 type Question = ShardRequest["question"];
 type Answered = {
@@ -28,7 +33,8 @@ type Answered = {
 
 /**
  * A job's owner asks its shards for the rows of the sharded steps. The question and the answers go through the
- * catalog and the store, so a shard that moves to another worker finds the question waiting.
+ * catalog and the store, so a shard that moves to another worker finds the question waiting. The catalog's database
+ * announces each of them, so neither side polls.
  */
 export function shardExchange(
   context: Pick<RefreshContext, "catalog" | "clock" | "host">,
@@ -41,6 +47,14 @@ export function shardExchange(
     askShards(context, evaluation, job, guard, step, question);
   // The shards only replay a `process` step. Its rows are then read from the calls that were saved.
   const isAskedOfShards = (step: Step): boolean => sharded.includes(step) && step.kind !== "process";
+  const push = async (evaluation: Evaluation, step: Step, request: CatchUp): Promise<PushResult> => {
+    const { answers } = await ask(evaluation, step, { kind: "push", ...request, token });
+    const tooLarge = answers.find(({ needsBulk }) => needsBulk)?.needsBulk;
+    if (tooLarge) throw new NeedsBulk("it is too large for a shard", tooLarge.isLasting);
+    const paths = await evaluation.task.localPaths(answers.flatMap(({ files }) => files.pushed ?? []));
+    const texts = await Promise.all(paths.map((path) => readFile(path, "utf8")));
+    return parsePushResults(step, texts, evaluation.sessions.extents);
+  };
   return {
     async rows(evaluation, step, times, at) {
       if (!isAskedOfShards(step)) return undefined;
@@ -52,22 +66,15 @@ export function shardExchange(
       const { relation } = await ask(evaluation, step, { kind: "parts", times, at });
       return relation("rows");
     },
-    async changes(increment, step, times, path) {
-      if (!isAskedOfShards(step)) return undefined;
-      const { answers, relation } = await ask(increment, step, { kind: "changes", times, from: increment.from, path });
-      return {
-        rows: (await relation("rows")) ?? signed(emptyRows(step.columns), 1),
-        mayRetract: answers.some(({ withdraws }) => withdraws),
-      };
-    },
+    isRemote: (step) => sharded.includes(step),
+    changes: (evaluation, step, request) => (sharded.includes(step) ? push(evaluation, step, request) : undefined),
     async replay(evaluation, step, plan) {
       if (!sharded.includes(step)) return undefined;
-      const { answers, relation } = await ask(evaluation, step, { kind: "replay", plan, token });
+      const { relation } = await ask(evaluation, step, { kind: "replay", plan, token });
       return {
         replaced: "since" in plan ? [{ from: plan.since, to: allTime.to }] : [],
         added: (await relation("rows")) ?? emptyRows(callsTable(job.name, step).columns),
         retracted: await relation("withdrawn"),
-        threw: answers.some(({ threw }) => threw),
       };
     },
   };
@@ -87,7 +94,7 @@ async function askShards(
     version: job.version,
     shards: job.shards,
     revision: jobIn(snapshot, job).revision,
-    vanished: vanishedMark(snapshot, job),
+    vanished: vanishedMark(snapshot, job.plan),
     step: stepsOf(job.plan).indexOf(step),
     coverage,
     extents: sessions.extents,
@@ -125,11 +132,14 @@ async function awaitAnswers(
     snapshot.all("answer", job.name).filter((answer) => answer.order === requestId);
   const isAnswered = (snapshot: Snapshot): boolean =>
     answersIn(snapshot).length === job.shards || answersIn(snapshot).some(({ error }) => error);
+  const { catalog } = context;
+  const keys = Array.from({ length: job.shards }, (_, shard): EntryKey => ["answer", String(shard), job.name]);
   let seen = posted;
   for (let waits = 1; !isAnswered(seen); waits++) {
-    await waitForChange(context, isAnswered, Math.min(waits * limits.shardPollMs, limits.backoffMsMin), signal);
+    const waitMs = pollingMs(catalog, Math.min(waits * limits.shardPollMs, limits.backoffMsMin));
+    await waitForChange(context, { keys, isIn: isAnswered }, waitMs, signal);
     signal?.throwIfAborted();
-    seen = await context.catalog.snapshot();
+    seen = isAnswered(catalog.latest) ? catalog.latest : await catalog.snapshot();
     // The guard throws if we have lost the lease. The new owner's request then replaces ours, which is never answered.
     guard(seen.draft(seen.stamp));
   }

@@ -6,17 +6,17 @@ import type { JobSpec } from "../../builder/job.ts";
 import type { ShardAnswer, ShardRequest } from "../../catalog/cluster/entries.ts";
 import { postShardAnswer } from "../../catalog/cluster/shard-messages.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { changedSince, waitForChange } from "../../catalog/watch.ts";
+import { changedSince, pollingMs, waitForChange } from "../../catalog/watch.ts";
 import { evaluationOf } from "../../engine/compute/compute.ts";
-import { vanishedMark } from "../../engine/staleness.ts";
 import { currentEntry } from "../../engine/versions.ts";
 import { windowPartials } from "../../operators/aggregate/partials.ts";
 import { type Shard, shardOf } from "../../operators/common/analysis/shards.ts";
 import { stepsOf } from "../../operators/common/analysis/tree.ts";
+import { vanishedMark } from "../../operators/common/analysis/vanished-mark.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import { withFallbacks } from "../../operators/common/evaluation/fallbacks.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
-import { changesOf, rowsOf } from "../../operators/evaluate.ts";
+import { rowsOf } from "../../operators/evaluate.ts";
 import { replay } from "../../operators/process/replay.ts";
 import type { Ownership } from "../../scheduler/lease-holder.ts";
 import { failureOf } from "../../sql/explain-error.ts";
@@ -24,14 +24,13 @@ import { portable } from "../../sql/portable.ts";
 import { quote, type Relation, unionAll } from "../../sql/text.ts";
 import type { ScanTask, WriteTask } from "../../storage/tasks/task.ts";
 import type { TaskContext } from "../../storage/tasks/task-runner.ts";
+import { answerPush } from "./answer-push.ts";
 
 /** What answering a job's owner uses. */
 export interface ShardContext extends RetryContext, TaskContext {}
 
 /** A shard's answer before its relations are written to files, which have the same names. */
-type ComputedAnswer = { readonly mayRetract?: boolean; readonly threw?: boolean } & {
-  readonly [Name in keyof ShardAnswer["files"]]?: Relation | undefined;
-};
+type ComputedAnswer = { readonly [Name in Exclude<keyof ShardAnswer["files"], "pushed">]?: Relation | undefined };
 
 /** Answers a job's owner for one shard, until stopped. The shard's operator state stays here between requests. */
 export function followShard(
@@ -48,12 +47,12 @@ export function followShard(
     // The catalog stores a job's request to its shards under the name "order".
     const request = snapshot.get("order", job.name);
     if (!request || !awaitsAnswer(snapshot, job, index, request)) {
-      // A refresh asks several questions in a row, so we poll faster just after one.
+      // A refresh asks several questions in a row, so a catalog that announces nothing is polled faster just after one.
       const isBusy = Math.abs(clock.now() - askedAt) < limits.idlePollMs;
       return waitForChange(
         context,
-        changedSince((seen) => [seen.get("order", job.name)], snapshot),
-        isBusy ? 2 * limits.shardPollMs : limits.backoffMsMin,
+        changedSince([["order", job.name]], snapshot),
+        pollingMs(catalog, isBusy ? 2 * limits.shardPollMs : limits.backoffMsMin),
         signal,
       );
     }
@@ -96,12 +95,16 @@ async function answerOf(
   request: ShardRequest,
 ): Promise<ShardAnswer> {
   // This snapshot is later than the owner's. The coverage makes up for new records, but not for ones that have gone.
-  if (currentEntry(snapshot, job).revision !== request.revision || vanishedMark(snapshot, job) !== request.vanished)
+  if (
+    currentEntry(snapshot, job).revision !== request.revision ||
+    vanishedMark(snapshot, job.plan) !== request.vanished
+  )
     throw conflict(`The results or the input of "${job.name}" changed during a refresh.`);
   const evaluation = {
     ...evaluationOf(task, snapshot, job, request.coverage, operatorState.fallbacks()),
     sessions: { extents: request.extents },
   };
+  if (request.question.kind === "push") return answerPush(evaluation, shard, operatorState, request, request.question);
   const answer = (): Promise<ShardAnswer> => writeAnswer(evaluation, shard, operatorState, request);
   // A replay changes the shard's state, so it can't be retried here. It applies its own fallbacks before that change.
   return request.question.kind === "replay" ? answer() : withFallbacks(evaluation, answer);
@@ -115,12 +118,7 @@ async function writeAnswer(
 ): Promise<ShardAnswer> {
   const { task, job } = evaluation;
   const rejects: Relation[] | undefined = request.withRejects ? [] : undefined;
-  const { mayRetract, threw, ...relations } = await computeAnswer(
-    { ...evaluation, rejects },
-    shard,
-    operatorState,
-    request,
-  );
+  const relations = await computeAnswer({ ...evaluation, rejects }, shard, operatorState, request);
   const files: { -readonly [Name in keyof ShardAnswer["files"]]?: ShardAnswer["files"][Name] } = {};
   const toWrite = { ...relations, rejects: rejects?.length ? unionAll(rejects) : undefined };
   for (const [name, relation] of Object.entries(toWrite)) {
@@ -133,7 +131,7 @@ async function writeAnswer(
     if (rows > 0 || request.question.kind === "parts")
       files[name as keyof typeof files] = await task.storeFile(path, `jobs/${job.name}/shards`);
   }
-  return { order: request.id, files, extents: evaluation.sessions.extents, withdraws: mayRetract, threw };
+  return { order: request.id, files, extents: evaluation.sessions.extents };
 }
 
 async function computeAnswer(
@@ -146,6 +144,7 @@ async function computeAnswer(
   const { sql } = evaluation.task;
   const step = whole && shardOf(question.kind === "parts" && whole.kind === "aggregate" ? whole.input : whole, shard);
   assert(whole && step, "a shard is asked only about a step that can be split");
+  assert(question.kind !== "push", "a push is not answered in bulk");
   switch (question.kind) {
     case "rows":
       return { rows: await rowsOf(evaluation, step, question.times, question.at) };
@@ -155,18 +154,14 @@ async function computeAnswer(
       const partials = await portable(sql, await windowPartials(sql, whole, rows));
       return { rows: partials.rows };
     }
-    case "changes": {
-      const increment = { ...evaluation, from: question.from, operatorState };
-      return (await changesOf(increment, step, question.times, question.path)) ?? {};
-    }
     case "replay": {
       assert(step.kind === "process", "only a process step is replayed");
       const state = operatorState.processCache(step);
       try {
-        const { added, retracted, threw } = await replay(evaluation, operatorState, step, question.plan, shard);
+        const { added, retracted } = await replay(evaluation, operatorState, step, question.plan, shard);
         // If the owner never publishes this token, the next replay finds the state out of step, and rebuilds it.
         state.commit(question.token);
-        return { rows: added, withdrawn: retracted, threw };
+        return { rows: added, withdrawn: retracted };
       } catch (error) {
         state.rollback();
         throw error;

@@ -4,20 +4,16 @@ import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import type { Evaluation, Increment } from "../../operators/common/evaluation/evaluation.ts";
+import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import { Fallbacks, withFallbacks } from "../../operators/common/evaluation/fallbacks.ts";
 import { rejectColumns } from "../../operators/common/evaluation/rejects.ts";
-import { changesOf, rowsOf } from "../../operators/evaluate.ts";
-import type { Changes } from "../../sql/changes.ts";
-import { netChanges, patchOf } from "../../sql/changes.ts";
+import { rowsOf } from "../../operators/evaluate.ts";
+import { netChanges } from "../../sql/changes.ts";
 import { OutOfMemoryError } from "../../sql/explain-error.ts";
 import { during, parquet, type Relation, unionAll } from "../../sql/text.ts";
 import { type ResultFile, writeResults } from "../../storage/results/write-results.ts";
 import type { ScanTask, SqlTask, WriteTask } from "../../storage/tasks/task.ts";
 import { divide, storedRowCounter } from "./chunks.ts";
-
-/** The `path` of a plan's top step. See `ChangesRequest`. */
-const topPath = "";
 
 /** Begins an evaluation of a job whose results will include exactly the records of `coverage`. */
 export function evaluationOf(
@@ -99,38 +95,4 @@ async function concatenate(
   files: readonly ResultFile[],
 ): Promise<ResultFile | undefined> {
   return files.length > 1 ? writeResults(task, columns, parquet(files.map(({ path }) => path)), "base") : files[0];
-}
-
-/**
- * Computes the patches that bring a job's results at some times from one coverage to another. It gives undefined if that
- * doesn't fit in memory, or lately didn't, and the caller must then use `computeWhole`.
- */
-export async function computeChanges(
-  increment: Increment,
-  times: Ranges,
-  revision: number,
-): Promise<Computed | undefined> {
-  const { task, fallbacks } = increment;
-  if (fallbacks.recomputes) return undefined;
-  try {
-    return await withFallbacks(increment, () => writePatches(increment, times, revision));
-  } catch (error) {
-    if (!(error instanceof OutOfMemoryError)) throw error;
-    fallbacks.recomputes = true;
-    await increment.operatorState.drop(task.sql);
-    return undefined;
-  }
-}
-
-async function writePatches(increment: Increment, times: Ranges, revision: number): Promise<Computed> {
-  const { task, job } = increment;
-  const write = (columns: Schema, changes: Changes | undefined): Promise<ResultFile | undefined> | undefined =>
-    changes && writeResults(task, columns, patchOf(columns, changes, revision), "patch");
-
-  const rejects: Relation[] = [];
-  const changes = await changesOf({ ...increment, rejects }, job.plan, times, topPath);
-  const rows = await write(job.plan.columns, changes);
-  if (rejects.length === 0) return { times, rows, rejects: undefined };
-  const rejected = netChanges(rejectColumns, during(unionAll(rejects), times));
-  return { times, rows, rejects: await write(rejectColumns, { rows: rejected, mayRetract: true }) };
 }

@@ -27,17 +27,16 @@ export function computedRows(job: JobPlan, { rows }: Computed, times: Ranges): R
   return rows ? during(parquet([rows.path]), times) : emptyRows(job.plan.columns);
 }
 
-/** The patch that turns a snapshot's rows into the computed ones. */
+/** The patch that turns a snapshot's rows into the computed ones. Its outbox entry says which revision it is. */
 export async function writeDifference(
   task: ReadTask,
   snapshot: Snapshot,
   job: JobSpec,
   computed: Computed,
-  revision: number,
 ): Promise<ResultFile | undefined> {
   const { before, after } = await beforeAndAfter(task, snapshot, job, computed);
   const changes = { rows: unionAll([signed(before, -1), signed(after, 1)]), mayRetract: true };
-  return writeResults(task, job.plan.columns, patchOf(job.plan.columns, changes, revision), "patch");
+  return writeResults(task, job.plan.columns, patchOf(job.plan.columns, changes, 0), "patch");
 }
 
 /** How many rows would be added, changed and removed if the computed results replaced a snapshot's. */

@@ -30,7 +30,6 @@ export class OutboxWriter {
   readonly #job: JobSpec;
   readonly #staged: StagedResults;
   readonly #operatorState: OperatorState;
-  readonly #revision: number;
   /** Evaluations at earlier coverages, by the coverage's stamp. */
   readonly #earlier = new Map<number, Evaluation>();
 
@@ -47,12 +46,11 @@ export class OutboxWriter {
     this.#job = job;
     this.#staged = staged;
     this.#operatorState = operatorState;
-    this.#revision = jobIn(snapshot, job).revision + 1;
   }
 
   async queueChanges(computed: Computed, causes: Causes): Promise<void> {
     if (this.#snapshot.all("sink", this.#job.name).length === 0) return;
-    const patch = await writeDifference(this.#task, this.#snapshot, this.#job, computed, this.#revision);
+    const patch = await writeDifference(this.#task, this.#snapshot, this.#job, computed);
     if (!patch) return;
     const changed = intersect(computed.times, [patch.times]);
     const changedByRecords: Relation[] = [];
@@ -63,9 +61,9 @@ export class OutboxWriter {
     }
 
     const isAllByRecords = subtract(changed, causes.recordsOnly).length === 0;
-    if (isAllByRecords) return this.#staged.queueForSinks(patch, this.#revision, "records");
+    if (isAllByRecords) return this.#staged.queueForSinks(patch, "records");
     const isNoneByRecords = changedByRecords.length === 0 && intersect(changed, causes.recordsOnly).length === 0;
-    if (isNoneByRecords) return this.#staged.queueForSinks(patch, this.#revision, "rerun");
+    if (isNoneByRecords) return this.#staged.queueForSinks(patch, "rerun");
     await this.#queueByCause(patch, causes.recordsOnly, changedByRecords);
   }
 
@@ -76,7 +74,7 @@ export class OutboxWriter {
     for (const cause of ["rerun", "records"] as const) {
       const rows = `(FROM ${parquet([patch.path])} WHERE ${cause === "rerun" ? "NOT" : ""} ${isByRecords})`;
       const part = await writeResults(this.#task, this.#job.plan.columns, rows, "patch");
-      await this.#staged.queueForSinks(part, this.#revision, cause);
+      await this.#staged.queueForSinks(part, cause);
     }
   }
 

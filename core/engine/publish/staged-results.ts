@@ -6,6 +6,8 @@ import { listOutboxEntry } from "../../catalog/job/outbox.ts";
 import { noteSchema } from "../../catalog/schemas.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
 import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
+import type { EncodedPatch } from "../../storage/results/changelog.ts";
+import { listPatch } from "../../storage/results/changelog.ts";
 import type { ResultTable } from "../../storage/results/read-results.ts";
 import type { ResultFile } from "../../storage/results/write-results.ts";
 import { storeLayer, storeOutboxEntry } from "../../storage/results/write-results.ts";
@@ -19,7 +21,8 @@ export class StagedResults {
   readonly #job: JobPlan;
   readonly #replaced: { readonly table: TableName; readonly times: Ranges }[] = [];
   readonly #layers: Layer[] = [];
-  readonly #outbox: OutboxEntry[] = [];
+  readonly #outbox: Omit<OutboxEntry, "revision">[] = [];
+  readonly #changelog: EncodedPatch[] = [];
   readonly #schemas = new Set<Schema>();
 
   constructor(task: WriteTask, job: JobPlan) {
@@ -33,10 +36,9 @@ export class StagedResults {
     await this.replace(rejectsTable(this.#job), times, rejects);
   }
 
-  /** Stages the patches that `computeChanges` gave. */
-  async patchResults({ times, rows, rejects }: Computed): Promise<void> {
-    await this.patch(rowsTable(this.#job), times, rows);
-    await this.patch(rejectsTable(this.#job), times, rejects);
+  /** Stages what the live path has changed. The job's sinks read it from the changelog, so it needs no queueing. */
+  appendToChangelog(patches: readonly EncodedPatch[]): void {
+    this.#changelog.push(...patches);
   }
 
   /** Whatever a table has at these times gives way to the rows of a file, or to nothing if there is no file. */
@@ -50,20 +52,21 @@ export class StagedResults {
   }
 
   /** Stages a patch of the job's rows for its sinks. */
-  async queueForSinks(patch: ResultFile | undefined, revision: number, cause: "records" | "rerun"): Promise<void> {
+  async queueForSinks(patch: ResultFile | undefined, cause: "records" | "rerun"): Promise<void> {
     if (!patch) return;
     const table = rowsTable(this.#job);
     this.#schemas.add(table.columns);
-    this.#outbox.push(await storeOutboxEntry(this.#task, table, patch, revision, cause === "rerun"));
+    this.#outbox.push(await storeOutboxEntry(this.#task, table, patch, cause === "rerun"));
   }
 
-  /** Makes all that was staged visible, as part of a commit. */
-  list(draft: Draft): void {
+  /** Makes all that was staged visible, as part of the commit that makes a revision. */
+  list(draft: Draft, revision: number): void {
     const { name } = this.#job;
     for (const { table, times } of this.#replaced) cutTable(draft, name, table, times);
     for (const schema of this.#schemas) noteSchema(draft, schema);
     for (const layer of this.#layers) listLayer(draft, name, layer);
-    for (const entry of this.#outbox) listOutboxEntry(draft, name, entry);
+    for (const entry of this.#outbox) listOutboxEntry(draft, name, { ...entry, revision, isOneRevision: true });
+    for (const patch of this.#changelog) listPatch(draft, name, patch, revision);
   }
 
   async #addLayer(table: ResultTable, file: ResultFile, kind: Layer["kind"], times: Ranges): Promise<void> {

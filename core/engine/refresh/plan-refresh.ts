@@ -1,27 +1,31 @@
 import { limits } from "../../base/limits.ts";
 import { coarsenRanges } from "../../base/time/buckets.ts";
-import type { Range, Ranges } from "../../base/time/ranges.ts";
+import type { Ranges } from "../../base/time/ranges.ts";
 import { allTime, intersect, subtract, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
-import type { Coverage, JobEntry, Slice } from "../../catalog/job/entries.ts";
+import type { Coverage, JobEntry } from "../../catalog/job/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { batchesBetween, coverageIncludes, coverageOf } from "../../catalog/stream/coverage.ts";
+import type { StreamTimes } from "../../catalog/stream/coverage.ts";
+import { changedBetween, coverageIncludes, coverageOf } from "../../catalog/stream/coverage.ts";
 import { toWindowEdges } from "../../operators/common/analysis/output-windows.ts";
 import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
+import type { CatchUp } from "../../operators/common/live/catch-up.ts";
+import { needsVanishedInput } from "../../operators/process/vanished-input.ts";
 import type { Step } from "../../operators/step.ts";
 import type { RowCounter } from "../compute/chunks.ts";
-import { divide, rowCounter, storedRowCounter } from "../compute/chunks.ts";
+import { divide, storedRowCounter } from "../compute/chunks.ts";
 import type { Staleness } from "../staleness.ts";
 import { stalenessOf } from "../staleness.ts";
+import { liveUnits } from "./plan-live.ts";
 import { planReplay } from "./plan-replay.ts";
 
 /** Output times to compute in one go. */
 export interface RefreshUnit {
   readonly times: Ranges;
-  /** What the published results include, if the new records are to be applied to them as changes. */
-  readonly from: Coverage | undefined;
+  /** Set if the new records are to go through the live operators, and change the published results. */
+  readonly live?: Omit<CatchUp, "times"> | undefined;
   /** About how many input records it takes. */
   readonly rows: number;
 }
@@ -41,14 +45,20 @@ export interface RefreshPlan {
   readonly replay: ReplayPlan | undefined;
 }
 
-/** A record costs about this many times more when it is applied as a change than when it is computed in bulk. */
-const changeCostFactor = 8;
+export interface RefreshOptions {
+  /** The output times to bring up to date. */
+  readonly scope: Ranges;
+  /** The input rows in one unit of bulk work. A refresh does at most one such unit. */
+  readonly rowsMax: number;
+  /** Leaves the live operators alone, since ticks are using them. */
+  readonly bulkOnly?: boolean;
+}
 
 /** What all of one plan's decisions share. */
-interface Planning extends Pick<RefreshPlan, "entry" | "coverage" | "replay"> {
+export interface Planning extends Pick<RefreshPlan, "entry" | "coverage" | "replay"> {
   readonly snapshot: Snapshot;
   readonly plan: Step;
-  readonly rowsMax: number;
+  readonly options: RefreshOptions;
   /** Counts all of the records that some output times depend on. */
   readonly countAll: RowCounter;
 }
@@ -56,18 +66,19 @@ interface Planning extends Pick<RefreshPlan, "entry" | "coverage" | "replay"> {
 type SlicePlan = Pick<RefreshPlan, "units" | "untouched" | "frozen">;
 
 /** What it takes to bring a job's results at some times up to a snapshot. It reads nothing but the snapshot. */
-export function planRefresh(snapshot: Snapshot, job: JobSpec, wanted: Ranges, rowsMax: number): RefreshPlan {
+export function planRefresh(snapshot: Snapshot, job: JobSpec, options: RefreshOptions): RefreshPlan {
   const { plan } = job;
   const entry = jobIn(snapshot, job);
   const coverage = coverageOf(snapshot, streamsOf(plan));
   const replay = processesOf(plan).length > 0 ? planReplay(snapshot, job, entry, coverage) : undefined;
   const countAll = storedRowCounter(snapshot, plan, entry.extents);
-  const planning = { snapshot, plan, entry, coverage, replay, rowsMax, countAll };
+  const planning = { snapshot, plan, entry, coverage, replay, options, countAll };
 
   // The state of a `process` step is one for all times, so its job is always refreshed whole.
-  const scope = replay ? [allTime] : wanted;
+  const scope = replay ? [allTime] : options.scope;
   const slices = stalenessOf(snapshot, plan, entry, coverage).map((staleness) => planSlice(planning, staleness, scope));
-  const units = slices.flatMap((slice) => slice.units).sort((a, b) => endOf(b) - endOf(a));
+  const newestFirst = slices.flatMap((slice) => slice.units).sort((a, b) => endOf(b) - endOf(a));
+  const units = replay ? unitsOfProcess(planning, newestFirst) : newestFirst;
   const frozen = union(...slices.map((slice) => slice.frozen));
 
   const areCallsCurrent = replay !== undefined && "from" in replay && coverageIncludes(snapshot, replay.from, coverage);
@@ -109,33 +120,33 @@ function timesToCompute({ plan, entry }: Planning, { slice, stale, frozen }: Sta
   return subtract(intersect(toWindowEdges(plan, times), inScope), frozen);
 }
 
-/** Divides a slice's work into times whose new records are few enough to apply as changes, and times to compute anew. */
+/** Divides a slice's work into times whose new records go through the live operators, and times to compute anew. */
 function unitsOf(planning: Planning, { slice, rewritten }: Staleness, work: Ranges): RefreshUnit[] {
-  const { snapshot, plan, entry, coverage, rowsMax, countAll } = planning;
-  const bulkUnits = (times: Ranges): RefreshUnit[] =>
-    divide(plan, times, countAll, rowsMax).map((chunk) => ({ times: chunk, from: undefined, rows: countAll(chunk) }));
-
-  const from = coverageToBuildOn(planning, slice);
-  if (!from) return bulkUnits(work);
-
-  const countNew = rowCounter(plan, entry.extents, (stream) =>
-    batchesBetween(snapshot, stream, from, coverage).flatMap((batch) => batch.times),
-  );
-  const isCheaperAsChanges = (range: Range): boolean => {
-    const newRows = countNew([range]);
-    return newRows <= limits.incrementalRows || newRows * changeCostFactor < countAll([range]);
-  };
-  const incremental = subtract(work, rewritten).filter(isCheaperAsChanges);
-  const chunks = divide(plan, incremental, countNew, rowsMax / changeCostFactor);
-  return [
-    ...chunks.map((times) => ({ times, from, rows: countNew(times) })),
-    ...bulkUnits(subtract(work, incremental)),
-  ];
+  const { entry, options, replay } = planning;
+  // Changes apply only to results that this code made.
+  const from = slice.version === entry.version && !options.bulkOnly ? slice.coverage : null;
+  if (!from) return bulkUnits(planning, work);
+  if (replay) return [{ times: work, rows: 0, live: { from, inBulk: false } }];
+  const live = liveUnits(planning, from, subtract(work, rewritten), options.rowsMax);
+  return [...live, ...bulkUnits(planning, subtract(work, timesOf(live)))];
 }
 
-/** Changes apply only to results that this code made, and from the same records as the saved calls, if there are any. */
-function coverageToBuildOn({ entry, replay }: Planning, { version, coverage }: Slice): Coverage | undefined {
-  if (!coverage || version !== entry.version) return undefined;
-  const isInStepWithCalls = !replay || ("from" in replay && replay.from.stamp === coverage.stamp);
-  return isInStepWithCalls ? coverage : undefined;
+function bulkUnits({ plan, countAll, options }: Planning, times: Ranges): RefreshUnit[] {
+  return divide(plan, times, countAll, options.rowsMax).map((chunk) => ({ times: chunk, rows: countAll(chunk) }));
+}
+
+/**
+ * A `process` step's function is called once for all times. So its job takes the live path only as a whole, and only if
+ * all of its results include the same records as the saved calls do.
+ */
+function unitsOfProcess(planning: Planning, units: readonly RefreshUnit[]): RefreshUnit[] {
+  const { snapshot, plan, entry, coverage, replay } = planning;
+  const times = timesOf(units);
+  const from = replay && "from" in replay ? replay.from : undefined;
+  const isInStep = from !== undefined && units.every(({ live }) => live?.from.stamp === from.stamp);
+  const changed: StreamTimes = (stream) => (from ? changedBetween(snapshot, stream, from, coverage) : []);
+  if (!isInStep || times.length === 0 || needsVanishedInput(snapshot, plan, entry.extents, changed))
+    return bulkUnits(planning, times);
+  const [live] = liveUnits(planning, from, [allTime], Infinity);
+  return live ? [{ ...live, times }] : bulkUnits(planning, times);
 }

@@ -3,7 +3,6 @@ import type { Clock } from "../../base/clock.ts";
 import { conflict } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { takeWhileUnder } from "../../base/take-while-under.ts";
-import type { Ranges } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { isFenced } from "../../catalog/leases.ts";
@@ -13,7 +12,8 @@ import type { OperatorState } from "../../operators/common/evaluation/operator-s
 import type { Host } from "../../ports/host.ts";
 import type { ScanTask, StorageTask, WriteTask } from "../../storage/tasks/task.ts";
 import type { TaskContext } from "../../storage/tasks/task-runner.ts";
-import { computeChanges, computeWhole, evaluationOf } from "../compute/compute.ts";
+import { computeWhole, evaluationOf } from "../compute/compute.ts";
+import { computeChanges } from "../compute/compute-changes.ts";
 import { replayAll } from "../compute/replay-all.ts";
 import { OutboxWriter } from "../publish/outbox-writer.ts";
 import { planCauses } from "../publish/plan-causes.ts";
@@ -22,7 +22,7 @@ import { stageCallChanges, stageCallsSince } from "../publish/stage-calls.ts";
 import { StagedResults } from "../publish/staged-results.ts";
 import { currentEntry } from "../versions.ts";
 import { gapsFromExpiry } from "./expiry-gaps.ts";
-import type { RefreshPlan, RefreshUnit } from "./plan-refresh.ts";
+import type { RefreshOptions, RefreshPlan, RefreshUnit } from "./plan-refresh.ts";
 import { planRefresh, timesOf } from "./plan-refresh.ts";
 
 /** What a refresh uses. */
@@ -32,11 +32,7 @@ export interface RefreshContext extends TaskContext {
   readonly host: Host;
 }
 
-export interface RefreshRequest {
-  /** The output times to bring up to date. */
-  readonly scope: Ranges;
-  /** The input rows in one unit of bulk work. A refresh does at most one such unit. */
-  readonly rowsMax: number;
+export interface RefreshRequest extends RefreshOptions {
   /** Leaves all bulk work for another call, so that what is quick is published at once. */
   readonly quickOnly?: boolean;
   /** For a job whose shards are with other workers. `token` names the `process` state that this refresh makes. */
@@ -62,7 +58,7 @@ export async function refresh(
   if (isFenced(currentEntry(snapshot, job), context.host, context.clock.now()))
     throw conflict(`A re-run of "${job.name}" is about to swap in.`);
 
-  const whole = planRefresh(snapshot, job, request.scope, request.rowsMax);
+  const whole = planRefresh(snapshot, job, request);
   // The state of a `process` step is one for all times, so all of its job's results move together.
   const plan = whole.replay ? whole : { ...whole, units: unitsForOneTurn(whole.units, request.quickOnly ?? false) };
   if (!isNothingToDo(plan)) await carryOut(context, { snapshot, job, plan, operatorState, request });
@@ -73,8 +69,8 @@ export async function refresh(
 
 /** The small units, up to a budget, and then one of the others. */
 function unitsForOneTurn(units: readonly RefreshUnit[], quickOnly: boolean): RefreshUnit[] {
-  const small = units.filter(({ rows }) => rows <= limits.incrementalRows);
-  const quick = takeWhileUnder(small, ({ rows }) => rows, limits.incrementalRows);
+  const small = units.filter(({ rows }) => rows <= limits.quickRows);
+  const quick = takeWhileUnder(small, ({ rows }) => rows, limits.quickRows);
   const bulk = units.find((unit) => !quick.includes(unit));
   return bulk && !quickOnly ? [...quick, bulk] : quick;
 }
@@ -118,11 +114,11 @@ async function computeAndPublish(task: StorageTask, planned: PlannedRefresh, tok
     ...evaluationOf(task, task.pin(snapshot), job, coverage, operatorState.fallbacks()),
     exchange: request.exchangeFor?.(token),
   };
-  const staged = await computeAll(task, evaluation, planned);
+  const staged = await computeAll(task, evaluation, planned, token);
 
   const { extents } = evaluation.sessions;
   await publish(task, job, {
-    baseRevision: plan.entry.revision,
+    base: plan.entry,
     staged: [staged],
     guard: request.guard,
     outcome: {
@@ -136,36 +132,37 @@ async function computeAndPublish(task: StorageTask, planned: PlannedRefresh, tok
   });
 }
 
-/** Runs the `process` steps first, since later steps read their calls, and then computes each unit. */
+/** Computes each unit. In bulk, `process` steps run first, since later steps read their calls. */
 async function computeAll(
   task: ScanTask & WriteTask,
   evaluation: Evaluation,
   planned: PlannedRefresh,
+  token: string,
 ): Promise<StagedResults> {
   const { snapshot, job, plan, operatorState } = planned;
-  const revision = plan.entry.revision + 1;
   const staged = new StagedResults(task, job);
   const outbox = new OutboxWriter(task, snapshot, job, staged, operatorState);
-  const hasSinks = snapshot.all("sink", job.name).length > 0;
 
-  if (plan.replay) {
-    const rejects = await replayAll(evaluation, operatorState, plan.replay);
-    if ("since" in plan.replay) await stageCallsSince(evaluation, staged, plan.replay.since, rejects);
-    else await stageCallChanges(evaluation, staged, revision, rejects);
+  const bulkUnits: RefreshUnit[] = [];
+  for (const unit of plan.units) {
+    const patches = unit.live && (await computeChanges(evaluation, operatorState, { ...unit.live, times: unit.times }));
+    if (patches) staged.appendToChangelog(patches);
+    else bulkUnits.push(unit);
   }
 
-  for (const { times, from } of plan.units) {
-    const patches = from && (await computeChanges({ ...evaluation, from, operatorState }, times, revision));
-    if (patches) {
-      await staged.patchResults(patches);
-      if (hasSinks) await staged.queueForSinks(patches.rows, revision, "records");
-    } else {
-      // There are no results to build on, or working out the changes didn't fit in memory.
-      const computed = await computeWhole(evaluation, times);
-      await staged.replaceResults(computed);
-      const recomputation = { times, coverage: plan.coverage, extents: evaluation.sessions.extents, isRerun: false };
-      await outbox.queueChanges(computed, planCauses(snapshot, job, recomputation));
-    }
+  if (plan.replay && plan.units.length > bulkUnits.length) {
+    operatorState.noteCallsMade(token);
+  } else if (plan.replay) {
+    const rejects = await replayAll(evaluation, operatorState, plan.replay);
+    if ("since" in plan.replay) await stageCallsSince(evaluation, staged, plan.replay.since, rejects);
+    else await stageCallChanges(evaluation, staged, plan.entry.revision + 1, rejects);
+  }
+
+  for (const { times } of bulkUnits) {
+    const computed = await computeWhole(evaluation, times);
+    await staged.replaceResults(computed);
+    const recomputation = { times, coverage: plan.coverage, extents: evaluation.sessions.extents, isRerun: false };
+    await outbox.queueChanges(computed, planCauses(snapshot, job, recomputation));
   }
   return staged;
 }

@@ -14,6 +14,7 @@ import { coverageOf } from "../../catalog/stream/coverage.ts";
 import { reopenSkipped } from "../../catalog/stream/transitions.ts";
 import { bulkRowsOf } from "../../operators/common/analysis/costs.ts";
 import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
+import { vanishedMark } from "../../operators/common/analysis/vanished-mark.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorStateContext } from "../../operators/common/evaluation/operator-state.ts";
 import { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
@@ -25,7 +26,6 @@ import { countDifference } from "../compute/difference.ts";
 import { replayAll } from "../compute/replay-all.ts";
 import { stageCallsSince } from "../publish/stage-calls.ts";
 import { StagedResults } from "../publish/staged-results.ts";
-import { vanishedMark } from "../staleness.ts";
 import { checkRollback } from "../versions.ts";
 import { planRerun, type RerunPlan } from "./plan-rerun.ts";
 import { swap } from "./swap-rerun.ts";
@@ -133,7 +133,7 @@ function planBasis(snapshot: Snapshot, job: JobSpec, range: Range, rowsMax: numb
     report,
     coverage: coverageOf(snapshot, streamsOf(job.plan)),
     version: jobIn(snapshot, job).version,
-    vanished: vanishedMark(snapshot, job),
+    vanished: vanishedMark(snapshot, job.plan),
   };
 }
 

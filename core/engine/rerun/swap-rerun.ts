@@ -37,7 +37,7 @@ interface Recomputed {
 }
 
 /**
- * Puts a re-run's results in place of the published ones. Live results are fenced off while it works out the difference
+ * Puts a re-run's results in place of the published ones. Live results at its times are fenced off while it works out the difference
  * between the two, so that sinks are told exactly what the swap does.
  */
 export async function swap(
@@ -54,7 +54,9 @@ export async function swap(
     if (jobIn(draft, job).version !== basis.version) currentEntry(draft, job);
     const overtaken = planOvertaken(draft, job, basis, addExtents(jobIn(draft, job).extents, recomputed.extents));
     makeCurrent(draft, job, request.rollback);
-    fenceJob(draft, job, newLease(task.id, host, timeOf(draft.stamp) + limits.fenceMs));
+    // The state of a `process` step is one for all times.
+    const times = recomputed.replays.size > 0 ? undefined : basis.times;
+    fenceJob(draft, job, { ...newLease(task.id, host, timeOf(draft.stamp) + limits.fenceMs), times });
     return overtaken;
   });
   try {
@@ -86,7 +88,7 @@ async function publishBehindFence(
   for (const computed of latest.results) await outbox.queueChanges(computed, causes);
 
   await publish(task, job, {
-    baseRevision: jobIn(fenced, job).revision,
+    base: jobIn(fenced, job),
     staged: [staged, latest.staged],
     outcome: {
       computed: [basis, ...overtaken],

@@ -1,5 +1,4 @@
 import { ContinuumError, isKind, messageOf, SupersededError } from "../../base/errors.ts";
-import { formatInstant } from "../../base/time/instant.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { SinkEntry, SinkRejects } from "../../catalog/entries.ts";
 import {
@@ -15,14 +14,16 @@ import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import type { ConnectContext, Connector } from "../../ports/connector.ts";
 import type { Log } from "../../ports/log.ts";
 import type { Sink, SinkConnector } from "../../ports/sink.ts";
-import type { ScanTask, WriteTask } from "../../storage/tasks/task.ts";
+import type { StorageTask } from "../../storage/tasks/task.ts";
 import type { TaskContext } from "../../storage/tasks/task-runner.ts";
 import { jobStatus } from "../status.ts";
 import { currentEntry } from "../versions.ts";
-import { deliveryRows } from "./delivery-rows.ts";
+import { dateOf } from "./changes-in-memory.ts";
 import { logRefused } from "./log-refused.ts";
 import { Offer } from "./offer.ts";
-import { type DeliveryPlan, planDelivery } from "./plan-delivery.ts";
+import type { NextDelivery } from "./offered-rows.ts";
+import { mayReplaceRejects, offeredRows } from "./offered-rows.ts";
+import { planDelivery } from "./plan-delivery.ts";
 import { resumePosition, type SinkPosition } from "./resume.ts";
 import { rewriteRejects } from "./set-aside.ts";
 import { idsOf, nextRetries, rejectColumnsOf } from "./sink-rejects.ts";
@@ -39,12 +40,6 @@ interface Connection extends SinkPosition {
   stored: string | undefined;
 }
 
-/** One delivery: new changes, and files of rejects to try again. */
-interface NextDelivery {
-  readonly plan: DeliveryPlan;
-  readonly retried: readonly SinkRejects[];
-}
-
 /**
  * Feeds one sink from its job's outbox. The sink's own cursor decides where to go on from, if it keeps one.
  *
@@ -56,9 +51,20 @@ export class Deliverer {
   readonly #job: JobSpec;
   readonly #connector: SinkConnector<never>;
   readonly #guard: Guard;
+  readonly #recordLater: (() => void) | undefined;
   #connection: Connection | undefined;
+  /** How far the sink has come, if the catalog may not have that yet. */
+  #unrecorded: SinkPosition | undefined;
 
-  constructor(context: DeliveryContext, job: JobSpec, connector: SinkConnector<never>, guard: Guard) {
+  /** With `recordLater`, an ordinary delivery calls that in place of a commit, and the caller must see to `writePosition`. */
+  constructor(
+    context: DeliveryContext,
+    job: JobSpec,
+    connector: SinkConnector<never>,
+    guard: Guard,
+    recordLater?: () => void,
+  ) {
+    this.#recordLater = recordLater;
     this.#context = context;
     this.#job = job;
     this.#connector = connector;
@@ -78,6 +84,20 @@ export class Deliverer {
     }
   }
 
+  /** Writes how far the sink has come, as part of some other commit. */
+  writePosition(draft: Draft): void {
+    this.#guard(draft);
+    if (!this.#unrecorded) return;
+    const { cursor, rejects } = this.#unrecorded;
+    advanceSink(draft, this.#job.name, this.#connector.name, cursor, idsOf(rejects));
+    retireDelivered(draft, this.#job.name);
+  }
+
+  /** The same in a commit of its own, if there may be anything to write. */
+  async recordPosition(): Promise<void> {
+    if (this.#unrecorded) await this.#commit(() => {});
+  }
+
   async close(): Promise<void> {
     const sink = this.#connection?.sink;
     this.#connection = undefined;
@@ -93,17 +113,15 @@ export class Deliverer {
 
     const delivery = this.#nextDelivery(snapshot, connection);
     if (delivery) {
-      await this.#context.tasks.run(signal, (task) =>
-        this.#send(task, task.pin(snapshot), connection, delivery, signal),
-      );
+      await this.#context.tasks.runIfNeeded(signal, (task) => this.#send(task, snapshot, connection, delivery, signal));
     }
 
     const entry = this.#entry(snapshot);
     if (entry.failure || !isRecorded(entry, connection)) {
-      await this.#commit((draft, job, sink) => {
-        advanceSink(draft, job, sink, connection.cursor, idsOf(connection.rejects));
-        noteSinkWorking(draft, job, sink);
-      });
+      this.#unrecorded = { ...connection };
+      const isOrdinary = !entry.failure && !entry.staged && hasSameRejects(entry, connection.rejects);
+      if (isOrdinary && this.#recordLater) this.#recordLater();
+      else await this.#commit(noteSinkWorking);
     }
     return (delivery?.plan.isPartial ?? false) || nextRetries(connection.rejects, entry).length > 0;
   }
@@ -129,9 +147,9 @@ export class Deliverer {
    * with a snapshot that is taken after reading it, since an older snapshot could lead the sink backwards.
    */
   async #connect(): Promise<{ connection: Connection; snapshot: Snapshot }> {
-    const { root, directory, clock, log, catalog } = this.#context;
+    const { root, directory, clock, log } = this.#context;
     const { name: job, plan } = this.#job;
-    const checkLease = async (): Promise<Snapshot> => (await catalog.commit(this.#guard)).snapshot;
+    const checkLease = (): Promise<Snapshot> => this.#commit(() => {});
     const id = `${(await checkLease()).get("project", "project")?.id}/${job}/${this.#connector.name}`;
     const sink = (await this.#connector.connect({
       root,
@@ -170,30 +188,38 @@ export class Deliverer {
 
   /** Makes one delivery, and moves the connection's position past it. The caller records that in the catalog. */
   async #send(
-    task: ScanTask & WriteTask,
+    startTask: () => Promise<StorageTask>,
     snapshot: Snapshot,
     connection: Connection,
     { plan, retried }: NextDelivery,
     signal: AbortSignal,
   ): Promise<void> {
     const { cursor, sink, reset } = connection;
-    const rows = await task.sql.table(await deliveryRows(task, snapshot, this.#job, cursor, plan, retried));
+    const rows = offeredRows(startTask, snapshot, this.#job, cursor, { plan, retried });
     const notRetried = connection.rejects.filter((file) => !retried.includes(file));
-    if (rows.rows === 0 && plan.statusChanges.length === 0 && !reset) {
+    const isEmpty = rows.inMemory ? rows.inMemory.length === 0 : (await rows.table()).rows === 0;
+    if (isEmpty && plan.statusChanges.length === 0 && !reset) {
       Object.assign(connection, { cursor: plan.next, rejects: notRetried });
       return;
     }
     const entry = this.#entry(snapshot);
     const next = { ...plan.next, delivery: cursor.delivery + 1, attempt: entry.staged && entry.staged.attempt + 1 };
     const cursorText = JSON.stringify(next);
-    const offer = new Offer(task.sql, this.#job.plan.columns, rows, async (refused) => {
-      const rejects = await rewriteRejects(task, snapshot, this.#job, { earlier: notRetried, offered: rows, refused });
+    const offer = new Offer(this.#job.plan.columns, rows, async (refused) => {
+      const rejects =
+        refused || mayReplaceRejects(rows, notRetried)
+          ? await rewriteRejects(await startTask(), snapshot, this.#job, {
+              earlier: notRetried,
+              offered: await rows.table(),
+              refused,
+            })
+          : notRetried;
       if (entry.staged || !hasSameRejects(entry, rejects)) await this.#stage(cursorText, next.attempt ?? 0, rejects);
       return { rejects, refused };
     });
     const statuses = plan.statusChanges.map(({ from, to, status }) => ({
-      from: new Date(formatInstant(from)),
-      to: new Date(formatInstant(to)),
+      from: dateOf(from),
+      to: dateOf(to),
       status,
     }));
     await sink.deliver({
@@ -207,7 +233,7 @@ export class Deliverer {
     });
     const { rejects, refused } = await offer.end();
     Object.assign(connection, { stored: cursorText, cursor: next, reset: false, rejects });
-    if (refused) await logRefused(task, this.#job, this.#connector.name, refused);
+    if (refused) await logRefused(await startTask(), this.#job, this.#connector.name, refused);
   }
 
   /** Records what the sink's rejects will be if it commits the delivery that has this cursor. */
@@ -216,13 +242,14 @@ export class Deliverer {
     await this.#commit((draft, job, sink) => stageSinkRejects(draft, job, sink, { cursor, attempt }, rejects, columns));
   }
 
-  /** Commits a change to this sink's entry, if this process still has its lease. */
+  /** Commits a change to this sink's entry, after its position, if this process still has its lease. */
   async #commit(change: (draft: Draft, job: string, sink: string) => void): Promise<Snapshot> {
     const { snapshot } = await this.#context.catalog.commit((draft) => {
-      this.#guard(draft);
+      this.writePosition(draft);
       change(draft, this.#job.name, this.#connector.name);
       retireDelivered(draft, this.#job.name);
     });
+    this.#unrecorded = undefined;
     return snapshot;
   }
 }

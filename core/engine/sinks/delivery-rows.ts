@@ -21,7 +21,7 @@ export async function deliveryRows(
   retried: readonly SinkRejects[],
 ): Promise<Relation> {
   const table = rowsTable(job);
-  const entries = cursor.given.length > 0 ? plan.entries.map((entry) => ({ ...entry, times: cursor.given })) : [];
+  const entries = cursor.given.length > 0 ? plan.entries.map((entry) => ({ entry, times: cursor.given })) : [];
   const changed = (await readFiles(task, snapshot, table.columns, entries, patchMarks)).map(
     (rows) => `(FROM ${rows} WHERE _order > ${cursor.revision} AND _order <= ${plan.next.revision})`,
   );

@@ -1,11 +1,19 @@
 import { invalid } from "../../base/errors.ts";
 import type { Schema } from "../../base/schema/data-type.ts";
 import { type Row, rowReader } from "../../base/schema/values.ts";
-import { formatInstant } from "../../base/time/instant.ts";
 import type { Change } from "../../ports/sink.ts";
 import type { Session, Table } from "../../sql/session.ts";
 import { names, quote } from "../../sql/text.ts";
+import { dateOf } from "./changes-in-memory.ts";
 import { Refusals } from "./refusals.ts";
+
+/** A delivery's changes. While they are in memory and none is refused, neither function is called. */
+export interface OfferedRows {
+  readonly inMemory: readonly (readonly Change[])[] | undefined;
+  session(): Promise<Session>;
+  /** The same changes in the same order. Each call gives the same table. */
+  table(): Promise<Table>;
+}
 
 /**
  * Gives a delivery's rows to a sink, and learns which it refuses. It then sends a delete for each of those, so that the
@@ -13,9 +21,8 @@ import { Refusals } from "./refusals.ts";
  * `_reason`. The stream of changes ends only after that, so the sink can't commit before they are kept.
  */
 export class Offer<Kept> {
-  readonly #sql: Session;
   readonly #columns: Schema;
-  readonly #rows: Table;
+  readonly #rows: OfferedRows;
   readonly #keep: (refused: Table | undefined) => Promise<Kept>;
   readonly #rowRefusals: Refusals;
   readonly #deleteRefusals: Refusals;
@@ -23,20 +30,20 @@ export class Offer<Kept> {
   #deletes: Table | undefined;
   #kept: Promise<Kept> | undefined;
 
-  constructor(sql: Session, columns: Schema, rows: Table, keep: (refused: Table | undefined) => Promise<Kept>) {
-    this.#sql = sql;
+  constructor(columns: Schema, rows: OfferedRows, keep: (refused: Table | undefined) => Promise<Kept>) {
     this.#columns = columns;
     this.#rows = rows;
     this.#keep = keep;
-    this.#rowRefusals = new Refusals(sql);
-    this.#deleteRefusals = new Refusals(sql);
+    this.#rowRefusals = new Refusals(rows.session);
+    this.#deleteRefusals = new Refusals(rows.session);
   }
 
   async *changes(): AsyncIterable<readonly Change[]> {
-    yield* this.#rowRefusals.watch(this.#batchesOf(this.#rows));
-    this.#refused = await this.#rowRefusals.lastChangesRefused(this.#rows);
+    yield* this.#rowRefusals.watch(this.#rows.inMemory ?? this.#batchesInSql());
+    this.#refused = await this.#rowRefusals.lastChangesRefused(this.#rows.table);
     if (this.#refused) {
-      this.#deletes = await this.#sql.table(
+      const sql = await this.#rows.session();
+      this.#deletes = await sql.table(
         `(SELECT _id, _time, true AS _deleted FROM ${this.#refused.name} WHERE NOT _deleted ORDER BY _time, _id)`,
       );
       yield* this.#deleteRefusals.watch(this.#deletesOf(this.#deletes));
@@ -59,20 +66,23 @@ export class Offer<Kept> {
   }
 
   async #refusedWithReasons(): Promise<Table | undefined> {
-    const refused = this.#refused ?? (await this.#rowRefusals.lastChangesRefused(this.#rows));
-    const undeleted = this.#deletes && (await this.#deleteRefusals.lastChangesRefused(this.#deletes));
+    const refused = this.#refused ?? (await this.#rowRefusals.lastChangesRefused(this.#rows.table));
+    const deletes = this.#deletes;
+    const undeleted = deletes && (await this.#deleteRefusals.lastChangesRefused(async () => deletes));
     if (!refused || !undeleted) return refused;
     const note = quote(" It also refused to delete the row, so it may hold an earlier version: ");
-    return this.#sql.table(
+    const sql = await this.#rows.session();
+    return sql.table(
       `(SELECT _row.* REPLACE (_row._reason || coalesce(${note} || _delete._reason, '') AS _reason)
         FROM ${refused.name} _row LEFT JOIN ${undeleted.name} _delete ON _row._id = _delete._id)`,
     );
   }
 
-  async *#batchesOf(rows: Table): AsyncIterable<Change[]> {
+  async *#batchesInSql(): AsyncIterable<Change[]> {
+    const sql = await this.#rows.session();
     const read = rowReader(this.#columns);
     const selected = [...names(this.#columns), "_id", "_status", "_deleted", "_time // 1000"];
-    for await (const page of this.#sql.pages(rows, selected)) {
+    for await (const page of sql.pages(await this.#rows.table(), selected)) {
       yield page.map((values): Change => {
         const [id, status, deleted, ms] = values.slice(-4);
         const identity = idAndTime(id, ms);
@@ -87,11 +97,12 @@ export class Offer<Kept> {
   }
 
   async *#deletesOf(rows: Table): AsyncIterable<Change[]> {
-    for await (const page of this.#sql.pages(rows, ["_id", "_time // 1000"]))
+    const sql = await this.#rows.session();
+    for await (const page of sql.pages(rows, ["_id", "_time // 1000"]))
       yield page.map(([id, ms]) => ({ kind: "delete", ...idAndTime(id, ms) }));
   }
 }
 
 function idAndTime(id: unknown, ms: unknown): Pick<Change, "id" | "time"> {
-  return { id: String(id), time: new Date(formatInstant(Number(ms))) };
+  return { id: String(id), time: dateOf(Number(ms)) };
 }

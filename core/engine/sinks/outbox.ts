@@ -3,8 +3,9 @@ import { limits } from "../../base/limits.ts";
 import { takeWhileUnder } from "../../base/take-while-under.ts";
 import { allTime, type Ranges, subtract, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { OutboxEntry } from "../../catalog/entries.ts";
-import { listOutboxEntry, retireOutboxEntry } from "../../catalog/job/outbox.ts";
+import { deliveredRevision, isChangelogEntry, removeFromChangelog } from "../../catalog/job/changelog.ts";
+import type { QueuedChanges } from "../../catalog/job/outbox.ts";
+import { changesAfter, isFromRerun, listOutboxEntry, retireOutboxEntry } from "../../catalog/job/outbox.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { addSink, removeSink, retireDelivered } from "../../catalog/job/sinks.ts";
 import { isNeverComputed } from "../../catalog/job/slices.ts";
@@ -55,11 +56,11 @@ function historyOf(snapshot: Snapshot, job: JobSpec, sink: SinkConnector<never>)
  * The outbox entries to merge into one, once too many are inline in the catalog or too many are small objects. So
  * however long a sink is down, the outbox grows by only one entry for each delivery's worth of rows.
  */
-function planPack(snapshot: Snapshot, job: string): OutboxEntry[] {
-  const small = snapshot
-    .all("outbox", job)
-    .filter(({ rows }) => rows < limits.deliveryRowsMax)
-    .sort((a, b) => a.revision - b.revision);
+function planPack(snapshot: Snapshot, job: string): QueuedChanges[] {
+  // An entry of the changelog stays where it is for as long as the job's results need it too.
+  const small = changesAfter(snapshot, job, deliveredRevision(snapshot, job)).filter(
+    (entry) => entry.rows < limits.deliveryRowsMax && !(isChangelogEntry(entry) && entry.ranges.length > 0),
+  );
   const inline = small.filter(({ file }) => !isStored(file));
   const stored = small.filter(({ file }) => isStored(file));
   const group = groupToMerge(inline) ?? groupToMerge(stored) ?? [];
@@ -67,11 +68,12 @@ function planPack(snapshot: Snapshot, job: string): OutboxEntry[] {
 }
 
 /** If there are too many entries, the first two or more that can share a file: with one cause, and the same columns. */
-function groupToMerge(entries: readonly OutboxEntry[]): OutboxEntry[] | undefined {
+function groupToMerge(entries: readonly QueuedChanges[]): QueuedChanges[] | undefined {
   if (entries.length <= limits.outboxEntriesMax) return undefined;
-  return entries
-    .map(({ rerun, schema }) => entries.filter((other) => other.rerun === rerun && other.schema === schema))
-    .find((group) => group.length > 1);
+  const likeEntries = (entry: QueuedChanges): QueuedChanges[] =>
+    entries.filter((other) => isFromRerun(other) === isFromRerun(entry) && other.schema === entry.schema);
+  const first = entries.find((entry) => likeEntries(entry).length > 1);
+  return first && likeEntries(first);
 }
 
 /** Moves what a lagging sink has yet to take out of the catalog and into the store. Says whether it did. */
@@ -91,18 +93,21 @@ export async function packOutbox(
       task,
       snapshot,
       table.columns,
-      entries.map((entry) => ({ ...entry, times: [allTime] })),
+      entries.map((entry) => ({ entry, times: [allTime] })),
       patchMarks,
     );
     const written = await writeResults(task, table.columns, unionAll(files), "patch");
     const lastRevision = Math.max(...entries.map(({ revision }) => revision));
-    const packed = written && (await storeOutboxEntry(task, table, written, lastRevision, first.rerun));
+    const packed = written && (await storeOutboxEntry(task, table, written, isFromRerun(first)));
     await context.catalog.commit((draft) => {
       guard(draft);
-      if (entries.some(({ id }) => !draft.get("outbox", id, job)))
+      if (entries.some(({ id }) => !draft.get("outbox", id, job) && !draft.get("changelog", id, job)))
         throw conflict(`The sinks of "${job}" moved on during packing.`);
-      for (const entry of entries) retireOutboxEntry(draft, job, entry);
-      if (packed) listOutboxEntry(draft, job, packed);
+      for (const entry of entries) {
+        if (isChangelogEntry(entry)) removeFromChangelog(draft, job, entry);
+        else retireOutboxEntry(draft, job, entry);
+      }
+      if (packed) listOutboxEntry(draft, job, { ...packed, revision: lastRevision });
     });
   });
   return true;

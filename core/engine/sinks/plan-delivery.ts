@@ -2,7 +2,9 @@ import { limits } from "../../base/limits.ts";
 import { takeWhileUnder } from "../../base/take-while-under.ts";
 import { allTime, intersect, type Range, type Ranges, since, subtract, union, until } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { OutboxEntry, SinkCursor } from "../../catalog/entries.ts";
+import type { SinkCursor } from "../../catalog/entries.ts";
+import type { QueuedChanges } from "../../catalog/job/outbox.ts";
+import { changesAfter, isFromRerun } from "../../catalog/job/outbox.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { SinkConnector, Status } from "../../ports/sink.ts";
@@ -14,8 +16,8 @@ type StatusChange = Range & { readonly status: Status };
 
 /** What one delivery gives a sink. */
 export interface DeliveryPlan {
-  /** Outbox entries, with the changes to rows that the sink has been given before. */
-  readonly entries: readonly OutboxEntry[];
+  /** Entries of the changelog and the outbox, with the changes to rows that the sink has been given before. */
+  readonly entries: readonly QueuedChanges[];
   /** Times whose rows it is now given for the first time. They are read from the job's results. */
   readonly fill: Ranges;
   /** The job's status now, which each delivered row carries. */
@@ -35,10 +37,7 @@ export function planDelivery(
   sink: SinkConnector<never>,
   cursor: SinkCursor,
 ): DeliveryPlan | undefined {
-  const waiting = snapshot
-    .all("outbox", job.name)
-    .filter(({ revision }) => revision > cursor.revision)
-    .sort((a, b) => a.revision - b.revision);
+  const waiting = changesAfter(snapshot, job.name, cursor.revision);
   const stopsAt = revisionToStopAt(waiting);
   const catchesUp = stopsAt === undefined;
 
@@ -52,7 +51,7 @@ export function planDelivery(
   if (waiting.length === 0 && fill.length === 0 && statusChanges.length === 0) return undefined;
 
   return {
-    entries: waiting.filter((entry) => !entry.rerun || (sink.reruns ?? true)),
+    entries: waiting.filter((entry) => !isFromRerun(entry) || (sink.reruns ?? true)),
     fill,
     status,
     statusChanges,
@@ -68,7 +67,7 @@ export function planDelivery(
 }
 
 /** The last revision that fits in one delivery, or undefined if all that are waiting fit. */
-function revisionToStopAt(waiting: readonly OutboxEntry[]): number | undefined {
+function revisionToStopAt(waiting: readonly QueuedChanges[]): number | undefined {
   const last = takeWhileUnder(waiting, ({ rows }) => rows, limits.deliveryRowsMax).at(-1);
   return last && waiting.some(({ revision }) => revision > last.revision) ? last.revision : undefined;
 }
@@ -79,6 +78,7 @@ function deliverableTimes(snapshot: Snapshot, job: JobSpec, sink: SinkConnector<
 
 /** The time up to which a fill takes about one delivery's worth of rows, going by the sizes of the result files. */
 function fillEnd(snapshot: Snapshot, job: JobSpec, unfilled: Ranges): number {
+  if (unfilled.length === 0) return allTime.to;
   const layers = layersOf(snapshot, { job: job.name, name: "rows" }, unfilled)
     .map((layer) => ({ rows: layer.rows, to: layer.ranges.at(-1)?.to ?? 0 }))
     .sort((a, b) => a.to - b.to);

@@ -7,7 +7,7 @@ const reasonLengthMax = 500;
 
 /** Notes which of a table's rows a sink refuses, by their numbers, while it is given them a batch at a time. */
 export class Refusals {
-  readonly #sql: Session;
+  readonly #session: () => Promise<Session>;
   /** The batch that the sink has now, and the number of its first row. */
   #batch: readonly Change<unknown>[] = [];
   #firstRowNumber = 0;
@@ -19,12 +19,15 @@ export class Refusals {
   readonly #unsaved = new Map<number, string>();
   #saved: Relation | undefined;
 
-  constructor(sql: Session) {
-    this.#sql = sql;
+  /** The session is asked for only once something has been refused. */
+  constructor(session: () => Promise<Session>) {
+    this.#session = session;
   }
 
   /** Passes batches on, and keeps track of which one the sink has. */
-  async *watch(batches: AsyncIterable<readonly Change[]>): AsyncIterable<readonly Change[]> {
+  async *watch(
+    batches: AsyncIterable<readonly Change[]> | Iterable<readonly Change[]>,
+  ): AsyncIterable<readonly Change[]> {
     for await (const batch of batches) {
       this.#batch = batch;
       yield batch;
@@ -51,13 +54,15 @@ export class Refusals {
   }
 
   /** The refused rows that no later change of the same id replaced, each with its `_reason`. Undefined if none. */
-  async lastChangesRefused(rows: Table): Promise<Table | undefined> {
+  async lastChangesRefused(table: () => Promise<Table>): Promise<Table | undefined> {
     await this.#save();
     if (!this.#saved) return undefined;
-    const number = await this.#sql.rowNumber(rows);
+    const sql = await this.#session();
+    const rows = await table();
+    const number = await sql.rowNumber(rows);
     const numbered = `(SELECT *, ${number} AS _place FROM ${rows.name})`;
     const lastPlaces = `(SELECT max(_place) AS _place FROM ${numbered} GROUP BY _id)`;
-    const refused = await this.#sql.table(
+    const refused = await sql.table(
       `(SELECT * EXCLUDE (_place) FROM ${numbered} JOIN ${this.#saved} USING (_place) SEMI JOIN ${lastPlaces} USING (_place))`,
     );
     return refused.rows > 0 ? refused : undefined;
@@ -65,9 +70,10 @@ export class Refusals {
 
   async #save(): Promise<void> {
     if (this.#unsaved.size === 0) return;
-    this.#saved ??= await this.#sql.create(["_place BIGINT", "_reason VARCHAR"]);
+    const sql = await this.#session();
+    this.#saved ??= await sql.create(["_place BIGINT", "_reason VARCHAR"]);
     const rows = [...this.#unsaved].map(([place, reason]) => [BigInt(place), reason]);
     this.#unsaved.clear();
-    await this.#sql.append(this.#saved, rows);
+    await sql.append(this.#saved, rows);
   }
 }

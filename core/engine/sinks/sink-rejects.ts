@@ -51,6 +51,6 @@ export async function readRejects(
   files: readonly SinkRejects[],
   times: Ranges = [allTime],
 ): Promise<Relation> {
-  const scans = files.map(({ file, schema }) => ({ file, schema, times }));
+  const scans = files.map((entry) => ({ entry, times }));
   return unionAll(await readFiles(task, snapshot, rejectColumnsOf(job), scans, patchMarks));
 }

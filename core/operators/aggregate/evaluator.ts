@@ -1,37 +1,33 @@
 import type { Ranges } from "../../base/time/ranges.ts";
-import { changeMarks, rowMarks } from "../../sql/changes.ts";
+import { rowMarks } from "../../sql/changes.ts";
 import type { Relation } from "../../sql/text.ts";
 import { during } from "../../sql/text.ts";
-import { keyedEvaluator } from "../common/evaluation/by-key.ts";
 import { duringChecked } from "../common/evaluation/checked-rows.ts";
 import type { Evaluation } from "../common/evaluation/evaluation.ts";
 import { withReach } from "../common/evaluation/sessions.ts";
 import type { Evaluator } from "../operator.ts";
 import { aggregateDirectly, canGoDirect } from "./direct.ts";
+import { liveAggregate } from "./live.ts";
 import { finishPartials, identifyPartials, mergePartials, windowPartials } from "./partials.ts";
 import type { AggregateStep } from "./step.ts";
 import { typedResults } from "./typed-results.ts";
 
 /**
- * An aggregate is usually computed through partial aggregates, which can be merged. New records can then be taken in
- * without reading the old ones, and other processes can send their partials in place of their rows.
+ * An aggregate is usually computed through partial aggregates, which can be merged. Other processes can then send their
+ * partials in place of their rows, and the live form can start from them.
  */
 export const aggregateEvaluator: Evaluator<AggregateStep> = {
   async rows(step, { evaluation, times, at, inputRows }) {
-    const { rows } = await withReach(evaluation, step, times, async (reach) => {
+    const rows = await withReach(evaluation, step, times, async (reach) => {
       const sent =
         mergesPartials(evaluation, step) && (await evaluation.exchange?.partials(evaluation, step, reach, at));
-      if (!sent) return { rows: await aggregateRows(evaluation, step, await inputRows(step.input, reach), times) };
-      return { rows: finishPartials(step, during(identifyPartials(step, mergePartials(step, sent)), times)) };
+      if (!sent) return aggregateRows(evaluation, step, await inputRows(step.input, reach), times);
+      return finishPartials(step, during(identifyPartials(step, mergePartials(step, sent)), times));
     });
     return typedResults(evaluation, step, rows, rowMarks);
   },
 
-  async changes(step, request) {
-    const { increment } = request;
-    const changes = await keyedEvaluator(aggregateRows).changes(step, request);
-    return changes && { ...changes, rows: await typedResults(increment, step, changes.rows, changeMarks) };
-  },
+  live: liveAggregate,
 };
 
 /** The aggregate's rows at some times. Its sums are still of a wider type than their columns. */

@@ -53,7 +53,7 @@ export function rightTimesOf(step: JoinStep, leftTimes: Ranges): Ranges {
 }
 
 /** The times of the left rows that right rows at some times can be partners of. */
-function leftTimesOf(step: JoinStep, rightTimes: Ranges): Ranges {
+export function leftTimesOf(step: JoinStep, rightTimes: Ranges): Ranges {
   return widen(rightTimes, step.afterMs, step.beforeMs);
 }
 

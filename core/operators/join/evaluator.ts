@@ -1,6 +1,10 @@
 import type { Evaluator } from "../operator.ts";
 import { joinRows } from "./bulk.ts";
-import { joinChanges } from "./incremental.ts";
+import { LiveJoin } from "./live.ts";
+
 import type { JoinStep } from "./step.ts";
 
-export const joinEvaluator: Evaluator<JoinStep> = { rows: joinRows, changes: joinChanges };
+export const joinEvaluator: Evaluator<JoinStep> = {
+  rows: joinRows,
+  live: (step, wiring) => new LiveJoin(step, wiring),
+};

@@ -1,9 +1,10 @@
 import { assert } from "../../base/errors.ts";
+import { remembered } from "../../base/remembered.ts";
 import type { DataType, Schema } from "../../base/schema/data-type.ts";
 import { type Ranges, subtract } from "../../base/time/ranges.ts";
 import type { Coverage } from "../../catalog/entries.ts";
 import type { Changes } from "../../sql/changes.ts";
-import { type Carried, signed } from "../../sql/changes.ts";
+import { rowMarks, signed } from "../../sql/changes.ts";
 import { during, names, type Relation, sortable, unionAll } from "../../sql/text.ts";
 import { type ResultTable, readResults } from "../../storage/results/read-results.ts";
 import type { Evaluation } from "../common/evaluation/evaluation.ts";
@@ -23,16 +24,19 @@ const listOf = (fields: Schema): DataType => ({
  * came after it without reading the input again.
  */
 export function callsTable(job: string, step: ProcessStep): ResultTable {
+  return { job, name: `calls.${step.name}`, columns: callColumnsOf(step) };
+}
+
+export const callColumnsOf = remembered((step: ProcessStep): Schema => {
   const record: DataType = { kind: "struct", fields: step.input.columns, nullable: false };
-  const columns = {
+  return {
     key: text,
     record,
     rows: listOf(step.columns),
     writes: listOf({ name: text, before: text, after: text }),
     thrown: text,
   };
-  return { job, name: `calls.${step.name}`, columns };
-}
+});
 
 /** Reads the calls that a replay starts from, at some times. */
 export type SavedCalls = (times: Ranges) => Promise<Relation>;
@@ -56,12 +60,12 @@ export async function callsAt(
 }
 
 /** The calls that this refresh's replay added and retracted, as signed rows. */
-export function callChanges({ replays }: Evaluation, step: ProcessStep): Changes & { readonly threw: boolean } {
+export function callChanges({ replays }: Evaluation, step: ProcessStep): Changes {
   const replay = replays.get(step);
   assert(replay?.replaced.length === 0, "changes follow only from a replay of some keys");
-  const { retracted, added, threw } = replay;
+  const { retracted, added } = replay;
   const rows = unionAll([signed(added, 1), ...(retracted ? [signed(retracted, -1)] : [])]);
-  return { rows, mayRetract: retracted !== undefined, threw };
+  return { rows, mayRetract: retracted !== undefined };
 }
 
 /** The records that calls were made with. */
@@ -70,16 +74,16 @@ export function recordsOf(step: ProcessStep, calls: Relation): Relation {
 }
 
 /** The rows that calls emitted. Those that threw become rejects. */
-export function outputsOf(evaluation: Evaluation, step: ProcessStep, calls: Relation, carried: Carried): Relation {
+export function outputsOf(evaluation: Evaluation, step: ProcessStep, calls: Relation): Relation {
   noteRejects(
     evaluation,
     { label: step.name, id: step.name },
     step.input.columns,
     `(SELECT *, thrown AS _thrown, record AS _record FROM ${calls})`,
-    carried,
+    rowMarks,
   );
-  const emitted = `(SELECT unnest("rows") AS _row, generate_subscripts("rows", 1) - 1 AS _index, ${carried} FROM ${calls})`;
-  const marks = carried.map((mark) => (mark === "_id" ? `_id || '.' || ${sortable("_index")} AS _id` : mark));
+  const emitted = `(SELECT unnest("rows") AS _row, generate_subscripts("rows", 1) - 1 AS _index, ${rowMarks} FROM ${calls})`;
+  const marks = rowMarks.map((mark) => (mark === "_id" ? `_id || '.' || ${sortable("_index")} AS _id` : mark));
   return `(SELECT ${[...names(step.columns).map((name) => `_row.${name} AS ${name}`), ...marks]} FROM ${emitted})`;
 }
 

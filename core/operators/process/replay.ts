@@ -13,9 +13,9 @@ import { inShard, type Shard } from "../common/analysis/shards.ts";
 import type { Evaluation, Replay } from "../common/evaluation/evaluation.ts";
 import { withFallbacks } from "../common/evaluation/fallbacks.ts";
 import type { OperatorState } from "../common/evaluation/operator-state.ts";
-import { materialise } from "../common/evaluation/tracked-input.ts";
-import { changesOf, rowsOf } from "../evaluate.ts";
-import { callsTable, recordsOf, type SavedCalls } from "./calls.ts";
+import { rowsOf } from "../evaluate.ts";
+import { callColumnsOf, callsTable, recordsOf, type SavedCalls } from "./calls.ts";
+import { changesInBulk } from "./input-changes.ts";
 import { restoreState } from "./restore-state.ts";
 import { inCallOrder, runCalls } from "./run-calls.ts";
 import type { ProcessStep } from "./step.ts";
@@ -50,9 +50,19 @@ export async function replay(
   const savedCalls = savedCallsReader(evaluation, step, unpublished, shard);
   const replaying = { evaluation, step, cache: operatorState.processCache(step), unpublished, savedCalls };
   await rebuildCacheIfOutOfDate(replaying, plan);
-  return "since" in plan
-    ? replayAllKeys(replaying, plan.since, plan.saved)
-    : replayChangedKeys(replaying, plan.from, operatorState);
+  return "since" in plan ? replayAllKeys(replaying, plan.since, plan.saved) : replayChangedKeys(replaying, plan.from);
+}
+
+/** Readies a step's cache for the live path, which goes on from the published calls. */
+export function restoreProcessCache(
+  evaluation: Evaluation,
+  operatorState: OperatorState,
+  step: ProcessStep,
+  shard?: Shard,
+): Promise<void> {
+  const savedCalls = savedCallsReader(evaluation, step, undefined, shard);
+  const replaying = { evaluation, step, cache: operatorState.processCache(step), unpublished: undefined, savedCalls };
+  return rebuildCacheIfOutOfDate(replaying, { from: evaluation.coverage });
 }
 
 function savedCallsReader(
@@ -101,12 +111,11 @@ async function replayAllKeys(
       : await rowsOf(attempt, step.input, replaced, evaluation.coverage);
     return inCallOrder(sql, step, rows);
   });
-  const { added, threw } = await runCalls(sql, step, records, cache);
-  if (!unpublished) return { replaced, added, threw };
+  const added = await runCalls(sql, step, records, cache);
+  if (!unpublished) return { replaced, added };
   return {
     replaced: unpublished.replaced,
     added: unionAll([await savedCalls(until(fromTime)), added]),
-    threw: threw || unpublished.threw,
   };
 }
 
@@ -114,24 +123,23 @@ async function replayAllKeys(
  * Calls the function only for keys whose input has changed since a coverage. A record that is its key's newest needs
  * one call. A late one undoes its key's later calls, which are then made again after it.
  */
-async function replayChangedKeys(replaying: Replaying, from: Coverage, operatorState: OperatorState): Promise<Replay> {
+async function replayChangedKeys(replaying: Replaying, from: Coverage): Promise<Replay> {
   const { evaluation, step, cache, savedCalls } = replaying;
   const { sql } = evaluation.task;
   const changes = await readInput(evaluation, async (attempt) => {
-    const increment = { ...attempt, from, operatorState };
-    const computed = await changesOf(increment, step.input, [allTime], `${step.name}:`);
-    return materialise(sql, computed && (await reconcileWithCalls(increment, step, computed, savedCalls)));
+    const computed = await changesInBulk(attempt, step.input, from);
+    return sql.table((await reconcileWithCalls({ ...attempt, from }, step, computed, savedCalls)).rows);
   });
-  if (!changes) return { replaced: [], added: emptyRows(callsTable(evaluation.job.name, step).columns), threw: false };
+  if (changes.rows === 0) return { replaced: [], added: emptyRows(callsTable(evaluation.job.name, step).columns) };
 
-  const callFor = async (records: Relation): Promise<Pick<Replay, "added" | "threw">> =>
+  const callFor = async (records: Relation): Promise<Relation> =>
     runCalls(sql, step, await inCallOrder(sql, step, records), cache);
-  const retracted = await callsToUndo(replaying, changes.rows);
-  if (retracted.rows === 0) return { replaced: [], ...(await callFor(withSign(changes.rows, 1))) };
+  const retracted = await callsToUndo(replaying, changes.name);
+  if (retracted.rows === 0) return { replaced: [], added: await callFor(withSign(changes.name, 1)) };
 
   await restoreState(sql, cache, retracted.name, "before");
-  const records = applyChanges(recordsOf(step, retracted.name), changes.rows);
-  return { replaced: [], retracted: retracted.name, ...(await callFor(records)) };
+  const records = applyChanges(recordsOf(step, retracted.name), changes.name);
+  return { replaced: [], retracted: retracted.name, added: await callFor(records) };
 }
 
 /** Each key's saved calls from its first changed record on. */
@@ -160,8 +168,5 @@ function readInput<T>(evaluation: Evaluation, read: (attempt: Evaluation) => Pro
 /** The column that a step is sharded by, as its saved calls hold it. */
 function shardKeyOf(step: ProcessStep): ExprNode {
   const [key = ""] = step.keys;
-  return call("field", columnOf(step.input.columns, key), [
-    columnNode(callsTable("", step).columns, "record"),
-    toNode(key),
-  ]);
+  return call("field", columnOf(step.input.columns, key), [columnNode(callColumnsOf(step), "record"), toNode(key)]);
 }

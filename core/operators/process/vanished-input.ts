@@ -108,9 +108,25 @@ export function spoiledByExpiry(
 ): Ranges {
   const expired = expiredTimes(snapshot);
   const changed: StreamTimes = (stream) => changedBetween(snapshot, stream, from, to);
-  const isSpoiled = processesOf(plan).some(({ input }) => {
-    const needing = timesThatReread(input, expired, extents);
+  const isSpoiled = rereadsAnyOf(plan, expired, changed, extents);
+  return isSpoiled ? intersect(affectedBy(plan, expired, { extents }), affectedBy(plan, changed, { extents })) : [];
+}
+
+/** Whether a step before a `process` step would have to read vanished records again, to take in some changed ones. */
+export function needsVanishedInput(snapshot: Snapshot, plan: Step, extents: Extents, changed: StreamTimes): boolean {
+  const gone: StreamTimes = (stream) => {
+    const { expired, holes } = streamIn(snapshot, stream);
+    return union(
+      expired.times,
+      holes.filter(({ readAt }) => readAt !== undefined).map(({ times }) => times),
+    );
+  };
+  return rereadsAnyOf(plan, gone, changed, extents);
+}
+
+function rereadsAnyOf(plan: Step, gone: StreamTimes, changed: StreamTimes, extents: Extents): boolean {
+  return processesOf(plan).some(({ input }) => {
+    const needing = timesThatReread(input, gone, extents);
     return needing.length > 0 && overlaps(needing, affectedBy(input, changed, { extents }));
   });
-  return isSpoiled ? intersect(affectedBy(plan, expired, { extents }), affectedBy(plan, changed, { extents })) : [];
 }

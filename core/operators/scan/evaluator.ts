@@ -1,18 +1,20 @@
-import { subtractOffsets } from "../../catalog/offsets.ts";
+import { intersect } from "../../base/time/ranges.ts";
 import { coveredOffsets } from "../../catalog/stream/coverage.ts";
-import { signed } from "../../sql/changes.ts";
 import { scan } from "../../storage/scan.ts";
 import type { Evaluator } from "../operator.ts";
 import type { ScanStep } from "./step.ts";
 import { scanned } from "./step.ts";
 
 export const scanEvaluator: Evaluator<ScanStep> = {
-  rows(step, { evaluation: { task, snapshot }, times, at }) {
-    return scan(task, snapshot, step.stream, scanned(step, times), coveredOffsets(at, step.stream.name));
+  rows(step, { evaluation: { task, snapshot, timesToRead }, times, at }) {
+    const { stream } = step;
+    const wanted = timesToRead ? intersect(times, timesToRead(stream.name)) : times;
+    return scan(task, snapshot, stream, scanned(step, wanted), coveredOffsets(at, stream.name));
   },
 
-  async changes({ stream }, { increment: { task, snapshot, from, coverage }, times }) {
-    const newOffsets = subtractOffsets(coveredOffsets(coverage, stream.name), coveredOffsets(from, stream.name));
-    return { rows: signed(await scan(task, snapshot, stream, times, newOffsets), 1), mayRetract: false };
-  },
+  // A scan reads no step, and is given its stream's new records as its one input.
+  live: ({ since }) => ({
+    retracts: false,
+    push: async ([records = []]) => (since === undefined ? records : records.filter(({ time }) => time >= since)),
+  }),
 };

@@ -1,4 +1,4 @@
-import type { Changes } from "../../sql/changes.ts";
+import { rearranger } from "../../base/live/signed-rows.ts";
 import type { Relation } from "../../sql/text.ts";
 import { unionAll } from "../../sql/text.ts";
 import type { Evaluator } from "../operator.ts";
@@ -11,16 +11,19 @@ export const unionEvaluator: Evaluator<UnionStep> = {
     return unionAll(branches);
   },
 
-  async changes(step, { times, path, inputChanges }) {
-    const branches: Changes[] = [];
-    for (const [index, input] of step.inputs.entries()) {
-      const changes = await inputChanges(input, times, `${path}${index}.`);
-      if (changes) branches.push({ ...changes, rows: markBranch(changes.rows, index) });
-    }
-    if (branches.length === 0) return undefined;
+  live(step) {
+    const rearrangers = step.inputs.map((input) => rearranger(Object.keys(input.columns), step.columns));
     return {
-      rows: unionAll(branches.map(({ rows }) => rows)),
-      mayRetract: branches.some(({ mayRetract }) => mayRetract),
+      retracts: false,
+      push: async (inputs) =>
+        rearrangers.flatMap((rearrange, branch) =>
+          (inputs[branch] ?? []).map(({ values, time, id, sign }) => ({
+            values: rearrange(values),
+            time,
+            id: `${id}+${branch}`,
+            sign,
+          })),
+        ),
     };
   },
 };

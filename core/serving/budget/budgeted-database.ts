@@ -19,8 +19,6 @@ export class BudgetedDatabase {
   readonly #budget: Budget;
   readonly #spillDirectory: string;
   readonly #mutex = new Mutex();
-  /** Each resolves when its session closes. */
-  readonly #sessions = new Set<Promise<void>>();
   #opening: Promise<Database> | undefined;
 
   constructor(jobs: Database, budget: Budget, spillDirectory: string) {
@@ -37,28 +35,15 @@ export class BudgetedDatabase {
     });
     const database = await this.#opening;
     const timed = timeLimit(this.#budget);
-    let close = (): void => {};
-    const session = await database.connect(signal, {
+    return database.connect(signal, {
       run: (statement, interrupt) => this.inTurn(() => this.#jobs.inTurn(() => timed(statement, interrupt))),
       explain: (cause) => this.#explain(cause),
-      closed: () => close(),
     });
-    const closed = new Promise<void>((resolve) => {
-      close = resolve;
-    });
-    this.#sessions.add(closed);
-    void closed.then(() => this.#sessions.delete(closed));
-    return session;
   }
 
   /** Does `work` while this database runs no statement. */
   inTurn<T>(work: () => Promise<T>): Promise<T> {
     return this.#mutex.runExclusive(work);
-  }
-
-  /** Resolves once the sessions that are open now have closed, and so have given back their tables. */
-  async sessionsEnded(): Promise<void> {
-    await Promise.all(this.#sessions);
   }
 
   async close(): Promise<void> {

@@ -1,7 +1,6 @@
 import { join } from "node:path";
 import type { Budget } from "../../base/budget.ts";
-import type { Clock } from "../../base/clock.ts";
-import { LiveTurns } from "../../scheduler/live-turns.ts";
+
 import type { Database } from "../../sql/database.ts";
 import type { FileCache } from "../../storage/cache/file-cache.ts";
 import type { TaskRunner } from "../../storage/tasks/task-runner.ts";
@@ -14,14 +13,12 @@ export interface Budgeted {
   readonly budget: Budget;
   readonly database: BudgetedDatabase;
   readonly tasks: TaskRunner;
-  readonly liveTurns: LiveTurns;
 }
 
 interface JobResources {
   readonly database: Database;
   readonly tasks: TaskRunner;
   readonly files: FileCache;
-  readonly clock: Clock;
 }
 
 /** Sets up a separate DuckDB and task runner for a budget. Close its `database` before the jobs' one. */
@@ -33,5 +30,5 @@ export function withinBudget(jobs: JobResources, budget: Budget): Budgeted {
     downloads: new BudgetedDownloads(budget),
     freshOf: (stream) => new BorrowedRecords(stream, jobs.tasks, database),
   });
-  return { budget, database, tasks, liveTurns: new LiveTurns(jobs.clock) };
+  return { budget, database, tasks };
 }

@@ -6,6 +6,7 @@ import type { StreamEntry } from "../../catalog/entries.ts";
 import { offsetsOf, parsePartitionKey, partitionKeyOf, type Span } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
+import type { EntryKey } from "../../catalog/watchers.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { names } from "../../sql/text.ts";
 import { recordsAt } from "../../storage/scan.ts";
@@ -27,11 +28,14 @@ const readyCounts = new WeakMap<StreamEntry, number>();
 
 /** Reads some streams as one sequence of pages, from the log and the archive alike. */
 export class Feed {
+  /** The entries that change when it has news. */
+  readonly keys: readonly EntryKey[];
   readonly #streams: readonly StreamSpec[];
   readonly #name: string;
   #lastMark: { readonly entries: unknown; readonly mark: string } | undefined;
 
   constructor(streams: readonly StreamSpec[]) {
+    this.keys = streams.map(({ name }) => ["stream", name]);
     this.#streams = streams;
     this.#name = fingerprint(JSON.stringify(streams.map(({ name }) => name).sort()));
   }

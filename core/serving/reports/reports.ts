@@ -240,3 +240,13 @@ export interface ViewSnapshot {
   /** How many rows are left out because a sum doesn't fit its type, if any are. */
   readonly rejected?: number;
 }
+
+/** How a view's snapshot differs from the one before. */
+export interface ViewChanges extends Omit<ViewSnapshot, "rows"> {
+  /** Whether to drop every row first, as for the first changes that a reader is given. */
+  readonly reset: boolean;
+  /** The rows that are new, or whose values or `_status` have changed. */
+  readonly upserts: ViewSnapshot["rows"];
+  /** The `_id`s of the rows that are gone. */
+  readonly deletes: readonly string[];
+}

@@ -2,6 +2,7 @@ import { limits } from "../../base/limits.ts";
 import { formatInstant, formatRange } from "../../base/time/instant.ts";
 import { allTime, hull, intersect, since, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
+import { changesAfter } from "../../catalog/job/outbox.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { isLive, jobLease, streamLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
@@ -82,7 +83,7 @@ export function jobReport(
 
 function sinkReport(snapshot: Snapshot, job: string, name: string): SinkStatus {
   const entry = snapshot.get("sink", name, job);
-  const waiting = snapshot.all("outbox", job).filter(({ revision }) => revision > (entry?.cursor.revision ?? 0));
+  const waiting = changesAfter(snapshot, job, entry?.cursor.revision ?? 0);
   return {
     name,
     pending: entry ? waiting.reduce((sum, { rows }) => sum + rows, 0) : null,

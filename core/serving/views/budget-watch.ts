@@ -2,7 +2,7 @@ import { withRetries } from "../../base/supervise.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { OverBudgetError } from "../budget/budget.ts";
 import { refusalOf, refuseView } from "./view-entries.ts";
-import { freeSpill } from "./view-spill.ts";
+
 import type { ViewContext } from "./views.ts";
 
 /** Stops one live view once it is over budget. The reason that `stop` aborts with is what its clients are told. */
@@ -26,7 +26,7 @@ export class BudgetWatch {
   /** Does some of the view's work, and stops the view if that is past the budget. */
   async run<T>(work: () => Promise<T>): Promise<T> {
     try {
-      return await this.#retryIfDiskIsFull(work);
+      return await work();
     } catch (error) {
       if (error instanceof OverBudgetError) this.#stop.abort(error);
       throw error;
@@ -50,20 +50,5 @@ export class BudgetWatch {
     await withRetries(this.#context, `stopping view ${this.#id}`, undefined, () =>
       catalog.commit((draft) => refuseView(draft, this.#id, refusal, budget)),
     );
-  }
-
-  /** Other views may have filled the disk, so the work gets a second try, and another for each view that is stopped. */
-  async #retryIfDiskIsFull<T>(work: () => Promise<T>): Promise<T> {
-    const { signal } = this.#stop;
-    for (let attempt = 1; ; attempt++) {
-      try {
-        return await work();
-      } catch (error) {
-        if (!(error instanceof OverBudgetError) || error.resource !== "disk" || signal.aborted) throw error;
-        const hasFreed = await freeSpill(this.#context, signal);
-        this.check(await this.#context.catalog.snapshot());
-        if (!hasFreed && attempt > 1) throw error;
-      }
-    }
   }
 }

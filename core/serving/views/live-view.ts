@@ -1,31 +1,41 @@
-import { Mutex } from "async-mutex";
+import { Alarm } from "../../base/alarm.ts";
 import { taskGroup } from "../../base/concurrency.ts";
 import { ContinuumError } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { supervise, withRetries } from "../../base/supervise.ts";
+import { Timer } from "../../base/timer.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import { jobIn } from "../../catalog/job/read.ts";
-import { jobLease } from "../../catalog/leases.ts";
+import { isLive, jobLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { coverageIncludes, coverageOf } from "../../catalog/stream/coverage.ts";
 import { changedSince, waitForChange } from "../../catalog/watch.ts";
 import { streamsOf } from "../../operators/common/analysis/tree.ts";
+import { restMs } from "../../scheduler/freshness.ts";
 import type { LeaseHolder } from "../../scheduler/lease-holder.ts";
-import { entriesOf, pollMs } from "../../scheduler/polling.ts";
-import type { ViewSnapshot } from "../reports/reports.ts";
+import { entriesOf, isOurs, pollMs } from "../../scheduler/polling.ts";
+import type { LiveJob } from "../../scheduler/tick/live-job.ts";
 import { BudgetWatch } from "./budget-watch.ts";
 import { followView } from "./follow-view.ts";
-import { ViewRows } from "./view-rows.ts";
+import type { Published } from "./published.ts";
+import type { RefreshTurns } from "./refresh-turns.ts";
+import { ViewCopy } from "./view-copy.ts";
+import type { Floor } from "./view-floor.ts";
+import { floorOfLogs, isAboveFloor } from "./view-floor.ts";
 import type { ViewUploads } from "./view-uploads.ts";
 import type { ViewContext } from "./views.ts";
 
-/** A snapshot, and the same as JSON, which is made once for all who want it. */
-export interface Published {
-  readonly snapshot: ViewSnapshot;
-  readonly text: string;
+/** What all of a process's views share. */
+export interface SharedByViews {
+  readonly leases: LeaseHolder;
+  readonly uploads: ViewUploads;
+  readonly turns: RefreshTurns;
 }
 
-/** One view in memory. Of the processes that have it there, one refreshes it, and the rest read its results. */
+/** A snapshot takes longer to make the more rows it has, so clients are woken at most once in a millisecond for this many. */
+const rowsPerMs = 250;
+
+/** One view in memory. Of the processes that have it there, one keeps it up to date, and the rest read its results. */
 export class LiveView {
   readonly job: JobSpec;
   /** Resolves when the view has stopped, saved its operator state and freed its memory. */
@@ -34,28 +44,45 @@ export class LiveView {
   askedAt: number;
   readonly #context: ViewContext;
   readonly #id: string;
-  readonly #rows: ViewRows;
+  readonly #copy: ViewCopy;
   readonly #watch: BudgetWatch;
-  readonly #loading = new Mutex();
   readonly #stop = new AbortController();
+  /** Wakes the loop that loads the rows. */
+  readonly #alarm = new Alarm();
   readonly #listeners = new Set<() => void>();
+  readonly #waking: Timer;
+  #wokenAt = -Infinity;
+  #shownRows = 0;
   #followers = 0;
-  #latest: (Published & { readonly hasChanged: (snapshot: Snapshot) => boolean }) | undefined;
+  /** Whether another process had the view when this one began, and may have shown rows that it never committed. */
+  #mayFollowCrash: boolean;
 
-  constructor(context: ViewContext, leases: LeaseHolder, uploads: ViewUploads, id: string, job: JobSpec) {
+  constructor(context: ViewContext, { leases, uploads, turns }: SharedByViews, id: string, job: JobSpec) {
+    const { catalog, clock } = context;
     this.#context = { ...context, tasks: context.tasks.with({ store: uploads.storeFor(this.#stop.signal) }) };
     this.#id = id;
     this.job = job;
-    this.askedAt = context.clock.now();
-    this.#rows = new ViewRows(job);
+    this.askedAt = clock.now();
+    const copy = new ViewCopy(this.#context, job, () => this.#onChange());
+    this.#copy = copy;
     this.#watch = new BudgetWatch(context, id, this.#stop);
+    this.#waking = new Timer(clock, () => this.#wakeListeners());
     const lease = jobLease(job);
+    this.#mayFollowCrash = catalog.latest.get("lease", lease) !== undefined;
+
+    const onLive = (live: LiveJob | undefined): void => {
+      copy.live = live;
+      this.#alarm.ring();
+    };
+    const followed = { id, job, turns, onLive, watch: this.#watch, listener: copy };
+    const unwatch = catalog.watch([...entriesOf(job), ["view", id]], (snapshot) => this.#onCommit(snapshot));
     this.ended = taskGroup(this.#stop.signal, [
-      (stop) => leases.own(lease, stop, (ownership) => followView(this.#context, id, job, ownership, this.#watch)),
-      (stop) => supervise(context, `publishing view ${id}`, stop, () => this.#updateListeners(stop)),
+      (stop) => leases.own(lease, stop, (ownership) => followView(this.#context, followed, ownership)),
+      (stop) => supervise(context, `publishing view ${id}`, stop, () => this.#loadForListeners(stop)),
     ])
       .then(() => this.#watch.record())
-      .catch((error: unknown) => this.#stop.abort(error));
+      .catch((error: unknown) => this.#stop.abort(error))
+      .finally(unwatch);
     this.#stop.signal.addEventListener("abort", () => this.#wakeListeners());
   }
 
@@ -79,19 +106,13 @@ export class LiveView {
     const stop = signal ? AbortSignal.any([signal, this.#stop.signal]) : this.#stop.signal;
     this.#followers++;
     try {
-      let snapshot = await context.catalog.snapshot();
-      const target = coverageOf(snapshot, streamsOf(this.job.plan));
-      const hasCaughtUp = (seen: Snapshot): boolean =>
-        jobIn(seen, this.job).slices.every(({ coverage }) => coverage && coverageIncludes(seen, coverage, target));
-      const deadline = context.clock.now() + limits.viewWaitMsMax;
-      while (!hasCaughtUp(snapshot) && !stop.aborted && context.clock.now() < deadline && !this.#failure()) {
-        await waitForChange(context, changedSince(entriesOf(this.job), snapshot), limits.viewEveryMs, stop);
-        snapshot = await context.catalog.snapshot();
+      await this.#catchUp(stop);
+      for (;;) {
+        this.#watch.check(context.catalog.latest);
+        await withRetries(context, `reading view ${this.#id}`, stop, () => this.#load(true));
+        const { published } = this.#copy;
+        if (published) return published;
       }
-      stop.throwIfAborted();
-      const failure = hasCaughtUp(snapshot) ? undefined : this.#failure();
-      if (failure) throw failure;
-      return await withRetries(context, `reading view ${this.#id}`, stop, () => this.#load());
     } finally {
       this.#followers--;
       this.askedAt = context.clock.now();
@@ -100,31 +121,71 @@ export class LiveView {
 
   /** The snapshot now, and then each one that differs. A reader that is slow skips to the latest. */
   async *updates(signal?: AbortSignal): AsyncGenerator<Published> {
-    let wake = (): void => {};
-    const listener = (): void => wake();
+    const news = new Alarm();
     this.#followers++;
-    this.#listeners.add(listener);
-    signal?.addEventListener("abort", listener);
+    this.#listeners.add(news.ring);
+    signal?.addEventListener("abort", news.ring);
     try {
       let given = await this.current(signal);
       yield given;
+      this.#alarm.ring();
       while (!signal?.aborted) {
+        await news.waitBeside(undefined);
+        if (signal?.aborted) return;
         this.#stop.signal.throwIfAborted();
-        if (this.#latest && this.#latest.text !== given.text) {
-          given = this.#latest;
-          yield given;
-        } else {
-          await new Promise<void>((resolve) => {
-            wake = resolve;
-          });
-        }
+        const latest = this.#copy.published ?? given;
+        this.#shownRows = latest.rowCount;
+        if (latest.text === given.text) continue;
+        given = latest;
+        yield given;
       }
     } finally {
-      signal?.removeEventListener("abort", listener);
-      this.#listeners.delete(listener);
+      signal?.removeEventListener("abort", news.ring);
+      this.#listeners.delete(news.ring);
       this.#followers--;
       this.askedAt = this.#context.clock.now();
     }
+  }
+
+  async #catchUp(stop: AbortSignal): Promise<void> {
+    const context = this.#context;
+    const deadline = context.clock.now() + limits.viewWaitMsMax;
+    let snapshot = await context.catalog.snapshot();
+    const target = coverageOf(snapshot, streamsOf(this.job.plan));
+    const floor = await this.#floorFromOtherProcesses(stop);
+    const hasCaughtUp = (seen: Snapshot): boolean =>
+      jobIn(seen, this.job).slices.every(({ coverage }) => coverage && coverageIncludes(seen, coverage, target)) &&
+      (!floor || isAboveFloor(seen, this.job, floor)) &&
+      this.#copy.mayShow(seen);
+    while (!hasCaughtUp(snapshot) && !stop.aborted && context.clock.now() < deadline && !this.#failure()) {
+      await waitForChange(context, changedSince(entriesOf(this.job), snapshot), limits.viewEveryMs, stop);
+      snapshot = await context.catalog.snapshot();
+    }
+    stop.throwIfAborted();
+    const failure = hasCaughtUp(snapshot) ? undefined : this.#failure();
+    if (failure) throw failure;
+  }
+
+  /** A client may come from a process that has shown it more than is committed. A log that is down can't say how much. */
+  async #floorFromOtherProcesses(stop: AbortSignal): Promise<Floor | undefined> {
+    const { catalog, clock, host } = this.#context;
+    const lease = catalog.latest.get("lease", jobLease(this.job));
+    const afterCrash = this.#mayFollowCrash && !(lease && !isOurs(host, lease) && isLive(lease, host, clock.now()));
+    if (!afterCrash && (!lease || isOurs(host, lease))) return undefined;
+    const asked = new Alarm();
+    let floor: Floor | undefined;
+    const note = (found: Floor): void => {
+      floor = found;
+    };
+    floorOfLogs(this.#context, this.job, afterCrash)
+      .then(note, () => {})
+      .finally(asked.ring);
+    await asked.wait(clock, limits.idlePollMs, stop);
+    if (floor && afterCrash) {
+      this.#copy.addFloor(floor);
+      this.#mayFollowCrash = false;
+    }
+    return floor;
   }
 
   #failure(): ContinuumError | undefined {
@@ -133,32 +194,39 @@ export class LiveView {
     return failure && new ContinuumError("unavailable", { problem, remedy: "It is being tried again." });
   }
 
-  /**
-   * Loads the rows for any listeners, and waits for the next results. A change of status alone doesn't end the wait
-   * early, since most such changes last only until the next refresh.
-   */
-  async #updateListeners(stop: AbortSignal): Promise<void> {
-    const context = this.#context;
-    const snapshot = await context.catalog.snapshot();
-    this.#watch.check(snapshot);
-    if (this.#listeners.size > 0) await this.#load();
-    const hasChanged = changedSince((seen) => [seen.get("job", this.job.name), seen.get("view", this.#id)], snapshot);
-    await waitForChange(context, hasChanged, pollMs(context, snapshot, [jobLease(this.job)], limits.viewEveryMs), stop);
+  /** A change of status alone is sent only after a while, since most last only until the next refresh. */
+  #onCommit(snapshot: Snapshot): void {
+    this.#copy.onCommit(snapshot);
+    if (!this.#copy.isInSync || snapshot.get("view", this.#id)?.refusal) this.#alarm.ring();
+    else if (this.#context.ticker.hasMade(snapshot)) this.#onChange();
+    else if (this.#listeners.size > 0) this.#waking.setWithin(limits.idlePollMs);
   }
 
-  #load(): Promise<Published> {
-    return this.#loading.runExclusive(async () => {
-      const snapshot = await this.#context.catalog.snapshot();
-      this.#watch.check(snapshot);
-      if (this.#latest && !this.#latest.hasChanged(snapshot)) return this.#latest;
-      const published = await this.#watch.run(() => this.#rows.at(this.#context.tasks, snapshot, this.#stop.signal));
-      this.#latest = { ...published, hasChanged: changedSince(entriesOf(this.job), snapshot) };
-      this.#wakeListeners();
-      return published;
-    });
+  #onChange(): void {
+    if (this.#listeners.size === 0) return;
+    if (!this.#copy.isInSync) this.#alarm.ring();
+    const waitMs = restMs(this.#wokenAt, Math.floor(this.#shownRows / rowsPerMs), this.#context.clock.now());
+    if (waitMs > 0) this.#waking.setWithin(waitMs);
+    else this.#wakeListeners();
+  }
+
+  async #loadForListeners(stop: AbortSignal): Promise<void> {
+    const context = this.#context;
+    this.#watch.check(context.catalog.latest);
+    // A new listener loads the first rows itself, once it has waited for them to catch up.
+    if (this.#listeners.size > 0 && this.#copy.published) await this.#load(false);
+    const lookMs = this.#copy.live ? Infinity : pollMs(context, [jobLease(this.job)], limits.viewEveryMs);
+    await this.#alarm.wait(context.clock, lookMs, stop);
+    if (lookMs < Infinity && !stop.aborted) await context.catalog.snapshot();
+  }
+
+  #load(evenIfBehind: boolean): Promise<void> {
+    return this.#watch.run(() => this.#copy.load(this.#stop.signal, evenIfBehind));
   }
 
   #wakeListeners(): void {
+    this.#waking.cancel();
+    this.#wokenAt = this.#context.clock.now();
     for (const listener of this.#listeners) listener();
   }
 }

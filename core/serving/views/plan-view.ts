@@ -1,7 +1,6 @@
 import { within } from "../../base/check-options.ts";
 import { invalid } from "../../base/errors.ts";
 import { fingerprint } from "../../base/fingerprint.ts";
-import { limits } from "../../base/limits.ts";
 import { type Schema, typeIn } from "../../base/schema/data-type.ts";
 import type { Duration } from "../../base/time/duration.ts";
 import { foreverMs } from "../../base/time/duration.ts";
@@ -47,7 +46,7 @@ const byName = <T>(record: Readonly<Record<string, T>> = {}): [string, T][] =>
 export function planView(request: PlainRequest, streamOf: (name: string) => StreamSpec, id?: string): JobSpec {
   const plan = within("The view", () => planOf(request, sorted([request.stream].flat()).map(streamOf)));
   const version = fingerprint(planText(plan));
-  const levels = [{ ageMs: foreverMs, everyMs: limits.viewEveryMs }];
+  const levels = [{ ageMs: foreverMs, everyMs: 0 }];
   return {
     name: viewJobName(id ?? version),
     declared: plan,

@@ -28,7 +28,8 @@ export function checkForeseenCost(snapshot: Snapshot, job: JobSpec, budget: Budg
   if (widthMs <= stepMs) return;
   const windowsPerRecord = Math.ceil(widthMs / stepMs);
   const updatesMax = (budget.timeMs / 1000) * windowUpdatesPerSecond;
-  for (const { times, rows } of planRefresh(snapshot, job, [allTime], refreshRowsMax(budget)).units) {
+  for (const { times, rows } of planRefresh(snapshot, job, { scope: [allTime], rowsMax: refreshRowsMax(budget) })
+    .units) {
     // The records of each `stepMs` go to their windows as one partial aggregate, unless all their values are kept.
     const merged = keepsEveryValue(plan) ? rows : Math.min(rows, size(times) / stepMs);
     const updates = merged * windowsPerRecord;

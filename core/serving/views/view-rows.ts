@@ -1,79 +1,109 @@
 import type { DuckDBValue } from "@duckdb/node-api";
 import { limits } from "../../base/limits.ts";
-import { type Row, rowReader, toJson } from "../../base/schema/values.ts";
-import { allTime, contains } from "../../base/time/ranges.ts";
+import { NetChanges } from "../../base/live/signed-rows.ts";
+import { firstNotBefore } from "../../base/live/sorted-list.ts";
+import { userRowReader } from "../../base/live/user-values.ts";
+import type { LiveRow, SignedRow, Value } from "../../base/live/values.ts";
+import { compareRows } from "../../base/live/values.ts";
+import { type Row, rowReader } from "../../base/schema/values.ts";
+import { allTime } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Layer } from "../../catalog/entries.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { rejectsTable, rowsTable } from "../../engine/compute/tables.ts";
-import { jobStatus, statuses } from "../../engine/status.ts";
+import { readSignedRows } from "../../sql/live-rows.ts";
 import { names, unionAll } from "../../sql/text.ts";
 import { layersOf, patchMarks, readFiles, readResults } from "../../storage/results/read-results.ts";
 import type { ReadTask } from "../../storage/tasks/task.ts";
 import type { TaskRunner } from "../../storage/tasks/task-runner.ts";
-import type { ViewSnapshot } from "../reports/reports.ts";
 import { firstRows } from "../reports/row-page.ts";
 
-interface CachedRow {
-  readonly id: string;
-  readonly time: number;
+/** One of a view's rows. It is never changed, so a row that is the same object needn't be sent again. */
+export interface ViewRow extends Pick<LiveRow, "time" | "id"> {
   readonly row: Row;
 }
 
-/** Keeps a product such as `49 * (1 / 49)` from being rounded down to the whole number below. */
-const roundingSlack = 1e-9;
-
-/** A view's published rows in memory. An update reads only the patches that are new. */
+/** A view's newest rows, in memory. They follow its ticks with no SQL, and otherwise read only the patches that are new. */
 export class ViewRows {
+  /** In event order. */
+  rows: ViewRow[] = [];
+  /** Whether there are older rows than these. */
+  isTruncated = false;
+  rejected = 0;
   readonly #job: JobSpec;
-  #layers: ReadonlySet<Layer> = new Set();
-  #rows: readonly CachedRow[] = [];
-  #truncated = false;
-  #rejects: { readonly layers: readonly Layer[]; readonly count: number } = { layers: [], count: 0 };
+  readonly #read: (values: readonly Value[]) => Row;
+  /** What the rows were read from. Undefined once ticks have changed them. */
+  #layers: ReadonlySet<Layer> | undefined = new Set();
+  #rejectLayers: readonly Layer[] = [];
 
   constructor(job: JobSpec) {
     this.#job = job;
+    this.#read = userRowReader(job.plan.columns);
   }
 
-  /** The view's rows as of a snapshot of the catalog. Calls must not overlap. */
-  async at(
-    tasks: TaskRunner,
-    snapshot: Snapshot,
-    signal: AbortSignal,
-  ): Promise<{ snapshot: ViewSnapshot; text: string }> {
+  /** Applies a tick's changes. False if that can't be done in memory, and the rows must be loaded. */
+  applyLive(changes: readonly SignedRow[]): boolean {
+    if (changes.length === 0) return true;
+    this.#layers = undefined;
+    return this.#apply(new NetChanges().addAll(changes).patch());
+  }
+
+  /** Whether `rejected` is right for a snapshot. */
+  hasRejectsOf(snapshot: Snapshot): boolean {
+    const layers = layersOf(snapshot, rejectsTable(this.#job), [allTime]);
+    return layers.length === this.#rejectLayers.length && layers.every((layer, at) => layer === this.#rejectLayers[at]);
+  }
+
+  /** Makes these the published rows of a snapshot. Calls must not overlap. */
+  async load(tasks: TaskRunner, snapshot: Snapshot, signal: AbortSignal): Promise<void> {
     const layers = layersOf(snapshot, rowsTable(this.#job), [allTime]);
-    const added = layers.filter((layer) => !this.#layers.has(layer));
+    const patches = this.#newPatches(layers);
+    this.#layers = undefined;
+    await tasks.runIfNeeded(signal, async (startTask) => {
+      const start = async (): Promise<ReadTask> => {
+        const task = await startTask();
+        task.pin(snapshot);
+        return task;
+      };
+      const isPatched =
+        patches && (patches.length === 0 || (await this.#applyPatches(await start(), snapshot, patches)));
+      if (!isPatched) await this.#loadAll(await start(), snapshot);
+      if (!this.hasRejectsOf(snapshot)) await this.#countRejects(await start(), snapshot);
+    });
+    this.#layers = new Set(layers);
+  }
+
+  /** Leaves only the newest rows. */
+  truncate(count: number): void {
+    this.rows = this.rows.slice(this.rows.length - count);
+    this.isTruncated = true;
+  }
+
+  /** The layers that are new, if those are a few small patches and nothing else has changed. */
+  #newPatches(layers: readonly Layer[]): Layer[] | undefined {
+    const known = this.#layers;
+    const added = layers.filter((layer) => !known?.has(layer));
     const arePatches =
-      layers.length - added.length === this.#layers.size && added.every(({ kind, cut }) => kind === "patch" && !cut);
+      layers.length - added.length === known?.size && added.every(({ kind, cut }) => kind === "patch" && !cut);
     const areFew =
       added.reduce((sum, { rows }) => sum + rows, 0) <= limits.viewRowsMax &&
       added.reduce((sum, { file }) => sum + file.bytes, 0) <= limits.viewBytesMax;
-    if (!arePatches || added.length > 0) {
-      await tasks.run(signal, (task) =>
-        arePatches && areFew
-          ? this.#applyPatches(task, task.pin(snapshot), added)
-          : this.#loadAll(task, task.pin(snapshot)),
-      );
-    }
-    this.#layers = new Set(layers);
-    await this.#countRejects(tasks, snapshot, signal);
-    return this.#withStatus(snapshot);
+    return arePatches && areFew ? added : undefined;
   }
 
-  async #countRejects(tasks: TaskRunner, snapshot: Snapshot, signal: AbortSignal): Promise<void> {
+  async #countRejects(task: ReadTask, snapshot: Snapshot): Promise<void> {
     const table = rejectsTable(this.#job);
-    const layers = layersOf(snapshot, table, [allTime]);
-    const known = this.#rejects.layers;
-    if (layers.length === known.length && layers.every((layer, at) => layer === known[at])) return;
-    const [[count = 0] = []] = await tasks.run(signal, async (task) =>
-      task.sql.numbers(`SELECT count(*) FROM ${await readResults(task, task.pin(snapshot), table, [allTime])}`),
+    const [[count = 0] = []] = await task.sql.numbers(
+      `SELECT count(*) FROM ${await readResults(task, snapshot, table, [allTime])}`,
     );
-    this.#rejects = { layers, count };
+    this.rejected = count;
+    this.#rejectLayers = layersOf(snapshot, table, [allTime]);
   }
 
   async #loadAll(task: ReadTask, snapshot: Snapshot): Promise<void> {
+    const { columns } = this.#job.plan;
     const table = await readResults(task, snapshot, rowsTable(this.#job), [allTime]);
-    const rows = `(SELECT ${names(this.#job.plan.columns)}, _id, _time FROM ${table})`;
+    const rows = `(SELECT ${names(columns)}, _id, _time FROM ${table})`;
     const { values, isCut } = await firstRows(
       task.sql,
       rows,
@@ -81,65 +111,42 @@ export class ViewRows {
       limits.viewRowsMax,
       limits.viewBytesMax,
     );
-    this.#rows = this.#decode(values).reverse();
-    this.#truncated = isCut;
+    const read = rowReader(columns);
+    const rowOf = (row: readonly DuckDBValue[]): ViewRow => ({
+      id: String(row.at(-2)),
+      time: Number((row.at(-1) as bigint) / 1000n),
+      row: read(row),
+    });
+    this.rows = values.map(rowOf).reverse();
+    this.isTruncated = isCut;
   }
 
-  async #applyPatches(task: ReadTask, snapshot: Snapshot, patches: readonly Layer[]): Promise<void> {
+  async #applyPatches(task: ReadTask, snapshot: Snapshot, patches: readonly Layer[]): Promise<boolean> {
     const { columns } = this.#job.plan;
     const files = await readFiles(
       task,
       snapshot,
       columns,
-      patches.map((patch) => ({ ...patch, times: [allTime] })),
+      patches.map((entry) => ({ entry, times: [allTime] })),
       patchMarks,
     );
-    const values = await task.sql.rows(
-      `SELECT ${names(columns)}, _deleted, _id, _time FROM ${unionAll(files)} ORDER BY _order`,
-    );
-    const isDeletion = (row: readonly DuckDBValue[] | undefined): boolean => Boolean(row?.at(-3));
-    // A deletion makes room for an older row that was left out, and only a full load can find that row.
-    if (this.#truncated && values.some(isDeletion)) return this.#loadAll(task, snapshot);
-    const rows = new Map(this.#rows.map((cached) => [cached.id, cached]));
-    for (const [at, cached] of this.#decode(values).entries()) {
-      if (isDeletion(values[at])) rows.delete(cached.id);
-      else rows.set(cached.id, cached);
+    const inOrder = `(FROM ${unionAll(files)} ORDER BY _order)`;
+    return this.#apply(await readSignedRows(task.sql, columns, inOrder, "CASE WHEN _deleted THEN -1 ELSE 1 END"));
+  }
+
+  /** A deletion makes room for an older row that was left out, and only a full load can find that row. */
+  #apply(patch: readonly SignedRow[]): boolean {
+    if (this.isTruncated && patch.some(({ sign }) => sign < 0)) return false;
+    for (const change of patch) {
+      const { id, time, values, sign } = change;
+      const at = firstNotBefore(this.rows, (row) => compareRows(row, change) < 0);
+      const replaced = this.rows[at]?.id === id ? 1 : 0;
+      if (sign < 0) this.rows.splice(at, replaced);
+      else if (!this.isTruncated || at + replaced > 0)
+        this.rows.splice(at, replaced, { id, time, row: this.#read(values) });
+      if (this.rows.length > 2 * limits.viewRowsMax) this.truncate(limits.viewRowsMax);
     }
-    const oldest = this.#truncated ? this.#rows[0] : undefined;
-    this.#rows = [...rows.values()].filter((cached) => !oldest || inOrder(oldest, cached) <= 0).sort(inOrder);
+    if (this.rows.length > limits.viewRowsMax) this.truncate(limits.viewRowsMax);
+    return true;
   }
-
-  /** Each row has the view's columns first, and ends with `_id` and `_time`. */
-  #decode(values: readonly DuckDBValue[][]): CachedRow[] {
-    const read = rowReader(this.#job.plan.columns);
-    return values.map((row) => ({
-      id: String(row.at(-2)),
-      time: Number((row.at(-1) as bigint) / 1000n),
-      row: read(row),
-    }));
-  }
-
-  /** Gives each row its status, and drops the oldest rows until the whole is within the limits on a view's size. */
-  #withStatus(catalog: Snapshot): { snapshot: ViewSnapshot; text: string } {
-    const map = jobStatus(catalog, this.#job);
-    const status = map.stale.length > 0 ? "stale" : (statuses.find((name) => map[name].length > 0) ?? "complete");
-    const rows = this.#rows.map(({ id, time, row }) => ({
-      ...row,
-      _id: id,
-      _status: statuses.find((name) => contains(map[name], time)) ?? status,
-    }));
-    const { count: rejected } = this.#rejects;
-    const snapshot = { rows, status, truncated: this.#truncated, ...(rejected > 0 && { rejected }) };
-    const text = toJson(snapshot);
-    const shareThatFits = Math.min(limits.viewRowsMax / rows.length, limits.viewBytesMax / text.length);
-    if (shareThatFits >= 1) return { snapshot, text };
-    const rowsThatFit = Math.floor(rows.length * shareThatFits + roundingSlack);
-    this.#rows = this.#rows.slice(Math.max(rows.length - rowsThatFit, 1));
-    this.#truncated = true;
-    return this.#withStatus(catalog);
-  }
-}
-
-function inOrder(a: CachedRow, b: CachedRow): number {
-  return a.time - b.time || (a.id < b.id ? -1 : a.id > b.id ? 1 : 0);
 }

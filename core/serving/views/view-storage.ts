@@ -1,5 +1,7 @@
 import type { Budget } from "../../base/budget.ts";
+import { remembered } from "../../base/remembered.ts";
 import type { InlineFile, StoredFile, ViewEntry } from "../../catalog/entries.ts";
+import type { Layer } from "../../catalog/job/entries.ts";
 import { isStored } from "../../catalog/objects.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import { deleteView, isOwned, viewJobName } from "../../catalog/views.ts";
@@ -62,17 +64,19 @@ function shrinkTo(draft: Draft, budget: Budget, location: Location, bytesMax: nu
   }
 }
 
-/** An entry is the same object until a commit changes it, so a refresh measures only its own view again. */
-const measured = new WeakMap<object, Sizes>();
+/** An entry or a list is the same object until a commit changes it, so only the views that have changed are measured again. */
+const sizesOfEntry = remembered((view: ViewEntry) => sizesOfFiles(view.saved, JSON.stringify(view.request).length));
+const sizesOfList = remembered((layers: readonly Layer[]) => sizesOfFiles(layers, 0));
 
 function sizesOf(snapshot: Snapshot, view: ViewEntry): Sizes {
   const name = viewJobName(view.id);
-  const layers = snapshot.all("layer", name);
-  const ofEntry = measured.get(view) ?? sizesOfFiles(view.saved, JSON.stringify(view.request).length);
-  const ofLayers = measured.get(layers) ?? sizesOfFiles(layers, 0);
-  measured.set(view, ofEntry).set(layers, ofLayers);
-  const planBytes = snapshot.get("plan", name)?.length ?? 0;
-  return { store: ofEntry.store + ofLayers.store, catalog: ofEntry.catalog + ofLayers.catalog + planBytes };
+  const parts = [
+    sizesOfEntry(view),
+    sizesOfList(snapshot.all("layer", name)),
+    sizesOfList(snapshot.all("changelog", name)),
+  ];
+  const total = (location: Location): number => parts.reduce((sum, sizes) => sum + sizes[location], 0);
+  return { store: total("store"), catalog: total("catalog") + (snapshot.get("plan", name)?.length ?? 0) };
 }
 
 function sizesOfFiles(entries: readonly { readonly file: StoredFile | InlineFile }[], otherBytes: number): Sizes {

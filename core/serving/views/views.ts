@@ -4,23 +4,35 @@ import { limits } from "../../base/limits.ts";
 import { toJson } from "../../base/schema/values.ts";
 import { supervise, withRetries } from "../../base/supervise.ts";
 import { parseInstant } from "../../base/time/instant.ts";
-import type { RefreshContext } from "../../engine/refresh/refresh.ts";
 import type { OperatorStateContext } from "../../operators/common/evaluation/operator-state.ts";
+import type { StateSpaceContext } from "../../operators/common/state/state-space.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Store } from "../../ports/store.ts";
+import type { JobLoopContext } from "../../scheduler/follow-job.ts";
 import type { LeaseContext } from "../../scheduler/lease-holder.ts";
 import { LeaseHolder } from "../../scheduler/lease-holder.ts";
-import type { PollContext } from "../../scheduler/polling.ts";
+import { pollCatalog } from "../../scheduler/polling.ts";
+import type { SourceContext } from "../../storage/source/checkpoint.ts";
 import type { Budgeted } from "../budget/within-budget.ts";
+import type { SharedByViews } from "./live-view.ts";
 import { LiveView } from "./live-view.ts";
 import { planView } from "./plan-view.ts";
+import { RefreshTurns } from "./refresh-turns.ts";
 import { checkForeseenCost } from "./view-cost.ts";
 import { checkMayStart, noteView } from "./view-entries.ts";
 import { type PlainRequest, parseViewRequest } from "./view-request.ts";
+import { viewStateSpace } from "./view-state.ts";
+import { freeStorage, isStorageOver } from "./view-storage.ts";
 import { ViewUploads } from "./view-uploads.ts";
 
 /** Views refresh as jobs do, but within their budget. */
-export interface ViewContext extends LeaseContext, RefreshContext, PollContext, OperatorStateContext, Budgeted {
+export interface ViewContext
+  extends LeaseContext,
+    JobLoopContext,
+    SourceContext,
+    OperatorStateContext,
+    StateSpaceContext,
+    Budgeted {
   readonly store: Store;
 }
 
@@ -32,19 +44,21 @@ export class Views {
   readonly #context: ViewContext;
   readonly #streamOf: (name: string) => StreamSpec;
   readonly #idleMs: number;
-  readonly #leases: LeaseHolder;
-  readonly #uploads: ViewUploads;
+  readonly #shared: SharedByViews;
   readonly #views = new Map<string, LiveView>();
   readonly #starting = new Map<string, Promise<LiveView>>();
   readonly #closing = new AbortController();
   #background: Promise<void> | undefined;
 
   constructor(context: ViewContext, streamOf: (name: string) => StreamSpec, idleMs: number) {
-    this.#context = context;
+    this.#context = { ...context, stateSpace: viewStateSpace(context, context.budget) };
     this.#streamOf = streamOf;
     this.#idleMs = idleMs;
-    this.#leases = new LeaseHolder(context);
-    this.#uploads = new ViewUploads(context);
+    this.#shared = {
+      leases: new LeaseHolder(context),
+      uploads: new ViewUploads(context),
+      turns: new RefreshTurns(context.clock),
+    };
   }
 
   get inMemory(): number {
@@ -95,11 +109,13 @@ export class Views {
       context.catalog.commit((draft) => noteView(draft, id, request, job)),
     );
     this.#closing.signal.throwIfAborted();
-    const view = new LiveView(context, this.#leases, this.#uploads, id, job);
+    const view = new LiveView(context, this.#shared, id, job);
     this.#views.set(id, view);
     void view.ended.then(() => this.#views.get(id) === view && this.#views.delete(id));
     this.#background ??= taskGroup(this.#closing.signal, [
-      (stop) => this.#leases.renewUntil(stop),
+      (stop) => this.#shared.leases.renewUntil(stop),
+      (stop) => pollCatalog(context, stop, "watching the catalog for views"),
+      (stop) => supervise(context, "sizing views", stop, () => this.#limitStorage(stop)),
       (stop) => supervise(context, "tending views", stop, () => this.#maintain(stop)),
     ]).catch(() => {});
     return view;
@@ -117,13 +133,22 @@ export class Views {
     });
   }
 
+  /** Waits a while, and then brings what views store back within its limits, if it has passed them. */
+  async #limitStorage(stop: AbortSignal): Promise<void> {
+    const { budget, catalog, clock } = this.#context;
+    const { stamp } = catalog.latest;
+    await clock.sleep(limits.idlePollMs, stop);
+    const isOver = !stop.aborted && catalog.latest.stamp !== stamp && isStorageOver(catalog.latest, budget);
+    if (isOver) await catalog.commit((draft) => freeStorage(draft, budget));
+  }
+
   /** Waits a while, then stops the views that are idle or deleted, and notes that the others are in use. */
   async #maintain(stop: AbortSignal): Promise<void> {
     const { clock, catalog } = this.#context;
     await clock.sleep(Math.min(this.#idleMs / 2, limits.maintenanceEveryMs), stop);
     for (const [id, view] of this.#views) {
       if (stop.aborted) return;
-      const entry = (await catalog.snapshot()).get("view", id);
+      const entry = catalog.latest.get("view", id);
       if (!entry || (!view.isFollowed && clock.now() - view.askedAt >= this.#idleMs)) await view.stop();
       else if (!view.hasStopped && clock.now() - entry.askedAt > noteInUseEveryMs)
         await catalog.commit((draft) => noteView(draft, id, entry.request, view.job));

@@ -12,7 +12,7 @@ import {
   subtractOffsets,
 } from "../../catalog/offsets.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
-import { removeBatches } from "../../catalog/stream/batches.ts";
+import { closeBatches, removeBatches } from "../../catalog/stream/batches.ts";
 import type { StreamEntry } from "../../catalog/stream/entries.ts";
 import { logSourceOf, mergeBatches, streamIn, sumCounts } from "../../catalog/stream/read.ts";
 import { batchesOf, type ReaderShare, wholeStream } from "../../catalog/stream/reader-share.ts";
@@ -62,18 +62,33 @@ function hasLeftLog(entry: StreamEntry, { offsets }: Batch): boolean {
 }
 
 /** Moves a reader's batches into one segment, or more if memory is short, and gives the number of messages. */
-export function archive(
+export async function archive(
   context: ArchiveContext,
   stream: StreamSpec,
   guard: Guard,
   signal?: AbortSignal,
   share = wholeStream,
 ): Promise<number> {
+  const messages = await archiveBatches(context, stream, guard, signal, share);
+  // Only now that the task which read them has ended can they leave memory.
+  if (messages > 0) await context.tasks.run(signal, (task) => task.freshOf(stream).trim(task, context.catalog.latest));
+  return messages;
+}
+
+function archiveBatches(
+  context: ArchiveContext,
+  stream: StreamSpec,
+  guard: Guard,
+  signal: AbortSignal | undefined,
+  share: ReaderShare,
+): Promise<number> {
   return context.tasks.run(signal, async (task) => {
-    const snapshot = await task.snapshot();
-    const batches = batchesOf(snapshot, stream.name, share);
+    const { result: batches, snapshot } = await context.catalog.commit((draft) => {
+      guard(draft);
+      return closeBatches(draft, stream.name, share);
+    });
     if (batches.length === 0) return 0;
-    const entry = streamIn(snapshot, stream.name);
+    const entry = streamIn(task.pin(snapshot), stream.name);
     const merged = mergeBatches("", batches);
     const { table, gone } = await task.freshOf(stream).load(task, entry, merged.offsets);
     const decoder = decoderOf(stream);
@@ -104,7 +119,6 @@ export function archive(
     });
     if (!isEmpty(gone))
       reportLosses(context.logger, stream, entry.holes, streamIn(committed.snapshot, stream.name).holes);
-    await task.freshOf(stream).trim(task, committed.snapshot);
     return counts.accepted + counts.rejected + counts.tombstones;
   });
 }
@@ -129,6 +143,7 @@ export async function archiveIfAtRisk(
   signal: AbortSignal,
   share: ReaderShare = wholeStream,
 ): Promise<void> {
+  if (batchesOf(context.catalog.latest, stream.name, share).length === 0) return;
   const isAtRisk = await context.tasks.run(signal, async (task) => {
     const snapshot = await task.snapshot();
     const batches = batchesOf(snapshot, stream.name, share);

@@ -2,7 +2,6 @@ import { assert } from "../../base/errors.ts";
 import type { DataType, Schema } from "../../base/schema/data-type.ts";
 import type { Batch, Segment, Source } from "../../catalog/entries.ts";
 import { byPartition, parsePartitionKey } from "../../catalog/offsets.ts";
-import { formatVersion } from "../../catalog/project.ts";
 import { schemaId } from "../../catalog/schemas.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { quote, type Relation } from "../../sql/text.ts";
@@ -10,6 +9,9 @@ import { wideMessageBytes } from "../memory-budget.ts";
 import { messageBytesOf } from "../pieces.ts";
 import { acceptedRows, type Decoded } from "../source/decode/decode.ts";
 import type { WriteTask } from "../tasks/task.ts";
+
+/** The last format in which segments changed. A later catalog lists them as they are. */
+export const segmentFormat = 1;
 
 /** A row group is in memory whole, for its writer and each reader, so one of wide messages is bounded in bytes. */
 const wideGroupBytes = 4 * 1024 * 1024;
@@ -59,7 +61,7 @@ export async function writeSegment(task: WriteTask, stream: StreamSpec, contents
   const used = new Set(byPartition(batch.offsets).map(([key]) => parsePartitionKey(key).source));
   const sources = contents.sources.filter(({ id }) => used.has(id));
   const footer: SegmentFooter = {
-    format: formatVersion,
+    format: segmentFormat,
     stream: stream.name,
     sources,
     columns: stream.columns,

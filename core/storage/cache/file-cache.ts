@@ -8,6 +8,7 @@ import type { InlineFile, StoredFile } from "../../catalog/entries.ts";
 import type { Host } from "../../ports/host.ts";
 import type { Store } from "../../ports/store.ts";
 import { checksumsOfBytes, checksumsOfFile, crcOfFile } from "./checksums.ts";
+import { bytesOfInlineFile } from "./inline-file.ts";
 import { SharedCopies } from "./shared-copies.ts";
 
 /** Copies that are read at once to check them. More would only wait for libuv's four threads. */
@@ -15,8 +16,6 @@ const checksAtOnceMax = 4;
 
 /** The disk that an empty cache may fill beside the shared one, so that neighbouring chunks share their downloads. */
 const emptyCacheBytesMax = 2 ** 30;
-
-export const inlineDamage = "A result file inside the catalog doesn't match its hash.";
 
 export async function hashFile(path: string): Promise<string> {
   return (await checksumsOfFile(path)).hash;
@@ -155,15 +154,10 @@ export class FileCache {
   }
 
   #fromCatalog(file: InlineFile): Copy {
-    const bytes = Buffer.from(file.base64, "base64");
-    const { hash, crc } = checksumsOfBytes(bytes);
-    if (hash !== file.hash) {
-      const remedy = 'Run "continuum verify --repair" to make it again from what is left.';
-      throw new ContinuumError("damaged", { problem: inlineDamage, remedy });
-    }
+    const bytes = bytesOfInlineFile(file);
     const path = this.newPath();
     writeFileSync(path, bytes);
-    return { path, crc };
+    return { path, crc: checksumsOfBytes(bytes).crc };
   }
 
   async #fromCacheOrStore(file: StoredFile): Promise<Copy> {

@@ -3,7 +3,9 @@ import { limits } from "../../base/limits.ts";
 import { coarsenRanges } from "../../base/time/buckets.ts";
 import { hull, intersect, type Ranges, subtract, union } from "../../base/time/ranges.ts";
 import type { Layer, TableName } from "../../catalog/entries.ts";
-import { cutLayers, listLayer } from "../../catalog/job/layers.ts";
+import { isChangelogEntry } from "../../catalog/job/changelog.ts";
+import { cutLayers, layerNow, layersIn, listLayer } from "../../catalog/job/layers.ts";
+import { revisionsBesideTicks } from "../../catalog/job/read.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { noteSchema, schemaIn } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
@@ -22,7 +24,7 @@ export interface ResultCompaction {
 
 /** The next range to compact, if any: where patches have piled up, or else where bases are small or much cut. */
 export function planResultCompaction(snapshot: Snapshot, job: string): ResultCompaction | undefined {
-  const all = snapshot.all("layer", job);
+  const all = layersIn(snapshot, job);
   for (const key of new Set(all.map(({ table, schema }) => `${table} ${schema}`))) {
     const layers = all.filter(({ table, schema }) => key === `${table} ${schema}`);
     const [first] = layers;
@@ -78,9 +80,11 @@ export function compactResults(
     const base = written && (await storeLayer(task, table, written, "base", times));
     await context.catalog.commit((draft) => {
       guard(draft);
-      const compacted = layersOf(snapshot, table, times).map((seen) => {
-        const layer = draft.get("layer", seen.id, job);
+      const compacted = layersOf(snapshot, table, times).flatMap((seen) => {
+        const layer = layerNow(draft, job, seen);
         if (layer && subtract(intersect(seen.ranges, times), layer.ranges).length === 0) return layer;
+        // A tick may have moved a small patch's rows into its own, which stays on top.
+        if (!layer && isChangelogEntry(seen) && hasOnlyTicked(snapshot, draft, job)) return [];
         throw conflict(`Results of "${job}" were replaced while they were being folded.`);
       });
       cutLayers(draft, job, compacted, times);
@@ -88,4 +92,9 @@ export function compactResults(
       if (base) listLayer(draft, job, base);
     });
   });
+}
+
+function hasOnlyTicked(before: Snapshot, after: Snapshot, job: string): boolean {
+  const [was, is] = [before.get("job", job), after.get("job", job)];
+  return was !== undefined && is !== undefined && revisionsBesideTicks(was) === revisionsBesideTicks(is);
 }

@@ -1,11 +1,15 @@
+import { settleAll } from "../../base/concurrency.ts";
 import type { Schema } from "../../base/schema/data-type.ts";
 import { intersect, overlaps, type Ranges } from "../../base/time/ranges.ts";
-import type { Layer, OutboxEntry, TableName } from "../../catalog/entries.ts";
+import type { Layer, OutboxEntry, SinkRejects, TableName } from "../../catalog/entries.ts";
+import { isChangelogEntry } from "../../catalog/job/changelog.ts";
+import { layersIn } from "../../catalog/job/layers.ts";
 import { schemaIn } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { conformed } from "../../sql/convert.ts";
 import { emptyRows, inRanges, parquet, type Relation, unionAll } from "../../sql/text.ts";
 import type { ReadTask } from "../tasks/task.ts";
+import { readChangelog } from "./changelog.ts";
 
 /** One of a job's tables, and the columns to see it with. */
 export interface ResultTable {
@@ -18,7 +22,7 @@ export interface ResultTable {
 export const patchMarks = ["_deleted", "_order"];
 
 export function layersOf(snapshot: Snapshot, { job, name }: Pick<ResultTable, "job" | "name">, times: Ranges): Layer[] {
-  return snapshot.all("layer", job).filter((layer) => layer.table === name && overlaps(layer.ranges, times));
+  return layersIn(snapshot, job).filter((layer) => layer.table === name && overlaps(layer.ranges, times));
 }
 
 /** Published rows at some times, with `_time` and `_id`. Those of other versions are fitted to the columns. */
@@ -32,7 +36,7 @@ export async function readResults(
   const read = (kind: Layer["kind"], marks: readonly string[]): Promise<Relation[]> => {
     const files = layers
       .filter((layer) => layer.kind === kind)
-      .map((layer) => ({ ...layer, times: layer.cut ? intersect(layer.ranges, times) : times }));
+      .map((layer) => ({ entry: layer, times: layer.cut ? intersect(layer.ranges, times) : times }));
     return readFiles(task, snapshot, table.columns, files, marks);
   };
   const bases = unionAll([emptyRows(table.columns), ...(await read("base", []))]);
@@ -45,22 +49,47 @@ export async function readResults(
     FROM ${unionAll([unpatched, upserted])})`;
 }
 
-/** Result files' rows at their `times`, fitted to `columns`. Files with the same columns and times share one scan. */
+/** Some times of a layer, an outbox entry or a file of a sink's rejects. */
+export interface FileScan {
+  readonly entry: Layer | OutboxEntry | SinkRejects;
+  readonly times: Ranges;
+}
+
+/** Result files' rows at their `times`, fitted to `columns`. Files that are alike in those two ways share one scan. */
 export async function readFiles(
   task: ReadTask,
   snapshot: Snapshot,
   columns: Schema,
-  files: readonly (Pick<OutboxEntry, "file" | "schema"> & { readonly times: Ranges })[],
+  files: readonly FileScan[],
   marks: readonly string[],
 ): Promise<Relation[]> {
-  const paths = await task.localPaths(files.map(({ file }) => file));
-  const scans = new Map<string, { readonly select: string; readonly where: string; readonly paths: string[] }>();
-  for (const [at, { schema, times }] of files.entries()) {
-    const where = inRanges("_time", times);
-    const select = [...conformed(schemaIn(snapshot, schema), columns), "_time", "_id", ...marks].join();
-    const scan = scans.get(schema + where) ?? { select, where, paths: [] };
-    scans.set(schema + where, scan);
-    scan.paths.push(paths[at] ?? "");
+  const groups = new Map<string, FileScan[]>();
+  for (const scan of files) {
+    const { entry, times } = scan;
+    const name = JSON.stringify([entry.schema, times, isChangelogEntry(entry), revisionOfAllRows(entry)]);
+    groups.set(name, [...(groups.get(name) ?? []), scan]);
   }
-  return [...scans.values()].map((scan) => `(SELECT ${scan.select} FROM ${parquet(scan.paths)} WHERE ${scan.where})`);
+  const scanOf = async (group: readonly FileScan[]): Promise<Relation> => {
+    const [{ entry, times }] = group as [FileScan];
+    const stored = schemaIn(snapshot, entry.schema);
+    const rows = await rowsOfFiles(
+      task,
+      stored,
+      group.map((scan) => scan.entry),
+    );
+    return `(SELECT ${[...conformed(stored, columns), "_time", "_id", ...marks]} FROM ${rows} WHERE ${inRanges("_time", times)})`;
+  };
+  return settleAll([...groups.values()].map(scanOf));
+}
+
+/** The entries are all of one kind. */
+async function rowsOfFiles(task: ReadTask, columns: Schema, entries: readonly FileScan["entry"][]): Promise<Relation> {
+  if (entries.every(isChangelogEntry)) return readChangelog(task, columns, entries);
+  const rows = parquet(await task.localPaths(entries.map(({ file }) => file)));
+  const revision = entries[0] && revisionOfAllRows(entries[0]);
+  return revision === undefined ? rows : `(SELECT * REPLACE (${revision}::BIGINT AS _order) FROM ${rows})`;
+}
+
+function revisionOfAllRows(entry: FileScan["entry"]): number | undefined {
+  return "isOneRevision" in entry && entry.isOneRevision ? entry.revision : undefined;
 }

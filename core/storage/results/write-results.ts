@@ -82,9 +82,8 @@ export async function storeOutboxEntry(
   task: WriteTask,
   table: ResultTable,
   patch: ResultFile,
-  revision: number,
   rerun: boolean,
-): Promise<OutboxEntry> {
+): Promise<Omit<OutboxEntry, "revision">> {
   const file = await task.storeFile(patch.path, `jobs/${table.job}/outbox`);
-  return { id: task.newId(), revision, rerun, rows: patch.rows, schema: schemaId(table.columns), file };
+  return { id: task.newId(), rerun, rows: patch.rows, schema: schemaId(table.columns), file };
 }

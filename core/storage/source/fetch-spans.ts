@@ -6,6 +6,7 @@ import type { MemoryBudget } from "../memory-budget.ts";
 import { fitsInMemory, segmentBytesOf } from "../pieces.ts";
 import type { ScanTask } from "../tasks/task.ts";
 import type { Messages } from "./decode/decode.ts";
+import type { HeldMessages } from "./head/held-messages.ts";
 import { Spool, type SpoolRoom } from "./spool/spool.ts";
 
 /** Messages that have been read from a log into a scratch file. */
@@ -26,7 +27,8 @@ export function readBytesOf(memory: MemoryBudget, stream: StreamSpec, messageByt
 
 /**
  * Reads spans from the log, in order, until about a segment is in hand, or as much as memory allows, and gives them
- * to `take`. If that runs out of memory, half as much is read and given in their place.
+ * to `take`. If that runs out of memory, half as much is read and given in their place. Messages that are `held`
+ * are taken from there.
  */
 export async function fetchSpans<S extends Span>(
   task: ScanTask,
@@ -34,12 +36,13 @@ export async function fetchSpans<S extends Span>(
   entry: StreamEntry,
   wanted: readonly S[],
   take: (fetched: Fetched<S>) => Promise<void>,
+  held?: HeldMessages,
 ): Promise<Fetched<S>> {
   const { memory } = task;
   const bytes = Math.min(memory.readBytes, memory.pieceBytes(stream));
   let room: SpoolRoom = { bytes, wideBytes: memory.wideBytes, records: Infinity };
   for (;;) {
-    const fetched = await spoolSpans(task, stream, entry, wanted, room);
+    const fetched = await spoolSpans(task, stream, entry, wanted, room, held);
     const piece = { offsets: offsetsOf(fetched.spans), bytes: fetched.bytes, messages: fetched.count };
     if (await fitsInMemory(task, stream, piece, () => take(fetched))) return fetched;
     room = { ...room, bytes: fetched.bytes / 2, records: Math.floor(fetched.count / 2) };
@@ -52,6 +55,7 @@ async function spoolSpans<S extends Span>(
   entry: StreamEntry,
   wanted: readonly S[],
   room: SpoolRoom,
+  held: HeldMessages | undefined,
 ): Promise<Fetched<S>> {
   const log = await task.logOf(stream);
   const path = task.newPath();
@@ -64,7 +68,7 @@ async function spoolSpans<S extends Span>(
     const topicId = entry.sources.find(({ id }) => id === source)?.identity ?? "";
     spool.piece = index;
     const request = { topic: stream.topic, topicId, partition, from: span.from, to: span.to, signal: task.signal };
-    const result = await log.read(request, spool);
+    const result = await (held ? held.read(stream.name, span.lane, log, request, spool) : log.read(request, spool));
     const next = spool.refusedFrom ?? result.next;
     if (next > span.from) spans.push({ ...span, to: next });
     if (result.gone && next === result.next) gone.push({ lane: span.lane, from: result.next, to: span.to });

@@ -21,21 +21,24 @@ import { ident, type Relation } from "../../sql/text.ts";
 import type { ScanTask, SqlTask } from "../tasks/task.ts";
 import { decode } from "./decode/decode.ts";
 import { fetchSpans } from "./fetch-spans.ts";
+import type { HeldMessages } from "./head/held-messages.ts";
 
-/** This process's decoded copy of a stream's unarchived batches, so that each is fetched from the log once. */
+/** This process's decoded copy of a stream's unarchived batches, for bulk work. Each is decoded when it is first needed. */
 export class FreshRecords {
   readonly #stream: StreamSpec;
   readonly #table: Relation;
+  readonly #held: HeldMessages | undefined;
   readonly #writes = new Mutex();
   readonly #inUse = new Set<{ readonly offsets: Offsets }>();
   #loaded: Offsets = {};
   #created = false;
-  /** Whether it has fetched records that another process read. That process archives them, so we must watch for it. */
+  /** Whether it has fetched records for itself. Another process may archive those, so we must watch for that. */
   #hasFetched = false;
   /** The stream's list of segments at the last such trim. */
   #trimmedFor: unknown;
 
-  constructor(stream: StreamSpec, id: number) {
+  constructor(stream: StreamSpec, id: number, held?: HeldMessages) {
+    this.#held = held;
     this.#stream = stream;
     this.#table = ident(`_fresh${id}`);
   }
@@ -88,7 +91,7 @@ export class FreshRecords {
     });
   }
 
-  /** Loads from the log whichever of these offsets are missing, and gives those that the log no longer has. */
+  /** Loads, from the held messages or the log, whichever of these offsets are missing, and gives those that the log no longer has. */
   async #fetch(task: ScanTask, entry: StreamEntry, offsets: Offsets): Promise<Offsets> {
     const log = await task.logOf(this.#stream);
     this.#hasFetched = true;
@@ -96,12 +99,19 @@ export class FreshRecords {
     for (;;) {
       const missing = subtractOffsets(subtractOffsets(offsets, this.#loaded), offsetsOf(gone));
       if (isEmpty(missing)) return offsetsOf(gone);
-      const fetched = await fetchSpans(task, this.#stream, entry, spansOf(missing), ({ messages, spans }) =>
-        task.scoped(async () => {
-          const { table } = await decode(task, this.#stream, messages, true);
-          await this.#insert(task, table, offsetsOf(spans));
-        }),
+      const fetched = await fetchSpans(
+        task,
+        this.#stream,
+        entry,
+        spansOf(missing),
+        ({ messages, spans }) =>
+          task.scoped(async () => {
+            const { table } = await decode(task, this.#stream, messages, true);
+            await this.#insert(task, table, offsetsOf(spans));
+          }),
+        this.#held,
       );
+      this.#held?.drop(this.#stream.name, this.#loaded);
       if (fetched.gone.length === 0) continue;
       const topic = await log.describe(this.#stream.topic);
       gone.push(...fetched.gone.map((span) => droppedPart(span, entry, topic)));

@@ -22,8 +22,7 @@ export interface Measured extends Counts {
   readonly spans: readonly MeasuredSpan[];
 }
 
-/** Records this close in time always share a bucket. */
-const grainUs = 1_000_000;
+const grainUs = 1000 * limits.timeGrainMs;
 /** How far from a span's end its last records are looked for, since not every offset has a record. */
 const lastOffsetsMax = 1000;
 

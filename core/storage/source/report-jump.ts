@@ -13,7 +13,7 @@ const farMsMin = 24 * 3_600_000;
 const farGaps = 30;
 
 /** What one commit has added to a stream. */
-export interface Arrival {
+export interface Addition {
   readonly before: StreamEntry;
   readonly after: StreamEntry;
   readonly times: readonly Bucket[];
@@ -21,11 +21,11 @@ export interface Arrival {
 }
 
 /** Warns if a few records have taken the frontier far ahead of all the others, and names the newest of them. */
-export function reportJump(logger: Logger, stream: StreamSpec, arrival: Arrival): void {
-  const { before, after, spans } = arrival;
+export function reportJump(logger: Logger, stream: StreamSpec, addition: Addition): void {
+  const { before, after, spans } = addition;
   const span = spans.find(({ newest }) => newest === after.newest);
   if (stream.progress !== "events" || after.newest === before.newest || !span) return;
-  const previous = timeJumpedFrom(arrival);
+  const previous = timeJumpedFrom(addition);
   if (previous === undefined) return;
 
   const { source, partition } = parsePartitionKey(span.lane);
@@ -41,7 +41,7 @@ export function reportJump(logger: Logger, stream: StreamSpec, arrival: Arrival)
 }
 
 /** The newest time before the last wide gap, if too few records lie past that gap to confirm it. */
-function timeJumpedFrom({ before, after, times }: Arrival): number | undefined {
+function timeJumpedFrom({ before, after, times }: Addition): number | undefined {
   const farMs = Math.max(farMsMin, farGaps * usualGap(after.progression?.recent ?? []));
   const known = before.newest > allTime.from ? [{ from: before.newest, to: before.newest + 1, rows: 0 }] : [];
   const onTime = times.filter(({ from }) => from <= after.newest);

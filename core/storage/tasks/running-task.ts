@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import type { Budget } from "../../base/budget.ts";
@@ -16,6 +15,7 @@ import type { Host } from "../../ports/host.ts";
 import type { Log } from "../../ports/log.ts";
 import type { Session } from "../../sql/session.ts";
 import { checksumsOfFile } from "../cache/checksums.ts";
+import { inlineFileOf } from "../cache/inline-file.ts";
 import type { MemoryBudget } from "../memory-budget.ts";
 import type { FreshRecords } from "../source/fresh-records.ts";
 import type { FileToUpload, StorageTask } from "./task.ts";
@@ -132,12 +132,7 @@ export class RunningTask implements StorageTask {
       const [file] = await this.upload([{ path, folder, ending: ".parquet", cached: true }]);
       if (file) return file;
     }
-    const bytes = await readFile(path);
-    return {
-      base64: bytes.toString("base64"),
-      hash: createHash("sha256").update(bytes).digest("hex"),
-      bytes: bytes.length,
-    };
+    return inlineFileOf(await readFile(path));
   }
 
   async end(): Promise<void> {

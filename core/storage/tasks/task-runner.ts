@@ -60,16 +60,28 @@ export class TaskRunner {
   }
 
   /** Does `work` in a task, which ends with it. */
-  async run<T>(signal: AbortSignal | undefined, work: (task: StorageTask) => Promise<T>): Promise<T> {
+  run<T>(signal: AbortSignal | undefined, work: (task: StorageTask) => Promise<T>): Promise<T> {
+    return this.runIfNeeded(signal, async (startTask) => work(await startTask()));
+  }
+
+  /** The same for work that seldom needs a task. It begins at the first call of `startTask`, and later ones give the same. */
+  async runIfNeeded<T>(
+    signal: AbortSignal | undefined,
+    work: (startTask: () => Promise<StorageTask>) => Promise<T>,
+  ): Promise<T> {
     const { files } = this.#resources;
-    const task = await this.#start(signal);
+    let task: RunningTask | undefined;
+    const startTask = async (): Promise<StorageTask> => {
+      task ??= await this.#start(signal);
+      return task;
+    };
     try {
-      return await work(task);
+      return await work(startTask);
     } catch (error) {
-      await task.abandonUploads();
+      await task?.abandonUploads();
       throw explainFullDisk(files.explain(error), files.work);
     } finally {
-      await task.end();
+      await task?.end();
     }
   }
 

@@ -28,8 +28,8 @@ describe.each([
       RerunOptions RerunReport RerunStatus RestoreReport ResultRow RowRef RunOptions SegmentReport ServeOptions
       Server SideSummary Sink SinkConnector SinkContext SinkStatus SiteOptions State StateReport Status StatusReport
       Store StoredObject Stream StreamOptions StreamReject StreamStatus TemporalOptions TimeRange TopicState
-      Transfer UnreachablePartition VerifyReport View ViewAggregate ViewCondition ViewRequest ViewSnapshot Window
-      WorkOptions`),
+      Transfer UnreachablePartition VerifyReport View ViewAggregate ViewChanges ViewCondition ViewRequest ViewSnapshot
+      Window WorkOptions`),
   },
   {
     entry: "app/testing/index.ts",

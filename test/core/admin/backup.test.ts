@@ -33,7 +33,7 @@ async function expectWhole(app: Continuum, hours: number): Promise<void> {
   expect((await app.verify()).faults).toEqual([]);
 }
 
-test("a backup beside a live run restores without its leases and outbox, and with all archived since", async () => {
+test("a backup beside a live run restores without its leases and sinks, and with all archived since", async () => {
   const clock = new VirtualClock();
   const deployment = new Deployment(clock);
   const file = join(deployment.root, "backup");
@@ -47,7 +47,7 @@ test("a backup beside a live run restores without its leases and outbox, and wit
     await eventually(() => streamStatus(app)).toMatchObject({ accepted: 16 });
     await app.archive({ trim: true });
   });
-  const dropped = ["lease", "hold", "sink/hourly", "outbox/hourly"];
+  const dropped = ["lease", "hold", "sink/hourly"];
   for (const collection of dropped) expect(readFileSync(file, "utf8")).toContain(`"collection":"${collection}"`);
   await app.append("readings", during(4, 5));
   await loseCatalog(deployment);
@@ -177,7 +177,7 @@ test("restore refuses a catalog in use, and a file that is cut short, foreign or
   for (const [text, refusal] of [
     [whole.slice(0, whole.lastIndexOf('{"collection"')), /cut short or changed/],
     ["a,b\n1,2\n", /not a backup/],
-    [whole.replace('"format":1', '"format":2'), /format version 2.*Upgrade/],
+    [whole.replace('"format":2', '"format":3'), /format version 3.*Upgrade/],
   ] as const) {
     writeFileSync(file, text);
     await expect(empty.restore(file)).rejects.toThrow(refusal);

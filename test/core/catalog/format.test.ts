@@ -71,10 +71,10 @@ test.each(["rows", "calls.post"])("damage to the %s inside its catalog is found 
 test("a newer catalog is refused, by a process that is already open too, and left as it is", async () => {
   const deployment = copied();
   const app = await deployment.open(stored);
-  const project = { collection: "project", id: "project", body: JSON.stringify({ format: 2, id: "newer" }) };
+  const project = { collection: "project", id: "project", body: JSON.stringify({ format: 3, id: "newer" }) };
   await (await deployment.connect(sqlite())).commit(0, () => [project]);
   const before = catalogRows(deployment.directory);
-  const refusal = /has format version 2, and this release reads up to 1\. Upgrade continuum-pipeline/;
+  const refusal = /has format version 3, and this release reads up to 2\. Upgrade continuum-pipeline/;
   await expect(deployment.open(stored)).rejects.toThrow(refusal);
   await expect(app.run()).rejects.toThrow(refusal);
   expect(catalogRows(deployment.directory)).toEqual(before);

@@ -32,7 +32,7 @@ async function faulty(kind: "unavailable" | "invalid") {
             stamp,
             (...given) => {
               const writes = change(...given);
-              if (writes.some(({ collection }) => collection.startsWith("layer/"))) check("results");
+              if (writes.some(({ collection }) => /^(layer|changelog)\//.test(collection))) check("results");
               for (const { collection, id } of writes) if (collection.startsWith("failure/")) written.push(id);
               return writes;
             },

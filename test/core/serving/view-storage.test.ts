@@ -9,7 +9,7 @@ import { freeStorage, isStorageOver, viewCatalogBytesMax } from "../../../core/s
 
 test("views that overfill the catalog give way: saved ones first, and then only the largest live one", () => {
   const budget = budgetOf("views", undefined, 2 ** 30);
-  const draft = new Snapshot(0, new Map()).draft(1000);
+  const draft = new Snapshot().draft(1000);
   const add = (id, share, isLive) => {
     const name = viewJobName(id);
     const file = { base64: "A".repeat(share * viewCatalogBytesMax), hash: id, bytes: 0 };

@@ -19,30 +19,33 @@ function pausingStore() {
   return { point, uploaded, store };
 }
 
-test.each(["segment", "read", "layer", "upload"])("a commit of a %s whose reply is lost counts once", async (kind) => {
-  let lost = false;
-  const catalog = (real: CatalogDatabase): Partial<CatalogDatabase> => ({
-    async commit(since, decide) {
-      let lose = false;
-      await real.commit(since, (changes, stamp) => {
-        const writes = decide(changes, stamp);
-        lose = !lost && writes.some(({ collection, body }) => collection.startsWith(kind) && body !== null);
-        return writes;
-      });
-      lost ||= lose;
-      if (lose) throw fault();
-    },
-  });
-  const { project, put, segments, times, window } = await counting({ faults: { catalog } });
-  await put(0, 1, 2, 3);
-  await project.live(() => eventually(() => window(0)).toBe("3 provisional"));
-  await project.app.archive({ trim: true });
-  await project.reopen({ loseCache: true });
-  await project.run();
-  expect(lost).toBe(true);
-  expect(await segments()).toMatchObject([{ rows: 3 }]);
-  expect([await times(), await window(0)]).toEqual([[1, 2, 3], "3 provisional"]);
-});
+test.each(["segment", "read", "changelog", "upload"])(
+  "a commit of a %s whose reply is lost counts once",
+  async (kind) => {
+    let lost = false;
+    const catalog = (real: CatalogDatabase): Partial<CatalogDatabase> => ({
+      async commit(since, decide) {
+        let lose = false;
+        await real.commit(since, (changes, stamp) => {
+          const writes = decide(changes, stamp);
+          lose = !lost && writes.some(({ collection, body }) => collection.startsWith(kind) && body !== null);
+          return writes;
+        });
+        lost ||= lose;
+        if (lose) throw fault();
+      },
+    });
+    const { project, put, segments, times, window } = await counting({ faults: { catalog } });
+    await put(0, 1, 2, 3);
+    await project.live(() => eventually(() => window(0)).toBe("3 provisional"));
+    await project.app.archive({ trim: true });
+    await project.reopen({ loseCache: true });
+    await project.run();
+    expect(lost).toBe(true);
+    expect(await segments()).toMatchObject([{ rows: 3 }]);
+    expect([await times(), await window(0)]).toEqual([[1, 2, 3], "3 provisional"]);
+  },
+);
 
 test("an old writer can't commit offsets that a new one has archived", async () => {
   const { point, uploaded, store } = pausingStore();

@@ -103,9 +103,9 @@ test("a damaged file in the catalog is refused, and a repair computes it again",
   const { deployment, app } = await archived(1);
   const rows = await app.query("hourly");
   await new Catalog(await deployment.connect(sqlite()), () => "").commit((draft) => {
-    for (const { file, ...layer } of draft.all("layer", "hourly")) {
+    for (const { file, ...layer } of draft.all("changelog", "hourly")) {
       if ("base64" in file)
-        draft.put("layer", layer.id, { ...layer, file: { ...file, base64: `A${file.base64.slice(1)}` } }, "hourly");
+        draft.put("changelog", layer.id, { ...layer, file: { ...file, base64: `Z${file.base64.slice(1)}` } }, "hourly");
     }
   });
   await expect(app.query("hourly")).rejects.toThrow(/doesn't match its hash.*verify --repair/);

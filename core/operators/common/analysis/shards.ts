@@ -3,7 +3,7 @@ import { columnNode } from "../../../plan/expressions/row-ref.ts";
 import { analysisOf } from "../../analyse.ts";
 import type { Sharder } from "../../operator.ts";
 import type { Step } from "../../step.ts";
-import { inputsOf, stepsOf, withInputs } from "./tree.ts";
+import { inputsOf, isStateless, stepsOf, withInputs } from "./tree.ts";
 
 /** One of the `count` shares into which a job's keys are divided. */
 export interface Shard {
@@ -59,7 +59,7 @@ function withDividedInputs(step: Step, divide: (input: Step) => Step | undefined
 }
 
 function filterOutput(step: Step, column: string, shard: Shard): Step | undefined {
-  if (stepsOf(step).some((each) => analysisOf(each).isStateful)) return undefined;
+  if (!isStateless(step)) return undefined;
   const value: ExprNode =
     column === "_id" ? { kind: "column", name: column, type: plain("string") } : columnNode(step.columns, column);
   return { kind: "where", input: step, condition: inShard(value, shard), columns: step.columns };

@@ -1,3 +1,4 @@
+import { remembered } from "../../../base/remembered.ts";
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import { analysisOf } from "../../analyse.ts";
 import type { ProcessStep } from "../../process/step.ts";
@@ -13,14 +14,19 @@ export function withInputs(step: Step, replace: (input: Step) => Step): Step {
 }
 
 /** Every step of a plan once, with inputs before the steps that read them. */
-export function stepsOf(plan: Step): readonly Step[] {
-  return [...new Set([...inputsOf(plan).flatMap(stepsOf), plan])];
-}
+export const stepsOf = remembered((plan: Step): readonly Step[] => [
+  ...new Set([...inputsOf(plan).flatMap((input) => stepsOf(input)), plan]),
+]);
 
-export function streamsOf(plan: Step): readonly StreamSpec[] {
-  return [...new Set(stepsOf(plan).flatMap((step) => (step.kind === "scan" ? [step.stream] : [])))];
-}
+export const streamsOf = remembered((plan: Step): readonly StreamSpec[] => [
+  ...new Set(stepsOf(plan).flatMap((step) => (step.kind === "scan" ? [step.stream] : []))),
+]);
 
 export function processesOf(plan: Step): readonly ProcessStep[] {
   return stepsOf(plan).filter((step) => step.kind === "process");
+}
+
+/** Whether each of a step's rows comes from one record. */
+export function isStateless(step: Step): boolean {
+  return stepsOf(step).every((each) => !analysisOf(each).isStateful);
 }

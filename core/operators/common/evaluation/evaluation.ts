@@ -3,16 +3,17 @@ import type { ReplayPlan } from "../../../catalog/cluster/entries.ts";
 import type { Coverage } from "../../../catalog/entries.ts";
 import type { Extents } from "../../../catalog/job/extents.ts";
 import type { Snapshot } from "../../../catalog/snapshot.ts";
+import type { StreamTimes } from "../../../catalog/stream/coverage.ts";
 import { changedBetween } from "../../../catalog/stream/coverage.ts";
-import type { Changes } from "../../../sql/changes.ts";
 import type { Relation } from "../../../sql/text.ts";
 import type { ScanTask, WriteTask } from "../../../storage/tasks/task.ts";
 import type { AggregateStep } from "../../aggregate/step.ts";
 import type { ProcessStep } from "../../process/step.ts";
 import type { Step } from "../../step.ts";
 import { affectedBy } from "../analysis/reach.ts";
+import type { CatchUp } from "../live/catch-up.ts";
+import type { PushResult } from "../live/push-result.ts";
 import type { Fallbacks } from "./fallbacks.ts";
-import type { OperatorState } from "./operator-state.ts";
 
 /** How this refresh changes a `process` step's saved calls. */
 export interface Replay {
@@ -21,8 +22,6 @@ export interface Replay {
   /** The saved calls that were undone because their key's input changed. Undefined if there are none. */
   readonly retracted?: Relation | undefined;
   readonly added: Relation;
-  /** Whether any added call threw. */
-  readonly threw: boolean;
 }
 
 /** What evaluation needs to know of a job. */
@@ -51,6 +50,8 @@ export interface Evaluation {
   /** Collects the rejects, as signed rows. Left out where rows are only being looked up. */
   readonly rejects?: Relation[] | undefined;
   readonly exchange?: Exchange | undefined;
+  /** Leaves out each stream's records at other times than these. */
+  readonly timesToRead?: StreamTimes | undefined;
 }
 
 /** What it takes to set aside the rows that have a bad value. */
@@ -61,12 +62,9 @@ export interface Exchange {
   rows(evaluation: Evaluation, step: Step, times: Ranges, at: Coverage): Promise<Relation | undefined>;
   /** An aggregate's partials over its input at some times, yet to be merged. */
   partials(evaluation: Evaluation, step: AggregateStep, times: Ranges, at: Coverage): Promise<Relation | undefined>;
-  changes?(
-    increment: Evaluation & { readonly from: Coverage },
-    step: Step,
-    times: Ranges,
-    path: string,
-  ): Promise<Changes | undefined>;
+  /** What the live form of a step makes of some new records. */
+  changes?(evaluation: Evaluation, step: Step, request: CatchUp): Promise<PushResult> | undefined;
+  isRemote?(step: Step): boolean;
   replay?(evaluation: Evaluation, step: ProcessStep, plan: ReplayPlan): Promise<Replay | undefined>;
 }
 
@@ -78,10 +76,4 @@ export function changedTimes({ snapshot, sessions }: Evaluation, step: Step, a: 
 /** For reading rows whose rejects have been noted already. */
 export function withoutRejects(evaluation: Evaluation): Evaluation {
   return { ...evaluation, rejects: undefined };
-}
-
-/** An evaluation that starts from results which already include some records. */
-export interface Increment extends Evaluation {
-  readonly from: Coverage;
-  readonly operatorState: OperatorState;
 }

@@ -10,7 +10,7 @@ export class Fallbacks {
   guardsValues = false;
   /** Aggregates whose partials can outgrow memory or 38 digits are computed straight from their rows. */
   aggregatesDirectly = false;
-  /** Results are computed from nothing, since working out their changes didn't fit in memory. */
+  /** Results are computed from nothing, since the live path's state for them doesn't fit in memory. */
   recomputes = false;
   /** Input rows in one statement. It falls each time that a piece of work still doesn't fit in memory. */
   rowsMax = Infinity;

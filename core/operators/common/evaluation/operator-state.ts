@@ -2,47 +2,37 @@ import { join } from "node:path";
 import type { Clock } from "../../../base/clock.ts";
 import { assert } from "../../../base/errors.ts";
 import { limits } from "../../../base/limits.ts";
-import type { SavedRows } from "../../../catalog/entries.ts";
-import type { Host } from "../../../ports/host.ts";
 import type { OpenStateCache, StateCache } from "../../../ports/state-cache.ts";
-import type { Session } from "../../../sql/session.ts";
-import { ident } from "../../../sql/text.ts";
 import type { FileCache } from "../../../storage/cache/file-cache.ts";
-import type { WriteTask } from "../../../storage/tasks/task.ts";
 import type { ProcessStep } from "../../process/step.ts";
 import type { Step } from "../../step.ts";
+import { LivePlan } from "../live/live-plan.ts";
+import type { StateSpace } from "../state/state-space.ts";
 import { Fallbacks } from "./fallbacks.ts";
-import { StateTable } from "./state-table.ts";
 
 /** Where operator state is kept on this machine. */
 export interface OperatorStateContext {
   readonly clock: Clock;
-  readonly host: Host;
   /** The project's data folder. */
   readonly directory: string;
   readonly files: FileCache;
   readonly openStateCache: OpenStateCache;
+  readonly stateSpace: StateSpace;
 }
 
-/** What one job keeps between refreshes. All of it is a cache, and one refresh uses it at a time. */
+/** What one job keeps between ticks and refreshes. All of it is a cache, and one of them uses it at a time. */
 export class OperatorState {
   readonly #context: OperatorStateContext;
   readonly #job: string | undefined;
-  readonly #id: string;
-  readonly #saved: readonly SavedRows[];
-  readonly #tables = new Map<string, StateTable>();
+  readonly #plans = new Map<Step, LivePlan>();
   readonly #processCaches = new Map<string, StateCache>();
+  #followedToken: string | undefined;
   #fallbacks = { current: new Fallbacks(), since: -Infinity };
 
-  /**
-   * With a job's name, the caches of its `process` steps are files that survive a restart. `saved` is what an earlier
-   * `save` gave.
-   */
-  constructor(context: OperatorStateContext, job?: string, saved: readonly SavedRows[] = []) {
-    this.#saved = saved;
+  /** With a job's name, the caches of its `process` steps are files that survive a restart. */
+  constructor(context: OperatorStateContext, job?: string) {
     this.#context = context;
     this.#job = job;
-    this.#id = context.host.newId();
   }
 
   /** New, temporary state, for computing something apart from the job's own results. */
@@ -61,46 +51,48 @@ export class OperatorState {
     return this.#fallbacks.current;
   }
 
-  /**
-   * The table in which a step keeps its rows. It is named by `path`, the way to the step from the top of the plan,
-   * since one step may be read in two places.
-   */
-  table(path: string, source: Step): StateTable {
-    const saved = this.#saved.find((rows) => rows.path === path);
-    const table = this.#tables.get(path) ?? new StateTable(ident(`_held ${this.#id} ${path}`), source, saved);
-    this.#tables.set(path, table);
-    return table;
-  }
-
-  /** Writes each table to the store, so that a later `OperatorState` can start from them. */
-  async save(task: WriteTask): Promise<SavedRows[]> {
-    const saved: SavedRows[] = [];
-    for (const [path, table] of this.#tables) {
-      const rows = await table.save(task, `jobs/${this.#job}/saved`);
-      if (rows) saved.push({ path, ...rows });
-    }
-    return saved;
-  }
-
-  /** Drops the tables to free their memory. They are rebuilt when they are next needed. */
-  async drop(sql: Session): Promise<void> {
-    for (const table of this.#tables.values()) await table.drop(sql);
+  /** The live operators of a job's plan. With a `shard`, they are those of its share of one of the plan's steps. */
+  livePlan(plan: Step, shard?: { readonly of: Step; readonly share: Step }): LivePlan {
+    const resources = {
+      plan,
+      space: this.#context.stateSpace,
+      processCache: (step: ProcessStep) => this.processCache(step),
+    };
+    const live = this.#plans.get(shard?.of ?? plan) ?? new LivePlan(shard?.share ?? plan, resources);
+    this.#plans.set(shard?.of ?? plan, live);
+    return live;
   }
 
   /** Each key's state for a `process` step. If another process has the job's file open, it uses a temporary one. */
   processCache({ name }: ProcessStep): StateCache {
+    const known = this.#processCaches.get(name);
+    if (known) return known;
     const { directory, files, openStateCache } = this.#context;
-    const openDurable = (): StateCache | undefined =>
+    const durable =
       this.#job === undefined
         ? undefined
         : openStateCache(join(directory, "cache", "state", this.#job, `${name}.sqlite`));
-    const cache = this.#processCaches.get(name) ?? openDurable() ?? openStateCache(files.newPath("sqlite"));
+    const cache = durable ?? openStateCache(files.newPath("sqlite"));
     assert(cache, "no other process has a new file open");
     this.#processCaches.set(name, cache);
     return cache;
   }
 
-  /** Call it once a refresh has published, with the token that it published. */
+  /**
+   * Readies the live operators to go on from the published calls that a token names. Calls that they didn't make, as a
+   * re-run's, can differ even for the same records, so their state is then dropped.
+   */
+  followCalls(token: string | undefined): void {
+    if (token !== this.#followedToken) for (const plan of this.#plans.values()) plan.clear();
+    this.#followedToken = undefined;
+  }
+
+  /** The live operators have made the calls that a token names. */
+  noteCallsMade(token: string): void {
+    this.#followedToken = token;
+  }
+
+  /** Call it once new calls have been published, with the token that was published with them. */
   commitProcessCaches(token: string): void {
     for (const cache of this.#processCaches.values()) cache.commit(token);
   }
@@ -109,7 +101,10 @@ export class OperatorState {
     for (const cache of this.#processCaches.values()) cache.rollback();
   }
 
+  /** Frees its memory and its files. */
   close(): void {
+    for (const plan of this.#plans.values()) plan.clear();
+    this.#plans.clear();
     for (const cache of this.#processCaches.values()) cache.close();
     this.#processCaches.clear();
   }

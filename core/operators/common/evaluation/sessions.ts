@@ -4,8 +4,10 @@ import { addExtents, type Extents } from "../../../catalog/job/extents.ts";
 import type { Session } from "../../../sql/session.ts";
 import { micros, type Relation } from "../../../sql/text.ts";
 import { analysisOf } from "../../analyse.ts";
+import type { RowsRequest } from "../../operator.ts";
 import type { Step } from "../../step.ts";
 import { inputTimes } from "../analysis/reach.ts";
+import type { KeyedStep } from "../step-shapes.ts";
 import type { Evaluation } from "./evaluation.ts";
 
 /** The first attempt reads this many session gaps past the known reach. Each later one reads further, by a factor. */
@@ -16,12 +18,12 @@ const lookaheadGrowth = 8;
  * Runs `attempt` over the input times that a step's rows in `output` depend on. Only the data can say how long a session
  * is, so for sessions it is run over more and more input, until every session that it gives ends within that input.
  */
-export async function withReach<T extends { readonly rows: Relation }>(
+export async function withReach(
   evaluation: Evaluation,
   step: Step,
   output: Ranges,
-  attempt: (input: Ranges) => Promise<T>,
-): Promise<T> {
+  attempt: (input: Ranges) => Promise<Relation>,
+): Promise<Relation> {
   const { sessions, task } = evaluation;
   const knownReach = (): Ranges => inputTimes(step, output, sessions.extents)[0] ?? [];
   const origin = analysisOf(step).timeOrigin(step);
@@ -30,11 +32,10 @@ export async function withReach<T extends { readonly rows: Relation }>(
   let lookaheadMs = firstLookaheadGaps * origin.window.gapMs;
   while (true) {
     const input = widen(knownReach(), 0, lookaheadMs);
-    const result = await attempt(input);
-    const { name } = await task.sql.table(result.rows);
+    const { name } = await task.sql.table(await attempt(input));
     const { extents, haveAllEnded } = await measureSessions(task.sql, name, input);
     sessions.extents = addExtents(sessions.extents, extents);
-    if (haveAllEnded) return { ...result, rows: name };
+    if (haveAllEnded) return name;
     lookaheadMs *= lookaheadGrowth;
   }
 }
@@ -60,4 +61,14 @@ async function measureSessions(
     extents: buckets.map(([from = 0, to = 0, lengthMs = 0]) => ({ from, to, lengthMs })),
     haveAllEnded: buckets.every(([_from, _to, _lengthMs, openCount]) => openCount === 0),
   };
+}
+
+/** The bulk form of a step that works key by key. `transform` is given every input row that its rows at `times` depend on. */
+export async function rowsByKey(
+  step: Step & KeyedStep,
+  { evaluation, times, inputRows }: RowsRequest,
+  transform: (input: Relation) => Promise<Relation>,
+): Promise<Relation> {
+  const attempt = async (reach: Ranges): Promise<Relation> => transform(await inputRows(step.input, reach));
+  return withReach(evaluation, step, times, attempt);
 }

@@ -1,0 +1,118 @@
+import { rearranger } from "../../base/live/signed-rows.ts";
+import type { SignedRow, Value } from "../../base/live/values.ts";
+import { bytesOfValue, decimalText, positionsOf } from "../../base/live/values.ts";
+import { plain } from "../../plan/expressions/expr-node.ts";
+import { columnNode } from "../../plan/expressions/row-ref.ts";
+import { changeMarks } from "../../sql/changes.ts";
+import { exprSql } from "../../sql/expr-sql.ts";
+import { keyText } from "../../sql/text.ts";
+import { isFallible } from "../common/analysis/fallible-steps.ts";
+import { windowSchema } from "../common/grouping.ts";
+import { SessionOperator } from "../common/live/by-session.ts";
+import { WindowOperator } from "../common/live/by-window.ts";
+import { Keying } from "../common/live/keying.ts";
+import type { LiveOperator, Push, Wiring } from "../common/live/live-operator.ts";
+import { NeedsBulk } from "../common/live/live-operator.ts";
+import type { SqlDetour } from "../common/live/through-sql.ts";
+import { throughSql } from "../common/live/through-sql.ts";
+import type { WindowReducer } from "../common/live/window-reducer.ts";
+import type { Overflow } from "./definitions/definition.ts";
+import { canGoDirect } from "./direct.ts";
+import { canOverflow } from "./functions.ts";
+import type { Group } from "./groups.ts";
+import { groupReducer } from "./groups.ts";
+import { windowPartials } from "./partials.ts";
+import type { AggregateStep } from "./step.ts";
+import { typedResults } from "./typed-results.ts";
+
+/** One window and group: the values of its keys, and its accumulators. */
+interface KeyedGroup {
+  readonly keys: readonly Value[];
+  readonly group: Group;
+}
+
+export function liveAggregate(step: AggregateStep, wiring: Wiring): LiveOperator {
+  const finish = async (rows: readonly SignedRow[], push: Push): Promise<readonly SignedRow[]> =>
+    isFallible(step) ? withoutOverflows(step, rows, push) : rows;
+  if (step.window.kind === "session") {
+    const sessions = new SessionOperator(step.input, step.window.gapMs, aggregateReducer(step, false), wiring);
+    return { retracts: true, push: async (inputs, push) => finish(await sessions.push(inputs, push), push) };
+  }
+  const windows = new WindowOperator(step, aggregateReducer(step, wiring.mayRetract(step.input)), wiring);
+  return {
+    retracts: true,
+    push: async (inputs, push) => finish(await windows.push(inputs, push), push),
+    pushInBulk: async (input, evaluation, push) => finish(await windows.pushInBulk(input, evaluation, push), push),
+  };
+}
+
+/** A keyed row has the aggregates' arguments and then the keys, and a reduced one has the partials and then the keys. */
+function aggregateReducer(step: AggregateStep, mayRetract: boolean): WindowReducer<KeyedGroup> {
+  const reducer = groupReducer(step, mayRetract);
+  const { args, partials, partialsStep } = reducer;
+  const keys = step.keys.map((key) => columnNode(step.input.columns, key));
+  const reduced = [...partials, ...keys.map((key) => ({ sql: exprSql(key), type: key.type }))];
+  const hasWindow = step.window.kind !== "all";
+  const inOrder = rearranger(columnsAsMade(step), step.columns);
+  return {
+    keying: new Keying(step.input, step.keys, [...args, ...keys]),
+    start: ({ values }) => ({ keys: values.slice(args.length), group: reducer.start() }),
+    add: ({ group }, row, sign) => reducer.add(group, row.values, row, sign),
+    emit({ keys, group }, window, key, sign, into) {
+      if (group.rows === 0) return;
+      // No sum is text, so that marks one that has overflowed.
+      const results = reducer.results(group).map((result) => (isOverflow(result) ? result.overflow : result));
+      const values = hasWindow ? [window.from, window.to, ...keys, ...results] : [...keys, ...results];
+      into.add({ values: inOrder(values), time: window.from, id: hasWindow ? window.from + key : key, sign });
+    },
+    bytesOf: ({ keys, group }) => bytesOfValue(keys) + group.bytes,
+    reducedColumns: Object.fromEntries(reduced.map(({ type }, at) => [`_v${at}`, type])),
+    async reduce({ task, fallbacks }, input) {
+      if (fallbacks.aggregatesDirectly && canGoDirect(step)) throw new NeedsBulk("its partials can't be made", true);
+      const selected = reduced.map(({ sql }, at) => `${sql} AS _v${at}`);
+      const marks = ["_start", "_end", `${keyText(step.columns, step.keys)} AS _key`, "_start AS _time", "'' AS _id"];
+      return `(SELECT ${[...selected, ...marks]} FROM ${await windowPartials(task.sql, partialsStep, input)})`;
+    },
+    absorb(known, { values }) {
+      const keyed = known ?? { keys: values.slice(partials.length), group: reducer.start() };
+      reducer.absorb(keyed.group, values);
+      return keyed;
+    },
+  };
+}
+
+/** The names of the step's columns in the order in which `emit` makes them. An object puts a name such as "7" first. */
+function columnsAsMade({ window, keys, aggregates }: AggregateStep): string[] {
+  return [...(window.kind === "all" ? [] : Object.keys(windowSchema)), ...keys, ...Object.keys(aggregates)];
+}
+
+function isOverflow(result: Value | Overflow): result is Overflow {
+  return typeof result === "object" && result !== null && "overflow" in result;
+}
+
+/** Turns each row with a sum that doesn't fit its type into a reject. */
+async function withoutOverflows(
+  step: AggregateStep,
+  rows: readonly SignedRow[],
+  push: Push,
+): Promise<readonly SignedRow[]> {
+  const sums = Object.entries(step.aggregates).filter(([, aggregate]) => canOverflow(aggregate));
+  const positions = positionsOf(
+    step.columns,
+    sums.map(([name]) => name),
+  );
+  const hasOverflow = ({ values }: SignedRow): boolean => positions.some((at) => typeof values[at] === "string");
+  if (!rows.some(hasOverflow)) return rows;
+
+  const types = Object.values(step.columns);
+  const asText = (value: Value, at: number): Value => {
+    const type = types[at];
+    if (value === null || !positions.includes(at)) return value;
+    return type?.kind === "decimal" && typeof value === "bigint" ? decimalText(value, type.scale) : String(value);
+  };
+  const input = { ...step.columns, ...Object.fromEntries(sums.map(([name]) => [name, plain("string")])) };
+  const transform: SqlDetour["transform"] = (checking, wide) => typedResults(checking, step, wide, changeMarks);
+  const overflowed = rows.filter(hasOverflow).map((row) => ({ ...row, values: row.values.map(asText) }));
+  await throughSql({ step, input, output: step.columns, transform }, overflowed, push);
+  return rows.filter((row) => !hasOverflow(row));
+}

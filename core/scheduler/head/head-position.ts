@@ -1,0 +1,65 @@
+import { limits } from "../../base/limits.ts";
+import type { PartitionKey, Span } from "../../catalog/offsets.ts";
+import { byPartition, parsePartitionKey, partitionKeyOf } from "../../catalog/offsets.ts";
+import type { Source, StreamEntry } from "../../catalog/stream/entries.ts";
+import type { ReaderShare } from "../../catalog/stream/reader-share.ts";
+import { hasPartition } from "../../catalog/stream/reader-share.ts";
+import type { PartitionState, TopicState } from "../../ports/log.ts";
+
+/** Where a head that has caught up is in each of its partitions. It holds for as long as the topic stays as it was. */
+export class HeadPosition {
+  readonly source: Source;
+  /** The next offset to read, by the number of each partition that can be read. */
+  readonly next = new Map<number, number>();
+  readonly #share: ReaderShare;
+  readonly #unreachable = new Set<number>();
+
+  /** For a head that has read all that was readable at a checkpoint. */
+  constructor(source: Source, entry: StreamEntry, share: ReaderShare) {
+    this.source = source;
+    this.#share = share;
+    for (const [key, { stable, unreachable }] of byPartition(entry.partitions)) {
+      const { source: id, partition } = parsePartitionKey(key);
+      if (id !== source.id || !hasPartition(share, key)) continue;
+      if (unreachable) this.#unreachable.add(partition);
+      else this.next.set(partition, stable);
+    }
+  }
+
+  get hasUnreachable(): boolean {
+    return this.#unreachable.size > 0;
+  }
+
+  laneOf(partition: number): PartitionKey {
+    return partitionKeyOf(this.source.id, partition);
+  }
+
+  /** Whether the head can go on from here in a topic as it now is. */
+  fits(topic: TopicState | undefined): topic is TopicState {
+    if (topic?.id !== this.source.identity) return false;
+    const own = topic.partitions.filter(({ partition }) => hasPartition(this.#share, this.laneOf(partition)));
+    return own.every((state) =>
+      "unreachable" in state ? this.#unreachable.has(state.partition) : this.fitsPartition(state),
+    );
+  }
+
+  /** Its next offset must still be there, with not so many after it that they are a backlog. */
+  fitsPartition({ partition, start, stable }: PartitionState): boolean {
+    const next = this.next.get(partition);
+    return next !== undefined && start <= next && stable - next <= limits.liveOffsetsMax;
+  }
+
+  /** The offsets that a topic has for the head. */
+  unread({ partitions }: TopicState): Span[] {
+    return partitions.flatMap((state) => {
+      const from = this.next.get(state.partition) ?? Infinity;
+      return "stable" in state && from < state.stable
+        ? { lane: this.laneOf(state.partition), from, to: state.stable }
+        : [];
+    });
+  }
+
+  advance(spans: readonly Span[]): void {
+    for (const { lane, to } of spans) this.next.set(parsePartitionKey(lane).partition, to);
+  }
+}

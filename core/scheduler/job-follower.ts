@@ -1,0 +1,155 @@
+import { limits } from "../base/limits.ts";
+import type { Ranges } from "../base/time/ranges.ts";
+import { intersect, union } from "../base/time/ranges.ts";
+import type { JobSpec } from "../builder/job.ts";
+import { jobIn } from "../catalog/job/read.ts";
+import type { Guard } from "../catalog/leases.ts";
+import { isFenced, isLive, readerLease, streamLease } from "../catalog/leases.ts";
+import type { Snapshot } from "../catalog/snapshot.ts";
+import { changedSince, waitForChange } from "../catalog/watch.ts";
+import type { EntryKey } from "../catalog/watchers.ts";
+import type { RefreshProgress, RefreshRequest } from "../engine/refresh/refresh.ts";
+import { refresh } from "../engine/refresh/refresh.ts";
+import { streamsOf } from "../operators/common/analysis/tree.ts";
+import type { OperatorState } from "../operators/common/evaluation/operator-state.ts";
+import type { JobLoopContext } from "./follow-job.ts";
+import { LevelSchedule, levelTimes } from "./freshness.ts";
+import type { Ownership } from "./lease-holder.ts";
+import { entriesOf, isOurs, pollMs } from "./polling.ts";
+import type { LiveJobOptions } from "./tick/live-job.ts";
+import { LiveJob } from "./tick/live-job.ts";
+
+export interface FollowerOptions extends LiveJobOptions, Pick<RefreshRequest, "rowsMax" | "exchangeFor"> {
+  /** Runs the quick part of each refresh. Views take turns at it, and check its cost first. */
+  readonly aroundQuick?: (quick: () => Promise<RefreshProgress>) => Promise<RefreshProgress>;
+}
+
+/**
+ * Decides between a job's two ways of keeping up. Ticks serve it whenever they can. Refreshes do the rest: they bring it to
+ * where it can attach, and then work beside the ticks on whatever times those can't follow. Freshness levels decide only
+ * when each range is published, and never what it gives.
+ */
+export class JobFollower {
+  readonly live: LiveJob;
+  readonly #context: JobLoopContext;
+  readonly #job: JobSpec;
+  readonly #operatorState: OperatorState;
+  readonly #guard: Guard;
+  readonly #options: FollowerOptions;
+  readonly #watched: readonly EntryKey[];
+  readonly #levels: readonly LevelSchedule[];
+  /** The last request of a `run --once`, for results without delay, that has been served. */
+  #servedRequest: number | undefined;
+  #wasAttached = false;
+
+  constructor(
+    context: JobLoopContext,
+    job: JobSpec,
+    operatorState: OperatorState,
+    ownership: Ownership,
+    options: FollowerOptions,
+  ) {
+    this.live = new LiveJob(context, job, operatorState, ownership, options);
+    this.#context = context;
+    this.#job = job;
+    this.#operatorState = operatorState;
+    this.#guard = ownership.guard;
+    this.#options = options;
+    this.#watched = entriesOf(job);
+    this.#levels = job.levels.map((level) => new LevelSchedule(level, this.#watched));
+  }
+
+  /** Makes one refresh if one is due, or else waits for at most `waitMsMax` for that. */
+  async refreshOrWait(signal: AbortSignal, waitMsMax = Infinity): Promise<void> {
+    const { catalog, clock, host } = this.#context;
+    const { live } = this;
+    if (live.attachment?.behind.length === 0) return live.alarm.wait(clock, waitMsMax, signal);
+
+    const snapshot = await catalog.snapshot();
+    const now = clock.now();
+    live.review();
+    const { attachment } = live;
+    if (attachment && isFenced(jobIn(snapshot, this.#job), host, now))
+      return live.alarm.wait(clock, limits.backoffMsMin, signal);
+    // The ticks may have been holding changes back for any of the levels.
+    if (this.#wasAttached && !attachment) for (const level of this.#levels) level.noteBehind();
+    this.#wasAttached = attachment !== undefined;
+
+    const { wanted } = jobIn(snapshot, this.#job);
+    const waits = this.#levels.map((level) => level.waitMs(snapshot, now, attachment ? limits.backoffMsMin : 0));
+    const isDue = waits.map((waitMs) => (wanted === this.#servedRequest ? waitMs <= 0 : waitMs < Infinity));
+    if (!isDue.includes(true)) return this.#wait(snapshot, Math.min(waitMsMax, ...waits), signal);
+
+    const scope = union(...levelTimes(snapshot, this.#job).filter((_, at) => isDue[at]));
+    const isBehind = await (attachment
+      ? this.#refreshBesideTicks(attachment, scope, signal)
+      : this.#refreshAlone(scope, signal));
+    for (const level of this.#levels.filter((_, at) => isDue[at])) level.noteRefreshed(snapshot, now, isBehind);
+    this.#servedRequest = wanted;
+    if (!attachment) await this.#attachIfAble();
+  }
+
+  async #attachIfAble(): Promise<void> {
+    if (this.#mayAttach()) await this.live.attach(this.#levels.map(({ refreshedAt }) => refreshedAt));
+    this.#wasAttached = this.live.attachment !== undefined;
+  }
+
+  #wait(snapshot: Snapshot, waitMs: number, signal: AbortSignal): Promise<void> {
+    const { clock } = this.#context;
+    const { alarm, attachment } = this.live;
+    // Each tick changes the job's entry, and must not wake this loop.
+    if (attachment) return alarm.wait(clock, Math.min(waitMs, limits.idlePollMs), signal);
+    const readers = streamsOf(this.#job.plan).map(streamLease);
+    const oftenMs = Math.max(Math.min(...this.#levels.map(({ paceMs }) => paceMs)), limits.backoffMsMin);
+    const lookMs = Math.min(waitMs, pollMs(this.#context, readers, oftenMs));
+    return waitForChange(this.#context, changedSince(this.#watched, snapshot), lookMs, signal);
+  }
+
+  /** Says whether any work is left. New records are published before any bulk work begins, which then gets a turn. */
+  async #refreshAlone(scope: Ranges, signal: AbortSignal): Promise<boolean> {
+    const { aroundQuick = (quick) => quick() } = this.#options;
+    await this.live.settled();
+    const { left } = await aroundQuick(() => this.#refresh({ scope, signal, quickOnly: true }));
+    if (left === 0) return false;
+    // If the newest results are now up to date, ticks can go on beside the rest.
+    await this.#attachIfAble();
+    if (this.live.attachment) return true;
+    await this.live.settled();
+    return (await this.#refresh({ scope, signal })).left > 0;
+  }
+
+  async #refreshBesideTicks(
+    attachment: NonNullable<LiveJob["attachment"]>,
+    scope: Ranges,
+    signal: AbortSignal,
+  ): Promise<boolean> {
+    attachment.hasTouchedBehind = false;
+    const { done, left } = await this.#refresh({ scope: intersect(scope, attachment.behind), signal, bulkOnly: true });
+    // Those results are stale again already, and only the live operators can take in the last few records.
+    if (done > 0 && left === 0 && attachment.hasTouchedBehind) this.live.detach();
+    return left > 0;
+  }
+
+  #refresh(request: Pick<RefreshRequest, "scope" | "signal" | "quickOnly" | "bulkOnly">): Promise<RefreshProgress> {
+    const { rowsMax, exchangeFor } = this.#options;
+    return refresh(this.#context, this.#job, this.#operatorState, {
+      ...request,
+      rowsMax,
+      exchangeFor,
+      guard: this.#guard,
+    });
+  }
+
+  /** Ticks need all of the job's records to be read by this process, and all of its operators to be here. */
+  #mayAttach(): boolean {
+    const { catalog, clock, host } = this.#context;
+    if (this.live.attachment || this.#options.exchangeFor) return false;
+    const readers = streamsOf(this.#job.plan).flatMap((stream) =>
+      Array.from({ length: limits.readersMax }, (_, at) => readerLease(stream, at)),
+    );
+    return readers.every((name) => {
+      const lease = catalog.latest.get("lease", name);
+      return !lease || isOurs(host, lease) || !isLive(lease, host, clock.now());
+    });
+  }
+}

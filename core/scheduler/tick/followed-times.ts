@@ -1,0 +1,100 @@
+import type { Ranges } from "../../base/time/ranges.ts";
+import { allTime, contains, intersect, since, subtract, union } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import type { Coverage, JobEntry } from "../../catalog/job/entries.ts";
+import { jobIn } from "../../catalog/job/read.ts";
+import { isNeverComputed } from "../../catalog/job/slices.ts";
+import { isFenced } from "../../catalog/leases.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import type { StreamTimes } from "../../catalog/stream/coverage.ts";
+import { coverageIncludes, offsetsRead } from "../../catalog/stream/coverage.ts";
+import type { StreamEntry } from "../../catalog/stream/entries.ts";
+import { vanishedTimes } from "../../catalog/stream/holes.ts";
+import { streamIn } from "../../catalog/stream/read.ts";
+import { stalenessOf } from "../../engine/staleness.ts";
+import { outputCellAt } from "../../operators/common/analysis/output-windows.ts";
+import { affectedBy } from "../../operators/common/analysis/reach.ts";
+import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
+import type { Host } from "../../ports/host.ts";
+import { readableHoles } from "../../storage/source/plan-reads.ts";
+
+/** How a job's output times stand towards its ticks. No time is in two of these. */
+export interface FollowedTimes {
+  /** The ticks keep these times' rows up to date. */
+  readonly followed: Ranges;
+  /** These are up to date, but ticks can't change them: they are an earlier version's, or their input has expired. */
+  readonly quiet: Ranges;
+}
+
+export const noTimes: FollowedTimes = { followed: [], quiet: [] };
+
+/** The times that are left to refreshes. */
+export function timesBehind({ followed, quiet }: FollowedTimes): Ranges {
+  return subtract([allTime], union(followed, quiet));
+}
+
+export function withoutTimes({ followed, quiet }: FollowedTimes, lost: Ranges): FollowedTimes {
+  return { followed: subtract(followed, lost), quiet: subtract(quiet, lost) };
+}
+
+/** Adds the times whose published results are exactly what operators at a coverage would give. */
+export function withTimesInStep(
+  known: FollowedTimes,
+  snapshot: Snapshot,
+  job: JobSpec,
+  coverage: Coverage,
+  fenced: Ranges,
+): FollowedTimes {
+  const entry = jobIn(snapshot, job);
+  const inStep = stalenessOf(snapshot, job.plan, entry, coverage).map(({ slice, stale }) =>
+    slice.coverage && coverageIncludes(snapshot, coverage, slice.coverage) ? subtract([slice], stale) : [],
+  );
+  const regained = subtract(intersect(timesBehind(known), union(...inStep)), fenced);
+  const all = union(known.followed, known.quiet, regained);
+  const followed = subtract(all, unchangeableTimes(snapshot, job, entry));
+  return { followed, quiet: subtract(all, followed) };
+}
+
+function unchangeableTimes(snapshot: Snapshot, job: JobSpec, entry: JobEntry): Ranges {
+  const outdated = entry.slices.filter((slice) => slice.version !== job.version && !isNeverComputed(slice));
+  const vanished: StreamTimes = (stream) => vanishedTimes(snapshot, stream);
+  const needingVanished = affectedBy(job.plan, vanished, { extents: entry.extents, savedState: true });
+  // Results that have passed `keep` have no rows to get wrong.
+  return intersect(union(outdated, needingVanished, entry.lacking ?? []), since(entry.keptFrom));
+}
+
+/** The times that a re-run is about to replace. */
+export function fencedTimes(entry: JobEntry, host: Host, now: number): Ranges {
+  return isFenced(entry, host, now) ? (entry.fence?.times ?? [allTime]) : [];
+}
+
+/** Ticks are of use only while they follow the window that the newest records fall in. */
+export function followsHead({ followed }: FollowedTimes, snapshot: Snapshot, { plan }: JobSpec): boolean {
+  const newest = Math.max(...streamsOf(plan).map(({ name }) => streamIn(snapshot, name).newest));
+  return contains(followed, Math.max(outputCellAt(plan, newest).from, allTime.from));
+}
+
+/**
+ * The coverage from which a job's ticks can go on, if there is one. A `process` step's state is one for all times, so its
+ * job can't leave any that has work to a refresh, and would gain nothing beside a backlog.
+ */
+export function coverageToTickFrom(snapshot: Snapshot, job: JobSpec): Coverage | undefined {
+  const entry = jobIn(snapshot, job);
+  if (entry.version !== job.version) return undefined;
+  if (processesOf(job.plan).length === 0) {
+    const coverages = entry.slices.flatMap(({ coverage }) => coverage ?? []);
+    return coverages.toSorted((a, b) => a.stamp - b.stamp).at(-1);
+  }
+  const { state } = entry;
+  if (state?.version !== job.version || streamsOf(job.plan).some(({ name }) => hasBacklog(streamIn(snapshot, name))))
+    return undefined;
+  const hasWork = stalenessOf(snapshot, job.plan, entry, state.coverage).some(
+    ({ stale, frozen }) => subtract(stale, frozen).length > 0,
+  );
+  return hasWork ? undefined : state.coverage;
+}
+
+function hasBacklog(entry: StreamEntry): boolean {
+  const read = offsetsRead(entry);
+  return readableHoles(entry).some(({ lane, to }) => (read[lane]?.at(-1)?.to ?? 0) > to);
+}

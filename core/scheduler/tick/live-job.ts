@@ -1,0 +1,309 @@
+import { Alarm } from "../../base/alarm.ts";
+import { ContinuumError, messageOf } from "../../base/errors.ts";
+import type { SignedRow } from "../../base/live/values.ts";
+import type { Logger } from "../../base/logger.ts";
+import { Timer } from "../../base/timer.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import { jobIn } from "../../catalog/job/read.ts";
+import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
+import { coverageOf } from "../../catalog/stream/coverage.ts";
+import { evaluationOf } from "../../engine/compute/compute.ts";
+import { isForBulk, readyProcessSteps } from "../../engine/compute/compute-changes.ts";
+import type { RefreshContext } from "../../engine/refresh/refresh.ts";
+import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
+import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
+import type { Arrival } from "../../storage/source/head/head-read.ts";
+import type { Ownership } from "../lease-holder.ts";
+import type { ChangeListener } from "./attachment.ts";
+import { Attachment } from "./attachment.ts";
+import { coverageToTickFrom } from "./followed-times.ts";
+import { LevelPacing } from "./level-pacing.ts";
+import type { Mail } from "./mailbox.ts";
+import { Mailbox } from "./mailbox.ts";
+import { Pusher } from "./pusher.ts";
+import type { Subscriber, Ticker } from "./ticker.ts";
+
+/** What a job uses to take part in ticks. */
+export interface LiveJobContext extends RefreshContext {
+  readonly logger: Logger;
+  readonly ticker: Ticker;
+}
+
+export interface LiveJobOptions {
+  /** A view's clients hear of its changes at once, so nothing waits for its commits. */
+  readonly listener?: ChangeListener | undefined;
+}
+
+/**
+ * A job's part in the ticks. While it is attached, it pushes each arrival through its operators, and publishes the changes
+ * in the commit that lists those records. It detaches whenever anything unusual happens, and refreshes then bring it up to
+ * date from the catalog, which also reports any error. Arrivals wait in its mailbox meanwhile, so that it can go on from
+ * wherever a refresh leaves it.
+ */
+export class LiveJob implements Subscriber {
+  readonly streams: readonly string[];
+  /** Rings when there may be work for a refresh. */
+  readonly alarm = new Alarm();
+  readonly #context: LiveJobContext;
+  readonly #job: JobSpec;
+  readonly #operatorState: OperatorState;
+  readonly #ownership: Ownership;
+  readonly #listener: ChangeListener | undefined;
+  readonly #mailbox = new Mailbox();
+  readonly #leave: readonly (() => void)[];
+  readonly #timer: Timer;
+  #attachment: Attachment | undefined;
+  /** Ends when no push is under way, and the last attachment has let go of the operators. */
+  #settled: Promise<void> = Promise.resolve();
+  #isBusy = false;
+  /** A tick's commit is under way, with this token for the `process` steps' calls. */
+  #committing: { readonly token: string | undefined } | undefined;
+  /** The revision at which a tick last failed to commit. Its changes may be why, so the next must go by a refresh. */
+  #failedAt: number | undefined;
+  #wasBehind = false;
+  #pushMs = 0;
+
+  constructor(
+    context: LiveJobContext,
+    job: JobSpec,
+    operatorState: OperatorState,
+    ownership: Ownership,
+    { listener }: LiveJobOptions = {},
+  ) {
+    const { catalog, ticker, clock } = context;
+    this.streams = streamsOf(job.plan).map(({ name }) => name);
+    this.#context = context;
+    this.#job = job;
+    this.#operatorState = operatorState;
+    this.#ownership = ownership;
+    this.#listener = listener;
+    this.#timer = new Timer(clock, () => this.#proceed());
+    this.#leave = [
+      ticker.subscribe(this),
+      catalog.watch(
+        this.streams.map((name) => ["stream", name]),
+        (snapshot) => this.#onStreamChange(snapshot),
+      ),
+      catalog.watch([["job", job.name]], (snapshot) => ticker.hasMade(snapshot) || this.review()),
+    ];
+  }
+
+  /** Undefined while it is detached. */
+  get attachment(): Pick<Attachment, "behind" | "hasTouchedBehind"> | undefined {
+    return this.#attachment;
+  }
+
+  /** Resolves once a refresh may use the job's operators, if it is detached. */
+  settled(): Promise<void> {
+    return this.#settled;
+  }
+
+  /** The changes of rows that its listener has heard of, and that no commit has taken yet. */
+  unpublishedRows(): readonly SignedRow[] {
+    return this.#attachment?.pusher.pending.rowsPatch() ?? [];
+  }
+
+  /** Attaches it, if its results are recent enough for that. `refreshedAt` is when each freshness level last published. */
+  async attach(refreshedAt: readonly number[]): Promise<void> {
+    const { catalog, clock, host, tasks, ticker } = this.#context;
+    const job = this.#job;
+    await this.#settled;
+    if (this.#operatorState.fallbacks().recomputes || !(await this.#readyProcessSteps())) return;
+    const snapshot = catalog.latest;
+    const coverage = coverageToTickFrom(snapshot, job);
+    if (!coverage || jobIn(snapshot, job).revision === this.#failedAt) return;
+
+    this.#operatorState.livePlan(job.plan).moveTo(snapshot, coverage, jobIn(snapshot, job).extents);
+    const { signal } = this.#ownership;
+    const pusher = new Pusher(
+      { catalog, tasks, signal, commitRecords: () => ticker.flush(this) },
+      job,
+      this.#operatorState,
+    );
+    const pacing = new LevelPacing(job, refreshedAt);
+    const attachment = new Attachment({ host, clock, job, pusher, pacing, listener: this.#listener }, snapshot);
+    if (!attachment.isUseful) return;
+    this.#attachment = attachment;
+    this.#mailbox.dropThrough(coverage.stamp);
+    if (this.#mailbox.isEmpty && !this.#mailbox.hasUnmarked)
+      this.#mailbox.mark(coverageOf(snapshot, streamsOf(job.plan)));
+    this.#proceed();
+  }
+
+  detach(): void {
+    const attachment = this.#attachment;
+    if (!attachment) return;
+    this.#attachment = undefined;
+    this.#timer.cancel();
+    attachment.end();
+    this.#settled = this.#settled.then(() => attachment.pusher.release(this.#context.catalog.latest));
+    this.alarm.ring();
+  }
+
+  /** Looks again at what others have done to the job, and at which times it can follow. */
+  review(): void {
+    this.#attachment?.noteMayRegain();
+    // While its own commit is under way, the latest snapshot is older than what it has written.
+    if (!this.#committing) this.#attachment?.review(this.#context.catalog.latest, !this.#isBusy);
+    this.#checkUseful();
+    this.#proceed();
+  }
+
+  /** Publishes all that it has been given, whatever the freshness levels say, and leaves the ticks. */
+  async close(): Promise<void> {
+    while (this.#isBusy) await this.#settled;
+    const pacing = this.#attachment?.pacing;
+    if (pacing && pacing.waitMs(this.#context.clock.now()) < Infinity) {
+      pacing.hurry();
+      // What can't be published now is computed again by the next run.
+      await this.#context.ticker.flush(this).catch(() => {});
+    }
+    this.detach();
+    for (const leave of this.#leave) leave();
+    await this.#settled;
+  }
+
+  receive(arrival: Arrival): void {
+    this.#mailbox.add(arrival);
+    if (this.#mailbox.isOverfull) {
+      this.detach();
+      this.#mailbox.dropThrough(this.#context.catalog.latest.stamp);
+    }
+    if (this.#attachment) this.#proceed();
+    // A refresh can't begin until the records are committed.
+    else if (!this.#listener && this.#job.levels[0]?.everyMs === 0) this.#context.ticker.now(this);
+  }
+
+  write(draft: Draft): void {
+    if (this.#mailbox.hasUnmarked) this.#mailbox.mark(coverageOf(draft, streamsOf(this.#job.plan)));
+    if (this.#isBusy) return;
+    this.#takeBareMarks(draft);
+    this.#attachment?.review(draft, true);
+    this.#checkUseful();
+    const attachment = this.#attachment;
+    const now = this.#context.clock.now();
+    if (!attachment?.pusher.isAtMark || attachment.pacing.waitMs(now) > 0) return;
+    this.#ownership.guard(draft);
+    this.#committing = { token: attachment.publish(draft, now) };
+  }
+
+  committed(): void {
+    const committing = this.#committing;
+    this.#committing = undefined;
+    if (committing && this.#attachment) {
+      this.#attachment.noteCommitted();
+      this.#context.activity.refreshed(this.#job.name, this.#pushMs);
+      this.#pushMs = 0;
+      this.#commitProcessCaches(committing.token);
+    }
+    this.#proceed();
+  }
+
+  failed(): void {
+    if (this.#committing) this.#failedAt = jobIn(this.#context.catalog.latest, this.#job).revision;
+    this.#committing = undefined;
+    this.detach();
+    this.#mailbox.clear();
+  }
+
+  /** Says whether what the job keeps for its `process` steps is in line with their published calls. */
+  async #readyProcessSteps(): Promise<boolean> {
+    const { catalog, tasks } = this.#context;
+    const job = this.#job;
+    if (processesOf(job.plan).length === 0) return true;
+    const snapshot = catalog.latest;
+    const { state } = jobIn(snapshot, job);
+    if (!state || !coverageToTickFrom(snapshot, job)) return false;
+    await tasks.run(this.#ownership.signal, (task) =>
+      readyProcessSteps(evaluationOf(task, task.pin(snapshot), job, state.coverage), this.#operatorState),
+    );
+    this.#operatorState.commitProcessCaches(state.token);
+    this.#operatorState.noteCallsMade(state.token);
+    return jobIn(catalog.latest, job).state?.token === state.token;
+  }
+
+  #commitProcessCaches(token: string | undefined): void {
+    if (token === undefined) return;
+    try {
+      this.#operatorState.commitProcessCaches(token);
+      this.#operatorState.noteCallsMade(token);
+    } catch (error) {
+      this.#giveUp(error);
+    }
+  }
+
+  #onStreamChange(snapshot: Snapshot): void {
+    if (this.#context.ticker.hasMade(snapshot)) return;
+    this.#mailbox.noteForeign();
+    if (!this.#attachment) return;
+    // A mark must come after every arrival that it includes, so with some uncommitted it has to wait for their tick.
+    if (this.#mailbox.hasUnmarked) this.#context.ticker.now(this);
+    else this.#mailbox.mark(coverageOf(snapshot, streamsOf(this.#job.plan)));
+    this.#proceed();
+  }
+
+  #takeBareMarks(snapshot: Snapshot): void {
+    while (this.#attachment) {
+      const mark = this.#mailbox.takeBareMark();
+      if (!mark) return;
+      this.#attachment.reach(mark, snapshot);
+      this.#checkUseful();
+    }
+  }
+
+  #checkUseful(): void {
+    const attachment = this.#attachment;
+    const behind = attachment?.behind ?? [];
+    if (!attachment?.isUseful) this.detach();
+    else if (behind.length > 0 && !this.#wasBehind) this.alarm.ring();
+    this.#wasBehind = behind.length > 0;
+  }
+
+  /** Does whatever is next: asks for a tick, or pushes what is in the mailbox. */
+  #proceed(): void {
+    const { catalog, clock, ticker } = this.#context;
+    // The cache of a `process` step is committed with the calls, so it must not run ahead of them meanwhile.
+    if (this.#isBusy || this.#committing?.token !== undefined) return;
+    if (!this.#committing) this.#takeBareMarks(catalog.latest);
+    const attachment = this.#attachment;
+    if (!attachment) return;
+
+    const waitMs = attachment.pacing.waitMs(clock.now());
+    // It can publish only at a mark, so it stays at one until it has.
+    const staysAtMark = waitMs <= 0 && attachment.pusher.isAtMark;
+    if (staysAtMark || (waitMs <= 0 && !this.#listener)) ticker.now(this);
+    else if (waitMs > 0 && waitMs < Infinity) this.#timer.setWithin(waitMs);
+    if (staysAtMark || this.#mailbox.isEmpty || this.#ownership.signal.aborted) return;
+
+    this.#isBusy = true;
+    const mail = this.#mailbox.take();
+    this.#settled = this.#settled.then(() => this.#take(attachment, mail));
+  }
+
+  async #take(attachment: Attachment, { arrivals, mark }: Mail): Promise<void> {
+    const { catalog, clock } = this.#context;
+    const began = clock.now();
+    try {
+      if (arrivals.length > 0) await attachment.push(arrivals, catalog.latest);
+      if (mark && attachment.isUseful) attachment.reach(mark, catalog.latest);
+    } catch (error) {
+      this.#giveUp(error);
+    }
+    this.#pushMs += clock.now() - began;
+    this.#isBusy = false;
+    this.#checkUseful();
+    this.#proceed();
+  }
+
+  /** The refresh that follows meets the same error, if it lasts, and reports it. Only a bug would go unseen. */
+  #giveUp(error: unknown): void {
+    const isExpected =
+      isForBulk(error, this.#operatorState.fallbacks()) || (error instanceof ContinuumError && error.kind !== "bug");
+    if (!isExpected && !this.#ownership.signal.aborted)
+      this.#context.logger.error(
+        { job: this.#job.name, err: error },
+        `A tick of "${this.#job.name}" failed, so it is refreshed instead. ${messageOf(error)}`,
+      );
+    this.detach();
+  }
+}

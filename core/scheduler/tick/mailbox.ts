@@ -1,0 +1,98 @@
+import { limits } from "../../base/limits.ts";
+import type { Coverage } from "../../catalog/job/entries.ts";
+import type { Arrival } from "../../storage/source/head/head-read.ts";
+
+/** Every arrival before this has been committed, and a job that has taken them all includes exactly this coverage. */
+export interface Mark {
+  readonly coverage: Coverage;
+  /** Whether the coverage may differ in more than those arrivals, as when a backlog or another process has committed. */
+  readonly isForeign: boolean;
+}
+
+/** What a job takes in at one go. */
+export interface Mail {
+  readonly arrivals: readonly Arrival[];
+  /** Undefined if the arrivals have not been committed yet. */
+  readonly mark: Mark | undefined;
+}
+
+/** What a decoded record takes beside the bytes of its message. */
+const recordBytes = 50;
+
+/** The records that wait for one job's operators, in order, with the commits between them. */
+export class Mailbox {
+  /** The arrivals of each commit. */
+  #committed: (Mail & { readonly mark: Mark })[] = [];
+  #arrivals: Arrival[] = [];
+  #bytes = 0;
+  #hasUnmarked = false;
+  #isNextForeign = false;
+
+  get isEmpty(): boolean {
+    return this.#committed.length === 0 && this.#arrivals.length === 0;
+  }
+
+  get isOverfull(): boolean {
+    return this.#bytes > limits.mailboxBytesMax;
+  }
+
+  /** Whether anything has arrived since the last mark, whether or not it has been taken. */
+  get hasUnmarked(): boolean {
+    return this.#hasUnmarked;
+  }
+
+  add(arrival: Arrival): void {
+    this.#arrivals.push(arrival);
+    this.#bytes += bytesOf([arrival]);
+    this.#hasUnmarked = true;
+  }
+
+  /** The next mark is going to include more than the arrivals. */
+  noteForeign(): void {
+    this.#isNextForeign = true;
+  }
+
+  mark(coverage: Coverage): void {
+    this.#committed.push({ arrivals: this.#arrivals, mark: { coverage, isForeign: this.#isNextForeign } });
+    this.#arrivals = [];
+    this.#hasUnmarked = false;
+    this.#isNextForeign = false;
+  }
+
+  /** The next mark, if the job has taken all that came before it. */
+  takeBareMark(): Mark | undefined {
+    return this.#committed[0]?.arrivals.length === 0 ? this.#committed.shift()?.mark : undefined;
+  }
+
+  /** It stops at the last mark if there is one, so that a job which is always a little behind still gets to publish. */
+  take(): Mail {
+    const committed = this.#committed.splice(0);
+    const last = committed.at(-1)?.mark;
+    const arrivals = last ? committed.flatMap((mail) => mail.arrivals) : this.#arrivals.splice(0);
+    this.#bytes -= bytesOf(arrivals);
+    return { arrivals, mark: last && { ...last, isForeign: committed.some(({ mark }) => mark.isForeign) } };
+  }
+
+  /** Drops the commits up to a stamp. What follows is compared with whatever the job includes by then. */
+  dropThrough(stamp: number): void {
+    const dropped = this.#committed.filter(({ mark }) => mark.coverage.stamp <= stamp);
+    this.#bytes -= bytesOf(dropped.flatMap((mail) => mail.arrivals));
+    this.#committed = this.#committed
+      .slice(dropped.length)
+      .map((mail) => ({ ...mail, mark: { ...mail.mark, isForeign: true } }));
+    this.noteForeign();
+  }
+
+  /** For arrivals whose commit has failed. */
+  clear(): void {
+    this.#committed = [];
+    this.#arrivals = [];
+    this.#bytes = 0;
+    this.#hasUnmarked = false;
+    this.noteForeign();
+  }
+}
+
+function bytesOf(arrivals: readonly Arrival[]): number {
+  return arrivals.reduce((sum, { bytes, records }) => sum + bytes + recordBytes * records.length, 0);
+}

@@ -1,0 +1,126 @@
+import type { SignedRow } from "../../base/live/values.ts";
+import { union } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import type { Coverage } from "../../catalog/job/entries.ts";
+import type { Extents } from "../../catalog/job/extents.ts";
+import { addExtents } from "../../catalog/job/extents.ts";
+import { jobIn } from "../../catalog/job/read.ts";
+import type { Offsets } from "../../catalog/offsets.ts";
+import { unionOffsets } from "../../catalog/offsets.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import type { StreamTimes } from "../../catalog/stream/coverage.ts";
+import { coveredOffsets } from "../../catalog/stream/coverage.ts";
+import { evaluationOf } from "../../engine/compute/compute.ts";
+import { PendingChanges } from "../../engine/compute/pending-changes.ts";
+import { streamsOf } from "../../operators/common/analysis/tree.ts";
+import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
+import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
+import type { BulkAccess } from "../../operators/common/live/live-operator.ts";
+import type { LivePlan } from "../../operators/common/live/live-plan.ts";
+import type { PushResult } from "../../operators/common/live/push-result.ts";
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { Arrival } from "../../storage/source/head/head-read.ts";
+import type { TaskContext } from "../../storage/tasks/task-runner.ts";
+import type { Mark } from "./mailbox.ts";
+
+/** What pushing a job's records uses. */
+export interface PusherContext extends TaskContext {
+  /** Resolves once every record that the job has been given is committed, so that DuckDB can read it too. */
+  commitRecords(): Promise<void>;
+  readonly signal: AbortSignal;
+}
+
+/** Takes arrivals through a job's live operators, and keeps track of exactly which records those then include. */
+export class Pusher {
+  readonly pending: PendingChanges;
+  readonly #context: PusherContext;
+  readonly #job: JobSpec;
+  readonly #operatorState: OperatorState;
+  readonly #live: LivePlan;
+  readonly #bulk: BulkAccess;
+  /** What it has pushed since the last mark. */
+  #unmarked: Pick<Arrival, "stream" | "offsets" | "times">[] = [];
+
+  constructor(context: PusherContext, job: JobSpec, operatorState: OperatorState) {
+    this.pending = new PendingChanges(job);
+    this.#context = context;
+    this.#job = job;
+    this.#operatorState = operatorState;
+    this.#live = operatorState.livePlan(job.plan);
+    this.#bulk = {
+      compute: (work) =>
+        context.tasks.run(context.signal, (task) => work({ task, fallbacks: operatorState.fallbacks() })),
+      lookUp: (work) => this.#lookUp(work),
+    };
+  }
+
+  get isAtMark(): boolean {
+    return this.#unmarked.length === 0;
+  }
+
+  /** The coverage at the last mark. */
+  get coverage(): Coverage {
+    return this.#live.coverage;
+  }
+
+  /** The same, with whatever has been pushed since. Its stamp is still the mark's. */
+  included(): Coverage {
+    const { stamp } = this.coverage;
+    const offsetsIn = (stream: string): Offsets =>
+      unionOffsets([
+        coveredOffsets(this.coverage, stream),
+        ...this.#unmarked.filter((each) => each.stream === stream).map(({ offsets }) => offsets),
+      ]);
+    return { stamp, streams: Object.fromEntries(streamsOf(this.#job.plan).map(({ name }) => [name, offsetsIn(name)])) };
+  }
+
+  async push(arrivals: readonly Arrival[]): Promise<PushResult> {
+    const records = ({ name }: StreamSpec): readonly SignedRow[] => {
+      const own = arrivals.filter(({ stream }) => stream === name);
+      return own.length === 1 && own[0] ? own[0].records : own.flatMap((arrival) => arrival.records);
+    };
+    const result = await this.#live.push({ bulk: this.#bulk, records });
+    for (const { stream, offsets, times } of arrivals) this.#unmarked.push({ stream, offsets, times });
+    return result;
+  }
+
+  /** All that it has pushed has been committed, and nothing else has. */
+  reach({ coverage }: Mark): void {
+    this.#live.arriveAt(coverage);
+    this.#unmarked = [];
+  }
+
+  /** Goes to a coverage that also has records which it has not pushed. The state forgets whatever depends on them. */
+  jumpTo(snapshot: Snapshot, coverage: Coverage): void {
+    this.#live.moveTo(snapshot, coverage, this.extents(snapshot), this.included());
+    this.#unmarked = [];
+  }
+
+  extents(snapshot: Snapshot): Extents {
+    return addExtents(jobIn(snapshot, this.#job).extents, this.pending.extents);
+  }
+
+  /** Leaves the operators as a refresh expects them: at a coverage that has been committed. */
+  release(snapshot: Snapshot): void {
+    this.#live.forgetRecords(snapshot, timesOfArrivals(this.#unmarked), { extents: this.extents(snapshot) });
+    this.#operatorState.rollBackProcessCaches();
+  }
+
+  async #lookUp<T>(work: (evaluation: Evaluation) => Promise<T>): Promise<T> {
+    const { tasks, signal } = this.#context;
+    await this.#context.commitRecords();
+    return tasks.run(signal, async (task) => {
+      const snapshot = await task.snapshot();
+      const evaluation = evaluationOf(task, snapshot, this.#job, this.included(), this.#operatorState.fallbacks());
+      return work({
+        ...evaluation,
+        sessions: { extents: this.extents(snapshot) },
+        replays: this.pending.replays(task),
+      });
+    });
+  }
+}
+
+export function timesOfArrivals(arrivals: readonly Pick<Arrival, "stream" | "times">[]): StreamTimes {
+  return (stream) => union(...arrivals.filter((arrival) => arrival.stream === stream).map(({ times }) => times));
+}

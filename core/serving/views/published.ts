@@ -1,0 +1,81 @@
+import { limits } from "../../base/limits.ts";
+import { toJson } from "../../base/schema/values.ts";
+import type { StatusMap } from "../../engine/status.ts";
+import { statusAt, statuses } from "../../engine/status.ts";
+import type { Status } from "../../ports/sink.ts";
+import type { ViewChanges, ViewSnapshot } from "../reports/reports.ts";
+import type { ViewRow, ViewRows } from "./view-rows.ts";
+
+/** A row with the status that it was shown with, and both as JSON. */
+interface ShownRow {
+  readonly status: Status;
+  readonly row: ViewSnapshot["rows"][number];
+  readonly text: string;
+}
+
+type Summary = Omit<ViewSnapshot, "rows">;
+
+const shownRows = new WeakMap<ViewRow, ShownRow>();
+
+/** Keeps a product such as `49 * (1 / 49)` from being rounded down to the whole number below. */
+const roundingSlack = 1e-9;
+
+/** A view at one moment. Its JSON is made once for all who want it, and each row's only when that row changes. */
+export class Published {
+  readonly text: string;
+  readonly #rows: readonly ShownRow[];
+  readonly #summary: Summary;
+
+  private constructor(rows: readonly ShownRow[], summary: Summary) {
+    this.#rows = rows;
+    this.#summary = summary;
+    this.text = `{"rows":[${rows.map(({ text }) => text).join()}],${JSON.stringify(summary).slice(1)}`;
+  }
+
+  /** Gives each row its status. It drops the oldest rows, from `held` too, until the whole is within the limit on size. */
+  static of(held: ViewRows, map: StatusMap): Published {
+    const status = map.stale.length > 0 ? "stale" : (statuses.find((name) => map[name].length > 0) ?? "complete");
+    const summary = { status, truncated: held.isTruncated, ...(held.rejected > 0 && { rejected: held.rejected }) };
+    const rows = held.rows.map((row) => show(row, statusAt(map, row.time)));
+    const published = new Published(rows, summary);
+    const shareThatFits = limits.viewBytesMax / published.text.length;
+    if (shareThatFits >= 1) return published;
+    held.truncate(Math.min(Math.floor(rows.length * shareThatFits + roundingSlack), rows.length - 1));
+    return Published.of(held, map);
+  }
+
+  get rowCount(): number {
+    return this.#rows.length;
+  }
+
+  /** Its rows are shared with other readers, so they must be copied before a user gets them. */
+  snapshot(): ViewSnapshot {
+    return { rows: this.#rows.map(({ row }) => row), ...this.#summary };
+  }
+
+  /** What turns an earlier moment's rows into these. With no earlier moment, that is all of them. */
+  changesSince(earlier: Published | undefined): ViewChanges {
+    const before = new Map((earlier ? earlier.#rows : []).map((shown) => [shown.row._id, shown.text]));
+    const upserts = this.#rows.filter(({ row, text }) => before.get(row._id) !== text).map(({ row }) => row);
+    for (const { row } of this.#rows) before.delete(row._id);
+    return { reset: !earlier, upserts, deletes: [...before.keys()], ...this.#summary };
+  }
+}
+
+function show(viewRow: ViewRow, status: Status): ShownRow {
+  const known = shownRows.get(viewRow);
+  if (known?.status === status) return known;
+  const row = { ...viewRow.row, _id: viewRow.id, _status: status };
+  const shown = { status, row, text: toJson(row) };
+  shownRows.set(viewRow, shown);
+  return shown;
+}
+
+/** Turns a view's snapshots into what changed from each to the next. */
+export async function* changesOf(updates: AsyncIterable<Published>): AsyncGenerator<ViewChanges> {
+  let earlier: Published | undefined;
+  for await (const published of updates) {
+    yield published.changesSince(earlier);
+    earlier = published;
+  }
+}

@@ -1,0 +1,73 @@
+import type { Ranges } from "../../base/time/ranges.ts";
+import { allTime, overlaps } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import type { Coverage } from "../../catalog/job/entries.ts";
+import { jobIn } from "../../catalog/job/read.ts";
+import { streamLease } from "../../catalog/leases.ts";
+import type { Offsets } from "../../catalog/offsets.ts";
+import {
+  byPartition,
+  includesOffsets,
+  offsetsOf,
+  parsePartitionKey,
+  partitionKeyOf,
+  subtractOffsets,
+} from "../../catalog/offsets.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { coveredOffsets } from "../../catalog/stream/coverage.ts";
+import type { StreamEntry } from "../../catalog/stream/entries.ts";
+import { logSourceOf, streamIn } from "../../catalog/stream/read.ts";
+import { streamsOf } from "../../operators/common/analysis/tree.ts";
+import type { SourceContext } from "../../storage/source/checkpoint.ts";
+
+// A view's clients see its changes before they are committed. If that commit never comes, as after a crash, the published
+// rows are older than some that a client has seen. They are then not shown until they have caught up.
+
+/** Records that a client may have seen in the rows at some times. */
+export interface Floor {
+  readonly times: Ranges;
+  readonly included: Coverage["streams"];
+}
+
+/** Whether a view's published rows have all of a floor's records that can still be read. */
+export function isAboveFloor(snapshot: Snapshot, job: JobSpec, { times, included }: Floor): boolean {
+  const slices = jobIn(snapshot, job).slices.filter((slice) => overlaps([slice], times));
+  return Object.entries(included).every(([stream, offsets]) => {
+    const needed = stillReadable(streamIn(snapshot, stream), offsets);
+    return slices.every(({ coverage }) => !coverage || includesOffsets(coveredOffsets(coverage, stream), needed));
+  });
+}
+
+function stillReadable(entry: StreamEntry, offsets: Offsets): Offsets {
+  const gone = byPartition(entry.partitions).flatMap(([lane, { start, end }]) => {
+    const isOfOldTopic = parsePartitionKey(lane).source !== logSourceOf(entry)?.id;
+    return [{ lane, from: 0, to: start }, ...(isOfOldTopic ? [{ lane, from: end, to: Infinity }] : [])];
+  });
+  return subtractOffsets(offsets, offsetsOf([...gone, ...entry.holes.filter(({ kind }) => kind !== "unread")]));
+}
+
+/**
+ * What another process may have shown of a view: at most all that the logs hold now. A process that is still running has
+ * only the newest of those records uncommitted, but after a crash they can be anywhere in the backlog.
+ */
+export async function floorOfLogs(
+  context: Pick<SourceContext, "catalog" | "logOf">,
+  job: JobSpec,
+  afterCrash: boolean,
+): Promise<Floor> {
+  const included: Record<string, Offsets> = {};
+  for (const stream of streamsOf(job.plan)) {
+    // With no run, nobody has been given uncommitted records, and nobody is going to read them.
+    if (stream.remote || !context.catalog.latest.get("lease", streamLease(stream))) continue;
+    const topic = await (await context.logOf(stream)).describe(stream.topic);
+    const entry = streamIn(context.catalog.latest, stream.name);
+    const source = entry.sources.find(({ identity }) => identity === topic?.id);
+    const spans = (source ? (topic?.partitions ?? []) : []).flatMap((state) => {
+      const lane = partitionKeyOf(source?.id ?? 0, state.partition);
+      const from = afterCrash ? 0 : (entry.partitions[lane]?.stable ?? 0);
+      return "stable" in state ? { lane, from: Math.max(from, state.start), to: state.stable } : [];
+    });
+    included[stream.name] = offsetsOf(spans);
+  }
+  return { times: [allTime], included };
+}

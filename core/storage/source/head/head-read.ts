@@ -1,0 +1,119 @@
+import type { Clock } from "../../../base/clock.ts";
+import { limits } from "../../../base/limits.ts";
+import type { SignedRow } from "../../../base/live/values.ts";
+import { remembered } from "../../../base/remembered.ts";
+import type { Offsets, PartitionKey, Span } from "../../../catalog/offsets.ts";
+import { offsetsOf } from "../../../catalog/offsets.ts";
+import { streamIn } from "../../../catalog/stream/read.ts";
+import type { StreamSpec } from "../../../plan/stream-spec.ts";
+import type { RecordWriter } from "../../../ports/log.ts";
+import { readSignedRows } from "../../../sql/live-rows.ts";
+import type { TaskContext } from "../../tasks/task-runner.ts";
+import { acceptedRows } from "../decode/decode.ts";
+import type { Outcome } from "../live-decode/decoder.ts";
+import { liveDecoder } from "../live-decode/decoder.ts";
+import type { Measured } from "../measure.ts";
+import type { HeldMessages } from "./held-messages.ts";
+import { PackedMessages } from "./packed-messages.ts";
+import { Tally } from "./tally.ts";
+
+/** What decoding the head of a log uses. */
+export interface HeadReadContext extends TaskContext {
+  readonly clock: Clock;
+  readonly heldMessages: HeldMessages;
+}
+
+/** Records that the head has read, decoded once for every job and view on their stream. */
+export interface Arrival extends Measured {
+  readonly stream: string;
+  readonly offsets: Offsets;
+  readonly records: readonly SignedRow[];
+  /** The size of the messages, as a spool counts it. */
+  readonly bytes: number;
+}
+
+/** One partition's share of a read. */
+interface Part extends Span {
+  readonly messages: PackedMessages;
+}
+
+/** A spool takes this much less than packed messages do for each one, which has a value and no key. */
+const packingBytes = 4;
+
+const decoderFor = remembered(liveDecoder);
+
+/** One read of the head of a stream's partitions, which is small enough to decode in one turn of the event loop. */
+export class HeadRead {
+  readonly #context: HeadReadContext;
+  readonly #stream: StreamSpec;
+  readonly #parts: Part[] = [];
+  #bytes = 0;
+
+  constructor(context: HeadReadContext, stream: StreamSpec) {
+    this.#context = context;
+    this.#stream = stream;
+  }
+
+  get isEmpty(): boolean {
+    return this.#parts.length === 0;
+  }
+
+  get isFull(): boolean {
+    return this.#bytes >= limits.headReadBytes;
+  }
+
+  /** Gives `fill` a writer for one partition's messages from an offset on. It says how far it got. */
+  async take(
+    lane: PartitionKey,
+    from: number,
+    fill: (into: RecordWriter) => number | Promise<number>,
+  ): Promise<number> {
+    const messages = new PackedMessages(limits.headReadBytes - this.#bytes);
+    const to = await fill(messages);
+    if (to > from) this.#parts.push({ lane, from, to, messages });
+    this.#bytes += messages.length;
+    return to;
+  }
+
+  async decode(signal: AbortSignal): Promise<Arrival> {
+    const stream = this.#stream;
+    const tally = new Tally(stream, this.#context.clock.now());
+    for (const part of this.#parts) {
+      const writer = decoderFor(stream)();
+      part.messages.replay(part, writer);
+      const { offsets, outcomes } = await writer.finish(signal);
+      this.#context.heldMessages.add(stream.name, part, part.messages);
+      const isSure = !outcomes.includes("doubtful");
+      tally.add(part, offsets, isSure ? outcomes : await this.#decodeInSql(part, offsets, outcomes, signal));
+    }
+    const measured = tally.measured();
+    const messages = measured.accepted + measured.rejected + measured.tombstones;
+    const bytes = this.#bytes - packingBytes * messages;
+    return { ...measured, stream: stream.name, offsets: offsetsOf(this.#parts), records: tally.records, bytes };
+  }
+
+  /** Has the SQL decoder decide the messages that the live one wasn't sure of. */
+  #decodeInSql(
+    part: Part,
+    offsets: readonly number[],
+    outcomes: readonly Outcome[],
+    signal: AbortSignal,
+  ): Promise<Outcome[]> {
+    const stream = this.#stream;
+    const entry = streamIn(this.#context.catalog.latest, stream.name);
+    const span = {
+      lane: part.lane,
+      from: offsets[outcomes.indexOf("doubtful")] ?? 0,
+      to: (offsets[outcomes.lastIndexOf("doubtful")] ?? 0) + 1,
+    };
+    return this.#context.tasks.run(signal, async (task) => {
+      const { table } = await task.freshOf(stream).load(task, entry, offsetsOf([span]));
+      const rows = `(SELECT *, 0 AS _time, _offset::VARCHAR AS _id FROM ${acceptedRows(stream, table)})`;
+      const accepted = await readSignedRows(task.sql, stream.columns, rows, "1");
+      const byOffset = new Map(accepted.map(({ id, values }) => [Number(id), values]));
+      return outcomes.map((outcome, at) =>
+        outcome === "doubtful" ? (byOffset.get(offsets[at] ?? 0) ?? "rejected") : outcome,
+      );
+    });
+  }
+}

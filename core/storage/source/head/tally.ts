@@ -1,0 +1,74 @@
+import { limits } from "../../../base/limits.ts";
+import type { LiveRow, SignedRow } from "../../../base/live/values.ts";
+import { sortableText } from "../../../base/live/values.ts";
+import type { Bucket } from "../../../base/time/buckets.ts";
+import { mergeBuckets } from "../../../base/time/buckets.ts";
+import { allTime } from "../../../base/time/ranges.ts";
+import type { Span } from "../../../catalog/offsets.ts";
+import { parsePartitionKey } from "../../../catalog/offsets.ts";
+import type { MeasuredSpan } from "../../../catalog/stream/confirmed-time.ts";
+import { confirmation } from "../../../catalog/stream/confirmed-time.ts";
+import type { StreamSpec } from "../../../plan/stream-spec.ts";
+import type { Outcome } from "../live-decode/decoder.ts";
+import type { Measured } from "../measure.ts";
+
+/** Turns decoded messages into a scan's rows, and finds what the catalog keeps of them, as `measure` does in SQL. */
+export class Tally {
+  readonly records: SignedRow[] = [];
+  readonly #stream: string;
+  readonly #timePosition: number;
+  readonly #onTimeUntil: number;
+  readonly #spans: MeasuredSpan[] = [];
+  #rejected = 0;
+  #tombstones = 0;
+
+  constructor({ name, columns, time }: StreamSpec, now: number) {
+    this.#stream = name;
+    this.#timePosition = Object.keys(columns).indexOf(time);
+    this.#onTimeUntil = now + limits.futureMs + 1;
+  }
+
+  add({ lane, from, to }: Span, offsets: readonly number[], outcomes: readonly Outcome[]): void {
+    const { source, partition } = parsePartitionKey(lane);
+    // The same as `recordId` in SQL.
+    const idPrefix = `${this.#stream}#${sortableText(source)}${sortableText(partition)}`;
+    const onTime: number[] = [];
+    let newest = allTime.from;
+    let newestOffset = from;
+    for (const [at, outcome] of outcomes.entries()) {
+      if (outcome === "tombstone") this.#tombstones++;
+      else if (typeof outcome === "string") this.#rejected++;
+      if (typeof outcome === "string") continue;
+      const offset = offsets[at] ?? 0;
+      const time = outcome[this.#timePosition] as number;
+      this.records.push({ values: outcome, time, id: idPrefix + sortableText(offset), sign: 1 });
+      if (time >= this.#onTimeUntil) continue;
+      onTime.push(time);
+      if (time <= newest) continue;
+      newest = time;
+      newestOffset = offset;
+    }
+    this.#spans.push({ lane, from, to, newest, newestOffset, lastTimes: onTime.slice(-confirmation.records) });
+  }
+
+  measured(): Measured {
+    const counts = { accepted: this.records.length, rejected: this.#rejected, tombstones: this.#tombstones };
+    return { ...counts, times: bucketsOfRows(this.records), spans: this.#spans };
+  }
+}
+
+function bucketsOfRows(rows: readonly LiveRow[]): Bucket[] {
+  const grains = new Map<number, { from: number; to: number; rows: number }>();
+  for (const { time } of rows) {
+    const number = Math.floor(time / limits.timeGrainMs);
+    const grain = grains.get(number);
+    if (!grain) {
+      grains.set(number, { from: time, to: time + 1, rows: 1 });
+      continue;
+    }
+    grain.from = Math.min(grain.from, time);
+    grain.to = Math.max(grain.to, time + 1);
+    grain.rows++;
+  }
+  return mergeBuckets([...grains.values()]);
+}
