@@ -4,6 +4,7 @@ import { Connection } from "./connection.ts";
 
 /** Pages kept in memory, in KiB. The rest of the state stays on disk. */
 const cacheKiB = 32 * 1024;
+const pageBytes = 1024;
 
 const tables = [
   "CREATE TABLE entries (id TEXT PRIMARY KEY, crc INTEGER NOT NULL, value TEXT NOT NULL) STRICT, WITHOUT ROWID",
@@ -49,8 +50,10 @@ export class StateFile implements StateCache {
   constructor(path: string) {
     this.#connection = new Connection(path);
     try {
-      // A power failure may lose the last commits, and then the revision is an older one too.
-      this.#connection.exec(`PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+      // Each tick commits, and writes a whole page for each key that it changed, so pages are small. Nothing is synced,
+      // since a file that a power failure has spoiled fails the checks below, and is rebuilt.
+      this.#connection.exec(`PRAGMA page_size = ${pageBytes}; PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;
+        PRAGMA synchronous = OFF;
         PRAGMA cache_size = -${cacheKiB}; BEGIN IMMEDIATE`);
       if (this.#schema().length === 0) this.#connection.exec(tables.join(";"));
       this.#checkStructure();

@@ -119,7 +119,7 @@ export const limits = {
   quickRows: 100_000,
   /** A refresh always gives this many new records to the live operators. More may be cheaper to recompute. */
   liveRows: 2000,
-  /** The rows that one operator may make in one push, and the bytes of a push's input or changes. More go to DuckDB. */
+  /** The rows that one operator may make in one push, and the bytes of a push's records or calls. More go to DuckDB. */
   livePushRowsMax: 200_000,
   livePushBytesMax: 16 * MiB,
   /** Operator state for times that no push has needed for this long is dropped: in any case, and if memory is short. */

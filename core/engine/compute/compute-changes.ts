@@ -1,4 +1,3 @@
-import { limits } from "../../base/limits.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
@@ -9,11 +8,11 @@ import { catchUp } from "../../operators/common/live/catch-up.ts";
 import { NeedsBulk } from "../../operators/common/live/live-operator.ts";
 import { restoreProcessCache } from "../../operators/process/replay.ts";
 import { OutOfMemoryError } from "../../sql/explain-error.ts";
-import type { EncodedPatch } from "../../storage/results/changelog.ts";
-import { encodeForChangelog, PendingChanges } from "./pending-changes.ts";
+import type { TablePatch } from "./pending-changes.ts";
+import { PendingChanges } from "./pending-changes.ts";
 
 /**
- * Takes new records through a job's live operators, and gives the changelog entries that bring its results at some times
+ * Takes new records through a job's live operators, and gives the patches that bring its results at some times
  * up to date. It gives undefined if that is too large for the live path, or lately was, and the caller must then use the
  * bulk form.
  */
@@ -21,19 +20,14 @@ export async function computeChanges(
   evaluation: Evaluation,
   operatorState: OperatorState,
   request: CatchUp,
-): Promise<EncodedPatch[] | undefined> {
-  const { task, snapshot, job, fallbacks } = evaluation;
+): Promise<TablePatch[] | undefined> {
+  const { job, fallbacks } = evaluation;
   if (fallbacks.recomputes) return undefined;
   try {
     await readyProcessSteps(evaluation, operatorState);
     const changes = new PendingChanges(job);
     changes.add(await catchUp(operatorState.livePlan(job.plan), evaluation, request));
-    const patches = [...changes.takeResults(request.times), ...changes.takeSavedState()];
-    const hasSinks = snapshot.all("sink", job.name).length > 0;
-    const encoded = patches.map((patch) => encodeForChangelog(patch, hasSinks, task.newId()));
-    const bytes = encoded.reduce((sum, { file }) => sum + file.bytes, 0);
-    if (bytes > limits.livePushBytesMax) throw new NeedsBulk("its changes are large", false);
-    return encoded;
+    return [...changes.takeResults(request.times), ...changes.takeSavedState()];
   } catch (error) {
     if (!isForBulk(error, fallbacks)) throw error;
     operatorState.rollBackProcessCaches();

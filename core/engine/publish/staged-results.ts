@@ -1,3 +1,4 @@
+import { limits } from "../../base/limits.ts";
 import type { Schema } from "../../base/schema/data-type.ts";
 import type { Ranges } from "../../base/time/ranges.ts";
 import type { Layer, OutboxEntry, TableName } from "../../catalog/job/entries.ts";
@@ -6,13 +7,17 @@ import { listOutboxEntry } from "../../catalog/job/outbox.ts";
 import { noteSchema } from "../../catalog/schemas.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
 import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
+import { relationOfRows } from "../../operators/common/live/through-sql.ts";
+import { patchOf } from "../../sql/changes.ts";
 import type { EncodedPatch } from "../../storage/results/changelog.ts";
 import { listPatch } from "../../storage/results/changelog.ts";
 import type { ResultTable } from "../../storage/results/read-results.ts";
 import type { ResultFile } from "../../storage/results/write-results.ts";
-import { storeLayer, storeOutboxEntry } from "../../storage/results/write-results.ts";
+import { storeLayer, storeOutboxEntry, writeResults } from "../../storage/results/write-results.ts";
 import type { WriteTask } from "../../storage/tasks/task.ts";
 import type { Computed } from "../compute/compute.ts";
+import type { TablePatch } from "../compute/pending-changes.ts";
+import { encodeForChangelog } from "../compute/pending-changes.ts";
 import { rejectsTable, rowsTable } from "../compute/tables.ts";
 
 /** A job's new result files. They are stored as they are added, and nothing sees them until `publish` lists them. */
@@ -36,9 +41,21 @@ export class StagedResults {
     await this.replace(rejectsTable(this.#job), times, rejects);
   }
 
-  /** Stages what the live path has changed. The job's sinks read it from the changelog, so it needs no queueing. */
-  appendToChangelog(patches: readonly EncodedPatch[]): void {
-    this.#changelog.push(...patches);
+  /**
+   * Stages what the live operators have changed in one table. It goes into the changelog, from which the job's sinks read
+   * it too, unless it is too large for the catalog. `revision` is the one that is going to be published.
+   */
+  async applyLive(patch: TablePatch, hasSinks: boolean, revision: number): Promise<void> {
+    const { table, rows } = patch;
+    const encoded = encodeForChangelog(patch, hasSinks, this.#task.newId());
+    if (encoded.file.bytes <= limits.inlineBytesMax) {
+      this.#changelog.push(encoded);
+      return;
+    }
+    const changes = { rows: relationOfRows(this.#task, table.columns, rows), mayRetract: false };
+    const file = await writeResults(this.#task, table.columns, patchOf(table.columns, changes, revision), "patch");
+    await this.patch(table, encoded.ranges, file);
+    if (hasSinks && table.name === "rows") await this.queueForSinks(file, "records");
   }
 
   /** Whatever a table has at these times gives way to the rows of a file, or to nothing if there is no file. */

@@ -143,11 +143,14 @@ async function computeAll(
   const staged = new StagedResults(task, job);
   const outbox = new OutboxWriter(task, snapshot, job, staged, operatorState);
 
+  const hasSinks = snapshot.all("sink", job.name).length > 0;
+  const revision = plan.entry.revision + 1;
+
   const bulkUnits: RefreshUnit[] = [];
   for (const unit of plan.units) {
     const patches = unit.live && (await computeChanges(evaluation, operatorState, { ...unit.live, times: unit.times }));
-    if (patches) staged.appendToChangelog(patches);
-    else bulkUnits.push(unit);
+    if (!patches) bulkUnits.push(unit);
+    for (const patch of patches || []) await staged.applyLive(patch, hasSinks, revision);
   }
 
   if (plan.replay && plan.units.length > bulkUnits.length) {
@@ -155,7 +158,7 @@ async function computeAll(
   } else if (plan.replay) {
     const rejects = await replayAll(evaluation, operatorState, plan.replay);
     if ("since" in plan.replay) await stageCallsSince(evaluation, staged, plan.replay.since, rejects);
-    else await stageCallChanges(evaluation, staged, plan.entry.revision + 1, rejects);
+    else await stageCallChanges(evaluation, staged, revision, rejects);
   }
 
   for (const { times } of bulkUnits) {

@@ -72,7 +72,6 @@ export class BudgetedDatabase {
 function timeLimit(budget: Budget): SessionPolicy["run"] {
   let spentMs = 0;
   return async (statement, interrupt) => {
-    if (spentMs >= budget.timeMs) throw exhausted(budget, "time");
     const began = performance.now();
     let wasInterrupted = false;
     const watch = setInterval(() => {
@@ -81,7 +80,10 @@ function timeLimit(budget: Budget): SessionPolicy["run"] {
       interrupt();
     }, interruptEveryMs);
     try {
-      return await statement();
+      const result = await statement();
+      // A statement can end past the limit between two looks at the clock.
+      if (spentMs + performance.now() - began >= budget.timeMs) throw exhausted(budget, "time");
+      return result;
     } catch (error) {
       throw wasInterrupted ? exhausted(budget, "time") : error;
     } finally {

@@ -127,8 +127,10 @@ export class LiveView {
     signal?.addEventListener("abort", news.ring);
     try {
       let given = await this.current(signal);
-      yield given;
+      // A change may have come while that was on its way here, and only its wake-up is worth keeping.
+      if (this.#copy.published === given) news.reset();
       this.#alarm.ring();
+      yield given;
       while (!signal?.aborted) {
         await news.waitBeside(undefined);
         if (signal?.aborted) return;
