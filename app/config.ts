@@ -30,7 +30,7 @@ export interface Config {
   readonly executor?: Connector<"executor", Executor>;
   /** Where local data goes: `.continuum` beside the config by default. */
   readonly directory?: string;
-  /** What queries and reads may use, such as "4GiB". Past it, work spills to disk. 1 GiB by default. */
+  /** What queries, reads and operator state may use, such as "4GiB". Past it, work spills to disk. 1 GiB by default. */
   readonly memory?: string | number;
   /** Disk for local copies of segments. 10 GiB by default. */
   readonly cache?: string | number;

@@ -64,7 +64,7 @@ function defineMetrics(registry: Registry) {
     sinkRejects: gauge("sink_rejected_rows", "Rows that a sink has refused, which are set aside.", "job_name", "sink"),
     sinkFailing: gauge("sink_failing_seconds", "How long a sink has been failing.", "job_name", "sink"),
     refreshes: new Histogram({
-      ...options("refresh_duration_seconds", "Refreshes that this process made.", ["job_name"]),
+      ...options("refresh_duration_seconds", "Refreshes and ticks that this process made.", ["job_name"]),
       buckets: [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60],
     }),
   };

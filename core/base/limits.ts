@@ -35,7 +35,7 @@ export const limits = {
   /** Rejects in the report for one ingested file. */
   ingestRejectsShown: 100,
 
-  /** What queries and reads may use in all. */
+  /** What queries, reads and operator state may use in all. */
   memoryBytesDefault: 1024 * MiB,
   /** DuckDB's share of that memory. */
   queryMemoryShare: 0.625,
@@ -164,7 +164,7 @@ export const limits = {
   /** Views in one process's memory, and in the catalog. Past it the least recently used is evicted. */
   liveViewsMax: 1000,
   savedViewsMax: 4000,
-  /** A snapshot is held in memory and sent whole, so it has only the newest rows. */
+  /** A snapshot is held in memory and may be sent whole, so it has only the newest rows. */
   viewRowsMax: 5000,
   viewBytesMax: MiB,
   viewEveryMs: 100,

@@ -6,7 +6,7 @@ import { withInputs } from "./tree.ts";
 
 /**
  * Narrows each join's inputs to the columns that later steps read. DuckDB can't see through a nullable struct to do
- * that itself, and an incremental join would keep every column of every waiting record.
+ * that itself, and a live join would keep every column of every waiting record.
  */
 export function prune(plan: Step): Step {
   // A step that two others read in full is pruned once, so that it is still one step.
