@@ -57,11 +57,14 @@ export type {
   CatalogChanges,
   CatalogDatabase,
   CatalogEntry,
+  CommitListener,
 } from "../core/ports/catalog-database.ts";
 export type { ConnectContext, Connector } from "../core/ports/connector.ts";
 export type {
+  FollowRequest,
   Log,
   Message as LogMessage,
+  PartitionNews,
   PartitionState,
   ReadRequest,
   ReadResult,

@@ -120,7 +120,7 @@ export async function openRuntime(
       memory,
       ticker: new Ticker({ catalog, clock }),
       heldMessages,
-      stateSpace: new StateSpace({ clock, files, openSpillFile }, { heapBytesMax: memory.stateBytes }),
+      stateSpace: new StateSpace({ clock, files, logger, openSpillFile }, { heapBytesMax: memory.stateBytes }),
       host,
       logger,
       openStateCache,

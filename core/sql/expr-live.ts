@@ -25,7 +25,7 @@ function compile(expr: ExprNode, columns: Schema): Operand | undefined {
     case "column": {
       const stored = typeIn(columns, expr.name);
       const at = Object.keys(columns).indexOf(expr.name);
-      // The node has another type than its column if it is an int that has been widened to a bigint.
+      // The node has another type than its column if it is a widened int, or a struct with unread fields.
       const live = stored && castTo(type, { type: stored, live: (values) => values[at] ?? null });
       return live && { type, live };
     }

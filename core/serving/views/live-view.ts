@@ -22,6 +22,7 @@ import type { RefreshTurns } from "./refresh-turns.ts";
 import { ViewCopy } from "./view-copy.ts";
 import type { Floor } from "./view-floor.ts";
 import { floorOfLogs, isAboveFloor } from "./view-floor.ts";
+import { hasStoredFiles, limitStorage } from "./view-storage.ts";
 import type { ViewUploads } from "./view-uploads.ts";
 import type { ViewContext } from "./views.ts";
 
@@ -107,6 +108,9 @@ export class LiveView {
     this.#followers++;
     try {
       await this.#catchUp(stop);
+      // Views that are asked for in quick succession could otherwise store a great deal between two periodic checks.
+      if (hasStoredFiles(context.catalog.latest, this.#id))
+        await withRetries(context, "sizing views", stop, () => limitStorage(context.catalog, context.budget));
       for (;;) {
         this.#watch.check(context.catalog.latest);
         await withRetries(context, `reading view ${this.#id}`, stop, () => this.#load(true));

@@ -1,5 +1,6 @@
 import type { Budget } from "../../base/budget.ts";
 import { remembered } from "../../base/remembered.ts";
+import type { Catalog } from "../../catalog/catalog.ts";
 import type { InlineFile, StoredFile, ViewEntry } from "../../catalog/entries.ts";
 import type { Layer } from "../../catalog/job/entries.ts";
 import { isStored } from "../../catalog/objects.ts";
@@ -25,6 +26,16 @@ export function tooLargeToStore(budget: Budget): OverBudgetError {
   return new OverBudgetError(budget, "disk", problem);
 }
 
+/** Brings what views keep, in the store and in the catalog, back within its limits, if it has passed them. */
+export async function limitStorage(catalog: Catalog, budget: Budget): Promise<void> {
+  if (isStorageOver(catalog.latest, budget)) await catalog.commit((draft) => freeStorage(draft, budget));
+}
+
+export function hasStoredFiles(snapshot: Snapshot, id: string): boolean {
+  const view = snapshot.get("view", id);
+  return view !== undefined && sizesOf(snapshot, view).store > 0;
+}
+
 /** Whether `freeStorage` has anything to do. */
 export function isStorageOver(snapshot: Snapshot, budget: Budget): boolean {
   const sizes = snapshot.all("view").map((view) => sizesOf(snapshot, view));
@@ -36,7 +47,6 @@ export function isStorageOver(snapshot: Snapshot, budget: Budget): boolean {
   );
 }
 
-/** Brings what views keep, in the store and in the catalog, back within its limits. */
 export function freeStorage(draft: Draft, budget: Budget): void {
   for (const view of draft.all("view")) {
     if (sizesOf(draft, view).store > storeBytesMax(budget)) refuseView(draft, view.id, tooLargeToStore(budget), budget);

@@ -22,7 +22,7 @@ import { checkForeseenCost } from "./view-cost.ts";
 import { checkMayStart, noteView } from "./view-entries.ts";
 import { type PlainRequest, parseViewRequest } from "./view-request.ts";
 import { viewStateSpace } from "./view-state.ts";
-import { freeStorage, isStorageOver } from "./view-storage.ts";
+import { limitStorage } from "./view-storage.ts";
 import { ViewUploads } from "./view-uploads.ts";
 
 /** Views refresh as jobs do, but within their budget. */
@@ -138,8 +138,7 @@ export class Views {
     const { budget, catalog, clock } = this.#context;
     const { stamp } = catalog.latest;
     await clock.sleep(limits.idlePollMs, stop);
-    const isOver = !stop.aborted && catalog.latest.stamp !== stamp && isStorageOver(catalog.latest, budget);
-    if (isOver) await catalog.commit((draft) => freeStorage(draft, budget));
+    if (!stop.aborted && catalog.latest.stamp !== stamp) await limitStorage(catalog, budget);
   }
 
   /** Waits a while, then stops the views that are idle or deleted, and notes that the others are in use. */

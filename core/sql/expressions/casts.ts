@@ -1,4 +1,5 @@
-import { type DataType, sameType } from "../../base/schema/data-type.ts";
+import type { Value } from "../../base/live/values.ts";
+import { type DataType, type Schema, sameType, typeIn } from "../../base/schema/data-type.ts";
 import { plain } from "../../plan/expressions/expr-node.ts";
 import { sqlType } from "../text.ts";
 import { foldConstant, type LiveExpr, needsSql, type Operand, unary } from "./forms.ts";
@@ -20,6 +21,7 @@ export function castTo(type: DataType, operand: Operand): LiveExpr | undefined {
 
 function castEachRow(type: DataType, { type: from, live }: Operand): LiveExpr | undefined {
   if (sameType(from, type)) return live;
+  if (from.kind === "struct" && type.kind === "struct") return withFields(type.fields, from.fields, live);
   if (from.kind === "int" && type.kind === "float") return live;
   if (from.kind === "int" && type.kind === "bigint") return unary<number>(live, BigInt);
   if (from.kind === "bigint" && type.kind === "float") return unary<bigint>(live, Number);
@@ -28,6 +30,17 @@ function castEachRow(type: DataType, { type: from, live }: Operand): LiveExpr | 
   if (!isExact || type.kind !== "decimal" || type.scale < scaleOf(from)) return undefined;
   const factor = powerOfTen(type.scale - scaleOf(from));
   return unary(live, (value: number | bigint) => checkedDecimal(BigInt(value) * factor));
+}
+
+/** A step gives a struct only the fields that later steps read. An expression has them all, and the others are null. */
+function withFields(wanted: Schema, stored: Schema, live: LiveExpr): LiveExpr | undefined {
+  const readers = Object.entries(wanted).map(([name, type]): LiveExpr | undefined => {
+    const storedType = typeIn(stored, name);
+    const at = Object.keys(stored).indexOf(name);
+    return storedType ? castEachRow(type, { type: storedType, live: (fields) => fields[at] ?? null }) : () => null;
+  });
+  if (!readers.every((read) => read !== undefined)) return undefined;
+  return unary<readonly Value[]>(live, (fields) => readers.map((read) => read(fields)));
 }
 
 /** For an operator that computes an int, whose call may have been widened to a bigint. */

@@ -19,11 +19,11 @@ describe.each([
       stream sum t temporal tumbling when`),
     types: names(`
       Aggregate AppendOptions ArchiveReport BackupReport CatalogChanges CatalogDatabase CatalogEntry CatalogReport
-      Change Clock Column Config ConnectContext Connector Continuum Decimal Delivery DoctorReport Duration ErrorKind
-      Explanation ExportOptions Expr FailureStatus Fault FeedHole FeedPage Flow FreshnessLevel Grouped HoleReport
+      Change Clock Column CommitListener Config ConnectContext Connector Continuum Decimal Delivery DoctorReport Duration ErrorKind
+      Explanation ExportOptions Expr FailureStatus Fault FeedHole FeedPage Flow FollowRequest FreshnessLevel Grouped HoleReport
       IngestOptions IngestReport IngestedFile InputRow Instant Job JobOptions JobReject JobStatus JobVerdict
       JoinChoice JoinRecord JoinSummary JoinsOptions JoinsReport Json KafkaSinkOptions KeyRecord Log LogMessage
-      Logger MatchState MoveReport Named OpenOptions PartitionState PeerOptions PendingReason Position
+      Logger MatchState MoveReport Named OpenOptions PartitionNews PartitionState PeerOptions PendingReason Position
       PostgresSinkOptions Progress QueryOptions ReadAllOptions ReadRequest ReadResult RecordWriter RemoteOptions
       RerunOptions RerunReport RerunStatus RestoreReport ResultRow RowRef RunOptions SegmentReport ServeOptions
       Server SideSummary Sink SinkConnector SinkContext SinkStatus SiteOptions State StateReport Status StatusReport

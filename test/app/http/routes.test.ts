@@ -114,6 +114,27 @@ test("a re-run shows its difference, and then makes it", async () => {
   ]);
 });
 
+test("with changes=true, a view's events have only the rows that changed", async () => {
+  const { app, ask, json } = await servedShop();
+  const running = app.run();
+  const { id } = await json("/v1/views", { ...view, groupBy: ["cents"] });
+  const { rows } = await json(`/v1/views/${id}`);
+  const events = eventsOf(await ask(`/v1/views/${id}?changes=true`, undefined, { accept: "text/event-stream" }));
+  expect(rows.length).toBeGreaterThan(1);
+  expect((await events.next()).value).toMatchObject({ reset: true, upserts: rows.map(({ _id }) => ({ _id })) });
+  for (const number of [12, 13]) {
+    await app.append(orders, [order(number)]);
+    const hasArrived = ({ upserts }) => upserts.some(({ top }) => top === 100 * number);
+    let changes = (await events.next()).value;
+    while (!hasArrived(changes)) changes = (await events.next()).value;
+    expect(changes).toMatchObject({ reset: false, deletes: [] });
+    // The first may come with a change of every row's status, while the view is attached to the run.
+    if (number === 13) expect(changes.upserts).toMatchObject([{ cents: 1300 }]);
+  }
+  await app.close();
+  await running;
+});
+
 test("a view and the global log follow a live run", async () => {
   const { app, ask, json } = await servedShop();
   const running = app.run();

@@ -68,6 +68,16 @@ test.each(["rows", "calls.post"])("damage to the %s inside its catalog is found 
   await expectToGoOn(app);
 });
 
+test("a project of format version 1 becomes version 2 when it is first written to, and not when it is read", async () => {
+  const deployment = copied();
+  const app = await deployment.open(stored);
+  await hourly(app);
+  await app.status();
+  expect(entriesOf(deployment.directory, "project")).toMatchObject([{ format: 1 }]);
+  await expectToGoOn(app);
+  expect(entriesOf(deployment.directory, "project")).toMatchObject([{ format: 2 }]);
+});
+
 test("a newer catalog is refused, by a process that is already open too, and left as it is", async () => {
   const deployment = copied();
   const app = await deployment.open(stored);

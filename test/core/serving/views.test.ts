@@ -18,6 +18,23 @@ async function send(project, stream, ...rows) {
   await project.run();
 }
 
+test("a view's changes begin with all of its rows, and then have only those that differ", async () => {
+  const project = await testProject({ streams: [east] });
+  await send(project, east, tick("A", 5, 10), tick("B", 1, 11));
+  const view = await project.app.view({ stream: "east", groupBy: ["symbol"], aggregates: { ticks: { fn: "count" } } });
+  const changes = view.changes()[Symbol.asyncIterator]();
+  const first = (await changes.next()).value;
+  expect(first).toMatchObject({ reset: true, upserts: [{ symbol: "A" }, { symbol: "B" }], deletes: [] });
+
+  await send(project, east, tick("B", 2, 11));
+  let next = (await changes.next()).value;
+  // The status is `stale` until the view has the record, and a change of status changes every row.
+  while (!next.upserts.some(({ ticks }) => ticks === 2)) next = (await changes.next()).value;
+  expect(next).toMatchObject({ reset: false, deletes: [] });
+  expect(next.upserts.at(-1)).toMatchObject({ symbol: "B", ticks: 2, _id: first.upserts[1]._id });
+  await changes.return();
+});
+
 test("a view covers both tiers, and follows new and late records", async () => {
   const project = await testProject({ streams: [east] });
   await send(project, east, tick("A", 5, 10), tick("A", 9, 11), tick("B", 1, 12));

@@ -274,7 +274,8 @@ export class KeyedState<Entry> implements Evictable {
       this.#spill.deleteBefore(this.#forgottenBefore, 2 * entries.length);
       this.#spill.put(entries);
       this.#space.checkDisk(this);
-    } catch {
+    } catch (error) {
+      this.#space.reportLostState(error);
       this.clear();
     }
   }

@@ -1,4 +1,6 @@
 import type { Clock } from "../../../base/clock.ts";
+import { messageOf } from "../../../base/errors.ts";
+import type { Logger } from "../../../base/logger.ts";
 import type { OpenSpillFile, SpillFile } from "../../../ports/spill-file.ts";
 import type { FileCache } from "../../../storage/cache/file-cache.ts";
 
@@ -14,6 +16,7 @@ export interface Evictable {
 export interface StateSpaceContext {
   readonly clock: Clock;
   readonly files: FileCache;
+  readonly logger: Logger;
   readonly openSpillFile: OpenSpillFile;
 }
 
@@ -54,6 +57,11 @@ export class StateSpace {
 
   openSpillFile(): SpillFile {
     return this.#context.openSpillFile(this.#context.files.newPath("sqlite"));
+  }
+
+  reportLostState(error: unknown): void {
+    const message = "Operator state could not be kept on disk, so it will be computed again.";
+    this.#context.logger.warn({}, `${message} ${messageOf(error)}`);
   }
 
   noteChange(state: Evictable, addedBytes: number): void {
