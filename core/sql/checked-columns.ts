@@ -41,9 +41,13 @@ export function strictSql(columns: readonly ComputedColumn[], input: Relation, c
   return tests.length === 0 ? computed : `(FROM ${computed} WHERE ${tests.join(" AND ")})`;
 }
 
-/** A column's value in a struct, which is null if computing it failed. */
+/**
+ * A column's value in a struct, which is null if computing it failed. DuckDB computes a repeated part of a statement once,
+ * beforehand, and so outside the `try`. It takes nothing out of a CASE, so there is one here that every row passes.
+ */
 export function attemptSql({ sql, check }: ComputedColumn): string {
-  return check?.isUntried ? `struct_pack(v := ${sql})` : `try(struct_pack(v := ${sql}))`;
+  const value = `struct_pack(v := ${sql})`;
+  return check?.isUntried ? value : `CASE WHEN _time IS NOT NULL THEN try(${value}) END`;
 }
 
 /** The careful form: the rows that have no bad value, and the input rows that have one, with the reason as `_thrown`. */

@@ -41,6 +41,21 @@ test("an int past 2^53 is a reject in a column, and no trouble on the way to a b
   });
 });
 
+const product = (row) => row.qty.mul(row.cents);
+
+test.each([
+  ["one column", (row) => ({ a: product(row).sub(product(row)) })],
+  ["two columns", (row) => ({ a: product(row), b: product(row) })],
+  ["two templates", (row) => ({ a: sql`${product(row)} + 1`.as(t.int()), b: sql`${product(row)} + 2`.as(t.int()) })],
+])("a product that overflows is a reject though it is repeated in %s", async (_, columns) => {
+  const { rows, rejects } = await outcomeOf(sales.select(columns), [
+    [sale("a"), sale("b", overflowing)],
+    [sale("c", overflowing)],
+  ]);
+  expect(rows).toHaveLength(1);
+  expect(rejects).toMatchObject([{ record: { shop: "b" } }, { record: { shop: "c" } }]);
+});
+
 const others = sales.where((row) => row.shop.eq("nobody"));
 const perShop = withTotal.window(tumbling("1d")).groupBy("shop");
 const largest = defineAggregate({
