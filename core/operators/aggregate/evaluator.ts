@@ -11,6 +11,7 @@ import { liveAggregate } from "./live.ts";
 import { finishPartials, identifyPartials, mergePartials, windowPartials } from "./partials.ts";
 import type { AggregateStep } from "./step.ts";
 import { typedResults } from "./typed-results.ts";
+import { withPlainZerosSql } from "./zero-keys.ts";
 
 /**
  * An aggregate is usually computed through partial aggregates, which can be merged. Other processes can then send their
@@ -24,7 +25,7 @@ export const aggregateEvaluator: Evaluator<AggregateStep> = {
       if (!sent) return aggregateRows(evaluation, step, await inputRows(step.input, reach), times);
       return finishPartials(step, during(identifyPartials(step, mergePartials(step, sent)), times));
     });
-    return typedResults(evaluation, step, rows, rowMarks);
+    return typedResults(evaluation, step, withPlainZerosSql(step, rows), rowMarks);
   },
 
   live: liveAggregate,

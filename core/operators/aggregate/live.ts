@@ -24,6 +24,7 @@ import { groupReducer } from "./groups.ts";
 import { windowPartials } from "./partials.ts";
 import type { AggregateStep } from "./step.ts";
 import { typedResults } from "./typed-results.ts";
+import { withPlainZeros } from "./zero-keys.ts";
 
 /** One window and group: the values of its keys, and its accumulators. */
 interface KeyedGroup {
@@ -56,7 +57,7 @@ function aggregateReducer(step: AggregateStep, mayRetract: boolean): WindowReduc
   const inOrder = rearranger(columnsAsMade(step), step.columns);
   return {
     keying: new Keying(step.input, step.keys, [...args, ...keys]),
-    start: ({ values }) => ({ keys: values.slice(args.length), group: reducer.start() }),
+    start: ({ values }) => ({ keys: withPlainZeros(values.slice(args.length)), group: reducer.start() }),
     add: ({ group }, row, sign) => reducer.add(group, row.values, row, sign),
     emit({ keys, group }, window, key, sign, into) {
       if (group.rows === 0) return;
@@ -74,7 +75,7 @@ function aggregateReducer(step: AggregateStep, mayRetract: boolean): WindowReduc
       return `(SELECT ${[...selected, ...marks]} FROM ${await windowPartials(task.sql, partialsStep, input)})`;
     },
     absorb(known, { values }) {
-      const keyed = known ?? { keys: values.slice(partials.length), group: reducer.start() };
+      const keyed = known ?? { keys: withPlainZeros(values.slice(partials.length)), group: reducer.start() };
       reducer.absorb(keyed.group, values);
       return keyed;
     },
