@@ -119,6 +119,10 @@ export const limits = {
   quickRows: 100_000,
   /** A refresh always gives this many new records to the live operators. More may be cheaper to recompute. */
   liveRows: 2000,
+  /** A record costs about this many times more on the live path than in bulk, when a refresh has to read it back. */
+  liveCostFactor: 50,
+  /** The same where DuckDB first reduces the new records to partial aggregates. */
+  partialsCostFactor: 4,
   /** The rows that one operator may make in one push, and the bytes of a push's records or calls. More go to DuckDB. */
   livePushRowsMax: 200_000,
   livePushBytesMax: 16 * MiB,

@@ -1,8 +1,12 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Continuum, defineConfig, embeddedLog, folder, open, sqlite } from "continuum-pipeline";
+import { type Continuum, defineConfig, embeddedLog, folder, sqlite } from "continuum-pipeline";
 import { onTestFinished } from "vitest";
+import { settingsOf } from "../../app/config.ts";
+import { checkedOperations } from "../../app/open.ts";
+import { OpenProject } from "../../app/open-project.ts";
+import { openRuntime } from "../../app/open-runtime.ts";
 import { systemClock } from "../../connectors/system-clock/system-clock.ts";
 import type { Clock } from "../../core/base/clock.ts";
 import type { CatalogDatabase } from "../../core/ports/catalog-database.ts";
@@ -10,6 +14,7 @@ import type { Connector } from "../../core/ports/connector.ts";
 import type { Log } from "../../core/ports/log.ts";
 import type { Store } from "../../core/ports/store.ts";
 import { live } from "./deployment.ts";
+import { watchStates } from "./operator-states.ts";
 
 /** Runs at the real pace, so that a live run needs no driving, from wherever a test sets it. */
 export class SettableClock implements Clock {
@@ -32,7 +37,7 @@ export class SettableClock implements Clock {
 type Faults<Port> = (real: Port) => Partial<Port>;
 type Config = Parameters<typeof defineConfig>[0];
 
-export interface ProjectOptions extends Pick<Config, "jobs" | "streams" | "executor"> {
+export interface ProjectOptions extends Pick<Config, "jobs" | "streams" | "executor" | "memory" | "threads"> {
   readonly partitions?: number;
   readonly log?: Connector<"log", Log>;
   readonly store?: Connector<"store", Store>;
@@ -68,7 +73,7 @@ export class Project {
   readonly warnings: string[] = [];
   readonly #options: ProjectOptions;
   readonly #log: Connector<"log", Log>;
-  readonly #opened: Continuum[] = [];
+  readonly #opened = new Map<Continuum, OpenProject>();
   log!: Log;
   app!: Continuum;
 
@@ -97,12 +102,16 @@ export class Project {
       streams = [],
       store = folder(),
       executor,
+      memory,
+      threads,
       faults,
     } = { ...this.#options, faults: undefined, ...changes };
     const config = defineConfig({
       jobs,
       streams,
       executor,
+      memory,
+      threads,
       log: withFaults(this.#log, faults?.log),
       store: withFaults(store, faults?.store),
       catalog: withFaults(sqlite(), faults?.catalog),
@@ -110,9 +119,18 @@ export class Project {
     const note = (details: object, message: string): void =>
       void this.warnings.push(`${message} ${JSON.stringify(details)}`);
     const logger = { debug() {}, info() {}, warn: note, error: note };
-    const app = await open(config, { root: this.root, clock: this.clock, logger });
-    this.#opened.push(app);
+    const settings = settingsOf(config);
+    const runtime = await openRuntime(config, settings, { root: this.root, clock: this.clock, logger });
+    watchStates(runtime.stateSpace);
+    const internals = new OpenProject(runtime, settings);
+    const app = await checkedOperations(internals);
+    this.#opened.set(app, internals);
     return app;
+  }
+
+  /** What is behind `app`. */
+  get internals(): OpenProject {
+    return this.#opened.get(this.app) as OpenProject;
   }
 
   async reopen({ loseCache = false } = {}): Promise<void> {
@@ -131,7 +149,7 @@ export class Project {
   }
 
   async close(): Promise<void> {
-    for (const app of this.#opened) await app.close();
+    for (const app of this.#opened.keys()) await app.close();
     await this.log.close();
     rmSync(this.root, { recursive: true, force: true });
   }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import type { Continuum, JoinRecord, Named } from "continuum-pipeline";
 import { type Item, type LoggedRecord, UnspecifiedTie } from "../reference/items.ts";
 import { type History, streamNames } from "./histories.ts";
-import { itemsOf, type Twin, type World } from "./twin.ts";
+import { itemsOf, refusal, type Twin, type World } from "./twin.ts";
 
 export const all = 1_000_000;
 
@@ -39,9 +39,22 @@ export function evaluate(
   }
 }
 
+/** The part of a reject's reason that the reference gives too. */
+function referenceReason(reason: string): string {
+  if (/^The condition can't be computed: .* overflows/.test(reason)) return refusal("overflow").message;
+  return /<.*>/.exec(reason)?.[0] ?? reason;
+}
+
 export async function expectRejects(app: Continuum, job: Named, world: World, when: string): Promise<void> {
-  const { total, rejects } = await app.rejects(job, { limit: all });
-  const found = rejects.map((each) => ["time" in each && each.time, /<.*>/.exec(each.reason)?.[0] ?? each.reason]);
+  expectRejectsToBe(await app.rejects(job, { limit: all }), world, when);
+}
+
+export function expectRejectsToBe(
+  { total, rejects }: Awaited<ReturnType<Continuum["rejects"]>>,
+  world: World,
+  when: string,
+): void {
+  const found = rejects.map((each) => ["time" in each && each.time, referenceReason(each.reason)]);
   assert.deepEqual(
     bag(found),
     bag(world.rejects.map((each) => [printed(each.time), each.reason])),

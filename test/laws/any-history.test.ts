@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { test } from "vitest";
 import { histories } from "./histories.ts";
 import { Play } from "./play.ts";
-import { recipes } from "./recipes.ts";
+import { widerRecipes } from "./recipes.ts";
 import { searchTimeoutMs, seeded } from "./seeds.ts";
 
 test(
@@ -10,7 +10,7 @@ test(
   { timeout: searchTimeoutMs },
   () =>
     fc.assert(
-      fc.asyncProperty(recipes, histories, (recipe, history) => Play.through(recipe, history)),
-      seeded(1, 30),
+      fc.asyncProperty(widerRecipes, histories, (recipe, history) => Play.through(recipe, history)),
+      seeded(1, 12),
     ),
 );

@@ -41,6 +41,8 @@ const digest = {
   },
 };
 
+const everyFunction = Object.fromEntries(Object.keys(aggregates).map((name) => [name, name as AggregateName]));
+
 function aggregateOf(name: AggregateName, value: api.Expr<number | null>) {
   if (name === "rows") return api.count();
   if (name === "custom") return api.defineAggregate(digest)(value);
@@ -78,14 +80,16 @@ export function groupTwin(input: Twin, step: Extract<StepRecipe, { window: unkno
     };
   }
   const ungrouped = !keys.includes("k");
-  const flow = grouped.aggregate((row) => ({
-    ...(!keys.includes("v") && { v: aggregateOf(step.v, field.ref(row)) }),
-    w: aggregateOf(step.w, field.ref(row)),
-  }));
+  const columns = Object.entries<AggregateName>({
+    ...(!keys.includes("v") && { v: step.v }),
+    ...(step.w === "every" ? everyFunction : { w: step.w }),
+  });
+  const flow = grouped.aggregate((row) =>
+    Object.fromEntries(columns.map(([column, name]) => [column, aggregateOf(name, field.ref(row))])),
+  );
   const values = (group: readonly Item[]) => ({
     ...(ungrouped && { k: "x" }),
-    ...(!keys.includes("v") && { v: expected(step.v, group, field) }),
-    w: expected(step.w, group, field),
+    ...Object.fromEntries(columns.map(([column, name]) => [column, expected(name, group, field)])),
   });
   return {
     frontier,

@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import type { Path } from "../core/paths.ts";
 
 export const streamNames = ["a", "b"] as const;
 export const partitions = 3;
@@ -14,17 +15,25 @@ export type Arrival = readonly [
 /** Something that happens to a project, and must change no result. */
 export type Upset = "archive" | "trim" | "reopen" | "lose cache" | "wait" | readonly [rerunFrom: number, ticks: number];
 
-/** Records arrive, then come the `before` upsets, a run, and the `after` upsets. */
+/** Something that happens to the live operators' state, which is only a cache. */
+export type StateUpset = "spill" | "evict" | "clear" | "age" | readonly [forgetFrom: number, ticks: number];
+
+/** Records arrive, then come the `before` and `state` upsets, a run, and the `after` upsets. */
 export interface Round {
   readonly arrivals: readonly Arrival[];
   readonly before?: readonly Upset[];
   readonly after?: readonly Upset[];
+  readonly state?: readonly StateUpset[];
+  /** How the records reach the results, in the play that mixes the paths. */
+  readonly path?: Path;
 }
 
 export interface History {
   /** The time of tick 0, and the length of a tick, in milliseconds. */
   readonly scale: readonly [origin: number, tick: number];
   readonly lateness: number;
+  /** Whether the live operators drop the state for any time that their latest push didn't need. */
+  readonly isForgetful?: boolean;
   readonly rounds: readonly Round[];
 }
 
@@ -40,14 +49,29 @@ const upset = fc.oneof(
   { weight: 3, arbitrary: fc.constantFrom<Upset>("archive", "trim", "reopen", "lose cache", "wait") },
   { weight: 1, arbitrary: fc.tuple(fc.nat(30), fc.integer({ min: 1, max: 15 })) },
 );
-// Most rounds are quiet, since only a project that stays open works incrementally.
+// Most rounds are quiet, since only a project that stays open keeps its operators' state.
 const upsets = fc.oneof(
   { weight: 2, arbitrary: fc.constant([]) },
   { weight: 1, arbitrary: fc.array(upset, { maxLength: 2 }) },
 );
 
+const stateUpsets = fc.array(
+  fc.oneof(
+    { weight: 5, arbitrary: fc.constantFrom<StateUpset>("spill", "spill", "spill", "evict", "clear", "age") },
+    { weight: 1, arbitrary: fc.tuple(fc.nat(30), fc.integer({ min: 1, max: 15 })) },
+  ),
+  { maxLength: 2 },
+);
+const path = fc.noBias(fc.constantFrom<Path>("tick", "tick", "push", "push", "partials", "partials", "bulk"));
+
 const round = fc.record(
-  { arrivals: fc.array(arrivals, { minLength: 1, maxLength: 8 }), before: upsets, after: upsets },
+  {
+    arrivals: fc.array(arrivals, { minLength: 1, maxLength: 8 }),
+    before: upsets,
+    after: upsets,
+    state: stateUpsets,
+    path,
+  },
   { noNullPrototype: true },
 );
 
@@ -61,6 +85,7 @@ export const histories: fc.Arbitrary<History> = fc.record(
       [Date.parse("2025-04-05T10:00:00Z"), 900_000],
     ),
     lateness: fc.constantFrom(0, 3),
+    isForgetful: fc.boolean(),
     rounds: fc.array(round, { minLength: 1, maxLength: 6 }),
   },
   { noNullPrototype: true },
@@ -77,13 +102,15 @@ export const onTimeHistories: fc.Arbitrary<History> = histories.map((history) =>
   return { ...history, rounds: history.rounds.map((each) => ({ ...each, arrivals: each.arrivals.map(onTime) })) };
 });
 
+const denseRound = fc.record(
+  { arrivals: fc.array(fc.noBias(arrivals), { minLength: 4, maxLength: 8 }), state: fc.noBias(stateUpsets), path },
+  { noNullPrototype: true },
+);
+
 /** Enough records, in enough runs of one open project, that most runs revise earlier rows. */
 export const denseHistories: fc.Arbitrary<History> = fc
-  .tuple(
-    histories,
-    fc.array(fc.array(fc.noBias(arrivals), { minLength: 4, maxLength: 8 }), { minLength: 5, maxLength: 5 }),
-  )
-  .map(([history, batches]) => ({
+  .tuple(histories, fc.array(denseRound, { minLength: 5, maxLength: 5 }))
+  .map(([history, rounds]) => ({
     ...history,
-    rounds: batches.map((each, at) => ({ arrivals: each, before: at === 3 ? ["trim"] : [] })),
+    rounds: rounds.map((each, at) => ({ ...each, before: at === 3 ? ["trim"] : [] })),
   }));

@@ -19,6 +19,12 @@ const tumbling = { kind: "tumbling", width: 4 } as const;
 const hopping = { kind: "hopping", width: 10, step: 4 } as const;
 const sessions = { kind: "session", gap: 3 } as const;
 const none = { kind: "none" } as const;
+const hours = { kind: "calendar", unit: "hour", zone: "Asia/Kathmandu" } as const;
+const top = (window: WindowRecipe): StepRecipe => ({ op: "top", keys: ["k"], window, count: 2 });
+/** Each new partner replaces the value that the next step reads. */
+const latest = join(1, { pick: "latest", before: 6 });
+const distinct: StepRecipe = { op: "distinct", keys: ["k"], within: 1 };
+const flatMap: StepRecipe = { op: "flatMap", throws: true };
 const tally: StepRecipe = { op: "process", keys: ["k"], throws: true };
 const map: StepRecipe = { op: "map", throws: true };
 
@@ -35,12 +41,18 @@ const plans: [string, StepRecipe[]][] = [
     [aggregate(sessions), join(0, { back: 1 }), { op: "distinct", keys: ["v"], within: 2 }],
   ],
   ["a process that feeds another through sessions", [tally, aggregate(sessions), map, tally]],
+  ["every function, of records", [aggregate(hopping, { w: "every" })]],
+  ["every function, of rows that are retracted", [latest, aggregate(hours, { w: "every" })]],
+  ["every function, of sessions whose rows are retracted", [latest, aggregate(sessions, { w: "every" })]],
+  ["tops of records, and tops of those", [top(hopping), top(sessions), top(hours), top(none)]],
+  ["a top of sessions, and steps that go through SQL", [top(sessions), { op: "overflow" }, { op: "template" }]],
+  ["a distinct of records, and steps for each row", [distinct, { op: "extend" }, { op: "where" }, flatMap]],
 ];
 
-test.each(plans)("%s gives the reference's results", { timeout: searchTimeoutMs }, (_, recipe) =>
+test.each(plans)("%s gives the reference's results", { timeout: searchTimeoutMs }, (name, recipe) =>
   fc.assert(
     fc.asyncProperty(denseHistories, (history) => Play.through(recipe, history)),
-    seeded(3, 1),
+    seeded(3 + plans.findIndex(([each]) => each === name), 1),
   ),
 );
 

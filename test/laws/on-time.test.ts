@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { stepsOf } from "../../core/operators/common/analysis/tree.ts";
 import { onTimeHistories } from "./histories.ts";
 import { Play } from "./play.ts";
-import { recipes } from "./recipes.ts";
+import { widerRecipes } from "./recipes.ts";
 import { searchTimeoutMs, seeded } from "./seeds.ts";
 
 /** Remembers what the engine has called final, and checks after each run that it still holds. */
@@ -37,7 +37,9 @@ test(
   { timeout: searchTimeoutMs },
   () =>
     fc.assert(
-      fc.asyncProperty(recipes, onTimeHistories, (recipe, history) => Play.through(recipe, history, promiseKeeper())),
-      seeded(2, 15),
+      fc.asyncProperty(widerRecipes, onTimeHistories, (recipe, history) =>
+        Play.through(recipe, history, promiseKeeper()),
+      ),
+      seeded(2, 5),
     ),
 );

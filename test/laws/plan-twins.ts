@@ -5,7 +5,16 @@ import { distinct, union } from "../reference/row-steps.ts";
 import { groupTwin } from "./group-twins.ts";
 import { type History, streamNames } from "./histories.ts";
 import type { StepRecipe } from "./recipes.ts";
-import { callTwin, extendTwin, pairColumns, pairShape, pairsOf, whereTwin } from "./row-twins.ts";
+import {
+  callTwin,
+  extendTwin,
+  overflowTwin,
+  pairColumns,
+  pairShape,
+  pairsOf,
+  templateTwin,
+  whereTwin,
+} from "./row-twins.ts";
 import { itemsOf, type Pair, type Twin } from "./twin.ts";
 
 export function streamsOf({ scale: [, tick], lateness }: History, options = {}) {
@@ -40,6 +49,10 @@ function stepTwin(step: StepRecipe, name: string, input: Twin, other: Twin, tick
       return pairsOf(input, step.field);
     case "extend":
       return extendTwin(input, step.field);
+    case "template":
+      return templateTwin(input, step.field);
+    case "overflow":
+      return overflowTwin(input, step.field);
     case "aggregate":
     case "top":
       return groupTwin(input, step, tick);

@@ -1,14 +1,48 @@
-import { type Job, job } from "continuum-pipeline";
+import { type Continuum, type Job, job, type ResultRow } from "continuum-pipeline";
 import { expect } from "vitest";
+import { limits } from "../../core/base/limits.ts";
+import { processesOf, streamsOf as streamsRead } from "../../core/operators/common/analysis/tree.ts";
+import { reducesInBulk } from "../../core/operators/common/live/catch-up.ts";
+import { spill, statesOf } from "../core/operator-states.ts";
+import { type Path, runBy, withLimits } from "../core/paths.ts";
 import { columnsOnly, Project } from "../core/project.ts";
 import { beginning, type Item, type LoggedRecord } from "../reference/items.ts";
-import { all, bag, evaluate, expectJoinStates, expectRejects } from "./agreement.ts";
-import { type Arrival, type History, partitions, streamNames, type Upset } from "./histories.ts";
+import { all, bag, evaluate, expectJoinStates, expectRejectsToBe } from "./agreement.ts";
+import {
+  type Arrival,
+  type History,
+  partitions,
+  type Round,
+  type StateUpset,
+  streamNames,
+  type Upset,
+} from "./histories.ts";
 import { planOf, streamsOf, TooLarge } from "./plan-twins.ts";
 import type { StepRecipe } from "./recipes.ts";
 import type { Pair, Twin, World } from "./twin.ts";
 
-/** A history being played to the engine and to the reference. */
+type Results = { readonly rows: ResultRow<Pair>[] } & Awaited<ReturnType<Continuum["rejects"]>>;
+
+/** A job's rows and rejects with their ids, in a form that compares. */
+interface Outcome {
+  readonly rows: readonly string[];
+  readonly rejects: readonly string[];
+}
+
+function outcomeOf({ rows, rejects }: Results): Outcome {
+  return { rows: bag(rows), rejects: bag(rejects) };
+}
+
+/** What the plays of one history share. */
+interface Script {
+  readonly history: History;
+  readonly streams: ReturnType<typeof streamsOf>;
+  readonly twin: Twin;
+}
+
+const forgetfulLimits = { stateIdleMs: 0, statePressedIdleMs: 0 };
+
+/** A history being played to the engine. */
 export class Play {
   readonly project: Project;
   readonly job: Job<Pair>;
@@ -16,42 +50,119 @@ export class Play {
   readonly #twin: Twin;
   readonly #records: LoggedRecord[] = [];
 
-  private constructor(project: Project, subject: Job<Pair>, twin: Twin, history: History) {
-    [this.project, this.job, this.#twin, this.#history] = [project, subject, twin, history];
+  private constructor(project: Project, subject: Job<Pair>, { twin, history }: Script) {
+    this.project = project;
+    this.job = subject;
+    this.#twin = twin;
+    this.#history = history;
   }
 
-  /** Holds the engine to the reference after every run. `afterRun` may check more. */
+  /**
+   * Plays a history three times. The first play mixes the paths, suffers every upset, and is held to the reference after
+   * each run, when `afterRun` may check more. The others go only by ticks and only in bulk, and must give what it gave.
+   */
   static async through(
     recipe: readonly StepRecipe[],
     history: History,
     afterRun?: (play: Play) => Promise<void>,
   ): Promise<void> {
     const streams = streamsOf(history);
-    const twin = planOf(recipe, streams, history.scale[1]);
-    const subject = job("subject", twin.flow);
-    const project = await Project.open({ jobs: [subject], streams, partitions });
+    const script = { history, streams, twin: planOf(recipe, streams, history.scale[1]) };
     try {
-      await new Play(project, subject, twin, history).#play(afterRun);
+      const outcomes = await Play.#inNewProject(script, undefined, (play) => play.#playMixed(afterRun));
+      for (const path of ["tick", "bulk"] as const)
+        await Play.#inNewProject(script, 1, (play) => play.#playBy(path, outcomes));
     } catch (error) {
       if (!(error instanceof TooLarge)) throw error;
+    }
+  }
+
+  /** The plays differ in DuckDB's threads too, since no result may depend on those. */
+  static async #inNewProject<T>(
+    script: Script,
+    threads: number | undefined,
+    body: (play: Play) => Promise<T>,
+  ): Promise<T> {
+    const subject = job("subject", script.twin.flow);
+    const project = await Project.open({ jobs: [subject], streams: script.streams, partitions, threads });
+    try {
+      const play = new Play(project, subject, script);
+      return await withLimits(script.history.isForgetful ? forgetfulLimits : {}, () => body(play));
     } finally {
       await project.close();
     }
   }
 
-  async #play(afterRun?: (play: Play) => Promise<void>): Promise<void> {
-    for (const [at, { arrivals, before = [], after = [] }] of this.#history.rounds.entries()) {
+  async #playMixed(afterRun?: (play: Play) => Promise<void>): Promise<Outcome[]> {
+    const outcomes: Outcome[] = [];
+    for (const [at, round] of this.#history.rounds.entries()) {
+      const { arrivals, before = [], after = [], path = "push" } = round;
       await this.#append(arrivals);
       // Where the reference has no answer, the engine must still agree with itself.
       const expected = evaluate(this.#twin, this.#records, this.#history);
       for (const upset of before) await this.#upset(upset);
-      await this.project.run();
-      if (expected) await this.#check(expected, `round ${at}`);
+      await this.#run(round, at, path === "partials" && !reducesInBulk(this.job.spec.plan) ? "push" : path);
+      const results = await this.#results();
+      if (expected) await this.#check(results, expected, `round ${at}`);
+      outcomes.push(outcomeOf(results));
       await afterRun?.(this);
-      if (after.length > 0) await this.#changesNothing(after);
+      if (after.length > 0) await this.#changesNothing(after, outcomeOf(results));
     }
-    await this.#changesNothing(["rerun all"]);
-    await this.#changesNothing(["trim", "lose cache", "rerun all"]);
+    const last = outcomes.at(-1) as Outcome;
+    await this.#changesNothing(["rerun all"], last);
+    await this.#changesNothing(["trim", "lose cache", "rerun all"], last);
+    return outcomes;
+  }
+
+  async #playBy(path: Path, outcomes: readonly Outcome[]): Promise<void> {
+    for (const [at, { arrivals, state }] of this.#history.rounds.entries()) {
+      await this.#append(arrivals);
+      await this.#run({ arrivals, state }, at, path);
+      expect(outcomeOf(await this.#results()), `round ${at}, by ${path} alone`).toEqual(outcomes[at]);
+    }
+  }
+
+  /** Fails if the records took any other path, since a fall back to bulk would give the right rows too. */
+  async #run({ arrivals, before = [], state = [] }: Round, at: number, path: Path): Promise<void> {
+    for (const upset of state) this.#upsetState(upset);
+    const { warnings } = this.project;
+    const warningsBefore = warnings.length;
+    const taken = await runBy(this.project, path);
+    const when = `round ${at}, by ${path}`;
+    expect(warnings.slice(warningsBefore), `warnings in ${when}`).toEqual([]);
+
+    const allowed = new Set([path]);
+    // A job's first results are computed in bulk, though before a tick they are of no records.
+    if (at === 0) allowed.add("bulk");
+    // A `process` job goes live only as a whole, and a re-run of a range leaves the other times behind.
+    const { plan } = this.job.spec;
+    if (processesOf(plan).length > 0 && before.some(Array.isArray)) allowed.add("bulk");
+    // These upsets read the new records themselves, and so leave none for a tick.
+    const isAlreadyRead = before.some((upset) => upset === "archive" || upset === "trim" || Array.isArray(upset));
+    if (path === "tick" && isAlreadyRead) allowed.add("push");
+    expect(
+      taken.filter((each) => !allowed.has(each)),
+      `other paths in ${when}`,
+    ).toEqual([]);
+
+    const isForJob = streamsRead(plan).some(({ name }) => arrivals.some(([stream]) => stream === name));
+    if (path === "tick" && isForJob && !isAlreadyRead) expect(taken.at(-1), `the last path in ${when}`).toBe("tick");
+  }
+
+  #upsetState(upset: StateUpset): void {
+    if (upset === "age") this.project.clock.skip(limits.stateIdleMs + 1);
+    for (const state of statesOf(this.project)) {
+      if (typeof upset !== "string")
+        state.forget([{ from: this.#timeOf(upset[0]), to: this.#timeOf(upset[0] + upset[1]) }]);
+      else if (upset === "clear") state.clear();
+      else if (upset === "evict") state.evictSome();
+      else if (upset === "spill") spill(state);
+    }
+  }
+
+  async #results(): Promise<Results> {
+    const { app } = this.project;
+    return { rows: await app.query(this.job), ...(await app.rejects(this.job, { limit: all })) };
   }
 
   async #append(arrivals: readonly Arrival[]): Promise<void> {
@@ -84,22 +195,21 @@ export class Play {
     else await project.reopen({ loseCache: upset === "lose cache" });
   }
 
-  async #changesNothing(upsets: readonly (Upset | "rerun all")[]): Promise<void> {
-    const state = async () => ({
-      rows: bag(await this.project.app.query(this.job)),
-      rejects: bag((await this.project.app.rejects(this.job, { limit: all })).rejects),
-    });
-    const before = await state();
+  async #changesNothing(upsets: readonly (Upset | "rerun all")[], before: Outcome): Promise<void> {
     for (const upset of upsets) {
       const report = await this.#upset(upset);
       if (report) expect(report, `re-run ${upset}`).toMatchObject({ added: 0, changed: 0, removed: 0 });
     }
-    expect(await state(), `after ${upsets.join(", ")}`).toEqual(before);
+    expect(outcomeOf(await this.#results()), `after ${upsets.join(", ")}`).toEqual(before);
   }
 
-  async #check({ items, world }: { items: readonly Item[]; world: World }, when: string): Promise<void> {
+  async #check(
+    results: Results,
+    { items, world }: { items: readonly Item[]; world: World },
+    when: string,
+  ): Promise<void> {
     const { app } = this.project;
-    const rows = await app.query(this.job);
+    const { rows } = results;
     expect(bag(rows.map(columnsOnly)), `rows in ${when}`).toEqual(bag(items.map(({ row }) => row)));
     expect(new Set(rows.map((row) => row._id)).size, `ids in ${when}`).toBe(rows.length);
     expect(rows.filter((row) => row._status !== "complete" && row._status !== "provisional")).toEqual([]);
@@ -108,7 +218,7 @@ export class Play {
     const within = items.filter(({ time }) => time === beginning || (from <= time && time < to)).map(({ row }) => row);
     expect(bag((await app.query(this.job, { from, to })).map(columnsOnly)), `a range in ${when}`).toEqual(bag(within));
 
-    await expectRejects(app, this.job, world, when);
+    expectRejectsToBe(results, world, when);
     if (world.joins.size > 0) await this.#checkJoins(world, when);
   }
 

@@ -29,7 +29,7 @@ export type Keys = readonly ("k" | "v")[];
  * are shared and joined to themselves. `field` chooses among the input's whole numbers, partners' included.
  */
 export type StepRecipe = { readonly back?: number; readonly field?: number } & (
-  | { readonly op: "where" | "select" | "extend" }
+  | { readonly op: "where" | "select" | "extend" | "template" | "overflow" }
   | { readonly op: "map" | "flatMap" | "filter" | "mapBatches"; readonly throws: boolean }
   | { readonly op: "union"; readonly other: number }
   | { readonly op: "distinct"; readonly keys: Keys; readonly within: number }
@@ -40,7 +40,8 @@ export type StepRecipe = { readonly back?: number; readonly field?: number } & (
       readonly keys: Keys;
       readonly window: WindowRecipe;
       readonly v: AggregateName;
-      readonly w: AggregateName;
+      /** "every" makes a column for each built-in function. */
+      readonly w: AggregateName | "every";
     }
   | {
       readonly op: "join";
@@ -108,4 +109,25 @@ const steps: fc.Arbitrary<StepRecipe> = fc.oneof(
   },
 );
 
+/** The first seeds of the simulator's planted bugs depend on every draw here. */
 export const recipes: fc.Arbitrary<readonly StepRecipe[]> = fc.array(steps, { minLength: 1, maxLength: 5 });
+
+const detours = plain({ op: is("template", "overflow"), ...wiring });
+const everyFunction = plain({
+  op: is("aggregate"),
+  keys: anyKeys,
+  window: windows,
+  v: is("sum"),
+  w: is("every"),
+  ...wiring,
+});
+
+/** These also have steps that the live path hands to DuckDB, and aggregates with every function at once. */
+export const widerRecipes: fc.Arbitrary<readonly StepRecipe[]> = fc.array(
+  fc.oneof(
+    { weight: 10, arbitrary: steps },
+    { weight: 1, arbitrary: detours },
+    { weight: 1, arbitrary: everyFunction },
+  ),
+  { minLength: 1, maxLength: 5 },
+);

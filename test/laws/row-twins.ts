@@ -1,4 +1,4 @@
-import { type Flow, t, when } from "continuum-pipeline";
+import { type Flow, sql, t, when } from "continuum-pipeline";
 import type { Row } from "../reference/items.ts";
 import * as reference from "../reference/row-steps.ts";
 import type { StepRecipe } from "./recipes.ts";
@@ -38,6 +38,37 @@ export function extendTwin(input: Twin, choice?: number): Twin {
       k: when(row.v.gt(3), "y", row.k),
     })) as Flow<Pair>,
     evaluate: (world) => reference.select(itemsOf(input, world), extended),
+  };
+}
+
+/** A `sql` template has no live form, so on the live path each row goes to DuckDB and back, twice. */
+export function templateTwin(input: Twin, choice?: number): Twin {
+  const { of, ref } = fieldOf(input, choice);
+  const mirrored = (row: Row): Row => ({ k: row.k, v: 4 - (of(row) ?? 0) });
+  return {
+    ...input,
+    ...pairShape,
+    flow: input.flow
+      .select((row) => ({ k: row.k, v: sql`4 - coalesce(${ref(row)}, 0)`.as(t.int()) }))
+      .where((row) => sql`${row.v} <> 3`.as(t.boolean())),
+    evaluate: (world) => reference.where(reference.select(itemsOf(input, world), mirrored), (row) => row.v !== 3),
+  };
+}
+
+/**
+ * A condition that keeps every row for which it can be computed. On the live path, each product that is too large for
+ * JavaScript goes to DuckDB, which makes a reject of it if it passes 64 bits. That takes a value of 6.
+ */
+export function overflowTwin(input: Twin, choice?: number): Twin {
+  const { of, ref } = fieldOf(input, choice);
+  const fits = (row: Row): boolean => {
+    if (Math.abs(of(row) ?? 0) * 1.6e18 >= 2 ** 63) throw refusal("overflow");
+    return true;
+  };
+  return {
+    ...input,
+    flow: input.flow.where((row) => ref(row).orElse(0).mul(1.6e15).mul(1000).mod(7).lt(7)),
+    evaluate: (world) => reference.filter(itemsOf(input, world), fits, world.rejects),
   };
 }
 

@@ -14,11 +14,6 @@ import type { RowCounter } from "../compute/chunks.ts";
 import { divide } from "../compute/chunks.ts";
 import type { Planning, RefreshUnit } from "./plan-refresh.ts";
 
-/** A record costs about this many times more on the live path than in bulk, when a refresh has to read it back. */
-const liveCostFactor = 50;
-/** The same where DuckDB first reduces the new records to partial aggregates. */
-const partialsCostFactor = 4;
-
 /**
  * Chooses the times whose new records are better taken through the live operators than computed anew with all the
  * others. That is so if they are few, or few beside those others, as in a window that covers all time.
@@ -37,11 +32,12 @@ export function liveUnits(planning: Planning, from: Coverage, times: Ranges, row
   const isCheaper = (range: Range, costFactor: number): boolean => countRows([range]) * costFactor < countAll([range]);
 
   const few = times.filter(
-    (range) => fitsOnePush([range]) && (countRows([range]) <= limits.liveRows || isCheaper(range, liveCostFactor)),
+    (range) =>
+      fitsOnePush([range]) && (countRows([range]) <= limits.liveRows || isCheaper(range, limits.liveCostFactor)),
   );
   const byRow = fitsOnePush(few) ? few : few.slice(-1);
   const reduced = reducesInBulk(plan)
-    ? subtract(times, byRow).filter((range) => isCheaper(range, partialsCostFactor))
+    ? subtract(times, byRow).filter((range) => isCheaper(range, limits.partialsCostFactor))
     : [];
   const unitOf = (some: Ranges, inBulk: boolean): RefreshUnit => ({
     times: some,

@@ -13,7 +13,8 @@ import {
   tumbling,
 } from "continuum-pipeline";
 import { expect, test } from "vitest";
-import { testProject } from "../project.ts";
+import { type Path, pathsTaken, runBy } from "../../paths.ts";
+import { testProject } from "../../project.ts";
 
 const hour = 3_600_000;
 const columns = { id: t.int(), cents: t.int() };
@@ -60,19 +61,42 @@ test.each<[string, (orders: Sales, payments: Sales) => Flow<never>]>([
     });
   const subject = job("subject", build(counted(orders), counted(payments)));
   const project = await testProject({ jobs: [subject], streams: [payments] });
-  const add = async (from: number, length: number): Promise<number> => {
+  const add = async (from: number, length: number, path: Path): Promise<number> => {
     calls = 0;
     await project.app.append(orders, records(from, length));
     await project.app.append(
       payments,
       records(from - 500, length, (id) => id + 500),
     );
-    await project.run();
+    expect(await runBy(project, path)).toEqual([path]);
     return calls;
   };
-  expect(await add(1000, 2000)).toBeGreaterThanOrEqual(2000);
-  await add(3000, 10);
-  for (const from of [3010, 3020, 3030]) expect(await add(from, 10)).toBeLessThanOrEqual(20);
+  expect(await add(1000, 2000, "bulk")).toBeGreaterThanOrEqual(2000);
+  await add(3000, 10, "push");
+  for (const [at, path] of (["push", "tick", "push"] as const).entries())
+    expect(await add(3010 + 10 * at, 10, path)).toBeLessThanOrEqual(20);
+  expect(await project.app.rerun(subject)).toMatchObject({ added: 0, changed: 0, removed: 0 });
+});
+
+test("many new records go into a group over all time as partials, and its history is read only to fill the state", async () => {
+  let calls = 0;
+  const counted = orders.map(columns, (row) => {
+    calls++;
+    return row;
+  });
+  const subject = job(
+    "subject",
+    counted.groupBy("cents").aggregate((row) => ({ n: count(), last: max(row.id) })),
+  );
+  const project = await testProject({ jobs: [subject] });
+  const add = async (from: number, length: number) => {
+    calls = 0;
+    await project.app.append(orders, records(from, length));
+    return { paths: await pathsTaken(() => project.run()), calls };
+  };
+  await add(0, 15_000);
+  expect(await add(15_000, 2500)).toEqual({ paths: ["partials"], calls: 17_500 });
+  expect(await add(17_500, 2500)).toEqual({ paths: ["partials"], calls: 2500 });
   expect(await project.app.rerun(subject)).toMatchObject({ added: 0, changed: 0, removed: 0 });
 });
 
