@@ -63,12 +63,17 @@ export class SessionOperator<Group> implements LiveOperator {
     await this.#requireWholeSessions(byKey, timesOfRows(rows), push);
 
     const changes = new NetChanges();
+    const changed = new Map<string, readonly Session<Group>[]>();
     for (const [key, own] of byKey) {
       const entry = this.#state.write(key, newestTime(own));
       const before = this.#sessionsNear(entry, own);
       for (const session of before) this.#reducer.emit(session.group, this.#windowOf(session), key, -1, changes);
       entry.sessions = this.#apply(entry, before, own);
-      for (const session of entry.sessions) {
+      changed.set(key, entry.sessions);
+    }
+    // A top's row keeps its id when it moves to another key, so every retraction must come before any addition.
+    for (const [key, sessions] of changed) {
+      for (const session of sessions) {
         this.#reducer.emit(session.group, this.#windowOf(session), key, 1, changes);
         push.noteSession(this.#windowOf(session));
       }

@@ -117,3 +117,18 @@ test.each([
   expect(await rejectsAfter(correction(0, { n: 0 }))).toHaveLength(rejects);
   expect(await rejectsAfter(correction(1, { n: 1 }), correction(2, { n: 1 }))).toEqual([]);
 });
+
+test("rows that swap groups in one tick stay in the top of sessions that start together", async () => {
+  const best = corrected
+    .window(api.session("1m"))
+    .groupBy("n")
+    .top(1, { by: (row) => row.x });
+  const batches = [
+    [reading(0, { n: 1 }), reading(1, { n: 2 })],
+    [correction(0, { n: 2 }), correction(1, { n: 1 })],
+  ];
+  expect((await afterTicks(best, readings, batches)).rows).toMatchObject([
+    { id: 0, n: 2 },
+    { id: 1, n: 1 },
+  ]);
+});
