@@ -40,7 +40,7 @@ export function evaluate(
 }
 
 /** The part of a reject's reason that the reference gives too. */
-function referenceReason(reason: string): string {
+export function referenceReason(reason: string): string {
   if (/^The condition can't be computed: .* overflows/.test(reason)) return refusal("overflow").message;
   return /<.*>/.exec(reason)?.[0] ?? reason;
 }

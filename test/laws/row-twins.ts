@@ -67,7 +67,8 @@ export function overflowTwin(input: Twin, choice?: number): Twin {
   };
   return {
     ...input,
-    flow: input.flow.where((row) => ref(row).orElse(0).mul(1.6e15).mul(1000).mod(7).lt(7)),
+    // The function reads every column. Without it, two branches that read different ones would each have the reject.
+    flow: input.flow.where((row) => ref(row).orElse(0).mul(1.6e15).mul(1000).mod(7).lt(7)).filter(() => true),
     evaluate: (world) => reference.filter(itemsOf(input, world), fits, world.rejects),
   };
 }
