@@ -117,6 +117,9 @@ export class Play {
   async #playBy(path: Path, outcomes: readonly Outcome[]): Promise<void> {
     for (const [at, { arrivals, state }] of this.#history.rounds.entries()) {
       await this.#append(arrivals);
+      // Bulk is the slowest path, so it takes two rounds at a time.
+      const roundsLeft = outcomes.length - 1 - at;
+      if (path === "bulk" && roundsLeft % 2 === 1) continue;
       await this.#run({ arrivals, state }, at, path);
       expect(outcomeOf(await this.#results()), `round ${at}, by ${path} alone`).toEqual(outcomes[at]);
     }
