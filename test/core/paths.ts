@@ -35,7 +35,7 @@ export async function withLimits<T>(changed: Limits, body: () => Promise<T>): Pr
 export async function pathsTaken(body: () => Promise<unknown>): Promise<Path[]> {
   const spies = {
     tick: vi.spyOn(TickPublisher.prototype, "publish"),
-    push: vi.spyOn(StagedResults.prototype, "appendToChangelog"),
+    push: vi.spyOn(StagedResults.prototype, "applyLive"),
     partials: vi.spyOn(WindowOperator.prototype, "pushInBulk"),
     bulk: vi.spyOn(StagedResults.prototype, "replaceResults"),
   };

@@ -11,6 +11,6 @@ test(
   () =>
     fc.assert(
       fc.asyncProperty(widerRecipes, histories, (recipe, history) => Play.through(recipe, history)),
-      seeded(1, 9),
+      seeded(1, 30),
     ),
 );

@@ -40,6 +40,6 @@ test(
       fc.asyncProperty(widerRecipes, onTimeHistories, (recipe, history) =>
         Play.through(recipe, history, promiseKeeper()),
       ),
-      seeded(2, 4),
+      seeded(2, 15),
     ),
 );

@@ -42,10 +42,14 @@ export class StagedResults {
   }
 
   /**
-   * Stages what the live operators have changed in one table. It goes into the changelog, from which the job's sinks read
+   * Stages what the live operators have changed. A table's patch goes into the changelog, from which the job's sinks read
    * it too, unless it is too large for the catalog. `revision` is the one that is going to be published.
    */
-  async applyLive(patch: TablePatch, hasSinks: boolean, revision: number): Promise<void> {
+  async applyLive(patches: readonly TablePatch[], hasSinks: boolean, revision: number): Promise<void> {
+    for (const patch of patches) await this.#applyLivePatch(patch, hasSinks, revision);
+  }
+
+  async #applyLivePatch(patch: TablePatch, hasSinks: boolean, revision: number): Promise<void> {
     const { table, rows } = patch;
     const encoded = encodeForChangelog(patch, hasSinks, this.#task.newId());
     if (encoded.file.bytes <= limits.inlineBytesMax) {

@@ -149,8 +149,8 @@ async function computeAll(
   const bulkUnits: RefreshUnit[] = [];
   for (const unit of plan.units) {
     const patches = unit.live && (await computeChanges(evaluation, operatorState, { ...unit.live, times: unit.times }));
-    if (!patches) bulkUnits.push(unit);
-    for (const patch of patches || []) await staged.applyLive(patch, hasSinks, revision);
+    if (patches) await staged.applyLive(patches, hasSinks, revision);
+    else bulkUnits.push(unit);
   }
 
   if (plan.replay && plan.units.length > bulkUnits.length) {

@@ -40,7 +40,9 @@ interface Slot<Entry> {
   serial: number;
   /** The latest time that it has ever held. Once that is forgotten, so is every copy of it on disk. */
   newest: number;
-  /** As they were last counted. */
+  /** What the slot and its key take, without the entry. It is set when the slot comes into memory. */
+  ownBytes: number;
+  /** The whole, as it was last counted. */
   bytes: number;
   /** Whether it differs from what the disk would give. */
   isDirty: boolean;
@@ -53,7 +55,7 @@ export interface SavedEntries {
   readonly slots: Map<string, Slot<unknown>>;
 }
 
-/** What a slot, its key and its place in the map take. */
+/** What a slot and its place in the map take, without the characters of its key. */
 const slotBytes = 200;
 
 /**
@@ -140,7 +142,7 @@ export class KeyedState<Entry> implements Evictable {
   /** Counts what the entries that this push has used take now. */
   #account(): void {
     for (const slot of this.#touched) {
-      const bytes = slotBytes + this.#shape.bytesOf(slot.entry);
+      const bytes = slot.ownBytes + this.#shape.bytesOf(slot.entry);
       this.#slotsBytes += bytes - slot.bytes;
       slot.bytes = bytes;
       if (bytes > this.#space.entryBytesMax) throw new NeedsBulk("one key's state doesn't fit in memory", true);
@@ -216,10 +218,19 @@ export class KeyedState<Entry> implements Evictable {
   }
 
   #newSlot(serial: number): Slot<Entry> {
-    return { entry: this.#shape.create(), serial, newest: -Infinity, bytes: 0, isDirty: false, wasUsed: false };
+    return {
+      entry: this.#shape.create(),
+      serial,
+      newest: -Infinity,
+      ownBytes: 0,
+      bytes: 0,
+      isDirty: false,
+      wasUsed: false,
+    };
   }
 
   #admit(key: string, slot: Slot<Entry>): Slot<Entry> {
+    slot.ownBytes = slotBytes + key.length;
     this.#slots.set(key, slot);
     this.#touched.push(slot);
     return slot;
@@ -263,7 +274,7 @@ export class KeyedState<Entry> implements Evictable {
     const bytes = this.#spill?.get(key);
     if (!bytes) return undefined;
     const [entry, serial, newest] = deserialize(bytes) as [Entry, number, number];
-    return { entry, serial, newest, bytes: 0, isDirty: false, wasUsed: false };
+    return { entry, serial, newest, ownBytes: 0, bytes: 0, isDirty: false, wasUsed: false };
   }
 
   /** Entries that can't be written are lost, and so the whole state is, which costs only a fill. */
@@ -291,7 +302,7 @@ export class KeyedState<Entry> implements Evictable {
     const isGone = slot.newest < this.#forgottenBefore;
     if (isGone) this.#slots.delete(key);
     else if (!this.#shape.isOfOneTime) this.#shape.replace(slot.entry, until(this.#forgottenBefore), []);
-    const bytes = isGone ? 0 : slotBytes + this.#shape.bytesOf(slot.entry);
+    const bytes = isGone ? 0 : slot.ownBytes + this.#shape.bytesOf(slot.entry);
     this.#slotsBytes += bytes - slot.bytes;
     slot.bytes = bytes;
     return isGone;
