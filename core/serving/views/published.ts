@@ -48,6 +48,16 @@ export class Published {
     return this.#rows.length;
   }
 
+  /** The same rows, for a client that may have seen newer ones. */
+  asStale(): Published {
+    const rows = this.#rows.map((shown): ShownRow => {
+      if (shown.status === "gap") return shown;
+      const row = { ...shown.row, _status: "stale" as const };
+      return { status: "stale", row, text: toJson(row) };
+    });
+    return new Published(rows, { ...this.#summary, status: "stale" });
+  }
+
   /** Its rows are shared with other readers, so they must be copied before a user gets them. */
   snapshot(): ViewSnapshot {
     return { rows: this.#rows.map(({ row }) => row), ...this.#summary };
