@@ -5,6 +5,7 @@ import { limits } from "../../base/limits.ts";
 import { supervise, withRetries } from "../../base/supervise.ts";
 import { Timer } from "../../base/timer.ts";
 import type { JobSpec } from "../../builder/job.ts";
+import type { Lease } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { isLive, jobLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
@@ -21,7 +22,7 @@ import type { Published } from "./published.ts";
 import type { RefreshTurns } from "./refresh-turns.ts";
 import { ViewCopy } from "./view-copy.ts";
 import type { Floor } from "./view-floor.ts";
-import { floorOfLogs, isAboveFloor } from "./view-floor.ts";
+import { floorOfLogs, isAboveFloor, noFloor } from "./view-floor.ts";
 import { hasStoredFiles, limitStorage } from "./view-storage.ts";
 import type { ViewUploads } from "./view-uploads.ts";
 import type { ViewContext } from "./views.ts";
@@ -35,6 +36,8 @@ export interface SharedByViews {
 
 /** A snapshot takes longer to make the more rows it has, so clients are woken at most once in a millisecond for this many. */
 const rowsPerMs = 250;
+/** A log that takes longer than this to describe a topic is asked again. */
+const logAnswerMsMax = 4000;
 
 /** One view in memory. Of the processes that have it there, one keeps it up to date, and the rest read its results. */
 export class LiveView {
@@ -55,8 +58,11 @@ export class LiveView {
   #wokenAt = -Infinity;
   #shownRows = 0;
   #followers = 0;
-  /** Whether another process had the view when this one began, and may have shown rows that it never committed. */
-  #mayFollowCrash: boolean;
+  /** Who has the view's lease. Each owner that ends may have shown rows that it never committed. */
+  #owner: string | undefined;
+  #endedOwners = 0;
+  /** How many of those the copy's floors allow for. */
+  #endedOwnersInFloors = 0;
 
   constructor(context: ViewContext, { leases, uploads, turns }: SharedByViews, id: string, job: JobSpec) {
     const { catalog, clock } = context;
@@ -69,7 +75,10 @@ export class LiveView {
     this.#watch = new BudgetWatch(context, id, this.#stop);
     this.#waking = new Timer(clock, () => this.#wakeListeners());
     const lease = jobLease(job);
-    this.#mayFollowCrash = catalog.latest.get("lease", lease) !== undefined;
+    this.#noteOwner(catalog.latest);
+    // A lease that looks like our own was left by an earlier turn, or by a dead process that had this pid.
+    if (isOurs(context.host, catalog.latest.get("lease", lease))) this.#endedOwners++;
+    const unwatchOwner = catalog.watch([["lease", lease]], (snapshot) => this.#noteOwner(snapshot));
 
     const onLive = (live: LiveJob | undefined): void => {
       copy.live = live;
@@ -83,7 +92,8 @@ export class LiveView {
     ])
       .then(() => this.#watch.record())
       .catch((error: unknown) => this.#stop.abort(error))
-      .finally(unwatch);
+      .finally(unwatch)
+      .finally(unwatchOwner);
     this.#stop.signal.addEventListener("abort", () => this.#wakeListeners());
   }
 
@@ -107,15 +117,17 @@ export class LiveView {
     const stop = signal ? AbortSignal.any([signal, this.#stop.signal]) : this.#stop.signal;
     this.#followers++;
     try {
-      await this.#catchUp(stop);
-      // Views that are asked for in quick succession could otherwise store a great deal between two periodic checks.
-      if (hasStoredFiles(context.catalog.latest, this.#id))
-        await withRetries(context, "sizing views", stop, () => limitStorage(context.catalog, context.budget));
+      const deadline = context.clock.now() + limits.viewWaitMsMax;
       for (;;) {
+        const isNoStepBack = await this.#catchUp(stop, deadline);
+        // Views that are asked for in quick succession could otherwise store a great deal between two periodic checks.
+        if (hasStoredFiles(context.catalog.latest, this.#id))
+          await withRetries(context, "sizing views", stop, () => limitStorage(context.catalog, context.budget));
         this.#watch.check(context.catalog.latest);
-        await withRetries(context, `reading view ${this.#id}`, stop, () => this.#load(true));
+        const isLoaded = await withRetries(context, `reading view ${this.#id}`, stop, () => this.#load(true));
         const { published } = this.#copy;
-        if (published) return published;
+        if (published && isNoStepBack && isLoaded) return published;
+        if (published && context.clock.now() >= deadline) return published.asStale();
       }
     } finally {
       this.#followers--;
@@ -153,16 +165,17 @@ export class LiveView {
     }
   }
 
-  async #catchUp(stop: AbortSignal): Promise<void> {
+  /** Says whether the published rows are now as new as any that a client can have been shown. */
+  async #catchUp(stop: AbortSignal, deadline: number): Promise<boolean> {
     const context = this.#context;
-    const deadline = context.clock.now() + limits.viewWaitMsMax;
     let snapshot = await context.catalog.snapshot();
     const target = coverageOf(snapshot, streamsOf(this.job.plan));
-    const floor = await this.#floorFromOtherProcesses(stop);
+    const floor = await this.#floorFromOtherProcesses(stop, deadline);
+    const isNoStepBack = (seen: Snapshot): boolean =>
+      floor !== undefined && isAboveFloor(seen, this.job, floor) && this.#copy.mayShow(seen);
     const hasCaughtUp = (seen: Snapshot): boolean =>
       jobIn(seen, this.job).slices.every(({ coverage }) => coverage && coverageIncludes(seen, coverage, target)) &&
-      (!floor || isAboveFloor(seen, this.job, floor)) &&
-      this.#copy.mayShow(seen);
+      isNoStepBack(seen);
     while (!hasCaughtUp(snapshot) && !stop.aborted && context.clock.now() < deadline && !this.#failure()) {
       await waitForChange(context, changedSince(entriesOf(this.job), snapshot), limits.viewEveryMs, stop);
       snapshot = await context.catalog.snapshot();
@@ -170,28 +183,55 @@ export class LiveView {
     stop.throwIfAborted();
     const failure = hasCaughtUp(snapshot) ? undefined : this.#failure();
     if (failure) throw failure;
+    return isNoStepBack(snapshot);
   }
 
-  /** A client may come from a process that has shown it more than is committed. A log that is down can't say how much. */
-  async #floorFromOtherProcesses(stop: AbortSignal): Promise<Floor | undefined> {
+  /**
+   * A client may come from a process that has shown it more than is committed. Only the logs can say how much, so this
+   * gives undefined if they have not answered by the deadline.
+   */
+  async #floorFromOtherProcesses(stop: AbortSignal, deadline: number): Promise<Floor | undefined> {
     const { catalog, clock, host } = this.#context;
-    const lease = catalog.latest.get("lease", jobLease(this.job));
-    const afterCrash = this.#mayFollowCrash && !(lease && !isOurs(host, lease) && isLive(lease, host, clock.now()));
-    if (!afterCrash && (!lease || isOurs(host, lease))) return undefined;
-    const asked = new Alarm();
+    const leaseNow = (): Lease | undefined => catalog.latest.get("lease", jobLease(this.job));
+    const first = leaseNow();
+    while (!stop.aborted && clock.now() < deadline) {
+      const lease = leaseNow();
+      const isElsewhere = lease !== undefined && !isOurs(host, lease);
+      const endedOwners = this.#endedOwners;
+      const afterCrash = endedOwners > this.#endedOwnersInFloors || (isElsewhere && !isLive(lease, host, clock.now()));
+      // An owner that has renewed its lease meanwhile has also committed what it had shown.
+      if (!afterCrash && (!isElsewhere || lease.expiresAt !== first?.expiresAt)) return noFloor;
+      const floor = await this.#askLogs(afterCrash, stop);
+      if (floor && afterCrash) {
+        this.#copy.addFloor(floor);
+        this.#endedOwnersInFloors = endedOwners;
+      }
+      if (floor) return floor;
+      await catalog.snapshot();
+    }
+    return undefined;
+  }
+
+  /** If they fail or hang, it gives undefined after a pause. */
+  async #askLogs(afterCrash: boolean, stop: AbortSignal): Promise<Floor | undefined> {
+    const { clock } = this.#context;
+    const answered = new Alarm();
     let floor: Floor | undefined;
-    const note = (found: Floor): void => {
+    const note = (found: Floor | undefined): void => {
       floor = found;
     };
     floorOfLogs(this.#context, this.job, afterCrash)
       .then(note, () => {})
-      .finally(asked.ring);
-    await asked.wait(clock, limits.idlePollMs, stop);
-    if (floor && afterCrash) {
-      this.#copy.addFloor(floor);
-      this.#mayFollowCrash = false;
-    }
+      .finally(answered.ring);
+    await answered.wait(clock, logAnswerMsMax, stop);
+    if (!floor) await clock.sleep(limits.idlePollMs, stop);
     return floor;
+  }
+
+  #noteOwner(snapshot: Snapshot): void {
+    const owner = snapshot.get("lease", jobLease(this.job))?.owner;
+    if (this.#owner !== undefined && owner !== this.#owner) this.#endedOwners++;
+    this.#owner = owner;
   }
 
   #failure(): ContinuumError | undefined {
@@ -226,7 +266,7 @@ export class LiveView {
     if (lookMs < Infinity && !stop.aborted) await context.catalog.snapshot();
   }
 
-  #load(evenIfBehind: boolean): Promise<void> {
+  #load(evenIfBehind: boolean): Promise<boolean> {
     return this.#watch.run(() => this.#copy.load(this.#stop.signal, evenIfBehind));
   }
 

@@ -100,10 +100,13 @@ export class ViewCopy implements ChangeListener {
     return this.#floors.length === 0;
   }
 
-  /** Brings the rows into sync, unless that would be a step back. With `evenIfBehind` a first load is made in any case. */
-  load(signal: AbortSignal, evenIfBehind = false): Promise<void> {
+  /**
+   * Brings the rows into sync, unless that would be a step back. With `evenIfBehind` a first load is made in any case. Says
+   * whether `published` now has all that was committed before the call.
+   */
+  load(signal: AbortSignal, evenIfBehind = false): Promise<boolean> {
     return this.#loading.runExclusive(async () => {
-      if (this.#isInSync) return;
+      if (this.#isInSync) return true;
       // A commit that is under way has ended by the time of the snapshot, so each change is in one of the two.
       const unpublished = this.live?.unpublishedRows() ?? [];
       const arrived: (readonly SignedRow[])[] = [];
@@ -111,17 +114,17 @@ export class ViewCopy implements ChangeListener {
       try {
         const snapshot = await this.#context.catalog.snapshot();
         const isBehind = !this.mayShow(snapshot);
-        if (isBehind && (this.#published || !evenIfBehind)) return;
+        if (isBehind && (this.#published || !evenIfBehind)) return false;
         await this.#rows.load(this.#context.tasks, snapshot, signal);
-        if (this.#arrived === arrived) this.#finishLoad(snapshot, [unpublished, ...arrived], isBehind);
+        return this.#arrived === arrived && this.#finishLoad(snapshot, [unpublished, ...arrived], isBehind);
       } finally {
         this.#arrived = undefined;
       }
     });
   }
 
-  #finishLoad(snapshot: Snapshot, unpublished: readonly (readonly SignedRow[])[], isBehind: boolean): void {
-    if (!unpublished.every((rows) => this.#rows.applyLive(rows))) return;
+  #finishLoad(snapshot: Snapshot, unpublished: readonly (readonly SignedRow[])[], isBehind: boolean): boolean {
+    if (!unpublished.every((rows) => this.#rows.applyLive(rows))) return false;
     const map = jobStatus(snapshot, this.#job);
     this.#published = Published.of(this.#rows, isBehind ? firstApplying({ ...map, stale: [allTime] }) : map);
     const loaded = jobIn(snapshot, this.#job);
@@ -135,5 +138,6 @@ export class ViewCopy implements ChangeListener {
     this.#entry = latest.get("job", this.#job.name);
     this.#status = undefined;
     this.#onChange();
+    return true;
   }
 }

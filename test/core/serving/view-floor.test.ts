@@ -1,0 +1,70 @@
+import { ContinuumError, sqlite } from "continuum-pipeline";
+import { expect, onTestFinished, test } from "vitest";
+import { Catalog } from "../../../core/catalog/catalog.ts";
+import { jobLease } from "../../../core/catalog/leases.ts";
+import { streamIn } from "../../../core/catalog/stream/read.ts";
+import { viewJobName } from "../../../core/catalog/views.ts";
+import { eventually } from "../deployment.ts";
+import { testProject } from "../project.ts";
+import { setLimits } from "../set-limits.ts";
+import { counted, east } from "./counted-ticks.ts";
+import { tick } from "./ticks.ts";
+
+const refuse = () => Promise.reject(new ContinuumError("unavailable", { problem: "It is down.", remedy: "Wait." }));
+const stale = { status: "stale", rows: [{ ticks: 1, _status: "stale" }] };
+
+/**
+ * A view has counted one record. Another process then takes it over, and may have shown its clients a second record. The
+ * catalog knows that record's offset, but no commit says that it has been read.
+ */
+async function withAnotherOwner(body) {
+  setLimits({ viewWaitMsMax: 300, idlePollMs: 100 });
+  const log = { canRead: true, describe: undefined };
+  const faults = (real) => ({
+    read: (request, into) => (log.canRead ? real.read(request, into) : refuse()),
+    describe: async (topic) => (log.describe ?? ((state) => state))(await real.describe(topic)),
+  });
+  const project = await testProject({ streams: [east], faults: { log: faults } });
+  const database = await sqlite().connect(project);
+  onTestFinished(() => database.close());
+  const catalog = new Catalog(database, () => "test");
+  await project.app.append(east, [tick("A", 1)]);
+  await project.run();
+  const view = await project.app.view(counted);
+  await eventually(() => view.snapshot()).toMatchObject({ status: "provisional", rows: [{ ticks: 1 }] });
+
+  await project.live(async () => {
+    log.canRead = false;
+    await project.app.append(east, [tick("A", 2)]);
+    await eventually(async () => streamIn(await catalog.snapshot(), "east").holes).toHaveLength(1);
+    const name = jobLease({ name: viewJobName(view.id) });
+    const own = catalog.latest.get("lease", name);
+    const setLease = (lease) => catalog.commit((draft) => draft.put("lease", name, lease));
+    await setLease({ ...own, owner: "other", machine: "elsewhere" });
+    // This has the process see the new owner.
+    await project.app.status();
+    await body({ view, log, takeBack: () => setLease(own) });
+  });
+}
+
+test("a view that may be behind what its owner has shown is given as stale", () =>
+  withAnotherOwner(async ({ view }) => expect(await view.snapshot()).toMatchObject(stale)));
+
+test("a process that had a view before its last owner did waits for what that owner may have shown", () =>
+  withAnotherOwner(async ({ view, log, takeBack }) => {
+    await takeBack();
+    expect(await view.snapshot()).toMatchObject(stale);
+    log.canRead = true;
+    await eventually(() => view.snapshot()).toMatchObject({ status: "provisional", rows: [{ ticks: 2 }] });
+  }));
+
+test.each([
+  ["is down", refuse],
+  ["can't reach a partition", (topic) => ({ ...topic, partitions: [{ partition: 0, unreachable: "No leader." }] })],
+])("after a crash a view is stale while the log %s", (_, describe) =>
+  withAnotherOwner(async ({ view, log, takeBack }) => {
+    log.describe = describe;
+    await takeBack();
+    expect(await view.snapshot()).toMatchObject(stale);
+  }),
+);
