@@ -41,6 +41,7 @@ export interface LiveJobOptions {
  * wherever a refresh leaves it.
  */
 export class LiveJob implements Subscriber {
+  readonly name: string;
   readonly streams: readonly string[];
   /** Rings when there may be work for a refresh. */
   readonly alarm = new Alarm();
@@ -71,6 +72,7 @@ export class LiveJob implements Subscriber {
     { listener }: LiveJobOptions = {},
   ) {
     const { catalog, ticker, clock } = context;
+    this.name = job.name;
     this.streams = streamsOf(job.plan).map(({ name }) => name);
     this.#context = context;
     this.#job = job;
@@ -175,7 +177,7 @@ export class LiveJob implements Subscriber {
   }
 
   write(draft: Draft): void {
-    if (this.#mailbox.hasUnmarked) this.#mailbox.mark(coverageOf(draft, streamsOf(this.#job.plan)));
+    this.#mailbox.markTick(() => coverageOf(draft, streamsOf(this.#job.plan)));
     if (this.#isBusy) return;
     this.#takeBareMarks(draft);
     this.#attachment?.review(draft, true);

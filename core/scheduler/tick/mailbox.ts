@@ -27,6 +27,8 @@ export class Mailbox {
   #bytes = 0;
   #hasUnmarked = false;
   #isNextForeign = false;
+  /** A head may have staged records before the job subscribed, or before this was cleared. The next tick commits those. */
+  #mayHaveMissed = true;
 
   get isEmpty(): boolean {
     return this.#committed.length === 0 && this.#arrivals.length === 0;
@@ -59,6 +61,13 @@ export class Mailbox {
     this.#isNextForeign = false;
   }
 
+  /** For each tick that the job is part of. `coverage` is called only if that tick may add to the job's records. */
+  markTick(coverage: () => Coverage): void {
+    if (this.#mayHaveMissed) this.noteForeign();
+    if (this.#mayHaveMissed || this.#hasUnmarked) this.mark(coverage());
+    this.#mayHaveMissed = false;
+  }
+
   /** The next mark, if the job has taken all that came before it. */
   takeBareMark(): Mark | undefined {
     return this.#committed[0]?.arrivals.length === 0 ? this.#committed.shift()?.mark : undefined;
@@ -89,6 +98,7 @@ export class Mailbox {
     this.#arrivals = [];
     this.#bytes = 0;
     this.#hasUnmarked = false;
+    this.#mayHaveMissed = true;
     this.noteForeign();
   }
 }

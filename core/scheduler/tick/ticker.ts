@@ -157,12 +157,24 @@ export class Ticker {
       for (const writer of writers) errors.set(writer, error);
     }
     this.#ownStamp = -1;
+    this.#failSubscribers(writers, errors);
     for (const writer of writers) {
       if (snapshot && !errors.has(writer)) writer.committed?.(snapshot);
       else writer.failed?.(errors.get(writer));
       for (const { resolve, reject } of waiters.get(writer) ?? []) {
         if (errors.has(writer)) reject(errors.get(writer));
         else resolve();
+      }
+    }
+  }
+
+  /** A head that fails drops all that it has staged, and some of that may have gone to jobs that joined during the commit. */
+  #failSubscribers(writers: Set<TickWriter>, errors: Map<TickWriter, unknown>): void {
+    for (const [writer, error] of errors) {
+      const read = writer.streams.filter((stream) => this.#heads.of(stream).includes(writer as Head));
+      for (const subscriber of read.flatMap((stream) => this.#subscribers.of(stream))) {
+        writers.add(subscriber);
+        errors.set(subscriber, error);
       }
     }
   }

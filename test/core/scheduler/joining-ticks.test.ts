@@ -1,0 +1,57 @@
+import { expect, test, vi } from "vitest";
+import { systemClock } from "../../../connectors/system-clock/system-clock.ts";
+import { Snapshot } from "../../../core/catalog/snapshot.ts";
+import { Ticker } from "../../../core/scheduler/tick/ticker.ts";
+import { eventually } from "../deployment.ts";
+import { testProject } from "../project.ts";
+import { counted, east } from "../serving/counted-ticks.ts";
+import { tick } from "../serving/ticks.ts";
+import { setLimits } from "../set-limits.ts";
+
+test("a view that starts between a record's read and its commit counts that record", async () => {
+  const project = await testProject({ streams: [east] });
+  const delivered = vi.spyOn(Ticker.prototype, "deliver");
+  await project.live(async () => {
+    await project.app.append(east, [tick("A", 1)]);
+    await eventually(async () => (await project.app.query("east")).length).toBe(1);
+    await systemClock.sleep(300);
+    // No job waits for the next record, so it stays staged for this long.
+    setLimits({ unhurriedTickMs: 1500 });
+    delivered.mockClear();
+    await project.app.append(east, [tick("A", 2)]);
+    await eventually(() => delivered.mock.calls.length).toBe(1);
+    const view = await project.app.view(counted);
+    await view.snapshot();
+    await eventually(async () => (await project.app.query("east")).length).toBe(2);
+
+    setLimits({ unhurriedTickMs: 40 });
+    await project.app.append(east, [tick("A", 3)]);
+    await eventually(async () => (await project.app.query("east")).length).toBe(3);
+    expect((await view.snapshot()).rows).toMatchObject([{ ticks: 3 }]);
+  });
+  delivered.mockRestore();
+});
+
+test("a subscriber that joins during a tick fails with a head whose write has", async () => {
+  const late = { streams: ["east"], receive() {}, write() {}, failed: vi.fn() };
+  const catalog = {
+    async commit(change) {
+      change(new Snapshot().draft(1));
+      // Whatever the head gives it from here on is dropped with the head's failure.
+      ticker.subscribe(late);
+      return { snapshot: new Snapshot() };
+    },
+  };
+  const ticker = new Ticker({ catalog, clock: systemClock });
+  const error = new Error("The topic was just created again.");
+  const head = {
+    streams: ["east"],
+    hasStaged: true,
+    write() {
+      throw error;
+    },
+  };
+  ticker.addHead(head);
+  await expect(ticker.flush(head)).rejects.toBe(error);
+  expect(late.failed).toHaveBeenCalledWith(error);
+});
