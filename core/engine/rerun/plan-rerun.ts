@@ -13,7 +13,7 @@ import { vanishedTimes } from "../../catalog/stream/holes.ts";
 import { bucketsIn, streamIn } from "../../catalog/stream/read.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
-import { processesOf } from "../../operators/common/analysis/tree.ts";
+import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
 import { divide, storedRowCounter } from "../compute/chunks.ts";
 import { extentOf } from "../status.ts";
 
@@ -53,7 +53,11 @@ function checkCanRerun(snapshot: Snapshot, job: JobSpec, times: Ranges): void {
   const entry = jobIn(snapshot, job);
   const lackingInput = affectedBy(plan, (stream) => vanishedTimes(snapshot, stream), entry);
   const gone = intersect(times, lackingInput).at(-1);
-  if (gone?.to === allTime.to) {
+  // A re-run of any range replaces all of the saved calls, which have the only copy of records that are gone.
+  const wouldLoseCalls = processesOf(plan).some((step) =>
+    streamsOf(step).some(({ name }) => vanishedTimes(snapshot, name).length > 0),
+  );
+  if (gone?.to === allTime.to || wouldLoseCalls) {
     throw invalid(
       `"${job.name}" depends on all of its input, and some has expired or been lost, so it can't be re-run.`,
       `The results were left as they are.${processesOf(plan).length > 0 ? ' A new version with onChange: "rebuild" computes them from the records of its saved calls.' : ""}`,
