@@ -19,7 +19,15 @@ import { needsVanishedInput } from "../../operators/process/vanished-input.ts";
 import type { Host } from "../../ports/host.ts";
 import type { Arrival } from "../../storage/source/head/head-read.ts";
 import type { FollowedTimes } from "./followed-times.ts";
-import { fencedTimes, followsHead, noTimes, timesBehind, withoutTimes, withTimesInStep } from "./followed-times.ts";
+import {
+  fencedTimes,
+  followsHead,
+  noTimes,
+  timesBehind,
+  unchangeableTimes,
+  withoutTimes,
+  withTimesInStep,
+} from "./followed-times.ts";
 import type { LevelPacing } from "./level-pacing.ts";
 import type { Mark } from "./mailbox.ts";
 import type { Pusher } from "./pusher.ts";
@@ -119,6 +127,11 @@ export class Attachment {
     pusher.jumpTo(snapshot, mark.coverage);
     if (!coverageIncludes(snapshot, included, mark.coverage)) this.pacing.noteNews();
     this.#mayRegain = true;
+  }
+
+  /** Input may have expired. That can't wait for a mark, since a push would meanwhile show changes that are never published. */
+  loseUnchangeable(snapshot: Snapshot): void {
+    this.#lose(intersect(this.#times.followed, unchangeableTimes(snapshot, this.#job, this.#entry)), snapshot);
   }
 
   /** Looks again at which times it can follow. */

@@ -55,7 +55,7 @@ export function withTimesInStep(
   return { followed, quiet: subtract(all, followed) };
 }
 
-function unchangeableTimes(snapshot: Snapshot, job: JobSpec, entry: JobEntry): Ranges {
+export function unchangeableTimes(snapshot: Snapshot, job: JobSpec, entry: JobEntry): Ranges {
   const outdated = entry.slices.filter((slice) => slice.version !== job.version && !isNeverComputed(slice));
   const vanished: StreamTimes = (stream) => vanishedTimes(snapshot, stream);
   const needingVanished = affectedBy(job.plan, vanished, { extents: entry.extents, savedState: true });

@@ -237,6 +237,8 @@ export class LiveJob implements Subscriber {
   #onStreamChange(snapshot: Snapshot): void {
     if (this.#context.ticker.hasMade(snapshot)) return;
     this.#mailbox.noteForeign();
+    this.#attachment?.loseUnchangeable(snapshot);
+    this.#checkUseful();
     if (!this.#attachment) return;
     // A mark must come after every arrival that it includes, so with some uncommitted it has to wait for their tick.
     if (this.#mailbox.hasUnmarked) this.#context.ticker.now(this);
