@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { checkTiling } from "../../core/admin/check-offsets.ts";
+import { revisionsBesideTicks } from "../../core/catalog/job/read.ts";
 import { jobLease, streamLease } from "../../core/catalog/leases.ts";
 import { listedFiles } from "../../core/catalog/objects.ts";
+import { includesOffsets, unionOffsets } from "../../core/catalog/offsets.ts";
+import { coveredOffsets, offsetsRead } from "../../core/catalog/stream/coverage.ts";
 import { streamIn } from "../../core/catalog/stream/read.ts";
 
 /** What must hold after any write, whoever made it. `before` and `after` are the catalog around it. */
@@ -23,6 +26,7 @@ export function checkWrite(world, writer, before, after) {
     assert(streamIn(after, name).frontier >= streamIn(before, name).frontier, "a frontier never falls");
     if (added("read", name).length + added("segment", name).length > 0) checkOwned(streamLease(spec));
     if (removed("segment", name).length > 1) world.count("compaction");
+    world.everRead[name] = unionOffsets([world.everRead[name] ?? {}, offsetsRead(streamIn(after, name))]);
   }
   if (added("layer", "subject").length + added("changelog", "subject").length > 0)
     checkOwned(jobLease({ name: "subject" }));
@@ -30,4 +34,27 @@ export function checkWrite(world, writer, before, after) {
   if (was?.fence && !is.fence) world.count("re-run ended");
   if (was && was.version !== is.version) world.count("version changed");
   if (removed("garbage").length > 0) world.count("sweep");
+  countRevisions(world, writer, before, after);
+}
+
+/** A sink is never given an uncommitted row: the catalog already has the delivery's revision, and the records behind it. */
+export function checkDelivery({ snapshot, streams, everRead }, { cursor }) {
+  const { revision, slices } = snapshot.get("job", "subject");
+  assert(JSON.parse(cursor).revision <= revision, "a sink is given only revisions that are committed");
+  for (const { name } of streams)
+    for (const coverage of slices.flatMap((slice) => slice.coverage ?? []))
+      assert(
+        includesOffsets(everRead[name], coveredOffsets(coverage, name)),
+        "a sink is given only rows whose records are committed",
+      );
+}
+
+function countRevisions(world, writer, before, after) {
+  for (const { name, attachment } of writer.liveJobs) {
+    const [was, is] = [before, after].map((snapshot) => snapshot.get("job", name));
+    if (!was || !is) continue;
+    if ((is.ticks ?? 0) > (was.ticks ?? 0)) world.count(name === "subject" ? "tick" : "tick of a view");
+    const isRefresh = revisionsBesideTicks(is) > revisionsBesideTicks(was) && is.version === was.version;
+    if (isRefresh && attachment) world.count("refresh beside ticks");
+  }
 }

@@ -29,11 +29,17 @@ export class FaultyLog {
 
   async add({ stream, partition, time, row }) {
     const { id: topicId, partitions } = await this.#real.describe(this.#topic(stream));
-    await this.#real.append(this.#topic(stream), [[{ partition, value: JSON.stringify(row) }]]);
+    const loggedAt = this.#time.now();
+    await this.#real.append(this.#topic(stream), [[{ partition, loggedAt, value: JSON.stringify(row) }]]);
     const incarnation = this.#incarnations.get(stream);
-    this.records.push({ stream, topicId, incarnation, partition, offset: partitions[partition].end, time, row });
+    const offset = partitions[partition].end;
+    this.records.push({ stream, topicId, incarnation, partition, offset, loggedAt, time, row });
     this.#news.abort();
     this.#news = new AbortController();
+  }
+
+  recordsOf(topicId, partition) {
+    return this.records.filter((each) => each.topicId === topicId && each.partition === partition && !each.dropped);
   }
 
   /** Retention takes all but the partition's last record. */
@@ -72,8 +78,10 @@ export class FaultyLog {
     return this.#real.read({ ...request, topic: this.#topic(request.topic) }, into);
   }
 
-  wait(_topic, _ends, timeoutMs, signal) {
-    return this.#time.sleep(timeoutMs, AbortSignal.any([signal, this.#news.signal]));
+  wait(topic, ends, timeoutMs, signal) {
+    const isNew = ({ stream, partition, offset, dropped }) =>
+      stream === topic && !dropped && offset >= ends.get(partition) && !this.#troubleAt(stream, partition);
+    return this.#time.sleep(this.records.some(isNew) ? 0 : timeoutMs, AbortSignal.any([signal, this.#news.signal]));
   }
 
   #topic(stream) {

@@ -1,5 +1,7 @@
 import { limits } from "../../core/base/limits.ts";
+import { checkDelivery } from "./commit-rules.ts";
 import { unavailable } from "./faulty-log.ts";
+import { followLog } from "./followed-log.ts";
 
 /** One process's view of the world's catalog, store, log and sink. Each call takes some virtual time, and may fail. */
 export function faultyPorts(owner) {
@@ -8,6 +10,7 @@ export function faultyPorts(owner) {
   const isDuring = (trouble) => world.troubledUntil[trouble] > time.elapsed;
 
   const arrive = async (port, ms) => {
+    world.noteCall();
     await owner.delay(port === "store" && isDuring("store slow") ? random.below(20_000) : random.below(ms));
     if (isDuring(`${port} down`)) throw unavailable(`The ${port}`);
   };
@@ -85,6 +88,7 @@ export function faultyPorts(owner) {
       describe: (topic) => read("log", 6, () => log.describe(topic)),
       read: (request, into) => read("log", 20, () => log.read(request, into)),
       wait: (...request) => log.wait(...request).then(() => owner.sleep(0)),
+      ...(world.scenario.canFollow && { follow: (request) => followLog(owner, request) }),
       retentionMs: async () => undefined,
     }),
     sink: sink && {
@@ -94,6 +98,7 @@ export function faultyPorts(owner) {
       connect: async () => ({
         ...(sink.cursor && { cursor: () => read("sink", 6, () => sink.cursor()) }),
         async deliver(delivery) {
+          world.check(() => checkDelivery(world, delivery));
           const changes = [];
           for await (const batch of delivery.changes) changes.push(...batch);
           await plainWrite("sink", "a delivery", () => sink.apply({ ...delivery, changes }));

@@ -3,6 +3,7 @@ import { allTime, contains, subtract, union } from "../../core/base/time/ranges.
 import { deliveredRevision } from "../../core/catalog/job/changelog.ts";
 import { changesAfter } from "../../core/catalog/job/outbox.ts";
 import { jobIn } from "../../core/catalog/job/read.ts";
+import { jobLease, streamLease } from "../../core/catalog/leases.ts";
 import { coverageOf } from "../../core/catalog/stream/coverage.ts";
 import { streamIn } from "../../core/catalog/stream/read.ts";
 import { stalenessOf } from "../../core/engine/staleness.ts";
@@ -85,15 +86,17 @@ export class Laws {
 
   /** The fourth: what is still to be done, in words, or undefined. */
   unsettled() {
-    const { snapshot, streams, scenario } = this.#world;
+    const { snapshot, streams, scenario, client } = this.#world;
     const { status, records, version, job } = this.#observer;
     if (!snapshot.get("job", job.name) || version !== this.#world.version) return "the newest version is not current";
     if (records.some(({ dropped, isRead }) => !dropped && !isRead)) return "a record is unread";
     if (isAnyOnlyInMemory(snapshot, records)) return "a record that the log has dropped is not archived";
+    if (client && !client.isConnected) return "the view's client has no answer";
     if (status.partial.length + status.stale.length > 0) return "a range is partial or stale";
     // In status, a gap hides that a range is stale too.
     const slices = stalenessOf(snapshot, job.plan, jobIn(snapshot, job), coverageOf(snapshot, streamsOf(job.plan)));
     if (slices.some(({ stale, frozen }) => subtract(stale, frozen).length > 0)) return "a range with a gap is stale";
+    if (client?.status === "stale" || client?.status === "partial") return "the view is partial or stale";
     for (const { name } of streams) {
       const newest = Math.max(...records.filter((each) => each.stream === name && each.isRead).map(({ time }) => time));
       if (streamIn(snapshot, name).frontier < newest - scenario.lateness * scenario.scale[1]) return "a frontier lags";
@@ -103,8 +106,21 @@ export class Laws {
       : undefined;
   }
 
+  /** Refreshes alone would give the right rows too, so no other law sees a job that never comes back to the ticks. */
+  #checkAttached() {
+    const { snapshot, scenario, processes } = this.#world;
+    // State that doesn't fit in memory keeps a job in bulk for minutes.
+    if (scenario.limits.stateMemoryShare) return;
+    for (const { pid, liveJobs } of processes.filter(({ isAlive }) => isAlive))
+      for (const { name, streams, attachment } of liveJobs) {
+        const leases = [jobLease({ name }), ...streams.map((stream) => streamLease({ name: stream }))];
+        if (leases.every((lease) => snapshot.get("lease", lease)?.pid === pid))
+          assert.deepEqual(attachment?.behind, [], `${name} ends attached to the ticks, and follows all times`);
+      }
+  }
+
   async checkEnd() {
-    const { snapshot, streams, scenario, sink, counts } = this.#world;
+    const { snapshot, streams, scenario, sink, client, counts } = this.#world;
     const observer = this.#observer;
     const { status, records, outdated, job } = observer;
     const holes = streams.flatMap(({ name }) => streamIn(snapshot, name).holes);
@@ -112,14 +128,18 @@ export class Laws {
     if (hasExpired(this.#world)) this.#world.count("expiry");
     const isWhole = holes.length === 0 && !hasExpired(this.#world);
     if (isWhole) assert.deepEqual(status.gap, [], "only loss and expiry make a gap");
+    if (isWhole && outdated.length === 0) this.#checkAttached();
     const items = await observer.items();
     const rows = items.map(({ row, _id, _status }) => ({ ...row, _id, _status }));
     sink?.check(rows, { isFinal: scenario.onTime && !counts["version changed"] });
 
+    // Results keep a record that was read and only then lost.
+    const isCertain = !hasExpired(this.#world) && holes.every(({ readAt }) => readAt === undefined);
+    client?.checkEnd(records, { isCertain });
+
     const expected = observer.expected(records.filter(({ isRead }) => isRead));
     if (!expected) return this.#world.count("no reference");
-    // Results keep a record that was read and only then lost.
-    const uncertain = hasExpired(this.#world) || holes.some(({ readAt }) => readAt !== undefined) ? status.gap : [];
+    const uncertain = isCertain ? [] : status.gap;
     const compared = subtract([allTime], union(uncertain, outdated));
     assert.deepEqual(rowsAt(items, compared), rowsAt(expected.items, compared), "the final rows");
     if (!isWhole) return;

@@ -45,7 +45,7 @@ await launch(values.replay ? [only(replay)] : shares, {
     if (failure) failed.push(name);
     if (failure) console.log(`Seed ${name} failed. ${failure}\n`);
     if (++played % 250 === 0) console.error(`${played} played, ${failed.length} failed`);
-    return values.plant && failed.length > 0 ? "stop" : undefined;
+    return values.plant && failure?.includes(plantedBugs[values.plant].law ?? "") ? "stop" : undefined;
   },
 });
 for (const [what, times] of Object.entries(totals).sort()) console.log(`${String(times).padStart(9)}  ${what}`);

@@ -1,6 +1,7 @@
 /**
  * Real mistakes, each made by editing the engine's source as it is bundled. The search for one begins at its `seed`,
  * which found it when last tried. After a change of scheduling the search only takes longer, and prints a new seed.
+ * One that has a `law` is there to test that law, so no other may find it.
  */
 export const plantedBugs = {
   "commit-before-upload": {
@@ -10,11 +11,11 @@ export const plantedBugs = {
     ],
   },
   "no-lease-check": {
-    seed: 35,
+    seed: 3,
     edits: [["core/catalog/leases.ts", 'if (draft.get("lease", name)?.owner !== owner) throw', "if (false) throw"]],
   },
   "delete-after-a-doubtful-commit": {
-    seed: 34,
+    seed: 17,
     edits: [
       [
         "core/storage/tasks/running-task.ts",
@@ -24,11 +25,25 @@ export const plantedBugs = {
     ],
   },
   "hole-starts-too-late": {
-    seed: 15,
+    seed: 63,
     edits: [["core/catalog/stream/after-checkpoint.ts", "seen.newest - stream.latenessMs);", "entry.newest + 1);"]],
   },
   "state-outlives-a-failed-refresh": {
-    seed: 90,
+    seed: 33,
     edits: [["core/operators/common/evaluation/operator-state.ts", "cache.rollback();", "continue;"]],
+  },
+  "view-ignores-its-floor": {
+    seed: 30,
+    law: "a view never steps back",
+    edits: [["core/serving/views/view-floor.ts", "return slices.every(", "return true || slices.every("]],
+  },
+  "tick-ignores-a-foreign-mark": {
+    seed: 4,
+    edits: [["core/scheduler/tick/attachment.ts", "if (!mark.isForeign) {", "if (true) {"]],
+  },
+  "sink-runs-ahead-of-the-catalog": {
+    seed: 1,
+    law: "a sink is given only",
+    edits: [["core/engine/sinks/deliverer.ts", "{ ...plan.next,", "{ ...plan.next, revision: plan.next.revision + 1,"]],
   },
 };

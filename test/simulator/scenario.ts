@@ -6,8 +6,8 @@ import { Random } from "./random.ts";
 export const partitions = 2;
 export const writeFaults = ["crash before", "crash after", "fail before", "fail after", "pause"];
 
-/** Limits so low that a handful of records meets them. A seed lowers about half. */
-const lowLimits = {
+/** Limits so low that a handful of records meets them. A seed lowers about half, but fewer of `tickLimits`. */
+export const lowLimits = {
   headOffsets: 1,
   liveOffsetsMax: 1,
   compactionFanIn: 2,
@@ -23,7 +23,21 @@ const lowLimits = {
   batchMergeAgeMs: 0,
   stateIdleMs: 1000,
   stateEntriesBuffered: 1,
+  headReadBytes: 1,
+  pendingRowsMax: 1,
+  openPatchBytesMax: 0,
+  batchOpenMs: 0,
+  statePressedIdleMs: 20,
+  stateMemoryShare: 0.000_004,
+  stateEvictionEntries: 1,
+  mailboxBytesMax: 300,
+  livePushRowsMax: 2,
+  quickRows: 1,
+  liveBulkRowsMax: 2,
 };
+
+/** Each of these takes work away from the ticks, so with half of them lowered few seeds would have any. */
+const tickLimits = ["liveOffsetsMax", "mailboxBytesMax", "livePushRowsMax", "quickRows"];
 
 /**
  * Everything that a seed decides before its run. Most are short, since many small histories find more than a few
@@ -35,6 +49,9 @@ export function scenarioOf(seed: number) {
   const [recipe] = fc.sample(fc.noBias(recipes), { seed, numRuns: 1 });
   const onTime = !random.oneIn(3);
   const lateness = random.pick(0, 3);
+  const scale = random.pick([0, 1000], [-15, 1], [Date.parse("2025-10-25T20:00:00Z"), 1_200_000]);
+  const slowWhenOld = [{ age: `${2 * scale[1]}ms`, every: "0ms" }, { every: "3s" }];
+  const trickles = !random.oneIn(3);
   const newest = { a: 0, b: 0 };
   const arrival = () => {
     const stream = random.pick(...streamNames);
@@ -43,17 +60,20 @@ export function scenarioOf(seed: number) {
     const [k, v] = [random.pick("x", "x", "y", null), random.oneIn(8) ? null : random.below(9) - 2];
     return { stream, partition: random.below(partitions), tick, k, v };
   };
+  // Each of these comes after the step's upsets, and a little after the last, so that it meets a tick at any stage.
+  const trickle = () => ({ ...arrival(), afterMs: random.pick(1, 4, 15, 50, 150) });
   // Each seed has only some kinds of upset, so that those it has meet each other.
   const kinds = upsetsOf(random, onTime).filter((_, at) => at === 0 || random.oneIn(2));
   const step = () => ({
     upsets: Array.from({ length: 1 + random.below(2) }, () => random.pick(...kinds)()),
-    arrivals: Array.from({ length: 1 + random.below(5) }, arrival),
+    arrivals: Array.from({ length: 1 + random.below(trickles ? 3 : 5) }, arrival),
+    trickle: Array.from({ length: trickles ? random.below(5) : 0 }, trickle),
     ms: random.pick(10, 40, 150, 600, 600, 1500, 1500),
     restarts: !random.oneIn(4),
   });
   return {
     recipe: recipe.slice(0, isLong ? 5 : random.pick(1, 1, 2, 3)),
-    scale: random.pick([0, 1000], [-15, 1], [Date.parse("2025-10-25T20:00:00Z"), 1_200_000]),
+    scale,
     lateness,
     onTime,
     streamOptions: {
@@ -62,7 +82,12 @@ export function scenarioOf(seed: number) {
     },
     sink: random.pick(undefined, "table", "table", "settled"),
     onChange: random.pick("keep", "rebuild"),
-    limits: Object.fromEntries(Object.entries(lowLimits).filter(() => random.oneIn(2))),
+    freshness: random.pick(undefined, [{ every: "0ms" }], slowWhenOld, slowWhenOld),
+    canFollow: random.oneIn(2),
+    hasView: random.oneIn(3),
+    limits: Object.fromEntries(
+      Object.entries(lowLimits).filter(([name]) => random.oneIn(tickLimits.includes(name) ? 4 : 2)),
+    ),
     steps: Array.from({ length: isLong ? 8 + random.below(12) : 2 + random.below(3) }, step),
     /** After the last record, the streams may be declared whole up to this tick, so that more of them settles. */
     advanceTo: random.oneIn(2) ? undefined : random.pick(5, 15, 1000),
@@ -110,7 +135,7 @@ function upsetsOf(random: Random, onTime: boolean) {
     () => ({ kind: "clock jump", ms: random.pick(-20_000, -3000, 16_000, 11 * 60_000, 72 * 60_000) }),
     () => ({ kind: random.pick("unreachable", "open transaction"), ...place(), ms: ms() }),
     () => ({ kind: "delete cache", machine: machine() }),
-    () => ({ kind: "kill" }),
+    () => ({ kind: "kill", afterMs: random.pick(0, 10, 20, 30) }),
     () => ({ kind: "new version", stopsOld: random.oneIn(2) }),
     () => ({
       kind: command(),

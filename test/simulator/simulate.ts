@@ -12,6 +12,8 @@ const usualLimits = { ...limits };
 const usualConfirmation = { ...confirmation };
 /** Longer than a re-run's fence, which is the longest that anything waits for a process that has died. */
 const recoveryMsMax = 2 * limits.fenceMs;
+/** A run with nothing to do only polls, so it makes few calls to its ports in a second. */
+const callsAtRestMax = 100;
 
 /** Plays one scenario. The outcome has a `failure` if any rule was broken. */
 export async function simulate(scenario, seed, scratch, say) {
@@ -42,15 +44,15 @@ class Simulation {
   async play() {
     const { world } = this;
     this.#restart();
-    for (const { upsets, arrivals, ms, restarts } of world.scenario.steps) {
-      for (const { stream, partition, tick, k, v } of arrivals) {
-        const time = world.timeOf(tick);
-        if (!world.streams.some(({ name }) => name === stream)) continue;
-        await world.log.add({ stream, partition, time, row: { at: new Date(time), k, v } });
-        world.say(`appended to ${stream}/${partition}: ${JSON.stringify({ tick, k, v })}`);
-      }
+    world.client?.run().catch((error) => world.fail(error));
+    for (const { upsets, arrivals, trickle, ms, restarts } of world.scenario.steps) {
+      for (const arrival of arrivals) await this.#append(arrival);
       for (const upset of upsets) await this.#upset(upset);
       if (restarts) this.#restart();
+      for (const arrival of trickle) {
+        await this.#pass(arrival.afterMs);
+        await this.#append(arrival);
+      }
       await this.#pass(ms);
       await this.laws.checkStep();
     }
@@ -58,6 +60,14 @@ class Simulation {
     await this.#recover();
     await this.laws.checkStep();
     await this.laws.checkEnd();
+  }
+
+  async #append({ stream, partition, tick, k, v }) {
+    const { world } = this;
+    if (!world.streams.some(({ name }) => name === stream)) return;
+    const time = world.timeOf(tick);
+    await world.log.add({ stream, partition, time, row: { at: new Date(time), k, v } });
+    world.say(`appended to ${stream}/${partition}: ${JSON.stringify({ tick, k, v })}`);
   }
 
   async #pass(ms, isDone = () => false) {
@@ -105,6 +115,8 @@ class Simulation {
       case "delete cache":
         return world.deleteCache(upset.machine);
       case "kill":
+        // A view may have shown the newest records by then, and no commit have them yet.
+        await this.#pass(upset.afterMs);
         return this.#runners[0].crash();
       case "new version":
         world.version = 1;
@@ -143,10 +155,13 @@ class Simulation {
     world.log.heal();
     for (const each of world.processes) each.armed = undefined;
     const began = world.time.elapsed;
+    let callsAtRest = 0;
     // Some work shows only once it is done, such as telling a sink of a new status, so the rest must last a while.
     for (let [stamp, rests] = [0, 0]; rests < 2; ) {
       this.#restart();
+      const { calls } = world;
       await this.#pass(1100);
+      callsAtRest = world.calls - calls;
       const isBusy = world.processes.some(
         ({ isAlive, command, pausedUntil }) => isAlive && (command || pausedUntil > world.time.elapsed),
       );
@@ -155,6 +170,8 @@ class Simulation {
       stamp = this.#progress();
       assert(world.time.elapsed - began < recoveryMsMax, `Long after the faults stopped, ${left ?? "work goes on"}.`);
     }
+    const runs = world.processes.filter(({ isAlive }) => isAlive);
+    assert(callsAtRest <= callsAtRestMax * runs.length, `with nothing to do, the runs made ${callsAtRest} calls`);
   }
 
   /** A sink's lease may be a dead process's for a while yet. */

@@ -6,6 +6,9 @@ import { OpenProject } from "../../app/open-project.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
 import { ContinuumError, SupersededError } from "../../core/base/errors.ts";
 import { faultyPorts } from "./faulty-ports.ts";
+import { watchTicks } from "./watch-ticks.ts";
+
+const isClear = (error) => error instanceof ContinuumError && error.kind !== "bug" && error.kind !== "damaged";
 
 /** The real engine, opened as a process of its own would open it. It can crash or be paused at any call to a port. */
 export class SimulatedProcess {
@@ -14,7 +17,11 @@ export class SimulatedProcess {
   /** The fault to come, after `writes` more writes. With `fromUpload`, the count begins at the next upload. */
   armed;
   pausedUntil = 0;
+  liveJobs = new Set();
+  /** In a world with a view, a live run has this once it can serve it. */
+  view;
   #died = new AbortController();
+  #isClosing = false;
 
   /** With no `command` it is a live run. */
   constructor(world, { machine, version, command }) {
@@ -23,6 +30,10 @@ export class SimulatedProcess {
     this.#live(command ?? ((app, _, signal) => app.run({ rollback: true, signal })))
       .catch((error) => this.#judge(error))
       .finally(() => Object.assign(this, { isAlive: false, hasEnded: true }));
+  }
+
+  get died() {
+    return this.#died.signal;
   }
 
   /** From here on none of its calls reaches a port, so what it does while it unwinds is never seen. */
@@ -72,17 +83,37 @@ export class SimulatedProcess {
     };
     const logger = { debug() {}, info: note, warn: note, error: note };
     const runtime = await openRuntime(config, settings, { root: world.root, clock, logger }, host);
+    watchTicks(this, runtime.ticker);
     const app = operationsOf(new OpenProject(runtime, settings));
     this.isOpen = true;
-    await work(app, subject, this.#died.signal).finally(() => app.close());
+    if (world.client && !this.command) void this.#serveView(app);
+    await work(app, subject, this.#died.signal).finally(() => {
+      this.#isClosing = true;
+      return app.close();
+    });
+  }
+
+  async #serveView(app) {
+    // A view that starts later joins a head that may have records in hand.
+    await this.sleep(this.world.random.pick(0, 0, 30, 60, 200), this.died);
+    while (this.isAlive && !this.#isClosing && !this.view) {
+      this.view = await app.view(this.world.client.request).catch((error) => this.judgeRequest(error));
+      if (!this.view) await this.sleep(100, this.died);
+    }
+  }
+
+  /** A request may fail, so long as it says why. */
+  judgeRequest(error) {
+    if (!this.isAlive || this.#isClosing) return;
+    this.world.say(`${this.pid} refused a request: ${error.message}`);
+    if (!isClear(error)) this.world.fail(error);
   }
 
   /** A live run may end only for a newer version. A command may give up, so long as it says why. */
   #judge(error) {
     if (!this.isAlive) return;
     this.world.say(`${this.pid} ended: ${error.message}`);
-    const isClear = error instanceof ContinuumError && error.kind !== "bug" && error.kind !== "damaged";
-    if (error instanceof SupersededError || (isClear && (this.command || !this.isOpen))) return;
+    if (error instanceof SupersededError || (isClear(error) && (this.command || !this.isOpen))) return;
     this.world.fail(error);
   }
 }

@@ -1,17 +1,24 @@
 import { expect, test } from "vitest";
+import { limits } from "../../core/base/limits.ts";
 import { launch, only } from "./launch.ts";
 import { plantedBugs } from "./planted-bugs.ts";
-import { writeFaults } from "./scenario.ts";
+import { lowLimits, writeFaults } from "./scenario.ts";
 
 const failuresOf = (outcomes) => outcomes.flatMap(({ name, failure }) => (failure ? [`${name}: ${failure}`] : []));
 /** CI runs these at a low priority, where they can wait minutes for the processor. */
 const timeout = 900_000;
+
+test("every limit that a seed lowers exists", () => {
+  expect(Object.keys(lowLimits).filter((name) => !(name in limits))).toEqual([]);
+});
 
 test("the promise holds under faults, and a seed replays exactly", { timeout }, async () => {
   const outcomes = await launch([[{ from: 1, to: 61, step: 1 }]]);
   expect(failuresOf(outcomes)).toEqual([]);
   const happened = outcomes.flatMap(({ counts }) => Object.keys(counts));
   expect(happened).toEqual(expect.arrayContaining([...writeFaults, "takeover", "compaction", "version changed"]));
+  const liveWork = ["tick", "tick of a view", "detach", "refresh beside ticks", "view update", "view reconnected"];
+  expect(happened).toEqual(expect.arrayContaining([...liveWork, "news", "partial news", "following ended early"]));
   const again = await launch([only(40, 30, 20, 10)]);
   expect(again).toEqual(again.map(({ seed }) => outcomes[seed - 1]));
 });
@@ -23,19 +30,19 @@ test("results that need expired records are right, or a gap", { timeout }, async
 });
 
 test("a crash before or after any write of a run loses nothing", { timeout }, async () => {
-  const outcomes = await launch([only(3)], { everyWrite: true });
+  const outcomes = await launch([only(16)], { everyWrite: true });
   expect(outcomes.length).toBeGreaterThan(30);
   expect(failuresOf(outcomes)).toEqual([]);
 });
 
 /** Only a few seeds in a hundred meet the fault that a planted bug needs. */
 const seedsSearchedMax = 600;
-const breaksALaw = ({ failure }) => failure?.includes("AssertionError");
 
 test.each(Object.entries(plantedBugs))(
   "the simulator finds a planted bug: %s",
   { timeout },
-  async (name, { seed, edits }) => {
+  async (name, { seed, edits, law = "" }) => {
+    const breaksALaw = ({ failure }) => failure?.includes("AssertionError") && failure.includes(law);
     const onOutcome = (outcome) => (breaksALaw(outcome) ? "stop" : undefined);
     const outcomes = await launch([[{ from: seed, to: seed + seedsSearchedMax, step: 1 }]], { edits, onOutcome });
     const found = outcomes.find(breaksALaw);

@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
@@ -10,7 +11,11 @@ import { FaultyLog } from "./faulty-log.ts";
 import { Random } from "./random.ts";
 import { partitions } from "./scenario.ts";
 import { sinks } from "./sinks.ts";
+import { ViewClient } from "./view-client.ts";
 import { VirtualTime } from "./virtual-time.ts";
+
+/** Time passes only while every loop waits, so one that never does makes all of its calls at one moment. */
+const callsAtOneMomentMax = 2000;
 
 /** All that simulated processes share: time, the three tiers, the sink, and the record of what happened. */
 export class World {
@@ -21,8 +26,14 @@ export class World {
   /** How often each notable thing happened. */
   counts = {};
   writes = 0;
+  /** Calls to ports. */
+  calls = 0;
+  /** The catalog as committed. */
   snapshot = new Snapshot();
+  /** By stream, the offsets that any commit has listed as read. */
+  everRead = {};
   failure;
+  #moment = { elapsed: 0, calls: 0 };
   #digest = createHash("sha256");
 
   constructor(scenario, seed, root, say = (_line) => {}) {
@@ -33,6 +44,7 @@ export class World {
       planOf(recipe, streams, scenario.scale[1]),
     );
     this.streams = streams.filter(({ spec }) => streamsIn(this.jobOf(0).spec.plan).includes(spec));
+    this.client = scenario.hasView ? new ViewClient(this) : undefined;
   }
 
   async connect() {
@@ -45,7 +57,8 @@ export class World {
   }
 
   jobOf(version, sink) {
-    return job("subject", this.twins[version].flow, { onChange: this.scenario.onChange, sinks: sink ? [sink] : [] });
+    const { onChange, freshness } = this.scenario;
+    return job("subject", this.twins[version].flow, { onChange, freshness, sinks: sink ? [sink] : [] });
   }
 
   timeOf(tick) {
@@ -60,6 +73,24 @@ export class World {
     this.failure ??= error;
   }
 
+  /** For a rule that is checked inside a call to a port, where the engine would take an error for a fault. */
+  check(rule) {
+    try {
+      rule();
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  noteCall() {
+    const { elapsed } = this.time;
+    if (elapsed !== this.#moment.elapsed) this.#moment = { elapsed, calls: this.calls };
+    this.calls++;
+    if (this.calls - this.#moment.calls < callsAtOneMomentMax) return;
+    this.check(() => assert.fail("a loop spins without waiting"));
+    for (const each of this.processes) each.crash();
+  }
+
   async afterWrite(writer, what) {
     const changes = await this.catalog.changesSince(this.snapshot.stamp);
     const before = this.snapshot;
@@ -68,11 +99,7 @@ export class World {
     const line = `${writer.pid}: ${what} ${entries.join(" ")}`;
     this.say(line);
     this.#digest.update(`${this.time.elapsed} ${line}\n`);
-    try {
-      checkWrite(this, writer, before, this.snapshot);
-    } catch (error) {
-      this.fail(error);
-    }
+    this.check(() => checkWrite(this, writer, before, this.snapshot));
   }
 
   /** Equal for two runs only if they made the same writes at the same moments. */
@@ -85,6 +112,7 @@ export class World {
   }
 
   async close() {
+    this.client?.stop();
     for (const each of this.processes) each.crash();
     await this.time.pass(600_000, () => this.processes.every(({ hasEnded }) => hasEnded));
     await this.catalog.close();
