@@ -127,7 +127,8 @@ export class LiveJob implements Subscriber {
     if (!attachment.isUseful) return;
     this.#attachment = attachment;
     this.#mailbox.dropThrough(coverage.stamp);
-    if (this.#mailbox.isEmpty && !this.#mailbox.hasUnmarked)
+    // While it was detached, nothing marked what a backlog or another process committed.
+    if (this.#mailbox.markedStamp < snapshot.stamp && !this.#mailbox.hasUnmarked)
       this.#mailbox.mark(coverageOf(snapshot, streamsOf(job.plan)));
     this.#proceed();
   }

@@ -43,6 +43,11 @@ export class Mailbox {
     return this.#hasUnmarked;
   }
 
+  /** The stamp of the last mark that waits here, or -Infinity. Its commit may still be under way. */
+  get markedStamp(): number {
+    return this.#committed.at(-1)?.mark.coverage.stamp ?? -Infinity;
+  }
+
   add(arrival: Arrival): void {
     this.#arrivals.push(arrival);
     this.#bytes += bytesOf([arrival]);

@@ -1,8 +1,9 @@
+import { job } from "continuum-pipeline";
 import { expect, test, vi } from "vitest";
 import { systemClock } from "../../../connectors/system-clock/system-clock.ts";
 import { Snapshot } from "../../../core/catalog/snapshot.ts";
 import { Ticker } from "../../../core/scheduler/tick/ticker.ts";
-import { eventually } from "../deployment.ts";
+import { countPerTen, eventStream, eventually, pausePoint, put } from "../counting.ts";
 import { testProject } from "../project.ts";
 import { counted, east } from "../serving/counted-ticks.ts";
 import { tick } from "../serving/ticks.ts";
@@ -30,6 +31,30 @@ test("a view that starts between a record's read and its commit counts that reco
     expect((await view.snapshot()).rows).toMatchObject([{ ticks: 3 }]);
   });
   delivered.mockRestore();
+});
+
+test("a job that attaches after a slow refresh takes in the backlog that was read meanwhile", async () => {
+  setLimits({ liveRows: 0, inlineBytesMax: 0, headOffsets: 1, liveOffsetsMax: 1 });
+  const events = eventStream("events");
+  const project = await testProject({ streams: [events] });
+  await put(project.log, "events", 0, [1]);
+  await project.run();
+  const upload = pausePoint();
+  const store = (real) => ({
+    put: (key, file) => (key.startsWith("jobs/") ? upload.pass() : Promise.resolve()).then(() => real.put(key, file)),
+  });
+  const app = await project.another({ jobs: [job("counts", countPerTen(events))], faults: { store } });
+  await project.live(async () => {
+    try {
+      await eventually(() => upload.arrived).toBe(true);
+      // The head reads the last of these, and then the backlog's reader the others.
+      await put(project.log, "events", 0, [2, 3, 4]);
+      await eventually(() => project.app.query(events)).toHaveLength(4);
+    } finally {
+      upload.release();
+    }
+    await eventually(() => app.query("counts")).toMatchObject([{ n: 4 }]);
+  }, app);
 });
 
 test("a subscriber that joins during a tick fails with a head whose write has", async () => {
