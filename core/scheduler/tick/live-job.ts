@@ -61,6 +61,8 @@ export class LiveJob implements Subscriber {
   #committing: { readonly token: string | undefined } | undefined;
   /** The revision at which a tick last failed to commit. Its changes may be why, so the next must go by a refresh. */
   #failedAt: number | undefined;
+  /** The stamp of the tick whose commit is under way. The operators may reach its mark before it has been committed. */
+  #tickStamp: number | undefined;
   #wasBehind = false;
   #pushMs = 0;
 
@@ -161,6 +163,8 @@ export class LiveJob implements Subscriber {
       // What can't be published now is computed again by the next run.
       await this.#context.ticker.flush(this).catch(() => {});
     }
+    // A view saves its operators next, so it must be known whether the tick that they have reached was committed.
+    if (this.#tickStamp !== undefined) await this.#context.ticker.flush(this).catch(() => {});
     this.detach();
     for (const leave of this.#leave) leave();
     await this.#settled;
@@ -178,6 +182,7 @@ export class LiveJob implements Subscriber {
   }
 
   write(draft: Draft): void {
+    this.#tickStamp = draft.stamp;
     this.#mailbox.markTick(() => coverageOf(draft, streamsOf(this.#job.plan)));
     if (this.#isBusy) return;
     this.#takeBareMarks(draft);
@@ -191,6 +196,7 @@ export class LiveJob implements Subscriber {
   }
 
   committed(): void {
+    this.#tickStamp = undefined;
     const committing = this.#committing;
     this.#committing = undefined;
     if (committing && this.#attachment) {
@@ -207,6 +213,15 @@ export class LiveJob implements Subscriber {
     this.#committing = undefined;
     this.detach();
     this.#mailbox.clear();
+    const stamp = this.#tickStamp;
+    this.#tickStamp = undefined;
+    this.#settled = this.#settled.then(() => this.#dropStateAt(stamp));
+  }
+
+  /** The catalog may never list the records of a failed tick, so nothing could say which state to forget. */
+  #dropStateAt(stamp: number | undefined): void {
+    const live = this.#operatorState.livePlan(this.#job.plan);
+    if (live.coverage.stamp === stamp) live.clear();
   }
 
   /** Says whether what the job keeps for its `process` steps is in line with their published calls. */
