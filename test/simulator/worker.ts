@@ -1,5 +1,8 @@
 // Plays the seeds that it is given, and prints each outcome as a line of JSON. `launch.ts` starts it.
 import { writeSync } from "node:fs";
+import { access } from "node:fs/promises";
+import { syncBuiltinESMExports } from "node:module";
+import timers from "node:timers/promises";
 import { DuckDBConnection } from "@duckdb/node-api";
 // Loaded now, since a first load in the middle of a seed would take turns that a replay's doesn't.
 import "apache-arrow";
@@ -9,6 +12,9 @@ import { restockDatabases } from "./spare-databases.ts";
 
 // Whether an interrupt comes in time is up to the system's scheduler. The next statement sees the signal anyway.
 DuckDBConnection.prototype.interrupt = () => {};
+// A tick waits for a turn of the event loop, which would race with native work. This queues behind that work instead.
+timers.setImmediate = () => access(".");
+syncBuiltinESMExports();
 
 const { seeds, scratch, trace, everyWrite, expiry } = JSON.parse(process.argv[2]);
 const play = async (seed, scenario, name = String(seed)) => {
