@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { invalid } from "../../core/base/errors.ts";
 import { limits } from "../../core/base/limits.ts";
-import { remembered } from "../../core/base/remembered.ts";
 import { toJson } from "../../core/base/schema/values.ts";
 import type { Duration } from "../../core/base/time/duration.ts";
 import type { Published } from "../../core/serving/views/published.ts";
@@ -16,7 +15,10 @@ export const eventStream = "text/event-stream";
 const eventOf = (text: string): Uint8Array => Buffer.from(`data: ${text}\n\n`);
 
 /** Every client of a view's snapshots is sent the same bytes. */
-const snapshotEventOf = remembered((published: Published) => eventOf(published.text));
+function snapshotEventOf(published: Published): Uint8Array {
+  published.encoded ??= eventOf(published.text);
+  return published.encoded;
+}
 
 async function* eventsOf<Update>(
   updates: AsyncIterable<Update>,

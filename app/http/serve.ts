@@ -25,6 +25,9 @@ import { Content, json, type Route, route, type Served } from "./route.ts";
 import { siteRoutes } from "./site-routes.ts";
 import { Unsent } from "./unsent.ts";
 
+/** Aborting without a reason makes a new error for each request, and its stack is slow to make. */
+const clientGone = new DOMException("The client has gone.", "AbortError");
+
 const description = route({
   method: "GET",
   path: "/openapi.json",
@@ -125,7 +128,7 @@ function createApp(served: Served, access: Access): FastifyInstance {
       onRequest: async ({ headers }) => access.check(access.roleOf(headers), each.role),
       async handler({ params, query, body, headers }, reply) {
         const gone = new AbortController();
-        reply.raw.once("close", () => gone.abort());
+        reply.raw.once("close", () => gone.abort(clientGone));
         const asked = {
           ...served,
           // A re-run is the operator's own work. All that anyone else can ask for has a budget.

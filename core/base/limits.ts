@@ -87,7 +87,8 @@ export const limits = {
   tickMsMin: 4,
   /** Writes that no sink waits for, such as a view's, get a tick this often, and are made at most at this rate. */
   unhurriedTickMs: 40,
-  unhurriedWritesPerSecond: 500,
+  unhurriedTickMsMax: 100,
+  unhurriedWritesPerSecond: 250,
   /** Messages that may wait for one job's operators. Past it the job leaves the ticks, and catches up in bulk. */
   mailboxBytesMax: 8 * MiB,
   /** Changes that a job may hold back for a slower freshness level. */

@@ -11,6 +11,12 @@ import { type Polled, poll } from "./poll.ts";
 
 const { followHoldMsMin, followHoldMsMax, followSpacingMsMin, requestMsDefault } = kafkaLimits;
 
+/**
+ * A reply's news is given to this many topics' followers in one turn of the event loop. They are then done with it before
+ * the next ones begin, so what they allocate dies young, which costs the garbage collector far less.
+ */
+const topicsPerTurn = 16;
+
 const keyOf = ({ owner, leader }: Cursor): string => `${owner.topicId}/${leader.partition}`;
 
 /**
@@ -78,7 +84,7 @@ export class BrokerFetcher {
       if (this.#session.isEmpty) break;
       try {
         const polled = await this.#fetch();
-        if (polled) this.#shareOut(polled);
+        if (polled) await this.#shareOut(polled);
       } catch {
         // Each follower's own `describe` or `read` reports the failure.
         this.#session.restart();
@@ -126,10 +132,13 @@ export class BrokerFetcher {
     return Math.floor(Math.min(quietMs, followHoldMsMax, requestTimeout));
   }
 
-  #shareOut({ changes, reply, replaced }: Polled): void {
+  async #shareOut({ changes, reply, replaced }: Polled): Promise<void> {
     this.#session.settle(changes, reply);
     const first = reply.partitions.find(({ batches }) => batches.length > 0);
-    for (const fetched of reply.partitions) {
+    let topics = 0;
+    for (const [at, fetched] of reply.partitions.entries()) {
+      const isNewTopic = at > 0 && fetched.topic !== reply.partitions[at - 1]?.topic;
+      if (isNewTopic && ++topics % topicsPerTurn === 0) await setImmediate();
       const partition = this.#session.partitionOf(fetched);
       if (!partition) continue;
       // A broker always gives the first batch of a reply whole, so if it is of no use, it would come again for ever.

@@ -62,6 +62,11 @@ export class Ticker {
     return Math.max(this.#members / limits.membersAtFullPace, 1);
   }
 
+  /** Each commit syncs the disk, so a process with many members gathers more of their writes into one. */
+  get #unhurriedMs(): number {
+    return Math.min(limits.unhurriedTickMs * this.slowdown, limits.unhurriedTickMsMax);
+  }
+
   /** Each of these two gives the way to leave again. */
   addHead(head: Head): () => void {
     return this.#join(this.#heads, head);
@@ -135,7 +140,7 @@ export class Ticker {
   async #waitUntilDue(): Promise<void> {
     const clock = this.#clock;
     this.#alarm.reset();
-    if (this.#urgent.size === 0) await this.#alarm.wait(clock, limits.unhurriedTickMs);
+    if (this.#urgent.size === 0) await this.#alarm.wait(clock, this.#unhurriedMs);
     const restMs = Math.min(this.#tickedAt + limits.tickMsMin - clock.now(), limits.tickMsMin);
     if (restMs > 0) await clock.sleep(restMs);
     // Warm operators end within this turn of the event loop, and a view's clients are written to before the disk is.
@@ -183,7 +188,7 @@ export class Ticker {
   #takeRequests(sinceLastMs: number): Set<TickWriter> {
     const writers = new Set(this.#urgent);
     this.#urgent.clear();
-    let room = Math.ceil((Math.min(sinceLastMs, limits.unhurriedTickMs) * limits.unhurriedWritesPerSecond) / 1000) || 1;
+    let room = Math.ceil((Math.min(sinceLastMs, this.#unhurriedMs) * limits.unhurriedWritesPerSecond) / 1000) || 1;
     for (const writer of this.#waiting) {
       if (room-- === 0) break;
       writers.add(writer);

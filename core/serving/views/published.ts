@@ -4,18 +4,9 @@ import type { StatusMap } from "../../engine/status.ts";
 import { statusAt, statuses } from "../../engine/status.ts";
 import type { Status } from "../../ports/sink.ts";
 import type { ViewChanges, ViewSnapshot } from "../reports/reports.ts";
-import type { ViewRow, ViewRows } from "./view-rows.ts";
-
-/** A row with the status that it was shown with, and both as JSON. */
-interface ShownRow {
-  readonly status: Status;
-  readonly row: ViewSnapshot["rows"][number];
-  readonly text: string;
-}
+import type { ShownRow, ViewRow, ViewRows } from "./view-rows.ts";
 
 type Summary = Omit<ViewSnapshot, "rows">;
-
-const shownRows = new WeakMap<ViewRow, ShownRow>();
 
 /** Keeps a product such as `49 * (1 / 49)` from being rounded down to the whole number below. */
 const roundingSlack = 1e-9;
@@ -23,6 +14,8 @@ const roundingSlack = 1e-9;
 /** A view at one moment. Its JSON is made once for all who want it, and each row's only when that row changes. */
 export class Published {
   readonly text: string;
+  /** The text as it is sent to clients, once any has been sent it. A weak map of these would slow the garbage collector. */
+  encoded: Uint8Array | undefined;
   readonly #rows: readonly ShownRow[];
   readonly #summary: Summary;
 
@@ -73,12 +66,10 @@ export class Published {
 }
 
 function show(viewRow: ViewRow, status: Status): ShownRow {
-  const known = shownRows.get(viewRow);
-  if (known?.status === status) return known;
+  if (viewRow.shown?.status === status) return viewRow.shown;
   const row = { ...viewRow.row, _id: viewRow.id, _status: status };
-  const shown = { status, row, text: toJson(row) };
-  shownRows.set(viewRow, shown);
-  return shown;
+  viewRow.shown = { status, row, text: toJson(row) };
+  return viewRow.shown;
 }
 
 /** Turns a view's snapshots into what changed from each to the next. */

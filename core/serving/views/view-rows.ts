@@ -11,16 +11,27 @@ import type { JobSpec } from "../../builder/job.ts";
 import type { Layer } from "../../catalog/entries.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { rejectsTable, rowsTable } from "../../engine/compute/tables.ts";
+import type { Status } from "../../ports/sink.ts";
 import { readSignedRows } from "../../sql/live-rows.ts";
 import { names, unionAll } from "../../sql/text.ts";
 import { layersOf, patchMarks, readFiles, readResults } from "../../storage/results/read-results.ts";
 import type { ReadTask } from "../../storage/tasks/task.ts";
 import type { TaskRunner } from "../../storage/tasks/task-runner.ts";
+import type { ViewSnapshot } from "../reports/reports.ts";
 import { firstRows } from "../reports/row-page.ts";
 
 /** One of a view's rows. It is never changed, so a row that is the same object needn't be sent again. */
 export interface ViewRow extends Pick<LiveRow, "time" | "id"> {
   readonly row: Row;
+  /** As it was last published. */
+  shown: ShownRow | undefined;
+}
+
+/** A row with the status that it was shown with, and both as JSON. */
+export interface ShownRow {
+  readonly status: Status;
+  readonly row: ViewSnapshot["rows"][number];
+  readonly text: string;
 }
 
 /** A view's newest rows, in memory. They follow its ticks with no SQL, and otherwise read only the patches that are new. */
@@ -116,6 +127,7 @@ export class ViewRows {
       id: String(row.at(-2)),
       time: Number((row.at(-1) as bigint) / 1000n),
       row: read(row),
+      shown: undefined,
     });
     this.rows = values.map(rowOf).reverse();
     this.isTruncated = isCut;
@@ -143,7 +155,7 @@ export class ViewRows {
       const replaced = this.rows[at]?.id === id ? 1 : 0;
       if (sign < 0) this.rows.splice(at, replaced);
       else if (!this.isTruncated || at + replaced > 0)
-        this.rows.splice(at, replaced, { id, time, row: this.#read(values) });
+        this.rows.splice(at, replaced, { id, time, row: this.#read(values), shown: undefined });
       if (this.rows.length > 2 * limits.viewRowsMax) this.truncate(limits.viewRowsMax);
     }
     if (this.rows.length > limits.viewRowsMax) this.truncate(limits.viewRowsMax);
