@@ -17,6 +17,8 @@ const slow = [
   // These need inputs that are large enough to meet a limit on memory or size.
   "test/**/{large-state,wide-messages,limits,view-budget,reply-sizes}.test.ts",
   "test/**/bad-values/aggregates.test.ts",
+  // These play each random history three times, through the whole engine.
+  "test/laws/{any-history,on-time}.test.ts",
 ];
 const simulator = "test/simulator/*.test.ts";
 const long = "test/**/*.long.test.ts";

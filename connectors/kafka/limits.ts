@@ -17,9 +17,12 @@ export const kafkaLimits = {
   idleConnectionsMax: 8,
   /** A long poll can't be cancelled, so one that nobody awaits holds its connection this long. */
   pollMsMax: 1000,
-  /** A reply to followers is decoded in one turn of the event loop. A broker exceeds these only for one whole batch. */
+  /** One topic's part of a reply is decoded in one turn of the event loop. A broker exceeds these only for one whole batch. */
   followBytesMax: 2 * MiB,
   followPartitionBytesMax: 1 * MiB,
+  /** With many busy topics, a reply is asked to hold about this many topics' records, but at least these bytes. */
+  followTopicsPerReply: 256,
+  followBytesMin: 64 * KiB,
   /** A partition leaves the fetch while its follower has this much of it unread. One more reply may be on its way. */
   unreadPartitionBytesMax: 512 * KiB,
   /** When all followers together have more unread, those with the most are ended, and read the log at their own pace. */

@@ -45,6 +45,8 @@ export class StateFile implements StateCache {
   /** The sum over the entries, with the writes that are not committed yet. */
   #sum = 0;
   #committedSum = 0;
+  /** What the last `get` found, until the next write. Most entries are written just after they are read. */
+  #lastRead: { readonly id: string; readonly entry: Entry | undefined } | undefined;
 
   /** Locks the file until `close`, and reads all of it. Throws unless it is exactly as some commit left it. */
   constructor(path: string) {
@@ -73,13 +75,18 @@ export class StateFile implements StateCache {
     const id = idOf(key, name);
     const entry = this.#connection.sql<Entry>("SELECT crc, value FROM entries WHERE id = ?").get(id);
     if (entry && entry.crc !== crcOf(id, entry.value)) throw new StateMismatch("an entry doesn't match its CRC");
+    this.#lastRead = { id, entry };
     return entry?.value;
   }
 
   set(key: string, name: string, value: string | null): void {
     const connection = this.#inTransaction();
     const id = idOf(key, name);
-    const replaced = connection.sql<Pick<Entry, "crc">>("SELECT crc FROM entries WHERE id = ?").get(id);
+    const replaced =
+      this.#lastRead?.id === id
+        ? this.#lastRead.entry
+        : connection.sql<Pick<Entry, "crc">>("SELECT crc FROM entries WHERE id = ?").get(id);
+    this.#lastRead = undefined;
     if (replaced) this.#sum = withoutTerm(this.#sum, replaced.crc);
     if (value === null) {
       connection.sql("DELETE FROM entries WHERE id = ?").run(id);
@@ -93,6 +100,7 @@ export class StateFile implements StateCache {
   clear(): void {
     this.#inTransaction().exec("DELETE FROM entries; DELETE FROM revision");
     this.#sum = 0;
+    this.#lastRead = undefined;
   }
 
   commit(token: string): void {
@@ -103,6 +111,7 @@ export class StateFile implements StateCache {
   }
 
   rollback(): void {
+    this.#lastRead = undefined;
     if (this.#connection.inTransaction) this.#connection.exec("ROLLBACK");
   }
 

@@ -105,11 +105,6 @@ export function parquet(paths: readonly string[]): Relation {
   return `read_parquet([${paths.map(literal)}], hive_partitioning = false)`;
 }
 
-/** Equal keys, where two nulls are equal. */
-export function sameKeys(keys: readonly string[], a: string, b: string): string {
-  return keys.map((key) => `${a}.${ident(key)} IS NOT DISTINCT FROM ${b}.${ident(key)}`).join(" AND ") || "true";
-}
-
 /** A number as text that sorts as the number does: a letter for its length, then its digits. */
 export function sortable(number: string): string {
   return `chr(96 + strlen((${number})::VARCHAR)::INTEGER) || (${number})`;

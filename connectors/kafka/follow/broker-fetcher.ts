@@ -7,7 +7,7 @@ import { extentOf } from "../records/walk-batches.ts";
 import type { Cursor } from "./cursor.ts";
 import { FetchSession } from "./fetch-session.ts";
 import { FollowedPartition } from "./followed-partition.ts";
-import { type Polled, poll } from "./poll.ts";
+import { bytesToFetchAfter, type Polled, poll } from "./poll.ts";
 
 const { followHoldMsMin, followHoldMsMax, followSpacingMsMin, requestMsDefault } = kafkaLimits;
 
@@ -35,6 +35,7 @@ export class BrokerFetcher {
   #isRunning = false;
   #joinedAt = 0;
   #sentAt = -Infinity;
+  #bytesToFetch: number = kafkaLimits.followBytesMax;
   /** Stops waiting for the fetch in flight. It is set only while that is worth doing. */
   #interrupt: (() => void) | undefined;
 
@@ -114,7 +115,7 @@ export class BrokerFetcher {
               timer = setTimeout(leave, Math.max(0, this.#sentAt + followHoldMsMin - performance.now()));
             };
           }
-          return poll(connection, this.#session, changes, holdMs);
+          return poll(connection, this.#session, changes, { holdMs, bytes: this.#bytesToFetch });
         });
         polling.then((polled) => (isLeft ? this.#discard(polled) : resolve(polled)), reject);
       });
@@ -134,6 +135,7 @@ export class BrokerFetcher {
 
   async #shareOut({ changes, reply, replaced }: Polled): Promise<void> {
     this.#session.settle(changes, reply);
+    this.#bytesToFetch = bytesToFetchAfter(reply);
     const first = reply.partitions.find(({ batches }) => batches.length > 0);
     let topics = 0;
     for (const [at, fetched] of reply.partitions.entries()) {

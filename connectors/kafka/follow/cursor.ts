@@ -65,7 +65,8 @@ export class Cursor {
       this.#waiting.push(piece);
       this.#count(weightOf(piece));
     }
-    if (hasRecords || hasMoved) this.owner.onNews(this);
+    // If the reply had no room for the records, the news can wait for the one that has them.
+    if (hasRecords || (hasMoved && this.offset >= this.#stable)) this.owner.onNews(this);
   }
 
   giveNews(): PartitionNews {

@@ -17,12 +17,26 @@ export async function poll(
   connection: Connection,
   session: FetchSession,
   changes: FetchChanges,
-  holdMs: number,
+  { holdMs, bytes }: { readonly holdMs: number; readonly bytes: number },
 ): Promise<Polled> {
-  const sizes = { bytes: kafkaLimits.followBytesMax, partitionBytes: kafkaLimits.followPartitionBytesMax };
+  const sizes = { bytes, partitionBytes: kafkaLimits.followPartitionBytesMax };
   const reply = await connection.send(sessionFetch({ ...changes, ...sizes, holdMs }));
   const replaced = changes.byId ? new Set<string>() : await replacedTopics(connection, session, reply);
   return { changes, reply, replaced };
+}
+
+/**
+ * How many bytes to ask for after a reply. When very many topics are busy, it is enough for only some of them, and the
+ * broker gives each its turn. A topic's records are then fetched just before they are handled, and don't wait behind all
+ * the other topics' twice.
+ */
+export function bytesToFetchAfter({ partitions }: FetchReply): number {
+  const { followBytesMin, followBytesMax, followTopicsPerReply } = kafkaLimits;
+  const withRecords = partitions.filter(({ batches }) => batches.length > 0);
+  const topics = new Set(withRecords.map(({ topic }) => topic)).size;
+  if (topics < followTopicsPerReply / 2) return followBytesMax;
+  const bytes = withRecords.reduce((sum, { batches }) => sum + batches.length, 0);
+  return Math.min(Math.max(Math.ceil((bytes / topics) * followTopicsPerReply), followBytesMin), followBytesMax);
 }
 
 /** A reply by name counts only if the broker still has the same id for the topic afterwards. */

@@ -42,7 +42,7 @@ export function positionsOf(columns: Schema, names: readonly string[]): number[]
 const surrogates = { from: 0xd800, to: 0xe000 };
 
 /** Orders text as DuckDB does, by its UTF-8 bytes. JavaScript's own order puts an emoji before U+E000. */
-export function compareText(a: string, b: string): number {
+function compareText(a: string, b: string): number {
   if (a === b) return 0;
   const shared = Math.min(a.length, b.length);
   let at = 0;

@@ -59,11 +59,11 @@ afterAll(() => {
 
 async function load(schema: Schema, rows: readonly Row[]): Promise<Sample> {
   const definitions = Object.entries(schema).map(([name, type]) => `${ident(name)} ${sqlType(type)}`);
-  const table = await sql.create([...definitions, "_row INTEGER"]);
+  const table = await sql.create([...definitions, "_row INTEGER", "_time BIGINT"]);
   const types = Object.values(schema);
   await sql.append(
     table,
-    rows.map((row, position) => [...types.map((type, at) => duckValue(row[at] ?? null, type)), position]),
+    rows.map((row, position) => [...types.map((type, at) => duckValue(row[at] ?? null, type)), position, 0n]),
   );
   return { rows, table };
 }
