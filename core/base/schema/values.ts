@@ -7,6 +7,7 @@ import {
 } from "@duckdb/node-api";
 import { invalid } from "../errors.ts";
 import type { Value } from "../live/values.ts";
+import { remembered } from "../remembered.ts";
 import { parseIso, timestampRange } from "../time/instant.ts";
 import { type DataType, describeType, mapValues, type Schema } from "./data-type.ts";
 
@@ -106,16 +107,10 @@ interface Field {
   readonly isInherited: boolean;
 }
 
-const fieldsBySchema = new WeakMap<Schema, readonly Field[]>();
-
 /** Listing a schema's fields costs more than checking a row, so it is done once. */
-function fieldsOf(schema: Schema): readonly Field[] {
-  const known = fieldsBySchema.get(schema);
-  if (known) return known;
-  const fields = Object.entries(schema).map(([name, type]) => ({ name, type, isInherited: name in Object.prototype }));
-  fieldsBySchema.set(schema, fields);
-  return fields;
-}
+const fieldsOf = remembered((schema: Schema): readonly Field[] =>
+  Object.entries(schema).map(([name, type]) => ({ name, type, isInherited: name in Object.prototype })),
+);
 
 function checkedValue(value: unknown, type: DataType, name: string): Value {
   if (value === null || value === undefined) {

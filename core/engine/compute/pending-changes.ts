@@ -87,7 +87,8 @@ export class PendingChanges {
   }
 }
 
-function withRows(patches: readonly TablePatch[]): TablePatch[] {
+/** Leaves out the patches that are empty. */
+export function withRows(patches: readonly TablePatch[]): TablePatch[] {
   return patches.filter(({ rows }) => rows.length > 0);
 }
 

@@ -12,6 +12,7 @@ import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
 import { changedBetween, coverageIncludes } from "../../catalog/stream/coverage.ts";
 import type { TablePatch } from "../../engine/compute/pending-changes.ts";
+import { withRows } from "../../engine/compute/pending-changes.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
 import { NeedsBulk } from "../../operators/common/live/live-operator.ts";
@@ -218,5 +219,5 @@ export class Attachment {
 function withinKeep(patches: readonly TablePatch[], keptFrom: number): readonly TablePatch[] {
   if (keptFrom === allTime.from) return patches;
   const kept = patches.map(({ table, rows }) => ({ table, rows: rows.filter(({ time }) => time >= keptFrom) }));
-  return kept.filter(({ rows }) => rows.length > 0);
+  return withRows(kept);
 }

@@ -1,5 +1,6 @@
 import { fingerprint } from "../../base/fingerprint.ts";
 import { limits } from "../../base/limits.ts";
+import { remembered } from "../../base/remembered.ts";
 import { rowReader } from "../../base/schema/values.ts";
 import { size } from "../../base/time/ranges.ts";
 import type { StreamEntry } from "../../catalog/entries.ts";
@@ -24,7 +25,7 @@ export interface FeedStart {
 }
 
 /** The number of ready offsets in each stream. An entry is the same object until a commit changes it. */
-const readyCounts = new WeakMap<StreamEntry, number>();
+const readyCountOf = remembered((entry: StreamEntry) => size(readySpans(entry)));
 
 /** Reads some streams as one sequence of pages, from the log and the archive alike. */
 export class Feed {
@@ -98,12 +99,7 @@ export class Feed {
     const entries = snapshot.all("stream");
     if (this.#lastMark?.entries === entries) return this.#lastMark.mark;
     let total = 0;
-    for (const { name } of this.#streams) {
-      const entry = streamIn(snapshot, name);
-      const count = readyCounts.get(entry) ?? size(readySpans(entry));
-      readyCounts.set(entry, count);
-      total += count;
-    }
+    for (const { name } of this.#streams) total += readyCountOf(streamIn(snapshot, name));
     this.#lastMark = { entries, mark: `${this.#name}-${total}` };
     return this.#lastMark.mark;
   }

@@ -1,4 +1,5 @@
 import { decimalText, type Value } from "../../base/live/values.ts";
+import { remembered } from "../../base/remembered.ts";
 import type { DataType, Schema } from "../../base/schema/data-type.ts";
 import { ident, sqlType } from "../../sql/text.ts";
 import type { ParquetColumn, ParquetLeaf } from "./parquet-parts.ts";
@@ -25,23 +26,17 @@ export interface RowLayout {
   readonly selected: readonly string[];
 }
 
-const layouts = new WeakMap<Schema, RowLayout>();
-
 /** Names in the file are positions, so that no user's name can mean something to a Parquet reader. */
-export function layoutOf(schema: Schema): RowLayout {
-  const known = layouts.get(schema);
-  if (known) return known;
+export const layoutOf = remembered((schema: Schema): RowLayout => {
   const entries = Object.entries(schema);
-  const layout = {
+  return {
     columns: fieldColumns(schema),
     leaves: entries.flatMap(([, type], at) => leavesOf(type, [at])),
     selected: entries.map(
       ([name, type], at) => `${nameAt(at)}::${unnamedType(type)}::${sqlType(type)} AS ${ident(name)}`,
     ),
   };
-  layouts.set(schema, layout);
-  return layout;
-}
+});
 
 const nameAt = (position: number): string => `_${position}`;
 
