@@ -81,6 +81,9 @@ export const limits = {
   headOffsets: 2000,
   /** More unread offsets than this in a partition are a backlog, which live reads leave alone. */
   liveOffsetsMax: 100_000,
+  /** More new offsets than this within this time are a burst, which the head reads in bulk, once in each such time. */
+  burstOffsetsMin: 25_000,
+  burstEveryMs: 250,
   /** What the head decodes in one turn of the event loop, where the log lets it choose. */
   headReadBytes: MiB,
   /** The least time from the start of one tick to the start of the next. */

@@ -31,12 +31,13 @@ export function liveUnits(planning: Planning, from: Coverage, times: Ranges, row
     countBytes(some) <= limits.livePushBytesMax;
   const isCheaper = (range: Range, costFactor: number): boolean => countRows([range]) * costFactor < countAll([range]);
 
-  const few = times.filter(
-    (range) =>
-      fitsOnePush([range]) && (countRows([range]) <= limits.liveRows || isCheaper(range, limits.liveCostFactor)),
-  );
+  const takesPartials = reducesInBulk(plan);
+  const isBestByRow = (range: Range): boolean =>
+    countRows([range]) <= limits.liveRows || (!takesPartials && isCheaper(range, limits.liveCostFactor));
+
+  const few = times.filter((range) => fitsOnePush([range]) && isBestByRow(range));
   const byRow = fitsOnePush(few) ? few : few.slice(-1);
-  const reduced = reducesInBulk(plan)
+  const reduced = takesPartials
     ? subtract(times, byRow).filter((range) => isCheaper(range, limits.partialsCostFactor))
     : [];
   const unitOf = (some: Ranges, inBulk: boolean): RefreshUnit => ({

@@ -8,6 +8,7 @@ import type { Arrival } from "../../storage/source/head/head-read.ts";
 import { HeadRead } from "../../storage/source/head/head-read.ts";
 import type { StreamLoopContext } from "../follow-stream.ts";
 import { restMs } from "../freshness.ts";
+import type { BurstWatch } from "./burst-watch.ts";
 import type { HeadPosition } from "./head-position.ts";
 import type { LookSchedule } from "./look-schedule.ts";
 import { readSpans } from "./read-spans.ts";
@@ -19,6 +20,7 @@ export interface HeadParts {
   readonly stream: StreamSpec;
   readonly staged: StagedReads;
   readonly schedule: LookSchedule;
+  readonly bursts: BurstWatch;
 }
 
 /**
@@ -57,7 +59,7 @@ export class HeadFollower {
 
   /** For a log that can only be waited on, described and read. */
   async #poll(signal: AbortSignal): Promise<void> {
-    const { context, stream, staged, schedule } = this.#parts;
+    const { context, stream, staged, schedule, bursts } = this.#parts;
     const position = this.#position;
     const topicId = position.source.identity;
     while (!signal.aborted) {
@@ -66,7 +68,7 @@ export class HeadFollower {
         await schedule.alarm.waitBeside((woken) => this.#log.wait(stream.topic, position.next, waitMs, woken), signal);
       const began = context.clock.now();
       const look = signal.aborted ? undefined : await this.#look();
-      if (!look) return;
+      if (!look || bursts.isBurst(position.unread(look.topic))) return;
 
       const states = look.topic.partitions.filter((state) => "stable" in state);
       const onArrival = (arrival: Arrival): Promise<void> => this.#stage(states, arrival);
@@ -78,9 +80,10 @@ export class HeadFollower {
   }
 
   async #takeNews(news: AsyncIterable<readonly PartitionNews[]>, signal: AbortSignal): Promise<void> {
-    const { context, stream, staged, schedule } = this.#parts;
+    const { context, stream, staged, schedule, bursts } = this.#parts;
     const position = this.#position;
     for await (const partitions of news) {
+      if (bursts.isBurst(position.unread({ partitions }))) return;
       const read = new HeadRead(context, stream);
       const next = new Map<number, number>();
       for (const each of partitions) {
@@ -127,9 +130,10 @@ export class HeadFollower {
   }
 
   #stage(states: readonly PartitionState[], arrival: Arrival): Promise<void> {
-    const { staged } = this.#parts;
+    const { staged, bursts } = this.#parts;
     const topicId = this.#position.source.identity;
     this.#position.advance(arrival.spans);
+    bursts.noteRead(arrival.spans);
     this.#progress.ring();
     staged.addPartitions(topicId, states);
     return staged.addArrival(topicId, arrival);

@@ -49,8 +49,8 @@ export class HeadPosition {
     return next !== undefined && start <= next && stable - next <= limits.liveOffsetsMax;
   }
 
-  /** The offsets that a topic has for the head. */
-  unread({ partitions }: TopicState): Span[] {
+  /** The offsets that some partitions have for the head. */
+  unread({ partitions }: Pick<TopicState, "partitions">): Span[] {
     return partitions.flatMap((state) => {
       const from = this.next.get(state.partition) ?? Infinity;
       return "stable" in state && from < state.stable

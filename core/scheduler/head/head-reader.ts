@@ -12,8 +12,10 @@ import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { checkpoint } from "../../storage/source/checkpoint.ts";
 import type { Arrival } from "../../storage/source/head/head-read.ts";
 import { holesWithin, liveStarts, readableHoles } from "../../storage/source/plan-reads.ts";
+import { readBatch } from "../../storage/source/read-batch.ts";
 import type { StreamLoopContext } from "../follow-stream.ts";
 import { restMs } from "../freshness.ts";
+import { BurstWatch } from "./burst-watch.ts";
 import type { HeadParts } from "./head-follower.ts";
 import { HeadFollower } from "./head-follower.ts";
 import { HeadPosition } from "./head-position.ts";
@@ -38,7 +40,7 @@ export class HeadReader {
   constructor(context: StreamLoopContext, stream: StreamSpec, guard: Guard, share: ReaderShare) {
     const staged = new StagedReads(context, stream, share, guard, () => this.#turn?.abort());
     const schedule = new LookSchedule(context, stream, share);
-    this.#parts = { context, stream, staged, schedule };
+    this.#parts = { context, stream, staged, schedule, bursts: new BurstWatch(context.clock) };
     this.#guard = guard;
     this.#share = share;
     this.#leave = [context.ticker.addHead(staged), schedule.watchOtherReads()];
@@ -95,17 +97,20 @@ export class HeadReader {
   }
 
   async #catchUp(signal: AbortSignal): Promise<void> {
-    const { context, stream, schedule } = this.#parts;
+    const { context, stream, schedule, bursts } = this.#parts;
     const began = context.clock.now();
     schedule.noteLook(streamIn(context.catalog.latest, stream.name).newest);
     const entry = streamIn(await checkpoint(context, stream, this.#guard), stream.name);
     const { starts, isAllBacklog } = this.#nextStarts(entry);
     const holes = cutHoles(this.#own(readableHoles(entry)), offsetsBelow(starts));
-    const isWhole = await this.#read(entry, holes, signal);
+    const inBulk = bursts.isBurst(holes);
+    const isWhole = inBulk ? await this.#readInBulk(entry, holes, signal) : await this.#read(entry, holes, signal);
     // The backlog is known only from here on, so the head never waits behind it.
     this.#starts = starts;
     this.jumps.ring();
 
+    // The next checkpoint shows whether the burst has ended.
+    if (inBulk) return context.clock.sleep(restMs(began, limits.burstEveryMs, context.clock.now()), signal);
     const source = logSourceOf(entry);
     // Another site's frontier and losses come with each description of its export, so that takes a checkpoint each time.
     if (source && isWhole && !isAllBacklog && !stream.remote)
@@ -118,6 +123,13 @@ export class HeadReader {
     const topicId = logSourceOf(entry)?.identity ?? "";
     const onArrival = (arrival: Arrival): Promise<void> => staged.addArrival(topicId, arrival);
     return holes.length === 0 || readSpans({ context, stream, topicId, signal, onArrival }, spansOf(offsetsOf(holes)));
+  }
+
+  /** Jobs take these records in by a refresh, as they do a backlog's. */
+  async #readInBulk(entry: StreamEntry, holes: readonly Hole[], signal: AbortSignal): Promise<boolean> {
+    const { context, stream } = this.#parts;
+    const request = { holes, guard: this.#guard, backlog: false, share: this.#share };
+    return !(await context.tasks.run(signal, (task) => readBatch(task, stream, entry, request))).gone;
   }
 
   #nextStarts(entry: StreamEntry): { starts: ReadonlyMap<PartitionKey, number>; isAllBacklog: boolean } {

@@ -29,6 +29,8 @@ export class FreshRecords {
   readonly #table: Relation;
   readonly #held: HeldMessages | undefined;
   readonly #writes = new Mutex();
+  /** Apart from the writes, so that a long fetch holds up no `add`. */
+  readonly #fetches = new Mutex();
   readonly #inUse = new Set<{ readonly offsets: Offsets }>();
   #loaded: Offsets = {};
   #created = false;
@@ -58,7 +60,7 @@ export class FreshRecords {
     task.defer(() => this.#inUse.delete(use));
     const gone = includesOffsets(this.#loaded, offsets)
       ? {}
-      : await this.#writes.runExclusive(() => this.#fetch(task, entry, offsets));
+      : await this.#fetches.runExclusive(() => this.#fetch(task, entry, offsets));
     return { table: `(FROM ${this.#table} WHERE ${inOffsets(offsets)})`, gone };
   }
 
@@ -107,7 +109,7 @@ export class FreshRecords {
         ({ messages, spans }) =>
           task.scoped(async () => {
             const { table } = await decode(task, this.#stream, messages, true);
-            await this.#insert(task, table, offsetsOf(spans));
+            await this.add(task, table, offsetsOf(spans));
           }),
         this.#held,
       );
