@@ -76,13 +76,10 @@ export async function openRuntime(
     const store = closeLater(await (config.store ?? folder()).connect(context));
     const files = closeLater(new FileCache(join(context.directory, "cache"), store, host, settings.cacheBytes));
     const memory = new MemoryBudget(settings.memoryBytes);
-    const database = closeLater(
-      await Database.open({
-        memoryBytes: memory.queryBytes,
-        threads: config.threads,
-        spillDirectory: join(files.work, "spill"),
-      }),
-    );
+    const spillDirectory = join(files.work, "spill");
+    const openDatabase = (): Promise<Database> =>
+      Database.open({ memoryBytes: memory.queryBytes, threads: config.threads, spillDirectory });
+    const database = closeLater(await (host.backgroundThreads?.adopt(openDatabase) ?? openDatabase()));
     const sharedLog = config.log ?? embeddedLog();
     const logs = new Map<Connector<"log", Log>, Promise<Log>>();
     const remoteLogs = new Map<StreamSpec, Connector<"log", Log>>();

@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { readFileSync, readlinkSync } from "node:fs";
+import { existsSync, readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import type { Host } from "../../core/ports/host.ts";
+import { LinuxThreads } from "./background-threads.ts";
 
 function orNothing(read: () => string): string {
   try {
@@ -29,4 +30,5 @@ export const nodeHost: Host = {
     return !/\) Z /.test(orNothing(() => readFileSync(`/proc/${pid}/stat`, "utf8")));
   },
   newId: () => randomBytes(10).toString("hex"),
+  backgroundThreads: existsSync("/proc/thread-self") ? new LinuxThreads() : undefined,
 };

@@ -84,6 +84,8 @@ export const limits = {
   /** More new offsets than this within this time are a burst, which the head reads in bulk, once in each such time. */
   burstOffsetsMin: 25_000,
   burstEveryMs: 250,
+  /** A read of up to this many messages is copied into its stream's table of fresh records. More get a table of their own. */
+  copiedMessagesMax: 10_000,
   /** What the head decodes in one turn of the event loop, where the log lets it choose. */
   headReadBytes: MiB,
   /** The least time from the start of one tick to the start of the next. */

@@ -48,6 +48,7 @@ export async function run(context: RunContext, project: Project, request: RunReq
     await register(context, project, request);
   };
   await withRetries(context, "starting", request.signal, start, request.once ? limits.attemptsMax : Infinity);
+  if (!request.once) await context.host.backgroundThreads?.lowerPriority();
   const leases = new LeaseHolder(context);
   const ended = new AbortController();
   const work = (signal: AbortSignal): Promise<void> => {

@@ -60,10 +60,11 @@ export class Session {
     return (await this.rows(sql)).map((row) => row.map((value) => (value === null ? Number.NaN : Number(value))));
   }
 
-  /** Evaluates a relation once, keeping its order. */
-  async table(relation: Relation): Promise<Table> {
-    const name = `_t${++this.#tables}`;
-    const [[rows = 0] = []] = await this.numbers(`CREATE TEMP TABLE ${name} AS FROM ${relation}`);
+  /** Evaluates a relation once, keeping its order. With a `sharedName`, all sessions see the table until it is dropped. */
+  async table(relation: Relation, sharedName?: Relation): Promise<Table> {
+    const name = sharedName ?? `_t${++this.#tables}`;
+    const kind = sharedName ? "TABLE" : "TEMP TABLE";
+    const [[rows = 0] = []] = await this.numbers(`CREATE ${kind} ${name} AS FROM ${relation}`);
     return { name, rows };
   }
 

@@ -1,4 +1,5 @@
 import { Mutex } from "async-mutex";
+import { limits } from "../../base/limits.ts";
 import type { StreamEntry } from "../../catalog/entries.ts";
 import {
   includesOffsets,
@@ -17,7 +18,7 @@ import { streamIn } from "../../catalog/stream/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { TopicState } from "../../ports/log.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
-import { ident, type Relation } from "../../sql/text.ts";
+import { ident, type Relation, unionAll } from "../../sql/text.ts";
 import type { ScanTask, SqlTask } from "../tasks/task.ts";
 import { decode } from "./decode/decode.ts";
 import { fetchSpans } from "./fetch-spans.ts";
@@ -26,14 +27,19 @@ import type { HeldMessages } from "./head/held-messages.ts";
 /** This process's decoded copy of a stream's unarchived batches, for bulk work. Each is decoded when it is first needed. */
 export class FreshRecords {
   readonly #stream: StreamSpec;
+  readonly #id: number;
+  /** The table that small reads share. */
   readonly #table: Relation;
   readonly #held: HeldMessages | undefined;
   readonly #writes = new Mutex();
   /** Apart from the writes, so that a long fetch holds up no `add`. */
   readonly #fetches = new Mutex();
   readonly #inUse = new Set<{ readonly offsets: Offsets }>();
-  #loaded: Offsets = {};
-  #created = false;
+  /** The offsets that each table serves. No offset is in two. */
+  readonly #offsetsIn = new Map<Relation, Offsets>();
+  /** Tables that `tableFor` has named, and whose tasks have not ended. */
+  readonly #promised = new Set<Relation>();
+  #tablesNamed = 0;
   /** Whether it has fetched records for itself. Another process may archive those, so we must watch for that. */
   #hasFetched = false;
   /** The stream's list of segments at the last such trim. */
@@ -42,12 +48,27 @@ export class FreshRecords {
   constructor(stream: StreamSpec, id: number, held?: HeldMessages) {
     this.#held = held;
     this.#stream = stream;
+    this.#id = id;
     this.#table = ident(`_fresh${id}`);
+  }
+
+  /** For a large read, the name of a table to decode it into. `add` then keeps that table, and copies nothing. */
+  tableFor(task: SqlTask, messages: number): Relation | undefined {
+    if (messages <= limits.copiedMessagesMax) return undefined;
+    const table = ident(`_fresh${this.#id}_${++this.#tablesNamed}`);
+    this.#promised.add(table);
+    this.#offsetsIn.set(table, {});
+    task.defer(() => this.#promised.delete(table));
+    return table;
   }
 
   /** Takes in a table that was decoded with its raw messages. */
   add(task: SqlTask, table: Relation, offsets: Offsets): Promise<void> {
-    return this.#writes.runExclusive(() => this.#insert(task, table, offsets));
+    return this.#writes.runExclusive(async () => {
+      const added = subtractOffsets(offsets, this.#loaded());
+      if (this.#promised.has(table)) this.#offsetsIn.set(table, added);
+      else await this.#copy(task, table, added);
+    });
   }
 
   /**
@@ -58,10 +79,14 @@ export class FreshRecords {
     const use = { offsets };
     this.#inUse.add(use);
     task.defer(() => this.#inUse.delete(use));
-    const gone = includesOffsets(this.#loaded, offsets)
+    const gone = includesOffsets(this.#loaded(), offsets)
       ? {}
       : await this.#fetches.runExclusive(() => this.#fetch(task, entry, offsets));
-    return { table: `(FROM ${this.#table} WHERE ${inOffsets(offsets)})`, gone };
+    const parts = [...this.#offsetsIn].flatMap(([table, served]) => {
+      const wanted = intersectOffsets(served, offsets);
+      return isEmpty(wanted) ? [] : `(FROM ${table} WHERE ${inOffsets(wanted)})`;
+    });
+    return { table: parts.length > 0 ? unionAll(parts) : `(FROM ${this.#table} WHERE false)`, gone };
   }
 
   /** For a process that doesn't archive the stream, and so has to notice that another has. */
@@ -76,21 +101,30 @@ export class FreshRecords {
   trim(task: SqlTask, snapshot: Snapshot): Promise<void> {
     return this.#writes.runExclusive(async () => {
       const { name } = this.#stream;
-      const needed = unionOffsets([...snapshot.all("read", name), ...this.#inUse].map(({ offsets }) => offsets));
-      const dropped = subtractOffsets(intersectOffsets(this.#loaded, offsetsRead(streamIn(snapshot, name))), needed);
-      if (isEmpty(dropped)) return;
-      const kept = subtractOffsets(this.#loaded, dropped);
-      const before = this.#loaded;
-      this.#loaded = kept;
-      // Rebuilt, since DuckDB doesn't give back the memory of deleted rows.
-      const rebuild = task.sql.run(
-        `CREATE OR REPLACE TABLE ${this.#table} AS FROM ${this.#table} WHERE ${inOffsets(kept)}`,
-      );
-      await rebuild.catch((error: unknown) => {
-        this.#loaded = before;
-        throw error;
-      });
+      const unarchived = unionOffsets(snapshot.all("read", name).map(({ offsets }) => offsets));
+      const unneeded = subtractOffsets(offsetsRead(streamIn(snapshot, name)), unarchived);
+      for (const table of [...this.#offsetsIn.keys()]) await this.#shrink(task, table, unneeded);
     });
+  }
+
+  async #shrink(task: SqlTask, table: Relation, unneeded: Offsets): Promise<void> {
+    const served = this.#offsetsIn.get(table) ?? {};
+    const inUse = unionOffsets([...this.#inUse].map(({ offsets }) => offsets));
+    const kept = subtractOffsets(served, subtractOffsets(unneeded, inUse));
+    const isShared = table === this.#table;
+    if (isShared ? includesOffsets(kept, served) : !isEmpty(kept) || this.#promised.has(table)) return;
+    this.#offsetsIn.set(table, kept);
+    // The shared table is rebuilt, since DuckDB doesn't give back the memory of deleted rows.
+    const rebuild = `CREATE OR REPLACE TABLE ${table} AS FROM ${table} WHERE ${inOffsets(kept)}`;
+    await task.sql.run(isShared ? rebuild : `DROP TABLE IF EXISTS ${table}`).catch((error: unknown) => {
+      this.#offsetsIn.set(table, served);
+      throw error;
+    });
+    if (!isShared) this.#offsetsIn.delete(table);
+  }
+
+  #loaded(): Offsets {
+    return unionOffsets([...this.#offsetsIn.values()]);
   }
 
   /** Loads, from the held messages or the log, whichever of these offsets are missing, and gives those that the log no longer has. */
@@ -99,35 +133,34 @@ export class FreshRecords {
     this.#hasFetched = true;
     const gone: Span[] = [];
     for (;;) {
-      const missing = subtractOffsets(subtractOffsets(offsets, this.#loaded), offsetsOf(gone));
+      const missing = subtractOffsets(subtractOffsets(offsets, this.#loaded()), offsetsOf(gone));
       if (isEmpty(missing)) return offsetsOf(gone);
       const fetched = await fetchSpans(
         task,
         this.#stream,
         entry,
         spansOf(missing),
-        ({ messages, spans }) =>
+        ({ messages, count, spans }) =>
           task.scoped(async () => {
-            const { table } = await decode(task, this.#stream, messages, true);
+            const { table } = await decode(task, this.#stream, messages, true, this.tableFor(task, count));
             await this.add(task, table, offsetsOf(spans));
           }),
         this.#held,
       );
-      this.#held?.drop(this.#stream.name, this.#loaded);
+      this.#held?.drop(this.#stream.name, this.#loaded());
       if (fetched.gone.length === 0) continue;
       const topic = await log.describe(this.#stream.topic);
       gone.push(...fetched.gone.map((span) => droppedPart(span, entry, topic)));
     }
   }
 
-  async #insert(task: SqlTask, table: Relation, offsets: Offsets): Promise<void> {
-    const added = subtractOffsets(offsets, this.#loaded);
-    const rows = `FROM ${table} WHERE ${inOffsets(added)}`;
+  async #copy(task: SqlTask, table: Relation, offsets: Offsets): Promise<void> {
+    const served = this.#offsetsIn.get(this.#table);
+    const rows = `FROM ${table} WHERE ${inOffsets(offsets)}`;
     await task.sql.run(
-      this.#created ? `INSERT INTO ${this.#table} ${rows}` : `CREATE OR REPLACE TABLE ${this.#table} AS ${rows}`,
+      served ? `INSERT INTO ${this.#table} ${rows}` : `CREATE OR REPLACE TABLE ${this.#table} AS ${rows}`,
     );
-    this.#created = true;
-    this.#loaded = unionOffsets([this.#loaded, added]);
+    this.#offsetsIn.set(this.#table, unionOffsets([served ?? {}, offsets]));
   }
 }
 

@@ -63,7 +63,9 @@ async function commitFetched(
   fetched: Fetched<Hole>,
 ): Promise<void> {
   const archives = request.atRisk || isWorthASegment(task.memory, stream, fetched);
-  const whole = await decode(task, stream, fetched.messages, !archives);
+  const fresh = task.freshOf(stream);
+  const ownTable = archives ? undefined : fresh.tableFor(task, fetched.count);
+  const whole = await decode(task, stream, fetched.messages, !archives, ownTable);
   const skipped = request.backlog ? await findSkipped(task, stream, entry, whole.table, fetched.spans) : {};
   const spans = cutHoles(fetched.spans, skipped).map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
   const offsets = offsetsOf(spans);
@@ -83,7 +85,7 @@ async function commitFetched(
     archives && spans.length > 0
       ? await writeSegment(task, stream, contentsOf(stream, decoded, batch, entry.sources))
       : undefined;
-  if (!archives) await task.freshOf(stream).add(task, decoded.table, offsets);
+  if (!archives) await fresh.add(task, ownTable ?? decoded.table, offsets);
 
   const { result: before, snapshot } = await task.catalog.commit((draft) => {
     request.guard(draft);

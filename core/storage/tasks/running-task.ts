@@ -1,5 +1,4 @@
-import { rmSync } from "node:fs";
-import { readFile, stat } from "node:fs/promises";
+import { readFile, rm, stat } from "node:fs/promises";
 import type { Budget } from "../../base/budget.ts";
 import type { Clock } from "../../base/clock.ts";
 import { settleAll } from "../../base/concurrency.ts";
@@ -35,6 +34,7 @@ export class RunningTask implements StorageTask {
   readonly #resources: TaskResources;
   readonly #ended = new AbortController();
   readonly #cleanups: (() => void)[] = [];
+  readonly #paths: string[] = [];
   readonly #copies: (StoredFile | InlineFile)[] = [];
   readonly #uploaded: StoredFile[] = [];
   readonly #holding: Promise<void>;
@@ -85,7 +85,7 @@ export class RunningTask implements StorageTask {
 
   newPath(extension?: string): string {
     const path = this.#resources.files.newPath(extension);
-    this.defer(() => rmSync(path, { force: true }));
+    this.#paths.push(path);
     return path;
   }
 
@@ -141,6 +141,8 @@ export class RunningTask implements StorageTask {
     this.sql.close();
     this.#release(0);
     for (const cleanup of this.#cleanups.splice(0).reverse()) cleanup();
+    // Deleting a large file can take a tenth of a second, which must not hold up a tick.
+    await settleAll(this.#paths.splice(0).map((path) => rm(path, { force: true })));
   }
 
   /** Makes garbage of a failed task's uploads. One that landed after the sweeper cancelled it would stay for ever. */

@@ -30,20 +30,22 @@ export function carriedRaw(table: Relation): Decoded {
  * Decodes messages in two passes. The first is quick, and gives an empty reason to any message that is not plainly
  * fine. The second decodes only those, with every check and a full reason.
  *
- * `carryRaw` copies each message into the table, for records that must outlive `messages`.
+ * `carryRaw` copies each message into the table, for records that must outlive `messages`. With a `sharedName`, the
+ * table outlives the task too.
  */
 export async function decode(
   task: ScanTask,
   stream: StreamSpec,
   messages: Messages,
   carryRaw = false,
+  sharedName?: Relation,
 ): Promise<Decoded> {
   const texts = await messageTexts(task, stream, messages);
   const raw = carryRaw ? 'struct_pack("loggedAt", key, value, headers) AS _raw,' : "";
   const carried = carryRaw ? ["_raw"] : [];
   const input = (explained: boolean): Relation =>
     `(SELECT ${positions}, value IS NULL AS _dead, "loggedAt" AS _logged, ${raw} ${texts(explained)})`;
-  const { name: table } = await task.sql.table(decodeSql(stream.columns, input(false), carried, false));
+  const { name: table } = await task.sql.table(decodeSql(stream.columns, input(false), carried, false), sharedName);
   const doubtful = `${table} WHERE _reject = ''`;
   if ((await task.sql.rows(`SELECT 1 FROM ${doubtful} LIMIT 1`)).length > 0) {
     const again = await task.sql.table(`(FROM ${input(true)} SEMI JOIN (FROM ${doubtful}) USING (${positions}))`);
