@@ -82,8 +82,8 @@ export const limits = {
   /** More unread offsets than this in a partition are a backlog, which live reads leave alone. */
   liveOffsetsMax: 100_000,
   /** More new offsets than this within this time are a burst, which the head reads in bulk, once in each such time. */
-  burstOffsetsMin: 25_000,
-  burstEveryMs: 250,
+  burstOffsetsMin: 20_000,
+  burstEveryMs: 200,
   /** A read of up to this many messages is copied into its stream's table of fresh records. More get a table of their own. */
   copiedMessagesMax: 10_000,
   /** What the head decodes in one turn of the event loop, where the log lets it choose. */
