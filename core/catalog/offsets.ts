@@ -17,8 +17,8 @@ export function partitionKeyOf(source: number, partition: number): PartitionKey 
 }
 
 export function parsePartitionKey(key: PartitionKey): { source: number; partition: number } {
-  const [source = 0, partition = 0] = key.split("/").map(Number);
-  return { source, partition };
+  const slash = key.indexOf("/");
+  return { source: Number(key.slice(0, slash)), partition: Number(key.slice(slash + 1)) };
 }
 
 /** `Object.entries`, keeping the type of the keys. */

@@ -202,7 +202,17 @@ function toDecimal(text: string, precision: number, scale: number): bigint | und
 
 /** JSON as Continuum writes it: a time as ISO 8601, and a bigint as a string. */
 export function toJson(value: unknown, indent?: number): string {
-  return JSON.stringify(value, (_, inner: unknown) => (typeof inner === "bigint" ? String(inner) : inner), indent);
+  // A replacer triples the time, so a flat row that has no bigint goes without.
+  const isPlain = typeof value === "object" && value !== null && Object.values(value).every(needsNoReplacer);
+  return JSON.stringify(value, isPlain ? undefined : bigintAsText, indent);
+}
+
+function needsNoReplacer(value: unknown): boolean {
+  return typeof value === "object" ? value === null || value instanceof Date : typeof value !== "bigint";
+}
+
+function bigintAsText(_key: string, value: unknown): unknown {
+  return typeof value === "bigint" ? String(value) : value;
 }
 
 /** Makes the function that turns a row of DuckDB's values, in the schema's order, into an object. */

@@ -28,7 +28,8 @@ export class Published {
   /** Gives each row its status. It drops the oldest rows, from `held` too, until the whole is within the limit on size. */
   static of(held: ViewRows, map: StatusMap): Published {
     const status = map.stale.length > 0 ? "stale" : (statuses.find((name) => map[name].length > 0) ?? "complete");
-    const summary = { status, truncated: held.isTruncated, ...(held.rejected > 0 && { rejected: held.rejected }) };
+    const { isTruncated: truncated, rejected } = held;
+    const summary: Summary = rejected > 0 ? { status, truncated, rejected } : { status, truncated };
     const rows = held.rows.map((row) => show(row, statusAt(map, row.time)));
     const published = new Published(rows, summary);
     const shareThatFits = limits.viewBytesMax / published.text.length;
@@ -67,7 +68,8 @@ export class Published {
 
 function show(viewRow: ViewRow, status: Status): ShownRow {
   if (viewRow.shown?.status === status) return viewRow.shown;
-  const row = { ...viewRow.row, _id: viewRow.id, _status: status };
+  // A spread would give each such object a hidden class of its own, which only a full garbage collection frees.
+  const row = Object.assign({}, viewRow.row, { _id: viewRow.id, _status: status });
   viewRow.shown = { status, row, text: toJson(row) };
   return viewRow.shown;
 }

@@ -86,10 +86,20 @@ export class HeadRead {
       const isSure = !outcomes.includes("doubtful");
       tally.add(part, offsets, isSure ? outcomes : await this.#decodeInSql(part, offsets, outcomes, signal));
     }
-    const measured = tally.measured();
-    const messages = measured.accepted + measured.rejected + measured.tombstones;
-    const bytes = this.#bytes - packingBytes * messages;
-    return { ...measured, stream: stream.name, offsets: offsetsOf(this.#parts), records: tally.records, bytes };
+    const { accepted, rejected, tombstones, times, spans } = tally.measured();
+    const bytes = this.#bytes - packingBytes * (accepted + rejected + tombstones);
+    const offsets = offsetsOf(this.#parts);
+    return {
+      accepted,
+      rejected,
+      tombstones,
+      times,
+      spans,
+      stream: stream.name,
+      offsets,
+      records: tally.records,
+      bytes,
+    };
   }
 
   /** Has the SQL decoder decide the messages that the live one wasn't sure of. */

@@ -1,19 +1,22 @@
 import { firstNotBefore } from "../../../base/live/sorted-list.ts";
-import type { Range } from "../../../base/time/ranges.ts";
 import { Turns } from "../../../base/turns.ts";
 import type { Offsets, PartitionKey, Span } from "../../../catalog/offsets.ts";
 import { byPartition } from "../../../catalog/offsets.ts";
 import type { Log, ReadRequest, ReadResult, RecordWriter } from "../../../ports/log.ts";
-import type { PackedMessages } from "./packed-messages.ts";
+import { PackedMessages } from "./packed-messages.ts";
 
 /** Every committed message at some offsets of one partition. */
-interface Piece extends Range {
+interface Piece {
   readonly partition: string;
+  from: number;
+  to: number;
   readonly messages: PackedMessages;
 }
 
 /** What a piece takes beside its messages. */
 const pieceBytes = 300;
+/** A piece takes in the reads that follow it until it is this large. */
+const pieceLengthMax = 32 * 1024;
 const piecesPerLook = 8;
 /** Past the limit, this share of it is freed at once. */
 const freedShare = 1 / 16;
@@ -39,22 +42,22 @@ export class HeldMessages {
     // Offsets are read again after a commit has failed.
     if ((this.#byPartition.get(partition)?.at(-1)?.to ?? 0) > from)
       this.#dropWhere(partition, (piece) => piece.to > from);
-    messages.shrink();
-    const piece = { partition, from, to, messages };
-    const pieces = this.#byPartition.get(partition) ?? [];
-    pieces.push(piece);
-    this.#byPartition.set(partition, pieces);
-    this.#pieces.add(piece);
-    this.#bytes += pieceBytes + messages.capacity;
+    const piece = this.#pieceEndingAt(partition, from);
+    const capacity = piece.messages.capacity;
+    piece.messages.append(messages);
+    piece.to = to;
+    this.#bytes += piece.messages.capacity - capacity;
     if (this.#bytes > this.#bytesMax) this.#dropOldest();
   }
 
-  /** Lets go of the pieces that lie wholly within some offsets. */
+  /** Lets go of the messages at some offsets, except those that come after others in their piece. */
   drop(stream: string, offsets: Offsets): void {
-    for (const [lane, ranges] of byPartition(offsets))
-      this.#dropWhere(`${stream} ${lane}`, (piece) =>
-        ranges.some(({ from, to }) => from <= piece.from && piece.to <= to),
-      );
+    for (const [lane, ranges] of byPartition(offsets)) {
+      const partition = `${stream} ${lane}`;
+      for (const piece of this.#byPartition.get(partition) ?? [])
+        piece.from = ranges.find(({ from, to }) => from <= piece.from && piece.from < to)?.to ?? piece.from;
+      this.#dropWhere(partition, ({ from, to }) => from >= to);
+    }
   }
 
   /** Does what `Log.read` does, and asks the log only for the offsets that are not held. */
@@ -82,6 +85,19 @@ export class HeldMessages {
       next = result.next;
     }
     return { next, gone: false };
+  }
+
+  /** A partition's last piece, if it ends there and has room, or else a new one. */
+  #pieceEndingAt(partition: string, offset: number): Piece {
+    const pieces = this.#byPartition.get(partition) ?? [];
+    const last = pieces.at(-1);
+    if (last?.to === offset && last.messages.length < pieceLengthMax) return last;
+    const piece = { partition, from: offset, to: offset, messages: new PackedMessages(Infinity) };
+    pieces.push(piece);
+    this.#byPartition.set(partition, pieces);
+    this.#pieces.add(piece);
+    this.#bytes += pieceBytes;
+    return piece;
   }
 
   #dropOldest(): void {

@@ -3,12 +3,15 @@ import type { RecordWriter } from "../../../ports/log.ts";
 
 /** Before each message's bytes come its offset and its time, as doubles, and the lengths of its three parts. */
 const field = { offset: 0, loggedAt: 8, keyLength: 16, valueLength: 20, headersLength: 24, bytes: 28 } as const;
-const firstCapacity = 1024;
+const firstCapacity = 2048;
+/** Up to this many bytes are copied one by one, which is quicker than making a view of them. */
+const loopedBytesMax = 128;
+const noBytes = Buffer.alloc(0);
 
 /** Some of one partition's messages as they came, end to end in one buffer, with no object for each. */
 export class PackedMessages implements RecordWriter {
   readonly #bytesWanted: number;
-  #buffer = Buffer.allocUnsafe(firstCapacity);
+  #buffer: Buffer = noBytes;
   #length = 0;
 
   constructor(bytesWanted: number) {
@@ -72,21 +75,30 @@ export class PackedMessages implements RecordWriter {
     }
   }
 
-  /** Gives back the room that it doesn't use, since it may be kept for minutes. */
-  shrink(): void {
-    this.#buffer = Buffer.from(this.#buffer.subarray(0, this.#length));
+  /** Copies in the messages that come next. They may be kept for minutes, so they must not pin a slab of Node's buffer pool. */
+  append(next: PackedMessages): void {
+    const length = this.#length + next.#length;
+    if (length > this.capacity) this.#moveTo(Buffer.allocUnsafeSlow(Math.max(length, 2 * this.#length)));
+    this.#length += next.#buffer.copy(this.#buffer, this.#length, 0, next.#length);
   }
 
   #reserve(bytes: number): void {
     if (this.#length + bytes <= this.#buffer.length) return;
-    const larger = Buffer.allocUnsafe(Math.max(this.#length + bytes, 2 * this.#buffer.length));
+    const larger = Buffer.allocUnsafe(Math.max(this.#length + bytes, 2 * this.#buffer.length, firstCapacity));
+    this.#moveTo(larger);
+  }
+
+  #moveTo(larger: Buffer): void {
     this.#buffer.copy(larger, 0, 0, this.#length);
     this.#buffer = larger;
   }
 
   #append(bytes: Uint8Array, start: number, length: number): void {
     if (length <= 0) return;
-    this.#buffer.set(new Uint8Array(bytes.buffer, bytes.byteOffset + start, length), this.#length);
+    const buffer = this.#buffer;
+    const to = this.#length;
+    if (length > loopedBytesMax) buffer.set(new Uint8Array(bytes.buffer, bytes.byteOffset + start, length), to);
+    else for (let at = 0; at < length; at++) buffer[to + at] = bytes[start + at] as number;
     this.#length += length;
   }
 }

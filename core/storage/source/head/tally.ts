@@ -52,8 +52,13 @@ export class Tally {
   }
 
   measured(): Measured {
-    const counts = { accepted: this.records.length, rejected: this.#rejected, tombstones: this.#tombstones };
-    return { ...counts, times: bucketsOfRows(this.records), spans: this.#spans };
+    return {
+      accepted: this.records.length,
+      rejected: this.#rejected,
+      tombstones: this.#tombstones,
+      times: bucketsOfRows(this.records),
+      spans: this.#spans,
+    };
   }
 }
 

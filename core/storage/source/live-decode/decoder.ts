@@ -24,9 +24,14 @@ export interface DecodingWriter extends RecordWriter {
   finish(signal?: AbortSignal): Promise<{ readonly offsets: readonly number[]; readonly outcomes: readonly Outcome[] }>;
 }
 
+/** Streams with the same columns share a reader, so that a thousand of them don't crowd the processor's cache. */
+const readersByShape = new Map<string, RowReader>();
+
 /** Compiled once for a stream; each call of the result begins a new set of records. */
 export function liveDecoder(stream: StreamSpec): () => DecodingWriter {
-  const rows = new RowReader(stream.columns);
+  const shape = JSON.stringify(stream.columns);
+  const rows = readersByShape.get(shape) ?? new RowReader(stream.columns);
+  readersByShape.set(shape, rows);
   const wantedHeaders = headerColumns(stream.columns);
   return () => new Writer(stream, rows, wantedHeaders);
 }
