@@ -222,7 +222,7 @@ export const limits = {
   idlePollMs: second,
   /** How long a quiet stream may go without a checkpoint, and the same in a process that has very many. */
   quietPollMsMax: 5 * second,
-  slowedPollMsMax: 30 * second,
+  slowedPollMsMax: minute,
   backoffMsMin: 100,
   backoffMsMax: 15 * second,
   /** A command that must end gives up on a fault after this many tries. */

@@ -60,8 +60,9 @@ export class LookSchedule {
     // Such a stream's frontier moves with each look, whether or not there are records.
     if (this.#stream.progress === "clock") return this.#slowed(limits.frontierEveryMs);
     // A healthy log reports new records itself. A look then only finds new partitions, so it can grow rarer.
-    const factor = isHealthy ? Math.max(this.#quietLooks, 1) : 1;
-    return this.#slowed(Math.min(limits.idlePollMs * factor, limits.quietPollMsMax));
+    const isCrowded = this.#context.ticker.slowdown >= 2;
+    const grownMs = isCrowded ? Infinity : limits.idlePollMs * Math.max(this.#quietLooks, 1);
+    return this.#slowed(isHealthy ? Math.min(grownMs, limits.quietPollMsMax) : limits.idlePollMs);
   }
 
   /** How long until the next multiple of an interval. Streams that look at the same moment share their requests. */
