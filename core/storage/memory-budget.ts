@@ -29,6 +29,8 @@ export class MemoryBudget {
   readonly wideRejectsBytes: number;
   /** Every stream's backlog reads take turns here. */
   readonly backlogReads = new Semaphore(limits.backlogReadsAtOnce);
+  /** So do the heads' reads of bursts, which are small and must not wait behind those. */
+  readonly burstReads = new Semaphore(limits.backlogReadsAtOnce);
   /** The streams whose work has run out of memory: what a piece may now hold, and how many such have fitted since. */
   readonly #shrunk = new Map<string, { readonly bytes: number; fitted: number }>();
 

@@ -36,6 +36,9 @@ export const lowLimits = {
   liveBulkRowsMax: 2,
 };
 
+/** With these, two records that come together are a burst, and a read of three gets a table of its own. */
+export const burstLimits = { burstOffsetsMin: 1, copiedMessagesMax: 2 };
+
 /** Each of these takes work away from the ticks, so with half of them lowered few seeds would have any. */
 const tickLimits = ["liveOffsetsMax", "mailboxBytesMax", "livePushRowsMax", "quickRows"];
 
@@ -85,9 +88,12 @@ export function scenarioOf(seed: number) {
     freshness: random.pick(undefined, [{ every: "0ms" }], slowWhenOld, slowWhenOld),
     canFollow: random.oneIn(2),
     hasView: random.oneIn(3),
-    limits: Object.fromEntries(
-      Object.entries(lowLimits).filter(([name]) => random.oneIn(tickLimits.includes(name) ? 4 : 2)),
-    ),
+    limits: {
+      ...Object.fromEntries(
+        Object.entries(lowLimits).filter(([name]) => random.oneIn(tickLimits.includes(name) ? 4 : 2)),
+      ),
+      ...(seed % 6 === 5 && burstLimits),
+    },
     steps: Array.from({ length: isLong ? 8 + random.below(12) : 2 + random.below(3) }, step),
     /** After the last record, the streams may be declared whole up to this tick, so that more of them settles. */
     advanceTo: random.oneIn(2) ? undefined : random.pick(5, 15, 1000),

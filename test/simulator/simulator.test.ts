@@ -2,14 +2,14 @@ import { expect, test } from "vitest";
 import { limits } from "../../core/base/limits.ts";
 import { launch, only } from "./launch.ts";
 import { plantedBugs } from "./planted-bugs.ts";
-import { lowLimits, writeFaults } from "./scenario.ts";
+import { burstLimits, lowLimits, writeFaults } from "./scenario.ts";
 
 const failuresOf = (outcomes) => outcomes.flatMap(({ name, failure }) => (failure ? [`${name}: ${failure}`] : []));
 /** CI runs these at a low priority, where they can wait minutes for the processor. */
 const timeout = 900_000;
 
 test("every limit that a seed lowers exists", () => {
-  expect(Object.keys(lowLimits).filter((name) => !(name in limits))).toEqual([]);
+  expect(Object.keys({ ...lowLimits, ...burstLimits }).filter((name) => !(name in limits))).toEqual([]);
 });
 
 test("the promise holds under faults, and a seed replays exactly", { timeout }, async () => {

@@ -25,3 +25,7 @@ export function jobIn(snapshot: Snapshot, job: JobVersion): JobEntry {
 export function revisionsBesideTicks({ revision, ticks = 0 }: Pick<JobEntry, "revision" | "ticks">): number {
   return revision - ticks;
 }
+
+export function hasSinks(snapshot: Snapshot, job: string): boolean {
+  return snapshot.all("sink", job).length > 0;
+}

@@ -1,7 +1,7 @@
 import { allTime, intersect, type Ranges, subtract } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage } from "../../catalog/entries.ts";
-import { jobIn } from "../../catalog/job/read.ts";
+import { hasSinks, jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
@@ -49,7 +49,7 @@ export class OutboxWriter {
   }
 
   async queueChanges(computed: Computed, causes: Causes): Promise<void> {
-    if (this.#snapshot.all("sink", this.#job.name).length === 0) return;
+    if (!hasSinks(this.#snapshot, this.#job.name)) return;
     const patch = await writeDifference(this.#task, this.#snapshot, this.#job, computed);
     if (!patch) return;
     const changed = intersect(computed.times, [patch.times]);

@@ -4,6 +4,7 @@ import { conflict } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { takeWhileUnder } from "../../base/take-while-under.ts";
 import type { JobSpec } from "../../builder/job.ts";
+import { hasSinks } from "../../catalog/job/read.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { isFenced } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
@@ -143,13 +144,12 @@ async function computeAll(
   const staged = new StagedResults(task, job);
   const outbox = new OutboxWriter(task, snapshot, job, staged, operatorState);
 
-  const hasSinks = snapshot.all("sink", job.name).length > 0;
   const revision = plan.entry.revision + 1;
 
   const bulkUnits: RefreshUnit[] = [];
   for (const unit of plan.units) {
     const patches = unit.live && (await computeChanges(evaluation, operatorState, { ...unit.live, times: unit.times }));
-    if (patches) await staged.applyLive(patches, hasSinks, revision);
+    if (patches) await staged.applyLive(patches, hasSinks(snapshot, job.name), revision);
     else bulkUnits.push(unit);
   }
 

@@ -104,7 +104,8 @@ export class HeadReader {
     const { starts, isAllBacklog } = this.#nextStarts(entry);
     const holes = cutHoles(this.#own(readableHoles(entry)), offsetsBelow(starts));
     const inBulk = bursts.isBurst(holes);
-    const isWhole = inBulk ? await this.#readInBulk(entry, holes, signal) : await this.#read(entry, holes, signal);
+    if (inBulk) await this.#readInBulk(entry, holes, signal);
+    const isWhole = !inBulk && (await this.#read(entry, holes, signal));
     // The backlog is known only from here on, so the head never waits behind it.
     this.#starts = starts;
     this.jumps.ring();
@@ -126,10 +127,12 @@ export class HeadReader {
   }
 
   /** Jobs take these records in by a refresh, as they do a backlog's. */
-  async #readInBulk(entry: StreamEntry, holes: readonly Hole[], signal: AbortSignal): Promise<boolean> {
+  async #readInBulk(entry: StreamEntry, holes: readonly Hole[], signal: AbortSignal): Promise<void> {
     const { context, stream } = this.#parts;
     const request = { holes, guard: this.#guard, backlog: false, share: this.#share };
-    return !(await context.tasks.run(signal, (task) => readBatch(task, stream, entry, request))).gone;
+    await context.memory.burstReads.runExclusive(() =>
+      context.tasks.run(signal, (task) => readBatch(task, stream, entry, request)),
+    );
   }
 
   #nextStarts(entry: StreamEntry): { starts: ReadonlyMap<PartitionKey, number>; isAllBacklog: boolean } {

@@ -7,10 +7,9 @@ import type { JobSpec } from "../../builder/job.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import { coverageOf } from "../../catalog/stream/coverage.ts";
-import { evaluationOf } from "../../engine/compute/compute.ts";
-import { isForBulk, readyProcessSteps } from "../../engine/compute/compute-changes.ts";
+import { isForBulk } from "../../engine/compute/compute-changes.ts";
 import type { RefreshContext } from "../../engine/refresh/refresh.ts";
-import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
+import { streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import type { Arrival } from "../../storage/source/head/head-read.ts";
 import type { Ownership } from "../lease-holder.ts";
@@ -21,6 +20,7 @@ import { LevelPacing } from "./level-pacing.ts";
 import type { Mail } from "./mailbox.ts";
 import { Mailbox } from "./mailbox.ts";
 import { Pusher } from "./pusher.ts";
+import { readyToTick } from "./ready-to-tick.ts";
 import type { Subscriber, Ticker } from "./ticker.ts";
 
 /** What a job uses to take part in ticks. */
@@ -112,13 +112,14 @@ export class LiveJob implements Subscriber {
     const { catalog, clock, host, tasks, ticker } = this.#context;
     const job = this.#job;
     await this.#settled;
-    if (this.#operatorState.fallbacks().recomputes || !(await this.#readyProcessSteps())) return;
+    const { signal } = this.#ownership;
+    if (this.#operatorState.fallbacks().recomputes) return;
+    if (!(await readyToTick(this.#context, job, this.#operatorState, signal))) return;
     const snapshot = catalog.latest;
     const coverage = coverageToTickFrom(snapshot, job);
     if (!coverage || jobIn(snapshot, job).revision === this.#failedAt) return;
 
     this.#operatorState.livePlan(job.plan).moveTo(snapshot, coverage, jobIn(snapshot, job).extents);
-    const { signal } = this.#ownership;
     const pusher = new Pusher(
       { catalog, tasks, signal, commitRecords: () => ticker.flush(this) },
       job,
@@ -222,22 +223,6 @@ export class LiveJob implements Subscriber {
   #dropStateAt(stamp: number | undefined): void {
     const live = this.#operatorState.livePlan(this.#job.plan);
     if (live.coverage.stamp === stamp) live.clear();
-  }
-
-  /** Says whether what the job keeps for its `process` steps is in line with their published calls. */
-  async #readyProcessSteps(): Promise<boolean> {
-    const { catalog, tasks } = this.#context;
-    const job = this.#job;
-    if (processesOf(job.plan).length === 0) return true;
-    const snapshot = catalog.latest;
-    const { state } = jobIn(snapshot, job);
-    if (!state || !coverageToTickFrom(snapshot, job)) return false;
-    await tasks.run(this.#ownership.signal, (task) =>
-      readyProcessSteps(evaluationOf(task, task.pin(snapshot), job, state.coverage), this.#operatorState),
-    );
-    this.#operatorState.commitProcessCaches(state.token);
-    this.#operatorState.noteCallsMade(state.token);
-    return jobIn(catalog.latest, job).state?.token === state.token;
   }
 
   #commitProcessCaches(token: string | undefined): void {

@@ -2,7 +2,7 @@ import { limits } from "../../base/limits.ts";
 import type { SignedRow } from "../../base/live/values.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import { removeFromChangelog } from "../../catalog/job/changelog.ts";
-import { jobIn } from "../../catalog/job/read.ts";
+import { hasSinks, jobIn } from "../../catalog/job/read.ts";
 import type { RevisionOutcome } from "../../catalog/job/transitions.ts";
 import { publishTick } from "../../catalog/job/transitions.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
@@ -31,13 +31,13 @@ export class TickPublisher {
 
   publish(draft: Draft, { patches, outcome }: TickPublication): void {
     const job = this.#job;
-    const hasSinks = draft.all("sink", job.name).length > 0;
+    const isForSinks = hasSinks(draft, job.name);
     const revision = jobIn(draft, job).revision + 1;
     for (const { table, rows: own } of patches) {
       // Sinks take each entry once, so theirs can't be rewritten.
-      const mayStayOpen = table.name === "rows" && !hasSinks;
+      const mayStayOpen = table.name === "rows" && !isForSinks;
       const rows = mayStayOpen ? this.#withOpenEntry(draft, own) : own;
-      const encoded = encodeForChangelog({ table, rows }, hasSinks, this.#host.newId());
+      const encoded = encodeForChangelog({ table, rows }, isForSinks, this.#host.newId());
       listPatch(draft, job.name, encoded, revision);
       if (table.name === "rows")
         this.#open =

@@ -5,24 +5,23 @@ import { limits } from "../../base/limits.ts";
 import { supervise, withRetries } from "../../base/supervise.ts";
 import { Timer } from "../../base/timer.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { Lease } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
-import { isLive, jobLease } from "../../catalog/leases.ts";
+import { jobLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { coverageIncludes, coverageOf } from "../../catalog/stream/coverage.ts";
 import { changedSince, waitForChange } from "../../catalog/watch.ts";
 import { streamsOf } from "../../operators/common/analysis/tree.ts";
 import { restMs } from "../../scheduler/freshness.ts";
 import type { LeaseHolder } from "../../scheduler/lease-holder.ts";
-import { entriesOf, isOurs, pollMs } from "../../scheduler/polling.ts";
+import { entriesOf, pollMs } from "../../scheduler/polling.ts";
 import type { LiveJob } from "../../scheduler/tick/live-job.ts";
 import { BudgetWatch } from "./budget-watch.ts";
+import { FloorSearch } from "./floor-search.ts";
 import { followView } from "./follow-view.ts";
 import type { Published } from "./published.ts";
 import type { RefreshTurns } from "./refresh-turns.ts";
 import { ViewCopy } from "./view-copy.ts";
-import type { Floor } from "./view-floor.ts";
-import { floorOfLogs, isAboveFloor, noFloor } from "./view-floor.ts";
+import { isAboveFloor } from "./view-floor.ts";
 import { hasStoredFiles, limitStorage } from "./view-storage.ts";
 import type { ViewUploads } from "./view-uploads.ts";
 import type { ViewContext } from "./views.ts";
@@ -36,8 +35,6 @@ export interface SharedByViews {
 
 /** A snapshot takes longer to make the more rows it has, so clients are woken at most once in a millisecond for this many. */
 const rowsPerMs = 250;
-/** A log that takes longer than this to describe a topic is asked again. */
-const logAnswerMsMax = 4000;
 
 /** One view in memory. Of the processes that have it there, one keeps it up to date, and the rest read its results. */
 export class LiveView {
@@ -50,6 +47,7 @@ export class LiveView {
   readonly #id: string;
   readonly #copy: ViewCopy;
   readonly #watch: BudgetWatch;
+  readonly #floors: FloorSearch;
   readonly #stop = new AbortController();
   /** Wakes the loop that loads the rows. */
   readonly #alarm = new Alarm();
@@ -58,11 +56,6 @@ export class LiveView {
   #wokenAt = -Infinity;
   #shownRows = 0;
   #followers = 0;
-  /** Who has the view's lease. Each owner that ends may have shown rows that it never committed. */
-  #owner: string | undefined;
-  #endedOwners = 0;
-  /** How many of those the copy's floors allow for. */
-  #endedOwnersInFloors = 0;
 
   constructor(context: ViewContext, { leases, uploads, turns }: SharedByViews, id: string, job: JobSpec) {
     const { catalog, clock } = context;
@@ -75,10 +68,7 @@ export class LiveView {
     this.#watch = new BudgetWatch(context, id, this.#stop);
     this.#waking = new Timer(clock, () => this.#wakeListeners());
     const lease = jobLease(job);
-    this.#noteOwner(catalog.latest);
-    // A lease that looks like our own was left by an earlier turn, or by a dead process that had this pid.
-    if (isOurs(context.host, catalog.latest.get("lease", lease))) this.#endedOwners++;
-    const unwatchOwner = catalog.watch([["lease", lease]], (snapshot) => this.#noteOwner(snapshot));
+    this.#floors = new FloorSearch(this.#context, job, (floor) => copy.addFloor(floor));
 
     const onLive = (live: LiveJob | undefined): void => {
       copy.live = live;
@@ -93,7 +83,7 @@ export class LiveView {
       .then(() => this.#watch.record())
       .catch((error: unknown) => this.#stop.abort(error))
       .finally(unwatch)
-      .finally(unwatchOwner);
+      .finally(this.#floors.close);
     this.#stop.signal.addEventListener("abort", () => this.#wakeListeners());
   }
 
@@ -170,7 +160,7 @@ export class LiveView {
     const context = this.#context;
     let snapshot = await context.catalog.snapshot();
     const target = coverageOf(snapshot, streamsOf(this.job.plan));
-    const floor = await this.#floorFromOtherProcesses(stop, deadline);
+    const floor = await this.#floors.find(stop, deadline);
     const isNoStepBack = (seen: Snapshot): boolean =>
       floor !== undefined && isAboveFloor(seen, this.job, floor) && this.#copy.mayShow(seen);
     const hasCaughtUp = (seen: Snapshot): boolean =>
@@ -184,54 +174,6 @@ export class LiveView {
     const failure = hasCaughtUp(snapshot) ? undefined : this.#failure();
     if (failure) throw failure;
     return isNoStepBack(snapshot);
-  }
-
-  /**
-   * A client may come from a process that has shown it more than is committed. Only the logs can say how much, so this
-   * gives undefined if they have not answered by the deadline.
-   */
-  async #floorFromOtherProcesses(stop: AbortSignal, deadline: number): Promise<Floor | undefined> {
-    const { catalog, clock, host } = this.#context;
-    const leaseNow = (): Lease | undefined => catalog.latest.get("lease", jobLease(this.job));
-    const first = leaseNow();
-    while (!stop.aborted && clock.now() < deadline) {
-      const lease = leaseNow();
-      const isElsewhere = lease !== undefined && !isOurs(host, lease);
-      const endedOwners = this.#endedOwners;
-      const afterCrash = endedOwners > this.#endedOwnersInFloors || (isElsewhere && !isLive(lease, host, clock.now()));
-      // An owner that has renewed its lease meanwhile has also committed what it had shown.
-      if (!afterCrash && (!isElsewhere || lease.expiresAt !== first?.expiresAt)) return noFloor;
-      const floor = await this.#askLogs(afterCrash, stop);
-      if (floor && afterCrash) {
-        this.#copy.addFloor(floor);
-        this.#endedOwnersInFloors = endedOwners;
-      }
-      if (floor) return floor;
-      await catalog.snapshot();
-    }
-    return undefined;
-  }
-
-  /** If they fail or hang, it gives undefined after a pause. */
-  async #askLogs(afterCrash: boolean, stop: AbortSignal): Promise<Floor | undefined> {
-    const { clock } = this.#context;
-    const answered = new Alarm();
-    let floor: Floor | undefined;
-    const note = (found: Floor | undefined): void => {
-      floor = found;
-    };
-    floorOfLogs(this.#context, this.job, afterCrash)
-      .then(note, () => {})
-      .finally(answered.ring);
-    await answered.wait(clock, logAnswerMsMax, stop);
-    if (!floor) await clock.sleep(limits.idlePollMs, stop);
-    return floor;
-  }
-
-  #noteOwner(snapshot: Snapshot): void {
-    const owner = snapshot.get("lease", jobLease(this.job))?.owner;
-    if (this.#owner !== undefined && owner !== this.#owner) this.#endedOwners++;
-    this.#owner = owner;
   }
 
   #failure(): ContinuumError | undefined {

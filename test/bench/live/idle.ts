@@ -18,11 +18,16 @@ export async function idle({ scale, only = Object.keys(idleRuns) }) {
   for (const name of only) await withTopics(() => idleRuns[name](scale));
 }
 
-async function reportIdle(title, running, scale) {
+/** With `laterMs`, it also reports the time that follows, which no longer has the last collection of start-up's garbage. */
+async function reportIdle(title, running, scale, laterMs = 0) {
   // V8 collects the garbage of starting up once a process has been quiet for several seconds.
   await setTimeout(scaledMs(15_000, scale));
-  const { engine } = await coresDuring(running, () => setTimeout(scaledMs(15_000, scale)));
-  reportAmount(title, 100 * engine, "% of a core", 2);
+  const report = async (label, ms) => {
+    const { engine } = await coresDuring(running, () => setTimeout(scaledMs(ms, scale)));
+    reportAmount(label, 100 * engine, "% of a core", 2);
+  };
+  await report(title, 15_000);
+  if (laterMs > 0) await report(`${title}, in the ${laterMs / 1000} seconds after that`, laterMs);
 }
 
 /** Rollup and Reconcile, in this process. */
@@ -54,7 +59,7 @@ async function idleStreams(scale) {
     );
   };
   await readTick(1);
-  await reportIdle(`An idle run of ${streams} streams on Kafka`, running, scale);
+  await reportIdle(`An idle run of ${streams} streams on Kafka`, running, scale, 120_000);
   await readTick(2);
   producer.close();
   await running.stop();

@@ -6,7 +6,8 @@ import type { Relation } from "../../../sql/text.ts";
 import type { ProcessStep } from "../../process/step.ts";
 import type { Step } from "../../step.ts";
 import type { Checking, Evaluation } from "../evaluation/evaluation.ts";
-import type { KeyedState, StateShape } from "../state/keyed-state.ts";
+import type { KeyedState } from "../state/keyed-state.ts";
+import type { StateShape } from "../state/state-shape.ts";
 
 /**
  * The live form of one step. It must agree with the bulk form: the step's rows at one coverage, with the changes that it

@@ -6,7 +6,7 @@ import { bucketsIn, streamIn } from "../../../catalog/stream/read.ts";
 import { streamsOf } from "../analysis/tree.ts";
 import type { SavedIndex } from "./indexed-rows.ts";
 import { IndexedRows } from "./indexed-rows.ts";
-import type { StateShape } from "./keyed-state.ts";
+import type { StateShape } from "./state-shape.ts";
 
 /** The rows that DuckDB gave for some times. At those times they replace whatever an entry held before. */
 export interface Fill {

@@ -13,7 +13,7 @@ import { rowMarks } from "../../../sql/changes.ts";
 import type { Step } from "../../step.ts";
 import type { Keying } from "../live/keying.ts";
 import type { Wiring } from "../live/live-operator.ts";
-import type { StateShape } from "./keyed-state.ts";
+import type { StateShape } from "./state-shape.ts";
 
 /** One key's rows, in event order. */
 export interface Timeline {

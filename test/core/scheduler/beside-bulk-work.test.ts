@@ -1,0 +1,96 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { HeadRead } from "../../../core/storage/source/head/head-read.ts";
+import { counting, eventually, pausePoint, second } from "../counting.ts";
+import { pathsTaken } from "../paths.ts";
+import type { Project } from "../project.ts";
+import { setLimits } from "../set-limits.ts";
+
+const times = (count: number, at: number): number[] => Array(count).fill(at);
+
+function ownTables(project: Project): Promise<number> {
+  return project.internals.runtime.tasks.run(undefined, async ({ sql }) => {
+    const [[count]] = await sql.numbers("SELECT count(*) FROM duckdb_tables() WHERE table_name LIKE '_fresh0_%'");
+    return count;
+  });
+}
+
+/** Adds records at a time until one goes by a tick, and gives how many that took. */
+async function untilTicking(counted: Awaited<ReturnType<typeof counting>>, at: number): Promise<number> {
+  let added = 0;
+  const addOne = async () => {
+    await counted.put(0, at);
+    added++;
+    await eventually(() => counted.window(at)).toMatch(new RegExp(`^${added} `));
+  };
+  while ((await pathsTaken(addOne)).join() !== "tick") expect(added).toBeLessThan(100);
+  return added;
+}
+
+test("a burst is decoded and reduced in bulk, the archive has it once, and ticks go on afterwards", async () => {
+  setLimits({ burstOffsetsMin: 100, copiedMessagesMax: 100, liveRows: 10 });
+  const counted = await counting({ partitions: 2 });
+  const { project } = counted;
+  const decodedLive = vi.spyOn(HeadRead.prototype, "decode");
+  onTestFinished(() => decodedLive.mockRestore());
+  let singles = 0;
+  await project.live(async () => {
+    singles += await untilTicking(counted, 0);
+    decodedLive.mockClear();
+    await counted.put(0, ...times(1500, 10));
+    await eventually(() => counted.window(10)).toMatch(/^1500 /);
+    const paths = await pathsTaken(async () => {
+      await counted.put(1, ...times(200, 11));
+      await eventually(() => counted.window(10)).toMatch(/^1700 /);
+    });
+    expect(paths).toEqual(["partials"]);
+    expect(decodedLive).not.toHaveBeenCalled();
+    expect(await ownTables(project)).toBe(2);
+    singles += await untilTicking(counted, 20);
+  });
+  await project.app.archive();
+  expect(await ownTables(project)).toBe(0);
+  expect(await counted.times()).toHaveLength(1700 + singles);
+  expect(project.warnings).toEqual([]);
+});
+
+test("records that come in many small reads are a burst too, if they come fast enough", async () => {
+  setLimits({ burstOffsetsMin: 100, burstEveryMs: 60_000, copiedMessagesMax: 10 });
+  const counted = await counting();
+  await counted.project.live(async () => {
+    await untilTicking(counted, 0);
+    await counted.put(0, ...times(60, 10));
+    await eventually(() => counted.window(10)).toMatch(/^60 /);
+    expect(await ownTables(counted.project)).toBe(0);
+    await counted.put(0, ...times(60, 10));
+    await eventually(() => counted.window(10)).toMatch(/^120 /);
+    expect(await ownTables(counted.project)).toBe(1);
+  });
+});
+
+test("ticks go on while a re-run of earlier times is held up, and both results stay", async () => {
+  const upload = pausePoint();
+  let isRerunning = false;
+  const store = (real) => ({
+    async put(key, file) {
+      if (isRerunning && key.startsWith("jobs/")) await upload.pass();
+      return real.put(key, file);
+    },
+  });
+  const counted = await counting({ faults: { store } });
+  await counted.put(0, 1, 2, 3);
+  await counted.project.live(async () => {
+    await untilTicking(counted, 100);
+    setLimits({ inlineBytesMax: 0 });
+    isRerunning = true;
+    const rerun = counted.project.app.rerun("counts", { to: second(50) });
+    try {
+      await eventually(() => upload.arrived).toBe(true);
+      expect(await untilTicking(counted, 110)).toBe(1);
+    } finally {
+      upload.release();
+    }
+    expect(await rerun).toMatchObject({ added: 0, changed: 0, removed: 0 });
+    await untilTicking(counted, 120);
+    expect([await counted.window(0), await counted.window(110)]).toEqual(["3 complete", expect.stringMatching(/^1 /)]);
+  });
+});
