@@ -3,7 +3,7 @@ import { limits } from "../../base/limits.ts";
 import { timesOfRows } from "../../base/live/signed-rows.ts";
 import type { LiveRow, SignedRow } from "../../base/live/values.ts";
 import type { Ranges } from "../../base/time/ranges.ts";
-import { allTime, contains, intersect, overlaps, since, union } from "../../base/time/ranges.ts";
+import { allTime, contains, intersect, overlaps, since, subtract, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage, JobEntry } from "../../catalog/job/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
@@ -23,6 +23,7 @@ import type { FollowedTimes } from "./followed-times.ts";
 import {
   fencedTimes,
   followsHead,
+  hasOlderCoverage,
   noTimes,
   timesBehind,
   unchangeableTimes,
@@ -158,7 +159,10 @@ export class Attachment {
     const times = withTimesInStep(this.#times, snapshot, this.#job, this.pusher.coverage, fenced);
     // Changes are pending only at the times that are followed, so any that turn quiet with some are behind instead.
     const turnedQuiet = intersect(this.#times.followed, times.quiet);
+    const regained = subtract(this.#behind, timesBehind(times));
     this.#setTimes(times, snapshot);
+    // Their results are right, but would show as stale once the archive had merged the newer records' times with others.
+    if (hasOlderCoverage(snapshot, entry, regained, this.pusher.coverage)) this.pacing.noteNews();
     if (this.pusher.pending.size > 0) this.#lose(turnedQuiet, snapshot);
   }
 

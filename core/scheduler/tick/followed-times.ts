@@ -1,5 +1,5 @@
 import type { Ranges } from "../../base/time/ranges.ts";
-import { allTime, contains, intersect, since, subtract, union } from "../../base/time/ranges.ts";
+import { allTime, contains, intersect, overlaps, since, subtract, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage, JobEntry } from "../../catalog/job/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
@@ -53,6 +53,13 @@ export function withTimesInStep(
   const all = union(known.followed, known.quiet, regained);
   const followed = subtract(all, unchangeableTimes(snapshot, job, entry));
   return { followed, quiet: subtract(all, followed) };
+}
+
+/** Whether the catalog says of any results at some times that they lack records which a coverage has. */
+export function hasOlderCoverage(snapshot: Snapshot, { slices }: JobEntry, times: Ranges, coverage: Coverage): boolean {
+  return slices.some(
+    (slice) => slice.coverage && overlaps([slice], times) && !coverageIncludes(snapshot, slice.coverage, coverage),
+  );
 }
 
 export function unchangeableTimes(snapshot: Snapshot, job: JobSpec, entry: JobEntry): Ranges {
