@@ -2,8 +2,8 @@ const KiB = 1024;
 const MiB = 1024 * KiB;
 
 export const kafkaLimits = {
-  /** A read holds two replies at a time. A broker exceeds this only to return one whole batch. Walking one holds up the ticks. */
-  fetchBytesMax: 1 * MiB,
+  /** A read holds two replies at a time. A broker exceeds this only to return one whole batch. */
+  fetchBytesMax: 4 * MiB,
   fetchBytesMin: 16 * KiB,
   /** A read's first fetch guesses at the size of records, so it risks less. */
   firstFetchBytesMax: 512 * KiB,

@@ -8,7 +8,7 @@ import { kafkaLimits } from "./limits.ts";
 import { codes, Refusal, refuseUnlessZero } from "./protocol/error-codes.ts";
 import { fetchBatches, fetchByIdVersion, fetchKey } from "./protocol/reading.ts";
 import { type Leader, metadata } from "./protocol/topics.ts";
-import { extentOf, type Reply, walkBatches } from "./records/walk-batches.ts";
+import { extentOf, type Reply, walkBatches, walkBatchesInTurns } from "./records/walk-batches.ts";
 
 const { fetchBytesMin, fetchBytesMax, firstFetchBytesMax } = kafkaLimits;
 const guessedRecordBytes = 512;
@@ -45,7 +45,7 @@ async function drain(cluster: Cluster, request: ReadRequest, into: RecordWriter)
       await setImmediate();
     }
     signal?.throwIfAborted();
-    next = walkBatches(reply, { ...request, from: next }, into);
+    next = await walkBatchesInTurns(reply, { ...request, from: next }, into);
     recycle(reply.batches);
     if (next !== reply.next) ahead = undefined;
   }

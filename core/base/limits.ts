@@ -81,11 +81,13 @@ export const limits = {
   headOffsets: 2000,
   /** More unread offsets than this in a partition are a backlog, which live reads leave alone. */
   liveOffsetsMax: 100_000,
-  /** More new offsets than this within this time are a burst, which the head reads in bulk, once in each such time. */
+  /** Over `burstOffsetsMin` new offsets within `burstEveryMs` are a burst. The head then reads in bulk, at that interval. */
   burstOffsetsMin: 20_000,
   burstEveryMs: 200,
   /** A read of up to this many messages is copied into its stream's table of fresh records. More get a table of their own. */
   copiedMessagesMax: 10_000,
+  /** How many such tables a stream may have. A query reads their union. */
+  freshTablesMax: 128,
   /** What the head decodes in one turn of the event loop, where the log lets it choose. */
   headReadBytes: MiB,
   /** The least time from the start of one tick to the start of the next. */

@@ -7,7 +7,7 @@ import {
 import { limits } from "../base/limits.ts";
 import type { Relation } from "./text.ts";
 
-/** A temporary table of one session. */
+/** A table that a session has made. */
 export interface Table {
   readonly name: Relation;
   readonly rows: number;
@@ -23,7 +23,7 @@ export interface SessionPolicy {
 /** The most rows that a DuckDB chunk holds. */
 const chunkRows = 2048;
 
-/** One connection, used by one task, a statement at a time. Its tables go when it closes. */
+/** One connection, used by one task, a statement at a time. Its temporary tables go when it closes. */
 export class Session {
   readonly #connection: DuckDBConnection;
   readonly #policy: SessionPolicy;

@@ -29,7 +29,7 @@ export class MemoryBudget {
   readonly wideRejectsBytes: number;
   /** Every stream's backlog reads take turns here. */
   readonly backlogReads = new Semaphore(limits.backlogReadsAtOnce);
-  /** So do the heads' reads of bursts, which are small and must not wait behind those. */
+  /** The heads' reads of bursts, which must not wait behind those. Each buffers one row group of its spool at a time. */
   readonly burstReads = new Semaphore(limits.backlogReadsAtOnce);
   /** The streams whose work has run out of memory: what a piece may now hold, and how many such have fitted since. */
   readonly #shrunk = new Map<string, { readonly bytes: number; fitted: number }>();

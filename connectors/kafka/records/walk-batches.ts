@@ -1,5 +1,6 @@
 import { crc32c } from "@node-rs/crc32";
 import { ContinuumError } from "../../../core/base/errors.ts";
+import { Turns } from "../../../core/base/turns.ts";
 import type { RecordWriter } from "../../../core/ports/log.ts";
 import { readInt64 } from "../protocol/wire.ts";
 import { attribute, field, Malformed } from "./batch-format.ts";
@@ -49,7 +50,27 @@ export function extentOf(bytes: Buffer): { first: number; next: number; bytes: n
  * Gives `into` the committed records of the range that the reply holds, and returns the offset to go on from.
  * That comes from batch headers, never from records, so it steps over markers and what compaction removed.
  */
-export function walkBatches({ batches, aborted }: Reply, range: Range, into: RecordWriter): number {
+export function walkBatches(reply: Reply, range: Range, into: RecordWriter): number {
+  const walk = walkEachBatch(reply, range, into);
+  for (;;) {
+    const step = walk.next();
+    if (step.done) return step.value;
+  }
+}
+
+/** The same for a large reply, which must not hold up the event loop for long. */
+export async function walkBatchesInTurns(reply: Reply, range: Range, into: RecordWriter): Promise<number> {
+  const walk = walkEachBatch(reply, range, into);
+  const turns = new Turns(1);
+  for (;;) {
+    const step = walk.next();
+    if (step.done) return step.value;
+    if (turns.isOver()) await turns.next();
+  }
+}
+
+/** It pauses after each batch that it has given. */
+function* walkEachBatch({ batches, aborted }: Reply, range: Range, into: RecordWriter): Generator<void, number> {
   const isAborted = abortFilter(aborted);
   let next = range.from;
   let previous = -1;
@@ -65,6 +86,7 @@ export function walkBatches({ batches, aborted }: Reply, range: Range, into: Rec
       if (!dropped && !(attributes & attribute.control)) walkRecords(recordsOf(batch), next, range.to, into);
       next = Math.min(previous + 1, range.to);
       if (into.full) break;
+      yield;
     }
     return next;
   } catch (error) {

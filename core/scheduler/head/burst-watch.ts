@@ -11,28 +11,44 @@ const endingShare = 0.75;
  */
 export class BurstWatch {
   readonly #clock: Clock;
-  #isInBurst = false;
-  #periodBegan = -Infinity;
-  #offsetsInPeriod = 0;
+  #state: "calm" | "beginning" | "bursting" = "calm";
+  /** While it is calm, `#offsetsRead` counts from this time. In a burst, it is the time of the last checkpoint. */
+  #since = -Infinity;
+  #offsetsRead = 0;
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
-  /** Whether the head should read these unread spans in bulk. */
-  isBurst(unread: readonly Span[]): boolean {
-    if (Math.abs(this.#clock.now() - this.#periodBegan) >= limits.burstEveryMs) {
-      this.#periodBegan = this.#clock.now();
-      this.#offsetsInPeriod = 0;
-    }
-    const offsetsMin = limits.burstOffsetsMin * (this.#isInBurst ? endingShare : 1);
-    this.#isInBurst = this.#offsetsInPeriod + lengthOf(unread) > offsetsMin;
-    return this.#isInBurst;
+  /** For a head that follows its log: whether these unread spans, with what it has read lately, begin a burst. */
+  begins(unread: readonly Span[]): boolean {
+    if (Math.abs(this.#clock.now() - this.#since) >= limits.burstEveryMs) this.#restart();
+    if (this.#offsetsRead + lengthOf(unread) > limits.burstOffsetsMin) this.#state = "beginning";
+    return this.#state === "beginning";
   }
 
   /** For spans that have been read one record at a time. */
   noteRead(spans: readonly Span[]): void {
-    this.#offsetsInPeriod += lengthOf(spans);
+    this.#offsetsRead += lengthOf(spans);
+  }
+
+  /** For a head that has taken a checkpoint: whether it should read these unread spans in bulk. */
+  isBurst(unread: readonly Span[]): boolean {
+    // A slow turn finds more offsets at the same rate.
+    const periods = Math.max((this.#clock.now() - this.#since) / limits.burstEveryMs, 1);
+    const offsetsMin = {
+      calm: limits.burstOffsetsMin,
+      beginning: 0,
+      bursting: limits.burstOffsetsMin * endingShare * periods,
+    }[this.#state];
+    this.#state = lengthOf(unread) > offsetsMin ? "bursting" : "calm";
+    this.#restart();
+    return this.#state === "bursting";
+  }
+
+  #restart(): void {
+    this.#since = this.#clock.now();
+    this.#offsetsRead = 0;
   }
 }
 

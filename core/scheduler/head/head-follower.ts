@@ -68,7 +68,7 @@ export class HeadFollower {
         await schedule.alarm.waitBeside((woken) => this.#log.wait(stream.topic, position.next, waitMs, woken), signal);
       const began = context.clock.now();
       const look = signal.aborted ? undefined : await this.#look();
-      if (!look || bursts.isBurst(position.unread(look.topic))) return;
+      if (!look || bursts.begins(position.unread(look.topic))) return;
 
       const states = look.topic.partitions.filter((state) => "stable" in state);
       const onArrival = (arrival: Arrival): Promise<void> => this.#stage(states, arrival);
@@ -83,7 +83,7 @@ export class HeadFollower {
     const { context, stream, staged, schedule, bursts } = this.#parts;
     const position = this.#position;
     for await (const partitions of news) {
-      if (bursts.isBurst(position.unread({ partitions }))) return;
+      if (bursts.begins(position.unread({ partitions }))) return;
       const read = new HeadRead(context, stream);
       const next = new Map<number, number>();
       for (const each of partitions) {

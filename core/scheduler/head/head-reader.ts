@@ -103,8 +103,9 @@ export class HeadReader {
     const entry = streamIn(await checkpoint(context, stream, this.#guard), stream.name);
     const { starts, isAllBacklog } = this.#nextStarts(entry);
     const holes = cutHoles(this.#own(readableHoles(entry)), offsetsBelow(starts));
-    const inBulk = bursts.isBurst(holes);
-    if (inBulk) await this.#readInBulk(entry, holes, signal);
+    // It never waits for a turn, since the other streams' reads may be stuck.
+    const inBulk = bursts.isBurst(holes) && !context.memory.burstReads.isLocked();
+    if (inBulk) await context.memory.burstReads.runExclusive(() => this.#readInBulk(entry, holes, signal));
     const isWhole = !inBulk && (await this.#read(entry, holes, signal));
     // The backlog is known only from here on, so the head never waits behind it.
     this.#starts = starts;
@@ -129,10 +130,14 @@ export class HeadReader {
   /** Jobs take these records in by a refresh, as they do a backlog's. */
   async #readInBulk(entry: StreamEntry, holes: readonly Hole[], signal: AbortSignal): Promise<void> {
     const { context, stream } = this.#parts;
-    const request = { holes, guard: this.#guard, backlog: false, share: this.#share };
-    await context.memory.burstReads.runExclusive(() =>
-      context.tasks.run(signal, (task) => readBatch(task, stream, entry, request)),
-    );
+    const wanted = offsetsOf(holes);
+    // One read takes at most a segment.
+    for (let left = holes; left.length > 0; ) {
+      const request = { holes: left, guard: this.#guard, backlog: false, share: this.#share };
+      const { offsets, gone } = await context.tasks.run(signal, (task) => readBatch(task, stream, entry, request));
+      if (gone || offsets === 0) return;
+      left = holesWithin(readableHoles(streamIn(context.catalog.latest, stream.name)), wanted);
+    }
   }
 
   #nextStarts(entry: StreamEntry): { starts: ReadonlyMap<PartitionKey, number>; isAllBacklog: boolean } {

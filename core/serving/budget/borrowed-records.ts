@@ -27,7 +27,7 @@ export class BorrowedRecords extends FreshRecords {
     const path = task.newPath();
     return this.#jobs.run(task.signal, async (jobTask) => {
       const fresh = jobTask.freshOf(this.#stream);
-      // The jobs' reads of the stream wait for these two calls, so they must not queue for the budgeted database.
+      // The jobs' own loads of the stream may wait for these two calls, so they must not queue for the budgeted database.
       const { table, gone } = await fresh.load(jobTask, entry, offsets);
       await fresh.trimIfArchived(jobTask, await jobTask.snapshot());
       // The raw message is needed only for rejects, so it is left out for all other records.

@@ -37,7 +37,7 @@ export class FreshRecords {
   readonly #inUse = new Set<{ readonly offsets: Offsets }>();
   /** The offsets that each table serves. No offset is in two. */
   readonly #offsetsIn = new Map<Relation, Offsets>();
-  /** Tables that `tableFor` has named, and whose tasks have not ended. */
+  /** The tables that `withTable` has named, for work that has not ended. */
   readonly #promised = new Set<Relation>();
   #tablesNamed = 0;
   /** Whether it has fetched records for itself. Another process may archive those, so we must watch for that. */
@@ -52,14 +52,27 @@ export class FreshRecords {
     this.#table = ident(`_fresh${id}`);
   }
 
-  /** For a large read, the name of a table to decode it into. `add` then keeps that table, and copies nothing. */
-  tableFor(task: SqlTask, messages: number): Relation | undefined {
-    if (messages <= limits.copiedMessagesMax) return undefined;
+  /**
+   * For a large read, `work` is given the name of a table to decode it into. `add` then keeps that table and copies nothing.
+   * Otherwise the table is dropped.
+   */
+  async withTable(
+    task: SqlTask,
+    messages: number,
+    work: (table: Relation | undefined) => Promise<void>,
+  ): Promise<void> {
+    if (messages <= limits.copiedMessagesMax || this.#offsetsIn.size >= limits.freshTablesMax) return work(undefined);
     const table = ident(`_fresh${this.#id}_${++this.#tablesNamed}`);
     this.#promised.add(table);
     this.#offsetsIn.set(table, {});
-    task.defer(() => this.#promised.delete(table));
-    return table;
+    try {
+      await work(table);
+    } finally {
+      this.#promised.delete(table);
+      // A task that has been stopped can't run SQL, and leaves its table to the next.
+      if ([...this.#offsetsIn.values()].some(isEmpty))
+        await this.#writes.runExclusive(() => this.#letGo(task, {})).catch(() => {});
+    }
   }
 
   /** Takes in a table that was decoded with its raw messages. */
@@ -103,8 +116,12 @@ export class FreshRecords {
       const { name } = this.#stream;
       const unarchived = unionOffsets(snapshot.all("read", name).map(({ offsets }) => offsets));
       const unneeded = subtractOffsets(offsetsRead(streamIn(snapshot, name)), unarchived);
-      for (const table of [...this.#offsetsIn.keys()]) await this.#shrink(task, table, unneeded);
+      await this.#letGo(task, unneeded);
     });
+  }
+
+  async #letGo(task: SqlTask, unneeded: Offsets): Promise<void> {
+    for (const table of [...this.#offsetsIn.keys()]) await this.#shrink(task, table, unneeded);
   }
 
   async #shrink(task: SqlTask, table: Relation, unneeded: Offsets): Promise<void> {
@@ -141,10 +158,12 @@ export class FreshRecords {
         entry,
         spansOf(missing),
         ({ messages, count, spans }) =>
-          task.scoped(async () => {
-            const { table } = await decode(task, this.#stream, messages, true, this.tableFor(task, count));
-            await this.add(task, table, offsetsOf(spans));
-          }),
+          task.scoped(() =>
+            this.withTable(task, count, async (ownTable) => {
+              const { table } = await decode(task, this.#stream, messages, true, ownTable);
+              await this.add(task, table, offsetsOf(spans));
+            }),
+          ),
         this.#held,
       );
       this.#held?.drop(this.#stream.name, this.#loaded());

@@ -11,6 +11,7 @@ import { recordRead } from "../../catalog/stream/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
+import type { Relation } from "../../sql/text.ts";
 import { contentsOf, writeSegment } from "../archive/write-segment.ts";
 import type { MemoryBudget } from "../memory-budget.ts";
 import type { StorageTask } from "../tasks/task.ts";
@@ -41,6 +42,12 @@ export interface ReadOutcome {
   readonly gone: boolean;
 }
 
+/** Where a read's records go: to the archive, or else to the fresh records, perhaps in a table of their own. */
+interface Place {
+  readonly archives: boolean;
+  readonly ownTable?: Relation | undefined;
+}
+
 /** Reads unread offsets, in one commit. Many go straight to the archive, and a few are kept in memory as a batch. */
 export async function readBatch(
   task: StorageTask,
@@ -49,7 +56,10 @@ export async function readBatch(
   request: BatchRequest,
 ): Promise<ReadOutcome> {
   const fetched = await fetchSpans(task, stream, entry, request.holes, async (some) => {
-    if (some.spans.length > 0) await commitFetched(task, stream, entry, request, some);
+    if (some.spans.length === 0) return;
+    const commit = (place: Place): Promise<void> => commitFetched(task, stream, entry, request, some, place);
+    if (request.atRisk || isWorthASegment(task.memory, stream, some)) await commit({ archives: true });
+    else await task.freshOf(stream).withTable(task, some.count, (ownTable) => commit({ archives: false, ownTable }));
   });
   return { offsets: countOffsets(offsetsOf(fetched.spans)), bytes: fetched.bytes, gone: fetched.gone.length > 0 };
 }
@@ -61,10 +71,8 @@ async function commitFetched(
   entry: StreamEntry,
   request: BatchRequest,
   fetched: Fetched<Hole>,
+  { archives, ownTable }: Place,
 ): Promise<void> {
-  const archives = request.atRisk || isWorthASegment(task.memory, stream, fetched);
-  const fresh = task.freshOf(stream);
-  const ownTable = archives ? undefined : fresh.tableFor(task, fetched.count);
   const whole = await decode(task, stream, fetched.messages, !archives, ownTable);
   const skipped = request.backlog ? await findSkipped(task, stream, entry, whole.table, fetched.spans) : {};
   const spans = cutHoles(fetched.spans, skipped).map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
@@ -85,7 +93,7 @@ async function commitFetched(
     archives && spans.length > 0
       ? await writeSegment(task, stream, contentsOf(stream, decoded, batch, entry.sources))
       : undefined;
-  if (!archives) await fresh.add(task, ownTable ?? decoded.table, offsets);
+  if (!archives) await task.freshOf(stream).add(task, ownTable ?? decoded.table, offsets);
 
   const { result: before, snapshot } = await task.catalog.commit((draft) => {
     request.guard(draft);

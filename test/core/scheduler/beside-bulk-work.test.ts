@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { BurstWatch } from "../../../core/scheduler/head/burst-watch.ts";
 import { HeadRead } from "../../../core/storage/source/head/head-read.ts";
-import { counting, eventually, pausePoint, second } from "../counting.ts";
+import { counting, eventually, fault, message, pausePoint, second } from "../counting.ts";
 import { pathsTaken } from "../paths.ts";
 import type { Project } from "../project.ts";
 import { setLimits } from "../set-limits.ts";
@@ -93,4 +94,42 @@ test("ticks go on while a re-run of earlier times is held up, and both results s
     await untilTicking(counted, 120);
     expect([await counted.window(0), await counted.window(110)]).toEqual(["3 complete", expect.stringMatching(/^1 /)]);
   });
+});
+
+test("a burst that is larger than one read is taken whole, and a failed read leaves no table", async () => {
+  setLimits({ burstOffsetsMin: 100, burstEveryMs: 60_000, copiedMessagesMax: 10 });
+  const counted = await counting({ partitions: 2, stream: { archive: { segmentSize: "64KiB" } } });
+  const { project } = counted;
+  await project.live(async () => {
+    await untilTicking(counted, 0);
+    const messages = [0, 1].flatMap((partition) => times(3000, 10).map((at) => ({ partition, value: message(at) })));
+    await project.log.append("events", [messages]);
+    await eventually(() => counted.window(10)).toMatch(/^6000 /);
+  });
+  await project.app.archive();
+
+  const { runtime } = project.internals;
+  const failing = runtime.tasks.run(undefined, (task) =>
+    task.freshOf(project.internals.streams[0]).withTable(task, 1000, async (table) => {
+      await task.sql.table("(SELECT 1)", table);
+      throw fault();
+    }),
+  );
+  await expect(failing).rejects.toThrow("It is down.");
+  expect(await ownTables(project)).toBe(0);
+});
+
+test("a burst ends when its rate falls, however long its reads take", () => {
+  const clock = { time: 0, now: () => clock.time };
+  const bursts = new BurstWatch(clock);
+  const after = (ms: number, offsets: number) => {
+    clock.time += ms;
+    return [{ lane: "1/0", from: 0, to: offsets }];
+  };
+  expect(bursts.begins(after(0, 21_000))).toBe(true);
+  expect(bursts.isBurst(after(300, 500))).toBe(true);
+  expect(bursts.isBurst(after(200, 16_000))).toBe(true);
+  expect(bursts.isBurst(after(1000, 80_000))).toBe(true);
+  expect(bursts.isBurst(after(1000, 70_000))).toBe(false);
+  expect(bursts.begins(after(200, 16_000))).toBe(false);
 });

@@ -50,7 +50,7 @@ export class HeldMessages {
     if (this.#bytes > this.#bytesMax) this.#dropOldest();
   }
 
-  /** Lets go of the messages at some offsets, except those that come after others in their piece. */
+  /** Cuts some offsets from the start of each piece. A piece's bytes are freed once none of its offsets is left. */
   drop(stream: string, offsets: Offsets): void {
     for (const [lane, ranges] of byPartition(offsets)) {
       const partition = `${stream} ${lane}`;
