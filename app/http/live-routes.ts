@@ -3,7 +3,6 @@ import { invalid } from "../../core/base/errors.ts";
 import { limits } from "../../core/base/limits.ts";
 import { toJson } from "../../core/base/schema/values.ts";
 import type { Duration } from "../../core/base/time/duration.ts";
-import type { Published } from "../../core/serving/views/published.ts";
 import { changesOf } from "../../core/serving/views/published.ts";
 import { viewRequestShape } from "../../core/serving/views/view-request.ts";
 import { errorReply } from "./refusal.ts";
@@ -12,22 +11,15 @@ import { Content, count, flag, json, type Route, route, several, time } from "./
 
 export const eventStream = "text/event-stream";
 
-const eventOf = (text: string): Uint8Array => Buffer.from(`data: ${text}\n\n`);
-
-/** Every client of a view's snapshots is sent the same bytes. */
-function snapshotEventOf(published: Published): Uint8Array {
-  published.encoded ??= eventOf(published.text);
-  return published.encoded;
-}
-
+/** Events stay text. Buffers that each lived until a view's next change would bring on full garbage collections. */
 async function* eventsOf<Update>(
   updates: AsyncIterable<Update>,
-  encode: (update: Update) => Uint8Array,
-): AsyncIterable<Uint8Array> {
+  textOf: (update: Update) => string,
+): AsyncIterable<string> {
   try {
-    for await (const update of updates) yield encode(update);
+    for await (const update of updates) yield `data: ${textOf(update)}\n\n`;
   } catch (error) {
-    yield Buffer.from(`event: failure\ndata: ${toJson({ error: errorReply(error).error })}\n\n`);
+    yield `event: failure\ndata: ${toJson({ error: errorReply(error).error })}\n\n`;
   }
 }
 
@@ -83,8 +75,8 @@ export const liveRoutes: readonly Route[] = [
       if (!isStream) return new Content(json, (await view.current(signal)).text);
       const updates = view.updates(signal);
       const events = query.changes
-        ? eventsOf(changesOf(updates), (changes) => eventOf(toJson(changes)))
-        : eventsOf(updates, snapshotEventOf);
+        ? eventsOf(changesOf(updates), (changes) => toJson(changes))
+        : eventsOf(updates, ({ text }) => text);
       return new Content(eventStream, events);
     },
   }),

@@ -31,7 +31,7 @@ export interface Asked<Query, Body> extends Served {
 /** A reply that is not just a value to send as JSON. The chunks of an iterable are sent as they come. */
 export class Content {
   readonly type: string;
-  readonly body: string | Uint8Array | AsyncIterable<Uint8Array>;
+  readonly body: string | Uint8Array | AsyncIterable<Uint8Array | string>;
   readonly status: number;
   readonly headers: Readonly<Record<string, string>>;
 

@@ -199,7 +199,7 @@ async function send(reply: FastifyReply, { type, body, status, headers }: Conten
   const beat = (): unknown => response.writableLength === 0 && response.write(":\n\n");
   const heartbeat = type === eventStream ? setInterval(beat, httpLimits.heartbeatMs) : undefined;
   try {
-    for await (const chunk of whole ? [whole] : (body as AsyncIterable<Uint8Array>))
+    for await (const chunk of whole ? [whole] : (body as AsyncIterable<Uint8Array | string>))
       await unsent.write(response, chunk);
     response.end();
   } catch {

@@ -13,15 +13,16 @@ export class Unsent {
   }
 
   /** Resolves once the system has taken the chunk, or the client has gone. One write at a time for each response. */
-  write(response: ServerResponse, chunk: Uint8Array): Promise<void> {
+  write(response: ServerResponse, chunk: Uint8Array | string): Promise<void> {
     if (response.destroyed) return Promise.resolve();
+    const bytes = Buffer.byteLength(chunk);
     for (const [slowest] of this.#waiting) {
-      if (this.#bytes + chunk.length <= this.#bytesMax) break;
+      if (this.#bytes + bytes <= this.#bytesMax) break;
       this.#forget(slowest);
       slowest.destroy();
     }
-    this.#waiting.set(response, chunk.length);
-    this.#bytes += chunk.length;
+    this.#waiting.set(response, bytes);
+    this.#bytes += bytes;
     return new Promise((resolve) => {
       const done = (): void => {
         response.off("close", done);

@@ -14,8 +14,6 @@ const roundingSlack = 1e-9;
 /** A view at one moment. Its JSON is made once for all who want it, and each row's only when that row changes. */
 export class Published {
   readonly text: string;
-  /** The text as it is sent to clients, once any has been sent it. A weak map of these would slow the garbage collector. */
-  encoded: Uint8Array | undefined;
   readonly #rows: readonly ShownRow[];
   readonly #summary: Summary;
 

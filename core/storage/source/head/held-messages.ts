@@ -15,8 +15,8 @@ interface Piece {
 
 /** What a piece takes beside its messages. */
 const pieceBytes = 300;
-/** A piece takes in the reads that follow it until it is this large. */
-const pieceLengthMax = 32 * 1024;
+/** A piece takes in the reads that follow it for as long as they fit. */
+const pieceCapacityMin = 8 * 1024;
 const piecesPerLook = 8;
 /** Past the limit, this share of it is freed at once. */
 const freedShare = 1 / 16;
@@ -42,11 +42,9 @@ export class HeldMessages {
     // Offsets are read again after a commit has failed.
     if ((this.#byPartition.get(partition)?.at(-1)?.to ?? 0) > from)
       this.#dropWhere(partition, (piece) => piece.to > from);
-    const piece = this.#pieceEndingAt(partition, from);
-    const capacity = piece.messages.capacity;
+    const piece = this.#pieceEndingAt(partition, from, messages.length);
     piece.messages.append(messages);
     piece.to = to;
-    this.#bytes += piece.messages.capacity - capacity;
     if (this.#bytes > this.#bytesMax) this.#dropOldest();
   }
 
@@ -88,15 +86,17 @@ export class HeldMessages {
   }
 
   /** A partition's last piece, if it ends there and has room, or else a new one. */
-  #pieceEndingAt(partition: string, offset: number): Piece {
+  #pieceEndingAt(partition: string, offset: number, bytes: number): Piece {
     const pieces = this.#byPartition.get(partition) ?? [];
     const last = pieces.at(-1);
-    if (last?.to === offset && last.messages.length < pieceLengthMax) return last;
-    const piece = { partition, from: offset, to: offset, messages: new PackedMessages(Infinity) };
+    if (last?.to === offset && last.messages.length + bytes <= last.messages.capacity) return last;
+    // It may be kept for minutes, so it must not pin a slab of Node's buffer pool.
+    const buffer = Buffer.allocUnsafeSlow(Math.max(bytes, pieceCapacityMin));
+    const piece = { partition, from: offset, to: offset, messages: new PackedMessages(Infinity, buffer) };
     pieces.push(piece);
     this.#byPartition.set(partition, pieces);
     this.#pieces.add(piece);
-    this.#bytes += pieceBytes;
+    this.#bytes += pieceBytes + buffer.length;
     return piece;
   }
 

@@ -6,15 +6,15 @@ const field = { offset: 0, loggedAt: 8, keyLength: 16, valueLength: 20, headersL
 const firstCapacity = 2048;
 /** Up to this many bytes are copied one by one, which is quicker than making a view of them. */
 const loopedBytesMax = 128;
-const noBytes = Buffer.alloc(0);
 
 /** Some of one partition's messages as they came, end to end in one buffer, with no object for each. */
 export class PackedMessages implements RecordWriter {
   readonly #bytesWanted: number;
-  #buffer: Buffer = noBytes;
+  #buffer: Buffer;
   #length = 0;
 
-  constructor(bytesWanted: number) {
+  constructor(bytesWanted: number, buffer = Buffer.allocUnsafe(firstCapacity)) {
+    this.#buffer = buffer;
     this.#bytesWanted = bytesWanted;
   }
 
@@ -75,20 +75,15 @@ export class PackedMessages implements RecordWriter {
     }
   }
 
-  /** Copies in the messages that come next. They may be kept for minutes, so they must not pin a slab of Node's buffer pool. */
+  /** Copies in the messages that come next. */
   append(next: PackedMessages): void {
-    const length = this.#length + next.#length;
-    if (length > this.capacity) this.#moveTo(Buffer.allocUnsafeSlow(Math.max(length, 2 * this.#length)));
+    this.#reserve(next.#length);
     this.#length += next.#buffer.copy(this.#buffer, this.#length, 0, next.#length);
   }
 
   #reserve(bytes: number): void {
     if (this.#length + bytes <= this.#buffer.length) return;
-    const larger = Buffer.allocUnsafe(Math.max(this.#length + bytes, 2 * this.#buffer.length, firstCapacity));
-    this.#moveTo(larger);
-  }
-
-  #moveTo(larger: Buffer): void {
+    const larger = Buffer.allocUnsafe(Math.max(this.#length + bytes, 2 * this.#buffer.length));
     this.#buffer.copy(larger, 0, 0, this.#length);
     this.#buffer = larger;
   }
