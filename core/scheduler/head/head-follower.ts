@@ -80,21 +80,25 @@ export class HeadFollower {
   }
 
   async #takeNews(news: AsyncIterable<readonly PartitionNews[]>, signal: AbortSignal): Promise<void> {
+    for await (const partitions of news) if (!(await this.#take(partitions, signal))) return;
+  }
+
+  /** False if the head can't go on. It is apart from the loop, which would keep each read alive until the next. */
+  async #take(partitions: readonly PartitionNews[], signal: AbortSignal): Promise<boolean> {
     const { context, stream, staged, schedule, bursts } = this.#parts;
     const position = this.#position;
-    for await (const partitions of news) {
-      if (bursts.begins(position.unread({ partitions }))) return;
-      const read = new HeadRead(context, stream);
-      const next = new Map<number, number>();
-      for (const each of partitions) {
-        const from = next.get(each.partition) ?? position.next.get(each.partition);
-        if (each.from !== from || !position.fitsPartition(each)) return;
-        next.set(each.partition, await read.take(position.laneOf(each.partition), from, (into) => each.readInto(into)));
-      }
-      if (read.isEmpty) staged.addPartitions(position.source.identity, partitions);
-      else await this.#stage(partitions, await read.decode(signal));
-      if (!this.#isLookDue && schedule.isFrontierBehind(staged.newest)) schedule.alarm.ring();
+    if (bursts.begins(position.unread({ partitions }))) return false;
+    const read = new HeadRead(context, stream);
+    const next = new Map<number, number>();
+    for (const each of partitions) {
+      const from = next.get(each.partition) ?? position.next.get(each.partition);
+      if (each.from !== from || !position.fitsPartition(each)) return false;
+      next.set(each.partition, await read.take(position.laneOf(each.partition), from, (into) => each.readInto(into)));
     }
+    if (read.isEmpty) staged.addPartitions(position.source.identity, partitions);
+    else await this.#stage(partitions, await read.decode(signal));
+    if (!this.#isLookDue && schedule.isFrontierBehind(staged.newest)) schedule.alarm.ring();
+    return true;
   }
 
   /** A look is staged only once the offsets that it saw have been read, or else they would show as `partial` meanwhile. */
