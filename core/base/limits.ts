@@ -45,7 +45,7 @@ export const limits = {
   threadBytes: 48 * MiB,
   /** What a join, sort or plain TypeScript step needs for each narrow input row. Wider ones spill. */
   materialisedRowBytes: 100,
-  /** Four running queries would fill libuv's thread pool and stall file and DNS calls. */
+  /** Four running queries fill libuv's thread pool and stall file and DNS calls, so only a quick one may be the fourth. */
   queriesAtOnceMax: 3,
   /** Rows that cross from DuckDB to JavaScript at a time. */
   pageRows: 32_768,

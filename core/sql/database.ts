@@ -16,6 +16,7 @@ export interface DatabaseOptions {
 export class Database {
   readonly #instance: DuckDBInstance;
   readonly #queries = new Semaphore(limits.queriesAtOnceMax);
+  readonly #quickQueries = new Semaphore(1);
   readonly #policy: SessionPolicy = { run: (statement) => this.inTurn(statement), explain };
 
   private constructor(instance: DuckDBInstance) {
@@ -45,6 +46,12 @@ export class Database {
 
   async connect(signal?: AbortSignal, policy = this.#policy): Promise<Session> {
     return new Session(await this.#instance.connect(), policy, signal);
+  }
+
+  /** For short work that new results wait for. It has one more slot, so that it needn't queue behind long statements. */
+  connectQuick(signal?: AbortSignal): Promise<Session> {
+    const slots = (): Semaphore => (this.#queries.isLocked() ? this.#quickQueries : this.#queries);
+    return this.connect(signal, { run: (statement) => slots().runExclusive(statement), explain });
   }
 
   /** Runs a statement in one of the query slots. Those of the jobs' database serve the whole process. */

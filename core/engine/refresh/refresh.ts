@@ -99,7 +99,8 @@ async function carryOut(context: RefreshContext, planned: PlannedRefresh): Promi
   const token = context.host.newId();
   const began = context.clock.now();
   try {
-    await context.tasks.run(request.signal, (task) => computeAndPublish(task, planned, token));
+    const tasks = request.quickOnly ? context.tasks.quick() : context.tasks;
+    await tasks.run(request.signal, (task) => computeAndPublish(task, planned, token));
   } catch (error) {
     if (plan.replay) operatorState.rollBackProcessCaches();
     throw error;

@@ -134,7 +134,9 @@ export class HeadReader {
     // One read takes at most a segment.
     for (let left = holes; left.length > 0; ) {
       const request = { holes: left, guard: this.#guard, backlog: false, share: this.#share };
-      const { offsets, gone } = await context.tasks.run(signal, (task) => readBatch(task, stream, entry, request));
+      const { offsets, gone } = await context.tasks
+        .quick()
+        .run(signal, (task) => readBatch(task, stream, entry, request));
       if (gone || offsets === 0) return;
       left = holesWithin(readableHoles(streamIn(context.catalog.latest, stream.name)), wanted);
     }

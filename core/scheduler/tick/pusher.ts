@@ -49,7 +49,7 @@ export class Pusher {
     this.#live = operatorState.livePlan(job.plan);
     this.#bulk = {
       compute: (work) =>
-        context.tasks.run(context.signal, (task) => work({ task, fallbacks: operatorState.fallbacks() })),
+        context.tasks.quick().run(context.signal, (task) => work({ task, fallbacks: operatorState.fallbacks() })),
       lookUp: (work) => this.#lookUp(work),
     };
   }
@@ -109,7 +109,7 @@ export class Pusher {
   async #lookUp<T>(work: (evaluation: Evaluation) => Promise<T>): Promise<T> {
     const { tasks, signal } = this.#context;
     await this.#context.commitRecords();
-    return tasks.run(signal, async (task) => {
+    return tasks.quick().run(signal, async (task) => {
       const snapshot = await task.snapshot();
       const evaluation = evaluationOf(task, snapshot, this.#job, this.included(), this.#operatorState.fallbacks());
       return work({

@@ -26,7 +26,7 @@ export interface TaskResources {
   readonly catalog: Catalog;
   readonly store: Store;
   readonly files: FileCache;
-  readonly database: Pick<Database, "connect">;
+  readonly database: Pick<Database, "connect"> & Partial<Pick<Database, "connectQuick">>;
   readonly memory: MemoryBudget;
   readonly host: Host;
   readonly clock: Clock;
@@ -57,6 +57,14 @@ export class TaskRunner {
   /** A runner whose tasks differ in some resources, as a view's have a DuckDB of their own. */
   with(resources: Partial<TaskResources>): TaskRunner {
     return new TaskRunner({ ...this.#resources, ...resources });
+  }
+
+  /** A runner for short work that new results wait for. */
+  quick(): TaskRunner {
+    const { database } = this.#resources;
+    return this.with({
+      database: { connect: (signal) => database.connectQuick?.(signal) ?? database.connect(signal) },
+    });
   }
 
   /** Does `work` in a task, which ends with it. */

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { limits } from "../../../core/base/limits.ts";
 import { BurstWatch } from "../../../core/scheduler/head/burst-watch.ts";
 import { HeadRead } from "../../../core/storage/source/head/head-read.ts";
 import { counting, eventually, fault, message, pausePoint, second } from "../counting.ts";
@@ -132,4 +133,24 @@ test("a burst ends when its rate falls, however long its reads take", () => {
   expect(bursts.isBurst(after(1000, 80_000))).toBe(true);
   expect(bursts.isBurst(after(1000, 70_000))).toBe(false);
   expect(bursts.begins(after(200, 16_000))).toBe(false);
+});
+
+test("a burst's results don't wait for statements that hold every query slot", async () => {
+  setLimits({ burstOffsetsMin: 100 });
+  const counted = await counting();
+  const { database } = counted.project.internals.runtime;
+  const published = () => counted.project.internals.runtime.catalog.latest.get("job", "counts").slices.at(-1).coverage;
+  await counted.project.live(async () => {
+    const singles = await untilTicking(counted, 0);
+    const longStatement = pausePoint();
+    const running = Array.from({ length: limits.queriesAtOnceMax }, () => database.inTurn(longStatement.pass));
+    try {
+      await counted.put(0, ...times(500, 1));
+      await eventually(() => published().streams.events["1/0"]).toEqual([{ from: 0, to: singles + 500 }]);
+    } finally {
+      longStatement.release();
+      await Promise.all(running);
+    }
+    expect(await counted.window(0)).toMatch(new RegExp(`^${singles + 500} `));
+  });
 });

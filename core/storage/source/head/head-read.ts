@@ -116,7 +116,7 @@ export class HeadRead {
       from: offsets[outcomes.indexOf("doubtful")] ?? 0,
       to: (offsets[outcomes.lastIndexOf("doubtful")] ?? 0) + 1,
     };
-    return this.#context.tasks.run(signal, async (task) => {
+    return this.#context.tasks.quick().run(signal, async (task) => {
       const { table } = await task.freshOf(stream).load(task, entry, offsetsOf([span]));
       const rows = `(SELECT *, 0 AS _time, _offset::VARCHAR AS _id FROM ${acceptedRows(stream, table)})`;
       const accepted = await readSignedRows(task.sql, stream.columns, rows, "1");
