@@ -74,9 +74,7 @@ export const liveRoutes: readonly Route[] = [
         );
       if (!isStream) return new Content(json, (await view.current(signal)).text);
       const updates = view.updates(signal);
-      const events = query.changes
-        ? eventsOf(changesOf(updates), (changes) => toJson(changes))
-        : eventsOf(updates, ({ text }) => text);
+      const events = query.changes ? eventsOf(changesOf(updates), toJson) : eventsOf(updates, ({ text }) => text);
       return new Content(eventStream, events);
     },
   }),

@@ -202,7 +202,7 @@ function toDecimal(text: string, precision: number, scale: number): bigint | und
 
 /** JSON as Continuum writes it: a time as ISO 8601, and a bigint as a string. */
 export function toJson(value: unknown, indent?: number): string {
-  // A replacer triples the time, so a flat row that has no bigint goes without.
+  // A replacer is called for every value, so a flat row that has no bigint goes without.
   const isPlain = typeof value === "object" && value !== null && Object.values(value).every(needsNoReplacer);
   return JSON.stringify(value, isPlain ? undefined : bigintAsText, indent);
 }

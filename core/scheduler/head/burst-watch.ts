@@ -1,5 +1,6 @@
 import type { Clock } from "../../base/clock.ts";
 import { limits } from "../../base/limits.ts";
+import { size } from "../../base/time/ranges.ts";
 import type { Span } from "../../catalog/offsets.ts";
 
 /** A burst goes on until the rate is this far under the one that began it, so that a steady rate keeps to one path. */
@@ -23,13 +24,13 @@ export class BurstWatch {
   /** For a head that follows its log: whether these unread spans, with what it has read lately, begin a burst. */
   begins(unread: readonly Span[]): boolean {
     if (Math.abs(this.#clock.now() - this.#since) >= limits.burstEveryMs) this.#restart();
-    if (this.#offsetsRead + lengthOf(unread) > limits.burstOffsetsMin) this.#state = "beginning";
+    if (this.#offsetsRead + size(unread) > limits.burstOffsetsMin) this.#state = "beginning";
     return this.#state === "beginning";
   }
 
   /** For spans that have been read one record at a time. */
   noteRead(spans: readonly Span[]): void {
-    this.#offsetsRead += lengthOf(spans);
+    this.#offsetsRead += size(spans);
   }
 
   /** For a head that has taken a checkpoint: whether it should read these unread spans in bulk. */
@@ -41,7 +42,7 @@ export class BurstWatch {
       beginning: 0,
       bursting: limits.burstOffsetsMin * endingShare * periods,
     }[this.#state];
-    this.#state = lengthOf(unread) > offsetsMin ? "bursting" : "calm";
+    this.#state = size(unread) > offsetsMin ? "bursting" : "calm";
     this.#restart();
     return this.#state === "bursting";
   }
@@ -50,8 +51,4 @@ export class BurstWatch {
     this.#since = this.#clock.now();
     this.#offsetsRead = 0;
   }
-}
-
-function lengthOf(spans: readonly Span[]): number {
-  return spans.reduce((sum, { from, to }) => sum + to - from, 0);
 }
