@@ -1,25 +1,18 @@
 import { taskGroup } from "../base/concurrency.ts";
-import { messageOf, SupersededError } from "../base/errors.ts";
+import { isKind, messageOf, SupersededError } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { supervise } from "../base/supervise.ts";
-import type { JobSpec } from "../builder/job.ts";
 import { isLive } from "../catalog/leases.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import type { RerunContext } from "../engine/rerun/rerun.ts";
-import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import type { AssignmentOutcome, Handlers } from "../ports/executor.ts";
-import { followJob } from "../scheduler/follow-job.ts";
-import { followSink } from "../scheduler/follow-sink.ts";
-import { followStream } from "../scheduler/follow-stream.ts";
-import type { LeaseHolder, Ownership } from "../scheduler/lease-holder.ts";
-import type { Project, RunContext } from "../scheduler/run.ts";
+import type { LeaseHolder } from "../scheduler/lease-holder.ts";
+import type { Project } from "../scheduler/run.ts";
 import { sweep } from "../storage/archive/sweep.ts";
 import { assignmentsOf } from "./assignments.ts";
-import { doTask, named } from "./bulk-tasks.ts";
+import { doTask } from "./bulk-tasks.ts";
 import type { Assignment, BulkTask, Fleet } from "./fleet.ts";
-import { leadRerun } from "./lead-rerun.ts";
-import { shardExchange } from "./shards/exchange.ts";
-import { followShard } from "./shards/follow-shard.ts";
+import type { WorkerContext } from "./work-on-assignment.ts";
+import { workOn } from "./work-on-assignment.ts";
 
 interface ActiveAssignment {
   readonly assignment: Assignment;
@@ -27,12 +20,10 @@ interface ActiveAssignment {
   readonly since: number;
 }
 
-/** A worker may be assigned any part of a run, or a re-run. */
-export interface WorkerContext extends RunContext, RerunContext {}
-
 /**
  * One process of a fleet. The executor offers it work, and notices when a worker has gone. Leases keep one that only
- * seemed to have gone from doing harm. All that a worker decides is to decline more than its share of the assignments.
+ * seemed to have gone from doing harm. A worker decides only two things: it declines more than its share of the
+ * assignments, and it covers those that nobody has while the executor is down.
  */
 export class Worker {
   readonly #context: WorkerContext;
@@ -43,6 +34,8 @@ export class Worker {
   readonly #active = new Map<string, ActiveAssignment>();
   /** When this worker last asked the executor to place each assignment. */
   readonly #assigned = new Map<string, number>();
+  /** The assignments that it covers without having been offered them, each with the promise of its end. */
+  readonly #covering = new Map<ActiveAssignment, Promise<void>>();
   #shedAt = -Infinity;
 
   constructor(context: WorkerContext, fleet: Fleet, project: Project, leases: LeaseHolder) {
@@ -76,7 +69,7 @@ export class Worker {
       (stop) => supervise(context, "taking work", stop, () => serve(stop)),
       (stop) => supervise(context, "assigning duties", stop, () => this.#rebalance(stop)),
       (stop) => supervise(context, "sweeping", stop, () => sweeping(stop)),
-    ]);
+    ]).finally(() => this.#stopCovering());
   }
 
   async #rebalance(stop: AbortSignal): Promise<void> {
@@ -88,9 +81,14 @@ export class Worker {
     for (const name of this.#assigned.keys()) if (!assignments.has(name)) this.#assigned.delete(name);
     for (const [name, assignment] of assignments) {
       if (!this.#needsAssigning(snapshot, name, now) || stop.aborted) continue;
-      await this.#fleet.assign(name, assignment);
+      await this.#fleet.assign(name, assignment).catch((error: unknown) => {
+        // A worker that has never reached the executor may have the wrong address, and must not hide that.
+        if (isKind(error, "unavailable") && this.#assigned.size > 0) this.#coverUnheld(assignments, stop);
+        throw error;
+      });
       this.#assigned.set(name, now);
     }
+    if (this.#covering.size > 0 && (await this.#fleet.workers()) > 0) await this.#stopCovering();
     await this.#shedExcess(assignments.size, now);
     await clock.sleep(limits.idlePollMs, stop);
   }
@@ -102,9 +100,44 @@ export class Worker {
   #needsAssigning(snapshot: Snapshot, name: string, now: number): boolean {
     const assignedAt = this.#assigned.get(name);
     if (assignedAt === undefined) return true;
+    return !this.#isHeld(snapshot, name) && Math.abs(now - assignedAt) > limits.leaseMs;
+  }
+
+  #isHeld(snapshot: Snapshot, name: string): boolean {
+    const { host, clock } = this.#context;
     const lease = snapshot.get("lease", name);
-    if (lease && isLive(lease, this.#context.host, now)) return false;
-    return Math.abs(now - assignedAt) > limits.leaseMs;
+    return lease !== undefined && isLive(lease, host, clock.now());
+  }
+
+  /** Every worker may try this at once, and the lease decides. A re-run waits, since its tasks need the executor. */
+  #coverUnheld(assignments: ReadonlyMap<string, Assignment>, signal: AbortSignal): void {
+    const { catalog, clock, logger } = this.#context;
+    for (const [name, assignment] of assignments) {
+      if (assignment.kind === "rerun" || this.#active.has(name) || this.#isHeld(catalog.latest, name)) continue;
+      const active = { assignment, stop: new AbortController(), since: clock.now() };
+      const stop = AbortSignal.any([signal, active.stop.signal]);
+      const cover = async (): Promise<void> => {
+        try {
+          await this.#leases.tryOwning(name, stop, (ownership) => {
+            logger.info({ lease: name }, `Took up ${name} until work can be handed out again.`);
+            return workOn(this.#context, this.#fleet, this.#project, assignment, ownership);
+          });
+        } catch (error) {
+          if (!stop.aborted) this.#logGivingUp(name, error);
+        } finally {
+          if (this.#active.get(name) === active) this.#active.delete(name);
+          this.#covering.delete(active);
+        }
+      };
+      this.#active.set(name, active);
+      this.#covering.set(active, cover());
+    }
+  }
+
+  /** The executor doesn't know who has these, so they go back to it to be shared out. */
+  async #stopCovering(): Promise<void> {
+    for (const { stop } of this.#covering.keys()) stop.abort();
+    await Promise.all(this.#covering.values());
   }
 
   /**
@@ -143,14 +176,11 @@ export class Worker {
       const lease = name;
       await this.#leases.own(lease, AbortSignal.any([signal, stop.signal]), (ownership) => {
         logger.info({ lease }, `Took up ${lease}.`);
-        return this.#work(assignment, ownership);
+        return workOn(this.#context, this.#fleet, this.#project, assignment, ownership);
       });
     } catch (error) {
       if (!signal.aborted && !stop.signal.aborted) {
-        logger[error instanceof SupersededError ? "info" : "warn"](
-          { lease: name },
-          `Gave up ${name ?? "a duty"}. ${messageOf(error)}`,
-        );
+        this.#logGivingUp(name, error);
         await clock.sleep(limits.idlePollMs, signal);
       }
     } finally {
@@ -159,47 +189,8 @@ export class Worker {
     return "again";
   }
 
-  #work(assignment: Assignment, ownership: Ownership): Promise<void> {
-    const context = this.#context;
-    const { streams, jobs } = this.#project;
-    if (assignment.kind === "stream") {
-      const reader = { index: assignment.reader, count: limits.readersMax };
-      return followStream(context, named(streams, assignment.stream), jobs, ownership, reader);
-    }
-    const job = named(jobs, assignment.job);
-    switch (assignment.kind) {
-      case "job":
-        return this.#withOperatorState(job.name, (operatorState) =>
-          followJob(
-            context,
-            job,
-            operatorState,
-            ownership,
-            job.shards > 1 ? (token) => shardExchange(context, job, ownership.guard, token) : undefined,
-          ),
-        );
-      case "shard":
-        return this.#withOperatorState(shardName(job, assignment.shard), (operatorState) =>
-          followShard(context, job, assignment.shard, operatorState, ownership),
-        );
-      case "sink":
-        return followSink(context, job, named(job.sinks, assignment.sink), ownership);
-      case "rerun":
-        return leadRerun(context, this.#fleet, job, assignment.id, ownership);
-    }
+  #logGivingUp(name: string | undefined, error: unknown): void {
+    const level = error instanceof SupersededError ? "info" : "warn";
+    this.#context.logger[level]({ lease: name }, `Gave up ${name ?? "a duty"}. ${messageOf(error)}`);
   }
-
-  /** Operator state lasts only as long as its assignment, so that a worker frees the memory of work that has moved. */
-  async #withOperatorState(name: string, work: (operatorState: OperatorState) => Promise<void>): Promise<void> {
-    const operatorState = new OperatorState(this.#context, name);
-    try {
-      await work(operatorState);
-    } finally {
-      operatorState.close();
-    }
-  }
-}
-
-function shardName({ name, shards }: JobSpec, shard: number): string {
-  return `${name} ${shard} of ${shards}`;
 }

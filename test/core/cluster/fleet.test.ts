@@ -187,3 +187,27 @@ test("a worker is healthy again once the executor that refused it answers", asyn
   isDown = false;
   await patiently(problems).toBe("");
 });
+
+test("workers cover the assignments that nobody has while the executor is down, and then give them back", async () => {
+  const { project, executor, total } = await fleetOf();
+  const { catalog } = project.internals.runtime;
+  const leases = async () => (await catalog.snapshot()).all("lease").length;
+  const offers = () => executor.carried.filter((text) => text.includes('"kind":"job"')).length;
+  await project.live(async () => {
+    await patiently(total).toBe(12_000);
+    executor.goDown();
+    await patiently(leases).toBe(0);
+    project.clock.skip(limits.leaseMs + 1);
+    await project.app.append(readings, rows(12_000, 12_001));
+    await patiently(total).toBe(12_001);
+
+    const offersBefore = offers();
+    executor.comeBack();
+    await patiently(offers).toBeGreaterThan(offersBefore);
+    await project.app.append(readings, rows(12_001, 12_002));
+    await patiently(total).toBe(12_002);
+    // An assignment that was still covered would outlive its cancellation.
+    executor.goDown();
+    await patiently(leases).toBe(0);
+  });
+});

@@ -2,7 +2,6 @@ import { writeFileSync } from "node:fs";
 import { Client, Connection } from "@temporalio/client";
 import pg from "pg";
 import { expect, onTestFailed, onTestFinished, test } from "vitest";
-import { limits } from "../../../core/base/limits.ts";
 import { launch, stop, untilAnswering } from "../../../infra/services/lifecycle.ts";
 import { temporal } from "../../../infra/services/temporal.ts";
 import { feedBetween, feedNames } from "../../../jobs/flights/feeds.ts";
@@ -97,16 +96,11 @@ test("three workers give the flights' results, through kills, pauses and a resta
   expect((await leases()).map(({ pid }) => pid)).not.toContain(paused.child.pid);
   cluster.signal(paused, "SIGCONT");
 
-  // Only the duties that are held go on without Temporal, so none may be on its way to another worker.
-  let last = { holders: "", since: 0 };
-  await patiently(async () => {
-    const holders = JSON.stringify((await leases()).map(({ name, pid }) => `${name} ${pid}`).sort());
-    if (holders !== last.holders) last = { holders, since: Date.now() };
-    return Date.now() - last.since;
-  }).toBeGreaterThan(limits.shedEveryMs + limits.maintenanceEveryMs + limits.idlePollMs);
   const { signal } = new AbortController();
   await stop(temporal);
   try {
+    // The others must cover its assignments by themselves.
+    cluster.signal(await holderOf(/^job "hourly-delays"/), "SIGKILL");
     await sendUntil(day(24));
     await catchesUp();
   } finally {
