@@ -21,6 +21,7 @@ import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { Connector } from "../core/ports/connector.ts";
 import type { Host } from "../core/ports/host.ts";
 import type { Log } from "../core/ports/log.ts";
+import { MaintenanceRounds } from "../core/scheduler/maintenance-rounds.ts";
 import { Ticker } from "../core/scheduler/tick/ticker.ts";
 import { Database } from "../core/sql/database.ts";
 import { FileCache } from "../core/storage/cache/file-cache.ts";
@@ -107,15 +108,18 @@ export async function openRuntime(
     };
     const logger = options.logger ?? quietLogger;
     const { clock } = context;
+    const activity = new Activity();
+    const ticker = new Ticker({ catalog, clock });
     const runtime: { -readonly [Part in keyof OpenRuntime]: OpenRuntime[Part] } = {
       ...context,
-      activity: new Activity(),
+      activity,
       catalog,
       store,
       files,
       database,
       memory,
-      ticker: new Ticker({ catalog, clock }),
+      ticker,
+      maintenance: new MaintenanceRounds({ activity, catalog, clock }, ticker),
       heldMessages,
       stateSpace: new StateSpace({ clock, files, logger, openSpillFile }, { heapBytesMax: memory.stateBytes }),
       host,

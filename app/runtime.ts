@@ -11,6 +11,7 @@ import type { Log } from "../core/ports/log.ts";
 import type { OpenSpillFile } from "../core/ports/spill-file.ts";
 import type { OpenStateCache } from "../core/ports/state-cache.ts";
 import type { Store } from "../core/ports/store.ts";
+import type { MaintenanceRounds } from "../core/scheduler/maintenance-rounds.ts";
 import type { Ticker } from "../core/scheduler/tick/ticker.ts";
 import type { Database } from "../core/sql/database.ts";
 import type { FileCache } from "../core/storage/cache/file-cache.ts";
@@ -30,6 +31,7 @@ export interface Runtime extends ConnectContext {
   readonly tasks: TaskRunner;
   readonly memory: MemoryBudget;
   readonly ticker: Ticker;
+  readonly maintenance: MaintenanceRounds;
   readonly heldMessages: HeldMessages;
   readonly stateSpace: StateSpace;
   readonly files: FileCache;

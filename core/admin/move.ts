@@ -8,7 +8,7 @@ import type { RetryContext } from "../base/supervise.ts";
 import { withRetries } from "../base/supervise.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { StoredFile } from "../catalog/entries.ts";
-import { isLive, unguarded } from "../catalog/leases.ts";
+import { liveLease, unguarded } from "../catalog/leases.ts";
 import { forgetGarbage, listedFiles } from "../catalog/objects.ts";
 import { markMoved, unmarkMoved } from "../catalog/project.ts";
 import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
@@ -128,7 +128,8 @@ async function archiveEmbeddedLog(context: BacklogContext, stream: StreamSpec, s
 }
 
 function checkStopped({ host, clock }: Pick<MoveContext, "clock" | "host">, snapshot: Snapshot): void {
-  const lease = snapshot.all("lease").find((each) => isLive(each, host, Math.max(clock.now(), timeOf(snapshot.stamp))));
+  const now = Math.max(clock.now(), timeOf(snapshot.stamp));
+  const [lease] = snapshot.ids("lease").flatMap((name) => liveLease(snapshot, name, host, now) ?? []);
   if (lease)
     throw invalid(
       `Process ${lease.pid} on ${lease.machine} is running this project.`,

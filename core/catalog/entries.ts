@@ -46,6 +46,8 @@ export interface Entries {
   /** Per job, by the shard's index. */
   readonly answer: ShardAnswer;
   readonly lease: Lease;
+  /** By the `owner` of the leases that it renews. */
+  readonly heartbeat: Heartbeat;
   readonly upload: Upload;
   readonly garbage: Garbage;
   readonly hold: Hold;
@@ -158,6 +160,11 @@ export interface Lease {
   readonly machine: string;
   readonly pid: number;
   readonly started: string;
+  readonly expiresAt: number;
+}
+
+/** Renews all of one owner's leases in one write, however many it has. */
+export interface Heartbeat {
   readonly expiresAt: number;
 }
 

@@ -2,7 +2,7 @@ import { conflict } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import type { Host } from "../ports/host.ts";
 import type { JobEntry, Lease } from "./entries.ts";
-import { type Draft, timeOf } from "./snapshot.ts";
+import { type Draft, type Snapshot, timeOf } from "./snapshot.ts";
 
 /** Runs first in a commit, and throws if its writer may no longer write. */
 export type Guard = (draft: Draft) => void;
@@ -13,10 +13,23 @@ export function newLease(owner: string, host: Host, expiresAt: number): Lease {
 }
 
 /** On its own machine a dead process is known to be dead, so a restart doesn't wait for the expiry. */
-export function isLive(lease: Lease, host: Host, now: number): boolean {
+function isLive(lease: Lease, host: Host, now: number): boolean {
   if (lease.expiresAt <= now) return false;
   if (lease.machine !== host.machine) return true;
   return lease.pid === host.pid ? lease.started === host.started : host.isAlive(lease.pid);
+}
+
+/** A lease, with the expiry to which its owner's heartbeat has moved it. */
+export function leaseIn(snapshot: Snapshot, name: string): Lease | undefined {
+  const lease = snapshot.get("lease", name);
+  const heartbeat = lease && snapshot.get("heartbeat", lease.owner);
+  return heartbeat && heartbeat.expiresAt > lease.expiresAt ? { ...lease, expiresAt: heartbeat.expiresAt } : lease;
+}
+
+/** Undefined if nobody has the lease, or its owner has gone. */
+export function liveLease(snapshot: Snapshot, name: string, host: Host, now: number): Lease | undefined {
+  const lease = leaseIn(snapshot, name);
+  return lease && isLive(lease, host, now) ? lease : undefined;
 }
 
 /** Whether a re-run that is about to publish is holding the job's live results back. */
@@ -24,13 +37,25 @@ export function isFenced({ fence }: JobEntry, host: Host, now: number): boolean 
   return fence !== undefined && isLive(fence, host, now);
 }
 
-/** Takes or renews a lease. If another owner has it, nothing changes and that owner's lease is returned. */
+/** Takes a lease. If another owner has it, nothing changes and that owner's lease is returned. */
 export function takeLease(draft: Draft, name: string, owner: string, host: Host): Lease | undefined {
-  const current = draft.get("lease", name);
   const now = timeOf(draft.stamp);
-  if (current && current.owner !== owner && isLive(current, host, now)) return current;
+  const current = liveLease(draft, name, host, now);
+  if (current && current.owner !== owner) return current;
   draft.put("lease", name, newLease(owner, host, now + limits.leaseMs));
   return undefined;
+}
+
+/** Renews every lease that an owner has. It also drops the heartbeats that have expired, which dead owners leave. */
+export function renewLeases(draft: Draft, owner: string): void {
+  const now = timeOf(draft.stamp);
+  for (const id of draft.ids("heartbeat"))
+    if ((draft.get("heartbeat", id)?.expiresAt ?? 0) <= now) dropHeartbeat(draft, id);
+  draft.put("heartbeat", owner, { expiresAt: now + limits.leaseMs });
+}
+
+export function dropHeartbeat(draft: Draft, owner: string): void {
+  draft.delete("heartbeat", owner);
 }
 
 export function leaseGuard(name: string, owner: string): Guard {

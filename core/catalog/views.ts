@@ -3,7 +3,7 @@ import { allTime } from "../base/time/ranges.ts";
 import type { SavedState, ViewRefusal } from "./entries.ts";
 import { cutLayers, layersIn } from "./job/layers.ts";
 import { deleteJob } from "./job/transitions.ts";
-import { jobLease, revokeLease } from "./leases.ts";
+import { jobLease, leaseIn, revokeLease } from "./leases.ts";
 import { listFile, retireFile } from "./objects.ts";
 import { type Draft, type Snapshot, timeOf } from "./snapshot.ts";
 /** The job that holds a view's results. No name of a user's job can begin with an underscore. */
@@ -11,7 +11,7 @@ export const viewJobName = (id: string): string => `_view-${id}`;
 
 /** Whether some process is refreshing a view. */
 export function isOwned(snapshot: Snapshot, id: string): boolean {
-  return (snapshot.get("lease", jobLease({ name: viewJobName(id) }))?.expiresAt ?? 0) > timeOf(snapshot.stamp);
+  return (leaseIn(snapshot, jobLease({ name: viewJobName(id) }))?.expiresAt ?? 0) > timeOf(snapshot.stamp);
 }
 
 /** Lists a view if it is new, and starts it again if it was stopped. */

@@ -2,7 +2,7 @@ import { taskGroup } from "../base/concurrency.ts";
 import { isKind, messageOf, SupersededError } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { supervise } from "../base/supervise.ts";
-import { isLive } from "../catalog/leases.ts";
+import { liveLease } from "../catalog/leases.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import type { AssignmentOutcome, Handlers } from "../ports/executor.ts";
 import type { LeaseHolder } from "../scheduler/lease-holder.ts";
@@ -105,8 +105,7 @@ export class Worker {
 
   #isHeld(snapshot: Snapshot, name: string): boolean {
     const { host, clock } = this.#context;
-    const lease = snapshot.get("lease", name);
-    return lease !== undefined && isLive(lease, host, clock.now());
+    return liveLease(snapshot, name, host, clock.now()) !== undefined;
   }
 
   /** Every worker may try this at once, and the lease decides. A re-run waits, since its tasks need the executor. */

@@ -2,7 +2,7 @@ import { Activity, type RunObserver } from "../base/activity.ts";
 import { limits } from "../base/limits.ts";
 import type { FailureEntry } from "../catalog/entries.ts";
 import { clearFailures, noteFailing } from "../catalog/failures.ts";
-import { isLive, jobLease, streamLease } from "../catalog/leases.ts";
+import { jobLease, liveLease, streamLease } from "../catalog/leases.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
 import type { RefreshContext } from "../engine/refresh/refresh.ts";
 
@@ -91,12 +91,12 @@ class FailureNotes implements RunObserver {
   async clearCaughtUp(): Promise<void> {
     const { catalog, clock, host } = this.#context;
     const snapshot = await catalog.snapshot().catch(() => undefined);
+    if (!snapshot) return;
     const isOver = ({ doing }: FailureEntry): boolean => !this.#streaks.has(doing);
     for (const name of this.#sources) {
-      const lease = snapshot?.get("lease", streamLease({ name })) ?? snapshot?.get("lease", jobLease({ name }));
-      if (lease && isLive(lease, host, clock.now())) continue;
-      if (snapshot?.all("failure", name).some(isOver))
-        await this.#commit((draft) => clearFailures(draft, name, isOver));
+      const leases = [streamLease({ name }), jobLease({ name })];
+      if (leases.some((lease) => liveLease(snapshot, lease, host, clock.now()))) continue;
+      if (snapshot.all("failure", name).some(isOver)) await this.#commit((draft) => clearFailures(draft, name, isOver));
     }
   }
 

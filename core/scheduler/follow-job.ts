@@ -9,14 +9,15 @@ import type { OperatorState } from "../operators/common/evaluation/operator-stat
 import type { MemoryBudget } from "../storage/memory-budget.ts";
 import { JobFollower } from "./job-follower.ts";
 import type { Ownership } from "./lease-holder.ts";
-import { expireResults, maintainJob } from "./maintain-job.ts";
+import { expireResults, nextJobChore } from "./maintain-job.ts";
+import type { Maintained, MaintenanceRounds } from "./maintenance-rounds.ts";
 import type { PollContext } from "./polling.ts";
-import { waitForMaintenance } from "./polling.ts";
 import type { LiveJobContext } from "./tick/live-job.ts";
 
 /** What keeping a job up to date uses. */
 export interface JobLoopContext extends RetryContext, LiveJobContext, PollContext {
   readonly memory: MemoryBudget;
+  readonly maintenance: MaintenanceRounds;
 }
 
 /** Keeps a job up to date until stopped. Beside its ticks, one loop refreshes it, and another compacts its results. */
@@ -44,13 +45,11 @@ export async function followJob(
     await follower.refreshOrWait(stop, expiryMs * context.ticker.slowdown).catch(rethrowAsTransient);
   };
 
-  const maintenanceTurn = async (stop: AbortSignal): Promise<void> => {
-    await waitForMaintenance(context, [["job", job.name]], stop);
-    while (!stop.aborted && (await maintainJob(context, job, guard, stop)));
-  };
+  const doing = `folding the results of "${job.name}"`;
+  const maintained: Maintained = { kind: "job", name: job.name, doing, nextChore: () => nextJobChore(context, job) };
 
   await taskGroup(signal, [
     (stop) => supervise(context, `refreshing "${job.name}"`, stop, () => refreshTurn(stop)),
-    (stop) => supervise(context, `folding the results of "${job.name}"`, stop, () => maintenanceTurn(stop)),
+    (stop) => supervise(context, doing, stop, () => context.maintenance.maintain(maintained, guard, stop)),
   ]).finally(() => follower.live.close());
 }

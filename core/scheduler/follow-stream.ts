@@ -16,13 +16,14 @@ import { readableHoles } from "../storage/source/plan-reads.ts";
 import { HeadReader } from "./head/head-reader.ts";
 import type { Ownership } from "./lease-holder.ts";
 import type { MaintenanceContext } from "./maintain-stream.ts";
-import { maintainStream } from "./maintain-stream.ts";
-import { waitForMaintenance } from "./polling.ts";
+import { nextStreamChore } from "./maintain-stream.ts";
+import type { Maintained, MaintenanceRounds } from "./maintenance-rounds.ts";
 import type { Ticker } from "./tick/ticker.ts";
 
 /** What reading a stream live uses. */
 export interface StreamLoopContext extends RetryContext, MaintenanceContext, HeadReadContext {
   readonly ticker: Ticker;
+  readonly maintenance: MaintenanceRounds;
 }
 
 /**
@@ -48,19 +49,24 @@ export function followStream(
     if (!stop.aborted && isIn(context.catalog.latest)) await backlog.drain((holes) => head.leftBehind(holes), stop);
   };
 
+  const name = share.index === 0 ? `"${stream.name}"` : `"${stream.name}" (reader ${share.index})`;
+  const maintained: Maintained = {
+    kind: "stream",
+    name: stream.name,
+    doing: `archiving ${name}`,
+    nextChore: () => nextStreamChore(context, stream, readers, share),
+  };
   let hasCheckedRisk = false;
   const maintain = async (stop: AbortSignal): Promise<void> => {
+    if (hasCheckedRisk) return context.maintenance.maintain(maintained, guard, stop);
     // Records that an earlier run read and left in the log may be about to leave it.
-    if (hasCheckedRisk) await waitForMaintenance(context, keys, stop);
-    else await archiveIfAtRisk(context, stream, guard, stop, share);
+    await archiveIfAtRisk(context, stream, guard, stop, share);
     hasCheckedRisk = true;
-    while (!stop.aborted && (await maintainStream(context, stream, readers, guard, stop, share)));
   };
 
-  const name = share.index === 0 ? `"${stream.name}"` : `"${stream.name}" (reader ${share.index})`;
   return taskGroup(signal, [
     (stop) => supervise(context, `reading ${name}`, stop, () => head.turn(stop)),
     (stop) => supervise(context, `reading the backlog of ${name}`, stop, () => drainBacklog(stop)),
-    (stop) => supervise(context, `archiving ${name}`, stop, () => maintain(stop)),
+    (stop) => supervise(context, maintained.doing, stop, () => maintain(stop)),
   ]).finally(() => head.close());
 }

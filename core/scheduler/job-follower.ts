@@ -4,7 +4,7 @@ import { intersect, union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import type { Guard } from "../catalog/leases.ts";
-import { isFenced, isLive, readerLease, streamLease } from "../catalog/leases.ts";
+import { isFenced, liveLease, readerLease, streamLease } from "../catalog/leases.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { changedSince, waitForChange } from "../catalog/watch.ts";
 import type { EntryKey } from "../catalog/watchers.ts";
@@ -148,8 +148,8 @@ export class JobFollower {
       Array.from({ length: limits.readersMax }, (_, at) => readerLease(stream, at)),
     );
     return readers.every((name) => {
-      const lease = catalog.latest.get("lease", name);
-      return !lease || isOurs(host, lease) || !isLive(lease, host, clock.now());
+      const lease = liveLease(catalog.latest, name, host, clock.now());
+      return !lease || isOurs(host, lease);
     });
   }
 }

@@ -3,7 +3,8 @@ import { limits } from "../base/limits.ts";
 import type { RetryContext } from "../base/supervise.ts";
 import { supervise, withRetries } from "../base/supervise.ts";
 import type { Catalog } from "../catalog/catalog.ts";
-import { type Guard, leaseGuard, releaseLease, takeLease } from "../catalog/leases.ts";
+import { dropHeartbeat, type Guard, leaseGuard, releaseLease, renewLeases, takeLease } from "../catalog/leases.ts";
+import type { Draft } from "../catalog/snapshot.ts";
 import type { Host } from "../ports/host.ts";
 
 /** What it takes to hold leases. */
@@ -18,12 +19,14 @@ export interface Ownership {
   readonly signal: AbortSignal;
 }
 
-/** One run's leases, renewed together in one commit. */
+/** One run's leases, which one heartbeat renews. */
 export class LeaseHolder {
   readonly #context: LeaseContext;
   readonly #id: string;
   readonly #owned = new Map<string, AbortController>();
   readonly #standingBy = new Set<string>();
+  /** Leases that a failed commit may have left ours. The heartbeat would keep them from expiring, so it releases them. */
+  readonly #unwanted = new Set<string>();
 
   constructor(context: LeaseContext) {
     this.#context = context;
@@ -35,8 +38,15 @@ export class LeaseHolder {
     const { activity, catalog, host, logger } = this.#context;
     // An earlier turn of our own is still ending, and would give the lease up under this one.
     if (this.#owned.has(name)) return false;
+    this.#unwanted.delete(name);
+    const noteUnwanted = (): void => void this.#unwanted.add(name);
     const take = () => catalog.commit((draft) => takeLease(draft, name, this.#id, host));
-    const { result: other } = await withRetries(this.#context, `taking ${name}`, signal, take);
+    const { result: other } = await withRetries(this.#context, `taking ${name}`, signal, take).catch(
+      (error: unknown) => {
+        noteUnwanted();
+        throw error;
+      },
+    );
     // The turn that called this lasts as long as the lease, so its end would be too late to say so.
     activity.noteSuccess(`taking ${name}`);
     if (other) {
@@ -55,9 +65,7 @@ export class LeaseHolder {
       return !lost.signal.aborted;
     } finally {
       lost.abort();
-      const release = catalog.commit((draft) => releaseLease(draft, name, this.#id));
-      // One that can't be released expires.
-      await release.catch(() => {});
+      await catalog.commit((draft) => this.#release(draft, name)).catch(noteUnwanted);
       this.#owned.delete(name);
     }
   }
@@ -75,20 +83,37 @@ export class LeaseHolder {
   }
 
   renewUntil(signal: AbortSignal): Promise<void> {
-    const { catalog, clock, host, logger } = this.#context;
+    const { catalog, clock, logger } = this.#context;
     return supervise(this.#context, "renewing leases", signal, async () => {
       await clock.sleep(limits.leaseMs / 3, signal);
       if (signal.aborted || this.#owned.size === 0) return;
-      const { result: lost } = await catalog.commit((draft) =>
-        [...this.#owned]
-          .filter(([, { signal }]) => !signal.aborted)
-          .map(([name]) => name)
-          .filter((name) => draft.get("lease", name)?.owner !== this.#id || takeLease(draft, name, this.#id, host)),
-      );
-      for (const name of lost) {
+      const { result } = await catalog.commit((draft) => this.#renew(draft));
+      for (const name of result.released) this.#unwanted.delete(name);
+      for (const name of result.lost) {
         logger.warn({ lease: name }, `Another process has taken over ${name}.`);
         this.#owned.get(name)?.abort();
       }
     });
+  }
+
+  #renew(draft: Draft): { released: string[]; lost: string[] } {
+    const released = [...this.#unwanted];
+    for (const name of released) releaseLease(draft, name, this.#id);
+    if (this.#isWorking()) renewLeases(draft, this.#id);
+    const lost: string[] = [];
+    for (const [name, { signal }] of this.#owned)
+      if (!signal.aborted && draft.get("lease", name)?.owner !== this.#id) lost.push(name);
+    return { released, lost };
+  }
+
+  #release(draft: Draft, name: string): void {
+    releaseLease(draft, name, this.#id);
+    if (!this.#isWorking()) dropHeartbeat(draft, this.#id);
+  }
+
+  /** Whether any work still goes on under one of its leases. */
+  #isWorking(): boolean {
+    for (const { signal } of this.#owned.values()) if (!signal.aborted) return true;
+    return false;
   }
 }

@@ -7,25 +7,23 @@ import { type Guard, isFenced } from "../catalog/leases.ts";
 import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
 import { confirmedTime } from "../catalog/stream/confirmed-time.ts";
 import { rowsTable } from "../engine/compute/tables.ts";
-import { packOutbox } from "../engine/sinks/outbox.ts";
+import { packOutbox, planPack } from "../engine/sinks/outbox.ts";
 import { outputCellAt } from "../operators/common/analysis/output-windows.ts";
 import { streamsOf } from "../operators/common/analysis/tree.ts";
 import { compactResults, planResultCompaction } from "../storage/results/compact-results.ts";
 import { layersOf, readResults } from "../storage/results/read-results.ts";
 import type { TaskContext } from "../storage/tasks/task-runner.ts";
 import type { LeaseContext } from "./lease-holder.ts";
+import type { Chore } from "./maintenance-rounds.ts";
 
-/** Compacts some of a job's result files, or packs its outbox, and says whether either was due. */
-export async function maintainJob(
-  context: TaskContext,
-  job: JobSpec,
-  guard: Guard,
-  signal: AbortSignal,
-): Promise<boolean> {
+/** Compacting some of a job's result files, or packing its outbox, if either is due. */
+export function nextJobChore(context: TaskContext, job: JobSpec): Chore | undefined {
   const snapshot = context.catalog.latest;
-  const next = planResultCompaction(snapshot, job.name);
-  if (next) await compactResults(context, snapshot, job.name, next, guard, signal);
-  return next !== undefined || packOutbox(context, snapshot, job.name, guard, signal);
+  const compaction = planResultCompaction(snapshot, job.name);
+  if (compaction) return (guard, signal) => compactResults(context, snapshot, job.name, compaction, guard, signal);
+  const entries = planPack(snapshot, job.name);
+  if (entries.length > 0) return (guard, signal) => packOutbox(context, snapshot, job.name, entries, guard, signal);
+  return undefined;
 }
 
 /** Age counts back from the latest confirmed time of any of the job's streams. */

@@ -19,6 +19,7 @@ import type { RepairContext } from "../storage/archive/repair-segment.ts";
 import { damagedSegment, heal } from "../storage/archive/repair-segment.ts";
 import { listTrimmed, trimSegment } from "../storage/archive/trim-segment.ts";
 import type { BacklogContext } from "../storage/source/backlog.ts";
+import type { Chore } from "./maintenance-rounds.ts";
 
 /** What archiving, compacting and repairing a stream's segments uses. */
 export interface MaintenanceContext extends BacklogContext, RepairContext {}
@@ -42,36 +43,35 @@ function isRecomputing(snapshot: Snapshot, stream: StreamSpec, jobs: readonly Jo
   });
 }
 
-/** Does the most pressing thing that a stream's tiers need, and says whether there was any. */
-export async function maintainStream(
+/** The most pressing thing that a stream's tiers need, if there is any. `jobs` are those that read it. */
+export function nextStreamChore(
   context: MaintenanceContext,
   stream: StreamSpec,
   jobs: readonly JobSpec[],
-  guard: Guard,
-  signal: AbortSignal,
   share = wholeStream,
-): Promise<boolean> {
+): Chore | undefined {
   const snapshot = context.catalog.latest;
-  if (isArchiveDue(context, snapshot, stream, share)) {
-    await archive(context, stream, guard, signal, share);
-    return true;
-  }
+  if (isArchiveDue(context, snapshot, stream, share))
+    return (guard, signal) => archive(context, stream, guard, signal, share);
   // In a fleet, each reader archives its own partitions, and the first does all the rest.
-  if (share.index > 0) return false;
-  const included = includedBy(snapshot, stream, jobs);
-  const [outdated] = outdatedSegments(snapshot, stream);
+  if (share.index > 0) return undefined;
   const damaged = damagedSegment(context.files, snapshot, stream);
-  const small = planCompactions(context.memory, snapshot, stream, included);
+  if (damaged) return (_, signal) => heal(context, stream, damaged, signal);
+
+  const included = includedBy(snapshot, stream, jobs);
   const { whole, trims } = planExpiry(snapshot, stream, included);
+  const [trim] = trims;
   const mayExpire = (seen: Snapshot): boolean => !isRecomputing(seen, stream, jobs);
-  if (damaged) await heal(context, stream, damaged, signal);
-  else if (whole.length > 0 && mayExpire(snapshot)) await expireWhole(context, stream, included, mayExpire, guard);
-  else if (trims[0] && mayExpire(snapshot))
-    await expirePart(context, stream, snapshot, trims[0], mayExpire, guard, signal);
-  else if (outdated) await redecode(context, stream, snapshot, outdated, guard, signal);
-  else if (small.length > 0) await compactSome(context, stream, snapshot, small, guard, signal);
-  else return false;
-  return true;
+  if (whole.length > 0 && mayExpire(snapshot))
+    return (guard) => expireWhole(context, stream, included, mayExpire, guard);
+  if (trim && mayExpire(snapshot))
+    return (guard, signal) => expirePart(context, stream, snapshot, trim, mayExpire, guard, signal);
+
+  const [outdated] = outdatedSegments(snapshot, stream);
+  if (outdated) return (guard, signal) => redecode(context, stream, snapshot, outdated, guard, signal);
+  const small = planCompactions(context.memory, snapshot, stream, included);
+  if (small.length > 0) return (guard, signal) => compactSome(context, stream, snapshot, small, guard, signal);
+  return undefined;
 }
 
 async function expireWhole(

@@ -4,13 +4,11 @@ import { supervise } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { Lease } from "../catalog/entries.ts";
 import type { WatchContext } from "../catalog/watch.ts";
-import { pollingMs, waitForChange } from "../catalog/watch.ts";
+import { pollingMs } from "../catalog/watch.ts";
 import type { EntryKey } from "../catalog/watchers.ts";
 import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { Host } from "../ports/host.ts";
 import type { BulkWorkers } from "../storage/bulk-workers.ts";
-import { restMs } from "./freshness.ts";
-import type { Ticker } from "./tick/ticker.ts";
 
 /** What tells whether other processes may be making the work that this one waits for. */
 export interface PollContext extends WatchContext {
@@ -46,21 +44,4 @@ export function pollCatalog(
     await context.clock.sleep(limits.idlePollMs, signal);
     if (!signal.aborted) await context.catalog.snapshot();
   });
-}
-
-/** A stream or job that has changed this often is maintained at the full pace, however many others there are. */
-const busyChanges = 32;
-
-/** Waits between two looks at whether a stream or a job needs maintenance. */
-export async function waitForMaintenance(
-  context: WatchContext & { readonly ticker: Ticker },
-  keys: readonly EntryKey[],
-  signal: AbortSignal,
-): Promise<void> {
-  const { clock, ticker } = context;
-  const began = clock.now();
-  let changes = 0;
-  const isBusy = { keys, isIn: () => ++changes > busyChanges };
-  if (ticker.slowdown > 1) await waitForChange(context, isBusy, limits.idlePollMs * ticker.slowdown, signal);
-  await clock.sleep(restMs(began, limits.idlePollMs, clock.now()), signal);
 }

@@ -29,8 +29,9 @@ import { checkpoint } from "../storage/source/checkpoint.ts";
 import { holesWithin, readableHoles } from "../storage/source/plan-reads.ts";
 import { deliverAll, sinkLease } from "./follow-sink.ts";
 import type { LeaseHolder, Ownership } from "./lease-holder.ts";
-import { expireResults, maintainJob } from "./maintain-job.ts";
-import { maintainStream } from "./maintain-stream.ts";
+import { expireResults, nextJobChore } from "./maintain-job.ts";
+import { nextStreamChore } from "./maintain-stream.ts";
+import { doChore } from "./maintenance-rounds.ts";
 import type { Project, RunContext } from "./run.ts";
 import { tickOnce } from "./tick-once.ts";
 
@@ -80,7 +81,7 @@ async function catchUpStream(
     const backlog = new Backlog(context, stream, guard);
     await retrying(() => backlog.drain((holes) => holesWithin(holes, target), whileOwned, onRead));
     await retrying(() => archiveIfAtRisk(context, stream, guard, whileOwned));
-    while (await retrying(() => maintainStream(context, stream, project.jobs, guard, whileOwned)));
+    while (await retrying(() => doChore(nextStreamChore(context, stream, project.jobs), guard, whileOwned)));
   };
   const isReadByOwner = async (): Promise<boolean> =>
     holesWithin(unreadIn(await context.catalog.snapshot()), target).length === 0;
@@ -122,7 +123,7 @@ async function catchUpJob({ context, leases, project, signal, onProgress }: Once
       done += turn.done;
       if (done > 0) onProgress?.({ task: `Computing ${job.name}`, done, total: done + turn.left });
     } while (turn.left > 0);
-    while (await retrying(() => maintainJob(context, job, guard, whileOwned)));
+    while (await retrying(() => doChore(nextJobChore(context, job), guard, whileOwned)));
   };
   const isRefreshedByOwner = async (): Promise<boolean> => {
     const { snapshot } = await context.catalog.commit((draft) => {
@@ -164,7 +165,7 @@ async function catchUpSink(
 /** A live run that has the stream's lease maintains it itself. */
 async function maintainStreamIfFree({ context, leases, project, signal }: OnceRun, stream: StreamSpec): Promise<void> {
   await leases.tryOwning(streamLease(stream), signal, async ({ guard, signal: whileOwned }) => {
-    const turn = (): Promise<boolean> => maintainStream(context, stream, project.jobs, guard, whileOwned);
+    const turn = (): Promise<boolean> => doChore(nextStreamChore(context, stream, project.jobs), guard, whileOwned);
     while (await withRetries(context, `archiving "${stream.name}"`, signal, turn));
   });
 }

@@ -1,4 +1,4 @@
-import { conflict } from "../../base/errors.ts";
+import { assert, conflict } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { takeWhileUnder } from "../../base/take-while-under.ts";
 import { allTime, type Ranges, subtract, union } from "../../base/time/ranges.ts";
@@ -56,7 +56,7 @@ function historyOf(snapshot: Snapshot, job: JobSpec, sink: SinkConnector<never>)
  * The outbox entries to merge into one, once too many are inline in the catalog or too many are small objects. So
  * however long a sink is down, the outbox grows by only one entry for each delivery's worth of rows.
  */
-function planPack(snapshot: Snapshot, job: string): QueuedChanges[] {
+export function planPack(snapshot: Snapshot, job: string): QueuedChanges[] {
   // An entry of the changelog stays where it is for as long as the job's results need it too.
   const small = changesAfter(snapshot, job, deliveredRevision(snapshot, job)).filter(
     (entry) => entry.rows < limits.deliveryRowsMax && !(isChangelogEntry(entry) && entry.ranges.length > 0),
@@ -76,17 +76,17 @@ function groupToMerge(entries: readonly QueuedChanges[]): QueuedChanges[] | unde
   return first && likeEntries(first);
 }
 
-/** Moves what a lagging sink has yet to take out of the catalog and into the store. Says whether it did. */
+/** Moves what a lagging sink has yet to take out of the catalog and into the store, as `planPack` chose. */
 export async function packOutbox(
   context: TaskContext,
   snapshot: Snapshot,
   job: string,
+  entries: readonly QueuedChanges[],
   guard: Guard,
   signal: AbortSignal,
-): Promise<boolean> {
-  const entries = planPack(snapshot, job);
+): Promise<void> {
   const [first] = entries;
-  if (!first) return false;
+  assert(first, "a pack has entries");
   await context.tasks.run(signal, async (task) => {
     const table = { job, name: "rows", columns: schemaIn(task.pin(snapshot), first.schema) } as const;
     const files = await readFiles(
@@ -110,5 +110,4 @@ export async function packOutbox(
       if (packed) listOutboxEntry(draft, job, { ...packed, revision: lastRevision });
     });
   });
-  return true;
 }

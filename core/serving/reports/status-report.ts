@@ -4,7 +4,7 @@ import { allTime, hull, intersect, since, union } from "../../base/time/ranges.t
 import type { JobSpec } from "../../builder/job.ts";
 import { changesAfter } from "../../catalog/job/outbox.ts";
 import { jobIn } from "../../catalog/job/read.ts";
-import { isLive, jobLease, streamLease } from "../../catalog/leases.ts";
+import { jobLease, liveLease, streamLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { missingHoles } from "../../catalog/stream/holes.ts";
 import { batchesIn, streamIn, sumCounts } from "../../catalog/stream/read.ts";
@@ -31,7 +31,7 @@ export function streamReport(
   const now = clock.now();
   const entry = streamIn(snapshot, stream.name);
   const unread = countUnread(entry);
-  const lease = snapshot.get("lease", streamLease(stream));
+  const lease = liveLease(snapshot, streamLease(stream), host, now);
   const rate = unread > 0 && entry.recovery && now - entry.recovery.at < rateAgeMsMax ? entry.recovery.rate : 0;
   return {
     name: stream.name,
@@ -42,7 +42,7 @@ export function streamReport(
     rate: rate || null,
     secondsLeft: rate ? Math.ceil(unread / rate) : null,
     holes: missingHoles(entry).map(holeReport),
-    failures: streamFailures(snapshot, stream.name, lease !== undefined && isLive(lease, host, now)),
+    failures: streamFailures(snapshot, stream.name, lease !== undefined),
   };
 }
 
@@ -53,8 +53,8 @@ export function jobReport(
 ): JobStatus {
   const entry = jobIn(snapshot, job);
   const map = jobStatus(snapshot, job);
-  const lease = snapshot.get("lease", jobLease(job));
-  const owner = lease && isLive(lease, host, clock.now()) ? `${lease.machine} ${lease.pid}` : null;
+  const lease = liveLease(snapshot, jobLease(job), host, clock.now());
+  const owner = lease ? `${lease.machine} ${lease.pid}` : null;
   // The report runs from the first record to the last, or to the frontier. It also covers every hole, since a hole may
   // hide the first or the last record.
   const { gap, partial, provisional } = inputStatus(snapshot, job.plan, entry.extents);

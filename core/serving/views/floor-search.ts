@@ -1,8 +1,7 @@
 import { Alarm } from "../../base/alarm.ts";
 import { limits } from "../../base/limits.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { Lease } from "../../catalog/entries.ts";
-import { isLive, jobLease } from "../../catalog/leases.ts";
+import { jobLease, leaseIn, liveLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { isOurs } from "../../scheduler/polling.ts";
 import type { Floor } from "./view-floor.ts";
@@ -44,13 +43,14 @@ export class FloorSearch {
    */
   async find(stop: AbortSignal, deadline: number): Promise<Floor | undefined> {
     const { catalog, clock, host } = this.#context;
-    const leaseNow = (): Lease | undefined => catalog.latest.get("lease", jobLease(this.#job));
-    const first = leaseNow();
+    const name = jobLease(this.#job);
+    const first = leaseIn(catalog.latest, name);
     while (!stop.aborted && clock.now() < deadline) {
-      const lease = leaseNow();
+      const lease = leaseIn(catalog.latest, name);
       const isElsewhere = lease !== undefined && !isOurs(host, lease);
       const endedOwners = this.#endedOwners;
-      const afterCrash = endedOwners > this.#endedOwnersInFloors || (isElsewhere && !isLive(lease, host, clock.now()));
+      const hasOwnerGone = isElsewhere && !liveLease(catalog.latest, name, host, clock.now());
+      const afterCrash = endedOwners > this.#endedOwnersInFloors || hasOwnerGone;
       // An owner that has renewed its lease meanwhile has also committed what it had shown.
       if (!afterCrash && (!isElsewhere || lease.expiresAt !== first?.expiresAt)) return noFloor;
       const floor = await this.#askLogs(afterCrash, stop);

@@ -6,8 +6,8 @@ import type { Guard } from "../../catalog/leases.ts";
 import { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import { JobFollower } from "../../scheduler/job-follower.ts";
 import type { Ownership } from "../../scheduler/lease-holder.ts";
-import { maintainJob } from "../../scheduler/maintain-job.ts";
-import { waitForMaintenance } from "../../scheduler/polling.ts";
+import { nextJobChore } from "../../scheduler/maintain-job.ts";
+import type { Maintained } from "../../scheduler/maintenance-rounds.ts";
 import type { ChangeListener } from "../../scheduler/tick/attachment.ts";
 import type { LiveJob } from "../../scheduler/tick/live-job.ts";
 import type { BudgetWatch } from "./budget-watch.ts";
@@ -40,13 +40,15 @@ export async function followView(context: ViewContext, view: FollowedView, owner
   const plan = operatorState.livePlan(job.plan);
   await restoreViewState(context, id, plan, signal);
   const follower = followerOf(context, view, operatorState, { guard, signal });
+  const doing = `folding view ${id}`;
+  const maintained: Maintained = { kind: "job", name: job.name, doing, nextChore: () => nextJobChore(context, job) };
   view.onLive(follower.live);
   try {
     await taskGroup(signal, [
       (stop) =>
         supervise(context, `refreshing "${job.name}"`, stop, () => watch.run(() => follower.refreshOrWait(stop))),
       (stop) =>
-        supervise(context, `folding view ${id}`, stop, () => watch.run(() => maintainView(context, job, guard, stop))),
+        supervise(context, doing, stop, () => watch.run(() => context.maintenance.maintain(maintained, guard, stop))),
     ]);
   } finally {
     await follower.live.close();
@@ -76,11 +78,4 @@ function followerOf(
         return quick();
       }, ownership.signal),
   });
-}
-
-async function maintainView(context: ViewContext, job: JobSpec, guard: Guard, signal: AbortSignal): Promise<void> {
-  await waitForMaintenance(context, [["job", job.name]], signal);
-  while (!signal.aborted && (await maintainJob(context, job, guard, signal))) {
-    // Each call compacts some result files, and says whether any were due.
-  }
 }

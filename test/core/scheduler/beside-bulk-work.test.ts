@@ -154,3 +154,33 @@ test("a burst's results don't wait for statements that hold every query slot", a
     expect(await counted.window(0)).toMatch(new RegExp(`^${singles + 500} `));
   });
 });
+
+test("times that ticks take back from bulk work come to cover the newer records, with no further record", async () => {
+  const upload = pausePoint();
+  let isRerunning = false;
+  const store = (real) => ({
+    async put(key, file) {
+      if (isRerunning && key.startsWith("jobs/")) await upload.pass();
+      return real.put(key, file);
+    },
+  });
+  const counted = await counting({ faults: { store } });
+  await counted.put(0, 1, 2, 3);
+  const { app, internals } = counted.project;
+  const coveredOffsets = () =>
+    internals.runtime.catalog.latest.get("job", "counts").slices.map(({ coverage }) => coverage.streams.events["1/0"]);
+  await counted.project.live(async () => {
+    let singles = await untilTicking(counted, 100);
+    setLimits({ inlineBytesMax: 0 });
+    isRerunning = true;
+    const rerun = app.rerun("counts", { to: second(50) });
+    try {
+      await eventually(() => upload.arrived).toBe(true);
+      singles += await untilTicking(counted, 110);
+    } finally {
+      upload.release();
+    }
+    await rerun;
+    await eventually(() => coveredOffsets().filter((spans) => spans[0].to < singles + 3)).toEqual([]);
+  });
+});
