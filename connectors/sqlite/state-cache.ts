@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import { ContinuumError, messageOf } from "../../core/base/errors.ts";
 import type { OpenStateCache, StateCache } from "../../core/ports/state-cache.ts";
 import { diskError } from "../folder/disk-error.ts";
+import { JournaledState } from "./journaled-state.ts";
 import { isBusy, resultCodeOf, sqliteError } from "./sqlite-error.ts";
 import { StateFile, StateMismatch } from "./state-file.ts";
 
@@ -17,14 +18,14 @@ export const openStateCache: OpenStateCache = (path) => {
   }
 };
 
-function openOrReplace(path: string): StateFile {
+function openOrReplace(path: string): JournaledState {
   try {
-    return new StateFile(path);
+    return new JournaledState(new StateFile(path));
   } catch (error) {
     if (isBusy(error)) throw error;
     // Damage shows as almost any error. One with another cause comes again from the new file, and is reported then.
     remove(path);
-    return new StateFile(path);
+    return new JournaledState(new StateFile(path));
   }
 }
 
@@ -35,9 +36,9 @@ function remove(path: string): void {
 /** Explains a file's errors. If damage appears while the file is open, the call fails and the next finds it empty. */
 class ReplaceableCache implements StateCache {
   readonly #path: string;
-  #file: StateFile | undefined;
+  #file: JournaledState | undefined;
 
-  constructor(path: string, file: StateFile) {
+  constructor(path: string, file: JournaledState) {
     this.#path = path;
     this.#file = file;
   }
@@ -63,14 +64,21 @@ class ReplaceableCache implements StateCache {
   }
 
   rollback(): void {
-    this.#use((file) => file.rollback());
+    try {
+      this.#use((file) => file.rollback());
+    } catch (error) {
+      // Memory may now have only a part of the journal, so the next call opens the file again.
+      this.#file?.close();
+      this.#file = undefined;
+      throw error;
+    }
   }
 
   close(): void {
     this.#file?.close();
   }
 
-  #use<Result>(action: (file: StateFile) => Result): Result {
+  #use<Result>(action: (file: JournaledState) => Result): Result {
     try {
       this.#file ??= openOrReplace(this.#path);
       return action(this.#file);

@@ -1,13 +1,14 @@
 import { crc32 } from "node:zlib";
-import type { StateCache } from "../../core/ports/state-cache.ts";
 import { Connection } from "./connection.ts";
 
 /** Pages kept in memory, in KiB. The rest of the state stays on disk. */
-const cacheKiB = 32 * 1024;
+const cacheKiB = 8 * 1024;
 const pageBytes = 1024;
 
 const tables = [
   "CREATE TABLE entries (id TEXT PRIMARY KEY, crc INTEGER NOT NULL, value TEXT NOT NULL) STRICT, WITHOUT ROWID",
+  // Its rows are long. Among the entries they would slow every search, since SQLite reads all of a row to compare it.
+  "CREATE TABLE journal (id INTEGER PRIMARY KEY, crc INTEGER NOT NULL, value TEXT NOT NULL) STRICT",
   "CREATE TABLE revision (id INTEGER PRIMARY KEY, token TEXT NOT NULL, checksum INTEGER NOT NULL) STRICT",
 ];
 
@@ -24,8 +25,6 @@ interface Revision {
   readonly checksum: number;
 }
 
-/** As JSON, a name keeps its NULs and lone surrogates, which the driver would lose. Values are JSON already. */
-const idOf = (key: string, name: string): string => JSON.stringify([key, name]);
 /** The CRC of the two texts end to end. */
 const crcOf = (id: string, value: string): number => crc32(value, crc32(id));
 
@@ -37,27 +36,26 @@ const withTerm = (sum: number, crc: number): number => (sum + crc + 1) % checksu
 const withoutTerm = (sum: number, crc: number): number => (sum + checksumModulus - crc - 1) % checksumModulus;
 
 /**
- * A `process` step's state in a SQLite file. Each entry has a CRC, and each commit stores the sum of them all and of
- * its token's. A sum can be kept up as entries come and go, so a commit costs only what it changed.
+ * A `process` step's entries and its journal, in a SQLite file. Each row has a CRC, and each commit stores the sum of them
+ * all and of its token's. A sum can be kept up as entries come and go, so a commit costs only what it changed.
  */
-export class StateFile implements StateCache {
+export class StateFile {
   readonly #connection: Connection;
   /** The sum over the entries, with the writes that are not committed yet. */
   #sum = 0;
   #committedSum = 0;
-  /** What the last `get` found, until the next write. Most entries are written just after they are read. */
-  #lastRead: { readonly id: string; readonly entry: Entry | undefined } | undefined;
 
   /** Locks the file until `close`, and reads all of it. Throws unless it is exactly as some commit left it. */
   constructor(path: string) {
     this.#connection = new Connection(path);
     try {
-      // Each tick commits, and writes a whole page for each key that it changed, so pages are small. Nothing is synced,
+      // A commit writes a whole page for each entry that it changed, so pages are small. Nothing is synced,
       // since a file that a power failure has spoiled fails the checks below, and is rebuilt.
       this.#connection.exec(`PRAGMA page_size = ${pageBytes}; PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL;
         PRAGMA synchronous = OFF;
         PRAGMA cache_size = -${cacheKiB}; BEGIN IMMEDIATE`);
-      if (this.#schema().length === 0) this.#connection.exec(tables.join(";"));
+      // A file of the first release lacks only the journal.
+      for (const table of tables) this.#connection.exec(table.replace("TABLE", "TABLE IF NOT EXISTS"));
       this.#checkStructure();
       this.#checkContents();
       this.#connection.exec("COMMIT");
@@ -71,22 +69,16 @@ export class StateFile implements StateCache {
     return this.#connection.sql<Pick<Revision, "token">>("SELECT token FROM revision").get()?.token;
   }
 
-  get(key: string, name: string): string | undefined {
-    const id = idOf(key, name);
+  get(id: string): string | undefined {
     const entry = this.#connection.sql<Entry>("SELECT crc, value FROM entries WHERE id = ?").get(id);
     if (entry && entry.crc !== crcOf(id, entry.value)) throw new StateMismatch("an entry doesn't match its CRC");
-    this.#lastRead = { id, entry };
     return entry?.value;
   }
 
-  set(key: string, name: string, value: string | null): void {
+  /** Null deletes. */
+  set(id: string, value: string | null): void {
     const connection = this.#inTransaction();
-    const id = idOf(key, name);
-    const replaced =
-      this.#lastRead?.id === id
-        ? this.#lastRead.entry
-        : connection.sql<Pick<Entry, "crc">>("SELECT crc FROM entries WHERE id = ?").get(id);
-    this.#lastRead = undefined;
+    const replaced = connection.sql<Pick<Entry, "crc">>("SELECT crc FROM entries WHERE id = ?").get(id);
     if (replaced) this.#sum = withoutTerm(this.#sum, replaced.crc);
     if (value === null) {
       connection.sql("DELETE FROM entries WHERE id = ?").run(id);
@@ -97,10 +89,29 @@ export class StateFile implements StateCache {
     this.#sum = withTerm(this.#sum, crc);
   }
 
+  /** Oldest first. */
+  *journal(): Iterable<{ readonly id: number; readonly value: string }> {
+    const rows = this.#connection.sql<Entry & { id: number }>("SELECT * FROM journal ORDER BY id");
+    for (const row of rows.iterate()) {
+      if (row.crc !== crcOf(String(row.id), row.value)) throw new StateMismatch("the journal doesn't match its CRC");
+      yield row;
+    }
+  }
+
+  appendToJournal(id: number, value: string): void {
+    const crc = crcOf(String(id), value);
+    this.#inTransaction().sql("INSERT INTO journal VALUES (?, ?, ?)").run(id, crc, value);
+    this.#sum = withTerm(this.#sum, crc);
+  }
+
+  trimJournal(through: number): void {
+    const deletion = this.#inTransaction().sql<Pick<Entry, "crc">>("DELETE FROM journal WHERE id <= ? RETURNING crc");
+    for (const { crc } of deletion.all(through)) this.#sum = withoutTerm(this.#sum, crc);
+  }
+
   clear(): void {
-    this.#inTransaction().exec("DELETE FROM entries; DELETE FROM revision");
+    this.#inTransaction().exec("DELETE FROM entries; DELETE FROM journal; DELETE FROM revision");
     this.#sum = 0;
-    this.#lastRead = undefined;
   }
 
   commit(token: string): void {
@@ -111,7 +122,6 @@ export class StateFile implements StateCache {
   }
 
   rollback(): void {
-    this.#lastRead = undefined;
     if (this.#connection.inTransaction) this.#connection.exec("ROLLBACK");
   }
 
@@ -146,7 +156,7 @@ export class StateFile implements StateCache {
     this.#connection.define("crc32", (text) => crc32(text));
     const scan = this.#connection.sql<{ spoiled: number; sum: number }>(`SELECT
       count(*) FILTER (WHERE crc != crc32(id || value)) AS spoiled, coalesce(sum(crc + 1), 0) % ${checksumModulus} AS sum
-      FROM entries`);
+      FROM (SELECT * FROM entries UNION ALL SELECT * FROM journal)`);
     const { spoiled, sum = 0 } = scan.get() ?? {};
     if (spoiled !== 0) throw new StateMismatch("an entry doesn't match its CRC");
     const revision = this.#connection.sql<Revision>("SELECT token, checksum FROM revision").get();

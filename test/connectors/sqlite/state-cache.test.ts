@@ -1,8 +1,12 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Connection } from "../../../connectors/sqlite/connection.ts";
 import { openStateCache } from "../../../connectors/sqlite/state-cache.ts";
+import { StateFile } from "../../../connectors/sqlite/state-file.ts";
 import type { StateCache } from "../../../core/ports/state-cache.ts";
+import { setLimits } from "../../core/set-limits.ts";
+import { Random } from "../../simulator/random.ts";
 import { scratchContexts } from "../scratch-context.ts";
 import { withBitFlipped } from "./flip-bit.ts";
 
@@ -23,6 +27,8 @@ const valuesIn = (cache: StateCache) => keys.map((key) => cache.get(key, "name")
 
 /** Commits "first" to a file that has interior, leaf, overflow and free pages, and leaves it open. */
 function filled(path: string): StateCache {
+  // Some entries are then in the journal, and the rest have moved out of it.
+  setLimits({ processStateBufferBytes: 4 * pageBytes });
   const cache = open(path);
   for (const [index, key] of keys.entries()) cache.set(key, "name", values[index] ?? null);
   cache.set("spare", "name", "x".repeat(3 * pageBytes));
@@ -166,4 +172,70 @@ test("a commit writes only the pages that it changed", () => {
   cache.commit("second");
   expect(statSync(`${path}-wal`).size).toBeLessThan(4 * pageBytes);
   cache.close();
+});
+
+test.each([300, 2000, 20_000])("with a buffer of %d bytes, any history gives what a map would", (bufferBytes) => {
+  setLimits({ processStateBufferBytes: bufferBytes });
+  const path = newPath();
+  const random = new Random(bufferBytes);
+  const below = (end: number): number => random.below(end);
+  let cache = open(path);
+  let [committed, current] = [new Map(), new Map()];
+  for (let step = 0; step < 6000; step++) {
+    const choice = below(1000);
+    if (choice < 700) {
+      // Low keys are busy, and high ones are seldom written.
+      const [key, value] = [keys[below(below(keys.length) + 1)], below(5) === 0 ? null : `"${step}"`.padEnd(below(60))];
+      cache.set(key, "name", value);
+      current.set(key, value ?? undefined);
+    } else if (choice < 940) {
+      cache.commit(`step ${step}`);
+      committed = new Map(current);
+    } else if (choice < 997) {
+      if (choice < 990) cache.rollback();
+      else {
+        cache.close();
+        cache = open(path);
+      }
+      current = new Map(committed);
+    } else {
+      cache.clear();
+      current.clear();
+    }
+    expect(valuesIn(cache), `step ${step}`).toEqual(keys.map((key) => current.get(key)));
+  }
+  cache.close();
+});
+
+test("keys that are written again and again cost no statement of their own, and the file stops growing", () => {
+  setLimits({ processStateBufferBytes: 20_000 });
+  const path = newPath();
+  const [writes, reads] = [vi.spyOn(StateFile.prototype, "set"), vi.spyOn(StateFile.prototype, "get")];
+  onTestFinished(() => void vi.restoreAllMocks());
+  const sizeAfter = (commits: number): number => {
+    const cache = open(path);
+    for (let commit = 0; commit < commits; commit++) {
+      for (const key of keys) cache.set(key, "name", String(Number(cache.get(key, "name") ?? 0) + 1));
+      cache.commit(`commit ${commit}`);
+    }
+    cache.close();
+    return statSync(path).size;
+  };
+  const size = sizeAfter(200);
+  expect(writes).not.toHaveBeenCalled();
+  expect(reads).toHaveBeenCalledTimes(keys.length);
+  expect(sizeAfter(2000)).toBeLessThan(1.5 * size);
+});
+
+test("a file from before there was a journal is kept", () => {
+  const path = newPath();
+  setLimits({ processStateBufferBytes: 1 });
+  const cache = open(path);
+  for (const [index, key] of keys.entries()) cache.set(key, "name", values[index]);
+  cache.commit("first");
+  cache.close();
+  const connection = new Connection(path);
+  connection.exec("DROP TABLE journal");
+  connection.close();
+  expect(expectWholeOrEmpty(path, "none")).toBe("whole");
 });
