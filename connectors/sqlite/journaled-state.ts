@@ -143,7 +143,9 @@ export class JournaledState implements StateCache {
   #moveAllToFile(): void {
     const oldestFirst = [this.#older, this.#newer, this.#uncommitted];
     this.#forgetAll();
-    for (const { values } of oldestFirst) for (const [id, value] of values) this.#file.set(id, value);
+    // In order of id, each write finds the pages that the one before it used.
+    for (const { values } of oldestFirst)
+      for (const id of [...values.keys()].sort()) this.#file.set(id, values.get(id) ?? null);
     this.#file.trimJournal(this.#lastJournalId);
   }
 

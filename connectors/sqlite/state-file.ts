@@ -2,7 +2,7 @@ import { crc32 } from "node:zlib";
 import { Connection } from "./connection.ts";
 
 /** Pages kept in memory, in KiB. The rest of the state stays on disk. */
-const cacheKiB = 8 * 1024;
+const cacheKiB = 32 * 1024;
 const pageBytes = 1024;
 
 const tables = [
@@ -70,7 +70,8 @@ export class StateFile {
   }
 
   get(id: string): string | undefined {
-    const entry = this.#connection.sql<Entry>("SELECT crc, value FROM entries WHERE id = ?").get(id);
+    // Outside a transaction, each read would begin and end one of its own.
+    const entry = this.#inTransaction().sql<Entry>("SELECT crc, value FROM entries WHERE id = ?").get(id);
     if (entry && entry.crc !== crcOf(id, entry.value)) throw new StateMismatch("an entry doesn't match its CRC");
     return entry?.value;
   }
