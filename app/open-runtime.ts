@@ -124,7 +124,7 @@ export async function openRuntime(
       stateSpace: new StateSpace({ clock, files, logger, openSpillFile }, { heapBytesMax: memory.stateBytes }),
       host,
       logger,
-      openStateCache,
+      openStateCache: (path) => openStateCache(path, memory.processWritesBytes),
       openSpillFile,
       log: config.log,
       logOf,

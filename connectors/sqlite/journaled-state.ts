@@ -1,4 +1,3 @@
-import { limits } from "../../core/base/limits.ts";
 import type { StateCache } from "../../core/ports/state-cache.ts";
 import type { StateFile } from "./state-file.ts";
 
@@ -22,9 +21,9 @@ class Writes {
     this.values.set(id, value);
   }
 
-  /** It is full at 1. */
-  get fullness(): number {
-    return Math.max(this.#heapBytes, this.journalBytes) / limits.processStateBufferBytes;
+  /** What it takes in memory or in the journal, whichever is more. */
+  get bytes(): number {
+    return Math.max(this.#heapBytes, this.journalBytes);
   }
 }
 
@@ -35,6 +34,7 @@ class Writes {
  */
 export class JournaledState implements StateCache {
   readonly #file: StateFile;
+  readonly #generationBytes: number;
   #uncommitted = new Writes();
   #newer = new Writes();
   #older = new Writes();
@@ -47,8 +47,9 @@ export class JournaledState implements StateCache {
   #hasChangedGenerations = false;
 
   /** It closes the file if the journal can't be read. */
-  constructor(file: StateFile) {
+  constructor(file: StateFile, generationBytes: number) {
     this.#file = file;
+    this.#generationBytes = generationBytes;
     try {
       this.#readJournal();
     } catch (error) {
@@ -72,7 +73,7 @@ export class JournaledState implements StateCache {
 
   set(key: string, name: string, value: string | null): void {
     this.#uncommitted.set(idOf(key, name), value);
-    if (this.#uncommitted.fullness >= 1) this.#moveAllToFile();
+    if (this.#uncommitted.bytes >= this.#generationBytes) this.#moveAllToFile();
   }
 
   clear(): void {
@@ -126,7 +127,7 @@ export class JournaledState implements StateCache {
 
   /** It keeps pace with the newer generation, so that all have moved by the time that one is full and takes its place. */
   #moveOlder(): void {
-    const { fullness } = this.#newer;
+    const fullness = this.#newer.bytes / this.#generationBytes;
     // Waiting until it is half full gives busy keys the time to be written again.
     const due = this.#older.values.size * Math.min(2 * fullness - 1, 1);
     for (; this.#olderMoved < due; this.#olderMoved++) {

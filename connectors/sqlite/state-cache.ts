@@ -1,31 +1,32 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { ContinuumError, messageOf } from "../../core/base/errors.ts";
-import type { OpenStateCache, StateCache } from "../../core/ports/state-cache.ts";
+import type { StateCache } from "../../core/ports/state-cache.ts";
 import { diskError } from "../folder/disk-error.ts";
 import { JournaledState } from "./journaled-state.ts";
 import { isBusy, resultCodeOf, sqliteError } from "./sqlite-error.ts";
 import { StateFile, StateMismatch } from "./state-file.ts";
 
 /** A file that fails its checks is replaced by an empty one. That has no revision, so core rebuilds the state. */
-export const openStateCache: OpenStateCache = (path) => {
+export function openStateCache(path: string, generationBytes: number): StateCache | undefined {
+  const open = (): JournaledState => new JournaledState(new StateFile(path), generationBytes);
   try {
     mkdirSync(dirname(path), { recursive: true });
-    return new ReplaceableCache(path, openOrReplace(path));
+    return new ReplaceableCache(path, () => openOrReplace(path, open));
   } catch (error) {
     if (isBusy(error)) return undefined;
     throw explain(path, error);
   }
-};
+}
 
-function openOrReplace(path: string): JournaledState {
+function openOrReplace(path: string, open: () => JournaledState): JournaledState {
   try {
-    return new JournaledState(new StateFile(path));
+    return open();
   } catch (error) {
     if (isBusy(error)) throw error;
     // Damage shows as almost any error. One with another cause comes again from the new file, and is reported then.
     remove(path);
-    return new JournaledState(new StateFile(path));
+    return open();
   }
 }
 
@@ -36,11 +37,13 @@ function remove(path: string): void {
 /** Explains a file's errors. If damage appears while the file is open, the call fails and the next finds it empty. */
 class ReplaceableCache implements StateCache {
   readonly #path: string;
+  readonly #open: () => JournaledState;
   #file: JournaledState | undefined;
 
-  constructor(path: string, file: JournaledState) {
+  constructor(path: string, open: () => JournaledState) {
     this.#path = path;
-    this.#file = file;
+    this.#open = open;
+    this.#file = open();
   }
 
   token(): string | undefined {
@@ -80,7 +83,7 @@ class ReplaceableCache implements StateCache {
 
   #use<Result>(action: (file: JournaledState) => Result): Result {
     try {
-      this.#file ??= openOrReplace(this.#path);
+      this.#file ??= this.#open();
       return action(this.#file);
     } catch (error) {
       if (isDamage(error)) this.#discard();

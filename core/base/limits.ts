@@ -163,8 +163,6 @@ export const limits = {
   deliveryRowsMax: 200_000,
   /** State entries buffered in memory before they go to disk. */
   stateEntriesBuffered: 20_000,
-  /** A `process` step keeps up to three times this much of its recent writes in memory. The rest of its state is on disk. */
-  processStateBufferBytes: 16 * MiB,
 
   /** Records in a page of the global log, and the streams that it queries for them. */
   feedRecordsDefault: 1000,

@@ -8,6 +8,7 @@ export const wideMessageBytes = 4096;
 const wideShare = 1 / 4;
 /** The same for wide rejects. It is smaller, since finding a reject's reason takes dozens of copies of its message. */
 const wideRejectsShare = 1 / 32;
+const processWritesShare = 1 / 64;
 /** A stream's pieces stay at least this large, so that a passing shortage leaves no flood of tiny segments. */
 const pieceBytesMin = 256 * 1024;
 /** Pieces that have shrunk double again once this many have fitted. */
@@ -19,6 +20,8 @@ export class MemoryBudget {
   readonly queryBytes: number;
   /** What the live operators' state may use before it does. */
   readonly stateBytes: number;
+  /** One generation of a `process` step's recent writes. The step holds two in memory, and up to one more uncommitted. */
+  readonly processWritesBytes: number;
   /** Messages that the head has read and are kept for the archive. They share the room of reads, which a head makes small. */
   readonly heldBytes: number;
   /** Message bytes in one read, which are buffered outside DuckDB. */
@@ -37,6 +40,7 @@ export class MemoryBudget {
   constructor(bytes: number) {
     this.queryBytes = Math.floor(bytes * limits.queryMemoryShare);
     this.stateBytes = Math.floor(bytes * limits.stateMemoryShare);
+    this.processWritesBytes = Math.floor(bytes * processWritesShare);
     this.readBytes = Math.floor((bytes - this.queryBytes - this.stateBytes) / (2 * limits.backlogReadsAtOnce));
     this.heldBytes = this.readBytes;
     this.wideBytes = Math.floor(this.readBytes * wideShare);

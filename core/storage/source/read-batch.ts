@@ -59,7 +59,10 @@ export async function readBatch(
     if (some.spans.length === 0) return;
     const commit = (place: Place): Promise<void> => commitFetched(task, stream, entry, request, some, place);
     if (request.atRisk || isWorthASegment(task.memory, stream, some)) await commit({ archives: true });
-    else await task.freshOf(stream).withTable(task, some.count, (ownTable) => commit({ archives: false, ownTable }));
+    else
+      await task
+        .freshOf(stream)
+        .tables.withTable(task, some.count, (ownTable) => commit({ archives: false, ownTable }));
   });
   return { offsets: countOffsets(offsetsOf(fetched.spans)), bytes: fetched.bytes, gone: fetched.gone.length > 0 };
 }
@@ -93,7 +96,7 @@ async function commitFetched(
     archives && spans.length > 0
       ? await writeSegment(task, stream, contentsOf(stream, decoded, batch, entry.sources))
       : undefined;
-  if (!archives) await task.freshOf(stream).add(task, ownTable ?? decoded.table, offsets);
+  if (!archives) await task.freshOf(stream).tables.add(task, ownTable ?? decoded.table, offsets);
 
   const { result: before, snapshot } = await task.catalog.commit((draft) => {
     request.guard(draft);

@@ -5,7 +5,6 @@ import { Connection } from "../../../connectors/sqlite/connection.ts";
 import { openStateCache } from "../../../connectors/sqlite/state-cache.ts";
 import { StateFile } from "../../../connectors/sqlite/state-file.ts";
 import type { StateCache } from "../../../core/ports/state-cache.ts";
-import { setLimits } from "../../core/set-limits.ts";
 import { Random } from "../../simulator/random.ts";
 import { scratchContexts } from "../scratch-context.ts";
 import { withBitFlipped } from "./flip-bit.ts";
@@ -15,8 +14,8 @@ const newPath = (): string => join(newContext().root, "state.sqlite");
 const pageBytes = 4096;
 const headerBytes = 100;
 
-function open(path: string): StateCache {
-  const cache = openStateCache(path);
+function open(path: string, generationBytes = 2 ** 24): StateCache {
+  const cache = openStateCache(path, generationBytes);
   if (!cache) throw new Error("The cache is in use.");
   return cache;
 }
@@ -28,8 +27,7 @@ const valuesIn = (cache: StateCache) => keys.map((key) => cache.get(key, "name")
 /** Commits "first" to a file that has interior, leaf, overflow and free pages, and leaves it open. */
 function filled(path: string): StateCache {
   // Some entries are then in the journal, and the rest have moved out of it.
-  setLimits({ processStateBufferBytes: 4 * pageBytes });
-  const cache = open(path);
+  const cache = open(path, 4 * pageBytes);
   for (const [index, key] of keys.entries()) cache.set(key, "name", values[index] ?? null);
   cache.set("spare", "name", "x".repeat(3 * pageBytes));
   cache.commit("earlier");
@@ -93,7 +91,7 @@ test("names that differ only after a NUL, or in a lone surrogate, are different 
 test("a cache that is open is refused to others, until it is closed", () => {
   const path = newPath();
   const cache = filled(path);
-  expect(openStateCache(path)).toBeUndefined();
+  expect(openStateCache(path, pageBytes)).toBeUndefined();
   cache.close();
   expect(expectWholeOrEmpty(path, "none")).toBe("whole");
 });
@@ -175,11 +173,10 @@ test("a commit writes only the pages that it changed", () => {
 });
 
 test.each([300, 2000, 20_000])("with a buffer of %d bytes, any history gives what a map would", (bufferBytes) => {
-  setLimits({ processStateBufferBytes: bufferBytes });
   const path = newPath();
   const random = new Random(bufferBytes);
   const below = (end: number): number => random.below(end);
-  let cache = open(path);
+  let cache = open(path, bufferBytes);
   let [committed, current] = [new Map(), new Map()];
   for (let step = 0; step < 6000; step++) {
     const choice = below(1000);
@@ -195,7 +192,7 @@ test.each([300, 2000, 20_000])("with a buffer of %d bytes, any history gives wha
       if (choice < 990) cache.rollback();
       else {
         cache.close();
-        cache = open(path);
+        cache = open(path, bufferBytes);
       }
       current = new Map(committed);
     } else {
@@ -208,12 +205,11 @@ test.each([300, 2000, 20_000])("with a buffer of %d bytes, any history gives wha
 });
 
 test("keys that are written again and again cost no statement of their own, and the file stops growing", () => {
-  setLimits({ processStateBufferBytes: 20_000 });
   const path = newPath();
   const [writes, reads] = [vi.spyOn(StateFile.prototype, "set"), vi.spyOn(StateFile.prototype, "get")];
   onTestFinished(() => void vi.restoreAllMocks());
   const sizeAfter = (commits: number): number => {
-    const cache = open(path);
+    const cache = open(path, 20_000);
     for (let commit = 0; commit < commits; commit++) {
       for (const key of keys) cache.set(key, "name", String(Number(cache.get(key, "name") ?? 0) + 1));
       cache.commit(`commit ${commit}`);
@@ -229,8 +225,7 @@ test("keys that are written again and again cost no statement of their own, and 
 
 test("a file from before there was a journal is kept", () => {
   const path = newPath();
-  setLimits({ processStateBufferBytes: 1 });
-  const cache = open(path);
+  const cache = open(path, 1);
   for (const [index, key] of keys.entries()) cache.set(key, "name", values[index]);
   cache.commit("first");
   cache.close();

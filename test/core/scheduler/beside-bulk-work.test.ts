@@ -111,7 +111,7 @@ test("a burst that is larger than one read is taken whole, and a failed read lea
 
   const { runtime } = project.internals;
   const failing = runtime.tasks.run(undefined, (task) =>
-    task.freshOf(project.internals.streams[0]).withTable(task, 1000, async (table) => {
+    task.freshOf(project.internals.streams[0]).tables.withTable(task, 1000, async (table) => {
       await task.sql.table("(SELECT 1)", table);
       throw fault();
     }),
