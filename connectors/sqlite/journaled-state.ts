@@ -112,7 +112,7 @@ export class JournaledState implements StateCache {
     this.#newer.journalBytes += text.length;
   }
 
-  /** Some of these writes may have been moved already, and moving them again does no harm. */
+  /** Makes both generations again. Some of the older writes may have been moved already, and moving them again does no harm. */
   #readJournal(): void {
     this.#forgetAll();
     for (const { id, value } of this.#file.journal()) {
@@ -121,6 +121,7 @@ export class JournaledState implements StateCache {
         this.#newer.set(JSON.stringify(parts[at]), parts[at + 1] as string | null);
       this.#newer.journalBytes += value.length;
       this.#lastJournalId = id;
+      if (this.#olderJournalId === 0 && this.#newer.bytes >= this.#generationBytes) this.#beginGeneration();
     }
     this.#hasChangedGenerations = false;
   }
@@ -136,6 +137,10 @@ export class JournaledState implements StateCache {
     }
     if (fullness < 1) return;
     this.#file.trimJournal(this.#olderJournalId);
+    this.#beginGeneration();
+  }
+
+  #beginGeneration(): void {
     this.#olderJournalId = this.#lastJournalId;
     this.#setGenerations(this.#newer);
   }

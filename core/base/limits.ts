@@ -104,7 +104,7 @@ export const limits = {
   openPatchBytesMax: 4 * KiB,
   /** How often a busy stream's frontier moves. */
   frontierEveryMs: 100,
-  /** With more streams, jobs and views than this, each one's periodic chores are spaced out in proportion. */
+  /** With more streams, jobs and views than this, each one's periodic checks are spaced out in proportion. */
   membersAtFullPace: 40,
   /** Views that refresh in bulk at once, and how long one may keep the next waiting. */
   viewTurnsAtOnce: 3,

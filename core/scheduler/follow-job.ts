@@ -48,8 +48,12 @@ export async function followJob(
   const doing = `folding the results of "${job.name}"`;
   const maintained: Maintained = { kind: "job", name: job.name, doing, nextChore: () => nextJobChore(context, job) };
 
+  // The first turn lasts until the first chore, so even an error in that one is no sign of a wrong config.
+  const maintenanceTurn = (stop: AbortSignal): Promise<void> =>
+    context.maintenance.maintain(maintained, guard, stop).catch(rethrowAsTransient);
+
   await taskGroup(signal, [
     (stop) => supervise(context, `refreshing "${job.name}"`, stop, () => refreshTurn(stop)),
-    (stop) => supervise(context, doing, stop, () => context.maintenance.maintain(maintained, guard, stop)),
+    (stop) => supervise(context, doing, stop, () => maintenanceTurn(stop)),
   ]).finally(() => follower.live.close());
 }

@@ -18,6 +18,7 @@ import type { Ownership } from "./lease-holder.ts";
 import type { MaintenanceContext } from "./maintain-stream.ts";
 import { nextStreamChore } from "./maintain-stream.ts";
 import type { Maintained, MaintenanceRounds } from "./maintenance-rounds.ts";
+import { doChores } from "./maintenance-rounds.ts";
 import type { Ticker } from "./tick/ticker.ts";
 
 /** What reading a stream live uses. */
@@ -62,6 +63,7 @@ export function followStream(
     // Records that an earlier run read and left in the log may be about to leave it.
     await archiveIfAtRisk(context, stream, guard, stop, share);
     hasCheckedRisk = true;
+    await doChores(maintained, guard, stop);
   };
 
   return taskGroup(signal, [

@@ -24,6 +24,8 @@ export class LeaseHolder {
   readonly #context: LeaseContext;
   readonly #id: string;
   readonly #owned = new Map<string, AbortController>();
+  /** The leases that it is taking, holding or releasing. */
+  readonly #inTurn = new Set<string>();
   readonly #standingBy = new Set<string>();
   /** Leases that a failed commit may have left ours. The heartbeat would keep them from expiring, so it releases them. */
   readonly #unwanted = new Set<string>();
@@ -35,9 +37,18 @@ export class LeaseHolder {
 
   /** Does `work` under a lease, or gives false at once if another process has it. */
   async tryOwning(name: string, signal: AbortSignal, work: (ownership: Ownership) => Promise<void>): Promise<boolean> {
+    // An earlier turn of our own has not ended, and would give the lease up under this one.
+    if (this.#inTurn.has(name)) return false;
+    this.#inTurn.add(name);
+    return this.#takeAndWork(name, signal, work).finally(() => this.#inTurn.delete(name));
+  }
+
+  async #takeAndWork(
+    name: string,
+    signal: AbortSignal,
+    work: (ownership: Ownership) => Promise<void>,
+  ): Promise<boolean> {
     const { activity, catalog, host, logger } = this.#context;
-    // An earlier turn of our own is still ending, and would give the lease up under this one.
-    if (this.#owned.has(name)) return false;
     this.#unwanted.delete(name);
     const noteUnwanted = (): void => void this.#unwanted.add(name);
     const take = () => catalog.commit((draft) => takeLease(draft, name, this.#id, host));

@@ -23,6 +23,10 @@ export interface Maintained {
   readonly nextChore: () => Chore | undefined;
 }
 
+export async function doChores({ nextChore }: Maintained, guard: Guard, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted && (await doChore(nextChore(), guard, signal)));
+}
+
 interface Waiter {
   readonly maintained: Maintained;
   readonly alarm: Alarm;
@@ -40,11 +44,11 @@ const busyChanges = 32;
 export class MaintenanceRounds {
   readonly #context: WatchContext & { readonly activity: Activity };
   readonly #ticker: Ticker;
+  /** A queue: each goes to the back once it has had its turn. */
   readonly #waiting = new Set<Waiter>();
   readonly #busy = new Set<Waiter>();
   /** Rings when the last waiter has left. */
   readonly #emptied = new Alarm();
-  #cursor = this.#waiting.values();
   #isRunning = false;
 
   constructor(context: WatchContext & { readonly activity: Activity }, ticker: Ticker) {
@@ -55,7 +59,7 @@ export class MaintenanceRounds {
   /** Waits until a round finds a chore, and then does chores until none is left. */
   async maintain(maintained: Maintained, guard: Guard, signal: AbortSignal): Promise<void> {
     await this.#waitUntilDue(maintained, signal);
-    while (!signal.aborted && (await doChore(maintained.nextChore(), guard, signal)));
+    await doChores(maintained, guard, signal);
   }
 
   async #waitUntilDue(maintained: Maintained, signal: AbortSignal): Promise<void> {
@@ -89,17 +93,17 @@ export class MaintenanceRounds {
   #takeRound(): Set<Waiter> {
     const round = new Set(this.#busy);
     this.#busy.clear();
-    for (let left = Math.ceil(this.#waiting.size / this.#ticker.slowdown); left > 0; ) {
-      const { value: waiter } = this.#cursor.next();
-      if (waiter) {
-        round.add(waiter);
-        left--;
-      } else this.#cursor = this.#waiting.values();
+    let left = Math.ceil(this.#waiting.size / this.#ticker.slowdown);
+    for (const waiter of this.#waiting) {
+      if (left-- === 0) break;
+      round.add(waiter);
+      this.#waiting.delete(waiter);
+      this.#waiting.add(waiter);
     }
     return round;
   }
 
-  /** A failure is known to be over only when a turn has ended well, so one with a failure is woken even with no chore. */
+  /** Only a turn that ends well clears old failures, so a stream or job with any failure is woken even with no chore. */
   #isDue({ name, doing, nextChore }: Maintained): boolean {
     const { activity, catalog } = this.#context;
     if (activity.failing.has(doing) || catalog.latest.all("failure", name).length > 0) return true;

@@ -20,7 +20,7 @@ export class MemoryBudget {
   readonly queryBytes: number;
   /** What the live operators' state may use before it does. */
   readonly stateBytes: number;
-  /** One generation of a `process` step's recent writes. The step holds two in memory, and up to one more uncommitted. */
+  /** One generation of a `process` step's recent writes. The step holds two of those in memory, beside its uncommitted writes. */
   readonly processWritesBytes: number;
   /** Messages that the head has read and are kept for the archive. They share the room of reads, which a head makes small. */
   readonly heldBytes: number;

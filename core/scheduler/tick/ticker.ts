@@ -57,7 +57,7 @@ export class Ticker {
     this.#clock = clock;
   }
 
-  /** How many times longer each periodic chore waits in this process, so that all of them together cost the same. */
+  /** How many times longer each periodic check waits in this process, so that all of them together cost the same. */
   get slowdown(): number {
     return Math.max(this.#members / limits.membersAtFullPace, 1);
   }

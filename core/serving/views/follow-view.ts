@@ -1,6 +1,6 @@
 import { taskGroup } from "../../base/concurrency.ts";
 import { messageOf } from "../../base/errors.ts";
-import { supervise } from "../../base/supervise.ts";
+import { rethrowAsTransient, supervise } from "../../base/supervise.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
@@ -42,13 +42,14 @@ export async function followView(context: ViewContext, view: FollowedView, owner
   const follower = followerOf(context, view, operatorState, { guard, signal });
   const doing = `folding view ${id}`;
   const maintained: Maintained = { kind: "job", name: job.name, doing, nextChore: () => nextJobChore(context, job) };
+  const maintenanceTurn = (stop: AbortSignal): Promise<void> =>
+    watch.run(() => context.maintenance.maintain(maintained, guard, stop)).catch(rethrowAsTransient);
   view.onLive(follower.live);
   try {
     await taskGroup(signal, [
       (stop) =>
         supervise(context, `refreshing "${job.name}"`, stop, () => watch.run(() => follower.refreshOrWait(stop))),
-      (stop) =>
-        supervise(context, doing, stop, () => watch.run(() => context.maintenance.maintain(maintained, guard, stop))),
+      (stop) => supervise(context, doing, stop, () => maintenanceTurn(stop)),
     ]);
   } finally {
     await follower.live.close();

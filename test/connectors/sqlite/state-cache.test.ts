@@ -234,3 +234,20 @@ test("a file from before there was a journal is kept", () => {
   connection.close();
   expect(expectWholeOrEmpty(path, "none")).toBe("whole");
 });
+
+test("the journal stays short even if each process writes only a little of it", () => {
+  const path = newPath();
+  const generationBytes = 20_000;
+  for (let run = 0; run < 100; run++) {
+    const cache = open(path, generationBytes);
+    for (let at = 0; at < 20; at++) cache.set(`key ${run} ${at}`, "name", "x".repeat(100));
+    cache.commit(`run ${run}`);
+    cache.close();
+  }
+  const file = new StateFile(path);
+  expect([...file.journal()].reduce((sum, { value }) => sum + value.length, 0)).toBeLessThan(2 * generationBytes);
+  file.close();
+  const cache = open(path, generationBytes);
+  for (let run = 0; run < 100; run++) expect(cache.get(`key ${run} 0`, "name")).toBe("x".repeat(100));
+  cache.close();
+});

@@ -1,10 +1,13 @@
 import { type Continuum, ContinuumError, job, sqlite, stream, t } from "continuum-pipeline";
 import { expect, onTestFinished, test } from "vitest";
 import { describeStatus } from "../../../app/cli/wording/status.ts";
+import { invalid } from "../../../core/base/errors.ts";
 import { Catalog } from "../../../core/catalog/catalog.ts";
 import { updateStream } from "../catalog/update-stream.ts";
+import { counting } from "../counting.ts";
 import { eventually } from "../deployment.ts";
 import { testProject } from "../project.ts";
+import { setLimits } from "../set-limits.ts";
 
 const pings = stream("pings", { columns: { at: t.timestamp() }, time: "at", archive: { segmentAge: "1ms" } });
 const jobs = ["one", "two"].map((name) => job(name, pings, { freshness: [{ every: "0ms" }] }));
@@ -158,5 +161,27 @@ test("health returns once a lease that could not be taken is held", async () => 
     expect(await problems()).toMatch(/taking .* has failed. The catalog said no/);
     isDown = false;
     await eventually(problems).toBe("");
+  });
+});
+
+test("a job's first compaction is tried again if the store refuses it, and doesn't end the run", async () => {
+  let isRefusing = false;
+  const store = (real) => ({
+    async put(key, file) {
+      if (isRefusing && key.startsWith("jobs/")) throw invalid("The store said no.", "Check the credentials.");
+      return real.put(key, file);
+    },
+  });
+  const counted = await counting({ faults: { store } });
+  await counted.project.live(async () => {
+    await counted.put(0, 1);
+    await eventually(() => counted.window(0)).toMatch(/^1 /);
+    isRefusing = true;
+    setLimits({ inlineBytesMax: 0, patchesMax: 0 });
+    await counted.put(0, 2);
+    await eventually(() => counted.project.warnings.join()).toMatch(/before folding the results .* The store said no/);
+    isRefusing = false;
+    await counted.put(0, 3);
+    await eventually(() => counted.window(0)).toMatch(/^3 /);
   });
 });

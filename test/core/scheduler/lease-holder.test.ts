@@ -80,3 +80,14 @@ test("a dead owner's heartbeat is dropped once it has expired", async () => {
     },
   );
 });
+
+test("a second attempt at a lease does nothing while the first is still taking it", async () => {
+  await withHolder(
+    () => {},
+    async ({ holder }) => {
+      const attempt = () => holder.tryOwning("wanted", new AbortController().signal, async () => {});
+      expect(await Promise.all([attempt(), attempt()])).toEqual([true, false]);
+      expect(await attempt()).toBe(true);
+    },
+  );
+});

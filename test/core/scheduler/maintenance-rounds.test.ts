@@ -28,9 +28,14 @@ function twentyStreams() {
       return stream.chores > 0 ? async () => stream.chores-- : undefined;
     };
     const maintained = { kind: "stream", name, doing: `archiving ${name}`, nextChore };
-    void rounds.maintain(maintained, unguarded, AbortSignal.any([stop.signal])).then(() => {
-      stream.hasWoken = true;
-    });
+    const signal = AbortSignal.any([stop.signal]);
+    const keepMaintaining = async () => {
+      while (!signal.aborted) {
+        await rounds.maintain(maintained, unguarded, signal);
+        stream.hasWoken = true;
+      }
+    };
+    void keepMaintaining();
     return stream;
   });
   const round = async () => {
@@ -65,4 +70,13 @@ test("maintenance that has failed gets a turn even with no chore, so that its fa
   activity.noteFailure("archiving 2", "It is down.", 0);
   await round();
   expect(woken()).toEqual([2]);
+});
+
+test("streams that are woken in each of their turns don't keep the others from theirs", async () => {
+  const { activity, streams, round } = twentyStreams();
+  for (let at = 10; at < 20; at++) activity.noteFailure(`archiving ${at}`, "It is down.", 0);
+  for (let rounds = 0; rounds < 8; rounds++) await round();
+  streams[0].chores = 1;
+  for (let rounds = 0; rounds < 4; rounds++) await round();
+  expect(streams[0].chores).toBe(0);
 });
