@@ -2,6 +2,7 @@ import { allTime, contains, hull, intersect, type Ranges, since, subtract, union
 import type { JobSpec } from "../builder/job.ts";
 import type { JobEntry } from "../catalog/entries.ts";
 import type { Extents } from "../catalog/job/extents.ts";
+import { addExtents } from "../catalog/job/extents.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { isNeverComputed } from "../catalog/job/slices.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
@@ -54,10 +55,17 @@ export function streamStatus(snapshot: Snapshot, scan: Step): StatusMap {
   return firstApplying({ ...input, gap: union(input.gap, expired), stale: [], outdated: [] });
 }
 
-/** The status of a job's results at every time. It is never stored, but worked out from the catalog when asked for. */
-export function jobStatus(snapshot: Snapshot, job: Pick<JobSpec, "name" | "version" | "plan">): StatusMap {
+/**
+ * The status of a job's results at every time. It is never stored, but worked out from the catalog when asked for. Rows
+ * that are shown before their commit need the `uncommitted` extents of their sessions.
+ */
+export function jobStatus(
+  snapshot: Snapshot,
+  job: Pick<JobSpec, "name" | "version" | "plan">,
+  uncommitted: Extents = [],
+): StatusMap {
   const entry = jobIn(snapshot, job);
-  const input = inputStatus(snapshot, job.plan, entry.extents);
+  const input = inputStatus(snapshot, job.plan, addExtents(entry.extents, uncommitted));
   const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, streamsOf(job.plan)));
   // If this code has never run, all published results are outdated. If it has, they are compared with the current
   // version.

@@ -6,6 +6,7 @@ import type { Ranges } from "../../base/time/ranges.ts";
 import { allTime, contains, intersect, overlaps, since, subtract, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage, JobEntry } from "../../catalog/job/entries.ts";
+import type { Extents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { timesThatDiffer } from "../../catalog/job/slices.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
@@ -38,7 +39,8 @@ import { TickPublisher } from "./tick-publisher.ts";
 
 /** Hears of a job's changes as they are made, before they are committed. */
 export interface ChangeListener {
-  onChanges(rows: readonly SignedRow[]): void;
+  /** `extents` are those of the sessions that have changed. */
+  onChanges(rows: readonly SignedRow[], extents: Extents): void;
   /** Changes that it has heard of at these times won't be published by a tick. They came from these records. */
   onDropped(times: Ranges, included: Coverage): void;
 }
@@ -106,7 +108,7 @@ export class Attachment {
     this.pusher.pending.add({ ...result, rows, rejects: result.rejects.filter(isKept) });
     this.pacing.noteNews();
     if (this.pusher.pending.size > limits.pendingRowsMax) this.pacing.hurry();
-    if (rows.length > 0) this.#parts.listener?.onChanges(rows);
+    if (rows.length > 0) this.#parts.listener?.onChanges(rows, result.extents);
 
     if (this.#behind.length + this.#times.quiet.length === 0) return;
     const affected = affectedBy(this.#job.plan, changed, { extents: this.pusher.extents(snapshot) });

@@ -96,8 +96,18 @@ export class LiveView {
   }
 
   stop(): Promise<void> {
-    const problem = `View ${this.#id} has been dropped from memory.`;
-    this.#stop.abort(new ContinuumError("unavailable", { problem, remedy: "Ask for it again." }));
+    return this.#end(`View ${this.#id} has been dropped from memory.`, "Ask for it again.");
+  }
+
+  stopWithProject(): Promise<void> {
+    return this.#end(
+      `View ${this.#id} has ended, since its project was closed.`,
+      "Ask for it again once the project is open.",
+    );
+  }
+
+  #end(problem: string, remedy: string): Promise<void> {
+    this.#stop.abort(new ContinuumError("unavailable", { problem, remedy }));
     return this.ended;
   }
 

@@ -4,6 +4,8 @@ import type { Ranges } from "../../base/time/ranges.ts";
 import { allTime } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage, JobEntry } from "../../catalog/job/entries.ts";
+import type { Extents } from "../../catalog/job/extents.ts";
+import { addExtents } from "../../catalog/job/extents.ts";
 import { jobIn, revisionsBesideTicks } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { AwaitedChange } from "../../catalog/watch.ts";
@@ -38,6 +40,8 @@ export class ViewCopy implements ChangeListener {
   /** The changes that have come since a load began, each push apart. Undefined if no load is under way, or it is void. */
   #arrived: (readonly SignedRow[])[] | undefined;
   #floors: readonly Floor[] = [];
+  /** How far the sessions that it has heard of reach. The catalog may not know yet that one has passed the frontier. */
+  #extents: Extents = [];
   #status: { readonly map: StatusMap; readonly change: AwaitedChange } | undefined;
   #published: Published | undefined;
   #hasChanged = false;
@@ -59,7 +63,10 @@ export class ViewCopy implements ChangeListener {
     if (!this.#isInSync) return this.#published;
     const { latest } = this.#context.catalog;
     if (!this.#status || this.#status.change.isIn(latest)) {
-      this.#status = { map: jobStatus(latest, this.#job), change: changedSince(entriesOf(this.#job), latest) };
+      this.#status = {
+        map: jobStatus(latest, this.#job, this.#extents),
+        change: changedSince(entriesOf(this.#job), latest),
+      };
       this.#hasChanged = true;
     }
     if (this.#hasChanged) this.#published = Published.of(this.#rows, this.#status.map);
@@ -67,7 +74,10 @@ export class ViewCopy implements ChangeListener {
     return this.#published;
   }
 
-  onChanges(rows: readonly SignedRow[]): void {
+  onChanges(rows: readonly SignedRow[], extents: Extents): void {
+    const grown = addExtents(this.#extents, extents);
+    if (grown !== this.#extents) this.#status = undefined;
+    this.#extents = grown;
     this.#arrived?.push(rows);
     if (!this.#isInSync) return;
     this.#isInSync = this.#rows.applyLive(rows);
@@ -125,7 +135,7 @@ export class ViewCopy implements ChangeListener {
 
   #finishLoad(snapshot: Snapshot, unpublished: readonly (readonly SignedRow[])[], isBehind: boolean): boolean {
     if (!unpublished.every((rows) => this.#rows.applyLive(rows))) return false;
-    const map = jobStatus(snapshot, this.#job);
+    const map = jobStatus(snapshot, this.#job, this.#extents);
     this.#published = Published.of(this.#rows, isBehind ? firstApplying({ ...map, stale: [allTime] }) : map);
     const loaded = jobIn(snapshot, this.#job);
     const { latest } = this.#context.catalog;

@@ -90,7 +90,7 @@ export class Views {
   async close(): Promise<void> {
     this.#closing.abort();
     await Promise.allSettled(this.#starting.values());
-    await Promise.all([this.#background, ...[...this.#views.values()].map((view) => view.stop())]);
+    await Promise.all([this.#background, ...[...this.#views.values()].map((view) => view.stopWithProject())]);
   }
 
   async #start(id: string, given: PlainRequest | undefined): Promise<LiveView> {
