@@ -35,6 +35,8 @@ export const kafkaLimits = {
   followHoldMsMin: 10,
   /** How long a broker holds a fetch once no partition has joined it for as long. */
   followHoldMsMax: 5000,
+  /** A fetch says nothing of new partitions, so one request asks about all the followed topics this often. */
+  partitionCheckMs: 50_000,
   /** How long a failing call is retried, unless `retry` is given. Callers retry `unavailable` themselves. */
   retryMsDefault: 5000,
   connectionMsDefault: 5000,

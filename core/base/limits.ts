@@ -225,6 +225,8 @@ export const limits = {
   /** How long a quiet stream may go without a checkpoint, and the same in a process that has very many. */
   quietPollMsMax: 5 * second,
   slowedPollMsMax: minute,
+  /** The same again, if its log reports every change by itself. */
+  safeguardLookMs: 10 * minute,
   backoffMsMin: 100,
   backoffMsMax: 15 * second,
   /** A command that must end gives up on a fault after this many tries. */

@@ -25,7 +25,7 @@ export interface Log {
    * Gives a topic's new records as they come, for a log that can wait for many topics in one request. Without it, a live
    * run uses `wait`, `describe` and `read`. The iteration ends when `signal` aborts, or when anything happens that takes
    * a `describe` to understand, such as a new leader or a missing offset, or when the log holds too much that is unread.
-   * It never throws. It doesn't notice partitions that are added.
+   * It never throws.
    */
   follow?(request: FollowRequest): AsyncIterable<readonly PartitionNews[]>;
   /** How long the topic keeps records: `Infinity` if forever, undefined if the log won't say. */
@@ -90,10 +90,12 @@ export interface FollowRequest {
   readonly topicId: string;
   /** The partitions to follow, and the offset to begin at in each. */
   readonly from: ReadonlyMap<number, number>;
+  /** How many partitions the topic is known to have. With this, the iteration ends within a minute of its having more. */
+  readonly partitionCount?: number;
   readonly signal: AbortSignal;
 }
 
-/** A partition has committed offsets that the follower has not had, or its `end` has moved. */
+/** A partition has committed offsets that the follower has not had, or its `start` or `end` has moved. */
 export interface PartitionNews extends PartitionState {
   /** The offset after the last news of this partition, or the one that following began at. */
   readonly from: number;

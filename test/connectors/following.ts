@@ -14,7 +14,13 @@ export async function follow(log: Log, topic: string, start?: ReadonlyMap<number
   const into = new CollectedRecords(0);
   const seen = { records: into.records, news: [] as PartitionNews[], next: new Map(from), isEnded: false };
   const consume = async (): Promise<void> => {
-    for await (const all of log.follow?.({ topic, topicId: id, from, signal: controller.signal }) ?? []) {
+    for await (const all of log.follow?.({
+      topic,
+      topicId: id,
+      from,
+      partitionCount: partitions.length,
+      signal: controller.signal,
+    }) ?? []) {
       seen.news.push(...all);
       await gate;
       for (const news of all) {

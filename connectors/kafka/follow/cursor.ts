@@ -55,7 +55,7 @@ export class Cursor {
   /** Takes a reply whose fetch began at or before `offset`. */
   receive({ start, stable, end }: PartitionState, piece: Piece | undefined): void {
     const hasRecords = piece !== undefined && piece.next > this.offset;
-    const hasMoved = end > this.#end;
+    const hasMoved = end > this.#end || start > this.#start;
     // A broker reads the three bounds at different moments, and retention can pass an open transaction.
     this.#start = Math.max(this.#start, start);
     this.#stable = Math.max(this.#stable, this.#start, stable);

@@ -12,6 +12,7 @@ export interface UnreadTotal {
 export class Follower implements CursorOwner {
   readonly topic: string;
   readonly topicId: string;
+  readonly partitionCount: number;
   isEnded = false;
   unreadBytes = 0;
   readonly #total: UnreadTotal;
@@ -20,9 +21,10 @@ export class Follower implements CursorOwner {
   #given: readonly Cursor[] = [];
   #wake: (() => void) | undefined;
 
-  constructor({ topic, topicId }: FollowRequest, total: UnreadTotal) {
+  constructor({ topic, topicId, partitionCount = Infinity }: FollowRequest, total: UnreadTotal) {
     this.topic = topic;
     this.topicId = topicId;
+    this.partitionCount = partitionCount;
     this.#total = total;
   }
 

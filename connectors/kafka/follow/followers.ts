@@ -1,6 +1,7 @@
 import type { FollowRequest, PartitionNews } from "../../../core/ports/log.ts";
 import type { Cluster } from "../cluster.ts";
 import { kafkaLimits } from "../limits.ts";
+import { manyMetadata } from "../protocol/topics.ts";
 import { BrokerFetcher } from "./broker-fetcher.ts";
 import { Follower, type UnreadTotal } from "./follower.ts";
 
@@ -10,6 +11,8 @@ export class Followers {
   readonly #fetchers = new Map<string, BrokerFetcher>();
   readonly #byTopic = new Map<string, Set<Follower>>();
   readonly #unread: UnreadTotal = { bytes: 0 };
+  /** It is set while any topic is followed. */
+  #partitionChecks: NodeJS.Timeout | undefined;
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
@@ -25,6 +28,7 @@ export class Followers {
     const end = (): void => follower.end();
     const ofTopic = this.#byTopic.get(topic) ?? new Set();
     this.#byTopic.set(topic, ofTopic.add(follower));
+    this.#partitionChecks ??= setInterval(() => void this.#endOutgrown(), kafkaLimits.partitionCheckMs).unref();
     signal.addEventListener("abort", end);
     try {
       // This isn't awaited, so that an abort needn't wait for a broker.
@@ -35,6 +39,21 @@ export class Followers {
       signal.removeEventListener("abort", end);
       ofTopic.delete(follower);
       if (ofTopic.size === 0) this.#byTopic.delete(topic);
+      if (this.#byTopic.size === 0) this.#stopPartitionChecks();
+    }
+  }
+
+  #stopPartitionChecks(): void {
+    clearInterval(this.#partitionChecks);
+    this.#partitionChecks = undefined;
+  }
+
+  /** Ends the followers whose topics have gained partitions. If Kafka can't say, their fetches report why. */
+  async #endOutgrown(): Promise<void> {
+    const reply = await this.#cluster.askAny(manyMetadata([...this.#byTopic.keys()])).catch(() => undefined);
+    for (const follower of this.#all()) {
+      const layout = reply?.layouts.get(follower.topic);
+      if (layout && "leaders" in layout && layout.leaders.length > follower.partitionCount) this.#giveUp(follower);
     }
   }
 

@@ -44,12 +44,12 @@ export class HeadFollower {
 
   async follow(signal: AbortSignal): Promise<void> {
     const { topic } = this.#parts.stream;
-    const { source, next } = this.#position;
+    const { source, next, partitionCount } = this.#position;
     const ended = new AbortController();
     const stop = AbortSignal.any([signal, ended.signal]);
     const news =
       next.size > 0
-        ? this.#log.follow?.({ topic, topicId: source.identity, from: new Map(next), signal: stop })
+        ? this.#log.follow?.({ topic, topicId: source.identity, from: new Map(next), partitionCount, signal: stop })
         : undefined;
     if (!news) return this.#poll(signal);
     await settleAll(
@@ -108,7 +108,7 @@ export class HeadFollower {
     while (!signal.aborted) {
       this.#isLookDue = false;
       schedule.alarm.reset();
-      const quietMs = schedule.untilNext(schedule.quietMs(!this.#position.hasUnreachable));
+      const quietMs = schedule.untilNext(schedule.followedQuietMs(!this.#position.hasUnreachable));
       if (!schedule.isFrontierBehind(staged.newest)) await schedule.alarm.wait(clock, quietMs, signal);
       this.#isLookDue = true;
       if (schedule.isFrontierBehind(staged.newest)) await clock.sleep(schedule.untilNext(schedule.busyMs), signal);

@@ -11,6 +11,8 @@ export class HeadPosition {
   readonly source: Source;
   /** The next offset to read, by the number of each partition that can be read. */
   readonly next = new Map<number, number>();
+  /** All of the topic's partitions, including those of other readers. */
+  partitionCount = 0;
   readonly #share: ReaderShare;
   readonly #unreachable = new Set<number>();
 
@@ -20,7 +22,9 @@ export class HeadPosition {
     this.#share = share;
     for (const [key, { stable, unreachable }] of byPartition(entry.partitions)) {
       const { source: id, partition } = parsePartitionKey(key);
-      if (id !== source.id || !hasPartition(share, key)) continue;
+      if (id !== source.id) continue;
+      this.partitionCount++;
+      if (!hasPartition(share, key)) continue;
       if (unreachable) this.#unreachable.add(partition);
       else this.next.set(partition, stable);
     }

@@ -60,9 +60,18 @@ export class LookSchedule {
     // Such a stream's frontier moves with each look, whether or not there are records.
     if (this.#stream.progress === "clock") return this.#slowed(limits.frontierEveryMs);
     // A healthy log reports new records itself. A look then only finds new partitions, so it can grow rarer.
-    const isCrowded = this.#context.ticker.slowdown >= 2;
-    const grownMs = isCrowded ? Infinity : limits.idlePollMs * Math.max(this.#quietLooks, 1);
+    const grownMs = this.#isCrowded ? Infinity : limits.idlePollMs * Math.max(this.#quietLooks, 1);
     return this.#slowed(isHealthy ? Math.min(grownMs, limits.quietPollMsMax) : limits.idlePollMs);
+  }
+
+  /** The same for a log that is followed. That reports new partitions too, so among many streams a look is only a safeguard. */
+  followedQuietMs(isHealthy: boolean): number {
+    const needsNoLook = isHealthy && this.#isCrowded && this.#stream.progress !== "clock";
+    return needsNoLook ? limits.safeguardLookMs : this.quietMs(isHealthy);
+  }
+
+  get #isCrowded(): boolean {
+    return this.#context.ticker.slowdown >= 2;
   }
 
   /** How long until the next multiple of an interval. Streams that look at the same moment share their requests. */

@@ -2,7 +2,7 @@ import type { Socket } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { kafkaLimits } from "../../../connectors/kafka/limits.ts";
 import type { Log } from "../../../core/ports/log.ts";
-import { freshName, kafkaClient } from "../../services.ts";
+import { freshName, kafkaClient, withKafkaAdmin } from "../../services.ts";
 import { follow } from "../following.ts";
 import {
   apiKeys,
@@ -210,4 +210,25 @@ test("a damaged batch ends its own iteration after the records before it, and a 
   }).toBe(true);
   await eventually(async () => (await log.describe(sound))?.partitions).toMatchObject([{ end: 2 }]);
   await eventually((await follow(log, sound)).values).toEqual(["a"]);
+});
+
+test("a topic that gains a partition ends its follower, and no other", async () => {
+  const { partitionCheckMs } = kafkaLimits;
+  Object.assign(kafkaLimits, { partitionCheckMs: 100 });
+  onTestFinished(() => void Object.assign(kafkaLimits, { partitionCheckMs }));
+  const [log, [growing, steady]] = await Promise.all([testLog(), temporaryTopics(2)]);
+  const [ofGrowing, ofSteady] = await Promise.all([follow(log, growing), follow(log, steady)]);
+  await withKafkaAdmin((admin) => admin.createPartitions({ topicPartitions: [{ topic: growing, count: 9 }] }));
+  await ofGrowing.ended;
+  await say(log, steady, "still here");
+  await eventually(ofSteady.values).toEqual(["still here"]);
+});
+
+test("a follower that has read everything hears that the log's start has moved", async () => {
+  const [log, [topic]] = await Promise.all([testLog(), temporaryTopics(1)]);
+  const follower = await follow(log, topic);
+  for (const value of ["a", "b"]) await say(log, topic, value);
+  await eventually(follower.values).toEqual(["a", "b"]);
+  await dropBefore(topic, 0, 1);
+  await eventually(() => follower.news.at(-1)).toMatchObject({ start: 1 });
 });

@@ -1,5 +1,6 @@
 import { kafka, s3 } from "continuum-pipeline";
 import { expect, onTestFinished, test } from "vitest";
+import { kafkaLimits } from "../../../connectors/kafka/limits.ts";
 import { dropBefore, recreateTopic } from "../../connectors/kafka/broker.ts";
 import {
   freshBucket,
@@ -12,6 +13,7 @@ import {
 } from "../../services.ts";
 import { counting, eventually, message } from "../counting.ts";
 import { SettableClock } from "../project.ts";
+import { setLimits } from "../set-limits.ts";
 
 async function onKafka(partitions = 1) {
   const topic = await freshTopic({ partitions });
@@ -76,6 +78,23 @@ test("a partition that was added during a stop is read from its start", async ()
   await project.reopen();
   await project.run();
   expect(await keys()).toEqual([..."axy"]);
+});
+
+test("among many streams, a quiet one's new partition is found without a look", async () => {
+  setLimits({ membersAtFullPace: 1, safeguardLookMs: 2 ** 30 });
+  const { partitionCheckMs } = kafkaLimits;
+  Object.assign(kafkaLimits, { partitionCheckMs: 200 });
+  onTestFinished(() => void Object.assign(kafkaLimits, { partitionCheckMs }));
+  const { project, topic, append, keys } = await onKafka();
+  await project.live(async () => {
+    await append(0, "a");
+    await eventually(keys).toEqual(["a"]);
+    await eventually(async () => (await project.app.status()).streams[0].frontier).not.toBeNull();
+    await withKafkaAdmin((admin) => admin.createPartitions({ topicPartitions: [{ topic, count: 2 }] }));
+    await eventually(async () => (await project.log.describe(topic))?.partitions[1]).toMatchObject({ end: 0 });
+    await append(1, "xy");
+    await eventually(keys).toEqual([..."axy"]);
+  });
 });
 
 test("ranges become complete though a transaction is always open, and aborted records never count", async () => {
