@@ -69,7 +69,7 @@ test("records that come in many small reads are a burst too, if they come fast e
   });
 });
 
-test("ticks go on while a re-run of earlier times is held up, and both results stay", async () => {
+async function countingWithHeldRerun() {
   const upload = pausePoint();
   let isRerunning = false;
   const store = (real) => ({
@@ -80,17 +80,27 @@ test("ticks go on while a re-run of earlier times is held up, and both results s
   });
   const counted = await counting({ faults: { store } });
   await counted.put(0, 1, 2, 3);
-  await counted.project.live(async () => {
-    await untilTicking(counted, 100);
+  /** Re-runs the first 50 seconds, and holds up the upload of their results until `meanwhile` has ended. */
+  async function rerunHeldUp(meanwhile: () => Promise<void>) {
     setLimits({ inlineBytesMax: 0 });
     isRerunning = true;
     const rerun = counted.project.app.rerun("counts", { to: second(50) });
     try {
       await eventually(() => upload.arrived).toBe(true);
-      expect(await untilTicking(counted, 110)).toBe(1);
+      await meanwhile();
     } finally {
       upload.release();
     }
+    return rerun;
+  }
+  return { counted, rerunHeldUp };
+}
+
+test("ticks go on while a re-run of earlier times is held up, and both results stay", async () => {
+  const { counted, rerunHeldUp } = await countingWithHeldRerun();
+  await counted.project.live(async () => {
+    await untilTicking(counted, 100);
+    const rerun = rerunHeldUp(async () => expect(await untilTicking(counted, 110)).toBe(1));
     expect(await rerun).toMatchObject({ added: 0, changed: 0, removed: 0 });
     await untilTicking(counted, 120);
     expect([await counted.window(0), await counted.window(110)]).toEqual(["3 complete", expect.stringMatching(/^1 /)]);
@@ -156,31 +166,15 @@ test("a burst's results don't wait for statements that hold every query slot", a
 });
 
 test("times that ticks take back from bulk work come to cover the newer records, with no further record", async () => {
-  const upload = pausePoint();
-  let isRerunning = false;
-  const store = (real) => ({
-    async put(key, file) {
-      if (isRerunning && key.startsWith("jobs/")) await upload.pass();
-      return real.put(key, file);
-    },
-  });
-  const counted = await counting({ faults: { store } });
-  await counted.put(0, 1, 2, 3);
-  const { app, internals } = counted.project;
+  const { counted, rerunHeldUp } = await countingWithHeldRerun();
+  const { internals } = counted.project;
   const coveredOffsets = () =>
     internals.runtime.catalog.latest.get("job", "counts").slices.map(({ coverage }) => coverage.streams.events["1/0"]);
   await counted.project.live(async () => {
     let singles = await untilTicking(counted, 100);
-    setLimits({ inlineBytesMax: 0 });
-    isRerunning = true;
-    const rerun = app.rerun("counts", { to: second(50) });
-    try {
-      await eventually(() => upload.arrived).toBe(true);
+    await rerunHeldUp(async () => {
       singles += await untilTicking(counted, 110);
-    } finally {
-      upload.release();
-    }
-    await rerun;
+    });
     await eventually(() => coveredOffsets().filter((spans) => spans[0].to < singles + 3)).toEqual([]);
   });
 });
