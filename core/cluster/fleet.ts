@@ -91,7 +91,11 @@ export class Fleet implements BulkWorkers {
 
   async assign(name: string, assignment: Assignment): Promise<void> {
     const { executor, queue } = await this.connect();
-    await executor.assign(queue, name, assignment);
+    await executor.assign(queue, name, assignment).catch((error: unknown) => {
+      // A count from before this failure would make it seem that the executor is back.
+      this.#counted = undefined;
+      throw error;
+    });
   }
 
   async readBacklog(
