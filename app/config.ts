@@ -7,8 +7,8 @@ import { parseBytes } from "../core/base/schema/bytes.ts";
 import { type Duration, parsePositiveDuration } from "../core/base/time/duration.ts";
 import { Stream } from "../core/builder/flow.ts";
 import { checkUnique, Job, type JobSpec } from "../core/builder/job.ts";
+import { inReadingOrder } from "../core/builder/job-graph.ts";
 import { type SiteOptions, type SiteSpec, siteSpec } from "../core/federation/site-spec.ts";
-import { resultsSource } from "../core/federation/sources.ts";
 import { streamsOf } from "../core/operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { CatalogDatabase } from "../core/ports/catalog-database.ts";
@@ -57,6 +57,7 @@ export interface Config {
 
 /** A config after it has been checked, with its defaults filled in and its sizes and durations as numbers. */
 export interface Settings {
+  /** Each comes after the jobs that it reads. */
   readonly jobs: readonly JobSpec[];
   readonly streams: readonly StreamSpec[];
   readonly memoryBytes: number;
@@ -105,7 +106,8 @@ export function defineConfig(config: Config): Config {
 export function settingsOf(config: Config): Settings {
   return within("The config", () => {
     checkOptions(shape, config);
-    const jobs = (config.jobs ?? []).map(({ spec }) => spec);
+    const listed = (config.jobs ?? []).map(({ spec }) => spec);
+    const jobs = inReadingOrder(listed);
     const site = config.site && siteSpec(config.site, jobs);
     const streams = [
       ...new Set([
@@ -119,7 +121,7 @@ export function settingsOf(config: Config): Settings {
     for (const stream of streams) checkSource(stream, site);
     // Names are compared in lower case, since a name becomes a folder, and some disks ignore letter case.
     checkUnique(
-      [...jobs, ...streams, ...(site?.queries.values() ?? [])].map(({ name }) => name.toLowerCase()),
+      [...listed, ...streams, ...(site?.queries.values() ?? [])].map(({ name }) => name.toLowerCase()),
       "jobs or streams",
       "Define each once, with a name of its own.",
     );
@@ -148,11 +150,6 @@ function localStreamsOf({ exports, queries }: SiteSpec): StreamSpec[] {
 }
 
 function checkSource(stream: StreamSpec, site: SiteSpec | undefined): void {
-  if (resultsSource.jobOf(stream))
-    throw invalid(
-      `resultsOf(${stream.name}) is read by a job or a query.`,
-      "It is only for exports. Build on the job's own flow.",
-    );
   if (stream.remote && !site)
     throw invalid(`It reads "${stream.topic}", and has no "site".`, "Add one, with that site among its peers.");
 }

@@ -8,7 +8,7 @@ import { batchesBetween, coverageOf } from "../../core/catalog/stream/coverage.t
 import { streamIn } from "../../core/catalog/stream/read.ts";
 import { stalenessOf } from "../../core/engine/staleness.ts";
 import { statuses } from "../../core/engine/status.ts";
-import { streamsOf } from "../../core/operators/common/analysis/tree.ts";
+import { sourcesOf, streamsOf } from "../../core/operators/common/analysis/tree.ts";
 import { inspection, sidesOf } from "../../core/serving/reports/join-states.ts";
 import { pendingMatches } from "../../core/serving/reports/join-summary.ts";
 import { jobRejects } from "../../core/serving/reports/rejects-report.ts";
@@ -164,7 +164,7 @@ export class Metrics {
 /** When the oldest batch that a stale slice lacks was read, or Infinity. */
 function waitingSince(snapshot: Snapshot, job: JobSpec): number {
   const streams = streamsOf(job.plan);
-  const now = coverageOf(snapshot, streams);
+  const now = coverageOf(snapshot, sourcesOf(job.plan));
   const stamps = stalenessOf(snapshot, job.plan, jobIn(snapshot, job), now).flatMap(({ slice: { coverage }, stale }) =>
     coverage && stale.length > 0
       ? streams.flatMap(({ name }) =>

@@ -1,10 +1,12 @@
 import { parseBounds } from "../../core/base/time/instant.ts";
 import type { JobSpec } from "../../core/builder/job.ts";
+import { downstreamOf } from "../../core/builder/job-graph.ts";
 import { cancelReruns } from "../../core/catalog/cluster/reruns.ts";
 import { unguarded } from "../../core/catalog/leases.ts";
 import { awaitRerun, startRerun } from "../../core/cluster/reruns.ts";
 import { type RerunRequest, rerun } from "../../core/engine/rerun/rerun.ts";
 import { streamsOf } from "../../core/operators/common/analysis/tree.ts";
+import { refreshDownstream } from "../../core/scheduler/run-once.ts";
 import { rangeNote } from "../../core/serving/reports/range-note.ts";
 import { checkColumnChange } from "../../core/storage/archive/column-change.ts";
 import { outdatedSegments, redecode } from "../../core/storage/archive/redecode.ts";
@@ -30,7 +32,7 @@ export function reruns(project: OpenProject): Pick<Continuum, "rerun" | "startRe
           await redecode(runtime, stream, snapshot, segment, unguarded, stop);
       });
     }
-    return { range, dryRun, rollback, signal, onProgress };
+    return { range, dryRun, rollback, downstream: downstreamOf(job, project.jobs), signal, onProgress };
   }
 
   return {
@@ -41,7 +43,9 @@ export function reruns(project: OpenProject): Pick<Continuum, "rerun" | "startRe
         if (fleet && (await fleet.workers()) > 0)
           return awaitRerun(runtime, job, await startRerun(runtime, fleet, job, request), request);
         if (fleet) logger.warn({ job: job.name }, "No worker has this code, so the re-run is done in this process.");
-        return rerun(runtime, job, request);
+        const report = await rerun(runtime, job, request);
+        if (!request.dryRun) await refreshDownstream(runtime, project, job, signal);
+        return report;
       }),
 
     startRerun: (named, options = {}) =>

@@ -4,9 +4,11 @@ import { allTime, intersect, type Range, type Ranges, since, size, subtract, uni
 import type { JobSpec } from "../builder/job.ts";
 import type { Coverage } from "../catalog/entries.ts";
 import { jobIn } from "../catalog/job/read.ts";
+import { jobOfSource } from "../catalog/job/result-changes.ts";
 import { isNeverComputed } from "../catalog/job/slices.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { rewrittenSince } from "../catalog/stream/coverage.ts";
+import { expiredTimes } from "../catalog/stream/holes.ts";
 import { batchesIn, streamIn } from "../catalog/stream/read.ts";
 import { divide, storedRowCounter } from "../engine/compute/chunks.ts";
 import { computeWhole, evaluationOf } from "../engine/compute/compute.ts";
@@ -116,9 +118,9 @@ function beyondChecking(
   const changed = (name: string): Ranges => {
     const stream = streamIn(snapshot, name);
     return union(
-      unreadable(name),
-      stream.expired.times,
-      rewrittenSince(stream, coverage.stamp),
+      unreadable(jobOfSource(name) ?? name),
+      expiredTimes(snapshot)(name),
+      rewrittenSince(snapshot, name, coverage),
       stream.holes.flatMap((hole) => (hole.readAt === undefined ? [] : [hole.times])),
       batchesIn(snapshot, name).flatMap((batch) => (decoders.includes(batch.decoder) ? [] : batch.times)),
     );

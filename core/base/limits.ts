@@ -73,6 +73,8 @@ export const limits = {
   unreadHolesMax: 64,
   /** Changes of input kept apart in a stream's entry. Past it the oldest merge. */
   rewritesMax: 16,
+  /** Changes of a job's rows that are kept apart for the jobs that read it. Past it, some merge. */
+  resultChangesMax: 16,
   /** Runs of offsets that one such change keeps, to tell effects which rejects were accepted. */
   recoveredSpansMax: 256,
   /** A record dated further than this after its checkpoint moves no frontier. */

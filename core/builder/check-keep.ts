@@ -1,8 +1,10 @@
 import { formatDuration } from "../base/time/duration.ts";
-import { allTime } from "../base/time/ranges.ts";
-import { affectedBy } from "../operators/common/analysis/reach.ts";
+import { allTime, since } from "../base/time/ranges.ts";
+import { resultsSource } from "../catalog/job/result-changes.ts";
+import { affectedBy, reachOf } from "../operators/common/analysis/reach.ts";
 import { processesOf, streamsOf } from "../operators/common/analysis/tree.ts";
 import type { JobSpec } from "./job.ts";
+import { readersOf } from "./job-graph.ts";
 
 /** A warning for each stream whose archive is kept for less time than the job looks back. */
 export function keptTooBriefly({ name, plan }: JobSpec): string[] {
@@ -19,4 +21,21 @@ export function keptTooBriefly({ name, plan }: JobSpec): string[] {
     const reach = reachMs >= allTime.to ? "all" : formatDuration(reachMs);
     return `Job "${name}" needs ${reach} of "${stream}", whose archive is kept for ${formatDuration(keepMs)}. Once records expire, its results will stop changing, and be a gap. Raise "archive.keep", or shorten the job's windows and joins.`;
   });
+}
+
+/** A warning for each job whose `keep` has no effect, since a job that reads it needs all of its rows. */
+export function keptForEver(job: JobSpec, jobs: readonly JobSpec[]): string[] {
+  if (job.keepMs === undefined) return [];
+  const needsAll = ({ plan }: JobSpec): boolean =>
+    reachOf(
+      plan,
+      affectedBy(plan, () => since(0), { extents: [] }),
+      [],
+    ).get(resultsSource(job.name))?.[0]?.from === allTime.from;
+  return readersOf(job, jobs)
+    .filter(needsAll)
+    .map(
+      ({ name }) =>
+        `Job "${name}" needs all of the rows of "${job.name}", so none of them expires, whatever its "keep".`,
+    );
 }

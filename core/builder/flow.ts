@@ -6,7 +6,7 @@ import type { Duration } from "../base/time/duration.ts";
 import type { Aggregate } from "../operators/aggregate/functions.ts";
 import { aggregateStep } from "../operators/aggregate/step.ts";
 import { callStep } from "../operators/call/step.ts";
-import { stepsOf } from "../operators/common/analysis/tree.ts";
+import { sourceOf, stepsOf } from "../operators/common/analysis/tree.ts";
 import type { Groups } from "../operators/common/grouping.ts";
 import { place } from "../operators/common/place.ts";
 import { distinctStep } from "../operators/distinct/step.ts";
@@ -176,7 +176,7 @@ export class Grouped<in out R, in out K extends keyof R, in out W> {
 function addStep<From, R>(flow: Flow<From>, method: string, build: (input: Step) => Step): Flow<R> {
   return new Flow(() => {
     const input = Flow.planOf(flow);
-    const label = `step ${stepsOf(input).filter((step) => step.kind !== "scan").length + 1} (${method})`;
+    const label = `step ${stepsOf(input).filter((step) => sourceOf(step) === undefined).length + 1} (${method})`;
     return within(label, () => Object.freeze(labelled(build(input), label)));
   });
 }

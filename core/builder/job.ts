@@ -7,8 +7,9 @@ import { type Duration, foreverMs, parseDuration, parsePositiveDuration } from "
 import { planText } from "../operators/common/analysis/plan-text.ts";
 import { prepareChecks } from "../operators/common/analysis/prepare-checks.ts";
 import { prune } from "../operators/common/analysis/prune.ts";
-import { stepsOf, streamsOf } from "../operators/common/analysis/tree.ts";
+import { stepsOf, streamsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { JoinStep } from "../operators/join/step.ts";
+import { resultsStep } from "../operators/results/step.ts";
 import type { Step } from "../operators/step.ts";
 import type { SinkConnector } from "../ports/sink.ts";
 import { Flow } from "./flow.ts";
@@ -69,6 +70,12 @@ export class Job<R = unknown> {
     this.name = spec.name;
     this.spec = spec;
   }
+
+  /** Its stored rows, for another job to build on. That job follows every change of them, and needs no records. */
+  // The row's type comes from `this`, so that any job is still a `Job<unknown>`, as a config's list needs.
+  results<Row>(this: Job<Row>): Flow<Row> {
+    return new Flow(() => resultsStep(this.spec));
+  }
 }
 
 const shape = z.strictObject({
@@ -94,6 +101,7 @@ export function job<R>(name: string, flow: Flow<R>, options: JobOptions<NoInfer<
     const sinks = options.sinks ?? [];
     const keepMs = options.keep === undefined ? undefined : parsePositiveDuration(options.keep, '"keep"');
     checkPlan(plan);
+    checkNoCircle(name, plan);
     checkUnique(
       sinks.map((sink) => sink.name),
       "sinks",
@@ -145,6 +153,20 @@ function checkPlan(plan: Step): void {
       `Join "${step.name}" looks back for ever, but stream "${expiring.name}" expires its history.`,
       'Remove its "archive.keep", or give "before" a duration.',
     );
+  }
+}
+
+/** Jobs read each other by name, so a job must not come after an earlier one that has its name. */
+function checkNoCircle(name: string, plan: Step, path: readonly string[] = [name]): void {
+  for (const upstream of upstreamJobsOf(plan)) {
+    const longer = [...path, upstream.name];
+    if (upstream.name === name) {
+      throw invalid(
+        `It reads its own results, in a circle: ${longer.map((each) => `"${each}"`).join(" reads ")}.`,
+        "Give the later job a name of its own.",
+      );
+    }
+    checkNoCircle(name, upstream.plan, longer);
   }
 }
 

@@ -3,6 +3,7 @@ import { conflict, isKind, SupersededError } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { withRetries } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
+import { downstreamOf } from "../builder/job-graph.ts";
 import type { RerunBasis, RerunEntry } from "../catalog/cluster/entries.ts";
 import { endRerun, setRerunBasis } from "../catalog/cluster/reruns.ts";
 import { addExtents } from "../catalog/job/extents.ts";
@@ -20,6 +21,7 @@ export async function leadRerun(
   context: RerunContext,
   fleet: Fleet,
   job: JobSpec,
+  jobs: readonly JobSpec[],
   id: string,
   ownership: Ownership,
 ): Promise<void> {
@@ -27,7 +29,8 @@ export async function leadRerun(
   const workers = fleetWorkers(context, fleet, job, id, ownership);
   try {
     const { range, dryRun, rollback } = runningEntry(await context.catalog.snapshot(), job, id);
-    const attempt = () => rerun(context, job, { range, dryRun, rollback, signal, workers });
+    const downstream = downstreamOf(job, jobs);
+    const attempt = () => rerun(context, job, { range, dryRun, rollback, downstream, signal, workers });
     await withRetries(context, `re-running "${job.name}"`, signal, attempt, Infinity);
   } catch (error) {
     if (error instanceof RerunEnded) return;

@@ -35,6 +35,7 @@ export function workOn(
         followJob(
           context,
           job,
+          jobs,
           operatorState,
           ownership,
           job.shards > 1 ? (token) => shardExchange(context, job, ownership.guard, token) : undefined,
@@ -47,7 +48,7 @@ export function workOn(
     case "sink":
       return followSink(context, job, named(job.sinks, assignment.sink), ownership);
     case "rerun":
-      return leadRerun(context, fleet, job, assignment.id, ownership);
+      return leadRerun(context, fleet, job, jobs, assignment.id, ownership);
   }
 }
 

@@ -1,11 +1,12 @@
-import { intersect, type Ranges, since, subtract, union } from "../base/time/ranges.ts";
+import { intersect, type Ranges, since, subtract, union, until } from "../base/time/ranges.ts";
 import type { Coverage, JobEntry, Slice } from "../catalog/job/entries.ts";
+import { jobOfSource } from "../catalog/job/result-changes.ts";
 import { isNeverComputed } from "../catalog/job/slices.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { changedBetween, newRecordTimes, rewrittenSince, type StreamTimes } from "../catalog/stream/coverage.ts";
 import { vanishedTimes } from "../catalog/stream/holes.ts";
-import { streamIn } from "../catalog/stream/read.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
+import { upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { Step } from "../operators/step.ts";
 
 /** Which of a slice's results are behind the records that have been read. */
@@ -17,6 +18,8 @@ export interface Staleness {
   readonly rewritten: Ranges;
   /** The stale times whose results include input that is gone. They are left as they are, or they would lose it. */
   readonly frozen: Ranges;
+  /** For a job that others read: the times past its `keep` that new records would have changed. Those jobs lack them. */
+  readonly passedOver: Ranges;
 }
 
 /** How each of a job's slices stands against a coverage, from the catalog alone. */
@@ -31,18 +34,37 @@ function stalenessOfSlice(snapshot: Snapshot, plan: Step, entry: JobEntry, slice
     intersect(kept, affectedBy(plan, records, { extents: entry.extents }));
 
   // A change of a stream's columns is new code too, so only new records make an earlier version's results stale.
-  const changedRecords = slice.version === entry.version ? changedBetween : newRecordTimes;
+  const changedIn = (source: string): typeof changedBetween =>
+    slice.version === entry.version || jobOfSource(source) !== undefined ? changedBetween : newRecordTimes;
   // A slice with no coverage has been invalidated, and all of it must be computed from nothing.
-  const stale = coverage ? affected((stream) => changedRecords(snapshot, stream, coverage, now)) : kept;
-  if (stale.length === 0 || isNeverComputed(slice)) return { slice, stale, rewritten: [], frozen: [] };
+  const stale = coverage ? affected((stream) => changedIn(stream)(snapshot, stream, coverage, now)) : kept;
+  const passedOver = passedOverTimes(snapshot, plan, entry, slice, now);
+  // Another job's rows reach a refresh only in bulk, even the first of them.
+  const isPlain = isNeverComputed(slice) && upstreamJobsOf(plan).length === 0;
+  if (stale.length === 0 || isPlain) return { slice, stale, rewritten: [], frozen: [], passedOver };
 
-  const rewritten = coverage ? affected((stream) => rewrittenSince(streamIn(snapshot, stream), coverage.stamp)) : kept;
-  return { slice, stale, rewritten, frozen: frozenTimes(snapshot, plan, entry, slice, stale) };
+  const rewritten = coverage ? affected((stream) => rewrittenSince(snapshot, stream, coverage)) : kept;
+  const frozen = isNeverComputed(slice) ? [] : frozenTimes(snapshot, plan, entry, slice, stale);
+  return { slice, stale, rewritten, frozen, passedOver };
+}
+
+function passedOverTimes(snapshot: Snapshot, plan: Step, entry: JobEntry, slice: Slice, now: Coverage): Ranges {
+  const { coverage } = slice;
+  const expired = intersect([slice], until(entry.keptFrom));
+  if (!entry.changes || !coverage || expired.length === 0) return [];
+  return intersect(
+    expired,
+    affectedBy(plan, (source) => newRecordTimes(snapshot, source, coverage, now), entry),
+  );
 }
 
 /** Times that are a gap already are not frozen, since their results are known to lack records. */
 function frozenTimes(snapshot: Snapshot, plan: Step, entry: JobEntry, { coverage }: Slice, stale: Ranges): Ranges {
-  const vanished: StreamTimes = (stream) => vanishedTimes(snapshot, stream, coverage?.stamp);
-  const needingVanished = affectedBy(plan, vanished, { extents: entry.extents, savedState: true });
-  return subtract(intersect(stale, union(needingVanished, entry.lacking ?? [])), entry.gaps);
+  return subtract(intersect(stale, needingVanished(snapshot, plan, entry, coverage?.stamp)), entry.gaps);
+}
+
+/** The output times that can't be brought up to date, since results made at `stamp` include input that is gone. */
+export function needingVanished(snapshot: Snapshot, plan: Step, entry: JobEntry, stamp?: number): Ranges {
+  const vanished: StreamTimes = (source) => vanishedTimes(snapshot, source, stamp);
+  return union(affectedBy(plan, vanished, { extents: entry.extents, savedState: true }), entry.lacking ?? []);
 }

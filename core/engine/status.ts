@@ -1,9 +1,9 @@
 import { allTime, contains, hull, intersect, type Ranges, since, subtract, union, until } from "../base/time/ranges.ts";
-import type { JobSpec } from "../builder/job.ts";
-import type { JobEntry } from "../catalog/entries.ts";
+import type { JobEntry, StreamEntry } from "../catalog/entries.ts";
 import type { Extents } from "../catalog/job/extents.ts";
 import { addExtents } from "../catalog/job/extents.ts";
 import { jobIn } from "../catalog/job/read.ts";
+import { resultsSource } from "../catalog/job/result-changes.ts";
 import { isNeverComputed } from "../catalog/job/slices.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/stream/coverage.ts";
@@ -11,7 +11,8 @@ import { expiredTimes, missingTimes, unreadTimes } from "../catalog/stream/holes
 import { bucketsIn, streamIn } from "../catalog/stream/read.ts";
 import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
-import { streamsOf } from "../operators/common/analysis/tree.ts";
+import { sourcesOf, streamsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
+import type { JobPlan } from "../operators/common/evaluation/evaluation.ts";
 import type { Step } from "../operators/step.ts";
 import type { Status } from "../ports/sink.ts";
 import { inRanges, quote } from "../sql/text.ts";
@@ -23,23 +24,55 @@ export const statuses = ["gap", "partial", "stale", "outdated", "provisional", "
 /** Every instant is under exactly one status. */
 export type StatusMap = Readonly<Record<Status, Ranges>>;
 
-/** What holes and frontiers alone say of a step's rows. The three can overlap. */
-export function inputStatus(
-  snapshot: Snapshot,
-  step: Step,
-  extents: Extents,
-): Pick<StatusMap, "gap" | "partial" | "provisional"> {
-  const affected = (times: (entry: ReturnType<typeof streamIn>) => Ranges): Ranges =>
-    affectedBy(step, (stream) => times(streamIn(snapshot, stream)), { extents });
+/** The times to which each status applies. They can overlap. */
+export type ApplyingStatuses = Omit<StatusMap, "complete">;
+
+/** What its sources alone say of a step's rows: streams by their holes and frontiers, and jobs by their own status. */
+export function inputStatus(snapshot: Snapshot, step: Step, extents: Extents): ApplyingStatuses {
+  const bySource = new Map<string, ApplyingStatuses>([
+    ...streamsOf(step).map(({ name }) => [name, recordsStatus(streamIn(snapshot, name))] as const),
+    ...upstreamJobsOf(step).map((job) => [resultsSource(job.name), resultsStatus(snapshot, job)] as const),
+  ]);
+  const affected = (status: keyof ApplyingStatuses): Ranges =>
+    [...bySource.values()].some((each) => each[status].length > 0)
+      ? affectedBy(step, (source) => bySource.get(source)?.[status] ?? [], { extents })
+      : [];
   return {
-    gap: affected(missingTimes),
-    partial: affected(unreadTimes),
-    provisional: affected(({ frontier }) => since(frontier)),
+    gap: affected("gap"),
+    partial: affected("partial"),
+    stale: affected("stale"),
+    outdated: affected("outdated"),
+    provisional: affected("provisional"),
+  };
+}
+
+function recordsStatus(entry: StreamEntry): ApplyingStatuses {
+  const provisional = since(entry.frontier);
+  return { gap: missingTimes(entry), partial: unreadTimes(entry), stale: [], outdated: [], provisional };
+}
+
+/**
+ * What a job's status hands on to the jobs that read it. That its old rows have expired is no part of this, since those
+ * jobs keep what they made of them.
+ */
+export function resultsStatus(snapshot: Snapshot, job: JobPlan, uncommitted: Extents = []): ApplyingStatuses {
+  const entry = jobIn(snapshot, job);
+  const input = inputStatus(snapshot, job.plan, addExtents(entry.extents, uncommitted));
+  const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, sourcesOf(job.plan)));
+  // If this code has never run, all published results are outdated. If it has, they are compared with the current
+  // version.
+  const version = entry.versions.includes(job.version) ? entry.version : job.version;
+  const outdated = entry.slices.filter((slice) => slice.version !== version && !isNeverComputed(slice));
+  return {
+    ...input,
+    gap: union(input.gap, entry.gaps, ...slices.map(({ frozen }) => frozen)),
+    stale: union(input.stale, ...slices.flatMap(({ stale, passedOver }) => [stale, passedOver])),
+    outdated: intersect(union(input.outdated, outdated), since(entry.keptFrom)),
   };
 }
 
 /** Gives each instant the first status that applies to it, or `complete` if none does. */
-export function firstApplying(applying: Omit<StatusMap, "complete">): StatusMap {
+export function firstApplying(applying: ApplyingStatuses): StatusMap {
   let rest: Ranges = [allTime];
   const map = statuses.map((status) => {
     const ranges = status === "complete" ? rest : intersect(rest, applying[status]);
@@ -52,38 +85,26 @@ export function firstApplying(applying: Omit<StatusMap, "complete">): StatusMap 
 export function streamStatus(snapshot: Snapshot, scan: Step): StatusMap {
   const input = inputStatus(snapshot, scan, []);
   const expired = affectedBy(scan, expiredTimes(snapshot), { extents: [] });
-  return firstApplying({ ...input, gap: union(input.gap, expired), stale: [], outdated: [] });
+  return firstApplying({ ...input, gap: union(input.gap, expired) });
 }
 
 /**
  * The status of a job's results at every time. It is never stored, but worked out from the catalog when asked for. Rows
  * that are shown before their commit need the `uncommitted` extents of their sessions.
  */
-export function jobStatus(
-  snapshot: Snapshot,
-  job: Pick<JobSpec, "name" | "version" | "plan">,
-  uncommitted: Extents = [],
-): StatusMap {
-  const entry = jobIn(snapshot, job);
-  const input = inputStatus(snapshot, job.plan, addExtents(entry.extents, uncommitted));
-  const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, streamsOf(job.plan)));
-  // If this code has never run, all published results are outdated. If it has, they are compared with the current
-  // version.
-  const version = entry.versions.includes(job.version) ? entry.version : job.version;
-  const outdated = entry.slices.filter((slice) => slice.version !== version && !isNeverComputed(slice));
-  return firstApplying({
-    ...input,
-    gap: union(input.gap, entry.gaps, until(entry.keptFrom), ...slices.map(({ frozen }) => frozen)),
-    stale: union(...slices.map(({ stale }) => stale)),
-    outdated: union(outdated),
-  });
+export function jobStatus(snapshot: Snapshot, job: JobPlan, uncommitted: Extents = []): StatusMap {
+  const applying = resultsStatus(snapshot, job, uncommitted);
+  return firstApplying({ ...applying, gap: union(applying.gap, until(jobIn(snapshot, job).keptFrom)) });
 }
 
 /** The output times that a plan's records reach, in whole windows: what "everything" means for its status. */
 export function extentOf(snapshot: Snapshot, plan: Step, entry: Pick<JobEntry, "extents" | "keptFrom">): Ranges {
-  const times = (stream: string): Ranges =>
-    hull(union(bucketsIn(snapshot, stream), streamIn(snapshot, stream).expired.times));
-  const recordTimes = hull(union(...streamsOf(plan).map(({ name }) => times(name))));
+  const times = (source: string): Ranges => {
+    const job = upstreamJobsOf(plan).find(({ name }) => resultsSource(name) === source);
+    if (job) return extentOf(snapshot, job.plan, { extents: jobIn(snapshot, job).extents, keptFrom: allTime.from });
+    return hull(union(bucketsIn(snapshot, source), streamIn(snapshot, source).expired.times));
+  };
+  const recordTimes = hull(union(...sourcesOf(plan).map(times)));
   const newest = wholeWindows(plan, recordTimes).at(-1)?.to ?? allTime.from;
   return intersect(hull(affectedBy(plan, times, entry)), union([{ from: entry.keptFrom, to: newest }]));
 }

@@ -4,13 +4,14 @@ import type { JobSpec } from "../builder/job.ts";
 import type { JobEntry } from "../catalog/entries.ts";
 import { cutLayers, layersIn } from "../catalog/job/layers.ts";
 import { jobIn } from "../catalog/job/read.ts";
-import { invalidateResults, registerJob, startVersion } from "../catalog/job/transitions.ts";
+import { invalidateResults, registerJob, startVersion, trackResultChanges } from "../catalog/job/transitions.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/stream/coverage.ts";
 import { toWindowEdges, wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { planText } from "../operators/common/analysis/plan-text.ts";
 import { prune } from "../operators/common/analysis/prune.ts";
-import { processesOf, streamsOf } from "../operators/common/analysis/tree.ts";
+import { processesOf, sourcesOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
+import type { JobPlan } from "../operators/common/evaluation/evaluation.ts";
 import type { Step } from "../operators/step.ts";
 import { stalenessOf } from "./staleness.ts";
 import { planStateReset } from "./state-reset.ts";
@@ -41,7 +42,7 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
   const text = planText(prune(job.declared));
   if (earlierText !== undefined && entry.version !== job.version) {
     const areCallsUsable = processInputsIn(earlierText) === processInputsIn(text);
-    const recompute = timesToRecompute(draft, job, JSON.parse(earlierText) as Step);
+    const recompute = timesToRecompute(draft, job, parsePlan(draft, earlierText));
     startVersion(draft, job, recompute, planStateReset(draft, entry, job.plan, areCallsUsable));
     dropUnusedTables(draft, job);
   } else if (job.rebuild) {
@@ -50,6 +51,18 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
     if (outdated.length > 0) invalidateResults(draft, job, wholeWindows(job.plan, union(outdated)));
   }
   registerJob(draft, job, text);
+  for (const { name } of upstreamJobsOf(job.plan)) trackResultChanges(draft, name);
+}
+
+/** A stored plan, as far as planning needs it. Its text only names the jobs that it reads, so theirs are looked up. */
+function parsePlan(snapshot: Snapshot, text: string): Step {
+  return JSON.parse(text, function (this: Partial<Step>, key, value: unknown) {
+    if (this.kind !== "results" || key !== "job") return value;
+    const { name } = value as JobPlan;
+    const stored = snapshot.get("plan", name);
+    const plan: Step = stored === undefined ? { kind: "union", inputs: [], columns: {} } : parsePlan(snapshot, stored);
+    return { name, version: snapshot.get("job", name)?.version ?? "", plan };
+  });
 }
 
 function timesToRecompute(snapshot: Snapshot, job: JobSpec, earlierPlan: Step): Ranges {
@@ -71,7 +84,7 @@ function processInputsIn(text: string): string {
 function incompleteTimes(snapshot: Snapshot, job: JobSpec, plan: Step): Ranges {
   const entry = jobIn(snapshot, job);
   const { gap, partial, provisional } = inputStatus(snapshot, plan, entry.extents);
-  const now = coverageOf(snapshot, streamsOf(plan));
+  const now = coverageOf(snapshot, sourcesOf(plan));
   const stale = stalenessOf(snapshot, plan, { ...entry, version: job.version }, now).map(({ stale, frozen }) =>
     subtract(stale, union(frozen, entry.gaps)),
   );

@@ -59,7 +59,7 @@ export async function siteQuery(task: StorageTask, site: Site, name: string, que
   const snapshot = await task.snapshot();
   const coverage = coverageOf(
     snapshot,
-    streams.filter(({ remote }) => !remote),
+    streams.filter(({ remote }) => !remote).map(({ name }) => name),
   );
   const evaluation = evaluationOf(task, snapshot, { ...spec, plan }, coverage);
   let exchange = new RemoteSteps(site, found, missing);

@@ -4,10 +4,9 @@ import { invalid } from "../base/errors.ts";
 import { type Duration, parsePositiveDuration } from "../base/time/duration.ts";
 import { Flow } from "../builder/flow.ts";
 import { checkUnique, Job, type JobSpec, job } from "../builder/job.ts";
-import { processesOf } from "../operators/common/analysis/tree.ts";
+import { processesOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { Step } from "../operators/step.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
-import { resultsSource } from "./sources.ts";
 
 export interface SiteOptions {
   /** What other sites call this one. */
@@ -26,7 +25,7 @@ export interface SiteOptions {
 
 export interface ExportOptions {
   readonly name: string;
-  /** A stream, a job, or either one mapped with `where`, `select` and `extend`. For a job, begin with `resultsOf`. */
+  /** A stream, a job, or either one mapped with `where`, `select` and `extend`. For a job, begin with `results()`. */
   readonly from: Pick<Flow<never>, never> | Job;
   /** Anyone who can reach this site, or those with a token of one of these groups. */
   readonly access: "public" | readonly string[];
@@ -111,28 +110,27 @@ export function siteSpec(options: SiteOptions, jobs: readonly JobSpec[]): SiteSp
 
 function exportOf({ name, from, access }: ExportOptions, jobs: readonly JobSpec[], groups: SiteSpec["groups"]): Export {
   checkName(name, "export");
-  const plan = from instanceof Job ? resultsSource.scanOf(from.spec) : Flow.planOf(from as Flow<never>);
-  const { source, time } = traceOf(plan);
-  if ("plan" in source && !jobs.includes(source))
-    throw invalid(`Job "${source.name}" is not in the config.`, 'Add it to "jobs".');
+  const plan = Flow.planOf((from instanceof Job ? from.results() : from) as Flow<never>);
+  const { source, time } = traceOf(plan, jobs);
   const unknown = access === "public" ? undefined : access.find((group) => !Object.hasOwn(groups, group));
   if (unknown !== undefined) throw invalid(`There is no group "${unknown}".`, 'Give its tokens in "groups".');
   return { name, source, plan, time, access };
 }
 
 /** Where an export's rows come from, and what their event time is called after its steps. */
-function traceOf(step: Step): Pick<Export, "source" | "time"> {
-  if (step.kind === "scan") {
-    const results = resultsSource.jobOf(step.stream);
-    if (!results) return { source: step.stream, time: step.stream.time };
-    return { source: results, time: Object.hasOwn(step.columns, "windowStart") ? "windowStart" : undefined };
+function traceOf(step: Step, jobs: readonly JobSpec[]): Pick<Export, "source" | "time"> {
+  if (step.kind === "scan") return { source: step.stream, time: step.stream.time };
+  if (step.kind === "results") {
+    const source = jobs.find((job) => job === step.job);
+    if (!source) throw invalid(`Job "${step.job.name}" is not in the config.`, 'Add it to "jobs".');
+    return { source, time: Object.hasOwn(step.columns, "windowStart") ? "windowStart" : undefined };
   }
   if (step.kind !== "where" && step.kind !== "select")
     throw invalid(
       `It has a ${step.kind === "call" ? step.call.mode : step.kind} step.`,
       "Make that a job, and export the job.",
     );
-  const { source, time } = traceOf(step.input);
+  const { source, time } = traceOf(step.input, jobs);
   if (step.kind === "where" || time === undefined) return { source, time };
   const [kept] = Object.entries(step.values).find(([, value]) => value.kind === "column" && value.name === time) ?? [];
   if (kept !== undefined) return { source, time: kept };
@@ -144,6 +142,8 @@ function traceOf(step: Step): Pick<Export, "source" | "time"> {
 
 function queryOf(name: string, flow: Flow<never>): JobSpec {
   const { spec } = job(name, flow);
+  const [upstream] = upstreamJobsOf(spec.plan);
+  if (upstream) throw invalid(`Query "${name}" reads the results of job "${upstream.name}".`, "Make it a job.");
   if (processesOf(spec.plan).length === 0) return spec;
   throw invalid(`Query "${name}" has a process step, whose state a query can't keep.`, "Make it a job.");
 }

@@ -3,10 +3,10 @@ import { invalid } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { type Columns, type RowOf, t } from "../base/schema/column.ts";
 import type { Schema } from "../base/schema/data-type.ts";
-import { Flow, Stream } from "../builder/flow.ts";
-import type { Job, JobSpec } from "../builder/job.ts";
+import { type Flow, Stream } from "../builder/flow.ts";
+import type { Job } from "../builder/job.ts";
 import type { ScanStep } from "../operators/scan/step.ts";
-import { type StreamOptions, type StreamSpec, streamSpec } from "../plan/stream-spec.ts";
+import { type StreamOptions, streamSpec } from "../plan/stream-spec.ts";
 
 /** The columns that are wanted of an export, which may have more. */
 export type RemoteOptions<C extends Columns> = Pick<StreamOptions<C>, "columns" | "time" | "archive">;
@@ -51,25 +51,13 @@ export function federated<C extends Columns>(
   throw invalid(`Federated stream "${name}" has no sites.`, 'Name them in "sites".');
 }
 
-const jobsByStandIn = new WeakMap<StreamSpec, JobSpec>();
-
 /** A scan of rows that no tier holds, for whoever evaluates the plan to supply. */
 export function standIn(name: string, columns: Schema, time = ""): ScanStep {
   const spec = streamSpec("stand-in", { columns: { at: t.timestamp() }, time: "at" });
   return { kind: "scan", stream: { ...spec, name, columns, time }, columns };
 }
 
-/** Lets a job's results be the source of a flow: it makes a stand-in scan for a job, and finds the job behind one. */
-export const resultsSource = {
-  scanOf(job: JobSpec): ScanStep {
-    const scan = standIn(job.name, job.plan.columns);
-    jobsByStandIn.set(scan.stream, job);
-    return scan;
-  },
-  jobOf: (stream: StreamSpec): JobSpec | undefined => jobsByStandIn.get(stream),
-};
-
-/** A job's results, to be mapped for an export. */
+/** The same as `job.results()`. */
 export function resultsOf<R>(job: Job<R>): Flow<R> {
-  return new Flow(() => resultsSource.scanOf(job.spec));
+  return job.results();
 }

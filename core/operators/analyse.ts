@@ -4,6 +4,7 @@ import { distinctAnalysis } from "./distinct/analysis.ts";
 import { joinAnalysis } from "./join/analysis.ts";
 import type { Analysis } from "./operator.ts";
 import { processAnalysis } from "./process/analysis.ts";
+import { resultsAnalysis } from "./results/analysis.ts";
 import { scanAnalysis } from "./scan/analysis.ts";
 import { selectAnalysis } from "./select/analysis.ts";
 import type { Step, StepOfKind } from "./step.ts";
@@ -13,6 +14,7 @@ import { whereAnalysis } from "./where/analysis.ts";
 
 const analyses: { readonly [Kind in Step["kind"]]: Analysis<StepOfKind<Kind>> } = {
   scan: scanAnalysis,
+  results: resultsAnalysis,
   where: whereAnalysis,
   select: selectAnalysis,
   call: callAnalysis,

@@ -10,6 +10,7 @@ import { distinctEvaluator } from "./distinct/evaluator.ts";
 import { joinEvaluator } from "./join/evaluator.ts";
 import type { Evaluator } from "./operator.ts";
 import { processEvaluator } from "./process/evaluator.ts";
+import { resultsEvaluator } from "./results/evaluator.ts";
 import { scanEvaluator } from "./scan/evaluator.ts";
 import { selectEvaluator } from "./select/evaluator.ts";
 import type { Step, StepOfKind } from "./step.ts";
@@ -19,6 +20,7 @@ import { whereEvaluator } from "./where/evaluator.ts";
 
 const evaluators: { readonly [Kind in Step["kind"]]: Evaluator<StepOfKind<Kind>> } = {
   scan: scanEvaluator,
+  results: resultsEvaluator,
   where: whereEvaluator,
   select: selectEvaluator,
   call: callEvaluator,

@@ -3,6 +3,7 @@ import type { CallStep } from "./call/step.ts";
 import type { DistinctStep } from "./distinct/step.ts";
 import type { JoinStep } from "./join/step.ts";
 import type { ProcessStep } from "./process/step.ts";
+import type { ResultsStep } from "./results/step.ts";
 import type { ScanStep } from "./scan/step.ts";
 import type { SelectStep } from "./select/step.ts";
 import type { TopStep } from "./top/step.ts";
@@ -17,6 +18,7 @@ import type { WhereStep } from "./where/step.ts";
  */
 export type Step =
   | ScanStep
+  | ResultsStep
   | WhereStep
   | SelectStep
   | CallStep

@@ -20,10 +20,11 @@ export interface JobLoopContext extends RetryContext, LiveJobContext, PollContex
   readonly maintenance: MaintenanceRounds;
 }
 
-/** Keeps a job up to date until stopped. Beside its ticks, one loop refreshes it, and another compacts its results. */
+/** Keeps one of `jobs` up to date until stopped. Beside its ticks, one loop refreshes it, and another compacts its results. */
 export async function followJob(
   context: JobLoopContext,
   job: JobSpec,
+  jobs: readonly JobSpec[],
   operatorState: OperatorState,
   ownership: Ownership,
   exchangeFor?: RefreshRequest["exchangeFor"],
@@ -39,7 +40,7 @@ export async function followJob(
   const refreshTurn = async (stop: AbortSignal): Promise<void> => {
     // Results expire between refreshes, since expiry would make one that is under way conflict.
     if (Math.abs(clock.now() - expiredAt) >= limits.maintenanceEveryMs) {
-      await expireResults(context, job, guard);
+      await expireResults(context, job, jobs, guard);
       expiredAt = clock.now();
     }
     await follower.refreshOrWait(stop, expiryMs * context.ticker.slowdown).catch(rethrowAsTransient);

@@ -4,13 +4,13 @@ import { intersect, union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import type { Guard } from "../catalog/leases.ts";
-import { isFenced, liveLease, readerLease, streamLease } from "../catalog/leases.ts";
+import { isFenced, jobLease, liveLease, readerLease, streamLease } from "../catalog/leases.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { changedSince, waitForChange } from "../catalog/watch.ts";
 import type { EntryKey } from "../catalog/watchers.ts";
 import type { RefreshProgress, RefreshRequest } from "../engine/refresh/refresh.ts";
 import { refresh } from "../engine/refresh/refresh.ts";
-import { streamsOf } from "../operators/common/analysis/tree.ts";
+import { streamsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import type { JobLoopContext } from "./follow-job.ts";
 import { LevelSchedule, levelTimes } from "./freshness.ts";
@@ -99,7 +99,8 @@ export class JobFollower {
     const { alarm, attachment } = this.live;
     // Each tick changes the job's entry, and must not wake this loop.
     if (attachment) return alarm.wait(clock, Math.min(waitMs, limits.idlePollMs), signal);
-    const readers = streamsOf(this.#job.plan).map(streamLease);
+    const { plan } = this.#job;
+    const readers = [...streamsOf(plan).map(streamLease), ...upstreamJobsOf(plan).map(jobLease)];
     const oftenMs = Math.max(Math.min(...this.#levels.map(({ paceMs }) => paceMs)), limits.backoffMsMin);
     const lookMs = Math.min(waitMs, pollMs(this.#context, readers, oftenMs));
     return waitForChange(this.#context, changedSince(this.#watched, snapshot), lookMs, signal);
@@ -140,14 +141,14 @@ export class JobFollower {
     });
   }
 
-  /** Ticks need all of the job's records to be read by this process, and all of its operators to be here. */
+  /** Ticks need all of the job's input to be read or made by this process, and all of its operators to be here. */
   #mayAttach(): boolean {
     const { catalog, clock, host } = this.#context;
     if (this.live.attachment || this.#options.exchangeFor) return false;
     const readers = streamsOf(this.#job.plan).flatMap((stream) =>
       Array.from({ length: limits.readersMax }, (_, at) => readerLease(stream, at)),
     );
-    return readers.every((name) => {
+    return [...readers, ...upstreamJobsOf(this.#job.plan).map(jobLease)].every((name) => {
       const lease = liveLease(catalog.latest, name, host, clock.now());
       return !lease || isOurs(host, lease);
     });

@@ -1,15 +1,19 @@
 import { formatRange } from "../base/time/instant.ts";
-import { allTime, until } from "../base/time/ranges.ts";
+import { allTime, intersect, since, union, until } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
+import { readersOf } from "../builder/job-graph.ts";
 import { jobIn } from "../catalog/job/read.ts";
+import { resultsSource } from "../catalog/job/result-changes.ts";
 import { keepResultsFrom } from "../catalog/job/transitions.ts";
 import { type Guard, isFenced } from "../catalog/leases.ts";
 import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
 import { confirmedTime } from "../catalog/stream/confirmed-time.ts";
 import { rowsTable } from "../engine/compute/tables.ts";
 import { packOutbox, planPack } from "../engine/sinks/outbox.ts";
+import { resultsStatus } from "../engine/status.ts";
 import { outputCellAt } from "../operators/common/analysis/output-windows.ts";
-import { streamsOf } from "../operators/common/analysis/tree.ts";
+import { reachOf } from "../operators/common/analysis/reach.ts";
+import { allStreamsOf } from "../operators/common/analysis/tree.ts";
 import { compactResults, planResultCompaction } from "../storage/results/compact-results.ts";
 import { layersOf, readResults } from "../storage/results/read-results.ts";
 import type { TaskContext } from "../storage/tasks/task-runner.ts";
@@ -28,20 +32,34 @@ export function nextJobChore(context: TaskContext, job: JobSpec): Chore | undefi
 
 /** Age counts back from the latest confirmed time of any of the job's streams. */
 export function newestOf(snapshot: Snapshot, job: JobSpec): number {
-  return Math.max(...streamsOf(job.plan).map(({ name }) => confirmedTime(snapshot, name)));
+  return Math.max(...allStreamsOf(job.plan).map(({ name }) => confirmedTime(snapshot, name)));
+}
+
+/** Where a job's results are to begin. Rows stay past `keep` for as long as a job that reads them is not settled there. */
+function planKeptFrom(snapshot: Snapshot, job: JobSpec, jobs: readonly JobSpec[]): number {
+  if (job.keepMs === undefined) return allTime.from;
+  const cellFrom = (time: number): number => Math.max(outputCellAt(job.plan, time).from, allTime.from);
+  const byKeep = cellFrom(newestOf(snapshot, job) - job.keepMs);
+  const { keptFrom } = jobIn(snapshot, job);
+  if (byKeep <= keptFrom) return byKeep;
+  const needed = readersOf(job, jobs).flatMap((reader) => {
+    const { partial, stale, provisional } = resultsStatus(snapshot, reader);
+    const entry = jobIn(snapshot, reader);
+    const unsettled = intersect(union(partial, stale, provisional), since(entry.keptFrom));
+    const reach = reachOf(reader.plan, unsettled, entry.extents).get(resultsSource(job.name)) ?? [];
+    return intersect(reach, since(keptFrom)).map(({ from }) => cellFrom(from));
+  });
+  return Math.max(keptFrom, Math.min(byKeep, ...needed));
 }
 
 /** Drops results older than `keep`. If `keep` has grown, what it now covers is computed again. */
 export async function expireResults(
   context: TaskContext & Pick<LeaseContext, "host" | "logger">,
   job: JobSpec,
+  jobs: readonly JobSpec[],
   guard: Guard,
 ): Promise<void> {
-  const keptFrom = (snapshot: Snapshot): number =>
-    Math.max(
-      job.keepMs === undefined ? allTime.from : outputCellAt(job.plan, newestOf(snapshot, job) - job.keepMs).from,
-      allTime.from,
-    );
+  const keptFrom = (snapshot: Snapshot): number => planKeptFrom(snapshot, job, jobs);
   const seen = context.catalog.latest;
   if (keptFrom(seen) === jobIn(seen, job).keptFrom) return;
   const { snapshot } = await context.catalog.commit((draft) => {

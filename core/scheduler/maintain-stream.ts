@@ -9,7 +9,7 @@ import type { Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/stream/coverage.ts";
 import { wholeStream } from "../catalog/stream/reader-share.ts";
 import { stalenessOf } from "../engine/staleness.ts";
-import { streamsOf } from "../operators/common/analysis/tree.ts";
+import { sourcesOf, streamsOf } from "../operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { archive, isArchiveDue } from "../storage/archive/archive.ts";
 import { compact, planCompactions } from "../storage/archive/compact.ts";
@@ -37,7 +37,7 @@ function isRecomputing(snapshot: Snapshot, stream: StreamSpec, jobs: readonly Jo
   return jobs.some((job) => {
     const streams = streamsOf(job.plan);
     if (!streams.includes(stream)) return false;
-    return stalenessOf(snapshot, job.plan, jobIn(snapshot, job), coverageOf(snapshot, streams)).some(
+    return stalenessOf(snapshot, job.plan, jobIn(snapshot, job), coverageOf(snapshot, sourcesOf(job.plan))).some(
       ({ slice, stale, frozen }) => !slice.coverage && subtract(stale, frozen).length > 0,
     );
   });

@@ -6,7 +6,8 @@ import type { Lease } from "../catalog/entries.ts";
 import type { WatchContext } from "../catalog/watch.ts";
 import { pollingMs } from "../catalog/watch.ts";
 import type { EntryKey } from "../catalog/watchers.ts";
-import { streamsOf } from "../operators/common/analysis/tree.ts";
+import { allUpstreamJobsOf, streamsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
+import type { Step } from "../operators/step.ts";
 import type { Host } from "../ports/host.ts";
 import type { BulkWorkers } from "../storage/bulk-workers.ts";
 
@@ -16,9 +17,17 @@ export interface PollContext extends WatchContext {
   readonly fleet: BulkWorkers | undefined;
 }
 
-/** A job's own entry and its streams': all that its rows and their status follow from. */
+/** The entries of a plan's streams, and of the jobs that it reads. */
+export function sourceEntriesOf(plan: Step): EntryKey[] {
+  return [
+    ...streamsOf(plan).map(({ name }): EntryKey => ["stream", name]),
+    ...upstreamJobsOf(plan).map(({ name }): EntryKey => ["job", name]),
+  ];
+}
+
+/** A job's own entry, its sources' and theirs: all that its rows and their status follow from. */
 export function entriesOf(job: JobSpec): EntryKey[] {
-  return [["job", job.name], ...streamsOf(job.plan).map(({ name }): EntryKey => ["stream", name])];
+  return [["job", job.name], ...[job, ...allUpstreamJobsOf(job.plan)].flatMap(({ plan }) => sourceEntriesOf(plan))];
 }
 
 export function isOurs(host: Host, lease: Lease | undefined): boolean {

@@ -1,4 +1,4 @@
-import { keptTooBriefly } from "../builder/check-keep.ts";
+import { keptForEver, keptTooBriefly } from "../builder/check-keep.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { registerSinks } from "../engine/sinks/outbox.ts";
 import { makeCurrent } from "../engine/versions.ts";
@@ -19,7 +19,8 @@ export async function register(
     }
     return changed;
   });
-  for (const job of jobs) for (const warning of keptTooBriefly(job)) logger.warn({ job: job.name }, warning);
+  for (const job of jobs)
+    for (const warning of [...keptTooBriefly(job), ...keptForEver(job, jobs)]) logger.warn({ job: job.name }, warning);
   for (const { name, version } of changed) {
     if (!onlyJoins && snapshot.get("job", name)?.lacking?.length)
       logger.warn(

@@ -28,7 +28,7 @@ export function runLive(
     if (!stop.aborted) await sweep(context);
   };
   const workOf = (job: JobSpec) => [
-    owning(jobLease(job), (ownership) => followJob(context, job, project.operatorStateOf(job), ownership)),
+    owning(jobLease(job), (ownership) => followJob(context, job, jobs, project.operatorStateOf(job), ownership)),
     ...job.sinks.map((sink) => owning(sinkLease(job, sink), (ownership) => followSink(context, job, sink, ownership))),
   ];
   return taskGroup(signal, [

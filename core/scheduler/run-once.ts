@@ -1,9 +1,10 @@
-import { settleAll } from "../base/concurrency.ts";
+import { settleAll, taskGroup } from "../base/concurrency.ts";
 import { isKind } from "../base/errors.ts";
 import type { Progress } from "../base/progress.ts";
 import { withRetries } from "../base/supervise.ts";
 import { allTime, subtract } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
+import { downstreamOf, readersOf } from "../builder/job-graph.ts";
 import { changesAfter } from "../catalog/job/outbox.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { requestCatchUp } from "../catalog/job/transitions.ts";
@@ -19,7 +20,7 @@ import { settledTimes } from "../engine/sinks/outbox.ts";
 import { stalenessOf } from "../engine/staleness.ts";
 import { currentEntry } from "../engine/versions.ts";
 import { bulkRowsOf } from "../operators/common/analysis/costs.ts";
-import { streamsOf } from "../operators/common/analysis/tree.ts";
+import { sourcesOf, streamsOf } from "../operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { SinkConnector } from "../ports/sink.ts";
 import { archive, archiveIfAtRisk } from "../storage/archive/archive.ts";
@@ -28,7 +29,7 @@ import { Backlog } from "../storage/source/backlog.ts";
 import { checkpoint } from "../storage/source/checkpoint.ts";
 import { holesWithin, readableHoles } from "../storage/source/plan-reads.ts";
 import { deliverAll, sinkLease } from "./follow-sink.ts";
-import type { LeaseHolder, Ownership } from "./lease-holder.ts";
+import { LeaseHolder, type Ownership } from "./lease-holder.ts";
 import { expireResults, nextJobChore } from "./maintain-job.ts";
 import { nextStreamChore } from "./maintain-stream.ts";
 import { doChore } from "./maintenance-rounds.ts";
@@ -58,6 +59,7 @@ export async function runOnce(run: OnceRun, ticksFirst = false): Promise<void> {
   if (failures.length > 0) throw failures[0];
 
   // Compaction and expiry had to wait until the jobs had taken the new records in.
+  for (const job of project.jobs) await expireIfRead(run, job);
   for (const stream of project.streams) await maintainStreamIfFree(run, stream);
   await withRetries(context, "sweeping", signal, () => sweep(context));
 }
@@ -107,24 +109,30 @@ async function catchUpJobWithRepairs(run: OnceRun, job: JobSpec): Promise<void> 
 }
 
 /** Brings all of a job up to date, whatever its freshness levels. */
-async function catchUpJob({ context, leases, project, signal, onProgress }: OnceRun, job: JobSpec): Promise<void> {
+async function refreshAll(
+  { context, project, signal, onProgress }: OnceRun,
+  job: JobSpec,
+  ownership: Ownership,
+): Promise<void> {
+  const { guard, signal: whileOwned } = ownership;
   const retrying = <T>(work: () => Promise<T>): Promise<T> =>
     withRetries(context, `refreshing "${job.name}"`, signal, work);
-  const operatorState = project.operatorStateOf(job);
-  const target = coverageOf(await context.catalog.snapshot(), streamsOf(job.plan));
+  await retrying(() => expireResults(context, job, project.jobs, guard));
+  const request = { scope: [allTime], rowsMax: bulkRowsOf(job.plan, context.memory), guard, signal: whileOwned };
+  let done = 0;
+  let turn: RefreshProgress;
+  do {
+    turn = await retrying(() => refresh(context, job, project.operatorStateOf(job), request));
+    done += turn.done;
+    if (done > 0) onProgress?.({ task: `Computing ${job.name}`, done, total: done + turn.left });
+  } while (turn.left > 0);
+  while (await retrying(() => doChore(nextJobChore(context, job), guard, whileOwned)));
+}
 
-  const refreshAll = async ({ guard, signal: whileOwned }: Ownership): Promise<void> => {
-    await retrying(() => expireResults(context, job, guard));
-    const request = { scope: [allTime], rowsMax: bulkRowsOf(job.plan, context.memory), guard, signal: whileOwned };
-    let done = 0;
-    let turn: RefreshProgress;
-    do {
-      turn = await retrying(() => refresh(context, job, operatorState, request));
-      done += turn.done;
-      if (done > 0) onProgress?.({ task: `Computing ${job.name}`, done, total: done + turn.left });
-    } while (turn.left > 0);
-    while (await retrying(() => doChore(nextJobChore(context, job), guard, whileOwned)));
-  };
+/** Refreshes a job, or waits for the run that has it to do so. */
+async function catchUpJob(run: OnceRun, job: JobSpec): Promise<void> {
+  const { context, leases, signal } = run;
+  const target = coverageOf(await context.catalog.snapshot(), sourcesOf(job.plan));
   const isRefreshedByOwner = async (): Promise<boolean> => {
     const { snapshot } = await context.catalog.commit((draft) => {
       currentEntry(draft, job);
@@ -135,7 +143,7 @@ async function catchUpJob({ context, leases, project, signal, onProgress }: Once
         (slice.coverage?.stamp ?? 0) >= target.stamp || subtract(stale, frozen).length === 0,
     );
   };
-  await leases.own(jobLease(job), signal, refreshAll, isRefreshedByOwner);
+  await leases.own(jobLease(job), signal, (ownership) => refreshAll(run, job, ownership), isRefreshedByOwner);
 }
 
 /** Gives a sink all of the changes that its job has published by now. */
@@ -168,4 +176,35 @@ async function maintainStreamIfFree({ context, leases, project, signal }: OnceRu
     const turn = (): Promise<boolean> => doChore(nextStreamChore(context, stream, project.jobs), guard, whileOwned);
     while (await withRetries(context, `archiving "${stream.name}"`, signal, turn));
   });
+}
+
+/** A job's old rows are kept until the jobs that read them have taken them in, which they now have. */
+async function expireIfRead({ context, leases, project, signal }: OnceRun, job: JobSpec): Promise<void> {
+  if (job.keepMs === undefined || readersOf(job, project.jobs).length === 0) return;
+  await leases.tryOwning(jobLease(job), signal, ({ guard }) =>
+    withRetries(context, `refreshing "${job.name}"`, signal, () => expireResults(context, job, project.jobs, guard)),
+  );
+}
+
+/** After a re-run, refreshes the jobs below it. It leaves those that a run has, and those that are at another version. */
+export async function refreshDownstream(
+  context: RunContext,
+  project: Project,
+  job: JobSpec,
+  signal: AbortSignal,
+): Promise<void> {
+  const isCurrent = ({ name, version }: JobSpec): boolean =>
+    context.catalog.latest.get("job", name)?.version === version;
+  const jobs = downstreamOf(job, project.jobs).filter(isCurrent);
+  if (jobs.length === 0) return;
+  const leases = new LeaseHolder(context);
+  const ended = new AbortController();
+  const refreshEach = async (stop: AbortSignal): Promise<void> => {
+    const run = { context, leases, project, signal: stop };
+    for (const each of jobs) await leases.tryOwning(jobLease(each), stop, (owned) => refreshAll(run, each, owned));
+  };
+  await taskGroup(signal, [
+    (stop) => refreshEach(stop).finally(() => ended.abort()),
+    (stop) => leases.renewUntil(AbortSignal.any([stop, ended.signal])),
+  ]);
 }

@@ -8,7 +8,6 @@ import { coverageOf } from "../../core/catalog/stream/coverage.ts";
 import { streamIn } from "../../core/catalog/stream/read.ts";
 import { stalenessOf } from "../../core/engine/staleness.ts";
 import { streamStatus } from "../../core/engine/status.ts";
-import { streamsOf } from "../../core/operators/common/analysis/tree.ts";
 import { bag, expectJoinStates, expectRejects } from "../laws/agreement.ts";
 
 const rowsAt = (items, times) => bag(items.filter(({ time }) => contains(times, time)).map(({ row }) => row));
@@ -94,7 +93,7 @@ export class Laws {
     if (client && !client.isConnected) return "the view's client has no answer";
     if (status.partial.length + status.stale.length > 0) return "a range is partial or stale";
     // In status, a gap hides that a range is stale too.
-    const slices = stalenessOf(snapshot, job.plan, jobIn(snapshot, job), coverageOf(snapshot, streamsOf(job.plan)));
+    const slices = stalenessOf(snapshot, job.plan, jobIn(snapshot, job), coverageOf(snapshot, sourcesOf(job.plan)));
     if (slices.some(({ stale, frozen }) => subtract(stale, frozen).length > 0)) return "a range with a gap is stale";
     if (client?.status === "stale" || client?.status === "partial") return "the view is partial or stale";
     for (const { name } of streams) {

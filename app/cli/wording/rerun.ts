@@ -2,7 +2,8 @@ import type { RerunReport } from "../../../core/catalog/cluster/entries.ts";
 import { table } from "../output/table.ts";
 import { formatCount, indent, plural } from "../output/text.ts";
 
-export function describeRerun({ from, to, added, changed, removed, dryRun, reads }: RerunReport): string {
+export function describeRerun(report: RerunReport): string {
+  const { from, to, dryRun, reads, downstream = [] } = report;
   const rows = reads.map((read) => [
     read.stream,
     read.from,
@@ -10,10 +11,20 @@ export function describeRerun({ from, to, added, changed, removed, dryRun, reads
     ...[read.archiveRows, read.segments, read.logRows, read.skippedOffsets].map(formatCount),
   ]);
   const headings = ["stream", "from", "to", "archive rows", "segments", "log rows", "skipped offsets"];
-  const difference = `${plural(added, "row")} added, ${formatCount(changed)} changed, ${formatCount(removed)} removed`;
   return [
     dryRun ? `A re-run from ${from} to ${to} would read:` : `Recomputed from ${from} to ${to}, reading:`,
     indent(table(headings, rows)),
-    dryRun ? `It would leave ${difference}. Nothing was changed.` : `${difference}.`,
+    dryRun ? `It would leave ${describeDifference(report)}.` : `${describeDifference(report)}.`,
+    ...downstream.map(describeDownstream),
+    ...(dryRun ? ["Nothing was changed."] : []),
   ].join("\n");
+}
+
+function describeDifference({ added, changed, removed }: Pick<RerunReport, "added" | "changed" | "removed">): string {
+  return `${plural(added, "row")} added, ${formatCount(changed)} changed, ${formatCount(removed)} removed`;
+}
+
+function describeDownstream(change: NonNullable<RerunReport["downstream"]>[number]): string {
+  const gaps = change.gaps.map(({ from, to }) => ` From ${from} to ${to} it would be a gap, since input has expired.`);
+  return `Downstream, ${change.job} would have ${describeDifference(change)}.${gaps.join("")}`;
 }

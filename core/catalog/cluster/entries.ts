@@ -107,7 +107,7 @@ export interface RerunReport extends TimeRange {
   readonly changed: number;
   readonly removed: number;
   readonly dryRun: boolean;
-  /** What it reads: the reach in each stream, and about how many records each tier gives. */
+  /** What it reads: the reach in each stream or job, and about how many records each tier gives. A job's rows count as archived. */
   readonly reads: readonly (TimeRange & {
     readonly stream: string;
     readonly archiveRows: number;
@@ -116,4 +116,13 @@ export interface RerunReport extends TimeRange {
     /** Skipped offsets that it picks up. A dry run leaves them unread, and out of its difference. */
     readonly skippedOffsets: number;
   })[];
+  /** For a dry run of a job that others read: what would change in each of those, and in the jobs below them. */
+  readonly downstream?: readonly {
+    readonly job: string;
+    readonly added: number;
+    readonly changed: number;
+    readonly removed: number;
+    /** Ranges that should change and would become a gap instead, since some of their input has expired. */
+    readonly gaps: readonly TimeRange[];
+  }[];
 }

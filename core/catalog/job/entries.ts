@@ -6,6 +6,7 @@ import type { Extents } from "./extents.ts";
 /** Exactly which records some results include: those at these offsets, as they were at this stamp. */
 export interface Coverage {
   readonly stamp: number;
+  /** By source. For another job's results, the offsets are the numbers of its changes. */
   readonly streams: Readonly<Record<string, Offsets>>;
 }
 
@@ -44,7 +45,19 @@ export interface JobEntry {
   /** Someone is waiting for results that include this stamp, whatever the freshness levels say. */
   readonly wanted?: number | undefined;
   readonly fence?: Fence | undefined;
+  /** The changes of its rows, oldest first. It is kept only once another job has read this one. */
+  readonly changes?: readonly ResultChanges[] | undefined;
 }
+
+/** The times of some rows that have changed. */
+export interface ChangedTimes {
+  readonly times: Ranges;
+  /** Those at which new records were a cause, and not only new code, a re-run or a repair. */
+  readonly byRecords: Ranges;
+}
+
+/** One or more commits that changed a job's rows. `from` and `to` are their numbers. */
+export interface ResultChanges extends Range, ChangedTimes {}
 
 /** A re-run is about to swap, and live results wait for it. */
 export interface Fence extends Lease {

@@ -29,3 +29,8 @@ export function revisionsBesideTicks({ revision, ticks = 0 }: Pick<JobEntry, "re
 export function hasSinks(snapshot: Snapshot, job: string): boolean {
   return snapshot.all("sink", job).length > 0;
 }
+
+/** Whether another job reads this one's results, or ever has. */
+export function hasReaders(snapshot: Snapshot, job: string): boolean {
+  return snapshot.get("job", job)?.changes !== undefined;
+}

@@ -1,11 +1,13 @@
 import type { Ranges } from "../../base/time/ranges.ts";
 import { intersect, since, subtract, union, until } from "../../base/time/ranges.ts";
+import type { ChangedTimes } from "../entries.ts";
 import type { Draft } from "../snapshot.ts";
 import type { Coverage, Fence, JobEntry } from "./entries.ts";
 import type { Extents } from "./extents.ts";
 import { addExtents } from "./extents.ts";
 import { cutTable } from "./layers.ts";
 import { jobIn } from "./read.ts";
+import { withResultChange } from "./result-changes.ts";
 import { changeSlices, neverComputedTimes } from "./slices.ts";
 
 // Every change to a job's entry is one of these. Each that affects its results raises its revision. A refresh or
@@ -111,6 +113,22 @@ export function publishTick(draft: Draft, job: JobVersion, outcome: RevisionOutc
   update(draft, job, () => ({ fence, ticks: ticks + 1 }));
 }
 
+/** Has a job note the changes of its rows from now on, since another job reads them. */
+export function trackResultChanges(draft: Draft, name: string): void {
+  const entry = draft.get("job", name);
+  if (!entry || entry.changes) return;
+  draft.put("job", name, { ...entry, changes: [] });
+  // A refresh that is under way knows of no reader, and would not say what it changes.
+  voidRefreshesUnderWay(draft, name);
+}
+
+/** Tells the jobs that read a job, if there are any, that this commit changes its rows at some times. */
+export function noteResultChange(draft: Draft, name: string, change: ChangedTimes): void {
+  const entry = draft.get("job", name);
+  if (entry?.changes && change.times.length > 0)
+    draft.put("job", name, { ...entry, changes: withResultChange(entry.changes, change) });
+}
+
 /** Makes every refresh that has begun fail to publish, and so start again. */
 export function voidRefreshesUnderWay(draft: Draft, name: string): void {
   const entry = draft.get("job", name);
@@ -136,9 +154,12 @@ export function requestCatchUp(draft: Draft, job: JobVersion, stamp: number): vo
 export function keepResultsFrom(draft: Draft, job: JobVersion, from: number): void {
   cutTable(draft, job.name, "rows", until(from));
   cutTable(draft, job.name, "rejects", until(from));
-  revise(draft, job, ({ keptFrom, slices, gaps }) => ({
+  revise(draft, job, ({ keptFrom, slices, gaps, changes }) => ({
     keptFrom: from,
     slices: changeSlices(slices, intersect(since(from), until(keptFrom)), { coverage: null }),
-    gaps: intersect(gaps, since(from)),
+    // What other jobs have made of rows that were a gap, or frozen, is still a gap once those rows have gone.
+    gaps: changes
+      ? union(gaps, intersect(union(slices.filter(({ coverage }) => !coverage)), union([{ from: keptFrom, to: from }])))
+      : intersect(gaps, since(from)),
   }));
 }

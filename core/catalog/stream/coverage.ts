@@ -1,13 +1,16 @@
 import { mapValues } from "../../base/schema/data-type.ts";
-import { type Ranges, union } from "../../base/time/ranges.ts";
-import type { Batch, Coverage, Rewrite, StreamEntry } from "../entries.ts";
+import { allTime, type Ranges, union } from "../../base/time/ranges.ts";
+import type { Batch, ChangedTimes, Coverage, Rewrite, StreamEntry } from "../entries.ts";
+import { countResultChanges, jobOfSource, resultChangesIn } from "../job/result-changes.ts";
 import {
   byPartition,
+  countOffsets,
   includesOffsets,
   isEmpty,
   type Offsets,
   offsetsOf,
   offsetsOverlap,
+  type PartitionKey,
   subtractOffsets,
 } from "../offsets.ts";
 import type { Snapshot } from "../snapshot.ts";
@@ -16,7 +19,7 @@ import { streamIn } from "./read.ts";
 // A coverage says exactly which records some results include. Comparing two gives the records that a refresh must
 // take in: those at new offsets, and those that a rewrite has changed.
 
-/** Event times, by the name of their stream. */
+/** Event times, by the name of their source: a stream, or the results of a job. */
 export type StreamTimes = (stream: string) => Ranges;
 
 export const noCoverage: Coverage = { stamp: 0, streams: {} };
@@ -29,10 +32,49 @@ export function offsetsRead(entry: StreamEntry): Offsets {
   return subtractOffsets(noted, offsetsOf(entry.holes));
 }
 
-/** All that has been read of some streams. */
-export function coverageOf(snapshot: Snapshot, streams: readonly { readonly name: string }[]): Coverage {
-  const offsets = streams.map(({ name }) => [name, offsetsRead(streamIn(snapshot, name))]);
-  return { stamp: snapshot.stamp, streams: Object.fromEntries(offsets) };
+/** A job's changes are numbered in one series, which a coverage keeps as if it were a partition. */
+const changeSeries: PartitionKey = "0/0";
+
+/** All that has been read of some streams, and all that some jobs have published. */
+export function coverageOf(snapshot: Snapshot, sources: readonly string[]): Coverage {
+  const streams: [string, Offsets][] = [];
+  for (const source of sources) {
+    const job = jobOfSource(source);
+    const count = job === undefined ? undefined : countResultChanges(snapshot, job);
+    if (job === undefined) streams.push([source, offsetsRead(streamIn(snapshot, source))]);
+    else if (count !== undefined) streams.push([source, offsetsOf([{ lane: changeSeries, from: 0, to: count }])]);
+  }
+  return { stamp: snapshot.stamp, streams: Object.fromEntries(streams) };
+}
+
+/** How many of a job's changes a coverage includes. Undefined if it has none of that job's rows. */
+export function coveredChanges(coverage: Coverage, source: string): number | undefined {
+  return Object.hasOwn(coverage.streams, source) ? countOffsets(coveredOffsets(coverage, source)) : undefined;
+}
+
+/** When a job's rows have changed since a coverage, up to a later one or to the snapshot. Undefined for a stream. */
+function resultsChanged(
+  snapshot: Snapshot,
+  source: string,
+  early: Coverage,
+  late?: Coverage,
+): ChangedTimes | undefined {
+  const job = jobOfSource(source);
+  if (job === undefined) return undefined;
+  const from = coveredChanges(early, source);
+  if (from === undefined) {
+    const times = early.stamp === late?.stamp ? [] : [allTime];
+    return { times, byRecords: times };
+  }
+  const changes = resultChangesIn(snapshot, job, { from, to: (late && coveredChanges(late, source)) ?? Infinity });
+  return {
+    times: union(...changes.map(({ times }) => times)),
+    byRecords: union(...changes.map(({ byRecords }) => byRecords)),
+  };
+}
+
+function inOrder(a: Coverage, b: Coverage): [early: Coverage, late: Coverage] {
+  return a.stamp <= b.stamp ? [a, b] : [b, a];
 }
 
 export function coveredOffsets(coverage: Coverage, stream: string): Offsets {
@@ -51,7 +93,7 @@ export function coverageIncludes(snapshot: Snapshot, coverage: Coverage, other: 
 
 /** The batches that hold records which the later of two coverages includes and the earlier doesn't. */
 export function batchesBetween(snapshot: Snapshot, stream: string, a: Coverage, b: Coverage): Batch[] {
-  const [early, late] = a.stamp <= b.stamp ? [a, b] : [b, a];
+  const [early, late] = inOrder(a, b);
   const added = subtractOffsets(coveredOffsets(late, stream), coveredOffsets(early, stream));
   if (isEmpty(added)) return [];
   const floor = Object.hasOwn(early.streams, stream) ? early.stamp : 0;
@@ -59,16 +101,22 @@ export function batchesBetween(snapshot: Snapshot, stream: string, a: Coverage, 
   return [...snapshot.all("segment", stream).filter(isNew), ...snapshot.all("read", stream).filter(isNew)];
 }
 
-/** The event times whose records have been rewritten after a stamp. */
-export function rewrittenSince(entry: StreamEntry, stamp: number): Ranges {
-  return union(...entry.revisions.filter((rewrite) => rewrite.stamp > stamp).map((rewrite) => rewrite.times));
+/**
+ * The event times at which a source no longer has the rows that a coverage includes, so that results can only be computed
+ * anew there. A job keeps no row that it has replaced, so each of its changes is such a rewrite.
+ */
+export function rewrittenSince(snapshot: Snapshot, source: string, coverage: Coverage): Ranges {
+  const rewrites = streamIn(snapshot, source).revisions.filter(({ stamp }) => stamp > coverage.stamp);
+  return resultsChanged(snapshot, source, coverage)?.times ?? union(...rewrites.map(({ times }) => times));
 }
 
 /** The event times at which a stream's records differ between two coverages. */
 export function changedBetween(snapshot: Snapshot, stream: string, a: Coverage, b: Coverage): Ranges {
+  const [early, late] = inOrder(a, b);
+  const results = resultsChanged(snapshot, stream, early, late);
+  if (results) return results.times;
   const added = batchesBetween(snapshot, stream, a, b).flatMap((batch) => batch.times);
-  if (a.stamp === b.stamp) return union(added);
-  return union(added, rewrittenSince(streamIn(snapshot, stream), Math.min(a.stamp, b.stamp)));
+  return a.stamp === b.stamp ? union(added) : union(added, rewrittenSince(snapshot, stream, early));
 }
 
 /** The rewrites after a stamp in which some of a stream's rejects were decoded again and accepted. */
@@ -78,6 +126,8 @@ export function recoveriesSince(snapshot: Snapshot, stream: string, stamp: numbe
 
 /** The event times of records that one coverage has and another lacks: those read since, and rejects now accepted. */
 export function newRecordTimes(snapshot: Snapshot, stream: string, a: Coverage, b: Coverage): Ranges {
+  const results = resultsChanged(snapshot, stream, ...inOrder(a, b));
+  if (results) return results.byRecords;
   const read = batchesBetween(snapshot, stream, a, b).flatMap((batch) => batch.times);
   const recoveries = a.stamp === b.stamp ? [] : recoveriesSince(snapshot, stream, Math.min(a.stamp, b.stamp));
   return union(read, ...recoveries.map(({ times }) => times));

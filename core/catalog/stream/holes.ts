@@ -1,15 +1,20 @@
 import { limits } from "../../base/limits.ts";
-import { allTime, type Ranges, subtract, union } from "../../base/time/ranges.ts";
+import { allTime, type Ranges, subtract, union, until } from "../../base/time/ranges.ts";
 import type { Hole, StreamEntry } from "../entries.ts";
+import { jobOfSource } from "../job/result-changes.ts";
 import type { PartitionKey } from "../offsets.ts";
 import { type Offsets, offsetsOf } from "../offsets.ts";
 import type { Snapshot } from "../snapshot.ts";
 import type { StreamTimes } from "./coverage.ts";
 import { streamIn } from "./read.ts";
 
-/** The event times of the records that `archive.keep` has dropped. */
+/** The event times of the records that `archive.keep` has dropped, or of the results that a job's `keep` has. */
 export function expiredTimes(snapshot: Snapshot): StreamTimes {
-  return (stream) => streamIn(snapshot, stream).expired.times;
+  return (source) => {
+    const job = jobOfSource(source);
+    if (job === undefined) return streamIn(snapshot, source).expired.times;
+    return until(snapshot.get("job", job)?.keptFrom ?? allTime.from);
+  };
 }
 
 /** The times of records that results made at `stamp` may include, and that no tier has any more. */
@@ -17,7 +22,7 @@ export function vanishedTimes(snapshot: Snapshot, stream: string, stamp = Infini
   const entry = streamIn(snapshot, stream);
   const lost = missingHoles(entry).filter(({ readAt }) => readAt !== undefined && readAt <= stamp);
   return union(
-    entry.expired.times,
+    expiredTimes(snapshot)(stream),
     lost.map((hole) => hole.times),
   );
 }

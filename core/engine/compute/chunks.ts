@@ -4,7 +4,7 @@ import type { Range, Ranges } from "../../base/time/ranges.ts";
 import { hull, intersect, since, until } from "../../base/time/ranges.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { bucketsIn } from "../../catalog/stream/read.ts";
+import { sourceBuckets } from "../../catalog/source-buckets.ts";
 import { outputCellAt } from "../../operators/common/analysis/output-windows.ts";
 import { reachOf } from "../../operators/common/analysis/reach.ts";
 import type { Step } from "../../operators/step.ts";
@@ -31,7 +31,7 @@ export function rowCounter(plan: Step, extents: Extents, bucketsOf: (stream: str
 
 /** Counts all of the records that a snapshot has, in either tier. */
 export function storedRowCounter(snapshot: Snapshot, plan: Step, extents: Extents): RowCounter {
-  return rowCounter(plan, extents, (stream) => bucketsIn(snapshot, stream));
+  return rowCounter(plan, extents, (stream) => sourceBuckets(snapshot, stream));
 }
 
 /** Cuts output times, between windows, into chunks of at most `rowsMax` input rows where it can. Newest first. */

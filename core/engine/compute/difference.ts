@@ -1,4 +1,5 @@
 import type { Ranges } from "../../base/time/ranges.ts";
+import { union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { RerunReport } from "../../catalog/cluster/entries.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
@@ -7,7 +8,8 @@ import { patchOf, signed } from "../../sql/changes.ts";
 import { during, emptyRows, names, parquet, type Relation, unionAll } from "../../sql/text.ts";
 import { readResults } from "../../storage/results/read-results.ts";
 import { type ResultFile, writeResults } from "../../storage/results/write-results.ts";
-import type { ReadTask } from "../../storage/tasks/task.ts";
+import { bucketsOf } from "../../storage/source/measure.ts";
+import type { ReadTask, SqlTask } from "../../storage/tasks/task.ts";
 import type { Computed } from "./compute.ts";
 import { rowsTable } from "./tables.ts";
 
@@ -37,6 +39,11 @@ export async function writeDifference(
   const { before, after } = await beforeAndAfter(task, snapshot, job, computed);
   const changes = { rows: unionAll([signed(before, -1), signed(after, 1)]), mayRetract: true };
   return writeResults(task, job.plan.columns, patchOf(job.plan.columns, changes, 0), "patch");
+}
+
+/** The times of a file's rows, in few ranges. One late row doesn't bring in the month between it and the others. */
+export async function timesOfFile({ sql }: SqlTask, { path }: ResultFile): Promise<Ranges> {
+  return union(await bucketsOf(sql, `(SELECT _time AS t FROM ${parquet([path])})`));
 }
 
 /** How many rows would be added, changed and removed if the computed results replaced a snapshot's. */

@@ -1,7 +1,7 @@
 import { allTime, intersect, type Ranges, subtract } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage } from "../../catalog/entries.ts";
-import { hasSinks, jobIn } from "../../catalog/job/read.ts";
+import { hasReaders, hasSinks, jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
@@ -11,16 +11,16 @@ import { inRanges, parquet, type Relation, unionAll } from "../../sql/text.ts";
 import { type ResultFile, writeResults } from "../../storage/results/write-results.ts";
 import type { ScanTask, WriteTask } from "../../storage/tasks/task.ts";
 import { type Computed, computeWhole, evaluationOf } from "../compute/compute.ts";
-import { computedRows, writeDifference } from "../compute/difference.ts";
+import { computedRows, timesOfFile, writeDifference } from "../compute/difference.ts";
 import { replayAll } from "../compute/replay-all.ts";
 import type { Causes } from "./plan-causes.ts";
-import type { StagedResults } from "./staged-results.ts";
+import type { Cause, StagedResults } from "./staged-results.ts";
 
 /** Two sums of the same floats can differ by about this share, which is no sign of a new record. */
 const floatNoise = 1e-12;
 
 /**
- * Queues for a job's sinks the difference that recomputed results make. Changes that new records caused go to every
+ * Tells a job's sinks, and the jobs that read it, of the difference that recomputed results make. Changes that new records caused go to every
  * sink. The rest are marked as a re-run's, and are never given to effects: a new price must not bill every customer
  * again.
  */
@@ -49,7 +49,7 @@ export class OutboxWriter {
   }
 
   async queueChanges(computed: Computed, causes: Causes): Promise<void> {
-    if (!hasSinks(this.#snapshot, this.#job.name)) return;
+    if (!hasSinks(this.#snapshot, this.#job.name) && !hasReaders(this.#snapshot, this.#job.name)) return;
     const patch = await writeDifference(this.#task, this.#snapshot, this.#job, computed);
     if (!patch) return;
     const changed = intersect(computed.times, [patch.times]);
@@ -61,10 +61,17 @@ export class OutboxWriter {
     }
 
     const isAllByRecords = subtract(changed, causes.recordsOnly).length === 0;
-    if (isAllByRecords) return this.#staged.queueForSinks(patch, "records");
+    if (isAllByRecords) return this.#queue(patch, "records");
     const isNoneByRecords = changedByRecords.length === 0 && intersect(changed, causes.recordsOnly).length === 0;
-    if (isNoneByRecords) return this.#staged.queueForSinks(patch, "rerun");
+    if (isNoneByRecords) return this.#queue(patch, "rerun");
     await this.#queueByCause(patch, causes.recordsOnly, changedByRecords);
+  }
+
+  async #queue(patch: ResultFile | undefined, cause: Cause): Promise<void> {
+    if (!patch) return;
+    if (hasSinks(this.#snapshot, this.#job.name)) await this.#staged.queueForSinks(patch, cause);
+    if (hasReaders(this.#snapshot, this.#job.name))
+      this.#staged.noteChanged(await timesOfFile(this.#task, patch), cause);
   }
 
   /** Splits a patch in two. New records caused the changes at `times` and those with one of `ids`, and no others. */
@@ -74,12 +81,16 @@ export class OutboxWriter {
     for (const cause of ["rerun", "records"] as const) {
       const rows = `(FROM ${parquet([patch.path])} WHERE ${cause === "rerun" ? "NOT" : ""} ${isByRecords})`;
       const part = await writeResults(this.#task, this.#job.plan.columns, rows, "patch");
-      await this.#staged.queueForSinks(part, cause);
+      await this.#queue(part, cause);
     }
   }
 
-  /** An effect is a sink that takes no changes from re-runs. A sink that only the catalog knows of may be one too. */
+  /**
+   * An effect is a sink that takes no changes from re-runs. A sink that only the catalog knows of may be one too, and a job
+   * that reads this one may have some.
+   */
   #hasEffects(): boolean {
+    if (hasReaders(this.#snapshot, this.#job.name)) return true;
     const takesReruns = (name: string): boolean =>
       this.#job.sinks.some((sink) => sink.name === name && (sink.reruns ?? true));
     return !this.#snapshot.all("sink", this.#job.name).every(({ name }) => takesReruns(name));

@@ -4,11 +4,11 @@ import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage, Slice } from "../../catalog/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
+import { jobOfSource } from "../../catalog/job/result-changes.ts";
 import { subtractOffsets, unionOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
 import { newRecordTimes, recoveriesSince, rewrittenSince } from "../../catalog/stream/coverage.ts";
-import { streamIn } from "../../catalog/stream/read.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 
 /** Results that have been computed from nothing, and are about to replace the published ones. */
@@ -50,7 +50,14 @@ export function planCauses(snapshot: Snapshot, job: JobSpec, recomputation: Reco
     const before = { ...published, streams: { ...coverage.streams, ...published.streams } };
     const affectedTimes = (input: StreamTimes): Ranges => intersect(times, affectedBy(job.plan, input, { extents }));
     const touched = affectedTimes((stream) => newRecordTimes(snapshot, stream, before, coverage));
-    const certain = intersect(touched, timesWithOneCause(snapshot, job, slice, isRerun, affectedTimes));
+    // Another job's earlier rows are gone, so wherever records have changed those, every change is put down to them.
+    const throughJobs = affectedTimes((source) =>
+      jobOfSource(source) === undefined ? [] : newRecordTimes(snapshot, source, before, coverage),
+    );
+    const certain = union(
+      throughJobs,
+      intersect(touched, timesWithOneCause(snapshot, job, slice, isRerun, affectedTimes)),
+    );
     recordsOnly.push(certain);
     const uncertain = subtract(touched, certain);
     if (uncertain.length > 0) mixed.push({ times: uncertain, before: withoutRecovered(snapshot, before) });
@@ -73,9 +80,10 @@ function timesWithOneCause(
   const recovered = affectedTimes((stream) =>
     union(...recoveriesSince(snapshot, stream, stamp).map(({ times }) => times)),
   );
-  if (isRerun || !slice.coverage) return recovered;
-  const decodedAgain = affectedTimes((stream) => rewrittenSince(streamIn(snapshot, stream), stamp));
-  return union(recovered, subtract([slice], decodedAgain));
+  const { coverage } = slice;
+  if (isRerun || !coverage) return recovered;
+  const rewritten = affectedTimes((source) => rewrittenSince(snapshot, source, coverage));
+  return union(recovered, subtract([slice], rewritten));
 }
 
 /** A coverage less the rejects that have since been recovered: it has their offsets, but its rows lacked them. */

@@ -1,9 +1,12 @@
 import { limits } from "../../base/limits.ts";
 import type { Schema } from "../../base/schema/data-type.ts";
 import type { Ranges } from "../../base/time/ranges.ts";
+import { union } from "../../base/time/ranges.ts";
+import type { ChangedTimes } from "../../catalog/entries.ts";
 import type { Layer, OutboxEntry, TableName } from "../../catalog/job/entries.ts";
 import { cutTable, listLayer } from "../../catalog/job/layers.ts";
 import { listOutboxEntry } from "../../catalog/job/outbox.ts";
+import { noteResultChange } from "../../catalog/job/transitions.ts";
 import { noteSchema } from "../../catalog/schemas.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
 import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
@@ -20,6 +23,9 @@ import type { TablePatch } from "../compute/pending-changes.ts";
 import { encodeForChangelog } from "../compute/pending-changes.ts";
 import { rejectsTable, rowsTable } from "../compute/tables.ts";
 
+/** Why rows have changed: because of new records, or else because of new code, a re-run or a repair. */
+export type Cause = "records" | "rerun";
+
 /** A job's new result files. They are stored as they are added, and nothing sees them until `publish` lists them. */
 export class StagedResults {
   readonly #task: WriteTask;
@@ -29,6 +35,7 @@ export class StagedResults {
   readonly #outbox: Omit<OutboxEntry, "revision">[] = [];
   readonly #changelog: EncodedPatch[] = [];
   readonly #schemas = new Set<Schema>();
+  #changed: ChangedTimes = { times: [], byRecords: [] };
 
   constructor(task: WriteTask, job: JobPlan) {
     this.#task = task;
@@ -52,6 +59,7 @@ export class StagedResults {
   async #applyLivePatch(patch: TablePatch, hasSinks: boolean, revision: number): Promise<void> {
     const { table, rows } = patch;
     const encoded = encodeForChangelog(patch, hasSinks, this.#task.newId());
+    if (table.name === "rows") this.noteChanged(encoded.ranges, "records");
     if (encoded.file.bytes <= limits.inlineBytesMax) {
       this.#changelog.push(encoded);
       return;
@@ -73,11 +81,19 @@ export class StagedResults {
   }
 
   /** Stages a patch of the job's rows for its sinks. */
-  async queueForSinks(patch: ResultFile | undefined, cause: "records" | "rerun"): Promise<void> {
+  async queueForSinks(patch: ResultFile | undefined, cause: Cause): Promise<void> {
     if (!patch) return;
     const table = rowsTable(this.#job);
     this.#schemas.add(table.columns);
     this.#outbox.push(await storeOutboxEntry(this.#task, table, patch, cause === "rerun"));
+  }
+
+  /** Stages the news, for the jobs that read this one, that its rows change at some times. */
+  noteChanged(times: Ranges, cause: Cause): void {
+    this.#changed = {
+      times: union(this.#changed.times, times),
+      byRecords: union(this.#changed.byRecords, cause === "records" ? times : []),
+    };
   }
 
   /** Makes all that was staged visible, as part of the commit that makes a revision. */
@@ -88,6 +104,7 @@ export class StagedResults {
     for (const layer of this.#layers) listLayer(draft, name, layer);
     for (const entry of this.#outbox) listOutboxEntry(draft, name, { ...entry, revision, isOneRevision: true });
     for (const patch of this.#changelog) listPatch(draft, name, patch, revision);
+    noteResultChange(draft, name, this.#changed);
   }
 
   async #addLayer(table: ResultTable, file: ResultFile, kind: Layer["kind"], times: Ranges): Promise<void> {

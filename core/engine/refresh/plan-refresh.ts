@@ -10,7 +10,7 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
 import { changedBetween, coverageIncludes, coverageOf } from "../../catalog/stream/coverage.ts";
 import { toWindowEdges } from "../../operators/common/analysis/output-windows.ts";
-import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
+import { processesOf, sourcesOf } from "../../operators/common/analysis/tree.ts";
 import type { CatchUp } from "../../operators/common/live/catch-up.ts";
 import { needsVanishedInput } from "../../operators/process/vanished-input.ts";
 import type { Step } from "../../operators/step.ts";
@@ -41,6 +41,8 @@ export interface RefreshPlan {
   readonly untouched: Ranges;
   /** Times whose results should change and can't, since some of their input is gone. */
   readonly frozen: Ranges;
+  /** Times past the job's `keep` that the new records would have changed. The jobs that read it must hear of those. */
+  readonly passedOver: Ranges;
   /** How to run the job's `process` steps, if it has any and they have anything to do. */
   readonly replay: ReplayPlan | undefined;
 }
@@ -69,22 +71,25 @@ type SlicePlan = Pick<RefreshPlan, "units" | "untouched" | "frozen">;
 export function planRefresh(snapshot: Snapshot, job: JobSpec, options: RefreshOptions): RefreshPlan {
   const { plan } = job;
   const entry = jobIn(snapshot, job);
-  const coverage = coverageOf(snapshot, streamsOf(plan));
+  const coverage = coverageOf(snapshot, sourcesOf(plan));
   const replay = processesOf(plan).length > 0 ? planReplay(snapshot, job, entry, coverage) : undefined;
   const countAll = storedRowCounter(snapshot, plan, entry.extents);
   const planning = { snapshot, plan, entry, coverage, replay, options, countAll };
 
   // The state of a `process` step is one for all times, so its job is always refreshed whole.
   const scope = replay ? [allTime] : options.scope;
-  const slices = stalenessOf(snapshot, plan, entry, coverage).map((staleness) => planSlice(planning, staleness, scope));
+  const staleness = stalenessOf(snapshot, plan, entry, coverage);
+  const slices = staleness.map((each) => planSlice(planning, each, scope));
+  const passedOver = intersect(union(...staleness.map((each) => each.passedOver)), scope);
   const newestFirst = slices.flatMap((slice) => slice.units).sort((a, b) => endOf(b) - endOf(a));
   const units = replay ? unitsOfProcess(planning, newestFirst) : newestFirst;
   const frozen = union(...slices.map((slice) => slice.frozen));
 
   const areCallsCurrent = replay !== undefined && "from" in replay && coverageIncludes(snapshot, replay.from, coverage);
   if (areCallsCurrent && units.length === 0)
-    return { entry, coverage, units, untouched: [], frozen, replay: undefined };
-  return { entry, coverage, units, untouched: union(...slices.map((slice) => slice.untouched)), frozen, replay };
+    return { entry, coverage, units, untouched: [], frozen, passedOver, replay: undefined };
+  const untouched = union(...slices.map((slice) => slice.untouched));
+  return { entry, coverage, units, untouched, frozen, passedOver, replay };
 }
 
 export function timesOf(units: readonly RefreshUnit[]): Ranges {

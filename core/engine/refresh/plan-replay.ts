@@ -6,7 +6,6 @@ import type { Extents } from "../../catalog/job/extents.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
 import { changedBetween, rewrittenSince } from "../../catalog/stream/coverage.ts";
-import { streamIn } from "../../catalog/stream/read.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { Step } from "../../operators/step.ts";
@@ -24,7 +23,7 @@ export function planReplay(
 ): ReplayPlan {
   if (state?.version !== job.version) return { since: allTime.from, saved: inherited };
   const earliest = (times: StreamTimes): number => earliestCall(job.plan, times, extents);
-  const firstRewritten = earliest((stream) => rewrittenSince(streamIn(snapshot, stream), state.coverage.stamp));
+  const firstRewritten = earliest((stream) => rewrittenSince(snapshot, stream, state.coverage));
   if (firstRewritten === Infinity) return { from: state.coverage };
   return {
     since: earliest((stream) => changedBetween(snapshot, stream, state.coverage, coverage)),

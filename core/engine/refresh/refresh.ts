@@ -143,6 +143,7 @@ async function computeAll(
 ): Promise<StagedResults> {
   const { snapshot, job, plan, operatorState } = planned;
   const staged = new StagedResults(task, job);
+  staged.noteChanged(plan.passedOver, "records");
   const outbox = new OutboxWriter(task, snapshot, job, staged, operatorState);
 
   const revision = plan.entry.revision + 1;

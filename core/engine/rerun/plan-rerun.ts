@@ -7,13 +7,15 @@ import type { JobSpec } from "../../builder/job.ts";
 import type { RerunBasis, RerunReport } from "../../catalog/cluster/entries.ts";
 import type { Hole } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
+import { jobOfSource } from "../../catalog/job/result-changes.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
+import { sourceBuckets } from "../../catalog/source-buckets.ts";
 import { vanishedTimes } from "../../catalog/stream/holes.ts";
 import { bucketsIn, streamIn } from "../../catalog/stream/read.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
-import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
+import { processesOf, sourcesOf } from "../../operators/common/analysis/tree.ts";
 import { divide, storedRowCounter } from "../compute/chunks.ts";
 import { extentOf } from "../status.ts";
 
@@ -55,7 +57,7 @@ function checkCanRerun(snapshot: Snapshot, job: JobSpec, times: Ranges): void {
   const gone = intersect(times, lackingInput).at(-1);
   // A re-run of any range replaces all of the saved calls, which have the only copy of records that are gone.
   const wouldLoseCalls = processesOf(plan).some((step) =>
-    streamsOf(step).some(({ name }) => vanishedTimes(snapshot, name).length > 0),
+    sourcesOf(step).some((name) => vanishedTimes(snapshot, name).length > 0),
   );
   if (gone?.to === allTime.to || wouldLoseCalls) {
     throw invalid(
@@ -87,6 +89,13 @@ function describeRead(
   times: Ranges,
   requested: Range,
 ): RerunReport["reads"][number] {
+  const job = jobOfSource(stream);
+  if (job !== undefined) {
+    const buckets = sourceBuckets(snapshot, stream);
+    const range = formatRange(rangeToShow(times, union(buckets), requested));
+    const archiveRows = Math.round(rowsWithin(buckets, times));
+    return { stream: job, ...range, archiveRows, segments: 0, logRows: 0, skippedOffsets: 0 };
+  }
   const segments = snapshot.all("segment", stream).filter((segment) => overlaps(segment.times, times));
   const inArchive = segments.flatMap((segment) => segment.times);
   const inLog = snapshot.all("read", stream).flatMap((batch) => batch.times);

@@ -13,7 +13,7 @@ import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import { coverageOf } from "../../catalog/stream/coverage.ts";
 import { reopenSkipped } from "../../catalog/stream/transitions.ts";
 import { bulkRowsOf } from "../../operators/common/analysis/costs.ts";
-import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
+import { processesOf, sourcesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
 import { vanishedMark } from "../../operators/common/analysis/vanished-mark.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorStateContext } from "../../operators/common/evaluation/operator-state.ts";
@@ -28,6 +28,7 @@ import { stageCallsSince } from "../publish/stage-calls.ts";
 import { StagedResults } from "../publish/staged-results.ts";
 import { checkRollback } from "../versions.ts";
 import { planRerun, type RerunPlan } from "./plan-rerun.ts";
+import { previewDownstream } from "./preview-downstream.ts";
 import { swap } from "./swap-rerun.ts";
 
 /** A re-run may have to read skipped records first, and has operator state of its own. */
@@ -37,6 +38,8 @@ export interface RerunRequest {
   readonly range: Range;
   readonly dryRun: boolean;
   readonly rollback: boolean;
+  /** The jobs that read this one, by themselves or through others, each after those that it reads. */
+  readonly downstream: readonly JobSpec[];
   readonly workers?: RerunWorkers | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
@@ -115,9 +118,12 @@ async function recompute(
     : await computeHere(evaluation, basis, request);
 
   if (dryRun) {
-    const report = { ...basis.report, ...(await countDifference(task, snapshot, job, results)), dryRun: true };
-    if (workers) await task.catalog.commit((draft) => workers.end(draft, report));
-    return report;
+    const report: RerunReport = { ...basis.report, ...(await countDifference(task, snapshot, job, results)), dryRun };
+    const preview = { task, snapshot, operatorState };
+    const downstream = await previewDownstream(preview, { job, results }, request.downstream);
+    const whole = request.downstream.length > 0 ? { ...report, downstream } : report;
+    if (workers) await task.catalog.commit((draft) => workers.end(draft, whole));
+    return whole;
   }
   for (const computed of results) await staged.replaceResults(computed);
   const { replays } = evaluation;
@@ -131,7 +137,7 @@ function planBasis(snapshot: Snapshot, job: JobSpec, range: Range, rowsMax: numb
     times,
     chunks,
     report,
-    coverage: coverageOf(snapshot, streamsOf(job.plan)),
+    coverage: coverageOf(snapshot, sourcesOf(job.plan)),
     version: jobIn(snapshot, job).version,
     vanished: vanishedMark(snapshot, job.plan),
   };

@@ -115,9 +115,9 @@ export function spoiledByExpiry(
 /** Whether a step before a `process` step would have to read vanished records again, to take in some changed ones. */
 export function needsVanishedInput(snapshot: Snapshot, plan: Step, extents: Extents, changed: StreamTimes): boolean {
   const gone: StreamTimes = (stream) => {
-    const { expired, holes } = streamIn(snapshot, stream);
+    const { holes } = streamIn(snapshot, stream);
     return union(
-      expired.times,
+      expiredTimes(snapshot)(stream),
       holes.filter(({ readAt }) => readAt !== undefined).map(({ times }) => times),
     );
   };

@@ -3,11 +3,12 @@ import { limits } from "../../base/limits.ts";
 import { timesOfRows } from "../../base/live/signed-rows.ts";
 import type { LiveRow, SignedRow } from "../../base/live/values.ts";
 import type { Ranges } from "../../base/time/ranges.ts";
-import { allTime, contains, intersect, overlaps, since, subtract, union } from "../../base/time/ranges.ts";
+import { allTime, contains, intersect, overlaps, since, subtract, union, until } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage, JobEntry } from "../../catalog/job/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
+import { countResultChanges } from "../../catalog/job/result-changes.ts";
 import { timesThatDiffer } from "../../catalog/job/slices.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
@@ -19,7 +20,6 @@ import { processesOf } from "../../operators/common/analysis/tree.ts";
 import { NeedsBulk } from "../../operators/common/live/live-operator.ts";
 import { needsVanishedInput } from "../../operators/process/vanished-input.ts";
 import type { Host } from "../../ports/host.ts";
-import type { Arrival } from "../../storage/source/head/head-read.ts";
 import type { FollowedTimes } from "./followed-times.ts";
 import {
   fencedTimes,
@@ -32,9 +32,10 @@ import {
   withTimesInStep,
 } from "./followed-times.ts";
 import type { LevelPacing } from "./level-pacing.ts";
-import type { Mark } from "./mailbox.ts";
+import type { Mark, SourceChanges } from "./mailbox.ts";
 import type { Pusher } from "./pusher.ts";
 import { timesOfArrivals } from "./pusher.ts";
+import type { ResultFeed } from "./result-feed.ts";
 import { TickPublisher } from "./tick-publisher.ts";
 
 /** Hears of a job's changes as they are made, before they are committed. */
@@ -53,6 +54,7 @@ export interface AttachmentParts {
   readonly pusher: Pusher;
   readonly pacing: LevelPacing;
   readonly listener: ChangeListener | undefined;
+  readonly feed: ResultFeed;
 }
 
 /**
@@ -95,7 +97,7 @@ export class Attachment {
     return this.#hasProcess ? [] : this.#behind;
   }
 
-  async push(arrivals: readonly Arrival[], snapshot: Snapshot): Promise<void> {
+  async push(arrivals: readonly SourceChanges[], snapshot: Snapshot): Promise<void> {
     const changed = timesOfArrivals(arrivals);
     if (this.#hasProcess && needsVanishedInput(snapshot, this.#job.plan, this.pusher.extents(snapshot), changed))
       throw new NeedsBulk("some of its input has expired", false);
@@ -108,7 +110,13 @@ export class Attachment {
     this.pusher.pending.add({ ...result, rows, rejects: result.rejects.filter(isKept) });
     this.pacing.noteNews();
     if (this.pusher.pending.size > limits.pendingRowsMax) this.pacing.hurry();
-    if (rows.length > 0) this.#parts.listener?.onChanges(rows, result.extents);
+    if (rows.length > 0) {
+      this.#parts.listener?.onChanges(rows, result.extents);
+      this.#parts.feed.deliver(rows);
+    }
+    // The jobs that read this one must hear of changes past its `keep`, and only a refresh tells them.
+    if (rows !== result.rows && this.#entry.changes)
+      this.#lose(intersect(timesOfRows(result.rows), until(this.#entry.keptFrom)), snapshot);
 
     if (this.#behind.length + this.#times.quiet.length === 0) return;
     const affected = affectedBy(this.#job.plan, changed, { extents: this.pusher.extents(snapshot) });
@@ -123,7 +131,7 @@ export class Attachment {
       pusher.reach(mark);
       return;
     }
-    const included = pusher.included();
+    const included = pusher.included(mark.coverage);
     const foreign: StreamTimes = (stream) => changedBetween(snapshot, stream, included, mark.coverage);
     this.#lose(affectedBy(this.#job.plan, foreign, { extents: pusher.extents(snapshot) }), snapshot);
     // The refresh that takes over goes on from the state as it is, so that must not jump ahead.
@@ -172,12 +180,14 @@ export class Attachment {
   publish(draft: Draft, now: number): string | undefined {
     const { pending, coverage } = this.pusher;
     const due = this.pacing.takeDue(draft, now);
-    const results = pending.takeResults(this.#hasProcess ? [allTime] : due);
+    const { feed } = this.#parts;
+    const results = pending.takeResults(this.#hasProcess || feed.readers.size > 0 ? [allTime] : due);
     const saved = pending.takeSavedState();
     if (pending.size === 0) this.pacing.noteAllPublished();
     const scope = pending.size === 0 ? [allTime] : due;
     const token = this.#hasProcess ? this.#parts.host.newId() : undefined;
     this.#inFlight = results.find(({ table }) => table.name === "rows")?.rows ?? [];
+    const from = countResultChanges(draft, this.#job.name) ?? 0;
     this.#publisher.publish(draft, {
       patches: [...withinKeep(results, this.#entry.keptFrom), ...saved],
       outcome: {
@@ -189,6 +199,7 @@ export class Attachment {
     });
     pending.extents = [];
     this.#entry = jobIn(draft, this.#job);
+    feed.notePublished({ from, to: countResultChanges(draft, this.#job.name) ?? 0 }, pending.size === 0);
     return token;
   }
 
@@ -200,12 +211,15 @@ export class Attachment {
   end(): void {
     this.isUseful = false;
     this.#reportDropped([...this.#inFlight, ...this.pusher.pending.rowsPatch()]);
+    const { feed } = this.#parts;
+    if (feed.hasUnpublished || this.#inFlight.length > 0) feed.noteDropped(true);
   }
 
   #lose(times: Ranges, snapshot: Snapshot): void {
     if (!overlaps(times, this.#times.followed) && !overlaps(times, this.#times.quiet)) return;
     const dropped = this.pusher.pending.takeResults(times).find(({ table }) => table.name === "rows");
     this.#reportDropped(dropped?.rows ?? []);
+    if (dropped) this.#parts.feed.noteDropped(this.pusher.pending.size === 0 && this.#inFlight.length === 0);
     this.#setTimes(withoutTimes(this.#times, times), snapshot);
     if (this.#hasProcess) this.isUseful = false;
   }

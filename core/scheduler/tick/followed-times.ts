@@ -6,15 +6,12 @@ import { jobIn } from "../../catalog/job/read.ts";
 import { isNeverComputed } from "../../catalog/job/slices.ts";
 import { isFenced } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import type { StreamTimes } from "../../catalog/stream/coverage.ts";
 import { coverageIncludes, offsetsRead } from "../../catalog/stream/coverage.ts";
 import type { StreamEntry } from "../../catalog/stream/entries.ts";
-import { vanishedTimes } from "../../catalog/stream/holes.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
-import { stalenessOf } from "../../engine/staleness.ts";
+import { needingVanished, stalenessOf } from "../../engine/staleness.ts";
 import { outputCellAt } from "../../operators/common/analysis/output-windows.ts";
-import { affectedBy } from "../../operators/common/analysis/reach.ts";
-import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
+import { allStreamsOf, processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { Host } from "../../ports/host.ts";
 import { readableHoles } from "../../storage/source/plan-reads.ts";
 
@@ -46,8 +43,10 @@ export function withTimesInStep(
   fenced: Ranges,
 ): FollowedTimes {
   const entry = jobIn(snapshot, job);
-  const inStep = stalenessOf(snapshot, job.plan, entry, coverage).map(({ slice, stale }) =>
-    slice.coverage && coverageIncludes(snapshot, coverage, slice.coverage) ? subtract([slice], stale) : [],
+  const inStep = stalenessOf(snapshot, job.plan, entry, coverage).map(({ slice, stale, passedOver }) =>
+    slice.coverage && coverageIncludes(snapshot, coverage, slice.coverage)
+      ? subtract([slice], union(stale, passedOver))
+      : [],
   );
   const regained = subtract(intersect(timesBehind(known), union(...inStep)), fenced);
   const all = union(known.followed, known.quiet, regained);
@@ -64,10 +63,8 @@ export function hasOlderCoverage(snapshot: Snapshot, { slices }: JobEntry, times
 
 export function unchangeableTimes(snapshot: Snapshot, job: JobSpec, entry: JobEntry): Ranges {
   const outdated = entry.slices.filter((slice) => slice.version !== job.version && !isNeverComputed(slice));
-  const vanished: StreamTimes = (stream) => vanishedTimes(snapshot, stream);
-  const needingVanished = affectedBy(job.plan, vanished, { extents: entry.extents, savedState: true });
   // Results that have passed `keep` have no rows to get wrong.
-  return intersect(union(outdated, needingVanished, entry.lacking ?? []), since(entry.keptFrom));
+  return intersect(union(outdated, needingVanished(snapshot, job.plan, entry)), since(entry.keptFrom));
 }
 
 /** The times that a re-run is about to replace. */
@@ -77,7 +74,7 @@ export function fencedTimes(entry: JobEntry, host: Host, now: number): Ranges {
 
 /** Ticks are of use only while they follow the window that the newest records fall in. */
 export function followsHead({ followed }: FollowedTimes, snapshot: Snapshot, { plan }: JobSpec): boolean {
-  const newest = Math.max(...streamsOf(plan).map(({ name }) => streamIn(snapshot, name).newest));
+  const newest = Math.max(...allStreamsOf(plan).map(({ name }) => streamIn(snapshot, name).newest));
   return contains(followed, Math.max(outputCellAt(plan, newest).from, allTime.from));
 }
 

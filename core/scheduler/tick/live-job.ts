@@ -9,19 +9,21 @@ import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import { coverageOf } from "../../catalog/stream/coverage.ts";
 import { isForBulk } from "../../engine/compute/compute-changes.ts";
 import type { RefreshContext } from "../../engine/refresh/refresh.ts";
-import { streamsOf } from "../../operators/common/analysis/tree.ts";
+import { allUpstreamJobsOf, sourcesOf, streamsOf, upstreamJobsOf } from "../../operators/common/analysis/tree.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
-import type { Arrival } from "../../storage/source/head/head-read.ts";
 import type { Ownership } from "../lease-holder.ts";
+import { sourceEntriesOf } from "../polling.ts";
 import type { ChangeListener } from "./attachment.ts";
 import { Attachment } from "./attachment.ts";
 import { coverageToTickFrom } from "./followed-times.ts";
 import { LevelPacing } from "./level-pacing.ts";
 import type { Mail } from "./mailbox.ts";
-import { Mailbox } from "./mailbox.ts";
+import { Mailbox, type SourceChanges } from "./mailbox.ts";
 import { Pusher } from "./pusher.ts";
 import { readyToTick } from "./ready-to-tick.ts";
-import type { Subscriber, Ticker } from "./ticker.ts";
+import { type Publisher, ResultFeed } from "./result-feed.ts";
+import type { Subscriber, Ticker, TickWriter } from "./ticker.ts";
+import { type UpstreamListener, UpstreamRun } from "./upstream-run.ts";
 
 /** What a job uses to take part in ticks. */
 export interface LiveJobContext extends RefreshContext {
@@ -40,9 +42,10 @@ export interface LiveJobOptions {
  * date from the catalog, which also reports any error. Arrivals wait in its mailbox meanwhile, so that it can go on from
  * wherever a refresh leaves it.
  */
-export class LiveJob implements Subscriber {
+export class LiveJob implements Subscriber, Publisher, UpstreamListener {
   readonly name: string;
   readonly streams: readonly string[];
+  readonly depth: number;
   /** Rings when there may be work for a refresh. */
   readonly alarm = new Alarm();
   readonly #context: LiveJobContext;
@@ -51,6 +54,8 @@ export class LiveJob implements Subscriber {
   readonly #ownership: Ownership;
   readonly #listener: ChangeListener | undefined;
   readonly #mailbox = new Mailbox();
+  readonly #feed: ResultFeed;
+  readonly #upstream: UpstreamRun;
   readonly #leave: readonly (() => void)[];
   readonly #timer: Timer;
   #attachment: Attachment | undefined;
@@ -82,12 +87,16 @@ export class LiveJob implements Subscriber {
     this.#ownership = ownership;
     this.#listener = listener;
     this.#timer = new Timer(clock, () => this.#proceed());
+    this.depth = allUpstreamJobsOf(job.plan).length;
+    // No job reads a view.
+    this.#feed = listener ? new ResultFeed(job.name) : ticker.feedOf(job.name);
+    this.#feed.publisher = this;
+    const feeds = upstreamJobsOf(job.plan).map(({ name }) => ticker.feedOf(name));
+    this.#upstream = new UpstreamRun(feeds, this, catalog.latest);
     this.#leave = [
       ticker.subscribe(this),
-      catalog.watch(
-        this.streams.map((name) => ["stream", name]),
-        (snapshot) => this.#onStreamChange(snapshot),
-      ),
+      () => this.#upstream.leave(),
+      catalog.watch(sourceEntriesOf(job.plan), (snapshot) => this.#onSourceChange(snapshot)),
       catalog.watch([["job", job.name]], (snapshot) => ticker.hasMade(snapshot) || this.review()),
     ];
   }
@@ -118,21 +127,23 @@ export class LiveJob implements Subscriber {
     const snapshot = catalog.latest;
     const coverage = coverageToTickFrom(snapshot, job);
     if (!coverage || jobIn(snapshot, job).revision === this.#failedAt) return;
+    if (!this.#upstream.continues(coverage, snapshot)) return;
 
     this.#operatorState.livePlan(job.plan).moveTo(snapshot, coverage, jobIn(snapshot, job).extents);
     const pusher = new Pusher(
-      { catalog, tasks, signal, commitRecords: () => ticker.flush(this) },
+      { catalog, tasks, signal, commitRecords: () => ticker.flush(this), waiting: () => this.#mailbox.waiting },
       job,
       this.#operatorState,
     );
     const pacing = new LevelPacing(job, refreshedAt);
-    const attachment = new Attachment({ host, clock, job, pusher, pacing, listener: this.#listener }, snapshot);
+    const parts = { host, clock, job, pusher, pacing, listener: this.#listener, feed: this.#feed };
+    const attachment = new Attachment(parts, snapshot);
     if (!attachment.isUseful) return;
     this.#attachment = attachment;
     this.#mailbox.dropThrough(coverage.stamp);
     // While it was detached, nothing marked what a backlog or another process committed.
     if (this.#mailbox.markedStamp < snapshot.stamp && !this.#mailbox.hasUnmarked)
-      this.#mailbox.mark(coverageOf(snapshot, streamsOf(job.plan)));
+      this.#mailbox.mark(coverageOf(snapshot, sourcesOf(job.plan)));
     this.#proceed();
   }
 
@@ -144,6 +155,25 @@ export class LiveJob implements Subscriber {
     attachment.end();
     this.#settled = this.#settled.then(() => attachment.pusher.release(this.#context.catalog.latest));
     this.alarm.ring();
+    // It may have taken only some of the changes that another job's next tick publishes.
+    if (!this.#upstream.isEmpty) this.restart();
+  }
+
+  /** Drops all that it has been given. A refresh must then bring it up to the snapshot before it can attach again. */
+  restart(snapshot = this.#context.catalog.latest): void {
+    this.detach();
+    this.#mailbox.clear();
+    this.#upstream.restart(snapshot);
+  }
+
+  hurry(): void {
+    this.#attachment?.pacing.hurry();
+    this.#proceed();
+  }
+
+  related(): readonly TickWriter[] {
+    const readers = this.#feed.hasUnpublished ? [...this.#feed.readers] : [];
+    return [...readers.map(({ writer }) => writer), ...this.#upstream.publishers];
   }
 
   /** Looks again at what others have done to the job, and at which times it can follow. */
@@ -171,20 +201,24 @@ export class LiveJob implements Subscriber {
     await this.#settled;
   }
 
-  receive(arrival: Arrival): void {
+  receive(arrival: SourceChanges): void {
     this.#mailbox.add(arrival);
     if (this.#mailbox.isOverfull) {
-      this.detach();
+      if (this.#upstream.isEmpty) this.detach();
+      else this.restart();
       this.#mailbox.dropThrough(this.#context.catalog.latest.stamp);
     }
     if (this.#attachment) this.#proceed();
     // A refresh can't begin until the records are committed.
-    else if (!this.#listener && this.#job.levels[0]?.everyMs === 0) this.#context.ticker.now(this);
+    else if (!this.#listener && this.#job.levels[0]?.everyMs === 0) this.#askForTick();
   }
 
   write(draft: Draft): void {
     this.#tickStamp = draft.stamp;
-    this.#mailbox.markTick(() => coverageOf(draft, streamsOf(this.#job.plan)));
+    const { isAwaited } = this.#upstream;
+    // A refresh can include this tick, so a job that is detached can't do without its mark.
+    if (this.#upstream.isBroken(draft) || (isAwaited && !this.#attachment)) this.restart(draft);
+    if (!isAwaited) this.#mailbox.markTick(() => coverageOf(draft, sourcesOf(this.#job.plan)));
     if (this.#isBusy) return;
     this.#takeBareMarks(draft);
     this.#attachment?.review(draft, true);
@@ -212,8 +246,7 @@ export class LiveJob implements Subscriber {
   failed(): void {
     if (this.#committing) this.#failedAt = jobIn(this.#context.catalog.latest, this.#job).revision;
     this.#committing = undefined;
-    this.detach();
-    this.#mailbox.clear();
+    this.restart();
     const stamp = this.#tickStamp;
     this.#tickStamp = undefined;
     this.#settled = this.#settled.then(() => this.#dropStateAt(stamp));
@@ -235,15 +268,16 @@ export class LiveJob implements Subscriber {
     }
   }
 
-  #onStreamChange(snapshot: Snapshot): void {
+  #onSourceChange(snapshot: Snapshot): void {
     if (this.#context.ticker.hasMade(snapshot)) return;
+    if (this.#upstream.isBroken(snapshot)) this.restart(snapshot);
     this.#mailbox.noteForeign();
     this.#attachment?.loseUnchangeable(snapshot);
     this.#checkUseful();
     if (!this.#attachment) return;
     // A mark must come after every arrival that it includes, so with some uncommitted it has to wait for their tick.
     if (this.#mailbox.hasUnmarked) this.#context.ticker.now(this);
-    else this.#mailbox.mark(coverageOf(snapshot, streamsOf(this.#job.plan)));
+    else this.#mailbox.mark(coverageOf(snapshot, sourcesOf(this.#job.plan)));
     this.#proceed();
   }
 
@@ -276,13 +310,20 @@ export class LiveJob implements Subscriber {
     const waitMs = attachment.pacing.waitMs(clock.now());
     // It can publish only at a mark, so it stays at one until it has.
     const staysAtMark = waitMs <= 0 && attachment.pusher.isAtMark;
-    if (staysAtMark || (waitMs <= 0 && !this.#listener)) ticker.now(this);
+    if (staysAtMark) ticker.now(this);
+    else if (waitMs <= 0 && !this.#listener) this.#askForTick();
     else if (waitMs > 0 && waitMs < Infinity) this.#timer.setWithin(waitMs);
     if (staysAtMark || this.#mailbox.isEmpty || this.#ownership.signal.aborted) return;
 
     this.#isBusy = true;
     const mail = this.#mailbox.take();
     this.#settled = this.#settled.then(() => this.#take(attachment, mail));
+  }
+
+  /** While the jobs that it reads hold changes back, only their tick can give it a mark. */
+  #askForTick(): void {
+    if (this.#upstream.isAwaited) this.#upstream.hurry();
+    else this.#context.ticker.now(this);
   }
 
   async #take(attachment: Attachment, { arrivals, mark }: Mail): Promise<void> {
@@ -292,7 +333,8 @@ export class LiveJob implements Subscriber {
       if (arrivals.length > 0) await attachment.push(arrivals, catalog.latest);
       if (mark && attachment.isUseful) attachment.reach(mark, catalog.latest);
     } catch (error) {
-      this.#giveUp(error);
+      // Once it has been detached, the rows that it filled its state from may not have matched its arrivals.
+      if (attachment.isUseful || this.#upstream.isEmpty) this.#giveUp(error);
     }
     this.#pushMs += clock.now() - began;
     this.#isBusy = false;

@@ -1,6 +1,12 @@
 import { limits } from "../../base/limits.ts";
+import type { Range } from "../../base/time/ranges.ts";
 import type { Coverage } from "../../catalog/job/entries.ts";
 import type { Arrival } from "../../storage/source/head/head-read.ts";
+
+/** New records of a stream, or changes of the rows of a job, which have no offsets. `stream` is the name of the source. */
+export interface SourceChanges extends Pick<Arrival, "stream" | "offsets" | "records" | "bytes"> {
+  readonly times: readonly Range[];
+}
 
 /** Every arrival before this has been committed, and a job that has taken them all includes exactly this coverage. */
 export interface Mark {
@@ -11,7 +17,7 @@ export interface Mark {
 
 /** What a job takes in at one go. */
 export interface Mail {
-  readonly arrivals: readonly Arrival[];
+  readonly arrivals: readonly SourceChanges[];
   /** Undefined if the arrivals have not been committed yet. */
   readonly mark: Mark | undefined;
 }
@@ -23,7 +29,7 @@ const recordBytes = 50;
 export class Mailbox {
   /** The arrivals of each commit. */
   #committed: (Mail & { readonly mark: Mark })[] = [];
-  #arrivals: Arrival[] = [];
+  #arrivals: SourceChanges[] = [];
   #bytes = 0;
   #hasUnmarked = false;
   #isNextForeign = false;
@@ -48,7 +54,12 @@ export class Mailbox {
     return this.#committed.at(-1)?.mark.coverage.stamp ?? -Infinity;
   }
 
-  add(arrival: Arrival): void {
+  /** All that has not been taken, oldest first. */
+  get waiting(): SourceChanges[] {
+    return [...this.#committed.flatMap(({ arrivals }) => arrivals), ...this.#arrivals];
+  }
+
+  add(arrival: SourceChanges): void {
     this.#arrivals.push(arrival);
     this.#bytes += bytesOf([arrival]);
     this.#hasUnmarked = true;
@@ -108,6 +119,6 @@ export class Mailbox {
   }
 }
 
-function bytesOf(arrivals: readonly Arrival[]): number {
+function bytesOf(arrivals: readonly SourceChanges[]): number {
   return arrivals.reduce((sum, { bytes, records }) => sum + bytes + recordBytes * records.length, 0);
 }

@@ -1,3 +1,4 @@
+import { NetChanges } from "../../base/live/signed-rows.ts";
 import type { SignedRow } from "../../base/live/values.ts";
 import { union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
@@ -5,6 +6,7 @@ import type { Coverage } from "../../catalog/job/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import { addExtents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
+import { jobOfSource } from "../../catalog/job/result-changes.ts";
 import type { Offsets } from "../../catalog/offsets.ts";
 import { unionOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
@@ -12,21 +14,22 @@ import type { StreamTimes } from "../../catalog/stream/coverage.ts";
 import { coveredOffsets } from "../../catalog/stream/coverage.ts";
 import { evaluationOf } from "../../engine/compute/compute.ts";
 import { PendingChanges } from "../../engine/compute/pending-changes.ts";
-import { streamsOf } from "../../operators/common/analysis/tree.ts";
+import { streamsOf, upstreamJobsOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import type { BulkAccess } from "../../operators/common/live/live-operator.ts";
 import type { LivePlan } from "../../operators/common/live/live-plan.ts";
 import type { PushResult } from "../../operators/common/live/push-result.ts";
-import type { StreamSpec } from "../../plan/stream-spec.ts";
-import type { Arrival } from "../../storage/source/head/head-read.ts";
 import type { TaskContext } from "../../storage/tasks/task-runner.ts";
-import type { Mark } from "./mailbox.ts";
+import type { Mark, SourceChanges } from "./mailbox.ts";
+import { rowsAsPushed } from "./rows-as-pushed.ts";
 
 /** What pushing a job's records uses. */
 export interface PusherContext extends TaskContext {
   /** Resolves once every record that the job has been given is committed, so that DuckDB can read it too. */
   commitRecords(): Promise<void>;
+  /** What the job has been given and has not yet taken from its mailbox. */
+  waiting(): readonly SourceChanges[];
   readonly signal: AbortSignal;
 }
 
@@ -39,7 +42,8 @@ export class Pusher {
   readonly #live: LivePlan;
   readonly #bulk: BulkAccess;
   /** What it has pushed since the last mark. */
-  #unmarked: Pick<Arrival, "stream" | "offsets" | "times">[] = [];
+  #unmarked: SourceChanges[] = [];
+  #pushing: readonly SourceChanges[] = [];
 
   constructor(context: PusherContext, job: JobSpec, operatorState: OperatorState) {
     this.pending = new PendingChanges(job);
@@ -63,24 +67,28 @@ export class Pusher {
     return this.#live.coverage;
   }
 
-  /** The same, with whatever has been pushed since. Its stamp is still the mark's. */
-  included(): Coverage {
+  /**
+   * The same, with whatever has been pushed since. Its stamp is still the mark's. The changes of other jobs get their numbers
+   * only from the `next` mark.
+   */
+  included(next = this.coverage): Coverage {
     const { stamp } = this.coverage;
     const offsetsIn = (stream: string): Offsets =>
       unionOffsets([
         coveredOffsets(this.coverage, stream),
         ...this.#unmarked.filter((each) => each.stream === stream).map(({ offsets }) => offsets),
       ]);
-    return { stamp, streams: Object.fromEntries(streamsOf(this.#job.plan).map(({ name }) => [name, offsetsIn(name)])) };
+    const streams = streamsOf(this.#job.plan).map(({ name }) => [name, offsetsIn(name)]);
+    return { stamp, streams: { ...next.streams, ...Object.fromEntries(streams) } };
   }
 
-  async push(arrivals: readonly Arrival[]): Promise<PushResult> {
-    const records = ({ name }: StreamSpec): readonly SignedRow[] => {
-      const own = arrivals.filter(({ stream }) => stream === name);
-      return own.length === 1 && own[0] ? own[0].records : own.flatMap((arrival) => arrival.records);
-    };
-    const result = await this.#live.push({ bulk: this.#bulk, records });
-    for (const { stream, offsets, times } of arrivals) this.#unmarked.push({ stream, offsets, times });
+  async push(arrivals: readonly SourceChanges[]): Promise<PushResult> {
+    this.#pushing = arrivals;
+    const result = await this.#live.push({ bulk: this.#bulk, records: (source) => changesOf(source, arrivals) });
+    this.#pushing = [];
+    // Only the rows of other jobs are needed again, for a fill.
+    for (const arrival of arrivals)
+      this.#unmarked.push(jobOfSource(arrival.stream) === undefined ? { ...arrival, records: [] } : arrival);
     return result;
   }
 
@@ -92,7 +100,7 @@ export class Pusher {
 
   /** Goes to a coverage that also has records which it has not pushed. The state forgets whatever depends on them. */
   jumpTo(snapshot: Snapshot, coverage: Coverage): void {
-    this.#live.moveTo(snapshot, coverage, this.extents(snapshot), this.included());
+    this.#live.moveTo(snapshot, coverage, this.extents(snapshot), this.included(coverage));
     this.#unmarked = [];
   }
 
@@ -112,8 +120,11 @@ export class Pusher {
     return tasks.quick().run(signal, async (task) => {
       const snapshot = await task.snapshot();
       const evaluation = evaluationOf(task, snapshot, this.#job, this.included(), this.#operatorState.fallbacks());
+      const waiting = [...this.#pushing, ...this.#context.waiting()];
+      const upstream = upstreamJobsOf(this.#job.plan);
       return work({
         ...evaluation,
+        overlays: new Map(upstream.map((job) => [job.name, rowsAsPushed(task, job, this.#unmarked, waiting)])),
         sessions: { extents: this.extents(snapshot) },
         replays: this.pending.replays(task),
       });
@@ -121,6 +132,14 @@ export class Pusher {
   }
 }
 
-export function timesOfArrivals(arrivals: readonly Pick<Arrival, "stream" | "times">[]): StreamTimes {
+/** All of one source's changes among some arrivals, as one push must have them. */
+function changesOf(source: string, arrivals: readonly SourceChanges[]): readonly SignedRow[] {
+  const own = arrivals.filter(({ stream }) => stream === source);
+  if (own.length === 1 && own[0]) return own[0].records;
+  if (jobOfSource(source) === undefined) return own.flatMap(({ records }) => records);
+  return own.reduce((net, { records }) => net.addAll(records), new NetChanges()).rows();
+}
+
+export function timesOfArrivals(arrivals: readonly SourceChanges[]): StreamTimes {
   return (stream) => union(...arrivals.filter((arrival) => arrival.stream === stream).map(({ times }) => times));
 }

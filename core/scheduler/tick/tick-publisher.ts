@@ -1,10 +1,11 @@
 import { limits } from "../../base/limits.ts";
+import { timesOfRows } from "../../base/live/signed-rows.ts";
 import type { SignedRow } from "../../base/live/values.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import { removeFromChangelog } from "../../catalog/job/changelog.ts";
-import { hasSinks, jobIn } from "../../catalog/job/read.ts";
+import { hasReaders, hasSinks, jobIn } from "../../catalog/job/read.ts";
 import type { RevisionOutcome } from "../../catalog/job/transitions.ts";
-import { publishTick } from "../../catalog/job/transitions.ts";
+import { noteResultChange, publishTick } from "../../catalog/job/transitions.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
 import type { TablePatch } from "../../engine/compute/pending-changes.ts";
 import { encodeForChangelog } from "../../engine/compute/pending-changes.ts";
@@ -39,9 +40,10 @@ export class TickPublisher {
       const rows = mayStayOpen ? this.#withOpenEntry(draft, own) : own;
       const encoded = encodeForChangelog({ table, rows }, isForSinks, this.#host.newId());
       listPatch(draft, job.name, encoded, revision);
-      if (table.name === "rows")
-        this.#open =
-          mayStayOpen && encoded.file.bytes <= limits.openPatchBytesMax ? { id: encoded.id, rows } : undefined;
+      if (table.name !== "rows") continue;
+      this.#open = mayStayOpen && encoded.file.bytes <= limits.openPatchBytesMax ? { id: encoded.id, rows } : undefined;
+      const times = hasReaders(draft, job.name) ? timesOfRows(own) : [];
+      noteResultChange(draft, job.name, { times, byRecords: times });
     }
     publishTick(draft, job, outcome);
   }

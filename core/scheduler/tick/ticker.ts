@@ -3,14 +3,21 @@ import { Alarm } from "../../base/alarm.ts";
 import type { Clock } from "../../base/clock.ts";
 import { limits } from "../../base/limits.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
+import { resultsSource } from "../../catalog/job/result-changes.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import type { WatchContext } from "../../catalog/watch.ts";
 import type { Arrival } from "../../storage/source/head/head-read.ts";
+import { Multimap } from "./multimap.ts";
+import { ResultFeed } from "./result-feed.ts";
 
 /** One part of a tick's commit: what a head has read, what a job has made of it, or how far a sink has come. */
 export interface TickWriter {
   /** The streams that it reads or follows. Whatever their heads have read is committed with it. */
   readonly streams: readonly string[];
+  /** For a job that reads others: how many come before it. Their changes are written first. */
+  readonly depth?: number;
+  /** The jobs that must be in the same tick, since one has the other's unpublished changes. */
+  related?(): readonly TickWriter[];
   /** If it throws, its own writes are taken back, and the others go ahead. */
   write(draft: Draft): void;
   committed?(snapshot: Snapshot): void;
@@ -42,6 +49,7 @@ export class Ticker {
   readonly #clock: Clock;
   readonly #heads = new Multimap<Head>();
   readonly #subscribers = new Multimap<Subscriber>();
+  readonly #feeds = new Map<string, ResultFeed>();
   readonly #urgent = new Set<TickWriter>();
   /** Oldest first. */
   readonly #waiting = new Set<TickWriter>();
@@ -79,6 +87,13 @@ export class Ticker {
   /** The head must have staged it, so that it is in the same commit as what the subscribers make of it. */
   deliver(arrival: Arrival): void {
     for (const subscriber of this.#subscribers.of(arrival.stream)) subscriber.receive(arrival);
+  }
+
+  /** The feed of a job's changes. It is forgotten only with the ticker, so it is not for views. */
+  feedOf(job: string): ResultFeed {
+    const feed = this.#feeds.get(job) ?? new ResultFeed(resultsSource(job));
+    this.#feeds.set(job, feed);
+    return feed;
   }
 
   /** Whether a snapshot was made by a tick of this process. */
@@ -204,6 +219,7 @@ export class Ticker {
   #addRelated(writers: Set<TickWriter>): Head[] {
     const heads = new Set<Head>();
     for (const writer of writers) {
+      for (const other of writer.related?.() ?? []) writers.add(other);
       for (const head of writer.streams.flatMap((stream) => this.#heads.of(stream))) {
         if (!head.hasStaged || heads.has(head)) continue;
         heads.add(head);
@@ -220,7 +236,8 @@ export class Ticker {
   #writeAll(draft: Draft, writers: Set<TickWriter>, errors: Map<TickWriter, unknown>): void {
     this.#ownStamp = draft.stamp;
     const heads = this.#addRelated(writers);
-    for (const writer of new Set([...heads, ...writers])) {
+    const upstreamFirst = [...writers].sort((a, b) => (a.depth ?? 0) - (b.depth ?? 0));
+    for (const writer of new Set([...heads, ...upstreamFirst])) {
       if (!this.#waiters.has(writer)) this.#urgent.delete(writer);
       if (errors.has(writer)) continue;
       try {
@@ -232,26 +249,5 @@ export class Ticker {
         for (const failed of [writer, ...given]) errors.set(failed, error);
       }
     }
-  }
-}
-
-/** Writers by each of their streams. */
-class Multimap<Writer> {
-  readonly #byStream = new Map<string, readonly Writer[]>();
-
-  of(stream: string): readonly Writer[] {
-    return this.#byStream.get(stream) ?? [];
-  }
-
-  add(streams: readonly string[], writer: Writer): void {
-    for (const stream of streams) this.#byStream.set(stream, [...this.of(stream), writer]);
-  }
-
-  delete(streams: readonly string[], writer: Writer): void {
-    for (const stream of streams)
-      this.#byStream.set(
-        stream,
-        this.of(stream).filter((other) => other !== writer),
-      );
   }
 }

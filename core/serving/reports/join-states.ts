@@ -12,7 +12,7 @@ import { evaluationOf } from "../../engine/compute/compute.ts";
 import { stalenessOf } from "../../engine/staleness.ts";
 import { inputStatus } from "../../engine/status.ts";
 import { affectedBy, distortedBy } from "../../operators/common/analysis/reach.ts";
-import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
+import { processesOf, sourcesOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import { Fallbacks, withFallbacks } from "../../operators/common/evaluation/fallbacks.ts";
 import { rowsOf } from "../../operators/evaluate.ts";
@@ -58,7 +58,7 @@ export async function inspection(task: StorageTask, job: JobSpec): Promise<Evalu
   const snapshot = await task.snapshot();
   // A refresh turns this fallback on after a bad value, and tries again. A report can't, so it starts with it on.
   const fallbacks = Object.assign(new Fallbacks(), { guardsValues: true });
-  return evaluationOf(task, snapshot, job, coverageOf(snapshot, streamsOf(job.plan)), fallbacks);
+  return evaluationOf(task, snapshot, job, coverageOf(snapshot, sourcesOf(job.plan)), fallbacks);
 }
 
 /**
@@ -98,7 +98,7 @@ export async function statesOf(
 /** The times at which a side's record with no partner is pending, for each reason. The reasons' times can overlap. */
 export function pendingTimes(evaluation: Evaluation, side: Side): Record<"gap" | "unread" | "open", Ranges> {
   const { snapshot, sessions } = evaluation;
-  const { gap, partial, provisional } = inputStatus(snapshot, side.other, sessions.extents);
+  const { gap, partial, stale, provisional } = inputStatus(snapshot, side.other, sessions.extents);
   const vanished = affectedBy(side.other, (stream) => vanishedTimes(snapshot, stream), {
     ...sessions,
     savedState: true,
@@ -106,7 +106,7 @@ export function pendingTimes(evaluation: Evaluation, side: Side): Record<"gap" |
   const reaching = (...partners: Ranges[]): Ranges => widen(union(...partners), side.afterMs, side.beforeMs);
   return {
     gap: union(reaching(gap, vanished), distortedTimes(evaluation, side.own)),
-    unread: reaching(partial, unprocessedTimes(evaluation, side.other)),
+    unread: reaching(partial, stale, unprocessedTimes(evaluation, side.other)),
     open: reaching(provisional),
   };
 }

@@ -1,14 +1,17 @@
 import { formatInstant, timestampRange } from "../../base/time/instant.ts";
-import { overlaps, type Range, type Ranges, since } from "../../base/time/ranges.ts";
-import type { JobSpec } from "../../builder/job.ts";
+import { hull, intersect, overlaps, type Range, type Ranges, since } from "../../base/time/ranges.ts";
 import type { StreamEntry } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
+import { resultsSource } from "../../catalog/job/result-changes.ts";
 import { byPartition, countOffsets, offsetsOf, parsePartitionKey } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { missingHoles, missingTimes, unreadTimes } from "../../catalog/stream/holes.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
-import { affectedBy } from "../../operators/common/analysis/reach.ts";
-import { streamsOf } from "../../operators/common/analysis/tree.ts";
+import { resultsStatus } from "../../engine/status.ts";
+import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
+import { streamsOf, upstreamJobsOf } from "../../operators/common/analysis/tree.ts";
+import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
+import type { Step } from "../../operators/step.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Status } from "../../ports/sink.ts";
 
@@ -23,14 +26,28 @@ interface Input {
   readonly isInReach: (times: Ranges) => boolean;
 }
 
-/** What holds a range back, and what would release it, in plain words. */
+/** What holds a range back, and what would release it, in plain words. It follows the jobs that this one reads to the source. */
 export function reasonFor(
   snapshot: Snapshot,
-  job: JobSpec,
+  job: JobPlan,
   status: Exclude<Status, "complete">,
   range: Range,
   isRunning: boolean,
 ): string {
+  const entry = jobIn(snapshot, job);
+  const reach = reachOf(job.plan, [range], entry.extents);
+  const inherited = upstreamJobsOf(job.plan).flatMap((upstream) => {
+    const [times] = hull(
+      intersect(resultsStatus(snapshot, upstream)[status], reach.get(resultsSource(upstream.name)) ?? []),
+    );
+    if (!times) return [];
+    return `It reads "${upstream.name}", which is ${status === "gap" ? "a gap" : status} there. ${reasonFor(snapshot, upstream, status, times, isRunning)}`;
+  });
+  if (inherited.length === 0) return ownReason(snapshot, job, status, range, isRunning);
+  return [streamReasons(snapshot, job, status, range), ...inherited].join(" ").trim();
+}
+
+function streamReasons(snapshot: Snapshot, job: JobPlan, status: Status, range: Range): string {
   const jobEntry = jobIn(snapshot, job);
   const inputOf = (stream: StreamSpec): Input => ({
     stream,
@@ -40,23 +57,41 @@ export function reasonFor(
       return overlaps(affected, [range]);
     },
   });
-  const fromEachStream = (reasons: (input: Input) => string[]): string =>
-    streamsOf(job.plan).map(inputOf).flatMap(reasons).join(" ");
+  const reasons: Partial<Record<Status, (input: Input) => string[]>> = {
+    gap: gapReasons,
+    partial: partialReasons,
+    provisional: provisionalReasons,
+  };
+  return streamsOf(job.plan)
+    .flatMap((stream) => reasons[status]?.(inputOf(stream)) ?? [])
+    .join(" ");
+}
+
+function ownReason(
+  snapshot: Snapshot,
+  job: JobPlan,
+  status: Exclude<Status, "complete">,
+  range: Range,
+  isRunning: boolean,
+): string {
+  const fromStreams = streamReasons(snapshot, job, status, range);
   const howToStart = isRunning
     ? ""
     : ' No run has this job. Unless one is about to take it over, start one with "continuum run".';
 
   switch (status) {
     case "gap":
-      return fromEachStream(gapReasons) || expiryReason(range, jobEntry.keptFrom);
+      return fromStreams || expiryReason(range, jobIn(snapshot, job).keptFrom, job.plan);
     case "partial":
-      return `${fromEachStream(partialReasons)}${howToStart}`;
+      return `${fromStreams}${howToStart}`;
     case "stale":
-      return `Records have been read that these results don't include yet.${howToStart}`;
+      return upstreamJobsOf(job.plan).length > 0
+        ? `Its input has changed in ways that these results don't include yet.${howToStart}`
+        : `Records have been read that these results don't include yet.${howToStart}`;
     case "outdated":
       return `An earlier version of the job computed these results. To replace them, run "continuum rerun ${job.name}" over the range.`;
     case "provisional":
-      return fromEachStream(provisionalReasons);
+      return fromStreams;
   }
 }
 
@@ -75,10 +110,10 @@ function gapReasons({ stream, entry, isInReach }: Input): string[] {
 }
 
 /** A gap that no hole explains comes from expiry, either of the results or of their input. */
-function expiryReason(range: Range, keptFrom: number): string {
-  return range.from < keptFrom
-    ? 'These results are older than the job\'s "keep".'
-    : "Some of the input has expired from the archive, so these results can't be brought up to date.";
+function expiryReason(range: Range, keptFrom: number, plan: Step): string {
+  if (range.from < keptFrom) return 'These results are older than the job\'s "keep".';
+  const how = upstreamJobsOf(plan).length > 0 ? 'expired, as "keep" asks' : "expired from the archive";
+  return `Some of the input has ${how}, so these results can't be brought up to date.`;
 }
 
 function partialReasons({ stream, entry, isInReach }: Input): string[] {

@@ -11,7 +11,7 @@ import { stalenessOf } from "../../engine/staleness.ts";
 import { jobStatus } from "../../engine/status.ts";
 import { coversAllTime } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
-import { streamsOf } from "../../operators/common/analysis/tree.ts";
+import { sourcesOf } from "../../operators/common/analysis/tree.ts";
 import type { Project } from "../../scheduler/run.ts";
 import { catalogReport } from "./catalog-report.ts";
 import type { CatalogReport } from "./reports.ts";
@@ -45,7 +45,7 @@ export function timelineReport(snapshot: Snapshot, { streams, jobs }: Project, r
 function computedTimes(snapshot: Snapshot, job: JobSpec, extent: Ranges, gapMs: number): Ranges {
   const entry = jobIn(snapshot, job);
   const read = affectedBy(job.plan, (stream) => union(joinBuckets(bucketsIn(snapshot, stream), gapMs)), entry);
-  const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, streamsOf(job.plan)));
+  const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, sourcesOf(job.plan)));
   const upToDate = subtract(coversAllTime(job.plan) ? [allTime] : read, union(...slices.map(({ stale }) => stale)));
   return union(upToDate, intersect(jobStatus(snapshot, job).complete, extent));
 }

@@ -10,7 +10,7 @@ import { jobLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { coverageIncludes, coverageOf } from "../../catalog/stream/coverage.ts";
 import { changedSince, waitForChange } from "../../catalog/watch.ts";
-import { streamsOf } from "../../operators/common/analysis/tree.ts";
+import { sourcesOf } from "../../operators/common/analysis/tree.ts";
 import { restMs } from "../../scheduler/freshness.ts";
 import type { LeaseHolder } from "../../scheduler/lease-holder.ts";
 import { entriesOf, pollMs } from "../../scheduler/polling.ts";
@@ -169,7 +169,7 @@ export class LiveView {
   async #catchUp(stop: AbortSignal, deadline: number): Promise<boolean> {
     const context = this.#context;
     let snapshot = await context.catalog.snapshot();
-    const target = coverageOf(snapshot, streamsOf(this.job.plan));
+    const target = coverageOf(snapshot, sourcesOf(this.job.plan));
     const floor = await this.#floors.find(stop, deadline);
     const isNoStepBack = (seen: Snapshot): boolean =>
       floor !== undefined && isAboveFloor(seen, this.job, floor) && this.#copy.mayShow(seen);

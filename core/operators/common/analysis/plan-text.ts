@@ -10,6 +10,7 @@ export function planText(plan: Step): string {
   return JSON.stringify(plan, function (this: Partial<Step>, key, value: unknown) {
     if (typeof value === "function") return functionText(value);
     if (this.kind === "scan" && key === "stream") return { name: this.stream?.name, time: this.stream?.time };
+    if (this.kind === "results" && key === "job") return { name: this.job?.name };
     // Types inside a plan follow from the streams' columns; only those that a step declares are its own.
     if (key !== "columns" || this === plan) return value;
     const declaresColumns = isStepKind(this.kind) && analysisOf(this as Step).runsUserCode;

@@ -1,6 +1,7 @@
 import type { Ranges } from "../../../base/time/ranges.ts";
 import { union } from "../../../base/time/ranges.ts";
 import type { Extents } from "../../../catalog/job/extents.ts";
+import { resultsSource } from "../../../catalog/job/result-changes.ts";
 import type { StreamTimes } from "../../../catalog/stream/coverage.ts";
 import { analysisOf } from "../../analyse.ts";
 import { scanned } from "../../scan/step.ts";
@@ -40,9 +41,10 @@ export function inputTimes(step: Step, output: Ranges, extents: Extents): readon
   return analysisOf(step).inputTimes(step, output, extents);
 }
 
-/** The times of each stream that a plan's rows in `output` depend on. */
+/** The times of each source that a plan's rows in `output` depend on. */
 export function reachOf(step: Step, output: Ranges, extents: Extents): ReadonlyMap<string, Ranges> {
   if (step.kind === "scan") return new Map([[step.stream.name, scanned(step, output)]]);
+  if (step.kind === "results") return new Map([[resultsSource(step.job.name), output]]);
   const reach = new Map<string, Ranges>();
   const times = inputTimes(step, output, extents);
   for (const [at, input] of inputsOf(step).entries()) {

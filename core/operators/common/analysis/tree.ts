@@ -1,8 +1,10 @@
 import { remembered } from "../../../base/remembered.ts";
+import { resultsSource } from "../../../catalog/job/result-changes.ts";
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import { analysisOf } from "../../analyse.ts";
 import type { ProcessStep } from "../../process/step.ts";
 import type { Step } from "../../step.ts";
+import type { JobPlan } from "../evaluation/evaluation.ts";
 
 export function inputsOf(step: Step): readonly Step[] {
   return analysisOf(step).inputs(step);
@@ -20,6 +22,36 @@ export const stepsOf = remembered((plan: Step): readonly Step[] => [
 
 export const streamsOf = remembered((plan: Step): readonly StreamSpec[] => [
   ...new Set(stepsOf(plan).flatMap((step) => (step.kind === "scan" ? [step.stream] : []))),
+]);
+
+/** The jobs whose results a plan reads. */
+export const upstreamJobsOf = remembered((plan: Step): readonly JobPlan[] =>
+  withOneOfEachName(stepsOf(plan).flatMap((step) => (step.kind === "results" ? [step.job] : []))),
+);
+
+/** Those, the jobs that they read, and so on. Each comes after the jobs that it reads. */
+export const allUpstreamJobsOf = remembered((plan: Step): readonly JobPlan[] =>
+  withOneOfEachName(upstreamJobsOf(plan).flatMap((job) => [...allUpstreamJobsOf(job.plan), job])),
+);
+
+function withOneOfEachName(jobs: readonly JobPlan[]): JobPlan[] {
+  return [...new Map(jobs.map((job) => [job.name, job])).values()];
+}
+
+/** The streams that a plan reads, by itself or through other jobs. */
+export const allStreamsOf = remembered((plan: Step): readonly StreamSpec[] => [
+  ...new Set([plan, ...allUpstreamJobsOf(plan).map((job) => job.plan)].flatMap((each) => streamsOf(each))),
+]);
+
+/** The name of the source that a step reads, if it reads no other step. */
+export function sourceOf(step: Step): string | undefined {
+  if (step.kind === "scan") return step.stream.name;
+  return step.kind === "results" ? resultsSource(step.job.name) : undefined;
+}
+
+/** The names of a plan's sources: its streams, and the results of the jobs that it reads. */
+export const sourcesOf = remembered((plan: Step): readonly string[] => [
+  ...new Set(stepsOf(plan).flatMap((step) => sourceOf(step) ?? [])),
 ]);
 
 export function processesOf(plan: Step): readonly ProcessStep[] {

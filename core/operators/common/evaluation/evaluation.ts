@@ -52,7 +52,12 @@ export interface Evaluation {
   readonly exchange?: Exchange | undefined;
   /** Leaves out each stream's records at other times than these. */
   readonly timesToRead?: StreamTimes | undefined;
+  /** By the name of a job that this one reads. */
+  readonly overlays?: ReadonlyMap<string, Overlay> | undefined;
 }
+
+/** Turns some of a job's stored rows into those that its reader is to see, as when a dry run has others in their place. */
+export type Overlay = (stored: Relation) => Relation;
 
 /** What it takes to set aside the rows that have a bad value. */
 export type Checking = Pick<Evaluation, "task" | "fallbacks" | "rejects">;

@@ -7,7 +7,6 @@ import { addExtents } from "../../../catalog/job/extents.ts";
 import { isEmpty } from "../../../catalog/offsets.ts";
 import type { StreamTimes } from "../../../catalog/stream/coverage.ts";
 import { changedBetween, coverageBetween, coveredOffsets, rewrittenSince } from "../../../catalog/stream/coverage.ts";
-import { streamIn } from "../../../catalog/stream/read.ts";
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import { readSignedRows } from "../../../sql/live-rows.ts";
 import type { Relation } from "../../../sql/text.ts";
@@ -17,7 +16,7 @@ import type { AggregateStep } from "../../aggregate/step.ts";
 import { rowsOf } from "../../evaluate.ts";
 import type { Step } from "../../step.ts";
 import { reachOf } from "../analysis/reach.ts";
-import { inputsOf, isStateless, stepsOf } from "../analysis/tree.ts";
+import { inputsOf, isStateless, sourceOf, stepsOf, streamsOf } from "../analysis/tree.ts";
 import type { Evaluation } from "../evaluation/evaluation.ts";
 import { withoutRejects } from "../evaluation/evaluation.ts";
 import { withFallbacks } from "../evaluation/fallbacks.ts";
@@ -38,7 +37,7 @@ export interface CatchUp {
 /** Whether each of a plan's records goes into an aggregate that can take partial aggregates in place of rows. */
 export function reducesInBulk(step: Step): boolean {
   if (takesPartials(step)) return true;
-  return step.kind !== "scan" && step.kind !== "process" && inputsOf(step).every(reducesInBulk);
+  return sourceOf(step) === undefined && step.kind !== "process" && inputsOf(step).every(reducesInBulk);
 }
 
 function takesPartials(step: Step): step is AggregateStep {
@@ -59,11 +58,11 @@ export async function catchUp(live: LivePlan, evaluation: Evaluation, request: C
   const { snapshot, coverage, sessions } = evaluation;
   const { from, times } = request;
   const pushed = timesToPush(evaluation.job.plan, times, sessions.extents);
-  const rewritten: StreamTimes = (stream) => rewrittenSince(streamIn(snapshot, stream), from.stamp);
+  const rewritten: StreamTimes = (stream) => rewrittenSince(snapshot, stream, from);
 
   live.moveTo(snapshot, from, sessions.extents);
   live.forgetRecords(snapshot, rewritten, sessions);
-  const result = await live.push(sourceOf(evaluation, request, pushed));
+  const result = await live.push(pushSourceOf(evaluation, request, pushed));
 
   sessions.extents = addExtents(sessions.extents, result.extents);
   const leftOut: StreamTimes = (stream) =>
@@ -73,7 +72,7 @@ export async function catchUp(live: LivePlan, evaluation: Evaluation, request: C
   return result;
 }
 
-function sourceOf(evaluation: Evaluation, request: CatchUp, pushed: StreamTimes): PushSource {
+function pushSourceOf(evaluation: Evaluation, request: CatchUp, pushed: StreamTimes): PushSource {
   const { from, inBulk } = request;
   const { task, snapshot, coverage, exchange } = evaluation;
   const added = coverageBetween(from, coverage);
@@ -85,9 +84,11 @@ function sourceOf(evaluation: Evaluation, request: CatchUp, pushed: StreamTimes)
       lookUp: (work) => task.scoped(() => work(earlier)),
     },
 
-    async records(stream) {
-      const offsets = coveredOffsets(added, stream.name);
-      if (isEmpty(offsets)) return [];
+    async records(source) {
+      // The changes of another job's rows are rewrites, which a refresh computes in bulk.
+      const stream = streamsOf(evaluation.job.plan).find(({ name }) => name === source);
+      const offsets = coveredOffsets(added, source);
+      if (!stream || isEmpty(offsets)) return [];
       const records =
         read.get(stream) ??
         (await readSignedRows(

@@ -5,16 +5,15 @@ import { allTime, intersect, until } from "../../../base/time/ranges.ts";
 import type { Coverage } from "../../../catalog/job/entries.ts";
 import type { Extents } from "../../../catalog/job/extents.ts";
 import type { Snapshot } from "../../../catalog/snapshot.ts";
+import { sourceBuckets } from "../../../catalog/source-buckets.ts";
 import type { StreamTimes } from "../../../catalog/stream/coverage.ts";
 import { changedBetween, noCoverage } from "../../../catalog/stream/coverage.ts";
 import { vanishedTimes } from "../../../catalog/stream/holes.ts";
-import { bucketsIn } from "../../../catalog/stream/read.ts";
-import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import { liveOperatorOf, rowsOf } from "../../evaluate.ts";
 import type { Step } from "../../step.ts";
 import type { AffectedOptions } from "../analysis/reach.ts";
 import { affectedBy } from "../analysis/reach.ts";
-import { inputsOf, stepsOf, streamsOf } from "../analysis/tree.ts";
+import { inputsOf, sourceOf, sourcesOf, stepsOf } from "../analysis/tree.ts";
 import { vanishedMark } from "../analysis/vanished-mark.ts";
 import type { SavedEntries } from "../state/keyed-state.ts";
 import { KeyedState } from "../state/keyed-state.ts";
@@ -26,8 +25,8 @@ import { PushNotes } from "./push-result.ts";
 /** Where the changes of a push come from. */
 export interface PushSource {
   readonly bulk: BulkAccess;
-  /** A stream's new records. */
-  records(stream: StreamSpec): readonly SignedRow[] | Promise<readonly SignedRow[]>;
+  /** A stream's new records, or the changes of a job's rows. */
+  records(source: string): readonly SignedRow[] | Promise<readonly SignedRow[]>;
   /** A step's changes, if they are to be had without pushing its inputs' through it. */
   shortcut?(step: Step, operator: LiveOperator, notes: PushNotes): Promise<readonly SignedRow[]> | undefined;
 }
@@ -122,12 +121,12 @@ export class LivePlan {
 
   /** Forgets whatever depends on the records at some times. */
   forgetRecords(snapshot: Snapshot, times: StreamTimes, options: AffectedOptions): void {
-    const streams = streamsOf(this.#top).map(({ name }) => name);
+    const streams = sourcesOf(this.#top);
     const coarse = new Map(streams.map((name) => [name, coarsenRanges(times(name), limits.predicateRangesMax)]));
     if ([...coarse.values()].every((ranges) => ranges.length === 0)) return;
     // No row is later than the latest record, so the times to come stay known, and a new window needs no fill.
     const recorded = streams.flatMap((name) => [
-      ...bucketsIn(snapshot, name),
+      ...sourceBuckets(snapshot, name),
       ...vanishedTimes(snapshot, name),
       ...(coarse.get(name) ?? []),
     ]);
@@ -173,7 +172,8 @@ export class LivePlan {
     const operator = this.#operators.get(step) as LiveOperator;
     let changes = await source.shortcut?.(step, operator, notes);
     if (!changes) {
-      const inputs = step.kind === "scan" ? [await source.records(step.stream)] : [];
+      const name = sourceOf(step);
+      const inputs = name === undefined ? [] : [await source.records(name)];
       for (const input of inputsOf(step)) inputs.push(await this.#changesOf(input, source, notes, done));
       changes = inputs.some((rows) => rows.length > 0) ? await operator.push(inputs, notes) : [];
     }

@@ -2,8 +2,9 @@ import { rowsWithin } from "../../../base/time/buckets.ts";
 import type { Ranges } from "../../../base/time/ranges.ts";
 import { allTime, since, stretch, subtract, union } from "../../../base/time/ranges.ts";
 import type { Snapshot } from "../../../catalog/snapshot.ts";
-import { bucketsIn, streamIn } from "../../../catalog/stream/read.ts";
-import { streamsOf } from "../analysis/tree.ts";
+import { sourceBuckets } from "../../../catalog/source-buckets.ts";
+import { streamIn } from "../../../catalog/stream/read.ts";
+import { sourcesOf } from "../analysis/tree.ts";
 import type { SavedIndex } from "./indexed-rows.ts";
 import { IndexedRows } from "./indexed-rows.ts";
 import type { StateShape } from "./state-shape.ts";
@@ -89,8 +90,8 @@ export function timesToFill(
   const share = isOfOneTime ? 0 : lookBackShare;
   const padded = stretch(needed, ({ from, to }) => ({ from: from - Math.floor((to - from) * share), to }));
   const end = needed.at(-1)?.to ?? allTime.to;
-  const streams = streamsOf(source).map(({ name }) => name);
+  const streams = sourcesOf(source);
   const reachesHead = streams.every((name) => streamIn(snapshot, name).newest < end);
-  const recordsAhead = streams.reduce((sum, name) => sum + rowsWithin(bucketsIn(snapshot, name), since(end)), 0);
+  const recordsAhead = streams.reduce((sum, name) => sum + rowsWithin(sourceBuckets(snapshot, name), since(end)), 0);
   return subtract(reachesHead && recordsAhead <= recordsAheadMax ? union(padded, since(end)) : padded, known);
 }
