@@ -5,9 +5,9 @@ import { invalid } from "../core/base/errors.ts";
 import { limits } from "../core/base/limits.ts";
 import { parseBytes } from "../core/base/schema/bytes.ts";
 import { type Duration, parsePositiveDuration } from "../core/base/time/duration.ts";
-import { Stream } from "../core/builder/flow.ts";
 import { checkUnique, Job, type JobSpec } from "../core/builder/job.ts";
 import { inReadingOrder } from "../core/builder/job-graph.ts";
+import { Stream } from "../core/builder/stream.ts";
 import { type SiteOptions, type SiteSpec, siteSpec } from "../core/federation/site-spec.ts";
 import { streamsOf } from "../core/operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
@@ -20,7 +20,7 @@ import { type BudgetOptions, budgetOf } from "../core/serving/budget/budget.ts";
 
 export interface Config {
   readonly jobs?: readonly Job[];
-  /** Streams that no job reads. */
+  /** Streams and tables that no job reads. */
   readonly streams?: readonly Pick<Stream<never>, "name" | "spec">[];
   /** By default each of these is embedded, in `directory`. */
   readonly log?: Connector<"log", Log>;
@@ -77,7 +77,9 @@ const tokens = z.array(z.string().optional()).optional();
 const budget = z.strictObject({ memory: bytes, disk: bytes, time: z.string().optional() }).optional();
 const shape = z.strictObject({
   jobs: z.array(z.instanceof(Job, { error: "expected a job made with job(name, flow)" })).optional(),
-  streams: z.array(z.instanceof(Stream, { error: "expected a stream made with stream(name, options)" })).optional(),
+  streams: z
+    .array(z.instanceof(Stream, { error: "expected a stream made with stream(name, options), or a table" }))
+    .optional(),
   log: connector("log"),
   store: connector("store"),
   catalog: connector("catalog"),

@@ -5,8 +5,8 @@ import type { InputRow } from "../core/base/schema/column.ts";
 import type { Row } from "../core/base/schema/values.ts";
 import type { Duration } from "../core/base/time/duration.ts";
 import type { Bounds, Instant } from "../core/base/time/instant.ts";
-import type { Stream } from "../core/builder/flow.ts";
 import type { Job } from "../core/builder/job.ts";
+import type { Stream } from "../core/builder/stream.ts";
 import type { RerunReport } from "../core/catalog/cluster/entries.ts";
 import type { ResultRow } from "../core/ports/sink.ts";
 import type * as Reports from "../core/serving/reports/reports.ts";
@@ -31,6 +31,8 @@ export interface RunOptions extends WorkOptions {
 }
 
 export interface QueryOptions extends Bounds {
+  /** For a table: its rows as they were at this time. By default, its current ones. */
+  readonly at?: Instant | undefined;
   /** Throw an `IncompleteError` unless the whole range is complete. */
   readonly require?: "complete" | undefined;
   /** For a query over sites: told, before the first row, who answered, what moved, and who was down. */
@@ -126,7 +128,7 @@ export interface Continuum {
   run(options?: RunOptions): Promise<void>;
   /** Joins the fleet, as `run` does with an executor, but leaves the jobs' current versions as they are. */
   work(options?: Pick<WorkOptions, "signal">): Promise<void>;
-  /** A job's results or a stream's records, in time order, from one snapshot. */
+  /** A job's results, a stream's records or a table's rows, in time order, from one snapshot. */
   query<R>(source: Job<R> | Stream<R>, options?: QueryOptions): Promise<ResultRow<R>[]>;
   query(source: string, options?: QueryOptions): Promise<ResultRow<Row>[]>;
   /** The same rows a batch at a time, for more than fit in memory. */

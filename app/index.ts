@@ -26,8 +26,9 @@ export type { Progress } from "../core/base/progress.ts";
 export { type Column, type Decimal, type InputRow, type Json, t } from "../core/base/schema/column.ts";
 export type { Duration } from "../core/base/time/duration.ts";
 export type { Instant, TimeRange } from "../core/base/time/instant.ts";
-export { type Flow, type Grouped, type Stream, stream } from "../core/builder/flow.ts";
+export type { Flow, Grouped } from "../core/builder/flow.ts";
 export { type FreshnessLevel, type Job, type JobOptions, job } from "../core/builder/job.ts";
+export { type Stream, stream, type Table, table } from "../core/builder/stream.ts";
 export type { RerunReport } from "../core/catalog/cluster/entries.ts";
 export type { ExportOptions, PeerOptions, SiteOptions } from "../core/federation/site-spec.ts";
 export { federated, type RemoteOptions, remote, resultsOf } from "../core/federation/sources.ts";
@@ -52,6 +53,7 @@ export type { Expr } from "../core/plan/expressions/expr.ts";
 export { and, literal, not, or, sql, when } from "../core/plan/expressions/expr-functions.ts";
 export type { RowRef } from "../core/plan/expressions/row-ref.ts";
 export type { StreamOptions } from "../core/plan/stream-spec.ts";
+export type { TableOptions } from "../core/plan/table-spec.ts";
 export { calendar, hopping, session, tumbling, type Window } from "../core/plan/windows.ts";
 export type {
   CatalogChanges,

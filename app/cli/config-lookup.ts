@@ -2,14 +2,16 @@ import { invalid } from "../../core/base/errors.ts";
 import { type DataType, typeIn } from "../../core/base/schema/data-type.ts";
 import { stepsOf, streamsOf } from "../../core/operators/common/analysis/tree.ts";
 import type { Step } from "../../core/operators/step.ts";
+import { declaredColumns } from "../../core/plan/stream-spec.ts";
 import type { Config } from "../config.ts";
 
 /** The columns of a job's or a stream's rows. */
 export function columnsOf(config: Config, name: string): string[] {
   const plans = (config.jobs ?? []).map((job) => job.spec.plan);
   const streams = [...(config.streams ?? []).map((stream) => stream.spec), ...plans.flatMap(streamsOf)];
-  const source = planOf(config, name) ?? streams.find((stream) => stream.name === name);
-  return [...Object.keys(source?.columns ?? {}), "_id", "_status"];
+  const stream = streams.find((each) => each.name === name);
+  const columns = planOf(config, name)?.columns ?? (stream ? declaredColumns(stream) : {});
+  return [...Object.keys(columns), "_id", "_status"];
 }
 
 /** Turns the texts of `--key` into values of the key columns of a job's join or `process` step. */
@@ -21,8 +23,9 @@ export function parseKey(
   if (!texts) return undefined;
   const plan = planOf(config, where.job);
   const candidates = (plan ? stepsOf(plan) : []).flatMap((step) => {
-    if (step.kind !== where.kind || (where.step ?? step.name) !== step.name) return [];
-    const [input, keys] = step.kind === "join" ? [step.left, step.leftKeys] : [step.input, step.keys];
+    if (!("name" in step) || (step.kind === "process") !== (where.kind === "process")) return [];
+    if ((where.step ?? step.name) !== step.name) return [];
+    const [input, keys] = step.kind === "process" ? [step.input, step.keys] : [step.left, step.leftKeys];
     return [keys.map((key) => typeIn(input.columns, key))];
   });
   const types = candidates.find((candidate) => candidate.length === texts.length);

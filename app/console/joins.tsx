@@ -96,7 +96,10 @@ export function Joins({ source, range, view, place, go }: PanelProps): JSX.Eleme
                 ],
                 ["side", (record) => record.side],
                 ["time", ({ time }) => cellText(time)],
-                ["state", ({ state, reason }) => (reason ? `${state}: ${reasons[reason]}` : state)],
+                [
+                  "state",
+                  ({ state, reason, miss }) => [state, reason && reasons[reason], miss].filter(Boolean).join(": "),
+                ],
                 ["deadline", ({ deadline }) => cellText(deadline)],
                 ["tier", ({ tier }) => cellText(tier)],
                 ...(place.key

@@ -80,7 +80,7 @@ export const replies = {
   rows: object({ rows: array(row), times: array(instant).describe("Each row's event time"), next, note }),
   rejects: object({ total: int(), rejects: array(object({ reason: string(), cut })) }),
   joins: object({
-    joins: array(object({ name: string(), left: side, right: side })).optional(),
+    joins: array(object({ name: string(), table: string().optional(), left: side, right: side })).optional(),
     records: array(
       object({
         join: string(),
@@ -89,6 +89,7 @@ export const replies = {
         time: instant,
         state: z.enum(["matched", "pending", "expired"]),
         reason: z.enum(["gap", "unread", "stalled", "waiting"]).nullable(),
+        miss: string().optional().describe("Why a table had no row for it"),
       }),
     ).optional(),
     next: next.optional(),

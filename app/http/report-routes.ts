@@ -2,7 +2,8 @@ import { z } from "zod";
 import { limits } from "../../core/base/limits.ts";
 import { arrowTable } from "../../core/base/schema/arrow.ts";
 import { describeType, mapValues } from "../../core/base/schema/data-type.ts";
-import { parseBounds } from "../../core/base/time/instant.ts";
+import { parseBounds, parseInstant } from "../../core/base/time/instant.ts";
+import { declaredColumns } from "../../core/plan/stream-spec.ts";
 import { queryColumns } from "../../core/serving/reports/query.ts";
 import { rangeNote } from "../../core/serving/reports/range-note.ts";
 import { rowPage } from "../../core/serving/reports/row-page.ts";
@@ -23,6 +24,7 @@ function rowsRoute(kind: "job" | "stream"): Route {
     query: z.strictObject({
       ...bounds,
       limit: count(httpLimits.rowsMax),
+      ...(kind === "stream" && { at: z.string().optional().describe("For a table: its rows as they were then") }),
       after: z.string().optional(),
       order: z.enum(["oldest", "newest"]).optional(),
       require: z.literal("complete").optional().describe("Answer 409 unless the whole range is complete"),
@@ -31,8 +33,10 @@ function rowsRoute(kind: "job" | "stream"): Route {
     alsoGives: [arrowStream],
     async handle({ project, name, query, headers, signal }) {
       const source = project[kind](name);
+      const now = project.runtime.clock.now();
       const asked = {
-        range: parseBounds(query, project.runtime.clock.now()),
+        range: parseBounds(query, now),
+        at: typeof query.at === "string" ? parseInstant(query.at, now, '"at"') : undefined,
         requireComplete: query.require === "complete",
         limit: query.limit ?? httpLimits.rowsDefault,
         after: query.after,
@@ -64,7 +68,10 @@ export const reportRoutes: readonly Route[] = [
     reply: replies.project,
     handle: async ({ project, role }) => ({
       role,
-      streams: project.streams.map(({ name, columns }) => ({ name, columns: mapValues(columns, describeType) })),
+      streams: project.streams.map((stream) => ({
+        name: stream.name,
+        columns: mapValues(declaredColumns(stream), describeType),
+      })),
       jobs: project.jobs.map(({ name, plan, joins }) => ({
         name,
         columns: mapValues(plan.columns, describeType),

@@ -8,8 +8,9 @@ import type { Hole } from "../../core/catalog/stream/entries.ts";
 import { acceptHoles } from "../../core/catalog/stream/transitions.ts";
 import { catalogReport, segmentReports } from "../../core/serving/reports/catalog-report.ts";
 import { joinPage, keyRecords } from "../../core/serving/reports/join-records.ts";
-import { inspection, sidesOf } from "../../core/serving/reports/join-states.ts";
+import { inspection, type Side, sidesOf } from "../../core/serving/reports/join-states.ts";
 import { joinSummary } from "../../core/serving/reports/join-summary.ts";
+import { lookupRecords } from "../../core/serving/reports/lookup-records.ts";
 import { checkLimit } from "../../core/serving/reports/query.ts";
 import { jobRejects, streamRejects } from "../../core/serving/reports/rejects-report.ts";
 import type { JoinSummary, JoinsReport } from "../../core/serving/reports/reports.ts";
@@ -47,9 +48,12 @@ async function joinsReport(task: StorageTask, job: JobSpec, options: JoinsOption
 
   const isOnSide = (each: { readonly side: string }): boolean => side === undefined || each.side === side;
   if (key === undefined)
-    return joinPage(evaluation, steps.flatMap(sidesOf).filter(isOnSide), { times, state, limit, after });
+    return joinPage(evaluation, steps.flatMap<Side>(sidesOf).filter(isOnSide), { times, state, limit, after });
 
-  const records = await keyRecords(evaluation, chooseStep(job, job.joins, "join", join), key, times, limit);
+  const step = chooseStep(job, job.joins, "join", join);
+  const records = await (step.kind === "lookup"
+    ? lookupRecords(evaluation, step, key, times, limit)
+    : keyRecords(evaluation, step, key, times, limit));
   return {
     records: records.filter((record) => isOnSide(record) && (state === undefined || record.state === state)),
     next: null,

@@ -3,7 +3,7 @@ import { invalid } from "../../core/base/errors.ts";
 import { arrowTable } from "../../core/base/schema/arrow.ts";
 import type { Schema } from "../../core/base/schema/data-type.ts";
 import { type Row, rowReader } from "../../core/base/schema/values.ts";
-import { parseBounds } from "../../core/base/time/instant.ts";
+import { parseBounds, parseInstant } from "../../core/base/time/instant.ts";
 import { siteQuery } from "../../core/federation/site-query.ts";
 import type { ResultRow } from "../../core/ports/sink.ts";
 import { type Query, queryColumns, queryRows } from "../../core/serving/reports/query.ts";
@@ -30,6 +30,7 @@ export function queries(
     }
     return {
       range: parseBounds(options, clock.now()),
+      at: options.at === undefined ? undefined : parseInstant(options.at, clock.now(), '"at"'),
       requireComplete: options.require === "complete",
       limit: options.limit,
     };

@@ -8,7 +8,7 @@ import { jobOfSource } from "../catalog/job/result-changes.ts";
 import { isNeverComputed } from "../catalog/job/slices.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { rewrittenSince } from "../catalog/stream/coverage.ts";
-import { expiredTimes } from "../catalog/stream/holes.ts";
+import { expiredHistory, expiredTimes } from "../catalog/stream/holes.ts";
 import { batchesIn, streamIn } from "../catalog/stream/read.ts";
 import { divide, storedRowCounter } from "../engine/compute/chunks.ts";
 import { computeWhole, evaluationOf } from "../engine/compute/compute.ts";
@@ -125,7 +125,11 @@ function beyondChecking(
       batchesIn(snapshot, name).flatMap((batch) => (decoders.includes(batch.decoder) ? [] : batch.times)),
     );
   };
-  return union(affectedBy(job.plan, changed, { extents: entry.extents }), entry.gaps, unreadable(job.name));
+  return union(
+    affectedBy(job.plan, changed, { extents: entry.extents, history: expiredHistory(snapshot) }),
+    entry.gaps,
+    unreadable(job.name),
+  );
 }
 
 interface Comparison {

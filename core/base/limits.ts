@@ -75,6 +75,9 @@ export const limits = {
   rewritesMax: 16,
   /** Changes of a job's rows that are kept apart for the jobs that read it. Past it, some merge. */
   resultChangesMax: 16,
+  /** A live lookup keeps this many of a key's versions, and all of those from this long before its last. */
+  lookupVersions: 32,
+  lookupLookBackMs: 60 * second,
   /** Runs of offsets that one such change keeps, to tell effects which rejects were accepted. */
   recoveredSpansMax: 256,
   /** A record dated further than this after its checkpoint moves no frontier. */

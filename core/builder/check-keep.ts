@@ -10,7 +10,9 @@ import { readersOf } from "./job-graph.ts";
 export function keptTooBriefly({ name, plan }: JobSpec): string[] {
   // A `process` step has its saved calls, so only the steps before and after it look back.
   const subplans = [plan, ...processesOf(plan).map(({ input }) => input)];
-  return streamsOf(plan).flatMap(({ name: stream, keepMs }) => {
+  // A table keeps every version that a job needs.
+  const streams = streamsOf(plan).filter(({ table }) => !table);
+  return streams.flatMap(({ name: stream, keepMs }) => {
     // The reach is measured by how far forward a single record at time zero has an effect.
     const instant = (each: string) => (each === stream ? [{ from: 0, to: 1 }] : []);
     const ends = subplans.map(

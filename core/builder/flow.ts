@@ -10,7 +10,8 @@ import { sourceOf, stepsOf } from "../operators/common/analysis/tree.ts";
 import type { Groups } from "../operators/common/grouping.ts";
 import { place } from "../operators/common/place.ts";
 import { distinctStep } from "../operators/distinct/step.ts";
-import { type JoinOptions, joinStep } from "../operators/join/step.ts";
+import { joinStep, type PairingOptions, type ReachOptions } from "../operators/join/step.ts";
+import { lookupStep } from "../operators/lookup/step.ts";
 import { type ProcessOptions, processStep } from "../operators/process/step.ts";
 import { selectStep } from "../operators/select/step.ts";
 import type { Step } from "../operators/step.ts";
@@ -21,7 +22,6 @@ import type { Typed } from "../plan/expressions/expr.ts";
 import type { Condition, Literal, ValueOf } from "../plan/expressions/expr-functions.ts";
 import { toNode } from "../plan/expressions/expr-node.ts";
 import { columnNode, type RowRef, withRow } from "../plan/expressions/row-ref.ts";
-import { type StreamOptions, type StreamSpec, streamSpec } from "../plan/stream-spec.ts";
 import type { Window } from "../plan/windows.ts";
 
 type Values = Readonly<Record<string, Typed<unknown> | Literal>>;
@@ -106,13 +106,26 @@ export class Flow<in out R> {
     return addStep(this, "distinct", (input) => distinctStep(input, options?.by, options?.within));
   }
 
-  /** Finds each row's partners in another flow, and nests the partner under the join's name. */
-  join<N extends string, Right, Type extends "inner" | "left" = "inner">(
+  /**
+   * Finds each row's partners in another flow, and nests the partner under the join's name. In a table, the partner is the
+   * row that it had at the left row's time.
+   */
+  join<N extends string, Right, Type extends "inner" | "left" = "inner", IsTable extends boolean = false>(
     name: N,
-    right: Flow<Right>,
-    options: JoinOptions<R, NoInfer<Right>, Type>,
+    right: Flow<Right> & { readonly isTable?: IsTable },
+    options: PairingOptions<R, NoInfer<Right>, Type> & (IsTable extends true ? Partial<ReachOptions> : ReachOptions),
   ): Flow<Simplify<R & { [K in N]: Type extends "left" ? Right | null : Right }>> {
-    return addStep(this, `join "${name}"`, (input) => joinStep(name, input, Flow.planOf(right), options));
+    return addStep(this, `join "${name}"`, (input) => {
+      const other = Flow.planOf(right);
+      if (other.kind === "table") return lookupStep<R, Right>(name, input, other, options);
+      if (options?.within === undefined && stepsOf(other).some(({ kind }) => kind === "table")) {
+        throw invalid(
+          'It has no "within", and its right side is not a table itself, but steps on one.',
+          "Join the table itself, and put those steps after the join.",
+        );
+      }
+      return joinStep<R, Right>(name, input, other, options as typeof options & ReachOptions);
+    });
   }
 
   /** Runs a function over each key's records in time order, with a state of its own. */
@@ -176,7 +189,8 @@ export class Grouped<in out R, in out K extends keyof R, in out W> {
 function addStep<From, R>(flow: Flow<From>, method: string, build: (input: Step) => Step): Flow<R> {
   return new Flow(() => {
     const input = Flow.planOf(flow);
-    const label = `step ${stepsOf(input).filter((step) => sourceOf(step) === undefined).length + 1} (${method})`;
+    const written = stepsOf(input).filter((step) => sourceOf(step) === undefined && step.kind !== "table");
+    const label = `step ${written.length + 1} (${method})`;
     return within(label, () => Object.freeze(labelled(build(input), label)));
   });
 }
@@ -185,22 +199,4 @@ function addStep<From, R>(flow: Flow<From>, method: string, build: (input: Step)
 function labelled(step: Step, label: string): Step {
   const isFold = step.kind === "call" && step.call.mode === "fold";
   return { ...step, ...(isFold && { input: labelled(step.input, label) }), [place]: { label, id: label } };
-}
-
-/** Typed, timestamped records, wherever they are stored. */
-export class Stream<R> extends Flow<R> {
-  readonly name: string;
-  /** @internal */
-  readonly spec: StreamSpec;
-
-  /** @internal */
-  constructor(spec: StreamSpec) {
-    super(() => ({ kind: "scan", stream: spec, columns: spec.columns }));
-    this.name = spec.name;
-    this.spec = spec;
-  }
-}
-
-export function stream<C extends Columns>(name: string, options: StreamOptions<C>): Stream<RowOf<C>> {
-  return new Stream(streamSpec(name, options));
 }

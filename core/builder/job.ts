@@ -9,6 +9,7 @@ import { prepareChecks } from "../operators/common/analysis/prepare-checks.ts";
 import { prune } from "../operators/common/analysis/prune.ts";
 import { stepsOf, streamsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { JoinStep } from "../operators/join/step.ts";
+import type { LookupStep } from "../operators/lookup/step.ts";
 import { resultsStep } from "../operators/results/step.ts";
 import type { Step } from "../operators/step.ts";
 import type { SinkConnector } from "../ports/sink.ts";
@@ -48,7 +49,7 @@ export interface JobSpec {
   /** The steps as they are computed. */
   readonly plan: Step;
   /** The job's joins with all of their columns, some of which `plan` may have pruned. */
-  readonly joins: readonly JoinStep[];
+  readonly joins: readonly (JoinStep | LookupStep)[];
   readonly version: string;
   /** The freshness levels, youngest first. The last has no end. */
   readonly levels: readonly Level[];
@@ -111,7 +112,7 @@ export function job<R>(name: string, flow: Flow<R>, options: JobOptions<NoInfer<
       name,
       declared: plan,
       plan: prepareChecks(prune(plan)),
-      joins: stepsOf(prepareChecks(plan)).filter((step) => step.kind === "join"),
+      joins: stepsOf(prepareChecks(plan)).filter((step) => step.kind === "join" || step.kind === "lookup"),
       version: fingerprint(JSON.stringify([planText(plan), options.version])),
       levels: levelsOf(options.freshness ?? [{ age: "1h", every: "0ms" }]),
       keepMs,
@@ -139,7 +140,7 @@ function levelsOf(freshness: readonly FreshnessLevel[]): Level[] {
 
 function checkPlan(plan: Step): void {
   const steps = stepsOf(plan);
-  const named = steps.filter((step) => step.kind === "join" || step.kind === "process");
+  const named = steps.filter((step) => step.kind === "join" || step.kind === "lookup" || step.kind === "process");
   checkUnique(
     named.map((step) => step.name),
     "joins or process steps",
@@ -147,7 +148,7 @@ function checkPlan(plan: Step): void {
   );
   for (const step of named) {
     if (step.kind !== "join" || step.beforeMs !== foreverMs) continue;
-    const expiring = streamsOf(step.right).find((stream) => stream.keepMs !== undefined);
+    const expiring = streamsOf(step.right).find(({ keepMs, table }) => keepMs !== undefined && !table);
     if (!expiring) continue;
     throw invalid(
       `Join "${step.name}" looks back for ever, but stream "${expiring.name}" expires its history.`,

@@ -4,7 +4,7 @@ import { jobOfSource } from "../catalog/job/result-changes.ts";
 import { isNeverComputed } from "../catalog/job/slices.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { changedBetween, newRecordTimes, rewrittenSince, type StreamTimes } from "../catalog/stream/coverage.ts";
-import { vanishedTimes } from "../catalog/stream/holes.ts";
+import { expiredHistory, vanishedTimes } from "../catalog/stream/holes.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
 import { upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { Step } from "../operators/step.ts";
@@ -66,5 +66,6 @@ function frozenTimes(snapshot: Snapshot, plan: Step, entry: JobEntry, { coverage
 /** The output times that can't be brought up to date, since results made at `stamp` include input that is gone. */
 export function needingVanished(snapshot: Snapshot, plan: Step, entry: JobEntry, stamp?: number): Ranges {
   const vanished: StreamTimes = (source) => vanishedTimes(snapshot, source, stamp);
-  return union(affectedBy(plan, vanished, { extents: entry.extents, savedState: true }), entry.lacking ?? []);
+  const options = { extents: entry.extents, savedState: true, history: expiredHistory(snapshot) };
+  return union(affectedBy(plan, vanished, options), entry.lacking ?? []);
 }

@@ -2,7 +2,7 @@ import { intersect, union } from "../base/time/ranges.ts";
 import type { JobEntry } from "../catalog/job/entries.ts";
 import type { StateReset } from "../catalog/job/transitions.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { expiredTimes } from "../catalog/stream/holes.ts";
+import { expiredHistory, expiredTimes } from "../catalog/stream/holes.ts";
 import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
 import { processesOf } from "../operators/common/analysis/tree.ts";
@@ -18,7 +18,8 @@ export function planStateReset(snapshot: Snapshot, entry: JobEntry, plan: Step, 
   const { extents, gaps } = entry;
   const inherited = areCallsUsable ? (entry.state?.coverage ?? entry.inherited) : undefined;
   if (inherited) return { inherited, lacking: entry.lacking, gaps };
-  const lacking = processesOf(plan).length > 0 ? affectedBy(plan, expiredTimes(snapshot), { extents }) : [];
+  const history = expiredHistory(snapshot);
+  const lacking = processesOf(plan).length > 0 ? affectedBy(plan, expiredTimes(snapshot), { extents, history }) : [];
   const unsettled = wholeWindows(plan, inputStatus(snapshot, plan, extents).provisional);
   return { inherited: undefined, lacking, gaps: union(gaps, intersect(lacking, unsettled)) };
 }

@@ -102,7 +102,12 @@ export function extentOf(snapshot: Snapshot, plan: Step, entry: Pick<JobEntry, "
   const times = (source: string): Ranges => {
     const job = upstreamJobsOf(plan).find(({ name }) => resultsSource(name) === source);
     if (job) return extentOf(snapshot, job.plan, { extents: jobIn(snapshot, job).extents, keptFrom: allTime.from });
-    return hull(union(bucketsIn(snapshot, source), streamIn(snapshot, source).expired.times));
+    return hull(
+      union(
+        bucketsIn(snapshot, source).filter(({ rows }) => rows > 0),
+        streamIn(snapshot, source).expired.times,
+      ),
+    );
   };
   const recordTimes = hull(union(...sourcesOf(plan).map(times)));
   const newest = wholeWindows(plan, recordTimes).at(-1)?.to ?? allTime.from;

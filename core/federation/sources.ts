@@ -3,8 +3,9 @@ import { invalid } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { type Columns, type RowOf, t } from "../base/schema/column.ts";
 import type { Schema } from "../base/schema/data-type.ts";
-import { type Flow, Stream } from "../builder/flow.ts";
+import type { Flow } from "../builder/flow.ts";
 import type { Job } from "../builder/job.ts";
+import { Stream } from "../builder/stream.ts";
 import type { ScanStep } from "../operators/scan/step.ts";
 import { type StreamOptions, streamSpec } from "../plan/stream-spec.ts";
 

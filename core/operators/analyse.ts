@@ -2,12 +2,14 @@ import { aggregateAnalysis } from "./aggregate/analysis.ts";
 import { callAnalysis } from "./call/analysis.ts";
 import { distinctAnalysis } from "./distinct/analysis.ts";
 import { joinAnalysis } from "./join/analysis.ts";
+import { lookupAnalysis } from "./lookup/analysis.ts";
 import type { Analysis } from "./operator.ts";
 import { processAnalysis } from "./process/analysis.ts";
 import { resultsAnalysis } from "./results/analysis.ts";
 import { scanAnalysis } from "./scan/analysis.ts";
 import { selectAnalysis } from "./select/analysis.ts";
 import type { Step, StepOfKind } from "./step.ts";
+import { tableAnalysis } from "./table/analysis.ts";
 import { topAnalysis } from "./top/analysis.ts";
 import { unionAnalysis } from "./union/analysis.ts";
 import { whereAnalysis } from "./where/analysis.ts";
@@ -21,6 +23,8 @@ const analyses: { readonly [Kind in Step["kind"]]: Analysis<StepOfKind<Kind>> } 
   union: unionAnalysis,
   distinct: distinctAnalysis,
   join: joinAnalysis,
+  table: tableAnalysis,
+  lookup: lookupAnalysis,
   aggregate: aggregateAnalysis,
   top: topAnalysis,
   process: processAnalysis,

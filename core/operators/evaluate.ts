@@ -8,12 +8,14 @@ import type { Evaluation } from "./common/evaluation/evaluation.ts";
 import type { LiveOperator, Wiring } from "./common/live/live-operator.ts";
 import { distinctEvaluator } from "./distinct/evaluator.ts";
 import { joinEvaluator } from "./join/evaluator.ts";
+import { lookupEvaluator } from "./lookup/evaluator.ts";
 import type { Evaluator } from "./operator.ts";
 import { processEvaluator } from "./process/evaluator.ts";
 import { resultsEvaluator } from "./results/evaluator.ts";
 import { scanEvaluator } from "./scan/evaluator.ts";
 import { selectEvaluator } from "./select/evaluator.ts";
 import type { Step, StepOfKind } from "./step.ts";
+import { tableEvaluator } from "./table/evaluator.ts";
 import { topEvaluator } from "./top/evaluator.ts";
 import { unionEvaluator } from "./union/evaluator.ts";
 import { whereEvaluator } from "./where/evaluator.ts";
@@ -27,6 +29,8 @@ const evaluators: { readonly [Kind in Step["kind"]]: Evaluator<StepOfKind<Kind>>
   union: unionEvaluator,
   distinct: distinctEvaluator,
   join: joinEvaluator,
+  table: tableEvaluator,
+  lookup: lookupEvaluator,
   aggregate: aggregateEvaluator,
   top: topEvaluator,
   process: processEvaluator,

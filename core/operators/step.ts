@@ -2,10 +2,12 @@ import type { AggregateStep } from "./aggregate/step.ts";
 import type { CallStep } from "./call/step.ts";
 import type { DistinctStep } from "./distinct/step.ts";
 import type { JoinStep } from "./join/step.ts";
+import type { LookupStep } from "./lookup/step.ts";
 import type { ProcessStep } from "./process/step.ts";
 import type { ResultsStep } from "./results/step.ts";
 import type { ScanStep } from "./scan/step.ts";
 import type { SelectStep } from "./select/step.ts";
+import type { TableStep } from "./table/step.ts";
 import type { TopStep } from "./top/step.ts";
 import type { UnionStep } from "./union/step.ts";
 import type { WhereStep } from "./where/step.ts";
@@ -25,6 +27,8 @@ export type Step =
   | UnionStep
   | DistinctStep
   | JoinStep
+  | TableStep
+  | LookupStep
   | AggregateStep
   | TopStep
   | ProcessStep;

@@ -11,6 +11,7 @@ import { type Duration, parseDuration, parsePositiveDuration } from "../base/tim
 import type { Connector } from "../ports/connector.ts";
 import type { Format } from "../ports/format.ts";
 import type { Log } from "../ports/log.ts";
+import type { ExprNode } from "./expressions/expr-node.ts";
 import { columnOf } from "./expressions/row-ref.ts";
 
 type TimeColumn<R> = { [K in keyof R]: R[K] extends Date ? K : never }[keyof R] & string;
@@ -46,6 +47,7 @@ export interface StreamOptions<C extends Columns> {
 /** A stream as the engine sees it: checked, with its defaults filled in. */
 export interface StreamSpec {
   readonly name: string;
+  /** Those of a record as it is stored. A table's differ from the ones that it declares. */
   readonly columns: Schema;
   readonly time: string;
   readonly latenessMs: number;
@@ -61,10 +63,23 @@ export interface StreamSpec {
   readonly segmentAgeMs: number;
   /** For another site's export. With no `site`, it is whichever site has the name. */
   readonly remote?: { readonly site?: string | undefined; readonly name: string };
+  /** Set if each record is a version of a row of a table. */
+  readonly table?: TableSpec;
+}
+
+/** What a table has beside the stream of its versions. */
+export interface TableSpec {
+  /** The columns as they were declared. */
+  readonly columns: Schema;
+  readonly keys: readonly string[];
+  /** A version for which this is true removes its row. */
+  readonly deleted: ExprNode | undefined;
+  /** Whether its versions are a database's changes, which can be snapshots, truncates, or updates of only some columns. */
+  readonly isCaptured: boolean;
 }
 
 const text = z.string().optional();
-const shape = z.strictObject({
+export const streamShape = z.strictObject({
   columns: z.looseObject({}),
   time: z.string(),
   lateness: text,
@@ -92,38 +107,54 @@ const shape = z.strictObject({
 export function streamSpec<C extends Columns>(name: string, options: StreamOptions<C>): StreamSpec {
   checkName(name, "stream");
   return within(`Stream "${name}"`, () => {
-    checkOptions(shape, options);
-    const { recovery = "newest-first", archive = {} } = options;
-    const columns = schemaOf(options.columns);
-    const time = columnOf(columns, options.time);
-    if (time.kind !== "timestamp" || time.nullable) {
-      throw invalid(
-        `Column "${options.time}" can't be the event time.`,
-        "Name a t.timestamp() column that is not nullable.",
-      );
-    }
-    return Object.freeze({
-      name,
-      columns,
-      time: options.time,
-      latenessMs: parseDuration(options.lateness ?? "1m", '"lateness"'),
-      progress: options.progress ?? "events",
-      order: typeof recovery === "string" ? recovery : "newest-first",
-      skipOlderThanMs:
-        typeof recovery === "string" ? undefined : parseDuration(recovery.skipOlderThan, '"skipOlderThan"'),
-      topic: options.topic ?? name,
-      log: options.log,
-      format: options.format === "json" ? undefined : options.format,
-      keepMs: archive.keep === undefined ? undefined : parsePositiveDuration(archive.keep, '"archive.keep"'),
-      raw: archive.raw ?? true,
-      segmentBytes: parseBytes(archive.segmentSize ?? limits.segmentBytesDefault, '"archive.segmentSize"'),
-      segmentAgeMs: parseDuration(archive.segmentAge ?? `${limits.segmentAgeMsDefault}ms`, '"archive.segmentAge"'),
-    });
+    checkOptions(streamShape, options);
+    const spec = specOf(name, options);
+    if (!spec.format?.capturesChanges) return spec;
+    throw invalid(
+      "Its format gives updates and deletes, which a stream can't take.",
+      'Declare it with table(), and a "key".',
+    );
   });
+}
+
+/** Fills in the defaults of options whose shape has been checked. */
+export function specOf<C extends Columns>(name: string, options: StreamOptions<C>): StreamSpec {
+  const { recovery = "newest-first", archive = {} } = options;
+  const columns = schemaOf(options.columns);
+  const time = columnOf(columns, options.time);
+  if (time.kind !== "timestamp" || time.nullable) {
+    throw invalid(
+      `Column "${options.time}" can't be the event time.`,
+      "Name a t.timestamp() column that is not nullable.",
+    );
+  }
+  return Object.freeze({
+    name,
+    columns,
+    time: options.time,
+    latenessMs: parseDuration(options.lateness ?? "1m", '"lateness"'),
+    progress: options.progress ?? "events",
+    order: typeof recovery === "string" ? recovery : "newest-first",
+    skipOlderThanMs:
+      typeof recovery === "string" ? undefined : parseDuration(recovery.skipOlderThan, '"skipOlderThan"'),
+    topic: options.topic ?? name,
+    log: options.log,
+    format: options.format === "json" ? undefined : options.format,
+    keepMs: archive.keep === undefined ? undefined : parsePositiveDuration(archive.keep, '"archive.keep"'),
+    raw: archive.raw ?? true,
+    segmentBytes: parseBytes(archive.segmentSize ?? limits.segmentBytesDefault, '"archive.segmentSize"'),
+    segmentAgeMs: parseDuration(archive.segmentAge ?? `${limits.segmentAgeMsDefault}ms`, '"archive.segmentAge"'),
+  });
+}
+
+/** The columns that users read and write. */
+export function declaredColumns(stream: StreamSpec): Schema {
+  return (stream.table ?? stream).columns;
 }
 
 /** A fingerprint of everything that decides which rows a stream's messages become. */
 export const decoderOf = remembered((stream: StreamSpec): string => {
-  const columns = Object.entries(stream.columns).sort(([a], [b]) => (a < b ? -1 : 1));
-  return fingerprint(JSON.stringify([columns, stream.time, stream.format?.identity]));
+  const columns = Object.entries(declaredColumns(stream)).sort(([a], [b]) => (a < b ? -1 : 1));
+  const keys = stream.table ? [stream.table.keys] : [];
+  return fingerprint(JSON.stringify([columns, stream.time, stream.format?.identity, ...keys]));
 });

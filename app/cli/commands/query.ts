@@ -17,6 +17,7 @@ import { describeExplanation } from "../wording/explanation.ts";
 import { runHint } from "../wording/status.ts";
 
 interface Flags extends RangeFlags {
+  readonly at?: string;
   readonly format?: Format;
   readonly output?: string;
   readonly require?: "complete";
@@ -29,11 +30,17 @@ export function addQuery(program: Command, cli: Invocation): void {
   const formats: Format[] = ["table", "json", "jsonl", "csv", "parquet", "arrow"];
   program
     .command("query")
-    .summary("print a job's results or a stream's records")
-    .description("Prints a job's results or a stream's records, in time order, from whichever tiers hold them.")
-    .argument("<name>", "a job or a stream; at a site, also one of its queries, SITE/EXPORT, or SITE,SITE/EXPORT")
+    .summary("print a job's results, a stream's records or a table's rows")
+    .description(
+      "Prints a job's results, a stream's records or a table's current rows, in time order, from whichever tiers hold them.",
+    )
+    .argument(
+      "<name>",
+      "a job, a stream or a table; at a site, also one of its queries, SITE/EXPORT, or SITE,SITE/EXPORT",
+    )
     .addOption(fromOption())
     .addOption(toOption())
+    .option("--at <time>", "for a table: its rows as they were at this time")
     .addOption(new Option("-f, --format <format>", "by default a table, or what --output ends in").choices(formats))
     .option("-o, --output <file>", "write to this file, whole or not at all")
     .addOption(new Option("--require <status>", "exit with 3 unless the whole range has it").choices(["complete"]))
@@ -45,6 +52,7 @@ export function addQuery(program: Command, cli: Invocation): void {
       examples(
         "query delays --from now-2h",
         "query delays --from 2013-02-08 --to 2013-02-09 --require complete --output day.csv",
+        "query prices --at 2026-03-01T10:30",
         "query departures --format jsonl | head",
       ),
     )
@@ -80,6 +88,7 @@ async function query(cli: Invocation, name: string, flags: Flags): Promise<void>
   const options: NotedQueryOptions = {
     from: flags.from,
     to: flags.to,
+    at: flags.at,
     require: flags.require,
     limit: flags.limit,
     signal: cli.signal,

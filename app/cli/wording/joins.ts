@@ -11,6 +11,16 @@ const shownColumns = ["join", "side", "key", "time", "state", "reason", "deadlin
 export const recordColumns = [...shownColumns, "id"];
 export const summaryColumns = ["join", "side", "matched", "pending", "expired", "matchRate", ...reasons];
 
+/** A table's rows wait for nothing, so its side is not shown. */
+function sidesIn({ table }: JoinSummary): readonly (typeof sides)[number][] {
+  return table === undefined ? sides : ["left"];
+}
+
+/** Only a join with a table has misses, and so a column for them. */
+export function withMiss(columns: readonly string[], records: readonly JoinRecord[]): readonly string[] {
+  return records.some(({ miss }) => miss !== undefined) ? [...columns, "miss"] : columns;
+}
+
 export function recordRow(record: JoinRecord | KeyRecord): Record<string, unknown> {
   const { join, side, key, time, state, reason, deadline, tier, id, position: _, ...story } = record;
   return { join, side, key, time, state, reason, deadline, position: positionOf(record), tier, id, ...story };
@@ -18,7 +28,7 @@ export function recordRow(record: JoinRecord | KeyRecord): Record<string, unknow
 
 export function summaryRows(joins: readonly JoinSummary[]): Record<string, unknown>[] {
   return joins.flatMap((join) =>
-    sides.map((side) => {
+    sidesIn(join).map((side) => {
       const { matched, pending, expired, matchRate, reasons: counts } = join[side];
       const byReason = Object.fromEntries(reasons.map((reason) => [reason, counts[reason]]));
       return { join: join.name, side, matched, pending, expired, matchRate, ...byReason };
@@ -32,12 +42,13 @@ export function describeJoins({ joins, records = [] }: JoinsReport): string {
   if (records.every((record): record is KeyRecord => "partners" in record)) {
     return records.map((record) => describeKeyRecord(record, records)).join("\n\n");
   }
-  const rows = records.map(recordRow).map((row) => shownColumns.map((name) => row[name]));
-  return table(shownColumns, rows);
+  const columns = withMiss(shownColumns, records);
+  const rows = records.map(recordRow).map((row) => columns.map((name) => row[name]));
+  return table(columns, rows);
 }
 
 function describeSummary(join: JoinSummary): string {
-  const rows = sides.map((side) => {
+  const rows = sidesIn(join).map((side) => {
     const { matched, pending, expired, matchRate, reasons: counts } = join[side];
     // Rounded down, so that 100% means every record.
     const rate = matchRate === null ? "" : `${(Math.floor(matchRate * 1000) / 10).toFixed(1)}%`;
@@ -56,7 +67,7 @@ function describeSummary(join: JoinSummary): string {
   if (delayMs) {
     lines.push(`Delay to the partner: ${percentiles.map((it) => `${it} ${formatDuration(delayMs[it])}`).join(", ")}`);
   }
-  return `Join ${join.name}\n${indent(lines.join("\n"))}`;
+  return `Join ${join.name}${join.table === undefined ? "" : `, with table ${join.table}`}\n${indent(lines.join("\n"))}`;
 }
 
 function describeKeyRecord(record: KeyRecord, all: readonly KeyRecord[]): string {
@@ -67,6 +78,7 @@ function describeKeyRecord(record: KeyRecord, all: readonly KeyRecord[]): string
     `record:    ${valueText(record.record)}`,
     record.position && `stored:    ${positionOf(record)} in ${storedIn ?? record.tier}`,
     partners.length > 0 && `partners:  ${partners.map(partnerTime).join(", ")}`,
+    record.miss && `miss:      ${record.miss}`,
     state !== "matched" && `deadline:  ${deadline ?? "none"}`,
     nearMiss && `near miss: the record at ${nearMiss.time} is ${formatDuration(nearMiss.byMs)} outside the range`,
   ].filter((line) => typeof line === "string");

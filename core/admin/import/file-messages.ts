@@ -2,6 +2,7 @@ import { invalid } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { offsetsOf, partitionKeyOf } from "../../catalog/offsets.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { declaredColumns } from "../../plan/stream-spec.ts";
 import type { IngestedFile } from "../../serving/reports/reports.ts";
 import type { Session, Table } from "../../sql/session.ts";
 import type { Relation } from "../../sql/text.ts";
@@ -10,7 +11,7 @@ import { type Decoded, decode } from "../../storage/source/decode/decode.ts";
 import type { ScanTask } from "../../storage/tasks/task.ts";
 import { fewAtATime } from "./few-at-a-time.ts";
 import { matchColumns } from "./match-columns.ts";
-import { messageSql } from "./message-sql.ts";
+import { messageSql, routingOf } from "./message-sql.ts";
 import { type NormalisedColumn, normalise } from "./normalise.ts";
 import type { DecimalMark } from "./number-formats.ts";
 import { tooLarge } from "./reading-errors.ts";
@@ -66,7 +67,7 @@ export async function readMessages(
   reading: Reading,
 ): Promise<Omit<IngestedFile, "file">> {
   const { count, unit } = records;
-  const { matches, absent } = matchColumns(stream.columns, records);
+  const { matches, absent } = matchColumns(declaredColumns(stream), records);
   if (count === 0) return { accepted: 0, rejected: 0, unit, rejects: [], notes: ["It has no records."] };
   const scannable = await withBoundedScans(task.sql, records);
   const { columns, notes } = await normalise(task.sql, scannable, matches, reading.decimal);
@@ -109,8 +110,8 @@ async function readChunks(file: FileRead): Promise<Tally> {
   return tally;
 }
 
-function messagesIn({ records, columns, reading }: FileRead, from: number, to: number): Relation {
-  return messageSql(records, columns, records.slice(from, to), reading.key);
+function messagesIn({ stream, records, columns, reading }: FileRead, from: number, to: number): Relation {
+  return messageSql(records, columns, records.slice(from, to), routingOf(stream, reading.key));
 }
 
 async function estimateMessageBytes(file: FileRead): Promise<number> {

@@ -6,6 +6,7 @@ import { streamIn } from "../../catalog/stream/read.ts";
 import { recordIngestedFiles } from "../../catalog/stream/transitions.ts";
 import { columnOf } from "../../plan/expressions/row-ref.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { declaredColumns } from "../../plan/stream-spec.ts";
 import type { IngestedFile, IngestReport } from "../../serving/reports/reports.ts";
 import { hashFile } from "../../storage/cache/file-cache.ts";
 import type { Routing } from "../../storage/source/append.ts";
@@ -60,7 +61,7 @@ function checkOrder(stream: StreamSpec, { archive, key, partition, decimal, quot
     throw invalid(`"${decimal}" is not a decimal mark.`, 'Give "point" or "comma".');
   if (quotes !== undefined && quotes !== "cells" && quotes !== "text")
     throw invalid(`"${quotes}" is not a way to read quotes.`, 'Give "cells" or "text".');
-  if (key !== undefined) columnOf(stream.columns, key);
+  if (key !== undefined) columnOf(declaredColumns(stream), key);
 }
 
 /** What the files of one command share. */
@@ -123,7 +124,8 @@ async function ingestFile(
   { task, stream, order, destination }: Ingestion,
   { file, local, firstOffset, onProgress }: FetchedFile,
 ): Promise<Omit<IngestedFile, "file">> {
-  const expected = Object.entries(stream.columns).flatMap(([name, type]) => namesFor(stream.columns, name, type));
+  const columns = declaredColumns(stream);
+  const expected = Object.entries(columns).flatMap(([name, type]) => namesFor(columns, name, type));
   const records = await readFile(task, file, local, expected, order);
   const time = timeColumnOf(stream);
   if (time) await records.refuseStrayQuotes?.(time);

@@ -1,3 +1,5 @@
+import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { type RemovalLayout, removalLayout } from "../../plan/table-spec.ts";
 import { jsonSql } from "../../sql/json-sql.ts";
 import { quote, type Relation } from "../../sql/text.ts";
 import { decodeValue, jsonField } from "../../storage/source/decode/decode-value.ts";
@@ -9,13 +11,13 @@ type Placed = readonly [path: readonly string[], value: string];
 
 /**
  * Some records as messages, with each column where the stream looks for it: `loggedAt`, `key`, `value` and
- * `headers`, beside `_row`, `_line`, `_malformed` and `_undated`. `key` names the column that routes them.
+ * `headers`, beside `_row`, `_line`, `_malformed` and `_undated`. `routing` has the columns that make their keys.
  */
 export function messageSql(
   records: Records,
   columns: readonly NormalisedColumn[],
   slice: Relation,
-  key?: string,
+  routing: RemovalLayout["fields"],
 ): Relation {
   const { malformed } = records;
   const wellFormed = valueSql(records, columns);
@@ -24,16 +26,25 @@ export function messageSql(
     ? `CASE WHEN (${malformed.reason}) IS NULL THEN ${wellFormed} ELSE to_json(${malformed.text})::VARCHAR END`
     : wellFormed;
   const keyed = columns.flatMap((it): Placed[] => (it.origin.part === "key" ? [[it.origin.path, it.value]] : []));
-  const routed = columns.find(({ name }) => name === key);
+  const routed = routing.flatMap(({ column, path }) =>
+    columns.filter(({ name }) => name === column).map((it): Placed => [path, jsonSql(decoded(it), it.type)]),
+  );
   const keys = [
     ...(keyed.length > 0 ? [textOf(objectOf(keyed))] : []),
-    ...(routed ? [textOf(jsonSql(decoded(routed), routed.type))] : []),
+    ...(routed.length > 0 ? [textOf(objectOf(routed))] : []),
   ];
   const logged = columns.find(({ origin }) => origin.part === "timestamp");
   return `(SELECT _row, _line, ${malformed?.reason ?? "NULL::VARCHAR"} AS _malformed,
     ${logged ? decoded(logged) : "NULL::TIMESTAMPTZ"} AS "loggedAt", ${logged ? '"loggedAt" IS NULL' : "false"} AS _undated,
     encode(coalesce(${[...keys, "NULL::VARCHAR"]})) AS key, encode(${value}) AS value, ${headersSql(columns)} AS headers
     FROM ${slice})`;
+}
+
+/** The columns of the messages' keys: the one that `key` names, or else a table's key. One by itself is the whole key. */
+export function routingOf(stream: StreamSpec, key: string | undefined): RemovalLayout["fields"] {
+  if (key !== undefined) return [{ column: key, path: [] }];
+  const fields = stream.table ? removalLayout(stream, stream.table).fields : [];
+  return fields.length === 1 ? fields.map(({ column }) => ({ column, path: [] })) : fields;
 }
 
 const textOf = (value: string): string => jsonField(`to_json(${value})`).text;

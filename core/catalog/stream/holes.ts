@@ -17,6 +17,11 @@ export function expiredTimes(snapshot: Snapshot): StreamTimes {
   };
 }
 
+/** The times at which a table can no longer be looked up, since `archive.keep` has dropped versions that were in force. */
+export function expiredHistory(snapshot: Snapshot): StreamTimes {
+  return (table) => until(streamIn(snapshot, table).historyFrom ?? allTime.from);
+}
+
 /** The times of records that results made at `stamp` may include, and that no tier has any more. */
 export function vanishedTimes(snapshot: Snapshot, stream: string, stamp = Infinity): Ranges {
   const entry = streamIn(snapshot, stream);

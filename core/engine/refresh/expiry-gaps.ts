@@ -5,7 +5,7 @@ import type { Coverage } from "../../catalog/job/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import { neverComputedTimes } from "../../catalog/job/slices.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { expiredTimes } from "../../catalog/stream/holes.ts";
+import { expiredHistory, expiredTimes } from "../../catalog/stream/holes.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 import { spoiledByExpiry } from "../../operators/process/vanished-input.ts";
 import type { Step } from "../../operators/step.ts";
@@ -17,7 +17,11 @@ export function gapsFromExpiry(snapshot: Snapshot, plan: Step, refresh: RefreshP
   const savedCalls = savedCallsUsedBy(refresh.replay);
   const rebuildsState = refresh.replay !== undefined && savedCalls === undefined;
   // Saved calls stand in for expired records, unless the state is being built without them.
-  const needingExpired = affectedBy(plan, expiredTimes(snapshot), { extents, savedState: !rebuildsState });
+  const needingExpired = affectedBy(plan, expiredTimes(snapshot), {
+    extents,
+    savedState: !rebuildsState,
+    history: expiredHistory(snapshot),
+  });
   return union(
     intersect(needingExpired, computedOrBuiltOn(refresh, rebuildsState)),
     intersect(needingExpired, passedOverUncomputed(refresh)),

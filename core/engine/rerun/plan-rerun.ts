@@ -11,7 +11,7 @@ import { jobOfSource } from "../../catalog/job/result-changes.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { sourceBuckets } from "../../catalog/source-buckets.ts";
-import { vanishedTimes } from "../../catalog/stream/holes.ts";
+import { expiredHistory, vanishedTimes } from "../../catalog/stream/holes.ts";
 import { bucketsIn, streamIn } from "../../catalog/stream/read.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
@@ -53,7 +53,8 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
 function checkCanRerun(snapshot: Snapshot, job: JobSpec, times: Ranges): void {
   const { plan } = job;
   const entry = jobIn(snapshot, job);
-  const lackingInput = affectedBy(plan, (stream) => vanishedTimes(snapshot, stream), entry);
+  const options = { extents: entry.extents, history: expiredHistory(snapshot) };
+  const lackingInput = affectedBy(plan, (stream) => vanishedTimes(snapshot, stream), options);
   const gone = intersect(times, lackingInput).at(-1);
   // A re-run of any range replaces all of the saved calls, which have the only copy of records that are gone.
   const wouldLoseCalls = processesOf(plan).some((step) =>

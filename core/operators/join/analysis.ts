@@ -58,7 +58,7 @@ export function leftTimesOf(step: JoinStep, rightTimes: Ranges): Ranges {
 }
 
 /** One side of a join, with exactly the columns that are used. */
-function project(side: Step, uses: readonly ColumnUse[], pruner: Pruner): SelectStep {
+export function project(side: Step, uses: readonly ColumnUse[], pruner: Pruner): SelectStep {
   const input = pruner.forUses(side, uses);
   const columns: Schema = usedOnly(input.columns, uses);
   return { kind: "select", input, columns, values: mapValues(columns, (_, name) => columnNode(columns, name)) };

@@ -20,7 +20,7 @@ export async function joinRows(step: JoinStep, { evaluation, times, inputRows }:
 }
 
 /** Has all of a step's rows checked now. A join reads only those that it needs, and none if its other side is empty. */
-async function checkedNow(checking: Checking, step: Step, rows: Relation): Promise<Relation> {
+export async function checkedNow(checking: Checking, step: Step, rows: Relation): Promise<Relation> {
   const { task, rejects, fallbacks } = checking;
   if (!rejects || fallbacks.guardsValues || !hasPendingChecks(step)) return rows;
   if (!isCheapToRepeat(step)) return (await task.sql.table(rows)).name;

@@ -1,34 +1,17 @@
 import { limits } from "../../base/limits.ts";
 import { rearranger, timesOfRows } from "../../base/live/signed-rows.ts";
 import type { LiveRow, SignedRow, Value } from "../../base/live/values.ts";
-import { positionsOf } from "../../base/live/values.ts";
 import type { Range, Ranges } from "../../base/time/ranges.ts";
 import { union } from "../../base/time/ranges.ts";
 import type { KeyedRow } from "../common/live/keying.ts";
-import { groupByKey, Keying } from "../common/live/keying.ts";
+import { groupByKey } from "../common/live/keying.ts";
 import type { LiveOperator, Push, Wiring } from "../common/live/live-operator.ts";
 import { checkPushSize, NeedsBulk } from "../common/live/live-operator.ts";
-import type { KeyedState } from "../common/state/keyed-state.ts";
 import type { Timeline } from "../common/state/timeline.ts";
-import {
-  applyChange,
-  firstRowDuring,
-  lastRowDuring,
-  newestTime,
-  rowsDuring,
-  timelineShape,
-} from "../common/state/timeline.ts";
-import type { Step } from "../step.ts";
+import { applyChange, firstRowDuring, lastRowDuring, newestTime, rowsDuring } from "../common/state/timeline.ts";
 import { leftTimesOf, rightTimesOf } from "./analysis.ts";
+import { type JoinSide, sideOf } from "./side.ts";
 import type { JoinStep } from "./step.ts";
-
-/** One side of a join: how its rows are keyed, and those that it has. */
-interface Side {
-  readonly keying: Keying;
-  readonly state: KeyedState<Timeline>;
-  /** As in SQL, a null key equals no other, so such a row is never kept. */
-  hasKey(row: LiveRow): boolean;
-}
 
 /**
  * A push goes in three stages, so that each pair changes once: left rows are retracted with the partners that they had,
@@ -37,8 +20,8 @@ interface Side {
 export class LiveJoin implements LiveOperator {
   readonly retracts: boolean;
   readonly #step: JoinStep;
-  readonly #left: Side;
-  readonly #right: Side;
+  readonly #left: JoinSide;
+  readonly #right: JoinSide;
   readonly #inOrder: (values: readonly Value[]) => readonly Value[];
 
   constructor(step: JoinStep, wiring: Wiring) {
@@ -138,14 +121,4 @@ export class LiveJoin implements LiveOperator {
     const id = this.#step.pick === "all" ? `${left.id}&${right?.id ?? ""}` : left.id;
     return { values: this.#inOrder([...left.values, right?.values ?? null]), time: left.time, id, sign };
   }
-}
-
-function sideOf(input: Step, keys: readonly string[], wiring: Wiring): Side {
-  const keying = new Keying(input, keys);
-  const positions = positionsOf(input.columns, keys);
-  return {
-    keying,
-    state: wiring.newState(timelineShape(wiring, input, keying)),
-    hasKey: ({ values }) => positions.every((at) => values[at] !== null),
-  };
 }

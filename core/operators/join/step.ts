@@ -22,13 +22,18 @@ export interface JoinStep extends StepBase {
   readonly pick: "all" | "first" | "latest";
 }
 
-export interface JoinOptions<Left, Right, Type extends "inner" | "left"> {
+/** The options of any join. */
+export interface PairingOptions<Left, Right, Type extends "inner" | "left"> {
   /** Each left column, and the right column that must equal it. */
   readonly on: { readonly [K in keyof Left]?: keyof Right & string };
-  /** How far before and after the left record its partner may be, both ends included. One left out is zero. */
-  readonly within: { readonly before?: Duration | "forever"; readonly after?: Duration };
   /** Inner by default. */
   readonly type?: Type;
+}
+
+/** The further options of a join with anything but a table. */
+export interface ReachOptions {
+  /** How far before and after the left record its partner may be, both ends included. One left out is zero. */
+  readonly within: { readonly before?: Duration | "forever"; readonly after?: Duration };
   /** Which partners to keep. All by default. */
   readonly pick?: "all" | "first" | "latest";
 }
@@ -46,21 +51,10 @@ export function joinStep<L, R>(
   name: string,
   left: Step,
   right: Step,
-  options: JoinOptions<L, R, "inner" | "left">,
+  options: PairingOptions<L, R, "inner" | "left"> & ReachOptions,
 ): JoinStep {
   checkOptions(shape, options);
-  checkColumnNames([...Object.keys(left.columns), name]);
-  const pairs = Object.entries(options.on) as [string, string][];
-  if (pairs.length === 0)
-    throw invalid('"on" names no columns.', 'Give at least one pair, such as { orderId: "orderId" }.');
-  for (const [leftKey, rightKey] of pairs) {
-    const [a, b] = [columnOf(left.columns, leftKey), columnOf(right.columns, rightKey, name)];
-    if (isScalar(a) && (sameType(a, b) || (isInteger(a) && isInteger(b)))) continue;
-    throw invalid(
-      `Column "${leftKey}" is ${describeType(a)}, and "${rightKey}" on the right is ${describeType(b)}.`,
-      "Join on plain columns of the same type; convert one first with extend.",
-    );
-  }
+  const pairs = keyPairs(name, left, right, options.on);
   const {
     within: { before = "0s", after = "0s" },
     type = "inner",
@@ -79,4 +73,21 @@ export function joinStep<L, R>(
     pick,
     columns: { ...left.columns, [name]: { kind: "struct", fields: right.columns, nullable: type === "left" } },
   };
+}
+
+/** Checks a join's name and its `on`, and gives each left column with its right one. */
+export function keyPairs(name: string, left: Step, right: Step, on: object): [left: string, right: string][] {
+  checkColumnNames([...Object.keys(left.columns), name]);
+  const pairs = Object.entries(on) as [string, string][];
+  if (pairs.length === 0)
+    throw invalid('"on" names no columns.', 'Give at least one pair, such as { orderId: "orderId" }.');
+  for (const [leftKey, rightKey] of pairs) {
+    const [a, b] = [columnOf(left.columns, leftKey), columnOf(right.columns, rightKey, name)];
+    if (isScalar(a) && (sameType(a, b) || (isInteger(a) && isInteger(b)))) continue;
+    throw invalid(
+      `Column "${leftKey}" is ${describeType(a)}, and "${rightKey}" on the right is ${describeType(b)}.`,
+      "Join on plain columns of the same type; convert one first with extend.",
+    );
+  }
+  return pairs;
 }

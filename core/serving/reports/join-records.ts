@@ -111,7 +111,7 @@ export async function keyRecords(
   return records.sort((a, b) => (a.time < b.time ? -1 : a.time > b.time ? 1 : 0)).slice(0, limit);
 }
 
-function storedIn({ task, snapshot }: Evaluation, { position, tier }: JoinRecord): string | null {
+export function storedIn({ task, snapshot }: Evaluation, { position, tier }: JoinRecord): string | null {
   if (!position || tier !== "archive") return tier;
   const partitionKey = partitionKeyOf(position.source, position.partition);
   const segment = snapshot

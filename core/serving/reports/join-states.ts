@@ -7,7 +7,7 @@ import { jobIn } from "../../catalog/job/read.ts";
 import { partitionKeyOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { coverageOf } from "../../catalog/stream/coverage.ts";
-import { vanishedTimes } from "../../catalog/stream/holes.ts";
+import { expiredHistory, vanishedTimes } from "../../catalog/stream/holes.ts";
 import { evaluationOf } from "../../engine/compute/compute.ts";
 import { stalenessOf } from "../../engine/staleness.ts";
 import { inputStatus } from "../../engine/status.ts";
@@ -17,8 +17,13 @@ import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts
 import { Fallbacks, withFallbacks } from "../../operators/common/evaluation/fallbacks.ts";
 import { rowsOf } from "../../operators/evaluate.ts";
 import type { JoinStep } from "../../operators/join/step.ts";
+import { tableNameOf } from "../../operators/lookup/analysis.ts";
+import { isFound, withVersionsInForce } from "../../operators/lookup/evaluator.ts";
+import type { LookupStep } from "../../operators/lookup/step.ts";
 import type { Step } from "../../operators/step.ts";
+import { versionTimesFor } from "../../operators/table/versions-sql.ts";
 import { columnOf } from "../../plan/expressions/row-ref.ts";
+import { isoText } from "../../sql/convert.ts";
 import { jsonSql } from "../../sql/json-sql.ts";
 import { positionIn } from "../../sql/offsets-sql.ts";
 import { ident, inRanges, micros, type Relation } from "../../sql/text.ts";
@@ -35,9 +40,18 @@ export interface Side {
   readonly otherKeys: readonly string[];
   readonly beforeMs: number;
   readonly afterMs: number;
+  /** For a join with a table. `other` is then all of the table's versions. */
+  readonly lookup?: LookupStep;
 }
 
-export function sidesOf({ name: join, left, right, leftKeys, rightKeys, beforeMs, afterMs }: JoinStep): [Side, Side] {
+/** A join with a table has only a left side, since a table's rows wait for nothing. */
+export function sidesOf(step: JoinStep | LookupStep): [Side] | [Side, Side] {
+  if (step.kind === "lookup") {
+    const { name: join, left: own, leftKeys: ownKeys, table } = step;
+    const reach = { beforeMs: foreverMs, afterMs: 0 };
+    return [{ join, side: "left", own, other: table.input, ownKeys, otherKeys: table.keys, ...reach, lookup: step }];
+  }
+  const { name: join, left, right, leftKeys, rightKeys, beforeMs, afterMs } = step;
   return [
     { join, side: "left", own: left, other: right, ownKeys: leftKeys, otherKeys: rightKeys, beforeMs, afterMs },
     {
@@ -62,29 +76,21 @@ export async function inspection(task: StorageTask, job: JobSpec): Promise<Evalu
 }
 
 /**
- * One side's records at some times, with `_state`, `_reason`, `_key` as JSON, and `_delay` to the first
- * partner. It comes from the records and the catalog alone, so it needs no running job and no timer.
+ * One side's records at some times, with `_state`, `_reason`, `_key` as JSON, `_delay` to the first partner, and
+ * `_miss`. It comes from the records and the catalog alone, so it needs no running job and no timer.
  */
 export async function statesOf(
   evaluation: Evaluation,
   side: Side,
   times: Ranges,
-  keyFilter = (_keys: readonly string[]): string => "true",
+  keyFilter: KeyFilter = () => "true",
 ): Promise<Relation> {
-  const { snapshot, coverage, sessions } = evaluation;
-  const { own, other, ownKeys, otherKeys, beforeMs, afterMs } = side;
-  const read = (step: Step, when: Ranges): Promise<Relation> =>
-    withFallbacks(evaluation, () => rowsOf(evaluation, step, when, coverage));
-  const records = await read(own, times);
-  const partners = await read(other, widen(times, beforeMs, afterMs));
-  const isIntact = (step: Step, time: string): string => `NOT (${inRanges(time, distortedTimes(evaluation, step))})`;
-  const equal = ownKeys.map((key, at) => `_a.${ident(key)} = _b.${ident(otherKeys[at] ?? "")}`).join(" AND ");
-  // The ASOF join finds the first candidate from the start of a record's range. It matches unless it is past the end.
-  const found = `(SELECT _a.*, CASE WHEN ${isIntact(own, "_a._time")} AND _b._time <= _a._time + ${micros(afterMs)} THEN _b._time - _a._time END AS _delay
-    FROM (FROM ${records} WHERE ${keyFilter(ownKeys)}) _a
-    ASOF LEFT JOIN (SELECT ${[...new Set(otherKeys)].map(ident)}, _time FROM ${partners} WHERE ${keyFilter(otherKeys)} AND ${isIntact(other, "_time")}) _b
-    ON ${equal} AND _a._time - ${micros(beforeMs)} <= _b._time)`;
-
+  const { snapshot, sessions } = evaluation;
+  const { own, ownKeys, afterMs, lookup } = side;
+  const records = `(FROM ${await readStep(evaluation, own, times)} WHERE ${keyFilter(ownKeys)})`;
+  const found = lookup
+    ? await withVersions(evaluation, lookup, records, times, keyFilter)
+    : await withFirstPartners(evaluation, side, records, times, keyFilter);
   const { gap, unread, open } = pendingTimes(evaluation, side);
   const ownFrontier = inputStatus(snapshot, own, sessions.extents).provisional[0]?.from ?? allTime.to;
   const reason = `CASE WHEN _delay IS NOT NULL THEN NULL WHEN ${inRanges("_time", gap)} THEN 'gap'
@@ -95,6 +101,54 @@ export async function statesOf(
     ${values.length === 1 ? values : `json_array(${values})`} AS _key FROM (SELECT *, ${reason} AS _reason FROM ${found}))`;
 }
 
+type KeyFilter = (keys: readonly string[]) => string;
+
+function readStep(evaluation: Evaluation, step: Step, times: Ranges): Promise<Relation> {
+  return withFallbacks(evaluation, () => rowsOf(evaluation, step, times, evaluation.coverage));
+}
+
+function isIntact(evaluation: Evaluation, step: Step, time: string): string {
+  return `NOT (${inRanges(time, distortedTimes(evaluation, step))})`;
+}
+
+/** Gives each record the `_delay` to its first partner, if it has one. */
+async function withFirstPartners(
+  evaluation: Evaluation,
+  { own, other, ownKeys, otherKeys, beforeMs, afterMs }: Side,
+  records: Relation,
+  times: Ranges,
+  keyFilter: KeyFilter,
+): Promise<Relation> {
+  const partners = await readStep(evaluation, other, widen(times, beforeMs, afterMs));
+  const equal = ownKeys.map((key, at) => `_a.${ident(key)} = _b.${ident(otherKeys[at] ?? "")}`).join(" AND ");
+  const matches = `${isIntact(evaluation, own, "_a._time")} AND _b._time <= _a._time + ${micros(afterMs)}`;
+  // The ASOF join finds the first candidate from the start of a record's range. It matches unless it is past the end.
+  return `(SELECT _a.*, CASE WHEN ${matches} THEN _b._time - _a._time END AS _delay, NULL::VARCHAR AS _miss FROM ${records} _a
+    ASOF LEFT JOIN (SELECT ${[...new Set(otherKeys)].map(ident)}, _time FROM ${partners} WHERE ${keyFilter(otherKeys)} AND ${isIntact(evaluation, other, "_time")}) _b
+    ON ${equal} AND _a._time - ${micros(beforeMs)} <= _b._time)`;
+}
+
+/** Gives each record the `_delay` to the table's version for it and that one's id, `_partner`, or else a `_miss`. */
+async function withVersions(
+  evaluation: Evaluation,
+  lookup: LookupStep,
+  records: Relation,
+  times: Ranges,
+  keyFilter: KeyFilter,
+): Promise<Relation> {
+  const { table, left, leftKeys } = lookup;
+  const all = await readStep(evaluation, table.input, versionTimesFor(table, times));
+  const stored = `(FROM ${all} WHERE ${keyFilter(table.keys)} OR _change = 'truncate')`;
+  const matches = `${isIntact(evaluation, left, "_l._time")} AND ${isFound}`;
+  const hasNoKey = leftKeys.map((key) => `_l.${ident(key)} IS NULL`).join(" OR ");
+  const isExpired = inRanges("_l._time", expiredHistory(evaluation.snapshot)(tableNameOf(lookup)));
+  const miss = `CASE WHEN ${isFound} THEN NULL WHEN ${hasNoKey} THEN 'no key'
+    WHEN _r._time IS NOT NULL THEN 'deleted at ' || ${isoText("make_timestamptz(_r._goneFrom)")}
+    WHEN NOT ${isExpired} THEN 'not yet created' END`;
+  return `(SELECT _l.*, CASE WHEN ${matches} THEN _r._time - _l._time END AS _delay, CASE WHEN ${matches} THEN _r._id END AS _partner,
+    ${miss} AS _miss FROM ${withVersionsInForce(lookup, records, stored)})`;
+}
+
 /** The times at which a side's record with no partner is pending, for each reason. The reasons' times can overlap. */
 export function pendingTimes(evaluation: Evaluation, side: Side): Record<"gap" | "unread" | "open", Ranges> {
   const { snapshot, sessions } = evaluation;
@@ -103,9 +157,10 @@ export function pendingTimes(evaluation: Evaluation, side: Side): Record<"gap" |
     ...sessions,
     savedState: true,
   });
+  const history = side.lookup ? expiredHistory(snapshot)(tableNameOf(side.lookup)) : [];
   const reaching = (...partners: Ranges[]): Ranges => widen(union(...partners), side.afterMs, side.beforeMs);
   return {
-    gap: union(reaching(gap, vanished), distortedTimes(evaluation, side.own)),
+    gap: union(reaching(gap, vanished), distortedTimes(evaluation, side.own), history),
     unread: reaching(partial, stale, unprocessedTimes(evaluation, side.other)),
     open: reaching(provisional),
   };
@@ -136,12 +191,12 @@ function unprocessedTimes({ snapshot, job, coverage }: Evaluation, step: Step): 
 }
 
 /** What `joinRecord` reads, in order. */
-export const recordColumns = ["_key", "_time // 1000", "_state", "_reason", "_id"];
+export const recordColumns = ["_key", "_time // 1000", "_state", "_reason", "_id", "_miss"];
 
 export function joinRecord(
   snapshot: Snapshot,
   side: Side,
-  [key, ms, state, reason, id]: readonly DuckDBValue[],
+  [key, ms, state, reason, id, miss]: readonly DuckDBValue[],
 ): JoinRecord {
   const position = positionIn(String(id)) ?? null;
   const isIn = (kind: "segment" | "read"): boolean =>
@@ -158,6 +213,7 @@ export function joinRecord(
     time: formatInstant(Number(ms)),
     state: state as MatchState,
     reason: reason as PendingReason | null,
+    ...(typeof miss === "string" && { miss }),
     deadline: side.afterMs === foreverMs ? null : formatInstant(Number(ms) + side.afterMs),
     position,
     tier: isIn("read") ? "log" : isIn("segment") ? "archive" : null,

@@ -4,6 +4,8 @@ import { jobIn } from "../../catalog/job/read.ts";
 import { extentOf } from "../../engine/status.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { JoinStep } from "../../operators/join/step.ts";
+import { tableNameOf } from "../../operators/lookup/analysis.ts";
+import type { LookupStep } from "../../operators/lookup/step.ts";
 import { micros } from "../../sql/text.ts";
 import { joinRecord, pendingTimes, recordColumns, type Side, sidesOf, statesOf } from "./join-states.ts";
 import type { JoinRecord, JoinSummary, SideSummary } from "./reports.ts";
@@ -13,15 +15,32 @@ const reasonCounts = ["gap", "unread", "stalled", "waiting"].map((reason) => `co
 /** The minimum, p50, p90, p99 and maximum. */
 const delayQuantiles = [0, 0.5, 0.9, 0.99, 1];
 
+const noRecords: SideSummary = {
+  matched: 0,
+  pending: 0,
+  expired: 0,
+  reasons: { gap: 0, unread: 0, stalled: 0, waiting: 0 },
+  matchRate: null,
+  oldestPending: null,
+};
+
 /** Counts each side's records by state. With `buckets`, it also counts them in that many equal ranges of time. */
 export async function joinSummary(
   evaluation: Evaluation,
-  step: JoinStep,
+  step: JoinStep | LookupStep,
   times: Ranges,
   buckets?: number,
 ): Promise<JoinSummary> {
   const [left, right] = sidesOf(step);
   const { delayMs, ...own } = await sideSummary(evaluation, left, times, buckets);
+  if (!right)
+    return {
+      name: step.name,
+      ...(left.lookup && { table: tableNameOf(left.lookup) }),
+      left: own,
+      right: noRecords,
+      delayMs,
+    };
   const { delayMs: _, ...other } = await sideSummary(evaluation, right, times, buckets);
   return { name: step.name, left: own, right: other, delayMs };
 }

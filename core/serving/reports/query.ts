@@ -2,7 +2,7 @@ import { ContinuumError, invalid } from "../../base/errors.ts";
 import type { Schema } from "../../base/schema/data-type.ts";
 import type { TimeRange } from "../../base/time/instant.ts";
 import { formatInstant, formatRange } from "../../base/time/instant.ts";
-import { allTime, intersect, type Range, type Ranges, since, union, until } from "../../base/time/ranges.ts";
+import { allTime, intersect, overlaps, type Range, type Ranges, since, union, until } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
@@ -12,9 +12,11 @@ import { rowsTable } from "../../engine/compute/tables.ts";
 import { extentOf, jobStatus, type StatusMap, statuses, statusSql, streamStatus } from "../../engine/status.ts";
 import { coversAllTime } from "../../operators/common/analysis/output-windows.ts";
 import type { Step } from "../../operators/step.ts";
-import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { sourceStep } from "../../operators/table/step.ts";
+import { rowsAsOf, versionTimesFor } from "../../operators/table/versions-sql.ts";
+import type { StreamSpec, TableSpec } from "../../plan/stream-spec.ts";
 import type { Status } from "../../ports/sink.ts";
-import { names, type Relation } from "../../sql/text.ts";
+import { during, names, quote, type Relation } from "../../sql/text.ts";
 import { readResults } from "../../storage/results/read-results.ts";
 import { scan } from "../../storage/scan.ts";
 import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
@@ -24,6 +26,8 @@ export type Source = JobSpec | StreamSpec;
 
 export interface Query {
   readonly range: Range;
+  /** For a table: the time whose rows are wanted, if not its current ones. */
+  readonly at?: number | undefined;
   readonly requireComplete: boolean;
   readonly limit: number | undefined;
 }
@@ -40,12 +44,12 @@ export class IncompleteError extends ContinuumError {
 }
 
 export function planOf(source: Source): Step {
-  return "plan" in source ? source.plan : { kind: "scan", stream: source, columns: source.columns };
+  return "plan" in source ? source.plan : sourceStep(source);
 }
 
 export function queryColumns(source: Source | { readonly columns: Schema }): Schema {
   return {
-    ...("plan" in source ? source.plan : source).columns,
+    ...("name" in source ? planOf(source) : source).columns,
     _id: { kind: "string", nullable: false },
     _status: { kind: "string", nullable: false },
   };
@@ -66,10 +70,14 @@ export async function queryRows(task: ScanTask & CatalogTask, source: Source, qu
 export async function rowsWithStatus(
   task: ScanTask & CatalogTask,
   source: Source,
-  { range, requireComplete }: Query,
-  part = range,
+  query: Query,
+  part = query.range,
 ): Promise<Relation> {
+  const { range, at, requireComplete } = query;
   const snapshot = await task.snapshot();
+  if (!("plan" in source) && source.table) return tableRows(task, snapshot, source, source.table, query);
+  if (at !== undefined)
+    throw invalid(`"${source.name}" is not a table, so it has no rows as of a time.`, 'Use "from" and "to".');
   const plan = planOf(source);
   const status = "plan" in source ? jobStatus(snapshot, source) : streamStatus(snapshot, plan);
   // A row that covers all time is in every range.
@@ -80,6 +88,37 @@ export async function rowsWithStatus(
       ? await readResults(task, snapshot, rowsTable(source), times)
       : await scan(task, snapshot, source, times, offsetsRead(streamIn(snapshot, source.name)));
   return `(SELECT ${names(plan.columns)}, _id, ${statusSql(status)} AS _status, _time FROM ${rows})`;
+}
+
+/** A table's rows, now or as of a time. They all have the status of the versions up to that time. */
+async function tableRows(
+  task: ScanTask,
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  table: TableSpec,
+  { range, at = allTime.to - 1, requireComplete }: Query,
+): Promise<Relation> {
+  const { name } = stream;
+  const entry = streamIn(snapshot, name);
+  if (at < (entry.historyFrom ?? allTime.from)) {
+    const from = formatInstant(entry.historyFrom ?? 0);
+    throw invalid(
+      `Versions of "${name}" from before ${from} have expired, as its archive.keep asks.`,
+      `Ask for ${from} or later.`,
+    );
+  }
+  const map = streamStatus(snapshot, { kind: "scan", stream, columns: stream.columns });
+  const status = statuses.find((each) => overlaps(map[each], until(at + 1))) ?? "complete";
+  if (requireComplete && status !== "complete") {
+    throw new IncompleteError(
+      `"${name}" is ${status} ${at < allTime.to - 1 ? `at ${formatInstant(at)}` : "as it is now"}.`,
+      `Ask for a time before its frontier, with --at. See "continuum catalog ${name}" and "continuum status".`,
+      intersect(map[status], until(at + 1)).map((times) => ({ ...formatRange(times), status })),
+    );
+  }
+  const stored = await scan(task, snapshot, stream, versionTimesFor(table, until(at + 1)), offsetsRead(entry));
+  const rows = during(rowsAsOf(table, stored, at), [range]);
+  return `(SELECT ${names(table.columns)}, _id, ${quote(status)} AS _status, _time FROM ${rows})`;
 }
 
 /**

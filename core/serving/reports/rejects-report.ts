@@ -96,7 +96,8 @@ async function loadStreamRejects(
     FROM ${messages} WHERE reject IS NOT NULL ORDER BY ${positions} LIMIT ${limit}`,
   );
   return rows.map(([source, partition, offset, reason, reasonBytes, value, valueBytes]) => {
-    const bytes = Buffer.from((value as DuckDBBlobValue).bytes);
+    // A table's tombstone has no value.
+    const bytes = Buffer.from((value as DuckDBBlobValue | null)?.bytes ?? []);
     const position = {
       stream: stream.name,
       source: Number(source),

@@ -162,6 +162,8 @@ export type PendingReason = "gap" | "unread" | "stalled" | "waiting";
 
 export interface JoinSummary {
   readonly name: string;
+  /** For a join with a table. Its rows wait for nothing, so `right` counts none. */
+  readonly table?: string;
   readonly left: SideSummary;
   readonly right: SideSummary;
   /** Milliseconds from each matched left record to its first partner. Null with no matches. */
@@ -185,6 +187,8 @@ export interface JoinRecord {
   readonly time: string;
   readonly state: MatchState;
   readonly reason: PendingReason | null;
+  /** Why a table had no row for it: "deleted at" and a time, "not yet created", or "no key". */
+  readonly miss?: string;
   /** The latest time that a partner can have. Null if there is no limit. */
   readonly deadline: string | null;
   /** Of the record that the row came from. Null for a row that an aggregate made. */

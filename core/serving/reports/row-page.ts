@@ -61,7 +61,10 @@ export async function rowPage(task: ScanTask & CatalogTask, source: Source, quer
     return firstRows(task.sql, rows, newestFirst ? "_time DESC, _id DESC" : "_time, _id", limit);
   };
   // For a stream, try the nearest times first. If they don't fill the page, read the whole range.
-  const near = "plan" in source ? undefined : nearTimes(bucketsIn(await task.snapshot(), source.name), range, query);
+  const near =
+    "plan" in source || source.table
+      ? undefined
+      : nearTimes(bucketsIn(await task.snapshot(), source.name), range, query);
   const nearPage = near && (await pageWithin(near));
   const { values, isCut } = nearPage?.isCut ? nearPage : await pageWithin(range);
   const read = rowReader(queryColumns(source));

@@ -25,6 +25,7 @@ import { aggregateStep } from "../../operators/aggregate/step.ts";
 import { planText } from "../../operators/common/analysis/plan-text.ts";
 import { selectStep } from "../../operators/select/step.ts";
 import type { Step } from "../../operators/step.ts";
+import { sourceStep } from "../../operators/table/step.ts";
 import { unionStep } from "../../operators/union/step.ts";
 import { whereStep } from "../../operators/where/step.ts";
 import { Expr } from "../../plan/expressions/expr.ts";
@@ -80,8 +81,8 @@ function planOf(request: PlainRequest, streams: readonly StreamSpec[]): Step {
 
 /** One stream's records that meet the request's conditions, with only the columns that the view uses. */
 function inputOf(stream: StreamSpec, { where, from }: PlainRequest, used: readonly string[]): Step {
-  const { columns } = stream;
-  const scan: Step = { kind: "scan", stream, columns, ...(from !== undefined && { since: Number(from) }) };
+  const scan = rowsSince(stream, from === undefined ? undefined : Number(from));
+  const { columns } = scan;
   const [test, ...moreTests] = byName(where).flatMap(([column, condition]) => testsOf(columns, column, condition));
   const values = used.map((name) => {
     const meansStreamName = name === "stream" && !typeIn(columns, name);
@@ -91,6 +92,14 @@ function inputOf(stream: StreamSpec, { where, from }: PlainRequest, used: readon
   const selected = Object.fromEntries(values.length > 0 ? values : [["at", columnIn(columns, stream.time)]]);
   const filtered = test ? whereStep(scan, moreTests.length > 0 ? and(test, ...moreTests) : test) : scan;
   return selectStep(filtered, {}, selected);
+}
+
+/** A stream's records from a time on, or those of a table's current rows that are from then. */
+function rowsSince(stream: StreamSpec, since: number | undefined): Step {
+  const source = sourceStep(stream);
+  if (since === undefined) return source;
+  if (source.kind === "scan") return { ...source, since };
+  return whereStep(source, columnIn<Date>(source.columns, stream.time).gte(new Date(since)));
 }
 
 /** Its type is checked as the plan is built, since the compiler can't know it. */

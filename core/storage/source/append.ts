@@ -5,6 +5,8 @@ import { originOf } from "../../base/schema/data-type.ts";
 import { type Row, toDuckStruct, toJson, valueReader } from "../../base/schema/values.ts";
 import { columnOf } from "../../plan/expressions/row-ref.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { declaredColumns } from "../../plan/stream-spec.ts";
+import { removalLayout } from "../../plan/table-spec.ts";
 import type { Message } from "../../ports/log.ts";
 
 /** Where appended rows go: by the value of the column `key`, or to one `partition`. */
@@ -21,12 +23,13 @@ export function* messagesOf(stream: StreamSpec, rows: Iterable<unknown>, routing
       "Write to its topic with your own producer.",
     );
   }
-  if (routing.key !== undefined) columnOf(stream.columns, routing.key);
-  const read = valueReader({ kind: "struct", fields: stream.columns, nullable: false }, stream.name);
+  const columns = declaredColumns(stream);
+  if (routing.key !== undefined) columnOf(columns, routing.key);
+  const read = valueReader({ kind: "struct", fields: columns, nullable: false }, stream.name);
   let batch: Message[] = [];
   let count = 0;
   for (const given of rows) {
-    const row = within(`Row ${++count} for "${stream.name}"`, () => read(toDuckStruct(given, stream.columns))) as Row;
+    const row = within(`Row ${++count} for "${stream.name}"`, () => read(toDuckStruct(given, columns))) as Row;
     batch.push(messageOf(stream, row, routing));
     if (batch.length < limits.pageRows) continue;
     yield batch;
@@ -39,7 +42,7 @@ export function* messagesOf(stream: StreamSpec, rows: Iterable<unknown>, routing
 export function messageOf(stream: StreamSpec, row: Row, routing: Routing): Message {
   const parts: { value: Row; key?: Row | string | null; loggedAt?: number } = { value: {} };
   const headers: [string, string | null][] = [];
-  for (const [name, type] of Object.entries(stream.columns)) {
+  for (const [name, type] of Object.entries(declaredColumns(stream))) {
     const origin = originOf(name, type);
     const value = row[name];
     if (origin.part === "timestamp") parts.loggedAt = (value as Date | null)?.getTime();
@@ -48,8 +51,19 @@ export function messageOf(stream: StreamSpec, row: Row, routing: Routing): Messa
     else place(parts, [origin.part, ...origin.path], value);
   }
   const ownKey = typeof parts.key === "object" && parts.key !== null ? toJson(parts.key) : parts.key;
-  const key = ownKey ?? (routing.key === undefined ? undefined : textOf(row[routing.key]));
+  const key = ownKey ?? (routing.key === undefined ? tableKeyOf(stream, row) : textOf(row[routing.key]));
   return { value: toJson(parts.value), key, headers, partition: routing.partition, loggedAt: parts.loggedAt };
+}
+
+/** A table's versions have their row's key, so that they stay in order, and a compacted topic keeps the last of each. */
+function tableKeyOf(stream: StreamSpec, row: Row): string | null | undefined {
+  const { table } = stream;
+  if (!table) return undefined;
+  const { fields, wholeKey } = removalLayout(stream, table);
+  if (wholeKey) return textOf(row[table.keys[0] ?? ""]);
+  const key: Row = {};
+  for (const { column, path } of fields) place(key, path, row[column]);
+  return toJson(key);
 }
 
 /** A value as the text of a key or a header, where a string or a time has no quotes. */

@@ -1,6 +1,7 @@
 import type { DuckDBListValue, DuckDBValue } from "@duckdb/node-api";
 import { limits } from "../../base/limits.ts";
 import type { Bucket } from "../../base/time/buckets.ts";
+import { mergeBuckets } from "../../base/time/buckets.ts";
 import { allTime } from "../../base/time/ranges.ts";
 import type { Counts } from "../../catalog/entries.ts";
 import { parsePartitionKey, type Span } from "../../catalog/offsets.ts";
@@ -8,6 +9,7 @@ import type { MeasuredSpan } from "../../catalog/stream/confirmed-time.ts";
 import { confirmation } from "../../catalog/stream/confirmed-time.ts";
 import { sumCounts } from "../../catalog/stream/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { snapshotsFrom } from "../../plan/table-spec.ts";
 import type { Session } from "../../sql/session.ts";
 import { ident, micros, type Relation } from "../../sql/text.ts";
 import { isAccepted } from "./decode/decode.ts";
@@ -21,6 +23,9 @@ export interface Measured extends Counts {
   readonly times: readonly Bucket[];
   readonly spans: readonly MeasuredSpan[];
 }
+
+/** A batch that has rows of a snapshot lists this among its times, since they can change any lookup from then on. */
+export const snapshotBucket: Bucket = { from: snapshotsFrom, to: snapshotsFrom + 1, rows: 0 };
 
 const grainUs = 1000 * limits.timeGrainMs;
 /** How far from a span's end its last records are looked for, since not every offset has a record. */
@@ -57,6 +62,10 @@ export async function measure(
   const isOneBucket = (whole.to - whole.from) * 1000 <= grainUs;
   let times: Bucket[] = [];
   if (counts.accepted > 0) times = isOneBucket ? [whole] : await bucketsOf(sql, `(SELECT ${time} AS t FROM ${table})`);
+  if (stream.table?.isCaptured) {
+    const snapshots = await sql.rows(`SELECT 1 FROM ${table} WHERE ${isAccepted} AND _change = 'snapshot' LIMIT 1`);
+    if (snapshots.length > 0) times = mergeBuckets([snapshotBucket, ...times]);
+  }
   return {
     ...counts,
     times,

@@ -16,7 +16,7 @@ describe.each([
       ContinuumError IncompleteError and avg avro calendar count countDistinct decoder defineAggregate defineConfig
       effect embeddedLog federated first folder hopping job jsonSchema kafka kafkaSink last literal max min not
       nthLargest nthSmallest open or postgres postgresSink quantile remote resultsOf s3 session sql sqlite stddev
-      stream sum t temporal tumbling when`),
+      stream sum t table temporal tumbling when`),
     types: names(`
       Aggregate AppendOptions ArchiveReport BackupReport CatalogChanges CatalogDatabase CatalogEntry CatalogReport
       Change Clock Column CommitListener Config ConnectContext Connector Continuum Decimal Delivery DoctorReport Duration ErrorKind

@@ -16,13 +16,15 @@ export interface AffectedOptions {
   readonly extents: Extents;
   /** Leaves out what follows only through a `process` step, whose saved calls stand in for its input. */
   readonly savedState?: boolean;
+  /** Adds what follows from looking each table up at these times. It is for those whose versions have expired. */
+  readonly history?: StreamTimes | undefined;
 }
 
 /** The output times whose rows can depend on records at the given times. */
 export function affectedBy(step: Step, times: StreamTimes, options: AffectedOptions): Ranges {
   const inInput = (input: Step): Ranges => affectedBy(input, times, options);
-  const { extents, savedState } = options;
-  return analysisOf(step).affectedTimes(step, { extents, savedState, inStream: times, inInput });
+  const { extents, savedState, history } = options;
+  return analysisOf(step).affectedTimes(step, { extents, savedState, history, inStream: times, inInput });
 }
 
 /**

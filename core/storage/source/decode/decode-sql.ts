@@ -45,7 +45,7 @@ export function decodeSql(columns: Schema, messages: Relation, carried: readonly
     const value = origin.part === "timestamp" ? "_logged" : decoded(type, fieldOf(type, origin, wanted));
     return `${value} AS ${ident(name)}`;
   });
-  const faults = `${wholeFaults(all, wanted, explained, strict)} ${columnFaults(all, wanted, explained)}`;
+  const faults = `${wholeFaults(all, wanted, explained, strict)} ${columnFaults(all, wanted, explained, carried.includes("_unchanged"))}`;
   const reject = `CASE WHEN _dead THEN NULL WHEN _refused IS NOT NULL THEN _refused ${faults} END`;
   return `(SELECT ${[...all.map(({ name }) => ident(name)), ...positions, "_dead", ...carried]}, ${reject} AS _reject
     FROM (SELECT *, ${values} FROM ${withTopFields(messages, wanted, strict)}))`;
@@ -80,10 +80,12 @@ function withTopFields(messages: Relation, wanted: TopFields, strict: boolean): 
 }
 
 /** The last clauses of the CASE for `_reject`: they find the first column whose value doesn't fit. */
-function columnFaults(all: readonly Column[], wanted: TopFields, explained: boolean): string {
+function columnFaults(all: readonly Column[], wanted: TopFields, explained: boolean, mayBeUnchanged: boolean): string {
   const faults = all.map(({ name, type, origin }) => {
     const field = fieldOf(type, origin, wanted);
-    return `WHEN NOT ${isSound(type, ident(name), `${field.text} IS NULL`)} THEN ${explained ? faultOf(name, type, field) : "''"}`;
+    // A database's change has no value for a column that it lists as `_unchanged`.
+    const isGiven = mayBeUnchanged ? `list_contains(_unchanged, ${quote(name)}) IS NOT true AND` : "";
+    return `WHEN ${isGiven} NOT ${isSound(type, ident(name), `${field.text} IS NULL`)} THEN ${explained ? faultOf(name, type, field) : "''"}`;
   });
   return explained ? `ELSE ${reasonFor(`CASE ${faults.join(" ")} END`)}` : faults.join(" ");
 }

@@ -1,7 +1,10 @@
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
+import { declaredColumns } from "../../../plan/stream-spec.ts";
+import { versionColumns } from "../../../plan/table-spec.ts";
 import { names, type Relation } from "../../../sql/text.ts";
 import { wideMessageBytes } from "../../memory-budget.ts";
 import type { ScanTask } from "../../tasks/task.ts";
+import { decodeRemovals } from "./decode-removals.ts";
 import { decodeSql, positions } from "./decode-sql.ts";
 import { messageTexts } from "./message-texts.ts";
 
@@ -42,16 +45,22 @@ export async function decode(
 ): Promise<Decoded> {
   const texts = await messageTexts(task, stream, messages);
   const raw = carryRaw ? 'struct_pack("loggedAt", key, value, headers) AS _raw,' : "";
-  const carried = carryRaw ? ["_raw"] : [];
-  const input = (explained: boolean): Relation =>
-    `(SELECT ${positions}, value IS NULL AS _dead, "loggedAt" AS _logged, ${raw} ${texts(explained)})`;
-  const { name: table } = await task.sql.table(decodeSql(stream.columns, input(false), carried, false), sharedName);
+  const columns = declaredColumns(stream);
+  const marks = stream.table ? Object.keys(versionColumns(stream.table.isCaptured)) : [];
+  const carried = carryRaw ? [...marks, "_raw"] : marks;
+  const input = (explained: boolean): Relation => `(SELECT ${positions}, ${raw} ${texts(explained)})`;
+  const { name: table } = await task.sql.table(decodeSql(columns, input(false), carried, false), sharedName);
   const doubtful = `${table} WHERE _reject = ''`;
   if ((await task.sql.rows(`SELECT 1 FROM ${doubtful} LIMIT 1`)).length > 0) {
     const again = await task.sql.table(`(FROM ${input(true)} SEMI JOIN (FROM ${doubtful}) USING (${positions}))`);
     await task.sql.run(`DELETE FROM ${doubtful}`);
     for (const group of await divideByWidth(task, again.name))
-      await task.sql.run(`INSERT INTO ${table} FROM ${decodeSql(stream.columns, group, carried)}`);
+      await task.sql.run(`INSERT INTO ${table} FROM ${decodeSql(columns, group, carried)}`);
+  }
+  if (stream.table && (await task.sql.rows(`SELECT 1 FROM ${table} WHERE _dead LIMIT 1`)).length > 0) {
+    await task.sql.run(`DELETE FROM ${table} WHERE _dead`);
+    const removals = decodeRemovals(stream, stream.table, `(FROM ${input(true)} WHERE _dead)`, carried);
+    await task.sql.run(`INSERT INTO ${table} BY NAME FROM ${removals}`);
   }
   if (carryRaw) return carriedRaw(table);
   const rejects = `(SELECT ${positions}, _reject AS reject FROM ${table} WHERE _reject IS NOT NULL)`;

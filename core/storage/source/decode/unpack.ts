@@ -2,8 +2,11 @@ import { isUtf8 } from "node:buffer";
 import { assert } from "../../../base/errors.ts";
 import { limits } from "../../../base/limits.ts";
 import type { Schema } from "../../../base/schema/data-type.ts";
+import { originOf } from "../../../base/schema/data-type.ts";
+import { timestampRange } from "../../../base/time/instant.ts";
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
-import type { Decoded, RawMessage } from "../../../ports/format.ts";
+import { declaredColumns } from "../../../plan/stream-spec.ts";
+import type { CapturedChange, Decoded, RawMessage } from "../../../ports/format.ts";
 import type { Header } from "../../../ports/headers.ts";
 
 // Only JavaScript can run a format or read headers, so the SQL decoder and the live decoder share this first step.
@@ -13,7 +16,13 @@ export type HeaderTexts = ReadonlyMap<string, string>;
 
 /** A message's headers, and the value and key that its format gave, if any. Or else the reason to reject it. */
 export type Unpacked =
-  | { readonly headers: HeaderTexts; readonly json?: string | undefined; readonly key?: string | undefined }
+  | {
+      readonly headers: HeaderTexts;
+      readonly json?: string | undefined;
+      readonly key?: string | undefined;
+      /** Its `unchanged` are names of columns, and no longer of fields. */
+      readonly change?: CapturedChange | undefined;
+    }
   | { readonly reject: string };
 
 export interface HeaderColumn {
@@ -27,17 +36,47 @@ export function headerColumns(columns: Schema): HeaderColumn[] {
   );
 }
 
-/** Gives one result for each message. The stream's format is called once, for all of them. */
+/** A message, or a table's tombstone, which has no value. */
+export interface MessageOrTombstone extends Omit<RawMessage, "value"> {
+  readonly value: Uint8Array | null;
+}
+
+/** Gives one result for each message. The stream's format is called once for those with a value, and once for the rest. */
 export async function unpackMessages(
-  { columns, format }: StreamSpec,
-  messages: readonly RawMessage[],
+  stream: StreamSpec,
+  messages: readonly MessageOrTombstone[],
   signal: AbortSignal | undefined,
 ): Promise<Unpacked[]> {
-  const readsKey = Object.values(columns).some(({ origin }) => origin?.part === "key");
-  const results = await format?.decode(messages, { readsKey, signal });
-  assert(!results || results.length === messages.length, "a format gives one result for each message");
+  const { format } = stream;
+  const columns = declaredColumns(stream);
+  const context = { readsKey: Object.values(columns).some(({ origin }) => origin?.part === "key"), columns, signal };
+  const valued = messages.filter((message): message is RawMessage => message.value !== null);
+  const tombstones = messages.filter(({ value }) => value === null);
+  const results = await format?.decode(valued, context);
+  const keys = tombstones.length > 0 ? await format?.decodeKeys?.(tombstones, context) : undefined;
+  assert(!results || results.length === valued.length, "a format gives one result for each message");
+  assert(!keys || keys.length === tombstones.length, "a format gives one result for each key");
   const wanted = headerColumns(columns);
-  return messages.map(({ headers }, at) => unpackMessage(headers, wanted, results?.[at]));
+  let valuedAt = 0;
+  let tombstoneAt = 0;
+  return messages.map(({ headers, value }) =>
+    value === null
+      ? { headers: new Map(), ...keys?.[tombstoneAt++] }
+      : withChangedColumns(columns, unpackMessage(headers, wanted, results?.[valuedAt++])),
+  );
+}
+
+/** Checks the time of a database's change, and says which columns come from the fields that it left as they were. */
+function withChangedColumns(columns: Schema, message: Unpacked): Unpacked {
+  if ("reject" in message || !message.change) return message;
+  const { kind, at, unchanged: fields = [] } = message.change;
+  if (!Number.isInteger(at) || at < 0 || at >= timestampRange.to)
+    return { reject: `The time of the change is ${at}, which is no number of milliseconds since 1970.` };
+  const unchanged = Object.entries(columns).flatMap(([name, type]) => {
+    const origin = originOf(name, type);
+    return origin.part === "value" && fields.includes(origin.path[0] ?? "") ? [name] : [];
+  });
+  return { ...message, change: { kind, at, ...(unchanged.length > 0 && { unchanged }) } };
 }
 
 /** `result` is what the stream's format made of the message, if it has a format. */
@@ -56,5 +95,5 @@ export function unpackMessage(headers: readonly Header[], wanted: readonly Heade
       return { reject: `Column "${column}" comes from the header "${name}", which is not UTF-8 text.` };
     texts.set(name, Buffer.from(bytes).toString());
   }
-  return { headers: texts, json: result?.json, key: result?.key };
+  return { headers: texts, json: result?.json, key: result?.key, change: result?.change };
 }

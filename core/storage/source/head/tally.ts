@@ -11,20 +11,24 @@ import { confirmation } from "../../../catalog/stream/confirmed-time.ts";
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import type { Outcome } from "../live-decode/decoder.ts";
 import type { Measured } from "../measure.ts";
+import { snapshotBucket } from "../measure.ts";
 
 /** Turns decoded messages into a scan's rows, and finds what the catalog keeps of them, as `measure` does in SQL. */
 export class Tally {
   readonly records: SignedRow[] = [];
   readonly #stream: string;
   readonly #timePosition: number;
+  /** Where a version's kind is among its values, for a table that can have snapshots. */
+  readonly #changePosition: number | undefined;
   readonly #onTimeUntil: number;
   readonly #spans: MeasuredSpan[] = [];
   #rejected = 0;
   #tombstones = 0;
 
-  constructor({ name, columns, time }: StreamSpec, now: number) {
+  constructor({ name, columns, time, table }: StreamSpec, now: number) {
     this.#stream = name;
     this.#timePosition = Object.keys(columns).indexOf(time);
+    this.#changePosition = table?.isCaptured ? Object.keys(columns).indexOf("_change") : undefined;
     this.#onTimeUntil = now + limits.futureMs + 1;
   }
 
@@ -52,11 +56,13 @@ export class Tally {
   }
 
   measured(): Measured {
+    const at = this.#changePosition;
+    const hasSnapshot = at !== undefined && this.records.some(({ values }) => values[at] === "snapshot");
     return {
       accepted: this.records.length,
       rejected: this.#rejected,
       tombstones: this.#tombstones,
-      times: bucketsOfRows(this.records),
+      times: mergeBuckets([...(hasSnapshot ? [snapshotBucket] : []), ...bucketsOfRows(this.records)]),
       spans: this.#spans,
     };
   }
@@ -75,5 +81,5 @@ function bucketsOfRows(rows: readonly LiveRow[]): Bucket[] {
     grain.to = Math.max(grain.to, time + 1);
     grain.rows++;
   }
-  return mergeBuckets([...grains.values()]);
+  return [...grains.values()];
 }

@@ -1,13 +1,21 @@
 import { limits } from "../../../base/limits.ts";
 import type { Value } from "../../../base/live/values.ts";
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
-import type { RawMessage } from "../../../ports/format.ts";
+import { declaredColumns } from "../../../plan/stream-spec.ts";
 import { decodeHeaders, type Header } from "../../../ports/headers.ts";
 import type { RecordWriter } from "../../../ports/log.ts";
-import { type HeaderColumn, headerColumns, type Unpacked, unpackMessage, unpackMessages } from "../decode/unpack.ts";
-import { RowReader } from "./row-reader.ts";
+import {
+  type HeaderColumn,
+  headerColumns,
+  type MessageOrTombstone,
+  type Unpacked,
+  unpackMessage,
+  unpackMessages,
+} from "../decode/unpack.ts";
+import { type RowReader, rowReaderOf } from "./row-reader.ts";
 import { Scanner } from "./scanner.ts";
 import { doubt, reject, Verdict } from "./verdict.ts";
+import { VersionReader } from "./version-reader.ts";
 
 // The live decoder takes each type's common spellings in JavaScript, and gives exactly the values that the SQL decoder
 // in ../decode would. It calls any other message doubtful, and leaves that, and the words of every reject, to SQL.
@@ -24,23 +32,19 @@ export interface DecodingWriter extends RecordWriter {
   finish(signal?: AbortSignal): Promise<{ readonly offsets: readonly number[]; readonly outcomes: readonly Outcome[] }>;
 }
 
-/** Streams with the same columns share a reader, so that a thousand of them don't crowd the processor's cache. */
-const readersByShape = new Map<string, RowReader>();
-
 /** Compiled once for a stream; each call of the result begins a new set of records. */
 export function liveDecoder(stream: StreamSpec): () => DecodingWriter {
-  const shape = JSON.stringify(stream.columns);
-  const rows = readersByShape.get(shape) ?? new RowReader(stream.columns);
-  readersByShape.set(shape, rows);
+  const rows = rowReaderOf(declaredColumns(stream));
+  const versions = stream.table && new VersionReader(stream, stream.table);
   const wantedHeaders = headerColumns(stream.columns);
-  return () => new Writer(stream, rows, wantedHeaders);
+  return () => new Writer(stream, rows, versions, wantedHeaders);
 }
 
 /** A copy of a message, which waits for the stream's format. `index` is its place among the outcomes. */
 interface Waiting {
   readonly index: number;
   readonly loggedAt: number;
-  readonly message: RawMessage & { readonly key: Buffer | null };
+  readonly message: MessageOrTombstone & { readonly key: Buffer | null };
 }
 
 const withoutHeaders: Unpacked = { headers: new Map() };
@@ -49,14 +53,21 @@ class Writer implements DecodingWriter {
   readonly full = false;
   readonly #stream: StreamSpec;
   readonly #rows: RowReader;
+  readonly #versions: VersionReader | undefined;
   readonly #wantedHeaders: readonly HeaderColumn[];
   readonly #offsets: number[] = [];
   readonly #outcomes: Outcome[] = [];
   readonly #waiting: Waiting[] = [];
 
-  constructor(stream: StreamSpec, rows: RowReader, wantedHeaders: readonly HeaderColumn[]) {
+  constructor(
+    stream: StreamSpec,
+    rows: RowReader,
+    versions: VersionReader | undefined,
+    wantedHeaders: readonly HeaderColumn[],
+  ) {
     this.#stream = stream;
     this.#rows = rows;
+    this.#versions = versions;
     this.#wantedHeaders = wantedHeaders;
   }
 
@@ -72,17 +83,24 @@ class Writer implements DecodingWriter {
     headersLength: number,
   ): void {
     this.#offsets.push(offset);
-    if (valueLength < 0) {
+    if (valueLength < 0 && !this.#versions) {
       this.#outcomes.push("tombstone");
       return;
     }
     const buffer = Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
     try {
-      if (valueLength + Math.max(keyLength, 0) + Math.max(headersLength, 0) > limits.recordBytesMax) reject();
+      const size = valueLength + Math.max(keyLength, 0) + Math.max(headersLength, 0);
+      if (valueLength >= 0 && size > limits.recordBytesMax) reject();
       if (this.#stream.format) {
         const key = keyLength < 0 ? null : copyOf(buffer, keyStart, keyLength);
         const headers = headersIn(copyOf(buffer, headersStart, headersLength));
-        this.#keepForFormat({ key, value: copyOf(buffer, valueStart, valueLength), headers }, loggedAt);
+        const value = valueLength < 0 ? null : copyOf(buffer, valueStart, valueLength);
+        this.#keepForFormat({ key, value, headers }, loggedAt);
+        return;
+      }
+      if (this.#versions && valueLength < 0) {
+        const key = keyLength < 0 ? null : viewOf(buffer, keyStart, keyLength);
+        this.#outcomes.push(this.#versions.removal("tombstone", key, loggedAt));
         return;
       }
       const value = new Scanner(buffer, valueStart, valueStart + valueLength);
@@ -91,7 +109,8 @@ class Writer implements DecodingWriter {
         this.#wantedHeaders.length === 0
           ? withoutHeaders
           : unpackMessage(headersIn(viewOf(buffer, headersStart, headersLength)), this.#wantedHeaders);
-      this.#outcomes.push("reject" in unpacked ? "rejected" : this.#rows.read(value, key, unpacked.headers, loggedAt));
+      const values = "reject" in unpacked ? reject() : this.#rows.read(value, key, unpacked.headers, loggedAt);
+      this.#outcomes.push(this.#versions?.write(values) ?? values);
     } catch (thrown) {
       this.#outcomes.push(outcomeOf(thrown));
     }
@@ -120,8 +139,16 @@ class Writer implements DecodingWriter {
     if ("reject" in unpacked) return "rejected";
     const value = new Scanner(Buffer.from(unpacked.json ?? ""));
     const key = typeof unpacked.key === "string" ? Buffer.from(unpacked.key) : message.key;
+    const versions = this.#versions;
+    const { change } = unpacked;
+    const at = change?.at ?? loggedAt;
     try {
-      return this.#rows.read(value, this.#rows.readsKey ? key : null, unpacked.headers, loggedAt);
+      if (versions && message.value === null) return versions.removal("tombstone", key, at);
+      if (versions && (change?.kind === "delete" || change?.kind === "truncate"))
+        return versions.removal(change.kind, key, at);
+      const rows = versions && change?.unchanged ? versions.rowsFor(change) : this.#rows;
+      const values = rows.read(value, rows.readsKey ? key : null, unpacked.headers, at);
+      return versions?.write(values, change) ?? values;
     } catch (thrown) {
       return outcomeOf(thrown);
     }

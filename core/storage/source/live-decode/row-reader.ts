@@ -76,3 +76,13 @@ function readDocument(fields: Fields, scanner: Scanner, row: Value[]): void {
   scanner.expectEnd();
   checkRounding(scanner);
 }
+
+const readersByShape = new Map<string, RowReader>();
+
+/** Streams with the same columns share a reader, so that a thousand of them don't crowd the processor's cache. */
+export function rowReaderOf(columns: Schema): RowReader {
+  const shape = JSON.stringify(columns);
+  const reader = readersByShape.get(shape) ?? new RowReader(columns);
+  readersByShape.set(shape, reader);
+  return reader;
+}

@@ -1,0 +1,83 @@
+import { firstNotBefore } from "../../base/live/sorted-list.ts";
+import { compareRows, type LiveRow } from "../../base/live/values.ts";
+import { type ExprNode, toNode } from "../../plan/expressions/expr-node.ts";
+import { columnNode } from "../../plan/expressions/row-ref.ts";
+import type { TableSpec } from "../../plan/stream-spec.ts";
+import { snapshotsFrom, type VersionKind } from "../../plan/table-spec.ts";
+import type { TableStep } from "./step.ts";
+
+// The live form of the rules by which versions make a table's rows. `versions-sql.ts` has the bulk form, and the reasons.
+
+/** Reads versions whose values are a row's, and then its `_change`, its `_unchanged` and whether it is `deleted`. */
+export class VersionRules {
+  readonly #names: readonly string[];
+  readonly #isCaptured: boolean;
+
+  constructor({ columns, isCaptured }: TableSpec) {
+    this.#names = Object.keys(columns);
+    this.#isCaptured = isCaptured;
+  }
+
+  /** The expressions that give those values for a stored version. */
+  static valuesOf({ input, columns, deleted, isCaptured }: TableStep): ExprNode[] {
+    const stored = [...Object.keys(columns), "_change"].map((name) => columnNode(input.columns, name));
+    return [...stored, isCaptured ? columnNode(input.columns, "_unchanged") : toNode(false), deleted ?? toNode(false)];
+  }
+
+  kindOf({ values }: LiveRow): VersionKind | null {
+    return values[this.#names.length] as VersionKind | null;
+  }
+
+  /** The same as `isWholeVersionSql`. */
+  isWhole(version: LiveRow): boolean {
+    const kind = this.kindOf(version);
+    return (
+      !this.#isCaptured || (this.#unchangedOf(version).length === 0 && kind !== "tombstone" && kind !== "truncate")
+    );
+  }
+
+  withSnapshotsBackdated<Version extends LiveRow>(versions: readonly Version[]): readonly Version[] {
+    if (!this.#isCaptured) return versions;
+    const isBackdated = (version: LiveRow): boolean =>
+      this.kindOf(version) === "snapshot" && version.time > snapshotsFrom;
+    return versions.flatMap((version) =>
+      isBackdated(version) ? [{ ...version, time: snapshotsFrom }, version] : [version],
+    );
+  }
+
+  /** A key's row at a time, from its versions and the table's truncates, both in order. */
+  rowAt(versions: readonly LiveRow[], truncates: readonly LiveRow[], time: number): LiveRow | undefined {
+    const isNotLater = (version: LiveRow): boolean => version.time <= time;
+    const end = firstNotBefore(versions, isNotLater);
+    let at = end - 1;
+    while (this.#isCaptured && at >= 0 && this.kindOf(versions[at] as LiveRow) === "tombstone") at--;
+    const version = versions[at];
+    if (!version || this.#isRemoval(version)) return undefined;
+    if (versions.slice(at + 1, end).some(({ id }) => id > version.id)) return undefined;
+    const truncate = truncates[firstNotBefore(truncates, isNotLater) - 1];
+    if (truncate && compareRows(truncate, version) > 0) return undefined;
+    const values = version.values.slice(0, this.#names.length);
+    for (const name of this.#unchangedOf(version)) {
+      const position = this.#names.indexOf(name);
+      if (position >= 0) values[position] = this.#lastGiven(versions, at, name)?.values[position] ?? null;
+    }
+    return { values, time: version.time, id: version.id };
+  }
+
+  #isRemoval(version: LiveRow): boolean {
+    const kind = this.kindOf(version);
+    return kind === "tombstone" || kind === "delete" || version.values[this.#names.length + 2] === true;
+  }
+
+  #unchangedOf({ values }: LiveRow): readonly string[] {
+    return (values[this.#names.length + 1] as readonly string[] | null | false) || [];
+  }
+
+  /** The last version before an index that has a value for a column. */
+  #lastGiven(versions: readonly LiveRow[], before: number, name: string): LiveRow | undefined {
+    return versions.findLast(
+      (version, at) =>
+        at < before && this.kindOf(version) !== "tombstone" && !this.#unchangedOf(version).includes(name),
+    );
+  }
+}

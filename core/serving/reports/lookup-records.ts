@@ -1,0 +1,43 @@
+import type { Ranges } from "../../base/time/ranges.ts";
+import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
+import type { LookupStep } from "../../operators/lookup/step.ts";
+import { jsonSql } from "../../sql/json-sql.ts";
+import { ident, structOf } from "../../sql/text.ts";
+import { replyRows } from "../budget/reply-size.ts";
+import { storedIn } from "./join-records.ts";
+import { joinRecord, recordColumns, sidesOf, statesOf } from "./join-states.ts";
+import { keyValues } from "./key-values.ts";
+import type { KeyRecord } from "./reports.ts";
+
+/** One key's left records in a join with a table, each with the version that it found, or with why it found none. */
+export async function lookupRecords(
+  evaluation: Evaluation,
+  step: LookupStep,
+  key: unknown,
+  times: Ranges,
+  limit: number,
+): Promise<KeyRecord[]> {
+  const { task, snapshot } = evaluation;
+  const values = keyValues(step.left.columns, step.leftKeys, key);
+  const hasKey = (keys: readonly string[]): string =>
+    keys.map((name, at) => `${ident(name)} = ${values[at]}`).join(" AND ");
+  const [side] = sidesOf(step);
+  const record = jsonSql(structOf(step.left.columns), { kind: "struct", fields: step.left.columns, nullable: false });
+  const states = await statesOf(evaluation, side, times, hasKey);
+  const rows = await replyRows(
+    task,
+    `(SELECT ${recordColumns}, ${record}, _partner FROM ${states} ORDER BY _time, _id LIMIT ${limit})`,
+  );
+  return rows.map((row) => {
+    const basics = joinRecord(snapshot, side, row);
+    const [fields, partner] = row.slice(recordColumns.length);
+    const partners = typeof partner === "string" ? [partner] : [];
+    return {
+      ...basics,
+      storedIn: storedIn(evaluation, basics),
+      record: JSON.parse(String(fields)),
+      partners,
+      nearMiss: null,
+    };
+  });
+}
