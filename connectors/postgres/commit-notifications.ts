@@ -4,8 +4,11 @@ import type { Client } from "pg";
 import { type Backoff, backoffMs } from "../../core/base/retry.ts";
 import type { CommitListener } from "../../core/ports/catalog-database.ts";
 import type { PostgresPool } from "./postgres-pool.ts";
+import { closeAtOnce } from "./watchdog.ts";
 
-/** A connection that only listens would never learn that its server has vanished, so the probe is repeated. */
+/** A connection that only listens would never learn that it has hung, so it is given a statement to answer. */
+const heartbeatEveryMs = 2000;
+/** The probe shows that notifications get through. Every listener hears it, so it is rarer than the heartbeat. */
 const probeEveryMs = 30_000;
 const probeMsMax = 5000;
 const reconnecting: Backoff = { firstMs: 100, maxMs: 30_000, jitter: 0.2 };
@@ -70,9 +73,7 @@ export class CommitNotifications {
       // Nobody was told of the commits made while there was no connection.
       listener.onCommit();
     };
-    const probeUntilUnheard = async (client: Client): Promise<void> => {
-      await client.connect();
-      await client.query(`LISTEN ${this.channel}`);
+    const probeUntilUnheard = async (): Promise<void> => {
       do {
         isProbeHeard = false;
         // A transaction pooler accepts LISTEN and passes on nothing, so the probe must come by another connection.
@@ -81,6 +82,11 @@ export class CommitNotifications {
         if (isProbeHeard) await pause(probeEveryMs - probeMsMax, lost.signal);
       } while (isProbeHeard && !lost.signal.aborted);
     };
+    const listenOn = async (client: Client): Promise<void> => {
+      await client.connect();
+      await this.#pool.runOn(client, `LISTEN ${this.channel}`);
+      await Promise.race([probeUntilUnheard(), this.#beat(client, lost.signal)]);
+    };
 
     signal.addEventListener("abort", lose);
     const client = this.#pool.separateClient();
@@ -88,14 +94,19 @@ export class CommitNotifications {
     client.on("notification", ({ payload }) => hear(payload));
     await new Promise((resolve) => {
       lost.signal.addEventListener("abort", resolve);
-      probeUntilUnheard(client).then(lose, lose);
+      listenOn(client).then(lose, lose);
     });
     signal.removeEventListener("abort", lose);
-    // A polite end would wait for a server that may have vanished, so the socket is closed behind it.
-    client.end().catch(() => {});
-    client.connection.stream.destroy();
+    closeAtOnce(client);
     if (isListening) listener.onListening(false);
     return isListening;
+  }
+
+  async #beat(client: Client, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      await pause(heartbeatEveryMs, signal);
+      if (!signal.aborted) await this.#pool.runOn(client, "SELECT 1");
+    }
   }
 }
 

@@ -2,16 +2,22 @@ import type { Client, Pool, PoolClient, QueryResult } from "pg";
 import { ContinuumError, type ErrorKind, invalid, messageOf } from "../../core/base/errors.ts";
 import { retry } from "../../core/base/retry.ts";
 import { codeOf } from "../folder/disk-error.ts";
+import { HungError, Watchdog } from "./watchdog.ts";
 
 const connectionsMax = 4;
 const connectMsMax = 10_000;
-/** A server that vanishes without closing its sockets would otherwise hang a query for ever. */
+/** This ends a hang that the watchdog can't prove, as when the server hides what its sessions are doing. */
 const queryMsMax = 60_000;
-
 /** A process frozen in a transaction loses its locks before the others give up waiting for them. */
+const serverIdleMsMax = 20_000;
+/** A transaction that was ended for being slow would meet the same end again, so for this long they get the full time. */
+const patientForMs = 60_000;
+/** Once the server is found silent, calls fail at once for this long. Those in a queue would otherwise each wait. */
+const failFastForMs = 1000;
+
 const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
   SET LOCAL lock_timeout = '30s';
-  SET LOCAL idle_in_transaction_session_timeout = '20s';
+  SET LOCAL idle_in_transaction_session_timeout = ${serverIdleMsMax};
   SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`;
 
 export type Query = <Row extends object>(text: string, values?: readonly unknown[]) => Promise<Row[]>;
@@ -22,20 +28,31 @@ interface Started {
   readonly results: readonly QueryResult[];
 }
 
-/** Connections that replace themselves when the server drops them, and whose errors hold no password. */
+/** Connections that replace themselves when they are dropped or hang, and whose errors hold no password. */
 export class PostgresPool {
   readonly label: string;
   /** Makes a client outside the pool, not yet connected, for a session that must last. Its caller ends it. */
   readonly separateClient: () => Client;
   readonly #pool: Pool;
+  readonly #watchdog: Watchdog;
+  readonly #idle = new Set<Client>();
+  readonly #idleMsMax: number;
+  #patientUntil = 0;
+  #silence: { readonly error: unknown; readonly until: number } | undefined;
 
-  private constructor(pool: Pool, separateClient: () => Client, label: string) {
+  private constructor(pool: Pool, separateClient: () => Client, label: string, idleMsMax: number) {
     this.#pool = pool;
     this.separateClient = separateClient;
     this.label = label;
+    this.#watchdog = new Watchdog(separateClient);
+    this.#idleMsMax = idleMsMax;
+    pool.on("release", (_, client) => this.#idle.add(client));
+    pool.on("acquire", (client) => this.#idle.delete(client));
+    pool.on("remove", (client) => this.#idle.delete(client));
   }
 
-  static async open(url: string | undefined, caller = "postgres()"): Promise<PostgresPool> {
+  /** A transaction that blocks another's may be ended once the server has waited `idleMsMax` for this process. */
+  static async open(url: string | undefined, caller: string, idleMsMax = serverIdleMsMax): Promise<PostgresPool> {
     if (!url) {
       throw invalid(`${caller} was given no URL.`, "Set the environment variable that the config reads it from.");
     }
@@ -66,7 +83,7 @@ export class PostgresPool {
     // A dropped connection fails its next query. Unheard, these events would end the process.
     pool.on("error", () => {});
     pool.on("connect", (client) => client.on("error", () => {}));
-    return new PostgresPool(pool, () => new pg.Client(settings), label);
+    return new PostgresPool(pool, () => new pg.Client(settings), label, idleMsMax);
   }
 
   /** For a statement that is safe to run twice. */
@@ -89,9 +106,10 @@ export class PostgresPool {
     let broken = false;
     const query: Query = async (text, values = []) => {
       try {
-        return (await client.query(text, [...values])).rows;
+        return (await this.runOn(client, text, values)).at(-1)?.rows ?? [];
       } catch (error) {
         broken = true;
+        if (wasDropped(error)) this.#patientUntil = performance.now() + patientForMs;
         throw this.#explain(error);
       }
     };
@@ -106,28 +124,51 @@ export class PostgresPool {
     }
   }
 
+  /** Runs a text once on a given connection, and gives up if that hangs. Its errors are not yet explained. */
+  async runOn(client: Client, text: string, values: readonly unknown[] = []): Promise<QueryResult[]> {
+    const idleMsMax = performance.now() < this.#patientUntil ? serverIdleMsMax : this.#idleMsMax;
+    try {
+      return await this.#watchdog.query(client, text, values, idleMsMax);
+    } catch (error) {
+      if (error instanceof HungError) this.#dropIdle();
+      this.#noteIfSilent(error);
+      throw error;
+    }
+  }
+
   async close(): Promise<void> {
     if (!this.#pool.ending) await this.#pool.end();
   }
 
   /** A connection that died while idle shows it only when used, and every one in the pool may have. */
   async #start(text: string, values: readonly unknown[]): Promise<Started> {
+    if (this.#silence && performance.now() < this.#silence.until) throw this.#explain(this.#silence.error);
     let client: PoolClient | undefined;
     const attempt = async (): Promise<Started> => {
       client = undefined;
       client = await this.#pool.connect();
-      // The driver gives a list only for a text of several statements.
-      return { client, results: [await client.query(text, [...values])].flat() };
+      return { client, results: await this.runOn(client, text, values) };
     };
     const delayAfter = (error: unknown, failures: number): number | undefined => {
       client?.release(true);
-      const wasDropped =
-        /^(57P0|08|ECONNRESET|EPIPE)/.test(codeOf(error)) || /terminated|not queryable/.test(messageOf(error));
-      return client !== undefined && wasDropped && failures <= connectionsMax ? 0 : undefined;
+      const mayAnotherWork = error instanceof HungError ? error.isServerReachable : wasDropped(error);
+      return client !== undefined && mayAnotherWork && failures <= connectionsMax ? 0 : undefined;
     };
     return retry(attempt, { delayAfter }).catch((error: unknown) => {
+      this.#noteIfSilent(error);
       throw this.#explain(error);
     });
+  }
+
+  /** What hangs one connection has usually hung the rest, and a new one costs far less than finding that out. */
+  #dropIdle(): void {
+    for (const client of this.#idle) client.connection.stream.destroy();
+  }
+
+  #noteIfSilent(error: unknown): void {
+    const isSilent =
+      error instanceof HungError ? !error.isServerReachable : /connection timeout/.test(messageOf(error));
+    if (isSilent) this.#silence = { error, until: performance.now() + failFastForMs };
   }
 
   #explain(cause: unknown): ContinuumError {
@@ -135,6 +176,10 @@ export class PostgresPool {
     const [kind, remedy] = diagnose(codeOf(cause), reason);
     return new ContinuumError(kind, { problem: `Can't use ${this.label}: ${reason}.`, remedy, cause });
   }
+}
+
+function wasDropped(error: unknown): boolean {
+  return /^(57P0|08|ECONNRESET|EPIPE)/.test(codeOf(error)) || /terminated|not queryable/.test(messageOf(error));
 }
 
 /** Where an "@" follows the host, part of an unescaped password would be taken for the address, and printed. */

@@ -16,6 +16,8 @@ export interface PostgresOptions {
 }
 
 const layoutVersion = 1;
+/** A commit whose process is cut off holds up every other, and must make way well before their leases expire. */
+const commitIdleMsMax = 5000;
 /** PostgreSQL cuts a longer name short, so two projects could end up sharing a catalog. */
 const nameBytesMax = 63;
 
@@ -32,7 +34,7 @@ export function postgres(
       if (schema === "" || schema.includes("\0") || Buffer.byteLength(schema) > nameBytesMax) {
         throw invalid(`${JSON.stringify(schema)} can't name a schema.`, `Give a name of 1 to ${nameBytesMax} bytes.`);
       }
-      const pool = await PostgresPool.open(url);
+      const pool = await PostgresPool.open(url, "postgres()", commitIdleMsMax);
       try {
         await prepare(pool, schema);
       } catch (error) {

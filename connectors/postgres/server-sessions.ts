@@ -1,0 +1,62 @@
+import type { Client } from "pg";
+
+/**
+ * Goes before each statement, so that `pg_stat_activity` shows whose it is, and how long its session may then wait for
+ * the client while it blocks another. A process id wouldn't do, since a pooler makes those up.
+ */
+export function tagOf(connectionId: string, idleMsMax: number): string {
+  return `${tagStart(connectionId)}${Math.ceil(idleMsMax)} */ `;
+}
+
+const tagStart = (connectionId: string): string => `/* continuum ${connectionId} `;
+const idleMsMaxInTag = "substring(query FROM '^/[*] continuum [^ ]+ ([0-9]+) [*]/')::bigint";
+const waitsForClient = "wait_event_type = 'Client'";
+
+/** What the server says of one connection's session, when it is asked over another connection. */
+export class ServerSession {
+  readonly #asker: Client;
+  readonly #tagStart: string;
+
+  constructor(asker: Client, connectionId: string) {
+    this.#asker = asker;
+    this.#tagStart = tagStart(connectionId);
+  }
+
+  /**
+   * Whether the server is surely not at work on the statement: it never had it, or it is waiting for the client. A
+   * server that doesn't show even the asker's own statement, as with `track_activities` off, proves nothing.
+   */
+  async isStalled(): Promise<boolean> {
+    const { rows } = await this.#asker.query<{ stalled: boolean }>(
+      `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid = pg_backend_pid() AND state = 'active')
+         AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE starts_with(query, $1) AND (${waitsForClient}) IS NOT TRUE)
+         AS stalled`,
+      [this.#tagStart],
+    );
+    return rows[0]?.stalled === true;
+  }
+
+  /** Frees the session's locks. It can't know that its client has gone, and a pooler may reuse it if it is only idle. */
+  async end(): Promise<void> {
+    await this.#asker.query(
+      `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+       WHERE starts_with(query, $1) AND ${waitsForClient} AND state <> 'idle'`,
+      [this.#tagStart],
+    );
+  }
+
+  /**
+   * Ends any session that blocks this one, directly or through others, and has waited for its client for longer than its
+   * tag allows. A process that is wholly cut off can't do that for itself. Other programs' sessions have no tag.
+   */
+  async endAbandonedBlockers(): Promise<void> {
+    await this.#asker.query(
+      `WITH RECURSIVE blockers (pid) AS (
+         SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity WHERE starts_with(query, $1) AND wait_event_type = 'Lock'
+         UNION SELECT unnest(pg_blocking_pids(pid)) FROM blockers)
+       SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN blockers USING (pid)
+       WHERE ${waitsForClient} AND clock_timestamp() - state_change > ${idleMsMaxInTag} * interval '1 ms'`,
+      [this.#tagStart],
+    );
+  }
+}
