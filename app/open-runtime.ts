@@ -30,9 +30,11 @@ import { FreshRecords } from "../core/storage/source/fresh-records.ts";
 import { HeldMessages } from "../core/storage/source/head/held-messages.ts";
 import { TaskRunner } from "../core/storage/tasks/task-runner.ts";
 import type { Config, Settings } from "./config.ts";
+import { LazyCatalog } from "./lazy-catalog.ts";
+import { type ReachOptions, reachCatalog } from "./reach-catalog.ts";
 import type { Runtime } from "./runtime.ts";
 
-export interface OpenOptions {
+export interface OpenOptions extends ReachOptions {
   /** The folder that relative paths start from. By default, the current one. */
   readonly root?: string | undefined;
   readonly clock?: Clock | undefined;
@@ -61,6 +63,8 @@ export async function openRuntime(
     directory: resolve(root, config.directory ?? ".continuum"),
     clock: options.clock ?? systemClock,
   };
+  const logger = options.logger ?? quietLogger;
+  const { clock } = context;
   const opened: { close(): unknown }[] = [];
   const closeLater = <T extends { close(): unknown }>(resource: T): T => {
     opened.push(resource);
@@ -70,10 +74,9 @@ export async function openRuntime(
     for (const resource of opened.splice(0).reverse()) await resource.close();
   };
   try {
-    const catalog = closeLater(
-      new Catalog(closeLater(await (config.catalog ?? sqlite()).connect(context)), host.newId),
-    );
-    await catalog.snapshot();
+    const catalogDatabase = closeLater(new LazyCatalog(() => (config.catalog ?? sqlite()).connect(context)));
+    const catalog = closeLater(new Catalog(catalogDatabase, host.newId));
+    await reachCatalog(catalog, { clock, logger }, options);
     const store = closeLater(await (config.store ?? folder()).connect(context));
     const files = closeLater(new FileCache(join(context.directory, "cache"), store, host, settings.cacheBytes));
     const memory = new MemoryBudget(settings.memoryBytes);
@@ -106,8 +109,6 @@ export async function openRuntime(
       fresh.set(stream, records);
       return records;
     };
-    const logger = options.logger ?? quietLogger;
-    const { clock } = context;
     const activity = new Activity();
     const ticker = new Ticker({ catalog, clock });
     const runtime: { -readonly [Part in keyof OpenRuntime]: OpenRuntime[Part] } = {
@@ -141,6 +142,7 @@ export async function openRuntime(
     return runtime;
   } catch (cause) {
     await close();
+    options.signal?.throwIfAborted();
     if (cause instanceof ContinuumError) throw cause;
     if (isFullDisk(cause)) throw fullDisk(context.directory, cause);
     const remedy = 'Check that the folder can be written, or set "directory" in the config.';

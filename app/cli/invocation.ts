@@ -32,6 +32,7 @@ export class Invocation {
   readonly #stop = new AbortController();
   readonly #bar = new ProgressBar(process.stderr);
   #runsUntilStopped = false;
+  #requiresCatalog = true;
   #readerLeft = false;
 
   constructor(options: () => GlobalOptions) {
@@ -71,6 +72,11 @@ export class Invocation {
     this.#runsUntilStopped = true;
   }
 
+  /** For a command whose work waits for a catalog that is down, and whose health route must answer meanwhile. */
+  openWithoutCatalog(): void {
+    this.#requiresCatalog = false;
+  }
+
   /** Loads the config, and connects to nothing. */
   async loadProject(level: LogLevel = "warn"): Promise<Project> {
     // What a user's code prints must not land among the data.
@@ -88,7 +94,8 @@ export class Invocation {
     const project = await this.loadProject(level);
     const { open } = await import("../open.ts");
     this.signal.throwIfAborted();
-    const continuum = await open(project.config, { root: project.root, logger: project.logger });
+    const { config, root, logger } = project;
+    const continuum = await open(config, { root, logger, signal: this.signal, requireCatalog: this.#requiresCatalog });
     try {
       this.signal.throwIfAborted();
       return await action(continuum, project);

@@ -2,6 +2,7 @@ import { taskGroup } from "../base/concurrency.ts";
 import { limits } from "../base/limits.ts";
 import type { Progress } from "../base/progress.ts";
 import { withRetries } from "../base/supervise.ts";
+import { unlessAborted } from "../base/unless-aborted.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
@@ -44,10 +45,19 @@ export interface RunRequest {
 /** Makes a config's jobs current, and then works on them in one of three ways: once, live, or as a fleet's worker. */
 export async function run(context: RunContext, project: Project, request: RunRequest): Promise<void> {
   const start = async (): Promise<void> => {
+    // A catalog that doesn't answer must not hold up a stop, and unlike a commit, a read is harmless to leave.
+    request.signal.throwIfAborted();
+    await unlessAborted(context.catalog.snapshot(), request.signal);
     for (const stream of project.streams) await checkColumnChange(context, stream, request.signal);
     await register(context, project, request);
   };
-  await withRetries(context, "starting", request.signal, start, request.once ? limits.attemptsMax : Infinity);
+  try {
+    await withRetries(context, "starting", request.signal, start, request.once ? limits.attemptsMax : Infinity);
+  } catch (error) {
+    // To be stopped is no failure of a live run, even if it was still waiting to start.
+    if (request.signal.aborted && !request.once) return;
+    throw error;
+  }
   if (!request.once) await context.host.backgroundThreads?.lowerPriority();
   const leases = new LeaseHolder(context);
   const ended = new AbortController();

@@ -20,7 +20,10 @@ export function addRun(program: Command, cli: Invocation): void {
     .option("--rollback", "let a job go back to a version that it has had before")
     .addHelpText("after", examples("run", "run --once", "run --port 4100", "run --config production.config.ts"))
     .action(async ({ once, rollback, ...serving }: Flags) => {
-      if (!once) cli.runUntilStopped();
+      if (!once) {
+        cli.runUntilStopped();
+        cli.openWithoutCatalog();
+      }
       await cli.withProject(async (continuum, { logger }) => {
         await serveIfAsked(continuum, serving, logger);
         if (!once) logger.info({}, "Running until SIGINT or SIGTERM.");

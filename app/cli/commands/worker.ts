@@ -13,6 +13,7 @@ export function addWorker(program: Command, cli: Invocation): void {
     .addHelpText("after", examples("worker", "worker --port 4100 --host 0.0.0.0"))
     .action(async (flags: ServeFlags) => {
       cli.runUntilStopped();
+      cli.openWithoutCatalog();
       await cli.withProject(async (continuum, { logger }) => {
         await serveIfAsked(continuum, flags, logger);
         logger.info({}, "Working until SIGINT or SIGTERM.");
