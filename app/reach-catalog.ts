@@ -47,7 +47,7 @@ export async function reachCatalog(
   }
 }
 
-/** A full disk or a fault of a SQLite file is no server that is yet to start, and SQLite has already waited for its lock. */
+/** A full disk or a faulty SQLite file won't mend by itself, and SQLite has already waited for its lock. */
 function isDown(error: unknown): error is ContinuumError {
   return isKind(error, "unavailable") && !isFullDisk(error.cause) && resultCodeOf(error.cause) === undefined;
 }

@@ -10,7 +10,7 @@ const connectMsMax = 10_000;
 const queryMsMax = 60_000;
 /** A process frozen in a transaction loses its locks before the others give up waiting for them. */
 const serverIdleMsMax = 20_000;
-/** A transaction that was ended for being slow would meet the same end again, so for this long they get the full time. */
+/** A transaction that was ended for being slow would be ended again, so for this long each gets the full time. */
 const patientForMs = 60_000;
 /** Once the server is found silent, calls fail at once for this long. Those in a queue would otherwise each wait. */
 const failFastForMs = 1000;

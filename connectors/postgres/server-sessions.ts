@@ -36,7 +36,7 @@ export class ServerSession {
     return rows[0]?.stalled === true;
   }
 
-  /** Frees the session's locks. It can't know that its client has gone, and a pooler may reuse it if it is only idle. */
+  /** Frees the session's locks. One that is outside a transaction has none, and a pooler may lend it to another. */
   async end(): Promise<void> {
     await this.#asker.query(
       `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
@@ -46,13 +46,14 @@ export class ServerSession {
   }
 
   /**
-   * Ends any session that blocks this one, directly or through others, and has waited for its client for longer than its
-   * tag allows. A process that is wholly cut off can't do that for itself. Other programs' sessions have no tag.
+   * Ends any session that blocks this one, directly or through others, and has waited for its client for longer than
+   * its tag allows. A process that is wholly cut off can't do that for itself. Other programs' sessions have no tag.
    */
   async endAbandonedBlockers(): Promise<void> {
     await this.#asker.query(
       `WITH RECURSIVE blockers (pid) AS (
-         SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity WHERE starts_with(query, $1) AND wait_event_type = 'Lock'
+         SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity
+         WHERE starts_with(query, $1) AND wait_event_type = 'Lock'
          UNION SELECT unnest(pg_blocking_pids(pid)) FROM blockers)
        SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN blockers USING (pid)
        WHERE ${waitsForClient} AND clock_timestamp() - state_change > ${idleMsMaxInTag} * interval '1 ms'`,

@@ -105,7 +105,7 @@ class Watch {
     }
   }
 
-  /** Gives false if there is no server there. Any other failure is thrown, since it says nothing of an open connection. */
+  /** Gives false if no server is there. Any other failure is thrown, since it says nothing of an open connection. */
   async #reach(asker: Client): Promise<boolean> {
     try {
       return await Promise.race([asker.connect().then(() => true), this.#wait(reachMsMax).then(() => false)]);

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { setTimeout } from "node:timers/promises";
 
-/** What a network does with a chunk that a client sends. After a hang, that connection passes nothing, not even a close. */
+/** What becomes of a chunk that a client sends. After a hang, that connection passes nothing, not even a close. */
 type Fate = "pass" | "hang before" | "hang after";
 
 /** A way to a real PostgreSQL on loopback, which can refuse connections, slow them, or leave them open and silent. */

@@ -10,7 +10,7 @@ import { FaultyNetwork } from "./faulty-network.ts";
 
 const context = scratchContexts()();
 const url = await freshDatabase();
-/** The server ends an idle transaction after 20 s, and the driver a query after 60 s, so neither can pass these tests. */
+/** This is less than the server's limit on an idle transaction and the driver's on a query, so neither can help. */
 const beforeTimeouts = { timeout: 19_000 };
 const commitStatement = "COMMIT\0";
 
