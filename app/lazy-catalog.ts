@@ -19,15 +19,15 @@ export class LazyCatalog implements CatalogDatabase {
   }
 
   async changesSince(stamp: number): Promise<CatalogChanges> {
-    return (this.#database ?? (await this.#connected())).changesSince(stamp);
+    return (await this.connected()).changesSince(stamp);
   }
 
   async commit(...request: Parameters<CatalogDatabase["commit"]>): Promise<void> {
-    return (this.#database ?? (await this.#connected())).commit(...request);
+    return (await this.connected()).commit(...request);
   }
 
   async forgetDeletions(through: number): Promise<void> {
-    return (this.#database ?? (await this.#connected())).forgetDeletions(through);
+    return (await this.connected()).forgetDeletions(through);
   }
 
   listen(listener: CommitListener, signal: AbortSignal): void {
@@ -41,7 +41,8 @@ export class LazyCatalog implements CatalogDatabase {
     await this.#database?.close();
   }
 
-  #connected(): Promise<CatalogDatabase> {
+  async connected(): Promise<CatalogDatabase> {
+    if (this.#database) return this.#database;
     this.#connecting ??= this.#attempt().finally(() => {
       this.#connecting = undefined;
     });

@@ -128,6 +128,7 @@ export async function openRuntime(
       openStateCache: (path) => openStateCache(path, memory.processWritesBytes),
       openSpillFile,
       log: config.log,
+      connectCatalog: () => catalogDatabase.connected(),
       logOf,
       tasks: new TaskRunner({ catalog, store, files, database, memory, host, clock, logger, logOf, freshOf }),
       fleet: undefined,

@@ -45,6 +45,8 @@ export interface Runtime extends ConnectContext {
   readonly fleet: Fleet | undefined;
   /** The `log` that the config names, if it names one. */
   readonly log: Connector<"log", Log> | undefined;
+  /** Does nothing unless the project was opened while its catalog was down. */
+  connectCatalog(): Promise<unknown>;
   /** Connects on first use, so that reading results needs no log. */
   logOf(stream: StreamSpec): Promise<Log>;
 }

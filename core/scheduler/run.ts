@@ -18,7 +18,10 @@ import { runLive } from "./run-live.ts";
 import { runOnce } from "./run-once.ts";
 
 /** A run reads streams, refreshes jobs and feeds sinks. */
-export interface RunContext extends StreamLoopContext, JobLoopContext, SinkLoopContext {}
+export interface RunContext extends StreamLoopContext, JobLoopContext, SinkLoopContext {
+  /** Does nothing unless the project was opened while its catalog was down. */
+  connectCatalog(): Promise<unknown>;
+}
 
 export interface Project {
   readonly streams: readonly StreamSpec[];
@@ -45,9 +48,9 @@ export interface RunRequest {
 /** Makes a config's jobs current, and then works on them in one of three ways: once, live, or as a fleet's worker. */
 export async function run(context: RunContext, project: Project, request: RunRequest): Promise<void> {
   const start = async (): Promise<void> => {
-    // A catalog that doesn't answer must not hold up a stop, and unlike a commit, a read is harmless to leave.
+    // A catalog that doesn't answer must not hold up a stop.
     request.signal.throwIfAborted();
-    await unlessAborted(context.catalog.snapshot(), request.signal);
+    await unlessAborted(context.connectCatalog(), request.signal);
     for (const stream of project.streams) await checkColumnChange(context, stream, request.signal);
     await register(context, project, request);
   };
