@@ -1,5 +1,6 @@
 import { invalid, isKind } from "../../core/base/errors.ts";
 import { backoffMs, retry } from "../../core/base/retry.ts";
+import { unlessAborted } from "../../core/base/unless-aborted.ts";
 import { checkBrokers, seedBrokers } from "./addresses.ts";
 import { ConnectionPool, type Traffic } from "./connection-pool.ts";
 import { kafkaLimits } from "./limits.ts";
@@ -67,7 +68,7 @@ export class Cluster {
     }
     signal?.throwIfAborted();
     const reply = this.#lookups.ask(topic);
-    return this.learn(topic, metadataOf(topic, await (signal ? unlessAborted(reply, signal) : reply)));
+    return this.learn(topic, metadataOf(topic, await unlessAborted(reply, signal)));
   }
 
   learn(topic: string, reply: Metadata): Metadata {
@@ -119,15 +120,6 @@ export class Cluster {
   close(): void {
     this.pool.close();
   }
-}
-
-/** Stops waiting for a request, but leaves it running for the others who share it. */
-function unlessAborted<Reply>(reply: Promise<Reply>, signal: AbortSignal): Promise<Reply> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    signal.addEventListener("abort", abort);
-    reply.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }
 
 export function byAddress<Item extends Pick<Leader, "address">>(

@@ -13,7 +13,7 @@ const run = (script, ...args) =>
 const bulk =
   "rerun checks cold-rerun both-jobs catch-up memory recovery nexmark late-repair fleet task-costs feed-poll";
 /** The parts that are left out run the same code as these, at other sizes or with another aggregate. */
-const live = "idle process join by-hand contention steady-rate waiting-48h waiting-process stddev views-100";
+const live = "idle process join chained by-hand contention steady-rate waiting-48h waiting-process stddev views-100";
 
 const measures = [
   /^An idle run on Kafka: \d/m,
@@ -30,6 +30,7 @@ const measures = [
   /^6\. First new result .* by backlog: \d/m,
   /^L2\. Latency of process .* p99: \d/m,
   /^L2\. Latency of join .* p99: \d/m,
+  /^Latency through a lookup and two jobs .* p99 to one aggregate: \d/m,
   /^L3\. Latency of aggregate .* p99: \d/m,
   /^L4\. \d+ views .* clients, p99: \d/m,
   /^L6\. Latency .* p99 to alone: \d/m,

@@ -9,6 +9,7 @@ import { feedPoll } from "./feed-poll.ts";
 import { fleet } from "./fleet.ts";
 import { lateRepair } from "./late-repair.ts";
 import { byHand } from "./live/by-hand.ts";
+import { chained } from "./live/chained.ts";
 import { contention } from "./live/contention.ts";
 import { groupAggregates, groupSize } from "./live/group-size.ts";
 import { idle, idleRuns } from "./live/idle.ts";
@@ -37,6 +38,7 @@ const measures = {
   recovery,
   nexmark,
   latency,
+  chained,
   "by-hand": byHand,
   contention,
   "steady-rate": steadyRate,

@@ -1,12 +1,13 @@
 import { kafka, kafkaSink, open } from "../../../app/index.ts";
 import { kafkaBrokers } from "../../services.ts";
 import { answerParent, parentsOptions } from "./answer-parent.ts";
-import { liveJob } from "./jobs.ts";
+import { chainOfJobs, liveJob } from "./jobs.ts";
 
 // One live job from Kafka to a Kafka sink, with every setting at its default.
 const { kind, root, resultsTopic, ...topics } = parentsOptions();
-const job = liveJob(kind, { ...topics, options: { sinks: [kafkaSink({ topic: resultsTopic })] } });
-const continuum = await open({ jobs: [job], log: kafka({ brokers: kafkaBrokers }) }, { root });
+const settings = { ...topics, options: { sinks: [kafkaSink({ topic: resultsTopic })] } };
+const jobs = kind === "chain" ? chainOfJobs(settings) : [liveJob(kind, settings)];
+const continuum = await open({ jobs, log: kafka({ brokers: kafkaBrokers }) }, { root });
 
 async function archived() {
   const { files } = await continuum.catalog("orders", { files: true });

@@ -8,6 +8,7 @@ import { batchOf } from "./producer.ts";
 export const tickMs = 10;
 const cents = 100;
 export const paidAfterMs = 1000;
+export const tiers = 3;
 
 /** For each kind of job, its load at so many records a second. */
 export const loads = {
@@ -19,6 +20,18 @@ export const loads = {
       const orders = nextOrders(now);
       for (const { region } of orders) ledger.expect(groupKey(now, region), { orders: 1 }, due);
       return [keyedBy("region", ordersTopic, orders)];
+    };
+    return { ledger, writes };
+  },
+
+  /** The aggregate's orders, and with each send one customer who changes tier. */
+  chain(topics, rate) {
+    const { ledger, writes: orders } = loads.aggregate(topics, rate);
+    let changes = 0;
+    const writes = (due) => {
+      changes++;
+      const version = { id: (changes * 104_729) % customers, tier: changes % tiers, at: new Date().toISOString() };
+      return [...orders(due), keyedBy("id", topics.customersTopic, [version])];
     };
     return { ledger, writes };
   },
@@ -71,7 +84,7 @@ function orderMaker(rate) {
 }
 
 /** Kafka Streams needs a key's records in one partition. It also makes a count say exactly which records it includes. */
-function keyedBy(column, topic, records) {
+export function keyedBy(column, topic, records) {
   const batches = new Map();
   for (let partition = 0; partition < partitions; partition++) {
     const messages = records

@@ -1,14 +1,17 @@
 import { figure, report, reportAmount } from "../report.ts";
 import { percentile } from "../timing.ts";
 import { emptyTopic, withTopics } from "../topics.ts";
+import { customers } from "../workload.ts";
 import { drive, warmUp, whileFollowing } from "./drive.ts";
-import { loads, paidAfterMs } from "./loads.ts";
+import { keyedBy, loads, paidAfterMs, tiers } from "./loads.ts";
+import { connectProducer } from "./producer.ts";
 
 /** Starts one kind of job in an engine, on new topics, and times its results. */
 export function timeLatency(engine, kind, plan) {
   return withTopics(async () => {
     const topics = { ordersTopic: await emptyTopic(), resultsTopic: await emptyTopic() };
     if (kind === "join") topics.paymentsTopic = await emptyTopic();
+    if (kind === "chain") topics.customersTopic = await customersTopic();
     const running = await engine.start(kind, topics);
     const load = loads[kind](topics, plan.rate);
     const work = async () => {
@@ -20,6 +23,20 @@ export function timeLatency(engine, kind, plan) {
     await running.stop();
     return timed;
   });
+}
+
+/** A topic that has a version of every customer from an hour ago. */
+async function customersTopic() {
+  const topic = await emptyTopic();
+  const producer = await connectProducer();
+  const at = new Date(Date.now() - 3_600_000).toISOString();
+  const perSend = 5000;
+  for (let from = 0; from < customers; from += perSend) {
+    const versions = Array.from({ length: perSend }, (_, n) => ({ id: from + n, tier: (from + n) % tiers, at }));
+    await producer.send([keyedBy("id", topic, versions)]);
+  }
+  producer.close();
+  return topic;
 }
 
 /** Prints one side's figures, and gives it as `compareP99s` takes it. */

@@ -1,4 +1,4 @@
-import { avg, count, type Flow, job, max, nthLargest, stream, sum, t, tumbling, when } from "continuum-pipeline";
+import { avg, count, type Flow, job, max, nthLargest, stream, sum, t, table, tumbling, when } from "continuum-pipeline";
 
 /** Compiles only if the two are one type, which `any` is with nothing else. */
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -55,6 +55,28 @@ rowsAre<{ windowStart: Date; windowEnd: Date; id: string; mean: number; note: st
     .groupBy("id")
     .aggregate((row) => ({ mean: avg(row.cents), note: max(row.note), third: nthLargest(row.cents, 3) })),
 );
+
+const prices = table("prices", {
+  columns: { id: t.string(), cents: t.int(), at: t.timestamp() },
+  key: "id",
+  time: "at",
+});
+rowsAre<{ price: number | null }>()(
+  orders.join("price", prices, { on: { id: "id" }, type: "left" }).select((row) => ({ price: row.price.cents })),
+);
+// @ts-expect-error: only a table can be joined with no reach.
+orders.join("payment", payments, { on: { id: "id" } });
+const positive = prices.where((row) => row.cents.gt(0));
+// @ts-expect-error: steps on a table are not a table.
+orders.join("price", positive, { on: { id: "id" } });
+// @ts-expect-error: a misspelt key of a table.
+table("misspelt", { columns: { id: t.string(), at: t.timestamp() }, key: "di", time: "at" });
+
+const counts = job(
+  "counts",
+  hourly.aggregate(() => ({ n: count() })),
+);
+rowsAre<{ windowStart: Date; windowEnd: Date; n: number }>()(counts.results());
 
 const thirtySteps = paid
   .extend((row) => ({ c1: row.cents.add(1) }))
