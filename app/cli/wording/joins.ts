@@ -64,7 +64,8 @@ function describeSummary(join: JoinSummary): string {
     );
   }
   const { delayMs } = join;
-  if (delayMs) {
+  // A table's version is always earlier, and how much so says nothing of how to write the join.
+  if (delayMs && join.table === undefined) {
     lines.push(`Delay to the partner: ${percentiles.map((it) => `${it} ${formatDuration(delayMs[it])}`).join(", ")}`);
   }
   return `Join ${join.name}${join.table === undefined ? "" : `, with table ${join.table}`}\n${indent(lines.join("\n"))}`;
