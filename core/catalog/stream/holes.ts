@@ -24,12 +24,13 @@ export function expiredHistory(snapshot: Snapshot): StreamTimes {
 
 /** The times of records that results made at `stamp` may include, and that no tier has any more. */
 export function vanishedTimes(snapshot: Snapshot, stream: string, stamp = Infinity): Ranges {
-  const entry = streamIn(snapshot, stream);
-  const lost = missingHoles(entry).filter(({ readAt }) => readAt !== undefined && readAt <= stamp);
-  return union(
-    expiredTimes(snapshot)(stream),
-    lost.map((hole) => hole.times),
-  );
+  return union(expiredTimes(snapshot)(stream), lostTimes(snapshot, stream, stamp));
+}
+
+/** Those of them that were lost, and didn't expire. */
+export function lostTimes(snapshot: Snapshot, stream: string, stamp = Infinity): Ranges {
+  const lost = missingHoles(streamIn(snapshot, stream)).filter(({ readAt }) => readAt !== undefined && readAt <= stamp);
+  return union(lost.map((hole) => hole.times));
 }
 
 /** Takes offsets out of holes. What is left of each keeps its times. */

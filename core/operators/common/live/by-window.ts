@@ -46,7 +46,7 @@ export class WindowOperator<Group> implements LiveOperator {
       columns: this.#columns,
       fill: async (evaluation, times) => {
         const input = await wiring.lookUpRows(evaluation, step.input, windowInput(step, times, []));
-        return during(await this.#reduced(evaluation, input), times);
+        return during(await this.#reduced(evaluation, input, true), times);
       },
       create: () => ({ group: undefined }),
       replace: (entry, _times, rows) => {
@@ -92,11 +92,11 @@ export class WindowOperator<Group> implements LiveOperator {
     return this.#finish(touched, changes);
   }
 
-  async #reduced(evaluation: Evaluation, input: Relation): Promise<Relation> {
+  async #reduced(evaluation: Evaluation, input: Relation, isFill = false): Promise<Relation> {
     const own = names(this.#reducer.reducedColumns);
     const added = ["_key AS _group", "_end // 1000 AS _endMs", "_time // 1000 AS _timeMs"];
     const marks = ["(_start // 1000)::VARCHAR || _key AS _key", "_start AS _time", "_id"];
-    const reduced = await this.#reducer.reduce(evaluation, input);
+    const reduced = await this.#reducer.reduce(evaluation, input, isFill);
     return `(SELECT ${[...own, ...added, ...marks]} FROM ${reduced})`;
   }
 

@@ -22,8 +22,11 @@ export interface WindowReducer<Group> {
 
   /** The columns of what `reduce` gives. */
   readonly reducedColumns: Schema;
-  /** Has DuckDB reduce input rows as far as it can. Each reduced row has `_start`, `_end`, `_key`, `_time` and `_id`. */
-  reduce(evaluation: Evaluation, input: Relation): Promise<Relation>;
+  /**
+   * Has DuckDB reduce input rows as far as it can. Each reduced row has `_start`, `_end`, `_key`, `_time` and `_id`. For a
+   * fill, it adds whatever the step has saved of expired records.
+   */
+  reduce(evaluation: Evaluation, input: Relation, isFill?: boolean): Promise<Relation>;
   /** Merges a reduced row into a group, which it starts if need be. */
   absorb(group: Group | undefined, reduced: LiveRow): Group;
 }
