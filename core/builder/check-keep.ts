@@ -2,7 +2,8 @@ import { formatDuration } from "../base/time/duration.ts";
 import { allTime, since } from "../base/time/ranges.ts";
 import { resultsSource } from "../catalog/job/result-changes.ts";
 import { affectedBy, reachOf } from "../operators/common/analysis/reach.ts";
-import { processesOf, streamsOf } from "../operators/common/analysis/tree.ts";
+import { savingAggregatesOf, unsavedStreamsOf } from "../operators/common/analysis/saved-aggregates.ts";
+import { processesOf } from "../operators/common/analysis/tree.ts";
 import type { JobSpec } from "./job.ts";
 import { readersOf } from "./job-graph.ts";
 
@@ -10,15 +11,16 @@ import { readersOf } from "./job-graph.ts";
 export function keptTooBriefly({ name, plan }: JobSpec): string[] {
   // A `process` step has its saved calls, so only the steps before and after it look back.
   const subplans = [plan, ...processesOf(plan).map(({ input }) => input)];
-  // A table keeps every version that a job needs.
-  const streams = streamsOf(plan).filter(({ table }) => !table);
+  // A table keeps every version that a job needs, and an aggregate over all time saves what it needs.
+  const streams = [...new Set(unsavedStreamsOf(plan, plan))].filter(({ table }) => !table);
   return streams.flatMap(({ name: stream, keepMs }) => {
     // The reach is measured by how far forward a single record at time zero has an effect.
     const instant = (each: string) => (each === stream ? [{ from: 0, to: 1 }] : []);
     const ends = subplans.map(
       (subplan) => affectedBy(subplan, instant, { extents: [], savedState: true }).at(-1)?.to ?? 0,
     );
-    const reachMs = Math.max(...ends);
+    // Each change of a row over all time has the results at every time computed again.
+    const reachMs = savingAggregatesOf(plan).length > 0 ? allTime.to : Math.max(...ends);
     if (keepMs === undefined || reachMs <= keepMs) return [];
     const reach = reachMs >= allTime.to ? "all" : formatDuration(reachMs);
     return `Job "${name}" needs ${reach} of "${stream}", whose archive is kept for ${formatDuration(keepMs)}. Once records expire, its results will stop changing, and be a gap. Raise "archive.keep", or shorten the job's windows and joins.`;

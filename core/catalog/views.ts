@@ -9,6 +9,10 @@ import { type Draft, type Snapshot, timeOf } from "./snapshot.ts";
 /** The job that holds a view's results. No name of a user's job can begin with an underscore. */
 export const viewJobName = (id: string): string => `_view-${id}`;
 
+export function isViewJob(name: string): boolean {
+  return name.startsWith(viewJobName(""));
+}
+
 /** Whether some process is refreshing a view. */
 export function isOwned(snapshot: Snapshot, id: string): boolean {
   return (leaseIn(snapshot, jobLease({ name: viewJobName(id) }))?.expiresAt ?? 0) > timeOf(snapshot.stamp);

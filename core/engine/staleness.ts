@@ -1,11 +1,13 @@
 import { intersect, type Ranges, since, subtract, union, until } from "../base/time/ranges.ts";
 import type { Coverage, JobEntry, Slice } from "../catalog/job/entries.ts";
 import { jobOfSource } from "../catalog/job/result-changes.ts";
+import { isBehindSaved } from "../catalog/job/saved-aggregates.ts";
 import { isNeverComputed } from "../catalog/job/slices.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { changedBetween, newRecordTimes, rewrittenSince, type StreamTimes } from "../catalog/stream/coverage.ts";
-import { expiredHistory, vanishedTimes } from "../catalog/stream/holes.ts";
-import { affectedBy } from "../operators/common/analysis/reach.ts";
+import { expiredHistory, lostTimes, vanishedTimes } from "../catalog/stream/holes.ts";
+import { type AffectedOptions, affectedBy } from "../operators/common/analysis/reach.ts";
+import { exceptSaved } from "../operators/common/analysis/saved-aggregates.ts";
 import { upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { Step } from "../operators/step.ts";
 
@@ -36,14 +38,16 @@ function stalenessOfSlice(snapshot: Snapshot, plan: Step, entry: JobEntry, slice
   // A change of a stream's columns is new code too, so only new records make an earlier version's results stale.
   const changedIn = (source: string): typeof changedBetween =>
     slice.version === entry.version || jobOfSource(source) !== undefined ? changedBetween : newRecordTimes;
-  // A slice with no coverage has been invalidated, and all of it must be computed from nothing.
-  const stale = coverage ? affected((stream) => changedIn(stream)(snapshot, stream, coverage, now)) : kept;
+  // A slice with no coverage has been invalidated, and all of it must be computed from nothing. So must one that was
+  // published too late for the expiry of records that it lacks to invalidate it.
+  const isKnown = coverage !== null && !isBehindSaved(entry, coverage);
+  const stale = isKnown ? affected((stream) => changedIn(stream)(snapshot, stream, coverage, now)) : kept;
   const passedOver = passedOverTimes(snapshot, plan, entry, slice, now);
   // Another job's rows reach a refresh only in bulk, even the first of them.
   const isPlain = isNeverComputed(slice) && upstreamJobsOf(plan).length === 0;
   if (stale.length === 0 || isPlain) return { slice, stale, rewritten: [], frozen: [], passedOver };
 
-  const rewritten = coverage ? affected((stream) => rewrittenSince(snapshot, stream, coverage)) : kept;
+  const rewritten = isKnown ? affected((stream) => rewrittenSince(snapshot, stream, coverage)) : kept;
   const frozen = isNeverComputed(slice) ? [] : frozenTimes(snapshot, plan, entry, slice, stale);
   return { slice, stale, rewritten, frozen, passedOver };
 }
@@ -65,7 +69,18 @@ function frozenTimes(snapshot: Snapshot, plan: Step, entry: JobEntry, { coverage
 
 /** The output times that can't be brought up to date, since results made at `stamp` include input that is gone. */
 export function needingVanished(snapshot: Snapshot, plan: Step, entry: JobEntry, stamp?: number): Ranges {
-  const vanished: StreamTimes = (source) => vanishedTimes(snapshot, source, stamp);
   const options = { extents: entry.extents, savedState: true, history: expiredHistory(snapshot) };
-  return union(affectedBy(plan, vanished, options), entry.lacking ?? []);
+  return union(affectedByVanished(snapshot, plan, entry, options, stamp), entry.lacking ?? []);
+}
+
+/** The output times that depend on records which were lost, or which expired with no aggregate saving them. */
+export function affectedByVanished(
+  snapshot: Snapshot,
+  plan: Step,
+  entry: JobEntry,
+  options: AffectedOptions,
+  stamp?: number,
+): Ranges {
+  const timesBelow = exceptSaved(snapshot, plan, entry, (source) => lostTimes(snapshot, source, stamp));
+  return affectedBy(plan, (source) => vanishedTimes(snapshot, source, stamp), { ...options, timesBelow });
 }

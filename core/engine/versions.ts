@@ -4,6 +4,7 @@ import type { JobSpec } from "../builder/job.ts";
 import type { JobEntry } from "../catalog/entries.ts";
 import { cutLayers, layersIn } from "../catalog/job/layers.ts";
 import { jobIn } from "../catalog/job/read.ts";
+import { isSavedTable } from "../catalog/job/saved-aggregates.ts";
 import { invalidateResults, registerJob, startVersion, trackResultChanges } from "../catalog/job/transitions.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/stream/coverage.ts";
@@ -42,7 +43,7 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
   const text = planText(prune(job.declared));
   if (earlierText !== undefined && entry.version !== job.version) {
     const areCallsUsable = processInputsIn(earlierText) === processInputsIn(text);
-    const recompute = timesToRecompute(draft, job, parsePlan(draft, earlierText));
+    const recompute = timesToRecompute(draft, job, storedPlanOf(draft, job.name));
     startVersion(draft, job, recompute, planStateReset(draft, entry, job.plan, areCallsUsable));
     dropUnusedTables(draft, job);
   } else if (job.rebuild) {
@@ -54,14 +55,14 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
   for (const { name } of upstreamJobsOf(job.plan)) trackResultChanges(draft, name);
 }
 
-/** A stored plan, as far as planning needs it. Its text only names the jobs that it reads, so theirs are looked up. */
-function parsePlan(snapshot: Snapshot, text: string): Step {
+/** A job's stored plan, as far as planning needs it. Its text only names the jobs that it reads, so theirs are looked up. */
+export function storedPlanOf(snapshot: Snapshot, job: string): Step {
+  const text = snapshot.get("plan", job);
+  if (text === undefined) return { kind: "union", inputs: [], columns: {} };
   return JSON.parse(text, function (this: Partial<Step>, key, value: unknown) {
     if (this.kind !== "results" || key !== "job") return value;
     const { name } = value as JobPlan;
-    const stored = snapshot.get("plan", name);
-    const plan: Step = stored === undefined ? { kind: "union", inputs: [], columns: {} } : parsePlan(snapshot, stored);
-    return { name, version: snapshot.get("job", name)?.version ?? "", plan };
+    return { name, version: snapshot.get("job", name)?.version ?? "", plan: storedPlanOf(snapshot, name) };
   });
 }
 
@@ -85,15 +86,19 @@ function incompleteTimes(snapshot: Snapshot, job: JobSpec, plan: Step): Ranges {
   const entry = jobIn(snapshot, job);
   const { gap, partial, provisional } = inputStatus(snapshot, plan, entry.extents);
   const now = coverageOf(snapshot, sourcesOf(plan));
-  const stale = stalenessOf(snapshot, plan, { ...entry, version: job.version }, now).map(({ stale, frozen }) =>
-    subtract(stale, union(frozen, entry.gaps)),
+  // A stored plan lacks the columns by which saved partials are found. Rows over all time are never complete anyway.
+  const stale = stalenessOf(snapshot, plan, { ...entry, version: job.version, saved: undefined }, now).map(
+    ({ stale, frozen }) => subtract(stale, union(frozen, entry.gaps)),
   );
   return union(gap, partial, provisional, ...stale);
 }
 
-/** Drops the saved calls of `process` steps that the new version doesn't have. */
+/**
+ * Drops the saved calls of `process` steps that the new version doesn't have. Saved partials stay until more records
+ * expire, so that a rollback before then loses nothing.
+ */
 function dropUnusedTables(draft: Draft, job: JobSpec): void {
   const used = ["rows", "rejects", ...processesOf(job.plan).flatMap(({ name }) => [`calls.${name}`, "calls-rejects"])];
-  const unused = layersIn(draft, job.name).filter(({ table }) => !used.includes(table));
+  const unused = layersIn(draft, job.name).filter(({ table }) => !used.includes(table) && !isSavedTable(table));
   cutLayers(draft, job.name, unused, [allTime]);
 }

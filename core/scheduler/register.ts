@@ -1,5 +1,6 @@
 import { keptForEver, keptTooBriefly } from "../builder/check-keep.ts";
 import { jobIn } from "../catalog/job/read.ts";
+import { unsavedReason } from "../engine/expiry/unsaved-reason.ts";
 import { registerSinks } from "../engine/sinks/outbox.ts";
 import { makeCurrent } from "../engine/versions.ts";
 import type { Project, RunContext, RunRequest } from "./run.ts";
@@ -21,6 +22,11 @@ export async function register(
   });
   for (const job of jobs)
     for (const warning of [...keptTooBriefly(job), ...keptForEver(job, jobs)]) logger.warn({ job: job.name }, warning);
+  for (const job of jobs) {
+    const entry = jobIn(snapshot, job);
+    const reason = entry.version === job.version ? unsavedReason(snapshot, job) : undefined;
+    if (reason) logger.warn({ job: job.name }, `Job "${job.name}" is a gap. ${reason}`);
+  }
   for (const { name, version } of changed) {
     if (!onlyJoins && snapshot.get("job", name)?.lacking?.length)
       logger.warn(

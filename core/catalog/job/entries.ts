@@ -42,11 +42,33 @@ export interface JobEntry {
   readonly inherited?: Coverage | undefined;
   /** Output times whose `process` state was built again without records that had expired. */
   readonly lacking?: Ranges | undefined;
+  /** What its aggregates over all time keep of expired records, by a fingerprint of each and of the steps before it. */
+  readonly saved?: Readonly<Record<string, SavedAggregate>> | undefined;
   /** Someone is waiting for results that include this stamp, whatever the freshness levels say. */
   readonly wanted?: number | undefined;
   readonly fence?: Fence | undefined;
   /** The changes of its rows, oldest first. It is kept only once another job has read this one. */
   readonly changes?: readonly ResultChanges[] | undefined;
+}
+
+/** The partial aggregates of all of an aggregate's expired records. They are in a table of the job's results. */
+export interface SavedAggregate {
+  /** How many records each of its streams had expired in all, when it last saved some. */
+  readonly expired: Readonly<Record<string, number>>;
+  /** The highest stamp at which any of the saved records was read. */
+  readonly readTo: number;
+  /** The columns of the partials. */
+  readonly schema: string;
+  /** Oldest first. */
+  readonly pieces: readonly SavedPiece[];
+}
+
+/** Partials that were written together. Its rows have its number as their time, so that a later piece can replace it. */
+export interface SavedPiece {
+  readonly number: number;
+  readonly bytes: number;
+  /** There was too little memory to merge it with later ones, so that is not tried again. */
+  readonly isFull?: boolean | undefined;
 }
 
 /** The times of some rows that have changed. */
@@ -65,8 +87,11 @@ export interface Fence extends Lease {
   readonly times?: Ranges | undefined;
 }
 
-/** A job's rows and rejects; and for `process` steps, the rejects on the way to them and the calls of each. */
-export type TableName = "rows" | "rejects" | "calls-rejects" | `calls.${string}`;
+/**
+ * A job's rows and rejects; for `process` steps, the rejects on the way to them and the calls of each; and for each
+ * aggregate over all time, the partials and the rejects of its expired records.
+ */
+export type TableName = "rows" | "rejects" | "calls-rejects" | `${"calls" | "saved" | "saved-rejects"}.${string}`;
 
 /** A Parquet file of results. A patch's rows replace or delete, by `_id`, those of bases and earlier patches. */
 export interface Layer {

@@ -129,6 +129,12 @@ export function noteResultChange(draft: Draft, name: string, change: ChangedTime
     draft.put("job", name, { ...entry, changes: withResultChange(entry.changes, change) });
 }
 
+/** It changes no result, so work that is under way goes on from its own snapshot. */
+export function replaceSavedAggregates(draft: Draft, name: string, saved: JobEntry["saved"]): void {
+  const entry = draft.get("job", name);
+  if (entry) draft.put("job", name, { ...entry, saved });
+}
+
 /** Makes every refresh that has begun fail to publish, and so start again. */
 export function voidRefreshesUnderWay(draft: Draft, name: string): void {
   const entry = draft.get("job", name);

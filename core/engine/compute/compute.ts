@@ -4,13 +4,14 @@ import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
+import { readSavedRejects } from "../../operators/aggregate/saved-partials.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import { Fallbacks, withFallbacks } from "../../operators/common/evaluation/fallbacks.ts";
 import { rejectColumns } from "../../operators/common/evaluation/rejects.ts";
 import { rowsOf } from "../../operators/evaluate.ts";
 import { netChanges } from "../../sql/changes.ts";
 import { OutOfMemoryError } from "../../sql/explain-error.ts";
-import { during, parquet, type Relation, unionAll } from "../../sql/text.ts";
+import { during, parquet, unionAll } from "../../sql/text.ts";
 import { type ResultFile, writeResults } from "../../storage/results/write-results.ts";
 import type { ScanTask, SqlTask, WriteTask } from "../../storage/tasks/task.ts";
 import { divide, storedRowCounter } from "./chunks.ts";
@@ -81,7 +82,7 @@ async function computeInPieces(evaluation: Evaluation, times: Ranges): Promise<C
 
 async function computeAtOnce(evaluation: Evaluation, times: Ranges): Promise<Computed> {
   const { task, job, coverage } = evaluation;
-  const rejects: Relation[] = [];
+  const rejects = await readSavedRejects(evaluation);
   const computed = await rowsOf({ ...evaluation, rejects }, job.plan, times, coverage);
   const rows = await writeResults(task, job.plan.columns, computed, "base");
   if (rejects.length === 0) return { times, rows, rejects: undefined };

@@ -7,6 +7,7 @@ import { neverComputedTimes } from "../../catalog/job/slices.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { expiredHistory, expiredTimes } from "../../catalog/stream/holes.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
+import { exceptSaved } from "../../operators/common/analysis/saved-aggregates.ts";
 import { spoiledByExpiry } from "../../operators/process/vanished-input.ts";
 import type { Step } from "../../operators/step.ts";
 import type { RefreshPlan } from "./plan-refresh.ts";
@@ -21,6 +22,7 @@ export function gapsFromExpiry(snapshot: Snapshot, plan: Step, refresh: RefreshP
     extents,
     savedState: !rebuildsState,
     history: expiredHistory(snapshot),
+    timesBelow: exceptSaved(snapshot, plan, refresh.entry),
   });
   return union(
     intersect(needingExpired, computedOrBuiltOn(refresh, rebuildsState)),

@@ -7,13 +7,13 @@ import type { Extents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { changedBetween, type StreamTimes } from "../../catalog/stream/coverage.ts";
-import { vanishedTimes } from "../../catalog/stream/holes.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { Step } from "../../operators/step.ts";
 import { storedRowCounter } from "../compute/chunks.ts";
 import { earliestCall } from "../refresh/plan-replay.ts";
+import { affectedByVanished } from "../staleness.ts";
 
 /** Times at which live results have taken in records since a re-run began, and what they now include. */
 export interface Overtaken {
@@ -40,8 +40,9 @@ interface Planning {
  */
 export function planOvertaken(snapshot: Snapshot, job: JobSpec, basis: RerunBasis, extents: Extents): Overtaken[] {
   const { plan } = job;
-  const { slices, state } = jobIn(snapshot, job);
-  const vanished = affectedBy(plan, (stream) => vanishedTimes(snapshot, stream), { extents });
+  const entry = jobIn(snapshot, job);
+  const { slices, state } = entry;
+  const vanished = affectedByVanished(snapshot, plan, entry, { extents });
   const planning = { snapshot, plan, basis, extents, vanished };
   if (processesOf(plan).length === 0) return overtakenSlices(planning, slices);
   return state ? overtakenCalls(planning, state.coverage) : [];

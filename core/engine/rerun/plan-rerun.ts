@@ -14,9 +14,10 @@ import { sourceBuckets } from "../../catalog/source-buckets.ts";
 import { expiredHistory, vanishedTimes } from "../../catalog/stream/holes.ts";
 import { bucketsIn, streamIn } from "../../catalog/stream/read.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
-import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
+import { reachOf } from "../../operators/common/analysis/reach.ts";
 import { processesOf, sourcesOf } from "../../operators/common/analysis/tree.ts";
 import { divide, storedRowCounter } from "../compute/chunks.ts";
+import { affectedByVanished } from "../staleness.ts";
 import { extentOf } from "../status.ts";
 
 export interface RerunPlan extends Pick<RerunBasis, "times" | "chunks" | "report"> {
@@ -54,7 +55,7 @@ function checkCanRerun(snapshot: Snapshot, job: JobSpec, times: Ranges): void {
   const { plan } = job;
   const entry = jobIn(snapshot, job);
   const options = { extents: entry.extents, history: expiredHistory(snapshot) };
-  const lackingInput = affectedBy(plan, (stream) => vanishedTimes(snapshot, stream), options);
+  const lackingInput = affectedByVanished(snapshot, plan, entry, options);
   const gone = intersect(times, lackingInput).at(-1);
   // A re-run of any range replaces all of the saved calls, which have the only copy of records that are gone.
   const wouldLoseCalls = processesOf(plan).some((step) =>

@@ -3,13 +3,15 @@ import type { Ranges } from "../../base/time/ranges.ts";
 import { plain } from "../../plan/expressions/expr-node.ts";
 import { exprSql } from "../../sql/expr-sql.ts";
 import type { Session } from "../../sql/session.ts";
-import { ident, inRanges, type Relation, sqlType } from "../../sql/text.ts";
+import { during, ident, type Relation, sqlType, unionAll } from "../../sql/text.ts";
 import type { ScanTask } from "../../storage/tasks/task.ts";
 import { assignWindows } from "../common/evaluation/windows.ts";
 import { scaledStddevOfRowsSql } from "./definitions/scaled-stddev.ts";
 import { welfordCountMax, welfordSql } from "./definitions/stddev.ts";
+import { decimalTextSql, scaleOf, sumOfUnitsSql, unitsSql } from "./definitions/units.ts";
 import type { AggregateNode } from "./functions.ts";
-import { finishPartials, identifyPartials, windowPartials } from "./partials.ts";
+import { finishPartials, identifyPartials, partialNames, windowPartials } from "./partials.ts";
+import { withSaved } from "./saved-partials.ts";
 import type { AggregateStep } from "./step.ts";
 
 /** What a hash table needs for each entry beside its text, and the share of DuckDB's memory that one pass may fill. */
@@ -38,25 +40,32 @@ export async function aggregateDirectly(
   task: ScanTask,
   step: AggregateStep,
   input: Relation,
+  saved: Relation | undefined,
   times: Ranges,
 ): Promise<Relation> {
   const { sql } = task;
   const rows = (await sql.table(input)).name;
+  const wanted = (partials: Relation): Relation => during(identifyPartials(step, partials), times);
+  const fragile = Object.entries(step.aggregates)
+    .map(([name, aggregate], at) => ({ name, aggregate, columns: partialNames(aggregate, at) }))
+    .filter(({ aggregate }) => hasFragilePartials(aggregate));
   // A count holds the place of each fragile aggregate, which is then computed by itself and joined on.
   const placeholder: AggregateNode = { fn: "count", type: plain("int") };
   const withoutFragile = {
     ...step,
     aggregates: mapValues(step.aggregates, (each) => (hasFragilePartials(each) ? placeholder : each)),
   };
-  const partials = `(FROM ${identifyPartials(step, await windowPartials(sql, withoutFragile, rows))} WHERE ${inRanges("_time", times)})`;
-  let result = (await sql.table(finishPartials(withoutFragile, partials))).name;
-  for (const [name, aggregate] of Object.entries(step.aggregates)) {
-    if (!aggregate.arg || !hasFragilePartials(aggregate)) continue;
+  const savedRest = saved && `(SELECT * REPLACE (${fragile.map(({ columns }) => `0 AS ${columns[0]}`)}) FROM ${saved})`;
+  const partials = withSaved(withoutFragile, await windowPartials(sql, withoutFragile, rows), savedRest);
+  let result = (await sql.table(finishPartials(withoutFragile, wanted(partials)))).name;
+  for (const { name, aggregate, columns } of fragile) {
+    if (!aggregate.arg) continue;
     const narrow = `(SELECT ${[...step.keys.map(ident), "_time"]}, ${exprSql(aggregate.arg)} AS _value FROM ${rows})`;
     const windowed = `(SELECT * EXCLUDE (_time) FROM ${await assignWindows(sql, step, narrow, "_time")})`;
-    const values = await sql.table(`(SELECT _id, _value FROM ${identifyPartials(step, windowed)}
-      WHERE _value IS NOT NULL AND ${inRanges("_time", times)})`);
-    const reduced = await sql.table(await reduce(task, aggregate, values.name));
+    const own = `(SELECT _id, _value FROM ${wanted(windowed)} WHERE _value IS NOT NULL)`;
+    const reduced = await sql.table(
+      await reduce(task, aggregate, own, saved ? { rows: wanted(saved), columns } : undefined),
+    );
     const value = aggregate.fn === "countDistinct" ? "coalesce(_result, 0)" : "_result";
     const joined = `(SELECT _rows.* REPLACE (${value} AS ${ident(name)}) FROM ${result} _rows LEFT JOIN ${reduced.name} USING (_id))`;
     result = (await sql.table(joined)).name;
@@ -64,12 +73,26 @@ export async function aggregateDirectly(
   return result;
 }
 
-/** A `_result` for each `_id` in a table of values. */
-async function reduce(task: ScanTask, aggregate: AggregateNode, values: Relation): Promise<Relation> {
-  const floats = `(SELECT _id, _value::DOUBLE AS _value FROM ${values})`;
+/** Saved partials with their `_id`s, and the names of one aggregate's columns among them. */
+interface SavedColumns {
+  readonly rows: Relation;
+  readonly columns: readonly string[];
+}
+
+/** A `_result` for each `_id`, from its values and its saved partials. But for a sum, those are lists of more values. */
+async function reduce(
+  task: ScanTask,
+  aggregate: AggregateNode,
+  own: Relation,
+  saved?: SavedColumns,
+): Promise<Relation> {
+  if (aggregate.fn === "sum" || aggregate.fn === "avg")
+    return decimalSql(aggregate, (await task.sql.table(own)).name, saved);
+  const unlisted = saved ? [`(SELECT _id, unnest(${saved.columns[0]}) AS _value FROM ${saved.rows})`] : [];
+  const { name: values } = await task.sql.table(unionAll([own, ...unlisted]));
   if (aggregate.fn === "countDistinct") return countDistinctInPasses(task, values);
-  if (aggregate.fn === "quantile") return quantiles(task.sql, floats, aggregate.share);
-  return aggregate.fn === "stddev" ? stddevs(task, floats) : decimalSql(aggregate, values);
+  const floats = `(SELECT _id, _value::DOUBLE AS _value FROM ${values})`;
+  return aggregate.fn === "quantile" ? quantiles(task.sql, floats, aggregate.share) : stddevs(task, floats);
 }
 
 /** How many passes it takes for each to fit in memory. `entryBytes` is SQL for what one row needs. */
@@ -125,13 +148,13 @@ async function quantiles(sql: Session, values: Relation, share: number): Promise
 }
 
 /** Decimals are summed as integers of any length. A sum is given as text, which may be too long for its column. */
-function decimalSql({ fn, arg }: AggregateNode, values: Relation): Relation {
-  const scale = arg?.type.kind === "decimal" ? arg.type.scale : 0;
-  const units = "sum(replace(_value::VARCHAR, '.', '')::BIGNUM)::VARCHAR";
-  const sums = `(SELECT _id, ${units} AS _units, count(*) AS _count FROM ${values} GROUP BY _id)`;
-  const digits = `(repeat('0', greatest(${scale + 1} - length(ltrim(_units, '-')), 0)) || ltrim(_units, '-'))`;
-  const sign = "CASE WHEN starts_with(_units, '-') THEN '-' ELSE '' END";
-  const total = scale === 0 ? "_units" : `(${sign} || left(${digits}, -${scale}) || '.' || right(${digits}, ${scale}))`;
+function decimalSql({ fn, arg }: AggregateNode, values: Relation, saved?: SavedColumns): Relation {
+  const scale = scaleOf(arg?.type);
+  const terms = [`(SELECT _id, ${unitsSql("_value")} AS _term, 1 AS _terms FROM ${values})`];
+  if (saved) terms.push(`(SELECT _id, ${saved.columns[0]} AS _term, ${saved.columns[1]} AS _terms FROM ${saved.rows})`);
+  const sums = `(SELECT _id, ${sumOfUnitsSql("_term")} AS _units, sum(_terms)::BIGINT AS _count
+    FROM ${unionAll(terms)} WHERE _terms > 0 GROUP BY _id)`;
+  const total = decimalTextSql("_units", scale);
   const decimal = sqlType({ kind: "decimal", precision: 38, scale, nullable: true });
   const mean = `coalesce(TRY_CAST(${total} AS ${decimal})::DOUBLE, ${total}::DOUBLE) / _count`;
   return `(SELECT _id, ${fn === "avg" ? mean : total} AS _result FROM ${sums})`;

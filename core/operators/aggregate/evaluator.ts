@@ -9,21 +9,25 @@ import type { Evaluator } from "../operator.ts";
 import { aggregateDirectly, canGoDirect } from "./direct.ts";
 import { liveAggregate } from "./live.ts";
 import { finishPartials, identifyPartials, mergePartials, windowPartials } from "./partials.ts";
+import { readSaved, withSaved } from "./saved-partials.ts";
 import type { AggregateStep } from "./step.ts";
 import { typedResults } from "./typed-results.ts";
 import { withPlainZerosSql } from "./zero-keys.ts";
 
 /**
  * An aggregate is usually computed through partial aggregates, which can be merged. Other processes can then send their
- * partials in place of their rows, and the live form can start from them.
+ * partials in place of their rows, and the live form can start from them. Those that were saved of
+ * expired records are merged in.
  */
 export const aggregateEvaluator: Evaluator<AggregateStep> = {
   async rows(step, { evaluation, times, at, inputRows }) {
     const rows = await withReach(evaluation, step, times, async (reach) => {
+      const saved = await readSaved(evaluation, step);
       const sent =
         mergesPartials(evaluation, step) && (await evaluation.exchange?.partials(evaluation, step, reach, at));
-      if (!sent) return aggregateRows(evaluation, step, await inputRows(step.input, reach), times);
-      return finishPartials(step, during(identifyPartials(step, mergePartials(step, sent)), times));
+      if (!sent) return aggregateRows(evaluation, step, await inputRows(step.input, reach), saved, times);
+      const partials = withSaved(step, mergePartials(step, sent), saved);
+      return finishPartials(step, during(identifyPartials(step, partials), times));
     });
     return typedResults(evaluation, step, withPlainZerosSql(step, rows), rowMarks);
   },
@@ -36,11 +40,12 @@ async function aggregateRows(
   evaluation: Evaluation,
   step: AggregateStep,
   input: Relation,
+  saved: Relation | undefined,
   times: Ranges,
 ): Promise<Relation> {
-  if (goesDirect(evaluation, step)) return aggregateDirectly(evaluation.task, step, input, times);
-  const partials = identifyPartials(step, await windowPartials(evaluation.task.sql, step, input));
-  return finishPartials(step, duringChecked(step.input, partials, times));
+  if (goesDirect(evaluation, step)) return aggregateDirectly(evaluation.task, step, input, saved, times);
+  const partials = withSaved(step, await windowPartials(evaluation.task.sql, step, input), saved);
+  return finishPartials(step, duringChecked(step.input, identifyPartials(step, partials), times));
 }
 
 /** One record can join two sessions into one, so a session's partials can't simply be merged with new ones. */

@@ -22,6 +22,7 @@ import { canOverflow } from "./functions.ts";
 import type { Group } from "./groups.ts";
 import { groupReducer } from "./groups.ts";
 import { windowPartials } from "./partials.ts";
+import { readSaved, withSaved } from "./saved-partials.ts";
 import type { AggregateStep } from "./step.ts";
 import { typedResults } from "./typed-results.ts";
 import { withPlainZeros } from "./zero-keys.ts";
@@ -68,11 +69,15 @@ function aggregateReducer(step: AggregateStep, mayRetract: boolean): WindowReduc
     },
     bytesOf: ({ keys, group }) => bytesOfValue(keys) + group.bytes,
     reducedColumns: Object.fromEntries(reduced.map(({ type }, at) => [`_v${at}`, type])),
-    async reduce({ task, fallbacks }, input) {
+    async reduce(evaluation, input, isFill) {
+      const { task, fallbacks } = evaluation;
       if (fallbacks.aggregatesDirectly && canGoDirect(step)) throw new NeedsBulk("its partials can't be made", true);
       const selected = reduced.map(({ sql }, at) => `${sql} AS _v${at}`);
       const marks = ["_start", "_end", `${keyText(step.columns, step.keys)} AS _key`, "_start AS _time", "'' AS _id"];
-      return `(SELECT ${[...selected, ...marks]} FROM ${await windowPartials(task.sql, partialsStep, input)})`;
+      // An input with saved partials never retracts, so `partialsStep` then has the step's own.
+      const saved = isFill ? await readSaved(evaluation, step) : undefined;
+      const made = withSaved(partialsStep, await windowPartials(task.sql, partialsStep, input), saved);
+      return `(SELECT ${[...selected, ...marks]} FROM ${made})`;
     },
     absorb(known, { values }) {
       const keyed = known ?? { keys: withPlainZeros(values.slice(partials.length)), group: reducer.start() };

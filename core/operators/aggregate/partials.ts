@@ -13,7 +13,7 @@ import type { AggregateStep } from "./step.ts";
 // is a sum and a count. Rows are made into partials, partials are merged, and the merged ones are finished into results.
 
 /** The columns of a step's partials, by name. `_rows` counts the group's rows, so that an emptied group can be dropped. */
-function columnsOf(step: AggregateStep): [string, PartialColumn][] {
+export function partialColumnsOf(step: AggregateStep): [string, PartialColumn][] {
   const own = Object.values(step.aggregates).flatMap(namedColumns);
   return [["_rows", countColumn("")], ...own];
 }
@@ -31,14 +31,14 @@ export function partialNames(aggregate: AggregateNode, at: number): string[] {
 /** Partials for each group and each value of the `frame` expressions, which are named by their keys. */
 function makePartials(step: AggregateStep, rows: Relation, frame: Readonly<Record<string, string>>): Relation {
   const groups = [...Object.entries(frame).map(([name, value]) => `${value} AS ${name}`), ...step.keys.map(ident)];
-  const partials = columnsOf(step).map(([name, partial]) => `${partial.make} AS ${name}`);
+  const partials = partialColumnsOf(step).map(([name, partial]) => `${partial.make} AS ${name}`);
   return `(SELECT ${[...groups, ...partials]} FROM ${rows} GROUP BY ${groups.map((_, at) => at + 1)})`;
 }
 
 /** Merges partials into one row for each window and group. */
 export function mergePartials(step: AggregateStep, partials: Relation): Relation {
   const groups = ["_start", "_end", ...step.keys.map(ident)];
-  const merged = columnsOf(step).map(([name, partial]) => `${partial.merge(name)} AS ${name}`);
+  const merged = partialColumnsOf(step).map(([name, partial]) => `${partial.merge(name)} AS ${name}`);
   return `(SELECT ${[...groups, ...merged]} FROM ${partials} GROUP BY ${groups})`;
 }
 

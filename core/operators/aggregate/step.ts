@@ -1,6 +1,7 @@
 import { invalid } from "../../base/errors.ts";
 import { checkColumnNames } from "../../base/schema/column.ts";
 import { mapValues } from "../../base/schema/data-type.ts";
+import type { ExprNode } from "../../plan/expressions/expr-node.ts";
 import { columnOf } from "../../plan/expressions/row-ref.ts";
 import type { Groups } from "../common/grouping.ts";
 import { checkGroups, windowSchema } from "../common/grouping.ts";
@@ -9,10 +10,15 @@ import type { Step } from "../step.ts";
 import type { AggregateNode, Fold } from "./functions.ts";
 import { Aggregate } from "./functions.ts";
 
+/** The key under which a shard's copy of an aggregate says what it is a share of. */
+export const shareOf: unique symbol = Symbol("shareOf");
+
 /** Gives one row for each window and group. */
 export interface AggregateStep extends Grouping {
   readonly kind: "aggregate";
   readonly aggregates: Readonly<Record<string, AggregateNode>>;
+  /** The `condition` picks the shard's groups out of what the `whole` step has saved. */
+  readonly [shareOf]?: { readonly whole: AggregateStep; readonly condition: ExprNode };
 }
 
 export function aggregateStep(

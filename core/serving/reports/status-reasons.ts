@@ -7,11 +7,11 @@ import { byPartition, countOffsets, offsetsOf, parsePartitionKey } from "../../c
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { missingHoles, missingTimes, unreadTimes } from "../../catalog/stream/holes.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
+import { unsavedReason } from "../../engine/expiry/unsaved-reason.ts";
 import { resultsStatus } from "../../engine/status.ts";
 import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
 import { streamsOf, upstreamJobsOf } from "../../operators/common/analysis/tree.ts";
 import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
-import type { Step } from "../../operators/step.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Status } from "../../ports/sink.ts";
 
@@ -81,7 +81,7 @@ function ownReason(
 
   switch (status) {
     case "gap":
-      return fromStreams || expiryReason(range, jobIn(snapshot, job).keptFrom, job.plan);
+      return fromStreams || expiryReason(snapshot, job, range);
     case "partial":
       return `${fromStreams}${howToStart}`;
     case "stale":
@@ -110,9 +110,11 @@ function gapReasons({ stream, entry, isInReach }: Input): string[] {
 }
 
 /** A gap that no hole explains comes from expiry, either of the results or of their input. */
-function expiryReason(range: Range, keptFrom: number, plan: Step): string {
-  if (range.from < keptFrom) return 'These results are older than the job\'s "keep".';
-  const how = upstreamJobsOf(plan).length > 0 ? 'expired, as "keep" asks' : "expired from the archive";
+function expiryReason(snapshot: Snapshot, job: JobPlan, range: Range): string {
+  if (range.from < jobIn(snapshot, job).keptFrom) return 'These results are older than the job\'s "keep".';
+  const unsaved = unsavedReason(snapshot, job);
+  if (unsaved) return unsaved;
+  const how = upstreamJobsOf(job.plan).length > 0 ? 'expired, as "keep" asks' : "expired from the archive";
   return `Some of the input has ${how}, so these results can't be brought up to date.`;
 }
 

@@ -4,6 +4,7 @@ import { limits } from "../../base/limits.ts";
 import { toJson } from "../../base/schema/values.ts";
 import { supervise, withRetries } from "../../base/supervise.ts";
 import { parseInstant } from "../../base/time/instant.ts";
+import { unsavedReason } from "../../engine/expiry/unsaved-reason.ts";
 import type { OperatorStateContext } from "../../operators/common/evaluation/operator-state.ts";
 import type { StateSpaceContext } from "../../operators/common/state/state-space.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
@@ -105,10 +106,12 @@ export class Views {
     checkMayStart(snapshot, id, context.budget, context.clock.now());
     checkForeseenCost(snapshot, job, context.budget);
     await this.#makeRoom();
-    await withRetries(context, `starting view ${id}`, this.#closing.signal, () =>
+    const { snapshot: noted } = await withRetries(context, `starting view ${id}`, this.#closing.signal, () =>
       context.catalog.commit((draft) => noteView(draft, id, request, job)),
     );
     this.#closing.signal.throwIfAborted();
+    const reason = unsavedReason(noted, job);
+    if (reason) context.logger.warn({ view: id }, `View ${id} is a gap. ${reason}`);
     const view = new LiveView(context, this.#shared, id, job);
     this.#views.set(id, view);
     void view.ended.then(() => this.#views.get(id) === view && this.#views.delete(id));

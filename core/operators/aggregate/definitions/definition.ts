@@ -12,7 +12,7 @@ export interface Definition<Fn extends AggregateNode["fn"]> {
 
 export type NodeOf<Fn extends AggregateNode["fn"]> = AggregateNode & { readonly fn: Fn };
 
-/** How DuckDB computes a function. Sites send these columns to older releases, so their layout must not change. */
+/** How DuckDB computes a function. These columns are saved, and sites send them, so their layout must not change. */
 export interface PartialAggregate {
   readonly columns: readonly PartialColumn[];
   /** The result, from the merged columns. It never fails, since a sum of integers stays 128 bits wide. */
@@ -23,6 +23,13 @@ export interface PartialAggregate {
 export interface PartialColumn {
   readonly make: string;
   readonly merge: (partial: string) => string;
+  /** Another form in which it is saved for expired records, if this one can overflow or Parquet can't hold it. */
+  readonly saved?: SavedColumn | undefined;
+}
+
+export interface SavedColumn extends Pick<PartialColumn, "make" | "merge"> {
+  /** Turns it into the usual form. */
+  readonly restore: (saved: string) => string;
 }
 
 /**

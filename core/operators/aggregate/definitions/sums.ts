@@ -1,6 +1,6 @@
 import { decimalText, type Value } from "../../../base/live/values.ts";
 import type { DataType } from "../../../base/schema/data-type.ts";
-import { plain } from "../../../plan/expressions/expr-node.ts";
+import { type ExprNode, plain } from "../../../plan/expressions/expr-node.ts";
 import { exprSql } from "../../../sql/expr-sql.ts";
 import { countColumn } from "./counts.ts";
 import {
@@ -9,11 +9,13 @@ import {
   type NodeOf,
   type Overflow,
   type PartialAggregate,
+  type SavedColumn,
   skipNulls,
 } from "./definition.ts";
 import { decimalToDouble, hugeintToDouble } from "./doubles.ts";
 import { everyValue } from "./event-order.ts";
 import { addFloat, emptyFloatSum, type FloatSum, roundedSum } from "./float-sum.ts";
+import { decimalTextSql, scaleOf, sumOfUnitsSql, unitsSql } from "./units.ts";
 
 // Only for floats can the two forms differ: DuckDB rounds after each addition, and the live form only once.
 
@@ -41,10 +43,29 @@ type Summing = NodeOf<"sum" | "avg">;
 function sumAndCount(aggregate: Summing, result: (sum: string, count: string) => string): PartialAggregate {
   return {
     columns: [
-      { make: `sum(${exprSql(aggregate.arg)})`, merge: (partial) => `sum(${partial})` },
+      { make: `sum(${exprSql(aggregate.arg)})`, merge: (partial) => `sum(${partial})`, saved: savedSum(aggregate.arg) },
       countColumn(skipNulls(aggregate)),
     ],
     finish: ([sum = "", count = ""]) => `CASE WHEN ${count} > 0 THEN ${result(sum, count)} END`,
+  };
+}
+
+/** Values with no more digits than this would have to be ten billion for their sum to overflow. */
+const narrowDigitsMax = 28;
+
+/** An exact sum is saved as the text of its units, since it may pass 38 digits and later come back. */
+function savedSum(arg: ExprNode): SavedColumn | undefined {
+  const { type } = arg;
+  if (type.kind === "float") return undefined;
+  const value = exprSql(arg);
+  const scale = scaleOf(type);
+  const isWide = type.kind === "decimal" && type.precision > narrowDigitsMax;
+  return {
+    make: isWide ? sumOfUnitsSql(unitsSql(value)) : unitsSql(`sum(${value})`),
+    merge: sumOfUnitsSql,
+    // It fails as DuckDB's own sum does, so that the same fallback takes over.
+    restore: (units) => `CASE WHEN length(ltrim(${units}, '-0')) > ${sumDigits} THEN error('Overflow in SUM')
+      ELSE ${decimalTextSql(units, scale)} END::DECIMAL(${sumDigits}, ${scale})`,
   };
 }
 

@@ -18,10 +18,13 @@ export interface AffectedOptions {
   readonly savedState?: boolean;
   /** Adds what follows from looking each table up at these times. It is for those whose versions have expired. */
   readonly history?: StreamTimes | undefined;
+  /** Changes the times that count for a step and all that it reads, as when it has saved what it needs of some records. */
+  readonly timesBelow?: ((step: Step, times: StreamTimes) => StreamTimes) | undefined;
 }
 
 /** The output times whose rows can depend on records at the given times. */
-export function affectedBy(step: Step, times: StreamTimes, options: AffectedOptions): Ranges {
+export function affectedBy(step: Step, given: StreamTimes, options: AffectedOptions): Ranges {
+  const times = options.timesBelow?.(step, given) ?? given;
   const inInput = (input: Step): Ranges => affectedBy(input, times, options);
   const { extents, savedState, history } = options;
   return analysisOf(step).affectedTimes(step, { extents, savedState, history, inStream: times, inInput });

@@ -1,5 +1,6 @@
 import { type ExprNode, plain } from "../../../plan/expressions/expr-node.ts";
 import { columnNode } from "../../../plan/expressions/row-ref.ts";
+import { shareOf } from "../../aggregate/step.ts";
 import { analysisOf } from "../../analyse.ts";
 import type { Sharder } from "../../operator.ts";
 import type { Step } from "../../step.ts";
@@ -37,7 +38,11 @@ export function shardedSteps(plan: Step): readonly Step[] {
 /** The same step, giving only one shard's rows. Undefined if two shards would have to keep the same state. */
 export function shardOf(step: Step, shard: Shard): Step | undefined {
   const sharder: Sharder = {
-    byColumn: (some, column) => analysisOf(some).shardByColumn(some, column, sharder),
+    byColumn(some, column) {
+      const share = analysisOf(some).shardByColumn(some, column, sharder);
+      if (some.kind !== "aggregate" || share?.kind !== "aggregate") return share;
+      return { ...share, [shareOf]: { whole: some, condition: inShard(columnNode(some.columns, column), shard) } };
+    },
     byAnyColumn: (some, columns) => columns.map((column) => sharder.byColumn(some, column)).find(Boolean),
     // A `process` step's rows come from its saved calls, which only the job's owner has.
     inputs: (some) =>

@@ -83,8 +83,10 @@ test("if the steps before it change, settled rows stay whatever comes, and none 
 test("a job that looks further back than the archive is kept gets a warning, and fails doctor", async () => {
   const deployment = new Deployment();
   const total = source()
+    .window(tumbling("1h"))
+    .aggregate(() => ({ payments: count() }))
     .groupBy()
-    .aggregate(() => ({ payments: count() }));
+    .aggregate((row) => ({ payments: sum(row.payments) }));
   const app = await deployment.open({ jobs: [job("total", total)] });
   await app.run({ once: true });
   const said = expect.stringMatching(/"total" needs all of "paid", whose archive is kept for 5h/);
