@@ -23,6 +23,7 @@ import type { Host } from "../core/ports/host.ts";
 import type { Log } from "../core/ports/log.ts";
 import { MaintenanceRounds } from "../core/scheduler/maintenance-rounds.ts";
 import { Ticker } from "../core/scheduler/tick/ticker.ts";
+import { viewLister } from "../core/serving/views/listed-views.ts";
 import { Database } from "../core/sql/database.ts";
 import { FileCache } from "../core/storage/cache/file-cache.ts";
 import { MemoryBudget } from "../core/storage/memory-budget.ts";
@@ -53,7 +54,8 @@ export interface OpenRuntime extends Runtime {
 /** Connects to the catalog and the store, and opens DuckDB. If any step fails, it closes what it had opened. */
 export async function openRuntime(
   config: Config,
-  settings: Pick<Settings, "memoryBytes" | "cacheBytes"> & Partial<Pick<Settings, "jobs" | "streams" | "site">>,
+  settings: Pick<Settings, "memoryBytes" | "cacheBytes"> &
+    Partial<Pick<Settings, "jobs" | "streams" | "site" | "viewBudget">>,
   options: OpenOptions,
   host: Host = nodeHost,
 ): Promise<OpenRuntime> {
@@ -131,6 +133,7 @@ export async function openRuntime(
       connectCatalog: () => catalogDatabase.connected(),
       logOf,
       tasks: new TaskRunner({ catalog, store, files, database, memory, host, clock, logger, logOf, freshOf }),
+      listedViews: settings.viewBudget ? viewLister(settings.streams ?? [], settings.viewBudget) : () => [],
       fleet: undefined,
       site: undefined,
       close,

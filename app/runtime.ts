@@ -12,6 +12,7 @@ import type { OpenSpillFile } from "../core/ports/spill-file.ts";
 import type { OpenStateCache } from "../core/ports/state-cache.ts";
 import type { Store } from "../core/ports/store.ts";
 import type { MaintenanceRounds } from "../core/scheduler/maintenance-rounds.ts";
+import type { SavingContext } from "../core/scheduler/save-expiring.ts";
 import type { Ticker } from "../core/scheduler/tick/ticker.ts";
 import type { Database } from "../core/sql/database.ts";
 import type { FileCache } from "../core/storage/cache/file-cache.ts";
@@ -39,6 +40,7 @@ export interface Runtime extends ConnectContext {
   readonly logger: Logger;
   readonly openStateCache: OpenStateCache;
   readonly openSpillFile: OpenSpillFile;
+  readonly listedViews: SavingContext["listedViews"];
   /** If the config has one. */
   readonly site: Site | undefined;
   /** If the config has an executor. */

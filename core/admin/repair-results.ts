@@ -6,6 +6,7 @@ import type { JobSpec } from "../builder/job.ts";
 import type { Layer } from "../catalog/entries.ts";
 import { cutLayers, cutTable, layerNow } from "../catalog/job/layers.ts";
 import { jobIn } from "../catalog/job/read.ts";
+import { dropSavedIn } from "../catalog/job/saved-aggregates.ts";
 import { invalidateResults } from "../catalog/job/transitions.ts";
 import { unguarded } from "../catalog/leases.ts";
 import { type RefreshProgress, refresh } from "../engine/refresh/refresh.ts";
@@ -33,6 +34,7 @@ export async function recomputeResults(
     if (listed) cutLayers(draft, job.name, [listed], [allTime]);
     // The rows that a lost patch replaced would otherwise show again.
     if (listed?.kind === "patch") cutTable(draft, job.name, listed.table, listed.ranges);
+    if (listed) dropSavedIn(draft, job.name, listed.table);
     const areCallsWhole = !listed?.table.startsWith("calls.");
     invalidateResults(draft, job, scope, planStateReset(draft, entry, job.plan, areCallsWhole));
   });

@@ -7,7 +7,8 @@ import { type Duration, foreverMs, parseDuration, parsePositiveDuration } from "
 import { planText } from "../operators/common/analysis/plan-text.ts";
 import { prepareChecks } from "../operators/common/analysis/prepare-checks.ts";
 import { prune } from "../operators/common/analysis/prune.ts";
-import { stepsOf, streamsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
+import { unsavedStreamsOf } from "../operators/common/analysis/saved-aggregates.ts";
+import { stepsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { JoinStep } from "../operators/join/step.ts";
 import type { LookupStep } from "../operators/lookup/step.ts";
 import { resultsStep } from "../operators/results/step.ts";
@@ -148,7 +149,7 @@ function checkPlan(plan: Step): void {
   );
   for (const step of named) {
     if (step.kind !== "join" || step.beforeMs !== foreverMs) continue;
-    const expiring = streamsOf(step.right).find(({ keepMs, table }) => keepMs !== undefined && !table);
+    const expiring = unsavedStreamsOf(plan, step.right).find(({ keepMs, table }) => keepMs !== undefined && !table);
     if (!expiring) continue;
     throw invalid(
       `Join "${step.name}" looks back for ever, but stream "${expiring.name}" expires its history.`,

@@ -20,9 +20,16 @@ import { damagedSegment, heal } from "../storage/archive/repair-segment.ts";
 import { listTrimmed, trimSegment } from "../storage/archive/trim-segment.ts";
 import type { BacklogContext } from "../storage/source/backlog.ts";
 import type { Chore } from "./maintenance-rounds.ts";
+import {
+  awaitsOtherCode,
+  fewEnoughToSave,
+  type PlannedExpiry,
+  type SavingContext,
+  saveAndExpire,
+} from "./save-expiring.ts";
 
 /** What archiving, compacting and repairing a stream's segments uses. */
-export interface MaintenanceContext extends BacklogContext, RepairContext {}
+export interface MaintenanceContext extends BacklogContext, RepairContext, SavingContext {}
 
 /** The stamp up to which every job that reads a stream has taken in all of it. */
 function includedBy(snapshot: Snapshot, stream: StreamSpec, jobs: readonly JobSpec[]): number {
@@ -60,12 +67,15 @@ export function nextStreamChore(
 
   const included = includedBy(snapshot, stream, jobs);
   const { whole, trims } = planExpiry(snapshot, stream, included);
-  const [trim] = trims;
-  const mayExpire = (seen: Snapshot): boolean => !isRecomputing(seen, stream, jobs);
+  // A segment with another time column is decoded again first, or other records would be saved than are trimmed.
+  const trim = trims.find(({ segment }) => segment.timeColumn === stream.time);
+  const mayExpire = (seen: Snapshot): boolean =>
+    !isRecomputing(seen, stream, jobs) && !awaitsOtherCode(context, seen, stream, jobs);
   if (whole.length > 0 && mayExpire(snapshot))
-    return (guard) => expireWhole(context, stream, included, mayExpire, guard);
+    return (guard, signal) =>
+      expireWhole(context, { snapshot, stream, jobs, segments: fewEnoughToSave(whole) }, mayExpire, guard, signal);
   if (trim && mayExpire(snapshot))
-    return (guard, signal) => expirePart(context, stream, snapshot, trim, mayExpire, guard, signal);
+    return (guard, signal) => expirePart(context, { snapshot, stream, jobs }, trim, mayExpire, guard, signal);
 
   const [outdated] = outdatedSegments(snapshot, stream);
   if (outdated) return (guard, signal) => redecode(context, stream, snapshot, outdated, guard, signal);
@@ -74,26 +84,27 @@ export function nextStreamChore(
   return undefined;
 }
 
-async function expireWhole(
-  context: Pick<MaintenanceContext, "catalog" | "logger">,
-  stream: StreamSpec,
-  included: number,
+function expireWhole(
+  context: MaintenanceContext,
+  planned: PlannedExpiry,
   mayExpire: (snapshot: Snapshot) => boolean,
   guard: Guard,
+  signal: AbortSignal,
 ): Promise<void> {
-  const { result: expired } = await context.catalog.commit((draft) => {
-    guard(draft);
-    const segments = mayExpire(draft) ? planExpiry(draft, stream, included).whole : [];
-    expireSegments(draft, stream, segments);
-    return segments;
+  const { stream, segments } = planned;
+  return context.tasks.run(signal, async (task) => {
+    await saveAndExpire(context, task, planned, (draft) => {
+      guard(draft);
+      if (!mayExpire(draft)) throw conflict(`A job needs the old records of "${stream.name}" again.`);
+      expireSegments(draft, stream, segments);
+    });
+    reportExpired(context.logger, stream, segments);
   });
-  reportExpired(context.logger, stream, expired);
 }
 
 function expirePart(
-  context: Pick<MaintenanceContext, "catalog" | "logger" | "tasks">,
-  stream: StreamSpec,
-  snapshot: Snapshot,
+  context: MaintenanceContext,
+  { snapshot, stream, jobs }: Pick<PlannedExpiry, "snapshot" | "stream" | "jobs">,
   trim: Trim,
   mayExpire: (snapshot: Snapshot) => boolean,
   guard: Guard,
@@ -101,7 +112,8 @@ function expirePart(
 ): Promise<void> {
   return context.tasks.run(signal, async (task) => {
     const trimmed = await trimSegment(task, task.pin(snapshot), stream, trim);
-    await context.catalog.commit((draft) => {
+    const planned = { snapshot, stream, jobs, segments: [trim.segment], before: trim.before };
+    await saveAndExpire(context, task, planned, (draft) => {
       guard(draft);
       if (!mayExpire(draft)) throw conflict(`A job needs the old records of "${stream.name}" again.`);
       listTrimmed(draft, stream, trimmed);
