@@ -25,7 +25,8 @@ async function reachableHome(): Promise<string> {
   return realpath(link);
 }
 
-export const postgresAt = (name: string, port: number): Service => ({
+/** Each of the `settings` is written like "wal_level=logical". */
+export const postgresAt = (name: string, port: number, settings: readonly string[] = []): Service => ({
   name,
   address: `postgres://${user}:${password}@${host}:${port}/postgres`,
   ports: [port],
@@ -44,7 +45,8 @@ export const postgresAt = (name: string, port: number): Service => ({
       if (account) await chown(data, account.uid, account.gid);
       await run({ command: join(programs, "bin", "initdb"), args: init, ...as });
     }
-    const args = ["-D", data, "-h", host, "-p", String(port), "-c", "unix_socket_directories="];
+    const options = ["unix_socket_directories=", ...settings].flatMap((setting) => ["-c", setting]);
+    const args = ["-D", data, "-h", host, "-p", String(port), ...options];
     return { command: join(programs, "bin", "postgres"), args, ...as };
   },
 

@@ -28,6 +28,8 @@ export const ports = {
   temporal: first + 13,
   /** For a test that restarts its server. */
   secondPostgres: first + 14,
+  /** For the database whose changes Debezium captures, which needs `wal_level=logical`. */
+  capturedPostgres: first + 15,
 } as const;
 
 /** Every service accepts these. They guard nothing: the services listen on loopback only. */
