@@ -6,6 +6,9 @@ import { Unreadable } from "./unreadable.ts";
 export interface Annotation {
   readonly logicalType?: unknown;
   readonly scale?: unknown;
+  /** Kafka Connect's own logical type, such as "io.debezium.time.Date", and that type's parameters. */
+  readonly "connect.name"?: unknown;
+  readonly "connect.parameters"?: unknown;
 }
 
 const unitsInMs: Readonly<Record<string, bigint>> = { millis: 1n, micros: 1000n, nanos: 1_000_000n };
@@ -36,12 +39,15 @@ export function bytesJson({ logicalType, scale = 0 }: Annotation): (bytes: Buffe
   const places = Number(scale);
   if (!Number.isInteger(places) || places < 0 || places > registryLimits.jsonLengthFree)
     throw new Unreadable(`a decimal has the scale ${places}`);
-  return (bytes) => {
-    if (bytes.length === 0 || bytes.length > registryLimits.decimalBytesMax)
-      throw new Unreadable(`a decimal has ${bytes.length} bytes`);
-    const units = BigInt.asIntN(bytes.length * 8, BigInt(`0x${bytes.toString("hex")}`));
-    const digits = String(units < 0n ? -units : units).padStart(places + 1, "0");
-    const point = digits.length - places;
-    return `"${units < 0n ? "-" : ""}${digits.slice(0, point)}${places > 0 ? "." : ""}${digits.slice(point)}"`;
-  };
+  return (bytes) => `"${decimalText(bytes, places)}"`;
+}
+
+/** The bytes are a big-endian two's complement integer, of which the last `places` digits follow the point. */
+export function decimalText(bytes: Buffer, places: number): string {
+  if (bytes.length === 0 || bytes.length > registryLimits.decimalBytesMax)
+    throw new Unreadable(`a decimal has ${bytes.length} bytes`);
+  const units = BigInt.asIntN(bytes.length * 8, BigInt(`0x${bytes.toString("hex")}`));
+  const digits = String(units < 0n ? -units : units).padStart(places + 1, "0");
+  const point = digits.length - places;
+  return `${units < 0n ? "-" : ""}${digits.slice(0, point)}${places > 0 ? "." : ""}${digits.slice(point)}`;
 }

@@ -8,9 +8,14 @@ import { Unreadable } from "./unreadable.ts";
 type Read = (cursor: AvroCursor) => void;
 type Annotations = ReadonlyMap<Type, Annotation>;
 
-/** Makes the function that turns Avro bytes into JSON. The writer's schema is last, after those it refers to. */
-export async function avroReader(schemas: readonly string[]): Promise<(payload: Buffer) => string> {
-  const { root, annotations } = await parse(schemas);
+export interface AvroSchema {
+  readonly root: Type;
+  /** The logical types, which avsc's own types don't keep. */
+  readonly annotations: Annotations;
+}
+
+/** Makes the function that turns Avro bytes into JSON. */
+export function avroReader({ root, annotations }: AvroSchema): (payload: Buffer) => string {
   const read = readerOf(root, annotations, new Map());
   return (payload) => {
     const cursor = new AvroCursor(payload);
@@ -20,14 +25,15 @@ export async function avroReader(schemas: readonly string[]): Promise<(payload: 
   };
 }
 
-async function parse(schemas: readonly string[]): Promise<{ root: Type; annotations: Annotations }> {
+/** The writer's schema is last, after those it refers to. */
+export async function parseAvro(schemas: readonly string[]): Promise<AvroSchema> {
   const { default: avsc } = await import("avsc");
   const annotations = new Map<Type, Annotation>();
   const typeHook = (schema: Schema, options: object): Type | undefined => {
     const { logicalType, ...plain } = (typeof schema === "object" ? schema : {}) as Annotation & { type?: string };
-    if (logicalType === undefined) return undefined;
+    const isPrimitive = ["int", "long", "bytes", "string"].includes(plain.type ?? "");
+    if (logicalType === undefined && !(isPrimitive && "connect.name" in plain)) return undefined;
     // avsc shares one object among the uses of a primitive, and this use needs its own.
-    const isPrimitive = ["int", "long", "bytes"].includes(plain.type ?? "");
     const type = avsc.Type.forSchema(plain as Schema, isPrimitive ? {} : options);
     if (isPrimitive || plain.type === "fixed") annotations.set(type, schema as Annotation);
     return type;

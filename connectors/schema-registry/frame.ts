@@ -7,12 +7,15 @@ export interface Frame {
   readonly payload: Buffer;
 }
 
-const bufferOf = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+/** A tombstone has no value. */
+export type KeyOrMessage = Omit<RawMessage, "value"> & { readonly value?: Uint8Array };
+
+export const bufferOf = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
 /** A schema is named by a 0 and a 4-byte id, or a 1 and a 16-byte GUID: in a header, or before the payload. */
-export function frameOf(message: RawMessage, part: "key" | "value"): Frame | undefined {
+export function frameOf(message: KeyOrMessage, part: "key" | "value"): Frame | undefined {
   const bytes = message[part];
-  if (bytes === null) return undefined;
+  if (!bytes) return undefined;
   const header = message.headers.findLast(([name]) => name === `__${part}_schema_id`)?.[1];
   const start = bufferOf(header ?? bytes);
   const payloadAfter = (length: number): Buffer => (header ? bufferOf(bytes) : start.subarray(length));

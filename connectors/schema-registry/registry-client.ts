@@ -12,6 +12,15 @@ export interface RegistryOptions {
     | undefined;
 }
 
+const auth = z.union(
+  [
+    z.strictObject({ username: z.string(), password: z.string() }),
+    z.strictObject({ token: z.union([z.string(), z.function()]) }),
+  ],
+  { error: "expected { username, password } or { token }" },
+);
+export const registryShape = z.strictObject({ url: z.string(), auth: auth.optional() });
+
 const reply = z.object({
   schema: z.string(),
   schemaType: z.string().nullish(),

@@ -1,5 +1,5 @@
 import { utf8Of } from "./avro-cursor.ts";
-import { avroReader } from "./avro-reader.ts";
+import { type AvroSchema, avroReader, parseAvro } from "./avro-reader.ts";
 import type { Frame } from "./frame.ts";
 import { registryLimits } from "./limits.ts";
 import type { Registered, RegistryClient } from "./registry-client.ts";
@@ -8,6 +8,7 @@ import { Unreadable } from "./unreadable.ts";
 export interface WriterSchema {
   /** As the registry names it: AVRO, JSON or PROTOBUF. */
   readonly type: string;
+  readonly avro?: AvroSchema;
   toJson(payload: Buffer): string;
 }
 
@@ -34,7 +35,8 @@ export class WriterSchemas {
     if (type !== "AVRO") throw new Unreadable(`its schema is ${type}, which needs a decoder() of your own`);
     // Two subjects may hold the same schema, and its names can be defined only once.
     const texts = new Set(await this.#withReferences(registered, new Set(), signal));
-    return { type, toJson: await avroReader([...texts]) };
+    const avro = await parseAvro([...texts]);
+    return { type, avro, toJson: avroReader(avro) };
   }
 
   async #withReferences(registered: Registered, seen: Set<string>, signal: AbortSignal | undefined): Promise<string[]> {
