@@ -1,3 +1,4 @@
+export { debezium } from "../connectors/debezium/debezium.ts";
 export { decoder } from "../connectors/decoder/decoder.ts";
 export { effect } from "../connectors/effect/effect.ts";
 export { embeddedLog } from "../connectors/embedded-log/embedded-log.ts";

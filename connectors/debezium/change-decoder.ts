@@ -16,6 +16,7 @@ type Entry = readonly [name: string, value: unknown];
 export class ChangeDecoder {
   readonly #read: ReadPayload;
   readonly #readsKey: boolean;
+  readonly #readsWholeKey: boolean;
   readonly #decimals: DecimalEncoding | undefined;
   /** Undefined if the columns are not known, and then every field is read. */
   readonly #rowTypes: FieldTypes | undefined;
@@ -25,6 +26,9 @@ export class ChangeDecoder {
   constructor(read: ReadPayload, { readsKey, columns }: DecodeContext, decimals: DecimalEncoding | undefined) {
     this.#read = read;
     this.#readsKey = readsKey;
+    this.#readsWholeKey = Object.values(columns ?? {}).some(
+      ({ origin }) => origin?.part === "key" && origin.path.length === 0,
+    );
     this.#decimals = decimals;
     this.#rowTypes = columns && fieldTypes(columns, ["value"]);
     this.#keyTypes = columns && fieldTypes(columns, ["key", "value"]);
@@ -63,6 +67,8 @@ export class ChangeDecoder {
   }
 
   #deletedKey(message: RawMessage, { before }: Envelope): string {
+    // A column that has the whole key as text needs the same text from a delete as from the write before it.
+    if (this.#readsWholeKey && message.key) return this.#keyText(message);
     const inKey = this.#keyEntries(this.#read(message, "key"));
     if (inKey.length === 0 && !isObject(before.value)) {
       throw new Rejection(

@@ -1,7 +1,6 @@
-import { avro, jsonSchema, t } from "continuum-pipeline";
+import { avro, debezium, jsonSchema, t } from "continuum-pipeline";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { debezium } from "../../../connectors/debezium/debezium.ts";
 import { record, testRegistry } from "../../core/storage/decode/registry.ts";
 import { seeded } from "../../laws/seeds.ts";
 import {

@@ -1,4 +1,4 @@
-import { debezium } from "../../../connectors/debezium/debezium.ts";
+import { debezium } from "continuum-pipeline";
 import { type Columns, schemaOf } from "../../../core/base/schema/column.ts";
 import type { Decoded, Format } from "../../../core/ports/format.ts";
 

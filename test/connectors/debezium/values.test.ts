@@ -1,7 +1,6 @@
-import { t } from "continuum-pipeline";
+import { debezium, t } from "continuum-pipeline";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { debezium } from "../../../connectors/debezium/debezium.ts";
 import { seeded } from "../../laws/seeds.ts";
 import { converted, decimalSchema, decodeOne, digits, envelope, struct, unscaled, withSchema } from "./messages.ts";
 
