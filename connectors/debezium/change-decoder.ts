@@ -71,9 +71,8 @@ export class ChangeDecoder {
     if (this.#readsWholeKey && message.key) return this.#keyText(message);
     const inKey = this.#keyEntries(this.#read(message, "key"));
     if (inKey.length === 0 && !isObject(before.value)) {
-      throw new Rejection(
-        'The delete names no row: it has no "before", and its key has no fields. Give the database\'s table a primary key, or REPLICA IDENTITY FULL.',
-      );
+      const remedy = "Give the database's table a primary key, or REPLICA IDENTITY FULL.";
+      throw new Rejection(`The delete names no row: it has no "before", and its key has no fields. ${remedy}`);
     }
     const row = isObject(before.value) ? before.value : {};
     const logged = namesRead(row, this.#keyTypes).filter((name) => !isPlaceholder(row[name]));

@@ -27,7 +27,7 @@ export function convert(field: Field, decimals: DecimalEncoding | undefined): un
   if (value === null) return null;
   const converted = field.schema ? bySchema(field, field.schema) : byColumn(field, decimals);
   if (converted !== undefined) return converted;
-  // A database's JSON is sent as text. What is inside it is the application's own, and has none of Debezium's encodings.
+  // A database's JSON is sent as text. What is inside is the application's own, and has none of Debezium's encodings.
   if (typeof value === "string" && type && !isScalar(type)) return documentIn(value);
   return convertParts(field, decimals);
 }

@@ -61,7 +61,7 @@ export function decimalWithoutSchema(
     name,
     value,
     `may be that number, or ${decoded} in base64`,
-    'Say which the connector writes: debezium({ decimals: "base64" }), or "text" if its decimal.handling.mode is string.',
+    'Use debezium({ decimals: "base64" }), or "text" if the connector has decimal.handling.mode=string.',
   );
 }
 

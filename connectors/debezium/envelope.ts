@@ -52,5 +52,6 @@ function whyNoEnvelope(value: unknown): string {
   if (has("ddl", "tableChanges")) return `The value is a change to the database's schema. ${useOwnTopic}`;
   if (has("data_collections")) return `The value marks the start or end of a transaction. ${useOwnTopic}`;
   if (names.join() === "ts_ms") return `The value is a heartbeat. ${useOwnTopic}`;
-  return `The value is not Debezium's envelope, which has "op", "source" and "after". ExtractNewRecordState may have flattened it. ${keepEnvelope}`;
+  const problem = `The value is not Debezium's envelope, which has "op", "source" and "after".`;
+  return `${problem} ExtractNewRecordState may have flattened it. ${keepEnvelope}`;
 }

@@ -3,7 +3,7 @@ import { type DataType, originOf, type Schema } from "../../core/base/schema/dat
 /** The type that a table's columns want of each field that they read, by the field's name. */
 export type FieldTypes = ReadonlyMap<string, DataType>;
 
-/** A field is converted once. If columns of several types read it, the first of these that is among them decides how. */
+/** A field is converted once. If columns of several types read it, the one that comes first here decides how. */
 const precedence: readonly DataType["kind"][] = ["struct", "list", "json", "timestamp", "decimal"];
 
 /** A column that comes from a nested field makes the fields around it structs. */

@@ -52,7 +52,7 @@ export function jsonPayloads(): ReadPayload {
   };
 }
 
-/** Reads what Connect's Avro converter wrote. It first fetches the schemas of these messages, and can read no others. */
+/** Reads what Connect's Avro converter wrote. It fetches the schemas of these messages, and can read no others. */
 export async function registryPayloads(
   schemas: WriterSchemas,
   messages: readonly KeyOrMessage[],

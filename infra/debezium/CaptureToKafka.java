@@ -17,8 +17,8 @@ import org.apache.kafka.connect.json.JsonConverter;
 import org.apache.kafka.connect.source.SourceRecord;
 
 /**
- * Runs Debezium, and writes its records to Kafka as Kafka Connect would. Each goes to TOPIC.schemas with its schema, and
- * to TOPIC.plain without. The arguments are the brokers, then Debezium's settings as NAME=VALUE.
+ * Runs Debezium, and writes its records to Kafka as Kafka Connect would. Each goes to TOPIC.schemas with its schema,
+ * and to TOPIC.plain without. The arguments are the brokers, then Debezium's settings as NAME=VALUE.
  */
 public final class CaptureToKafka {
   private record Encoding(String suffix, JsonConverter keys, JsonConverter values) {
@@ -36,7 +36,8 @@ public final class CaptureToKafka {
     }
   }
 
-  private static final List<Encoding> encodings = List.of(new Encoding(".schemas", true), new Encoding(".plain", false));
+  private static final List<Encoding> encodings =
+      List.of(new Encoding(".schemas", true), new Encoding(".plain", false));
 
   public static void main(String[] args) throws Exception {
     var bytes = new ByteArraySerializer();

@@ -6,7 +6,7 @@ import { home } from "../services/settings.ts";
 
 const beside = (name: string): string => fileURLToPath(new URL(name, import.meta.url));
 
-/** Fetches Debezium's jars and compiles its driver, unless that is done. Gives the arguments with which Java runs it. */
+/** Fetches Debezium's jars and compiles its driver, unless that is done. Gives the arguments for Java to run it. */
 export async function installDebezium(): Promise<string[]> {
   await requireJava();
   const jars = join(home, "programs", "debezium");

@@ -28,8 +28,9 @@ function expectRows(lines: readonly string[], expected: readonly object[], name:
 }
 
 function projectFolder(topic: string): Folder {
+  const source = join(import.meta.dirname, "accounts-config.ts");
   const folder = new Folder({
-    "continuum.config.ts": `import { accountsConfig } from ${JSON.stringify(join(import.meta.dirname, "accounts-config.ts"))};
+    "continuum.config.ts": `import { accountsConfig } from ${JSON.stringify(source)};
       export default accountsConfig(${JSON.stringify(kafkaBrokers)}, "${topic}");`,
   });
   onTestFinished(() => folder.remove());
