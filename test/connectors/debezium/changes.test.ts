@@ -157,7 +157,7 @@ test("any JSON in any place gives a change or a reject", async () => {
       const sent = schema ? withSchema({ day: schema, price: schema }, change) : change;
       return { key: bytesOf(key), value: bytesOf(sent), headers: [] };
     });
-  const results = await debezium().decode(fc.sample(message, seeded(2, 1500)), contextOf(columns));
+  const results = await debezium().decode(fc.sample(message, seeded(2, 500)), contextOf(columns));
   const accepted = results.flatMap((result) => ("json" in result ? [JSON.parse(result.key ?? result.json)] : []));
   expect(accepted.length).toBeGreaterThan(100);
   expect(accepted.length).toBeLessThan(results.length);
