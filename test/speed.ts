@@ -20,7 +20,17 @@ export const scratchInMemory: Record<string, string> =
   !process.env.TMPDIR && hasRoomInMemory() ? { TMPDIR: memoryFolder } : {};
 
 /** Parts of the paths of the files that take longest, with the longest first. */
-const slowest = ["/bench/", "/ledger.", "/flights.", "/laws/", "/cli/", "/airports.", "/docs/", "/large-state."];
+const slowest = [
+  "/bench/",
+  "/debezium/",
+  "/ledger.",
+  "/flights.",
+  "/laws/",
+  "/cli/",
+  "/airports.",
+  "/docs/",
+  "/large-state.",
+];
 
 /** Starts the slowest files first, so that none is left to run alone at the end. A fresh clone has no timings to go by. */
 export class SlowestFirst extends BaseSequencer {
