@@ -13,9 +13,9 @@ describe.each([
     entry: "app/index.ts",
     loaded: main,
     values: names(`
-      ContinuumError IncompleteError and avg avro calendar count countDistinct decoder defineAggregate defineConfig
-      effect embeddedLog federated first folder hopping job jsonSchema kafka kafkaSink last literal max min not
-      nthLargest nthSmallest open or postgres postgresSink quantile remote resultsOf s3 session sql sqlite stddev
+      ContinuumError IncompleteError and avg avro calendar count countDistinct debezium decoder defineAggregate
+      defineConfig effect embeddedLog federated first folder hopping job jsonSchema kafka kafkaSink last literal max min
+      not nthLargest nthSmallest open or postgres postgresSink quantile remote resultsOf s3 session sql sqlite stddev
       stream sum t table temporal tumbling when`),
     types: names(`
       Aggregate AppendOptions ArchiveReport BackupReport CatalogChanges CatalogDatabase CatalogEntry CatalogReport
@@ -27,7 +27,7 @@ describe.each([
       PostgresSinkOptions Progress QueryOptions ReadAllOptions ReadRequest ReadResult RecordWriter RemoteOptions
       RerunOptions RerunReport RerunStatus RestoreReport ResultRow RowRef RunOptions SegmentReport ServeOptions
       Server SideSummary Sink SinkConnector SinkContext SinkStatus SiteOptions State StateReport Status StatusReport
-      Store StoredObject Stream StreamOptions StreamReject StreamStatus TemporalOptions TimeRange TopicState
+      Store StoredObject Stream StreamOptions StreamReject StreamStatus Table TableOptions TemporalOptions TimeRange TopicState
       Transfer UnreachablePartition VerifyReport View ViewAggregate ViewChanges ViewCondition ViewRequest ViewSnapshot
       Window WorkOptions`),
   },
