@@ -65,7 +65,10 @@ export async function saveAndExpire(
     const saved = savers.filter((saver) => savings.get(identityOf(saver)));
     const abandoned = abandonedBy(draft, stream, saved);
     for (const { job, key } of abandoned) dropSaved(draft, job, key);
-    for (const saver of saved) list(draft, saver, savings.get(identityOf(saver)) as Saving, segments);
+    for (const saver of savers) {
+      const saving = savings.get(identityOf(saver));
+      if (saving) list(draft, saver, saving, segments);
+    }
     return abandoned;
   });
   for (const job of new Set(abandoned.map(({ job }) => job)))

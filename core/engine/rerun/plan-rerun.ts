@@ -17,6 +17,7 @@ import { wholeWindows } from "../../operators/common/analysis/output-windows.ts"
 import { reachOf } from "../../operators/common/analysis/reach.ts";
 import { processesOf, sourcesOf } from "../../operators/common/analysis/tree.ts";
 import { divide, storedRowCounter } from "../compute/chunks.ts";
+import { unsavedReason } from "../expiry/unsaved-reason.ts";
 import { affectedByVanished } from "../staleness.ts";
 import { extentOf } from "../status.ts";
 
@@ -62,9 +63,13 @@ function checkCanRerun(snapshot: Snapshot, job: JobSpec, times: Ranges): void {
     sourcesOf(step).some((name) => vanishedTimes(snapshot, name).length > 0),
   );
   if (gone?.to === allTime.to || wouldLoseCalls) {
+    const advice =
+      processesOf(plan).length > 0
+        ? 'A new version with onChange: "rebuild" computes them from the records of its saved calls.'
+        : unsavedReason(snapshot, job);
     throw invalid(
       `"${job.name}" depends on all of its input, and some has expired or been lost, so it can't be re-run.`,
-      `The results were left as they are.${processesOf(plan).length > 0 ? ' A new version with onChange: "rebuild" computes them from the records of its saved calls.' : ""}`,
+      `The results were left as they are.${advice ? ` ${advice}` : ""}`,
     );
   }
   if (gone || times.length === 0) {

@@ -1,14 +1,16 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { count, job, quantile, sum, tumbling } from "continuum-pipeline";
+import { count, job, quantile, stream, sum, t, tumbling } from "continuum-pipeline";
 import { beforeEach, expect, test } from "vitest";
+import { keptTooBriefly } from "../../../../core/builder/check-keep.ts";
 import { layersIn } from "../../../../core/catalog/job/layers.ts";
+import { savedKeyOf, savingAggregatesOf } from "../../../../core/operators/common/analysis/saved-aggregates.ts";
 import { confirmAtOnce } from "../../confirm-at-once.ts";
 import { afterEachCommit, eventually, pausePoint } from "../../counting.ts";
 import { runBy } from "../../paths.ts";
 import { type Project, testProject } from "../../project.ts";
 import { setLimits } from "../../set-limits.ts";
-import { brief, countExpired, order, orders, send, sendAndRun, totals, totalsOf } from "./orders.ts";
+import { brief, columns, countExpired, order, orders, send, sendAndRun, totals, totalsOf } from "./orders.ts";
 
 beforeEach(confirmAtOnce);
 
@@ -38,6 +40,25 @@ test("a version that only adds a later step keeps the totals", async () => {
   expect(project.warnings).toEqual([]);
 });
 
+test("what is saved outlives a new column of the stream, and a column that becomes nullable", () => {
+  const keyOf = (more: object) => {
+    const source = stream("orders", { columns: { ...columns, ...more }, time: "at" });
+    const { plan } = job(
+      "any",
+      source.groupBy("region").aggregate((row) => ({ n: sum(row.n.mul(2)) })),
+    ).spec;
+    return savingAggregatesOf(plan).map(savedKeyOf).join();
+  };
+  expect(keyOf({ note: t.string().nullable() })).toBe(keyOf({ n: t.int() }));
+  expect(keyOf({ n: t.float() })).not.toBe(keyOf({ n: t.int() }));
+});
+
+test("only a job that needs records beside its aggregate over all time is warned of expiry", () => {
+  const beside = orders.join("total", totalsOf(orders), { on: { region: "region" }, within: { before: "forever" } });
+  expect(keptTooBriefly(totals.spec)).toEqual([]);
+  expect(keptTooBriefly(job("beside", beside).spec)).toEqual([expect.stringContaining('needs all of "orders"')]);
+});
+
 test("a version that changes the aggregate's input is a gap, until it is rolled back", async () => {
   const project = await expired();
   const changed = job("totals", totalsOf(orders.where((row) => row.n.gt(3))));
@@ -45,7 +66,7 @@ test("a version that changes the aggregate's input is a gap, until it is rolled 
   expect(brief(await app.query("totals"))).toEqual(["east 3 51 gap"]);
   expect(await reasonOf(app, "totals")).toMatch(/"orders" have expired.*a version changed it.*--rollback/);
   expect(project.warnings).toEqual([expect.stringMatching(/"totals" is a gap.*--rollback/)]);
-  await expect(app.rerun("totals")).rejects.toThrow("can't be re-run");
+  await expect(app.rerun("totals")).rejects.toThrow(/can't be re-run.*--rollback/);
   expect(brief(await (await deploy(project, [totals], [48], true)).query("totals"))).toEqual([
     "east 5 144 provisional",
   ]);
