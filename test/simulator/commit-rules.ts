@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { checkTiling } from "../../core/admin/check-offsets.ts";
 import { revisionsBesideTicks } from "../../core/catalog/job/read.ts";
+import { isSavedTable } from "../../core/catalog/job/saved-aggregates.ts";
 import { jobLease, streamLease } from "../../core/catalog/leases.ts";
 import { listedFiles } from "../../core/catalog/objects.ts";
 import { includesOffsets, unionOffsets } from "../../core/catalog/offsets.ts";
@@ -28,8 +29,14 @@ export function checkWrite(world, writer, before, after) {
     if (removed("segment", name).length > 1) world.count("compaction");
     world.everRead[name] = unionOffsets([world.everRead[name] ?? {}, offsetsRead(streamIn(after, name))]);
   }
-  if (added("layer", "subject").length + added("changelog", "subject").length > 0)
-    checkOwned(jobLease({ name: "subject" }));
+  // Partials are saved by the owner of the stream whose records expire, in that same commit.
+  const expiring = world.streams.find(
+    ({ spec }) => streamIn(after, spec.name).expired.accepted > streamIn(before, spec.name).expired.accepted,
+  );
+  const layers = added("layer", "subject").map((id) => after.get("layer", id, "subject"));
+  const results = expiring ? layers.filter(({ table }) => !isSavedTable(table)) : layers;
+  if (results.length < layers.length) checkOwned(streamLease(expiring.spec));
+  if (results.length + added("changelog", "subject").length > 0) checkOwned(jobLease({ name: "subject" }));
   const [was, is] = [before, after].map((snapshot) => snapshot.get("job", "subject"));
   if (was?.fence && !is.fence) world.count("re-run ended");
   if (was && was.version !== is.version) world.count("version changed");
