@@ -40,8 +40,8 @@ export async function aggregateDirectly(
   task: ScanTask,
   step: AggregateStep,
   input: Relation,
-  saved: Relation | undefined,
   times: Ranges,
+  saved?: Relation,
 ): Promise<Relation> {
   const { sql } = task;
   const rows = (await sql.table(input)).name;

@@ -43,7 +43,7 @@ async function aggregateRows(
   saved: Relation | undefined,
   times: Ranges,
 ): Promise<Relation> {
-  if (goesDirect(evaluation, step)) return aggregateDirectly(evaluation.task, step, input, saved, times);
+  if (goesDirect(evaluation, step)) return aggregateDirectly(evaluation.task, step, input, times, saved);
   const partials = withSaved(step, await windowPartials(evaluation.task.sql, step, input), saved);
   return finishPartials(step, duringChecked(step.input, identifyPartials(step, partials), times));
 }

@@ -9,12 +9,15 @@ beforeEach(confirmAtOnce);
 
 const events = eventStream("events", { archive: { keep: "20s", segmentAge: "0s" } });
 
-test("a view whose input has expired shows no change that it can't publish", async () => {
+test.each([
+  ["a view whose input has expired shows no change that it can't publish", "1h", 3],
+  ["a view over all time goes on after its input has expired, and never steps back", undefined, 4],
+])("%s", async (_, window, last) => {
   const project = await testProject({ streams: [events] });
   const times = async () => (await project.app.query(events)).map(({ at }) => at.getTime() / 1000);
   const shown = [];
   await project.live(async () => {
-    const view = await project.app.view({ stream: "events", aggregates: { n: { fn: "count" } } });
+    const view = await project.app.view({ stream: "events", window, aggregates: { n: { fn: "count" } } });
     const stop = new AbortController();
     const following = (async () => {
       for await (const { rows } of view.updates({ signal: stop.signal })) shown.push(rows[0]?.n ?? 0);
@@ -28,7 +31,7 @@ test("a view whose input has expired shows no change that it can't publish", asy
     stop.abort();
     await following;
   });
-  expect(shown.at(-1)).toBe(3);
+  expect(shown.at(-1)).toBe(last);
   expect(shown).toEqual(shown.toSorted());
 });
 
