@@ -5,10 +5,12 @@ import { invalid } from "../core/base/errors.ts";
 import { limits } from "../core/base/limits.ts";
 import { parseBytes } from "../core/base/schema/bytes.ts";
 import { type Duration, parsePositiveDuration } from "../core/base/time/duration.ts";
+import { Flow } from "../core/builder/flow.ts";
 import { checkUnique, Job, type JobSpec } from "../core/builder/job.ts";
-import { inReadingOrder } from "../core/builder/job-graph.ts";
+import { inReadingOrder, mirrorsIn } from "../core/builder/job-graph.ts";
 import { Stream } from "../core/builder/stream.ts";
 import { type SiteOptions, type SiteSpec, siteSpec } from "../core/federation/site-spec.ts";
+import { type ExportName, exportText } from "../core/federation/sources.ts";
 import { streamsOf } from "../core/operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { CatalogDatabase } from "../core/ports/catalog-database.ts";
@@ -57,7 +59,7 @@ export interface Config {
 
 /** A config after it has been checked, with its defaults filled in and its sizes and durations as numbers. */
 export interface Settings {
-  /** Each comes after the jobs that it reads. */
+  /** With the mirrors of other sites' tables. Each comes after the jobs that it reads. */
   readonly jobs: readonly JobSpec[];
   readonly streams: readonly StreamSpec[];
   readonly memoryBytes: number;
@@ -109,21 +111,23 @@ export function settingsOf(config: Config): Settings {
   return within("The config", () => {
     checkOptions(shape, config);
     const listed = (config.jobs ?? []).map(({ spec }) => spec);
-    const jobs = inReadingOrder(listed);
-    const site = config.site && siteSpec(config.site, jobs);
+    const declared = (config.streams ?? []).map((stream) => Flow.planOf(stream as Stream<never>));
+    const site = config.site && siteSpec(config.site, listed);
+    const mirrors = mirrorsIn([...[...listed, ...(site?.exports ?? [])].map(({ plan }) => plan), ...declared]);
+    const jobs = inReadingOrder([...mirrors, ...listed]);
     const streams = [
       ...new Set([
         ...jobs.flatMap(({ plan }) => streamsOf(plan)),
-        ...(config.streams ?? []).map(({ spec }) => spec),
+        ...declared.flatMap((plan) => streamsOf(plan)),
         ...(site ? localStreamsOf(site) : []),
       ]),
     ];
+    for (const { remote } of [...streams, ...mirrors.map(({ plan }) => plan)]) checkSource(remote, site);
     if (streams.length === 0 && !site)
       throw invalid("It has no jobs and no streams.", "List them: defineConfig({ jobs: [myJob] }).");
-    for (const stream of streams) checkSource(stream, site);
     // Names are compared in lower case, since a name becomes a folder, and some disks ignore letter case.
     checkUnique(
-      [...listed, ...streams, ...(site?.queries.values() ?? [])].map(({ name }) => name.toLowerCase()),
+      [...mirrors, ...listed, ...streams, ...(site?.queries.values() ?? [])].map(({ name }) => name.toLowerCase()),
       "jobs or streams",
       "Define each once, with a name of its own.",
     );
@@ -151,7 +155,7 @@ function localStreamsOf({ exports, queries }: SiteSpec): StreamSpec[] {
   ];
 }
 
-function checkSource(stream: StreamSpec, site: SiteSpec | undefined): void {
-  if (stream.remote && !site)
-    throw invalid(`It reads "${stream.topic}", and has no "site".`, "Add one, with that site among its peers.");
+function checkSource(remote: ExportName | undefined, site: SiteSpec | undefined): void {
+  if (remote && !site)
+    throw invalid(`It reads "${exportText(remote)}", and has no "site".`, "Add one, with that site among its peers.");
 }

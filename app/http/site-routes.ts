@@ -3,7 +3,7 @@ import { z } from "zod";
 import { NotFoundError } from "../../core/base/errors.ts";
 import { limits } from "../../core/base/limits.ts";
 import { describeType, mapValues } from "../../core/base/schema/data-type.ts";
-import { requestShape } from "../../core/federation/messages.ts";
+import { asksForRows, requestShape } from "../../core/federation/messages.ts";
 import { answerHeader } from "../../core/federation/replies.ts";
 import { type Caller, onwardHeader, type Site } from "../../core/federation/site.ts";
 import type { OpenProject } from "../open-project.ts";
@@ -78,7 +78,7 @@ export const siteRoutes: readonly Route[] = [
     alsoGives: [arrowStream],
     async handle({ project, name, body: request, headers, role, signal, cutOffAfter }) {
       const site = siteOf(project);
-      if (request.question.kind === "rows" || request.question.kind === "records") admitAnswer(site, signal);
+      if (asksForRows(request.question)) admitAnswer(site, signal);
       cutOffAfter(limits.siteAnswerMsMax);
       const { body, ...reply } = await project.work(signal, (stop) =>
         site.serve({ ...request, name }, callerOf(headers, role), project.runtime, stop),

@@ -4,7 +4,9 @@ import { arrowTable } from "../../core/base/schema/arrow.ts";
 import type { Schema } from "../../core/base/schema/data-type.ts";
 import { type Row, rowReader } from "../../core/base/schema/values.ts";
 import { parseBounds, parseInstant } from "../../core/base/time/instant.ts";
+import { Stream } from "../../core/builder/stream.ts";
 import { siteQuery } from "../../core/federation/site-query.ts";
+import { isMirror } from "../../core/operators/mirror/step.ts";
 import type { ResultRow } from "../../core/ports/sink.ts";
 import { type Query, queryColumns, queryRows } from "../../core/serving/reports/query.ts";
 import { allTimeNote, isBounded, rangeNote } from "../../core/serving/reports/range-note.ts";
@@ -19,6 +21,12 @@ export interface NotedQueryOptions extends QueryOptions {
 }
 
 const nameOf = (named: Named): string => (typeof named === "string" ? named : named?.name);
+
+/** A mirror's rows have no earlier versions, so those that it had at a time are the ones up to that time. */
+function asOfRange({ at, range, ...rest }: Query): Query {
+  const to = Math.min(range.to, at === undefined ? Infinity : at + 1);
+  return { ...rest, range: { from: Math.min(range.from, to), to } };
+}
 
 export function queries(
   project: OpenProject,
@@ -42,15 +50,19 @@ export function queries(
     named: Named,
     options: NotedQueryOptions,
   ): Promise<{ columns: Schema; rows: Relation }> {
-    const name = nameOf(named);
+    const isLocal = [...project.jobs, ...project.streams].some((source) => source.name === nameOf(named));
+    // With no copy here, what `remote` gave stands for the export itself.
+    const name = !isLocal && named instanceof Stream && named.spec.remote ? named.spec.topic : nameOf(named);
     const query = queryOf(options);
     const { onNote = (note) => logger.warn({ source: name }, note) } = options;
-    const isLocal = [...project.jobs, ...project.streams].some((source) => source.name === name);
     if (isLocal || !site?.mayKnow(name)) {
       const source = project.source(named);
       const note = rangeNote(source, query.range);
       if (note) onNote(note);
-      return { columns: queryColumns(source), rows: await queryRows(task, source, query) };
+      return {
+        columns: queryColumns(source),
+        rows: await queryRows(task, source, "plan" in source && isMirror(source) ? asOfRange(query) : query),
+      };
     }
     const { columns, rows, explanation, coversAllTime } = await siteQuery(task, site, name, query);
     if (coversAllTime && isBounded(query.range)) onNote(allTimeNote(name));

@@ -1,4 +1,5 @@
 import type { Columns, RowOf } from "../base/schema/column.ts";
+import type { Step } from "../operators/step.ts";
 import { sourceStep } from "../operators/table/step.ts";
 import { type StreamOptions, type StreamSpec, streamSpec } from "../plan/stream-spec.ts";
 import { type TableOptions, tableSpec } from "../plan/table-spec.ts";
@@ -11,8 +12,8 @@ export class Stream<R> extends Flow<R> {
   readonly spec: StreamSpec;
 
   /** @internal */
-  constructor(spec: StreamSpec) {
-    super(() => sourceStep(spec));
+  constructor(spec: StreamSpec, step = (): Step => sourceStep(spec)) {
+    super(step);
     this.name = spec.name;
     this.spec = spec;
   }

@@ -24,6 +24,7 @@ import type { ScanTask, StorageTask, WriteTask } from "../storage/tasks/task.ts"
 import type { TaskRunner } from "../storage/tasks/task-runner.ts";
 import { receive, toArrow } from "./arrow-wire.ts";
 import { checkAgreement, checked, withChain } from "./chains.ts";
+import { exportChanges, exportCopy, exportedJob, withSeries } from "./export-changes.ts";
 import { exportOffsets, exportRecords } from "./export-log.ts";
 import { describeExport, exportRows, rowsEstimate, statusRangesOf } from "./export-rows.ts";
 import type { AnswerOf, QuestionOf, SiteReply, SiteRequest } from "./messages.ts";
@@ -71,6 +72,17 @@ export async function answer(
           const { rows, answer } = await exportRecords(task, task.pin(snapshot), exported, question);
           return { rows: (await task.sql.table(rows)).name, answer };
         }),
+      );
+    case "changes": {
+      const source = exportedJob(exported);
+      return withRedactedErrors(context.logger, exported, async () => ({
+        answer: exportChanges(await withSeries(context.catalog, snapshot, source), exported, question.after),
+      }));
+    }
+    case "copy":
+      exportedJob(exported);
+      return withRows(context.tasks, signal, (task) =>
+        withRedactedErrors(context.logger, exported, () => exportCopy(task, task.pin(snapshot), exported, question)),
       );
     case "rows":
       return withRows(context.tasks, signal, (task) =>

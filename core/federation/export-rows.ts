@@ -13,7 +13,7 @@ import type { Checking } from "../operators/common/evaluation/evaluation.ts";
 import { selectRows } from "../operators/select/evaluator.ts";
 import type { Step } from "../operators/step.ts";
 import { whereRows } from "../operators/where/evaluator.ts";
-import { planOf, type Source } from "../serving/reports/query.ts";
+import type { Source } from "../serving/reports/query.ts";
 import { type Carried, rowMarks } from "../sql/changes.ts";
 import { names, quote, type Relation } from "../sql/text.ts";
 import { layersOf, readResults } from "../storage/results/read-results.ts";
@@ -64,7 +64,8 @@ export function rowsEstimate(snapshot: Snapshot, { source }: Export, times: Rang
 
 /** The times that have each status short of `complete`, and the `extent` of the times that have rows. */
 export function statusRangesOf(snapshot: Snapshot, source: Source, times: Ranges = [allTime]): StatusRanges {
-  const plan = planOf(source);
+  // For a table it is the status of its versions, which a plan's own steps carry on to its rows or to a lookup.
+  const plan: Step = "plan" in source ? source.plan : { kind: "scan", stream: source, columns: source.columns };
   const { complete: _, ...map } = "plan" in source ? jobStatus(snapshot, source) : streamStatus(snapshot, plan);
   const extent = extentOf(
     snapshot,

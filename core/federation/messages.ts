@@ -12,7 +12,8 @@ import { type ExprNode, operators } from "../plan/expressions/expr-node.ts";
 
 const { string: text, int, literal, array, object } = z;
 const time = int().min(allTime.from).max(allTime.to);
-const ranges = array(object({ from: time, to: time })).max(256);
+export const rangesMax = 256;
+const ranges = array(object({ from: time, to: time })).max(rangesMax);
 const duration = (least: number) => int().min(least).max(limits.durationMsMax);
 
 const nullable = z.boolean();
@@ -92,6 +93,9 @@ export const questionShape = z.discriminatedUnion("kind", [
     from: int().min(0),
     to: int().min(0),
   }),
+  /** For a mirror, which has heard of this many of a job's changes. */
+  object({ kind: literal("changes"), after: int().min(0) }),
+  object({ kind: literal("copy"), after: int().min(0), columns, times: ranges }),
 ]);
 
 const sites = array(text().max(limits.nameLengthMax)).max(2 * limits.hopsMax);
@@ -117,6 +121,14 @@ const statusRanges = object({
 });
 const described = { columns, time: text().nullable(), kind: z.enum(["stream", "results"]) };
 
+/** When a job's rows have changed since the number that was asked about, and how far its changes now go. */
+const changes = object({
+  cursor: object({ series: text(), mapping: text(), count: int().min(0) }),
+  times: ranges,
+  byRecords: ranges,
+  keptFrom: time,
+});
+
 export const answerShapes = {
   describe: object({ ...described, rows: z.number().min(0), coversAllTime: z.boolean().optional() }),
   /** `statuses` are by each export's `as`. */
@@ -139,14 +151,23 @@ export const answerShapes = {
     ),
   }),
   records: object({ rows: int(), next: int(), gone: z.boolean() }),
+  changes: object({ ...described, coversAllTime: z.boolean(), changes, statuses: statusRanges, newest: time }),
+  /** The rows are all that the export has at the times that were `sent`, as of the cursor in `changes`. */
+  copy: object({ rows: int(), changes, sent: ranges }),
 };
 
 export type Question = z.infer<typeof questionShape>;
 export type QuestionOf<Kind extends Question["kind"]> = Extract<Question, { kind: Kind }>;
 export type AnswerOf<Kind extends Question["kind"]> = z.infer<(typeof answerShapes)[Kind]>;
+export type Changes = z.infer<typeof changes>;
 export type Chain = z.infer<typeof chain>;
 export type StatusRanges = z.infer<typeof statusRanges>;
 export type SiteRequest = z.infer<typeof requestShape> & { readonly name: string };
+
+/** Whether the answer has a body of rows, and so may take long. */
+export function asksForRows({ kind }: Question): boolean {
+  return kind === "rows" || kind === "records" || kind === "copy";
+}
 
 export interface SiteReply<Answer = unknown> {
   /** The sites after the asker that the request went through. The last one answered. */

@@ -1,5 +1,4 @@
-import { taskGroup } from "../base/concurrency.ts";
-import { assert, ContinuumError, isKind, messageOf } from "../base/errors.ts";
+import { ContinuumError, isKind } from "../base/errors.ts";
 import type { Schema } from "../base/schema/data-type.ts";
 import type { Ranges } from "../base/time/ranges.ts";
 import { canGoDirect } from "../operators/aggregate/direct.ts";
@@ -16,13 +15,13 @@ import type { Explanation, JoinChoice, Transfer } from "../serving/reports/site-
 import { portable } from "../sql/portable.ts";
 import { emptyRows, type Relation, unionAll } from "../sql/text.ts";
 import type { SqlTask } from "../storage/tasks/task.ts";
-import { receive } from "./arrow-wire.ts";
 import { chainOf, isPlainData } from "./chains.ts";
 import { joinedRows, partialsBytes, rowBytes, rowsAfter } from "./estimates.ts";
+import { fetchRows } from "./fetch-rows.ts";
 import type { Chain, QuestionOf, StatusRanges } from "./messages.ts";
 import { bytesToMove, joinOptions } from "./plan-join.ts";
 import { type Found, questionOf, type Selection, selectionOf } from "./selection.ts";
-import { down, type Site } from "./site.ts";
+import type { Site } from "./site.ts";
 import { exportText } from "./sources.ts";
 
 type Question = QuestionOf<"rows">;
@@ -200,39 +199,11 @@ export class RemoteSteps implements Exchange {
     return fetched;
   }
 
-  /** Rows may take long to compute, so we wait for as long as their site goes on answering short questions. */
   async #fetch(task: SqlTask, selection: Selection, question: Question, columns: Schema): Promise<Fetched> {
-    const ended = new AbortController();
-    let fetched: Fetched | undefined;
-    const download = async (stop: AbortSignal): Promise<void> => {
-      const { path, answer, body } = await this.#site.ask(selection.from, question, {
-        route: selection.route,
-        signal: stop,
-      });
-      const received = await receive(task.sql, body, columns, answer.rows).catch((error: unknown) => {
-        if (isKind(error, "unavailable")) throw error;
-        throw down(selection.site, `its rows broke off, or are not what was asked for (${messageOf(error)})`);
-      });
-      for (const [stream, status] of Object.entries(answer.statuses))
-        this.statuses.set(stream, [...(this.statuses.get(stream) ?? []), status]);
-      fetched = { ...received, path, joinInputBytes: answer.fetchedBytes };
-      ended.abort();
-    };
-    const signal = task.signal ? AbortSignal.any([task.signal, ended.signal]) : ended.signal;
-    await taskGroup(signal, [download, (stop) => this.#pingUntilStopped(selection, stop)]);
-    task.signal?.throwIfAborted();
-    assert(fetched, "a download that neither failed nor was stopped has its rows");
-    return fetched;
-  }
-
-  /** Throws as soon as the selection's site fails to answer. */
-  async #pingUntilStopped({ from, route }: Selection, stop: AbortSignal): Promise<void> {
-    const site = this.#site;
-    while (true) {
-      await site.context.clock.sleep(site.spec.timeoutMs, stop);
-      if (stop.aborted) return;
-      await site.ask(from, { kind: "describe", times: [] }, { route, signal: stop });
-    }
+    const { answer, ...fetched } = await fetchRows<"rows">(this.#site, task, selection, question, columns);
+    for (const [stream, status] of Object.entries(answer.statuses))
+      this.statuses.set(stream, [...(this.statuses.get(stream) ?? []), status]);
+    return { ...fetched, joinInputBytes: answer.fetchedBytes };
   }
 
   /** Rows of this site's own exports cross no network, so they count as no bytes. */

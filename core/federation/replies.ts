@@ -2,7 +2,8 @@ import { z } from "zod";
 import { ContinuumError, invalid, NotFoundError } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import type { Posted } from "../ports/transport.ts";
-import type { SiteReply } from "./messages.ts";
+import type { SiteReply, SiteRequest } from "./messages.ts";
+import { exportText } from "./sources.ts";
 
 /** Carries the answer of a reply whose body is rows. */
 export const answerHeader = "continuum-answer";
@@ -47,4 +48,36 @@ async function readJson(body: Posted["body"]): Promise<unknown> {
   } catch {
     return undefined;
   }
+}
+
+/** The error for a site that can't be reached, or whose answer can't be used. */
+export function down(site: string, reason: string): ContinuumError {
+  return new ContinuumError("unavailable", {
+    problem: `Site "${site}" is down: ${reason}.`,
+    remedy: "Check that it is running, and its url among the peers.",
+  });
+}
+
+export function loopError(request: SiteRequest, problem: string): LoopError {
+  return new LoopError("invalid", {
+    problem: `The request for "${exportText(request)}" ${problem}.`,
+    remedy: 'Check the name, and each site\'s "next".',
+  });
+}
+
+/** Why no peer answered. Sites that are down come first, since one of them may have the export. */
+export function noAnswerError(request: SiteRequest, failures: readonly ContinuumError[]): ContinuumError {
+  const unavailable = failures.filter(({ kind }) => kind === "unavailable");
+  if (unavailable.length > 0)
+    return new ContinuumError("unavailable", {
+      problem: unavailable.map(({ problem }) => problem).join(" "),
+      remedy: unavailable[0]?.remedy ?? "",
+    });
+  return (
+    failures.find((failure) => failure instanceof LoopError) ??
+    new NotFoundError(
+      `No site has an export "${exportText(request)}" that this caller may read.`,
+      'Check the name, and the "token" of that site among the peers.',
+    )
+  );
 }

@@ -1,15 +1,14 @@
 import { invalid, isKind, messageOf } from "../base/errors.ts";
+import { limits } from "../base/limits.ts";
 import { type DataType, mapValues, type Schema } from "../base/schema/data-type.ts";
 import { toJson } from "../base/schema/values.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Log } from "../ports/log.ts";
 import { fromArrow } from "./arrow-wire.ts";
 import { checkAgreement } from "./chains.ts";
-import { down, type Site } from "./site.ts";
+import { down } from "./replies.ts";
+import type { Site } from "./site.ts";
 import { type ExportName, exportText } from "./sources.ts";
-
-/** How often a reader with nothing to read asks its site again. */
-const pollMs = 250;
 
 /** Another site's export as a log, whose offsets are that site's own. This site's catalog notes what was read. */
 export function siteLog(site: Site, stream: StreamSpec, from: ExportName): Log {
@@ -53,7 +52,8 @@ export function siteLog(site: Site, stream: StreamSpec, from: ExportName): Log {
       return { next, gone: false };
     },
     append: () => Promise.reject(invalid(`"${exportText(from)}" is another site's.`, "Add the records there.")),
-    wait: (_topic, _ends, timeoutMs, signal) => site.context.clock.sleep(Math.min(timeoutMs, pollMs), signal),
+    wait: (_topic, _ends, timeoutMs, signal) =>
+      site.context.clock.sleep(Math.min(timeoutMs, limits.sitePollMs), signal),
     retentionMs: async () => undefined,
     async close() {},
   };

@@ -7,10 +7,11 @@ import { Flow } from "../builder/flow.ts";
 import { type JobSpec, job } from "../builder/job.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/stream/coverage.ts";
+import { expiredHistory } from "../catalog/stream/holes.ts";
 import { evaluationOf } from "../engine/compute/compute.ts";
 import { firstApplying, type StatusMap, statusSql } from "../engine/status.ts";
 import { coversAllTime, wholeWindows } from "../operators/common/analysis/output-windows.ts";
-import { affectedBy, reachOf } from "../operators/common/analysis/reach.ts";
+import { type AffectedOptions, affectedBy, reachOf } from "../operators/common/analysis/reach.ts";
 import { streamsOf, withInputs } from "../operators/common/analysis/tree.ts";
 import { rowsOf } from "../operators/evaluate.ts";
 import type { Step } from "../operators/step.ts";
@@ -27,7 +28,7 @@ import type { AnswerOf, StatusRanges } from "./messages.ts";
 import { RemoteSteps } from "./remote-steps.ts";
 import type { Found } from "./selection.ts";
 import type { Site } from "./site.ts";
-import { type ExportName, exportText, parseExportName, standIn } from "./sources.ts";
+import { type ExportName, exportScan, exportText, parseExportName } from "./sources.ts";
 
 export interface SiteRows {
   readonly columns: Schema;
@@ -71,10 +72,10 @@ export async function siteQuery(task: StorageTask, site: Site, name: string, que
   const explanation = exchange.explain(streams);
 
   const streamTimes = streamTimesOf(snapshot, streams, exchange);
-  const reached = (field: keyof StatusRanges): Ranges =>
-    affectedBy(plan, (stream) => streamTimes(stream, field), evaluation.sessions);
+  const reached = (field: keyof StatusRanges, history?: AffectedOptions["history"]): Ranges =>
+    affectedBy(plan, (stream) => streamTimes(stream, field), { ...evaluation.sessions, history });
   const status = firstApplying({
-    gap: reached("gap"),
+    gap: reached("gap", expiredHistory(snapshot)),
     partial: reached("partial"),
     stale: reached("stale"),
     outdated: reached("outdated"),
@@ -183,10 +184,7 @@ async function unionOf(
     checkAgreement(exportLabel(other.from, other), { columns: withNulls(first.columns) }, other);
     checkAgreement(exportLabel(first.from, first), { columns: withNulls(other.columns) }, first);
   }
-  const scans = all.map((from): Step => {
-    const scan = standIn(exportText(from).replace("/", "."), withNulls(first.columns), first.time ?? "");
-    return { ...scan, stream: { ...scan.stream, remote: from } };
-  });
+  const scans = all.map((from): Step => exportScan(from, withNulls(first.columns), first.time ?? undefined));
   const [one, ...others] = scans as [Step, ...Step[]];
   return job("exports", new Flow(() => (others.length > 0 ? unionStep(one, others) : one))).spec;
 }

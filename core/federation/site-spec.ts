@@ -1,12 +1,16 @@
 import { z } from "zod";
 import { checkName, checkOptions, within } from "../base/check-options.ts";
 import { invalid } from "../base/errors.ts";
+import { remembered } from "../base/remembered.ts";
 import { type Duration, parsePositiveDuration } from "../base/time/duration.ts";
 import { Flow } from "../builder/flow.ts";
 import { checkUnique, Job, type JobSpec, job } from "../builder/job.ts";
-import { processesOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
+import { mirrorsIn } from "../builder/job-graph.ts";
+import { processesOf, upstreamJobsOf, withInputs } from "../operators/common/analysis/tree.ts";
+import { isMirror } from "../operators/mirror/step.ts";
 import type { Step } from "../operators/step.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
+import { exportScan } from "./sources.ts";
 
 export interface SiteOptions {
   /** What other sites call this one. */
@@ -120,7 +124,15 @@ function exportOf({ name, from, access }: ExportOptions, jobs: readonly JobSpec[
 /** Where an export's rows come from, and what their event time is called after its steps. */
 function traceOf(step: Step, jobs: readonly JobSpec[]): Pick<Export, "source" | "time"> {
   if (step.kind === "scan") return { source: step.stream, time: step.stream.time };
+  if (step.kind === "table") {
+    throw invalid(
+      "It is a table, and other sites could not look up its earlier versions.",
+      'To share its current rows, export a job of them, such as job("current-prices", prices).',
+    );
+  }
   if (step.kind === "results") {
+    const [mirror] = mirrorsIn([step]);
+    if (mirror) return { source: mirror, time: mirror.plan.time };
     const source = jobs.find((job) => job === step.job);
     if (!source) throw invalid(`Job "${step.job.name}" is not in the config.`, 'Add it to "jobs".');
     return { source, time: Object.hasOwn(step.columns, "windowStart") ? "windowStart" : undefined };
@@ -140,8 +152,16 @@ function traceOf(step: Step, jobs: readonly JobSpec[]): Pick<Export, "source" | 
   );
 }
 
+/** A query asks a table's site for its rows, as it does a stream's, so it needs no copy and no run. */
+const withoutMirrors = remembered((step: Step): Step => {
+  if (step.kind !== "results" || !isMirror(step.job)) return withInputs(step, withoutMirrors);
+  const { remote, columns, time } = step.job.plan;
+  return exportScan(remote, columns, time);
+});
+
 function queryOf(name: string, flow: Flow<never>): JobSpec {
-  const { spec } = job(name, flow);
+  const { declared } = job(name, flow).spec;
+  const { spec } = job(name, new Flow(() => withoutMirrors(declared)));
   const [upstream] = upstreamJobsOf(spec.plan);
   if (upstream) throw invalid(`Query "${name}" reads the results of job "${upstream.name}".`, "Make it a job.");
   if (processesOf(spec.plan).length === 0) return spec;

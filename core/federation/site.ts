@@ -4,20 +4,25 @@ import { ContinuumError, isKind, messageOf, NotFoundError } from "../base/errors
 import { limits } from "../base/limits.ts";
 import type { Logger } from "../base/logger.ts";
 import { formatDuration } from "../base/time/duration.ts";
+import type { MirrorJob } from "../builder/job-graph.ts";
 import type { Transport } from "../ports/transport.ts";
+import type { MirrorCopier } from "../scheduler/follow-mirror.ts";
+import type { Ownership } from "../scheduler/lease-holder.ts";
 import type { TaskContext } from "../storage/tasks/task-runner.ts";
 import { answer } from "./answer.ts";
 import {
   type AnswerOf,
   answerShapes,
+  asksForRows,
   type Question,
   questionShape,
   type SiteReply,
   type SiteRequest,
 } from "./messages.ts";
-import { LoopError, replyOf } from "./replies.ts";
+import { down, LoopError, loopError, noAnswerError, replyOf } from "./replies.ts";
 import type { Export, SiteSpec } from "./site-spec.ts";
-import { type ExportName, exportText } from "./sources.ts";
+import type { ExportName } from "./sources.ts";
+import { updateMirror } from "./update-mirror.ts";
 
 /** What a site uses to answer others. */
 export interface SiteContext extends TaskContext {
@@ -50,7 +55,7 @@ export interface AskOptions {
 const digestOf = (token: string): string => createHash("sha256").update(token).digest("hex");
 
 /** This site among others: it answers for its own exports, and sends other requests on. */
-export class Site {
+export class Site implements MirrorCopier {
   readonly context: SiteContext;
   readonly spec: SiteSpec;
   readonly #transport: Transport;
@@ -102,6 +107,10 @@ export class Site {
     const { data } = answerShapes[question.kind].safeParse(answer);
     if (data) return { path, answer: data as AnswerOf<Kind>, body };
     throw down(path.at(-1) ?? "", "its answer can't be understood");
+  }
+
+  updateMirror(job: MirrorJob, ownership: Ownership): Promise<void> {
+    return updateMirror(this, job, ownership);
   }
 
   /** Answers another's request within the budget of `context`, or forwards it with none of this site's own access. */
@@ -164,8 +173,8 @@ export class Site {
   }
 
   /** How long to wait for one peer. A short question's time is divided, so that the other peers can still be tried. */
-  #budgetMs({ kind }: Question, remainingMs: number, peersLeft: number): number {
-    if (kind === "rows" || kind === "records") return limits.siteAnswerMsMax;
+  #budgetMs(question: Question, remainingMs: number, peersLeft: number): number {
+    if (asksForRows(question)) return limits.siteAnswerMsMax;
     const shareMs = Math.min(this.spec.timeoutMs, (peersShareOfWait * remainingMs) / peersLeft);
     return Math.max(Math.floor(shareMs), 1);
   }
@@ -215,36 +224,4 @@ export class Site {
   #groupsOf(token: string | undefined): readonly string[] {
     return (token && this.#groups.get(digestOf(token))) || [];
   }
-}
-
-/** The error for a site that can't be reached, or whose answer can't be used. */
-export function down(site: string, reason: string): ContinuumError {
-  return new ContinuumError("unavailable", {
-    problem: `Site "${site}" is down: ${reason}.`,
-    remedy: "Check that it is running, and its url among the peers.",
-  });
-}
-
-function loopError(request: SiteRequest, problem: string): LoopError {
-  return new LoopError("invalid", {
-    problem: `The request for "${exportText(request)}" ${problem}.`,
-    remedy: 'Check the name, and each site\'s "next".',
-  });
-}
-
-/** Why no peer answered. Sites that are down come first, since one of them may have the export. */
-function noAnswerError(request: SiteRequest, failures: readonly ContinuumError[]): ContinuumError {
-  const unavailable = failures.filter(({ kind }) => kind === "unavailable");
-  if (unavailable.length > 0)
-    return new ContinuumError("unavailable", {
-      problem: unavailable.map(({ problem }) => problem).join(" "),
-      remedy: unavailable[0]?.remedy ?? "",
-    });
-  return (
-    failures.find((failure) => failure instanceof LoopError) ??
-    new NotFoundError(
-      `No site has an export "${exportText(request)}" that this caller may read.`,
-      'Check the name, and the "token" of that site among the peers.',
-    )
-  );
 }
