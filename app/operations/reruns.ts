@@ -1,3 +1,4 @@
+import { invalid } from "../../core/base/errors.ts";
 import { parseBounds } from "../../core/base/time/instant.ts";
 import type { JobSpec } from "../../core/builder/job.ts";
 import { downstreamOf } from "../../core/builder/job-graph.ts";
@@ -18,6 +19,11 @@ export function reruns(project: OpenProject): Pick<Continuum, "rerun" | "startRe
   const { catalog, clock, fleet, logger } = runtime;
 
   async function prepare(job: JobSpec, options: RerunOptions, signal: AbortSignal): Promise<RerunRequest> {
+    if (job.plan.kind === "mirror")
+      throw invalid(
+        `"${job.name}" is a copy of another site's table.`,
+        "Re-run its job at that site, and the copy follows.",
+      );
     const { dryRun = false, rollback = false, onProgress } = options;
     const range = parseBounds(options, clock.now());
     const note = rangeNote(job, range);

@@ -13,6 +13,7 @@ import { planStateReset } from "../engine/state-reset.ts";
 import { jobStatus } from "../engine/status.ts";
 import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
+import { isMirror } from "../operators/mirror/step.ts";
 import type { VerifyContext } from "./verify.ts";
 
 /**
@@ -37,7 +38,7 @@ export async function recomputeResults(
     invalidateResults(draft, job, scope, planStateReset(draft, entry, job.plan, areCallsWhole));
   });
   const later = "It is marked for the next run to compute again.";
-  if (jobIn(snapshot, job).version !== job.version) return later;
+  if (jobIn(snapshot, job).version !== job.version || isMirror(job)) return later;
   const operatorState = new OperatorState(context);
   const request = { scope, rowsMax: limits.bulkRowsMax, guard: unguarded, signal };
   try {

@@ -2,6 +2,7 @@ import { invalid } from "../base/errors.ts";
 import type { Progress } from "../base/progress.ts";
 import { formatInstant } from "../base/time/instant.ts";
 import { endRerun } from "../catalog/cluster/reruns.ts";
+import { endSeries } from "../catalog/job/mirror.ts";
 import { trimOutbox } from "../catalog/job/outbox.ts";
 import { removeSink } from "../catalog/job/sinks.ts";
 import { liftFence } from "../catalog/job/transitions.ts";
@@ -87,6 +88,7 @@ function withoutWorkInProgress(backup: Snapshot): Snapshot {
   forgetProcesses(draft);
   for (const job of draft.ids("job")) {
     liftFence(draft, job);
+    endSeries(draft, job);
     for (const rerun of draft.all("rerun", job))
       if (rerun.state === "running") endRerun(draft, job, rerun, { state: "cancelled" });
     for (const sink of draft.ids("sink", job)) removeSink(draft, job, sink);

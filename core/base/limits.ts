@@ -214,6 +214,10 @@ export const limits = {
   siteAnswerMsMax: 5 * minute,
   /** Offsets of an export in one reply to a job that reads it. */
   siteReadOffsetsMax: 50_000,
+  /** About how many rows of an exported job go in one reply to a mirror. */
+  siteCopyRowsMax: 50_000,
+  /** How often a reader of an export that has nothing to read asks its site again. */
+  sitePollMs: 250,
 
   leaseMs: 15 * second,
   /** How long a re-run may hold back live results while it works out what its sinks must be told. */

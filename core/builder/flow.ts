@@ -12,6 +12,7 @@ import { place } from "../operators/common/place.ts";
 import { distinctStep } from "../operators/distinct/step.ts";
 import { joinStep, type PairingOptions, type ReachOptions } from "../operators/join/step.ts";
 import { lookupStep } from "../operators/lookup/step.ts";
+import { mirrorLookupStep } from "../operators/mirror/lookup.ts";
 import { type ProcessOptions, processStep } from "../operators/process/step.ts";
 import { selectStep } from "../operators/select/step.ts";
 import type { Step } from "../operators/step.ts";
@@ -118,6 +119,8 @@ export class Flow<in out R> {
     return addStep(this, `join "${name}"`, (input) => {
       const other = Flow.planOf(right);
       if (other.kind === "table") return lookupStep<R, Right>(name, input, other, options);
+      const inMirror = mirrorLookupStep<R, Right>(name, input, other, options);
+      if (inMirror) return inMirror;
       if (options?.within === undefined && stepsOf(other).some(({ kind }) => kind === "table")) {
         throw invalid(
           'It has no "within", and its right side is not a table itself, but steps on one.',

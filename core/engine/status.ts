@@ -2,6 +2,7 @@ import { allTime, contains, hull, intersect, type Ranges, since, subtract, union
 import type { JobEntry, StreamEntry } from "../catalog/entries.ts";
 import type { Extents } from "../catalog/job/extents.ts";
 import { addExtents } from "../catalog/job/extents.ts";
+import { mirrorIn, mirrorStatus } from "../catalog/job/mirror.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { resultsSource } from "../catalog/job/result-changes.ts";
 import { isNeverComputed } from "../catalog/job/slices.ts";
@@ -29,6 +30,7 @@ export type ApplyingStatuses = Omit<StatusMap, "complete">;
 
 /** What its sources alone say of a step's rows: streams by their holes and frontiers, and jobs by their own status. */
 export function inputStatus(snapshot: Snapshot, step: Step, extents: Extents): ApplyingStatuses {
+  if (step.kind === "mirror") return mirrorStatus(snapshot, step.jobName);
   const bySource = new Map<string, ApplyingStatuses>([
     ...streamsOf(step).map(({ name }) => [name, recordsStatus(streamIn(snapshot, name))] as const),
     ...upstreamJobsOf(step).map((job) => [resultsSource(job.name), resultsStatus(snapshot, job)] as const),
@@ -99,6 +101,7 @@ export function jobStatus(snapshot: Snapshot, job: JobPlan, uncommitted: Extents
 
 /** The output times that a plan's records reach, in whole windows: what "everything" means for its status. */
 export function extentOf(snapshot: Snapshot, plan: Step, entry: Pick<JobEntry, "extents" | "keptFrom">): Ranges {
+  if (plan.kind === "mirror") return mirrorIn(snapshot, plan.jobName).extent;
   const times = (source: string): Ranges => {
     const job = upstreamJobsOf(plan).find(({ name }) => resultsSource(name) === source);
     if (job) return extentOf(snapshot, job.plan, { extents: jobIn(snapshot, job).extents, keptFrom: allTime.from });

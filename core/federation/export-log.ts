@@ -35,7 +35,7 @@ function streamOf({ name, source }: Export): StreamSpec {
   if (!("plan" in source)) return source;
   throw invalid(
     `"${name}" is a job's results, which are revised, so a job can't read it as a stream.`,
-    "Query it, or have its site export the stream.",
+    'Give remote() a "key", the columns that tell its rows apart, to read it as a table.',
   );
 }
 

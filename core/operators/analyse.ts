@@ -3,6 +3,7 @@ import { callAnalysis } from "./call/analysis.ts";
 import { distinctAnalysis } from "./distinct/analysis.ts";
 import { joinAnalysis } from "./join/analysis.ts";
 import { lookupAnalysis } from "./lookup/analysis.ts";
+import { mirrorAnalysis } from "./mirror/analysis.ts";
 import type { Analysis } from "./operator.ts";
 import { processAnalysis } from "./process/analysis.ts";
 import { resultsAnalysis } from "./results/analysis.ts";
@@ -17,6 +18,7 @@ import { whereAnalysis } from "./where/analysis.ts";
 const analyses: { readonly [Kind in Step["kind"]]: Analysis<StepOfKind<Kind>> } = {
   scan: scanAnalysis,
   results: resultsAnalysis,
+  mirror: mirrorAnalysis,
   where: whereAnalysis,
   select: selectAnalysis,
   call: callAnalysis,

@@ -9,6 +9,7 @@ import type { LiveOperator, Wiring } from "./common/live/live-operator.ts";
 import { distinctEvaluator } from "./distinct/evaluator.ts";
 import { joinEvaluator } from "./join/evaluator.ts";
 import { lookupEvaluator } from "./lookup/evaluator.ts";
+import { mirrorEvaluator } from "./mirror/evaluator.ts";
 import type { Evaluator } from "./operator.ts";
 import { processEvaluator } from "./process/evaluator.ts";
 import { resultsEvaluator } from "./results/evaluator.ts";
@@ -23,6 +24,7 @@ import { whereEvaluator } from "./where/evaluator.ts";
 const evaluators: { readonly [Kind in Step["kind"]]: Evaluator<StepOfKind<Kind>> } = {
   scan: scanEvaluator,
   results: resultsEvaluator,
+  mirror: mirrorEvaluator,
   where: whereEvaluator,
   select: selectEvaluator,
   call: callEvaluator,

@@ -3,6 +3,7 @@ import type { CallStep } from "./call/step.ts";
 import type { DistinctStep } from "./distinct/step.ts";
 import type { JoinStep } from "./join/step.ts";
 import type { LookupStep } from "./lookup/step.ts";
+import type { MirrorStep } from "./mirror/step.ts";
 import type { ProcessStep } from "./process/step.ts";
 import type { ResultsStep } from "./results/step.ts";
 import type { ScanStep } from "./scan/step.ts";
@@ -21,6 +22,7 @@ import type { WhereStep } from "./where/step.ts";
 export type Step =
   | ScanStep
   | ResultsStep
+  | MirrorStep
   | WhereStep
   | SelectStep
   | CallStep

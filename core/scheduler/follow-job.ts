@@ -6,7 +6,9 @@ import type { JobSpec } from "../builder/job.ts";
 import type { RefreshRequest } from "../engine/refresh/refresh.ts";
 import { bulkRowsOf } from "../operators/common/analysis/costs.ts";
 import type { OperatorState } from "../operators/common/evaluation/operator-state.ts";
+import { isMirror } from "../operators/mirror/step.ts";
 import type { MemoryBudget } from "../storage/memory-budget.ts";
+import { followMirror, type MirrorContext } from "./follow-mirror.ts";
 import { JobFollower } from "./job-follower.ts";
 import type { Ownership } from "./lease-holder.ts";
 import { expireResults, nextJobChore } from "./maintain-job.ts";
@@ -15,7 +17,7 @@ import type { PollContext } from "./polling.ts";
 import type { LiveJobContext } from "./tick/live-job.ts";
 
 /** What keeping a job up to date uses. */
-export interface JobLoopContext extends RetryContext, LiveJobContext, PollContext {
+export interface JobLoopContext extends RetryContext, LiveJobContext, PollContext, MirrorContext {
   readonly memory: MemoryBudget;
   readonly maintenance: MaintenanceRounds;
 }
@@ -29,6 +31,7 @@ export async function followJob(
   ownership: Ownership,
   exchangeFor?: RefreshRequest["exchangeFor"],
 ): Promise<void> {
+  if (isMirror(job)) return followMirror(context, job, ownership);
   const { clock } = context;
   const { guard, signal } = ownership;
   const rowsPerProcess = Math.min(limits.liveBulkRowsMax, bulkRowsOf(job.plan, context.memory));

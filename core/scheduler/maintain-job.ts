@@ -2,6 +2,7 @@ import { formatRange } from "../base/time/instant.ts";
 import { allTime, intersect, since, union, until } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { readersOf } from "../builder/job-graph.ts";
+import { mirrorIn } from "../catalog/job/mirror.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { resultsSource } from "../catalog/job/result-changes.ts";
 import { keepResultsFrom } from "../catalog/job/transitions.ts";
@@ -13,7 +14,7 @@ import { packOutbox, planPack } from "../engine/sinks/outbox.ts";
 import { resultsStatus } from "../engine/status.ts";
 import { outputCellAt } from "../operators/common/analysis/output-windows.ts";
 import { reachOf } from "../operators/common/analysis/reach.ts";
-import { allStreamsOf } from "../operators/common/analysis/tree.ts";
+import { allStreamsOf, allUpstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import { compactResults, planResultCompaction } from "../storage/results/compact-results.ts";
 import { layersOf, readResults } from "../storage/results/read-results.ts";
 import type { TaskContext } from "../storage/tasks/task-runner.ts";
@@ -30,9 +31,10 @@ export function nextJobChore(context: TaskContext, job: JobSpec): Chore | undefi
   return undefined;
 }
 
-/** Age counts back from the latest confirmed time of any of the job's streams. */
+/** Age counts back from the latest confirmed time of any of the job's streams, here or behind a mirror. */
 export function newestOf(snapshot: Snapshot, job: JobSpec): number {
-  return Math.max(...allStreamsOf(job.plan).map(({ name }) => confirmedTime(snapshot, name)));
+  const mirrored = [job, ...allUpstreamJobsOf(job.plan)].map(({ name }) => mirrorIn(snapshot, name).newest);
+  return Math.max(...mirrored, ...allStreamsOf(job.plan).map(({ name }) => confirmedTime(snapshot, name)));
 }
 
 /** Where a job's results are to begin. Rows stay past `keep` for as long as a job that reads them is not settled there. */

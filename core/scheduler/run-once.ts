@@ -21,6 +21,7 @@ import { stalenessOf } from "../engine/staleness.ts";
 import { currentEntry } from "../engine/versions.ts";
 import { bulkRowsOf } from "../operators/common/analysis/costs.ts";
 import { sourcesOf, streamsOf } from "../operators/common/analysis/tree.ts";
+import { isMirror } from "../operators/mirror/step.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { SinkConnector } from "../ports/sink.ts";
 import { archive, archiveIfAtRisk } from "../storage/archive/archive.ts";
@@ -28,6 +29,7 @@ import { sweep } from "../storage/archive/sweep.ts";
 import { Backlog } from "../storage/source/backlog.ts";
 import { checkpoint } from "../storage/source/checkpoint.ts";
 import { holesWithin, readableHoles } from "../storage/source/plan-reads.ts";
+import { catchUpMirror } from "./follow-mirror.ts";
 import { deliverAll, sinkLease } from "./follow-sink.ts";
 import { LeaseHolder, type Ownership } from "./lease-holder.ts";
 import { expireResults, nextJobChore } from "./maintain-job.ts";
@@ -132,6 +134,7 @@ async function refreshAll(
 /** Refreshes a job, or waits for the run that has it to do so. */
 async function catchUpJob(run: OnceRun, job: JobSpec): Promise<void> {
   const { context, leases, signal } = run;
+  if (isMirror(job)) return catchUpMirror(context, job, leases, signal);
   const target = coverageOf(await context.catalog.snapshot(), sourcesOf(job.plan));
   const isRefreshedByOwner = async (): Promise<boolean> => {
     const { snapshot } = await context.catalog.commit((draft) => {

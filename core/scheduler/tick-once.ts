@@ -10,6 +10,7 @@ import { streamIn } from "../catalog/stream/read.ts";
 import { wholeStream } from "../catalog/stream/reader-share.ts";
 import { refresh } from "../engine/refresh/refresh.ts";
 import { bulkRowsOf } from "../operators/common/analysis/costs.ts";
+import { isMirror } from "../operators/mirror/step.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { checkpoint } from "../storage/source/checkpoint.ts";
 import { readableHoles } from "../storage/source/plan-reads.ts";
@@ -24,6 +25,7 @@ import { LiveJob } from "./tick/live-job.ts";
  */
 export async function tickOnce(run: OnceRun): Promise<void> {
   const { context, project, signal } = run;
+  if (project.jobs.some(isMirror)) return;
   const leases = [...project.streams.map(streamLease), ...project.jobs.map(jobLease)];
   await owningAll(run, leases, async (ownershipOf) => {
     const entries: StreamEntry[] = [];

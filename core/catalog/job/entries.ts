@@ -2,6 +2,7 @@ import type { Range, Ranges } from "../../base/time/ranges.ts";
 import type { InlineFile, Lease, StoredFile } from "../entries.ts";
 import type { Offsets } from "../offsets.ts";
 import type { Extents } from "./extents.ts";
+import type { MirrorState } from "./mirror-state.ts";
 
 /** Exactly which records some results include: those at these offsets, as they were at this stamp. */
 export interface Coverage {
@@ -47,6 +48,10 @@ export interface JobEntry {
   readonly fence?: Fence | undefined;
   /** The changes of its rows, oldest first. It is kept only once another job has read this one. */
   readonly changes?: readonly ResultChanges[] | undefined;
+  /** The stamp at which another site first asked for those changes. It names their numbering. */
+  readonly series?: number | undefined;
+  /** Set if its rows are copied from another site. */
+  readonly mirror?: MirrorState | undefined;
 }
 
 /** The times of some rows that have changed. */

@@ -74,7 +74,7 @@ export function fencedTimes(entry: JobEntry, host: Host, now: number): Ranges {
 
 /** Ticks are of use only while they follow the window that the newest records fall in. */
 export function followsHead({ followed }: FollowedTimes, snapshot: Snapshot, { plan }: JobSpec): boolean {
-  const newest = Math.max(...allStreamsOf(plan).map(({ name }) => streamIn(snapshot, name).newest));
+  const newest = Math.max(allTime.from, ...allStreamsOf(plan).map(({ name }) => streamIn(snapshot, name).newest));
   return contains(followed, Math.max(outputCellAt(plan, newest).from, allTime.from));
 }
 

@@ -14,6 +14,7 @@ import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
 import type { Step } from "../../operators/step.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Status } from "../../ports/sink.ts";
+import { mirrorReason } from "./mirror-reasons.ts";
 
 /** How many holes or partitions of one stream a reason names. */
 const namedMax = 3;
@@ -34,6 +35,7 @@ export function reasonFor(
   range: Range,
   isRunning: boolean,
 ): string {
+  if (job.plan.kind === "mirror") return mirrorReason(snapshot, job.plan, status, range);
   const entry = jobIn(snapshot, job);
   const reach = reachOf(job.plan, [range], entry.extents);
   const inherited = upstreamJobsOf(job.plan).flatMap((upstream) => {
