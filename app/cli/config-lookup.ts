@@ -1,5 +1,6 @@
 import { invalid } from "../../core/base/errors.ts";
 import { type DataType, typeIn } from "../../core/base/schema/data-type.ts";
+import { mirrorsIn } from "../../core/builder/job-graph.ts";
 import { stepsOf, streamsOf } from "../../core/operators/common/analysis/tree.ts";
 import type { Step } from "../../core/operators/step.ts";
 import { declaredColumns } from "../../core/plan/stream-spec.ts";
@@ -10,7 +11,8 @@ export function columnsOf(config: Config, name: string): string[] {
   const plans = (config.jobs ?? []).map((job) => job.spec.plan);
   const streams = [...(config.streams ?? []).map((stream) => stream.spec), ...plans.flatMap(streamsOf)];
   const stream = streams.find((each) => each.name === name);
-  const columns = planOf(config, name)?.columns ?? (stream ? declaredColumns(stream) : {});
+  const mirror = mirrorsIn(plans).find((each) => each.name === name);
+  const columns = (planOf(config, name) ?? mirror?.plan)?.columns ?? (stream ? declaredColumns(stream) : {});
   return [...Object.keys(columns), "_id", "_status"];
 }
 
