@@ -44,7 +44,7 @@ function withChanges({ state, uncopied, changed }: MirrorPlan, changes: Changes)
 function changedSince(state: MirrorState, changes: Changes): { times: Ranges; byRecords: Ranges } {
   const before = state.cursor;
   const { cursor, times, byRecords, keptFrom } = changes;
-  // In another series nothing says what has changed, or why. Records are the likely cause only where more were expected.
+  // In another series nothing says what has changed, or why. We put it down to records where more were expected.
   if (before?.series !== cursor.series || before.count > cursor.count)
     return { times: [allTime], byRecords: unsettledTimes(state) };
   return { times: union(times, before.mapping === cursor.mapping ? [] : since(keptFrom)), byRecords: union(byRecords) };

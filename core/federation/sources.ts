@@ -33,7 +33,7 @@ export const exportText = ({ site, name }: ExportName): string => (site === unde
 /** What this site calls its copy of an export. */
 export const localNameOf = (from: ExportName): string => exportText(from).replace("/", ".");
 
-/** Another site's export of a job, `SITE/NAME`, as a table. A job that reads it keeps a copy, as the job `SITE.NAME`. */
+/** Another site's exported job, `SITE/NAME`, as a table. A job that reads it keeps a copy, as the job `SITE.NAME`. */
 export function remote<C extends Columns>(name: string, options: RemoteTableOptions<C>): Table<RowOf<C>>;
 /** Another site's export, `SITE/NAME`, as a stream. A job that reads it keeps a copy, as the stream `SITE.NAME`. */
 export function remote<C extends Columns>(name: string, options: RemoteOptions<C>): Stream<RowOf<C>>;

@@ -5,8 +5,8 @@ import type { MirrorState, MirrorStatus } from "./mirror-state.ts";
 import { isNeverComputed, neverComputedTimes } from "./slices.ts";
 import { trackResultChanges } from "./transitions.ts";
 
-// What two catalogs keep when a job at one site is mirrored at another. The exported job numbers its changes, as for any
-// reader, and keeps nothing for each mirror. A mirror's slices say which times it has yet to copy.
+// What two catalogs keep when a job at one site is mirrored at another. The exported job numbers its changes, as for
+// any reader, and keeps nothing for each mirror. A mirror's slices say which times it has yet to copy.
 
 const neverHeard: MirrorState = {
   keptFrom: allTime.from,

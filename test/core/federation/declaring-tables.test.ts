@@ -152,6 +152,14 @@ test("a key that stops being unique leaves the copy as it was, and marked as beh
   expect(await brief(east, "daily")).toEqual(["0: 11 stale"]);
 });
 
+test("a copy is made within its site's budget for requests", async () => {
+  const west = await westSite();
+  await west.take(order(1, 10));
+  await west.deploy(hourlyOf(), undefined, { http: { budget: { time: "1ms" } } });
+  const east = await folder().open(eastConfig(west));
+  await expect(east.run({ once: true })).rejects.toThrow(/"http.budget.time"/);
+});
+
 test("mistakes that need no other site are refused at once", () => {
   const site = { name: "east" };
   expect(() => remote("west/hourly", { ...declared, key: "city" })).toThrow(/Table "west.hourly".*no column "city"/);

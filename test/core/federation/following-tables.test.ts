@@ -33,7 +33,7 @@ test("a roll-up of another site's job follows its revisions, deletes and status,
   expect(await brief(east, westHourly, { at: hour(1), require: "complete" })).toHaveLength(2);
   await expect(east.query("daily", { require: "complete" })).rejects.toThrow(/"west.hourly" copies is provisional too/);
   await expect(east.rerun("west.hourly")).rejects.toThrow(/copy of another site's table. Re-run its job at that site/);
-  expect((await east.verify()).findings).toEqual([]);
+  expect((await east.verify()).faults).toEqual([]);
 });
 
 test("new code at the other site reaches a roll-up, and calls none of its effects", async () => {

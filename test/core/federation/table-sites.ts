@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { job, open, remote, stream, sum, t, tumbling } from "continuum-pipeline";
+import { type Continuum, job, open, remote, stream, sum, t, tumbling } from "continuum-pipeline";
 import { onTestFinished } from "vitest";
 import { answerHeader } from "../../../core/federation/replies.ts";
 
@@ -44,7 +44,7 @@ export function folder() {
   const root = mkdtempSync(join(tmpdir(), "continuum-"));
   const warnings = [];
   const note = (_, message) => warnings.push(message);
-  let app;
+  let app: Continuum | undefined;
   onTestFinished(async () => {
     await app?.close();
     rmSync(root, { recursive: true, force: true });
