@@ -1,4 +1,5 @@
 import { formatInstant, parseInstant } from "../../core/base/time/instant.ts";
+import type { Batch } from "../../core/catalog/entries.ts";
 import { unguarded } from "../../core/catalog/leases.ts";
 import { batchesIn, streamIn, sumCounts } from "../../core/catalog/stream/read.ts";
 import { Worker } from "../../core/cluster/worker.ts";
@@ -10,6 +11,7 @@ import { archive } from "../../core/storage/archive/archive.ts";
 import { checkColumnChange } from "../../core/storage/archive/column-change.ts";
 import { redecode } from "../../core/storage/archive/redecode.ts";
 import { trimLog } from "../../core/storage/archive/trim-log.ts";
+import { findSegmentsWhere } from "../../core/storage/index/read-segments.ts";
 import { messagesOf } from "../../core/storage/source/append.ts";
 import { checkpoint } from "../../core/storage/source/checkpoint.ts";
 import type { AppendOptions, Continuum, Named } from "../continuum.ts";
@@ -82,9 +84,8 @@ export function actions(
         await checkColumnChange(runtime, stream, stop);
         await archive(runtime, stream, unguarded, stop);
         const snapshot = await catalog.snapshot();
-        const segments = snapshot
-          .all("segment", stream.name)
-          .filter((segment) => segment.rejected > 0 && !tried.has(segment.id));
+        const isUntried = ({ id, rejected }: Batch): boolean => rejected > 0 && !tried.has(id);
+        const segments = await findSegmentsWhere(runtime.tasks.pages, snapshot, stream.name, isUntried);
         for (const [at, segment] of segments.entries()) {
           tried.add((await redecode(runtime, stream, snapshot, segment, unguarded, stop)).id);
           onProgress?.({ task: `Decoding ${stream.name}`, done: at + 1, total: segments.length });

@@ -6,6 +6,7 @@ import { limits } from "../base/limits.ts";
 import { allTime, union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { InlineFile, Layer, Segment, StoredFile } from "../catalog/entries.ts";
+import { isPage } from "../catalog/index/pages.ts";
 import { layersIn } from "../catalog/job/layers.ts";
 import { isStored } from "../catalog/objects.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
@@ -24,7 +25,7 @@ import type { VerifyContext } from "./verify.ts";
 /** What is wrong with a file, if anything is. */
 type ProblemOf = (file: StoredFile | InlineFile | undefined) => Promise<string | undefined>;
 
-/** Checks every listed file against its hash. The cache is never asked, since it could hide a lost object. */
+/** Checks every listed file but pages against its hash. The cache is never asked, since it could hide a lost object. */
 export async function checkObjects(
   context: VerifyContext,
   task: SqlTask,
@@ -44,17 +45,18 @@ export async function checkObjects(
   });
   const results = snapshot.ids("job").flatMap((source) => {
     const job = jobs.find(({ name }) => name === source);
+    const layers = layersIn(snapshot, source).filter((layer) => !isPage(layer));
     const compacted = snapshot.all("changelog", source).filter(({ ranges }) => ranges.length === 0);
     const sinkFiles = [...compacted, ...snapshot.all("outbox", source), ...snapshot.all("sinkRejects", source)];
     return [
-      ...layersIn(snapshot, source).map((layer) => checkLayer(context, source, job, layer, problemOf)),
+      ...layers.map((layer) => checkLayer(context, source, job, layer, problemOf)),
       ...sinkFiles.map(({ file }) => checkSinkFile(source, file, problemOf)),
     ];
   });
   return (await settleAll([...segments, ...results])).flat();
 }
 
-const notInConfig = `Put the object back, or run ${repairCommand} with a config that has what it belongs to.`;
+export const notInConfig = `Put the object back, or run ${repairCommand} with a config that has what it belongs to.`;
 
 async function checkLayer(
   context: VerifyContext,
@@ -121,7 +123,7 @@ function segmentRepair(segment: Segment, damaged: { readonly typed: boolean; rea
   return { mend: rearchive, how: "to archive its offsets again; any that the log has dropped are then lost" };
 }
 
-async function storedProblem(
+export async function storedProblem(
   files: FileCache,
   signal: AbortSignal | undefined,
   file: StoredFile,

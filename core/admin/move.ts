@@ -16,6 +16,7 @@ import { streamIn } from "../catalog/stream/read.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { MaintenanceContext } from "../scheduler/maintain-stream.ts";
 import { archive } from "../storage/archive/archive.ts";
+import { wholeCatalog } from "../storage/index/whole-catalog.ts";
 import type { BacklogContext } from "../storage/source/backlog.ts";
 import { Backlog } from "../storage/source/backlog.ts";
 import { checkpoint } from "../storage/source/checkpoint.ts";
@@ -66,7 +67,8 @@ export async function move(
   }
   const { snapshot } = await retrying(() => from.catalog.commit((draft) => freeze(from, draft, target)));
 
-  const files = listedFiles(snapshot);
+  const whole = await retrying(() => wholeCatalog(from.files.pages, snapshot));
+  const files = [...listedFiles(whole.snapshot), ...whole.pages.map(({ file }) => file)];
   const copies = isAlreadyCopied || from.store.locate("streams") === to.store.locate("streams") ? [] : files;
   const transfers = new Semaphore(limits.transfersAtOnceMax);
   let done = 0;

@@ -3,16 +3,19 @@ import { limits } from "../base/limits.ts";
 import { withRetries } from "../base/supervise.ts";
 import { allTime, overlaps, type Ranges } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
-import type { Layer } from "../catalog/entries.ts";
-import { cutLayers, cutTable, layerNow } from "../catalog/job/layers.ts";
+import type { Layer, LayerPage } from "../catalog/entries.ts";
+import { isPage, retirePage } from "../catalog/index/pages.ts";
+import { cutLayers, cutTable, layerIndex, layerNow } from "../catalog/job/layers.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { invalidateResults } from "../catalog/job/transitions.ts";
 import { unguarded } from "../catalog/leases.ts";
+import type { Draft } from "../catalog/snapshot.ts";
 import { type RefreshProgress, refresh } from "../engine/refresh/refresh.ts";
 import { planStateReset } from "../engine/state-reset.ts";
 import { jobStatus } from "../engine/status.ts";
 import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
+import { planUnpacking } from "../storage/index/read-index.ts";
 import type { VerifyContext } from "./verify.ts";
 
 /**
@@ -27,10 +30,14 @@ export async function recomputeResults(
   signal: AbortSignal,
 ): Promise<string> {
   const scope = wholeWindows(job.plan, times);
+  const index = layerIndex(job.name);
+  const unpack = damaged && (await planUnpackingTo(context, job, damaged));
   const { snapshot } = await context.catalog.commit((draft) => {
+    unpack?.(draft);
     const entry = jobIn(draft, job);
     const listed = damaged && layerNow(draft, job.name, damaged);
-    if (listed) cutLayers(draft, job.name, [listed], [allTime]);
+    if (listed && isPage<LayerPage>(listed)) retirePage(draft, index, listed);
+    else if (listed) cutLayers(draft, job.name, [listed], [allTime]);
     // The rows that a lost patch replaced would otherwise show again.
     if (listed?.kind === "patch") cutTable(draft, job.name, listed.table, listed.ranges);
     const areCallsWhole = !listed?.table.startsWith("calls.");
@@ -56,4 +63,19 @@ export async function recomputeResults(
   return overlaps(jobStatus(await context.catalog.snapshot(), job).gap, scope)
     ? "It was computed again where its input is left. The rest is a gap."
     : "It was computed again.";
+}
+
+/** The way for a commit to bring a damaged file or page into the catalog. The search passes over other damaged pages. */
+async function planUnpackingTo(
+  { catalog, files }: VerifyContext,
+  job: JobSpec,
+  damaged: Layer,
+): Promise<(draft: Draft) => void> {
+  const isIt = ({ id }: Layer): boolean => id === damaged.id;
+  // What has been cut out of a page has no times by which to find it.
+  const isNear = ({ ranges }: Layer): boolean => damaged.ranges.length === 0 || overlaps(ranges, damaged.ranges);
+  const isWhole = (layer: Layer): boolean => !isPage<LayerPage>(layer) || !files.damaged.has(layer.file.key);
+  const mayHoldIt = (layer: Layer): boolean =>
+    isIt(layer) || (layer.table === damaged.table && isNear(layer) && isWhole(layer));
+  return planUnpacking(files.pages, await catalog.snapshot(), layerIndex(job.name), mayHoldIt, isIt);
 }

@@ -2,10 +2,11 @@ import { invalid } from "../base/errors.ts";
 import type { Progress } from "../base/progress.ts";
 import { formatInstant } from "../base/time/instant.ts";
 import { endRerun } from "../catalog/cluster/reruns.ts";
+import { isPageKey } from "../catalog/index/pages.ts";
 import { trimOutbox } from "../catalog/job/outbox.ts";
 import { removeSink } from "../catalog/job/sinks.ts";
 import { liftFence } from "../catalog/job/transitions.ts";
-import { listedFiles } from "../catalog/objects.ts";
+import { listedFiles, retireUnlisted } from "../catalog/objects.ts";
 import { Snapshot, timeOf } from "../catalog/snapshot.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { StoredObject } from "../ports/store.ts";
@@ -32,7 +33,7 @@ export async function restore(
   for (const prefix of ["streams/", "jobs/"]) for await (const object of store.list(prefix)) objects.push(object);
   const stored = new Set(objects.map(({ key }) => key));
   const known = new Set([...listedFiles(backup).map(({ key }) => key), ...backup.ids("garbage")]);
-  const unknown = objects.filter(({ key }) => key.startsWith("streams/") && !known.has(key));
+  const unknown = objects.filter(({ key }) => key.startsWith("streams/") && !known.has(key) && !isPageKey(key));
 
   const ignored: RestoreReport["ignored"][number][] = [];
   const ignore: Ignore = (key, reason) => ignored.push({ path: store.locate(key), reason });
@@ -53,6 +54,8 @@ export async function restore(
     checkEmpty(draft, catalog.database.label);
     for (const entry of entries) draft.load(entry);
     for (const adoption of adoptions) adopt(draft, adoption);
+    // The next run writes the indexes anew.
+    for (const { key } of objects) if (isPageKey(key)) retireUnlisted(draft, key);
   }, backup.stamp);
   return {
     takenAt: path === undefined ? null : formatInstant(timeOf(backup.stamp)),

@@ -10,6 +10,7 @@ import type { RepairContext } from "../storage/archive/repair-segment.ts";
 import type { CatalogTask, ScanTask, WriteTask } from "../storage/tasks/task.ts";
 import { checkObjects } from "./check-objects.ts";
 import { checkLogTier, checkTiling } from "./check-offsets.ts";
+import { checkPages } from "./check-pages.ts";
 import { checkResults } from "./check-results.ts";
 import type { Finding } from "./finding.ts";
 import type { JobVerdict, VerifyReport } from "./reports.ts";
@@ -25,8 +26,8 @@ export interface VerifyRequest {
 
 type Survey = Pick<VerifyReport, "objects" | "bytes" | "jobs"> & { readonly findings: readonly Finding[] };
 
-/** Mending objects lets the results over them be checked, and those may need a round of their own. */
-const repairRoundsMax = 2;
+/** Mending a page lets the objects below it be checked, and mending those the results. Each may need a round. */
+const repairRoundsMax = 3;
 
 /**
  * Checks a project's offsets, objects and results, and repairs them if asked. It checks again after the last
@@ -64,12 +65,11 @@ async function survey(
   project: Project,
   { onProgress }: VerifyRequest,
 ): Promise<Survey> {
-  const snapshot = await task.snapshot();
-  const files = listedFiles(snapshot);
-  const findings: Finding[] = [];
+  const { snapshot, pages, findings } = await checkPages(context, task, await task.snapshot(), project);
+  const files = [...listedFiles(snapshot), ...pages.map(({ file }) => file)];
   for (const stream of project.streams)
     findings.push(...checkTiling(snapshot, stream), ...(await checkLogTier(context, task, snapshot, stream)));
-  let done = 0;
+  let done = pages.length + findings.filter(({ kind }) => kind === "object").length;
   const onFetched = (): void => onProgress?.({ task: "Checking objects", done: ++done, total: files.length });
   for (const finding of await checkObjects(context, task, snapshot, project, onFetched)) findings.push(finding);
 

@@ -119,6 +119,18 @@ export const limits = {
   skipEvidenceRecords: 100,
   /** This many segments of like size are compacted into one. */
   compactionFanIn: 8,
+  /** Segments that were read this long ago are compacted by their size in the store, and not by their messages'. */
+  oldSegmentAgeMs: 24 * hour,
+  /** How many times `archive.segmentSize` the messages of such a segment may come to. */
+  oldSegmentGrowthMax: 16,
+  /** Entries in a page of an index. The catalog itself lists from one to three times as many segments of a stream. */
+  pageEntriesMax: 64,
+  /** Pages of one stream or table that the catalog lists. Past it some are packed into a higher page. */
+  rootPagesMax: 24,
+  /** Pages that one commit packs or unpacks, as when a long history is first indexed. */
+  pagesPerCommitMax: 128,
+  /** Pages that a process keeps in memory. */
+  cachedPagesMax: 64,
 
   /** Input rows in one refresh. A live run takes fewer, so that new records never wait long. */
   bulkRowsMax: 64_000_000,

@@ -5,8 +5,8 @@ import { type Draft, Snapshot } from "./snapshot.ts";
 import { type EntryKey, type Watcher, Watchers } from "./watchers.ts";
 
 /**
- * The one source of truth. It keeps the latest snapshot in memory and fetches only what has changed, so
- * neither a read nor a commit costs more as history grows.
+ * The one source of truth. It keeps the latest snapshot in memory and fetches only what has changed. History is in the
+ * pages of indexes, so neither a snapshot nor a commit costs more as that grows.
  */
 export class Catalog {
   readonly database: CatalogDatabase;

@@ -3,7 +3,7 @@ import type { Schema } from "../base/schema/data-type.ts";
 import type { Range, Ranges } from "../base/time/ranges.ts";
 import type { ChunkEntry, RerunEntry, ShardAnswer, ShardRequest } from "./cluster/entries.ts";
 import type { ChangelogEntry, JobEntry, Layer, OutboxEntry } from "./job/entries.ts";
-import type { Batch, Segment, StreamEntry } from "./stream/entries.ts";
+import type { Batch, Segment, SegmentPage, StreamEntry } from "./stream/entries.ts";
 
 export type * from "./job/entries.ts";
 export type * from "./stream/entries.ts";
@@ -19,13 +19,17 @@ export interface Entries {
   readonly stream: StreamEntry;
   /** Per stream. Batches that have been read and not archived: their times are known, and only the log has them. */
   readonly read: Batch;
-  /** Per stream. Batches that have been archived. */
+  /** Per stream. Batches that have been archived, unless a page has them. `findSegmentsWhere` finds both kinds. */
   readonly segment: Segment;
+  /** Per stream. The top pages of the index of its older segments. */
+  readonly segmentPage: SegmentPage;
   readonly job: JobEntry;
   /** The current version's plan, so that the next version can tell which of its results were complete. */
   readonly plan: string;
-  /** Per job. The Parquet files of its results. */
+  /** Per job. The Parquet files of its results, unless a page has them. */
   readonly layer: Layer;
+  /** Per job. The top pages of the index of its older result files. */
+  readonly layerPage: LayerPage;
   /** Per job. The changes that the live path has made, until they are compacted and every sink has them. */
   readonly changelog: ChangelogEntry;
   /** Per job. Other changes that some of its sinks have yet to take. */
@@ -75,6 +79,23 @@ export interface InlineFile {
   readonly base64: string;
   readonly hash: string;
   readonly bytes: number;
+}
+
+/** A page of an index: a file that holds other entries, which the catalog then needn't. */
+export interface Page {
+  readonly id: string;
+  /** 1 if its entries are segments or result files, and otherwise one more than theirs. */
+  readonly height: number;
+  readonly file: StoredFile;
+}
+
+/**
+ * A page of the index of a job's results, as one layer of all the bases below it. Its `ranges` cover theirs, and what is
+ * cut out of it is cut out of them.
+ */
+export interface LayerPage extends Layer, Page {
+  readonly kind: "base";
+  readonly file: StoredFile;
 }
 
 /** How far a sink has got in a job's changes. */

@@ -48,24 +48,31 @@ export function retireFile(draft: Draft, file: AnyFile): void {
   if (isStored(file)) draft.put("garbage", file.key, { key: file.key, from: file.stamp, to: draft.stamp });
 }
 
+/** Leaves the sweeper an object that is in the store, and that this catalog has no entry for. */
+export function retireUnlisted(draft: Draft, key: string): void {
+  draft.put("garbage", key, { key, from: 0, to: draft.stamp });
+}
+
 /** For objects that have been deleted from the store. */
 export function forgetGarbage(draft: Draft, keys: readonly string[]): void {
   for (const key of keys) draft.delete("garbage", key);
 }
 
-/** Every object that a snapshot lists. */
+/** Every object that a snapshot itself lists. For those that its pages list, give it what `wholeCatalog` returns. */
 export function listedFiles(snapshot: Snapshot): StoredFile[] {
   const segments = snapshot.ids("stream").flatMap((stream) => snapshot.all("segment", stream));
+  const pages = snapshot.ids("stream").flatMap((stream) => snapshot.all("segmentPage", stream));
   const results = snapshot
     .ids("job")
     .flatMap((job) => [
       ...snapshot.all("layer", job),
+      ...snapshot.all("layerPage", job),
       ...snapshot.all("outbox", job),
       ...snapshot.all("sinkRejects", job),
     ]);
   const saved = snapshot.all("view").flatMap((view) => view.saved);
   return [
     ...segments.flatMap(({ file, raw }) => [file, raw]),
-    ...[...results, ...saved].map(({ file }) => file),
+    ...[...pages, ...results, ...saved].map(({ file }) => file),
   ].filter(isStored);
 }

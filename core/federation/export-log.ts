@@ -2,9 +2,12 @@ import { invalid } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { takeWhileUnder } from "../base/take-while-under.ts";
 import { coarsenRanges } from "../base/time/buckets.ts";
-import { union } from "../base/time/ranges.ts";
+import { intersect, union } from "../base/time/ranges.ts";
+import type { Batch } from "../catalog/entries.ts";
+import { isPage } from "../catalog/index/pages.ts";
 import {
   byPartition,
+  includesOffsets,
   type Offsets,
   offsetsOf,
   offsetsOverlap,
@@ -16,11 +19,15 @@ import type { Snapshot } from "../catalog/snapshot.ts";
 import { offsetsRead } from "../catalog/stream/coverage.ts";
 import { unreadTimes } from "../catalog/stream/holes.ts";
 import { batchesIn, streamIn } from "../catalog/stream/read.ts";
+import { segmentIndex } from "../catalog/stream/segments.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { readySpans } from "../serving/feed/plan-feed.ts";
 import { rowMarks } from "../sql/changes.ts";
 import { inOffsets } from "../sql/offsets-sql.ts";
 import { emptyRows, ident, names, type Relation } from "../sql/text.ts";
+import type { PageReader } from "../storage/cache/page-cache.ts";
+import { unpacked } from "../storage/index/read-index.ts";
+import { unpackedWhere } from "../storage/index/read-segments.ts";
 import { recordsAt } from "../storage/scan.ts";
 import type { ScanTask, WriteTask } from "../storage/tasks/task.ts";
 import { describeExport, mapped, signature } from "./export-rows.ts";
@@ -48,7 +55,11 @@ function expiredOffsets(snapshot: Snapshot, stream: string): Offsets {
 }
 
 /** Which offsets of each partition can be read, and what the reader needs for its own frontier and holes. */
-export function exportOffsets(snapshot: Snapshot, exported: Export): AnswerOf<"offsets"> {
+export async function exportOffsets(
+  pages: PageReader,
+  snapshot: Snapshot,
+  exported: Export,
+): Promise<AnswerOf<"offsets">> {
   const { name } = streamOf(exported);
   const entry = streamIn(snapshot, name);
   const ready = readySpans(entry);
@@ -61,8 +72,10 @@ export function exportOffsets(snapshot: Snapshot, exported: Export): AnswerOf<"o
       to: end,
     })),
   );
-  const waiting = batchesIn(snapshot, name).flatMap(({ offsets, times }) =>
-    offsetsOverlap(offsets, behind) ? times : [],
+  const isPartlyBehind = ({ offsets }: Batch): boolean =>
+    offsetsOverlap(offsets, behind) && !includesOffsets(behind, offsets);
+  const waiting = batchesIn(await unpackedWhere(pages, snapshot, name, isPartlyBehind), name).flatMap(
+    ({ offsets, times }) => (offsetsOverlap(offsets, behind) ? times : []),
   );
   const unread = coarsenRanges(union(unreadTimes(entry), waiting), limits.timeBucketsMax);
   return {
@@ -90,12 +103,32 @@ export function exportOffsets(snapshot: Snapshot, exported: Export): AnswerOf<"o
 }
 
 /** Where a reply of large records ends: after about a segment's bytes, so that a job's read always fits the budget. */
-function endOfBytes(snapshot: Snapshot, stream: string, partitionKey: PartitionKey, from: number): number {
-  const ahead = batchesIn(snapshot, stream)
-    .map(({ offsets, bytes }) => ({ end: offsets[partitionKey]?.at(-1)?.to ?? 0, bytes }))
-    .filter(({ end }) => end > from)
-    .sort((a, b) => a.end - b.end);
-  return takeWhileUnder(ahead, ({ bytes }) => bytes, limits.segmentBytesDefault).at(-1)?.end ?? from;
+async function endOfBytes(
+  pages: PageReader,
+  snapshot: Snapshot,
+  stream: string,
+  partitionKey: PartitionKey,
+  from: number,
+): Promise<number> {
+  // A page stands at its first offset, so that it is unpacked if any of its segments is among the next.
+  const placeOf = (batch: Batch): number => {
+    const ahead = intersect(batch.offsets[partitionKey] ?? [], [{ from, to: Infinity }]);
+    return (isPage(batch) ? ahead[0] && ahead[0].from + 1 : ahead.at(-1)?.to) ?? from;
+  };
+  const nextBatches = (seen: Snapshot): Batch[] => {
+    const ahead = batchesIn(seen, stream).filter((batch) => placeOf(batch) > from);
+    return takeWhileUnder(
+      ahead.sort((a, b) => placeOf(a) - placeOf(b)),
+      ({ bytes }) => bytes,
+      limits.segmentBytesDefault,
+    );
+  };
+  const taken = nextBatches(await unpacked(pages, snapshot, segmentIndex(stream), nextBatches));
+  // An old segment can hold many times those bytes, so only a share of the offsets is taken then.
+  const bytes = taken.reduce((sum, batch) => sum + batch.bytes, 0);
+  const share = Math.min((2 * limits.segmentBytesDefault) / bytes, 1);
+  const last = taken.at(-1);
+  return last ? from + Math.ceil((placeOf(last) - from) * share) : from;
 }
 
 /** The next of a partition's records, with `_offset`. */
@@ -112,7 +145,7 @@ export async function exportRecords(
   const range = available?.find((each) => each.from <= from && from < each.to);
   if (!span || !range || from >= span.to || id !== signature(snapshot, "log", stream.name))
     return { rows: none, answer: { next: from, gone: true } };
-  const end = Math.min(to, span.to, range.to, endOfBytes(snapshot, stream.name, span.lane, from));
+  const end = Math.min(to, span.to, range.to, await endOfBytes(task.pages, snapshot, stream.name, span.lane, from));
   const next = Math.max(Math.min(end, from + limits.siteReadOffsetsMax), from);
   const offsets = offsetsOf([{ lane: span.lane, from, to: next }]);
   const records = await recordsAt(task, snapshot, stream, offsets);

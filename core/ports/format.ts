@@ -35,8 +35,7 @@ export interface RawMessage {
 
 /** `key` replaces the message's key where that is encoded too. */
 export type Decoded =
-  | { readonly json: string; readonly key?: string; readonly change?: CapturedChange }
-  | { readonly reject: string };
+  { readonly json: string; readonly key?: string; readonly change?: CapturedChange } | { readonly reject: string };
 
 /** The key as text, or as a JSON object if it has fields. */
 export type DecodedKey = { readonly key: string } | { readonly reject: string };

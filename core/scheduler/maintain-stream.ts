@@ -2,7 +2,7 @@ import { settleAll } from "../base/concurrency.ts";
 import { conflict } from "../base/errors.ts";
 import { subtract } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
-import type { Segment } from "../catalog/entries.ts";
+import type { Segment, SegmentPage } from "../catalog/entries.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import type { Guard } from "../catalog/leases.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
@@ -12,11 +12,12 @@ import { stalenessOf } from "../engine/staleness.ts";
 import { streamsOf } from "../operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { archive, isArchiveDue } from "../storage/archive/archive.ts";
-import { compact, planCompactions } from "../storage/archive/compact.ts";
-import { expireSegments, planExpiry, reportExpired, type Trim } from "../storage/archive/expire.ts";
-import { outdatedSegments, redecode } from "../storage/archive/redecode.ts";
+import { compact, isOld, planCompactions } from "../storage/archive/compact.ts";
+import { expireSegments, mayExpireSoon, planExpiry, reportExpired, type Trim } from "../storage/archive/expire.ts";
+import { isFarBehind, packSegments, planPacking, unpackSegments } from "../storage/archive/pack-segments.ts";
+import { needsDecoding, outdatedSegments, redecode } from "../storage/archive/redecode.ts";
 import type { RepairContext } from "../storage/archive/repair-segment.ts";
-import { damagedSegment, heal } from "../storage/archive/repair-segment.ts";
+import { damagedKeys, healByKey } from "../storage/archive/repair-segment.ts";
 import { listTrimmed, trimSegment } from "../storage/archive/trim-segment.ts";
 import type { BacklogContext } from "../storage/source/backlog.ts";
 import type { Chore } from "./maintenance-rounds.ts";
@@ -55,8 +56,8 @@ export function nextStreamChore(
     return (guard, signal) => archive(context, stream, guard, signal, share);
   // In a fleet, each reader archives its own partitions, and the first does all the rest.
   if (share.index > 0) return undefined;
-  const damaged = damagedSegment(context.files, snapshot, stream);
-  if (damaged) return (_, signal) => heal(context, stream, damaged, signal);
+  const [damaged] = damagedKeys(context.files, stream);
+  if (damaged) return (_, signal) => healByKey(context, stream, damaged, signal);
 
   const included = includedBy(snapshot, stream, jobs);
   const { whole, trims } = planExpiry(snapshot, stream, included);
@@ -67,11 +68,35 @@ export function nextStreamChore(
   if (trim && mayExpire(snapshot))
     return (guard, signal) => expirePart(context, stream, snapshot, trim, mayExpire, guard, signal);
 
+  const planned = planPacking(snapshot, stream, included);
+  const pack: Chore = (guard, signal) => packSegments(context, stream, snapshot, planned, guard, signal);
+  if (isFarBehind(planned)) return pack;
   const [outdated] = outdatedSegments(snapshot, stream);
   if (outdated) return (guard, signal) => redecode(context, stream, snapshot, outdated, guard, signal);
   const small = planCompactions(context.memory, snapshot, stream, included);
   if (small.length > 0) return (guard, signal) => compactSome(context, stream, snapshot, small, guard, signal);
-  return undefined;
+  if (planned.length > 0) return pack;
+
+  // Only now that the catalog's own segments need nothing is another page unpacked, so the catalog stays small.
+  const isDue = duePages(snapshot, stream, included, mayExpire);
+  return isDue && ((guard) => unpackSegments(context, stream, snapshot, isDue, guard));
+}
+
+/** A test for the pages whose segments are next to be expired, decoded again or compacted, if there are any such. */
+function duePages(
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  included: number,
+  mayExpire: (snapshot: Snapshot) => boolean,
+): ((page: SegmentPage) => boolean) | undefined {
+  const pages = snapshot.all("segmentPage", stream.name);
+  if (pages.length === 0) return undefined;
+  const isSoonGone = mayExpireSoon(snapshot, stream);
+  const isExpiring = (page: SegmentPage): boolean => page.readTo <= included && isSoonGone(page);
+  if (pages.some(isExpiring) && mayExpire(snapshot)) return isExpiring;
+  const isMergeable = ({ mergeableAt, readTo }: SegmentPage): boolean =>
+    mergeableAt !== undefined && readTo <= included && isOld(snapshot, mergeableAt);
+  return [needsDecoding(snapshot, stream), isMergeable].find((isDue) => pages.some(isDue));
 }
 
 async function expireWhole(

@@ -14,10 +14,12 @@ import {
 import { schemaIn } from "../catalog/schemas.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { streamIn } from "../catalog/stream/read.ts";
+import { segmentIndex } from "../catalog/stream/segments.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { conformed } from "../sql/convert.ts";
 import { inOffsets, recordId } from "../sql/offsets-sql.ts";
 import { emptyRows, ident, inRanges, names, parquet, type Relation, timestampOf, unionAll } from "../sql/text.ts";
+import { findItems } from "./index/read-index.ts";
 import { acceptedRows } from "./source/decode/decode.ts";
 import { positions } from "./source/decode/decode-sql.ts";
 import type { ReadTask, ScanTask } from "./tasks/task.ts";
@@ -49,7 +51,8 @@ export async function recordsAt(
   times: Ranges = [allTime],
 ): Promise<Relation | undefined> {
   const isWanted = (batch: Batch): boolean => overlaps(batch.times, times) && offsetsOverlap(batch.offsets, offsets);
-  const segments = snapshot.all("segment", stream.name).filter(isWanted);
+  const checkBudget = (found: readonly Segment[]): void => task.checkBudget(found.map(({ file }) => file));
+  const segments = await findItems(task.pages, snapshot, segmentIndex(stream.name), isWanted, checkBudget);
   const batches = snapshot.all("read", stream.name).filter(isWanted);
   const fresh = intersectOffsets(unionOffsets(batches.map((batch) => batch.offsets)), offsets);
   const scans = await segmentRows(task, snapshot, stream, segments, offsets);

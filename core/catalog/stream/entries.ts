@@ -1,6 +1,6 @@
 import type { Bucket } from "../../base/time/buckets.ts";
 import type { Range, Ranges } from "../../base/time/ranges.ts";
-import type { StoredFile } from "../entries.ts";
+import type { Page, StoredFile } from "../entries.ts";
 import type { Offsets, PartitionKey, Span } from "../offsets.ts";
 
 /** Messages, by how they decoded. A tombstone is a message with no value. */
@@ -43,6 +43,26 @@ export interface Segment extends Batch {
   /** The original messages: all of them if `lossless`, and otherwise only the rejects. */
   readonly raw?: StoredFile | undefined;
   readonly lossless: boolean;
+}
+
+/** When `archive.keep` may first take any of some segments' messages. */
+export interface ExpiryAge {
+  /** An event time. No record goes until this one is older than `keep`. */
+  readonly agesFrom?: number | undefined;
+  /** The earliest stamp at which a segment was read that has no on-time record, and so ages from then. */
+  readonly undatedAt?: number | undefined;
+}
+
+/**
+ * A page of a stream's index, as one batch of all the segments below it. Its offsets and counts are exact, and its times
+ * cover theirs. They all have the same decoder, columns and kind of raw sibling.
+ */
+export interface SegmentPage extends Batch, Page, ExpiryAge, Pick<Segment, "schema" | "timeColumn" | "lossless"> {
+  readonly segments: number;
+  /** No stretch without records that `times` hides, and its segments' times show, is longer than this. */
+  readonly gapMs: number;
+  /** Some of its segments are worth compacting once those that were read at this stamp are old. */
+  readonly mergeableAt?: number | undefined;
 }
 
 /** One incarnation of a topic, or one import. */

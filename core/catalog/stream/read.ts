@@ -1,6 +1,6 @@
 import { type Bucket, coarsen } from "../../base/time/buckets.ts";
 import { allTime } from "../../base/time/ranges.ts";
-import type { Batch, Counts, Source, StreamEntry } from "../entries.ts";
+import type { Batch, Counts, Segment, SegmentPage, Source, StreamEntry } from "../entries.ts";
 import { unionOffsets } from "../offsets.ts";
 import type { Snapshot } from "../snapshot.ts";
 import { mergeReadMarks } from "./read-marks.ts";
@@ -27,9 +27,18 @@ export function logSourceOf(entry: StreamEntry): Source | undefined {
   return entry.sources.findLast((source) => source.kind === "log");
 }
 
+/** All of a stream's archive, with the older segments summed up by their pages. */
+export function archivedIn(snapshot: Snapshot, stream: string): readonly (Segment | SegmentPage)[] {
+  return [...snapshot.all("segmentPage", stream), ...snapshot.all("segment", stream)];
+}
+
+export function countSegments(archived: readonly (Segment | SegmentPage)[]): number {
+  return archived.reduce((sum, entry) => sum + ("segments" in entry ? entry.segments : 1), 0);
+}
+
 /** A stream's batches in both tiers: the archive and the log. */
 export function batchesIn(snapshot: Snapshot, stream: string): readonly Batch[] {
-  return [...snapshot.all("segment", stream), ...snapshot.all("read", stream)];
+  return [...archivedIn(snapshot, stream), ...snapshot.all("read", stream)];
 }
 
 /** The event times of a stream's records in both tiers, with their counts. */

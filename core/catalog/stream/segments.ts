@@ -1,11 +1,30 @@
 import { conflict } from "../../base/errors.ts";
 import type { Schema } from "../../base/schema/data-type.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
-import type { Segment } from "../entries.ts";
+import type { Segment, SegmentPage } from "../entries.ts";
+import { type Index, isPage } from "../index/pages.ts";
 import { listFile, retireFile } from "../objects.ts";
 import { noteSchema } from "../schemas.ts";
 import type { Draft } from "../snapshot.ts";
+import { archivedIn } from "./read.ts";
 import { recordExpired } from "./transitions.ts";
+
+export function segmentIndex(stream: string): Index<Segment, SegmentPage> {
+  return {
+    folder: `streams/${stream}/index`,
+    roots: (snapshot) => archivedIn(snapshot, stream),
+    get: (snapshot, id) => snapshot.get("segment", id, stream) ?? snapshot.get("segmentPage", id, stream),
+    inherit: (_, entry) => entry,
+    add(draft, entry) {
+      if (isPage(entry)) draft.put("segmentPage", entry.id, entry, stream);
+      else draft.put("segment", entry.id, entry, stream);
+    },
+    remove(draft, entry) {
+      if (isPage(entry)) draft.delete("segmentPage", entry.id, stream);
+      else draft.delete("segment", entry.id, stream);
+    },
+  };
+}
 
 export function listSegment(draft: Draft, stream: StreamSpec, segment: Segment): void {
   listFile(draft, segment.file);

@@ -1,15 +1,19 @@
+import { settleAll } from "../../base/concurrency.ts";
 import { fingerprint } from "../../base/fingerprint.ts";
 import { limits } from "../../base/limits.ts";
 import { remembered } from "../../base/remembered.ts";
 import { rowReader } from "../../base/schema/values.ts";
 import { size } from "../../base/time/ranges.ts";
-import type { StreamEntry } from "../../catalog/entries.ts";
+import type { Batch, StreamEntry } from "../../catalog/entries.ts";
 import { offsetsOf, parsePartitionKey, partitionKeyOf, type Span } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
+import { segmentIndex } from "../../catalog/stream/segments.ts";
 import type { EntryKey } from "../../catalog/watchers.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { names } from "../../sql/text.ts";
+import { unpacked } from "../../storage/index/read-index.ts";
+import { unpackedWhere } from "../../storage/index/read-segments.ts";
 import { recordsAt } from "../../storage/scan.ts";
 import { positions } from "../../storage/source/decode/decode-sql.ts";
 import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
@@ -48,13 +52,13 @@ export class Feed {
 
   async read(task: ScanTask & CatalogTask, start: FeedStart, limit: number): Promise<FeedPage> {
     const snapshot = await task.snapshot();
-    const offsets = new Map(this.#offsetsAt(snapshot, start));
+    const offsets = new Map(await this.#offsetsAt(task, snapshot, start));
     const records: FeedPage["records"][number][] = [];
     const holes: FeedHole[] = [];
     let bytes = 0;
 
-    const nextReadOf = (stream: StreamSpec) => {
-      const read = planRead(snapshot, stream.name, offsets.get(stream.name) ?? {}, limit - records.length);
+    const nextReadOf = async (stream: StreamSpec) => {
+      const read = await nextRead(task, snapshot, stream.name, offsets.get(stream.name) ?? {}, limit - records.length);
       return read ? [{ stream, ...read }] : [];
     };
     const advancePast = (stream: StreamSpec, spans: readonly Span[]): void => {
@@ -64,7 +68,7 @@ export class Feed {
     const hasRoom = (): boolean => records.length < limit && bytes < limits.pageBytesMax;
 
     // The queue has at most one read for each stream, and the one with the oldest records goes first.
-    const queue = this.#streams.flatMap(nextReadOf);
+    const queue = (await settleAll(this.#streams.map(nextReadOf))).flat();
     for (let queries = 0; queries < limits.feedQueriesMax && hasRoom(); queries++) {
       const read = queue.sort((a, b) => a.stamp - b.stamp).shift();
       if (!read) break;
@@ -74,7 +78,7 @@ export class Feed {
       records.push(...found.records);
       bytes += found.bytes;
       advancePast(stream, [...read.holes, ...found.spans]);
-      queue.push(...nextReadOf(stream));
+      queue.push(...(await nextReadOf(stream)));
     }
 
     const more = this.#streams.some(
@@ -84,13 +88,15 @@ export class Feed {
     return { records, holes, cursor: cursorOf(projectOf(snapshot), mark, offsets), more };
   }
 
-  #offsetsAt(snapshot: Snapshot, { after, stamp }: FeedStart): FeedOffsets {
+  async #offsetsAt(task: ScanTask, snapshot: Snapshot, { after, stamp }: FeedStart): Promise<FeedOffsets> {
     if (after !== undefined) return offsetsIn(after, projectOf(snapshot));
     if (stamp === undefined) return new Map();
-    const offsets = this.#streams.map(({ name }): [string, NextOffsets] => [
+    const straddles = ({ readFrom, readTo }: Batch): boolean => readFrom < stamp && stamp <= readTo;
+    const startOf = async ({ name }: StreamSpec): Promise<[string, NextOffsets]> => [
       name,
-      offsetsAtStamp(snapshot, name, stamp),
-    ]);
+      offsetsAtStamp(await unpackedWhere(task.pages, snapshot, name, straddles), name, stamp),
+    ];
+    const offsets = await settleAll(this.#streams.map(startOf));
     return new Map(offsets.filter(([, next]) => Object.keys(next).length > 0));
   }
 
@@ -103,6 +109,22 @@ export class Feed {
     this.#lastMark = { entries, mark: `${this.#name}-${total}` };
     return this.#lastMark.mark;
   }
+}
+
+/** Plans a read of segments, and not of the pages that sum them up, which would be far more than was asked for. */
+async function nextRead(
+  task: ScanTask,
+  snapshot: Snapshot,
+  stream: string,
+  next: NextOffsets,
+  count: number,
+): Promise<FeedRead | undefined> {
+  let read: FeedRead | undefined;
+  await unpacked(task.pages, snapshot, segmentIndex(stream), (seen) => {
+    read = planRead(seen, stream, next, count);
+    return read?.batches ?? [];
+  });
+  return read;
 }
 
 function projectOf(snapshot: Snapshot): string {

@@ -39,6 +39,8 @@ export interface FeedRead {
   readonly holes: readonly (Span & { readonly kind: FeedHole["kind"] })[];
   /** What can be read next, in the order of the partitions. */
   readonly spans: readonly Span[];
+  /** The batches that hold those spans. */
+  readonly batches: readonly Batch[];
   /** When its oldest batch was read. The lowest stamp goes first, so that no stream waits behind a busier one. */
   readonly stamp: number;
 }
@@ -60,7 +62,8 @@ export function planRead(snapshot: Snapshot, stream: string, next: NextOffsets, 
     const range = offsets[span.lane]?.find((each) => contains([each], span.from));
     return range ? [{ ...span, to: Math.min(span.to, range.to) }] : [];
   });
-  return { holes, spans: spans.sort(inPartitionOrder), stamp: holes.length > 0 ? 0 : (taken[0]?.readFrom ?? 0) };
+  const stamp = holes.length > 0 ? 0 : (taken[0]?.readFrom ?? 0);
+  return { holes, spans: spans.sort(inPartitionOrder), batches: taken, stamp };
 }
 
 function hasStartOf(batch: Batch, span: Span): boolean {

@@ -1,11 +1,16 @@
 import { type Bucket, joinBuckets } from "../../base/time/buckets.ts";
 import { formatInstant, formatRange } from "../../base/time/instant.ts";
-import { allTime, hull, overlaps, type Range } from "../../base/time/ranges.ts";
-import type { Batch, Hole, StreamEntry } from "../../catalog/entries.ts";
+import { allTime, hull, overlaps, type Range, union, widen } from "../../base/time/ranges.ts";
+import type { Batch, Hole, Segment, SegmentPage, StreamEntry } from "../../catalog/entries.ts";
+import { isPage } from "../../catalog/index/pages.ts";
 import { byPartition, parsePartitionKey } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { streamIn } from "../../catalog/stream/read.ts";
+import { archivedIn, batchesIn, streamIn } from "../../catalog/stream/read.ts";
+import { segmentIndex } from "../../catalog/stream/segments.ts";
 import type { Store } from "../../ports/store.ts";
+import type { PageReader } from "../../storage/cache/page-cache.ts";
+import { unpacked } from "../../storage/index/read-index.ts";
+import { findSegmentsWhere } from "../../storage/index/read-segments.ts";
 import type { CatalogReport, HoleReport, SegmentReport } from "./reports.ts";
 
 /** Records of one tier that are this close are shown as one range. */
@@ -41,8 +46,14 @@ function holesOf(entry: StreamEntry, range: Range): HoleReport[] {
  * Which tier holds which times. Ranges that reach into `range` are shown whole, so that their rows are exact.
  * With `gapMs`, a range ends at any longer stretch without records.
  */
-export function catalogReport(snapshot: Snapshot, stream: string, range: Range, gapMs?: number): CatalogReport {
-  const ranges = tierRanges(snapshot, stream, range, gapMs);
+export async function catalogReport(
+  pages: PageReader,
+  snapshot: Snapshot,
+  stream: string,
+  range: Range,
+  gapMs?: number,
+): Promise<CatalogReport> {
+  const ranges = tierRanges(await withGapsShown(pages, snapshot, stream, range, gapMs), stream, range, gapMs);
   const entry = streamIn(snapshot, stream);
   const expired = hull(entry.expired.times).find((times) => overlaps([times], [range]));
   return {
@@ -50,6 +61,38 @@ export function catalogReport(snapshot: Snapshot, stream: string, range: Range, 
     holes: holesOf(entry, range),
     ...(expired && { expired: { ...formatRange(expired), rows: entry.expired.accepted } }),
   };
+}
+
+/** A copy of a snapshot in which no page hides a stretch without records that the report of a range would show. */
+export function withGapsShown(
+  pages: PageReader,
+  snapshot: Snapshot,
+  stream: string,
+  range: Range,
+  gapMs: number | undefined,
+): Promise<Snapshot> {
+  const shownMs = gapMs ?? shownGapMs;
+  const hidesGap = (batch: Batch): boolean => isPage<SegmentPage>(batch) && batch.gapMs > shownMs;
+  // Without `gapMs`, neighbours in one tier are joined, so a gap shows only beside the range's ends or the log's records.
+  const ends = [range.from, range.to - 1].map((time) => ({ from: time, to: time + 1 }));
+  const inLog = snapshot.all("read", stream).flatMap(({ times }) => times);
+  const shown = gapMs === undefined ? union(ends, inLog) : [range];
+  return unpacked(pages, snapshot, segmentIndex(stream), (seen) => {
+    const batches = batchesIn(seen, stream);
+    const exact = joinBuckets(
+      batches.flatMap((batch) => (hidesGap(batch) ? [] : batch.times)),
+      shownMs,
+    );
+    const reached = widen(
+      union(
+        shown,
+        exact.filter((bucket) => overlaps([bucket], shown)),
+      ),
+      shownMs + 1,
+      shownMs + 1,
+    );
+    return batches.filter((batch) => hidesGap(batch) && overlaps(batch.times, reached));
+  });
 }
 
 type TierRange = Bucket & { tier: CatalogReport["ranges"][number]["tier"] };
@@ -60,7 +103,7 @@ function tierRanges(snapshot: Snapshot, stream: string, range: Range, gapMs: num
       batches.flatMap((batch) => batch.times),
       gapMs ?? shownGapMs,
     );
-  const archive = bucketsOf(snapshot.all("segment", stream));
+  const archive = bucketsOf(archivedIn(snapshot, stream));
   const log = bucketsOf(snapshot.all("read", stream));
   const tierOf = (bucket: Bucket): TierRange["tier"] => {
     if (!overlaps([bucket], log)) return "archive";
@@ -80,10 +123,18 @@ function tierRanges(snapshot: Snapshot, stream: string, range: Range, gapMs: num
   return ranges;
 }
 
-export function segmentReports(snapshot: Snapshot, store: Store, stream: string, range: Range): SegmentReport[] {
-  return snapshot
-    .all("segment", stream)
-    .filter(({ times }) => times.length === 0 || overlaps(times, [range]))
+export async function segmentReports(
+  pages: PageReader,
+  snapshot: Snapshot,
+  store: Store,
+  stream: string,
+  range: Range,
+): Promise<SegmentReport[]> {
+  // A segment that has only rejects has no times, and is listed for any range.
+  const mayBeUndated = (entry: Segment | SegmentPage): boolean =>
+    isPage(entry) ? entry.undatedAt !== undefined : entry.times.length === 0;
+  const isListed = (entry: Segment | SegmentPage): boolean => mayBeUndated(entry) || overlaps(entry.times, [range]);
+  return (await findSegmentsWhere(pages, snapshot, stream, isListed))
     .sort((a, b) => (a.times[0]?.from ?? 0) - (b.times[0]?.from ?? 0))
     .map(({ file, raw, times, accepted, rejected }) => {
       const [first, last] = [times[0], times.at(-1)];

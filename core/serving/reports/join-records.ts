@@ -6,6 +6,7 @@ import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts
 import type { JoinStep } from "../../operators/join/step.ts";
 import { jsonSql } from "../../sql/json-sql.ts";
 import { ident, inRanges, micros, quote, structOf } from "../../sql/text.ts";
+import { findSegmentsWhere } from "../../storage/index/read-segments.ts";
 import { replyRows } from "../budget/reply-size.ts";
 import { joinRecord, recordColumns, type Side, sidesOf, statesOf } from "./join-states.ts";
 import { keyValues } from "./key-values.ts";
@@ -101,7 +102,7 @@ export async function keyRecords(
           : null;
       records.push({
         ...basics,
-        storedIn: storedIn(evaluation, basics),
+        storedIn: await storedIn(evaluation, basics),
         record: fields,
         partners: partners ?? [],
         nearMiss,
@@ -111,11 +112,11 @@ export async function keyRecords(
   return records.sort((a, b) => (a.time < b.time ? -1 : a.time > b.time ? 1 : 0)).slice(0, limit);
 }
 
-function storedIn({ task, snapshot }: Evaluation, { position, tier }: JoinRecord): string | null {
+async function storedIn({ task, snapshot }: Evaluation, { position, tier }: JoinRecord): Promise<string | null> {
   if (!position || tier !== "archive") return tier;
   const partitionKey = partitionKeyOf(position.source, position.partition);
-  const segment = snapshot
-    .all("segment", position.stream)
-    .find(({ offsets }) => contains(offsets[partitionKey] ?? [], Number(position.offset)));
+  const [segment] = await findSegmentsWhere(task.pages, snapshot, position.stream, ({ offsets }) =>
+    contains(offsets[partitionKey] ?? [], Number(position.offset)),
+  );
   return segment ? task.locate(segment.file) : null;
 }

@@ -5,12 +5,17 @@ import { formatInstant } from "../../base/time/instant.ts";
 import { allTime, type Range, union, until } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Batch, Segment } from "../../catalog/entries.ts";
+import { isPage } from "../../catalog/index/pages.ts";
 import { type Offsets, offsetsOverlap, unionOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
+import { archivedIn, sumCounts } from "../../catalog/stream/read.ts";
+import { segmentIndex } from "../../catalog/stream/segments.ts";
 import { earlyRejectsTable, rejectsTable } from "../../engine/compute/tables.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
 import { parquet, quote, type Relation, unionAll } from "../../sql/text.ts";
+import { unpacked } from "../../storage/index/read-index.ts";
+import { findSegmentsWhere } from "../../storage/index/read-segments.ts";
 import { readResults } from "../../storage/results/read-results.ts";
 import { freshTable } from "../../storage/scan.ts";
 import { carriedRaw } from "../../storage/source/decode/decode.ts";
@@ -34,15 +39,19 @@ export async function streamRejects(
   stream: StreamSpec,
   limit: number,
 ): Promise<{ total: number; rejects: StreamReject[] }> {
-  const snapshot = await task.snapshot();
-  const segments = snapshot
-    .all("segment", stream.name)
-    .filter(({ rejected }) => rejected > 0)
-    .sort((a, b) => a.readFrom - b.readFrom);
+  const withFirstRejects = (seen: Snapshot) => {
+    const all = archivedIn(seen, stream.name).filter(({ rejected }) => rejected > 0);
+    return takeWhileUnder(
+      all.sort((a, b) => a.readFrom - b.readFrom),
+      ({ rejected }) => rejected,
+      limit,
+    );
+  };
+  const snapshot = await unpacked(task.pages, await task.snapshot(), segmentIndex(stream.name), withFirstRejects);
   const fresh = snapshot.all("read", stream.name).filter(({ rejected }) => rejected > 0);
-  const archived = segments.reduce((sum, { rejected }) => sum + rejected, 0);
+  const archived = sumCounts(archivedIn(snapshot, stream.name)).rejected;
   const total = fresh.reduce((sum, { rejected }) => sum + rejected, archived);
-  const needed = takeWhileUnder(segments, ({ rejected }) => rejected, limit);
+  const needed = withFirstRejects(snapshot).filter((entry): entry is Segment => !isPage(entry));
   const messages = await rawMessages(task, snapshot, stream, needed, archived < limit ? fresh : []);
   const length = fieldLengthMax(task, Math.min(total, limit));
   return { total, rejects: messages ? await loadStreamRejects(task, stream, messages, limit, length) : [] };
@@ -56,7 +65,7 @@ export async function wholeStreamReject(
 ): Promise<StreamReject | undefined> {
   const snapshot = await task.snapshot();
   const mayHaveIt = ({ offsets, rejected }: Batch): boolean => rejected > 0 && offsetsOverlap(offsets, at);
-  const segments = snapshot.all("segment", stream.name).filter(mayHaveIt);
+  const segments = await findSegmentsWhere(task.pages, snapshot, stream.name, mayHaveIt);
   const messages = await rawMessages(
     task,
     snapshot,

@@ -13,7 +13,8 @@ import { coversAllTime } from "../../operators/common/analysis/output-windows.ts
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 import { streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { Project } from "../../scheduler/run.ts";
-import { catalogReport } from "./catalog-report.ts";
+import type { PageReader } from "../../storage/cache/page-cache.ts";
+import { catalogReport, withGapsShown } from "./catalog-report.ts";
 import type { CatalogReport } from "./reports.ts";
 
 export interface TimelineReport {
@@ -28,12 +29,23 @@ export interface TimelineReport {
 const resolution = 1 / 60;
 
 /** Where records are, at the detail with which `range` can be drawn. */
-export function timelineReport(snapshot: Snapshot, { streams, jobs }: Project, range: Range): TimelineReport {
-  const extent = hull(union(streams.flatMap(({ name }) => bucketsIn(snapshot, name))));
+export async function timelineReport(
+  pages: PageReader,
+  listed: Snapshot,
+  { streams, jobs }: Project,
+  range: Range,
+): Promise<TimelineReport> {
+  const extent = hull(union(streams.flatMap(({ name }) => bucketsIn(listed, name))));
   const gapMs = size(intersect(extent, [range])) * resolution;
+  let snapshot = listed;
+  const tiers: TimelineReport["streams"][number][] = [];
+  for (const { name } of streams) {
+    snapshot = await withGapsShown(pages, snapshot, name, range, gapMs);
+    tiers.push({ name, ...(await catalogReport(pages, snapshot, name, range, gapMs)) });
+  }
   return {
     extent: extent[0] ? formatRange(extent[0]) : null,
-    streams: streams.map(({ name }) => ({ name, ...catalogReport(snapshot, name, range, gapMs) })),
+    streams: tiers,
     jobs: jobs.map((job) => ({
       name: job.name,
       computed: intersect(computedTimes(snapshot, job, extent, gapMs), [range]).map(formatRange),

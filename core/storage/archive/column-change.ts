@@ -4,9 +4,10 @@ import type { Batch, Segment } from "../../catalog/entries.ts";
 import { isEmpty } from "../../catalog/offsets.ts";
 import { schemaIn } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { mergeBatches, streamIn } from "../../catalog/stream/read.ts";
+import { archivedIn, mergeBatches, streamIn } from "../../catalog/stream/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
+import { findSegmentsWhere } from "../index/read-segments.ts";
 import { inPieces } from "../pieces.ts";
 import type { CatalogTask, ScanTask } from "../tasks/task.ts";
 import type { ArchiveContext } from "./archive.ts";
@@ -24,11 +25,16 @@ export async function checkColumnChange(
   const snapshot = await context.catalog.snapshot();
   const decoder = decoderOf(stream);
   const isOutdated = (batch: Batch): boolean => batch.decoder !== decoder;
-  const segments = snapshot.all("segment", stream.name).filter(isOutdated);
-  for (const { lossless, schema } of segments) if (!lossless) checkTypes(stream, schemaIn(snapshot, schema));
+  const archived = archivedIn(snapshot, stream.name).filter(isOutdated);
+  for (const { lossless, schema } of archived) if (!lossless) checkTypes(stream, schemaIn(snapshot, schema));
   const batches = snapshot.all("read", stream.name).filter(isOutdated);
   if (batches.length > 0) await context.tasks.run(signal, (task) => tryLog(task, snapshot, stream, batches));
-  const lossless = segments.filter((segment) => segment.lossless);
+  const lossless = await findSegmentsWhere(
+    context.tasks.pages,
+    snapshot,
+    stream.name,
+    (entry) => isOutdated(entry) && entry.lossless,
+  );
   if (lossless.length > 0) {
     const message = `Checking the new columns of "${stream.name}" against its archive.`;
     context.logger.info({ stream: stream.name, segments: lossless.length }, message);

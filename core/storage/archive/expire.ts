@@ -2,13 +2,15 @@ import type { Logger } from "../../base/logger.ts";
 import { rowsWithin } from "../../base/time/buckets.ts";
 import { formatRange } from "../../base/time/instant.ts";
 import { hull, union, until } from "../../base/time/ranges.ts";
-import type { Segment } from "../../catalog/entries.ts";
+import type { ExpiryAge, Segment, SegmentPage } from "../../catalog/entries.ts";
+import { isPage } from "../../catalog/index/pages.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import { timeOf } from "../../catalog/snapshot.ts";
 import { confirmedTime } from "../../catalog/stream/confirmed-time.ts";
 import type { Expired } from "../../catalog/stream/entries.ts";
 import { sumCounts } from "../../catalog/stream/read.ts";
 import { retireSegment } from "../../catalog/stream/segments.ts";
+import { timeAtShare } from "../../catalog/stream/summary-times.ts";
 import { recordExpired } from "../../catalog/stream/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 
@@ -55,6 +57,39 @@ export function planExpiry(snapshot: Snapshot, stream: StreamSpec, includedBy: n
     }
   }
   return { whole, trims };
+}
+
+/** When `planExpiry` may first take anything from a segment, whatever `archive.keep` is. It errs on the early side. */
+function ageOf({ times, readTo }: Segment, confirmed: number): ExpiryAge {
+  const lastOnTime = times.findLast(({ from }) => from <= confirmed);
+  if (!lastOnTime) return { agesFrom: times[0]?.from, undatedAt: readTo };
+  return { agesFrom: Math.min(timeAtShare(times, 1 / 2), lastOnTime.to) };
+}
+
+/** The same for the first of a page's entries. */
+export function ageOfAll(
+  snapshot: Snapshot,
+  stream: StreamSpec,
+  entries: readonly (Segment | SegmentPage)[],
+): ExpiryAge {
+  const confirmed = confirmedTime(snapshot, stream.name);
+  const ages = entries.map((entry) => (isPage(entry) ? entry : ageOf(entry, confirmed)));
+  const earliest = (field: keyof ExpiryAge): number | undefined => {
+    const values = ages.flatMap((age) => age[field] ?? []);
+    return values.length > 0 ? Math.min(...values) : undefined;
+  };
+  return { agesFrom: earliest("agesFrom"), undatedAt: earliest("undatedAt") };
+}
+
+/** Tests whether a segment, or any below a page, is old enough that `planExpiry` must be able to see it. */
+export function mayExpireSoon(snapshot: Snapshot, stream: StreamSpec): (entry: Segment | SegmentPage) => boolean {
+  const { keepMs } = stream;
+  if (keepMs === undefined) return () => false;
+  const confirmed = confirmedTime(snapshot, stream.name);
+  return (entry) => {
+    const { agesFrom = Infinity, undatedAt = Infinity } = isPage(entry) ? entry : ageOf(entry, confirmed);
+    return agesFrom <= confirmed - keepMs || timeOf(snapshot.stamp - undatedAt) > keepMs;
+  };
 }
 
 export function expireSegments(draft: Draft, stream: StreamSpec, segments: readonly Segment[]): void {

@@ -1,7 +1,7 @@
 import { assert } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { typeIn } from "../../base/schema/data-type.ts";
-import type { Segment } from "../../catalog/entries.ts";
+import type { Segment, SegmentPage } from "../../catalog/entries.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { countOffsets, type Offsets, offsetsOf, partitionKeyOf, spansOf, unionOffsets } from "../../catalog/offsets.ts";
 import { schemaIn } from "../../catalog/schemas.ts";
@@ -12,6 +12,7 @@ import { recordDecodedAgain, recordRewrite } from "../../catalog/stream/transiti
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { decoderOf } from "../../plan/stream-spec.ts";
 import type { Relation } from "../../sql/text.ts";
+import { planUnpackingTo } from "../index/read-segments.ts";
 import { inPieces, tombstonesIn } from "../pieces.ts";
 import { isAccepted } from "../source/decode/decode.ts";
 import { type Measured, measure } from "../source/measure.ts";
@@ -21,18 +22,23 @@ import { decodeAgain, refuseNewRejects } from "./decode-again.ts";
 import { contentsOf, writeSegment } from "./write-segment.ts";
 
 /**
- * Segments that other columns or another format decoded, newest first. One without its raw messages is left as
- * it is while the stream lacks a column of it, since it holds the only copy of those values.
+ * Tests whether other columns or another format decoded a segment, or those below a page. One without its raw messages is
+ * left as it is while the stream lacks a column of it, since it holds the only copy of those values.
  */
-export function outdatedSegments(snapshot: Snapshot, stream: StreamSpec): Segment[] {
+export function needsDecoding(snapshot: Snapshot, stream: StreamSpec): (entry: Segment | SegmentPage) => boolean {
   const decoder = decoderOf(stream);
-  const wouldLoseValues = ({ lossless, schema, timeColumn }: Segment): boolean =>
+  const wouldLoseValues = ({ lossless, schema, timeColumn }: Segment | SegmentPage): boolean =>
     !lossless &&
     timeColumn === stream.time &&
     Object.keys(schemaIn(snapshot, schema)).some((name) => !typeIn(stream.columns, name));
+  return (entry) => entry.decoder !== decoder && !wouldLoseValues(entry);
+}
+
+/** The segments that the catalog itself lists and that need decoding again, newest first. */
+export function outdatedSegments(snapshot: Snapshot, stream: StreamSpec): Segment[] {
   return snapshot
     .all("segment", stream.name)
-    .filter((segment) => segment.decoder !== decoder && !wouldLoseValues(segment))
+    .filter(needsDecoding(snapshot, stream))
     .sort((a, b) => b.readTo - a.readTo);
 }
 
@@ -57,8 +63,10 @@ export function redecode(
     const spans = pieces.flatMap((piece) => piece.spans);
     const [first] = replacements;
     assert(first, "a segment has offsets");
+    const unpack = await planUnpackingTo(task.pages, await context.catalog.snapshot(), stream.name, segment);
     await context.catalog.commit((draft) => {
       guard(draft);
+      unpack(draft);
       replaceSegments(draft, stream, [segment], replacements);
       const { accepted } = sumCounts(replacements);
       const times = [segment, ...replacements].flatMap((each) => each.times);

@@ -9,6 +9,7 @@ import type { Host } from "../../ports/host.ts";
 import type { Store } from "../../ports/store.ts";
 import { checksumsOfBytes, checksumsOfFile, crcOfFile } from "./checksums.ts";
 import { bytesOfInlineFile } from "./inline-file.ts";
+import { PageCache, type PageReader } from "./page-cache.ts";
 import { SharedCopies } from "./shared-copies.ts";
 
 /** Copies that are read at once to check them. More would only wait for libuv's four threads. */
@@ -47,6 +48,7 @@ export class FileCache {
   readonly work: string;
   /** The keys of objects that were found missing or corrupt, and that no repair has been tried on yet. */
   readonly damaged = new Set<string>();
+  readonly pages: PageReader = new PageCache(this);
   readonly #shared: SharedCopies;
   readonly #store: Store;
   readonly #host: Host;

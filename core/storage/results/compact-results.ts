@@ -1,8 +1,9 @@
 import { conflict } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { coarsenRanges } from "../../base/time/buckets.ts";
-import { hull, intersect, type Ranges, subtract, union } from "../../base/time/ranges.ts";
+import { hull, intersect, overlaps, type Ranges, subtract, union } from "../../base/time/ranges.ts";
 import type { Layer, TableName } from "../../catalog/entries.ts";
+import { isPage } from "../../catalog/index/pages.ts";
 import { isChangelogEntry } from "../../catalog/job/changelog.ts";
 import { cutLayers, layerNow, layersIn, listLayer } from "../../catalog/job/layers.ts";
 import { revisionsBesideTicks } from "../../catalog/job/read.ts";
@@ -51,15 +52,19 @@ function patchedTimes(layers: readonly Layer[]): Ranges | undefined {
 
 /** The times of a base that has been cut into too many ranges, or of a run of small bases. */
 function crowdedTimes(layers: readonly Layer[]): Ranges | undefined {
+  const paged = union(...layers.filter(isPage).map(({ ranges }) => ranges));
+  const timesOf = (some: readonly Layer[]): Ranges => hull(union(...some.map(({ ranges }) => ranges)));
   const bases = layers
-    .filter(({ kind }) => kind === "base")
+    .filter((layer) => layer.kind === "base" && !isPage(layer))
     .sort((a, b) => (a.ranges[0]?.from ?? 0) - (b.ranges[0]?.from ?? 0));
   const fragmented = bases.find(({ ranges }) => ranges.length > limits.layerRangesMax);
   if (fragmented) return hull(fragmented.ranges);
   let run: Layer[] = [];
   for (const base of bases) {
-    run = base.rows < limits.layerRowsMax / 2 ? [...run, base] : [];
-    if (run.length >= limits.compactionFanIn) return hull(union(...run.map(({ ranges }) => ranges)));
+    // A run must not span a page's times, since there is no bound on the rows that those have.
+    const grown = [[...run, base], [base]].find((some) => !overlaps(timesOf(some), paged)) ?? [];
+    run = base.rows < limits.layerRowsMax / 2 ? grown : [];
+    if (run.length >= limits.compactionFanIn) return timesOf(run);
   }
   return undefined;
 }

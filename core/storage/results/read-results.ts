@@ -3,11 +3,12 @@ import type { Schema } from "../../base/schema/data-type.ts";
 import { intersect, overlaps, type Ranges } from "../../base/time/ranges.ts";
 import type { Layer, OutboxEntry, SinkRejects, TableName } from "../../catalog/entries.ts";
 import { isChangelogEntry } from "../../catalog/job/changelog.ts";
-import { layersIn } from "../../catalog/job/layers.ts";
+import { layerIndex, layersIn } from "../../catalog/job/layers.ts";
 import { schemaIn } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { conformed } from "../../sql/convert.ts";
 import { emptyRows, inRanges, parquet, type Relation, unionAll } from "../../sql/text.ts";
+import { findItems } from "../index/read-index.ts";
 import type { ReadTask } from "../tasks/task.ts";
 import { readChangelog } from "./changelog.ts";
 
@@ -21,6 +22,7 @@ export interface ResultTable {
 /** What a patch has beside a row: whether it deletes it, and the revision that made it. */
 export const patchMarks = ["_deleted", "_order"];
 
+/** What holds a table's rows at some times. A page of the index counts as one layer, with the rows of all below it. */
 export function layersOf(snapshot: Snapshot, { job, name }: Pick<ResultTable, "job" | "name">, times: Ranges): Layer[] {
   return layersIn(snapshot, job).filter((layer) => layer.table === name && overlaps(layer.ranges, times));
 }
@@ -32,7 +34,12 @@ export async function readResults(
   table: ResultTable,
   times: Ranges,
 ): Promise<Relation> {
-  const layers = layersOf(snapshot, table, times);
+  const isWanted = (layer: Layer): boolean => layer.table === table.name && overlaps(layer.ranges, times);
+  const checkBudget = (found: readonly Layer[]): void => task.checkBudget(found.map(({ file }) => file));
+  const layers = [
+    ...(await findItems(task.pages, snapshot, layerIndex(table.job), isWanted, checkBudget)),
+    ...snapshot.all("changelog", table.job).filter(isWanted),
+  ];
   const read = (kind: Layer["kind"], marks: readonly string[]): Promise<Relation[]> => {
     const files = layers
       .filter((layer) => layer.kind === kind)

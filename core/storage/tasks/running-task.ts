@@ -7,7 +7,7 @@ import type { Logger } from "../../base/logger.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
 import type { InlineFile, StoredFile } from "../../catalog/entries.ts";
 import { placeHold } from "../../catalog/holds.ts";
-import { forgetUpload, listedFiles, registerUpload, retireFile } from "../../catalog/objects.ts";
+import { registerUpload } from "../../catalog/objects.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Host } from "../../ports/host.ts";
@@ -15,8 +15,10 @@ import type { Log } from "../../ports/log.ts";
 import type { Session } from "../../sql/session.ts";
 import { checksumsOfFile } from "../cache/checksums.ts";
 import { inlineFileOf } from "../cache/inline-file.ts";
+import type { PageReader } from "../cache/page-cache.ts";
 import type { MemoryBudget } from "../memory-budget.ts";
 import type { FreshRecords } from "../source/fresh-records.ts";
+import { abandonUploads } from "./abandon-uploads.ts";
 import type { FileToUpload, StorageTask } from "./task.ts";
 import type { TaskResources } from "./task-runner.ts";
 
@@ -31,6 +33,7 @@ export class RunningTask implements StorageTask {
   readonly memory: MemoryBudget;
   readonly clock: Clock;
   readonly logger: Logger;
+  readonly pages: PageReader;
   readonly #resources: TaskResources;
   readonly #ended = new AbortController();
   readonly #cleanups: (() => void)[] = [];
@@ -50,6 +53,7 @@ export class RunningTask implements StorageTask {
     this.memory = resources.memory;
     this.clock = resources.clock;
     this.logger = resources.logger;
+    this.pages = resources.files.pages;
     this.#resources = resources;
     this.#holding = this.#holdUntilEnded();
   }
@@ -102,9 +106,13 @@ export class RunningTask implements StorageTask {
     for (const file of this.#copies.splice(from)) this.#resources.files.release(file);
   }
 
+  checkBudget(files: readonly (StoredFile | InlineFile)[]): void {
+    this.#resources.downloads?.check([...this.#copies, ...files]);
+  }
+
   localPaths(files: readonly (StoredFile | InlineFile)[]): Promise<string[]> {
     const { downloads, files: cache } = this.#resources;
-    downloads?.check([...this.#copies, ...files]);
+    this.checkBudget(files);
     for (const file of files) this.#copies.push(file);
     return settleAll(files.map((file) => downloads?.inTurn(file, () => cache.acquire(file)) ?? cache.acquire(file)));
   }
@@ -148,15 +156,7 @@ export class RunningTask implements StorageTask {
   /** Makes garbage of a failed task's uploads. One that landed after the sweeper cancelled it would stay for ever. */
   async abandonUploads(): Promise<void> {
     if (this.#uploaded.length === 0) return;
-    const abandon = this.catalog.commit((draft) => {
-      // The commit may have succeeded and only reported failure.
-      const listed = new Set(listedFiles(draft).map((file) => file.key));
-      for (const file of this.#uploaded.filter(({ key }) => !listed.has(key))) {
-        forgetUpload(draft, file.key);
-        retireFile(draft, file);
-      }
-    });
-    await abandon.catch(() => {});
+    await abandonUploads(this.catalog, this.pages, this.#uploaded).catch(() => {});
   }
 
   /** A retired file outlives its entry by a grace period. A task that lasts longer renews a hold on its files. */

@@ -10,6 +10,7 @@ import type { Log } from "../../ports/log.ts";
 import type { Store } from "../../ports/store.ts";
 import type { Database } from "../../sql/database.ts";
 import type { FileCache } from "../cache/file-cache.ts";
+import type { PageReader } from "../cache/page-cache.ts";
 import type { MemoryBudget } from "../memory-budget.ts";
 import type { FreshRecords } from "../source/fresh-records.ts";
 import { RunningTask } from "./running-task.ts";
@@ -52,6 +53,11 @@ export class TaskRunner {
 
   constructor(resources: TaskResources) {
     this.#resources = resources;
+  }
+
+  /** Reading an index needs no task, since it is over long before a replaced page is deleted. */
+  get pages(): PageReader {
+    return this.#resources.files.pages;
   }
 
   /** A runner whose tasks differ in some resources, as a view's have a DuckDB of their own. */

@@ -8,6 +8,7 @@ import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Host } from "../../ports/host.ts";
 import type { Log } from "../../ports/log.ts";
 import type { Session } from "../../sql/session.ts";
+import type { PageReader } from "../cache/page-cache.ts";
 import type { MemoryBudget } from "../memory-budget.ts";
 import type { FreshRecords } from "../source/fresh-records.ts";
 
@@ -31,6 +32,9 @@ export interface SqlTask {
 
 /** Also reads the files that the catalog lists. */
 export interface ReadTask extends SqlTask {
+  readonly pages: PageReader;
+  /** Throws if the task's budget doesn't allow it these files, beside those that it has. */
+  checkBudget(files: readonly (StoredFile | InlineFile)[]): void;
   /** Local copies of the files, in their order, each just checked against its hash. */
   localPaths(files: readonly (StoredFile | InlineFile)[]): Promise<string[]>;
   /** Where another tool finds a file: a path or an `s3://` address. */
