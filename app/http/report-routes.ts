@@ -89,8 +89,8 @@ export const reportRoutes: readonly Route[] = [
     reply: replies.timeline,
     checksSize: true,
     async handle({ project, query }) {
-      const { catalog, clock } = project.runtime;
-      return timelineReport(await catalog.snapshot(), project, parseBounds(query, clock.now()));
+      const { catalog, clock, tasks } = project.runtime;
+      return timelineReport(tasks.pages, await catalog.snapshot(), project, parseBounds(query, clock.now()));
     },
   }),
   route({

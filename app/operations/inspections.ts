@@ -85,8 +85,10 @@ export function inspections(
         }
         const snapshot = await catalog.snapshot();
         return {
-          ...catalogReport(snapshot, name, range),
-          ...(options.files && { files: segmentReports(snapshot, runtime.store, name, range) }),
+          ...(await catalogReport(runtime.tasks.pages, snapshot, name, range)),
+          ...(options.files && {
+            files: await segmentReports(runtime.tasks.pages, snapshot, runtime.store, name, range),
+          }),
         };
       }),
 

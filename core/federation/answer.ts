@@ -64,7 +64,11 @@ export async function answer(
         },
       };
     case "offsets":
-      return { answer: exportOffsets(snapshot, exported) };
+      return {
+        answer: await withRedactedErrors(context.logger, exported, () =>
+          exportOffsets(context.tasks.pages, snapshot, exported),
+        ),
+      };
     case "records":
       return withRows(context.tasks, signal, (task) =>
         withRedactedErrors(context.logger, exported, async () => {

@@ -11,18 +11,21 @@ import { packOutbox, planPack } from "../engine/sinks/outbox.ts";
 import { outputCellAt } from "../operators/common/analysis/output-windows.ts";
 import { streamsOf } from "../operators/common/analysis/tree.ts";
 import { compactResults, planResultCompaction } from "../storage/results/compact-results.ts";
+import { packResults, planResultPacking } from "../storage/results/pack-results.ts";
 import { layersOf, readResults } from "../storage/results/read-results.ts";
 import type { TaskContext } from "../storage/tasks/task-runner.ts";
 import type { LeaseContext } from "./lease-holder.ts";
 import type { Chore } from "./maintenance-rounds.ts";
 
-/** Compacting some of a job's result files, or packing its outbox, if either is due. */
+/** Compacting or indexing some of a job's result files, or packing its outbox, if any of those is due. */
 export function nextJobChore(context: TaskContext, job: JobSpec): Chore | undefined {
   const snapshot = context.catalog.latest;
   const compaction = planResultCompaction(snapshot, job.name);
   if (compaction) return (guard, signal) => compactResults(context, snapshot, job.name, compaction, guard, signal);
   const entries = planPack(snapshot, job.name);
   if (entries.length > 0) return (guard, signal) => packOutbox(context, snapshot, job.name, entries, guard, signal);
+  const packing = planResultPacking(snapshot, job.name);
+  if (packing) return (guard, signal) => packResults(context, job.name, packing, guard, signal);
   return undefined;
 }
 

@@ -11,7 +11,7 @@ import {
   subtractOffsets,
 } from "../offsets.ts";
 import type { Snapshot } from "../snapshot.ts";
-import { streamIn } from "./read.ts";
+import { batchesIn, streamIn } from "./read.ts";
 
 // A coverage says exactly which records some results include. Comparing two gives the records that a refresh must
 // take in: those at new offsets, and those that a rewrite has changed.
@@ -56,7 +56,7 @@ export function batchesBetween(snapshot: Snapshot, stream: string, a: Coverage, 
   if (isEmpty(added)) return [];
   const floor = Object.hasOwn(early.streams, stream) ? early.stamp : 0;
   const isNew = (batch: Batch): boolean => batch.readTo > floor && offsetsOverlap(batch.offsets, added);
-  return [...snapshot.all("segment", stream).filter(isNew), ...snapshot.all("read", stream).filter(isNew)];
+  return batchesIn(snapshot, stream).filter(isNew);
 }
 
 /** The event times whose records have been rewritten after a stamp. */

@@ -10,7 +10,7 @@ import { jobIn } from "../../catalog/job/read.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { vanishedTimes } from "../../catalog/stream/holes.ts";
-import { bucketsIn, streamIn } from "../../catalog/stream/read.ts";
+import { archivedIn, bucketsIn, countSegments, streamIn } from "../../catalog/stream/read.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
 import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
@@ -87,14 +87,14 @@ function describeRead(
   times: Ranges,
   requested: Range,
 ): RerunReport["reads"][number] {
-  const segments = snapshot.all("segment", stream).filter((segment) => overlaps(segment.times, times));
+  const segments = archivedIn(snapshot, stream).filter((segment) => overlaps(segment.times, times));
   const inArchive = segments.flatMap((segment) => segment.times);
   const inLog = snapshot.all("read", stream).flatMap((batch) => batch.times);
   return {
     stream,
     ...formatRange(rangeToShow(times, union(bucketsIn(snapshot, stream)), requested)),
     archiveRows: Math.round(rowsWithin(inArchive, times)),
-    segments: segments.length,
+    segments: countSegments(segments),
     logRows: Math.round(rowsWithin(inLog, times)),
     skippedOffsets: countOffsets(offsetsOf(skippedHoles(snapshot, stream, times))),
   };

@@ -29,6 +29,7 @@ import { StagedResults } from "../publish/staged-results.ts";
 import { checkRollback } from "../versions.ts";
 import { planRerun, type RerunPlan } from "./plan-rerun.ts";
 import { swap } from "./swap-rerun.ts";
+import { unpackedAtReach } from "./unpack-reach.ts";
 
 /** A re-run may have to read skipped records first, and has operator state of its own. */
 export interface RerunContext extends RetryContext, BacklogContext, OperatorStateContext {}
@@ -101,7 +102,8 @@ async function recompute(
   const chunkWorkers = hasProcessSteps ? undefined : workers;
   const chunksMin = chunkWorkers ? await chunkWorkers.chunksMin() : 1;
   const snapshot = await task.snapshot();
-  const planned = planBasis(snapshot, job, request.range, bulkRowsOf(job.plan, task.memory), chunksMin);
+  const detailed = await unpackedAtReach(task.pages, snapshot, job, request.range);
+  const planned = planBasis(detailed, job, request.range, bulkRowsOf(job.plan, task.memory), chunksMin);
   const basis = (await workers?.storeBasis(planned)) ?? planned;
 
   const evaluation = evaluationOf(task, snapshot, job, basis.coverage, operatorState.fallbacks());

@@ -8,6 +8,7 @@ import { changesAfter, isFromRerun } from "../../catalog/job/outbox.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { SinkConnector, Status } from "../../ports/sink.ts";
+import { endOfFirstRows } from "../../storage/results/first-rows.ts";
 import { layersOf } from "../../storage/results/read-results.ts";
 import { jobStatus, type StatusMap, statuses } from "../status.ts";
 import { settledTimes } from "./outbox.ts";
@@ -79,11 +80,8 @@ function deliverableTimes(snapshot: Snapshot, job: JobSpec, sink: SinkConnector<
 /** The time up to which a fill takes about one delivery's worth of rows, going by the sizes of the result files. */
 function fillEnd(snapshot: Snapshot, job: JobSpec, unfilled: Ranges): number {
   if (unfilled.length === 0) return allTime.to;
-  const layers = layersOf(snapshot, { job: job.name, name: "rows" }, unfilled)
-    .map((layer) => ({ rows: layer.rows, to: layer.ranges.at(-1)?.to ?? 0 }))
-    .sort((a, b) => a.to - b.to);
-  const taken = takeWhileUnder(layers, ({ rows }) => rows, limits.deliveryRowsMax);
-  return taken.length < layers.length ? (taken.at(-1)?.to ?? allTime.to) : allTime.to;
+  const layers = layersOf(snapshot, { job: job.name, name: "rows" }, unfilled);
+  return endOfFirstRows(layers, unfilled, limits.deliveryRowsMax);
 }
 
 function statusChangesSince(cursor: SinkCursor, now: StatusMap, keptFrom: number): StatusChange[] {

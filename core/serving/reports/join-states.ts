@@ -144,7 +144,7 @@ export function joinRecord(
   [key, ms, state, reason, id]: readonly DuckDBValue[],
 ): JoinRecord {
   const position = positionIn(String(id)) ?? null;
-  const isIn = (kind: "segment" | "read"): boolean =>
+  const isIn = (kind: "segment" | "segmentPage" | "read"): boolean =>
     position !== null &&
     snapshot
       .all(kind, position.stream)
@@ -160,7 +160,7 @@ export function joinRecord(
     reason: reason as PendingReason | null,
     deadline: side.afterMs === foreverMs ? null : formatInstant(Number(ms) + side.afterMs),
     position,
-    tier: isIn("read") ? "log" : isIn("segment") ? "archive" : null,
+    tier: isIn("read") ? "log" : isIn("segment") || isIn("segmentPage") ? "archive" : null,
     id: String(id),
   };
 }

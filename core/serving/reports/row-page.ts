@@ -6,9 +6,9 @@ import { takeWhileUnder } from "../../base/take-while-under.ts";
 import type { Bucket } from "../../base/time/buckets.ts";
 import { formatInstant } from "../../base/time/instant.ts";
 import type { Range } from "../../base/time/ranges.ts";
-import { bucketsIn } from "../../catalog/stream/read.ts";
 import type { Session } from "../../sql/session.ts";
 import { micros, quote, type Relation } from "../../sql/text.ts";
+import { bucketsNearEdge } from "../../storage/index/nearest-buckets.ts";
 import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
 import { OverBudgetError } from "../budget/budget.ts";
 import { type Query, queryColumns, rowsWithStatus, type Source } from "./query.ts";
@@ -61,7 +61,10 @@ export async function rowPage(task: ScanTask & CatalogTask, source: Source, quer
     return firstRows(task.sql, rows, newestFirst ? "_time DESC, _id DESC" : "_time, _id", limit);
   };
   // For a stream, try the nearest times first. If they don't fill the page, read the whole range.
-  const near = "plan" in source ? undefined : nearTimes(bucketsIn(await task.snapshot(), source.name), range, query);
+  const near =
+    "plan" in source
+      ? undefined
+      : nearTimes(await bucketsNearEdge(task.pages, await task.snapshot(), source.name, range, query), range, query);
   const nearPage = near && (await pageWithin(near));
   const { values, isCut } = nearPage?.isCut ? nearPage : await pageWithin(range);
   const read = rowReader(queryColumns(source));
