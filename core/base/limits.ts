@@ -131,6 +131,9 @@ export const limits = {
   pagesPerCommitMax: 128,
   /** Pages that a process keeps in memory. */
   cachedPagesMax: 64,
+  /** Columns whose least and greatest value a segment's entry has, and the bytes of each such value. */
+  boundedColumnsMax: 32,
+  boundBytesMax: 64,
 
   /** Input rows in one refresh. A live run takes fewer, so that new records never wait long. */
   bulkRowsMax: 64_000_000,

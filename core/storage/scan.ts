@@ -1,6 +1,6 @@
 import { ContinuumError } from "../base/errors.ts";
 import { allTime, overlaps, type Ranges } from "../base/time/ranges.ts";
-import type { Batch, Segment } from "../catalog/entries.ts";
+import type { Batch, Segment, SegmentPage } from "../catalog/entries.ts";
 import {
   includesOffsets,
   intersectOffsets,
@@ -11,8 +11,9 @@ import {
   spansOf,
   unionOffsets,
 } from "../catalog/offsets.ts";
-import { schemaIn } from "../catalog/schemas.ts";
+import { schemaId, schemaIn } from "../catalog/schemas.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
+import { type KeyTest, mayHoldKeys } from "../catalog/stream/key-bounds.ts";
 import { streamIn } from "../catalog/stream/read.ts";
 import { segmentIndex } from "../catalog/stream/segments.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
@@ -26,7 +27,8 @@ import type { ReadTask, ScanTask } from "./tasks/task.ts";
 
 /**
  * A stream's records at some times and offsets, from whichever tiers hold them. One snapshot lists each
- * offset in one place, so each record is seen once.
+ * offset in one place, so each record is seen once. Segments that can have no record with the `keys` are skipped,
+ * and the caller must still leave out the other keys of the rest.
  */
 export async function scan(
   task: ScanTask,
@@ -34,8 +36,9 @@ export async function scan(
   stream: StreamSpec,
   times: Ranges,
   offsets: Offsets,
+  keys: readonly KeyTest[] = [],
 ): Promise<Relation> {
-  const records = await recordsAt(task, snapshot, stream, offsets, times);
+  const records = await recordsAt(task, snapshot, stream, offsets, times, keys);
   if (!records) return emptyRows(stream.columns);
   const time = ident(stream.time);
   return `(SELECT ${names(stream.columns)}, epoch_us(${time}) AS _time, ${recordId(stream.name)} AS _id
@@ -49,10 +52,14 @@ export async function recordsAt(
   stream: StreamSpec,
   offsets: Offsets,
   times: Ranges = [allTime],
+  keys: readonly KeyTest[] = [],
 ): Promise<Relation | undefined> {
   const isWanted = (batch: Batch): boolean => overlaps(batch.times, times) && offsetsOverlap(batch.offsets, offsets);
+  // Values that were written with other columns may be converted as they are read, so their bounds don't count.
+  const mayHoldIt = (entry: Segment | SegmentPage): boolean =>
+    isWanted(entry) && (entry.schema !== schemaId(stream.columns) || mayHoldKeys(stream.columns, entry.bounds, keys));
   const checkBudget = (found: readonly Segment[]): void => task.checkBudget(found.map(({ file }) => file));
-  const segments = await findItems(task.pages, snapshot, segmentIndex(stream.name), isWanted, checkBudget);
+  const segments = await findItems(task.pages, snapshot, segmentIndex(stream.name), mayHoldIt, checkBudget);
   const batches = snapshot.all("read", stream.name).filter(isWanted);
   const fresh = intersectOffsets(unionOffsets(batches.map((batch) => batch.offsets)), offsets);
   const scans = await segmentRows(task, snapshot, stream, segments, offsets);

@@ -43,7 +43,12 @@ export interface Segment extends Batch {
   /** The original messages: all of them if `lossless`, and otherwise only the rejects. */
   readonly raw?: StoredFile | undefined;
   readonly lossless: boolean;
+  /** The first release wrote none, and a footer has none. */
+  readonly bounds?: KeyBounds | undefined;
 }
+
+/** The least and greatest value of some columns, as text, so that a search for one key can skip a file. */
+export type KeyBounds = Readonly<Record<string, { readonly least: string; readonly greatest: string }>>;
 
 /** When `archive.keep` may first take any of some segments' messages. */
 export interface ExpiryAge {
@@ -57,7 +62,11 @@ export interface ExpiryAge {
  * A page of a stream's index, as one batch of all the segments below it. Its offsets and counts are exact, and its times
  * cover theirs. They all have the same decoder, columns and kind of raw sibling.
  */
-export interface SegmentPage extends Batch, Page, ExpiryAge, Pick<Segment, "schema" | "timeColumn" | "lossless"> {
+export interface SegmentPage
+  extends Batch,
+    Page,
+    ExpiryAge,
+    Pick<Segment, "schema" | "timeColumn" | "lossless" | "bounds"> {
   readonly segments: number;
   /** No stretch without records that `times` hides, and its segments' times show, is longer than this. */
   readonly gapMs: number;

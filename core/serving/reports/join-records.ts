@@ -2,14 +2,18 @@ import { invalid } from "../../base/errors.ts";
 import { formatInstant } from "../../base/time/instant.ts";
 import { contains, intersect, type Ranges, since, widen } from "../../base/time/ranges.ts";
 import { partitionKeyOf } from "../../catalog/offsets.ts";
+import type { KeyTest } from "../../catalog/stream/key-bounds.ts";
+import { keyTestOf } from "../../operators/common/analysis/key-tests.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { JoinStep } from "../../operators/join/step.ts";
+import type { Step } from "../../operators/step.ts";
+import { columnNode, columnOf } from "../../plan/expressions/row-ref.ts";
 import { jsonSql } from "../../sql/json-sql.ts";
 import { ident, inRanges, micros, quote, structOf } from "../../sql/text.ts";
 import { findSegmentsWhere } from "../../storage/index/read-segments.ts";
 import { replyRows } from "../budget/reply-size.ts";
 import { joinRecord, recordColumns, type Side, sidesOf, statesOf } from "./join-states.ts";
-import { keyValues } from "./key-values.ts";
+import { keyValues, literalOf } from "./key-values.ts";
 import type { JoinRecord, JoinsReport, KeyRecord, MatchState } from "./reports.ts";
 
 /** The last record of a page. `side` is an index into the sides that are being listed. */
@@ -71,12 +75,19 @@ export async function keyRecords(
   const values = keyValues(step.left.columns, step.leftKeys, key);
   const hasKey = (keys: readonly string[]): string =>
     keys.map((name, at) => `${ident(name)} = ${values[at]}`).join(" AND ");
+  const literals = step.leftKeys.map((name, at) =>
+    literalOf([key].flat()[at], columnOf(step.left.columns, name), name),
+  );
+  const testsOf = ({ columns }: Step, keys: readonly string[]): KeyTest[] =>
+    keys.flatMap((name, at) => keyTestOf(columnNode(columns, name), literals.slice(at, at + 1)));
   const sides = sidesOf(step);
   // Twice the reach, so that a miss just outside the range is seen.
   const reachMs = 2 * (step.beforeMs + step.afterMs);
   const tables: string[] = [];
   for (const side of sides)
-    tables.push((await task.sql.table(await statesOf(evaluation, side, widen(times, reachMs, reachMs), hasKey))).name);
+    tables.push(
+      (await task.sql.table(await statesOf(evaluation, side, widen(times, reachMs, reachMs), hasKey, testsOf))).name,
+    );
   const records: KeyRecord[] = [];
   for (const [at, side] of sides.entries()) {
     // How far a record `_b` of the other side lies outside the range of `_a`. For a partner it is zero or less.

@@ -3,8 +3,10 @@ import type { Page, Segment, SegmentPage } from "../../catalog/entries.ts";
 import { isPage, packPage } from "../../catalog/index/pages.ts";
 import { planPages } from "../../catalog/index/plan-pages.ts";
 import type { Guard } from "../../catalog/leases.ts";
+import { schemaIn } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { vanishedTimes } from "../../catalog/stream/holes.ts";
+import { mergeBounds } from "../../catalog/stream/key-bounds.ts";
 import { archivedIn, countSegments, mergeBatches } from "../../catalog/stream/read.ts";
 import { segmentIndex } from "../../catalog/stream/segments.ts";
 import { summariseTimes } from "../../catalog/stream/summary-times.ts";
@@ -103,6 +105,10 @@ function summarise(snapshot: Snapshot, stream: StreamSpec, page: Page, entries: 
     times,
     gapMs: Math.max(gapMs, ...entries.map((entry) => (isPage(entry) ? entry.gapMs : 0))),
     segments: countSegments(entries),
+    bounds: mergeBounds(
+      schemaIn(snapshot, first.schema),
+      entries.filter(({ accepted }) => accepted > 0).map(({ bounds }) => bounds),
+    ),
     schema: first.schema,
     timeColumn: first.timeColumn,
     lossless: first.lossless,

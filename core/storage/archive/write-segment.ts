@@ -1,11 +1,15 @@
+import type { DuckDBValue } from "@duckdb/node-api";
 import { assert } from "../../base/errors.ts";
+import { limits } from "../../base/limits.ts";
 import type { DataType, Schema } from "../../base/schema/data-type.ts";
-import type { Batch, Segment, Source } from "../../catalog/entries.ts";
+import type { Batch, KeyBounds, Segment, Source } from "../../catalog/entries.ts";
 import { byPartition, parsePartitionKey } from "../../catalog/offsets.ts";
 import { schemaId } from "../../catalog/schemas.ts";
+import { hasBounds } from "../../catalog/stream/key-bounds.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { quote, type Relation } from "../../sql/text.ts";
 import { wideMessageBytes } from "../memory-budget.ts";
+import { writtenBounds } from "../parquet/written-statistics.ts";
 import { messageBytesOf } from "../pieces.ts";
 import { acceptedRows, type Decoded } from "../source/decode/decode.ts";
 import type { WriteTask } from "../tasks/task.ts";
@@ -70,15 +74,17 @@ export async function writeSegment(task: WriteTask, stream: StreamSpec, contents
     batch,
   };
   const groups = messageBytesOf(batch) >= wideMessageBytes ? `ROW_GROUP_SIZE_BYTES ${wideGroupBytes}, ` : "";
-  const copy = async (rows: Relation, options: string): Promise<{ path: string; rows: number }> => {
+  const copy = async (rows: Relation, options: string): Promise<WrittenFile> => {
     const path = task.newPath();
     const metadata = `KV_METADATA {continuum: ${quote(JSON.stringify(footer))}}`;
-    const [[written = 0] = []] = await task.sql.numbers(
+    const copied = await task.sql.run(
       `COPY (FROM ${rows}) TO ${quote(path)} (FORMAT parquet, WRITE_BLOOM_FILTER false, ${groups}${options}, ${metadata})`,
     );
-    return { path, rows: written };
+    const [summary] = await copied.getRowObjects();
+    // The count has another name where the statement gives statistics too.
+    return { path, rows: Number(summary?.count ?? summary?.Count ?? 0), statistics: summary?.column_statistics };
   };
-  const typed = await copy(contents.rows, `COMPRESSION snappy, ${encodingFor(stream.columns)}`);
+  const typed = await copy(contents.rows, `RETURN_STATS, COMPRESSION snappy, ${encodingFor(stream.columns)}`);
   assert(typed.rows === batch.accepted, "a segment holds each of its accepted records");
   const uploads = [{ path: typed.path, folder: `streams/${stream.name}/segments`, ending: ".parquet", cached: true }];
   if (contents.raw) {
@@ -94,7 +100,24 @@ export async function writeSegment(task: WriteTask, stream: StreamSpec, contents
   }
   const [file, raw] = await task.upload(uploads);
   assert(file, "an upload gives its file");
-  return { ...batch, file, raw, lossless, schema: schemaId(stream.columns), timeColumn: stream.time };
+  const bounds = boundsIn(stream.columns, typed.statistics);
+  return { ...batch, file, raw, lossless, schema: schemaId(stream.columns), timeColumn: stream.time, bounds };
+}
+
+interface WrittenFile {
+  readonly path: string;
+  readonly rows: number;
+  readonly statistics: DuckDBValue | undefined;
+}
+
+/** DuckDB finds each column's bounds as it writes, so they cost no further pass over the records. */
+function boundsIn(columns: Schema, statistics: DuckDBValue | undefined): KeyBounds {
+  const isShort = (text: string): boolean => Buffer.byteLength(text) <= limits.boundBytesMax;
+  const found = Object.entries(columns).flatMap(([name, type]) => {
+    const bounds = hasBounds(type) ? writtenBounds(statistics, name) : undefined;
+    return bounds && isShort(bounds.least) && isShort(bounds.greatest) ? [[name, bounds] as const] : [];
+  });
+  return Object.fromEntries(found.slice(0, limits.boundedColumnsMax));
 }
 
 /**

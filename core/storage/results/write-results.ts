@@ -1,4 +1,5 @@
-import type { DuckDBMapValue, DuckDBValue } from "@duckdb/node-api";
+import type { DuckDBValue } from "@duckdb/node-api";
+import { assert } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import type { Schema } from "../../base/schema/data-type.ts";
 import type { Range, Ranges } from "../../base/time/ranges.ts";
@@ -7,6 +8,7 @@ import type { Layer, OutboxEntry } from "../../catalog/job/entries.ts";
 import { schemaId } from "../../catalog/schemas.ts";
 import type { Relation } from "../../sql/text.ts";
 import { names, quote } from "../../sql/text.ts";
+import { writtenBounds } from "../parquet/written-statistics.ts";
 import type { SqlTask, WriteTask } from "../tasks/task.ts";
 import type { ResultTable } from "./read-results.ts";
 import { patchMarks } from "./read-results.ts";
@@ -35,7 +37,7 @@ export async function writeResults(
   );
   const [summary] = await copied.getRowObjects();
   if (!summary?.count) return undefined;
-  return { path, rows: Number(summary.count), times: timeSpanIn(summary.column_statistics as DuckDBMapValue) };
+  return { path, rows: Number(summary.count), times: timeSpanIn(summary.column_statistics) };
 }
 
 function parquetOptions(columns: Schema): string[] {
@@ -46,15 +48,11 @@ function parquetOptions(columns: Schema): string[] {
   return [...usual, `ROW_GROUP_SIZE ${limits.wideGroupRows}`, "PRESERVE_ORDER false", "DICTIONARY_SIZE_LIMIT 0"];
 }
 
-/** The statistics map each quoted column name to another map, whose "min" and "max" are text. */
-function timeSpanIn(statistics: DuckDBMapValue): Range {
-  const ofTime = valueIn(statistics, '"_time"') as DuckDBMapValue;
-  const inMs = (bound: "min" | "max"): number => Number(BigInt(String(valueIn(ofTime, bound))) / 1000n);
-  return { from: inMs("min"), to: inMs("max") + 1 };
-}
-
-function valueIn(map: DuckDBMapValue, key: string): DuckDBValue | undefined {
-  return map.entries.find((entry) => entry.key === key)?.value;
+function timeSpanIn(statistics: DuckDBValue | undefined): Range {
+  const bounds = writtenBounds(statistics, "_time");
+  assert(bounds, "every result has a time");
+  const inMs = (micros: string): number => Number(BigInt(micros) / 1000n);
+  return { from: inMs(bounds.least), to: inMs(bounds.greatest) + 1 };
 }
 
 /** Stores a file, and gives the layer by which a commit can list it. Only its rows at `times` will count. */
