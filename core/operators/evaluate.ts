@@ -1,9 +1,11 @@
 import type { Ranges } from "../base/time/ranges.ts";
 import type { Coverage } from "../catalog/job/entries.ts";
+import type { KeyTest } from "../catalog/stream/key-bounds.ts";
 import type { Relation } from "../sql/text.ts";
 import { emptyRows } from "../sql/text.ts";
 import { aggregateEvaluator } from "./aggregate/evaluator.ts";
 import { callEvaluator } from "./call/evaluator.ts";
+import { keyTestsBelow } from "./common/analysis/key-tests.ts";
 import type { Evaluation } from "./common/evaluation/evaluation.ts";
 import type { LiveOperator, Wiring } from "./common/live/live-operator.ts";
 import { distinctEvaluator } from "./distinct/evaluator.ts";
@@ -35,7 +37,13 @@ function evaluatorOf(step: Step): Evaluator<Step> {
 }
 
 /** A step's rows at some times, made from exactly the records of a coverage. Each has its columns, `_time` and `_id`. */
-export async function rowsOf(evaluation: Evaluation, step: Step, times: Ranges, at: Coverage): Promise<Relation> {
+export async function rowsOf(
+  evaluation: Evaluation,
+  step: Step,
+  times: Ranges,
+  at: Coverage,
+  keys: readonly KeyTest[] = [],
+): Promise<Relation> {
   if (times.length === 0) return emptyRows(step.columns);
   const fromOtherProcesses = await evaluation.exchange?.rows(evaluation, step, times, at);
   if (fromOtherProcesses) return fromOtherProcesses;
@@ -43,7 +51,8 @@ export async function rowsOf(evaluation: Evaluation, step: Step, times: Ranges, 
     evaluation,
     times,
     at,
-    inputRows: (input, inputTimes) => rowsOf(evaluation, input, inputTimes, at),
+    keys,
+    inputRows: (input, inputTimes) => rowsOf(evaluation, input, inputTimes, at, keyTestsBelow(step, keys)),
   });
 }
 

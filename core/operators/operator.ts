@@ -2,6 +2,7 @@ import type { Ranges } from "../base/time/ranges.ts";
 import type { Coverage } from "../catalog/job/entries.ts";
 import type { Extents } from "../catalog/job/extents.ts";
 import type { StreamTimes } from "../catalog/stream/coverage.ts";
+import type { KeyTest } from "../catalog/stream/key-bounds.ts";
 import type { ExprNode } from "../plan/expressions/expr-node.ts";
 import type { Window } from "../plan/windows.ts";
 import type { Relation } from "../sql/text.ts";
@@ -119,6 +120,8 @@ export interface RowsRequest {
   readonly times: Ranges;
   /** Exactly which records the rows are to include. */
   readonly at: Coverage;
+  /** The caller keeps only the rows that pass these, so others may be left out. */
+  readonly keys: readonly KeyTest[];
   /** An input's rows at some times, from the same records. */
   inputRows(input: Step, times: Ranges): Promise<Relation>;
 }

@@ -8,6 +8,7 @@ import { partitionKeyOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { coverageOf } from "../../catalog/stream/coverage.ts";
 import { vanishedTimes } from "../../catalog/stream/holes.ts";
+import type { KeyTest } from "../../catalog/stream/key-bounds.ts";
 import { evaluationOf } from "../../engine/compute/compute.ts";
 import { stalenessOf } from "../../engine/staleness.ts";
 import { inputStatus } from "../../engine/status.ts";
@@ -70,13 +71,14 @@ export async function statesOf(
   side: Side,
   times: Ranges,
   keyFilter = (_keys: readonly string[]): string => "true",
+  keyTests = (_step: Step, _keys: readonly string[]): KeyTest[] => [],
 ): Promise<Relation> {
   const { snapshot, coverage, sessions } = evaluation;
   const { own, other, ownKeys, otherKeys, beforeMs, afterMs } = side;
-  const read = (step: Step, when: Ranges): Promise<Relation> =>
-    withFallbacks(evaluation, () => rowsOf(evaluation, step, when, coverage));
-  const records = await read(own, times);
-  const partners = await read(other, widen(times, beforeMs, afterMs));
+  const read = (step: Step, keys: readonly string[], when: Ranges): Promise<Relation> =>
+    withFallbacks(evaluation, () => rowsOf(evaluation, step, when, coverage, keyTests(step, keys)));
+  const records = await read(own, ownKeys, times);
+  const partners = await read(other, otherKeys, widen(times, beforeMs, afterMs));
   const isIntact = (step: Step, time: string): string => `NOT (${inRanges(time, distortedTimes(evaluation, step))})`;
   const equal = ownKeys.map((key, at) => `_a.${ident(key)} = _b.${ident(otherKeys[at] ?? "")}`).join(" AND ");
   // The ASOF join finds the first candidate from the start of a record's range. It matches unless it is past the end.
