@@ -45,7 +45,7 @@ export interface ProjectOptions extends Pick<Config, "jobs" | "streams" | "execu
   readonly faults?: { log?: Faults<Log>; store?: Faults<Store>; catalog?: Faults<CatalogDatabase> };
 }
 
-function withFaults<Kind extends string, Port extends object>(
+export function withFaults<Kind extends string, Port extends object>(
   connector: Connector<Kind, Port>,
   faults: Faults<Port> | undefined,
 ): Connector<Kind, Port> {
