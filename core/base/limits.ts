@@ -123,7 +123,9 @@ export const limits = {
   oldSegmentAgeMs: 24 * hour,
   /** How many times `archive.segmentSize` the messages of such a segment may come to. */
   oldSegmentGrowthMax: 16,
-  /** Entries in a page of an index. The catalog itself lists from one to three times as many segments of a stream. */
+  /** The newest segments of a stream, and files of a table, that stay in the catalog itself. */
+  recentEntriesKept: 64,
+  /** Older ones are packed into a page of an index once there are this many. */
   pageEntriesMax: 64,
   /** Pages of one stream or table that the catalog lists. Past it some are packed into a higher page. */
   rootPagesMax: 24,

@@ -25,11 +25,13 @@ export function checkWrite(world, writer, before, after) {
     );
     assert(streamIn(after, name).frontier >= streamIn(before, name).frontier, "a frontier never falls");
     if (added("read", name).length + added("segment", name).length > 0) checkOwned(streamLease(spec));
-    if (removed("segment", name).length > 1) world.count("compaction");
+    if (added("segmentPage", name).length > 0) world.count("packing");
+    else if (removed("segment", name).length > 1) world.count("compaction");
     world.everRead[name] = unionOffsets([world.everRead[name] ?? {}, offsetsRead(streamIn(after, name))]);
   }
   if (added("layer", "subject").length + added("changelog", "subject").length > 0)
     checkOwned(jobLease({ name: "subject" }));
+  if (added("layerPage", "subject").length > 0) world.count("packing of results");
   const [was, is] = [before, after].map((snapshot) => snapshot.get("job", "subject"));
   if (was?.fence && !is.fence) world.count("re-run ended");
   if (was && was.version !== is.version) world.count("version changed");

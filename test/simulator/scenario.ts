@@ -39,6 +39,9 @@ export const lowLimits = {
 /** With these, two records that come together are a burst, and a read of three gets a table of its own. */
 export const burstLimits = { burstOffsetsMin: 1, copiedMessagesMax: 2 };
 
+/** With these, any two segments or result files make a page, and two pages a higher one. */
+export const indexLimits = { recentEntriesKept: 0, pageEntriesMax: 2, rootPagesMax: 1 };
+
 /** Each of these takes work away from the ticks, so with half of them lowered few seeds would have any. */
 const tickLimits = ["liveOffsetsMax", "mailboxBytesMax", "livePushRowsMax", "quickRows"];
 
@@ -93,6 +96,7 @@ export function scenarioOf(seed: number) {
         Object.entries(lowLimits).filter(([name]) => random.oneIn(tickLimits.includes(name) ? 4 : 2)),
       ),
       ...(seed % 6 === 5 && burstLimits),
+      ...(seed % 3 === 1 && indexLimits),
     },
     steps: Array.from({ length: isLong ? 8 + random.below(12) : 2 + random.below(3) }, step),
     /** After the last record, the streams may be declared whole up to this tick, so that more of them settles. */

@@ -2,14 +2,14 @@ import { expect, test } from "vitest";
 import { limits } from "../../core/base/limits.ts";
 import { launch, only } from "./launch.ts";
 import { plantedBugs } from "./planted-bugs.ts";
-import { burstLimits, lowLimits, writeFaults } from "./scenario.ts";
+import { burstLimits, indexLimits, lowLimits, writeFaults } from "./scenario.ts";
 
 const failuresOf = (outcomes) => outcomes.flatMap(({ name, failure }) => (failure ? [`${name}: ${failure}`] : []));
 /** CI runs these at a low priority, where they can wait minutes for the processor. */
 const timeout = 900_000;
 
 test("every limit that a seed lowers exists", () => {
-  expect(Object.keys({ ...lowLimits, ...burstLimits }).filter((name) => !(name in limits))).toEqual([]);
+  expect(Object.keys({ ...lowLimits, ...burstLimits, ...indexLimits }).filter((name) => !(name in limits))).toEqual([]);
 });
 
 test("the promise holds under faults, and a seed replays exactly", { timeout }, async () => {
@@ -17,6 +17,7 @@ test("the promise holds under faults, and a seed replays exactly", { timeout }, 
   expect(failuresOf(outcomes)).toEqual([]);
   const happened = outcomes.flatMap(({ counts }) => Object.keys(counts));
   expect(happened).toEqual(expect.arrayContaining([...writeFaults, "takeover", "compaction", "version changed"]));
+  expect(happened).toEqual(expect.arrayContaining(["packing", "packing of results"]));
   const liveWork = ["tick", "tick of a view", "detach", "refresh beside ticks", "view update", "view reconnected"];
   expect(happened).toEqual(expect.arrayContaining([...liveWork, "news", "partial news", "following ended early"]));
   const again = await launch([only(40, 30, 20, 10)]);

@@ -26,7 +26,7 @@ export function planPages<T extends Entry>(entries: readonly T[], rules: Packing
   const oldestPaged = pages[0] ? rules.ageOf(pages[0]) : -Infinity;
   const leftOver = items.slice(0, pageEntriesMax).filter((item) => rules.ageOf(item) < oldestPaged).length;
   // The newest stay too, since most reads are of them, and they are still being compacted.
-  const settled = items.slice(leftOver, -pageEntriesMax);
+  const settled = items.slice(leftOver, Math.max(items.length - limits.recentEntriesKept, 0));
   const ofItems = settled.length >= pageEntriesMax ? pagesOfLargestKind(settled, rules) : [];
   if (ofItems.length > 0) return ofItems;
   return pages.length > rootPagesMax ? pagesOfLargestKind(pages, rules) : [];

@@ -8,6 +8,7 @@ import { setLimits } from "../../set-limits.ts";
 
 /** A dozen segments or result files make an index of three levels, and none is compacted. */
 export const tinyIndex = {
+  recentEntriesKept: 2,
   pageEntriesMax: 2,
   rootPagesMax: 2,
   compactionFanIn: 1000,

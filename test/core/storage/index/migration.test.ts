@@ -46,7 +46,7 @@ async function expectAll(app: Continuum): Promise<void> {
 }
 
 test("the first release's files are packed into pages, whichever write the process is killed at", async () => {
-  setLimits({ pageEntriesMax: 2, rootPagesMax: 1 });
+  setLimits({ recentEntriesKept: 2, pageEntriesMax: 2, rootPagesMax: 1 });
   let kills = 0;
   for (let isDone = false; !isDone; kills++) {
     const clock = new VirtualClock("2024-03-01T08:01:00Z");
@@ -59,10 +59,8 @@ test("the first release's files are packed into pages, whichever write the proce
     isDone = !life.isDead;
     await deployment.closeAll();
 
-    // The first release would see none of the files below a page, so it must refuse any catalog that has one.
-    const pages = count("segmentPage/payments") + count("layerPage/hourly");
+    // The first release would see none of the files below a page, so the first write of all must make it refuse.
     expect(entriesOf(deployment.directory, "project")).toMatchObject([{ format: kills === 0 ? 1 : 2 }]);
-    expect(kills > 0 || pages === 0).toBe(true);
 
     deployment.remove("cache");
     const app = await deployment.open(stored);
@@ -70,7 +68,7 @@ test("the first release's files are packed into pages, whichever write the proce
     await clock.advance("2h");
     await app.run({ once: true });
     expect([count("segmentPage/payments"), count("layerPage/hourly")]).toEqual([1, 1]);
-    if (isDone || pages > 0) await expectAll(app);
+    await expectAll(app);
     if (isDone) expect(await app.verify()).toMatchObject({ ok: true });
     await deployment.closeAll();
   }

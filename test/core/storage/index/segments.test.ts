@@ -107,7 +107,7 @@ test("a page is wholly new to an idle job or not at all, so only what the job la
 });
 
 test("old segments are compacted by their size in the store, from within the index too", async () => {
-  setLimits({ pageEntriesMax: 4, rootPagesMax: 2, compactionFanIn: 4 });
+  setLimits({ recentEntriesKept: 4, pageEntriesMax: 4, rootPagesMax: 2, compactionFanIn: 4 });
   const project = await testProject({ streams: [readings({ archive: { segmentSize: "64KiB" } })] });
   const sensor = "s".repeat(1000);
   for (let at = 0; at < 10; at++) {

@@ -55,7 +55,7 @@ test("the catalog's entries and the tree's height stay bounded while 100,000 seg
     }
     most = Math.max(most, roots.length);
   }
-  expect(most).toBeLessThanOrEqual(2 * limits.pageEntriesMax + limits.rootPagesMax);
+  expect(most).toBeLessThanOrEqual(limits.recentEntriesKept + limits.pageEntriesMax + limits.rootPagesMax);
   expect(Math.max(...roots.map(({ height = 0 }) => height))).toBeLessThanOrEqual(4);
 });
 
