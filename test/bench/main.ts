@@ -7,6 +7,7 @@ import { checks } from "./checks.ts";
 import { coldRerun } from "./cold-rerun.ts";
 import { feedPoll } from "./feed-poll.ts";
 import { fleet } from "./fleet.ts";
+import { history, historyCatalogs } from "./history.ts";
 import { lateRepair } from "./late-repair.ts";
 import { byHand } from "./live/by-hand.ts";
 import { contention } from "./live/contention.ts";
@@ -43,6 +44,7 @@ const measures = {
   waiting,
   "group-size": groupSize,
   "late-repair": lateRepair,
+  history,
   fleet,
   "task-costs": taskCosts,
   views,
@@ -55,6 +57,7 @@ const parts = {
   latency: Object.keys(latencyKinds),
   waiting: Object.keys(waitingJobs),
   "group-size": Object.keys(groupAggregates),
+  history: Object.keys(historyCatalogs),
   views: Object.keys(viewSizes),
 };
 const partsHelp = Object.entries(parts).map(([name, names]) => `In place of ${name}, any of ${names.join(", ")}.`);
