@@ -1,6 +1,9 @@
 import { linkSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
+/** The share of the cache's size that is added between two evictions, on average. */
+const overshootShare = 1 / 256;
+
 /**
  * The copies of objects that a machine's processes share, named by content hash and bounded in bytes. Beside each
  * may be a note of its CRC. Nothing here is checked, and no failure here is a fault: the object can be downloaded.
@@ -33,7 +36,7 @@ export class SharedCopies {
       mkdirSync(this.#objects, { recursive: true });
       linkSync(path, join(this.#objects, hash));
       if (crc !== undefined) this.noteCrc(hash, crc);
-      this.#evictLeastUsed();
+      if (this.#isEvictionDue(hash, statSync(path).size)) this.#evictLeastUsed();
     } catch {}
   }
 
@@ -59,6 +62,15 @@ export class SharedCopies {
     } catch {
       return undefined;
     }
+  }
+
+  /**
+   * Evicting looks at every copy, and an index has very many small pages. So a small copy leads to it only by chance, in
+   * proportion to its size. Its hash is the draw, since a count of bytes would be lost with each short process.
+   */
+  #isEvictionDue(hash: string, bytes: number): boolean {
+    const draw = Number.parseInt(hash.slice(0, 8), 16) / 2 ** 32;
+    return draw * this.#bytesMax * overshootShare <= bytes;
   }
 
   #evictLeastUsed(): void {
