@@ -124,6 +124,23 @@ export const limits = {
   skipEvidenceRecords: 100,
   /** This many segments of like size are compacted into one. */
   compactionFanIn: 8,
+  /** Segments that were read this long ago are compacted by their size in the store, and not by their messages'. */
+  oldSegmentAgeMs: 24 * hour,
+  /** How many times `archive.segmentSize` the messages of such a segment may come to. */
+  oldSegmentGrowthMax: 16,
+  /** The newest segments of a stream, and files of a table, that stay in the catalog itself. */
+  recentEntriesKept: 64,
+  /** Older ones are packed into a page of an index once there are this many. */
+  pageEntriesMax: 64,
+  /** Pages of one stream or table that the catalog lists. Past it some are packed into a higher page. */
+  rootPagesMax: 24,
+  /** Pages that one commit packs or unpacks, as when a long history is first indexed. */
+  pagesPerCommitMax: 128,
+  /** Pages that a process keeps in memory. */
+  cachedPagesMax: 64,
+  /** Columns whose least and greatest value a segment's entry has, and the bytes of each such value. */
+  boundedColumnsMax: 32,
+  boundBytesMax: 64,
 
   /** Input rows in one refresh. A live run takes fewer, so that new records never wait long. */
   bulkRowsMax: 64_000_000,

@@ -12,7 +12,7 @@ import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { sourceBuckets } from "../../catalog/source-buckets.ts";
 import { expiredHistory, vanishedTimes } from "../../catalog/stream/holes.ts";
-import { bucketsIn, streamIn } from "../../catalog/stream/read.ts";
+import { archivedIn, bucketsIn, countSegments, streamIn } from "../../catalog/stream/read.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { reachOf } from "../../operators/common/analysis/reach.ts";
 import { processesOf, sourcesOf } from "../../operators/common/analysis/tree.ts";
@@ -103,14 +103,14 @@ function describeRead(
     const archiveRows = Math.round(rowsWithin(buckets, times));
     return { stream: job, ...range, archiveRows, segments: 0, logRows: 0, skippedOffsets: 0 };
   }
-  const segments = snapshot.all("segment", stream).filter((segment) => overlaps(segment.times, times));
+  const segments = archivedIn(snapshot, stream).filter((segment) => overlaps(segment.times, times));
   const inArchive = segments.flatMap((segment) => segment.times);
   const inLog = snapshot.all("read", stream).flatMap((batch) => batch.times);
   return {
     stream,
     ...formatRange(rangeToShow(times, union(bucketsIn(snapshot, stream)), requested)),
     archiveRows: Math.round(rowsWithin(inArchive, times)),
-    segments: segments.length,
+    segments: countSegments(segments),
     logRows: Math.round(rowsWithin(inLog, times)),
     skippedOffsets: countOffsets(offsetsOf(skippedHoles(snapshot, stream, times))),
   };

@@ -5,10 +5,11 @@ import { partitionKeyOf } from "../../catalog/offsets.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { JoinStep } from "../../operators/join/step.ts";
 import { jsonSql } from "../../sql/json-sql.ts";
-import { ident, inRanges, micros, quote, structOf } from "../../sql/text.ts";
+import { inRanges, micros, quote, structOf } from "../../sql/text.ts";
+import { findSegmentsWhere } from "../../storage/index/read-segments.ts";
 import { replyRows } from "../budget/reply-size.ts";
 import { joinRecord, recordColumns, type Side, sidesOf, statesOf } from "./join-states.ts";
-import { keyValues } from "./key-values.ts";
+import { searchFor } from "./key-search.ts";
 import type { JoinRecord, JoinsReport, KeyRecord, MatchState } from "./reports.ts";
 
 /** The last record of a page. `side` is an index into the sides that are being listed. */
@@ -67,15 +68,13 @@ export async function keyRecords(
   limit: number,
 ): Promise<KeyRecord[]> {
   const { task, snapshot } = evaluation;
-  const values = keyValues(step.left.columns, step.leftKeys, key);
-  const hasKey = (keys: readonly string[]): string =>
-    keys.map((name, at) => `${ident(name)} = ${values[at]}`).join(" AND ");
+  const search = searchFor(step, key);
   const sides = sidesOf(step);
   // Twice the reach, so that a miss just outside the range is seen.
   const reachMs = 2 * (step.beforeMs + step.afterMs);
   const tables: string[] = [];
   for (const side of sides)
-    tables.push((await task.sql.table(await statesOf(evaluation, side, widen(times, reachMs, reachMs), hasKey))).name);
+    tables.push((await task.sql.table(await statesOf(evaluation, side, widen(times, reachMs, reachMs), search))).name);
   const records: KeyRecord[] = [];
   for (const [at, side] of sides.entries()) {
     // How far a record `_b` of the other side lies outside the range of `_a`. For a partner it is zero or less.
@@ -101,7 +100,7 @@ export async function keyRecords(
           : null;
       records.push({
         ...basics,
-        storedIn: storedIn(evaluation, basics),
+        storedIn: await storedIn(evaluation, basics),
         record: fields,
         partners: partners ?? [],
         nearMiss,
@@ -111,11 +110,11 @@ export async function keyRecords(
   return records.sort((a, b) => (a.time < b.time ? -1 : a.time > b.time ? 1 : 0)).slice(0, limit);
 }
 
-export function storedIn({ task, snapshot }: Evaluation, { position, tier }: JoinRecord): string | null {
+export async function storedIn({ task, snapshot }: Evaluation, { position, tier }: JoinRecord): Promise<string | null> {
   if (!position || tier !== "archive") return tier;
   const partitionKey = partitionKeyOf(position.source, position.partition);
-  const segment = snapshot
-    .all("segment", position.stream)
-    .find(({ offsets }) => contains(offsets[partitionKey] ?? [], Number(position.offset)));
+  const [segment] = await findSegmentsWhere(task.pages, snapshot, position.stream, ({ offsets }) =>
+    contains(offsets[partitionKey] ?? [], Number(position.offset)),
+  );
   return segment ? task.locate(segment.file) : null;
 }

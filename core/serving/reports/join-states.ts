@@ -8,6 +8,7 @@ import { partitionKeyOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { coverageOf } from "../../catalog/stream/coverage.ts";
 import { expiredHistory, vanishedTimes } from "../../catalog/stream/holes.ts";
+import type { KeyTest } from "../../catalog/stream/key-bounds.ts";
 import { evaluationOf } from "../../engine/compute/compute.ts";
 import { stalenessOf } from "../../engine/staleness.ts";
 import { inputStatus } from "../../engine/status.ts";
@@ -28,6 +29,7 @@ import { jsonSql } from "../../sql/json-sql.ts";
 import { positionIn } from "../../sql/offsets-sql.ts";
 import { ident, inRanges, micros, type Relation } from "../../sql/text.ts";
 import type { StorageTask } from "../../storage/tasks/task.ts";
+import { anyKey, type KeySearch } from "./key-search.ts";
 import type { JoinRecord, MatchState, PendingReason } from "./reports.ts";
 
 /** A join as one of its sides sees it: a partner lies from `beforeMs` before a record to `afterMs` after. */
@@ -79,18 +81,13 @@ export async function inspection(task: StorageTask, job: JobSpec): Promise<Evalu
  * One side's records at some times, with `_state`, `_reason`, `_key` as JSON, `_delay` to the first partner, and
  * `_miss`. It comes from the records and the catalog alone, so it needs no running job and no timer.
  */
-export async function statesOf(
-  evaluation: Evaluation,
-  side: Side,
-  times: Ranges,
-  keyFilter: KeyFilter = () => "true",
-): Promise<Relation> {
+export async function statesOf(evaluation: Evaluation, side: Side, times: Ranges, search = anyKey): Promise<Relation> {
   const { snapshot, sessions } = evaluation;
   const { own, ownKeys, afterMs, lookup } = side;
-  const records = `(FROM ${await readStep(evaluation, own, times)} WHERE ${keyFilter(ownKeys)})`;
+  const records = `(FROM ${await readStep(evaluation, own, times, search.tests(own, ownKeys))} WHERE ${search.filter(ownKeys)})`;
   const found = lookup
-    ? await withVersions(evaluation, lookup, records, times, keyFilter)
-    : await withFirstPartners(evaluation, side, records, times, keyFilter);
+    ? await withVersions(evaluation, lookup, records, times, search)
+    : await withFirstPartners(evaluation, side, records, times, search);
   const { gap, unread, open } = pendingTimes(evaluation, side);
   const ownFrontier = inputStatus(snapshot, own, sessions.extents).provisional[0]?.from ?? allTime.to;
   const reason = `CASE WHEN _delay IS NOT NULL THEN NULL WHEN ${inRanges("_time", gap)} THEN 'gap'
@@ -101,10 +98,8 @@ export async function statesOf(
     ${values.length === 1 ? values : `json_array(${values})`} AS _key FROM (SELECT *, ${reason} AS _reason FROM ${found}))`;
 }
 
-type KeyFilter = (keys: readonly string[]) => string;
-
-function readStep(evaluation: Evaluation, step: Step, times: Ranges): Promise<Relation> {
-  return withFallbacks(evaluation, () => rowsOf(evaluation, step, times, evaluation.coverage));
+function readStep(evaluation: Evaluation, step: Step, times: Ranges, keys: readonly KeyTest[]): Promise<Relation> {
+  return withFallbacks(evaluation, () => rowsOf(evaluation, step, times, evaluation.coverage, keys));
 }
 
 function isIntact(evaluation: Evaluation, step: Step, time: string): string {
@@ -117,14 +112,14 @@ async function withFirstPartners(
   { own, other, ownKeys, otherKeys, beforeMs, afterMs }: Side,
   records: Relation,
   times: Ranges,
-  keyFilter: KeyFilter,
+  search: KeySearch,
 ): Promise<Relation> {
-  const partners = await readStep(evaluation, other, widen(times, beforeMs, afterMs));
+  const partners = await readStep(evaluation, other, widen(times, beforeMs, afterMs), search.tests(other, otherKeys));
   const equal = ownKeys.map((key, at) => `_a.${ident(key)} = _b.${ident(otherKeys[at] ?? "")}`).join(" AND ");
   const matches = `${isIntact(evaluation, own, "_a._time")} AND _b._time <= _a._time + ${micros(afterMs)}`;
   // The ASOF join finds the first candidate from the start of a record's range. It matches unless it is past the end.
   return `(SELECT _a.*, CASE WHEN ${matches} THEN _b._time - _a._time END AS _delay, NULL::VARCHAR AS _miss FROM ${records} _a
-    ASOF LEFT JOIN (SELECT ${[...new Set(otherKeys)].map(ident)}, _time FROM ${partners} WHERE ${keyFilter(otherKeys)} AND ${isIntact(evaluation, other, "_time")}) _b
+    ASOF LEFT JOIN (SELECT ${[...new Set(otherKeys)].map(ident)}, _time FROM ${partners} WHERE ${search.filter(otherKeys)} AND ${isIntact(evaluation, other, "_time")}) _b
     ON ${equal} AND _a._time - ${micros(beforeMs)} <= _b._time)`;
 }
 
@@ -134,11 +129,13 @@ async function withVersions(
   lookup: LookupStep,
   records: Relation,
   times: Ranges,
-  keyFilter: KeyFilter,
+  search: KeySearch,
 ): Promise<Relation> {
   const { table, left, leftKeys } = lookup;
-  const all = await readStep(evaluation, table.input, versionTimesFor(table, times));
-  const stored = `(FROM ${all} WHERE ${keyFilter(table.keys)} OR _change = 'truncate')`;
+  // A truncate has no key, and may be in any file.
+  const tests = table.isCaptured ? [] : search.tests(table.input, table.keys);
+  const all = await readStep(evaluation, table.input, versionTimesFor(table, times), tests);
+  const stored = `(FROM ${all} WHERE ${search.filter(table.keys)} OR _change = 'truncate')`;
   const matches = `${isIntact(evaluation, left, "_l._time")} AND ${isFound}`;
   const hasNoKey = leftKeys.map((key) => `_l.${ident(key)} IS NULL`).join(" OR ");
   const isExpired = inRanges("_l._time", expiredHistory(evaluation.snapshot)(tableNameOf(lookup)));
@@ -199,7 +196,7 @@ export function joinRecord(
   [key, ms, state, reason, id, miss]: readonly DuckDBValue[],
 ): JoinRecord {
   const position = positionIn(String(id)) ?? null;
-  const isIn = (kind: "segment" | "read"): boolean =>
+  const isIn = (kind: "segment" | "segmentPage" | "read"): boolean =>
     position !== null &&
     snapshot
       .all(kind, position.stream)
@@ -216,7 +213,7 @@ export function joinRecord(
     ...(typeof miss === "string" && { miss }),
     deadline: side.afterMs === foreverMs ? null : formatInstant(Number(ms) + side.afterMs),
     position,
-    tier: isIn("read") ? "log" : isIn("segment") ? "archive" : null,
+    tier: isIn("read") ? "log" : isIn("segment") || isIn("segmentPage") ? "archive" : null,
     id: String(id),
   };
 }

@@ -6,9 +6,9 @@ import { takeWhileUnder } from "../../base/take-while-under.ts";
 import type { Bucket } from "../../base/time/buckets.ts";
 import { formatInstant } from "../../base/time/instant.ts";
 import type { Range } from "../../base/time/ranges.ts";
-import { bucketsIn } from "../../catalog/stream/read.ts";
 import type { Session } from "../../sql/session.ts";
 import { micros, quote, type Relation } from "../../sql/text.ts";
+import { bucketsNearEdge } from "../../storage/index/nearest-buckets.ts";
 import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
 import { OverBudgetError } from "../budget/budget.ts";
 import { type Query, queryColumns, rowsWithStatus, type Source } from "./query.ts";
@@ -64,7 +64,7 @@ export async function rowPage(task: ScanTask & CatalogTask, source: Source, quer
   const near =
     "plan" in source || source.table
       ? undefined
-      : nearTimes(bucketsIn(await task.snapshot(), source.name), range, query);
+      : nearTimes(await bucketsNearEdge(task.pages, await task.snapshot(), source.name, range, query), range, query);
   const nearPage = near && (await pageWithin(near));
   const { values, isCut } = nearPage?.isCut ? nearPage : await pageWithin(range);
   const read = rowReader(queryColumns(source));
