@@ -8,12 +8,14 @@ import type { Guard } from "../catalog/leases.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/stream/coverage.ts";
 import { wholeStream } from "../catalog/stream/reader-share.ts";
+import { earliestLookup } from "../engine/expiry/lookup-reach.ts";
 import { stalenessOf } from "../engine/staleness.ts";
 import { sourcesOf, streamsOf } from "../operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { archive, isArchiveDue } from "../storage/archive/archive.ts";
 import { compact, isOld, planCompactions } from "../storage/archive/compact.ts";
 import { expireSegments, mayExpireSoon, planExpiry, reportExpired, type Trim } from "../storage/archive/expire.ts";
+import { type Pruning, planPruning, pruneVersions } from "../storage/archive/expire-versions.ts";
 import { isFarBehind, packSegments, planPacking, unpackSegments } from "../storage/archive/pack-segments.ts";
 import { needsDecoding, outdatedSegments, redecode } from "../storage/archive/redecode.ts";
 import type { RepairContext } from "../storage/archive/repair-segment.ts";
@@ -77,6 +79,10 @@ export function nextStreamChore(
       expireWhole(context, { snapshot, stream, jobs, segments: fewEnoughToSave(whole) }, mayExpire, guard, signal);
   if (trim && mayExpire(snapshot))
     return (guard, signal) => expirePart(context, { snapshot, stream, jobs }, trim, mayExpire, guard, signal);
+
+  const pruning = planPruning(snapshot, stream, included, () => earliestLookup(snapshot, stream.name, jobs));
+  if (pruning && mayExpire(snapshot))
+    return (guard, signal) => expireVersions(context, { snapshot, stream, jobs }, pruning, guard, signal);
 
   const planned = planPacking(snapshot, stream, included);
   const pack: Chore = (guard, signal) => packSegments(context, stream, snapshot, planned, guard, signal);
@@ -145,6 +151,21 @@ function expirePart(
     });
     reportExpired(context.logger, stream, [trimmed.expired]);
   });
+}
+
+function expireVersions(
+  context: MaintenanceContext,
+  { snapshot, stream, jobs }: Pick<PlannedExpiry, "snapshot" | "stream" | "jobs">,
+  pruning: Pruning,
+  guard: Guard,
+  signal: AbortSignal,
+): Promise<void> {
+  const check: Guard = (draft) => {
+    guard(draft);
+    if (earliestLookup(draft, stream.name, jobs) < pruning.before)
+      throw conflict(`A job needs the old versions of "${stream.name}" again.`);
+  };
+  return context.tasks.run(signal, (task) => pruneVersions(task, snapshot, stream, pruning, check));
 }
 
 /** Compacts one run of small segments here, or hands a fleet as many as it can take, newest first. */

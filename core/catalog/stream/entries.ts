@@ -140,6 +140,8 @@ export interface StreamEntry {
   readonly expired: Counts & { readonly times: Ranges };
   /** For a table, which has no expired times: versions that had been replaced by this time may have been dropped. */
   readonly historyFrom?: number | undefined;
+  /** For a table: its versions before this time, among those read by this stamp, have been looked through for expiry. */
+  readonly pruned?: { readonly before: number; readonly readTo: number } | undefined;
   /** How fast the backlog was last being read, in offsets a second, and when. */
   readonly recovery?: { readonly rate: number; readonly at: number } | undefined;
   /** For another site's export: the times of what that site has yet to give, and why it can't be asked, if it can't. */

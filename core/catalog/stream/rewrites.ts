@@ -11,7 +11,7 @@ export function withRewrite(
   times: readonly Range[],
   recovered: Offsets | undefined,
 ): Rewrite[] {
-  const all = [...rewrites, rewriteOf(stamp, times, recovered ? [recovered] : [])];
+  const all = [...rewrites, rewriteOf(stamp, times, recovered ? [recovered] : [])].sort((a, b) => a.stamp - b.stamp);
   const [first, second, ...rest] = all;
   if (all.length <= limits.rewritesMax || !first || !second) return all;
   const recoveredInEither = [first, second].flatMap((rewrite) => rewrite.recovered ?? []);

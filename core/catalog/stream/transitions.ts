@@ -101,6 +101,21 @@ export function recordExpired(draft: Draft, stream: string, gone: readonly Expir
   }));
 }
 
+/**
+ * A table drops versions that were replaced at some times. Results that lack some of the versions read by `readTo` may
+ * include the dropped ones, so to those, and to no others, this is a rewrite.
+ */
+export function recordVersionsExpiring(draft: Draft, table: string, replacedAt: Range, readTo: number): void {
+  update(draft, table, ({ historyFrom = allTime.from, revisions }) => ({
+    historyFrom: Math.max(historyFrom, replacedAt.to - 1),
+    revisions: withRewrite(revisions, readTo, [replacedAt], undefined),
+  }));
+}
+
+export function recordPruned(draft: Draft, table: string, pruned: NonNullable<StreamEntry["pruned"]>): void {
+  update(draft, table, () => ({ pruned }));
+}
+
 /** An import to the archive is a source of its own. Its id is taken first, since each of its records carries it. */
 export function beginImport(draft: Draft, stream: string, identity: string): Source {
   const { sources } = streamIn(draft, stream);

@@ -10,7 +10,7 @@ import { streamIn } from "../../catalog/stream/read.ts";
 import { unsavedReason } from "../../engine/expiry/unsaved-reason.ts";
 import { resultsStatus } from "../../engine/status.ts";
 import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
-import { streamsOf, upstreamJobsOf } from "../../operators/common/analysis/tree.ts";
+import { readsCurrentRowsOf, streamsOf, upstreamJobsOf } from "../../operators/common/analysis/tree.ts";
 import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Status } from "../../ports/sink.ts";
@@ -23,6 +23,8 @@ const namedMax = 3;
 interface Input {
   readonly stream: StreamSpec;
   readonly entry: StreamEntry;
+  /** Whether it is a table, and a step works on its current rows. */
+  readonly readsCurrentRows: boolean;
   /** Whether the range depends on any of these times of the stream. */
   readonly isInReach: (times: Ranges) => boolean;
 }
@@ -54,6 +56,7 @@ function streamReasons(snapshot: Snapshot, job: JobPlan, status: Status, range: 
   const inputOf = (stream: StreamSpec): Input => ({
     stream,
     entry: streamIn(snapshot, stream.name),
+    readsCurrentRows: readsCurrentRowsOf(job.plan, stream.name),
     isInReach: (times) => {
       const affected = affectedBy(job.plan, (name) => (name === stream.name ? times : []), jobEntry);
       return overlaps(affected, [range]);
@@ -137,8 +140,9 @@ function partialReasons({ stream, entry, isInReach }: Input): string[] {
   return reasons;
 }
 
-function provisionalReasons({ stream, entry, isInReach }: Input): string[] {
+function provisionalReasons({ stream, entry, readsCurrentRows, isInReach }: Input): string[] {
   if (!isInReach(since(entry.frontier))) return [];
+  if (readsCurrentRows) return [`Any row of table "${stream.name}" may yet be updated or deleted.`];
   const movesWhen = {
     events: "newer records arrive",
     clock: "time passes",

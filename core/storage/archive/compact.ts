@@ -59,6 +59,8 @@ function sizeClassOf({ bytes }: Segment): number {
  * ones from expiring. Records that are ahead of the confirmed time don't count, since expiry trims around them.
  */
 function wouldDelayExpiry(stream: StreamSpec, segments: readonly Segment[], confirmed: number): boolean {
+  // A table's current versions stay however old they are, so its segments are always written again in part.
+  if (stream.table) return false;
   const times = segments.flatMap((segment) => segment.times).filter(({ from }) => from <= confirmed);
   return size(hull(union(times))) > (stream.keepMs ?? Infinity) * overdueShare;
 }

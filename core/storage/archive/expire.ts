@@ -13,6 +13,7 @@ import { retireSegment } from "../../catalog/stream/segments.ts";
 import { timeAtShare } from "../../catalog/stream/summary-times.ts";
 import { recordExpired } from "../../catalog/stream/transitions.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
+import type { Relation } from "../../sql/text.ts";
 
 /** The share of `archive.keep` for which a segment's newer records may hold back its older ones. */
 export const overdueShare = 0.25;
@@ -24,6 +25,8 @@ export interface Trim {
   readonly before: number;
   /** Whether its rejects and tombstones, which have no event time, go too. */
   readonly dropsUndated: boolean;
+  /** For a table: the positions of its only records that may go. */
+  readonly replaced?: Relation;
 }
 
 export interface ExpiryPlan {
@@ -37,7 +40,8 @@ export function planExpiry(snapshot: Snapshot, stream: StreamSpec, includedBy: n
   const { keepMs } = stream;
   const whole: Segment[] = [];
   const trims: Trim[] = [];
-  if (keepMs === undefined) return { whole, trims };
+  // A table's versions don't expire by age alone. See `expire-versions.ts`.
+  if (keepMs === undefined || stream.table) return { whole, trims };
   const confirmed = confirmedTime(snapshot, stream.name);
   const before = confirmed - keepMs;
   for (const segment of snapshot.all("segment", stream.name)) {
@@ -84,7 +88,7 @@ export function ageOfAll(
 /** Tests whether a segment, or any below a page, is old enough that `planExpiry` must be able to see it. */
 export function mayExpireSoon(snapshot: Snapshot, stream: StreamSpec): (entry: Segment | SegmentPage) => boolean {
   const { keepMs } = stream;
-  if (keepMs === undefined) return () => false;
+  if (keepMs === undefined || stream.table) return () => false;
   const confirmed = confirmedTime(snapshot, stream.name);
   return (entry) => {
     const { agesFrom = Infinity, undatedAt = Infinity } = isPage(entry) ? entry : ageOf(entry, confirmed);

@@ -86,9 +86,8 @@ export function listTrimmed(draft: Draft, stream: StreamSpec, { segment, replace
 /** A table of each message's position, its event time `t` or its `reject`, and whether it has `expired`. */
 async function markExpired(sql: Session, trim: Trim, rows: Relation, raw: Relation | undefined): Promise<Relation> {
   const time = `epoch_us(${ident(trim.segment.timeColumn)})`;
-  const marked = [
-    `(SELECT ${positions}, ${time} AS t, NULL::VARCHAR AS reject, ${time} < ${micros(trim.before)} AS expired FROM ${rows})`,
-  ];
+  const isExpired = trim.replaced ? `(${positions}) IN (FROM ${trim.replaced})` : `${time} < ${micros(trim.before)}`;
+  const marked = [`(SELECT ${positions}, ${time} AS t, NULL::VARCHAR AS reject, ${isExpired} AS expired FROM ${rows})`];
   if (raw) {
     const undated = `${raw} AS message ANTI JOIN ${rows} AS record USING (${positions})`;
     marked.push(`(SELECT ${positions}, reject, ${trim.dropsUndated} AS expired FROM ${undated})`);

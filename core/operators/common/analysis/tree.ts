@@ -54,6 +54,11 @@ export const sourcesOf = remembered((plan: Step): readonly string[] => [
   ...new Set(stepsOf(plan).flatMap((step) => sourceOf(step) ?? [])),
 ]);
 
+/** Whether a plan has steps on a table's current rows, and not only lookups in it. */
+export function readsCurrentRowsOf(plan: Step, table: string): boolean {
+  return stepsOf(plan).some((step) => step.kind === "table" && sourceOf(step.input) === table);
+}
+
 export function processesOf(plan: Step): readonly ProcessStep[] {
   return stepsOf(plan).filter((step) => step.kind === "process");
 }
