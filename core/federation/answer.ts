@@ -25,7 +25,7 @@ import type { TaskRunner } from "../storage/tasks/task-runner.ts";
 import { receive, toArrow } from "./arrow-wire.ts";
 import { checkAgreement, checked, withChain } from "./chains.ts";
 import { exportChanges, exportCopy, exportedJob, withSeries } from "./export-changes.ts";
-import { exportOffsets, exportRecords } from "./export-log.ts";
+import { exportedStream, exportOffsets, exportRecords } from "./export-log.ts";
 import { describeExport, exportRows, rowsEstimate, statusRangesOf } from "./export-rows.ts";
 import type { AnswerOf, QuestionOf, SiteReply, SiteRequest } from "./messages.ts";
 import type { Site, SiteContext } from "./site.ts";
@@ -65,6 +65,7 @@ export async function answer(
         },
       };
     case "offsets":
+      exportedStream(exported);
       return {
         answer: await withRedactedErrors(context.logger, exported, () =>
           exportOffsets(context.tasks.pages, snapshot, exported),

@@ -38,7 +38,8 @@ import type { Export } from "./site-spec.ts";
 // Serves an exported stream as a log, which site-log.ts reads at the other site. The partitions of all of the stream's
 // sources are numbered in the order in which they appeared.
 
-function streamOf({ name, source }: Export): StreamSpec {
+/** The stream behind an export. It refuses a job's results, in words that any caller may see. */
+export function exportedStream({ name, source }: Export): StreamSpec {
   if (!("plan" in source)) return source;
   throw invalid(
     `"${name}" is a job's results, which are revised, so a job can't read it as a stream.`,
@@ -60,7 +61,7 @@ export async function exportOffsets(
   snapshot: Snapshot,
   exported: Export,
 ): Promise<AnswerOf<"offsets">> {
-  const { name } = streamOf(exported);
+  const { name } = exportedStream(exported);
   const entry = streamIn(snapshot, name);
   const ready = readySpans(entry);
   const expired = expiredOffsets(snapshot, name);
@@ -138,7 +139,7 @@ export async function exportRecords(
   exported: Export,
   { columns, id, partition, from, to }: QuestionOf<"records">,
 ): Promise<{ rows: Relation; answer: Omit<AnswerOf<"records">, "rows"> }> {
-  const stream = streamOf(exported);
+  const stream = exportedStream(exported);
   const span = readySpans(streamIn(snapshot, stream.name))[partition];
   const none = `(SELECT ${names(columns)}, NULL::BIGINT AS _offset FROM ${emptyRows(columns)})`;
   const available = span && unionOffsets(batchesIn(snapshot, stream.name).map(({ offsets }) => offsets))[span.lane];

@@ -1,9 +1,8 @@
 import { allTime, intersect, type Ranges, since, union, until } from "../../base/time/ranges.ts";
-import type { Draft, Snapshot } from "../snapshot.ts";
+import type { Snapshot } from "../snapshot.ts";
 import type { JobEntry } from "./entries.ts";
 import type { MirrorState, MirrorStatus } from "./mirror-state.ts";
 import { isNeverComputed, neverComputedTimes } from "./slices.ts";
-import { trackResultChanges } from "./transitions.ts";
 
 // What two catalogs keep when a job at one site is mirrored at another. The exported job numbers its changes, as for
 // any reader, and keeps nothing for each mirror. A mirror's slices say which times it has yet to copy.
@@ -42,23 +41,4 @@ export function mirrorStatus(snapshot: Snapshot, name: string): MirrorStatus {
     // A site that gives no answer holds up only the times that it had not settled.
     partial: union(status.partial, neverCopied, problem === undefined ? [] : status.provisional),
   };
-}
-
-/** It changes no row, so the revision stays as it is. */
-export function noteMirror(draft: Draft, name: string, change: Partial<MirrorState>): void {
-  const entry = draft.get("job", name);
-  if (entry) draft.put("job", name, { ...entry, mirror: { ...mirrorIn(draft, name), ...change } });
-}
-
-/** Has a job number its changes from now on, for other sites to follow. */
-export function startSeries(draft: Draft, name: string): void {
-  trackResultChanges(draft, name);
-  const entry = draft.get("job", name);
-  if (entry && entry.series === undefined) draft.put("job", name, { ...entry, series: draft.stamp });
-}
-
-/** A restored job gives numbers again that mirrors may have seen with other changes, so they must all start anew. */
-export function endSeries(draft: Draft, name: string): void {
-  const entry = draft.get("job", name);
-  if (entry?.series !== undefined) draft.put("job", name, { ...entry, series: undefined });
 }

@@ -6,6 +6,8 @@ import type { Coverage, Fence, JobEntry } from "./entries.ts";
 import type { Extents } from "./extents.ts";
 import { addExtents } from "./extents.ts";
 import { cutTable } from "./layers.ts";
+import { mirrorIn } from "./mirror.ts";
+import type { MirrorState } from "./mirror-state.ts";
 import { jobIn } from "./read.ts";
 import { withResultChange } from "./result-changes.ts";
 import { changeSlices, neverComputedTimes } from "./slices.ts";
@@ -168,4 +170,23 @@ export function keepResultsFrom(draft: Draft, job: JobVersion, from: number): vo
       ? union(gaps, intersect(union(slices.filter(({ coverage }) => !coverage)), union([{ from: keptFrom, to: from }])))
       : intersect(gaps, since(from)),
   }));
+}
+
+/** Notes what a mirror has heard. It changes no row, so the revision stays as it is. */
+export function noteMirror(draft: Draft, name: string, change: Partial<MirrorState>): void {
+  const entry = draft.get("job", name);
+  if (entry) draft.put("job", name, { ...entry, mirror: { ...mirrorIn(draft, name), ...change } });
+}
+
+/** Has a job number its changes from now on, for other sites to follow. */
+export function startSeries(draft: Draft, name: string): void {
+  trackResultChanges(draft, name);
+  const entry = draft.get("job", name);
+  if (entry && entry.series === undefined) draft.put("job", name, { ...entry, series: draft.stamp });
+}
+
+/** A restored job gives numbers again that mirrors may have seen with other changes, so they must all start anew. */
+export function endSeries(draft: Draft, name: string): void {
+  const entry = draft.get("job", name);
+  if (entry?.series !== undefined) draft.put("job", name, { ...entry, series: undefined });
 }
