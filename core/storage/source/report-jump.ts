@@ -44,7 +44,8 @@ export function reportJump(logger: Logger, stream: StreamSpec, addition: Additio
 function timeJumpedFrom({ before, after, times }: Addition): number | undefined {
   const farMs = Math.max(farMsMin, farGaps * usualGap(after.progression?.recent ?? []));
   const known = before.newest > allTime.from ? [{ from: before.newest, to: before.newest + 1, rows: 0 }] : [];
-  const onTime = times.filter(({ from }) => from <= after.newest);
+  // A table lists time 0 for the rows of a snapshot, though no record is there.
+  const onTime = times.filter(({ from, rows }) => rows > 0 && from <= after.newest);
   const [ahead, others] = joinBuckets([...known, ...onTime], farMs).toReversed();
   if (!ahead || !others || ahead.from <= before.newest || ahead.rows > confirmation.records / 2) return undefined;
   return others.to - 1;
