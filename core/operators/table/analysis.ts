@@ -1,5 +1,5 @@
 import { allTime, type Ranges } from "../../base/time/ranges.ts";
-import { type ColumnUse, usedOnly, wholeColumns } from "../common/analysis/column-uses.ts";
+import { type ColumnUse, usedOnly, usesOf, wholeColumns } from "../common/analysis/column-uses.ts";
 import { hasNoExpressions, hasOneInput } from "../common/analysis/traits.ts";
 import type { Analysis } from "../operator.ts";
 import type { TableStep } from "./step.ts";
@@ -26,5 +26,7 @@ export const tableAnalysis: Analysis<TableStep> = {
 
 /** A table with only its key and the columns that are used, so that its state keeps no others. */
 export function narrowed(step: TableStep, uses: readonly ColumnUse[]): TableStep {
-  return { ...step, columns: usedOnly(step.columns, [...uses, ...wholeColumns(step.keys)]) };
+  // `deleted` may read a column that a change left as it was, whose value is then in an earlier version.
+  const forDeleted = step.isCaptured && step.deleted ? usesOf(step.deleted) : [];
+  return { ...step, columns: usedOnly(step.columns, [...uses, ...wholeColumns(step.keys), ...forDeleted]) };
 }

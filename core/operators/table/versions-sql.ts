@@ -28,10 +28,10 @@ export function resolvedVersions(table: TableSpec, stored: Relation): Relation {
   // A tombstone has the log's time, which is later than that of the changes around it. So one that the log has before the
   // version that it seems to follow removes nothing. After a delete, it has nothing to add.
   const isVoid = `_change IS NOT DISTINCT FROM 'tombstone' AND (_previous.id > _id OR _previous.isDelete) IS true`;
-  const versions = `(SELECT ${values}, _time, _id, _change, ${isRemoval} AS _isRemoval, ${previous} AS _previous
+  const versions = `(SELECT ${values}, _time, _id, _change, ${previous} AS _previous
     FROM ${withSnapshotsBackdated(table, stored)} WHERE _change IS DISTINCT FROM 'truncate'
     WINDOW _earlier AS (${partitionBy(table.keys)} ORDER BY _time, _id ROWS UNBOUNDED PRECEDING))`;
-  return `(SELECT ${names(table.columns)}, _time, _id, CASE WHEN _isRemoval THEN _time ELSE ${firstLater} END AS _goneFrom
+  return `(SELECT ${names(table.columns)}, _time, _id, CASE WHEN ${isRemoval} THEN _time ELSE ${firstLater} END AS _goneFrom
     FROM ${versions}, ${truncates} WHERE NOT (${isVoid}))`;
 }
 

@@ -1,9 +1,12 @@
 import { firstNotBefore } from "../../base/live/sorted-list.ts";
-import { compareRows, type LiveRow } from "../../base/live/values.ts";
+import { compareRows, type LiveRow, type Value } from "../../base/live/values.ts";
 import { type ExprNode, toNode } from "../../plan/expressions/expr-node.ts";
 import { columnNode } from "../../plan/expressions/row-ref.ts";
 import type { TableSpec } from "../../plan/stream-spec.ts";
 import { snapshotsFrom, type VersionKind } from "../../plan/table-spec.ts";
+import { type LiveExpr, liveExpr, needsSql } from "../../sql/expr-live.ts";
+import { usesOf } from "../common/analysis/column-uses.ts";
+import { NeedsBulk } from "../common/live/live-operator.ts";
 import type { TableStep } from "./step.ts";
 
 // The live form of the rules by which versions make a table's rows. `versions-sql.ts` has the bulk form, and the reasons.
@@ -12,10 +15,15 @@ import type { TableStep } from "./step.ts";
 export class VersionRules {
   readonly #names: readonly string[];
   readonly #isCaptured: boolean;
+  /** The columns that `deleted` reads, and its live form over a row's values. */
+  readonly #readByDeleted: readonly string[];
+  readonly #deleted: LiveExpr | undefined;
 
-  constructor({ columns, isCaptured }: TableSpec) {
+  constructor({ columns, isCaptured, deleted }: TableSpec) {
     this.#names = Object.keys(columns);
     this.#isCaptured = isCaptured;
+    this.#readByDeleted = deleted ? usesOf(deleted).map(([column]) => column) : [];
+    this.#deleted = deleted && liveExpr(deleted, columns);
   }
 
   /** The expressions that give those values for a stored version. */
@@ -61,12 +69,24 @@ export class VersionRules {
       const position = this.#names.indexOf(name);
       if (position >= 0) values[position] = this.#lastGiven(versions, at, name)?.values[position] ?? null;
     }
-    return { values, time: version.time, id: version.id };
+    return this.#isDeleted(version, values) ? undefined : { values, time: version.time, id: version.id };
   }
 
   #isRemoval(version: LiveRow): boolean {
     const kind = this.kindOf(version);
-    return kind === "tombstone" || kind === "delete" || version.values[this.#names.length + 2] === true;
+    return kind === "tombstone" || kind === "delete";
+  }
+
+  /** `values` are the version's, with those that it has taken from earlier ones. */
+  #isDeleted(version: LiveRow, values: readonly Value[]): boolean {
+    const readsEarlier = this.#unchangedOf(version).some((name) => this.#readByDeleted.includes(name));
+    if (!readsEarlier) return version.values[this.#names.length + 2] === true;
+    try {
+      if (this.#deleted) return this.#deleted(values) === true;
+    } catch (error) {
+      if (error !== needsSql) throw error;
+    }
+    throw new NeedsBulk('only SQL can tell whether a row is "deleted"', false);
   }
 
   #unchangedOf({ values }: LiveRow): readonly string[] {

@@ -41,7 +41,8 @@ export async function messageTexts(
   const readsValue = Object.values(columns).some(({ origin }) => (origin?.part ?? "value") === "value");
   const scripted = stream.format || Object.values(columns).some(({ origin }) => origin?.part === "header");
   const tombstoneKey = stream.table ? "CASE WHEN value IS NULL THEN try(decode(key)) END" : "NULL::VARCHAR";
-  const key = keyColumn === undefined ? tombstoneKey : "try(decode(key))";
+  // A delete has a value, and goes by its message's key unless the format gives another.
+  const key = keyColumn !== undefined || stream.table?.isCaptured ? "try(decode(key))" : tombstoneKey;
   const text = stream.format ? "_json" : `CASE WHEN ${fits} THEN try(decode(value)) END`;
   const captured = stream.table?.isCaptured ? "_kind, _changedAt, _unchangedNames," : "";
   const found = scripted

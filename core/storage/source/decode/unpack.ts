@@ -62,19 +62,22 @@ export async function unpackMessages(
   return messages.map(({ headers, value }) =>
     value === null
       ? { headers: new Map(), ...keys?.[tombstoneAt++] }
-      : withChangedColumns(columns, unpackMessage(headers, wanted, results?.[valuedAt++])),
+      : withChangedColumns(stream, unpackMessage(headers, wanted, results?.[valuedAt++])),
   );
 }
 
 /** Checks the time of a database's change, and says which columns come from the fields that it left as they were. */
-function withChangedColumns(columns: Schema, message: Unpacked): Unpacked {
+function withChangedColumns(stream: StreamSpec, message: Unpacked): Unpacked {
   if ("reject" in message || !message.change) return message;
   const { kind, at, unchanged: fields = [] } = message.change;
   if (!Number.isInteger(at) || at < 0 || at >= timestampRange.to)
     return { reject: `The time of the change is ${at}, which is no number of milliseconds since 1970.` };
-  const unchanged = Object.entries(columns).flatMap(([name, type]) => {
+  if (kind === "delete" || kind === "truncate") return { ...message, change: { kind, at } };
+  // The earlier version is found by the key and the time, so a write that lacks one of those is rejected.
+  const needed = [stream.time, ...(stream.table?.keys ?? [])];
+  const unchanged = Object.entries(declaredColumns(stream)).flatMap(([name, type]) => {
     const origin = originOf(name, type);
-    return origin.part === "value" && fields.includes(origin.path[0] ?? "") ? [name] : [];
+    return origin.part === "value" && fields.includes(origin.path[0] ?? "") && !needed.includes(name) ? [name] : [];
   });
   return { ...message, change: { kind, at, ...(unchanged.length > 0 && { unchanged }) } };
 }
