@@ -16,6 +16,7 @@ import { liveDecoder, type Outcome } from "../../../../core/storage/source/live-
 import type { ScanTask } from "../../../../core/storage/tasks/task.ts";
 import { seeded } from "../../../laws/seeds.ts";
 import { messagesFor, randomColumns, type Sent, scalarColumns } from "./live-messages.ts";
+import { randomTables, tableMessagesFor } from "./table-messages.ts";
 
 const memory = new MemoryBudget(limits.memoryBytesDefault);
 const database = await Database.open({ memoryBytes: memory.queryBytes, threads: 1, spillDirectory: tmpdir() });
@@ -131,6 +132,17 @@ test("with columns of any type and origin, each message is decoded as in SQL, or
     await expectAgreement(stream, sample(stream, 15, { seed, numRuns: 200 }));
   });
   await fc.assert(law, seeded(3, 8));
+});
+
+test("a table's writes, tombstones and captured changes are decoded as in SQL, or are doubtful", async () => {
+  const kinds = new Set<unknown>();
+  const law = fc.asyncProperty(fc.noBias(randomTables), fc.noShrink(fc.nat()), async (table, seed) => {
+    const found = await expectAgreement(table, fc.sample(tableMessagesFor(table, 15), { seed, numRuns: 150 }));
+    const position = Object.keys(table.columns).indexOf("_change");
+    for (const outcome of found) kinds.add(typeof outcome === "string" ? outcome : outcome[position]);
+  });
+  await fc.assert(law, seeded(5, 8));
+  expect(kinds).toEqual(new Set([null, "tombstone", "delete", "truncate", "snapshot", "rejected", "doubtful"]));
 });
 
 test("common spellings are never doubtful, wherever a column comes from", async () => {
