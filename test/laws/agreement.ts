@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Continuum, JoinRecord, Named } from "continuum-pipeline";
 import { type Item, type LoggedRecord, UnspecifiedTie } from "../reference/items.ts";
-import { type History, streamNames } from "./histories.ts";
+import { type History, sourceNames } from "./histories.ts";
 import { itemsOf, refusal, type Twin, type World } from "./twin.ts";
 
 export const all = 1_000_000;
@@ -29,7 +29,7 @@ export function evaluate(
   const newest = (name: string): number =>
     Math.max(...records.filter(({ stream }) => stream === name).map(({ time }) => time));
   const frontiers = Object.fromEntries(
-    streamNames.map((name) => [name, Math.max(newest(name) - lateness * scale[1], advancedTo)]),
+    sourceNames.map((name) => [name, Math.max(newest(name) - lateness * scale[1], advancedTo)]),
   );
   const world: World = { records, frontiers, rejects: [], joins: new Map(), known: new Map() };
   try {

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { test } from "vitest";
-import { histories } from "./histories.ts";
+import { histories, withTables } from "./histories.ts";
 import { Play } from "./play.ts";
-import { widerRecipes } from "./recipes.ts";
+import { layeredRecipes, widerRecipes } from "./recipes.ts";
 import { searchTimeoutMs, seeded } from "./seeds.ts";
 
 test(
@@ -13,4 +13,13 @@ test(
       fc.asyncProperty(widerRecipes, histories, (recipe, history) => Play.through(recipe, history)),
       seeded(1, 30),
     ),
+);
+
+test("so does each job of a plan that reads tables and is cut into several", { timeout: searchTimeoutMs }, () =>
+  fc.assert(
+    fc.asyncProperty(fc.noBias(layeredRecipes), withTables(histories), (recipe, history) =>
+      Play.through(recipe, history),
+    ),
+    seeded(5, 4),
+  ),
 );

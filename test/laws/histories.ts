@@ -2,14 +2,20 @@ import fc from "fast-check";
 import type { Path } from "../core/paths.ts";
 
 export const streamNames = ["a", "b"] as const;
+export const tableNames = ["plain", "captured"] as const;
+export const sourceNames = [...streamNames, ...tableNames] as const;
 export const partitions = 3;
 
+/** What a table's version is, if not a plain write. A list has the columns that a write leaves as they were. */
+export type Change = "tombstone" | "delete" | "truncate" | "snapshot" | readonly ("u" | "v")[];
+
 export type Arrival = readonly [
-  stream: (typeof streamNames)[number],
+  stream: (typeof sourceNames)[number],
   partition: number,
   tick: number,
   k: string | null,
   v: number | null,
+  change?: Change,
 ];
 
 /** Something that happens to a project, and must change no result. */
@@ -34,6 +40,8 @@ export interface History {
   readonly lateness: number;
   /** Whether the live operators drop the state for any time that their latest push didn't need. */
   readonly isForgetful?: boolean;
+  /** The engine's limits that are lowered. */
+  readonly limits?: Readonly<Record<string, number>>;
   readonly rounds: readonly Round[];
 }
 
@@ -92,15 +100,19 @@ export const histories: fc.Arbitrary<History> = fc.record(
 );
 
 /** The same records, each moved forward just enough to be on time. */
-export const onTimeHistories: fc.Arbitrary<History> = histories.map((history) => {
-  const newest = { a: 0, b: 0 };
-  const onTime = ([stream, partition, tick, k, v]: Arrival): Arrival => {
+export function madeOnTime(history: History): History {
+  // A table has no version from before time 0.
+  const newest = { a: 0, b: 0, plain: history.lateness, captured: history.lateness };
+  const onTime = ([stream, partition, tick, k, v, change]: Arrival): Arrival => {
     const moved = newest[stream] - history.lateness + (tick % 7);
     newest[stream] = Math.max(newest[stream], moved);
-    return [stream, partition, moved, k, v];
+    // A snapshot's row counts at time 0 too, and so is always late.
+    return [stream, partition, moved, k, v, change === "snapshot" ? undefined : change];
   };
   return { ...history, rounds: history.rounds.map((each) => ({ ...each, arrivals: each.arrivals.map(onTime) })) };
-});
+}
+
+export const onTimeHistories: fc.Arbitrary<History> = histories.map(madeOnTime);
 
 const denseRound = fc.record(
   { arrivals: fc.array(fc.noBias(arrivals), { minLength: 4, maxLength: 8 }), state: fc.noBias(stateUpsets), path },
@@ -114,3 +126,37 @@ export const denseHistories: fc.Arbitrary<History> = fc
     ...history,
     rounds: rounds.map((each, at) => ({ ...each, before: at === 3 ? ["trim"] : [] })),
   }));
+
+/** Most versions are plain writes, and few are truncates, each of which sends a job to bulk. */
+export const changesOf: Record<(typeof tableNames)[number], readonly (Change | undefined)[]> = {
+  plain: [undefined, undefined, undefined, "tombstone"],
+  captured: [
+    ...Array<undefined>(6),
+    ...(["tombstone", "tombstone", "tombstone", "delete", "delete", "snapshot", "snapshot", "truncate"] as const),
+    ...([["v"], ["v"], ["u"], ["u", "v"]] as const),
+  ],
+};
+
+const versions = tableNames.map((name) =>
+  fc
+    .tuple(arrivals, fc.constantFrom(...changesOf[name]))
+    .map(([[, partition, tick, k, v], change]): Arrival => [name, partition, tick, k, v, change]),
+);
+
+/** Adds versions of both tables to each round, and often lowers the limits of lookups and of a job's list of changes. */
+export function withTables(streamHistories: fc.Arbitrary<History>): fc.Arbitrary<History> {
+  const added = fc.array(fc.noBias(fc.array(fc.oneof(...versions), { maxLength: 8 })), { minLength: 6, maxLength: 6 });
+  const limits = fc.constantFrom<History["limits"]>(
+    {},
+    { lookupVersions: 1, lookupLookBackMs: 0, resultChangesMax: 1 },
+    { lookupVersions: 1, lookupLookBackMs: 0, resultChangesMax: 2 },
+    { lookupVersions: 2, lookupLookBackMs: 3000, resultChangesMax: 3 },
+  );
+  return fc.tuple(streamHistories, added, fc.noBias(limits)).map(([history, added, limits]) => ({
+    ...history,
+    // Neither a log's timestamp nor the time of a change can be before 1970.
+    scale: [Math.max(history.scale[0], 0), history.scale[1]],
+    limits,
+    rounds: history.rounds.map((each, at) => ({ ...each, arrivals: [...each.arrivals, ...(added[at] ?? [])] })),
+  }));
+}

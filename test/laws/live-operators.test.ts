@@ -10,10 +10,11 @@ import { spill, statesOf } from "../core/operator-states.ts";
 import { type Project, testProject } from "../core/project.ts";
 import type { LoggedRecord } from "../reference/items.ts";
 import { bag, evaluate, referenceReason } from "./agreement.ts";
-import { denseHistories, type History } from "./histories.ts";
-import { planOf, streamsOf, TooLarge } from "./plan-twins.ts";
-import { type StepRecipe, widerRecipes } from "./recipes.ts";
+import { denseHistories, type History, withTables } from "./histories.ts";
+import { planOf, streamsAndTablesOf, streamsOf, TooLarge } from "./plan-twins.ts";
+import { layeredRecipes, type StepRecipe, widerRecipes } from "./recipes.ts";
 import { searchTimeoutMs, seeded } from "./seeds.ts";
+import { contentOf } from "./tables.ts";
 
 /** Applies a push's changes to a table, and holds them to the contract of `LiveOperator`. */
 function applyChanges(table: Map<string, SignedRow>, changes: readonly SignedRow[]): void {
@@ -25,14 +26,19 @@ function applyChanges(table: Map<string, SignedRow>, changes: readonly SignedRow
   }
 }
 
-function signedRowOf({ stream, partition, offset, time, row }: LoggedRecord): SignedRow {
+function signedRowOf(
+  { stream, partition, offset, time, row, change, unchanged }: LoggedRecord,
+  columns: object,
+): SignedRow {
   const id = `${stream}#${[0, partition, offset].map(sortableText).join("")}`;
-  return { values: [time, row.k as string, row.v as number], time, id, sign: 1 };
+  const stored = { ...row, at: time, _change: change, _unchanged: unchanged };
+  return { values: Object.keys(columns).map((name) => stored[name] ?? null), time, id, sign: 1 };
 }
 
 async function pushHistory(project: Project, recipe: readonly StepRecipe[], history: History): Promise<void> {
   const [origin, tickMs] = history.scale;
-  const twin = planOf(recipe, streamsOf(history), tickMs);
+  const sources = streamsAndTablesOf(history);
+  const twin = planOf(recipe, sources, tickMs);
   const { plan } = job("subject", twin.flow).spec;
   const { runtime } = project.internals;
   const operatorState = new OperatorState(runtime);
@@ -46,16 +52,19 @@ async function pushHistory(project: Project, recipe: readonly StepRecipe[], hist
   const rejects = new Map<string, SignedRow>();
   try {
     for (const [at, { arrivals, state = [] }] of history.rounds.entries()) {
-      const added = arrivals.map(([stream, partition, tick, k, v], index): LoggedRecord => {
-        const time = origin + tick * tickMs;
-        return { stream, partition, offset: records.length + index, time, row: { at: new Date(time), k, v } };
+      const added = arrivals.map((arrival, index): LoggedRecord => {
+        const [, partition, tick] = arrival;
+        return { ...contentOf(arrival, origin + tick * tickMs), partition, offset: records.length + index };
       });
       records.push(...added);
       const expected = evaluate(twin, records, history);
       if (state.includes("spill")) for (const each of statesOf(project)) if (each.heapBytes > 0) spill(each);
       const result = await operatorState.livePlan(plan).push({
         bulk,
-        records: ({ name }) => added.filter(({ stream }) => stream === name).map(signedRowOf),
+        records(source) {
+          const { columns } = sources.find(({ name }) => name === source).spec;
+          return added.filter(({ stream }) => stream === source).map((record) => signedRowOf(record, columns));
+        },
       });
       applyChanges(rows, result.rows);
       // A step that both a `process` step and the results read has its rejects in both lists.
@@ -86,5 +95,23 @@ test("the live operators' changes add up to the reference's rows, and retract on
       pushHistory(project, recipe, history),
     ),
     seeded(4, 60),
+  );
+});
+
+test("so do those of lookups and of a table's current rows", { timeout: searchTimeoutMs }, async () => {
+  const project = await testProject({ streams: streamsOf({ scale: [0, 1], lateness: 0, rounds: [] }), threads: 1 });
+  const inOneJob = layeredRecipes.map((recipe) => recipe.filter(({ op }) => op !== "job"));
+  const onTables = fc.noBias(inOneJob).filter((recipe) => recipe.some((step) => "table" in step));
+  // A truncate is left to bulk.
+  const withoutTruncates = withTables(denseHistories).map((history) => ({
+    ...history,
+    rounds: history.rounds.map((round) => ({
+      ...round,
+      arrivals: round.arrivals.filter(([, , , , , change]) => change !== "truncate"),
+    })),
+  }));
+  await fc.assert(
+    fc.asyncProperty(onTables, withoutTruncates, (recipe, history) => pushHistory(project, recipe, history)),
+    seeded(7, 40),
   );
 });

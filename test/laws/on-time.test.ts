@@ -1,16 +1,17 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { stepsOf } from "../../core/operators/common/analysis/tree.ts";
-import { onTimeHistories } from "./histories.ts";
+import { histories, madeOnTime, onTimeHistories, withTables } from "./histories.ts";
 import { Play } from "./play.ts";
-import { widerRecipes } from "./recipes.ts";
+import { layeredRecipes, widerRecipes } from "./recipes.ts";
 import { searchTimeoutMs, seeded } from "./seeds.ts";
+import type { JobTwin } from "./twin.ts";
 
 /** Remembers what the engine has called final, and checks after each run that it still holds. */
 function promiseKeeper(): (play: Play) => Promise<void> {
   const settled: { from: string; to: string; rows: unknown[] }[] = [];
   const expired = new Set<string>();
-  return async ({ project: { app }, job }) => {
+  return async ({ project: { app }, jobs }) => {
+    const { job } = jobs.at(-1) as JobTwin;
     for (const { from, to, rows } of settled.splice(0)) {
       const now = await app.query(job, { from, to });
       expect(
@@ -18,7 +19,7 @@ function promiseKeeper(): (play: Play) => Promise<void> {
         `complete from ${from} to ${to}`,
       ).toEqual(rows);
     }
-    for (const { from, to, status } of (await app.status()).jobs[0]?.ranges ?? []) {
+    for (const { from, to, status } of (await app.status()).jobs.find((each) => each.name === job.name)?.ranges ?? []) {
       if (status !== "complete" || from >= to) continue;
       settled.push({ from, to, rows: (await app.query(job, { from, to })).map(({ _status, ...row }) => row) });
     }
@@ -26,7 +27,7 @@ function promiseKeeper(): (play: Play) => Promise<void> {
       const { records = [] } = await app.joins(job, { state, limit: 1_000_000 });
       return records.map(({ join, side, id, key }) => JSON.stringify([join, side, id, key]));
     };
-    if (!stepsOf(job.spec.plan).some((step) => step.kind === "join")) return;
+    if (job.spec.joins.length === 0) return;
     expect((await inState("matched")).filter((record) => expired.has(record))).toEqual([]);
     for (const record of await inState("expired")) expired.add(record);
   };
@@ -42,4 +43,13 @@ test(
       ),
       seeded(2, 15),
     ),
+);
+
+test("the same holds of a job that reads tables and other jobs", { timeout: searchTimeoutMs }, () =>
+  fc.assert(
+    fc.asyncProperty(fc.noBias(layeredRecipes), withTables(histories).map(madeOnTime), (recipe, history) =>
+      Play.through(recipe, history, promiseKeeper()),
+    ),
+    seeded(6, 2),
+  ),
 );

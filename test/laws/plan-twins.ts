@@ -1,4 +1,5 @@
 import { type Flow, stream, t } from "continuum-pipeline";
+import { Table } from "../../core/builder/stream.ts";
 import { scan } from "../reference/items.ts";
 import { type Join, join, joinStates } from "../reference/join.ts";
 import { distinct, union } from "../reference/row-steps.ts";
@@ -15,16 +16,32 @@ import {
   templateTwin,
   whereTwin,
 } from "./row-twins.ts";
-import { itemsOf, type Pair, type Twin } from "./twin.ts";
+import { jobTwin, lookupTwin, tableTwin } from "./source-twins.ts";
+import { tablesOf } from "./tables.ts";
+import { itemsOf, type JobTwin, type Pair, type Twin } from "./twin.ts";
 
 export function streamsOf({ scale: [, tick], lateness }: History, options = {}) {
   const columns = { at: t.timestamp(), ...pairColumns };
   return streamNames.map((name) => stream(name, { columns, time: "at", lateness: `${lateness * tick}ms`, ...options }));
 }
 
-/** Stream "a" is the first step's input, and "b" is one flow further back. */
-export function planOf(recipe: readonly StepRecipe[], streams: ReturnType<typeof streamsOf>, tick: number): Twin {
-  const twins = streams.map(
+/** The streams, and after them the tables. */
+export function streamsAndTablesOf(history: History, options = {}): Sources {
+  return [...streamsOf(history, options), ...tablesOf(history, options)] as Sources;
+}
+
+export type Sources = ReturnType<typeof streamsOf>;
+
+/** The twin of a plan's last flow. `above` has the jobs that the plan was cut into, each after those that it reads. */
+export interface PlanTwin extends Twin {
+  readonly above: readonly JobTwin[];
+}
+
+/** Stream "a" is the first step's input, and "b" is one flow further back. `jobOptions` are for the jobs above. */
+export function planOf(recipe: readonly StepRecipe[], sources: Sources, tick: number, jobOptions = {}): PlanTwin {
+  const tableOf = (name: string) => sources.find((source) => source.name === name) as never;
+  const above: JobTwin[] = [];
+  const twins = sources.slice(0, streamNames.length).map(
     (source): Twin => ({
       ...pairShape,
       timeless: false,
@@ -36,12 +53,25 @@ export function planOf(recipe: readonly StepRecipe[], streams: ReturnType<typeof
   const earlier = (back = 0): Twin => twins[back % twins.length] as Twin;
   for (const [at, step] of recipe.entries()) {
     const other = earlier("other" in step ? step.other : 0);
-    twins.unshift(stepTwin(step, `s${at}`, earlier(step.back), other, tick));
+    const input = earlier(step.back);
+    if (step.op === "job") {
+      const [cut, results] = jobTwin(`above${above.length}`, step.extends ? extendTwin(input) : input, jobOptions);
+      above.push(cut);
+      twins.unshift(results);
+    } else if (step.op === "table") twins.unshift(tableTwin(tableOf(step.table)));
+    else if (step.op === "lookup") twins.unshift(lookupTwin(step, `s${at}`, input, tableOf(step.table)));
+    else twins.unshift(stepTwin(step, `s${at}`, input, other, tick));
   }
-  return earlier();
+  return { ...earlier(), above };
 }
 
-function stepTwin(step: StepRecipe, name: string, input: Twin, other: Twin, tick: number): Twin {
+function stepTwin(
+  step: Exclude<StepRecipe, { op: "job" | "table" | "lookup" }>,
+  name: string,
+  input: Twin,
+  other: Twin,
+  tick: number,
+): Twin {
   switch (step.op) {
     case "where":
       return whereTwin(input, step.field);
@@ -57,7 +87,8 @@ function stepTwin(step: StepRecipe, name: string, input: Twin, other: Twin, tick
     case "top":
       return groupTwin(input, step, tick);
     case "join":
-      return joinTwin(step, name, input, other, tick);
+      // A join with the table itself would be a lookup.
+      return joinTwin(step, name, input, other.flow instanceof Table ? pairsOf(other) : other, tick);
     case "distinct":
       return {
         ...input,

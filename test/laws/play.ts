@@ -1,7 +1,7 @@
 import { type Continuum, type Job, job, type ResultRow } from "continuum-pipeline";
 import { expect } from "vitest";
 import { limits } from "../../core/base/limits.ts";
-import { processesOf, streamsOf as streamsRead } from "../../core/operators/common/analysis/tree.ts";
+import { allStreamsOf, processesOf } from "../../core/operators/common/analysis/tree.ts";
 import { reducesInBulk } from "../../core/operators/common/live/catch-up.ts";
 import { spill, statesOf } from "../core/operator-states.ts";
 import { type Path, runBy, withLimits } from "../core/paths.ts";
@@ -14,12 +14,13 @@ import {
   partitions,
   type Round,
   type StateUpset,
-  streamNames,
+  sourceNames,
   type Upset,
 } from "./histories.ts";
-import { planOf, streamsOf, TooLarge } from "./plan-twins.ts";
+import { type PlanTwin, planOf, type Sources, streamsAndTablesOf, TooLarge } from "./plan-twins.ts";
 import type { StepRecipe } from "./recipes.ts";
-import type { Pair, Twin, World } from "./twin.ts";
+import { contentOf, messageOf } from "./tables.ts";
+import type { JobTwin, Pair, World } from "./twin.ts";
 
 type Results = { readonly rows: ResultRow<Pair>[] } & Awaited<ReturnType<Continuum["rejects"]>>;
 
@@ -29,15 +30,15 @@ interface Outcome {
   readonly rejects: readonly string[];
 }
 
-function outcomeOf({ rows, rejects }: Results): Outcome {
-  return { rows: bag(rows), rejects: bag(rejects) };
+function outcomeOf(jobs: readonly Results[]): Outcome[] {
+  return jobs.map(({ rows, rejects }) => ({ rows: bag(rows), rejects: bag(rejects) }));
 }
 
 /** What the plays of one history share. */
 interface Script {
   readonly history: History;
-  readonly streams: ReturnType<typeof streamsOf>;
-  readonly twin: Twin;
+  readonly streams: Sources;
+  readonly twin: PlanTwin;
 }
 
 const forgetfulLimits = { stateIdleMs: 0, statePressedIdleMs: 0 };
@@ -45,15 +46,14 @@ const forgetfulLimits = { stateIdleMs: 0, statePressedIdleMs: 0 };
 /** A history being played to the engine. */
 export class Play {
   readonly project: Project;
-  readonly job: Job<Pair>;
+  /** Each comes after the jobs that it reads. */
+  readonly jobs: readonly JobTwin[];
   readonly #history: History;
-  readonly #twin: Twin;
   readonly #records: LoggedRecord[] = [];
 
-  private constructor(project: Project, subject: Job<Pair>, { twin, history }: Script) {
+  private constructor(project: Project, jobs: readonly JobTwin[], history: History) {
     this.project = project;
-    this.job = subject;
-    this.#twin = twin;
+    this.jobs = jobs;
     this.#history = history;
   }
 
@@ -66,7 +66,8 @@ export class Play {
     history: History,
     afterRun?: (play: Play) => Promise<void>,
   ): Promise<void> {
-    const streams = streamsOf(history);
+    const isRead = (name: string): boolean => recipe.some((step) => "table" in step && step.table === name);
+    const streams = streamsAndTablesOf(history).filter(({ name, spec }) => !spec.table || isRead(name));
     const script = { history, streams, twin: planOf(recipe, streams, history.scale[1]) };
     try {
       const outcomes = await Play.#inNewProject(script, undefined, (play) => play.#playMixed(afterRun));
@@ -83,38 +84,43 @@ export class Play {
     threads: number | undefined,
     body: (play: Play) => Promise<T>,
   ): Promise<T> {
-    const subject = job("subject", script.twin.flow);
-    const project = await Project.open({ jobs: [subject], streams: script.streams, partitions, threads });
+    const { twin, streams, history } = script;
+    const jobs = [...twin.above, { job: job("subject", twin.flow), twin }];
+    const project = await Project.open({ jobs: jobs.map((each) => each.job), streams, partitions, threads });
     try {
-      const play = new Play(project, subject, script);
-      return await withLimits(script.history.isForgetful ? forgetfulLimits : {}, () => body(play));
+      const play = new Play(project, jobs, history);
+      return await withLimits({ ...history.limits, ...(history.isForgetful && forgetfulLimits) }, () => body(play));
     } finally {
       await project.close();
     }
   }
 
-  async #playMixed(afterRun?: (play: Play) => Promise<void>): Promise<Outcome[]> {
-    const outcomes: Outcome[] = [];
+  async #playMixed(afterRun?: (play: Play) => Promise<void>): Promise<Outcome[][]> {
+    const outcomes: Outcome[][] = [];
     for (const [at, round] of this.#history.rounds.entries()) {
       const { arrivals, before = [], after = [], path = "push" } = round;
       await this.#append(arrivals);
       // Where the reference has no answer, the engine must still agree with itself.
-      const expected = evaluate(this.#twin, this.#records, this.#history);
+      const expected = this.jobs.map(({ twin }) => evaluate(twin, this.#records, this.#history));
       for (const upset of before) await this.#upset(upset);
-      await this.#run(round, at, path === "partials" && !reducesInBulk(this.job.spec.plan) ? "push" : path);
+      const takesPartials = this.jobs.every(({ job }) => reducesInBulk(job.spec.plan));
+      await this.#run(round, at, path === "partials" && !takesPartials ? "push" : path);
       const results = await this.#results();
-      if (expected) await this.#check(results, expected, `round ${at}`);
+      for (const [index, { job }] of this.jobs.entries()) {
+        const answer = expected[index];
+        if (answer) await this.#check(job, results[index] as Results, answer, `round ${at}, of ${job.name}`);
+      }
       outcomes.push(outcomeOf(results));
       await afterRun?.(this);
       if (after.length > 0) await this.#changesNothing(after, outcomeOf(results));
     }
-    const last = outcomes.at(-1) as Outcome;
+    const last = outcomes.at(-1) as Outcome[];
     await this.#changesNothing(["rerun all"], last);
     await this.#changesNothing(["trim", "lose cache", "rerun all"], last);
     return outcomes;
   }
 
-  async #playBy(path: Path, outcomes: readonly Outcome[]): Promise<void> {
+  async #playBy(path: Path, outcomes: readonly Outcome[][]): Promise<void> {
     for (const [at, { arrivals, state }] of this.#history.rounds.entries()) {
       await this.#append(arrivals);
       // Bulk is the slowest path, so it takes two rounds at a time.
@@ -138,18 +144,24 @@ export class Play {
     // A job's first results are computed in bulk, though before a tick they are of no records.
     if (at === 0) allowed.add("bulk");
     // A `process` job goes live only as a whole, and a re-run of a range leaves the other times behind.
-    const { plan } = this.job.spec;
-    if (processesOf(plan).length > 0 && before.some(Array.isArray)) allowed.add("bulk");
+    const plans = this.jobs.map(({ job }) => job.spec.plan);
+    if (plans.some((plan) => processesOf(plan).length > 0) && before.some(Array.isArray)) allowed.add("bulk");
     // These upsets read the new records themselves, and so leave none for a tick.
     const isAlreadyRead = before.some((upset) => upset === "archive" || upset === "trim" || Array.isArray(upset));
     if (path === "tick" && isAlreadyRead) allowed.add("push");
+    // Only a tick hands one job's changes to another. A refresh computes the rows that they affect anew.
+    const isHandedOn = path === "tick" && !isAlreadyRead;
+    if (this.jobs.length > 1 && !isHandedOn) allowed.add("bulk");
+    const read = arrivals.filter(([stream]) => plans.flatMap(allStreamsOf).some(({ name }) => name === stream));
+    // A truncate changes every key, and is left to bulk.
+    const hasTruncate = read.some(([, , , , , change]) => change === "truncate");
+    if (hasTruncate) allowed.add("bulk").add("push");
     expect(
       taken.filter((each) => !allowed.has(each)),
       `other paths in ${when}`,
     ).toEqual([]);
 
-    const isForJob = streamsRead(plan).some(({ name }) => arrivals.some(([stream]) => stream === name));
-    if (path === "tick" && isForJob && !isAlreadyRead) expect(taken.at(-1), `the last path in ${when}`).toBe("tick");
+    if (isHandedOn && read.length > 0 && !hasTruncate) expect(taken.at(-1), `the last path in ${when}`).toBe("tick");
   }
 
   #upsetState(upset: StateUpset): void {
@@ -163,21 +175,24 @@ export class Play {
     }
   }
 
-  async #results(): Promise<Results> {
+  async #results(): Promise<Results[]> {
     const { app } = this.project;
-    return { rows: await app.query(this.job), ...(await app.rejects(this.job, { limit: all })) };
+    const results: Results[] = [];
+    for (const { job } of this.jobs)
+      results.push({ rows: await app.query(job), ...(await app.rejects(job, { limit: all })) });
+    return results;
   }
 
   async #append(arrivals: readonly Arrival[]): Promise<void> {
-    for (const stream of streamNames) {
+    for (const stream of sourceNames) {
       const messages = arrivals
         .filter(([name]) => name === stream)
-        .map(([, partition, tick, k, v]) => {
-          const time = this.#timeOf(tick);
+        .map((arrival) => {
+          const [, partition, tick] = arrival;
+          const content = contentOf(arrival, this.#timeOf(tick));
           const offset = this.#records.filter((each) => each.stream === stream && each.partition === partition).length;
-          const row = { at: new Date(time), k, v };
-          this.#records.push({ stream, partition, offset, time, row });
-          return { partition, value: JSON.stringify(row) };
+          this.#records.push({ ...content, partition, offset });
+          return { partition, ...messageOf(content) };
         });
       if (messages.length > 0) await this.project.log.append(stream, [messages]);
     }
@@ -187,26 +202,31 @@ export class Play {
     return this.#history.scale[0] + tick * this.#history.scale[1];
   }
 
-  async #upset(upset: Upset | "rerun all"): Promise<{ added: number; changed: number; removed: number } | undefined> {
-    const { project, job } = this;
-    if (upset === "rerun all") return project.app.rerun(job);
-    if (typeof upset !== "string") {
-      return project.app.rerun(job, { from: this.#timeOf(upset[0]), to: this.#timeOf(upset[0] + upset[1]) });
-    }
-    if (upset === "wait") project.clock.skip(11 * 60_000);
+  /** Gives the reports of its re-runs. */
+  async #upset(upset: Upset | "rerun all"): Promise<object[]> {
+    const { project, jobs } = this;
+    const reports: object[] = [];
+    if (upset === "rerun all") for (const { job } of jobs) reports.push(await project.app.rerun(job));
+    else if (typeof upset !== "string") {
+      const [from, ticks] = upset;
+      const { job } = jobs[from % jobs.length] as JobTwin;
+      reports.push(await project.app.rerun(job, { from: this.#timeOf(from), to: this.#timeOf(from + ticks) }));
+    } else if (upset === "wait") project.clock.skip(11 * 60_000);
     else if (upset === "archive" || upset === "trim") await project.app.archive({ trim: upset === "trim" });
     else await project.reopen({ loseCache: upset === "lose cache" });
+    return reports;
   }
 
-  async #changesNothing(upsets: readonly (Upset | "rerun all")[], before: Outcome): Promise<void> {
+  async #changesNothing(upsets: readonly (Upset | "rerun all")[], before: readonly Outcome[]): Promise<void> {
     for (const upset of upsets) {
-      const report = await this.#upset(upset);
-      if (report) expect(report, `re-run ${upset}`).toMatchObject({ added: 0, changed: 0, removed: 0 });
+      for (const report of await this.#upset(upset))
+        expect(report, `re-run ${upset}`).toMatchObject({ added: 0, changed: 0, removed: 0 });
     }
     expect(outcomeOf(await this.#results()), `after ${upsets.join(", ")}`).toEqual(before);
   }
 
   async #check(
+    job: Job<Pair>,
     results: Results,
     { items, world }: { items: readonly Item[]; world: World },
     when: string,
@@ -219,20 +239,21 @@ export class Play {
 
     const [from, to] = [this.#timeOf(10), this.#timeOf(20)];
     const within = items.filter(({ time }) => time === beginning || (from <= time && time < to)).map(({ row }) => row);
-    expect(bag((await app.query(this.job, { from, to })).map(columnsOnly)), `a range in ${when}`).toEqual(bag(within));
+    expect(bag((await app.query(job, { from, to })).map(columnsOnly)), `a range in ${when}`).toEqual(bag(within));
 
     expectRejectsToBe(results, world, when);
-    if (world.joins.size > 0) await this.#checkJoins(world, when);
+    if (world.joins.size > 0) await this.#checkJoins(job, world, when);
   }
 
-  async #checkJoins(world: World, when: string): Promise<void> {
+  async #checkJoins(job: Job<Pair>, world: World, when: string): Promise<void> {
     const { app } = this.project;
-    const listed = await expectJoinStates(app, this.job, world, when);
-    const summaries = (await app.joins(this.job, { summary: true })).joins ?? [];
+    const listed = await expectJoinStates(app, job, world, when);
+    const summaries = (await app.joins(job, { summary: true })).joins ?? [];
     expect(summaries.map(({ name }) => name).sort()).toEqual([...world.joins.keys()].sort());
     for (const name of world.joins.keys()) {
       const records = listed.filter((record) => record.join === name);
-      for (const side of ["left", "right"] as const) {
+      const isLookup = job.spec.joins.some((step) => step.name === name && step.kind === "lookup");
+      for (const side of isLookup ? (["left"] as const) : (["left", "right"] as const)) {
         const count = (state: string): number =>
           records.filter((each) => each.side === side && each.state === state).length;
         const counts = { matched: count("matched"), pending: count("pending"), expired: count("expired") };

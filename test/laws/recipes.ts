@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { tableNames } from "./histories.ts";
 
 /** Durations and times are in ticks, whose length each history chooses. */
 export type WindowRecipe =
@@ -22,6 +23,7 @@ export const wholeAggregates = [
   "custom",
 ] as const;
 export type AggregateName = (typeof wholeAggregates)[number] | "avg" | "quantile" | "stddev";
+type TableName = (typeof tableNames)[number];
 export type Keys = readonly ("k" | "v")[];
 
 /**
@@ -32,6 +34,11 @@ export type StepRecipe = { readonly back?: number; readonly field?: number } & (
   | { readonly op: "where" | "select" | "extend" | "template" | "overflow" }
   | { readonly op: "map" | "flatMap" | "filter" | "mapBatches"; readonly throws: boolean }
   | { readonly op: "union"; readonly other: number }
+  /** Makes its input a job, and gives that job's results. `extends` ends the job with one more step, as new code. */
+  | { readonly op: "job"; readonly extends?: boolean }
+  /** Has no input, and gives a table's current rows. */
+  | { readonly op: "table"; readonly table: TableName }
+  | { readonly op: "lookup"; readonly table: TableName; readonly type: "inner" | "left" }
   | { readonly op: "distinct"; readonly keys: Keys; readonly within: number }
   | { readonly op: "process"; readonly keys: Keys; readonly throws: boolean }
   | { readonly op: "top"; readonly keys: Keys; readonly window: WindowRecipe; readonly count: number }
@@ -131,3 +138,24 @@ export const widerRecipes: fc.Arbitrary<readonly StepRecipe[]> = fc.array(
   ),
   { minLength: 1, maxLength: 5 },
 );
+
+const table = is(...tableNames);
+const cut = plain({ op: is("job"), back: wiring.back });
+const lookup = plain({ op: is("lookup"), table, type: is("inner", "left"), ...wiring });
+const currentRows = plain({ op: is("table"), table });
+
+/** A step, and then perhaps the end of a job. */
+const layer = fc.tuple(
+  fc.oneof({ weight: 8, arbitrary: steps }, { weight: 3, arbitrary: lookup }, { weight: 1, arbitrary: detours }),
+  fc.option(cut, { freq: 2 }),
+);
+
+/** These also read tables, and are cut into as many as three levels of jobs. */
+export const layeredRecipes: fc.Arbitrary<readonly StepRecipe[]> = fc
+  .tuple(fc.array(currentRows, { maxLength: 1 }), fc.array(layer, { minLength: 1, maxLength: 4 }))
+  .map(([first, layers]) => {
+    const all = [...first, ...layers.flat().filter((step) => step !== null)];
+    const cutsMax = 2;
+    let cuts = 0;
+    return all.filter(({ op }) => op !== "job" || ++cuts <= cutsMax);
+  });

@@ -1,4 +1,4 @@
-import type { Expr, Flow } from "continuum-pipeline";
+import type { Expr, Flow, Job } from "continuum-pipeline";
 import type { Item, LoggedRecord, Reject, Row } from "../reference/items.ts";
 import type { JoinState } from "../reference/join.ts";
 
@@ -29,6 +29,12 @@ export interface Twin {
   readonly framed: boolean;
   /** Some of its rows cover all time, so no window can hold them. */
   readonly timeless: boolean;
+}
+
+/** A job, and the twin of its flow. */
+export interface JobTwin {
+  readonly job: Job<Pair>;
+  readonly twin: Twin;
 }
 
 /** A shared flow is evaluated once, so its rejects count once. */

@@ -18,6 +18,10 @@ export interface LoggedRecord {
   readonly offset: number;
   readonly time: number;
   readonly row: Row;
+  /** For a table's version that is not a plain write. A removal's row has only its key, and a truncate's has nothing. */
+  readonly change?: "tombstone" | "delete" | "truncate" | "snapshot" | undefined;
+  /** The columns that a write left as they were. */
+  readonly unchanged?: readonly string[] | undefined;
 }
 
 export interface Reject {
