@@ -1,12 +1,17 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { checkTiling } from "../../core/admin/check-offsets.ts";
-import { revisionsBesideTicks } from "../../core/catalog/job/read.ts";
+import { overlaps, union } from "../../core/base/time/ranges.ts";
+import { jobIn, revisionsBesideTicks } from "../../core/catalog/job/read.ts";
+import { countResultChanges, resultsSource } from "../../core/catalog/job/result-changes.ts";
 import { jobLease, streamLease } from "../../core/catalog/leases.ts";
 import { listedFiles } from "../../core/catalog/objects.ts";
 import { includesOffsets, unionOffsets } from "../../core/catalog/offsets.ts";
-import { coveredOffsets, offsetsRead } from "../../core/catalog/stream/coverage.ts";
+import { coveredChanges, coveredOffsets, offsetsRead } from "../../core/catalog/stream/coverage.ts";
 import { streamIn } from "../../core/catalog/stream/read.ts";
+import { jobStatus, statuses } from "../../core/engine/status.ts";
+import { affectedBy } from "../../core/operators/common/analysis/reach.ts";
+import { upstreamJobsOf } from "../../core/operators/common/analysis/tree.ts";
 
 /** What must hold after any write, whoever made it. `before` and `after` are the catalog around it. */
 export function checkWrite(world, writer, before, after) {
@@ -28,13 +33,35 @@ export function checkWrite(world, writer, before, after) {
     if (removed("segment", name).length > 1) world.count("compaction");
     world.everRead[name] = unionOffsets([world.everRead[name] ?? {}, offsetsRead(streamIn(after, name))]);
   }
-  if (added("layer", "subject").length + added("changelog", "subject").length > 0)
-    checkOwned(jobLease({ name: "subject" }));
-  const [was, is] = [before, after].map((snapshot) => snapshot.get("job", "subject"));
-  if (was?.fence && !is.fence) world.count("re-run ended");
-  if (was && was.version !== is.version) world.count("version changed");
+  for (const { name } of world.jobs[0]) {
+    if (added("layer", name).length + added("changelog", name).length > 0) checkOwned(jobLease({ name }));
+    const [was, is] = [before, after].map((snapshot) => snapshot.get("job", name));
+    if (was?.fence && !is.fence) world.count("re-run ended");
+    if (was && was.version !== is.version) world.count("version changed");
+  }
+  const current = world.jobs.find((jobs) =>
+    jobs.every(({ name, version }) => after.get("job", name)?.version === version),
+  );
+  for (const job of current ?? []) checkAgainstJobsAbove(after, job);
   if (removed("garbage").length > 0) world.count("sweep");
   countRevisions(world, writer, before, after);
+}
+
+/** A job includes only changes that the jobs above it have committed, and is never more settled than they are. */
+function checkAgainstJobsAbove(snapshot, job) {
+  const { slices, extents } = jobIn(snapshot, job);
+  for (const above of upstreamJobsOf(job.plan)) {
+    const source = resultsSource(above.name);
+    const committed = countResultChanges(snapshot, above.name) ?? 0;
+    for (const coverage of slices.flatMap((slice) => slice.coverage ?? []))
+      assert((coveredChanges(coverage, source) ?? 0) <= committed, `${job.name} has changes that are not committed`);
+    const [own, theirs] = [job, above].map((each) => jobStatus(snapshot, each));
+    for (const [rank, status] of statuses.entries()) {
+      const reached = affectedBy(job.plan, (name) => (name === source ? theirs[status] : []), { extents });
+      const better = union(...statuses.slice(rank + 1).map((each) => own[each]));
+      assert(!overlaps(reached, better), `${job.name} is more settled than ${above.name}, where that is ${status}`);
+    }
+  }
 }
 
 /** A sink is never given an uncommitted row: the catalog already has the delivery's revision, and the records behind it. */
@@ -49,11 +76,17 @@ export function checkDelivery({ snapshot, streams, everRead }, { cursor }) {
       );
 }
 
+function kindOfTick({ jobs }, name) {
+  const job = jobs[0].find((each) => each.name === name);
+  if (!job) return "tick of a view";
+  return upstreamJobsOf(job.plan).length > 0 ? "tick of a job on a job" : "tick";
+}
+
 function countRevisions(world, writer, before, after) {
   for (const { name, attachment } of writer.liveJobs) {
     const [was, is] = [before, after].map((snapshot) => snapshot.get("job", name));
     if (!was || !is) continue;
-    if ((is.ticks ?? 0) > (was.ticks ?? 0)) world.count(name === "subject" ? "tick" : "tick of a view");
+    if ((is.ticks ?? 0) > (was.ticks ?? 0)) world.count(kindOfTick(world, name));
     const isRefresh = revisionsBesideTicks(is) > revisionsBesideTicks(was) && is.version === was.version;
     if (isRefresh && attachment) world.count("refresh beside ticks");
   }

@@ -1,4 +1,5 @@
 import { ContinuumError } from "../../core/base/errors.ts";
+import { messageOf } from "../laws/tables.ts";
 
 export const unavailable = (what: string) =>
   new ContinuumError("unavailable", { problem: `${what} failed.`, remedy: "It is a simulated fault." });
@@ -27,13 +28,14 @@ export class FaultyLog {
     this.#incarnations.set(stream, incarnation);
   }
 
-  async add({ stream, partition, time, row }) {
+  async add(record) {
+    const { stream, partition } = record;
     const { id: topicId, partitions } = await this.#real.describe(this.#topic(stream));
-    const loggedAt = this.#time.now();
-    await this.#real.append(this.#topic(stream), [[{ partition, loggedAt, value: JSON.stringify(row) }]]);
+    const message = { partition, loggedAt: this.#time.now(), ...messageOf(record) };
+    await this.#real.append(this.#topic(stream), [[message]]);
     const incarnation = this.#incarnations.get(stream);
     const offset = partitions[partition].end;
-    this.records.push({ stream, topicId, incarnation, partition, offset, loggedAt, time, row });
+    this.records.push({ ...record, topicId, incarnation, offset, message });
     this.#news.abort();
     this.#news = new AbortController();
   }

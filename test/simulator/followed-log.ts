@@ -23,9 +23,11 @@ export async function* followLog(owner, { topic, topicId, from, signal }) {
       const isCut = hasEnded || random.oneIn(4);
       const given = isCut ? records.slice(0, random.below(records.length + 1)) : records;
       if (given.length < records.length) world.count("partial news");
-      for (const { offset, loggedAt, row } of given) {
-        const value = Buffer.from(JSON.stringify(row));
-        into.add(offset, loggedAt, value, 0, -1, 0, value.length, 0, 0);
+      for (const { offset, message } of given) {
+        // A tombstone has only a key, and any other message has only a value.
+        const bytes = Buffer.from(message.value ?? message.key);
+        const [keyLength, valueLength] = message.value === null ? [bytes.length, -1] : [-1, bytes.length];
+        into.add(offset, message.loggedAt, bytes, 0, keyLength, 0, valueLength, 0, 0);
       }
       next.set(partition, first + given.length);
       return first + given.length;

@@ -7,7 +7,8 @@ import { jobLease, streamLease } from "../../core/catalog/leases.ts";
 import { coverageOf } from "../../core/catalog/stream/coverage.ts";
 import { streamIn } from "../../core/catalog/stream/read.ts";
 import { stalenessOf } from "../../core/engine/staleness.ts";
-import { streamStatus } from "../../core/engine/status.ts";
+import { jobStatus, streamStatus } from "../../core/engine/status.ts";
+import { sourcesOf, upstreamJobsOf } from "../../core/operators/common/analysis/tree.ts";
 import { bag, expectJoinStates, expectRejects } from "../laws/agreement.ts";
 
 const rowsAt = (items, times) => bag(items.filter(({ time }) => contains(times, time)).map(({ row }) => row));
@@ -86,15 +87,20 @@ export class Laws {
   /** The fourth: what is still to be done, in words, or undefined. */
   unsettled() {
     const { snapshot, streams, scenario, client } = this.#world;
-    const { status, records, version, job } = this.#observer;
+    const { records, version, job, jobs } = this.#observer;
     if (!snapshot.get("job", job.name) || version !== this.#world.version) return "the newest version is not current";
     if (records.some(({ dropped, isRead }) => !dropped && !isRead)) return "a record is unread";
     if (isAnyOnlyInMemory(snapshot, records)) return "a record that the log has dropped is not archived";
     if (client && !client.isConnected) return "the view's client has no answer";
-    if (status.partial.length + status.stale.length > 0) return "a range is partial or stale";
-    // In status, a gap hides that a range is stale too.
-    const slices = stalenessOf(snapshot, job.plan, jobIn(snapshot, job), coverageOf(snapshot, sourcesOf(job.plan)));
-    if (slices.some(({ stale, frozen }) => subtract(stale, frozen).length > 0)) return "a range with a gap is stale";
+    for (const each of jobs) {
+      const { name, plan } = each;
+      const status = jobStatus(snapshot, each);
+      if (status.partial.length + status.stale.length > 0) return `a range of ${name} is partial or stale`;
+      // In status, a gap hides that a range is stale too.
+      const slices = stalenessOf(snapshot, plan, jobIn(snapshot, each), coverageOf(snapshot, sourcesOf(plan)));
+      if (slices.some(({ stale, frozen }) => subtract(stale, frozen).length > 0))
+        return `a range of ${name} with a gap is stale`;
+    }
     if (client?.status === "stale" || client?.status === "partial") return "the view is partial or stale";
     for (const { name } of streams) {
       const newest = Math.max(...records.filter((each) => each.stream === name && each.isRead).map(({ time }) => time));
@@ -112,7 +118,9 @@ export class Laws {
     if (scenario.limits.stateMemoryShare) return;
     for (const { pid, liveJobs } of processes.filter(({ isAlive }) => isAlive))
       for (const { name, streams, attachment } of liveJobs) {
-        const leases = [jobLease({ name }), ...streams.map((stream) => streamLease({ name: stream }))];
+        const job = this.#observer.jobs.find((each) => each.name === name);
+        const jobs = [{ name }, ...(job ? upstreamJobsOf(job.plan) : [])];
+        const leases = [...jobs.map(jobLease), ...streams.map((stream) => streamLease({ name: stream }))];
         if (leases.every((lease) => snapshot.get("lease", lease)?.pid === pid))
           assert.deepEqual(attachment?.behind, [], `${name} ends attached to the ticks, and follows all times`);
       }
@@ -127,7 +135,8 @@ export class Laws {
     if (hasExpired(this.#world)) this.#world.count("expiry");
     const isWhole = holes.length === 0 && !hasExpired(this.#world);
     if (isWhole) assert.deepEqual(status.gap, [], "only loss and expiry make a gap");
-    if (isWhole && outdated.length === 0) this.#checkAttached();
+    const isCurrent = (each) => jobIn(snapshot, each).slices.every(({ version }) => version === each.version);
+    if (isWhole && observer.jobs.every(isCurrent)) this.#checkAttached();
     const items = await observer.items();
     const rows = items.map(({ row, _id, _status }) => ({ ...row, _id, _status }));
     sink?.check(rows, { isFinal: scenario.onTime && !counts["version changed"] });
@@ -144,6 +153,8 @@ export class Laws {
     if (!isWhole) return;
     if (outdated.length === 0 && scenario.recipe.some(({ throws }) => throws))
       await expectRejects(observer.app, job.name, expected.world, "the end");
-    if (job.joins.length > 0) await expectJoinStates(observer.app, job.name, expected.world, "the end");
+    // A join's states are worked out from the stored rows of the jobs above, which may be an earlier version's.
+    if (job.joins.length > 0 && observer.jobs.slice(0, -1).every(isCurrent))
+      await expectJoinStates(observer.app, job.name, expected.world, "the end");
   }
 }

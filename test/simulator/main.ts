@@ -3,11 +3,12 @@ import { parseArgs } from "node:util";
 import { launch, only } from "./launch.ts";
 import { plantedBugs } from "./planted-bugs.ts";
 
-const usage = `Usage: npm run simulate -- [--seeds 1000] [--from 1] [--jobs N] [--every-write] [--expiry] [--plant BUG]
-       npm run simulate -- --replay SEED [--expiry]
+const usage = `Usage: npm run simulate -- [--seeds 1000] [--from 1] [--jobs N] [--every-write] [--expiry | --layers] [--plant BUG]
+       npm run simulate -- --replay SEED [--expiry | --layers]
 
   --every-write  In place of a seed's own faults, crash before and after each of its writes in turn.
   --expiry       Keep the archive for so short a time that records expire.
+  --layers       Use plans that read tables and other jobs.
   --plant        Put a bug into the engine, and stop at the first seed that finds it: ${Object.keys(plantedBugs).join(", ")}.
   --replay       Play one seed, and print all that happens.`;
 
@@ -21,11 +22,13 @@ const { values } = parseArgs({
     plant: { type: "string" },
     "every-write": { type: "boolean" },
     expiry: { type: "boolean" },
+    layers: { type: "boolean" },
   },
 });
 const [count, from, jobs, replay] = [values.seeds, values.from, values.jobs, values.replay ?? 1].map(Number);
 const edits = values.plant === undefined ? [] : plantedBugs[values.plant]?.edits;
-if (!edits || ![count, from, jobs, replay].every((number) => Number.isSafeInteger(number) && number >= 1)) {
+const areCounts = [count, from, jobs, replay].every((number) => Number.isSafeInteger(number) && number >= 1);
+if (!edits || !areCounts || (values.expiry && values.layers)) {
   console.error(usage);
   process.exit(2);
 }
@@ -39,6 +42,7 @@ await launch(values.replay ? [only(replay)] : shares, {
   trace: values.replay !== undefined,
   everyWrite: values["every-write"],
   expiry: values.expiry,
+  layers: values.layers,
   edits,
   onOutcome({ name, counts, writes, failure }) {
     for (const [what, times] of Object.entries({ ...counts, writes })) totals[what] = (totals[what] ?? 0) + times;

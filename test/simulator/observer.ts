@@ -12,7 +12,7 @@ import { partitionKeyOf } from "../../core/catalog/offsets.ts";
 import { offsetsRead } from "../../core/catalog/stream/coverage.ts";
 import { streamIn } from "../../core/catalog/stream/read.ts";
 import { rowsTable } from "../../core/engine/compute/tables.ts";
-import { jobStatus, statuses } from "../../core/engine/status.ts";
+import { inputStatus, jobStatus, statuses } from "../../core/engine/status.ts";
 import { names } from "../../core/sql/text.ts";
 import { readResults } from "../../core/storage/results/read-results.ts";
 import { evaluate } from "../laws/agreement.ts";
@@ -30,9 +30,9 @@ export class Observer {
     const { catalog, store, log, time, root } = world;
     const connector = (kind, port) => ({ kind, connect: async () => ({ ...port, close() {} }) });
     observer.#world = world;
-    observer.#jobs = world.twins.map((_, version) => world.jobOf(version));
+    observer.#jobs = world.twins.map((_, version) => world.jobsOf(version));
     const config = {
-      jobs: observer.#jobs.slice(0, 1),
+      jobs: observer.#jobs[0],
       catalog: connector("catalog", { changesSince: (stamp) => catalog.changesSince(stamp) }),
       store: connector("store", { get: (key, file) => store.get(key, file), locate: (key) => key }),
       log: connector("log", { read: (request, into) => log.readPastFaults(request, into) }),
@@ -44,16 +44,20 @@ export class Observer {
   }
 
   get version() {
-    const current = this.#world.snapshot.get("job", "subject")?.version;
-    return current === this.#jobs[1].spec.version ? 1 : 0;
+    const isCurrent = ({ name, spec }) => this.#world.snapshot.get("job", name)?.version === spec.version;
+    return this.#jobs[1].every(isCurrent) ? 1 : 0;
+  }
+
+  get jobs() {
+    return this.#jobs[this.version].map(({ spec }) => spec);
   }
 
   get job() {
-    return this.#jobs[this.version].spec;
+    return this.jobs.at(-1);
   }
 
   get app() {
-    return operationsOf(new OpenProject(this.#runtime, settingsOf({ jobs: [this.#jobs[this.version]] })));
+    return operationsOf(new OpenProject(this.#runtime, settingsOf({ jobs: this.#jobs[this.version] })));
   }
 
   get status() {
@@ -83,10 +87,12 @@ export class Observer {
     }));
   }
 
-  /** The times whose rows an earlier version made. */
+  /** The times whose rows an earlier version made, or that depend on such rows of a job above. */
   get outdated() {
-    const { slices, version } = jobIn(this.#world.snapshot, this.job);
-    return slices.filter((slice) => slice.version !== version);
+    const { snapshot } = this.#world;
+    const { slices, version, extents } = jobIn(snapshot, this.job);
+    const own = slices.filter((slice) => slice.version !== version);
+    return [...own, ...inputStatus(snapshot, this.job.plan, extents).outdated];
   }
 
   /** Every record, but for those that left the log before any checkpoint could note them. */

@@ -3,6 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { limits } from "../../core/base/limits.ts";
 import { confirmation } from "../../core/catalog/stream/confirmed-time.ts";
+import { contentOf } from "../laws/tables.ts";
 import { Laws } from "./laws.ts";
 import { Observer } from "./observer.ts";
 import { SimulatedProcess } from "./simulated-process.ts";
@@ -62,12 +63,11 @@ class Simulation {
     await this.laws.checkEnd();
   }
 
-  async #append({ stream, partition, tick, k, v }) {
+  async #append({ stream, partition, tick, k, v, change }) {
     const { world } = this;
     if (!world.streams.some(({ name }) => name === stream)) return;
-    const time = world.timeOf(tick);
-    await world.log.add({ stream, partition, time, row: { at: new Date(time), k, v } });
-    world.say(`appended to ${stream}/${partition}: ${JSON.stringify({ tick, k, v })}`);
+    await world.log.add({ ...contentOf([stream, partition, tick, k, v, change], world.timeOf(tick)), partition });
+    world.say(`appended to ${stream}/${partition}: ${JSON.stringify({ tick, k, v, change })}`);
   }
 
   async #pass(ms, isDone = () => false) {
@@ -136,7 +136,7 @@ class Simulation {
     const { world } = this;
     const range = { from: world.timeOf(upset.from), to: world.timeOf(upset.from + upset.ticks) };
     const command = {
-      rerun: (app, job, signal) => app.rerun(job, { ...range, signal }),
+      rerun: (app, jobs, signal) => app.rerun(jobs[upset.job] ?? jobs.at(-1), { ...range, signal }),
       async advance(app) {
         world.advancedTo = world.timeOf(world.scenario.advanceTo);
         for (const { name } of world.streams) await app.advance(name, world.advancedTo);

@@ -62,8 +62,8 @@ export class SimulatedProcess {
   async #live(work) {
     const { world, pid, machine } = this;
     const { sink, ...ports } = faultyPorts(this);
-    const subject = world.jobOf(this.version, sink);
-    const config = { jobs: [subject], ...ports, directory: join(world.root, machine), threads: 1 };
+    const jobs = world.jobsOf(this.version, sink);
+    const config = { jobs, ...ports, directory: join(world.root, machine), threads: 1 };
     const settings = settingsOf(config);
     let ids = 0;
     const host = {
@@ -79,6 +79,8 @@ export class SimulatedProcess {
       world.say(`${pid}: ${message}`);
       if (details.err || details.kind === "damaged" || details.kind === "invalid")
         world.fail(details.err ?? new Error(message));
+      // An older process that opened later has rolled a job back. A run of one job then ends, and is started again.
+      if (message.includes("start it again with the new code") && this.version === world.version) this.crash();
       if (message.startsWith("Taking over")) world.count("takeover");
     };
     const logger = { debug() {}, info: note, warn: note, error: note };
@@ -87,7 +89,7 @@ export class SimulatedProcess {
     const app = operationsOf(new OpenProject(runtime, settings));
     this.isOpen = true;
     if (world.client && !this.command) void this.#serveView(app);
-    await work(app, subject, this.#died.signal).finally(() => {
+    await work(app, jobs, this.#died.signal).finally(() => {
       this.#isClosing = true;
       return app.close();
     });

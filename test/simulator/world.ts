@@ -4,8 +4,8 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { embeddedLog, folder, job, sqlite } from "continuum-pipeline";
 import { Snapshot } from "../../core/catalog/snapshot.ts";
-import { streamsOf as streamsIn } from "../../core/operators/common/analysis/tree.ts";
-import { planOf, streamsOf } from "../laws/plan-twins.ts";
+import { allStreamsOf } from "../../core/operators/common/analysis/tree.ts";
+import { planOf, streamsAndTablesOf } from "../laws/plan-twins.ts";
 import { checkWrite } from "./commit-rules.ts";
 import { FaultyLog } from "./faulty-log.ts";
 import { Random } from "./random.ts";
@@ -16,6 +16,14 @@ import { VirtualTime } from "./virtual-time.ts";
 
 /** Time passes only while every loop waits, so one that never does makes all of its calls at one moment. */
 const callsAtOneMomentMax = 2000;
+
+/** The new version has one more step, at the end of the last job or of the first. */
+function recipeOf({ recipe, changesAbove }, version) {
+  if (version === 0) return recipe;
+  if (!changesAbove) return [...recipe, { op: "extend" }];
+  const first = recipe.findIndex(({ op }) => op === "job");
+  return recipe.with(first, { ...recipe[first], extends: true });
+}
 
 /** All that simulated processes share: time, the three tiers, the sink, and the record of what happened. */
 export class World {
@@ -37,14 +45,15 @@ export class World {
   #digest = createHash("sha256");
 
   constructor(scenario, seed, root, say = (_line) => {}) {
-    const streams = streamsOf(scenario, scenario.streamOptions);
+    const streams = streamsAndTablesOf(scenario, scenario.streamOptions);
     Object.assign(this, { scenario, root, random: new Random(~seed), sink: sinks[scenario.sink]?.() });
     this.say = (line) => say(`${String(this.time.elapsed).padStart(7)} ${line}`);
-    this.twins = [scenario.recipe, [...scenario.recipe, { op: "extend" }]].map((recipe) =>
-      planOf(recipe, streams, scenario.scale[1]),
-    );
-    this.streams = streams.filter(({ spec }) => streamsIn(this.jobOf(0).spec.plan).includes(spec));
-    this.client = scenario.hasView ? new ViewClient(this) : undefined;
+    const optionsAbove = { onChange: scenario.onChange, freshness: scenario.freshnessAbove };
+    this.twins = [0, 1].map((version) => planOf(recipeOf(scenario, version), streams, scenario.scale[1], optionsAbove));
+    this.jobs = [0, 1].map((version) => this.jobsOf(version).map(({ spec }) => spec));
+    const plans = this.jobs[0].map(({ plan }) => plan);
+    this.streams = streams.filter(({ spec }) => plans.flatMap(allStreamsOf).includes(spec));
+    this.client = scenario.hasView && !this.streams[0].spec.table ? new ViewClient(this) : undefined;
   }
 
   async connect() {
@@ -56,9 +65,12 @@ export class World {
     for (const { name } of this.streams) await this.log.create(name);
   }
 
-  jobOf(version, sink) {
+  /** The last is the subject, which has the sink. Any others are the jobs that its plan was cut into. */
+  jobsOf(version, sink) {
     const { onChange, freshness } = this.scenario;
-    return job("subject", this.twins[version].flow, { onChange, freshness, sinks: sink ? [sink] : [] });
+    const { flow, above } = this.twins[version];
+    const subject = job("subject", flow, { onChange, freshness, sinks: sink ? [sink] : [] });
+    return [...above.map((each) => each.job), subject];
   }
 
   timeOf(tick) {
