@@ -50,6 +50,17 @@ export function withLayers(scenario, seed: number) {
   };
   const withVersions = (arrivals) =>
     arrivals.flatMap((arrival) => (tables.length > 0 && !random.oneIn(3) ? [arrival, version(arrival)] : [arrival]));
+  // Changes are handed from job to job over several turns, so races need records that come close together.
+  const withEchoes = (arrivals) =>
+    arrivals.flatMap((arrival) => [
+      arrival,
+      ...Array.from({ length: random.below(4) }, () => ({
+        ...arrival,
+        k: random.pick("x", "y"),
+        v: random.below(7),
+        afterMs: random.pick(1, 3, 6, 12, 25),
+      })),
+    ]);
   const aimed = (upset) => ({
     ...upset,
     ...(upset.stream && { stream: random.pick(upset.stream, ...tables) }),
@@ -67,7 +78,7 @@ export function withLayers(scenario, seed: number) {
       ...step,
       upsets: step.upsets.map(aimed),
       arrivals: withVersions(step.arrivals),
-      trickle: withVersions(step.trickle),
+      trickle: withVersions(withEchoes(step.trickle)),
     })),
   };
 }
