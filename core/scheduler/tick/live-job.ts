@@ -216,8 +216,9 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
   write(draft: Draft): void {
     this.#tickStamp = draft.stamp;
     const { isAwaited } = this.#upstream;
-    // A refresh can include this tick, so a job that is detached can't do without its mark.
-    if (this.#upstream.isBroken(draft) || (isAwaited && !this.#attachment)) this.restart(draft);
+    // A refresh can include this tick, so a job that is detached can't do without its mark, if another source is in it.
+    const lacksMark = isAwaited && !this.#attachment && sourcesOf(this.#job.plan).length > 1;
+    if (lacksMark || this.#upstream.isBroken(draft)) this.restart(draft);
     if (!isAwaited) this.#mailbox.markTick(() => coverageOf(draft, sourcesOf(this.#job.plan)));
     if (this.#isBusy) return;
     this.#takeBareMarks(draft);
@@ -230,7 +231,7 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
     this.#committing = { token: attachment.publish(draft, now) };
   }
 
-  committed(): void {
+  committed(snapshot: Snapshot): void {
     this.#tickStamp = undefined;
     const committing = this.#committing;
     this.#committing = undefined;
@@ -240,6 +241,8 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
       this.#pushMs = 0;
       this.#commitProcessCaches(committing.token);
     }
+    // A job above that detached during the commit has taken back changes which the commit has all the same.
+    if (this.#upstream.isBroken(snapshot)) this.restart(snapshot);
     this.#proceed();
   }
 
