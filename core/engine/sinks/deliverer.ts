@@ -18,7 +18,7 @@ import type { StorageTask } from "../../storage/tasks/task.ts";
 import type { TaskContext } from "../../storage/tasks/task-runner.ts";
 import { jobStatus } from "../status.ts";
 import { currentEntry } from "../versions.ts";
-import { dateOf } from "./changes-in-memory.ts";
+import { datedStatuses } from "./dated-statuses.ts";
 import { logRefused } from "./log-refused.ts";
 import { Offer } from "./offer.ts";
 import type { NextDelivery } from "./offered-rows.ts";
@@ -217,11 +217,7 @@ export class Deliverer {
       if (entry.staged || !hasSameRejects(entry, rejects)) await this.#stage(cursorText, next.attempt ?? 0, rejects);
       return { rejects, refused };
     });
-    const statuses = plan.statusChanges.map(({ from, to, status }) => ({
-      from: dateOf(from),
-      to: dateOf(to),
-      status,
-    }));
+    const statuses = datedStatuses(plan.statusChanges);
     await sink.deliver({
       cursor: cursorText,
       previous: connection.stored,
