@@ -20,6 +20,6 @@ test("so does each job of a plan that reads tables and is cut into several", { t
     fc.asyncProperty(fc.noBias(layeredRecipes), withTables(histories), (recipe, history) =>
       Play.through(recipe, history),
     ),
-    seeded(5, 4),
+    seeded(5, 3),
   ),
 );

@@ -45,6 +45,8 @@ export function faultyPorts(owner) {
       strike(fault, "before", what);
     });
     if (wrote) await world.afterWrite(owner, what);
+    // Pushes, reads and refreshes go on while a write's reply is on its way.
+    if (wrote && world.scenario.replyMsMax) await owner.delay(random.below(world.scenario.replyMsMax));
     strike(fault, "after", what);
     owner.checkAlive();
   };

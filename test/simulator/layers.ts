@@ -72,6 +72,7 @@ export function withLayers(scenario, seed: number) {
     recipe,
     scale: [Math.max(scale[0], 0), scale[1]],
     freshnessAbove: random.pick(scenario.freshness, undefined, [{ every: "0ms" }], [{ every: "3s" }]),
+    replyMsMax: random.pick(0, 10, 40),
     changesAbove: jobsAbove > 0 && !random.oneIn(3),
     limits: { ...scenario.limits, ...Object.fromEntries(Object.entries(layerLimits).filter(() => random.oneIn(2))) },
     steps: scenario.steps.map((step) => ({

@@ -67,6 +67,7 @@ class Simulation {
     const { world } = this;
     if (!world.streams.some(({ name }) => name === stream)) return;
     await world.log.add({ ...contentOf([stream, partition, tick, k, v, change], world.timeOf(tick)), partition });
+    if (typeof change === "string") world.count(change);
     world.say(`appended to ${stream}/${partition}: ${JSON.stringify({ tick, k, v, change })}`);
   }
 

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { limits } from "../../core/base/limits.ts";
 import { launch, only } from "./launch.ts";
+import { layerLimits } from "./layers.ts";
 import { plantedBugs } from "./planted-bugs.ts";
 import { burstLimits, lowLimits, writeFaults } from "./scenario.ts";
 
@@ -9,7 +10,7 @@ const failuresOf = (outcomes) => outcomes.flatMap(({ name, failure }) => (failur
 const timeout = 900_000;
 
 test("every limit that a seed lowers exists", () => {
-  expect(Object.keys({ ...lowLimits, ...burstLimits }).filter((name) => !(name in limits))).toEqual([]);
+  expect(Object.keys({ ...lowLimits, ...burstLimits, ...layerLimits }).filter((name) => !(name in limits))).toEqual([]);
 });
 
 test("the promise holds under faults, and a seed replays exactly", { timeout }, async () => {
@@ -27,6 +28,13 @@ test("results that need expired records are right, or a gap", { timeout }, async
   const outcomes = await launch([[{ from: 1, to: 17, step: 1 }]], { expiry: true });
   expect(failuresOf(outcomes)).toEqual([]);
   expect(outcomes.filter(({ counts }) => counts.expiry).length).toBeGreaterThan(6);
+});
+
+test("the promise holds for tables, and for jobs that read other jobs", { timeout }, async () => {
+  const outcomes = await launch([[{ from: 1, to: 11, step: 1 }]], { layers: true });
+  expect(failuresOf(outcomes)).toEqual([]);
+  const happened = outcomes.flatMap(({ counts }) => Object.keys(counts));
+  expect(happened).toEqual(expect.arrayContaining(["tick of a job on a job", "tombstone", "detach", "takeover"]));
 });
 
 test("a crash before or after any write of a run loses nothing", { timeout }, async () => {
