@@ -1,4 +1,4 @@
-import { job, stream, t, table } from "continuum-pipeline";
+import { defineAggregate, job, stream, sum, t, table } from "continuum-pipeline";
 import { describe, expect, test } from "vitest";
 import { runBy } from "../../paths.ts";
 import { testProject } from "../../project.ts";
@@ -42,6 +42,19 @@ describe.each(["tick", "bulk"])("by %s", (path) => {
     expect((await runBy(project, path)).at(-1)).toBe(path);
     expect(await project.app.query(sizes)).toMatchObject([{ size: 20 }]);
     expect(await project.app.query(seen)).toMatchObject([{ size: 20 }]);
+  });
+
+  test("an unchanged column with no earlier value is null to later steps, whatever its type", async () => {
+    const counted = defineAggregate({ returns: t.int(), start: () => 0, add: (n) => n + 1, finish: (n) => n });
+    const totals = job(
+      "totals",
+      tickets.groupBy().aggregate(({ size }) => ({ sizes: counted(size), total: sum(size) })),
+    );
+    const project = await testProject({ jobs: [sizes, totals] });
+    await send(project, "10:00", { id: 1, state: "open" }, { unchanged: ["size"] });
+    await runBy(project, path);
+    expect(await project.app.query(sizes)).toMatchObject([{ size: null }]);
+    expect(await project.app.query(totals)).toMatchObject([{ sizes: 0, total: null }]);
   });
 
   test("a write that calls its key unchanged is rejected, since it names no row", async () => {
