@@ -41,6 +41,7 @@ export function maintenance(
           root,
           clock: runtime.clock,
           logger: runtime.logger,
+          signal: stop,
         });
         return move(runtime, target, project.streams, { signal: stop, onProgress }).finally(() => target.close());
       }),

@@ -50,6 +50,6 @@ test("the same holds of a job that reads tables and other jobs", { timeout: sear
     fc.asyncProperty(fc.noBias(layeredRecipes), withTables(histories).map(madeOnTime), (recipe, history) =>
       Play.through(recipe, history, promiseKeeper()),
     ),
-    seeded(6, 1),
+    seeded(6, 2),
   ),
 );

@@ -3,6 +3,7 @@ import type { TableSpec } from "../../plan/stream-spec.ts";
 import { snapshotsFrom } from "../../plan/table-spec.ts";
 import { exprSql } from "../../sql/expr-sql.ts";
 import { ident, micros, names, partitionBy, quote, type Relation } from "../../sql/text.ts";
+import { isWriteOrDeleteSql } from "../../storage/whole-versions.ts";
 
 // The bulk form of the rules by which versions make a table's rows. `versions.ts` has the live form.
 
@@ -14,8 +15,10 @@ export function resolvedVersions(table: TableSpec, stored: Relation): Relation {
   const isRemoval = `_change IN ('tombstone', 'delete') OR ${table.deleted ? exprSql(table.deleted) : "false"}`;
   if (!table.isCaptured)
     return `(SELECT ${names(table.columns)}, _time, _id, CASE WHEN ${isRemoval} THEN _time END AS _goneFrom FROM ${stored})`;
-  const truncates = `(SELECT list(struct_pack(ms := _time, id := _id)) AS _truncates FROM ${stored} WHERE _change = 'truncate')`;
-  const firstLater = "list_min(list_filter(_truncates, lambda _t: _t > struct_pack(ms := _time, id := _id))).ms";
+  const place = "struct_pack(ms := _time, id := _id)";
+  const truncates = `(SELECT list(${place}) AS _truncates FROM ${stored} WHERE _change = 'truncate')`;
+  const withTruncates = `(SELECT * EXCLUDE (_truncates), list_min(list_filter(_truncates, lambda _t: _t > ${place})) AS _nextTruncate
+    FROM ${withoutVoidSnapshots(table, stored)}, ${truncates})`;
   const before = (value: string): string =>
     `last_value(CASE WHEN _change IS DISTINCT FROM 'tombstone' AND ${value} END IGNORE NULLS) OVER _earlier`;
   const values = Object.keys(table.columns).map((name) => {
@@ -28,19 +31,33 @@ export function resolvedVersions(table: TableSpec, stored: Relation): Relation {
   // A tombstone has the log's time, which is later than that of the changes around it. So one that the log has before the
   // version that it seems to follow removes nothing. After a delete, it has nothing to add.
   const isVoid = `_change IS NOT DISTINCT FROM 'tombstone' AND (_previous.id > _id OR _previous.isDelete) IS true`;
-  const versions = `(SELECT ${values}, _time, _id, _change, ${previous} AS _previous
-    FROM ${withSnapshotsBackdated(table, stored)} WHERE _change IS DISTINCT FROM 'truncate'
-    WINDOW _earlier AS (${partitionBy(table.keys)} ORDER BY _time, _id ROWS UNBOUNDED PRECEDING))`;
-  return `(SELECT ${names(table.columns)}, _time, _id, CASE WHEN ${isRemoval} THEN _time ELSE ${firstLater} END AS _goneFrom
-    FROM ${versions}, ${truncates} WHERE NOT (${isVoid}))`;
+  // A key starts afresh after each truncate.
+  const versions = `(SELECT ${values}, _time, _id, _change, _nextTruncate, ${previous} AS _previous FROM ${withTruncates}
+    WINDOW _earlier AS (${partitionBy([...table.keys, "_nextTruncate"])} ORDER BY _time, _id ROWS UNBOUNDED PRECEDING))`;
+  return `(SELECT ${names(table.columns)}, _time, _id, CASE WHEN ${isRemoval} THEN _time ELSE _nextTruncate.ms END AS _goneFrom
+    FROM ${versions} WHERE NOT (${isVoid}))`;
 }
 
-/** Stored versions, with a second copy of each row of a snapshot at `snapshotsFrom`. */
+/**
+ * The versions of each key, without those of snapshots that would hide a better one. A snapshot is dated some time after
+ * the moment that it shows, so a change that the log has after its row outranks it even with an earlier time. And only a
+ * key's first version is worth backdating.
+ */
+function withoutVoidSnapshots(table: TableSpec, stored: Relation): Relation {
+  const isVoid = `CASE _change WHEN 'backdated' THEN row_number() OVER _earlier > 1
+    WHEN 'snapshot' THEN last_value(CASE WHEN ${isWriteOrDeleteSql} THEN _id END IGNORE NULLS) OVER _earlier > _id END`;
+  return `(FROM ${withSnapshotsBackdated(table, stored)} WHERE _change IS DISTINCT FROM 'truncate'
+    WINDOW _earlier AS (${partitionBy(table.keys)} ORDER BY _time, _id ROWS UNBOUNDED PRECEDING)
+    QUALIFY (${isVoid}) IS NOT true)`;
+}
+
+/** Stored versions, with a "backdated" copy of each row of a snapshot at `snapshotsFrom`. */
 export function withSnapshotsBackdated({ isCaptured }: TableSpec, stored: Relation): Relation {
   if (!isCaptured) return stored;
   const from = micros(snapshotsFrom);
-  const times = `CASE WHEN _change = 'snapshot' AND _time > ${from} THEN [${from}, _time] ELSE [_time] END`;
-  return `(SELECT * REPLACE (unnest(${times}) AS _time) FROM ${stored})`;
+  const withCopy = (column: string, inCopy: string): string =>
+    `unnest(CASE WHEN _change = 'snapshot' AND _time > ${from} THEN [${inCopy}, ${column}] ELSE [${column}] END) AS ${column}`;
+  return `(SELECT * REPLACE (${withCopy("_time", `${from}`)}, ${withCopy("_change", "'backdated'")}) FROM ${stored})`;
 }
 
 /** A table's rows as they were at a time, in milliseconds. */

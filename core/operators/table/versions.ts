@@ -32,44 +32,63 @@ export class VersionRules {
     return [...stored, isCaptured ? columnNode(input.columns, "_unchanged") : toNode(false), deleted ?? toNode(false)];
   }
 
-  kindOf({ values }: LiveRow): VersionKind | null {
-    return values[this.#names.length] as VersionKind | null;
+  kindOf({ values }: LiveRow): VersionKind | "backdated" | null {
+    return values[this.#names.length] as VersionKind | "backdated" | null;
   }
 
   /** The same as `isWholeVersionSql`. */
   isWhole(version: LiveRow): boolean {
-    const kind = this.kindOf(version);
-    return (
-      !this.#isCaptured || (this.#unchangedOf(version).length === 0 && kind !== "tombstone" && kind !== "truncate")
-    );
+    return !this.#isCaptured || (this.#unchangedOf(version).length === 0 && this.#isWriteOrDelete(version));
   }
 
   withSnapshotsBackdated<Version extends LiveRow>(versions: readonly Version[]): readonly Version[] {
     if (!this.#isCaptured) return versions;
-    const isBackdated = (version: LiveRow): boolean =>
-      this.kindOf(version) === "snapshot" && version.time > snapshotsFrom;
-    return versions.flatMap((version) =>
-      isBackdated(version) ? [{ ...version, time: snapshotsFrom }, version] : [version],
-    );
+    return versions.flatMap((version) => {
+      if (this.kindOf(version) !== "snapshot" || version.time <= snapshotsFrom) return [version];
+      const values = version.values.with(this.#names.length, "backdated");
+      return [{ ...version, values, time: snapshotsFrom }, version];
+    });
   }
 
   /** A key's row at a time, from its versions and the table's truncates, both in order. */
   rowAt(versions: readonly LiveRow[], truncates: readonly LiveRow[], time: number): LiveRow | undefined {
     const isNotLater = (version: LiveRow): boolean => version.time <= time;
-    const end = firstNotBefore(versions, isNotLater);
-    let at = end - 1;
-    while (this.#isCaptured && at >= 0 && this.kindOf(versions[at] as LiveRow) === "tombstone") at--;
-    const version = versions[at];
-    if (!version || this.#isRemoval(version)) return undefined;
-    if (versions.slice(at + 1, end).some(({ id }) => id > version.id)) return undefined;
     const truncate = truncates[firstNotBefore(truncates, isNotLater) - 1];
-    if (truncate && compareRows(truncate, version) > 0) return undefined;
+    const deciding = this.#deciding(versions, firstNotBefore(versions, isNotLater), truncate);
+    const version = deciding.at(-1);
+    if (!version || this.#isRemoval(version)) return undefined;
     const values = version.values.slice(0, this.#names.length);
     for (const name of this.#unchangedOf(version)) {
       const position = this.#names.indexOf(name);
-      if (position >= 0) values[position] = this.#lastGiven(versions, at, name)?.values[position] ?? null;
+      if (position >= 0) values[position] = this.#lastGiven(deciding, name)?.values[position] ?? null;
     }
     return this.#isDeleted(version, values) ? undefined : { values, time: version.time, id: version.id };
+  }
+
+  /** Of the versions before an index, those since the last whole one and the last truncate that are not void. */
+  #deciding(versions: readonly LiveRow[], end: number, truncate: LiveRow | undefined): LiveRow[] {
+    let start = Math.max(end - 1, 0);
+    while (start > 0 && !this.isWhole(versions[start] as LiveRow)) start--;
+    const deciding: LiveRow[] = [];
+    let lastChange: LiveRow | undefined;
+    let lastValues: LiveRow | undefined;
+    for (let at = start; at < end; at++) {
+      const version = versions[at] as LiveRow;
+      const kind = this.kindOf(version);
+      if (this.#isWriteOrDelete(version)) lastChange = version;
+      if (kind === "backdated" && at > 0) continue;
+      if (kind === "snapshot" && lastChange && lastChange.id > version.id) continue;
+      if (kind === "tombstone" && lastValues && lastValues.id > version.id) continue;
+      if (truncate && compareRows(truncate, version) > 0) continue;
+      if (kind !== "tombstone") lastValues = version;
+      deciding.push(version);
+    }
+    return deciding;
+  }
+
+  #isWriteOrDelete(version: LiveRow): boolean {
+    const kind = this.kindOf(version);
+    return kind === null || kind === "delete";
   }
 
   #isRemoval(version: LiveRow): boolean {
@@ -93,11 +112,10 @@ export class VersionRules {
     return (values[this.#names.length + 1] as readonly string[] | null | false) || [];
   }
 
-  /** The last version before an index that has a value for a column. */
-  #lastGiven(versions: readonly LiveRow[], before: number, name: string): LiveRow | undefined {
+  /** The last of some versions that has a value for a column. */
+  #lastGiven(versions: readonly LiveRow[], name: string): LiveRow | undefined {
     return versions.findLast(
-      (version, at) =>
-        at < before && this.kindOf(version) !== "tombstone" && !this.#unchangedOf(version).includes(name),
+      (version) => this.kindOf(version) !== "tombstone" && !this.#unchangedOf(version).includes(name),
     );
   }
 }
