@@ -106,7 +106,7 @@ export async function seedHistory({ continuum, runtime }, { spec }, job, segment
       const progression = { confirmed: newest, recent: [] };
       updateStream(draft, spec.name, () => ({ sources: [source], newest, frontier: newest, partitions, progression }));
       publishRevision(draft, job, {
-        computed: [{ times: [allTime], coverage: coverageOf(draft, [spec]) }],
+        computed: [{ times: [allTime], coverage: coverageOf(draft, [spec.name]) }],
         extents: [],
       });
     });

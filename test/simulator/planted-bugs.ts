@@ -25,7 +25,7 @@ export const plantedBugs = {
     ],
   },
   "hole-starts-too-late": {
-    seed: 63,
+    seed: 77,
     edits: [["core/catalog/stream/after-checkpoint.ts", "seen.newest - stream.latenessMs);", "entry.newest + 1);"]],
   },
   "state-outlives-a-failed-refresh": {
