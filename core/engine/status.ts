@@ -69,8 +69,16 @@ export function resultsStatus(snapshot: Snapshot, job: JobPlan, uncommitted: Ext
     ...input,
     gap: union(input.gap, entry.gaps, ...slices.map(({ frozen }) => frozen)),
     stale: union(input.stale, ...slices.flatMap(({ stale, passedOver }) => [stale, passedOver])),
-    outdated: intersect(union(input.outdated, outdated), since(entry.keptFrom)),
+    outdated: keptOrRead(snapshot, job, union(input.outdated, outdated)),
   };
+}
+
+/** Of some times, those whose results a job keeps, and those whose expired results live on in the jobs that read it. */
+function keptOrRead(snapshot: Snapshot, job: JobPlan, times: Ranges): Ranges {
+  const { changes, extents, keptFrom } = jobIn(snapshot, job);
+  const kept = intersect(times, since(keptFrom));
+  if (!changes || (times[0]?.from ?? keptFrom) >= keptFrom) return kept;
+  return union(kept, intersect(times, extentOf(snapshot, job.plan, { extents, keptFrom: allTime.from })));
 }
 
 /** Gives each instant the first status that applies to it, or `complete` if none does. */

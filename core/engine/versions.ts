@@ -1,11 +1,18 @@
 import { invalid, SupersededError } from "../base/errors.ts";
-import { allTime, type Ranges, subtract, union } from "../base/time/ranges.ts";
+import { allTime, intersect, type Ranges, subtract, union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { JobEntry } from "../catalog/entries.ts";
 import { cutLayers, layersIn } from "../catalog/job/layers.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { isSavedTable } from "../catalog/job/saved-aggregates.ts";
-import { invalidateResults, registerJob, startVersion, trackResultChanges } from "../catalog/job/transitions.ts";
+import { neverComputedTimes } from "../catalog/job/slices.ts";
+import {
+  addGaps,
+  invalidateResults,
+  registerJob,
+  startVersion,
+  trackResultChanges,
+} from "../catalog/job/transitions.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/stream/coverage.ts";
 import { toWindowEdges, wholeWindows } from "../operators/common/analysis/output-windows.ts";
@@ -14,6 +21,7 @@ import { prune } from "../operators/common/analysis/prune.ts";
 import { processesOf, sourcesOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { JobPlan } from "../operators/common/evaluation/evaluation.ts";
 import type { Step } from "../operators/step.ts";
+import { timesNeedingExpired } from "./refresh/expiry-gaps.ts";
 import { stalenessOf } from "./staleness.ts";
 import { planStateReset } from "./state-reset.ts";
 import { inputStatus } from "./status.ts";
@@ -38,6 +46,7 @@ export function checkRollback(snapshot: Snapshot, job: JobSpec, rollback: boolea
 /** Makes this code the job's current version. What was not complete is recomputed; the rest stays, outdated. */
 export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void {
   checkRollback(draft, job, rollback);
+  for (const above of upstreamJobsOf(job.plan)) noteGapsAhead(draft, above);
   const entry = jobIn(draft, job);
   const earlierText = draft.get("plan", job.name);
   const text = planText(prune(job.declared));
@@ -53,6 +62,12 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
   }
   registerJob(draft, job, text);
   for (const { name } of upstreamJobsOf(job.plan)) trackResultChanges(draft, name);
+}
+
+/** A new job has no rows where its input has expired. Its readers must know that first, or they would delete their own. */
+function noteGapsAhead(draft: Draft, job: JobPlan): void {
+  const entry = jobIn(draft, job);
+  addGaps(draft, job.name, intersect(neverComputedTimes(entry.slices), timesNeedingExpired(draft, job.plan, entry)));
 }
 
 /** A job's stored plan, as far as planning needs it. Its text only names the jobs that it reads, so theirs are looked up. */

@@ -10,6 +10,7 @@ import { type Guard, isFenced } from "../catalog/leases.ts";
 import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
 import { confirmedTime } from "../catalog/stream/confirmed-time.ts";
 import { rowsTable } from "../engine/compute/tables.ts";
+import { timesNeedingExpired } from "../engine/refresh/expiry-gaps.ts";
 import { packOutbox, planPack } from "../engine/sinks/outbox.ts";
 import { resultsStatus } from "../engine/status.ts";
 import { outputCellAt } from "../operators/common/analysis/output-windows.ts";
@@ -42,11 +43,11 @@ export function newestOf(snapshot: Snapshot, job: JobSpec): number {
 
 /** Where a job's results are to begin. Rows stay past `keep` for as long as a job that reads them is not settled there. */
 function planKeptFrom(snapshot: Snapshot, job: JobSpec, jobs: readonly JobSpec[]): number {
-  if (job.keepMs === undefined) return allTime.from;
   const cellFrom = (time: number): number => Math.max(outputCellAt(job.plan, time).from, allTime.from);
-  const byKeep = cellFrom(newestOf(snapshot, job) - job.keepMs);
+  const byKeep = job.keepMs === undefined ? allTime.from : cellFrom(newestOf(snapshot, job) - job.keepMs);
   const { keptFrom } = jobIn(snapshot, job);
-  if (byKeep <= keptFrom) return byKeep;
+  if (byKeep === keptFrom) return keptFrom;
+  if (byKeep < keptFrom) return Math.max(byKeep, recomputableFrom(snapshot, job));
   const needed = readersOf(job, jobs).flatMap((reader) => {
     const { partial, stale, provisional } = resultsStatus(snapshot, reader);
     const entry = jobIn(snapshot, reader);
@@ -57,7 +58,13 @@ function planKeptFrom(snapshot: Snapshot, job: JobSpec, jobs: readonly JobSpec[]
   return Math.max(keptFrom, Math.min(byKeep, ...needed));
 }
 
-/** Drops results older than `keep`. If `keep` has grown, what it now covers is computed again. */
+/** How far back expired results can be computed again. Before that they must stay expired, or they would pass for none. */
+function recomputableFrom(snapshot: Snapshot, job: JobSpec): number {
+  const entry = jobIn(snapshot, job);
+  return intersect(timesNeedingExpired(snapshot, job.plan, entry), until(entry.keptFrom)).at(-1)?.to ?? allTime.from;
+}
+
+/** Drops results older than `keep`. If `keep` has grown, what it now covers is computed again, as far as it can be. */
 export async function expireResults(
   context: TaskContext & Pick<LeaseContext, "host" | "logger">,
   job: JobSpec,

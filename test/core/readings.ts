@@ -20,12 +20,12 @@ export function readings(options: Partial<StreamOptions<typeof columns>> = {}) {
  * Each `least` is another version of the job: it leaves out smaller values. By default its refreshes wait for
  * no time to pass, so it runs on a virtual clock that stands still.
  */
-export function hourly(source = readings(), options: JobOptions<object> = {}, least = 0) {
+export function hourly(source = readings(), options: JobOptions<object> = {}, least = 0, name = "hourly") {
   const totals = source
     .where((reading) => reading.value.gte(least))
     .window(tumbling("1h"))
     .aggregate((reading) => ({ readings: count(), total: sum(reading.value) }));
-  return job("hourly", totals, { freshness: [{ every: "0ms" }], ...options });
+  return job(name, totals, { freshness: [{ every: "0ms" }], ...options });
 }
 
 /** Readings in time order over some hours. The values of hour h run from h to h + 3. */

@@ -124,6 +124,12 @@ export function trackResultChanges(draft: Draft, name: string): void {
   voidRefreshesUnderWay(draft, name);
 }
 
+/** Notes gaps before the refresh that would find them. */
+export function addGaps(draft: Draft, name: string, times: Ranges): void {
+  const entry = draft.get("job", name);
+  if (entry && times.length > 0) draft.put("job", name, { ...entry, gaps: union(entry.gaps, times) });
+}
+
 /** Tells the jobs that read a job, if there are any, that this commit changes its rows at some times. */
 export function noteResultChange(draft: Draft, name: string, change: ChangedTimes): void {
   const entry = draft.get("job", name);

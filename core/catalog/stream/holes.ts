@@ -8,12 +8,19 @@ import type { Snapshot } from "../snapshot.ts";
 import type { StreamTimes } from "./coverage.ts";
 import { streamIn } from "./read.ts";
 
-/** The event times of the records that `archive.keep` has dropped, or of the results that a job's `keep` has. */
+/**
+ * The event times of the records that `archive.keep` has dropped. For a job, those of the results that its `keep` has
+ * dropped, or that it lacks since their input had expired. A gap with no end is left out, or its readers would never move again.
+ */
 export function expiredTimes(snapshot: Snapshot): StreamTimes {
   return (source) => {
     const job = jobOfSource(source);
     if (job === undefined) return streamIn(snapshot, source).expired.times;
-    return until(snapshot.get("job", job)?.keptFrom ?? allTime.from);
+    const { keptFrom = allTime.from, gaps = [] } = snapshot.get("job", job) ?? {};
+    return union(
+      until(keptFrom),
+      gaps.filter(({ to }) => to < allTime.to),
+    );
   };
 }
 

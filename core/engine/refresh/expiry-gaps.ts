@@ -1,7 +1,7 @@
 import type { Ranges } from "../../base/time/ranges.ts";
 import { intersect, since, subtract, union } from "../../base/time/ranges.ts";
 import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
-import type { Coverage } from "../../catalog/job/entries.ts";
+import type { Coverage, JobEntry } from "../../catalog/job/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import { neverComputedTimes } from "../../catalog/job/slices.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
@@ -17,18 +17,22 @@ import { timesOf } from "./plan-refresh.ts";
 export function gapsFromExpiry(snapshot: Snapshot, plan: Step, refresh: RefreshPlan, extents: Extents): Ranges {
   const savedCalls = savedCallsUsedBy(refresh.replay);
   const rebuildsState = refresh.replay !== undefined && savedCalls === undefined;
-  // Saved calls stand in for expired records, unless the state is being built without them.
-  const needingExpired = affectedBy(plan, expiredTimes(snapshot), {
-    extents,
-    savedState: !rebuildsState,
-    history: expiredHistory(snapshot),
-    timesBelow: exceptSaved(snapshot, plan, refresh.entry),
-  });
+  const needingExpired = timesNeedingExpired(snapshot, plan, { ...refresh.entry, extents }, rebuildsState);
   return union(
     intersect(needingExpired, computedOrBuiltOn(refresh, rebuildsState)),
     intersect(needingExpired, passedOverUncomputed(refresh)),
     savedCalls ? subtract(spoiledByExpiry(snapshot, plan, extents, savedCalls, refresh.coverage), refresh.frozen) : [],
   );
+}
+
+/** The output times that need expired input. Saved calls stand in for that, unless the state is being built without them. */
+export function timesNeedingExpired(snapshot: Snapshot, plan: Step, entry: JobEntry, rebuildsState = false): Ranges {
+  return affectedBy(plan, expiredTimes(snapshot), {
+    extents: entry.extents,
+    savedState: !rebuildsState,
+    history: expiredHistory(snapshot),
+    timesBelow: exceptSaved(snapshot, plan, entry),
+  });
 }
 
 /** Which records the saved calls include, if the replay goes on from them. */

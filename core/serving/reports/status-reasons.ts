@@ -116,7 +116,7 @@ function gapReasons({ stream, entry, isInReach }: Input): string[] {
 
 /** A gap that no hole explains comes from expiry, either of the results or of their input. */
 function expiryReason(snapshot: Snapshot, job: JobPlan, range: Range): string {
-  if (range.from < jobIn(snapshot, job).keptFrom) return 'These results are older than the job\'s "keep".';
+  if (range.from < jobIn(snapshot, job).keptFrom) return 'These results have expired, as the job\'s "keep" asked.';
   const unsaved = unsavedReason(snapshot, job);
   if (unsaved) return unsaved;
   const how = upstreamJobsOf(job.plan).length > 0 ? 'expired, as "keep" asks' : "expired from the archive";

@@ -60,6 +60,30 @@ test("a job that is added once hours have expired is a gap where it lacks them",
   expect(await dayTotals(app)).toEqual({ 2: `${sixDays[71].value} gap`, 3: third, 4: fourth, 5: fifth });
 });
 
+test.each(["30d", undefined])("days stay as they are when the hours' keep grows to %s", async (keep) => {
+  const { project, source } = await tiered();
+  const app = await project.another({ jobs: rollups({ source, hours: { keep } }).jobs });
+  await app.run({ once: true });
+  expect(await dayTotals(app)).toEqual(expectedDays(sixDays));
+  await expect(app.rerun("daily")).rejects.toThrow(/Run it again with --from 2024-03-04/);
+});
+
+test("days that a renamed job above can't make again keep their rows, as a gap", async () => {
+  const { project, source } = await tiered();
+  const hours = hourly(source, {}, 0, "hours");
+  const app = await project.another({ jobs: [hours, daily(hours)] });
+  await app.run({ once: true });
+  expect(await dayTotals(app)).toEqual(expectedDays(sixDays, 0, "gap"));
+});
+
+test("days stay outdated once the outdated hours that they came from have expired", async () => {
+  const { project, source } = await tiered();
+  const app = await project.another({ jobs: rollups({ source, hours: { keep: "3d" }, least: -1 }).jobs });
+  await app.run({ once: true });
+  const { 0: first, 1: second } = expectedDays(sixDays, 0, "outdated");
+  expect(await dayTotals(app)).toMatchObject({ 0: first, 1: second });
+});
+
 test("rows stay past their keep for a job that needs all of them, with a warning", async () => {
   const { source, withOverall } = rollups({ days: { keep: "1d" } });
   const project = await testProject({ jobs: withOverall });
