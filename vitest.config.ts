@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 import { scaledTimeoutMs } from "./test/laws/seeds.ts";
-import { scratchInMemory as env, SlowestFirst } from "./test/speed.ts";
+import { scratchInMemory as env, fewerCollections, SlowestFirst } from "./test/speed.ts";
 
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 const needsServices = "test/**/*.services.test.ts";
@@ -46,6 +46,7 @@ export default defineConfig({
           name: "embedded",
           include: ["test/**/*.test.ts"],
           exclude: [...slow, simulator, needsServices, long],
+          execArgv: fewerCollections,
           env,
         },
       },

@@ -19,6 +19,9 @@ function hasRoomInMemory(): boolean {
 export const scratchInMemory: Record<string, string> =
   !process.env.TMPDIR && hasRoomInMemory() ? { TMPDIR: memoryFolder } : {};
 
+/** A larger young generation saves about a tenth of the processor time. It is not for suites that measure memory. */
+export const fewerCollections = ["--min-semi-space-size=64", "--max-semi-space-size=64"];
+
 /** Parts of the paths of the files that take longest, with the longest first. */
 const slowest = [
   "/bench/",

@@ -1,5 +1,15 @@
 import { formatInstant, timestampRange } from "../../base/time/instant.ts";
-import { hull, intersect, overlaps, type Range, type Ranges, since } from "../../base/time/ranges.ts";
+import {
+  hull,
+  intersect,
+  overlaps,
+  type Range,
+  type Ranges,
+  since,
+  subtract,
+  union,
+  until,
+} from "../../base/time/ranges.ts";
 import type { StreamEntry } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { resultsSource } from "../../catalog/job/result-changes.ts";
@@ -8,6 +18,7 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { missingHoles, missingTimes, unreadTimes } from "../../catalog/stream/holes.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
 import { unsavedReason } from "../../engine/expiry/unsaved-reason.ts";
+import { timesNeedingExpired } from "../../engine/refresh/expiry-gaps.ts";
 import { resultsStatus } from "../../engine/status.ts";
 import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
 import { readsCurrentRowsOf, streamsOf, upstreamJobsOf } from "../../operators/common/analysis/tree.ts";
@@ -94,10 +105,20 @@ function ownReason(
         ? `Its input has changed in ways that these results don't include yet.${howToStart}`
         : `Records have been read that these results don't include yet.${howToStart}`;
     case "outdated":
-      return `An earlier version of the job computed these results. To replace them, run "continuum rerun ${job.name}" over the range.`;
+      return outdatedReason(snapshot, job, range);
     case "provisional":
       return fromStreams;
   }
+}
+
+function outdatedReason(snapshot: Snapshot, job: JobPlan, range: Range): string {
+  const entry = jobIn(snapshot, job);
+  const expired = union(until(entry.keptFrom), timesNeedingExpired(snapshot, job.plan, entry));
+  const cause = "An earlier version of the job computed these results.";
+  if (subtract([range], expired).length === 0)
+    return `${cause} They can't be replaced, since they or their input have expired.`;
+  const where = overlaps([range], expired) ? "the part of the range that has not expired" : "the range";
+  return `${cause} To replace them, run "continuum rerun ${job.name}" over ${where}.`;
 }
 
 function gapReasons({ stream, entry, isInReach }: Input): string[] {

@@ -82,6 +82,7 @@ test("days stay outdated once the outdated hours that they came from have expire
   await app.run({ once: true });
   const { 0: first, 1: second } = expectedDays(sixDays, 0, "outdated");
   expect(await dayTotals(app)).toMatchObject({ 0: first, 1: second });
+  await expect(app.query("daily", { to: hour(48), require: "complete" })).rejects.toThrow(/can't be replaced/);
 });
 
 test("rows stay past their keep for a job that needs all of them, with a warning", async () => {
