@@ -1,22 +1,15 @@
 import { resultsSource } from "../../catalog/job/result-changes.ts";
-import { hasNoExpressions } from "../common/analysis/traits.ts";
+import { hasNoExpressions, hasNoInputs } from "../common/analysis/traits.ts";
 import type { Analysis } from "../operator.ts";
 import type { ResultsStep } from "./step.ts";
 
 export const resultsAnalysis: Analysis<ResultsStep> = {
+  ...hasNoInputs,
   ...hasNoExpressions,
-  inputs: () => [],
-  withInputs: (step) => step,
   // Each of its rows may stand for many records, and can be retracted.
   isStateful: true,
-  runsUserCode: false,
-  checksItsInput: false,
-  materialisesInput: () => false,
   timeOrigin: (step) => ({ inputs: [step.job.plan] }),
   affectedTimes: (step, changed) => changed.inStream(resultsSource(step.job.name)),
-  inputTimes: () => [],
-  distortedTimes: () => [],
-  prune: (step) => step,
   // Every shard would have to read the rows at the same moment.
   shard: () => undefined,
   shardByColumn: () => undefined,

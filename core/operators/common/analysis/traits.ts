@@ -10,6 +10,18 @@ import { windowInput, windowsAffected } from "./window-reach.ts";
 // Groups of answers that several operators share. An operator's analysis spreads those that describe it, and writes the
 // rest itself.
 
+/** The step is a source: it reads stored rows, and no other step. */
+export const hasNoInputs = {
+  inputs: (): readonly Step[] => [],
+  withInputs: <S extends Step>(step: S): S => step,
+  runsUserCode: false,
+  checksItsInput: false,
+  materialisesInput: (): boolean => false,
+  inputTimes: (): readonly Ranges[] => [],
+  distortedTimes: (): Ranges => [],
+  prune: <S extends Step>(step: S): S => step,
+};
+
 /** The step reads one other step, its `input`. */
 export const hasOneInput = {
   inputs: (step: UnaryStep): readonly Step[] => [step.input],
