@@ -4,7 +4,7 @@ import type { Ranges } from "../../base/time/ranges.ts";
 import { allTime, intersect, subtract, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
-import type { Coverage, JobEntry } from "../../catalog/job/entries.ts";
+import type { Coverage, JobEntry, Slice } from "../../catalog/job/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
@@ -17,7 +17,7 @@ import type { Step } from "../../operators/step.ts";
 import type { RowCounter } from "../compute/chunks.ts";
 import { divide, storedRowCounter } from "../compute/chunks.ts";
 import type { Staleness } from "../staleness.ts";
-import { stalenessOf } from "../staleness.ts";
+import { needingVanished, stalenessOf } from "../staleness.ts";
 import { liveUnits } from "./plan-live.ts";
 import { planReplay } from "./plan-replay.ts";
 
@@ -117,12 +117,20 @@ function planSlice(planning: Planning, staleness: Staleness, scope: Ranges): Sli
   };
 }
 
-function timesToCompute({ plan, entry }: Planning, { slice, stale, frozen }: Staleness, inScope: Ranges): Ranges {
+function timesToCompute(planning: Planning, { slice, stale, frozen }: Staleness, inScope: Ranges): Ranges {
   const exact = intersect(stale, inScope);
-  // Many small ranges make slow SQL, so near ones are joined. An earlier version's results must stay wherever they
-  // can, so theirs are not.
-  const times = slice.version === entry.version ? coarsenRanges(exact, limits.predicateRangesMax) : exact;
-  return subtract(intersect(toWindowEdges(plan, times), inScope), frozen);
+  const times = union(exact, timesBetween(planning, slice, exact));
+  return subtract(intersect(toWindowEdges(planning.plan, times), inScope), frozen);
+}
+
+/**
+ * Many small ranges make slow SQL, so near ones are joined by computing the times between them too. That must change no
+ * result, so it leaves out those that an earlier version made, and those whose input is gone.
+ */
+function timesBetween({ snapshot, plan, entry }: Planning, slice: Slice, stale: Ranges): Ranges {
+  if (slice.version !== entry.version || stale.length <= limits.predicateRangesMax) return [];
+  const between = subtract(coarsenRanges(stale, limits.predicateRangesMax), stale);
+  return subtract(between, needingVanished(snapshot, plan, entry, slice.coverage?.stamp));
 }
 
 /** Divides a slice's work into times whose new records go through the live operators, and times to compute anew. */

@@ -3,6 +3,7 @@ import { beforeEach, expect, test } from "vitest";
 import type { Store } from "../../../core/ports/store.ts";
 import { confirmAtOnce } from "../confirm-at-once.ts";
 import { countPerTen, eventStream, eventually, pausePoint, put, second } from "../counting.ts";
+import { runBy, withLimits } from "../paths.ts";
 import { testProject } from "../project.ts";
 
 beforeEach(confirmAtOnce);
@@ -59,5 +60,22 @@ test("a late record that starts a session within reach of expired records makes 
   await add(7);
   expect(await project.app.query(visits, { to: second(8) })).toMatchObject([
     { windowStart: second(7), _status: "gap" },
+  ]);
+});
+
+test.each(["bulk", "push"] as const)("a %s refresh leaves expired windows between its ranges alone", async (path) => {
+  const project = await testProject({ jobs: [job("counts", countPerTen(events))] });
+  for (const times of [[11, 12], [50]]) {
+    await put(project.log, "events", 0, times);
+    await project.run();
+  }
+  expect(await project.app.query(events)).toMatchObject([{ at: second(50) }]);
+  await put(project.log, "events", 0, [1, 51]);
+  // The two stale windows are more than the limit, so the refresh would like to join them.
+  await withLimits({ predicateRangesMax: 1 }, () => runBy(project, path));
+  expect(await project.app.query("counts")).toMatchObject([
+    { windowStart: second(0), n: 1 },
+    { windowStart: second(10), n: 2, _status: "complete" },
+    { windowStart: second(50), n: 2 },
   ]);
 });
