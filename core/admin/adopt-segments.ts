@@ -24,7 +24,9 @@ import { adoptSegment, listSegment, retireSegment } from "../catalog/stream/segm
 import { recordAdopted, recordExpired, recordRewrite } from "../catalog/stream/transitions.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { TopicState } from "../ports/log.ts";
+import { ident, micros, parquet } from "../sql/text.ts";
 import { rewriteSegment } from "../storage/archive/redecode.ts";
+import { showsProgressSql } from "../storage/source/measure.ts";
 import type { ScanTask, WriteTask } from "../storage/tasks/task.ts";
 import type { FoundSegment, Ignore } from "./find-segments.ts";
 
@@ -37,6 +39,8 @@ export interface Adoption {
   readonly added: readonly { readonly segment: Segment; readonly found?: FoundSegment }[];
   /** The backup's segments that have been swept, and whose unexpired records are in those added. */
   readonly replaced: readonly Segment[];
+  /** The newest on-time event time in those added. */
+  readonly newest: number;
 }
 
 /** Chooses among found segments so that each offset is listed once. One that is only partly new is cut down. */
@@ -77,7 +81,38 @@ export async function planAdoption(
     added.push({ segment: replacement });
   }
   const topic = added.length > 0 ? await (await task.logOf(stream)).describe(stream.topic) : undefined;
-  return { stream, topic, sources: withGapsFilled(entry.sources, sources), added, replaced };
+  const newest = await newestIn(
+    task,
+    stream,
+    added.map(({ segment }) => segment),
+  );
+  return { stream, topic, sources: withGapsFilled(entry.sources, sources), added, replaced, newest };
+}
+
+/** A footer's times include those of a captured table's tombstones, so its newest segments have to be read. */
+async function newestIn(task: ScanTask, stream: StreamSpec, segments: readonly Segment[]): Promise<number> {
+  const onTimeUntil = task.clock.now() + limits.futureMs;
+  const lastOf = ({ times }: Segment): number =>
+    Math.max(allTime.from, ...times.filter(({ to }) => to <= onTimeUntil).map(({ to }) => to - 1));
+  const newestFirst = segments.toSorted((a, b) => lastOf(b) - lastOf(a));
+  let newest = allTime.from;
+  for (const segment of newestFirst) {
+    const last = lastOf(segment);
+    if (last <= newest) break;
+    if (!stream.table?.isCaptured) return last;
+    newest = Math.max(newest, await task.scoped(() => newestChangeIn(task, stream, segment, last)));
+  }
+  return newest;
+}
+
+async function newestChangeIn(task: ScanTask, stream: StreamSpec, segment: Segment, last: number): Promise<number> {
+  const time = `epoch_us(${ident(segment.timeColumn)})`;
+  // A segment from before the stream was a table has no `_change`, and no tombstone among its records.
+  const rows = `(FROM ${parquet(await task.localPaths([segment.file]))} UNION ALL BY NAME SELECT NULL::VARCHAR AS _change)`;
+  const [[newest] = []] = await task.sql.rows(
+    `SELECT max(${time}) // 1000 FROM ${rows} WHERE ${showsProgressSql(stream)} AND ${time} < ${micros(last + 1)}`,
+  );
+  return Number(newest ?? allTime.from);
 }
 
 /** The segments whose sources are numbered as the catalog's and each other's are, and all of those sources. */
@@ -127,10 +162,7 @@ export function adopt(draft: Draft, adoption: Adoption): void {
   const times = added.flatMap(({ segment }) => segment.times);
   const entry = { ...streamIn(draft, stream.name), sources: adoption.sources };
   const { partitions, holes } = extendPartitions(entry, adoption, now);
-  const newest = times.reduce(
-    (latest, { to }) => (to <= now + limits.futureMs ? Math.max(latest, to - 1) : latest),
-    entry.newest,
-  );
+  const newest = Math.max(entry.newest, adoption.newest);
   recordAdopted(draft, stream.name, { sources: entry.sources, partitions, holes, newest });
   // The backup's results may include these records as they were first read, or before they were decoded again.
   recordRewrite(draft, stream.name, times);

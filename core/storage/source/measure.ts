@@ -27,6 +27,14 @@ export interface Measured extends Counts {
 /** A batch that has rows of a snapshot lists this among its times, since they can change any lookup from then on. */
 export const snapshotBucket: Bucket = { from: snapshotsFrom, to: snapshotsFrom + 1, rows: 0 };
 
+/**
+ * A condition that a record's time says how far its stream has come. Among a database's changes a tombstone's doesn't: it
+ * is the log's time, which is ahead of theirs by as much as the connector lags.
+ */
+export function showsProgressSql({ table }: StreamSpec): string {
+  return table?.isCaptured ? "_change IS DISTINCT FROM 'tombstone'" : "true";
+}
+
 const grainUs = 1000 * limits.timeGrainMs;
 /** How far from a span's end its last records are looked for, since not every offset has a record. */
 const lastOffsetsMax = 1000;
@@ -44,10 +52,11 @@ export async function measure(
     const { source, partition } = parsePartitionKey(lane);
     return `(${at}, ${source}, ${partition}, ${from}::BIGINT, ${to}::BIGINT, ${micros(onTimeUntil)})`;
   });
+  const isProgress = "shows AND t < n.until";
   const rows = await sql.rows(`SELECT n.span, count(t), count(_reject), count(*) FILTER (_dead),
-      min(t) // 1000, max(t) // 1000, max(t) FILTER (t < n.until) // 1000, arg_max(_offset, t) FILTER (t < n.until),
-      arg_max(t, _offset, ${confirmation.records}) FILTER (t < n.until AND _offset >= n.high - ${lastOffsetsMax})
-    FROM (SELECT _source, _partition, _offset, _reject, _dead, ${time} AS t FROM ${table})
+      min(t) // 1000, max(t) // 1000, max(t) FILTER (${isProgress}) // 1000, arg_max(_offset, t) FILTER (${isProgress}),
+      arg_max(t, _offset, ${confirmation.records}) FILTER (${isProgress} AND _offset >= n.high - ${lastOffsetsMax})
+    FROM (SELECT _source, _partition, _offset, _reject, _dead, ${time} AS t, ${showsProgressSql(stream)} AS shows FROM ${table})
     JOIN (VALUES ${noted}) n(span, source, part, low, high, until) ON _source = n.source AND _partition = n.part
     WHERE _offset >= n.low AND _offset < n.high GROUP BY n.span`);
   const found = new Map(rows.map(([span, ...values]) => [Number(span), readSummary(values)]));

@@ -1,6 +1,11 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { count, debezium, job, stream, sum, t, table } from "continuum-pipeline";
 import { expect, test } from "vitest";
-import { columnsOnly, testProject } from "../../core/project.ts";
+import { confirmedTime } from "../../../core/catalog/stream/confirmed-time.ts";
+import { streamIn } from "../../../core/catalog/stream/read.ts";
+import { runBy } from "../../core/paths.ts";
+import { columnsOnly, type Project, SettableClock, testProject } from "../../core/project.ts";
 import { type Change, encodings } from "./encodings.ts";
 import { envelope, placeholder, changedAt as start, toJson } from "./messages.ts";
 
@@ -136,4 +141,52 @@ test("a message that is no change is a reject, and its neighbours are read", asy
 
 test("only a table can read changes", () => {
   expect(() => stream("customers", { format: debezium(), columns, time: "at" })).toThrow(/table/);
+});
+
+const hourMs = 3_600_000;
+const loggedAt = start + 3 * hourMs;
+
+/** What a connector that is three hours behind writes: enough deletes for their tombstones to confirm a time. */
+const lateDeletes = Array.from({ length: 30 }, (_, id) => ({ key: toJson({ id }), loggedAt })).flatMap(
+  (message, id) => [
+    { ...message, value: toJson(envelope("d", { before: { id } }, start)) },
+    ...Array.from({ length: 2 }, () => ({ ...message, value: null })),
+  ],
+);
+
+async function progressOf(project: Project) {
+  const snapshot = await project.internals.runtime.catalog.snapshot();
+  const { newest, frontier } = streamIn(snapshot, "customers");
+  return { newest, frontier, confirmed: confirmedTime(snapshot, "customers") };
+}
+
+test.for(["bulk", "tick"] as const)("by %s, only a plain table's tombstones move its time on", async (path) => {
+  for (const [format, reached] of [
+    [debezium(), start],
+    [undefined, loggedAt],
+  ] as const) {
+    const customers = table("customers", { format, columns, key: "id", time: "at", lateness: "0s" });
+    const all = customers.groupBy().aggregate(() => ({ n: count() }));
+    const project = await testProject({ jobs: [job("all", all)], clock: new SettableClock().set(loggedAt) });
+    await project.run();
+    await project.log.append("customers", [lateDeletes.filter(({ value }) => format || value === null)]);
+    expect(await runBy(project, path)).toContain(path);
+    await project.run();
+    expect(await progressOf(project)).toEqual({ newest: reached, frontier: reached, confirmed: reached });
+  }
+});
+
+test("nor do a captured table's tombstones once they are restored from the store", async () => {
+  const customers = table("customers", { format: debezium(), columns, key: "id", time: "at", lateness: "0s" });
+  const project = await testProject({ streams: [customers], clock: new SettableClock().set(loggedAt) });
+  await project.log.append("customers", [lateDeletes]);
+  await project.run();
+  await project.app.archive({ trim: true });
+  await project.app.close();
+  for (const ending of ["", "-wal", "-shm"])
+    rmSync(join(project.directory, `catalog.sqlite${ending}`), { force: true });
+  project.app = await project.another();
+  await project.app.restore();
+  await project.run();
+  expect(await progressOf(project)).toEqual({ newest: start, frontier: start, confirmed: start });
 });

@@ -18,7 +18,7 @@ export class Tally {
   readonly records: SignedRow[] = [];
   readonly #stream: string;
   readonly #timePosition: number;
-  /** Where a version's kind is among its values, for a table that can have snapshots. */
+  /** Where a version's kind is among its values, for a table that captures a database's changes. */
   readonly #changePosition: number | undefined;
   readonly #onTimeUntil: number;
   readonly #spans: MeasuredSpan[] = [];
@@ -46,13 +46,18 @@ export class Tally {
       const offset = offsets[at] ?? 0;
       const time = outcome[this.#timePosition] as number;
       this.records.push({ values: outcome, time, id: idPrefix + sortableText(offset), sign: 1 });
-      if (time >= this.#onTimeUntil) continue;
+      if (time >= this.#onTimeUntil || !this.#showsProgress(outcome)) continue;
       onTime.push(time);
       if (time <= newest) continue;
       newest = time;
       newestOffset = offset;
     }
     this.#spans.push({ lane, from, to, newest, newestOffset, lastTimes: onTime.slice(-confirmation.records) });
+  }
+
+  /** The same as `showsProgressSql`. */
+  #showsProgress(values: LiveRow["values"]): boolean {
+    return this.#changePosition === undefined || values[this.#changePosition] !== "tombstone";
   }
 
   measured(): Measured {
