@@ -1,15 +1,18 @@
 import { limits } from "../base/limits.ts";
-import { rowsWithin } from "../base/time/buckets.ts";
-import { allTime, intersect, subtract, until } from "../base/time/ranges.ts";
+import { allTime, subtract, union } from "../base/time/ranges.ts";
 import type { Hole, PartitionEntry, Segment, Source, StreamEntry } from "../catalog/entries.ts";
 import {
   byPartition,
+  countOffsets,
   includesOffsets,
   intersectOffsets,
   isEmpty,
+  type Offsets,
+  offsetsOf,
   offsetsOverlap,
   type PartitionKey,
   parsePartitionKey,
+  partitionKeyOf,
   spansOf,
   subtractOffsets,
   unionOffsets,
@@ -18,16 +21,18 @@ import { noteSchema } from "../catalog/schemas.ts";
 import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
 import { cutBatches } from "../catalog/stream/batches.ts";
 import { offsetsRead } from "../catalog/stream/coverage.ts";
+import { type ExpiryNote, mergeExpiryNotes, withDueGone } from "../catalog/stream/expiry-note.ts";
 import { cutHoles, normaliseHoles } from "../catalog/stream/holes.ts";
 import { logSourceOf, streamIn } from "../catalog/stream/read.ts";
 import { adoptSegment, listSegment, retireSegment } from "../catalog/stream/segments.ts";
-import { recordAdopted, recordExpired, recordRewrite } from "../catalog/stream/transitions.ts";
+import { recordAdopted, recordRewrite } from "../catalog/stream/transitions.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { TopicState } from "../ports/log.ts";
 import { ident, micros, parquet } from "../sql/text.ts";
 import { rewriteSegment } from "../storage/archive/redecode.ts";
 import { showsProgressSql } from "../storage/source/measure.ts";
 import type { ScanTask, WriteTask } from "../storage/tasks/task.ts";
+import { recordExpiredSince, recordTrimmed, timesOfHidden } from "./adopt-expiry.ts";
 import type { FoundSegment, Ignore } from "./find-segments.ts";
 
 /** The segments that a restore found in the store, and will add to one stream in the catalog. */
@@ -39,6 +44,10 @@ export interface Adoption {
   readonly added: readonly { readonly segment: Segment; readonly found?: FoundSegment }[];
   /** The backup's segments that have been swept, and whose unexpired records are in those added. */
   readonly replaced: readonly Segment[];
+  /** What the footers say had expired. */
+  readonly note: ExpiryNote | undefined;
+  /** The offsets of those that the backup had not archived, and that neither the store nor the log has any more. */
+  readonly expired: Offsets;
   /** The newest on-time event time in those added. */
   readonly newest: number;
 }
@@ -57,9 +66,14 @@ export async function planAdoption(
   const available = unionOffsets(usable.map(({ segment }) => segment.offsets));
   // Under `archive.keep`, a segment may have been written again without its expired records.
   const isSuccessor = stream.keepMs === undefined ? includesOffsets : offsetsOverlap;
+  const present = backup.all("segment", stream.name).filter(({ file }) => stored.has(file.key));
+  const inStore = unionOffsets([available, ...present.map(({ offsets }) => offsets)]);
+  const note = mergeExpiryNotes(usable.flatMap(({ footer }) => withDueGone(footer.expired, inStore)));
+  const isAccountedFor = (offsets: Offsets): boolean =>
+    isSuccessor(available, offsets) || includesOffsets(note?.offsets ?? {}, offsets);
   const replaced = backup
     .all("segment", stream.name)
-    .filter(({ file, offsets }) => !stored.has(file.key) && isSuccessor(available, offsets));
+    .filter(({ file, offsets }) => !stored.has(file.key) && isAccountedFor(offsets));
   const unarchived = unionOffsets([...backup.all("read", stream.name), ...replaced].map(({ offsets }) => offsets));
   const stillArchived = subtractOffsets(offsetsRead(entry), unarchived);
   let wanted = subtractOffsets(available, stillArchived);
@@ -80,13 +94,28 @@ export async function planAdoption(
     const { replacement } = await task.scoped(() => rewriteSegment(task, scratch, stream, segment, offsets));
     added.push({ segment: replacement });
   }
-  const topic = added.length > 0 ? await (await task.logOf(stream)).describe(stream.topic) : undefined;
+  const topic = added.length > 0 || note ? await (await task.logOf(stream)).describe(stream.topic) : undefined;
   const newest = await newestIn(
     task,
     stream,
     added.map(({ segment }) => segment),
   );
-  return { stream, topic, sources: withGapsFilled(entry.sources, sources), added, replaced, newest };
+  const survivors = [available, stillArchived, offsetsInLog(sources, topic), ...replaced.map(({ offsets }) => offsets)];
+  const expired = subtractOffsets(note?.offsets ?? {}, unionOffsets(survivors));
+  return { stream, topic, sources: withGapsFilled(entry.sources, sources), added, replaced, note, expired, newest };
+}
+
+function offsetsInLog(sources: readonly Source[], topic: TopicState | undefined): Offsets {
+  const live = sources.find(({ identity }) => identity === topic?.id);
+  if (!live || !topic) return {};
+  const to = Number.MAX_SAFE_INTEGER;
+  return offsetsOf(
+    topic.partitions.map((state) => ({
+      lane: partitionKeyOf(live.id, state.partition),
+      from: firstOffsetIn(state),
+      to,
+    })),
+  );
 }
 
 /** A footer's times include those of a captured table's tombstones, so its newest segments have to be read. */
@@ -148,12 +177,14 @@ function withGapsFilled(known: readonly Source[], all: readonly Source[]): Sourc
 
 /** Lists an adoption's segments in the catalog, and brings the stream's partitions and holes into line with them. */
 export function adopt(draft: Draft, adoption: Adoption): void {
-  const { stream, added, replaced } = adoption;
-  if (added.length === 0) return;
+  const { stream, added, replaced, note, expired } = adoption;
+  if (added.length === 0 && !note) return;
+  const backup = streamIn(draft, stream.name);
+  const unarchived = draft.all("read", stream.name);
   const stamps = { readFrom: draft.stamp, readTo: draft.stamp, reads: undefined };
   const archived = unionOffsets(added.map(({ segment }) => segment.offsets));
   for (const segment of replaced) retireSegment(draft, stream.name, segment);
-  cutBatches(draft, stream.name, archived);
+  cutBatches(draft, stream.name, unionOffsets([archived, expired]));
   for (const { segment, found } of added) {
     if (found) adoptSegment(draft, stream.name, { ...segment, ...stamps }, found.footer.columns);
     else listSegment(draft, stream, { ...segment, ...stamps });
@@ -161,28 +192,52 @@ export function adopt(draft: Draft, adoption: Adoption): void {
   const now = timeOf(draft.stamp);
   const times = added.flatMap(({ segment }) => segment.times);
   const entry = { ...streamIn(draft, stream.name), sources: adoption.sources };
-  const { partitions, holes } = extendPartitions(entry, adoption, now);
+  const { partitions, holes, expiredHoles } = extendPartitions(entry, adoption, now);
   const newest = Math.max(entry.newest, adoption.newest);
   recordAdopted(draft, stream.name, { sources: entry.sources, partitions, holes, newest });
   // The backup's results may include these records as they were first read, or before they were decoded again.
   recordRewrite(draft, stream.name, times);
-  for (const segment of replaced) if (!includesOffsets(archived, segment.offsets)) noteTrimmed(draft, stream, segment);
+  for (const segment of replaced)
+    if (!includesOffsets(archived, segment.offsets)) recordTrimmed(draft, stream, segment, note);
+  if (!note) return;
+
+  for (const { offsets, times, readTo } of unarchived) {
+    const count = countOffsets(intersectOffsets(offsets, expired));
+    if (count > 0) recordExpiredSince(draft, stream, note, { count, times, readTo });
+  }
+  const unplaced = subtractOffsets(expired, ofKnownSources(expired, adoption.sources));
+  const segments = added.map(({ segment }) => segment);
+  const unseenTimes = union(
+    expiredHoles.map((hole) => hole.times),
+    timesOfHidden(backup, unarchived, note, segments),
+    isEmpty(unplaced) ? [] : [allTime],
+  );
+  const count = countOffsets(offsetsOf(expiredHoles)) + countOffsets(unplaced);
+  if (unseenTimes.length > 0)
+    recordExpiredSince(draft, stream, note, { count, times: unseenTimes, readTo: draft.stamp });
 }
 
-/** What a trimmed segment lost is not on record, so it is taken to be all that `archive.keep` can have passed. */
-function noteTrimmed(draft: Draft, stream: StreamSpec, segment: Segment): void {
-  const times = intersect(segment.times, until(streamIn(draft, stream.name).newest - (stream.keepMs ?? 0)));
-  const accepted = Math.round(rowsWithin(segment.times, times));
-  recordExpired(draft, stream.name, [{ accepted, rejected: 0, tombstones: 0, times }]);
+/** A source of which nothing is left may have no entry, and its number may yet be given to another. */
+function ofKnownSources(offsets: Offsets, sources: readonly Source[]): Offsets {
+  return offsetsOf(
+    spansOf(offsets).filter(({ lane }) => sources.some(({ id }) => id === parsePartitionKey(lane).source)),
+  );
 }
 
-/** Stretches each partition over its new segments. What lies between them is a hole, for the log to fill. */
-function extendPartitions(entry: StreamEntry, { added, topic }: Adoption, now: number): StreamEntry {
-  const archived = unionOffsets(added.map(({ segment }) => segment.offsets));
+interface Extended extends Pick<StreamEntry, "partitions" | "holes"> {
+  /** What would be holes, had the footers not said that they expired. */
+  readonly expiredHoles: readonly Hole[];
+}
+
+/** Stretches each partition over its new segments and expired offsets. The rest is a hole, for the log to fill. */
+function extendPartitions(entry: StreamEntry, adoption: Adoption, now: number): Extended {
+  const { added, topic } = adoption;
+  const expired = ofKnownSources(adoption.expired, entry.sources);
+  const accountedFor = unionOffsets([expired, ...added.map(({ segment }) => segment.offsets)]);
   const partitions: Record<PartitionKey, PartitionEntry> = { ...entry.partitions };
   const holes: Hole[] = [...entry.holes];
   const live = entry.sources.find(({ identity }) => identity === topic?.id);
-  for (const [key, ranges] of byPartition(archived)) {
+  for (const [key, ranges] of byPartition(accountedFor)) {
     const known = partitions[key];
     const state = topic?.partitions.find(({ partition }) => key === `${live?.id}/${partition}`);
     // Newest-first recovery archives the head first, so the log may have unread offsets below every segment.
@@ -199,13 +254,18 @@ function extendPartitions(entry: StreamEntry, { added, topic }: Adoption, now: n
     };
     const times = { from: Math.min(entry.frontier, now), to: now + limits.futureMs + 1 };
     const unseen = subtract([{ from: start, to: end }], known ? [{ from: known.start, to: known.end }] : []);
-    holes.push(...spansOf({ [key]: unseen }).map((span): Hole => ({ ...span, kind: "unread", times })));
+    holes.push(
+      ...spansOf({ [key]: unseen }).map((span): Hole => ({ ...span, kind: "unread", times, isFromRestore: true })),
+    );
   }
   // Only the stream's current topic can still be read, so what is unread of any other source is lost.
   const isUnreadable = ({ kind, lane }: Hole): boolean =>
     kind === "unread" && parsePartitionKey(lane).source !== logSourceOf(entry)?.id;
-  const left = cutHoles(holes, archived).map((hole): Hole => (isUnreadable(hole) ? { ...hole, kind: "lost" } : hole));
-  return { ...entry, partitions, holes: normaliseHoles(left) };
+  const left = cutHoles(holes, accountedFor).map(
+    (hole): Hole => (isUnreadable(hole) ? { ...hole, kind: "lost" } : hole),
+  );
+  const expiredHoles = cutHoles(holes, subtractOffsets(offsetsOf(holes), expired));
+  return { partitions, holes: normaliseHoles(left), expiredHoles };
 }
 
 /** Where the log's copy of a partition starts. If it can't be reached, it may have any offset. */

@@ -2,6 +2,7 @@ import { limits } from "../../base/limits.ts";
 import type { Batch, Segment } from "../../catalog/entries.ts";
 import { offsetsOf, partitionKeyOf } from "../../catalog/offsets.ts";
 import type { MeasuredSpan } from "../../catalog/stream/confirmed-time.ts";
+import { expiryNoteIn } from "../../catalog/stream/expiry-note.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
 import { listSegment } from "../../catalog/stream/segments.ts";
 import { abandonImport, beginImport, finishImport } from "../../catalog/stream/transitions.ts";
@@ -35,7 +36,8 @@ export async function toArchive(task: StorageTask, stream: StreamSpec): Promise<
         readTo: 0,
         decoder: decoderOf(stream),
       };
-      segments.push(await writeSegment(task, stream, contentsOf(stream, decoded, batch, [source])));
+      const expired = expiryNoteIn(catalog.latest, stream);
+      segments.push(await writeSegment(task, stream, contentsOf(stream, decoded, batch, [source], expired)));
       measuredSpans.push(...spans);
     },
     async commit(check, note) {

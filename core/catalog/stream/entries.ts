@@ -106,6 +106,8 @@ export interface Hole extends Span {
   readonly wanted?: boolean;
   /** For offsets that were read and then lost: results from this stamp on may include them. */
   readonly readAt?: number;
+  /** A restore found them in no segment, so they may have been archived, and have expired or been deleted since. */
+  readonly isFromRestore?: boolean;
 }
 
 /** How far a stream has come, judged by several records so that one outlier can't move it. */

@@ -100,6 +100,7 @@ function continues(hole: Hole, next: Hole): boolean {
     hole.kind === next.kind &&
     hole.accepted === next.accepted &&
     hole.wanted === next.wanted &&
-    hole.readAt === next.readAt
+    hole.readAt === next.readAt &&
+    hole.isFromRestore === next.isFromRestore
   );
 }

@@ -101,6 +101,12 @@ export function recordExpired(draft: Draft, stream: string, gone: readonly Expir
   }));
 }
 
+/** A restore has found that messages expired after its backup. Results from before `readTo` may lack them. */
+export function recordExpiredUnseen(draft: Draft, stream: string, gone: Expired, readTo: number): void {
+  recordExpired(draft, stream, [gone]);
+  update(draft, stream, ({ revisions }) => ({ revisions: withRewrite(revisions, readTo, gone.times, undefined) }));
+}
+
 /**
  * A table drops versions that were replaced at some times. Results that lack some of the versions read by `readTo` may
  * include the dropped ones, so to those, and to no others, this is a rewrite.

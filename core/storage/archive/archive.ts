@@ -14,6 +14,7 @@ import {
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { closeBatches, removeBatches } from "../../catalog/stream/batches.ts";
 import type { StreamEntry } from "../../catalog/stream/entries.ts";
+import { expiryNoteIn } from "../../catalog/stream/expiry-note.ts";
 import { logSourceOf, mergeBatches, streamIn, sumCounts } from "../../catalog/stream/read.ts";
 import { batchesOf, type ReaderShare, wholeStream } from "../../catalog/stream/reader-share.ts";
 import { listSegment } from "../../catalog/stream/segments.ts";
@@ -92,13 +93,14 @@ function archiveBatches(
     const merged = mergeBatches("", batches);
     const { table, gone } = await task.freshOf(stream).load(task, entry, merged.offsets);
     const decoder = decoderOf(stream);
+    const expired = expiryNoteIn(snapshot, stream);
     const found = { ...merged, offsets: subtractOffsets(merged.offsets, gone) };
     const segments = await inPieces(task, stream, found, async ({ offsets, bytes }) => {
       const records = `(FROM ${table} WHERE ${inOffsets(offsets)})`;
       const spans = spansOf(offsets).map((span) => ({ ...span, onTimeUntil: allTime.to }));
       const { spans: _, ...measured } = await measure(task.sql, stream, records, spans);
       const batch = { ...merged, ...measured, id: context.host.newId(), offsets, bytes, decoder };
-      return writeSegment(task, stream, contentsOf(stream, carriedRaw(records), batch, entry.sources));
+      return writeSegment(task, stream, contentsOf(stream, carriedRaw(records), batch, entry.sources, expired));
     });
     const counts = sumCounts(segments);
     // The records may not be those that jobs have seen: a compacted topic gives fewer, and new columns give other rows.

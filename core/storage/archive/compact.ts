@@ -7,6 +7,7 @@ import type { Guard } from "../../catalog/leases.ts";
 import { countOffsets } from "../../catalog/offsets.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { confirmedTime } from "../../catalog/stream/confirmed-time.ts";
+import { expiryNoteIn } from "../../catalog/stream/expiry-note.ts";
 import { mergeBatches, streamIn } from "../../catalog/stream/read.ts";
 import { replaceSegments } from "../../catalog/stream/segments.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
@@ -161,6 +162,7 @@ async function merge(
     rows: `(FROM ${unionAll(scans)} ORDER BY ${ident(stream.time)}, ${positions})`,
     raw: siblings.length > 0 ? parquet(siblings) : undefined,
     lossless: segments.every((segment) => segment.lossless),
+    expired: expiryNoteIn(snapshot, stream),
   });
   await catalog.commit((draft) => {
     guard(draft);

@@ -10,6 +10,7 @@ import { archivedIn, streamIn } from "../../catalog/stream/read.ts";
 import { recordPruned, recordVersionsExpiring } from "../../catalog/stream/transitions.ts";
 import { decoderOf, type StreamSpec } from "../../plan/stream-spec.ts";
 import { inOffsets } from "../../sql/offsets-sql.ts";
+import type { Session } from "../../sql/session.ts";
 import { ident, micros, partitionBy, type Relation, unionAll } from "../../sql/text.ts";
 import { findSegmentsWhere, planUnpackingTo } from "../index/read-segments.ts";
 import { segmentRows } from "../scan.ts";
@@ -65,12 +66,15 @@ export async function pruneVersions(
     `SELECT min(_replacedAt) // 1000, max(_replacedAt) // 1000 FROM ${found}`,
   );
   let dropped = 0;
-  for (const segment of segments) {
-    const replaced = `(SELECT ${positions} FROM ${found} WHERE ${inOffsets(segment.offsets)})`;
-    if ((await sql.rows(`FROM ${replaced} LIMIT 1`)).length === 0) continue;
+  for (const { segment, replaced } of await segmentsToTrim(sql, segments, found)) {
     const dropsUndated = timeOf(snapshot.stamp - segment.readTo) > (stream.keepMs ?? Infinity);
     const trimmed = await task.scoped(() =>
-      trimSegment(task, snapshot, stream, { segment, before, dropsUndated, replaced }),
+      trimSegment(task, snapshot, stream, {
+        segment,
+        before,
+        dropsUndated,
+        replaced: { positions: replaced, by: last },
+      }),
     );
     const unpack = await planUnpackingTo(pages, catalog.latest, name, segment);
     await catalog.commit((draft) => {
@@ -90,6 +94,21 @@ export async function pruneVersions(
   const by = formatInstant(last);
   const message = `Expired ${dropped} versions of "${name}" that had been replaced by ${by}, as archive.keep asks.`;
   task.logger.info({ stream: name, accepted: dropped, to: by }, message);
+}
+
+/** The segments that have versions among those `found`. Any that go whole are first, so the others' footers tell of them. */
+async function segmentsToTrim(
+  sql: Session,
+  segments: readonly Segment[],
+  found: Relation,
+): Promise<{ segment: Segment; replaced: Relation }[]> {
+  const counted: { segment: Segment; replaced: Relation; kept: number }[] = [];
+  for (const segment of segments) {
+    const replaced = `(SELECT ${positions} FROM ${found} WHERE ${inOffsets(segment.offsets)})`;
+    const [[count = 0] = []] = await sql.numbers(`SELECT count(*) FROM ${replaced}`);
+    if (count > 0) counted.push({ segment, replaced, kept: segment.accepted - count });
+  }
+  return counted.sort((a, b) => a.kept - b.kept);
 }
 
 /** A table of the positions of the versions that come before their key's last whole one, and of that one's time. */

@@ -25,8 +25,8 @@ export interface Trim {
   readonly before: number;
   /** Whether its rejects and tombstones, which have no event time, go too. */
   readonly dropsUndated: boolean;
-  /** For a table: the positions of its only records that may go. */
-  readonly replaced?: Relation;
+  /** For a table: the positions of its only records that may go, and the time by which they had been replaced. */
+  readonly replaced?: { readonly positions: Relation; readonly by: number };
 }
 
 export interface ExpiryPlan {

@@ -6,6 +6,7 @@ import type { Guard } from "../../catalog/leases.ts";
 import { countOffsets, type Offsets, offsetsOf, partitionKeyOf, spansOf, unionOffsets } from "../../catalog/offsets.ts";
 import { schemaIn } from "../../catalog/schemas.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
+import { expiryNoteIn } from "../../catalog/stream/expiry-note.ts";
 import { mergeBatches, streamIn, sumCounts } from "../../catalog/stream/read.ts";
 import { replaceSegments } from "../../catalog/stream/segments.ts";
 import { recordDecodedAgain, recordRewrite } from "../../catalog/stream/transitions.ts";
@@ -104,7 +105,8 @@ export async function rewriteSegment(
     decoder: decoderOf(stream),
   };
   const { sources } = streamIn(snapshot, stream.name);
-  const contents = contentsOf({ ...stream, raw: segment.lossless }, decoded, batch, sources);
+  const expired = expiryNoteIn(snapshot, stream);
+  const contents = contentsOf({ ...stream, raw: segment.lossless }, decoded, batch, sources, expired);
   return { replacement: await writeSegment(task, stream, contents), spans, recovered };
 }
 

@@ -1,8 +1,9 @@
 import type { Batch, Counts, Segment } from "../../catalog/entries.ts";
-import { intersectOffsets, type Offsets, offsetsOf, partitionKeyOf } from "../../catalog/offsets.ts";
+import { intersectOffsets, type Offsets, offsetsOf, partitionKeyOf, subtractOffsets } from "../../catalog/offsets.ts";
 import { schemaIn } from "../../catalog/schemas.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import type { Expired } from "../../catalog/stream/entries.ts";
+import { expiryNoteIn, mergeExpiryNotes } from "../../catalog/stream/expiry-note.ts";
 import { mergeBatches, streamIn } from "../../catalog/stream/read.ts";
 import { replaceSegments } from "../../catalog/stream/segments.ts";
 import { recordExpired } from "../../catalog/stream/transitions.ts";
@@ -13,7 +14,7 @@ import { ident, micros, parquet, type Relation, unionAll } from "../../sql/text.
 import { inPieces, tombstonesIn } from "../pieces.ts";
 import { positions } from "../source/decode/decode-sql.ts";
 import { bucketsOf } from "../source/measure.ts";
-import type { ScanTask, WriteTask } from "../tasks/task.ts";
+import type { StorageTask } from "../tasks/task.ts";
 import type { Trim } from "./expire.ts";
 import { writeSegment } from "./write-segment.ts";
 
@@ -31,7 +32,7 @@ export interface Trimmed {
 
 /** Writes and uploads a segment and its raw sibling without their expired messages. It lists nothing. */
 export async function trimSegment(
-  task: ScanTask & WriteTask,
+  task: StorageTask,
   snapshot: Snapshot,
   stream: StreamSpec,
   trim: Trim,
@@ -52,6 +53,14 @@ export async function trimSegment(
     rejected: segment.rejected - expired.rejected,
     tombstones: dropsUndated ? 0 : segment.tombstones,
   };
+  // Other segments may have expired since the snapshot, and have left no file to say so.
+  const earlier = expiryNoteIn(task.catalog.latest, stream);
+  const own = {
+    offsets: subtractOffsets(segment.offsets, offsets),
+    times: trim.replaced ? [] : expired.times,
+    historyFrom: trim.replaced?.by,
+  };
+  const note = { ...own, ...mergeExpiryNotes([earlier, own]), due: earlier?.due };
   // It keeps the columns that it was written with, since it may hold the only copy of some.
   const asWritten = { ...stream, columns: schemaIn(snapshot, segment.schema), time: segment.timeColumn };
   const replacements = await inPieces(task, stream, remainder, async (piece) => {
@@ -73,6 +82,7 @@ export async function trimSegment(
       rows: keptOf(rows),
       raw: raw && (segment.lossless || batch.rejected > 0) ? keptOf(raw) : undefined,
       lossless: segment.lossless,
+      expired: note,
     });
   });
   return { segment, replacements, expired: { ...expired, tombstones: segment.tombstones - remainder.tombstones } };
@@ -86,7 +96,9 @@ export function listTrimmed(draft: Draft, stream: StreamSpec, { segment, replace
 /** A table of each message's position, its event time `t` or its `reject`, and whether it has `expired`. */
 async function markExpired(sql: Session, trim: Trim, rows: Relation, raw: Relation | undefined): Promise<Relation> {
   const time = `epoch_us(${ident(trim.segment.timeColumn)})`;
-  const isExpired = trim.replaced ? `(${positions}) IN (FROM ${trim.replaced})` : `${time} < ${micros(trim.before)}`;
+  const isExpired = trim.replaced
+    ? `(${positions}) IN (FROM ${trim.replaced.positions})`
+    : `${time} < ${micros(trim.before)}`;
   const marked = [`(SELECT ${positions}, ${time} AS t, NULL::VARCHAR AS reject, ${isExpired} AS expired FROM ${rows})`];
   if (raw) {
     const undated = `${raw} AS message ANTI JOIN ${rows} AS record USING (${positions})`;

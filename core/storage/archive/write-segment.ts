@@ -5,6 +5,7 @@ import type { DataType, Schema } from "../../base/schema/data-type.ts";
 import type { Batch, KeyBounds, Segment, Source } from "../../catalog/entries.ts";
 import { byPartition, parsePartitionKey } from "../../catalog/offsets.ts";
 import { schemaId } from "../../catalog/schemas.ts";
+import { type ExpiryNote, noteBeside } from "../../catalog/stream/expiry-note.ts";
 import { hasBounds } from "../../catalog/stream/key-bounds.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { quote, type Relation } from "../../sql/text.ts";
@@ -29,6 +30,8 @@ export interface SegmentFooter {
   readonly timeColumn: string;
   readonly lossless: boolean;
   readonly batch: Batch;
+  /** What had expired of the stream when the segment was written, if anything. The first release wrote none. */
+  readonly expired?: ExpiryNote | undefined;
 }
 
 export interface SegmentContents {
@@ -39,6 +42,7 @@ export interface SegmentContents {
   /** Every message if `lossless`, and otherwise the rejects, if there are any. */
   readonly raw: Relation | undefined;
   readonly lossless: boolean;
+  readonly expired: ExpiryNote | undefined;
 }
 
 /** What a segment of some decoded messages holds, as the stream's `raw` option asks. */
@@ -47,6 +51,7 @@ export function contentsOf(
   decoded: Decoded,
   batch: Batch,
   sources: readonly Source[],
+  expired: ExpiryNote | undefined,
 ): SegmentContents {
   const raw = decoded.raw(batch.rejected > 0);
   const rejects = batch.rejected > 0 ? `(FROM ${raw} WHERE reject IS NOT NULL)` : undefined;
@@ -56,6 +61,7 @@ export function contentsOf(
     rows: acceptedRows(stream, decoded.table),
     raw: stream.raw ? raw : rejects,
     lossless: stream.raw,
+    expired,
   };
 }
 
@@ -72,6 +78,7 @@ export async function writeSegment(task: WriteTask, stream: StreamSpec, contents
     timeColumn: stream.time,
     lossless,
     batch,
+    expired: contents.expired && noteBeside(contents.expired, batch.offsets),
   };
   const groups = messageBytesOf(batch) >= wideMessageBytes ? `ROW_GROUP_SIZE_BYTES ${wideGroupBytes}, ` : "";
   const copy = async (rows: Relation, options: string): Promise<WrittenFile> => {

@@ -3,6 +3,7 @@ import type { Guard } from "../../catalog/leases.ts";
 import { countOffsets, isEmpty, type Offsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
 import { listBatch, mergeOlderBatches } from "../../catalog/stream/batches.ts";
+import { expiryNoteIn } from "../../catalog/stream/expiry-note.ts";
 import { cutHoles } from "../../catalog/stream/holes.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
 import { type ReaderShare, wholeStream } from "../../catalog/stream/reader-share.ts";
@@ -94,7 +95,11 @@ async function commitFetched(
   };
   const segment =
     archives && spans.length > 0
-      ? await writeSegment(task, stream, contentsOf(stream, decoded, batch, entry.sources))
+      ? await writeSegment(
+          task,
+          stream,
+          contentsOf(stream, decoded, batch, entry.sources, expiryNoteIn(task.catalog.latest, stream)),
+        )
       : undefined;
   if (!archives) await task.freshOf(stream).tables.add(task, ownTable ?? decoded.table, offsets);
 

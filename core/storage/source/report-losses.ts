@@ -14,16 +14,22 @@ export function reportLosses(
 ): void {
   for (const kind of ["lost", "skipped"] as const) {
     const ofKind = (holes: readonly Hole[]): Hole[] => holes.filter((hole) => hole.kind === kind);
-    for (const { lane, from, to, times } of cutHoles(ofKind(after), offsetsOf(ofKind(before)))) {
+    for (const hole of cutHoles(ofKind(after), offsetsOf(ofKind(before)))) {
+      const { lane, from, to, times } = hole;
       const { partition } = parsePartitionKey(lane);
-      const what =
-        kind === "lost"
-          ? "were lost: the log dropped them before they were archived"
-          : "were skipped, as skipOlderThan asks";
       logger[kind === "lost" ? "error" : "warn"](
         { stream: stream.name, kind, partition, fromOffset: String(from), toOffset: String(to), ...formatRange(times) },
-        `Offsets ${from} to ${to} of "${stream.name}", partition ${partition}, ${what}. Results over their times are a gap.`,
+        `Offsets ${from} to ${to} of "${stream.name}", partition ${partition}, ${fateOf(stream, hole)}`,
       );
     }
   }
+}
+
+function fateOf({ name, keepMs }: StreamSpec, { kind, isFromRestore }: Hole): string {
+  const effect = "Results over their times are a gap.";
+  if (kind === "skipped") return `were skipped, as skipOlderThan asks. ${effect}`;
+  if (!isFromRestore) return `were lost: the log dropped them before they were archived. ${effect}`;
+  const lost = `were lost: the restore found them in no segment, and the log has dropped them. ${effect}`;
+  if (keepMs === undefined) return lost;
+  return `${lost} They may only have expired under archive.keep. If so, run "continuum catalog ${name} --accept".`;
 }
