@@ -19,5 +19,5 @@ export function unsavedReason(snapshot: Snapshot, job: JobPlan): string | undefi
   const isSavedByEarlier = Object.keys(entry.saved ?? {}).some((key) => !saving.map(savedKeyOf).includes(key));
   return isSavedByEarlier
     ? `${problem}, since a version changed it or the steps before it. To get the totals back, run the earlier version with --rollback before any more expire.`
-    : `${problem}, since it is newer than that, has changed since, or was not in the config. They can't be had again. To leave them out, give the aggregate a window.`;
+    : `${problem}, since it is newer than that, has changed since, was not in the config, or was restored from an earlier backup. They can't be had again. To leave them out, give the aggregate a window.`;
 }
