@@ -9,7 +9,7 @@ import { OpenProject } from "../../app/open-project.ts";
 import { openRuntime } from "../../app/open-runtime.ts";
 import { systemClock } from "../../connectors/system-clock/system-clock.ts";
 import type { Clock } from "../../core/base/clock.ts";
-import type { CatalogDatabase } from "../../core/ports/catalog-database.ts";
+import type { CatalogDatabase, CatalogEntry } from "../../core/ports/catalog-database.ts";
 import type { Connector } from "../../core/ports/connector.ts";
 import type { Log } from "../../core/ports/log.ts";
 import type { Store } from "../../core/ports/store.ts";
@@ -62,6 +62,20 @@ export function withFaults<Kind extends string, Port extends object>(
       });
     },
   };
+}
+
+/** A catalog that shows each commit's entries to `see` before it writes them. */
+export function watchingCommits(see: (entries: readonly CatalogEntry[]) => void): Faults<CatalogDatabase> {
+  return (real) => ({
+    commit(since, decide, above) {
+      const watched: typeof decide = (changes, stamp) => {
+        const entries = decide(changes, stamp);
+        see(entries);
+        return entries;
+      };
+      return real.commit(since, watched, above);
+    },
+  });
 }
 
 /** A project in a scratch folder, with a log connection of its own that no fault touches. */

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { eventually } from "../../counting.ts";
-import { testProject } from "../../project.ts";
+import { testProject, watchingCommits } from "../../project.ts";
 import { during, hour } from "../../readings.ts";
 import { dayTotals, expectedDays, rollups } from "./rollups.ts";
 
@@ -8,18 +8,7 @@ import { dayTotals, expectedDays, rollups } from "./rollups.ts";
 async function watched(options = {}) {
   const { source, jobs } = rollups(options);
   const hooks = { onCommit(_entries) {} };
-  const catalog = (real) => ({
-    commit: (since, decide, above) =>
-      real.commit(
-        since,
-        (changes, stamp) => {
-          const entries = decide(changes, stamp);
-          hooks.onCommit(entries);
-          return entries;
-        },
-        above,
-      ),
-  });
+  const catalog = watchingCommits((entries) => hooks.onCommit(entries));
   const project = await testProject({ jobs, faults: { catalog } });
   const sent = during(0, 30);
   await project.app.append(source, sent);

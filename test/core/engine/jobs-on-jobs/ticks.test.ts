@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Session } from "../../../../core/sql/session.ts";
 import { eventually } from "../../counting.ts";
-import { testProject } from "../../project.ts";
+import { testProject, watchingCommits } from "../../project.ts";
 import { during, hour } from "../../readings.ts";
 import { dayTotals, expectedDays, rollups } from "./rollups.ts";
 
@@ -9,18 +9,9 @@ import { dayTotals, expectedDays, rollups } from "./rollups.ts";
 async function watched(options = {}) {
   const { source, withOverall } = rollups(options);
   const commits: string[] = [];
-  const catalog = (real) => ({
-    commit: (since, decide, above) =>
-      real.commit(
-        since,
-        (changes, stamp) => {
-          const entries = decide(changes, stamp);
-          const changed = entries.flatMap(({ collection }) => /^changelog\/(.*)/.exec(collection)?.[1] ?? []);
-          if (changed.length > 0) commits.push([...new Set(changed)].sort().join(" "));
-          return entries;
-        },
-        above,
-      ),
+  const catalog = watchingCommits((entries) => {
+    const changed = entries.flatMap(({ collection }) => /^changelog\/(.*)/.exec(collection)?.[1] ?? []);
+    if (changed.length > 0) commits.push([...new Set(changed)].sort().join(" "));
   });
   const project = await testProject({ jobs: withOverall, faults: { catalog } });
   const sent = during(0, 30);
