@@ -97,6 +97,9 @@ export const limits = {
   headReadBytes: MiB,
   /** The least time from the start of one tick to the start of the next. */
   tickMsMin: 4,
+  /** Ticks pause for a sink's delivery for at most this long, and not at all once this many in a row have taken longer. */
+  deliveryPauseMsMax: 30,
+  slowDeliveriesMax: 16,
   /** Writes that no sink waits for, such as a view's, get a tick this often, and are made at most at this rate. */
   unhurriedTickMs: 40,
   unhurriedTickMsMax: 100,

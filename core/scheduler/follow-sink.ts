@@ -41,7 +41,10 @@ export async function followSink(
       alarm.ring();
     },
   };
-  const deliverer = new Deliverer(context, job, sink, guard, () => ticker.soon(recorder));
+  const deliverer = new Deliverer(context, job, sink, guard, {
+    prioritise: ticker.sinkPriority.forSink(),
+    recordLater: () => ticker.soon(recorder),
+  });
   const watched: EntryKey[] = [...entriesOf(job), ["sink", sink.name, job.name]];
   let news = changedSince(watched, undefined);
   let mustLook = true;

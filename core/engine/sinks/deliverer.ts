@@ -13,7 +13,7 @@ import type { Guard } from "../../catalog/leases.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import type { ConnectContext, Connector } from "../../ports/connector.ts";
 import type { Log } from "../../ports/log.ts";
-import type { Sink, SinkConnector } from "../../ports/sink.ts";
+import type { Delivery, Sink, SinkConnector } from "../../ports/sink.ts";
 import type { StorageTask } from "../../storage/tasks/task.ts";
 import type { TaskContext } from "../../storage/tasks/task-runner.ts";
 import { jobStatus } from "../status.ts";
@@ -34,6 +34,14 @@ export interface DeliveryContext extends ConnectContext, TaskContext {
   readonly log: Connector<"log", Log> | undefined;
 }
 
+/** How a live run fits a sink's deliveries in among its ticks. */
+export interface LiveDelivery {
+  /** Runs the part of a delivery in which the sink takes the rows. */
+  prioritise(deliver: () => Promise<void>): Promise<void>;
+  /** An ordinary delivery calls this in place of a commit, and the caller must see to `writePosition`. */
+  recordLater(): void;
+}
+
 interface Connection extends SinkPosition {
   readonly sink: Sink;
   /** The text of the cursor that the sink has stored. */
@@ -51,20 +59,19 @@ export class Deliverer {
   readonly #job: JobSpec;
   readonly #connector: SinkConnector<never>;
   readonly #guard: Guard;
-  readonly #recordLater: (() => void) | undefined;
+  readonly #live: LiveDelivery | undefined;
   #connection: Connection | undefined;
   /** How far the sink has come, if the catalog may not have that yet. */
   #unrecorded: SinkPosition | undefined;
 
-  /** With `recordLater`, an ordinary delivery calls that in place of a commit, and the caller must see to `writePosition`. */
   constructor(
     context: DeliveryContext,
     job: JobSpec,
     connector: SinkConnector<never>,
     guard: Guard,
-    recordLater?: () => void,
+    live?: LiveDelivery,
   ) {
-    this.#recordLater = recordLater;
+    this.#live = live;
     this.#context = context;
     this.#job = job;
     this.#connector = connector;
@@ -120,7 +127,7 @@ export class Deliverer {
     if (entry.failure || !isRecorded(entry, connection)) {
       this.#unrecorded = { ...connection };
       const isOrdinary = !entry.failure && !entry.staged && hasSameRejects(entry, connection.rejects);
-      if (isOrdinary && this.#recordLater) this.#recordLater();
+      if (isOrdinary && this.#live) this.#live.recordLater();
       else await this.#commit(noteSinkWorking);
     }
     return (delivery?.plan.isPartial ?? false) || nextRetries(connection.rejects, entry).length > 0;
@@ -217,16 +224,16 @@ export class Deliverer {
       if (entry.staged || !hasSameRejects(entry, rejects)) await this.#stage(cursorText, next.attempt ?? 0, rejects);
       return { rejects, refused };
     });
-    const statuses = datedStatuses(plan.statusChanges);
-    await sink.deliver({
+    const delivery: Delivery = {
       cursor: cursorText,
       previous: connection.stored,
       reset,
       changes: offer.changes(),
       refuse: (change, reason) => offer.refuse(change, reason),
-      statuses,
+      statuses: datedStatuses(plan.statusChanges),
       signal,
-    });
+    };
+    await (this.#live ? this.#live.prioritise(() => sink.deliver(delivery)) : sink.deliver(delivery));
     const { rejects, refused } = await offer.end();
     Object.assign(connection, { stored: cursorText, cursor: next, reset: false, rejects });
     if (refused) await logRefused(await startTask(), this.#job, this.#connector.name, refused);

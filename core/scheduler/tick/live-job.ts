@@ -15,7 +15,7 @@ import type { Ownership } from "../lease-holder.ts";
 import { sourceEntriesOf } from "../polling.ts";
 import type { ChangeListener } from "./attachment.ts";
 import { Attachment } from "./attachment.ts";
-import { coverageToTickFrom } from "./followed-times.ts";
+import { coverageOfTick, coverageToTickFrom } from "./followed-times.ts";
 import { LevelPacing } from "./level-pacing.ts";
 import type { Mail } from "./mailbox.ts";
 import { Mailbox, type SourceChanges } from "./mailbox.ts";
@@ -58,6 +58,7 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
   readonly #upstream: UpstreamRun;
   readonly #leave: readonly (() => void)[];
   readonly #timer: Timer;
+  readonly #goOn = (): void => this.#proceed();
   #attachment: Attachment | undefined;
   /** Ends when no push is under way, and the last attachment has let go of the operators. */
   #settled: Promise<void> = Promise.resolve();
@@ -86,7 +87,7 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
     this.#operatorState = operatorState;
     this.#ownership = ownership;
     this.#listener = listener;
-    this.#timer = new Timer(clock, () => this.#proceed());
+    this.#timer = new Timer(clock, this.#goOn);
     this.depth = allUpstreamJobsOf(job.plan).length;
     // No job reads a view.
     this.#feed = listener ? new ResultFeed(job.name) : ticker.feedOf(job.name);
@@ -219,7 +220,7 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
     // A refresh can include this tick, so a job that is detached can't do without its mark, if another source is in it.
     const lacksMark = isAwaited && !this.#attachment && sourcesOf(this.#job.plan).length > 1;
     if (lacksMark || this.#upstream.isBroken(draft)) this.restart(draft);
-    if (!isAwaited) this.#mailbox.markTick(() => coverageOf(draft, sourcesOf(this.#job.plan)));
+    if (!isAwaited) this.#mailbox.markTick(() => coverageOfTick(this.#context.catalog.latest, draft, this.#job));
     if (this.#isBusy) return;
     this.#takeBareMarks(draft);
     this.#attachment?.review(draft, true);
@@ -317,6 +318,10 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
     else if (waitMs <= 0 && !this.#listener) this.#askForTick();
     else if (waitMs > 0 && waitMs < Infinity) this.#timer.setWithin(waitMs);
     if (staysAtMark || this.#mailbox.isEmpty || this.#ownership.signal.aborted) return;
+
+    // A view's clients wait for no sink, and a job that reads another has to keep up with it.
+    const mayWait = !this.#listener && this.#upstream.isEmpty;
+    if (mayWait && ticker.sinkPriority.defers(this.#goOn)) return;
 
     this.#isBusy = true;
     const mail = this.#mailbox.take();

@@ -9,6 +9,7 @@ import type { WatchContext } from "../../catalog/watch.ts";
 import type { Arrival } from "../../storage/source/head/head-read.ts";
 import { Multimap } from "./multimap.ts";
 import { ResultFeed } from "./result-feed.ts";
+import { SinkPriority } from "./sink-priority.ts";
 
 /** One part of a tick's commit: what a head has read, what a job has made of it, or how far a sink has come. */
 export interface TickWriter {
@@ -45,6 +46,7 @@ interface Waiter {
  * jobs there are.
  */
 export class Ticker {
+  readonly sinkPriority: SinkPriority;
   readonly #catalog: Catalog;
   readonly #clock: Clock;
   readonly #heads = new Multimap<Head>();
@@ -63,6 +65,7 @@ export class Ticker {
   constructor({ catalog, clock }: WatchContext) {
     this.#catalog = catalog;
     this.#clock = clock;
+    this.sinkPriority = new SinkPriority(clock);
   }
 
   /** How many times longer each periodic check waits in this process, so that all of them together cost the same. */
@@ -158,6 +161,7 @@ export class Ticker {
     if (this.#urgent.size === 0) await this.#alarm.wait(clock, this.#unhurriedMs);
     const restMs = Math.min(this.#tickedAt + limits.tickMsMin - clock.now(), limits.tickMsMin);
     if (restMs > 0) await clock.sleep(restMs);
+    await this.sinkPriority.resumed();
     // Warm operators end within this turn of the event loop, and a view's clients are written to before the disk is.
     await setImmediate();
   }

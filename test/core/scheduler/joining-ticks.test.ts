@@ -1,9 +1,11 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { job } from "continuum-pipeline";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { systemClock } from "../../../connectors/system-clock/system-clock.ts";
 import { Snapshot } from "../../../core/catalog/snapshot.ts";
 import { Ticker } from "../../../core/scheduler/tick/ticker.ts";
-import { countPerTen, eventStream, eventually, pausePoint, put } from "../counting.ts";
+import { countPerTen, eventStream, eventually, message, pausePoint, put } from "../counting.ts";
 import { testProject } from "../project.ts";
 import { counted, east } from "../serving/counted-ticks.ts";
 import { tick } from "../serving/ticks.ts";
@@ -55,6 +57,40 @@ test("a job that attaches after a slow refresh takes in the backlog that was rea
     }
     await eventually(() => app.query("counts")).toMatchObject([{ n: 4 }]);
   }, app);
+});
+
+test("a job takes in the records of a commit that has the stamp of a tick which wrote nothing", async () => {
+  const events = eventStream("events");
+  const upload = pausePoint();
+  const store = (real) => ({
+    put: (key, file) =>
+      (key.startsWith("streams/") ? upload.pass() : Promise.resolve()).then(() => real.put(key, file)),
+  });
+  const project = await testProject({ jobs: [job("counts", countPerTen(events))], faults: { store } });
+  await put(project.log, "events", 0, [21]);
+  await project.run();
+  // While the clock is behind the catalog, each commit is offered the stamp after the last one that was written.
+  project.clock.skip(-3_600_000);
+  const file = join(project.root, "events.jsonl");
+  writeFileSync(file, message(1));
+  const subscribed = vi.spyOn(Ticker.prototype, "subscribe");
+  onTestFinished(() => subscribed.mockRestore());
+
+  await project.live(async () => {
+    const ingested = project.app.ingest("events", [file], { archive: true });
+    try {
+      await eventually(() => upload.arrived && subscribed.mock.calls.length > 0).toBe(true);
+      const [liveJob] = subscribed.mock.calls[0];
+      // A job marks the first tick after a restart, whether or not that has any records for it.
+      liveJob.restart();
+      await eventually(() => liveJob.attachment).toBeDefined();
+      await project.internals.runtime.ticker.flush(liveJob);
+    } finally {
+      upload.release();
+    }
+    await ingested;
+    await eventually(() => project.app.query("counts")).toMatchObject([{ n: 1 }, { n: 1 }]);
+  });
 });
 
 test("a subscriber that joins during a tick fails with a head whose write has", async () => {
