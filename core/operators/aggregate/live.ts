@@ -64,7 +64,9 @@ function aggregateReducer(step: AggregateStep, mayRetract: boolean): WindowReduc
       if (group.rows === 0) return;
       // No sum is text, so that marks one that has overflowed.
       const results = reducer.results(group).map((result) => (isOverflow(result) ? result.overflow : result));
-      const values = hasWindow ? [window.from, window.to, ...keys, ...results] : [...keys, ...results];
+      // This runs twice for each changed group, and `concat` makes far less garbage than spreading does.
+      const bounds: Value[] = hasWindow ? [window.from, window.to] : [];
+      const values = bounds.concat(keys, results);
       into.add({ values: inOrder(values), time: window.from, id: hasWindow ? window.from + key : key, sign });
     },
     bytesOf: ({ keys, group }) => bytesOfValue(keys) + group.bytes,

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { closeSync, openSync, readFileSync, readSync } from "node:fs";
 import { assert } from "../../../base/errors.ts";
 import type { Schema } from "../../../base/schema/data-type.ts";
@@ -8,8 +8,9 @@ import { quote } from "../../../sql/text.ts";
 import type { SqlTask } from "../../../storage/tasks/task.ts";
 import { NeedsBulk } from "../live/live-operator.ts";
 
-/** The rows in one bucket, on average. A lookup reads a whole bucket, and memory holds each bucket's offset. */
-const bucketRows = 64;
+/** A lookup reads a whole bucket, and memory holds each bucket's offset. So buckets are small until they are many. */
+const bucketRows = { min: 4, max: 64 };
+const smallBucketsMax = 32_768;
 /** A file up to this size is read into memory, so that a thousand views don't keep a thousand files open. */
 const inMemoryBytesMax = 256 * 1024;
 const newline = 0x0a;
@@ -39,11 +40,11 @@ export class IndexedRows {
 
   /** `rows` has `_key`, the columns, `_time` and `_id`. */
   static async write(task: SqlTask, columns: Schema, rows: Relation): Promise<IndexedRows> {
-    const hash = "('0x' || left(sha1(_key), 8))::UINTEGER";
+    const keyHash = "('0x' || left(sha1(_key), 8))::UINTEGER";
     const lines = await task.sql.table(
-      `(SELECT ${hash} AS hash, _key || chr(9) || ${rowTextSql(columns)} AS line FROM ${rows})`,
+      `(SELECT ${keyHash} AS hash, _key || chr(9) || ${rowTextSql(columns)} AS line FROM ${rows})`,
     );
-    const buckets = Math.ceil(lines.rows / bucketRows);
+    const buckets = bucketsFor(lines.rows);
     const starts = new Float64Array(buckets + 1);
     if (lines.rows === 0) return new IndexedRows(starts, Buffer.alloc(0));
 
@@ -82,7 +83,7 @@ export class IndexedRows {
   find(key: string, bytesMax: number): unknown[][] {
     if (this.bytes === 0) return [];
     const buckets = this.#starts.length - 1;
-    const bucket = buckets === 1 ? 0 : createHash("sha1").update(key).digest().readUInt32BE() % buckets;
+    const bucket = buckets === 1 ? 0 : Number.parseInt(hash("sha1", key).slice(0, 8), 16) % buckets;
     const from = this.#starts[bucket] ?? 0;
     const to = this.#starts[bucket + 1] ?? 0;
     if (to - from > bytesMax) throw new NeedsBulk("one key's state doesn't fit in memory", true);
@@ -112,4 +113,9 @@ export class IndexedRows {
     assert(readSync(this.#contents, lines, 0, lines.length, from) === lines.length, "an index has all of its buckets");
     return lines;
   }
+}
+
+function bucketsFor(rows: number): number {
+  const small = Math.min(rows / bucketRows.min, smallBucketsMax);
+  return Math.ceil(Math.max(small, rows / bucketRows.max));
 }
