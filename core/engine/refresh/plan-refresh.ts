@@ -1,7 +1,7 @@
 import { limits } from "../../base/limits.ts";
 import { coarsenRanges } from "../../base/time/buckets.ts";
 import type { Ranges } from "../../base/time/ranges.ts";
-import { allTime, intersect, subtract, union } from "../../base/time/ranges.ts";
+import { allTime, intersect, overlaps, subtract, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
 import type { Coverage, JobEntry, Slice } from "../../catalog/job/entries.ts";
@@ -139,6 +139,8 @@ function unitsOf(planning: Planning, { slice, rewritten }: Staleness, work: Rang
   // Changes apply only to results that this code made.
   const from = slice.version === entry.version && !options.bulkOnly ? slice.coverage : null;
   if (!from) return bulkUnits(planning, work);
+  // A job with `process` steps goes one way as a whole, and a push can't take in rewritten records or another job's rows.
+  if (replay && overlaps(work, rewritten)) return bulkUnits(planning, work);
   if (replay) return [{ times: work, rows: 0, live: { from, inBulk: false } }];
   const live = liveUnits(planning, from, subtract(work, rewritten), options.rowsMax);
   return [...live, ...bulkUnits(planning, subtract(work, timesOf(live)))];

@@ -1,5 +1,6 @@
 import { count, defineConfig, effect, job, t, tumbling } from "continuum-pipeline";
 import { describe, expect, test } from "vitest";
+import { countPerTen, eventStream, put } from "../../counting.ts";
 import { runBy } from "../../paths.ts";
 import { testProject } from "../../project.ts";
 import { during, hour, hourly, readings } from "../../readings.ts";
@@ -21,6 +22,27 @@ test.each(["tick", "push", "bulk"])("a roll-up counts each revision of a row onc
   expect(await project.app.verify()).toMatchObject({ faults: [] });
   expect(project.warnings).toEqual([]);
 });
+
+test.each(["tick", "push", "bulk"])(
+  "a job with a process step follows a job that it reads beside that, by %s",
+  async (path) => {
+    const [events, others] = [eventStream("events"), eventStream("others")];
+    const counts = job("counts", countPerTen(events));
+    const ones = others.process("one", {
+      key: "at",
+      columns: { n: t.int() },
+      onEvent: (_row, _state, emit) => emit({ n: 1 }),
+    });
+    const both = job("both", ones.union(counts.results().select(({ n }) => ({ n }))));
+    const project = await testProject({ jobs: [counts, both] });
+    await put(project.log, "others", 0, [20]);
+    await put(project.log, "events", 0, [1]);
+    await project.run();
+    await put(project.log, "events", 0, [2, 3]);
+    await runBy(project, path);
+    expect(await project.app.query(both)).toMatchObject([{ n: 3 }, { n: 1 }]);
+  },
+);
 
 test("a job that is added later starts from the rows that are stored", async () => {
   const { source, hours, jobs } = rollups();
