@@ -143,8 +143,8 @@ export class LiveView {
     signal?.addEventListener("abort", news.ring);
     try {
       let given = await this.current(signal);
-      // A change may have come while that was on its way here, and only its wake-up is worth keeping.
-      if (this.#copy.published === given) news.reset();
+      // A change or the view's end may have come while that was on its way here. No other wake-up is worth keeping.
+      if (this.#copy.published === given && !this.hasStopped) news.reset();
       this.#alarm.ring();
       yield given;
       while (!signal?.aborted) {

@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { LiveView } from "../../../core/serving/views/live-view.ts";
 import { eventStream, eventually, put } from "../counting.ts";
 import { testProject } from "../project.ts";
 
@@ -34,4 +35,19 @@ test("a view's readers are told when its project closes", async () => {
   const ending = expect(updates.next()).rejects.toThrow("its project was closed");
   await project.app.close();
   await ending;
+});
+
+test("a reader is told of a view's end that comes just before its first rows do", { timeout: 20_000 }, async () => {
+  const project = await testProject({ streams: [events] });
+  const view = await project.app.view(sessions);
+  const { current } = LiveView.prototype;
+  const stoppingLast = vi.spyOn(LiveView.prototype, "current").mockImplementation(async function (signal) {
+    const published = await current.call(this, signal);
+    await this.stopWithProject();
+    return published;
+  });
+  onTestFinished(() => stoppingLast.mockRestore());
+  const updates = view.updates()[Symbol.asyncIterator]();
+  expect((await updates.next()).value.rows).toEqual([]);
+  await expect(updates.next()).rejects.toThrow("its project was closed");
 });
