@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import type { Continuum, JoinRecord, Named } from "continuum-pipeline";
 import { type Item, type LoggedRecord, UnspecifiedTie } from "../reference/items.ts";
 import { type History, sourceNames } from "./histories.ts";
+import { referenceTable } from "./tables.ts";
 import { itemsOf, refusal, type Twin, type World } from "./twin.ts";
 
 export const all = 1_000_000;
@@ -19,6 +20,11 @@ export function bag(values: readonly unknown[]): string[] {
 /** Reports print the beginning of time as the year 1. */
 const printed = (time: number): string => new Date(Math.max(time, Date.parse("0001-01-01T00:00:00Z"))).toISOString();
 
+/** Among a database's changes a tombstone has only the log's time, which must not move the frontier. */
+export function showsProgress({ stream, change }: LoggedRecord): boolean {
+  return change !== "tombstone" || !referenceTable(stream).isCaptured;
+}
+
 /** The reference's answer, or undefined if it hangs on an unspecified tie. */
 export function evaluate(
   twin: Twin,
@@ -27,7 +33,12 @@ export function evaluate(
   advancedTo = -Infinity,
 ): { items: readonly Item[]; world: World } | undefined {
   const newest = (name: string): number =>
-    Math.max(...records.filter(({ stream }) => stream === name).map(({ time }) => time));
+    Math.max(
+      ...records
+        .filter(({ stream }) => stream === name)
+        .filter(showsProgress)
+        .map(({ time }) => time),
+    );
   const frontiers = Object.fromEntries(
     sourceNames.map((name) => [name, Math.max(newest(name) - lateness * scale[1], advancedTo)]),
   );

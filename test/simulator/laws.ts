@@ -9,7 +9,7 @@ import { streamIn } from "../../core/catalog/stream/read.ts";
 import { stalenessOf } from "../../core/engine/staleness.ts";
 import { jobStatus, streamStatus } from "../../core/engine/status.ts";
 import { sourcesOf, upstreamJobsOf } from "../../core/operators/common/analysis/tree.ts";
-import { bag, expectJoinStates, expectRejects } from "../laws/agreement.ts";
+import { bag, expectJoinStates, expectRejects, showsProgress } from "../laws/agreement.ts";
 
 const rowsAt = (items, times) => bag(items.filter(({ time }) => contains(times, time)).map(({ row }) => row));
 
@@ -102,8 +102,9 @@ export class Laws {
         return `a range of ${name} with a gap is stale`;
     }
     if (client?.status === "stale" || client?.status === "partial") return "the view is partial or stale";
+    const read = records.filter((each) => each.isRead && showsProgress(each));
     for (const { name } of streams) {
-      const newest = Math.max(...records.filter((each) => each.stream === name && each.isRead).map(({ time }) => time));
+      const newest = Math.max(...read.filter(({ stream }) => stream === name).map(({ time }) => time));
       if (streamIn(snapshot, name).frontier < newest - scenario.lateness * scenario.scale[1]) return "a frontier lags";
     }
     return changesAfter(snapshot, job.name, deliveredRevision(snapshot, job.name)).length > 0
