@@ -6,8 +6,8 @@ import { plantedBugs } from "./planted-bugs.ts";
 import { burstLimits, indexLimits, lowLimits, writeFaults } from "./scenario.ts";
 
 const failuresOf = (outcomes) => outcomes.flatMap(({ name, failure }) => (failure ? [`${name}: ${failure}`] : []));
-/** CI runs these at a low priority, where they can wait minutes for the processor. */
-const timeout = 900_000;
+/** CI runs these at a low priority, where they can wait most of its length for the processor. */
+const timeout = 1_200_000;
 
 test("every limit that a seed lowers exists", () => {
   const lowered = { ...lowLimits, ...burstLimits, ...indexLimits, ...layerLimits };
