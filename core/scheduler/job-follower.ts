@@ -36,6 +36,7 @@ export class JobFollower {
   readonly #operatorState: OperatorState;
   readonly #guard: Guard;
   readonly #options: FollowerOptions;
+  readonly #inputLeases: readonly string[];
   readonly #watched: readonly EntryKey[];
   readonly #levels: readonly LevelSchedule[];
   /** The last request of a `run --once`, for results without delay, that has been served. */
@@ -55,7 +56,9 @@ export class JobFollower {
     this.#operatorState = operatorState;
     this.#guard = ownership.guard;
     this.#options = options;
-    this.#watched = entriesOf(job);
+    this.#inputLeases = inputLeasesOf(job);
+    // A job attaches only after a refresh, so one is also due when its input passes from one process to another.
+    this.#watched = [...entriesOf(job), ...this.#inputLeases.map((name): EntryKey => ["lease", name])];
     this.#levels = job.levels.map((level) => new LevelSchedule(level, this.#watched));
   }
 
@@ -145,12 +148,17 @@ export class JobFollower {
   #mayAttach(): boolean {
     const { catalog, clock, host } = this.#context;
     if (this.live.attachment || this.#options.exchangeFor) return false;
-    const readers = streamsOf(this.#job.plan).flatMap((stream) =>
-      Array.from({ length: limits.readersMax }, (_, at) => readerLease(stream, at)),
-    );
-    return [...readers, ...upstreamJobsOf(this.#job.plan).map(jobLease)].every((name) => {
+    return this.#inputLeases.every((name) => {
       const lease = liveLease(catalog.latest, name, host, clock.now());
       return !lease || isOurs(host, lease);
     });
   }
+}
+
+/** The leases of whoever reads a job's streams, or runs the jobs that it reads. */
+function inputLeasesOf({ plan }: JobSpec): string[] {
+  const readers = streamsOf(plan).flatMap((stream) =>
+    Array.from({ length: limits.readersMax }, (_, at) => readerLease(stream, at)),
+  );
+  return [...readers, ...upstreamJobsOf(plan).map(jobLease)];
 }

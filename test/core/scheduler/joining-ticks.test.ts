@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { job } from "continuum-pipeline";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { systemClock } from "../../../connectors/system-clock/system-clock.ts";
+import { readerLease, revokeLease, takeLease } from "../../../core/catalog/leases.ts";
 import { Snapshot } from "../../../core/catalog/snapshot.ts";
 import { Ticker } from "../../../core/scheduler/tick/ticker.ts";
 import { countPerTen, eventStream, eventually, message, pausePoint, put } from "../counting.ts";
@@ -90,6 +91,28 @@ test("a job takes in the records of a commit that has the stamp of a tick which 
     }
     await ingested;
     await eventually(() => project.app.query("counts")).toMatchObject([{ n: 1 }, { n: 1 }]);
+  });
+});
+
+test("a job attaches when another process stops reading its stream, although no record has come", async () => {
+  const events = eventStream("events");
+  const project = await testProject({ jobs: [job("counts", countPerTen(events))] });
+  await put(project.log, "events", 0, [1]);
+  await project.run();
+  const { catalog, host } = project.internals.runtime;
+  const lease = readerLease(events, 1);
+  await catalog.commit((draft) => takeLease(draft, lease, "another", { ...host, machine: "elsewhere" }));
+  const subscribed = vi.spyOn(Ticker.prototype, "subscribe");
+  onTestFinished(() => subscribed.mockRestore());
+
+  await project.live(async () => {
+    // A change to the stream or the job would cause a refresh, and so an attachment. Those of the start must be over.
+    await systemClock.sleep(1000);
+    const [liveJob] = subscribed.mock.calls[0];
+    expect(liveJob.attachment).toBeUndefined();
+
+    await catalog.commit((draft) => revokeLease(draft, lease));
+    await eventually(() => liveJob.attachment).toBeDefined();
   });
 });
 
