@@ -12,6 +12,15 @@ import { counted, east } from "../serving/counted-ticks.ts";
 import { tick } from "../serving/ticks.ts";
 import { setLimits } from "../set-limits.ts";
 
+/** A store whose uploads under a prefix wait until `upload` is released. */
+function pausedUploads(prefix) {
+  const upload = pausePoint();
+  const store = (real) => ({
+    put: (key, file) => (key.startsWith(prefix) ? upload.pass() : Promise.resolve()).then(() => real.put(key, file)),
+  });
+  return { upload, store };
+}
+
 test("a view that starts between a record's read and its commit counts that record", async () => {
   const project = await testProject({ streams: [east] });
   const delivered = vi.spyOn(Ticker.prototype, "deliver");
@@ -42,10 +51,7 @@ test("a job that attaches after a slow refresh takes in the backlog that was rea
   const project = await testProject({ streams: [events] });
   await put(project.log, "events", 0, [1]);
   await project.run();
-  const upload = pausePoint();
-  const store = (real) => ({
-    put: (key, file) => (key.startsWith("jobs/") ? upload.pass() : Promise.resolve()).then(() => real.put(key, file)),
-  });
+  const { upload, store } = pausedUploads("jobs/");
   const app = await project.another({ jobs: [job("counts", countPerTen(events))], faults: { store } });
   await project.live(async () => {
     try {
@@ -62,11 +68,7 @@ test("a job that attaches after a slow refresh takes in the backlog that was rea
 
 test("a job takes in the records of a commit that has the stamp of a tick which wrote nothing", async () => {
   const events = eventStream("events");
-  const upload = pausePoint();
-  const store = (real) => ({
-    put: (key, file) =>
-      (key.startsWith("streams/") ? upload.pass() : Promise.resolve()).then(() => real.put(key, file)),
-  });
+  const { upload, store } = pausedUploads("streams/");
   const project = await testProject({ jobs: [job("counts", countPerTen(events))], faults: { store } });
   await put(project.log, "events", 0, [21]);
   await project.run();
