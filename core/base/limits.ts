@@ -34,6 +34,8 @@ export const limits = {
   sampleBytesMax: 32 * MiB,
   /** Rejects in the report for one ingested file. */
   ingestRejectsShown: 100,
+  /** Differences that the report of a comparison lists, unless it is given a limit. */
+  changesListedDefault: 10_000,
 
   /** What queries, reads and operator state may use in all. */
   memoryBytesDefault: 1024 * MiB,

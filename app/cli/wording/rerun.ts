@@ -1,6 +1,7 @@
 import type { RerunReport } from "../../../core/catalog/cluster/entries.ts";
 import { table } from "../output/table.ts";
-import { formatCount, indent, plural } from "../output/text.ts";
+import { formatCount, indent } from "../output/text.ts";
+import { describeCounts } from "./comparison.ts";
 
 export function describeRerun(report: RerunReport): string {
   const { from, to, dryRun, reads, downstream = [] } = report;
@@ -14,17 +15,13 @@ export function describeRerun(report: RerunReport): string {
   return [
     dryRun ? `A re-run from ${from} to ${to} would read:` : `Recomputed from ${from} to ${to}, reading:`,
     indent(table(headings, rows)),
-    dryRun ? `It would leave ${describeDifference(report)}.` : `${describeDifference(report)}.`,
+    dryRun ? `It would leave ${describeCounts(report)}.` : `${describeCounts(report)}.`,
     ...downstream.map(describeDownstream),
     ...(dryRun ? ["Nothing was changed."] : []),
   ].join("\n");
 }
 
-function describeDifference({ added, changed, removed }: Pick<RerunReport, "added" | "changed" | "removed">): string {
-  return `${plural(added, "row")} added, ${formatCount(changed)} changed, ${formatCount(removed)} removed`;
-}
-
 function describeDownstream(change: NonNullable<RerunReport["downstream"]>[number]): string {
   const gaps = change.gaps.map(({ from, to }) => ` From ${from} to ${to} it would be a gap, since input has expired.`);
-  return `Downstream, ${change.job} would have ${describeDifference(change)}.${gaps.join("")}`;
+  return `Downstream, ${change.job} would have ${describeCounts(change)}.${gaps.join("")}`;
 }
