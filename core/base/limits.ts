@@ -75,6 +75,8 @@ export const limits = {
   unreadHolesMax: 64,
   /** Changes of input kept apart in a stream's entry. Past it the oldest merge. */
   rewritesMax: 16,
+  /** Finished erasures kept apart for a stream. Past it the oldest merge, and their values are still remembered. */
+  erasuresMax: 16,
   /** Changes of a job's rows that are kept apart for the jobs that read it. Past it, some merge. */
   resultChangesMax: 16,
   /** A live lookup keeps this many of a key's versions, and all of those from this long before its last. */
