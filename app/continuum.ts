@@ -8,6 +8,7 @@ import type { Bounds, Instant } from "../core/base/time/instant.ts";
 import type { Job } from "../core/builder/job.ts";
 import type { Stream } from "../core/builder/stream.ts";
 import type { RerunReport } from "../core/catalog/cluster/entries.ts";
+import type { Comparison, ListingOptions } from "../core/engine/compare/reports.ts";
 import type { ResultRow } from "../core/ports/sink.ts";
 import type * as Reports from "../core/serving/reports/reports.ts";
 import type { Explanation } from "../core/serving/reports/site-reports.ts";
@@ -41,8 +42,10 @@ export interface QueryOptions extends Bounds {
   readonly signal?: AbortSignal | undefined;
 }
 
-export interface RerunOptions extends Bounds, WorkOptions {
+export interface RerunOptions extends Bounds, WorkOptions, ListingOptions {
   readonly dryRun?: boolean | undefined;
+  /** With `dryRun`: list the rows that would change, before and after. It is done in this process, even in a fleet. */
+  readonly diff?: boolean | undefined;
   readonly rollback?: boolean | undefined;
 }
 
@@ -147,6 +150,7 @@ export interface Continuum {
     },
   ): Promise<Reports.CatalogReport>;
   joins(job: Named, options?: JoinsOptions): Promise<Reports.JoinsReport>;
+  rerun(job: Named, options: RerunOptions & { readonly diff: true }): Promise<RerunReport & Comparison>;
   /** If a fleet's workers have this code, they do it, and it goes on though `signal` aborts. */
   rerun(job: Named, options?: RerunOptions): Promise<RerunReport>;
   /** Gives a re-run to the fleet, and returns at once. `status` shows its progress. */

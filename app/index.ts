@@ -31,6 +31,7 @@ export type { Flow, Grouped } from "../core/builder/flow.ts";
 export { type FreshnessLevel, type Job, type JobOptions, job } from "../core/builder/job.ts";
 export { type Stream, stream, type Table, table } from "../core/builder/stream.ts";
 export type { RerunReport } from "../core/catalog/cluster/entries.ts";
+export type { AllChanges, Comparison, ListingOptions, RowChange } from "../core/engine/compare/reports.ts";
 export type { RemoteTableOptions } from "../core/federation/remote-table.ts";
 export type { ExportOptions, PeerOptions, SiteOptions } from "../core/federation/site-spec.ts";
 export { federated, type RemoteOptions, remote, resultsOf } from "../core/federation/sources.ts";

@@ -94,7 +94,21 @@ export const replies = {
     ).optional(),
     next: next.optional(),
   }),
-  rerun: object({ ...range, added: int(), changed: int(), removed: int(), dryRun: z.boolean(), note }),
+  rerun: object({
+    ...range,
+    added: int(),
+    changed: int(),
+    removed: int(),
+    dryRun: z.boolean(),
+    note,
+    rows: array(
+      object({
+        change: z.enum(["added", "changed", "removed"]),
+        before: object({}).nullable(),
+        after: object({}).nullable(),
+      }),
+    ).optional(),
+  }),
   feed: object({
     records: array(object({ stream: string(), source: int(), partition: int(), offset, value: object({}) })),
     holes: array(

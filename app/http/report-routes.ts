@@ -138,7 +138,13 @@ export const reportRoutes: readonly Route[] = [
     path: "/v1/jobs/{name}/rerun",
     summary: "Recomputes a range, or with dryRun shows what that would change",
     role: "admin",
-    body: z.strictObject({ ...bounds, dryRun: z.boolean().optional() }),
+    checksSize: true,
+    body: z.strictObject({
+      ...bounds,
+      dryRun: z.boolean().optional(),
+      diff: z.boolean().optional().describe("With dryRun: list the rows that would change, before and after"),
+      limit: z.int().min(0).max(httpLimits.rowsMax).optional(),
+    }),
     reply: replies.rerun,
     // Only a dry run stops when its client leaves. A real re-run goes on.
     async handle({ project, continuum, name, body, signal }) {

@@ -5,14 +5,25 @@ import { downstreamOf } from "../../core/builder/job-graph.ts";
 import { cancelReruns } from "../../core/catalog/cluster/reruns.ts";
 import { unguarded } from "../../core/catalog/leases.ts";
 import { awaitRerun, startRerun } from "../../core/cluster/reruns.ts";
+import { checkListing } from "../../core/engine/compare/compare-rows.ts";
 import { type RerunRequest, rerun } from "../../core/engine/rerun/rerun.ts";
 import { streamsOf } from "../../core/operators/common/analysis/tree.ts";
 import { refreshDownstream } from "../../core/scheduler/run-once.ts";
 import { rangeNote } from "../../core/serving/reports/range-note.ts";
 import { checkColumnChange } from "../../core/storage/archive/column-change.ts";
 import { outdatedSegments, redecode } from "../../core/storage/archive/redecode.ts";
-import type { Continuum, RerunOptions } from "../continuum.ts";
+import type { Continuum, Named, RerunOptions } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
+
+function diffOf({ diff, dryRun, limit, onChanges }: RerunOptions): RerunRequest["diff"] {
+  if (!diff) {
+    if (limit === undefined && onChanges === undefined) return undefined;
+    throw invalid("A re-run lists no rows unless it is asked to.", "Add --dry-run --diff.");
+  }
+  if (!dryRun) throw invalid("Only a dry run lists the rows that would change.", "Add --dry-run, or leave out --diff.");
+  checkListing({ limit });
+  return { limit, onChanges };
+}
 
 export function reruns(project: OpenProject): Pick<Continuum, "rerun" | "startRerun" | "cancelRerun"> {
   const { runtime } = project;
@@ -25,9 +36,11 @@ export function reruns(project: OpenProject): Pick<Continuum, "rerun" | "startRe
         "Re-run its job at that site, and the copy follows.",
       );
     const { dryRun = false, rollback = false, onProgress } = options;
+    const diff = diffOf(options);
     const range = parseBounds(options, clock.now());
     const note = rangeNote(job, range);
     if (note) logger.warn({ job: job.name }, note);
+    if (diff) await warnOfOldColumns(job);
     // Segments with old columns are decoded again first. Otherwise the new results would have a null
     // for a column that the raw archive can fill in.
     for (const stream of dryRun ? [] : streamsOf(job.plan)) {
@@ -38,25 +51,37 @@ export function reruns(project: OpenProject): Pick<Continuum, "rerun" | "startRe
           await redecode(runtime, stream, snapshot, segment, unguarded, stop);
       });
     }
-    return { range, dryRun, rollback, downstream: downstreamOf(job, project.jobs), signal, onProgress };
+    return { range, dryRun, rollback, diff, downstream: downstreamOf(job, project.jobs), signal, onProgress };
+  }
+
+  async function warnOfOldColumns(job: JobSpec): Promise<void> {
+    const snapshot = await catalog.snapshot();
+    for (const { name } of streamsOf(job.plan).filter((stream) => outdatedSegments(snapshot, stream).length > 0)) {
+      const note = `Some records of "${name}" are archived with its earlier columns. A dry run reads a new column there as null, and a real one fills it in first.`;
+      logger.warn({ job: job.name }, note);
+    }
   }
 
   return {
-    rerun: (named, options = {}) =>
+    rerun: ((named: Named, options: RerunOptions = {}) =>
       project.work(options.signal, async (signal) => {
         const job = project.job(named);
         const request = await prepare(job, options, signal);
+        // A fleet's report comes back through the catalog, which is no place for rows.
+        if (request.diff) return rerun(runtime, job, request);
         if (fleet && (await fleet.workers()) > 0)
           return awaitRerun(runtime, job, await startRerun(runtime, fleet, job, request), request);
         if (fleet) logger.warn({ job: job.name }, "No worker has this code, so the re-run is done in this process.");
         const report = await rerun(runtime, job, request);
         if (!request.dryRun) await refreshDownstream(runtime, project, job, signal);
         return report;
-      }),
+      })) as Continuum["rerun"],
 
     startRerun: (named, options = {}) =>
       project.work(options.signal, async (signal) => {
         const job = project.job(named);
+        if (options.diff)
+          throw invalid("A re-run that is left running can't list its rows.", "Leave out --detach, or --diff.");
         const workers = project.fleet("leave a re-run running");
         const id = await startRerun(runtime, workers, job, await prepare(job, options, signal));
         if ((await workers.workers()) === 0)

@@ -2,16 +2,17 @@ import { type Command, Option } from "commander";
 import type { RerunOptions } from "../../continuum.ts";
 import type { Invocation } from "../invocation.ts";
 import { examples, fromOption, toOption } from "../options.ts";
+import { addListingOptions, type ListingFlags, listingOf } from "../output/changes.ts";
 import { describeRerun } from "../wording/rerun.ts";
 
-interface Flags extends RerunOptions {
+interface Flags extends Pick<RerunOptions, "from" | "to" | "dryRun" | "diff" | "rollback">, ListingFlags {
   readonly detach?: boolean;
   /** One re-run's id, or true for all of the job's. */
   readonly cancel?: string | true;
 }
 
 export function addRerun(program: Command, cli: Invocation): void {
-  program
+  const command = program
     .command("rerun")
     .summary("recompute a range of a job's results")
     .description(
@@ -21,14 +22,20 @@ export function addRerun(program: Command, cli: Invocation): void {
     .addOption(fromOption())
     .addOption(toOption())
     .option("--dry-run", "show what it would read and change, and change nothing")
+    .option("--diff", "with --dry-run: list the rows that would change, before and after")
     .option("--rollback", "let the job go back to a version that it has had before")
     .option("--detach", "give it to the fleet, and exit at once")
     .addOption(
       new Option("--cancel [id]", "end the fleet's re-runs of the job, or one of them").conflicts(["from", "to"]),
-    )
+    );
+  addListingOptions(command)
     .addHelpText(
       "after",
-      examples("rerun delays --from 2013-02-08 --to 2013-02-09 --dry-run", "rerun delays --from now-7d"),
+      examples(
+        "rerun delays --from 2013-02-08 --to 2013-02-09 --dry-run",
+        "rerun delays --dry-run --diff --output changes.csv",
+        "rerun delays --from now-7d",
+      ),
     )
     .action((job: string, flags: Flags) => rerun(cli, job, flags));
 }
@@ -40,10 +47,14 @@ async function rerun(cli: Invocation, job: string, { detach, cancel, ...flags }:
     );
     return cli.report(ended, ({ cancelled }) => `Cancelled ${cancelled.join(", ")}. Nothing was changed.`);
   }
+  const { from, to, dryRun, diff, rollback } = flags;
+  // Without --diff, only the options that were given are passed on, to be refused.
+  const listing = { ...listingOf(cli, flags), ...(!diff && { limit: flags.limit }) };
+  const options = { from, to, dryRun, diff, rollback, ...listing, ...cli.work };
   if (detach) {
-    const started = await cli.withProject((continuum) => continuum.startRerun(job, { ...flags, ...cli.work }));
+    const started = await cli.withProject((continuum) => continuum.startRerun(job, options));
     return cli.report(started, ({ id }) => `Re-run ${id} has started. "continuum status" shows its progress.`);
   }
-  const report = await cli.withProject((continuum) => continuum.rerun(job, { ...flags, ...cli.work }));
+  const report = await cli.withProject((continuum) => continuum.rerun(job, options));
   await cli.report(report, describeRerun);
 }

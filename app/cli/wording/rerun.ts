@@ -1,9 +1,10 @@
 import type { RerunReport } from "../../../core/catalog/cluster/entries.ts";
+import { type Comparison, totalOf } from "../../../core/engine/compare/reports.ts";
 import { table } from "../output/table.ts";
 import { formatCount, indent } from "../output/text.ts";
-import { describeCounts } from "./comparison.ts";
+import { describeComparison, describeCounts } from "./comparison.ts";
 
-export function describeRerun(report: RerunReport): string {
+export function describeRerun(report: RerunReport | (RerunReport & Comparison)): string {
   const { from, to, dryRun, reads, downstream = [] } = report;
   const rows = reads.map((read) => [
     read.stream,
@@ -17,6 +18,7 @@ export function describeRerun(report: RerunReport): string {
     indent(table(headings, rows)),
     dryRun ? `It would leave ${describeCounts(report)}.` : `${describeCounts(report)}.`,
     ...downstream.map(describeDownstream),
+    ...("rows" in report && totalOf(report) > 0 ? [...describeComparison(report), ""] : []),
     ...(dryRun ? ["Nothing was changed."] : []),
   ].join("\n");
 }

@@ -14,7 +14,7 @@ import type { Computed } from "./compute.ts";
 import { rowsTable } from "./tables.ts";
 
 /** The published rows at the times that were computed, and the computed rows that are to replace them. */
-async function beforeAndAfter(
+export async function beforeAndAfter(
   task: ReadTask,
   snapshot: Snapshot,
   job: JobSpec,

@@ -21,12 +21,14 @@ import { OperatorState } from "../../operators/common/evaluation/operator-state.
 import type { BacklogContext } from "../../storage/source/backlog.ts";
 import { Backlog } from "../../storage/source/backlog.ts";
 import type { ReadTask, StorageTask } from "../../storage/tasks/task.ts";
+import type { ListingOptions } from "../compare/reports.ts";
 import { type Computed, computeWhole, evaluationOf } from "../compute/compute.ts";
 import { countDifference } from "../compute/difference.ts";
 import { replayAll } from "../compute/replay-all.ts";
 import { stageCallsSince } from "../publish/stage-calls.ts";
 import { StagedResults } from "../publish/staged-results.ts";
 import { checkRollback } from "../versions.ts";
+import { listDifference } from "./list-difference.ts";
 import { planRerun, type RerunPlan } from "./plan-rerun.ts";
 import { previewDownstream } from "./preview-downstream.ts";
 import { swap } from "./swap-rerun.ts";
@@ -39,6 +41,8 @@ export interface RerunRequest {
   readonly range: Range;
   readonly dryRun: boolean;
   readonly rollback: boolean;
+  /** For a dry run in this process: how to list the rows that would change. Its report then has a `Comparison` too. */
+  readonly diff?: ListingOptions | undefined;
   /** The jobs that read this one, by themselves or through others, each after those that it reads. */
   readonly downstream: readonly JobSpec[];
   readonly workers?: RerunWorkers | undefined;
@@ -120,7 +124,10 @@ async function recompute(
     : await computeHere(evaluation, basis, request);
 
   if (dryRun) {
-    const report: RerunReport = { ...basis.report, ...(await countDifference(task, snapshot, job, results)), dryRun };
+    const difference = request.diff
+      ? await listDifference(task, snapshot, job, results, request.diff)
+      : await countDifference(task, snapshot, job, results);
+    const report: RerunReport = { ...basis.report, dryRun, ...difference };
     const preview = { task, snapshot, operatorState };
     const downstream = await previewDownstream(preview, { job, results }, request.downstream);
     const whole = request.downstream.length > 0 ? { ...report, downstream } : report;

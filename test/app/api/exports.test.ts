@@ -19,6 +19,7 @@ describe.each([
       stream sum t table temporal tumbling when`),
     types: names(`
       Aggregate AppendOptions ArchiveReport BackupReport CatalogChanges CatalogDatabase CatalogEntry CatalogReport
+      AllChanges Comparison ListingOptions RowChange
       Change Clock Column CommitListener Config ConnectContext Connector Continuum Decimal Delivery DoctorReport Duration ErrorKind
       Explanation ExportOptions Expr FailureStatus Fault FeedHole FeedPage Flow FollowRequest FreshnessLevel Grouped HoleReport
       IngestOptions IngestReport IngestedFile InputRow Instant Job JobOptions JobReject JobStatus JobVerdict
