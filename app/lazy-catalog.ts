@@ -30,6 +30,11 @@ export class LazyCatalog implements CatalogDatabase {
     return (await this.connected()).forgetDeletions(through);
   }
 
+  /** It has the method only if the database does, which is known once it has connected. */
+  get scrub(): (() => Promise<void>) | undefined {
+    return this.#database?.scrub?.bind(this.#database);
+  }
+
   listen(listener: CommitListener, signal: AbortSignal): void {
     if (this.#database) this.#database.listen?.(listener, signal);
     else this.#listeners.push({ listener, signal });

@@ -140,6 +140,18 @@ class PostgresCatalog implements CatalogDatabase {
     });
   }
 
+  /**
+   * Writes the table anew, and the server then deletes its old files. Its write-ahead log, replicas and backups are beyond
+   * SQL. `VACUUM FULL` would keep the dead rows that an older transaction could see, in any table of the database.
+   */
+  scrub(): Promise<void> {
+    return this.#pool.transaction(async (query) => {
+      // A commit takes its locks in this order too. With the clock locked, no reader has a view from before the copy.
+      await query(`LOCK ${this.#clock}, ${this.#entries} IN ACCESS EXCLUSIVE MODE`);
+      await query(`ALTER TABLE ${this.#entries} ALTER body TYPE text USING body || ''`);
+    });
+  }
+
   listen(listener: CommitListener, signal: AbortSignal): void {
     this.#notifications.listen(listener, signal);
   }

@@ -1,5 +1,6 @@
 import { mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { ContinuumError, invalid } from "../../core/base/errors.ts";
 import type { Backoff } from "../../core/base/retry.ts";
 import { backoffMs, retry } from "../../core/base/retry.ts";
@@ -69,6 +70,25 @@ export class SqliteFile {
   /** Hands freed pages back to the file system now, unless a reader still needs them. */
   async shrink(): Promise<void> {
     await this.#whenUnlocked(() => this.#database.pragma("wal_checkpoint(TRUNCATE)"));
+  }
+
+  /** Writes the file anew. Deleted rows otherwise stay in free pages, and in the unused parts of the others. */
+  async scrub(): Promise<void> {
+    await this.#whenUnlocked(() => this.#database.exec("VACUUM"));
+    await this.emptyWal();
+  }
+
+  /** Empties the write-ahead log, which has earlier versions of pages. It waits for the readers that still need them. */
+  async emptyWal(): Promise<void> {
+    const deadline = performance.now() + lockWaitMsMax;
+    while (await this.#whenUnlocked(() => this.#database.pragma("wal_checkpoint(TRUNCATE)"))) {
+      if (performance.now() > deadline)
+        throw new ContinuumError("unavailable", {
+          problem: `Can't empty the write-ahead log of ${this.label}: another program is reading it.`,
+          remedy: "Close that program, and try again.",
+        });
+      await setTimeout(lockPolling.maxMs);
+    }
   }
 
   close(): void {

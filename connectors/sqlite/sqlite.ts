@@ -91,6 +91,10 @@ class SqliteCatalog implements CatalogDatabase {
     });
   }
 
+  scrub(): Promise<void> {
+    return this.#file.scrub();
+  }
+
   listen(listener: CommitListener, signal: AbortSignal): void {
     if (signal.aborted || this.#isClosed) return;
     const file = this.#file;

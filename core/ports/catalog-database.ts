@@ -21,6 +21,11 @@ export interface CatalogDatabase {
   /** Forgets deletions at or before a stamp. A reader that is further behind then gets the whole catalog. */
   forgetDeletions(through: number): Promise<void>;
   /**
+   * Removes what the database's own files still have of entries that were replaced or deleted. An erasure calls it, and
+   * without it reports that they may be there.
+   */
+  readonly scrub?: (() => Promise<void>) | undefined;
+  /**
    * Calls `onCommit` soon after any other connection commits, until `signal` aborts. Without it, a process that waits
    * for another's work has to poll. It may call too often, and it never throws. `onListening` is told whenever
    * notifications begin or cease to arrive, so that the caller can poll in between.
