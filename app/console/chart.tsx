@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { RowPage } from "../../core/serving/reports/row-page.ts";
-import { Axis, cellText, number } from "./parts.tsx";
+import { Axis, cellText, isSettled, number } from "./parts.tsx";
 import { type Span, shareAt } from "./scale.ts";
 
 interface Point {
@@ -33,7 +33,7 @@ function linesOf({ page, measure, keys }: Props): [string, Point[]][] {
     points.push({
       time: Date.parse(page.times[at] ?? ""),
       value: Number(row[measure]),
-      isSettled: row._status === "complete",
+      isSettled: isSettled(row),
     });
     lines.set(name, points);
   }

@@ -3,8 +3,13 @@ import type { Status } from "../../core/ports/sink.ts";
 import type { Live } from "./api.ts";
 import { type Span, shareAt, ticksOf, timeText } from "./scale.ts";
 
+export function isSettled({ _status }: Readonly<Record<string, unknown>>): boolean {
+  return _status === "complete" || _status === "sealed";
+}
+
 /** Each status has a sign and a pattern as well as a colour. */
 export const signs: Readonly<Record<Status, string>> = {
+  sealed: "■",
   complete: "✓",
   provisional: "~",
   outdated: "↺",

@@ -4,7 +4,7 @@ import type { RowPage } from "../../core/serving/reports/row-page.ts";
 import { pathOf, useLive } from "./api.ts";
 import { Chart } from "./chart.tsx";
 import type { PanelProps } from "./detail.tsx";
-import { Answer, Choice, cellText, number, plural, StatusTag, Table } from "./parts.tsx";
+import { Answer, Choice, cellText, isSettled, number, plural, StatusTag, Table } from "./parts.tsx";
 
 const chartRows = 5000;
 const tableRows = 100;
@@ -58,7 +58,7 @@ export function Results({ kind, source, range, view, place, go }: PanelProps): J
             <Table
               label="Rows"
               rows={rows}
-              rowStyle={(row) => (row._status === "complete" ? undefined : "unsettled")}
+              rowStyle={(row) => (isSettled(row) ? undefined : "unsettled")}
               columns={[
                 ["status", (row) => <StatusTag status={row._status as Status} />],
                 ...columns.map(

@@ -246,6 +246,11 @@ export const limits = {
   leaseMs: 15 * second,
   /** How long a re-run may hold back live results while it works out what its sinks must be told. */
   fenceMs: 5 * minute,
+  /** How long `seal` waits for a live run to take in the records that had been read when it was asked. */
+  sealWaitMs: 30 * second,
+  /** A job with no fixed windows seals by itself in steps of the longer of these, or of the shorter if `after` is less. */
+  sealStepMsMax: minute,
+  sealStepMsMin: second,
   /** A replaced object outlives its entry by this long, for readers that still hold an old snapshot. */
   graceMs: 10 * minute,
   /** How long the sweeper leaves the objects that a backup lists. */

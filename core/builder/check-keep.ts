@@ -27,9 +27,11 @@ export function keptTooBriefly({ name, plan }: JobSpec): string[] {
   });
 }
 
-/** A warning for each job whose `keep` has no effect, since a job that reads it needs all of its rows. */
+/** A warning for each job whose `keep` has no effect, since it seals its rows, or a job that reads it needs them all. */
 export function keptForEver(job: JobSpec, jobs: readonly JobSpec[]): string[] {
   if (job.keepMs === undefined) return [];
+  if (job.sealAfterMs !== undefined)
+    return [`Job "${job.name}" seals its rows, so none of them expires, whatever its "keep".`];
   const needsAll = ({ plan }: JobSpec): boolean =>
     reachOf(
       plan,

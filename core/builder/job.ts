@@ -4,6 +4,7 @@ import { invalid } from "../base/errors.ts";
 import { fingerprint } from "../base/fingerprint.ts";
 import { limits } from "../base/limits.ts";
 import { type Duration, foreverMs, parseDuration, parsePositiveDuration } from "../base/time/duration.ts";
+import { coversAllTime } from "../operators/common/analysis/output-windows.ts";
 import { planText } from "../operators/common/analysis/plan-text.ts";
 import { prepareChecks } from "../operators/common/analysis/prepare-checks.ts";
 import { prune } from "../operators/common/analysis/prune.ts";
@@ -11,7 +12,7 @@ import { unsavedStreamsOf } from "../operators/common/analysis/saved-aggregates.
 import { stepsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { JoinStep } from "../operators/join/step.ts";
 import type { LookupStep } from "../operators/lookup/step.ts";
-import { resultsStep } from "../operators/results/step.ts";
+import { adjustmentsStep, resultsStep } from "../operators/results/step.ts";
 import type { Step } from "../operators/step.ts";
 import type { SinkConnector } from "../ports/sink.ts";
 import { Flow } from "./flow.ts";
@@ -34,7 +35,12 @@ export interface JobOptions<R> {
   readonly sinks?: readonly SinkConnector<R>[];
   /** In a fleet, split its live work by key among this many workers. It changes no result. */
   readonly shards?: number;
+  /** Seals each window by itself, once the frontier is this far past the point at which it became complete. */
+  readonly seal?: { readonly after: Duration };
 }
+
+/** A line of a job's adjustments: a row that is taken back, with a `sign` of -1, or given anew, with a `sign` of 1. */
+export type Adjustment<R> = Omit<R, "sign" | "cause"> & { sign: number; cause: string };
 
 /** A `FreshnessLevel`, in milliseconds. */
 export interface Level {
@@ -56,6 +62,7 @@ export interface JobSpec {
   readonly levels: readonly Level[];
   readonly keepMs: number | undefined;
   readonly rebuild: boolean;
+  readonly sealAfterMs: number | undefined;
   readonly shards: number;
   readonly sinks: readonly SinkConnector<never>[];
 }
@@ -78,6 +85,18 @@ export class Job<R = unknown> {
   results<Row>(this: Job<Row>): Flow<Row> {
     return new Flow(() => resultsStep(this.spec));
   }
+
+  /**
+   * What has changed at its sealed times, for another job to build on. Each line has the first time that was not sealed when
+   * the change was found, so it falls in exactly one later period. Its `cause` is "records" or "code".
+   */
+  adjustments<Row>(this: Job<Row>): Flow<Adjustment<Row>> {
+    if (this.spec.plan.kind !== "mirror") return new Flow(() => adjustmentsStep(this.spec));
+    throw invalid(
+      `"${this.name}" is a copy of another site's table, and has no adjustments of its own.`,
+      "Make a job of the adjustments at that site, and export that.",
+    );
+  }
 }
 
 const shape = z.strictObject({
@@ -89,6 +108,7 @@ const shape = z.strictObject({
   version: z.union([z.string(), z.number()]).optional(),
   onChange: z.enum(["keep", "rebuild"]).optional(),
   shards: z.int().min(1).max(limits.shardsMax).optional(),
+  seal: z.strictObject({ after: z.string() }).optional(),
   sinks: z.array(z.looseObject({ kind: z.literal("sink"), name: z.string() })).optional(),
 });
 
@@ -104,6 +124,11 @@ export function job<R>(name: string, flow: Flow<R>, options: JobOptions<NoInfer<
     const keepMs = options.keep === undefined ? undefined : parsePositiveDuration(options.keep, '"keep"');
     checkPlan(plan);
     checkNoCircle(name, plan);
+    if (options.seal && coversAllTime(plan))
+      throw invalid(
+        "Its rows cover all time, so they never settle, and can't be sealed.",
+        "Give its aggregate a window.",
+      );
     checkUnique(
       sinks.map((sink) => sink.name),
       "sinks",
@@ -118,6 +143,7 @@ export function job<R>(name: string, flow: Flow<R>, options: JobOptions<NoInfer<
       levels: levelsOf(options.freshness ?? [{ age: "1h", every: "0ms" }]),
       keepMs,
       rebuild: options.onChange === "rebuild",
+      sealAfterMs: options.seal && parseDuration(options.seal.after, '"seal.after"'),
       shards: options.shards ?? 1,
       sinks,
     });

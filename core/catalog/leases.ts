@@ -32,7 +32,7 @@ export function liveLease(snapshot: Snapshot, name: string, host: Host, now: num
   return lease && isLive(lease, host, now) ? lease : undefined;
 }
 
-/** Whether a re-run that is about to publish is holding the job's live results back. */
+/** Whether a re-run or a seal that is about to publish is holding the job's live results back. */
 export function isFenced({ fence }: JobEntry, host: Host, now: number): boolean {
   return fence !== undefined && isLive(fence, host, now);
 }

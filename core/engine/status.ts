@@ -1,3 +1,4 @@
+import { mapValues } from "../base/schema/data-type.ts";
 import { allTime, contains, hull, intersect, type Ranges, since, subtract, union, until } from "../base/time/ranges.ts";
 import type { JobEntry, StreamEntry } from "../catalog/entries.ts";
 import type { Extents } from "../catalog/job/extents.ts";
@@ -5,6 +6,7 @@ import { addExtents } from "../catalog/job/extents.ts";
 import { mirrorIn, mirrorStatus } from "../catalog/job/mirror.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { resultsSource } from "../catalog/job/result-changes.ts";
+import { sealedTimes, sealedTimesIn, sealedTo } from "../catalog/job/seal.ts";
 import { isNeverComputed } from "../catalog/job/slices.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/stream/coverage.ts";
@@ -12,28 +14,37 @@ import { expiredTimes, missingTimes, unreadTimes } from "../catalog/stream/holes
 import { bucketsIn, streamIn } from "../catalog/stream/read.ts";
 import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
-import { sourcesOf, streamsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
+import { readsAdjustmentsOf, sourcesOf, streamsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { JobPlan } from "../operators/common/evaluation/evaluation.ts";
+import { ledgerTable } from "../operators/results/ledger.ts";
 import type { Step } from "../operators/step.ts";
 import type { Status } from "../ports/sink.ts";
 import { inRanges, quote } from "../sql/text.ts";
+import { layersOf } from "../storage/results/read-results.ts";
 import { stalenessOf } from "./staleness.ts";
 
-/** In order: a range has the first that applies. */
-export const statuses = ["gap", "partial", "stale", "outdated", "provisional", "complete"] as const;
+/** From the least settled to the most. A range that is not sealed has the first that applies. */
+export const statuses = ["gap", "partial", "stale", "outdated", "provisional", "complete", "sealed"] as const;
+
+/** The statuses that something holds back. */
+export type Unsettled = Exclude<Status, "complete" | "sealed">;
+
+export function isUnsettled(status: Status): status is Unsettled {
+  return status !== "complete" && status !== "sealed";
+}
 
 /** Every instant is under exactly one status. */
 export type StatusMap = Readonly<Record<Status, Ranges>>;
 
 /** The times to which each status applies. They can overlap. */
-export type ApplyingStatuses = Omit<StatusMap, "complete">;
+export type ApplyingStatuses = Pick<StatusMap, Unsettled>;
 
 /** What its sources alone say of a step's rows: streams by their holes and frontiers, and jobs by their own status. */
 export function inputStatus(snapshot: Snapshot, step: Step, extents: Extents): ApplyingStatuses {
   if (step.kind === "mirror") return mirrorStatus(snapshot, step.jobName);
   const bySource = new Map<string, ApplyingStatuses>([
     ...streamsOf(step).map(({ name }) => [name, recordsStatus(streamIn(snapshot, name))] as const),
-    ...upstreamJobsOf(step).map((job) => [resultsSource(job.name), resultsStatus(snapshot, job)] as const),
+    ...upstreamJobsOf(step).map((job) => [resultsSource(job.name), upstreamStatus(snapshot, step, job)] as const),
   ]);
   const affected = (status: keyof ApplyingStatuses): Ranges =>
     [...bySource.values()].some((each) => each[status].length > 0)
@@ -53,11 +64,28 @@ function recordsStatus(entry: StreamEntry): ApplyingStatuses {
   return { gap: missingTimes(entry), partial: unreadTimes(entry), stale: [], outdated: [], provisional };
 }
 
+function upstreamStatus(snapshot: Snapshot, reader: Step, job: JobPlan): ApplyingStatuses {
+  const status = resultsStatus(snapshot, job);
+  return { ...status, provisional: union(status.provisional, openToAdjustments(snapshot, reader, job)) };
+}
+
+/** If a plan reads a job's adjustments, the times at which more may yet be booked: all that the job has not sealed. */
+export function openToAdjustments(snapshot: Snapshot, reader: Step, job: JobPlan): Ranges {
+  return readsAdjustmentsOf(reader, job.name) ? since(sealedTo(jobIn(snapshot, job))) : [];
+}
+
 /**
  * What a job's status hands on to the jobs that read it. That its old rows have expired is no part of this, since those
- * jobs keep what they made of them.
+ * jobs keep what they made of them. Nothing applies to its sealed rows.
  */
 export function resultsStatus(snapshot: Snapshot, job: JobPlan, uncommitted: Extents = []): ApplyingStatuses {
+  const today = todaysStatus(snapshot, job, uncommitted);
+  const sealed = sealedTimesIn(snapshot, job.name);
+  return sealed.length === 0 ? today : (mapValues(today, (times) => subtract(times, sealed)) as ApplyingStatuses);
+}
+
+/** The same, of today's answer, which goes on following the records where the job's rows are sealed. */
+export function todaysStatus(snapshot: Snapshot, job: JobPlan, uncommitted: Extents = []): ApplyingStatuses {
   const entry = jobIn(snapshot, job);
   const input = inputStatus(snapshot, job.plan, addExtents(entry.extents, uncommitted));
   const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, sourcesOf(job.plan)));
@@ -81,10 +109,11 @@ function keptOrRead(snapshot: Snapshot, job: JobPlan, times: Ranges): Ranges {
   return union(kept, intersect(times, extentOf(snapshot, job.plan, { extents, keptFrom: allTime.from })));
 }
 
-/** Gives each instant the first status that applies to it, or `complete` if none does. */
-export function firstApplying(applying: ApplyingStatuses): StatusMap {
-  let rest: Ranges = [allTime];
+/** Gives each instant that is not sealed the first status that applies to it, or `complete` if none does. */
+export function firstApplying(applying: ApplyingStatuses, sealed: Ranges = []): StatusMap {
+  let rest = subtract([allTime], sealed);
   const map = statuses.map((status) => {
+    if (status === "sealed") return [status, sealed];
     const ranges = status === "complete" ? rest : intersect(rest, applying[status]);
     rest = subtract(rest, ranges);
     return [status, ranges];
@@ -104,7 +133,8 @@ export function streamStatus(snapshot: Snapshot, scan: Step): StatusMap {
  */
 export function jobStatus(snapshot: Snapshot, job: JobPlan, uncommitted: Extents = []): StatusMap {
   const applying = resultsStatus(snapshot, job, uncommitted);
-  return firstApplying({ ...applying, gap: union(applying.gap, until(jobIn(snapshot, job).keptFrom)) });
+  const entry = jobIn(snapshot, job);
+  return firstApplying({ ...applying, gap: union(applying.gap, until(entry.keptFrom)) }, sealedTimes(entry));
 }
 
 /** The output times that a plan's records reach, in whole windows: what "everything" means for its status. */
@@ -112,7 +142,7 @@ export function extentOf(snapshot: Snapshot, plan: Step, entry: Pick<JobEntry, "
   if (plan.kind === "mirror") return mirrorIn(snapshot, plan.jobName).extent;
   const times = (source: string): Ranges => {
     const job = upstreamJobsOf(plan).find(({ name }) => resultsSource(name) === source);
-    if (job) return extentOf(snapshot, job.plan, { extents: jobIn(snapshot, job).extents, keptFrom: allTime.from });
+    if (job) return upstreamExtent(snapshot, plan, job);
     return hull(
       union(
         bucketsIn(snapshot, source).filter(({ rows }) => rows > 0),
@@ -123,6 +153,13 @@ export function extentOf(snapshot: Snapshot, plan: Step, entry: Pick<JobEntry, "
   const recordTimes = hull(union(...sourcesOf(plan).map(times)));
   const newest = wholeWindows(plan, recordTimes).at(-1)?.to ?? allTime.from;
   return intersect(hull(affectedBy(plan, times, entry)), union([{ from: entry.keptFrom, to: newest }]));
+}
+
+/** Adjustments can be booked after the last record. */
+function upstreamExtent(snapshot: Snapshot, reader: Step, job: JobPlan): Ranges {
+  const rows = extentOf(snapshot, job.plan, { extents: jobIn(snapshot, job).extents, keptFrom: allTime.from });
+  if (!readsAdjustmentsOf(reader, job.name)) return rows;
+  return hull(union(rows, ...layersOf(snapshot, ledgerTable(job), [allTime]).map(({ ranges }) => ranges)));
 }
 
 /** A SQL expression for a row's `_status`. */

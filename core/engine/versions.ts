@@ -5,6 +5,7 @@ import type { JobEntry } from "../catalog/entries.ts";
 import { cutLayers, layersIn } from "../catalog/job/layers.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { isSavedTable } from "../catalog/job/saved-aggregates.ts";
+import { isSealTable } from "../catalog/job/seal.ts";
 import { neverComputedTimes } from "../catalog/job/slices.ts";
 import {
   addGaps,
@@ -22,6 +23,7 @@ import { processesOf, sourcesOf, upstreamJobsOf } from "../operators/common/anal
 import type { JobPlan } from "../operators/common/evaluation/evaluation.ts";
 import type { Step } from "../operators/step.ts";
 import { timesNeedingExpired } from "./refresh/expiry-gaps.ts";
+import { checkSealedColumns } from "./seal/sealed-columns.ts";
 import { stalenessOf } from "./staleness.ts";
 import { planStateReset } from "./state-reset.ts";
 import { inputStatus } from "./status.ts";
@@ -46,6 +48,7 @@ export function checkRollback(snapshot: Snapshot, job: JobSpec, rollback: boolea
 /** Makes this code the job's current version. What was not complete is recomputed; the rest stays, outdated. */
 export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void {
   checkRollback(draft, job, rollback);
+  checkSealedColumns(draft, job);
   for (const above of upstreamJobsOf(job.plan)) noteGapsAhead(draft, above);
   const entry = jobIn(draft, job);
   const earlierText = draft.get("plan", job.name);
@@ -114,6 +117,8 @@ function incompleteTimes(snapshot: Snapshot, job: JobSpec, plan: Step): Ranges {
  */
 function dropUnusedTables(draft: Draft, job: JobSpec): void {
   const used = ["rows", "rejects", ...processesOf(job.plan).flatMap(({ name }) => [`calls.${name}`, "calls-rejects"])];
-  const unused = layersIn(draft, job.name).filter(({ table }) => !used.includes(table) && !isSavedTable(table));
+  const unused = layersIn(draft, job.name).filter(
+    ({ table }) => !used.includes(table) && !isSavedTable(table) && !isSealTable(table),
+  );
   cutLayers(draft, job.name, unused, [allTime]);
 }

@@ -131,6 +131,7 @@ function traceOf(step: Step, jobs: readonly JobSpec[]): Pick<Export, "source" | 
     );
   }
   if (step.kind === "results") {
+    if (step.adjustments) throw invalid("It is a job's adjustments.", "Make a job of them, and export that.");
     const [mirror] = mirrorsIn([step]);
     if (mirror) return { source: mirror, time: mirror.plan.time };
     const source = jobs.find((job) => job === step.job);

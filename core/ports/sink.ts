@@ -2,7 +2,7 @@ import type { Schema } from "../base/schema/data-type.ts";
 import type { ConnectContext, Connector } from "./connector.ts";
 import type { Log } from "./log.ts";
 
-export type Status = "gap" | "partial" | "stale" | "outdated" | "provisional" | "complete";
+export type Status = "gap" | "partial" | "stale" | "outdated" | "provisional" | "complete" | "sealed";
 
 /** A job's row, as `query` and sinks give it. */
 export type ResultRow<R> = R & { _id: string; _status: Status };

@@ -8,6 +8,7 @@ import { bulkRowsOf } from "../operators/common/analysis/costs.ts";
 import type { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import { isMirror } from "../operators/mirror/step.ts";
 import type { MemoryBudget } from "../storage/memory-budget.ts";
+import { AutomaticSeals } from "./automatic-seals.ts";
 import { followMirror, type MirrorContext } from "./follow-mirror.ts";
 import { JobFollower } from "./job-follower.ts";
 import type { Ownership } from "./lease-holder.ts";
@@ -37,16 +38,19 @@ export async function followJob(
   const rowsPerProcess = Math.min(limits.liveBulkRowsMax, bulkRowsOf(job.plan, context.memory));
   const rowsMax = rowsPerProcess * (exchangeFor ? job.shards : 1);
   const follower = new JobFollower(context, job, operatorState, ownership, { rowsMax, exchangeFor });
-  const expiryMs = job.keepMs === undefined ? Infinity : limits.maintenanceEveryMs;
-  let expiredAt = -Infinity;
+  const seals = new AutomaticSeals(context, job);
+  const hasUpkeep = job.keepMs !== undefined || job.sealAfterMs !== undefined;
+  const upkeepMs = hasUpkeep ? limits.maintenanceEveryMs : Infinity;
+  let keptUpAt = -Infinity;
 
   const refreshTurn = async (stop: AbortSignal): Promise<void> => {
-    // Results expire between refreshes, since expiry would make one that is under way conflict.
-    if (Math.abs(clock.now() - expiredAt) >= limits.maintenanceEveryMs) {
+    // Results expire and are sealed between refreshes, since either would make one that is under way conflict.
+    if (Math.abs(clock.now() - keptUpAt) >= limits.maintenanceEveryMs) {
       await expireResults(context, job, jobs, guard);
-      expiredAt = clock.now();
+      await seals.sealWhatIsDue(guard, stop);
+      keptUpAt = clock.now();
     }
-    await follower.refreshOrWait(stop, expiryMs * context.ticker.slowdown).catch(rethrowAsTransient);
+    await follower.refreshOrWait(stop, upkeepMs * context.ticker.slowdown).catch(rethrowAsTransient);
   };
 
   const doing = `folding the results of "${job.name}"`;

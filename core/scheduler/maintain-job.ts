@@ -5,6 +5,7 @@ import { readersOf } from "../builder/job-graph.ts";
 import { mirrorIn } from "../catalog/job/mirror.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { resultsSource } from "../catalog/job/result-changes.ts";
+import { sealedTimes } from "../catalog/job/seal.ts";
 import { keepResultsFrom } from "../catalog/job/transitions.ts";
 import { type Guard, isFenced } from "../catalog/leases.ts";
 import { type Snapshot, timeOf } from "../catalog/snapshot.ts";
@@ -45,8 +46,10 @@ export function newestOf(snapshot: Snapshot, job: JobSpec): number {
 function planKeptFrom(snapshot: Snapshot, job: JobSpec, jobs: readonly JobSpec[]): number {
   const cellFrom = (time: number): number => Math.max(outputCellAt(job.plan, time).from, allTime.from);
   const byKeep = job.keepMs === undefined ? allTime.from : cellFrom(newestOf(snapshot, job) - job.keepMs);
-  const { keptFrom } = jobIn(snapshot, job);
-  if (byKeep === keptFrom) return keptFrom;
+  const entry = jobIn(snapshot, job);
+  const { keptFrom } = entry;
+  // The oldest rows are the sealed ones, so while there are any, or are going to be, nothing expires.
+  if (byKeep === keptFrom || job.sealAfterMs !== undefined || sealedTimes(entry).length > 0) return keptFrom;
   if (byKeep < keptFrom) return Math.max(byKeep, recomputableFrom(snapshot, job));
   const needed = readersOf(job, jobs).flatMap((reader) => {
     const { partial, stale, provisional } = resultsStatus(snapshot, reader);

@@ -29,6 +29,7 @@ import { sweep } from "../storage/archive/sweep.ts";
 import { Backlog } from "../storage/source/backlog.ts";
 import { checkpoint } from "../storage/source/checkpoint.ts";
 import { holesWithin, readableHoles } from "../storage/source/plan-reads.ts";
+import { AutomaticSeals } from "./automatic-seals.ts";
 import { catchUpMirror } from "./follow-mirror.ts";
 import { deliverAll, sinkLease } from "./follow-sink.ts";
 import { LeaseHolder, type Ownership } from "./lease-holder.ts";
@@ -128,6 +129,7 @@ async function refreshAll(
     done += turn.done;
     if (done > 0) onProgress?.({ task: `Computing ${job.name}`, done, total: done + turn.left });
   } while (turn.left > 0);
+  await retrying(() => new AutomaticSeals(context, job).sealWhatIsDue(guard, whileOwned));
   while (await retrying(() => doChore(nextJobChore(context, job), guard, whileOwned)));
 }
 

@@ -19,6 +19,7 @@ const meanings: Readonly<Record<Status, string>> = {
   outdated: "An earlier version of the job computed it; a rerun updates it.",
   provisional: "More records may still arrive on time.",
   complete: "",
+  sealed: "",
 };
 
 export const runHint = 'To take in what the log has, run "continuum run --once".';

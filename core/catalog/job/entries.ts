@@ -54,6 +54,19 @@ export interface JobEntry {
   readonly series?: number | undefined;
   /** Set if its rows are copied from another site. */
   readonly mirror?: MirrorState | undefined;
+  /** Set once any of its rows have been sealed. */
+  readonly seal?: SealState | undefined;
+}
+
+export interface SealState {
+  /** Rows before this time never change. */
+  readonly to: number;
+  /** How many entries the job's table of seals has. */
+  readonly entries: number;
+  /** The columns of the rows that were sealed last. They can hold the values of all earlier ones. */
+  readonly schema: string;
+  /** Rows have been unsealed by hand, so the job doesn't seal by itself until someone has sealed it again. */
+  readonly isPaused?: boolean | undefined;
 }
 
 /** The partial aggregates of all of an aggregate's expired records. They are in a table of the job's results. */
@@ -86,17 +99,25 @@ export interface ChangedTimes {
 /** One or more commits that changed a job's rows. `from` and `to` are their numbers. */
 export interface ResultChanges extends Range, ChangedTimes {}
 
-/** A re-run is about to swap, and live results wait for it. */
+/** A re-run is about to swap, or rows are about to be sealed, and live results wait for that. */
 export interface Fence extends Lease {
   /** Ticks go on at other times than these. Without them, it holds all times. */
   readonly times?: Ranges | undefined;
 }
 
 /**
- * A job's rows and rejects; for `process` steps, the rejects on the way to them and the calls of each; and for each
- * aggregate over all time, the partials and the rejects of its expired records.
+ * A job's rows and rejects; for `process` steps, the rejects on the way to them and the calls of each; for each
+ * aggregate over all time, the partials and the rejects of its expired records; and for sealed rows, the history of the
+ * seals, today's answer where it differs, and the ledger of adjustments.
  */
-export type TableName = "rows" | "rejects" | "calls-rejects" | `${"calls" | "saved" | "saved-rejects"}.${string}`;
+export type TableName =
+  | "rows"
+  | "rejects"
+  | "calls-rejects"
+  | "seals"
+  | "adjusted"
+  | "adjustments"
+  | `${"calls" | "saved" | "saved-rejects"}.${string}`;
 
 /** A Parquet file of results. A patch's rows replace or delete, by `_id`, those of bases and earlier patches. */
 export interface Layer {

@@ -2,7 +2,7 @@ import type { Ranges } from "../../base/time/ranges.ts";
 import { intersect, since, subtract, union, until } from "../../base/time/ranges.ts";
 import type { ChangedTimes } from "../entries.ts";
 import type { Draft } from "../snapshot.ts";
-import type { Coverage, Fence, JobEntry } from "./entries.ts";
+import type { Coverage, Fence, JobEntry, SealState } from "./entries.ts";
 import type { Extents } from "./extents.ts";
 import { addExtents } from "./extents.ts";
 import { cutTable } from "./layers.ts";
@@ -157,6 +157,11 @@ export function fenceJob(draft: Draft, job: JobVersion, fence: Fence): void {
 export function liftFence(draft: Draft, name: string): void {
   const entry = draft.get("job", name);
   if (entry) draft.put("job", name, { ...entry, fence: undefined });
+}
+
+/** Completes the commit that seals or unseals rows, after `publishRevision`. */
+export function moveSeal(draft: Draft, job: JobVersion, seal: SealState): void {
+  update(draft, job, () => ({ seal }));
 }
 
 /** Asks a live run for results that include a stamp, without waiting for the job's freshness levels. */

@@ -2,6 +2,7 @@ import { limits } from "../../base/limits.ts";
 import { allTime, type Ranges, subtract, union, until } from "../../base/time/ranges.ts";
 import type { Hole, StreamEntry } from "../entries.ts";
 import { jobOfSource } from "../job/result-changes.ts";
+import { withoutSealed } from "../job/seal.ts";
 import type { PartitionKey } from "../offsets.ts";
 import { type Offsets, offsetsOf } from "../offsets.ts";
 import type { Snapshot } from "../snapshot.ts";
@@ -19,7 +20,11 @@ export function expiredTimes(snapshot: Snapshot): StreamTimes {
     const { keptFrom = allTime.from, gaps = [] } = snapshot.get("job", job) ?? {};
     return union(
       until(keptFrom),
-      gaps.filter(({ to }) => to < allTime.to),
+      withoutSealed(
+        snapshot,
+        job,
+        gaps.filter(({ to }) => to < allTime.to),
+      ),
     );
   };
 }

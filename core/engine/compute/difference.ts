@@ -2,6 +2,7 @@ import type { Ranges } from "../../base/time/ranges.ts";
 import { union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { RerunReport } from "../../catalog/cluster/entries.ts";
+import { withoutSealed } from "../../catalog/job/seal.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
 import { patchOf, signed } from "../../sql/changes.ts";
@@ -13,15 +14,18 @@ import type { ReadTask, SqlTask } from "../../storage/tasks/task.ts";
 import type { Computed } from "./compute.ts";
 import { rowsTable } from "./tables.ts";
 
-/** The published rows at the times that were computed, and the computed rows that are to replace them. */
+/** The published rows at the times that were computed, and the computed rows that are to replace them. None is sealed. */
 export async function beforeAndAfter(
   task: ReadTask,
   snapshot: Snapshot,
   job: JobSpec,
   computed: Computed,
 ): Promise<{ readonly before: Relation; readonly after: Relation }> {
-  const before = await readResults(task, snapshot, rowsTable(job), computed.times);
-  return { before, after: computedRows(job, computed, computed.times) };
+  const times = withoutSealed(snapshot, job.name, computed.times);
+  return {
+    before: await readResults(task, snapshot, rowsTable(job), times),
+    after: computedRows(job, computed, times),
+  };
 }
 
 /** The rows that were computed for some times. */

@@ -1,23 +1,17 @@
-import { allTime, intersect, type Ranges, subtract } from "../../base/time/ranges.ts";
+import { intersect, type Ranges, subtract } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage } from "../../catalog/entries.ts";
-import { hasReaders, hasSinks, jobIn } from "../../catalog/job/read.ts";
+import { hasReaders, hasSinks } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { processesOf } from "../../operators/common/analysis/tree.ts";
-import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
-import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import { differences } from "../../sql/differences.ts";
 import { inRanges, parquet, type Relation, unionAll } from "../../sql/text.ts";
 import { type ResultFile, writeResults } from "../../storage/results/write-results.ts";
 import type { ScanTask, WriteTask } from "../../storage/tasks/task.ts";
-import { type Computed, computeWhole, evaluationOf } from "../compute/compute.ts";
+import type { Computed } from "../compute/compute.ts";
 import { computedRows, timesOfFile, writeDifference } from "../compute/difference.ts";
-import { replayAll } from "../compute/replay-all.ts";
+import { type EarlierEvaluations, floatNoise } from "./earlier-evaluations.ts";
 import type { Causes } from "./plan-causes.ts";
 import type { Cause, StagedResults } from "./staged-results.ts";
-
-/** Two sums of the same floats can differ by about this share, which is no sign of a new record. */
-const floatNoise = 1e-12;
 
 /**
  * Tells a job's sinks, and the jobs that read it, of the difference that recomputed results make. Changes that new records caused go to every
@@ -29,9 +23,7 @@ export class OutboxWriter {
   readonly #snapshot: Snapshot;
   readonly #job: JobSpec;
   readonly #staged: StagedResults;
-  readonly #operatorState: OperatorState;
-  /** Evaluations at earlier coverages, by the coverage's stamp. */
-  readonly #earlier = new Map<number, Evaluation>();
+  readonly #earlier: EarlierEvaluations;
 
   /** `snapshot` has the rows that are being replaced. */
   constructor(
@@ -39,13 +31,13 @@ export class OutboxWriter {
     snapshot: Snapshot,
     job: JobSpec,
     staged: StagedResults,
-    operatorState: OperatorState,
+    earlier: EarlierEvaluations,
   ) {
     this.#task = task;
     this.#snapshot = snapshot;
     this.#job = job;
     this.#staged = staged;
-    this.#operatorState = operatorState;
+    this.#earlier = earlier;
   }
 
   async queueChanges(computed: Computed, causes: Causes): Promise<void> {
@@ -99,30 +91,11 @@ export class OutboxWriter {
   /** The ids of the rows that the records since `before` have changed. Both sides are computed with today's code. */
   async #idsChangedSince(before: Coverage, computed: Computed, times: Ranges): Promise<Relation> {
     const { columns } = this.#job.plan;
-    const earlier = await computeWhole(await this.#evaluationAt(before), times);
+    const earlier = await this.#earlier.rowsAt(before, times);
     const differs = ["a._time IS DISTINCT FROM b._time", ...differences(columns, "a", "b", floatNoise)].join(" OR ");
     const ids = await this.#task.sql.table(`(SELECT coalesce(a._id, b._id) AS _id
-      FROM ${computedRows(this.#job, earlier, times)} a FULL JOIN ${computedRows(this.#job, computed, times)} b ON a._id = b._id
+      FROM ${earlier} a FULL JOIN ${computedRows(this.#job, computed, times)} b ON a._id = b._id
       WHERE ${differs})`);
     return ids.name;
-  }
-
-  /**
-   * An evaluation of today's code over an earlier coverage. Its `process` steps are replayed from the start, unless the
-   * published calls were made by this code from exactly those records.
-   */
-  async #evaluationAt(before: Coverage): Promise<Evaluation> {
-    const known = this.#earlier.get(before.stamp);
-    if (known) return known;
-    const evaluation = evaluationOf(this.#task, this.#snapshot, this.#job, before);
-    this.#earlier.set(before.stamp, evaluation);
-    const { state, inherited } = jobIn(this.#snapshot, this.#job);
-    const isPublished =
-      state?.version === this.#job.version && JSON.stringify(state.coverage.streams) === JSON.stringify(before.streams);
-    if (isPublished || processesOf(this.#job.plan).length === 0) return evaluation;
-    const operatorState = this.#operatorState.emptyCopy();
-    this.#task.defer(() => operatorState.close());
-    await replayAll(evaluation, operatorState, { since: allTime.from, saved: state?.coverage ?? inherited });
-    return evaluation;
   }
 }

@@ -18,6 +18,8 @@ export interface Recomputation {
   readonly extents: Extents;
   /** A re-run may be for imported code, which changes results though the job's version stays the same. */
   readonly isRerun: boolean;
+  /** A re-run's rows can lack records that the published ones have. With this, those count as a cause too. */
+  readonly countsRecordsTakenBack?: boolean;
 }
 
 /** Where new records may be the cause of a change. At all other times the cause is new code, a re-run or a repair. */
@@ -29,6 +31,8 @@ export interface Causes {
    * records caused a row's change only if today's code gives a different row without them.
    */
   readonly mixed: readonly { readonly times: Ranges; readonly before: Coverage }[];
+  /** At these times, whatever new records didn't change is put down to an erasure. */
+  readonly erased: Ranges;
 }
 
 /** Effects are called only for rows that new records changed. This finds their times from the catalog alone. */
@@ -45,7 +49,8 @@ export function planCauses(snapshot: Snapshot, job: JobSpec, recomputation: Reco
       recordsOnly.push(subtract(times, entry.rebuilding));
       continue;
     }
-    if (times.length === 0 || published.stamp >= coverage.stamp) continue;
+    const goesBack = published.stamp > coverage.stamp && recomputation.countsRecordsTakenBack;
+    if (times.length === 0 || (published.stamp >= coverage.stamp && !goesBack)) continue;
     // A stream that the job has only now begun to read came with the new code, and so did its history.
     const before = { ...published, streams: { ...coverage.streams, ...published.streams } };
     const affectedTimes = (input: StreamTimes): Ranges => intersect(times, affectedBy(job.plan, input, { extents }));
@@ -62,7 +67,7 @@ export function planCauses(snapshot: Snapshot, job: JobSpec, recomputation: Reco
     const uncertain = subtract(touched, certain);
     if (uncertain.length > 0) mixed.push({ times: uncertain, before: withoutRecovered(snapshot, before) });
   }
-  return { recordsOnly: union(...recordsOnly), mixed };
+  return { recordsOnly: union(...recordsOnly), mixed, erased: [] };
 }
 
 /** The times of a slice at which nothing but records can have changed its rows. */

@@ -1,11 +1,12 @@
 import { limits } from "../../base/limits.ts";
 import type { Schema } from "../../base/schema/data-type.ts";
 import type { Ranges } from "../../base/time/ranges.ts";
-import { union } from "../../base/time/ranges.ts";
+import { size, union } from "../../base/time/ranges.ts";
 import type { ChangedTimes } from "../../catalog/entries.ts";
 import type { Layer, OutboxEntry, TableName } from "../../catalog/job/entries.ts";
 import { cutTable, listLayer } from "../../catalog/job/layers.ts";
 import { listOutboxEntry } from "../../catalog/job/outbox.ts";
+import { withoutSealed } from "../../catalog/job/seal.ts";
 import { noteResultChange } from "../../catalog/job/transitions.ts";
 import { noteSchema } from "../../catalog/schemas.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
@@ -76,6 +77,11 @@ export class StagedResults {
     if (file) await this.#addLayer(table, file, "base", times);
   }
 
+  /** Adds the rows of a file to those that a table has. */
+  async append(table: ResultTable, file: ResultFile): Promise<void> {
+    await this.#addLayer(table, file, "base", [file.times]);
+  }
+
   async patch(table: ResultTable, times: Ranges, file: ResultFile | undefined): Promise<void> {
     if (file) await this.#addLayer(table, file, "patch", times);
   }
@@ -96,12 +102,20 @@ export class StagedResults {
     };
   }
 
-  /** Makes all that was staged visible, as part of the commit that makes a revision. */
+  /**
+   * Makes all that was staged visible, as part of the commit that makes a revision. It leaves the job's sealed rows as they
+   * are. Only now is it known which those are, since a re-run stages its rows long before it publishes.
+   */
   list(draft: Draft, revision: number): void {
     const { name } = this.#job;
-    for (const { table, times } of this.#replaced) cutTable(draft, name, table, times);
+    const changeable = (table: TableName, times: Ranges): Ranges =>
+      table === "rows" ? withoutSealed(draft, name, times) : times;
+    for (const { table, times } of this.#replaced) cutTable(draft, name, table, changeable(table, times));
     for (const schema of this.#schemas) noteSchema(draft, schema);
-    for (const layer of this.#layers) listLayer(draft, name, layer);
+    for (const layer of this.#layers) {
+      const ranges = changeable(layer.table, layer.ranges);
+      if (ranges.length > 0) listLayer(draft, name, { ...layer, ranges, cut: size(ranges) < size(layer.ranges) });
+    }
     for (const entry of this.#outbox) listOutboxEntry(draft, name, { ...entry, revision, isOneRevision: true });
     for (const patch of this.#changelog) listPatch(draft, name, patch, revision);
     noteResultChange(draft, name, this.#changed);

@@ -6,6 +6,7 @@ import type { JobSpec } from "../../builder/job.ts";
 import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
 import type { Coverage, JobEntry, Slice } from "../../catalog/job/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
+import { sealedTimes } from "../../catalog/job/seal.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
 import { changedBetween, coverageIncludes, coverageOf } from "../../catalog/stream/coverage.ts";
@@ -139,10 +140,12 @@ function unitsOf(planning: Planning, { slice, rewritten }: Staleness, work: Rang
   // Changes apply only to results that this code made.
   const from = slice.version === entry.version && !options.bulkOnly ? slice.coverage : null;
   if (!from) return bulkUnits(planning, work);
-  // A job with `process` steps goes one way as a whole, and a push can't take in rewritten records or another job's rows.
-  if (replay && overlaps(work, rewritten)) return bulkUnits(planning, work);
+  // A push can't take in rewritten records or another job's rows, and can't make adjustments to sealed rows.
+  const onlyInBulk = union(rewritten, sealedTimes(entry));
+  // A job with `process` steps goes one way as a whole.
+  if (replay && overlaps(work, onlyInBulk)) return bulkUnits(planning, work);
   if (replay) return [{ times: work, rows: 0, live: { from, inBulk: false } }];
-  const live = liveUnits(planning, from, subtract(work, rewritten), options.rowsMax);
+  const live = liveUnits(planning, from, subtract(work, onlyInBulk), options.rowsMax);
   return [...live, ...bulkUnits(planning, subtract(work, timesOf(live)))];
 }
 

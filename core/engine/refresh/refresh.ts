@@ -16,8 +16,7 @@ import type { TaskContext } from "../../storage/tasks/task-runner.ts";
 import { computeWhole, evaluationOf } from "../compute/compute.ts";
 import { computeChanges } from "../compute/compute-changes.ts";
 import { replayAll } from "../compute/replay-all.ts";
-import { OutboxWriter } from "../publish/outbox-writer.ts";
-import { planCauses } from "../publish/plan-causes.ts";
+import { changeRecorder } from "../publish/change-recorder.ts";
 import { publish } from "../publish/publish.ts";
 import { stageCallChanges, stageCallsSince } from "../publish/stage-calls.ts";
 import { StagedResults } from "../publish/staged-results.ts";
@@ -57,7 +56,7 @@ export async function refresh(
 ): Promise<RefreshProgress> {
   const snapshot = await context.catalog.snapshot();
   if (isFenced(currentEntry(snapshot, job), context.host, context.clock.now()))
-    throw conflict(`A re-run of "${job.name}" is about to swap in.`);
+    throw conflict(`A re-run or a seal of "${job.name}" is about to be published.`);
 
   const whole = planRefresh(snapshot, job, request);
   // The state of a `process` step is one for all times, so all of its job's results move together.
@@ -144,7 +143,7 @@ async function computeAll(
   const { snapshot, job, plan, operatorState } = planned;
   const staged = new StagedResults(task, job);
   staged.noteChanged(plan.passedOver, "records");
-  const outbox = new OutboxWriter(task, snapshot, job, staged, operatorState);
+  const recordChanges = changeRecorder(task, snapshot, job, staged, operatorState);
 
   const revision = plan.entry.revision + 1;
 
@@ -167,7 +166,7 @@ async function computeAll(
     const computed = await computeWhole(evaluation, times);
     await staged.replaceResults(computed);
     const recomputation = { times, coverage: plan.coverage, extents: evaluation.sessions.extents, isRerun: false };
-    await outbox.queueChanges(computed, planCauses(snapshot, job, recomputation));
+    await recordChanges(computed, recomputation);
   }
   return staged;
 }

@@ -4,6 +4,7 @@ import type { JobSpec } from "../../builder/job.ts";
 import type { RerunReport } from "../../catalog/cluster/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { resultsSource } from "../../catalog/job/result-changes.ts";
+import { withoutSealed } from "../../catalog/job/seal.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { coverageOf, type StreamTimes } from "../../catalog/stream/coverage.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
@@ -44,7 +45,7 @@ export async function previewDownstream(
   const changes: DownstreamChange[] = [];
   let last = first;
   for (const job of downstream) {
-    overlays.set(last.job.name, overlayOf(last));
+    overlays.set(last.job.name, overlayOf(snapshot, last));
     changedTimes.set(resultsSource(last.job.name), await timesThatWouldChange(preview, last));
     const { times, frozen } = planPreview(snapshot, job, (source) => changedTimes.get(source) ?? []);
     last = { job, results: times.length > 0 ? [await compute(preview, job, times, overlays)] : [] };
@@ -54,10 +55,11 @@ export async function previewDownstream(
   return changes;
 }
 
-function overlayOf({ job, results }: Unpublished): Overlay {
-  const rest = subtract([allTime], union(...results.map(({ times }) => times)));
+function overlayOf(snapshot: Snapshot, { job, results }: Unpublished): Overlay {
+  const replaced = ({ times }: Computed): Ranges => withoutSealed(snapshot, job.name, times);
+  const rest = subtract([allTime], union(...results.map(replaced)));
   return (stored) =>
-    unionAll([during(stored, rest), ...results.map((computed) => computedRows(job, computed, computed.times))]);
+    unionAll([during(stored, rest), ...results.map((computed) => computedRows(job, computed, replaced(computed)))]);
 }
 
 async function timesThatWouldChange({ task, snapshot }: Preview, { job, results }: Unpublished): Promise<Ranges> {

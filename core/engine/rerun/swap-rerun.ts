@@ -1,13 +1,10 @@
-import { limits } from "../../base/limits.ts";
-import { type Ranges, subtract, union } from "../../base/time/ranges.ts";
+import { intersect, overlaps, type Ranges, subtract, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { RerunBasis, RerunReport } from "../../catalog/cluster/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import { addExtents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
-import { fenceJob, liftFence } from "../../catalog/job/transitions.ts";
-import { newLease } from "../../catalog/leases.ts";
-import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
@@ -15,8 +12,8 @@ import type { ScanTask, StorageTask, WriteTask } from "../../storage/tasks/task.
 import { type Computed, computeWhole, evaluationOf } from "../compute/compute.ts";
 import { countDifference } from "../compute/difference.ts";
 import { replayAll } from "../compute/replay-all.ts";
-import { OutboxWriter } from "../publish/outbox-writer.ts";
-import { type Causes, planCauses } from "../publish/plan-causes.ts";
+import { changeRecorder } from "../publish/change-recorder.ts";
+import { behindFence, raiseFence } from "../publish/fence.ts";
 import { publish } from "../publish/publish.ts";
 import { stageCallsSince } from "../publish/stage-calls.ts";
 import { StagedResults } from "../publish/staged-results.ts";
@@ -46,9 +43,8 @@ export async function swap(
   request: RerunRequest,
   recomputed: Recomputed,
 ): Promise<RerunReport> {
-  const { catalog, host } = task;
   const { basis } = recomputed;
-  const { snapshot: fenced, result: overtaken } = await catalog.commit((draft) => {
+  const { snapshot: fenced, result: overtaken } = await task.catalog.commit((draft) => {
     request.workers?.guard(draft);
     // If the version has changed since the re-run was planned, this throws unless the new one is this code.
     if (jobIn(draft, job).version !== basis.version) currentEntry(draft, job);
@@ -56,19 +52,10 @@ export async function swap(
     makeCurrent(draft, job, request.rollback);
     // The state of a `process` step is one for all times.
     const times = recomputed.replays.size > 0 ? undefined : basis.times;
-    fenceJob(draft, job, { ...newLease(task.id, host, timeOf(draft.stamp) + limits.fenceMs), times });
+    raiseFence(task, draft, job, times);
     return overtaken;
   });
-  try {
-    return await publishBehindFence(task, fenced, job, request, recomputed, overtaken);
-  } catch (error) {
-    const lift = catalog.commit((draft) => {
-      if (jobIn(draft, job).fence?.owner === task.id) liftFence(draft, job.name);
-    });
-    // If this fails too, the fence lapses by itself: when its time is up, or as soon as this process ends.
-    await lift.catch(() => {});
-    throw error;
-  }
+  return behindFence(task, job, () => publishBehindFence(task, fenced, job, request, recomputed, overtaken));
 }
 
 async function publishBehindFence(
@@ -83,9 +70,14 @@ async function publishBehindFence(
   const latest = await recomputeOvertaken(task, fenced, job, recomputed, overtaken);
   const report = { ...basis.report, ...(await countDifference(task, fenced, job, latest.results)), dryRun: false };
 
-  const outbox = new OutboxWriter(task, fenced, job, staged, recomputed.operatorState);
-  const causes = causesOf(fenced, job, recomputed, overtaken, latest.extents);
-  for (const computed of latest.results) await outbox.queueChanges(computed, causes);
+  const recordChanges = changeRecorder(task, fenced, job, staged, recomputed.operatorState);
+  const { extents } = latest;
+  const forEffects = timesForEffects(job, recomputed, overtaken, extents);
+  for (const computed of latest.results) {
+    const { times } = computed;
+    const { coverage } = overtaken.find((each) => overlaps(each.times, times)) ?? basis;
+    await recordChanges(computed, { times, coverage, extents, isRerun: true }, intersect(times, forEffects));
+  }
 
   await publish(task, job, {
     base: jobIn(fenced, job),
@@ -133,19 +125,13 @@ async function recomputeOvertaken(
  * effects must still be called for those. Two kinds of time are left out: overtaken ones, whose records effects have
  * had already, and those of the skipped records that the re-run went back for.
  */
-function causesOf(
-  snapshot: Snapshot,
+function timesForEffects(
   job: JobSpec,
   { basis, skipped }: Recomputed,
   overtaken: readonly Overtaken[],
   extents: Extents,
-): Causes {
+): Ranges {
   const skippedTimes = (stream: string): Ranges => union((skipped.get(stream) ?? []).map(({ times }) => times));
   const leftOut = union(affectedBy(job.plan, skippedTimes, { extents }), ...overtaken.map(({ times }) => times));
-  return planCauses(snapshot, job, {
-    times: subtract(basis.times, leftOut),
-    coverage: basis.coverage,
-    extents,
-    isRerun: true,
-  });
+  return subtract(basis.times, leftOut);
 }

@@ -23,8 +23,9 @@ import { inputStatus, jobStatus } from "../status.ts";
 
 /** Output times whose rows will not change while records are on time. */
 export function settledTimes(snapshot: Snapshot, job: JobSpec): Ranges {
-  const { complete, outdated } = jobStatus(snapshot, job);
-  return subtract(union(complete, outdated), inputStatus(snapshot, job.plan, jobIn(snapshot, job).extents).provisional);
+  const { complete, outdated, sealed } = jobStatus(snapshot, job);
+  const { provisional } = inputStatus(snapshot, job.plan, jobIn(snapshot, job).extents);
+  return union(sealed, subtract(union(complete, outdated), provisional));
 }
 
 /**

@@ -8,7 +8,7 @@ export const resultsAnalysis: Analysis<ResultsStep> = {
   ...hasNoExpressions,
   // Each of its rows may stand for many records, and can be retracted.
   isStateful: true,
-  timeOrigin: (step) => ({ inputs: [step.job.plan] }),
+  timeOrigin: (step) => ({ inputs: step.adjustments ? [] : [step.job.plan] }),
   affectedTimes: (step, changed) => changed.inStream(resultsSource(step.job.name)),
   // Every shard would have to read the rows at the same moment.
   shard: () => undefined,

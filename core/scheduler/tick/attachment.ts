@@ -9,6 +9,7 @@ import type { Coverage, JobEntry } from "../../catalog/job/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { countResultChanges } from "../../catalog/job/result-changes.ts";
+import { sealedTimes } from "../../catalog/job/seal.ts";
 import { timesThatDiffer } from "../../catalog/job/slices.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
@@ -162,7 +163,8 @@ export class Attachment {
       this.#mayRegain = true;
       if (entry.version !== this.#job.version || entry.state?.token !== before.state?.token) this.isUseful = false;
       if (entry.wanted !== before.wanted) this.pacing.hurry();
-      this.#lose(union(timesThatDiffer(before.slices, entry.slices), fenced), snapshot);
+      const newlySealed = intersect(this.#times.followed, sealedTimes(entry));
+      this.#lose(union(timesThatDiffer(before.slices, entry.slices), fenced, newlySealed), snapshot);
     }
     if (!this.isUseful || !isIdle || !this.pusher.isAtMark) return;
     this.#mayRegain = false;

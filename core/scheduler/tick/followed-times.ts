@@ -3,6 +3,7 @@ import { allTime, contains, intersect, overlaps, since, subtract, union } from "
 import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage, JobEntry } from "../../catalog/job/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
+import { sealedTimes } from "../../catalog/job/seal.ts";
 import { isNeverComputed } from "../../catalog/job/slices.ts";
 import { isFenced } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
@@ -19,7 +20,7 @@ import { readableHoles } from "../../storage/source/plan-reads.ts";
 export interface FollowedTimes {
   /** The ticks keep these times' rows up to date. */
   readonly followed: Ranges;
-  /** These are up to date, but ticks can't change them: they are an earlier version's, or their input has expired. */
+  /** These are up to date, but ticks can't change them: they are sealed or an earlier version's, or their input has expired. */
   readonly quiet: Ranges;
 }
 
@@ -64,10 +65,13 @@ export function hasOlderCoverage(snapshot: Snapshot, { slices }: JobEntry, times
 export function unchangeableTimes(snapshot: Snapshot, job: JobSpec, entry: JobEntry): Ranges {
   const outdated = entry.slices.filter((slice) => slice.version !== job.version && !isNeverComputed(slice));
   // Results that have passed `keep` have no rows to get wrong.
-  return intersect(union(outdated, needingVanished(snapshot, job.plan, entry)), since(entry.keptFrom));
+  return intersect(
+    union(outdated, sealedTimes(entry), needingVanished(snapshot, job.plan, entry)),
+    since(entry.keptFrom),
+  );
 }
 
-/** The times that a re-run is about to replace. */
+/** The times that a re-run is about to replace, or that are about to be sealed. */
 export function fencedTimes(entry: JobEntry, host: Host, now: number): Ranges {
   return isFenced(entry, host, now) ? (entry.fence?.times ?? [allTime]) : [];
 }

@@ -1,14 +1,14 @@
 import { overlaps, type Range } from "../../base/time/ranges.ts";
 import { mirrorIn, missedTimes } from "../../catalog/job/mirror.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
+import type { Unsettled } from "../../engine/status.ts";
 import type { MirrorStep } from "../../operators/mirror/step.ts";
-import type { Status } from "../../ports/sink.ts";
 
 /** What holds back a range of a mirror. Its site doesn't say why, since the reason may name what it hides. */
 export function mirrorReason(
   snapshot: Snapshot,
   { jobName: name }: MirrorStep,
-  status: Exclude<Status, "complete">,
+  status: Unsettled,
   range: Range,
 ): string {
   const { cursor, problem, status: theirs } = mirrorIn(snapshot, name);

@@ -9,7 +9,16 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { offsetsRead } from "../../catalog/stream/coverage.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
 import { rowsTable } from "../../engine/compute/tables.ts";
-import { extentOf, jobStatus, type StatusMap, statuses, statusSql, streamStatus } from "../../engine/status.ts";
+import {
+  extentOf,
+  isUnsettled,
+  jobStatus,
+  type StatusMap,
+  statuses,
+  statusSql,
+  streamStatus,
+  type Unsettled,
+} from "../../engine/status.ts";
 import { coversAllTime } from "../../operators/common/analysis/output-windows.ts";
 import type { Step } from "../../operators/step.ts";
 import { sourceStep } from "../../operators/table/step.ts";
@@ -130,14 +139,13 @@ export function incompleteIn(
   range: Range,
   first: number,
   last: number,
-): { times: Range; status: Exclude<Status, "complete"> }[] {
+): { times: Range; status: Unsettled }[] {
   const asked = intersect([range], range.from === allTime.from ? since(first) : [allTime]);
   const ahead: Ranges = range.to === allTime.to ? intersect(asked, until(Math.max(last, range.from + 1))) : asked;
   return statuses
+    .filter(isUnsettled)
     .flatMap((status) =>
-      status === "complete"
-        ? []
-        : intersect(map[status], status === "provisional" ? ahead : asked).map((times) => ({ times, status })),
+      intersect(map[status], status === "provisional" ? ahead : asked).map((times) => ({ times, status })),
     )
     .sort((a, b) => a.times.from - b.times.from);
 }

@@ -19,7 +19,8 @@ import { missingHoles, missingTimes, unreadTimes } from "../../catalog/stream/ho
 import { streamIn } from "../../catalog/stream/read.ts";
 import { unsavedReason } from "../../engine/expiry/unsaved-reason.ts";
 import { timesNeedingExpired } from "../../engine/refresh/expiry-gaps.ts";
-import { resultsStatus } from "../../engine/status.ts";
+import type { Unsettled } from "../../engine/status.ts";
+import { openToAdjustments, resultsStatus } from "../../engine/status.ts";
 import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
 import { readsCurrentRowsOf, streamsOf, upstreamJobsOf } from "../../operators/common/analysis/tree.ts";
 import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
@@ -44,7 +45,7 @@ interface Input {
 export function reasonFor(
   snapshot: Snapshot,
   job: JobPlan,
-  status: Exclude<Status, "complete">,
+  status: Unsettled,
   range: Range,
   isRunning: boolean,
 ): string {
@@ -55,6 +56,9 @@ export function reasonFor(
     const [times] = hull(
       intersect(resultsStatus(snapshot, upstream)[status], reach.get(resultsSource(upstream.name)) ?? []),
     );
+    const open = status === "provisional" ? openToAdjustments(snapshot, job.plan, upstream) : [];
+    if (!times && overlaps(open, reach.get(resultsSource(upstream.name)) ?? []))
+      return `It reads the adjustments of "${upstream.name}", and more can be booked there until that job has been sealed past it.`;
     if (!times) return [];
     return `It reads "${upstream.name}", which is ${status === "gap" ? "a gap" : status} there. ${reasonFor(snapshot, upstream, status, times, isRunning)}`;
   });
@@ -83,13 +87,7 @@ function streamReasons(snapshot: Snapshot, job: JobPlan, status: Status, range: 
     .join(" ");
 }
 
-function ownReason(
-  snapshot: Snapshot,
-  job: JobPlan,
-  status: Exclude<Status, "complete">,
-  range: Range,
-  isRunning: boolean,
-): string {
+function ownReason(snapshot: Snapshot, job: JobPlan, status: Unsettled, range: Range, isRunning: boolean): string {
   const fromStreams = streamReasons(snapshot, job, status, range);
   const howToStart = isRunning
     ? ""

@@ -11,7 +11,7 @@ import { batchesIn, streamIn, sumCounts } from "../../catalog/stream/read.ts";
 import { earlyRejectsTable, rejectsTable } from "../../engine/compute/tables.ts";
 import type { RefreshContext } from "../../engine/refresh/refresh.ts";
 import { countRejects, rejectsOf } from "../../engine/sinks/sink-rejects.ts";
-import { extentOf, inputStatus, jobStatus, statuses } from "../../engine/status.ts";
+import { extentOf, inputStatus, isUnsettled, jobStatus, statuses } from "../../engine/status.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { layersOf } from "../../storage/results/read-results.ts";
 import { holeReport } from "./catalog-report.ts";
@@ -60,7 +60,8 @@ export function jobReport(
   const { gap, partial, provisional } = inputStatus(snapshot, job.plan, entry.extents);
   const extent = extentOf(snapshot, job.plan, entry);
   const untilFrontier = { from: extent[0]?.from ?? allTime.to, to: provisional[0]?.from ?? allTime.from };
-  const shown = intersect(hull(union(extent, gap, partial, [untilFrontier])), since(entry.keptFrom));
+  const sealedUntil = map.sealed.map(({ to }) => ({ from: to - 1, to }));
+  const shown = intersect(hull(union(extent, gap, partial, [untilFrontier], sealedUntil)), since(entry.keptFrom));
   const ranges = statuses.flatMap((status) => intersect(map[status], shown).map((range) => ({ ...range, status })));
   return {
     name: job.name,
@@ -72,7 +73,7 @@ export function jobReport(
       .map(({ status, ...range }) => ({
         ...formatRange(range),
         status,
-        ...(status !== "complete" && { reason: reasonFor(snapshot, job, status, range, owner !== null) }),
+        ...(isUnsettled(status) && { reason: reasonFor(snapshot, job, status, range, owner !== null) }),
       })),
     threw: [rejectsTable(job), earlyRejectsTable(job)].some((table) => layersOf(snapshot, table, [allTime]).length > 0),
     failures: jobFailures(snapshot, job.name, owner !== null),

@@ -59,5 +59,6 @@ function computedTimes(snapshot: Snapshot, job: JobSpec, extent: Ranges, gapMs: 
   const read = affectedBy(job.plan, (stream) => union(joinBuckets(bucketsIn(snapshot, stream), gapMs)), entry);
   const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, sourcesOf(job.plan)));
   const upToDate = subtract(coversAllTime(job.plan) ? [allTime] : read, union(...slices.map(({ stale }) => stale)));
-  return union(upToDate, intersect(jobStatus(snapshot, job).complete, extent));
+  const { complete, sealed } = jobStatus(snapshot, job);
+  return union(upToDate, intersect(union(complete, sealed), extent));
 }

@@ -57,6 +57,7 @@ export function planView(request: PlainRequest, streamOf: (name: string) => Stre
     levels,
     keepMs: undefined,
     rebuild: true,
+    sealAfterMs: undefined,
     shards: 1,
     sinks: [],
   };

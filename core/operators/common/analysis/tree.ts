@@ -29,7 +29,12 @@ export const upstreamJobsOf = remembered((plan: Step): readonly JobPlan[] =>
   withOneOfEachName(stepsOf(plan).flatMap((step) => (step.kind === "results" ? [step.job] : []))),
 );
 
-/** Those, the jobs that they read, and so on. Each comes after the jobs that it reads. */
+/** Whether a plan reads the adjustments to a job's sealed rows. */
+export function readsAdjustmentsOf(plan: Step, job: string): boolean {
+  return stepsOf(plan).some((step) => step.kind === "results" && step.adjustments && step.job.name === job);
+}
+
+/** The jobs whose results a plan reads, the jobs that they read, and so on. Each comes after the jobs that it reads. */
 export const allUpstreamJobsOf = remembered((plan: Step): readonly JobPlan[] =>
   withOneOfEachName(upstreamJobsOf(plan).flatMap((job) => [...allUpstreamJobsOf(job.plan), job])),
 );

@@ -1,0 +1,43 @@
+import { invalid } from "../../base/errors.ts";
+import { type DataType, describeType, type Schema, sameType, typeIn } from "../../base/schema/data-type.ts";
+import { formatInstant } from "../../base/time/instant.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import { jobIn } from "../../catalog/job/read.ts";
+import { sealedTimes, sealedTo } from "../../catalog/job/seal.ts";
+import { schemaIn } from "../../catalog/schemas.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+
+/** The digits of the largest `int`, and of the widest decimal. */
+const intDigits = 16;
+const decimalDigitsMax = 38;
+
+/** Stored rows are read with today's columns. So code is refused if its columns would lose a sealed value. */
+export function checkSealedColumns(snapshot: Snapshot, job: JobSpec): void {
+  const entry = jobIn(snapshot, job);
+  if (!entry.seal || sealedTimes(entry).length === 0) return;
+  const { columns } = job.plan;
+  const lost = lostColumn(schemaIn(snapshot, entry.seal.schema), columns);
+  if (!lost) return;
+  const [name, type] = lost;
+  const now = typeIn(columns, name);
+  const change = now ? `makes it a ${describeType(now)}` : "has no such column";
+  throw invalid(
+    `The rows of "${job.name}" before ${formatInstant(sealedTo(entry))} are sealed with "${name}" as a ${describeType(type)}, and this code ${change}.`,
+    "Keep that column as it is, and add another beside it. Or else give the new job a name of its own, or unseal those rows first.",
+  );
+}
+
+function lostColumn(sealed: Schema, wanted: Schema): [string, DataType] | undefined {
+  return Object.entries(sealed).find(([name, type]) => !keepsValues(type, typeIn(wanted, name)));
+}
+
+function keepsValues(from: DataType, to: DataType | undefined): boolean {
+  if (!to || sameType(from, to)) return to !== undefined;
+  if (from.kind === "struct" && to.kind === "struct") return lostColumn(from.fields, to.fields) === undefined;
+  if (from.kind === "int" && (to.kind === "bigint" || to.kind === "float")) return true;
+  if (to.kind !== "decimal") return false;
+  if (from.kind === "int") return to.precision - to.scale >= intDigits;
+  if (from.kind !== "decimal" || to.scale < from.scale) return false;
+  // A sum has the widest precision whatever its size, so a finer scale can't be held against it.
+  return to.precision === decimalDigitsMax || to.precision - to.scale >= from.precision - from.scale;
+}

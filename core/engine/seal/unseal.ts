@@ -1,0 +1,118 @@
+import { invalid } from "../../base/errors.ts";
+import { formatInstant } from "../../base/time/instant.ts";
+import { allTime, intersect, type Range, type Ranges, since } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import { hasSinks, jobIn } from "../../catalog/job/read.ts";
+import { sealedTimes } from "../../catalog/job/seal.ts";
+import { unguarded } from "../../catalog/leases.ts";
+import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
+import { ledgerTable } from "../../operators/results/ledger.ts";
+import { micros } from "../../sql/text.ts";
+import { layersOf, readResults } from "../../storage/results/read-results.ts";
+import { writeResults } from "../../storage/results/write-results.ts";
+import type { ReadTask, StorageTask } from "../../storage/tasks/task.ts";
+import { timesOfFile } from "../compute/difference.ts";
+import { rowsTable } from "../compute/tables.ts";
+import { behindFence, raiseFence } from "../publish/fence.ts";
+import { StagedResults } from "../publish/staged-results.ts";
+import { checkNotFenced, publishSealEvents } from "./seal.ts";
+import { readSealHistory, rehash, type Seal, standingSeals } from "./seal-history.ts";
+import { bookingTime } from "./stage-adjustments.ts";
+import { adjustedTable } from "./tables.ts";
+
+export interface UnsealOutcome {
+  /** What was sealed and no longer is. Undefined if nothing was. */
+  readonly times: Range | undefined;
+  /** How many rows changed, to become today's answer. */
+  readonly changed: number;
+}
+
+/**
+ * Lets a job's rows change again from a time on. In one commit they become today's answer, and their adjustments go. It
+ * needs none of the records, since that answer is stored.
+ */
+export async function unseal(task: StorageTask, job: JobSpec, from: number): Promise<UnsealOutcome> {
+  const { snapshot, result: times } = await task.catalog.commit((draft) => {
+    checkNotFenced(task, draft, job);
+    const times = intersect(sealedTimes(jobIn(draft, job)), since(from));
+    if (times.length > 0) raiseFence(task, draft, job, times);
+    return times;
+  });
+  const [range] = times;
+  const { seal, keptFrom } = jobIn(task.pin(snapshot), job);
+  if (!range || !seal) return { times: undefined, changed: 0 };
+
+  return behindFence(task, job, async () => {
+    const at = timeOf(snapshot.stamp);
+    const isAll = range.from === keptFrom;
+    const resealed = isAll ? [] : await resealRemainder(task, snapshot, job, range.from, at);
+    const staged = new StagedResults(task, job);
+    const changed = await stageTodaysRows(task, snapshot, job, staged, times);
+    await stageLedger(task, snapshot, job, staged, isAll ? allTime.from : range.from);
+    const events = [{ action: "unseal", at, ...range } as const, ...resealed];
+    const state = { to: isAll ? allTime.from : range.from, schema: seal.schema, isPaused: true };
+    await publishSealEvents(task, job, { snapshot, times, events, state, guard: unguarded }, staged);
+    return { times: range, changed };
+  });
+}
+
+/** A seal that reaches past the time is cut there, and what remains of it gets a hash of its own. */
+async function resealRemainder(
+  task: ReadTask,
+  snapshot: Snapshot,
+  job: JobSpec,
+  from: number,
+  at: number,
+): Promise<Seal[]> {
+  const cut = standingSeals(await readSealHistory(task, snapshot, job.name)).find(
+    (seal) => seal.from < from && from < seal.to,
+  );
+  if (!cut) return [];
+  const [now] = await rehash(task, snapshot, job.name, [cut]);
+  if (now?.hash !== cut.hash) {
+    throw invalid(
+      `The rows of "${job.name}" that were sealed up to ${formatInstant(cut.to)} no longer have their hash, so part of them can't be sealed again.`,
+      `Run "continuum verify --repair", or unseal all of them, from ${formatInstant(cut.from)}.`,
+    );
+  }
+  return rehash(task, snapshot, job.name, [{ ...cut, action: "reseal", at, to: from }]);
+}
+
+/** Sinks get the changes as a re-run's. No effect is called, since an adjustment may have been acted on already. */
+async function stageTodaysRows(
+  task: ReadTask,
+  snapshot: Snapshot,
+  job: JobSpec,
+  staged: StagedResults,
+  times: Ranges,
+): Promise<number> {
+  const adjusted = await readResults(task, snapshot, adjustedTable(job), times);
+  await staged.replace(adjustedTable(job), times, undefined);
+  const changes = `(SELECT *, _removed AS _deleted, ${jobIn(snapshot, job).revision + 1}::BIGINT AS _order FROM ${adjusted})`;
+  const patch = await writeResults(task, job.plan.columns, changes, "patch");
+  if (!patch) return 0;
+  staged.noteChanged(await timesOfFile(task, patch), "rerun");
+  await staged.patch(rowsTable(job), times, patch);
+  if (hasSinks(snapshot, job.name)) await staged.queueForSinks(patch, "rerun");
+  return patch.rows;
+}
+
+/** Drops the lines of the rows that are unsealed. Lines of earlier rows move back to what is now the first open period. */
+async function stageLedger(
+  task: ReadTask,
+  snapshot: Snapshot,
+  job: JobSpec,
+  staged: StagedResults,
+  from: number,
+): Promise<void> {
+  const ledger = ledgerTable(job);
+  const layers = layersOf(snapshot, ledger, since(from));
+  if (layers.length === 0) return;
+  const remaining =
+    from > allTime.from &&
+    `(SELECT * REPLACE (${micros(from)} AS _time) FROM ${await readResults(task, snapshot, ledger, since(from))} WHERE _row_time < ${micros(from)})`;
+  const file = remaining ? await writeResults(task, ledger.columns, remaining, "base") : undefined;
+  await staged.replace(ledger, since(from), file);
+  for (const { ranges } of layers) staged.noteChanged(ranges, "rerun");
+  if (file) staged.noteChanged(bookingTime(from), "rerun");
+}
