@@ -10,7 +10,9 @@ import type { Stream } from "../core/builder/stream.ts";
 import type { RerunReport } from "../core/catalog/cluster/entries.ts";
 import type { Comparison, ListingOptions } from "../core/engine/compare/reports.ts";
 import type { ResultRow } from "../core/ports/sink.ts";
+import type { AdjustmentsReport, RowAdjustment } from "../core/serving/reports/adjustments-report.ts";
 import type * as Reports from "../core/serving/reports/reports.ts";
+import type { SealsReport } from "../core/serving/reports/seal-reports.ts";
 import type { Explanation } from "../core/serving/reports/site-reports.ts";
 import type { ViewRequest } from "../core/serving/views/view-request.ts";
 import type { Config } from "./config.ts";
@@ -157,6 +159,20 @@ export interface Continuum {
   startRerun(job: Named, options?: RerunOptions): Promise<{ readonly id: string }>;
   /** Ends the fleet's re-runs of a job, or one of them. They change nothing. */
   cancelRerun(job: Named, id?: string): Promise<{ readonly cancelled: readonly string[] }>;
+  /** Freezes a job's rows before a time, and gives the new seals. It throws an `IncompleteError` unless they are complete. */
+  seal(job: Named, options: { readonly to: Instant; readonly signal?: AbortSignal | undefined }): Promise<SealsReport>;
+  /** Lets them change again from a time on. They become today's answer, and `changed` counts those that differed from it. */
+  unseal(
+    job: Named,
+    options: { readonly from: Instant; readonly signal?: AbortSignal | undefined },
+  ): Promise<SealsReport & { readonly changed: number }>;
+  /** When a job was sealed and unsealed: all of that history, or its last `limit` entries. */
+  seals(job: Named, options?: { readonly limit?: number | undefined }): Promise<SealsReport>;
+  /** How today's answer differs from a job's sealed rows. It changes nothing. */
+  adjustments(
+    job: Named,
+    options?: Bounds & ListingOptions<RowAdjustment> & { readonly signal?: AbortSignal | undefined },
+  ): Promise<AdjustmentsReport>;
   /** Declares that the log now has everything before a time, and gives the frontier. */
   advance(stream: Named, to: Instant): Promise<{ readonly frontier: string }>;
   /** Archives everything read so far. `trim` then drops it from the embedded log; never from Kafka. */

@@ -28,7 +28,7 @@ export { type Column, type Decimal, type InputRow, type Json, t } from "../core/
 export type { Duration } from "../core/base/time/duration.ts";
 export type { Instant, TimeRange } from "../core/base/time/instant.ts";
 export type { Flow, Grouped } from "../core/builder/flow.ts";
-export { type FreshnessLevel, type Job, type JobOptions, job } from "../core/builder/job.ts";
+export { type Adjustment, type FreshnessLevel, type Job, type JobOptions, job } from "../core/builder/job.ts";
 export { type Stream, stream, type Table, table } from "../core/builder/stream.ts";
 export type { RerunReport } from "../core/catalog/cluster/entries.ts";
 export type { AllChanges, Comparison, ListingOptions, RowChange } from "../core/engine/compare/reports.ts";
@@ -79,6 +79,7 @@ export type {
 } from "../core/ports/log.ts";
 export type { Change, Delivery, ResultRow, Sink, SinkConnector, SinkContext, Status } from "../core/ports/sink.ts";
 export type { Store, StoredObject } from "../core/ports/store.ts";
+export type { AdjustmentsReport, RowAdjustment } from "../core/serving/reports/adjustments-report.ts";
 export { IncompleteError } from "../core/serving/reports/query.ts";
 export type {
   ArchiveReport,
@@ -109,6 +110,7 @@ export type {
   ViewChanges,
   ViewSnapshot,
 } from "../core/serving/reports/reports.ts";
+export type { SealRecord, SealsReport } from "../core/serving/reports/seal-reports.ts";
 export type { Explanation, JoinChoice, Transfer } from "../core/serving/reports/site-reports.ts";
 export type { ViewAggregate, ViewCondition, ViewRequest } from "../core/serving/views/view-request.ts";
 export { type Config, defineConfig } from "./config.ts";

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { addAdjustments } from "./commands/adjustments.ts";
 import { addAdvance } from "./commands/advance.ts";
 import { addArchive } from "./commands/archive.ts";
 import { addBackup } from "./commands/backup.ts";
@@ -13,6 +14,7 @@ import { addRejects } from "./commands/rejects.ts";
 import { addRerun } from "./commands/rerun.ts";
 import { addRestore } from "./commands/restore.ts";
 import { addRun } from "./commands/run.ts";
+import { addSeal, addSeals, addUnseal } from "./commands/seal.ts";
 import { addState } from "./commands/state.ts";
 import { addStatus } from "./commands/status.ts";
 import { addTail } from "./commands/tail.ts";
@@ -32,6 +34,10 @@ export const commands: readonly ((program: Command, cli: Invocation) => void)[] 
   addCatalog,
   addJoins,
   addRerun,
+  addSeal,
+  addUnseal,
+  addSeals,
+  addAdjustments,
   addAdvance,
   addArchive,
   addRejects,

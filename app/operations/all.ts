@@ -7,6 +7,7 @@ import { live } from "./live.ts";
 import { maintenance } from "./maintenance.ts";
 import { queries } from "./queries.ts";
 import { reruns } from "./reruns.ts";
+import { sealing } from "./sealing.ts";
 
 /** Everything that can be asked of an open project, in a program or over HTTP. */
 export type Operations = Omit<Continuum, "serve" | "close">;
@@ -15,6 +16,7 @@ export function allOperations(project: OpenProject): Operations {
   return {
     ...actions(project),
     ...reruns(project),
+    ...sealing(project),
     ...ingestion(project),
     ...queries(project),
     ...inspections(project),

@@ -14,13 +14,14 @@ import { divide, storedRowCounter } from "../engine/compute/chunks.ts";
 import { computeWhole, evaluationOf } from "../engine/compute/compute.ts";
 import { replayAll } from "../engine/compute/replay-all.ts";
 import { rejectsTable, rowsTable } from "../engine/compute/tables.ts";
+import { readTodaysRows } from "../engine/seal/todays-rows.ts";
 import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
 import { processesOf, streamsOf } from "../operators/common/analysis/tree.ts";
 import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import { decoderOf } from "../plan/stream-spec.ts";
 import { differences } from "../sql/differences.ts";
-import { emptyRows, parquet } from "../sql/text.ts";
+import { emptyRows, parquet, type Relation } from "../sql/text.ts";
 import { type ResultTable, readResults } from "../storage/results/read-results.ts";
 import type { ResultFile } from "../storage/results/write-results.ts";
 import type { ReadTask, ScanTask, WriteTask } from "../storage/tasks/task.ts";
@@ -52,8 +53,10 @@ export async function checkResults(
     for (const chunk of divide(job.plan, times, countRows, limits.bulkRowsMax)) {
       await task.scoped(async () => {
         const computed = await computeWhole(evaluation, chunk);
-        const rows = await compare(task, snapshot, rowsTable(job), chunk, computed.rows);
-        const rejects = await compare(task, snapshot, rejectsTable(job), chunk, computed.rejects);
+        const storedRows = await readTodaysRows(task, snapshot, job, chunk);
+        const storedRejects = await readResults(task, snapshot, rejectsTable(job), chunk);
+        const rows = await compare(task, rowsTable(job), storedRows, computed.rows);
+        const rejects = await compare(task, rejectsTable(job), storedRejects, computed.rejects);
         verdict.rows += rows.compared;
         for (const comparison of [rows, rejects])
           if (comparison.wrong > 0) findings.push(findingOf(context, job, chunk, comparison));
@@ -142,12 +145,11 @@ interface Comparison {
 
 async function compare(
   task: ReadTask,
-  snapshot: Snapshot,
   table: ResultTable,
-  times: Ranges,
+  rows: Relation,
   fresh: ResultFile | undefined,
 ): Promise<Comparison> {
-  const stored = `(SELECT *, count(*) OVER (PARTITION BY _id) AS _copies FROM ${await readResults(task, snapshot, table, times)})`;
+  const stored = `(SELECT *, count(*) OVER (PARTITION BY _id) AS _copies FROM ${rows})`;
   const wrong = [
     "a._copies > 1",
     "a._time IS DISTINCT FROM b._time",

@@ -18,6 +18,7 @@ import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import { isMirror } from "../operators/mirror/step.ts";
 import { planUnpacking } from "../storage/index/read-index.ts";
+import { replaceSealedShare } from "./repair-sealed.ts";
 import type { VerifyContext } from "./verify.ts";
 
 /**
@@ -31,7 +32,11 @@ export async function recomputeResults(
   damaged: Layer | undefined,
   signal: AbortSignal,
 ): Promise<string> {
-  const scope = wholeWindows(job.plan, times);
+  const refusal = damaged && (await replaceSealedShare(context, job, damaged, signal));
+  if (refusal !== undefined) return refusal;
+  // The times of a file of seals are only their numbers.
+  const isHistory = damaged?.table === "seals";
+  const scope = isHistory ? [] : wholeWindows(job.plan, times);
   const index = layerIndex(job.name);
   const unpack = damaged && (await planUnpackingTo(context, job, damaged));
   const { snapshot } = await context.catalog.commit((draft) => {
@@ -46,6 +51,8 @@ export async function recomputeResults(
     const areCallsWhole = !listed?.table.startsWith("calls.");
     invalidateResults(draft, job, scope, planStateReset(draft, entry, job.plan, areCallsWhole));
   });
+  if (isHistory)
+    return "It was dropped. The rows stay sealed, but the seals that it recorded can no longer be checked.";
   const later = "It is marked for the next run to compute again.";
   if (jobIn(snapshot, job).version !== job.version || isMirror(job)) return later;
   const operatorState = new OperatorState(context);

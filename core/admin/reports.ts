@@ -1,6 +1,6 @@
 /** Something that `verify` found wrong. */
 export interface Fault {
-  readonly kind: "object" | "offsets" | "results";
+  readonly kind: "object" | "offsets" | "results" | "seal";
   /** The stream or job. */
   readonly source: string;
   readonly problem: string;
@@ -26,6 +26,8 @@ export interface JobVerdict {
   readonly slicesChecked: number;
   /** Slices of which some or all is outdated, waits to be recomputed, or has input that is gone or damaged. */
   readonly slicesNotChecked: number;
+  /** Seals whose hash was held against their rows. It is there only for a job that has some. */
+  readonly sealsChecked?: number;
 }
 
 export interface DoctorReport {

@@ -12,6 +12,7 @@ import { checkObjects } from "./check-objects.ts";
 import { checkLogTier, checkTiling } from "./check-offsets.ts";
 import { checkPages } from "./check-pages.ts";
 import { checkResults } from "./check-results.ts";
+import { checkSeals } from "./check-seals.ts";
 import type { Finding } from "./finding.ts";
 import type { JobVerdict, VerifyReport } from "./reports.ts";
 
@@ -78,8 +79,10 @@ async function survey(
   const jobs: JobVerdict[] = [];
   await withoutCache(context, task.signal, async (uncached) => {
     for (const job of project.jobs) {
+      const seals = await uncached.scoped(() => checkSeals(context, uncached, snapshot, job, unreadable(job.name)));
+      findings.push(...seals.findings);
       const results = await uncached.scoped(() => checkResults(context, uncached, snapshot, job, unreadable));
-      jobs.push(results.verdict);
+      jobs.push({ ...results.verdict, ...(seals.checked > 0 && { sealsChecked: seals.checked }) });
       findings.push(...results.findings);
       onProgress?.({ task: "Checking results", done: jobs.length, total: project.jobs.length });
     }

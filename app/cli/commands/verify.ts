@@ -22,12 +22,13 @@ export function addVerify(program: Command, cli: Invocation): void {
 }
 
 function describeVerify({ objects, bytes, jobs, faults, repairs }: VerifyReport): string {
+  const remains = (problem: string): boolean => faults.some((fault) => fault.problem === problem);
   return [
-    ...repairs.map(({ problem, outcome }) => `repaired: ${problem} ${outcome}`),
+    ...new Set(repairs.map(({ problem, outcome }) => `${remains(problem) ? "not repaired" : "repaired"}: ${problem} ${outcome}`)),
     `Checked ${plural(objects, "object")} (${formatBytes(bytes)}).`,
     ...jobs.map(
-      ({ name, rows, slicesNotChecked }) =>
-        `Checked ${plural(rows, "row")} of ${name}${slicesNotChecked > 0 ? `; ${plural(slicesNotChecked, "slice")} not checked` : ""}.`,
+      ({ name, rows, slicesNotChecked, sealsChecked }) =>
+        `Checked ${plural(rows, "row")}${sealsChecked ? ` and ${plural(sealsChecked, "seal")}` : ""} of ${name}${slicesNotChecked > 0 ? `; ${plural(slicesNotChecked, "slice")} not checked` : ""}.`,
     ),
     ...faults.map(({ problem, remedy }) => `fault: ${problem} ${remedy}`),
     faults.length === 0 ? "No faults." : `${plural(faults.length, "fault")}.`,

@@ -31,6 +31,7 @@ export type Cause = "records" | "rerun";
 export class StagedResults {
   readonly #task: WriteTask;
   readonly #job: JobPlan;
+  readonly #changesSealedRows: boolean;
   readonly #replaced: { readonly table: TableName; readonly times: Ranges }[] = [];
   readonly #layers: Layer[] = [];
   readonly #outbox: Omit<OutboxEntry, "revision">[] = [];
@@ -38,7 +39,9 @@ export class StagedResults {
   readonly #schemas = new Set<Schema>();
   #changed: ChangedTimes = { times: [], byRecords: [] };
 
-  constructor(task: WriteTask, job: JobPlan) {
+  /** Only unsealing, erasing and restoring sealed rows may set `changesSealedRows`. */
+  constructor(task: WriteTask, job: JobPlan, { changesSealedRows = false } = {}) {
+    this.#changesSealedRows = changesSealedRows;
     this.#task = task;
     this.#job = job;
   }
@@ -109,7 +112,7 @@ export class StagedResults {
   list(draft: Draft, revision: number): void {
     const { name } = this.#job;
     const changeable = (table: TableName, times: Ranges): Ranges =>
-      table === "rows" ? withoutSealed(draft, name, times) : times;
+      table === "rows" && !this.#changesSealedRows ? withoutSealed(draft, name, times) : times;
     for (const { table, times } of this.#replaced) cutTable(draft, name, table, changeable(table, times));
     for (const schema of this.#schemas) noteSchema(draft, schema);
     for (const layer of this.#layers) {

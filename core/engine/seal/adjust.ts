@@ -6,7 +6,7 @@ import { sealedTimes } from "../../catalog/job/seal.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { rowMarks, signed } from "../../sql/changes.ts";
 import { differences } from "../../sql/differences.ts";
-import { during, inRanges, names, quote, type Relation, unionAll } from "../../sql/text.ts";
+import { during, inRanges, names, type Relation, unionAll } from "../../sql/text.ts";
 import { readResults } from "../../storage/results/read-results.ts";
 import type { ReadTask } from "../../storage/tasks/task.ts";
 import type { Computed } from "../compute/compute.ts";
@@ -14,7 +14,7 @@ import { computedRows } from "../compute/difference.ts";
 import { rowsTable } from "../compute/tables.ts";
 import { type EarlierEvaluations, floatNoise } from "../publish/earlier-evaluations.ts";
 import { type Causes, planCauses, type Recomputation } from "../publish/plan-causes.ts";
-import { adjustedTable, adjustmentCauses, causeColumn } from "./tables.ts";
+import { adjustedTable, adjustmentCauses, causeColumn, causeFlags } from "./tables.ts";
 import { readTodaysRows } from "./todays-rows.ts";
 
 /** What working out a job's adjustments uses. `snapshot` has today's answer as it was last stored. */
@@ -51,11 +51,7 @@ export async function adjust(
   if (changes.rows === 0) return undefined;
 
   const sealed = await readResults(task, snapshot, rowsTable(job), times);
-  const flags = adjustmentCauses.map((cause) => `_cause = ${quote(cause)} AS ${causeColumn(cause)}`);
-  const flagged = unionAll([
-    `(SELECT ${[...rowMarks, ...flags]} FROM ${changes.name})`,
-    await readResults(task, snapshot, adjustedTable(job), times),
-  ]);
+  const flagged = unionAll([causeFlags(changes.name), await readResults(task, snapshot, adjustedTable(job), times)]);
   return { times, changes: changes.name, rows: adjustedRows(job.plan.columns, sealed, today, flagged) };
 }
 

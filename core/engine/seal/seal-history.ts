@@ -1,5 +1,5 @@
 import type { Schema } from "../../base/schema/data-type.ts";
-import { allTime, overlaps, type Range, union } from "../../base/time/ranges.ts";
+import { allTime, overlaps, type Range, type Ranges, union } from "../../base/time/ranges.ts";
 import type { Coverage } from "../../catalog/entries.ts";
 import { schemaIn } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
@@ -44,7 +44,7 @@ export async function readSealHistory(
   task: ReadTask,
   snapshot: Snapshot,
   job: string,
-  numbers = [allTime],
+  numbers: Ranges = [allTime],
 ): Promise<SealEvent[]> {
   const events = await readResults(task, snapshot, historyTable(job), numbers);
   return (await task.sql.rows(`SELECT event FROM ${events} ORDER BY _time`)).map(([text]) => JSON.parse(String(text)));

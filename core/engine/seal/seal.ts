@@ -98,7 +98,7 @@ export async function publishSealEvents(
   await stageSealEvents(task, staged, job.name, first, events);
   await publish(task, job, {
     base,
-    staged: [],
+    staged: [staged],
     outcome: { computed: [], extents: [] },
     guard(draft) {
       guard(draft);
@@ -109,8 +109,6 @@ export async function publishSealEvents(
     alsoCommit(draft) {
       noteSchema(draft, job.plan.columns);
       moveSeal(draft, job, { ...state, entries: first + events.length });
-      // The seal has moved first, so that rows which it no longer covers can change.
-      staged.list(draft, jobIn(draft, job).revision);
     },
   });
 }

@@ -1,6 +1,6 @@
 import { invalid } from "../../base/errors.ts";
 import { formatInstant } from "../../base/time/instant.ts";
-import { allTime, intersect, type Range, type Ranges, since } from "../../base/time/ranges.ts";
+import { allTime, intersect, type Ranges, since } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import { hasSinks, jobIn } from "../../catalog/job/read.ts";
 import { sealedTimes } from "../../catalog/job/seal.ts";
@@ -16,13 +16,13 @@ import { rowsTable } from "../compute/tables.ts";
 import { behindFence, raiseFence } from "../publish/fence.ts";
 import { StagedResults } from "../publish/staged-results.ts";
 import { checkNotFenced, publishSealEvents } from "./seal.ts";
-import { readSealHistory, rehash, type Seal, standingSeals } from "./seal-history.ts";
+import { readSealHistory, rehash, type Seal, type SealEvent, standingSeals } from "./seal-history.ts";
 import { bookingTime } from "./stage-adjustments.ts";
 import { adjustedTable } from "./tables.ts";
 
 export interface UnsealOutcome {
-  /** What was sealed and no longer is. Undefined if nothing was. */
-  readonly times: Range | undefined;
+  /** What was added to the job's history of seals. Nothing, if no row was sealed from that time on. */
+  readonly events: readonly SealEvent[];
   /** How many rows changed, to become today's answer. */
   readonly changed: number;
 }
@@ -40,19 +40,19 @@ export async function unseal(task: StorageTask, job: JobSpec, from: number): Pro
   });
   const [range] = times;
   const { seal, keptFrom } = jobIn(task.pin(snapshot), job);
-  if (!range || !seal) return { times: undefined, changed: 0 };
+  if (!range || !seal) return { events: [], changed: 0 };
 
   return behindFence(task, job, async () => {
     const at = timeOf(snapshot.stamp);
     const isAll = range.from === keptFrom;
     const resealed = isAll ? [] : await resealRemainder(task, snapshot, job, range.from, at);
-    const staged = new StagedResults(task, job);
+    const staged = new StagedResults(task, job, { changesSealedRows: true });
     const changed = await stageTodaysRows(task, snapshot, job, staged, times);
     await stageLedger(task, snapshot, job, staged, isAll ? allTime.from : range.from);
     const events = [{ action: "unseal", at, ...range } as const, ...resealed];
     const state = { to: isAll ? allTime.from : range.from, schema: seal.schema, isPaused: true };
     await publishSealEvents(task, job, { snapshot, times, events, state, guard: unguarded }, staged);
-    return { times: range, changed };
+    return { events, changed };
   });
 }
 
