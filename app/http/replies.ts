@@ -100,6 +100,7 @@ export const replies = {
     changed: int(),
     removed: int(),
     dryRun: z.boolean(),
+    sealedTo: z.string().optional(),
     note,
     rows: array(
       object({

@@ -10,7 +10,7 @@ import { listedFiles } from "../../core/catalog/objects.ts";
 import { includesOffsets, unionOffsets } from "../../core/catalog/offsets.ts";
 import { coveredChanges, coveredOffsets, offsetsRead } from "../../core/catalog/stream/coverage.ts";
 import { streamIn } from "../../core/catalog/stream/read.ts";
-import { jobStatus, statuses } from "../../core/engine/status.ts";
+import { isUnsettled, jobStatus, statuses } from "../../core/engine/status.ts";
 import { affectedBy } from "../../core/operators/common/analysis/reach.ts";
 import { upstreamJobsOf } from "../../core/operators/common/analysis/tree.ts";
 
@@ -66,9 +66,9 @@ function checkAgainstJobsAbove(snapshot, job) {
     for (const coverage of slices.flatMap((slice) => slice.coverage ?? []))
       assert((coveredChanges(coverage, source) ?? 0) <= committed, `${job.name} has changes that are not committed`);
     const [own, theirs] = [job, above].map((each) => jobStatus(snapshot, each));
-    for (const [rank, status] of statuses.entries()) {
+    for (const [rank, status] of statuses.filter(isUnsettled).entries()) {
       const reached = affectedBy(job.plan, (name) => (name === source ? theirs[status] : []), { extents });
-      const better = union(...statuses.slice(rank + 1).map((each) => own[each]));
+      const better = union(...statuses.slice(rank + 1, statuses.indexOf("sealed")).map((each) => own[each]));
       assert(!overlaps(reached, better), `${job.name} is more settled than ${above.name}, where that is ${status}`);
     }
   }

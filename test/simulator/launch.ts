@@ -10,7 +10,10 @@ import { bundle } from "../bundle.ts";
  * Plays seeds in processes of their own, and gives each outcome. `shares` has a list of `{ from, to, step }` for each
  * process. `edits` change the engine's source on its way into them.
  */
-export async function launch(shares, { trace, everyWrite, expiry, layers, edits, onOutcome = (_) => {} } = {}) {
+export async function launch(
+  shares,
+  { trace, everyWrite, expiry, layers, sealing, edits, onOutcome = (_) => {} } = {},
+) {
   const folder = mkdtempSync(join(tmpdir(), "continuum-simulator-"));
   // No simulated crash loses what the system has buffered, so syncing to a real disk would only take time.
   const scratch = mkdtempSync(join(existsSync("/dev/shm") ? "/dev/shm" : folder, "continuum-"));
@@ -25,7 +28,7 @@ export async function launch(shares, { trace, everyWrite, expiry, layers, edits,
     // A first load in the middle of a seed would take turns that its replay doesn't.
     const script = await bundle(new URL("worker.ts", import.meta.url), folder, { edits, isEager: true });
     const work = async (seeds) => {
-      const request = { seeds, scratch, trace, everyWrite, expiry, layers };
+      const request = { seeds, scratch, trace, everyWrite, expiry, layers, sealing };
       const child = spawn(process.execPath, [script, JSON.stringify(request)], {
         // One thread makes the order of native work repeatable. Planning queries is largely small allocations.
         env: { ...process.env, UV_THREADPOOL_SIZE: "1", GLIBC_TUNABLES: "glibc.malloc.tcache_count=4096" },

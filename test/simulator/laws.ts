@@ -7,9 +7,10 @@ import { jobLease, streamLease } from "../../core/catalog/leases.ts";
 import { coverageOf } from "../../core/catalog/stream/coverage.ts";
 import { streamIn } from "../../core/catalog/stream/read.ts";
 import { stalenessOf } from "../../core/engine/staleness.ts";
-import { jobStatus, streamStatus } from "../../core/engine/status.ts";
+import { jobStatus, streamStatus, todaysStatus } from "../../core/engine/status.ts";
 import { sourcesOf, upstreamJobsOf } from "../../core/operators/common/analysis/tree.ts";
 import { bag, expectJoinStates, expectRejects, showsProgress } from "../laws/agreement.ts";
+import { SealLaws } from "./sealing.ts";
 
 const rowsAt = (items, times) => bag(items.filter(({ time }) => contains(times, time)).map(({ row }) => row));
 
@@ -26,16 +27,19 @@ const hasExpired = ({ snapshot, streams }) =>
 export class Laws {
   #world;
   #observer;
+  #seals;
   /** What the present version has ever called final. */
   #final = { changes: 0, complete: [], expired: new Set() };
 
   constructor(world, observer) {
     [this.#world, this.#observer] = [world, observer];
+    this.#seals = world.scenario.sealing && new SealLaws(world, observer);
   }
 
   /** The first three, which hold at every moment while records are on time. */
   async checkStep() {
     const { scenario, counts, snapshot } = this.#world;
+    await this.#seals?.checkStep();
     if (!scenario.onTime) return;
     const changes = counts["version changed"] ?? 0;
     if (changes !== this.#final.changes) this.#final = { changes, complete: [], expired: new Set() };
@@ -148,9 +152,11 @@ export class Laws {
 
     const expected = observer.expected(records.filter(({ isRead }) => isRead));
     if (!expected) return this.#world.count("no reference");
-    const uncertain = isCertain ? [] : status.gap;
+    const uncertain = isCertain ? [] : union(status.gap, todaysStatus(snapshot, job).gap);
     const compared = subtract([allTime], union(uncertain, outdated));
-    assert.deepEqual(rowsAt(items, compared), rowsAt(expected.items, compared), "the final rows");
+    const today = (await this.#seals?.adjustedItems(items)) ?? items;
+    const law = this.#seals ? "sealed plus adjustments equals the reference" : "the final rows";
+    assert.deepEqual(rowsAt(today, compared), rowsAt(expected.items, compared), law);
     if (!isWhole) return;
     if (outdated.length === 0 && scenario.recipe.some(({ throws }) => throws))
       await expectRejects(observer.app, job.name, expected.world, "the end");

@@ -69,22 +69,25 @@ export class Observer {
     const { job, status } = this;
     const { snapshot } = this.#world;
     const layers = JSON.stringify([this.version, layersIn(snapshot, job.name).map(({ id, ranges }) => [id, ranges])]);
-    if (this.#rows.layers !== layers) {
-      const found = await this.#runtime.tasks.run(undefined, async (task) => {
-        const table = await readResults(task, snapshot, rowsTable(job), [allTime]);
-        return task.sql.rows(`SELECT ${names(job.plan.columns)}, _time // 1000, _id FROM ${table}`);
-      });
-      const read = rowReader(job.plan.columns);
-      this.#rows = {
-        layers,
-        items: found.map((row) => ({ row: read(row), time: Number(row.at(-2)), _id: row.at(-1) })),
-      };
-    }
+    if (this.#rows.layers !== layers) this.#rows = { layers, items: await this.itemsOf(rowsTable(job)) };
     assert.equal(new Set(this.#rows.items.map(({ _id }) => _id)).size, this.#rows.items.length, "ids are unique");
     return this.#rows.items.map((item) => ({
       ...item,
       _status: statuses.find((name) => contains(status[name], item.time)),
     }));
+  }
+
+  async itemsOf(table) {
+    const found = await this.task(async (task) => {
+      const rows = await readResults(task, this.#world.snapshot, table, [allTime]);
+      return task.sql.rows(`SELECT ${[...names(table.columns), "_time // 1000", "_id"]} FROM ${rows}`);
+    });
+    const read = rowReader(table.columns);
+    return found.map((row) => ({ row: read(row), time: Number(row.at(-2)), _id: row.at(-1) }));
+  }
+
+  task(work) {
+    return this.#runtime.tasks.run(undefined, work);
   }
 
   /** The times whose rows an earlier version made, or that depend on such rows of a job above. */
@@ -110,12 +113,12 @@ export class Observer {
   }
 
   /** The reference's answer over some records, or undefined where it has none. */
-  expected(records) {
+  expected(records, version = this.version) {
     const { twins, scenario } = this.#world;
     // Ties break by source before partition.
     const logged = records.map((record) => ({ ...record, partition: 100 * record.incarnation + record.partition }));
     try {
-      return evaluate(twins[this.version], logged, scenario, this.#world.advancedTo);
+      return evaluate(twins[version], logged, scenario, this.#world.advancedTo);
     } catch (error) {
       if (!(error instanceof TooLarge)) throw error;
     }

@@ -6,6 +6,7 @@ import { confirmation } from "../../core/catalog/stream/confirmed-time.ts";
 import { contentOf } from "../laws/tables.ts";
 import { Laws } from "./laws.ts";
 import { Observer } from "./observer.ts";
+import { sealingCommand } from "./sealing.ts";
 import { SimulatedProcess } from "./simulated-process.ts";
 import { World } from "./world.ts";
 
@@ -142,6 +143,8 @@ class Simulation {
         world.advancedTo = world.timeOf(world.scenario.advanceTo);
         for (const { name } of world.streams) await app.advance(name, world.advancedTo);
       },
+      seal: sealingCommand(world, upset),
+      unseal: sealingCommand(world, upset),
       archive: (app, _, signal) => app.archive({ signal }),
       "run once": (app, _, signal) => app.run({ once: true, signal }),
     }[upset.kind];

@@ -8,6 +8,7 @@ import { DuckDBConnection } from "@duckdb/node-api";
 import "apache-arrow";
 import { withLayers } from "./layers.ts";
 import { scenarioOf, withExpiry } from "./scenario.ts";
+import { withSealing } from "./sealing.ts";
 import { simulate } from "./simulate.ts";
 import { restockDatabases } from "./spare-databases.ts";
 
@@ -17,7 +18,7 @@ DuckDBConnection.prototype.interrupt = () => {};
 timers.setImmediate = () => access(".");
 syncBuiltinESMExports();
 
-const { seeds, scratch, trace, everyWrite, expiry, layers } = JSON.parse(process.argv[2]);
+const { seeds, scratch, trace, everyWrite, expiry, layers, sealing } = JSON.parse(process.argv[2]);
 const play = async (seed, scenario, name = String(seed)) => {
   if (trace) console.error(JSON.stringify({ ...scenario, steps: undefined }));
   await restockDatabases(scratch);
@@ -28,7 +29,7 @@ const play = async (seed, scenario, name = String(seed)) => {
 
 for (const { from, to, step } of seeds) {
   for (let seed = from; seed < to; seed += step) {
-    const variant = (expiry && withExpiry) || (layers && withLayers);
+    const variant = (expiry && withExpiry) || (layers && withLayers) || (sealing && withSealing);
     const scenario = variant ? variant(scenarioOf(seed), seed) : scenarioOf(seed);
     if (!everyWrite) {
       await play(seed, scenario);

@@ -10,6 +10,7 @@ import { checkWrite } from "./commit-rules.ts";
 import { FaultyLog } from "./faulty-log.ts";
 import { Random } from "./random.ts";
 import { partitions } from "./scenario.ts";
+import { watchSeal } from "./sealing.ts";
 import { sinks } from "./sinks.ts";
 import { ViewClient } from "./view-client.ts";
 import { VirtualTime } from "./virtual-time.ts";
@@ -65,12 +66,14 @@ export class World {
     for (const { name } of this.streams) await this.log.create(name);
   }
 
-  /** The last is the subject, which has the sink. Any others are the jobs that its plan was cut into. */
+  /** The last is the subject, which has the sink. Any others are the jobs that its plan was cut into, or read it. */
   jobsOf(version, sink) {
-    const { onChange, freshness } = this.scenario;
+    const { onChange, freshness, sealing } = this.scenario;
+    const seal = sealing?.after && sealing;
     const { flow, above } = this.twins[version];
-    const subject = job("subject", flow, { onChange, freshness, sinks: sink ? [sink] : [] });
-    return [...above.map((each) => each.job), subject];
+    const subject = job("subject", flow, { onChange, freshness, seal, sinks: sink ? [sink] : [] });
+    const readers = sealing ? [job("booked", subject.adjustments(), { onChange: "rebuild" })] : [];
+    return [...above.map((each) => each.job), ...readers, subject];
   }
 
   timeOf(tick) {
@@ -111,6 +114,7 @@ export class World {
     const line = `${writer.pid}: ${what} ${entries.join(" ")}`;
     this.say(line);
     this.#digest.update(`${this.time.elapsed} ${line}\n`);
+    watchSeal(this, before, this.snapshot);
     this.check(() => checkWrite(this, writer, before, this.snapshot));
   }
 

@@ -24,7 +24,9 @@ export function addVerify(program: Command, cli: Invocation): void {
 function describeVerify({ objects, bytes, jobs, faults, repairs }: VerifyReport): string {
   const remains = (problem: string): boolean => faults.some((fault) => fault.problem === problem);
   return [
-    ...new Set(repairs.map(({ problem, outcome }) => `${remains(problem) ? "not repaired" : "repaired"}: ${problem} ${outcome}`)),
+    ...new Set(
+      repairs.map(({ problem, outcome }) => `${remains(problem) ? "not repaired" : "repaired"}: ${problem} ${outcome}`),
+    ),
     `Checked ${plural(objects, "object")} (${formatBytes(bytes)}).`,
     ...jobs.map(
       ({ name, rows, slicesNotChecked, sealsChecked }) =>

@@ -5,7 +5,7 @@ import { formatCount, indent } from "../output/text.ts";
 import { describeComparison, describeCounts } from "./comparison.ts";
 
 export function describeRerun(report: RerunReport | (RerunReport & Comparison)): string {
-  const { from, to, dryRun, reads, downstream = [] } = report;
+  const { from, to, dryRun, sealedTo, reads, downstream = [] } = report;
   const rows = reads.map((read) => [
     read.stream,
     read.from,
@@ -17,6 +17,9 @@ export function describeRerun(report: RerunReport | (RerunReport & Comparison)):
     dryRun ? `A re-run from ${from} to ${to} would read:` : `Recomputed from ${from} to ${to}, reading:`,
     indent(table(headings, rows)),
     dryRun ? `It would leave ${describeCounts(report)}.` : `${describeCounts(report)}.`,
+    ...(sealedTo
+      ? [`Rows before ${sealedTo} are sealed, and stay. "continuum adjustments" shows what differs there.`]
+      : []),
     ...downstream.map(describeDownstream),
     ...("rows" in report && totalOf(report) > 0 ? [...describeComparison(report), ""] : []),
     ...(dryRun ? ["Nothing was changed."] : []),

@@ -107,6 +107,8 @@ export interface RerunReport extends TimeRange {
   readonly changed: number;
   readonly removed: number;
   readonly dryRun: boolean;
+  /** Set if some of its range is sealed. Rows before this time stay, and what differs there is an adjustment. */
+  readonly sealedTo?: string;
   /** What it reads: the reach in each stream or job, and about how many records each tier gives. A job's rows count as archived. */
   readonly reads: readonly (TimeRange & {
     readonly stream: string;

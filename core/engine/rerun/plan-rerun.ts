@@ -8,6 +8,7 @@ import type { RerunBasis, RerunReport } from "../../catalog/cluster/entries.ts";
 import type { Hole } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { jobOfSource } from "../../catalog/job/result-changes.ts";
+import { sealedTimes, sealedTo } from "../../catalog/job/seal.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { sourceBuckets } from "../../catalog/source-buckets.ts";
@@ -18,6 +19,7 @@ import { reachOf } from "../../operators/common/analysis/reach.ts";
 import { processesOf, sourcesOf } from "../../operators/common/analysis/tree.ts";
 import { divide, storedRowCounter } from "../compute/chunks.ts";
 import { unsavedReason } from "../expiry/unsaved-reason.ts";
+import { checkSealedColumns } from "../seal/sealed-columns.ts";
 import { affectedByVanished } from "../staleness.ts";
 import { extentOf } from "../status.ts";
 
@@ -34,6 +36,7 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
   const { plan } = job;
   const entry = jobIn(snapshot, job);
   const times = intersect(wholeWindows(plan, [range]), since(entry.keptFrom));
+  checkSealedColumns(snapshot, job);
   checkCanRerun(snapshot, job, times);
 
   const countRows = storedRowCounter(snapshot, plan, entry.extents);
@@ -46,6 +49,7 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
     skipped: new Map(reach.map(([stream, ranges]) => [stream, skippedHoles(snapshot, stream, ranges)])),
     report: {
       ...formatRange(rangeToShow(times, extentOf(snapshot, plan, entry), range)),
+      ...(overlaps(times, sealedTimes(entry)) && { sealedTo: formatInstant(sealedTo(entry)) }),
       reads: reach.map(([stream, ranges]) => describeRead(snapshot, stream, ranges, range)),
     },
   };

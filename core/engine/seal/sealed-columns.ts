@@ -20,9 +20,9 @@ export function checkSealedColumns(snapshot: Snapshot, job: JobSpec): void {
   if (!lost) return;
   const [name, type] = lost;
   const now = typeIn(columns, name);
-  const change = now ? `makes it a ${describeType(now)}` : "has no such column";
+  const change = now ? `gives it the type ${describeType(now)}` : "has no such column";
   throw invalid(
-    `The rows of "${job.name}" before ${formatInstant(sealedTo(entry))} are sealed with "${name}" as a ${describeType(type)}, and this code ${change}.`,
+    `The rows of "${job.name}" before ${formatInstant(sealedTo(entry))} are sealed with a column "${name}" of type ${describeType(type)}, and this code ${change}.`,
     "Keep that column as it is, and add another beside it. Or else give the new job a name of its own, or unseal those rows first.",
   );
 }

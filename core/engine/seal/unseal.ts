@@ -1,6 +1,6 @@
 import { invalid } from "../../base/errors.ts";
 import { formatInstant } from "../../base/time/instant.ts";
-import { allTime, intersect, type Ranges, since } from "../../base/time/ranges.ts";
+import { allTime, intersect, type Ranges, since, until } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import { hasSinks, jobIn } from "../../catalog/job/read.ts";
 import { sealedTimes } from "../../catalog/job/seal.ts";
@@ -56,6 +56,12 @@ export async function unseal(task: StorageTask, job: JobSpec, from: number): Pro
   });
 }
 
+/** If not, unsealing reads neither the sealed rows nor the ledger, and so is a way on after either has been damaged. */
+function hasAnythingBefore(snapshot: Snapshot, job: JobSpec, time: number): boolean {
+  const tables = [rowsTable(job), adjustedTable(job), ledgerTable(job)];
+  return tables.some((table) => layersOf(snapshot, table, until(time)).length > 0);
+}
+
 /** A seal that reaches past the time is cut there, and what remains of it gets a hash of its own. */
 async function resealRemainder(
   task: ReadTask,
@@ -68,7 +74,7 @@ async function resealRemainder(
     (seal) => seal.from < from && from < seal.to,
   );
   if (!cut) return [];
-  const [now] = await rehash(task, snapshot, job.name, [cut]);
+  const [now] = hasAnythingBefore(snapshot, job, from) ? await rehash(task, snapshot, job.name, [cut]) : [cut];
   if (now?.hash !== cut.hash) {
     throw invalid(
       `The rows of "${job.name}" that were sealed up to ${formatInstant(cut.to)} no longer have their hash, so part of them can't be sealed again.`,
@@ -109,7 +115,7 @@ async function stageLedger(
   const layers = layersOf(snapshot, ledger, since(from));
   if (layers.length === 0) return;
   const remaining =
-    from > allTime.from &&
+    hasAnythingBefore(snapshot, job, from) &&
     `(SELECT * REPLACE (${micros(from)} AS _time) FROM ${await readResults(task, snapshot, ledger, since(from))} WHERE _row_time < ${micros(from)})`;
   const file = remaining ? await writeResults(task, ledger.columns, remaining, "base") : undefined;
   await staged.replace(ledger, since(from), file);

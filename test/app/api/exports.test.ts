@@ -18,6 +18,7 @@ describe.each([
       not nthLargest nthSmallest open or postgres postgresSink quantile remote resultsOf s3 session sql sqlite stddev
       stream sum t table temporal tumbling when`),
     types: names(`
+      Adjustment AdjustmentsReport RowAdjustment SealRecord SealsReport
       Aggregate AppendOptions ArchiveReport BackupReport CatalogChanges CatalogDatabase CatalogEntry CatalogReport
       AllChanges Comparison ListingOptions RowChange
       Change Clock Column CommitListener Config ConnectContext Connector Continuum Decimal Delivery DoctorReport Duration ErrorKind

@@ -14,9 +14,13 @@ async function sealedBooks() {
   const lose = (table: string) => {
     const folder = join(books.project.directory, "store/jobs/daily", table);
     for (const name of readdirSync(folder)) rmSync(join(folder, name));
-    rmSync(join(books.project.directory, "cache/objects"), { recursive: true });
+    rmSync(join(books.project.directory, "cache/objects"), { recursive: true, force: true });
   };
-  const state = async (app = books.project.app) => [await books.rows("daily", app), await books.rows("booked", app), await books.adjustments(app)];
+  const state = async (app = books.project.app) => [
+    await books.rows("daily", app),
+    await books.rows("booked", app),
+    await books.adjustments(app),
+  ];
   return { ...books, lose, state, before: await state() };
 }
 
@@ -31,7 +35,9 @@ test("a repair gives sealed rows back as they were, and books nothing twice", as
 
   const rows = [{ from: Date.parse(day(1)), to: Date.parse(day(2)) }];
   await project.internals.runtime.catalog.commit((draft) => cutTable(draft, "daily", "rows", rows));
-  expect((await project.app.verify()).faults).toMatchObject([{ kind: "seal", problem: expect.stringContaining("hash") }]);
+  expect((await project.app.verify()).faults).toMatchObject([
+    { kind: "seal", problem: expect.stringContaining("hash") },
+  ]);
   expect((await project.app.verify({ repair: true })).faults).toEqual([]);
   await project.run();
   expect(await state()).toEqual(before);

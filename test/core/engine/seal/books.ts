@@ -12,7 +12,11 @@ export const salesOf = (options = {}) =>
 export const day = (number: number) => `2026-03-${String(number).padStart(2, "0")}T00:00:00.000Z`;
 
 /** Each shop's daily total, times `rate`, and a job that sums its adjustments by the day on which they were booked. */
-export function jobsOf({ rate = 1, sales = salesOf(), ...options }: JobOptions<never> & { rate?: number; sales?: ReturnType<typeof salesOf> } = {}) {
+export function jobsOf({
+  rate = 1,
+  sales = salesOf(),
+  ...options
+}: JobOptions<never> & { rate?: number; sales?: ReturnType<typeof salesOf> } = {}) {
   const daily = job(
     "daily",
     sales
@@ -57,7 +61,8 @@ export async function openBooks(jobs = jobsOf(), options: ProjectOptions = {}) {
       ),
     adjustments: async (app = project.app) =>
       (await app.adjustments("daily")).rows.map(
-        ({ before, after, change, cause }) => `${(after ?? before).shop} ${change} ${before?.total} ${after?.total} by ${cause}`,
+        ({ before, after, change, cause }) =>
+          `${(after ?? before).shop} ${change} ${before?.total} ${after?.total} by ${cause}`,
       ),
   };
 }

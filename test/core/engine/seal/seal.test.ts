@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { calendar, count, effect, job, session, sum, t, tumbling } from "continuum-pipeline";
 import { expect, test } from "vitest";
 import { confirmAtOnce } from "../../confirm-at-once.ts";
@@ -6,10 +7,26 @@ import { runBy } from "../../paths.ts";
 import { choosySink } from "../sinks/choosy-sink.ts";
 import { day, jobsOf, openBooks, salesOf } from "./books.ts";
 
+const sha256 = (text: string) => createHash("sha256").update(text).digest("hex");
+
+/** Seals that users have stored depend on every detail of this. */
+function hashOf(rows) {
+  const digests = rows.map(({ windowStart, windowEnd, shop, total, _id }) =>
+    sha256(`${JSON.stringify([+windowStart, +windowEnd, shop, total])}${windowStart * 1000} ${_id}`),
+  );
+  const sums = [0, 16, 32, 48].map((at) =>
+    digests.reduce((sum, hex) => sum + BigInt(`0x${hex.slice(at, at + 16)}`), 0n),
+  );
+  return sha256([rows.length, ...sums].join(" "));
+}
+
 test("late records change no sealed row, reach no sink, and are booked in the first open period", async () => {
   const { sink, state } = choosySink(() => false);
   const called = [];
-  const sinks = [sink, effect("notify", { when: "complete" }, ({ shop, total }) => void called.push(`${shop} ${total}`))];
+  const sinks = [
+    sink,
+    effect("notify", { when: "complete" }, ({ shop, total }) => void called.push(`${shop} ${total}`)),
+  ];
   const { project, append, sell, rows, adjustments } = await openBooks(jobsOf({ sinks }));
   await sell("1 a 10", "1 b 5", "2 a 1", "3 a 1");
   const { sealedTo, seals } = await project.app.seal("daily", { to: day(2) });
@@ -22,8 +39,7 @@ test("late records change no sealed row, reach no sink, and are booked in the fi
       to: day(2),
       version: project.internals.job("daily").version,
       rows: 2,
-      // Seals that users have stored depend on how this is worked out.
-      hash: "HASH",
+      hash: hashOf(await project.app.query("daily", { to: day(2) })),
       offsets: [{ stream: "sales", source: expect.any(Number), partition: 0, from: "0", to: "4" }],
     },
   ]);
@@ -51,7 +67,10 @@ test("late records change no sealed row, reach no sink, and are booked in the fi
     "a changed 1 5 by records",
   ]);
   expect(await rows("booked")).toEqual([...first.map((row) => `${row} complete`), "3 a records 2 provisional"]);
-  expect(await project.app.verify()).toMatchObject({ faults: [], jobs: [{ sealsChecked: 2, slicesNotChecked: 0 }, {}] });
+  expect(await project.app.verify()).toMatchObject({
+    faults: [],
+    jobs: [{ sealsChecked: 2, slicesNotChecked: 0 }, {}],
+  });
 });
 
 test("new code and a re-run change no sealed row, and records and code are each charged with their share", async () => {
@@ -69,21 +88,32 @@ test("new code and a re-run change no sealed row, and records and code are each 
   await append("1 a 1");
   await doubled.run({ once: true });
   expect(await adjustments(doubled)).toEqual(["a changed 10 22 by records and code", ...byCode]);
-  expect(await rows("booked", doubled)).toEqual(["3 a code 10", "3 a records 2", "3 b code 5"].map((row) => `${row} provisional`));
+  expect(await rows("booked", doubled)).toEqual(
+    ["3 a code 10", "3 a records 2", "3 b code 5"].map((row) => `${row} provisional`),
+  );
 
-  expect(await doubled.rerun("daily", { dryRun: true, diff: true })).toMatchObject({ changed: 0, rows: [], sealedTo: day(3) });
-  for (let turn = 0; turn < 2; turn++) expect(await doubled.rerun("daily")).toMatchObject({ changed: 0, sealedTo: day(3) });
+  expect(await doubled.rerun("daily", { dryRun: true, diff: true })).toMatchObject({
+    changed: 0,
+    rows: [],
+    sealedTo: day(3),
+  });
+  for (let turn = 0; turn < 2; turn++)
+    expect(await doubled.rerun("daily")).toMatchObject({ changed: 0, sealedTo: day(3) });
   expect(await rows("daily", doubled)).toEqual([...sealed, "3 a 2 provisional"]);
-  expect(await rows("booked", doubled)).toEqual(["3 a code 13", "3 a records 2", "3 b code 5"].map((row) => `${row} provisional`));
+  expect(await rows("booked", doubled)).toEqual(
+    ["3 a code 13", "3 a records 2", "3 b code 5"].map((row) => `${row} provisional`),
+  );
   expect((await doubled.verify()).faults).toEqual([]);
 
   const byShop = salesOf().window(tumbling("1d")).groupBy("shop");
   for (const [change, flow] of [
     ["has no such column", byShop.aggregate(() => ({ sales: count() }))],
-    ["makes it a string", byShop.aggregate(({ shop }) => ({ total: count() })).extend(({ shop }) => ({ total: shop }))],
+    ["gives it the type string", byShop.aggregate(() => ({ total: count() })).extend(({ shop }) => ({ total: shop }))],
   ]) {
     const lossy = await project.another({ jobs: [job("daily", flow)] });
-    await expect(lossy.run({ once: true })).rejects.toThrow(`sealed with "total" as a int, and this code ${change}`);
+    await expect(lossy.run({ once: true })).rejects.toThrow(
+      `sealed with a column "total" of type int, and this code ${change}`,
+    );
   }
 });
 
@@ -120,9 +150,15 @@ test("unsealing gives sinks today's answer, calls no effect, and moves earlier a
 
 test("sealing is refused inside a window, where rows are not complete, and for rows over all time", async () => {
   const sales = salesOf();
-  const inAuckland = sales.window(calendar("month", { zone: "Pacific/Auckland" })).aggregate(() => ({ sales: count() }));
+  const inAuckland = sales
+    .window(calendar("month", { zone: "Pacific/Auckland" }))
+    .aggregate(() => ({ sales: count() }));
   const ever = sales.groupBy("shop").aggregate(() => ({ sales: count() }));
-  const { project, append, sell, rows } = await openBooks([...jobsOf({ sales }), job("monthly", inAuckland), job("ever", ever)]);
+  const { project, append, sell, rows } = await openBooks([
+    ...jobsOf({ sales }),
+    job("monthly", inAuckland),
+    job("ever", ever),
+  ]);
   const { app } = project;
   await expect(app.seal("daily", { to: day(2) })).rejects.toThrow("has never run");
   await sell("1 a 10", "2 a 1");
@@ -166,14 +202,17 @@ test("sealed rows outlive the job's keep and their records, and a late record is
 
 test("a job seals by itself as the frontier passes, and after an unseal only once it has been sealed by hand", async () => {
   const sales = salesOf();
-  const visits = sales.window(session("1h")).groupBy("shop").aggregate(({ cents }) => ({ total: sum(cents) }));
+  const visits = sales
+    .window(session("1h"))
+    .groupBy("shop")
+    .aggregate(({ cents }) => ({ total: sum(cents) }));
   const seal = { after: "2d" } as const;
   const { project, sell } = await openBooks([...jobsOf({ sales, seal }), job("visits", visits, { seal })]);
   const sealedTo = async (name = "daily") => (await project.app.seals(name)).sealedTo;
   await sell("1 a 10", "3 a 1");
   expect(await sealedTo()).toBe(day(1));
   await sell("4 a 1");
-  expect([await sealedTo(), await sealedTo("visits")]).toEqual([day(2), "2026-03-02T00:00:00.000Z"]);
+  expect([await sealedTo(), await sealedTo("visits")]).toEqual([day(2), "2026-03-02T01:00:00.000Z"]);
 
   await project.app.unseal("daily", { from: day(1) });
   await sell("6 a 1");
@@ -205,7 +244,10 @@ test("beside a live run and its late records, each is either in the sealed row o
     const sealing = Promise.all(["daily", "running"].map((name) => other.seal(name, { to: day(3) })));
     for (let late = 0; late < 10; late++) await append("1 a 1");
     await sealing;
-    const [sealed, sealedCalls] = [await other.query("daily", { to: day(3) }), await other.query("running", { to: day(3) })];
+    const [sealed, sealedCalls] = [
+      await other.query("daily", { to: day(3) }),
+      await other.query("running", { to: day(3) }),
+    ];
     await append("1 a 1", "3 a 1000");
     await other.run({ once: true });
 
