@@ -139,7 +139,11 @@ export class SealLaws {
 
     const idsOf = (some) => some.map(({ _id, time }) => `${time} ${_id}`).sort();
     const booked = await observer.itemsOf({ job: "booked", name: "rows", columns: {} });
-    assert.deepEqual(idsOf(booked), idsOf(lines), "a job that reads adjustments has each of them once");
+    assert.deepEqual(
+      idsOf(booked),
+      idsOf(lines.filter(({ row }) => row._cause !== "erasure")),
+      "a job that reads adjustments has each of them once",
+    );
     return [...rows.values()];
   }
 }

@@ -94,6 +94,8 @@ export interface ChangedTimes {
   readonly times: Ranges;
   /** Those at which new records were a cause, and not only new code, a re-run or a repair. */
   readonly byRecords: Ranges;
+  /** Those at which an erasure was a cause, if there are any. */
+  readonly byErasure?: Ranges | undefined;
 }
 
 /** One or more commits that changed a job's rows. `from` and `to` are their numbers. */

@@ -45,6 +45,7 @@ export function withResultChange(list: readonly ResultChanges[], change: Changed
 
 function entryOf(numbers: Range, changes: readonly ChangedTimes[]): ResultChanges {
   const coarse = (field: keyof ChangedTimes): Ranges =>
-    coarsenRanges(union(...changes.map((change) => change[field])), limits.timeBucketsMax);
-  return { ...numbers, times: coarse("times"), byRecords: coarse("byRecords") };
+    coarsenRanges(union(...changes.map((change) => change[field] ?? [])), limits.timeBucketsMax);
+  const byErasure = changes.some((change) => change.byErasure?.length) && { byErasure: coarse("byErasure") };
+  return { ...numbers, times: coarse("times"), byRecords: coarse("byRecords"), ...byErasure };
 }

@@ -53,7 +53,7 @@ export function coveredChanges(coverage: Coverage, source: string): number | und
 }
 
 /** When a job's rows have changed since a coverage, up to a later one or to the snapshot. Undefined for a stream. */
-function resultsChanged(
+export function resultsChanged(
   snapshot: Snapshot,
   source: string,
   early: Coverage,
@@ -70,6 +70,7 @@ function resultsChanged(
   return {
     times: union(...changes.map(({ times }) => times)),
     byRecords: union(...changes.map(({ byRecords }) => byRecords)),
+    byErasure: union(...changes.map(({ byErasure = [] }) => byErasure)),
   };
 }
 

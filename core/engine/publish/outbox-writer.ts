@@ -45,6 +45,7 @@ export class OutboxWriter {
     const patch = await writeDifference(this.#task, this.#snapshot, this.#job, computed);
     if (!patch) return;
     const changed = intersect(computed.times, [patch.times]);
+    this.#staged.noteErased(intersect(changed, causes.erased));
     const changedByRecords: Relation[] = [];
     // Telling the causes apart means computing the rows a second time, and only effects need it.
     for (const { times, before } of this.#hasEffects() ? causes.mixed : []) {

@@ -8,7 +8,8 @@ import { jobOfSource } from "../../catalog/job/result-changes.ts";
 import { subtractOffsets, unionOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
-import { newRecordTimes, recoveriesSince, rewrittenSince } from "../../catalog/stream/coverage.ts";
+import { newRecordTimes, recoveriesSince, resultsChanged, rewrittenSince } from "../../catalog/stream/coverage.ts";
+import { erasedTimesSince } from "../../catalog/stream/erasures.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 
 /** Results that have been computed from nothing, and are about to replace the published ones. */
@@ -40,6 +41,7 @@ export function planCauses(snapshot: Snapshot, job: JobSpec, recomputation: Reco
   const entry = jobIn(snapshot, job);
   const { coverage, extents, isRerun } = recomputation;
   const recordsOnly: Ranges[] = [];
+  const erased: Ranges[] = [];
   const mixed: Causes["mixed"][number][] = [];
   for (const slice of entry.slices) {
     const times = intersect([slice], recomputation.times);
@@ -54,6 +56,7 @@ export function planCauses(snapshot: Snapshot, job: JobSpec, recomputation: Reco
     // A stream that the job has only now begun to read came with the new code, and so did its history.
     const before = { ...published, streams: { ...coverage.streams, ...published.streams } };
     const affectedTimes = (input: StreamTimes): Ranges => intersect(times, affectedBy(job.plan, input, { extents }));
+    erased.push(affectedTimes((source) => erasedSince(snapshot, source, before)));
     const touched = affectedTimes((stream) => newRecordTimes(snapshot, stream, before, coverage));
     // Another job's earlier rows are gone, so wherever records have changed those, every change is put down to them.
     const throughJobs = affectedTimes((source) =>
@@ -67,7 +70,12 @@ export function planCauses(snapshot: Snapshot, job: JobSpec, recomputation: Reco
     const uncertain = subtract(touched, certain);
     if (uncertain.length > 0) mixed.push({ times: uncertain, before: withoutRecovered(snapshot, before) });
   }
-  return { recordsOnly: union(...recordsOnly), mixed, erased: [] };
+  return { recordsOnly: union(...recordsOnly), mixed, erased: union(...erased) };
+}
+
+function erasedSince(snapshot: Snapshot, source: string, coverage: Coverage): Ranges {
+  const results = resultsChanged(snapshot, source, coverage);
+  return results ? (results.byErasure ?? []) : erasedTimesSince(snapshot, source, coverage.stamp);
 }
 
 /** The times of a slice at which nothing but records can have changed its rows. */

@@ -100,9 +100,15 @@ export class StagedResults {
   /** Stages the news, for the jobs that read this one, that its rows change at some times. */
   noteChanged(times: Ranges, cause: Cause): void {
     this.#changed = {
+      ...this.#changed,
       times: union(this.#changed.times, times),
       byRecords: union(this.#changed.byRecords, cause === "records" ? times : []),
     };
+  }
+
+  /** Tells them too that an erasure is a cause at some times, so that they don't put their own changes down to code. */
+  noteErased(times: Ranges): void {
+    this.#changed = { ...this.#changed, byErasure: union(this.#changed.byErasure ?? [], times) };
   }
 
   /**

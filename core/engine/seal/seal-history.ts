@@ -58,6 +58,7 @@ export async function stageSealEvents(
   first: number,
   events: readonly SealEvent[],
 ): Promise<void> {
+  if (events.length === 0) return;
   const values = events.map((event, at) => `(${quote(JSON.stringify(event))}, ${micros(first + at)}, '${first + at}')`);
   const file = await writeResults(task, historyColumns, `(VALUES ${values}) AS events(event, _time, _id)`, "base");
   if (file) await staged.append(historyTable(job), file);

@@ -18,8 +18,7 @@ export function bookingTime(to: number): Ranges {
 
 /**
  * Stages today's answer for some sealed times, and books its changes in the ledger. Both are published with the coverage
- * that they include, so no change is booked twice. An erasure is not booked: it is no refund, and its lines would carry
- * the erased values into the next period.
+ * that they include, so no change is booked twice.
  */
 export async function stageAdjustments(
   { task, snapshot, job }: Omit<Adjusting, "earlier">,
@@ -33,12 +32,13 @@ export async function stageAdjustments(
   const bookedAt = sealedTo(entry);
   const sequence = `${(entry.revision + 1) * linesPerRevision} + 2 * (_cause = 'records')::BIGINT + (_sign > 0)::BIGINT`;
   const numbered = `(SELECT ${names(job.plan.columns)}, _sign::BIGINT AS _sign, _cause, ${sequence} AS _sequence,
-    _time AS _row_time, _id AS _row_id FROM ${changes} WHERE _cause <> 'erasure')`;
+    _time AS _row_time, _id AS _row_id FROM ${changes})`;
   const lines = `(SELECT *, ${micros(bookedAt)} AS _time, _row_id || '/' || ${sortable("_sequence")} AS _id FROM ${numbered})`;
   const ledger = ledgerTable(job);
   const file = await writeResults(task, ledger.columns, lines, "base");
   if (!file) return;
   await staged.append(ledger, file);
-  const [[byRecords = 0] = []] = await task.sql.numbers(`SELECT count(*) FROM ${changes} WHERE _cause = 'records'`);
-  staged.noteChanged(bookingTime(bookedAt), byRecords > 0 ? "records" : "rerun");
+  const causes = (await task.sql.rows(`SELECT DISTINCT _cause FROM ${changes}`)).flat();
+  if (causes.includes("code")) staged.noteChanged(bookingTime(bookedAt), "rerun");
+  if (causes.includes("records")) staged.noteChanged(bookingTime(bookedAt), "records");
 }

@@ -1,8 +1,8 @@
 import { invalid } from "../../base/errors.ts";
 import { formatInstant } from "../../base/time/instant.ts";
-import { allTime, intersect, type Ranges, since, until } from "../../base/time/ranges.ts";
+import { allTime, intersect, since, until } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import { hasSinks, jobIn } from "../../catalog/job/read.ts";
+import { jobIn } from "../../catalog/job/read.ts";
 import { sealedTimes } from "../../catalog/job/seal.ts";
 import { unguarded } from "../../catalog/leases.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
@@ -11,7 +11,6 @@ import { micros } from "../../sql/text.ts";
 import { layersOf, readResults } from "../../storage/results/read-results.ts";
 import { writeResults } from "../../storage/results/write-results.ts";
 import type { ReadTask, StorageTask } from "../../storage/tasks/task.ts";
-import { timesOfFile } from "../compute/difference.ts";
 import { rowsTable } from "../compute/tables.ts";
 import { behindFence, raiseFence } from "../publish/fence.ts";
 import { StagedResults } from "../publish/staged-results.ts";
@@ -19,6 +18,7 @@ import { checkNotFenced, publishSealEvents } from "./seal.ts";
 import { readSealHistory, rehash, type Seal, type SealEvent, standingSeals } from "./seal-history.ts";
 import { bookingTime } from "./stage-adjustments.ts";
 import { adjustedTable } from "./tables.ts";
+import { takeUpAdjustments } from "./take-up-adjustments.ts";
 
 export interface UnsealOutcome {
   /** What was added to the job's history of seals. Nothing, if no row was sealed from that time on. */
@@ -47,7 +47,9 @@ export async function unseal(task: StorageTask, job: JobSpec, from: number): Pro
     const isAll = range.from === keptFrom;
     const resealed = isAll ? [] : await resealRemainder(task, snapshot, job, range.from, at);
     const staged = new StagedResults(task, job, { changesSealedRows: true });
-    const changed = await stageTodaysRows(task, snapshot, job, staged, times);
+    const adjusted = await readResults(task, snapshot, adjustedTable(job), times);
+    const changed = await takeUpAdjustments(task, snapshot, job, staged, adjusted);
+    await staged.replace(adjustedTable(job), times, undefined);
     await stageLedger(task, snapshot, job, staged, isAll ? allTime.from : range.from);
     const events = [{ action: "unseal", at, ...range } as const, ...resealed];
     const state = { to: isAll ? allTime.from : range.from, schema: seal.schema, isPaused: true };
@@ -82,25 +84,6 @@ async function resealRemainder(
     );
   }
   return rehash(task, snapshot, job.name, [{ ...cut, action: "reseal", at, to: from }]);
-}
-
-/** Sinks get the changes as a re-run's. No effect is called, since an adjustment may have been acted on already. */
-async function stageTodaysRows(
-  task: ReadTask,
-  snapshot: Snapshot,
-  job: JobSpec,
-  staged: StagedResults,
-  times: Ranges,
-): Promise<number> {
-  const adjusted = await readResults(task, snapshot, adjustedTable(job), times);
-  await staged.replace(adjustedTable(job), times, undefined);
-  const changes = `(SELECT *, _removed AS _deleted, ${jobIn(snapshot, job).revision + 1}::BIGINT AS _order FROM ${adjusted})`;
-  const patch = await writeResults(task, job.plan.columns, changes, "patch");
-  if (!patch) return 0;
-  staged.noteChanged(await timesOfFile(task, patch), "rerun");
-  await staged.patch(rowsTable(job), times, patch);
-  if (hasSinks(snapshot, job.name)) await staged.queueForSinks(patch, "rerun");
-  return patch.rows;
 }
 
 /** Drops the lines of the rows that are unsealed. Lines of earlier rows move back to what is now the first open period. */

@@ -11,7 +11,8 @@ export const resultsEvaluator: Evaluator<ResultsStep> = {
     if (adjustments) {
       const { sign, cause, ...own } = columns;
       const lines = await readResults(task, snapshot, ledgerTable(job), times);
-      return `(SELECT ${[...names(own), "_sign AS sign", "_cause AS cause", "_time", "_id"]} FROM ${lines})`;
+      // An erasure is no refund, and its lines would carry the erased values into the next period.
+      return `(SELECT ${[...names(own), "_sign AS sign", "_cause AS cause", "_time", "_id"]} FROM ${lines} WHERE _cause <> 'erasure')`;
     }
     const stored = await readResults(task, snapshot, { job: job.name, name: "rows", columns }, times);
     const overlay = overlays?.get(job.name);

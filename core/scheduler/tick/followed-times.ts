@@ -3,7 +3,7 @@ import { allTime, contains, intersect, overlaps, since, subtract, union } from "
 import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage, JobEntry } from "../../catalog/job/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
-import { sealedTimes } from "../../catalog/job/seal.ts";
+import { sealedTimes, sealedTo } from "../../catalog/job/seal.ts";
 import { isNeverComputed } from "../../catalog/job/slices.ts";
 import { isFenced } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
@@ -76,10 +76,11 @@ export function fencedTimes(entry: JobEntry, host: Host, now: number): Ranges {
   return isFenced(entry, host, now) ? (entry.fence?.times ?? [allTime]) : [];
 }
 
-/** Ticks are of use only while they follow the window that the newest records fall in. */
-export function followsHead({ followed }: FollowedTimes, snapshot: Snapshot, { plan }: JobSpec): boolean {
+/** Ticks are of use only while they follow the window that the newest records fall in, or else the first that isn't sealed. */
+export function followsHead({ followed }: FollowedTimes, snapshot: Snapshot, job: JobSpec): boolean {
+  const { plan } = job;
   const newest = Math.max(allTime.from, ...allStreamsOf(plan).map(({ name }) => streamIn(snapshot, name).newest));
-  return contains(followed, Math.max(outputCellAt(plan, newest).from, allTime.from));
+  return contains(followed, Math.max(outputCellAt(plan, newest).from, sealedTo(jobIn(snapshot, job))));
 }
 
 /**
