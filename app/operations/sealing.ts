@@ -1,4 +1,4 @@
-import { checkCanSeal, sealByHand } from "../../core/admin/seal-by-hand.ts";
+import { checkCanUnseal, sealByHand } from "../../core/admin/seal-by-hand.ts";
 import { parseBounds, parseInstant } from "../../core/base/time/instant.ts";
 import { allTime, since } from "../../core/base/time/ranges.ts";
 import { jobIn } from "../../core/catalog/job/read.ts";
@@ -28,7 +28,7 @@ export function sealing(project: OpenProject): Pick<Continuum, "seal" | "unseal"
       const job = project.job(named);
       const { events, changed } = await project.task("unsealing", options?.signal, async (task) => {
         const from = parseInstant(options?.from, clock.now(), '"from"');
-        checkCanSeal(await catalog.snapshot(), job, from);
+        checkCanUnseal(await catalog.snapshot(), job, project.jobs, from);
         return unseal(task, job, from);
       });
       const report = { ...sealsReport(await catalog.snapshot(), job, events), changed };

@@ -4,6 +4,7 @@ import { formatInstant, formatRange } from "../base/time/instant.ts";
 import { allTime, intersect } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { jobIn } from "../catalog/job/read.ts";
+import { sealedTo } from "../catalog/job/seal.ts";
 import { requestCatchUp } from "../catalog/job/transitions.ts";
 import { jobLease, liveLease, unguarded } from "../catalog/leases.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
@@ -11,13 +12,13 @@ import type { RefreshContext } from "../engine/refresh/refresh.ts";
 import { checkSealBoundary, type Obstacle } from "../engine/seal/plan-seal.ts";
 import { type SealOutcome, seal } from "../engine/seal/seal.ts";
 import { extentOf } from "../engine/status.ts";
-import { allUpstreamJobsOf } from "../operators/common/analysis/tree.ts";
+import { allUpstreamJobsOf, readsAdjustmentsOf } from "../operators/common/analysis/tree.ts";
 import { IncompleteError } from "../serving/reports/query.ts";
 import { reasonFor } from "../serving/reports/status-reasons.ts";
 import type { StorageTask } from "../storage/tasks/task.ts";
 
 /** Sealing and unsealing record the job's version and use its columns, so they need the code that is running. */
-export function checkCanSeal(snapshot: Snapshot, job: JobSpec, boundary: number): void {
+function checkCanSeal(snapshot: Snapshot, job: JobSpec, boundary: number): void {
   checkSealBoundary(job, boundary);
   const version = snapshot.get("job", job.name)?.version;
   if (version === job.version) return;
@@ -25,6 +26,20 @@ export function checkCanSeal(snapshot: Snapshot, job: JobSpec, boundary: number)
   throw invalid(
     `Job "${job.name}" is at version ${version}, and this code is ${job.version}.`,
     'Use the config that is running, or make this code current with "continuum run --once".',
+  );
+}
+
+/** Unsealing books adjustments in an earlier period. A job that has sealed that period would never bill them. */
+export function checkCanUnseal(snapshot: Snapshot, job: JobSpec, jobs: readonly JobSpec[], from: number): void {
+  checkCanSeal(snapshot, job, from);
+  const buildsOnAdjustments = (reader: JobSpec): boolean =>
+    [reader, ...allUpstreamJobsOf(reader.plan)].some(({ plan }) => readsAdjustmentsOf(plan, job.name));
+  const isSealedPast = (each: JobSpec): boolean => sealedTo(jobIn(snapshot, each)) > from;
+  const reader = isSealedPast(job) && jobs.findLast((each) => buildsOnAdjustments(each) && isSealedPast(each));
+  if (!reader) return;
+  throw invalid(
+    `"${reader.name}" builds on the adjustments of "${job.name}", and is sealed past ${formatInstant(from)}, so it would miss those that are booked there.`,
+    `Unseal "${reader.name}" first.`,
   );
 }
 

@@ -31,5 +31,6 @@ test("usage that comes after its month was sealed is on the next invoice, once",
   await books.settle("2026-04-10", [usage]);
   expect(sent).toEqual(["2026-03 acme 10", "2026-03 globex 3"]);
   expect(new Set((await books.rows(invoices)).map(({ _status }) => _status))).toEqual(new Set(["sealed"]));
+  await expect(books.unseal(charges, { from: "2026-03-01" })).rejects.toThrow('Unseal "invoices" first.');
   expect((await books.verify()).faults).toEqual([]);
 });

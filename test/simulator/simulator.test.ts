@@ -39,6 +39,13 @@ test("the promise holds for tables, and for jobs that read other jobs", { timeou
   expect(happened).toEqual(expect.arrayContaining(["tick of a job on a job", "tombstone", "detach", "takeover"]));
 });
 
+test("a sealed row never changes, and with its adjustments it is the reference's", { timeout }, async () => {
+  const outcomes = await launch([[{ from: 1, to: 9, step: 1 }]], { sealing: true });
+  expect(failuresOf(outcomes)).toEqual([]);
+  const happened = outcomes.flatMap(({ counts }) => Object.keys(counts));
+  expect(happened).toEqual(expect.arrayContaining(["sealed", "unsealed", "adjustment"]));
+});
+
 test("a crash before or after any write of a run loses nothing", { timeout }, async () => {
   const outcomes = await launch([only(16)], { everyWrite: true });
   expect(outcomes.length).toBeGreaterThan(30);
