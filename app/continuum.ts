@@ -1,4 +1,5 @@
 import type { Table } from "apache-arrow";
+import type { DiffReport, DiffRow } from "../core/admin/diff/reports.ts";
 import type { BackupReport, DoctorReport, MoveReport, RestoreReport, VerifyReport } from "../core/admin/reports.ts";
 import type { Progress } from "../core/base/progress.ts";
 import type { InputRow } from "../core/base/schema/column.ts";
@@ -83,6 +84,22 @@ export interface IngestOptions extends AppendOptions, WorkOptions {
   readonly quotes?: "cells" | "text" | undefined;
   /** The encoding of text files with no byte-order mark, such as `shift_jis`. UTF-8, UTF-16 and Windows-1252 need none. */
   readonly encoding?: string | undefined;
+}
+
+export interface DiffOptions
+  extends Bounds,
+    ListingOptions<DiffRow>,
+    Pick<IngestOptions, "decimal" | "quotes" | "encoding" | "signal"> {
+  /** The job's columns that pair its rows with the other side's. By default, its window's start and its group. */
+  readonly key?: string | readonly string[] | undefined;
+  /** What the other side calls some of the job's columns, such as `{ windowStart: "day" }`. */
+  readonly columns?: Readonly<Record<string, string>> | undefined;
+  /** Numbers that are at most this far apart are the same. By default, zero. */
+  readonly tolerance?: number | undefined;
+  /** A `strptime` pattern for a file's times, such as `%d/%m/%Y`. */
+  readonly timeFormat?: string | undefined;
+  /** The IANA zone of a file's times that have no offset. */
+  readonly zone?: string | undefined;
 }
 
 export interface ReadAllOptions {
@@ -173,6 +190,8 @@ export interface Continuum {
     job: Named,
     options?: Bounds & ListingOptions<RowAdjustment> & { readonly signal?: AbortSignal | undefined },
   ): Promise<AdjustmentsReport>;
+  /** Compares a job's rows with another job's, or with files as `ingest` takes them. Differences are reported, not thrown. */
+  diff(job: Named, other: Named, options?: DiffOptions): Promise<DiffReport>;
   /** Declares that the log now has everything before a time, and gives the frontier. */
   advance(stream: Named, to: Instant): Promise<{ readonly frontier: string }>;
   /** Archives everything read so far. `trim` then drops it from the embedded log; never from Kafka. */

@@ -11,6 +11,7 @@ export { s3 } from "../connectors/s3/s3.ts";
 export { avro, jsonSchema } from "../connectors/schema-registry/schema-registry.ts";
 export { sqlite } from "../connectors/sqlite/sqlite.ts";
 export { type TemporalOptions, temporal } from "../connectors/temporal/temporal.ts";
+export type { DiffReport, DiffRow } from "../core/admin/diff/reports.ts";
 export type {
   BackupReport,
   DoctorReport,
@@ -117,6 +118,7 @@ export { type Config, defineConfig } from "./config.ts";
 export type {
   AppendOptions,
   Continuum,
+  DiffOptions,
   IngestOptions,
   JoinsOptions,
   Named,

@@ -4,6 +4,7 @@ import { addAdvance } from "./commands/advance.ts";
 import { addArchive } from "./commands/archive.ts";
 import { addBackup } from "./commands/backup.ts";
 import { addCatalog } from "./commands/catalog.ts";
+import { addDiff } from "./commands/diff.ts";
 import { addDoctor } from "./commands/doctor.ts";
 import { addIngest } from "./commands/ingest.ts";
 import { addInit } from "./commands/init.ts";
@@ -38,6 +39,7 @@ export const commands: readonly ((program: Command, cli: Invocation) => void)[] 
   addUnseal,
   addSeals,
   addAdjustments,
+  addDiff,
   addAdvance,
   addArchive,
   addRejects,

@@ -13,7 +13,7 @@ const footer = `
 A time is ISO 8601 (UTC unless it has an offset), "now" or "now-2h". Ranges include --from and not --to.
 Data goes to standard output; progress and logs go to standard error.
 
-Exit status: 0 done; 1 failed; 2 wrong usage or config; 3 --require not met, or verify found a fault.
+Exit status: 0 done; 1 failed; 2 wrong usage or config; 3 --require not met, diff found differences, or verify a fault.
 
 To begin:
   continuum init

@@ -1,6 +1,7 @@
 import type { Continuum } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
 import { actions } from "./actions.ts";
+import { diffs } from "./diffs.ts";
 import { ingestion } from "./ingest.ts";
 import { inspections } from "./inspections.ts";
 import { live } from "./live.ts";
@@ -17,6 +18,7 @@ export function allOperations(project: OpenProject): Operations {
     ...actions(project),
     ...reruns(project),
     ...sealing(project),
+    ...diffs(project),
     ...ingestion(project),
     ...queries(project),
     ...inspections(project),

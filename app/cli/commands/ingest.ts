@@ -8,6 +8,10 @@ import { formatCount, indent, plural, printable, shellWord } from "../output/tex
 /** `--json` has more. */
 const rejectsShown = 10;
 
+export function decimalOption(): Option {
+  return new Option("--decimal <mark>", "what begins a fraction, if the file leaves doubt").choices(["point", "comma"]);
+}
+
 export function quotesOption(): Option {
   const description = "whether quotes enclose cells or are ordinary text, if the file leaves doubt";
   return new Option("--quotes <meaning>", description).choices(["cells", "text"]);
@@ -30,9 +34,7 @@ export function addIngest(program: Command, cli: Invocation): void {
     .option("--archive", "load history straight into the archive, and leave the log alone")
     .option("--key <column>", "make this column each message's key, so that equal values share a partition")
     .option("--partition <number>", "append to this partition", wholeNumber(0))
-    .addOption(
-      new Option("--decimal <mark>", "what begins a fraction, if the file leaves doubt").choices(["point", "comma"]),
-    )
+    .addOption(decimalOption())
     .addOption(quotesOption())
     .addOption(encodingOption())
     .option("--again", "take a file that has been ingested before")

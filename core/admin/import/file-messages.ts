@@ -9,7 +9,7 @@ import type { Relation } from "../../sql/text.ts";
 import { fitsInMemory, segmentBytesOf } from "../../storage/pieces.ts";
 import { type Decoded, decode } from "../../storage/source/decode/decode.ts";
 import type { ScanTask } from "../../storage/tasks/task.ts";
-import { fewAtATime } from "./few-at-a-time.ts";
+import { sampleRows, withBoundedScans } from "./few-at-a-time.ts";
 import { matchColumns } from "./match-columns.ts";
 import { messageSql, routingOf } from "./message-sql.ts";
 import { type NormalisedColumn, normalise } from "./normalise.ts";
@@ -55,8 +55,6 @@ interface Tally {
   readonly messageBytes: number;
 }
 
-/** Enough for a first guess at their size, which each chunk corrects, and few enough to hold however wide they are. */
-const sampleRows = 64;
 const messageSize = "octet_length(value) + coalesce(octet_length(key), 0) + coalesce(octet_length(headers), 0)";
 
 /** Turns a file's records into messages and decodes them, a chunk at a time. */
@@ -74,14 +72,6 @@ export async function readMessages(
   const { rejected, rejects } = await readChunks({ task, stream, records, columns, reading });
   const nulls = absent.map((name) => `It has no column "${name}", which is null in every record.`);
   return { accepted: count - rejected, rejected, unit, rejects, notes: [...records.notes, ...nulls, ...notes] };
-}
-
-/** The same records, for queries over the whole file, which must not hold many wide ones at once. */
-async function withBoundedScans(sql: Session, records: Records): Promise<Records> {
-  const [[recordBytes = 0] = []] = await sql.numbers(
-    `SELECT avg(strlen(record::VARCHAR)) FROM ${records.slice(0, sampleRows)} record`,
-  );
-  return { ...records, slice: (from, to) => fewAtATime(records.slice(from, to), to - from, recordBytes) };
 }
 
 /** A chunk that runs out of memory is read again at half the length, and the lengths then grow back. */

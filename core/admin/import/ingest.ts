@@ -15,7 +15,8 @@ import type { Destination } from "./destination.ts";
 import { encodingNamed } from "./encoding.ts";
 import { readMessages } from "./file-messages.ts";
 import { namesFor, timeColumnOf } from "./match-columns.ts";
-import { type InputFile, readFile, type TextOptions } from "./read-file.ts";
+import { markNamed } from "./number-formats.ts";
+import { checkTextOptions, type InputFile, readFile, type TextOptions } from "./read-file.ts";
 import { withFileName } from "./reading-errors.ts";
 import { toArchive } from "./to-archive.ts";
 import { toLog } from "./to-log.ts";
@@ -23,7 +24,6 @@ import { toLog } from "./to-log.ts";
 export interface IngestOrder extends Routing, TextOptions {
   readonly archive?: boolean | undefined;
   readonly again?: boolean | undefined;
-  readonly decimal?: "point" | "comma" | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
 
@@ -35,6 +35,7 @@ export async function ingest(
   order: IngestOrder,
 ): Promise<IngestReport> {
   checkOrder(stream, order);
+  checkTextOptions(order);
   if (order.encoding !== undefined) await encodingNamed(order.encoding);
   const destination = order.archive ? await toArchive(task, stream) : toLog(task, stream, order.partition);
   try {
@@ -48,7 +49,7 @@ export async function ingest(
   }
 }
 
-function checkOrder(stream: StreamSpec, { archive, key, partition, decimal, quotes }: IngestOrder): void {
+function checkOrder(stream: StreamSpec, { archive, key, partition }: IngestOrder): void {
   if (stream.format) {
     throw invalid(
       `Stream "${stream.name}" has its own format, which Continuum reads and can't write.`,
@@ -57,10 +58,6 @@ function checkOrder(stream: StreamSpec, { archive, key, partition, decimal, quot
   }
   if (archive && (key !== undefined || partition !== undefined))
     throw invalid("The archive has no partitions to choose from.", "Leave out --key and --partition, or --archive.");
-  if (decimal !== undefined && decimal !== "point" && decimal !== "comma")
-    throw invalid(`"${decimal}" is not a decimal mark.`, 'Give "point" or "comma".');
-  if (quotes !== undefined && quotes !== "cells" && quotes !== "text")
-    throw invalid(`"${quotes}" is not a way to read quotes.`, 'Give "cells" or "text".');
   if (key !== undefined) columnOf(declaredColumns(stream), key);
 }
 
@@ -133,7 +130,7 @@ async function ingestFile(
     source: destination.source,
     firstOffset,
     key: order.key,
-    decimal: order.decimal && (order.decimal === "comma" ? "," : "."),
+    decimal: markNamed(order.decimal),
     async take(chunk) {
       await destination.take(chunk);
       onProgress((chunk.to - firstOffset) / records.count);

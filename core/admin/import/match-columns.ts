@@ -1,7 +1,7 @@
 import { invalid } from "../../base/errors.ts";
 import { type DataType, type Origin, originOf, type Schema, typeIn } from "../../base/schema/data-type.ts";
 import { fieldAt } from "../../storage/source/decode/decode-value.ts";
-import { type FileField, looseName, type Records, type TimeColumn } from "./records.ts";
+import { type Fields, type FileField, looseName, type TimeColumn } from "./records.ts";
 
 /** A stream's column, and the file's field that supplies it. */
 export interface Match {
@@ -38,7 +38,7 @@ export function timeColumnOf({ columns, time }: { columns: Schema; time: string 
 }
 
 /** Finds each column among a file's fields. A file that lacks a required one is refused. */
-export function matchColumns(columns: Schema, records: Records): { matches: Match[]; absent: string[] } {
+export function matchColumns(columns: Schema, records: Fields): { matches: Match[]; absent: string[] } {
   const { fields } = records;
   const claimed = new Set(Object.entries(columns).flatMap(([name, type]) => namesFor(columns, name, type)));
   const matches: Match[] = [];
@@ -80,13 +80,13 @@ function fieldsNamed(
   return [...exact, ...loose].find((found) => found.length > 0) ?? [];
 }
 
-function listed(names: readonly string[]): string {
+export function listed(names: readonly string[]): string {
   const shown = names.slice(0, namesShownMax);
   return shown.map((name) => JSON.stringify(name.slice(0, nameLengthShownMax))).join(", ");
 }
 
 /** A column that is there and can't be read must not pass for one that is absent, and so null. */
-function refuseUnreadable({ unreadable = [] }: Records, column: string, names: readonly string[]): void {
+function refuseUnreadable({ unreadable = [] }: Fields, column: string, names: readonly string[]): void {
   const found = unreadable.find(({ name }) => names.map(looseName).includes(looseName(name)));
   if (!found) return;
   throw invalid(
@@ -96,7 +96,7 @@ function refuseUnreadable({ unreadable = [] }: Records, column: string, names: r
 }
 
 /** The value at a path, such as `user.name`, in a JSON record or in a Parquet file's nested column. */
-function fieldAtPath({ fields, original }: Records, [top, ...rest]: readonly string[]): FileField | undefined {
+function fieldAtPath({ fields, original }: Fields, [top, ...rest]: readonly string[]): FileField | undefined {
   const field = fields.find(({ name, kind }) => name === top && (kind === "json" || kind === "typed"));
   if (!field || rest.length === 0) return original && field;
   const { text, json } = fieldAt(`to_json(${field.value})`, rest);

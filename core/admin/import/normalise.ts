@@ -4,7 +4,7 @@ import { quote } from "../../sql/text.ts";
 import type { Match } from "./match-columns.ts";
 import { type DecimalMark, findDecimalMark, plainNumber } from "./number-formats.ts";
 import type { Records } from "./records.ts";
-import { type DateOrder, findDateOrder, toIso } from "./time-formats.ts";
+import { type DateOrder, findDateOrder, type TimeAdvice, toIso } from "./time-formats.ts";
 
 export interface NormalisedColumn extends Match {
   /** SQL for the column's value, in the form that the decoder reads. */
@@ -25,6 +25,7 @@ export async function normalise(
   records: Records,
   matches: readonly Match[],
   givenMark: DecimalMark | undefined,
+  advice?: TimeAdvice,
 ): Promise<{ columns: NormalisedColumn[]; notes: string[] }> {
   const numbers = matches.filter(({ type, field }) => isNumeric(type) && field.kind === "cell").map((it) => it.field);
   const decimal = givenMark ? { mark: givenMark } : await findDecimalMark(sql, records, numbers);
@@ -37,7 +38,7 @@ export async function normalise(
       columns.push({ ...match, value });
       continue;
     }
-    const dates = type.format ? undefined : await findDateOrder(sql, records, { name, text: field.text }, type);
+    const dates = type.format ? undefined : await findDateOrder(sql, records, { name, text: field.text }, type, advice);
     if (dates?.note) notes.push(dates.note);
     const changed = changedTime(field.text, type.format, dates?.order);
     const changedValue = field.kind === "json" ? `to_json(${changed})` : changed;
@@ -52,7 +53,7 @@ function changedTime(text: string, format: string | undefined, order: DateOrder 
   return format ? `CASE WHEN try_strptime(trim(${text}), ${quote(format)}) IS NULL THEN ${iso} END` : iso;
 }
 
-function cellValue({ type, field }: Match, mark: DecimalMark | undefined): string {
+export function cellValue({ type, field }: Match, mark: DecimalMark | undefined): string {
   if (type.kind === "string") return type.nullable ? `nullif(${field.text}, '')` : field.text;
   const text = `trim(${field.text})`;
   const unlessEmpty = (value: string): string => `CASE WHEN lower(${text}) NOT IN ${nullWords} THEN ${value} END`;

@@ -14,6 +14,15 @@ const ambiguous = (marks: string): string => signed(`[1-9][0-9]{0,2}[${marks}][0
 const groupMarks = (mark: DecimalMark): string => `${other[mark]} '’\u00a0\u202f`;
 const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, ${quote(pattern)})`;
 
+export function markNamed(name: "point" | "comma" | undefined): DecimalMark | undefined {
+  return name && (name === "comma" ? "," : ".");
+}
+
+/** Whether a cell is a number whose one point could also divide thousands. */
+export function isAmbiguous(text: string): string {
+  return matches(`trim(${text})`, ambiguous("."));
+}
+
 /** Any number that is written with this decimal mark. */
 function numberPattern(mark: DecimalMark): string {
   // A number must use one mark between all of its groups, or "1 234,567" would pass for a million.

@@ -1,10 +1,11 @@
+import { invalid } from "../../base/errors.ts";
 import { quote } from "../../sql/text.ts";
 import type { SqlTask } from "../../storage/tasks/task.ts";
 import { findHeader } from "./find-header.ts";
 import { type QuoteMeaning, readCsv } from "./read-csv.ts";
 import { jsonLayoutOf, readJson } from "./read-json.ts";
 import { readParquet } from "./read-parquet.ts";
-import { type FileField, looseName, type Records } from "./records.ts";
+import { type Fields, type FileField, looseName, type Records } from "./records.ts";
 import { transcode } from "./transcode.ts";
 import { readBytes, unpack } from "./unpack.ts";
 
@@ -21,10 +22,18 @@ export interface InputFile {
 export interface TextOptions {
   readonly encoding?: string | undefined;
   readonly quotes?: QuoteMeaning | undefined;
+  readonly decimal?: "point" | "comma" | undefined;
+}
+
+export function checkTextOptions({ decimal, quotes }: TextOptions): void {
+  if (decimal !== undefined && decimal !== "point" && decimal !== "comma")
+    throw invalid(`"${decimal}" is not a decimal mark.`, 'Give "point" or "comma".');
+  if (quotes !== undefined && quotes !== "cells" && quotes !== "text")
+    throw invalid(`"${quotes}" is not a way to read quotes.`, 'Give "cells" or "text".');
 }
 
 /** The start of a text file, in which its format and its header are looked for. */
-const headBytes = 256 * 1024;
+export const headBytes = 256 * 1024;
 
 /** Reads the `local` copy of a file, in any format. `expected` are the names that a CSV's header is likely to have. */
 export async function readFile(
@@ -60,7 +69,7 @@ async function readText(
 }
 
 /** A field for each folder such as `region=eu`, unless the file has a column of that name. */
-function folderFields(file: InputFile, { fields, unreadable = [] }: Records): FileField[] {
+export function folderFields(file: InputFile, { fields, unreadable = [] }: Fields): FileField[] {
   const own = new Set([...fields, ...unreadable].map(({ name }) => looseName(name)));
   return file.folders
     .filter(([name]) => !own.has(looseName(name)))

@@ -9,23 +9,19 @@ import { linesOf, literalPath } from "./read-lines.ts";
 import { engineDetail } from "./reading-errors.ts";
 import { type FileField, type Records, sliceOfTable } from "./records.ts";
 
-/** One value on each line, one array of them, or objects that each spread over several lines. */
-export type JsonLayout = "lines" | "array" | "unstructured";
+/** One value on each line, one array of them, objects that each spread over several lines, or what `query` writes. */
+export type JsonLayout = "lines" | "array" | "unstructured" | "query";
 
 export function jsonLayoutOf(name: string, head: string): JsonLayout | undefined {
+  if (/^\{ "rows": \[\n( {2}\{.*"_status":|\] \})/s.test(head)) return "query";
   if (/^\s*\[\s*[{\]]/.test(head)) return "array";
   if (/^\s*\{ *\n\s*"/.test(head)) return "unstructured";
   return /^\s*\{\s*["}]/.test(head) || /\.(jsonl?|ndjson)(\.gz)?$/i.test(name) ? "lines" : undefined;
 }
 
 export async function readJson(sql: Session, path: string, layout: JsonLayout): Promise<Records> {
-  const texts =
-    layout === "lines"
-      ? `(FROM ${linesOf(path)} WHERE NOT regexp_full_match(_text, '\\s*'))`
-      : `(SELECT ordinality AS _line, json::VARCHAR AS _text FROM read_json_objects(${literalPath(path)},
-          format = '${layout}', hive_partitioning = false, maximum_object_size = ${limits.recordBytesMax}) WITH ORDINALITY)`;
   const table = await sql
-    .table(`(SELECT *, coalesce(try(json_type(_text)) = 'OBJECT', false) AS _isObject FROM ${texts})`)
+    .table(`(SELECT *, coalesce(try(json_type(_text)) = 'OBJECT', false) AS _isObject FROM ${textsIn(path, layout)})`)
     .catch((error: unknown) => {
       const detail = isKind(error, "invalid") ? engineDetail(error) : undefined;
       if (detail === undefined) throw error;
@@ -41,12 +37,22 @@ export async function readJson(sql: Session, path: string, layout: JsonLayout): 
   });
   return {
     count: table.rows,
-    unit: layout === "lines" ? "line" : "record",
+    unit: layout === "lines" || layout === "query" ? "line" : "record",
     fields,
     slice: sliceOfTable(table.name),
     original: { text: "_text", object },
     notes: [],
   };
+}
+
+/** Each value as `_text`, with `_line`. */
+function textsIn(path: string, layout: JsonLayout): Relation {
+  if (layout === "lines") return `(FROM ${linesOf(path)} WHERE NOT regexp_full_match(_text, '\\s*'))`;
+  // It is one object with a list of rows, each on a line of its own, and so can be of any size.
+  if (layout === "query")
+    return `(SELECT _line, trim(_text, ' ,') AS _text FROM ${linesOf(path)} WHERE _line > 1 AND trim(_text) NOT IN ('', '] }'))`;
+  return `(SELECT ordinality AS _line, json::VARCHAR AS _text FROM read_json_objects(${literalPath(path)},
+    format = '${layout}', hive_partitioning = false, maximum_object_size = ${limits.recordBytesMax}) WITH ORDINALITY)`;
 }
 
 /** The names in some JSON objects, in the order in which they are written. */

@@ -52,6 +52,9 @@ export interface Records {
   readonly refuseStrayQuotes?: ((time: TimeColumn) => Promise<void>) | undefined;
 }
 
+/** What is known of a file before any of its records is read. */
+export type Fields = Pick<Records, "fields" | "unreadable" | "original">;
+
 export function sliceOfTable(table: Relation): Records["slice"] {
   return (from, to) => `(SELECT rowid AS _row, * FROM ${table} WHERE rowid >= ${from} AND rowid < ${to})`;
 }

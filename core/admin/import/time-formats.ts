@@ -57,12 +57,24 @@ const fromParts = `p.y || '-' || ${twoDigits(monthNumber)} || '-' || ${twoDigits
   || ':' || ${twoDigits("p.s")} || CASE WHEN p.f = '' THEN '' ELSE '.' || p.f END
   || CASE WHEN p.oh <> '' THEN p.oh || ':' || ${twoDigits("p.om")} WHEN p.utc <> '' THEN 'Z' ELSE '' END`;
 
+/** How a message tells the user to settle a doubtful time: by giving its pattern, or if that can be done, its unit. */
+export interface TimeAdvice {
+  format(pattern: string): string;
+  readonly unit?: string;
+}
+
+const declaring: TimeAdvice = {
+  format: (pattern) => `t.timestamp({ format: "${pattern}" })`,
+  unit: "t.timestamp({ unit })",
+};
+
 /** Whether a column's dates such as 01/02/2024 begin with the day, from those that can be read in one way only. */
 export async function findDateOrder(
   sql: Session,
   records: Records,
   column: { readonly name: string; readonly text: string },
   { unit }: TimestampOptions,
+  advice = declaring,
 ): Promise<{ order: DateOrder; note?: string }> {
   const part = (at: number): string => `TRY_CAST(regexp_extract(v, ${numeric}, ${at}) AS INTEGER)`;
   // This cheap test spares most values the full pattern.
@@ -80,16 +92,17 @@ export async function findDateOrder(
   ]);
   const where = ({ text, place }: Example): string => `"${text}" on ${place}`;
   if (dateLike && !otherwise && !unit) {
+    const asDate = advice.format(`%Y%m%d%H${dateLike.text.length > 10 ? "%M" : ""}`);
     throw invalid(
       `In column "${column.name}", ${where(dateLike)} could be a date's digits or a count since 1970.`,
-      `Say which, with t.timestamp({ format: "%Y%m%d%H${dateLike.text.length > 10 ? "%M" : ""}" }) or t.timestamp({ unit }).`,
+      advice.unit ? `Say which, with ${asDate} or ${advice.unit}.` : `If it is a date, say so with ${asDate}.`,
     );
   }
   const proof = dayFirst ?? monthFirst;
   if (dayFirst && monthFirst) {
     throw invalid(
       `In column "${column.name}", ${where(dayFirst)} begins with the day, and ${where(monthFirst)} with the month.`,
-      `Write them alike, or say which is meant with ${formatsFor(dayFirst.text)}.`,
+      `Write them alike, or say which is meant with ${formatsFor(dayFirst.text, advice)}.`,
     );
   }
   const order = monthFirst ? "month" : "day";
@@ -97,12 +110,12 @@ export async function findDateOrder(
   if (!unclear) return { order };
   throw invalid(
     `In column "${column.name}", the day and month of ${where(unclear)} could be swapped.`,
-    `Say which comes first, with ${formatsFor(unclear.text)}.`,
+    `Say which comes first, with ${formatsFor(unclear.text, advice)}.`,
   );
 }
 
 /** The two options that would read a date such as this one, with the day first and with the month first. */
-function formatsFor(text: string): string {
+function formatsFor(text: string, advice: TimeAdvice): string {
   const rest = (first: string, second: string): string =>
     text
       .replace(/\d+(\D+)\d+(\D+)\d{4}/, `${first}$1${second}$2%Y`)
@@ -111,5 +124,5 @@ function formatsFor(text: string): string {
       .replace(/%S([.,])\d+/, "%S$1%f")
       .replace(/[ap]m/i, "%p")
       .replace(/[-+]\d\d:?\d*$/, "%z");
-  return `t.timestamp({ format: "${rest("%d", "%m")}" }) or t.timestamp({ format: "${rest("%m", "%d")}" })`;
+  return `${advice.format(rest("%d", "%m"))} or ${advice.format(rest("%m", "%d"))}`;
 }

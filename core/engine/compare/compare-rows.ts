@@ -1,6 +1,6 @@
 import { invalid } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
-import type { Session } from "../../sql/session.ts";
+import type { Session, Table } from "../../sql/session.ts";
 import { countChanges, countLabels } from "./count-changes.ts";
 import { allChanges, listChanges } from "./list-changes.ts";
 import { pairRows, type Sides } from "./pair-rows.ts";
@@ -22,8 +22,16 @@ export async function compareRows<Change extends RowChange = RowChange>(
   listing: ListingOptions<Change>,
 ): Promise<{ comparison: Comparison<Change>; byLabel: Record<string, number> }> {
   checkListing(listing);
-  const { limit = limits.changesListedDefault, onChanges } = listing;
-  const pairs = await pairRows(sql, sides);
+  return reportPairs(sql, await pairRows(sql, sides), sides, listing);
+}
+
+/** The same, from what `pairRows` gave. */
+export async function reportPairs<Change extends RowChange>(
+  sql: Session,
+  pairs: Table,
+  sides: Sides,
+  { limit = limits.changesListedDefault, onChanges }: ListingOptions<Change>,
+): Promise<{ comparison: Comparison<Change>; byLabel: Record<string, number> }> {
   const counts = await countChanges(sql, pairs, sides);
   const batches: Change[][] = [];
   for await (const batch of listChanges<Change>(sql, pairs, sides, limit)) batches.push(batch);

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
-import { rowReader } from "../../base/schema/values.ts";
+import type { DuckDBValue } from "@duckdb/node-api";
+import { type Row, rowReader } from "../../base/schema/values.ts";
 import type { Session, Table } from "../../sql/session.ts";
 import { ident, quote } from "../../sql/text.ts";
 import { pairColumns, type Sides } from "./pair-rows.ts";
@@ -16,23 +17,33 @@ export async function* listChanges<Change extends RowChange>(
   sides: Sides,
   limit?: number,
 ): AsyncIterable<Change[]> {
-  const { before, after, differs } = pairColumns(sides);
-  const compared = Object.keys(sides.differs);
-  const readBefore = rowReader(sides.before.columns);
-  const readAfter = rowReader(sides.after.columns);
+  const { before, after, differs, texts } = pairColumns(sides);
   const sorted = await sql.table(`(FROM ${pairs.name} ${inOrder(sides)} LIMIT ${limit ?? "NULL"})`);
-  for await (const page of sql.pages(sorted, ["_change", "_label", ...before, ...after, ...differs])) {
-    yield page.map(([change, label, ...values]) => {
-      const flags = values.slice(before.length + after.length);
-      const row = {
-        change,
-        before: change === "added" ? null : readBefore(values),
-        after: change === "removed" ? null : readAfter(values.slice(before.length)),
-        columns: compared.filter((_, at) => flags[at]),
-      };
-      return (sides.label ? { ...row, [sides.label.name]: label } : row) as unknown as Change;
-    });
-  }
+  const read = changeReader(sides);
+  for await (const page of sql.pages(sorted, ["_change", "_label", ...before, ...after, ...differs, ...texts]))
+    yield page.map(read) as Change[];
+}
+
+function changeReader({ before, after, differs, label }: Sides): (values: DuckDBValue[]) => RowChange {
+  const readBefore = rowReader(before.columns);
+  const readAfter = rowReader(after.columns);
+  const compared = Object.keys(differs);
+  const withTexts = [...(before.texts?.keys() ?? [])];
+  const afterAt = Object.keys(before.columns).length;
+  const differsAt = afterAt + Object.keys(after.columns).length;
+  const textsAt = differsAt + compared.length;
+  const beforeIn = (values: DuckDBValue[]): Row => {
+    const row = readBefore(values);
+    for (const [at, name] of withTexts.entries()) row[name] = values[textsAt + at] ?? row[name];
+    return row;
+  };
+  return ([change, labelText, ...values]) => ({
+    change: change as RowChange["change"],
+    before: change === "added" ? null : beforeIn(values),
+    after: change === "removed" ? null : readAfter(values.slice(afterAt)),
+    columns: compared.filter((_, at) => values[differsAt + at]),
+    ...(label && { [label.name]: labelText }),
+  });
 }
 
 export function allChanges<Change extends RowChange>(sql: Session, pairs: Table, sides: Sides): AllChanges<Change> {
@@ -63,5 +74,7 @@ function flatColumns(sides: Sides): Map<string, string> {
       if (value) flat.set(`${side}.${name}`, value);
     }
   }
+  for (const [at, name] of [...(sides.before.texts?.keys() ?? [])].entries())
+    flat.set(`before.${name}`, `coalesce(${columns.texts[at]}, ${flat.get(`before.${name}`)}::VARCHAR)`);
   return flat;
 }

@@ -11,7 +11,10 @@ export interface Side {
 
 /** Two sets of rows, and how to compare them. Its SQL calls the two rows of a pair `_before` and `_after`. */
 export interface Sides {
-  readonly before: Side;
+  readonly before: Side & {
+    /** For some columns, a column of text that is shown in its place wherever it is not null. */
+    readonly texts?: ReadonlyMap<string, string> | undefined;
+  };
   readonly after: Side;
   /** The columns that pair a row with its counterpart. A null pairs with a null. */
   readonly key: readonly string[];
@@ -21,6 +24,8 @@ export interface Sides {
   readonly label?: { readonly name: string; readonly sql: string } | undefined;
   /** The zone whose days the differences are counted by. By default, UTC. */
   readonly zone?: string | undefined;
+  /** How many parts to divide the keys into, and join one after another. See `partsFor`. */
+  readonly parts?: number | undefined;
 }
 
 /** SQL for the time of a pair, of which one row may be missing. */
@@ -39,19 +44,20 @@ export function pairColumns({
   after,
   key,
   differs,
-}: Sides): Record<"before" | "after" | "key" | "differs", string[]> {
+}: Sides): Record<"before" | "after" | "texts" | "key" | "differs", string[]> {
   const numbered = (prefix: string, items: readonly string[]): string[] => items.map((_, at) => `${prefix}${at}`);
   return {
     before: numbered("b", Object.keys(before.columns)),
     after: numbered("a", Object.keys(after.columns)),
+    texts: numbered("t", [...(before.texts?.keys() ?? [])]),
     key: numbered("k", key),
     differs: numbered("d", Object.keys(differs)),
   };
 }
 
 /** Joins the sides once, and keeps only the pairs that differ, with `_change`, `_label`, `_time` and `pairColumns`. */
-export function pairRows(sql: Session, sides: Sides): Promise<Table> {
-  const { before, after, label } = sides;
+export async function pairRows(sql: Session, sides: Sides): Promise<Table> {
+  const { before, after, label, parts = 1 } = sides;
   const key = sides.key.map(ident);
   const columns = pairColumns(sides);
   const named = (values: readonly string[], aliases: readonly string[]): string[] =>
@@ -71,10 +77,22 @@ export function pairRows(sql: Session, sides: Sides): Promise<Table> {
       columns.differs,
     ),
     ...named(names(before.columns, "_before."), columns.before),
+    ...named(
+      [...(before.texts?.values() ?? [])].map((text) => `_before.${text}`),
+      columns.texts,
+    ),
     ...named(names(after.columns, "_after."), columns.after),
   ];
-  const marked = ({ rows }: Side): Relation => `(SELECT *, true AS _present FROM ${rows})`;
   const sameKey = key.map((name) => `_before.${name} IS NOT DISTINCT FROM _after.${name}`).join(" AND ") || "true";
-  return sql.table(`(SELECT ${selected} FROM ${marked(before)} _before FULL JOIN ${marked(after)} _after ON ${sameKey}
-    WHERE ${[`NOT ${isPaired}`, ...conditions].join(" OR ")})`);
+  const differing = (part: number): Relation => {
+    const inPart = parts > 1 && key.length > 0 ? `hash(${key}) % ${parts} = ${part}` : `${part} = 0`;
+    const marked = ({ rows }: Side): Relation => `(SELECT *, true AS _present FROM ${rows} WHERE ${inPart})`;
+    return `(SELECT ${selected} FROM ${marked(before)} _before FULL JOIN ${marked(after)} _after ON ${sameKey}
+      WHERE ${[`NOT ${isPaired}`, ...conditions].join(" OR ")})`;
+  };
+  const table = await sql.table(differing(0));
+  let { rows } = table;
+  for (let part = 1; part < parts; part++)
+    rows += Number((await sql.numbers(`INSERT INTO ${table.name} FROM ${differing(part)}`))[0]?.[0]);
+  return { name: table.name, rows };
 }

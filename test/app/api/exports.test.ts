@@ -20,7 +20,7 @@ describe.each([
     types: names(`
       Adjustment AdjustmentsReport RowAdjustment SealRecord SealsReport
       Aggregate AppendOptions ArchiveReport BackupReport CatalogChanges CatalogDatabase CatalogEntry CatalogReport
-      AllChanges Comparison ListingOptions RowChange
+      AllChanges Comparison DiffOptions DiffReport DiffRow ListingOptions RowChange
       Change Clock Column CommitListener Config ConnectContext Connector Continuum Decimal Delivery DoctorReport Duration ErrorKind
       Explanation ExportOptions Expr FailureStatus Fault FeedHole FeedPage Flow FollowRequest FreshnessLevel Grouped HoleReport
       IngestOptions IngestReport IngestedFile InputRow Instant Job JobOptions JobReject JobStatus JobVerdict

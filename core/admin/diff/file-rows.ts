@@ -1,0 +1,14 @@
+import { parquet, quote, type Relation } from "../../sql/text.ts";
+import type { SqlTask } from "../../storage/tasks/task.ts";
+import type { OtherRows } from "./other-rows.ts";
+
+/** One file's part of the other side. */
+export type FileRows = Omit<OtherRows, "name" | "hasTime">;
+
+/** Keeps rows that were costly to parse, since they are read several times. A table would take memory from the join. */
+export async function writeRows(task: SqlTask, rows: Relation): Promise<Relation> {
+  const path = task.newPath();
+  await task.sql.run(`COPY ${rows} TO ${quote(path)}
+    (FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, PRESERVE_ORDER false)`);
+  return parquet([path]);
+}

@@ -1,0 +1,57 @@
+import { type DataType, isNumeric, type TimestampOptions } from "../../base/schema/data-type.ts";
+import { sqlType } from "../../sql/text.ts";
+import { decodeTimestamp } from "../../storage/source/decode/decode-timestamp.ts";
+import { decodeValue, jsonField } from "../../storage/source/decode/decode-value.ts";
+import type { Match } from "../import/match-columns.ts";
+import { cellValue, nullWords } from "../import/normalise.ts";
+import { isAmbiguous } from "../import/number-formats.ts";
+import { type Cell, noText } from "./other-rows.ts";
+import type { DiffPlan } from "./plan-diff.ts";
+import { inWindowZone } from "./window-dates.ts";
+
+// Each of these gives a value only where `ingest` would give the same one, whatever else the file holds.
+
+/** A cell of CSV. Unless a point is sure to begin a fraction, 1.234 is left in doubt. */
+export function plainCell(plan: DiffPlan, match: Match, isPointSure: boolean): Cell {
+  const { type } = match;
+  const { text } = match.field;
+  if (type.kind === "string") return { value: text, text: noText };
+  const given = `CASE WHEN lower(${text}) NOT IN ${nullWords} THEN ${text} END`;
+  if (type.kind === "timestamp") return { value: plainTime(plan, match.name, text, type), text: given };
+  if (isNumeric(type)) {
+    const number = decodeValue(type, { text, json: `to_json(${text})` });
+    if (isPointSure) return { value: number, text: given };
+    const unlessAmbiguous = `CASE WHEN NOT ${isAmbiguous(text)} THEN ${number} END`;
+    // The question mark keeps it from passing for a number that merely doesn't fit.
+    return { value: unlessAmbiguous, text: `CASE WHEN ${isAmbiguous(text)} THEN '?' ELSE ${given} END` };
+  }
+  const decoded = jsonField(`to_json(${cellValue(match, undefined)})`);
+  return { value: decodeValue(type, decoded), text: decoded.text };
+}
+
+/** The commonest spellings of a time in UTC. Telling them by their length takes a fifth of the time of a pattern. */
+const utcShapes = ["", "___:__:__", "___:__:__Z", "___:__:__+00", "___:__:__.___Z", "___:__:__+00:00"].map(
+  (clock) => `____-__-__${clock}`,
+);
+
+export function plainTime(plan: DiffPlan, name: string, text: string, options: TimestampOptions): string {
+  // Such digits could be a date and an hour, which only the rest of the file can settle.
+  const isDoubtful = `regexp_full_match(${text}, '(?:19|20)[0-9]{8,10}')`;
+  const any = `CASE WHEN NOT ${isDoubtful} THEN ${decodeTimestamp(text, options)} END`;
+  const shapes = utcShapes.map((shape) => `WHEN ${shape.length} THEN ${text} LIKE '${shape}'`);
+  const isUtc = `CASE strlen(${text}) ${shapes.join(" ")} END AND ascii(${text}) BETWEEN 49 AND 56 AND NOT contains(${text}, '24:00:00')`;
+  const quick = `CASE WHEN ${isUtc} THEN make_timestamptz(epoch_us(TRY_CAST(${text} AS TIMESTAMP))) ELSE ${any} END`;
+  return inWindowZone(plan, name, options.format || options.zone ? any : quick, text);
+}
+
+/** A number of the SQL type `from` as a numeric column's, if that holds it exactly. */
+export function numberCell(value: string, from: string, to: DataType): Cell {
+  if (from.replace(" ", "") === sqlType(to).replace(" ", "") && to.kind !== "int") return { value, text: noText };
+  const text = `${value}::VARCHAR`;
+  // Casting a long decimal doesn't always give the nearest float.
+  if (to.kind === "float") return { value: `${from.startsWith("DECIMAL") ? text : value}::DOUBLE`, text: noText };
+  const cast = `TRY_CAST(${value} AS ${sqlType(to)})`;
+  const isSafe =
+    to.kind === "int" ? ` AND ${cast} BETWEEN -${Number.MAX_SAFE_INTEGER} AND ${Number.MAX_SAFE_INTEGER}` : "";
+  return { value: `CASE WHEN TRY_CAST(${cast} AS ${from}) = ${value}${isSafe} THEN ${cast} END`, text };
+}
