@@ -5,6 +5,7 @@ import { bothJobs } from "./both-jobs.ts";
 import { catchUp } from "./catch-up.ts";
 import { checks } from "./checks.ts";
 import { coldRerun } from "./cold-rerun.ts";
+import { diff } from "./diff.ts";
 import { feedPoll } from "./feed-poll.ts";
 import { fleet } from "./fleet.ts";
 import { history, historyCatalogs } from "./history.ts";
@@ -32,6 +33,7 @@ const measures = {
   idle,
   rerun,
   checks,
+  diff,
   "cold-rerun": coldRerun,
   "both-jobs": bothJobs,
   "catch-up": catchUp,
