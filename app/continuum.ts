@@ -1,5 +1,7 @@
 import type { Table } from "apache-arrow";
 import type { DiffReport, DiffRow } from "../core/admin/diff/reports.ts";
+import type { EraseValue } from "../core/admin/erase/given-values.ts";
+import type { EraseReport } from "../core/admin/erase/reports.ts";
 import type { BackupReport, DoctorReport, MoveReport, RestoreReport, VerifyReport } from "../core/admin/reports.ts";
 import type { Progress } from "../core/base/progress.ts";
 import type { InputRow } from "../core/base/schema/column.ts";
@@ -102,6 +104,19 @@ export interface DiffOptions
   readonly zone?: string | undefined;
 }
 
+export interface EraseOptions extends WorkOptions, Pick<IngestOptions, "quotes" | "encoding"> {
+  /** A value, or several, for each column or other field of the messages. A record must match in every one. */
+  readonly where?: Readonly<Record<string, EraseValue | readonly EraseValue[]>> | undefined;
+  /** Values in files that `ingest` could read, or one to a line. */
+  readonly file?: string | readonly string[] | undefined;
+  /** The column that the files have values of, or several if each row has several. */
+  readonly column?: string | readonly string[] | undefined;
+  /** Change sealed rows too. */
+  readonly sealed?: boolean | undefined;
+  /** Do it. By default, it only reports what it would do. */
+  readonly yes?: boolean | undefined;
+}
+
 export interface ReadAllOptions {
   /** The cursor of an earlier page. With neither this nor `from`, the feed begins at the start. */
   readonly after?: string | undefined;
@@ -198,6 +213,8 @@ export interface Continuum {
   archive(
     options?: WorkOptions & { readonly stream?: Named | undefined; readonly trim?: boolean | undefined },
   ): Promise<Reports.ArchiveReport>;
+  /** With `yes`, removes matching records and all that came of them for good, and drops any that come later. */
+  erase(stream: Named, options: EraseOptions): Promise<EraseReport>;
   /** At most `limit`, 1,000 by default. A job's own come first, and then the rows that its sinks have refused. */
   rejects(
     source: Named,

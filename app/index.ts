@@ -12,6 +12,7 @@ export { avro, jsonSchema } from "../connectors/schema-registry/schema-registry.
 export { sqlite } from "../connectors/sqlite/sqlite.ts";
 export { type TemporalOptions, temporal } from "../connectors/temporal/temporal.ts";
 export type { DiffReport, DiffRow } from "../core/admin/diff/reports.ts";
+export type { EraseReport, Unreached } from "../core/admin/erase/reports.ts";
 export type {
   BackupReport,
   DoctorReport,
@@ -85,6 +86,7 @@ export { IncompleteError } from "../core/serving/reports/query.ts";
 export type {
   ArchiveReport,
   CatalogReport,
+  ErasedStatus,
   FailureStatus,
   FeedHole,
   FeedPage,
@@ -119,6 +121,7 @@ export type {
   AppendOptions,
   Continuum,
   DiffOptions,
+  EraseOptions,
   IngestOptions,
   JoinsOptions,
   Named,

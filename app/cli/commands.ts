@@ -6,6 +6,7 @@ import { addBackup } from "./commands/backup.ts";
 import { addCatalog } from "./commands/catalog.ts";
 import { addDiff } from "./commands/diff.ts";
 import { addDoctor } from "./commands/doctor.ts";
+import { addErase } from "./commands/erase.ts";
 import { addIngest } from "./commands/ingest.ts";
 import { addInit } from "./commands/init.ts";
 import { addJoins } from "./commands/joins.ts";
@@ -42,6 +43,7 @@ export const commands: readonly ((program: Command, cli: Invocation) => void)[] 
   addDiff,
   addAdvance,
   addArchive,
+  addErase,
   addRejects,
   addState,
   addVerify,

@@ -55,6 +55,8 @@ function defineMetrics(registry: Registry) {
     backlog: gauge("stream_backlog_offsets", "Offsets that have been noted and not yet read.", "stream"),
     holes: gauge("stream_holes", "Lost and skipped holes that have not been accepted.", "stream", "kind"),
     records: new Counter(options("stream_records_total", "Messages read.", ["stream", "outcome"])),
+    dropped: new Counter(options("stream_dropped_total", "Messages left out for having an erased value.", ["stream"])),
+    erasures: gauge("stream_unfinished_erasures", "Erasures that are under way, or were cut short.", "stream"),
     jobLag: gauge("job_lag_seconds", "How long ago the oldest record that the results lack was read.", "job_name"),
     ranges: gauge("job_status_ranges", "Ranges of a job's results that have each status.", "job_name", "status"),
     jobFailing: gauge("job_failing_seconds", "How long a job has been failing.", "job_name"),
@@ -102,6 +104,7 @@ export class Metrics {
     const failingSeconds = (failures: readonly FailureStatus[]): number =>
       Math.max(0, ...failures.map(({ since }) => secondsSince(since)));
     all.records.reset();
+    all.dropped.reset();
     for (const { name, ...stream } of streams.map((each) => streamReport(runtime, snapshot, each))) {
       if (stream.newest) all.streamLag.labels(name).set(secondsSince(stream.newest));
       all.readLag.labels(name).set(this.#readLag.seconds(name, streamIn(snapshot, name), stream.failures, now));
@@ -112,6 +115,8 @@ export class Metrics {
         all.holes.labels(name, kind).set(stream.holes.filter((hole) => hole.kind === kind).length);
       for (const outcome of ["accepted", "rejected", "tombstones"] as const)
         all.records.labels(name, outcome).inc(stream[outcome]);
+      all.dropped.labels(name).inc(stream.erased?.dropped ?? 0);
+      all.erasures.labels(name).set(stream.erased?.unfinished ?? 0);
     }
     for (const job of jobs) {
       const { name, ranges, sinks, failures } = jobReport(runtime, snapshot, job);

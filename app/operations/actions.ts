@@ -1,3 +1,4 @@
+import { finishAbandonedErasures, watchErasures } from "../../core/admin/erase/finish-erasures.ts";
 import { formatInstant, parseInstant } from "../../core/base/time/instant.ts";
 import type { Batch } from "../../core/catalog/entries.ts";
 import { unguarded } from "../../core/catalog/leases.ts";
@@ -28,7 +29,9 @@ export function actions(
       const { fleet } = runtime;
       const asWorker: RunRequest["asWorker"] =
         fleet && ((leases, signal) => new Worker(noting, fleet, project, leases).run(signal));
-      return run(noting, project, { ...request, asWorker, ticksFirst: project.ticksFirst });
+      const finishErasures = (signal: AbortSignal): Promise<void> =>
+        (request.once ? finishAbandonedErasures : watchErasures)({ context: noting, project, signal });
+      return run(noting, project, { ...request, asWorker, finishErasures, ticksFirst: project.ticksFirst });
     });
   return {
     // Never tried again: an append that reports failure may still have landed.

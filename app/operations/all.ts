@@ -2,6 +2,7 @@ import type { Continuum } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
 import { actions } from "./actions.ts";
 import { diffs } from "./diffs.ts";
+import { erasing } from "./erase.ts";
 import { ingestion } from "./ingest.ts";
 import { inspections } from "./inspections.ts";
 import { live } from "./live.ts";
@@ -20,6 +21,7 @@ export function allOperations(project: OpenProject): Operations {
     ...sealing(project),
     ...diffs(project),
     ...ingestion(project),
+    ...erasing(project),
     ...queries(project),
     ...inspections(project),
     ...maintenance(project),

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { backup } from "../../core/admin/backup.ts";
 import { checkReplaceable } from "../../core/admin/backup-file.ts";
 import { doctor } from "../../core/admin/doctor.ts";
+import { finishAbandonedErasures } from "../../core/admin/erase/finish-erasures.ts";
 import { move, undoMove } from "../../core/admin/move.ts";
 import type { BackupReport } from "../../core/admin/reports.ts";
 import { restore } from "../../core/admin/restore.ts";
@@ -48,9 +49,15 @@ export function maintenance(
 
     undoMove: () => project.withRetries("undoing a move", undefined, () => undoMove(runtime.catalog)),
 
-    restore: (file, { signal, onProgress } = {}) =>
-      project.task("restoring", signal, (task) =>
+    async restore(file, { signal, onProgress } = {}) {
+      const report = await project.task("restoring", signal, (task) =>
         restore(runtime, task, project.streams, file === undefined ? undefined : resolve(file), onProgress),
-      ),
+      );
+      // The backup may be older than an erasure, whose values it has just brought back.
+      await project.work(signal, (stop) =>
+        finishAbandonedErasures({ context: runtime, project, signal: stop, onProgress }),
+      );
+      return report;
+    },
   };
 }

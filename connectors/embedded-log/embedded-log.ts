@@ -8,6 +8,7 @@ import { diskError } from "../folder/disk-error.ts";
 import { Bell } from "../sqlite/bell.ts";
 import { SqliteFile } from "../sqlite/sqlite-file.ts";
 import { appendMessages } from "./append-messages.ts";
+import { eraseRecords } from "./erase-records.ts";
 import { deleteBatches, ensureTopic, findTopic, layout, sweepAppends } from "./log-tables.ts";
 import { readRecords } from "./read-records.ts";
 import { Waiters } from "./waiters.ts";
@@ -113,6 +114,17 @@ class EmbeddedLog implements Log {
     await deleteBatches(file, "append IS NULL AND topic = ? AND part = ? AND next <= ?", found.topic, partition, start);
     await sweepAppends(file);
     await file.shrink();
+  }
+
+  async erase(topic: string, topicId: string, partition: number, offsets: readonly number[]): Promise<void> {
+    await eraseRecords(await this.file(), { topic, topicId, partition }, offsets);
+  }
+
+  async scrub(records: "erased" | "all"): Promise<void> {
+    const file = await this.file();
+    if (records === "erased") return file.emptyWal();
+    await sweepAppends(file);
+    await file.scrub();
   }
 
   async close(): Promise<void> {

@@ -5,6 +5,8 @@ import type { RecordWriter } from "../../core/ports/log.ts";
  * little-endian, then those bytes. A length of -1 is a null. Offsets are not packed: they count up from the batch's.
  */
 const prefixBytes = 20;
+/** The length of an erased record's key. Its value is zeros, as long as all that it had. */
+const erasedKey = -2;
 
 export type Field = Uint8Array | string | null;
 
@@ -62,9 +64,23 @@ export function unpackBatch(bytes: Uint8Array, first: number, from: number, to: 
     const key = at + prefixBytes;
     const value = key + Math.max(keyLength, 0);
     const headers = value + Math.max(valueLength, 0);
-    if (offset >= from) {
+    if (offset >= from && keyLength !== erasedKey) {
       into.add(offset, view.getFloat64(at, true), bytes, key, keyLength, value, valueLength, headers, headersLength);
     }
     at = headers + headersLength;
+  }
+}
+
+/** Erases the records at some offsets, in place, from a batch that starts at `first`. */
+export function blankRecords(bytes: Uint8Array, first: number, offsets: ReadonlySet<number>): void {
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  for (let offset = first, at = 0; at < bytes.length; offset++) {
+    const length = [8, 12, 16].reduce((sum, field) => sum + Math.max(view.getInt32(at + field, true), 0), 0);
+    if (offsets.has(offset)) {
+      bytes.fill(0, at, at + prefixBytes + length);
+      view.setInt32(at + 8, erasedKey, true);
+      view.setInt32(at + 12, length, true);
+    }
+    at += prefixBytes + length;
   }
 }

@@ -10,7 +10,7 @@ import { unpackBatch } from "./packed-batch.ts";
 const stepBytesMax = 4 * 1024 * 1024;
 const batchCostMin = 4096;
 
-interface StoredBatch {
+export interface StoredBatch {
   readonly next: number;
   readonly count: number;
   readonly crc: number;
@@ -52,8 +52,12 @@ function readStep(file: SqliteFile, request: ReadRequest, into: RecordWriter): R
     cost += Math.max(batch.bytes.length, batchCostMin);
     if (next === to || next === state.end || into.full || cost >= stepBytesMax) return { next, gone: false };
   }
-  throw new ContinuumError("damaged", {
-    problem: `Offset ${next} of partition ${partition} of "${request.topic}" is corrupt in ${file.label}.`,
+  throw corrupt(file, request.topic, partition, next);
+}
+
+export function corrupt(file: SqliteFile, topic: string, partition: number, offset: number): ContinuumError {
+  return new ContinuumError("damaged", {
+    problem: `Offset ${offset} of partition ${partition} of "${topic}" is corrupt in ${file.label}.`,
     remedy: "Restore the log from a backup.",
   });
 }

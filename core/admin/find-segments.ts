@@ -80,7 +80,7 @@ async function readObject(
   const { store, files } = context;
   const path = files.newPath();
   try {
-    const footer = (await store.get(key, path)) ? await footerOf(task, path) : undefined;
+    const footer = (await store.get(key, path)) ? await footerOf<SegmentFooter>(task, path) : undefined;
     if (footer) checkFormat(footer.format, `The segment ${store.locate(key)}`, segmentFormat);
     return footer?.batch && { footer, file: { key, bytes, hash: await hashFile(path), stamp: 0 } };
   } finally {
@@ -88,12 +88,13 @@ async function readObject(
   }
 }
 
-async function footerOf(task: SqlTask, path: string): Promise<SegmentFooter | undefined> {
+/** What a Parquet file of ours says of itself, unless it is damaged or is not one. */
+export async function footerOf<Footer>(task: SqlTask, path: string): Promise<Footer | undefined> {
   try {
     const [[text] = []] = await task.sql.rows(
       `SELECT decode(value) FROM parquet_kv_metadata(${quote(path)}) WHERE key = 'continuum'::BLOB`,
     );
-    return typeof text === "string" ? (JSON.parse(text) as SegmentFooter) : undefined;
+    return typeof text === "string" ? (JSON.parse(text) as Footer) : undefined;
   } catch (error) {
     task.signal?.throwIfAborted();
     // A full disk or a lack of memory must not pass for a damaged segment.

@@ -14,6 +14,7 @@ import type { RepairContext } from "../storage/archive/repair-segment.ts";
 import type { StorageTask } from "../storage/tasks/task.ts";
 import { type Adoption, adopt, planAdoption } from "./adopt-segments.ts";
 import { readBackup } from "./backup-file.ts";
+import { findErasedValues, restoreErased } from "./erase/restore-erased.ts";
 import { findSegments, type Ignore } from "./find-segments.ts";
 import { forgetProcesses } from "./forget-processes.ts";
 import type { RestoreReport } from "./reports.ts";
@@ -48,12 +49,18 @@ export async function restore(
     adoptions.push(await planAdoption(task, backup, stream, found, stored, ignore));
   }
 
+  const erased = await findErasedValues(task, store, backup);
+  for (const key of erased.flatMap(({ keys }) => keys)) stored.add(key);
+  const hasAdopted = (name: string): boolean =>
+    adoptions.some(({ stream, added }) => stream.name === name && added.length > 0);
+
   const entries = [...backup.entries()];
   // A slice finds the records that it lacks by their stamps, so no later commit may get a stamp below the backup's.
   const { snapshot } = await catalog.commit((draft) => {
     checkEmpty(draft, catalog.database.label);
     for (const entry of entries) draft.load(entry);
     for (const adoption of adoptions) adopt(draft, adoption);
+    for (const found of erased) restoreErased(draft, backup, found, hasAdopted(found.stream));
     // The next run writes the indexes anew.
     for (const { key } of objects) if (isPageKey(key)) retireUnlisted(draft, key);
   }, backup.stamp);

@@ -77,6 +77,14 @@ export const limits = {
   rewritesMax: 16,
   /** Finished erasures kept apart for a stream. Past it the oldest merge, and their values are still remembered. */
   erasuresMax: 16,
+  /** Values that one stream remembers as erased. Each takes 32 bytes in a process that reads the stream live. */
+  erasedValuesMax: 2_000_000,
+  /** Characters of a message that doesn't decode in which an erased value is looked for. */
+  looseTextLengthMax: 1024 * 1024,
+  /** The live decoder looks through such a message itself up to this size, and leaves a larger one to DuckDB. */
+  liveLooseBytesMax: 16 * 1024,
+  /** Values of one erasure that the messages which stay are searched for, to say how many mention one. */
+  mentionedValuesMax: 1000,
   /** Changes of a job's rows that are kept apart for the jobs that read it. Past it, some merge. */
   resultChangesMax: 16,
   /** A live lookup keeps this many of a key's versions, and all of those from this long before its last. */

@@ -4,6 +4,7 @@ import type { Range, Ranges } from "../base/time/ranges.ts";
 import type { ChunkEntry, RerunEntry, ShardAnswer, ShardRequest } from "./cluster/entries.ts";
 import type { ChangelogEntry, JobEntry, Layer, OutboxEntry } from "./job/entries.ts";
 import type { Batch, Segment, SegmentPage, StreamEntry } from "./stream/entries.ts";
+import type { ErasedValues } from "./stream/erased-values.ts";
 import type { Erasure } from "./stream/erasures.ts";
 
 export type * from "./job/entries.ts";
@@ -26,6 +27,8 @@ export interface Entries {
   readonly segmentPage: SegmentPage;
   /** Per stream. */
   readonly erasure: Erasure;
+  /** By the name of the stream. */
+  readonly erasedValues: ErasedValues;
   readonly job: JobEntry;
   /** The current version's plan, so that the next version can tell which of its results were complete. */
   readonly plan: string;

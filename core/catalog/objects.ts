@@ -73,6 +73,6 @@ export function listedFiles(snapshot: Snapshot): StoredFile[] {
   const saved = snapshot.all("view").flatMap((view) => view.saved);
   return [
     ...segments.flatMap(({ file, raw }) => [file, raw]),
-    ...[...pages, ...results, ...saved].map(({ file }) => file),
+    ...[...pages, ...snapshot.all("erasedValues"), ...results, ...saved].map(({ file }) => file),
   ].filter(isStored);
 }

@@ -32,6 +32,10 @@ export interface Log {
   retentionMs(topic: string): Promise<number | undefined>;
   /** Drops a partition's records before an offset. Only a log that Continuum owns has it. */
   trim?(topic: string, partition: number, before: number): Promise<void>;
+  /** Removes a partition's records at some offsets, and leaves a gap. Only a log that Continuum owns has it. */
+  erase?(topic: string, topicId: string, partition: number, offsets: readonly number[]): Promise<void>;
+  /** Destroys whatever copies the log's files still have of the records that were erased, or of all that have left it. */
+  scrub?(records: "erased" | "all"): Promise<void>;
   close(): Promise<void>;
 }
 

@@ -5,8 +5,11 @@ import type { JobSpec } from "../builder/job.ts";
 import type { Segment, SegmentPage } from "../catalog/entries.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import type { Guard } from "../catalog/leases.ts";
+import { isEmpty } from "../catalog/offsets.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/stream/coverage.ts";
+import { erasedValuesOf } from "../catalog/stream/erased-values.ts";
+import { unfinishedErasures } from "../catalog/stream/erasures.ts";
 import { wholeStream } from "../catalog/stream/reader-share.ts";
 import { earliestLookup } from "../engine/expiry/lookup-reach.ts";
 import { stalenessOf } from "../engine/staleness.ts";
@@ -21,6 +24,7 @@ import { needsDecoding, outdatedSegments, redecode } from "../storage/archive/re
 import type { RepairContext } from "../storage/archive/repair-segment.ts";
 import { damagedKeys, healByKey } from "../storage/archive/repair-segment.ts";
 import { listTrimmed, trimSegment } from "../storage/archive/trim-segment.ts";
+import { purgeLog } from "../storage/erased/purge-log.ts";
 import type { BacklogContext } from "../storage/source/backlog.ts";
 import type { Chore } from "./maintenance-rounds.ts";
 import {
@@ -67,13 +71,21 @@ export function nextStreamChore(
   if (share.index > 0) return undefined;
   const [damaged] = damagedKeys(context.files, stream);
   if (damaged) return (_, signal) => healByKey(context, stream, damaged, signal);
+  // Any other chore would only take segments from under an erasure that is writing them again.
+  if (unfinishedErasures(snapshot, stream.name).some(({ stage }) => stage === "records")) return undefined;
+  const dropped = erasedValuesOf(snapshot, stream.name)?.inLog;
+  if (dropped && !isEmpty(dropped))
+    return (_, signal) => context.tasks.run(signal, (task) => purgeLog(task, stream, dropped));
 
   const included = includedBy(snapshot, stream, jobs);
   const { whole, trims } = planExpiry(snapshot, stream, included);
   // A segment with another time column is decoded again first, or other records would be saved than are trimmed.
   const trim = trims.find(({ segment }) => segment.timeColumn === stream.time);
+  // Results that lose their input before an erasure has reached them could never be computed without its records.
   const mayExpire = (seen: Snapshot): boolean =>
-    !isRecomputing(seen, stream, jobs) && !awaitsOtherCode(context, seen, stream, jobs);
+    unfinishedErasures(seen, stream.name).length === 0 &&
+    !isRecomputing(seen, stream, jobs) &&
+    !awaitsOtherCode(context, seen, stream, jobs);
   if (whole.length > 0 && mayExpire(snapshot))
     return (guard, signal) =>
       expireWhole(context, { snapshot, stream, jobs, segments: fewEnoughToSave(whole) }, mayExpire, guard, signal);

@@ -39,6 +39,8 @@ export interface RunRequest {
    * project's work itself.
    */
   readonly asWorker?: ((leases: LeaseHolder, signal: AbortSignal) => Promise<void>) | undefined;
+  /** Finishes the erasures that were cut short. For a live run, it goes on doing so until it is stopped. */
+  readonly finishErasures?: ((signal: AbortSignal) => Promise<void>) | undefined;
   /** Leaves the versions of jobs that have run as they are, as a process that only joins a fleet does. */
   readonly onlyJoins?: boolean;
   readonly signal: AbortSignal;
@@ -62,6 +64,8 @@ export async function run(context: RunContext, project: Project, request: RunReq
     throw error;
   }
   if (!request.once) await context.host.backgroundThreads?.lowerPriority();
+  // An erasure may be waiting for a job or a sink that this run has yet to catch up, so its failure holds nothing back.
+  const [erased] = await Promise.allSettled([request.once && request.finishErasures?.(request.signal)]);
   const leases = new LeaseHolder(context);
   const ended = new AbortController();
   const work = (signal: AbortSignal): Promise<void> => {
@@ -75,7 +79,9 @@ export async function run(context: RunContext, project: Project, request: RunReq
     (signal) => work(signal).finally(() => ended.abort()),
     (signal) => (request.once ? Promise.resolve() : pollCatalog(context, AbortSignal.any([signal, ended.signal]))),
     (signal) => leases.renewUntil(AbortSignal.any([signal, ended.signal])),
+    async (signal) => (request.once ? undefined : request.finishErasures?.(AbortSignal.any([signal, ended.signal]))),
   ]);
+  if (erased.status === "rejected") await request.finishErasures?.(request.signal);
   // A live run is meant to be stopped. One that was to catch up has not done what it was asked.
   if (request.once) request.signal.throwIfAborted();
 }

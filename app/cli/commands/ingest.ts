@@ -52,7 +52,7 @@ export function addIngest(program: Command, cli: Invocation): void {
     });
 }
 
-function describe({ stream, into, accepted, rejected, files }: IngestReport): string {
+function describe({ stream, into, accepted, rejected, dropped, files }: IngestReport): string {
   const details = files.flatMap(({ file, unit, rejects, notes, rejected: all }) => {
     const lines = [
       ...notes,
@@ -65,6 +65,7 @@ function describe({ stream, into, accepted, rejected, files }: IngestReport): st
   return [
     ...details,
     `Added ${plural(accepted + rejected, "record")} to the ${into} of "${stream}": ${formatCount(accepted)} accepted, ${formatCount(rejected)} rejected.`,
+    ...(dropped ? [`Left out ${plural(dropped, "record")} with an erased value.`] : []),
     ...(rejected > 0 ? [`${when} the rejects with: continuum rejects ${shellWord(stream)}`] : []),
   ].join("\n");
 }

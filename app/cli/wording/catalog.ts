@@ -1,12 +1,13 @@
-import type { CatalogReport, HoleReport } from "../../../core/serving/reports/reports.ts";
+import type { CatalogReport, ErasedStatus, HoleReport } from "../../../core/serving/reports/reports.ts";
 import { table } from "../output/table.ts";
-import { formatBytes, formatCount, indent } from "../output/text.ts";
+import { formatBytes, formatCount, indent, plural } from "../output/text.ts";
 
-export function describeCatalog({ ranges, holes, expired, files }: CatalogReport): string {
+export function describeCatalog({ ranges, holes, expired, erased, files }: CatalogReport): string {
   const rows = ranges.map(({ from, to, tier, rows }) => [from, to, tier, formatCount(rows)]);
   if (expired) rows.unshift([expired.from, expired.to, "none: expired", formatCount(expired.rows)]);
   const sections = [rows.length > 0 ? table(["from", "to", "tier", "rows"], rows) : "No records have been read."];
   if (holes.length > 0) sections.push(`Holes\n${indent(holes.map(describeHole).join("\n"))}`);
+  if (erased) sections.push(`It ${describeErased(erased)}`);
   if (files) {
     const segments = files.map((file) => [
       file.from,
@@ -20,6 +21,13 @@ export function describeCatalog({ ranges, holes, expired, files }: CatalogReport
     sections.push(files.length > 0 ? `Segments\n${indent(table(headings, segments))}` : "There are no segments.");
   }
   return sections.join("\n\n");
+}
+
+/** The end of a sentence about a stream. */
+export function describeErased({ values, removed, dropped, unfinished }: ErasedStatus): string {
+  const counts = `${plural(removed, "message")} removed, and ${formatCount(dropped)} dropped since`;
+  const left = unfinished > 0 ? " An erasure is not finished yet. If its command has ended, a run finishes it." : "";
+  return `has ${plural(values, "erased value")}: ${counts}.${left}`;
 }
 
 export function describeHole(hole: HoleReport): string {

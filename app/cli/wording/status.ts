@@ -10,7 +10,7 @@ import type {
 } from "../../../core/serving/reports/reports.ts";
 import { table } from "../output/table.ts";
 import { formatCount, indent, plural, printable } from "../output/text.ts";
-import { describeHole } from "./catalog.ts";
+import { describeErased, describeHole } from "./catalog.ts";
 
 const meanings: Readonly<Record<Status, string>> = {
   gap: "Some of its records were lost or skipped, or have expired.",
@@ -93,7 +93,8 @@ function describeStreams(streams: readonly StreamStatus[]): string {
   return `Streams\n${indent(table(headings, rows))}`;
 }
 
-function describeTrouble({ name, unread, rate, secondsLeft, rejected, holes, failures }: StreamStatus): string {
+function describeTrouble(stream: StreamStatus): string {
+  const { name, unread, rate, secondsLeft, rejected, holes, failures, erased } = stream;
   const speed = rate === null ? "" : `, being read at ${formatCount(rate)} a second`;
   const left = secondsLeft === null ? "" : `, with about ${formatDuration(Math.ceil(secondsLeft) * 1000)} left`;
   return [
@@ -102,6 +103,7 @@ function describeTrouble({ name, unread, rate, secondsLeft, rejected, holes, fai
     ...holes.map((hole) => `${name}: ${describeHole(hole)}`),
     holes.length > 0 && `To go on without those records: continuum catalog ${name} --accept`,
     rejected > 0 && `${name} has ${plural(rejected, "reject")}. To see why: continuum rejects ${name}`,
+    erased && `${name} ${describeErased(erased)}`,
   ]
     .filter(Boolean)
     .join("\n");

@@ -6,8 +6,9 @@ import { declaredColumns } from "../../plan/stream-spec.ts";
 import type { IngestedFile } from "../../serving/reports/reports.ts";
 import type { Session, Table } from "../../sql/session.ts";
 import type { Relation } from "../../sql/text.ts";
+import { deleteFound } from "../../storage/erased/find-erased.ts";
 import { fitsInMemory, segmentBytesOf } from "../../storage/pieces.ts";
-import { type Decoded, decode } from "../../storage/source/decode/decode.ts";
+import { decode, type Filtered } from "../../storage/source/decode/decode.ts";
 import type { ScanTask } from "../../storage/tasks/task.ts";
 import { sampleRows, withBoundedScans } from "./few-at-a-time.ts";
 import { matchColumns } from "./match-columns.ts";
@@ -20,7 +21,7 @@ import type { Records } from "./records.ts";
 /** About a segment's worth of messages, at the offsets `[from, to)` of partition 0. */
 export interface Chunk {
   readonly messages: Table;
-  readonly decoded: Decoded;
+  readonly decoded: Filtered;
   readonly from: number;
   readonly to: number;
   readonly bytes: number;
@@ -49,6 +50,7 @@ interface FileRead {
 /** What the chunks so far have shown. */
 interface Tally {
   readonly rejected: number;
+  readonly dropped: number;
   /** The first few of those, for the report. */
   readonly rejects: readonly Reject[];
   /** The average size of a message in the last chunk, from which the next chunk's length is chosen. */
@@ -69,16 +71,17 @@ export async function readMessages(
   if (count === 0) return { accepted: 0, rejected: 0, unit, rejects: [], notes: ["It has no records."] };
   const scannable = await withBoundedScans(task.sql, records);
   const { columns, notes } = await normalise(task.sql, scannable, matches, reading.decimal);
-  const { rejected, rejects } = await readChunks({ task, stream, records, columns, reading });
+  const { rejected, dropped, rejects } = await readChunks({ task, stream, records, columns, reading });
   const nulls = absent.map((name) => `It has no column "${name}", which is null in every record.`);
-  return { accepted: count - rejected, rejected, unit, rejects, notes: [...records.notes, ...nulls, ...notes] };
+  const counts = { accepted: count - rejected - dropped, rejected, ...(dropped > 0 && { dropped }) };
+  return { ...counts, unit, rejects, notes: [...records.notes, ...nulls, ...notes] };
 }
 
 /** A chunk that runs out of memory is read again at half the length, and the lengths then grow back. */
 async function readChunks(file: FileRead): Promise<Tally> {
   const { task, stream, records, reading } = file;
   const lane = partitionKeyOf(reading.source, 0);
-  let tally: Tally = { rejected: 0, rejects: [], messageBytes: await estimateMessageBytes(file) };
+  let tally: Tally = { rejected: 0, dropped: 0, rejects: [], messageBytes: await estimateMessageBytes(file) };
   let rowsMax = Infinity;
   let from = 0;
   while (from < records.count) {
@@ -146,8 +149,10 @@ async function decodeAndTake(file: FileRead, chunk: Omit<Chunk, "decoded">, befo
       "Mend the file, or the stream's columns.",
     );
   }
+  // A message with an erased value must not reach the log either.
+  if (decoded.erased) await deleteFound(task, chunk.messages.name, decoded.erased);
   await reading.take({ ...chunk, decoded });
-  return { ...before, rejected, rejects };
+  return { ...before, rejected, dropped: before.dropped + (decoded.erased?.rows ?? 0), rejects };
 }
 
 async function firstRejects(sql: Session, { messages, decoded }: Chunk, count: number): Promise<Reject[]> {

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { type ContinuumError, invalid } from "../../base/errors.ts";
 import type { Progress } from "../../base/progress.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
+import { recordDropped } from "../../catalog/stream/erased-values.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
 import { recordIngestedFiles } from "../../catalog/stream/transitions.ts";
 import { columnOf } from "../../plan/expressions/row-ref.ts";
@@ -42,11 +43,17 @@ export async function ingest(
     const reports = await ingestFiles({ task, stream, order, destination }, files);
     const sum = (count: "accepted" | "rejected"): number => reports.reduce((all, file) => all + file[count], 0);
     const into = order.archive ? "archive" : "log";
-    return { stream: stream.name, into, accepted: sum("accepted"), rejected: sum("rejected"), files: reports };
+    const dropped = droppedFrom(reports);
+    const counts = { accepted: sum("accepted"), rejected: sum("rejected"), ...(dropped > 0 && { dropped }) };
+    return { stream: stream.name, into, ...counts, files: reports };
   } finally {
     // If this fails, the catalog keeps a source that has no records, which does no harm.
     await destination.release?.().catch(() => {});
   }
+}
+
+function droppedFrom(files: readonly IngestedFile[]): number {
+  return files.reduce((sum, { dropped = 0 }) => sum + dropped, 0);
 }
 
 function checkOrder(stream: StreamSpec, { archive, key, partition }: IngestOrder): void {
@@ -98,12 +105,15 @@ async function ingestFiles(ingestion: Ingestion, files: readonly InputFile[]): P
       return read;
     });
     reports.push({ file: file.name, ...report });
-    firstOffset += report.accepted + report.rejected;
+    firstOffset += report.accepted + report.rejected + (report.dropped ?? 0);
   }
   await destination.commit(
     // Another command may have ingested one of them in the meantime.
     (snapshot) => refuseIngested(ingestion, snapshot, taken),
-    (draft) => recordIngestedFiles(draft, stream.name, [...taken.keys()]),
+    (draft) => {
+      recordIngestedFiles(draft, stream.name, [...taken.keys()]);
+      recordDropped(draft, stream.name, droppedFrom(reports));
+    },
   );
   return reports;
 }

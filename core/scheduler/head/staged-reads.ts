@@ -12,6 +12,7 @@ import { listHeadBatch } from "../../catalog/stream/batches.ts";
 import type { MeasuredSpan } from "../../catalog/stream/confirmed-time.ts";
 import { confirmation } from "../../catalog/stream/confirmed-time.ts";
 import type { Batch } from "../../catalog/stream/entries.ts";
+import { checkNothingErasedSince, recordDropped } from "../../catalog/stream/erased-values.ts";
 import { logSourceOf, streamIn, sumCounts } from "../../catalog/stream/read.ts";
 import type { ReaderShare } from "../../catalog/stream/reader-share.ts";
 import { recordCheckpoint, recordNews, recordRead } from "../../catalog/stream/transitions.ts";
@@ -146,6 +147,10 @@ export class StagedReads implements Head {
 
   #listRead(draft: Draft, { arrivals }: Staged, spans: readonly MeasuredSpan[], times: readonly Bucket[]): void {
     const stream = this.#stream;
+    for (const { filteredAt, dropped, offsets } of arrivals) {
+      checkNothingErasedSince(draft, stream.name, filteredAt);
+      recordDropped(draft, stream.name, dropped, offsets);
+    }
     recordRead(draft, stream, spans, {});
     const batch: Batch = {
       id: this.#context.host.newId(),

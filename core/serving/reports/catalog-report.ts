@@ -11,6 +11,7 @@ import type { Store } from "../../ports/store.ts";
 import type { PageReader } from "../../storage/cache/page-cache.ts";
 import { unpacked } from "../../storage/index/read-index.ts";
 import { findSegmentsWhere } from "../../storage/index/read-segments.ts";
+import { erasedReport } from "./erased-report.ts";
 import type { CatalogReport, HoleReport, SegmentReport } from "./reports.ts";
 
 /** Records of one tier that are this close are shown as one range. */
@@ -60,6 +61,7 @@ export async function catalogReport(
     ranges: ranges.map(({ tier, rows, ...times }) => ({ ...formatRange(times), tier, rows })),
     holes: holesOf(entry, range),
     ...(expired && { expired: { ...formatRange(expired), rows: entry.expired.accepted } }),
+    ...erasedReport(snapshot, stream),
   };
 }
 

@@ -71,6 +71,19 @@ export interface StreamStatus {
   /** Lost and skipped holes that have not been accepted. */
   readonly holes: readonly HoleReport[];
   readonly failures: readonly FailureStatus[];
+  /** Only once `erase` has been used on it. */
+  readonly erased?: ErasedStatus;
+}
+
+export interface ErasedStatus {
+  /** The values that are remembered, as hashes. */
+  readonly values: number;
+  /** Messages that `erase` has removed from the tiers. */
+  readonly removed: number;
+  /** Messages that were left out later, when they were read or ingested. */
+  readonly dropped: number;
+  /** Erasures that are under way, or were cut short. A run finishes those. */
+  readonly unfinished: number;
 }
 
 export interface HoleReport extends TimeRange {
@@ -89,6 +102,8 @@ export interface CatalogReport {
   readonly holes: readonly HoleReport[];
   /** Only once `archive.keep` has dropped records: from the first of them to the last, and how many. */
   readonly expired?: TimeRange & { readonly rows: number };
+  /** Only once `erase` has been used on it. */
+  readonly erased?: ErasedStatus;
   /** Only when asked for. */
   readonly files?: readonly SegmentReport[];
 }
@@ -142,6 +157,8 @@ export interface IngestReport {
   readonly into: "log" | "archive";
   readonly accepted: number;
   readonly rejected: number;
+  /** Records that were left out because they have an erased value, if there were any. */
+  readonly dropped?: number;
   readonly files: readonly IngestedFile[];
 }
 
@@ -149,6 +166,7 @@ export interface IngestedFile {
   readonly file: string;
   readonly accepted: number;
   readonly rejected: number;
+  readonly dropped?: number;
   /** What a reject's `at` counts, from 1. Parquet and JSON arrays have no lines. */
   readonly unit: "line" | "record";
   /** The first hundred. The stream keeps them all. */

@@ -15,6 +15,7 @@ import { extentOf, inputStatus, isUnsettled, jobStatus, statuses } from "../../e
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { layersOf } from "../../storage/results/read-results.ts";
 import { holeReport } from "./catalog-report.ts";
+import { erasedReport } from "./erased-report.ts";
 import { jobFailures, streamFailures } from "./failure-report.ts";
 import type { JobStatus, SinkStatus, StreamStatus } from "./reports.ts";
 import { rerunStatus } from "./rerun-report.ts";
@@ -43,6 +44,7 @@ export function streamReport(
     secondsLeft: rate ? Math.ceil(unread / rate) : null,
     holes: missingHoles(entry).map(holeReport),
     failures: streamFailures(snapshot, stream.name, lease !== undefined),
+    ...erasedReport(snapshot, stream.name),
   };
 }
 

@@ -14,6 +14,7 @@ import {
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import { closeBatches, removeBatches } from "../../catalog/stream/batches.ts";
 import type { StreamEntry } from "../../catalog/stream/entries.ts";
+import { checkNothingErasedSince } from "../../catalog/stream/erased-values.ts";
 import { expiryNoteIn } from "../../catalog/stream/expiry-note.ts";
 import { logSourceOf, mergeBatches, streamIn, sumCounts } from "../../catalog/stream/read.ts";
 import { batchesOf, type ReaderShare, wholeStream } from "../../catalog/stream/reader-share.ts";
@@ -111,6 +112,7 @@ function archiveBatches(
 
     const committed = await context.catalog.commit((draft) => {
       guard(draft);
+      checkNothingErasedSince(draft, stream.name, snapshot.stamp);
       removeBatches(draft, stream.name, merged.offsets);
       for (const segment of segments) listSegment(draft, stream, segment);
       if (isRewrite) {

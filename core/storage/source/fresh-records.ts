@@ -16,8 +16,9 @@ import { streamIn } from "../../catalog/stream/read.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { TopicState } from "../../ports/log.ts";
 import type { Relation } from "../../sql/text.ts";
+import { deleteFound, findErased, matcherOf } from "../erased/find-erased.ts";
 import type { ScanTask, SqlTask } from "../tasks/task.ts";
-import { decode } from "./decode/decode.ts";
+import { acceptedRows, carriedRaw, decode } from "./decode/decode.ts";
 import { fetchSpans } from "./fetch-spans.ts";
 import { FreshTables } from "./fresh-tables.ts";
 import type { HeldMessages } from "./head/held-messages.ts";
@@ -49,7 +50,21 @@ export class FreshRecords {
     const gone = includesOffsets(this.tables.offsets, offsets)
       ? {}
       : await this.#fetches.runExclusive(() => this.#fetch(task, entry, offsets));
+    await this.dropErased(task);
     return { table: this.tables.recordsAt(offsets), gone };
+  }
+
+  /** Deletes the messages with a value that has been erased since they were decoded. */
+  async dropErased(task: ScanTask): Promise<void> {
+    const stream = this.#stream;
+    const values = task.erasedOf(stream);
+    if (!values) return;
+    await this.tables.filter(values.stamp, (table) =>
+      task.scoped(async () => {
+        const searched = { rows: acceptedRows(stream, table), messages: carriedRaw(table).raw(true) };
+        await deleteFound(task, table, await findErased(task, stream, await matcherOf(task, values), searched));
+      }),
+    );
   }
 
   /** For a process that doesn't archive the stream, and so has to notice that another has. */
@@ -83,8 +98,8 @@ export class FreshRecords {
         ({ messages, count, spans }) =>
           task.scoped(() =>
             this.tables.withTable(task, count, async (ownTable) => {
-              const { table } = await decode(task, this.#stream, messages, true, ownTable);
-              await this.tables.add(task, table, offsetsOf(spans));
+              const { table, filteredAt } = await decode(task, this.#stream, messages, true, ownTable);
+              await this.tables.add(task, table, offsetsOf(spans), filteredAt);
             }),
           ),
         this.#held,

@@ -18,6 +18,8 @@ export class FreshTables {
   /** The tables that `withTable` has named, for work that has not ended. */
   readonly #promised = new Set<Relation>();
   #tablesNamed = 0;
+  /** Its tables lack every message with a value that had been erased by this stamp. */
+  #filteredAt = Infinity;
 
   constructor(id: number) {
     this.#id = id;
@@ -52,11 +54,22 @@ export class FreshTables {
   }
 
   /** Takes in a table that was decoded with its raw messages. */
-  add(task: SqlTask, table: Relation, offsets: Offsets): Promise<void> {
+  add(task: SqlTask, table: Relation, offsets: Offsets, filteredAt: number): Promise<void> {
     return this.#writes.runExclusive(async () => {
+      this.#filteredAt = Math.min(this.#filteredAt, filteredAt);
       const added = subtractOffsets(offsets, this.offsets);
       if (this.#promised.has(table)) this.#offsetsIn.set(table, added);
       else await this.#copy(task, table, added);
+    });
+  }
+
+  /** Has `filter` delete from each table the messages with a value that was erased by a stamp, unless that has been done. */
+  async filter(stamp: number, filter: (table: Relation) => Promise<void>): Promise<void> {
+    if (this.#filteredAt >= stamp) return;
+    await this.#writes.runExclusive(async () => {
+      if (this.#filteredAt >= stamp) return;
+      for (const [table, served] of [...this.#offsetsIn]) if (!isEmpty(served)) await filter(table);
+      this.#filteredAt = stamp;
     });
   }
 

@@ -3,6 +3,7 @@ import type { Guard } from "../../catalog/leases.ts";
 import { countOffsets, isEmpty, type Offsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Draft } from "../../catalog/snapshot.ts";
 import { listBatch, mergeOlderBatches } from "../../catalog/stream/batches.ts";
+import { checkNothingErasedSince, recordDropped } from "../../catalog/stream/erased-values.ts";
 import { expiryNoteIn } from "../../catalog/stream/expiry-note.ts";
 import { cutHoles } from "../../catalog/stream/holes.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
@@ -101,10 +102,12 @@ async function commitFetched(
           contentsOf(stream, decoded, batch, entry.sources, expiryNoteIn(task.catalog.latest, stream)),
         )
       : undefined;
-  if (!archives) await task.freshOf(stream).tables.add(task, ownTable ?? decoded.table, offsets);
+  if (!archives) await task.freshOf(stream).tables.add(task, ownTable ?? decoded.table, offsets, whole.filteredAt);
 
   const { result: before, snapshot } = await task.catalog.commit((draft) => {
     request.guard(draft);
+    checkNothingErasedSince(draft, stream.name, whole.filteredAt);
+    recordDropped(draft, stream.name, whole.erased?.rows ?? 0, offsetsOf(fetched.spans));
     const current = streamIn(draft, stream.name);
     recordRead(draft, stream, measuredSpans, skipped);
     const stamps = { readFrom: draft.stamp, readTo: draft.stamp };

@@ -9,6 +9,7 @@ import type { InlineFile, StoredFile } from "../../catalog/entries.ts";
 import { placeHold } from "../../catalog/holds.ts";
 import { registerUpload } from "../../catalog/objects.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
+import { type ErasedValues, erasedValuesOf } from "../../catalog/stream/erased-values.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Host } from "../../ports/host.ts";
 import type { Log } from "../../ports/log.ts";
@@ -68,6 +69,10 @@ export class RunningTask implements StorageTask {
 
   freshOf(stream: StreamSpec): FreshRecords {
     return this.#resources.freshOf(stream);
+  }
+
+  erasedOf(stream: StreamSpec): ErasedValues | undefined {
+    return erasedValuesOf(this.catalog.latest, stream.name);
   }
 
   locate(file: StoredFile): string {

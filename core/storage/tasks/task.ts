@@ -4,6 +4,7 @@ import type { Logger } from "../../base/logger.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
 import type { InlineFile, StoredFile } from "../../catalog/entries.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
+import type { ErasedValues } from "../../catalog/stream/erased-values.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Host } from "../../ports/host.ts";
 import type { Log } from "../../ports/log.ts";
@@ -48,6 +49,8 @@ export interface ScanTask extends ReadTask {
   readonly logger: Logger;
   logOf(stream: StreamSpec): Promise<Log>;
   freshOf(stream: StreamSpec): FreshRecords;
+  /** What has been erased from a stream, as far as this process has seen. */
+  erasedOf(stream: StreamSpec): ErasedValues | undefined;
 }
 
 /** Also stores new files. Nothing sees one until a commit lists it. */

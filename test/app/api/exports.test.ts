@@ -22,6 +22,7 @@ describe.each([
       Aggregate AppendOptions ArchiveReport BackupReport CatalogChanges CatalogDatabase CatalogEntry CatalogReport
       AllChanges Comparison DiffOptions DiffReport DiffRow ListingOptions RowChange
       Change Clock Column CommitListener Config ConnectContext Connector Continuum Decimal Delivery DoctorReport Duration ErrorKind
+      ErasedStatus EraseOptions EraseReport Unreached
       Explanation ExportOptions Expr FailureStatus Fault FeedHole FeedPage Flow FollowRequest FreshnessLevel Grouped HoleReport
       IngestOptions IngestReport IngestedFile InputRow Instant Job JobOptions JobReject JobStatus JobVerdict
       JoinChoice JoinRecord JoinSummary JoinsOptions JoinsReport Json KafkaSinkOptions KeyRecord Log LogMessage

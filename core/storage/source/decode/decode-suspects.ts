@@ -3,7 +3,8 @@ import { bind, quote } from "../../../sql/text.ts";
 // DuckDB's JSON parser silently accepts or changes some things, such as a repeated name or a very long number. These
 // functions find them by looking at the text that was sent.
 
-const literally = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+/** A pattern that matches exactly some text. */
+export const literally = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 /** A number with a point or an exponent that a double may not keep: over 15 significant digits, or too small. */
 const longNumber = [

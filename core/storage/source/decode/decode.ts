@@ -1,7 +1,9 @@
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import { declaredColumns } from "../../../plan/stream-spec.ts";
 import { versionColumns } from "../../../plan/table-spec.ts";
+import type { Table } from "../../../sql/session.ts";
 import { names, type Relation } from "../../../sql/text.ts";
+import { deleteFound, findErased, matcherOf, without } from "../../erased/find-erased.ts";
 import { wideMessageBytes } from "../../memory-budget.ts";
 import type { ScanTask } from "../../tasks/task.ts";
 import { decodeRemovals } from "./decode-removals.ts";
@@ -29,6 +31,32 @@ export function carriedRaw(table: Relation): Decoded {
   return { table, raw: () => `(SELECT ${positions}, unnest(_raw), _reject AS reject FROM ${table})` };
 }
 
+export interface Filtered extends Decoded {
+  /** The positions of the messages that were left out because they have an erased value, if there were any. */
+  readonly erased?: Table | undefined;
+  /** The stamp of the erased values that it went by, or 0 if the stream had none. */
+  readonly filteredAt: number;
+}
+
+/** Does what `decodeAll` does, and then leaves out each message that has an erased value. */
+export async function decode(
+  task: ScanTask,
+  stream: StreamSpec,
+  messages: Messages,
+  carryRaw = false,
+  sharedName?: Relation,
+): Promise<Filtered> {
+  const all = await decodeAll(task, stream, messages, carryRaw, sharedName);
+  const values = task.erasedOf(stream);
+  if (!values) return { ...all, filteredAt: 0 };
+  const { table } = all;
+  const matcher = await matcherOf(task, values);
+  const erased = await findErased(task, stream, matcher, { rows: acceptedRows(stream, table), messages });
+  if (erased.rows === 0) return { ...all, filteredAt: values.stamp };
+  await deleteFound(task, table, erased);
+  return { table, raw: (anyRejects) => without(all.raw(anyRejects), erased), erased, filteredAt: values.stamp };
+}
+
 /**
  * Decodes messages in two passes. The first is quick, and gives an empty reason to any message that is not plainly
  * fine. The second decodes only those, with every check and a full reason.
@@ -36,7 +64,7 @@ export function carriedRaw(table: Relation): Decoded {
  * `carryRaw` copies each message into the table, for records that must outlive `messages`. With a `sharedName`, the
  * table outlives the task too.
  */
-export async function decode(
+export async function decodeAll(
   task: ScanTask,
   stream: StreamSpec,
   messages: Messages,

@@ -4,12 +4,16 @@ import type { SignedRow } from "../../../base/live/values.ts";
 import { remembered } from "../../../base/remembered.ts";
 import type { Offsets, PartitionKey, Span } from "../../../catalog/offsets.ts";
 import { offsetsOf } from "../../../catalog/offsets.ts";
+import { erasedValuesOf } from "../../../catalog/stream/erased-values.ts";
 import { streamIn } from "../../../catalog/stream/read.ts";
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import type { RecordWriter } from "../../../ports/log.ts";
 import { readSignedRows } from "../../../sql/live-rows.ts";
+import type { Session } from "../../../sql/session.ts";
+import type { Relation } from "../../../sql/text.ts";
+import { liveFilterOf } from "../../erased/live-filter.ts";
 import type { TaskContext } from "../../tasks/task-runner.ts";
-import { acceptedRows } from "../decode/decode.ts";
+import { acceptedRows, isAccepted } from "../decode/decode.ts";
 import type { Outcome } from "../live-decode/decoder.ts";
 import { liveDecoder } from "../live-decode/decoder.ts";
 import type { Measured } from "../measure.ts";
@@ -30,6 +34,9 @@ export interface Arrival extends Measured {
   readonly records: readonly SignedRow[];
   /** The size of the messages, as a spool counts it. */
   readonly bytes: number;
+  /** How many were left out because they have an erased value, and the stamp of the values that decided it. */
+  readonly dropped: number;
+  readonly filteredAt: number;
 }
 
 /** One partition's share of a read. */
@@ -78,16 +85,19 @@ export class HeadRead {
   async decode(signal: AbortSignal): Promise<Arrival> {
     const stream = this.#stream;
     const tally = new Tally(stream, this.#context.clock.now());
+    const erased = erasedValuesOf(this.#context.catalog.latest, stream.name);
+    const filter = erased && (await liveFilterOf(this.#context, stream, erased, signal));
     for (const part of this.#parts) {
       const writer = decoderFor(stream)();
       part.messages.replay(part, writer);
-      const { offsets, outcomes } = await writer.finish(signal);
+      const { offsets, outcomes: decoded } = await writer.finish(signal);
+      const outcomes = filter ? await filter.apply(part, decoded, signal) : decoded;
       this.#context.heldMessages.add(stream.name, part, part.messages);
       const isSure = !outcomes.includes("doubtful");
       tally.add(part, offsets, isSure ? outcomes : await this.#decodeInSql(part, offsets, outcomes, signal));
     }
     const { accepted, rejected, tombstones, times, spans } = tally.measured();
-    const bytes = this.#bytes - packingBytes * (accepted + rejected + tombstones);
+    const bytes = this.#bytes - packingBytes * (accepted + rejected + tombstones + tally.dropped);
     const offsets = offsetsOf(this.#parts);
     return {
       accepted,
@@ -99,6 +109,8 @@ export class HeadRead {
       offsets,
       records: tally.records,
       bytes,
+      dropped: tally.dropped,
+      filteredAt: erased?.stamp ?? 0,
     };
   }
 
@@ -121,9 +133,16 @@ export class HeadRead {
       const rows = `(SELECT *, 0 AS _time, _offset::VARCHAR AS _id FROM ${acceptedRows(stream, table)})`;
       const accepted = await readSignedRows(task.sql, stream.columns, rows, "1");
       const byOffset = new Map(accepted.map(({ id, values }) => [Number(id), values]));
-      return outcomes.map((outcome, at) =>
-        outcome === "doubtful" ? (byOffset.get(offsets[at] ?? 0) ?? "rejected") : outcome,
-      );
+      const others = task.erasedOf(stream) && (await outcomesBesideRecords(task.sql, table));
+      const outcomeAt = (offset: number): Outcome =>
+        byOffset.get(offset) ?? (others ? (others.get(offset) ?? "erased") : "rejected");
+      return outcomes.map((outcome, at) => (outcome === "doubtful" ? outcomeAt(offsets[at] ?? 0) : outcome));
     });
   }
+}
+
+/** A decoded table's rejects and tombstones, by offset. A message that it lacks altogether had an erased value. */
+async function outcomesBesideRecords(sql: Session, table: Relation): Promise<Map<number, Outcome>> {
+  const rows = await sql.rows(`SELECT _offset, _dead FROM ${table} WHERE NOT (${isAccepted})`);
+  return new Map(rows.map(([offset, isDead]) => [Number(offset), isDead ? "tombstone" : "rejected"]));
 }

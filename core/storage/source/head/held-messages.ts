@@ -58,6 +58,12 @@ export class HeldMessages {
     }
   }
 
+  /** Lets go of all of a stream's messages. */
+  clear(stream: string): void {
+    for (const partition of [...this.#byPartition.keys()])
+      if (partition.startsWith(`${stream} `)) this.#dropWhere(partition, () => true);
+  }
+
   /** Does what `Log.read` does, and asks the log only for the offsets that are not held. */
   async read(
     stream: string,

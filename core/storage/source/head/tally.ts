@@ -16,6 +16,8 @@ import { snapshotBucket } from "../measure.ts";
 /** Turns decoded messages into a scan's rows, and finds what the catalog keeps of them, as `measure` does in SQL. */
 export class Tally {
   readonly records: SignedRow[] = [];
+  /** Messages that were left out because they have an erased value. */
+  dropped = 0;
   readonly #stream: string;
   readonly #timePosition: number;
   /** Where a version's kind is among its values, for a table that captures a database's changes. */
@@ -41,6 +43,7 @@ export class Tally {
     let newestOffset = from;
     for (const [at, outcome] of outcomes.entries()) {
       if (outcome === "tombstone") this.#tombstones++;
+      else if (outcome === "erased") this.dropped++;
       else if (typeof outcome === "string") this.#rejected++;
       if (typeof outcome === "string") continue;
       const offset = offsets[at] ?? 0;

@@ -20,8 +20,11 @@ import { VersionReader } from "./version-reader.ts";
 // The live decoder takes each type's common spellings in JavaScript, and gives exactly the values that the SQL decoder
 // in ../decode would. It calls any other message doubtful, and leaves that, and the words of every reject, to SQL.
 
-/** A stream's values in the order of its columns; or why there are none. "rejected" only where the SQL decoder is certain to reject. */
-export type Outcome = readonly Value[] | "tombstone" | "rejected" | "doubtful";
+/**
+ * A stream's values in the order of its columns; or why there are none. "rejected" only where the SQL decoder is certain to
+ * reject. "erased" comes from `LiveFilter`, which runs after the decoder.
+ */
+export type Outcome = readonly Value[] | "tombstone" | "rejected" | "doubtful" | "erased";
 
 /** Takes records from a log, as a RecordWriter does (`full` is always false). It doesn't keep the `bytes` it is given. */
 export interface DecodingWriter extends RecordWriter {

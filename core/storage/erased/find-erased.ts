@@ -1,0 +1,122 @@
+import { limits } from "../../base/limits.ts";
+import type { Schema } from "../../base/schema/data-type.ts";
+import type { ErasedValues, ErasureRule } from "../../catalog/stream/erased-values.ts";
+import { declaredColumns, type StreamSpec } from "../../plan/stream-spec.ts";
+import type { Table } from "../../sql/session.ts";
+import { parquet, type Relation, unionAll } from "../../sql/text.ts";
+import { positions } from "../source/decode/decode-sql.ts";
+import { messageTexts } from "../source/decode/message-texts.ts";
+import type { ReadTask, SqlTask } from "../tasks/task.ts";
+import { slotsOf, storedTextSql, textSql, withFieldsOfMessages } from "./field-text.ts";
+import { keyedHashSql } from "./keyed-hash.ts";
+import { keyTextsSql, rejectTextsSql } from "./loose-texts.ts";
+
+/** Rules, and a relation with the `hash` of each of their values. */
+export interface Matcher {
+  readonly rules: readonly ErasureRule[];
+  readonly hashes: Relation;
+}
+
+/** Some of a stream's messages, in both of their forms. */
+export interface Searched {
+  /** The accepted records, with today's columns and their positions. */
+  readonly rows: Relation;
+  /** Those that are kept as they came. */
+  readonly messages: Relation | undefined;
+}
+
+export async function matcherOf(task: ReadTask, { rules, file }: ErasedValues): Promise<Matcher> {
+  return { rules, hashes: parquet(await task.localPaths([file])) };
+}
+
+/** A table of the positions of the messages that have an erased value, each once, with the `hashes` that it matched. */
+export async function findErased(
+  task: SqlTask,
+  stream: StreamSpec,
+  { rules, hashes }: Matcher,
+  searched: Searched,
+): Promise<Table> {
+  const found: Relation[] = [];
+  for (const rule of rules) {
+    const { stored, parsed } = await readFields(task, stream, rule, searched);
+    const texts = [stored, parsed].flatMap((read) => (read ? `(SELECT ${positions}, _hashed FROM ${read})` : []));
+    if (parsed) texts.push(looseTexts(rule, parsed, searched.rows));
+    if (texts.length === 0) continue;
+    // A value is in many messages, and is hashed once.
+    const { name } = await task.sql.table(`(FROM ${unionAll(texts)} WHERE _hashed IS NOT NULL)`);
+    const hashed = `(SELECT _hashed, ${keyedHashSql(rule.secret, "_hashed")} AS hash FROM (SELECT DISTINCT _hashed FROM ${name}))`;
+    found.push(`(FROM ${name} JOIN (FROM ${hashed} SEMI JOIN ${hashes} USING (hash)) USING (_hashed))`);
+  }
+  const none = `(SELECT ${positions}, NULL::VARCHAR AS hash FROM ${searched.rows} LIMIT 0)`;
+  return task.sql.table(`(SELECT ${positions}, list(hash) AS hashes FROM ${unionAll([none, ...found])} GROUP BY ALL)`);
+}
+
+/** Each message is in at most one of the two, with its position and `_hashed`, the text of the rule's fields. */
+export interface FieldTexts {
+  /** The records whose columns have the fields. */
+  readonly stored: Relation | undefined;
+  /** The other messages, as they came and as `messageTexts` gives them. `_hashed` is null if a field can't be read. */
+  readonly parsed: Relation | undefined;
+}
+
+/** Takes a rule's fields from a record's columns where it can, since that saves parsing the message. */
+export async function readFields(
+  task: SqlTask,
+  stream: StreamSpec,
+  { fields }: Pick<ErasureRule, "fields">,
+  { rows, messages }: Searched,
+): Promise<FieldTexts> {
+  const text = storedTextSql(declaredColumns(stream), fields);
+  const stored = text && `(SELECT ${positions}, ${text} AS _hashed FROM ${rows} WHERE _hashed IS NOT NULL)`;
+  if (!messages) return { stored, parsed: undefined };
+  const others = stored ? await messagesBeside(task, messages, stored) : messages;
+  if (!others) return { stored, parsed: undefined };
+  const texts = await messageTexts(task, withColumns(stream, slotsOf(fields)), others);
+  const read = `(SELECT ${positions}, key, value, headers, ${texts(false)})`;
+  return { stored, parsed: `(SELECT *, ${textSql(fields)} AS _hashed FROM ${withFieldsOfMessages(fields, read)})` };
+}
+
+/** A format may leave out the fields that no column asks for. */
+function withColumns(stream: StreamSpec, more: Schema): StreamSpec {
+  const { columns, table } = stream;
+  if (!table) return { ...stream, columns: { ...columns, ...more } };
+  return { ...stream, table: { ...table, columns: { ...table.columns, ...more } } };
+}
+
+/** The messages that are not among some rows. Usually there are none, which is found without reading any message's bytes. */
+async function messagesBeside({ sql }: SqlTask, messages: Relation, rows: Relation): Promise<Relation | undefined> {
+  const others = await sql.table(`(SELECT ${positions} FROM ${messages} ANTI JOIN ${rows} USING (${positions}))`);
+  return others.rows > 0 ? `(FROM ${messages} SEMI JOIN ${others.name} USING (${positions}))` : undefined;
+}
+
+/** Bytes as text, with a comma for each one that is not UTF-8. It is cut short, so no message can exhaust memory. */
+export function lossyTextSql(bytes: string): string {
+  return `left(coalesce(try(decode(${bytes})), replace(decode(${bytes}, 'replace'), '?', ',')), ${limits.looseTextLengthMax})`;
+}
+
+/** The texts that may be the value of each message whose fields can't be read. */
+function looseTexts(rule: ErasureRule, parsed: Relation, rows: Relation): Relation {
+  const unread = `(FROM ${parsed} WHERE _hashed IS NULL)`;
+  const keyed = `(SELECT ${positions}, coalesce(_key, ${lossyTextSql("key")}) AS _loose FROM ${unread} WHERE key IS NOT NULL)`;
+  const rejects = `(SELECT ${positions}, coalesce(left(_text, ${limits.looseTextLengthMax}), ${lossyTextSql("value")}) AS _loose,
+    ${lossyTextSql("headers")} AS _loose_headers FROM ${unread} ANTI JOIN ${rows} USING (${positions}))`;
+  return unionAll([
+    `(SELECT ${positions}, unnest(${keyTextsSql(rule, "_loose")}) AS _hashed FROM ${keyed})`,
+    `(SELECT ${positions}, unnest(${rejectTextsSql(rule, "_loose", "_loose_headers")}) AS _hashed FROM ${rejects})`,
+  ]);
+}
+
+/** A relation's rows that are at none of the positions found. */
+export function without(relation: Relation, found: Table): Relation {
+  return `(FROM ${relation} ANTI JOIN ${found.name} USING (${positions}))`;
+}
+
+/** A relation's rows that are at the positions found. */
+export function among(relation: Relation, found: Table): Relation {
+  return `(FROM ${relation} SEMI JOIN ${found.name} USING (${positions}))`;
+}
+
+export async function deleteFound({ sql }: SqlTask, table: Relation, found: Table): Promise<void> {
+  if (found.rows > 0)
+    await sql.run(`DELETE FROM ${table} WHERE (${positions}) IN (SELECT ${positions} FROM ${found.name})`);
+}
