@@ -7,6 +7,7 @@ import { allTime, union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { InlineFile, Layer, Segment, StoredFile } from "../catalog/entries.ts";
 import { isPage } from "../catalog/index/pages.ts";
+import { isGivenTable } from "../catalog/job/given-table.ts";
 import { layersIn } from "../catalog/job/layers.ts";
 import { isStored } from "../catalog/objects.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
@@ -19,6 +20,7 @@ import type { FileCache } from "../storage/cache/file-cache.ts";
 import { inlineDamage } from "../storage/cache/inline-file.ts";
 import type { SqlTask } from "../storage/tasks/task.ts";
 import { type Finding, repairCommand } from "./finding.ts";
+import { forgettingGivenRows } from "./repair-given-rows.ts";
 import { recomputeResults } from "./repair-results.ts";
 import type { VerifyContext } from "./verify.ts";
 
@@ -69,12 +71,13 @@ async function checkLayer(
   if (problem === undefined) return [];
   // The saved calls of a `process` step are its state, on which the results at all times depend.
   const isState = layer.table.startsWith("calls");
+  const how = isGivenTable(layer.table) ? forgettingGivenRows : "to compute its results again";
   return [
     {
       kind: "object",
       source,
       problem,
-      remedy: job ? `Put the object back, or run ${repairCommand} to compute its results again.` : notInConfig,
+      remedy: job ? `Put the object back, or run ${repairCommand} ${how}.` : notInConfig,
       unreadable: isState ? [allTime] : layer.ranges,
       repair: job && ((signal) => recomputeResults(context, job, isState ? [] : layer.ranges, layer, signal)),
     },

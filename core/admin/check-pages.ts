@@ -1,5 +1,6 @@
 import { allTime, union } from "../base/time/ranges.ts";
 import type { LayerPage, Page, SegmentPage } from "../catalog/entries.ts";
+import { isGivenTable } from "../catalog/job/given-table.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import type { Project } from "../scheduler/run.ts";
 import { type WholeCatalog, wholeCatalog } from "../storage/index/whole-catalog.ts";
@@ -7,6 +8,7 @@ import type { ReadTask } from "../storage/tasks/task.ts";
 import { notInConfig, storedProblem } from "./check-objects.ts";
 import { type Finding, repairCommand } from "./finding.ts";
 import { rebuildPage } from "./rebuild-page.ts";
+import { forgettingGivenRows } from "./repair-given-rows.ts";
 import { recomputeResults } from "./repair-results.ts";
 import type { VerifyContext } from "./verify.ts";
 
@@ -42,9 +44,10 @@ export async function checkPages(
   const ofJob = (source: string, page: LayerPage): Finding => {
     const job = jobs.find(({ name }) => name === source);
     const isState = page.table.startsWith("calls");
+    const how = isGivenTable(page.table) ? forgettingGivenRows : "to compute the results that it lists again";
     return {
       ...found(source, page),
-      remedy: remedyOf(job !== undefined, "to compute the results that it lists again"),
+      remedy: remedyOf(job !== undefined, how),
       unreadable: isState ? [allTime] : page.ranges,
       repair: job && ((signal) => recomputeResults(context, job, isState ? [] : page.ranges, page, signal)),
     };

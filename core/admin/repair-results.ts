@@ -5,6 +5,7 @@ import { allTime, overlaps, type Ranges } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { Layer, LayerPage } from "../catalog/entries.ts";
 import { isPage, retirePage } from "../catalog/index/pages.ts";
+import { isGivenTable } from "../catalog/job/given-table.ts";
 import { cutLayers, cutTable, layerIndex, layerNow } from "../catalog/job/layers.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { dropSavedIn } from "../catalog/job/saved-aggregates.ts";
@@ -18,6 +19,7 @@ import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import { isMirror } from "../operators/mirror/step.ts";
 import { planUnpacking } from "../storage/index/read-index.ts";
+import { forgetGivenRows } from "./repair-given-rows.ts";
 import { replaceSealedShare } from "./repair-sealed.ts";
 import type { VerifyContext } from "./verify.ts";
 
@@ -37,16 +39,15 @@ export async function recomputeResults(
   // The times of a file of seals are only their numbers.
   const isHistory = damaged?.table === "seals";
   const scope = isHistory ? [] : wholeWindows(job.plan, times);
-  const index = layerIndex(job.name);
   const unpack = damaged && (await planUnpackingTo(context, job, damaged));
-  const { snapshot } = await context.catalog.commit((draft) => {
+  const drop = (draft: Draft): Layer | undefined => {
     unpack?.(draft);
+    return damaged && dropDamaged(draft, job.name, damaged);
+  };
+  if (damaged && isGivenTable(damaged.table)) return forgetGivenRows(context, job.name, damaged, drop, signal);
+  const { snapshot } = await context.catalog.commit((draft) => {
+    const listed = drop(draft);
     const entry = jobIn(draft, job);
-    const listed = damaged && layerNow(draft, job.name, damaged);
-    if (listed && isPage<LayerPage>(listed)) retirePage(draft, index, listed);
-    else if (listed) cutLayers(draft, job.name, [listed], [allTime]);
-    // The rows that a lost patch replaced would otherwise show again.
-    if (listed?.kind === "patch") cutTable(draft, job.name, listed.table, listed.ranges);
     if (listed) dropSavedIn(draft, job.name, listed.table);
     const areCallsWhole = !listed?.table.startsWith("calls.");
     invalidateResults(draft, job, scope, planStateReset(draft, entry, job.plan, areCallsWhole));
@@ -73,6 +74,16 @@ export async function recomputeResults(
   return overlaps(jobStatus(await context.catalog.snapshot(), job).gap, scope)
     ? "It was computed again where its input is left. The rest is a gap."
     : "It was computed again.";
+}
+
+/** Unlists a damaged file or page, and gives its entry if the catalog still had one. */
+function dropDamaged(draft: Draft, job: string, damaged: Layer): Layer | undefined {
+  const listed = layerNow(draft, job, damaged);
+  if (listed && isPage<LayerPage>(listed)) retirePage(draft, layerIndex(job), listed);
+  else if (listed) cutLayers(draft, job, [listed], [allTime]);
+  // The rows that a lost patch replaced would otherwise show again.
+  if (listed?.kind === "patch") cutTable(draft, job, listed.table, listed.ranges);
+  return listed;
 }
 
 /** The way for a commit to bring a damaged file or page into the catalog. The search passes over other damaged pages. */

@@ -90,7 +90,7 @@ export function checkEmpty(snapshot: Snapshot, label: string): void {
 
 /**
  * Drops a backup's leases, running re-runs and sinks. Their processes are gone, and the sinks' cursors are out of
- * date.
+ * date. Effects stay, since all that is known of their calls is in the backup.
  */
 function withoutWorkInProgress(backup: Snapshot): Snapshot {
   const draft = backup.draft(backup.stamp);
@@ -100,7 +100,7 @@ function withoutWorkInProgress(backup: Snapshot): Snapshot {
     endSeries(draft, job);
     for (const rerun of draft.all("rerun", job))
       if (rerun.state === "running") endRerun(draft, job, rerun, { state: "cancelled" });
-    for (const sink of draft.ids("sink", job)) removeSink(draft, job, sink);
+    for (const { name, memory } of draft.all("sink", job)) if (!memory) removeSink(draft, job, name);
     trimOutbox(draft, job);
   }
   return draft.done();

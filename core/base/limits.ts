@@ -198,6 +198,10 @@ export const limits = {
   outboxEntriesMax: 64,
   /** Rows in one delivery to a sink, where they can be divided, so that its transactions stay short. */
   deliveryRowsMax: 200_000,
+  /** What an effect has lately been given stays in memory up to this size, and is committed once this much is new. */
+  givenRowsBytesMax: 8 * MiB,
+  /** How often a long run of an effect's calls is committed. A crash repeats about this much. */
+  effectSaveEveryMs: second,
   /** State entries buffered in memory before they go to disk. */
   stateEntriesBuffered: 20_000,
 

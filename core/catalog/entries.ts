@@ -132,6 +132,18 @@ export interface SinkEntry {
     | undefined;
   /** The stamp at which someone last asked for its rejects to be tried again. */
   readonly retryAt?: number | undefined;
+  /** Only an effect has it, and none that the first release added has it until this one has run. */
+  readonly memory?: EffectMemoryEntry | undefined;
+}
+
+/** The state of the table in which an effect's rows are remembered. */
+export interface EffectMemoryEntry {
+  /** It changes when anything but the effect's own calls changes the table. Whoever calls the effect then starts anew. */
+  readonly generation: number;
+  /** The number of the last write that the table has. It orders the table's patches. */
+  readonly writes: number;
+  /** Times at which the table may have rows that the effect has yet to be called for. */
+  readonly due?: Ranges | undefined;
 }
 
 /** A file of changes that a sink has refused, each with its `_reason`. No `_id` is in two files of one sink. */

@@ -2,6 +2,7 @@ import { invalid, SupersededError } from "../base/errors.ts";
 import { allTime, intersect, type Ranges, subtract, union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { JobEntry } from "../catalog/entries.ts";
+import { isGivenTable } from "../catalog/job/given-table.ts";
 import { cutLayers, layersIn } from "../catalog/job/layers.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { isSavedTable } from "../catalog/job/saved-aggregates.ts";
@@ -118,7 +119,7 @@ function incompleteTimes(snapshot: Snapshot, job: JobSpec, plan: Step): Ranges {
 function dropUnusedTables(draft: Draft, job: JobSpec): void {
   const used = ["rows", "rejects", ...processesOf(job.plan).flatMap(({ name }) => [`calls.${name}`, "calls-rejects"])];
   const unused = layersIn(draft, job.name).filter(
-    ({ table }) => !used.includes(table) && !isSavedTable(table) && !isSealTable(table),
+    ({ table }) => !used.includes(table) && !isSavedTable(table) && !isSealTable(table) && !isGivenTable(table),
   );
   cutLayers(draft, job.name, unused, [allTime]);
 }

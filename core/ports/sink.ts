@@ -1,5 +1,6 @@
 import type { Schema } from "../base/schema/data-type.ts";
 import type { ConnectContext, Connector } from "./connector.ts";
+import type { EffectRules } from "./effect.ts";
 import type { Log } from "./log.ts";
 
 export type Status = "gap" | "partial" | "stale" | "outdated" | "provisional" | "complete" | "sealed";
@@ -22,6 +23,8 @@ export interface SinkConnector<R = Record<string, unknown>> {
   readonly statuses?: boolean | undefined;
   /** Whether the test harness feeds it without being told to feed every sink. False by default. */
   readonly inTests?: boolean | undefined;
+  /** @internal Only `effect` sets it. */
+  readonly effect?: EffectRules | undefined;
   /** Called by the one process that holds the sink's lease, and again after any failure. */
   readonly connect: (context: SinkContext) => Promise<Sink<R>>;
 }
@@ -68,3 +71,14 @@ export interface Delivery<R = Record<string, unknown>> {
 export type Change<R = Record<string, unknown>> =
   | { readonly kind: "upsert"; readonly id: string; readonly time: Date; readonly row: ResultRow<R> }
   | { readonly kind: "delete"; readonly id: string; readonly time: Date };
+
+/**
+ * An effect's deliveries have one of these in each batch. It counts as made when the effect asks for the next batch, so
+ * an effect that throws is not given the earlier ones again.
+ */
+export type EffectCall<R = Record<string, unknown>> = Change<R> & {
+  /** The row that the effect was last called with for this id, unless it has heard of its withdrawal since. */
+  readonly previous?: ResultRow<R> | undefined;
+  /** How many times it has been told that the row with this id was withdrawn. */
+  readonly withdrawals?: number;
+};

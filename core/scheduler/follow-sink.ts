@@ -2,11 +2,12 @@ import { Alarm } from "../base/alarm.ts";
 import { limits } from "../base/limits.ts";
 import { rethrowAsTransient, supervise, withRetries } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
-import { jobLease } from "../catalog/leases.ts";
+import { type Guard, jobLease } from "../catalog/leases.ts";
 import { changedSince, waitForChange } from "../catalog/watch.ts";
 import type { EntryKey } from "../catalog/watchers.ts";
-import type { DeliveryContext } from "../engine/sinks/deliverer.ts";
 import { Deliverer } from "../engine/sinks/deliverer.ts";
+import { EffectFeeder } from "../engine/sinks/effects/effect-feeder.ts";
+import type { DeliveryContext, Feeder, LiveDelivery } from "../engine/sinks/feeder.ts";
 import type { SinkConnector } from "../ports/sink.ts";
 import type { LeaseContext, Ownership } from "./lease-holder.ts";
 import type { PollContext } from "./polling.ts";
@@ -20,6 +21,19 @@ export interface SinkLoopContext extends LeaseContext, DeliveryContext, PollCont
 
 export function sinkLease(job: JobSpec, sink: SinkConnector<never>): string {
   return `sink "${sink.name}" of job "${job.name}"`;
+}
+
+function feederOf(
+  context: DeliveryContext,
+  job: JobSpec,
+  sink: SinkConnector<never>,
+  guard: Guard,
+  live?: LiveDelivery,
+): Feeder {
+  const { effect } = sink;
+  return effect
+    ? new EffectFeeder(context, job, { ...sink, effect }, guard, live)
+    : new Deliverer(context, job, sink, guard, live);
 }
 
 /** Feeds a sink until stopped. No fault of a sink ends the run, not even a wrong config. */
@@ -41,7 +55,7 @@ export async function followSink(
       alarm.ring();
     },
   };
-  const deliverer = new Deliverer(context, job, sink, guard, {
+  const deliverer = feederOf(context, job, sink, guard, {
     prioritise: ticker.sinkPriority.forSink(),
     recordLater: () => ticker.soon(recorder),
   });
@@ -77,7 +91,7 @@ export async function deliverAll(
   sink: SinkConnector<never>,
   { guard, signal }: Ownership,
 ): Promise<void> {
-  const deliverer = new Deliverer(context, job, sink, guard);
+  const deliverer = feederOf(context, job, sink, guard);
   const deliver = async (): Promise<boolean> => deliverer.deliver(await context.catalog.snapshot(), signal);
   try {
     while (await withRetries(context, `feeding ${sinkLease(job, sink)}`, signal, deliver));

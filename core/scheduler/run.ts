@@ -4,6 +4,7 @@ import type { Progress } from "../base/progress.ts";
 import { withRetries } from "../base/supervise.ts";
 import { unlessAborted } from "../base/unless-aborted.ts";
 import type { JobSpec } from "../builder/job.ts";
+import { presumeGivenInFormat1 } from "../engine/sinks/effects/presume-given.ts";
 import type { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { checkStore } from "../storage/archive/check-store.ts";
@@ -54,6 +55,7 @@ export async function run(context: RunContext, project: Project, request: RunReq
     request.signal.throwIfAborted();
     await unlessAborted(context.connectCatalog(), request.signal);
     for (const stream of project.streams) await checkColumnChange(context, stream, request.signal);
+    for (const job of project.jobs) await presumeGivenInFormat1(context, job, request.signal);
     await register(context, project, request);
   };
   try {

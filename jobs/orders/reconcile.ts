@@ -28,18 +28,30 @@ export const reconciled = job(
   })),
 );
 
+/** An effect can be called again after a crash, so each message has a key by which the mail service knows a repeat. */
+type Mail = (email: string, orderId: string, idempotencyKey: string) => Promise<void>;
+
 /**
  * Reminds each customer who has not paid in two hours. A row is complete only once the payments stream has
- * passed its deadline, so while that feed is down nobody is reminded by mistake.
+ * passed its deadline, so while that feed is down nobody is reminded by mistake. If a payment turns up even later, the
+ * reminder is taken back.
  */
-export function unpaidOrders(remind: (email: string, orderId: string, idempotencyKey: string) => Promise<void>) {
+export function unpaidOrders(remind: Mail, apologise?: Mail) {
   return job(
     "unpaid",
     withPayment.where((order) => order.payment.paidAt.isNull()).select(({ orderId, email }) => ({ orderId, email })),
     {
       sinks: [
-        effect("remind", { when: "complete" }, (order, { idempotencyKey }) =>
-          remind(order.email, order.orderId, idempotencyKey),
+        effect(
+          "remind",
+          {
+            when: "complete",
+            once: true,
+            // A first run over weeks of old orders must not mail them all.
+            skipOlderThan: "1d",
+            onWithdraw: (order, { idempotencyKey }) => apologise?.(order.email, order.orderId, idempotencyKey),
+          },
+          (order, { idempotencyKey }) => remind(order.email, order.orderId, idempotencyKey),
         ),
       ],
     },

@@ -162,8 +162,13 @@ export class Project {
     return live(app, body);
   }
 
-  async close(): Promise<void> {
+  /** Ends every process, and leaves the data. */
+  async closeAll(): Promise<void> {
     for (const app of this.#opened.keys()) await app.close();
+  }
+
+  async close(): Promise<void> {
+    await this.closeAll();
     await this.log.close();
     rmSync(this.root, { recursive: true, force: true });
   }

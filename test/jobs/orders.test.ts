@@ -27,3 +27,21 @@ test("only the truly unpaid order is reminded, once, and not while the payments 
     { orderId: "b", paidAt: null, shortfall: null, _status: "complete" },
   ]);
 });
+
+test("a first run over old orders reminds only the recent one, and takes that back when its payment turns up", async () => {
+  const mail: string[] = [];
+  const send = (what: string) => async (_email: string, orderId: string) => void mail.push(`${what} ${orderId}`);
+  const shop = await harness({ jobs: [unpaidOrders(send("remind"), send("apologise"))] }, { now: "2024-03-10T15:00Z" });
+  onTestFinished(() => shop.close());
+  const order = { email: "a@example.com", amount: "20.00" };
+  await shop.send(orders, [
+    { ...order, orderId: "old", placedAt: "2024-03-01T10:00Z" },
+    { ...order, orderId: "new", placedAt: "2024-03-10T10:00Z" },
+  ]);
+  await shop.settle("2024-03-10T15:00Z");
+  await shop.send(payments, [
+    { orderId: "old", amount: "20.00", paidAt: "2024-03-01T10:30Z" },
+    { orderId: "new", amount: "20.00", paidAt: "2024-03-10T10:30Z" },
+  ]);
+  expect(mail).toEqual(["remind new", "apologise new"]);
+});

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { checkTiling } from "../../core/admin/check-offsets.ts";
 import { overlaps, union } from "../../core/base/time/ranges.ts";
+import { isGivenTable } from "../../core/catalog/job/given-table.ts";
 import { jobIn, revisionsBesideTicks } from "../../core/catalog/job/read.ts";
 import { countResultChanges, resultsSource } from "../../core/catalog/job/result-changes.ts";
 import { isSavedTable } from "../../core/catalog/job/saved-aggregates.ts";
@@ -40,10 +41,15 @@ export function checkWrite(world, writer, before, after) {
     ({ spec }) => streamIn(after, spec.name).expired.accepted > streamIn(before, spec.name).expired.accepted,
   );
   for (const { name } of world.jobs[0]) {
-    const layers = added("layer", name).map((id) => after.get("layer", id, name));
+    const [layers, patches] = ["layer", "changelog"].map((kind) =>
+      added(kind, name).map((id) => after.get(kind, id, name)),
+    );
+    // An effect's owner writes the patches of its table, and the job's owner compacts them.
+    const isOfCalls = ({ table, kind }) => isGivenTable(table) && kind === "patch";
+    if ([...layers, ...patches].some(isOfCalls)) checkOwned(`sink "effect" of job "${name}"`);
     const results = expiring ? layers.filter(({ table }) => !isSavedTable(table)) : layers;
     if (results.length < layers.length) checkOwned(streamLease(expiring.spec));
-    if (results.length + added("changelog", name).length > 0) checkOwned(jobLease({ name }));
+    if (![...results, ...patches].every(isOfCalls)) checkOwned(jobLease({ name }));
     if (added("layerPage", name).length > 0) world.count("packing of results");
     const [was, is] = [before, after].map((snapshot) => snapshot.get("job", name));
     if (was?.fence && !is.fence) world.count("re-run ended");

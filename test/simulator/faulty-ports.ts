@@ -1,3 +1,4 @@
+import { effect } from "../../connectors/effect/effect.ts";
 import { limits } from "../../core/base/limits.ts";
 import { checkDelivery } from "./commit-rules.ts";
 import { unavailable } from "./faulty-log.ts";
@@ -65,7 +66,16 @@ export function faultyPorts(owner) {
 
   const { catalog, store, log, sink } = world;
   const connector = (kind, port) => ({ kind, connect: async () => ({ label: kind, close: async () => {}, ...port }) });
+  const call = (heard) =>
+    plainWrite("sink", "a call", () => {
+      world.count(heard.row ? "call" : "withdrawal");
+      world.check(() => world.effectCalls.note(owner.pid, heard));
+    });
+  const onWithdraw = (previous, context) => call({ previous, ...context });
   return {
+    effect:
+      world.effectCalls &&
+      effect("effect", { ...world.effectCalls.options, onWithdraw }, (row, context) => call({ row, ...context })),
     catalog: connector("catalog", {
       changesSince: (stamp) => read("catalog", 1, () => catalog.changesSince(stamp)),
       commit: (since, decide, above) =>

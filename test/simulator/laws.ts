@@ -144,6 +144,7 @@ export class Laws {
     if (isWhole && observer.jobs.every(isCurrent)) this.#checkAttached();
     const items = await observer.items();
     const rows = items.map(({ row, _id, _status }) => ({ ...row, _id, _status }));
+    if (isWhole && !counts["version changed"]) this.#world.effectCalls?.checkEnd(rows);
     sink?.check(rows, { isFinal: scenario.onTime && !counts["version changed"] });
 
     // Results keep a record that was read and only then lost.

@@ -42,6 +42,9 @@ export const burstLimits = { burstOffsetsMin: 1, copiedMessagesMax: 2 };
 /** With these, any two segments or result files make a page, and two pages a higher one. */
 export const indexLimits = { recentEntriesKept: 0, pageEntriesMax: 2, rootPagesMax: 1 };
 
+/** With these, each of an effect's calls is committed by itself, and its memory spills to disk. */
+export const effectLimits = { givenRowsBytesMax: 1 };
+
 /** Each of these takes work away from the ticks, so with half of them lowered few seeds would have any. */
 const tickLimits = ["liveOffsetsMax", "mailboxBytesMax", "livePushRowsMax", "quickRows"];
 
@@ -87,6 +90,7 @@ export function scenarioOf(seed: number) {
       archive: { segmentSize: random.pick(200, 500, "1MiB"), segmentAge: random.pick("0s", "2s", "5m") },
     },
     sink: random.pick(undefined, "table", "table", "settled"),
+    effect: seed % 4 === 3 ? { when: seed % 8 === 3 ? "always" : "complete", once: seed % 3 === 0 } : undefined,
     onChange: random.pick("keep", "rebuild"),
     freshness: random.pick(undefined, [{ every: "0ms" }], slowWhenOld, slowWhenOld),
     canFollow: random.oneIn(2),
@@ -97,6 +101,7 @@ export function scenarioOf(seed: number) {
       ),
       ...(seed % 6 === 5 && burstLimits),
       ...(seed % 3 === 1 && indexLimits),
+      ...(seed % 5 === 4 && effectLimits),
     },
     steps: Array.from({ length: isLong ? 8 + random.below(12) : 2 + random.below(3) }, step),
     /** After the last record, the streams may be declared whole up to this tick, so that more of them settles. */

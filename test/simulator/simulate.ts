@@ -183,7 +183,9 @@ class Simulation {
     const { snapshot, processes } = this.world;
     const isDead = ({ pid }) => !processes[pid - 1].isAlive;
     const isFailing = snapshot.all("sink", "subject").some(({ failure }) => failure);
-    const isUnfed = this.world.sink && !snapshot.get("lease", 'sink "sink" of job "subject"');
+    const isUnfed = snapshot
+      .ids("sink", "subject")
+      .some((name) => !snapshot.get("lease", `sink "${name}" of job "subject"`));
     return isFailing || isUnfed || snapshot.all("lease").some(isDead)
       ? "a lease or a sink has not come back"
       : undefined;

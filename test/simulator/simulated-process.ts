@@ -61,8 +61,8 @@ export class SimulatedProcess {
 
   async #live(work) {
     const { world, pid, machine } = this;
-    const { sink, ...ports } = faultyPorts(this);
-    const jobs = world.jobsOf(this.version, sink);
+    const { sink, effect, ...ports } = faultyPorts(this);
+    const jobs = world.jobsOf(this.version, [sink, effect].filter(Boolean));
     const config = { jobs, ...ports, directory: join(world.root, machine), threads: 1 };
     const settings = settingsOf(config);
     let ids = 0;

@@ -3,14 +3,14 @@ import { limits } from "../../core/base/limits.ts";
 import { launch, only } from "./launch.ts";
 import { layerLimits } from "./layers.ts";
 import { plantedBugs } from "./planted-bugs.ts";
-import { burstLimits, indexLimits, lowLimits, writeFaults } from "./scenario.ts";
+import { burstLimits, effectLimits, indexLimits, lowLimits, writeFaults } from "./scenario.ts";
 
 const failuresOf = (outcomes) => outcomes.flatMap(({ name, failure }) => (failure ? [`${name}: ${failure}`] : []));
 /** CI runs these at a low priority, where they can wait most of its length for the processor. */
 const timeout = 1_200_000;
 
 test("every limit that a seed lowers exists", () => {
-  const lowered = { ...lowLimits, ...burstLimits, ...indexLimits, ...layerLimits };
+  const lowered = { ...lowLimits, ...burstLimits, ...effectLimits, ...indexLimits, ...layerLimits };
   expect(Object.keys(lowered).filter((name) => !(name in limits))).toEqual([]);
 });
 
@@ -19,7 +19,7 @@ test("the promise holds under faults, and a seed replays exactly", { timeout }, 
   expect(failuresOf(outcomes)).toEqual([]);
   const happened = outcomes.flatMap(({ counts }) => Object.keys(counts));
   expect(happened).toEqual(expect.arrayContaining([...writeFaults, "takeover", "compaction", "version changed"]));
-  expect(happened).toEqual(expect.arrayContaining(["packing", "packing of results"]));
+  expect(happened).toEqual(expect.arrayContaining(["call", "withdrawal", "packing", "packing of results"]));
   const liveWork = ["tick", "tick of a view", "detach", "refresh beside ticks", "view update", "view reconnected"];
   expect(happened).toEqual(expect.arrayContaining([...liveWork, "news", "partial news", "following ended early"]));
   const again = await launch([only(40, 30, 20, 10)]);

@@ -7,6 +7,7 @@ import { Snapshot } from "../../core/catalog/snapshot.ts";
 import { allStreamsOf } from "../../core/operators/common/analysis/tree.ts";
 import { planOf, streamsAndTablesOf } from "../laws/plan-twins.ts";
 import { checkWrite } from "./commit-rules.ts";
+import { EffectCalls } from "./effect-calls.ts";
 import { FaultyLog } from "./faulty-log.ts";
 import { Random } from "./random.ts";
 import { partitions } from "./scenario.ts";
@@ -48,6 +49,7 @@ export class World {
   constructor(scenario, seed, root, say = (_line) => {}) {
     const streams = streamsAndTablesOf(scenario, scenario.streamOptions);
     Object.assign(this, { scenario, root, random: new Random(~seed), sink: sinks[scenario.sink]?.() });
+    this.effectCalls = scenario.effect && new EffectCalls(scenario.effect);
     this.say = (line) => say(`${String(this.time.elapsed).padStart(7)} ${line}`);
     const optionsAbove = { onChange: scenario.onChange, freshness: scenario.freshnessAbove };
     this.twins = [0, 1].map((version) => planOf(recipeOf(scenario, version), streams, scenario.scale[1], optionsAbove));
@@ -66,12 +68,12 @@ export class World {
     for (const { name } of this.streams) await this.log.create(name);
   }
 
-  /** The last is the subject, which has the sink. Any others are the jobs that its plan was cut into, or read it. */
-  jobsOf(version, sink) {
+  /** The last is the subject, which has the sinks. Any others are the jobs that its plan was cut into, or read it. */
+  jobsOf(version, sinks = []) {
     const { onChange, freshness, sealing } = this.scenario;
     const seal = sealing?.after && sealing;
     const { flow, above } = this.twins[version];
-    const subject = job("subject", flow, { onChange, freshness, seal, sinks: sink ? [sink] : [] });
+    const subject = job("subject", flow, { onChange, freshness, seal, sinks });
     const readers = sealing ? [job("booked", subject.adjustments(), { onChange: "rebuild" })] : [];
     return [...above.map((each) => each.job), ...readers, subject];
   }

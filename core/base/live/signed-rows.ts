@@ -16,7 +16,7 @@ export function retractionsFirst<R extends SignedRow>(rows: readonly R[]): reado
 }
 
 /** The times of some rows, in few ranges. One late row doesn't bring in the month between it and the others. */
-export function timesOfRows(rows: readonly LiveRow[]): Ranges {
+export function timesOfRows(rows: readonly Pick<LiveRow, "time">[]): Ranges {
   let from = Infinity;
   let to = -Infinity;
   for (const { time } of rows) {

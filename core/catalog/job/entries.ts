@@ -110,7 +110,8 @@ export interface Fence extends Lease {
 /**
  * A job's rows and rejects; for `process` steps, the rejects on the way to them and the calls of each; for each
  * aggregate over all time, the partials and the rejects of its expired records; and for sealed rows, the history of the
- * seals, today's answer where it differs, and the ledger of adjustments.
+ * seals, today's answer where it differs, and the ledger of adjustments. Each effect has a table of the rows that it was
+ * given.
  */
 export type TableName =
   | "rows"
@@ -119,7 +120,7 @@ export type TableName =
   | "seals"
   | "adjusted"
   | "adjustments"
-  | `${"calls" | "saved" | "saved-rejects"}.${string}`;
+  | `${"calls" | "saved" | "saved-rejects" | "given"}.${string}`;
 
 /** A Parquet file of results. A patch's rows replace or delete, by `_id`, those of bases and earlier patches. */
 export interface Layer {

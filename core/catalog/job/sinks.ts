@@ -1,11 +1,13 @@
 import { conflict } from "../../base/errors.ts";
 import type { Schema } from "../../base/schema/data-type.ts";
-import type { Ranges } from "../../base/time/ranges.ts";
-import type { SinkCursor, SinkEntry, SinkRejects } from "../entries.ts";
+import { allTime, type Ranges } from "../../base/time/ranges.ts";
+import type { EffectMemoryEntry, SinkCursor, SinkEntry, SinkRejects } from "../entries.ts";
 import { listFile, retireFile } from "../objects.ts";
 import { noteSchema } from "../schemas.ts";
 import type { Draft, Snapshot } from "../snapshot.ts";
 import { timeOf } from "../snapshot.ts";
+import { givenTableName } from "./given-table.ts";
+import { cutTable } from "./layers.ts";
 import { trimOutbox } from "./outbox.ts";
 
 // Every change to a sink's entry, and to the files of rows that it has refused, is one of these.
@@ -29,7 +31,43 @@ export function addSink(draft: Draft, job: string, name: string, revision: numbe
 }
 
 export function removeSink(draft: Draft, job: string, sink: string): void {
+  if (draft.get("sink", sink, job)?.memory) cutTable(draft, job, givenTableName(sink), [allTime]);
   draft.delete("sink", sink, job);
+}
+
+export function memoryOf(snapshot: Snapshot, job: string, effect: string): EffectMemoryEntry {
+  return sinkIn(snapshot, job, effect).memory ?? { generation: 0, writes: 0 };
+}
+
+function updateMemory(draft: Draft, job: string, effect: string, change: Partial<EffectMemoryEntry>): void {
+  update(draft, job, effect, () => ({ memory: { ...memoryOf(draft, job, effect), ...change } }));
+}
+
+/** Makes a sink an effect, unless it is one. */
+export function startMemory(draft: Draft, job: string, effect: string): void {
+  if (!sinkIn(draft, job, effect).memory) renewMemory(draft, job, effect);
+}
+
+/** Something other than the effect's own calls has changed its table. */
+export function renewMemory(draft: Draft, job: string, effect: string): void {
+  updateMemory(draft, job, effect, { generation: draft.stamp });
+}
+
+/** The effect's table has every write up to this one. */
+export function noteGivenWrites(draft: Draft, job: string, effect: string, writes: number): void {
+  updateMemory(draft, job, effect, { writes });
+}
+
+/** An effect has been called for every change up to a cursor, except for the rows that its table has as due. */
+export function advanceEffect(
+  draft: Draft,
+  job: string,
+  effect: string,
+  cursor: SinkCursor,
+  due: Ranges | undefined,
+): void {
+  update(draft, job, effect, () => ({ cursor }));
+  updateMemory(draft, job, effect, { due });
 }
 
 /** The sink has reached a cursor, and these are the files of rows that it has refused so far. */

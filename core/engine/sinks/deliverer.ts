@@ -1,4 +1,4 @@
-import { ContinuumError, isKind, messageOf, SupersededError } from "../../base/errors.ts";
+import { isKind, messageOf, SupersededError } from "../../base/errors.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { SinkEntry, SinkRejects } from "../../catalog/entries.ts";
 import {
@@ -11,14 +11,13 @@ import {
 } from "../../catalog/job/sinks.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
-import type { ConnectContext, Connector } from "../../ports/connector.ts";
-import type { Log } from "../../ports/log.ts";
 import type { Delivery, Sink, SinkConnector } from "../../ports/sink.ts";
 import type { StorageTask } from "../../storage/tasks/task.ts";
-import type { TaskContext } from "../../storage/tasks/task-runner.ts";
 import { jobStatus } from "../status.ts";
 import { currentEntry } from "../versions.ts";
+import { explainSinkFailure, sinkContextOf } from "./connection.ts";
 import { datedStatuses } from "./dated-statuses.ts";
+import type { DeliveryContext, Feeder, LiveDelivery } from "./feeder.ts";
 import { logRefused } from "./log-refused.ts";
 import { Offer } from "./offer.ts";
 import type { NextDelivery } from "./offered-rows.ts";
@@ -27,20 +26,6 @@ import { planDelivery } from "./plan-delivery.ts";
 import { resumePosition, type SinkPosition } from "./resume.ts";
 import { rewriteRejects } from "./set-aside.ts";
 import { idsOf, nextRetries, rejectColumnsOf } from "./sink-rejects.ts";
-
-/** What it takes to connect to a sink and feed it. */
-export interface DeliveryContext extends ConnectContext, TaskContext {
-  /** The `log` that the config names, if it names one. */
-  readonly log: Connector<"log", Log> | undefined;
-}
-
-/** How a live run fits a sink's deliveries in among its ticks. */
-export interface LiveDelivery {
-  /** Runs the part of a delivery in which the sink takes the rows. */
-  prioritise(deliver: () => Promise<void>): Promise<void>;
-  /** An ordinary delivery calls this in place of a commit, and the caller must see to `writePosition`. */
-  recordLater(): void;
-}
 
 interface Connection extends SinkPosition {
   readonly sink: Sink;
@@ -54,7 +39,7 @@ interface Connection extends SinkPosition {
  * The sink and the catalog commit apart, so a delivery that changes the sink's rejects stages them in the catalog
  * before the sink can commit. After a crash, the sink's cursor says whether the staged ones count.
  */
-export class Deliverer {
+export class Deliverer implements Feeder {
   readonly #context: DeliveryContext;
   readonly #job: JobSpec;
   readonly #connector: SinkConnector<never>;
@@ -78,7 +63,6 @@ export class Deliverer {
     this.#guard = guard;
   }
 
-  /** Makes one delivery if one is due, and says whether more remains. A failure is noted for `status`. */
   async deliver(seen: Snapshot, signal: AbortSignal): Promise<boolean> {
     currentEntry(seen, this.#job);
     try {
@@ -87,11 +71,10 @@ export class Deliverer {
       await this.close();
       if (signal.aborted || cause instanceof SupersededError) throw cause;
       await this.#commit((draft, job, sink) => noteSinkFailing(draft, job, sink, messageOf(cause))).catch(() => {});
-      throw isKind(cause, "conflict") ? cause : this.#explain(cause);
+      throw isKind(cause, "conflict") ? cause : explainSinkFailure(this.#job, this.#connector, cause);
     }
   }
 
-  /** Writes how far the sink has come, as part of some other commit. */
   writePosition(draft: Draft): void {
     this.#guard(draft);
     if (!this.#unrecorded) return;
@@ -100,7 +83,6 @@ export class Deliverer {
     retireDelivered(draft, this.#job.name);
   }
 
-  /** The same in a commit of its own, if there may be anything to write. */
   async recordPosition(): Promise<void> {
     if (this.#unrecorded) await this.#commit(() => {});
   }
@@ -133,18 +115,6 @@ export class Deliverer {
     return (delivery?.plan.isPartial ?? false) || nextRetries(connection.rejects, entry).length > 0;
   }
 
-  /** Names the sink in an error. One that isn't ours is taken to be transient. */
-  #explain(cause: unknown): ContinuumError {
-    const failed = `Sink "${this.#connector.name}" of job "${this.#job.name}" failed`;
-    if (cause instanceof ContinuumError)
-      return new ContinuumError(cause.kind, { problem: `${failed}: ${cause.problem}`, remedy: cause.remedy, cause });
-    return new ContinuumError("unavailable", {
-      problem: `${failed}: ${messageOf(cause)}`,
-      remedy: "Its changes are kept until it takes them.",
-      cause,
-    });
-  }
-
   #entry(snapshot: Snapshot): SinkEntry {
     return sinkIn(snapshot, this.#job.name, this.#connector.name);
   }
@@ -154,19 +124,10 @@ export class Deliverer {
    * with a snapshot that is taken after reading it, since an older snapshot could lead the sink backwards.
    */
   async #connect(): Promise<{ connection: Connection; snapshot: Snapshot }> {
-    const { root, directory, clock, log } = this.#context;
-    const { name: job, plan } = this.#job;
+    const job = this.#job.name;
     const checkLease = (): Promise<Snapshot> => this.#commit(() => {});
-    const id = `${(await checkLease()).get("project", "project")?.id}/${job}/${this.#connector.name}`;
-    const sink = (await this.#connector.connect({
-      root,
-      directory,
-      clock,
-      log,
-      job,
-      id,
-      columns: plan.columns,
-    })) as Sink;
+    const context = sinkContextOf(this.#context, await checkLease(), this.#job, this.#connector);
+    const sink = (await this.#connector.connect(context)) as Sink;
     try {
       const stored = await sink.cursor?.();
       const snapshot = await checkLease();

@@ -7,7 +7,7 @@ import { deliveredRevision, isChangelogEntry, removeFromChangelog } from "../../
 import type { QueuedChanges } from "../../catalog/job/outbox.ts";
 import { changesAfter, isFromRerun, listOutboxEntry, retireOutboxEntry } from "../../catalog/job/outbox.ts";
 import { jobIn } from "../../catalog/job/read.ts";
-import { addSink, removeSink, retireDelivered } from "../../catalog/job/sinks.ts";
+import { addSink, removeSink, retireDelivered, startMemory } from "../../catalog/job/sinks.ts";
 import { isNeverComputed } from "../../catalog/job/slices.ts";
 import { voidRefreshesUnderWay } from "../../catalog/job/transitions.ts";
 import type { Guard } from "../../catalog/leases.ts";
@@ -40,6 +40,7 @@ export function registerSinks(draft: Draft, job: JobSpec): void {
   // A refresh that is under way saw no such sink, and would publish nothing for it.
   if (added.length > 0) voidRefreshesUnderWay(draft, job.name);
   for (const sink of added) addSink(draft, job.name, sink.name, revision, historyOf(draft, job, sink));
+  for (const sink of added.filter(({ effect }) => effect)) startMemory(draft, job.name, sink.name);
   retireDelivered(draft, job.name);
 }
 

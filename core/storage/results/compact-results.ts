@@ -9,9 +9,9 @@ import { cutLayers, layerNow, layersIn, listLayer } from "../../catalog/job/laye
 import { revisionsBesideTicks } from "../../catalog/job/read.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { noteSchema, schemaIn } from "../../catalog/schemas.ts";
-import type { Snapshot } from "../../catalog/snapshot.ts";
+import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import type { TaskContext } from "../tasks/task-runner.ts";
-import { layersOf, readResults } from "./read-results.ts";
+import { layersOf, type ResultTable, readResults } from "./read-results.ts";
 import { storeLayer, writeResults } from "./write-results.ts";
 
 // Each refresh adds layers to a job's results, and each layer slows reads. Compaction rewrites a range as one base.
@@ -85,18 +85,30 @@ export function compactResults(
     const base = written && (await storeLayer(task, table, written, "base", times));
     await context.catalog.commit((draft) => {
       guard(draft);
-      const compacted = layersOf(snapshot, table, times).flatMap((seen) => {
-        const layer = layerNow(draft, job, seen);
-        if (layer && subtract(intersect(seen.ranges, times), layer.ranges).length === 0) return layer;
-        // A tick may have moved a small patch's rows into its own, which stays on top.
-        if (!layer && isChangelogEntry(seen) && hasOnlyTicked(snapshot, draft, job)) return [];
-        throw conflict(`Results of "${job}" were replaced while they were being folded.`);
-      });
-      cutLayers(draft, job, compacted, times);
-      noteSchema(draft, table.columns);
-      if (base) listLayer(draft, job, base);
+      replaceLayers(draft, snapshot, table, times, base);
     });
   });
+}
+
+/** Puts a base in place of the layers that a snapshot had at some times. It throws if any has been replaced since. */
+export function replaceLayers(
+  draft: Draft,
+  snapshot: Snapshot,
+  table: ResultTable,
+  times: Ranges,
+  base: Layer | undefined,
+): void {
+  const { job } = table;
+  const replaced = layersOf(snapshot, table, times).flatMap((seen) => {
+    const layer = layerNow(draft, job, seen);
+    if (layer && subtract(intersect(seen.ranges, times), layer.ranges).length === 0) return layer;
+    // A tick may have moved a small patch of rows into its own, which stays on top.
+    if (!layer && table.name === "rows" && isChangelogEntry(seen) && hasOnlyTicked(snapshot, draft, job)) return [];
+    throw conflict(`Results of "${job}" were replaced while they were being folded.`);
+  });
+  cutLayers(draft, job, replaced, times);
+  noteSchema(draft, table.columns);
+  if (base) listLayer(draft, job, base);
 }
 
 function hasOnlyTicked(before: Snapshot, after: Snapshot, job: string): boolean {

@@ -33,12 +33,13 @@ async function expectWhole(app: Continuum, hours: number): Promise<void> {
   expect((await app.verify()).faults).toEqual([]);
 }
 
-test("a backup beside a live run restores without its leases and sinks, and with all archived since", async () => {
+test("a backup beside a live run restores without its leases and tables' cursors, and with all archived since", async () => {
   const clock = new VirtualClock();
   const deployment = new Deployment(clock);
   const file = join(deployment.root, "backup");
   const failing = effect("notify", { when: "always" }, () => Promise.reject(new Error("down")));
-  const app = await deployment.open({ log, jobs: [hourly(readings(), { sinks: [failing] })] });
+  const table = { kind: "sink", name: "table", connect: () => Promise.reject(new Error("down")) } as const;
+  const app = await deployment.open({ log, jobs: [hourly(readings(), { sinks: [failing, table] })] });
   await live(app, async () => {
     await app.append("readings", during(0, 2));
     await eventually(() => totals(app)).toEqual(expectedTotals(during(0, 2)));
@@ -56,7 +57,10 @@ test("a backup beside a live run restores without its leases and sinks, and with
   clock.set("now-1d");
   const restored = await deployment.open({ log, jobs: [hourly()] });
   expect(await restored.restore(file)).toMatchObject({ streams: [{ segments: 1, records: 16 }], missing: [] });
-  expect(catalogRows(deployment.directory).filter(({ collection }) => dropped.includes(collection))).toEqual([]);
+  // Only the effect stays, since it has no cursor but the catalog's.
+  expect(catalogRows(deployment.directory).filter(({ collection }) => dropped.includes(collection))).toMatchObject([
+    { collection: "sink/hourly", body: expect.stringContaining('"name":"notify"') },
+  ]);
   expect(await totals(restored)).toEqual(expectedTotals(during(0, 2)));
   expect(await statuses(restored)).toBe("stale stale");
   await expectWhole(restored, 5);

@@ -2,7 +2,6 @@ import { effect, type JobOptions, job, stream, t } from "continuum-pipeline";
 import { harness } from "continuum-pipeline/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { SettableClock, testProject } from "../../project.ts";
-import { connectSink, delivery, upsert } from "./deliveries.ts";
 
 const columns = { id: t.string(), at: t.timestamp() };
 const orders = stream("orders", { columns, time: "at", lateness: "0s" });
@@ -77,21 +76,6 @@ test("the key is the same after a restart and a change of status", async () => {
   await project.app.advance(orders, at("", 5).at);
   await (await project.another({ jobs: jobs(false) })).run({ once: true });
   expect(keys).toEqual(Array(failed + 1).fill(keys[0]));
-});
-
-test("a retry skips exactly the calls that were made, when a row returns to earlier values", async () => {
-  const seen: unknown[] = [];
-  let failures = 2;
-  const connector = effect<Record<string, unknown>>("note", {}, ({ n }) => {
-    if (n === 3 && failures-- > 0) throw new Error("down");
-    seen.push(n);
-  });
-  const send = async () =>
-    (await connectSink(connector)).deliver(delivery(1, [[1, 2, 1, 3, 1].map((n) => upsert("a", { n }))]));
-  await expect(send()).rejects.toThrow("down");
-  await expect(send()).rejects.toThrow("down");
-  await send();
-  expect(seen).toEqual([1, 2, 1, 3, 1]);
 });
 
 test.each(["always", "complete"] as const)("when %s, neither a re-run nor a rebuild fires it again", async (when) => {
