@@ -98,6 +98,7 @@ export class Laws {
     if (client && !client.isConnected) return "the view's client has no answer";
     for (const each of jobs) {
       const { name, plan } = each;
+      if (this.#isFencedFromAfar(each)) return `the fence of a dead process on another machine holds ${name}`;
       const status = jobStatus(snapshot, each);
       if (status.partial.length + status.stale.length > 0) return `a range of ${name} is partial or stale`;
       // In status, a gap hides that a range is stale too.
@@ -114,6 +115,15 @@ export class Laws {
     return changesAfter(snapshot, job.name, deliveredRevision(snapshot, job.name)).length > 0
       ? "the sink lags"
       : undefined;
+  }
+
+  /** Only on its own machine is a process known to be dead. Elsewhere its fence stands until it lapses. */
+  #isFencedFromAfar(job) {
+    const { snapshot, time, processes } = this.#world;
+    const { fence } = jobIn(snapshot, job);
+    return (
+      fence?.expiresAt > time.now() && processes.some(({ isAlive, machine }) => isAlive && machine !== fence.machine)
+    );
   }
 
   /** Refreshes alone would give the right rows too, so no other law sees a job that never comes back to the ticks. */
