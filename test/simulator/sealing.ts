@@ -11,12 +11,12 @@ import { ledgerTable } from "../../core/operators/results/ledger.ts";
 import { bag } from "../laws/agreement.ts";
 import { withLayers } from "./layers.ts";
 import { Random } from "./random.ts";
-import { partitions, writeFaults } from "./scenario.ts";
+import { partitions, withExpiry, writeFaults } from "./scenario.ts";
 
 /** A seed's scenario in which the subject is sealed and unsealed, and a job called `booked` reads its adjustments. */
 export function withSealing(plain, seed: number) {
   const random = new Random(~(7 * seed));
-  const scenario = seed % 4 === 0 ? withLayers(plain, seed) : plain;
+  const scenario = [withLayers, withExpiry][seed % 5]?.(plain, seed) ?? plain;
   const onTime = scenario.onTime && random.oneIn(4);
   const stream = () => random.pick("a", "b");
   const record = (tick) => ({
