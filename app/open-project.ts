@@ -37,6 +37,11 @@ class Shared {
     this.views = new Views(this.forViews, (name) => find(settings.streams, name, "stream"), settings.viewIdleMs);
     this.feed = new Feed(settings.streams);
     setMaxListeners(0, this.closing.signal);
+    runtime.cleaner.beforeCleaning(() => this.closeOperatorStates());
+  }
+
+  closeOperatorStates(): void {
+    for (const operatorState of this.operatorStates.values()) operatorState.close();
   }
 }
 
@@ -132,7 +137,7 @@ export class OpenProject implements Project {
     this.#shared.closing.abort();
     await this.views.close();
     await Promise.allSettled(this.#shared.working);
-    for (const operatorState of this.#shared.operatorStates.values()) operatorState.close();
+    this.#shared.closeOperatorStates();
     await this.#shared.forViews.database.close();
     await this.#shared.forRequests.database.close();
     await this.#opened.close();

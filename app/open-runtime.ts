@@ -25,6 +25,7 @@ import { MaintenanceRounds } from "../core/scheduler/maintenance-rounds.ts";
 import { Ticker } from "../core/scheduler/tick/ticker.ts";
 import { viewLister } from "../core/serving/views/listed-views.ts";
 import { Database } from "../core/sql/database.ts";
+import { CacheCleaner } from "../core/storage/cache/cache-cleaner.ts";
 import { FileCache } from "../core/storage/cache/file-cache.ts";
 import { MemoryBudget } from "../core/storage/memory-budget.ts";
 import { FreshRecords } from "../core/storage/source/fresh-records.ts";
@@ -80,7 +81,10 @@ export async function openRuntime(
     const catalog = closeLater(new Catalog(catalogDatabase, host.newId));
     await reachCatalog(catalog, { clock, logger }, options);
     const store = closeLater(await (config.store ?? folder()).connect(context));
-    const files = closeLater(new FileCache(join(context.directory, "cache"), store, host, settings.cacheBytes));
+    const cacheDirectory = join(context.directory, "cache");
+    const files = closeLater(new FileCache(cacheDirectory, store, host, settings.cacheBytes));
+    const cleaner = closeLater(new CacheCleaner({ catalog, clock, files, host, logger }, cacheDirectory));
+    await cleaner.settled();
     const memory = new MemoryBudget(settings.memoryBytes);
     const spillDirectory = join(files.work, "spill");
     const openDatabase = (): Promise<Database> =>
@@ -119,6 +123,7 @@ export async function openRuntime(
       catalog,
       store,
       files,
+      cleaner,
       database,
       memory,
       ticker,

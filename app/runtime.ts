@@ -15,6 +15,7 @@ import type { MaintenanceRounds } from "../core/scheduler/maintenance-rounds.ts"
 import type { SavingContext } from "../core/scheduler/save-expiring.ts";
 import type { Ticker } from "../core/scheduler/tick/ticker.ts";
 import type { Database } from "../core/sql/database.ts";
+import type { CacheCleaner } from "../core/storage/cache/cache-cleaner.ts";
 import type { FileCache } from "../core/storage/cache/file-cache.ts";
 import type { MemoryBudget } from "../core/storage/memory-budget.ts";
 import type { HeldMessages } from "../core/storage/source/head/held-messages.ts";
@@ -36,6 +37,7 @@ export interface Runtime extends ConnectContext {
   readonly heldMessages: HeldMessages;
   readonly stateSpace: StateSpace;
   readonly files: FileCache;
+  readonly cleaner: CacheCleaner;
   readonly host: Host;
   readonly logger: Logger;
   readonly openStateCache: OpenStateCache;

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { constants } from "node:fs";
 import { copyFile, mkdir, open, readdir, rename, rm, rmdir, stat, unlink } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { retry } from "../../core/base/retry.ts";
 import type { Connector } from "../../core/ports/connector.ts";
 import type { Store, StoredObject } from "../../core/ports/store.ts";
@@ -10,6 +11,7 @@ import { checkKey } from "./store-key.ts";
 
 /** A copy that has not grown for this long was left by a crash. */
 const incomingAgeMsMax = 3_600_000;
+const incomingWaitMs = 500;
 const renameAttemptsMax = 10;
 
 /** A store in a local folder. By default, `store` in the project's data folder. */
@@ -77,6 +79,13 @@ class FolderStore implements Store {
 
   list(prefix: string): AsyncIterable<StoredObject> {
     return this.#walk("", prefix);
+  }
+
+  /** A copy that is under way has a moment to end. One that doesn't then fails, and is tried again. */
+  async discardPartialUploads(): Promise<void> {
+    const names = (await this.#unlessMissing(readdir(this.#incoming))) ?? [];
+    if (names.length > 0) await setTimeout(incomingWaitMs);
+    for (const name of names) await this.#unlessMissing(unlink(join(this.#incoming, name)));
   }
 
   locate(key: string): string {

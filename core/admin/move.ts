@@ -11,6 +11,7 @@ import type { StoredFile } from "../catalog/entries.ts";
 import { liveLease, unguarded } from "../catalog/leases.ts";
 import { forgetGarbage, listedFiles } from "../catalog/objects.ts";
 import { markMoved, unmarkMoved } from "../catalog/project.ts";
+import { cacheLeasesIn } from "../catalog/scrubs.ts";
 import { type Draft, type Snapshot, timeOf } from "../catalog/snapshot.ts";
 import { streamIn } from "../catalog/stream/read.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
@@ -131,7 +132,9 @@ async function archiveEmbeddedLog(context: BacklogContext, stream: StreamSpec, s
 
 function checkStopped({ host, clock }: Pick<MoveContext, "clock" | "host">, snapshot: Snapshot): void {
   const now = Math.max(clock.now(), timeOf(snapshot.stamp));
-  const [lease] = snapshot.ids("lease").flatMap((name) => liveLease(snapshot, name, host, now) ?? []);
+  const ofCaches = new Set(cacheLeasesIn(snapshot).map(({ name }) => name));
+  const ofWork = snapshot.ids("lease").filter((name) => !ofCaches.has(name));
+  const [lease] = ofWork.flatMap((name) => liveLease(snapshot, name, host, now) ?? []);
   if (lease)
     throw invalid(
       `Process ${lease.pid} on ${lease.machine} is running this project.`,

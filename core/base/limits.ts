@@ -256,6 +256,10 @@ export const limits = {
   sitePollMs: 250,
 
   leaseMs: 15 * second,
+  /** How long an erasure waits for a process to empty its cache, or for a sink that makes no progress. */
+  erasureWaitMsMax: 60 * second,
+  /** How long it waits for another process's job or sink that keeps failing. That process tries again meanwhile. */
+  erasureFailingMsMax: 20 * second,
   /** How long a re-run may hold back live results while it works out what its sinks must be told. */
   fenceMs: 5 * minute,
   /** How long `seal` waits for a live run to take in the records that had been read when it was asked. */

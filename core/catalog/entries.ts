@@ -3,6 +3,7 @@ import type { Schema } from "../base/schema/data-type.ts";
 import type { Range, Ranges } from "../base/time/ranges.ts";
 import type { ChunkEntry, RerunEntry, ShardAnswer, ShardRequest } from "./cluster/entries.ts";
 import type { ChangelogEntry, JobEntry, Layer, OutboxEntry } from "./job/entries.ts";
+import type { Scrub } from "./scrubs.ts";
 import type { Batch, Segment, SegmentPage, StreamEntry } from "./stream/entries.ts";
 import type { ErasedValues } from "./stream/erased-values.ts";
 import type { Erasure } from "./stream/erasures.ts";
@@ -61,6 +62,7 @@ export interface Entries {
   readonly upload: Upload;
   readonly garbage: Garbage;
   readonly hold: Hold;
+  readonly scrub: Scrub;
 }
 
 export interface ProjectEntry {

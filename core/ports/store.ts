@@ -9,6 +9,8 @@ export interface Store {
   /** Deleting a missing object succeeds. */
   delete(keys: readonly string[]): Promise<void>;
   list(prefix: string): AsyncIterable<StoredObject>;
+  /** Removes what a `put` that was killed has left, in a store where one can leave anything. An erasure calls it. */
+  discardPartialUploads?(): Promise<void>;
   /** Where another tool finds the object: a path or an `s3://` address. */
   locate(key: string): string;
   close(): Promise<void>;

@@ -112,14 +112,18 @@ async function catchUpJobWithRepairs(run: OnceRun, job: JobSpec): Promise<void> 
 }
 
 /** Brings all of a job up to date, whatever its freshness levels. */
-async function refreshAll(
-  { context, project, signal, onProgress }: OnceRun,
+export function refreshAll(run: OnceRun, job: JobSpec, { guard, signal }: Ownership): Promise<void> {
+  return run.context.cleaner.interruptible(signal, (stop) => refreshAndMaintain(run, job, { guard, signal: stop }));
+}
+
+async function refreshAndMaintain(
+  { context, project, onProgress }: OnceRun,
   job: JobSpec,
   ownership: Ownership,
 ): Promise<void> {
   const { guard, signal: whileOwned } = ownership;
   const retrying = <T>(work: () => Promise<T>): Promise<T> =>
-    withRetries(context, `refreshing "${job.name}"`, signal, work);
+    withRetries(context, `refreshing "${job.name}"`, whileOwned, work);
   await retrying(() => expireResults(context, job, project.jobs, guard));
   const request = { scope: [allTime], rowsMax: bulkRowsOf(job.plan, context.memory), guard, signal: whileOwned };
   let done = 0;

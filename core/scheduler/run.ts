@@ -9,6 +9,7 @@ import type { OperatorState } from "../operators/common/evaluation/operator-stat
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { checkStore } from "../storage/archive/check-store.ts";
 import { checkColumnChange } from "../storage/archive/column-change.ts";
+import { answerScrubs, type ScrubbedContext } from "./answer-scrubs.ts";
 import type { JobLoopContext } from "./follow-job.ts";
 import type { SinkLoopContext } from "./follow-sink.ts";
 import type { StreamLoopContext } from "./follow-stream.ts";
@@ -19,7 +20,7 @@ import { runLive } from "./run-live.ts";
 import { runOnce } from "./run-once.ts";
 
 /** A run reads streams, refreshes jobs and feeds sinks. */
-export interface RunContext extends StreamLoopContext, JobLoopContext, SinkLoopContext {
+export interface RunContext extends StreamLoopContext, JobLoopContext, SinkLoopContext, ScrubbedContext {
   /** Does nothing unless the project was opened while its catalog was down. */
   connectCatalog(): Promise<unknown>;
 }
@@ -78,7 +79,9 @@ export async function run(context: RunContext, project: Project, request: RunReq
   };
   await taskGroup(request.signal, [
     (signal) => checkStore(context.store, signal),
-    (signal) => work(signal).finally(() => ended.abort()),
+    (signal) => context.cleaner.interruptible(signal, work).finally(() => ended.abort()),
+    (signal) =>
+      request.once ? Promise.resolve() : answerScrubs(context, leases, AbortSignal.any([signal, ended.signal])),
     (signal) => (request.once ? Promise.resolve() : pollCatalog(context, AbortSignal.any([signal, ended.signal]))),
     (signal) => leases.renewUntil(AbortSignal.any([signal, ended.signal])),
     async (signal) => (request.once ? undefined : request.finishErasures?.(AbortSignal.any([signal, ended.signal]))),

@@ -62,3 +62,18 @@ export function addChunk(draft: Draft, id: string, index: number, chunk: ChunkEn
   for (const { key } of [chunk.rows?.file, chunk.rejects?.file].filter(isStored)) handOverUpload(draft, key, id);
   placeHold(draft, { id, from: 0, to: 0 }, limits.rerunKeepMs);
 }
+
+/** Has a job's re-runs begin again, since their chunks may have rows of records that have been erased. */
+export function restartReruns(draft: Draft, job: string): void {
+  for (const entry of draft.all("rerun", job).filter(({ basis }) => basis)) {
+    forgetChunks(draft, entry.id);
+    draft.put("rerun", entry.id, { ...entry, basis: undefined }, job);
+  }
+}
+
+/** The error that ended a re-run may quote a record. */
+export function forgetRerunErrors(draft: Draft, job: string): void {
+  const problem = "The re-run failed, and an erasure has removed the error's message.";
+  for (const entry of draft.all("rerun", job))
+    if (entry.error) draft.put("rerun", entry.id, { ...entry, error: { ...entry.error, problem } }, job);
+}

@@ -18,3 +18,10 @@ export function postShardAnswer(draft: Draft, job: string, shard: number, answer
   }
   draft.put("answer", String(shard), answer, job);
 }
+
+/** The last question and its answers stay until the next. This drops them, if it was asked before a stamp. */
+export function dropShardRequestBefore(draft: Draft, job: string, stamp: number): void {
+  if ((draft.get("order", job)?.coverage.stamp ?? 0) >= stamp) return;
+  for (const shard of draft.ids("answer", job)) draft.delete("answer", shard, job);
+  draft.delete("order", job);
+}

@@ -36,6 +36,7 @@ export async function followView(context: ViewContext, view: FollowedView, owner
     ownership.guard(draft);
     watch.check(draft);
   };
+  const scrubbedAt = context.cleaner.askedAt;
   const operatorState = new OperatorState(context);
   const plan = operatorState.livePlan(job.plan);
   await restoreViewState(context, id, plan, signal);
@@ -57,7 +58,7 @@ export async function followView(context: ViewContext, view: FollowedView, owner
     // A failure here is only a warning. The results are published, and without its state the view just resumes slowly.
     const warn = (error: unknown): void =>
       context.logger.warn({ view: id }, `View ${id} was not saved. ${messageOf(error)}`);
-    if (!watch.refusal) await saveViewState(context, id, plan, guard).catch(warn);
+    if (!watch.refusal) await saveViewState(context, id, plan, { guard, scrubbedAt }).catch(warn);
     operatorState.close();
   }
 }

@@ -12,7 +12,7 @@ import { coverageIncludes, coverageOf } from "../../catalog/stream/coverage.ts";
 import { changedSince, waitForChange } from "../../catalog/watch.ts";
 import { sourcesOf } from "../../operators/common/analysis/tree.ts";
 import { restMs } from "../../scheduler/freshness.ts";
-import type { LeaseHolder } from "../../scheduler/lease-holder.ts";
+import type { LeaseHolder, Ownership } from "../../scheduler/lease-holder.ts";
 import { entriesOf, pollMs } from "../../scheduler/polling.ts";
 import type { LiveJob } from "../../scheduler/tick/live-job.ts";
 import { BudgetWatch } from "./budget-watch.ts";
@@ -76,8 +76,10 @@ export class LiveView {
     };
     const followed = { id, job, turns, onLive, watch: this.#watch, listener: copy };
     const unwatch = catalog.watch([...entriesOf(job), ["view", id]], (snapshot) => this.#onCommit(snapshot));
+    const follow = ({ guard, signal }: Ownership): Promise<void> =>
+      context.cleaner.interruptible(signal, (stop) => followView(this.#context, followed, { guard, signal: stop }));
     this.ended = taskGroup(this.#stop.signal, [
-      (stop) => leases.own(lease, stop, (ownership) => followView(this.#context, followed, ownership)),
+      (stop) => leases.own(lease, stop, follow),
       (stop) => supervise(context, `publishing view ${id}`, stop, () => this.#loadForListeners(stop)),
     ])
       .then(() => this.#watch.record())
@@ -194,6 +196,8 @@ export class LiveView {
 
   /** A change of status alone is sent only after a while, since most last only until the next refresh. */
   #onCommit(snapshot: Snapshot): void {
+    // Its request may name a value that has been erased, and a refresh would store that again.
+    if (!snapshot.get("view", this.#id)) void this.stop();
     this.#copy.onCommit(snapshot);
     if (!this.#copy.isInSync || snapshot.get("view", this.#id)?.refusal) this.#alarm.ring();
     else if (this.#context.ticker.hasMade(snapshot)) this.#onChange();

@@ -1,7 +1,9 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { deserialize, serialize } from "node:v8";
 import type { Budget } from "../../base/budget.ts";
+import { conflict } from "../../base/errors.ts";
 import type { Guard } from "../../catalog/leases.ts";
+import { lastScrub } from "../../catalog/scrubs.ts";
 import { saveView, viewJobName } from "../../catalog/views.ts";
 import type { LivePlan, SavedPlan } from "../../operators/common/live/live-plan.ts";
 import type { StateSpaceContext } from "../../operators/common/state/state-space.ts";
@@ -27,16 +29,27 @@ export function viewStateSpace(context: StateSpaceContext, budget: Budget): Stat
   return new StateSpace(context, { heapBytesMax: budget.memoryBytes * heapShare, disk });
 }
 
-/** Saves a view's operator state as it leaves memory, so that it can resume without reading its history again. */
-export async function saveViewState(context: ViewContext, id: string, live: LivePlan, guard: Guard): Promise<void> {
+/**
+ * Saves a view's operator state as it leaves memory, so that it can resume without reading its history again. State that
+ * was begun before the last scrub may hold erased values, and is not saved.
+ */
+export async function saveViewState(
+  context: ViewContext,
+  id: string,
+  live: LivePlan,
+  { guard, scrubbedAt }: { readonly guard: Guard; readonly scrubbedAt: number },
+): Promise<void> {
+  const { catalog } = context;
+  if (lastScrub(catalog.latest).stamp !== scrubbedAt || !catalog.latest.get("view", id)) return;
   const saved = live.heapBytes <= savedBytesMax && live.heapBytes > 0 ? live.save() : undefined;
   if (!saved) return;
   await context.tasks.run(undefined, async (task) => {
     const path = task.newPath("state");
     await writeFile(path, serialize(saved));
     const file = await task.storeFile(path, `jobs/${viewJobName(id)}/saved`);
-    await context.catalog.commit((draft) => {
+    await catalog.commit((draft) => {
       guard(draft);
+      if (lastScrub(draft).stamp !== scrubbedAt) throw conflict("An erasure has had every cache emptied.");
       saveView(draft, id, [{ layout, file }]);
       // Saved state is only a cache, so no view is stopped to make room for it.
       if (isStorageOver(draft, context.budget)) saveView(draft, id, []);

@@ -9,6 +9,7 @@ import type { OperatorStateContext } from "../../operators/common/evaluation/ope
 import type { StateSpaceContext } from "../../operators/common/state/state-space.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Store } from "../../ports/store.ts";
+import { answerScrubs } from "../../scheduler/answer-scrubs.ts";
 import type { JobLoopContext } from "../../scheduler/follow-job.ts";
 import type { LeaseContext } from "../../scheduler/lease-holder.ts";
 import { LeaseHolder } from "../../scheduler/lease-holder.ts";
@@ -117,6 +118,7 @@ export class Views {
     void view.ended.then(() => this.#views.get(id) === view && this.#views.delete(id));
     this.#background ??= taskGroup(this.#closing.signal, [
       (stop) => this.#shared.leases.renewUntil(stop),
+      (stop) => answerScrubs(context, this.#shared.leases, stop),
       (stop) => pollCatalog(context, stop, "watching the catalog for views"),
       (stop) => supervise(context, "sizing views", stop, () => this.#limitStorage(stop)),
       (stop) => supervise(context, "tending views", stop, () => this.#maintain(stop)),

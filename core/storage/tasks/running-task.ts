@@ -59,6 +59,11 @@ export class RunningTask implements StorageTask {
     this.#holding = this.#holdUntilEnded();
   }
 
+  /** That of the first snapshot that it has pinned. */
+  get firstStamp(): number | undefined {
+    return this.#firstStamp;
+  }
+
   newId(): string {
     return this.host.newId();
   }

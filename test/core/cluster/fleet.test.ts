@@ -193,7 +193,11 @@ async function fleetWithOutage() {
   const fleet = await fleetOf();
   const { catalog } = fleet.project.internals.runtime;
   /** A lease's own expiry is set when it is taken, so it tells one turn at an assignment from the next. */
-  const turns = async () => (await catalog.snapshot()).all("lease").map(({ expiresAt }) => expiresAt);
+  const turns = async () => {
+    const snapshot = await catalog.snapshot();
+    const assignments = snapshot.ids("lease").filter((name) => !name.startsWith("cache "));
+    return assignments.map((name) => snapshot.get("lease", name).expiresAt);
+  };
   /** Waits until every turn has ended. There may be no moment without a lease, since a worker can cover it at once. */
   const goDown = async () => {
     const before = await turns();

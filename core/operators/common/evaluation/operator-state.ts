@@ -1,8 +1,8 @@
-import { join } from "node:path";
 import type { Clock } from "../../../base/clock.ts";
 import { assert } from "../../../base/errors.ts";
 import { limits } from "../../../base/limits.ts";
 import type { OpenStateCache, StateCache } from "../../../ports/state-cache.ts";
+import type { CacheCleaner } from "../../../storage/cache/cache-cleaner.ts";
 import type { FileCache } from "../../../storage/cache/file-cache.ts";
 import type { ProcessStep } from "../../process/step.ts";
 import type { Step } from "../../step.ts";
@@ -13,8 +13,7 @@ import { Fallbacks } from "./fallbacks.ts";
 /** Where operator state is kept on this machine. */
 export interface OperatorStateContext {
   readonly clock: Clock;
-  /** The project's data folder. */
-  readonly directory: string;
+  readonly cleaner: CacheCleaner;
   readonly files: FileCache;
   readonly openStateCache: OpenStateCache;
   readonly stateSpace: StateSpace;
@@ -67,11 +66,8 @@ export class OperatorState {
   processCache({ name }: ProcessStep): StateCache {
     const known = this.#processCaches.get(name);
     if (known) return known;
-    const { directory, files, openStateCache } = this.#context;
-    const durable =
-      this.#job === undefined
-        ? undefined
-        : openStateCache(join(directory, "cache", "state", this.#job, `${name}.sqlite`));
+    const { cleaner, files, openStateCache } = this.#context;
+    const durable = this.#job === undefined ? undefined : openStateCache(cleaner.statePath(this.#job, name));
     const cache = durable ?? openStateCache(files.newPath("sqlite"));
     assert(cache, "no other process has a new file open");
     this.#processCaches.set(name, cache);
