@@ -1,3 +1,4 @@
+import { conflict } from "../base/errors.ts";
 import type { Lease } from "./entries.ts";
 import { leaseIn } from "./leases.ts";
 import type { Draft, Snapshot } from "./snapshot.ts";
@@ -24,6 +25,13 @@ export function requestScrub(draft: Draft): void {
 /** Call it before deleting objects that a reader may still want. */
 export function noteEarlySweep(draft: Draft): void {
   draft.put("scrub", "scrub", { ...lastScrub(draft), sweptAt: draft.stamp });
+}
+
+/** Refuses an upload for a job by work that began before an erasure reached the job, since the scrub may be over. */
+export function checkNotErasedSince(snapshot: Snapshot, key: string, began: number): void {
+  const [kind, job = ""] = key.split("/");
+  if (kind === "jobs" && (snapshot.get("job", job)?.erasedAt ?? 0) > began)
+    throw conflict(`Records that "${job}" reads were erased while its results were being written.`);
 }
 
 /** A process that goes on running has one of these, by which an erasure knows to wait for it. */

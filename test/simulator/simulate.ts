@@ -186,7 +186,9 @@ class Simulation {
     const isUnfed = snapshot
       .ids("sink", "subject")
       .some((name) => !snapshot.get("lease", `sink "${name}" of job "subject"`));
-    return isFailing || isUnfed || snapshot.all("lease").some(isDead)
+    // Nobody takes over the lease of a dead process's cache.
+    const ofWork = snapshot.ids("lease").filter((name) => !name.startsWith("cache "));
+    return isFailing || isUnfed || ofWork.some((name) => isDead(snapshot.get("lease", name)))
       ? "a lease or a sink has not come back"
       : undefined;
   }

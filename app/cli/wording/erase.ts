@@ -1,5 +1,6 @@
 import type { EraseReport } from "../../../core/admin/erase/reports.ts";
 import { formatCount, indent, plural, printable } from "../output/text.ts";
+import { describeResultsErased, describeResultsUnreached } from "./erase-results.ts";
 
 export function describeErasure(report: EraseReport): string {
   const { dryRun, notes, unreached } = report;
@@ -7,9 +8,9 @@ export function describeErasure(report: EraseReport): string {
     ? "Nothing was changed. To do it, add --yes. That can't be undone."
     : "Messages with these values are dropped from now on.";
   return [
-    ...[...notes, ...describeMessages(report)].map(printable),
+    ...[...notes, ...describeMessages(report), ...describeResultsErased(report)].map(printable),
     "Out of reach:",
-    indent(unreached.map(({ detail }) => printable(detail)).join("\n")),
+    indent([...describeResultsUnreached(report), ...unreached.map(({ detail }) => detail)].map(printable).join("\n")),
     ending,
   ].join("\n");
 }

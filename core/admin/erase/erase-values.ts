@@ -7,6 +7,7 @@ import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { StorageTask } from "../../storage/tasks/task.ts";
 import type { EraseContext } from "./context.ts";
 import { finishErasure } from "./erase.ts";
+import { planResults } from "./erase-from-results.ts";
 import { finishErasures, finishRecords, whileErasing } from "./finish-erasures.ts";
 import { type GivenValues, givenValues, type Selection } from "./given-values.ts";
 import { planRules } from "./plan-rules.ts";
@@ -86,6 +87,7 @@ async function plan(
       ...removedBy(removal, removal.times, found.segments),
       unread: unread.accepted + unread.rejected + unread.tombstones,
       keys: rules.hashes.rows - texts.rows,
+      ...planResults(snapshot, project.jobs, stream.name, removal.times),
       unreached: unreachedBy({ snapshot, stream, streams, log, store: context.store, hasSite, fields, mentions }),
       notes,
     },

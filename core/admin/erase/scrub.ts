@@ -14,7 +14,7 @@ import { type Draft, timeOf } from "../../catalog/snapshot.ts";
 import type { Erasure } from "../../catalog/stream/erasures.ts";
 import { saveView, viewJobName } from "../../catalog/views.ts";
 import type { EraseContext } from "./context.ts";
-import { readersOfStream } from "./readers.ts";
+import { readersOfStream } from "./results/readers.ts";
 
 /** A process of the project. */
 export interface ErasedProcess {

@@ -63,9 +63,9 @@ export function addChunk(draft: Draft, id: string, index: number, chunk: ChunkEn
   placeHold(draft, { id, from: 0, to: 0 }, limits.rerunKeepMs);
 }
 
-/** Has a job's re-runs begin again, since their chunks may have rows of records that have been erased. */
-export function restartReruns(draft: Draft, job: string): void {
-  for (const entry of draft.all("rerun", job).filter(({ basis }) => basis)) {
+/** Has the re-runs that were planned before a stamp begin again. Their chunks may have rows of erased records. */
+export function restartReruns(draft: Draft, job: string, stamp: number): void {
+  for (const entry of draft.all("rerun", job).filter(({ basis }) => basis && basis.coverage.stamp < stamp)) {
     forgetChunks(draft, entry.id);
     draft.put("rerun", entry.id, { ...entry, basis: undefined }, job);
   }

@@ -52,6 +52,8 @@ export interface JobEntry {
   readonly changes?: readonly ResultChanges[] | undefined;
   /** The stamp at which another site first asked for those changes. It names their numbering. */
   readonly series?: number | undefined;
+  /** When an erasure last changed its input. Results that were computed from an older snapshot must not be published. */
+  readonly erasedAt?: number | undefined;
   /** Set if its rows are copied from another site. */
   readonly mirror?: MirrorState | undefined;
   /** Set once any of its rows have been sealed. */

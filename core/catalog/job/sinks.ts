@@ -103,6 +103,13 @@ export function stageSinkRejects(
   update(draft, job, sink, () => ({ staged: { ...delivery, rejects: files.map(({ id }) => id) } }));
 }
 
+/** Gives a file of rejects other contents, under the id by which its sink names it. */
+export function replaceSinkRejects(draft: Draft, job: string, rejects: SinkRejects): void {
+  retireFile(draft, draft.get("sinkRejects", rejects.id, job)?.file);
+  listFile(draft, rejects.file);
+  draft.put("sinkRejects", rejects.id, rejects, job);
+}
+
 export function noteSinkFailing(draft: Draft, job: string, sink: string, message: string): void {
   update(draft, job, sink, ({ failure }) => ({ failure: { since: failure?.since ?? timeOf(draft.stamp), message } }));
 }

@@ -149,6 +149,12 @@ export function voidRefreshesUnderWay(draft: Draft, name: string): void {
   if (entry) draft.put("job", name, { ...entry, revision: entry.revision + 1 });
 }
 
+/** An erasure has changed what the job reads or stores, so every refresh and re-run that has begun must start again. */
+export function noteErased(draft: Draft, name: string): void {
+  const entry = draft.get("job", name);
+  if (entry) draft.put("job", name, { ...entry, erasedAt: draft.stamp, revision: entry.revision + 1 });
+}
+
 /** Holds live results back until a re-run has published, or the fence is lifted or lapses. */
 export function fenceJob(draft: Draft, job: JobVersion, fence: Fence): void {
   revise(draft, job, () => ({ fence }));

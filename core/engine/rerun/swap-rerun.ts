@@ -1,3 +1,4 @@
+import { conflict } from "../../base/errors.ts";
 import { intersect, overlaps, type Ranges, subtract, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { RerunBasis, RerunReport } from "../../catalog/cluster/entries.ts";
@@ -46,6 +47,8 @@ export async function swap(
   const { basis } = recomputed;
   const { snapshot: fenced, result: overtaken } = await task.catalog.commit((draft) => {
     request.workers?.guard(draft);
+    if (basis.coverage.stamp < (jobIn(draft, job).erasedAt ?? 0))
+      throw conflict(`Records that "${job.name}" reads were erased during its re-run.`);
     // If the version has changed since the re-run was planned, this throws unless the new one is this code.
     if (jobIn(draft, job).version !== basis.version) currentEntry(draft, job);
     const overtaken = planOvertaken(draft, job, basis, addExtents(jobIn(draft, job).extents, recomputed.extents));

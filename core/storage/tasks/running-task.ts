@@ -8,6 +8,7 @@ import type { Catalog } from "../../catalog/catalog.ts";
 import type { InlineFile, StoredFile } from "../../catalog/entries.ts";
 import { placeHold } from "../../catalog/holds.ts";
 import { registerUpload } from "../../catalog/objects.ts";
+import { checkNotErasedSince } from "../../catalog/scrubs.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { type ErasedValues, erasedValuesOf } from "../../catalog/stream/erased-values.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
@@ -131,7 +132,10 @@ export class RunningTask implements StorageTask {
     const { catalog, store, host, files } = this.#resources;
     const named = uploads.map((upload) => ({ ...upload, key: `${upload.folder}/${host.newId()}${upload.ending}` }));
     const { snapshot } = await catalog.commit((draft) => {
-      for (const { key } of named) registerUpload(draft, key, this.id);
+      for (const { key } of named) {
+        checkNotErasedSince(draft, key, this.#firstStamp ?? draft.stamp);
+        registerUpload(draft, key, this.id);
+      }
     });
     return settleAll(
       named.map(async ({ key, path, cached }) => {

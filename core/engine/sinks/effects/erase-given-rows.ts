@@ -1,10 +1,10 @@
 import { allTime, type Ranges } from "../../../base/time/ranges.ts";
-import type { JobSpec } from "../../../builder/job.ts";
 import type { Layer } from "../../../catalog/entries.ts";
 import { layerIndex } from "../../../catalog/job/layers.ts";
 import { renewMemory } from "../../../catalog/job/sinks.ts";
 import { noteSchema } from "../../../catalog/schemas.ts";
 import type { Snapshot } from "../../../catalog/snapshot.ts";
+import type { JobPlan } from "../../../operators/common/evaluation/evaluation.ts";
 import { unionAll } from "../../../sql/text.ts";
 import { findItems } from "../../../storage/index/read-index.ts";
 import { replaceLayers } from "../../../storage/results/compact-results.ts";
@@ -21,7 +21,7 @@ export type GivenRowsFilter = (task: StorageTask) => Promise<string>;
 /** One effect's table while it is being erased from. */
 interface Erasing {
   readonly task: StorageTask;
-  readonly job: JobSpec;
+  readonly job: JobPlan;
   readonly effect: string;
   readonly table: ResultTable;
   readonly isErased: string;
@@ -34,7 +34,7 @@ interface Erasing {
  */
 export async function eraseGivenRows(
   { catalog, tasks }: TaskContext,
-  job: JobSpec,
+  job: JobPlan,
   filter: GivenRowsFilter,
   signal: AbortSignal | undefined,
 ): Promise<void> {

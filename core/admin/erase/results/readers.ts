@@ -1,9 +1,9 @@
-import type { JobSpec } from "../../builder/job.ts";
-import type { JobEntry } from "../../catalog/entries.ts";
-import type { Snapshot } from "../../catalog/snapshot.ts";
-import { storedPlanOf } from "../../engine/versions.ts";
-import { allStreamsOf, allUpstreamJobsOf } from "../../operators/common/analysis/tree.ts";
-import type { Step } from "../../operators/step.ts";
+import type { JobSpec } from "../../../builder/job.ts";
+import type { JobEntry } from "../../../catalog/entries.ts";
+import type { Snapshot } from "../../../catalog/snapshot.ts";
+import { storedPlanOf } from "../../../engine/versions.ts";
+import { allStreamsOf, allUpstreamJobsOf } from "../../../operators/common/analysis/tree.ts";
+import type { Step } from "../../../operators/step.ts";
 
 /** A job or view that the catalog has results of, and that reads a stream by itself or through other jobs. */
 export interface Reader {

@@ -1,0 +1,61 @@
+import type { ErasedJob, ResultsErased } from "../../../core/admin/erase/erase-from-results.ts";
+import type { Scrubbed } from "../../../core/admin/erase/scrub.ts";
+import type { TimeRange } from "../../../core/base/time/instant.ts";
+import { plural } from "../output/text.ts";
+
+type Report = Partial<ResultsErased & Scrubbed> & { readonly dryRun: boolean };
+
+const listed = (names: readonly string[]): string =>
+  new Intl.ListFormat("en-GB").format(names.map((name) => `"${name}"`));
+
+/** What an erasure did to results, or would do. */
+export function describeResultsErased({ jobs = [], dryRun }: Report): string[] {
+  const recomputed = jobs.filter((job) => job.recomputed.length > 0).map(({ job }) => job);
+  return [
+    ...(recomputed.length > 0
+      ? [`Jobs ${dryRun ? "to compute again" : "computed again"}: ${listed(recomputed)}.`]
+      : []),
+    ...jobs
+      .filter(({ rowsDeleted }) => rowsDeleted > 0)
+      .map(({ job, rowsDeleted }) => `Deleted ${plural(rowsDeleted, "row")} of "${job}" that can't be computed again.`),
+  ];
+}
+
+/** Where results, the catalog or caches may still hold the values. */
+export function describeResultsUnreached(report: Report): string[] {
+  const { jobs = [], backups = [], stoppedProcesses = [], catalogScrubbed } = report;
+  return [
+    ...jobs.flatMap(unreachedIn),
+    ...backups.map((takenAt) => `The backup of ${takenAt} lists files that are now deleted. Take a new one.`),
+    ...stoppedProcesses.map(
+      ({ machine, pid }) =>
+        `Process ${pid} on ${machine} has died. Its cache is emptied when its data folder is next used, or you can delete it.`,
+    ),
+    ...(catalogScrubbed === false
+      ? ["The catalog's connector has no scrub(), so its files may keep old entries."]
+      : []),
+  ];
+}
+
+function unreachedIn(erased: ErasedJob): string[] {
+  const { job, expired, inConfig, rowsLeft, mirrored, sinksKeepBefore, sinksRefusing } = erased;
+  const kept = "Only its rows that have a value in an erased column go, and totals stay as they are.";
+  return [
+    !inConfig &&
+      `Job "${job}" is not in the config, or not with its current code, so it is not computed again. ${kept}`,
+    inConfig && expired.length > 0 && `Some input of "${job}" has expired, for its results ${span(expired)}. ${kept}`,
+    rowsLeft > 0 && `Job "${job}" still has an erased text in ${plural(rowsLeft, "row")}.`,
+    mirrored &&
+      `Other sites copy the rows of "${job}". They get the deletes, and their files keep the old rows for a time.`,
+    sinksKeepBefore !== null &&
+      `The sinks of "${job}" may have rows from before ${sinksKeepBefore}, which the job no longer keeps. Delete those there.`,
+    sinksRefusing.length > 0 &&
+      `Deletes of "${job}" were refused by ${listed(sinksRefusing)}. Remove the cause, and use "continuum rejects ${job} --retry".`,
+  ].filter((line) => typeof line === "string");
+}
+
+function span(ranges: readonly TimeRange[]): string {
+  const [from = "", to = ""] = [ranges[0]?.from, ranges.at(-1)?.to];
+  if (to.startsWith("9999")) return from.startsWith("000") ? "over all time" : `from ${from} on`;
+  return from.startsWith("000") ? `before ${to}` : `from ${from} to ${to}`;
+}
