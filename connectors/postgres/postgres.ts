@@ -50,13 +50,14 @@ const quote = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
 
 // Collections and ids are kept as JSON strings, since `text` can't hold a NUL or a lone surrogate. The key is their
-// hash, since an index can't hold a long value.
+// hash, since an index can't hold a long value. The planner's statistics would keep copies of bodies, beyond a scrub.
 const tables = (schema: string): string => `
   CREATE TABLE ${schema}.catalog_clock (version integer NOT NULL, stamp bigint NOT NULL, forgotten bigint NOT NULL);
   INSERT INTO ${schema}.catalog_clock VALUES (${layoutVersion}, 0, 0);
   CREATE TABLE ${schema}.catalog_entries (
     key bytea PRIMARY KEY, collection text NOT NULL, id text NOT NULL, stamp bigint NOT NULL, body text
   );
+  ALTER TABLE ${schema}.catalog_entries ALTER body SET STATISTICS 0;
   CREATE INDEX ON ${schema}.catalog_entries (stamp);
   CREATE INDEX ON ${schema}.catalog_entries (stamp) WHERE body IS NULL`;
 
@@ -146,9 +147,9 @@ class PostgresCatalog implements CatalogDatabase {
    */
   scrub(): Promise<void> {
     return this.#pool.transaction(async (query) => {
-      // A commit takes its locks in this order too. With the clock locked, no reader has a view from before the copy.
-      await query(`LOCK ${this.#clock}, ${this.#entries} IN ACCESS EXCLUSIVE MODE`);
-      await query(`ALTER TABLE ${this.#entries} ALTER body TYPE text USING body || ''`);
+      // Commits queue behind this lock, so it must not wait for long, as it would for a dump. They take theirs in this order.
+      await query(`SET LOCAL lock_timeout = '2s'; LOCK ${this.#clock}, ${this.#entries} IN ACCESS EXCLUSIVE MODE`);
+      await query(`ALTER TABLE ${this.#entries} ALTER body TYPE text USING body || '', ALTER body SET STATISTICS 0`);
     });
   }
 

@@ -150,6 +150,22 @@ export function catalogContract(name: string, fresh: () => Connect): void {
       expect(heard).toEqual({ commits: 3, states: [true, false] });
     });
 
+    test("a scrub changes no entry or stamp, and commits go on beside it", async () => {
+      const connect = connector();
+      const [database, other] = [await connect(), await connect()];
+      const first = await write(database, entry("a", "1"), entry("b", "1"));
+      await write(database, entry("b", null));
+      const before = await database.changesSince(first);
+      await database.scrub?.();
+      expect(await other.changesSince(first)).toEqual(before);
+      const [, last] = await Promise.all([database.scrub?.(), write(other, entry("c", "1")), other.changesSince(0)]);
+      expect(await database.changesSince(0)).toEqual({
+        stamp: last,
+        whole: true,
+        entries: [entry("a", "1"), entry("c", "1")],
+      });
+    });
+
     test("racing first opens and commits lose no update, and readers see whole commits", async () => {
       const connect = connector();
       const databases = await Promise.all(Array.from({ length: 6 }, connect));

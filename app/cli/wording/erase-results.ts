@@ -31,9 +31,7 @@ export function describeResultsUnreached(report: Report): string[] {
       ({ machine, pid }) =>
         `Process ${pid} on ${machine} has died. Its cache is emptied when its data folder is next used, or you can delete it.`,
     ),
-    ...(catalogScrubbed === false
-      ? ["The catalog's connector has no scrub(), so its files may keep old entries."]
-      : []),
+    ...(catalogScrubbed === false ? ["The catalog could not be scrubbed, so its files may keep old entries."] : []),
   ];
 }
 

@@ -1,3 +1,4 @@
+import { isKind } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { withRetries } from "../../base/supervise.ts";
 import { formatInstant } from "../../base/time/instant.ts";
@@ -28,7 +29,7 @@ export interface Scrubbed {
   readonly objectsDeleted: number;
   /** When each backup was taken that lists some of those. */
   readonly backups: readonly string[];
-  /** False if the catalog's connector has no way to clear what its files keep of old entries. */
+  /** False if the catalog's connector has no way, or no right, to clear what its files keep of old entries. */
   readonly catalogScrubbed: boolean;
   /** Those on other machines that had died. Their caches are emptied when a process next uses their data folders. */
   readonly stoppedProcesses: readonly ErasedProcess[];
@@ -64,14 +65,20 @@ export async function scrub(erasing: EraseContext, { stream }: Erasure): Promise
   // A query on an older snapshot could download a replaced object until now.
   await cleaner.removeCopies();
 
-  const { database } = catalog;
-  await retrying(async () => database.scrub?.());
-  return {
-    objectsDeleted: swept.keys.length,
-    backups: swept.backups,
-    catalogScrubbed: database.scrub !== undefined,
-    ...processes,
-  };
+  const catalogScrubbed = await retrying(() => scrubCatalog(context));
+  return { objectsDeleted: swept.keys.length, backups: swept.backups, catalogScrubbed, ...processes };
+}
+
+/** A user that may use the catalog and not alter it could otherwise never finish an erasure. */
+async function scrubCatalog({ catalog: { database }, logger }: EraseContext["context"]): Promise<boolean> {
+  try {
+    await database.scrub?.();
+    return database.scrub !== undefined;
+  } catch (error) {
+    if (!isKind(error, "invalid")) throw error;
+    logger.warn({}, `The catalog could not be scrubbed. ${error.message}`);
+    return false;
+  }
 }
 
 /** It gives the processes that must answer. A view's saved state is a cache too, and none is saved again before that. */

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer } from "node:net";
 import { setTimeout } from "node:timers/promises";
@@ -25,6 +26,31 @@ const dropConnections = () =>
 catalogContract("PostgreSQL", () => {
   const schema = freshName(`Odd "$1'; name`);
   return () => postgres(url, { schema }).connect(context);
+});
+
+test("a scrub leaves no old entry in the table's files, even while an older transaction is open", async () => {
+  const schema = freshName("scrubbed");
+  const database = await postgres(url, { schema }).connect(context);
+  const older = new pg.Client(url);
+  await older.connect();
+  onTestFinished(async () => void (await Promise.all([older.end(), database.close()])));
+  await older.query("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+  const secret = freshName("secret");
+  const wide = randomBytes(8000).toString("hex") + secret;
+  await write(database, entry("narrow", secret), entry("wide", wide));
+  await write(database, entry("narrow", "1"), entry("wide", null));
+  const filesWithIt = async () => {
+    await admin.query("CHECKPOINT");
+    const { rows } = await admin.query(
+      `SELECT file FROM pg_class, unnest(ARRAY[oid, reltoastrelid]) file WHERE oid = $1::regclass
+       AND position($2::bytea IN pg_read_binary_file(pg_relation_filepath(file))) > 0`,
+      [`"${schema}".catalog_entries`, Buffer.from(secret)],
+    );
+    return rows.length;
+  };
+  expect(await filesWithIt()).toBe(2);
+  await database.scrub();
+  expect(await filesWithIt()).toBe(0);
 });
 
 test("it reconnects after the server drops its connections", async () => {
