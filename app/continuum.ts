@@ -2,7 +2,14 @@ import type { Table } from "apache-arrow";
 import type { DiffReport, DiffRow } from "../core/admin/diff/reports.ts";
 import type { EraseValue } from "../core/admin/erase/given-values.ts";
 import type { EraseReport } from "../core/admin/erase/reports.ts";
-import type { BackupReport, DoctorReport, MoveReport, RestoreReport, VerifyReport } from "../core/admin/reports.ts";
+import type {
+  BackupReport,
+  DoctorReport,
+  MoveReport,
+  RestoreReport,
+  TakeoverReport,
+  VerifyReport,
+} from "../core/admin/reports.ts";
 import type { Progress } from "../core/base/progress.ts";
 import type { InputRow } from "../core/base/schema/column.ts";
 import type { Row } from "../core/base/schema/values.ts";
@@ -207,6 +214,11 @@ export interface Continuum {
   ): Promise<AdjustmentsReport>;
   /** Compares a job's rows with another job's, or with files as `ingest` takes them. Differences are reported, not thrown. */
   diff(job: Named, other: Named, options?: DiffOptions): Promise<DiffReport>;
+  /** Moves to a job the sinks that it shares with another. Each table and topic changes over in one transaction. */
+  takeover(
+    job: Named,
+    options: Pick<WorkOptions, "signal"> & { readonly from: Named; readonly force?: boolean | undefined },
+  ): Promise<TakeoverReport>;
   /** Declares that the log now has everything before a time, and gives the frontier. */
   advance(stream: Named, to: Instant): Promise<{ readonly frontier: string }>;
   /** Archives everything read so far. `trim` then drops it from the embedded log; never from Kafka. */

@@ -20,6 +20,7 @@ export type {
   JobVerdict,
   MoveReport,
   RestoreReport,
+  TakeoverReport,
   VerifyReport,
 } from "../core/admin/reports.ts";
 export type { Clock } from "../core/base/clock.ts";

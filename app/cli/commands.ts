@@ -20,6 +20,7 @@ import { addSeal, addSeals, addUnseal } from "./commands/seal.ts";
 import { addState } from "./commands/state.ts";
 import { addStatus } from "./commands/status.ts";
 import { addTail } from "./commands/tail.ts";
+import { addTakeover } from "./commands/takeover.ts";
 import { addVerify } from "./commands/verify.ts";
 import { addWorker } from "./commands/worker.ts";
 import type { Invocation } from "./invocation.ts";
@@ -41,6 +42,7 @@ export const commands: readonly ((program: Command, cli: Invocation) => void)[] 
   addSeals,
   addAdjustments,
   addDiff,
+  addTakeover,
   addAdvance,
   addArchive,
   addErase,

@@ -52,8 +52,10 @@ export function Sinks({ source, status }: PanelProps): JSX.Element {
         ["rows refused", ({ rejected }) => number(rejected), true],
         [
           "state",
-          ({ failure, failingSince }) =>
-            failure ? `✕ failing since ${cellText(failingSince)}: ${failure}` : "✓ delivering",
+          ({ failure, failingSince, fedBy }) => {
+            if (failure) return `✕ failing since ${cellText(failingSince)}: ${failure}`;
+            return fedBy === undefined ? "✓ delivering" : `fed by ${fedBy}`;
+          },
         ],
       ]}
     />

@@ -55,7 +55,13 @@ export const replies = {
         ranges: array(object({ ...range, status, reason: string().optional() })),
         failures,
         sinks: array(
-          object({ name: string(), pending: int().nullable(), rejected: int(), failure: string().nullable() }),
+          object({
+            name: string(),
+            pending: int().nullable(),
+            rejected: int(),
+            failure: string().nullable(),
+            fedBy: string().optional(),
+          }),
         ),
       }),
     ),

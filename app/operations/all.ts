@@ -10,6 +10,7 @@ import { maintenance } from "./maintenance.ts";
 import { queries } from "./queries.ts";
 import { reruns } from "./reruns.ts";
 import { sealing } from "./sealing.ts";
+import { takeovers } from "./takeover.ts";
 
 /** Everything that can be asked of an open project, in a program or over HTTP. */
 export type Operations = Omit<Continuum, "serve" | "close">;
@@ -18,6 +19,7 @@ export function allOperations(project: OpenProject): Operations {
   return {
     ...actions(project),
     ...reruns(project),
+    ...takeovers(project),
     ...sealing(project),
     ...diffs(project),
     ...ingestion(project),

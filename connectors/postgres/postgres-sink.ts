@@ -3,7 +3,7 @@ import { checkOptions, within } from "../../core/base/check-options.ts";
 import type { SinkConnector } from "../../core/ports/sink.ts";
 import { applyDelivery } from "./apply-delivery.ts";
 import { PostgresPool } from "./postgres-pool.ts";
-import { prepareTable } from "./prepare-table.ts";
+import { checkTable, prepareTable } from "./prepare-table.ts";
 import { checkIdentifier, sinkColumns } from "./sink-columns.ts";
 
 export interface PostgresSinkOptions {
@@ -39,6 +39,11 @@ export function postgresSink<R>(options: PostgresSinkOptions): SinkConnector<R> 
     name,
     when,
     statuses: true,
+    async check(context) {
+      const order = { schema, table, owner: context.id, columns: sinkColumns(context.columns) };
+      const pool = await PostgresPool.open(url, "postgresSink()");
+      await checkTable(pool, order).finally(() => pool.close());
+    },
     async connect(context) {
       const columns = sinkColumns(context.columns);
       const pool = await PostgresPool.open(url, "postgresSink()");

@@ -34,19 +34,8 @@ export async function prepareTable(pool: PostgresPool, order: TableOrder): Promi
     const schema = await prepareSchema(query, order.schema);
     const name = `${schema}.${quoteName(order.table)}`;
     const progress = `${schema}._continuum_sinks`;
-    const prefix = `continuum_${digest(order.owner).toString("hex", 0, 10)}_`;
-    const [found] = await query<{ key: string | null }>(
-      `SELECT conname AS key FROM pg_class c LEFT JOIN pg_constraint ON conrelid = c.oid AND contype = 'p'
-       WHERE c.oid = to_regclass($1)`,
-      [name],
-    );
-    if (found && !found.key?.startsWith(prefix)) {
-      const maker = found.key?.startsWith("continuum_")
-        ? "belongs to another sink, job or project"
-        : "was not made by this sink";
-      throw invalid(`The table ${name} in ${pool.label} ${maker}.`, "Give the sink another table, or drop that one.");
-    }
-    const key = found?.key ?? prefix + randomBytes(6).toString("hex");
+    const found = await ownKey(query, pool.label, name, order.owner);
+    const key = found ?? keyPrefix(order.owner) + randomBytes(6).toString("hex");
     if (!found) {
       await query(
         `CREATE TABLE ${name} (_id text CONSTRAINT ${quoteName(key)} PRIMARY KEY, _time timestamptz NOT NULL, _status text NOT NULL);
@@ -60,6 +49,34 @@ export async function prepareTable(pool: PostgresPool, order: TableOrder): Promi
   });
   assert(prepared !== undefined, "a transaction that commits has run its work");
   return prepared;
+}
+
+/** Refuses what `prepareTable` would, and changes nothing. */
+export async function checkTable({ query, label }: PostgresPool, order: TableOrder): Promise<void> {
+  const name = [order.schema ?? [], order.table].flat().map(quoteName).join(".");
+  await ownKey(query, label, name, order.owner);
+  await fittingTypes(query, name, order.columns);
+}
+
+function keyPrefix(owner: string): string {
+  return `continuum_${digest(owner).toString("hex", 0, 10)}_`;
+}
+
+/** The name of a table's primary key, or undefined if there is no such table. It throws if the table is another's. */
+async function ownKey(query: Query, label: string, name: string, owner: string): Promise<string | undefined> {
+  const [found] = await query<{ key: string | null }>(
+    `SELECT conname AS key FROM pg_class c LEFT JOIN pg_constraint ON conrelid = c.oid AND contype = 'p'
+     WHERE c.oid = to_regclass($1)`,
+    [name],
+  );
+  if (!found || found.key?.startsWith(keyPrefix(owner))) return found?.key ?? undefined;
+  const remedy = "Give the sink another table, or drop that one.";
+  if (!found.key?.startsWith("continuum_"))
+    throw invalid(`The table ${name} in ${label} was not made by this sink.`, remedy);
+  throw invalid(
+    `The table ${name} in ${label} belongs to another sink, job or project.`,
+    `${remedy} To move it from another job of this project, use "continuum takeover".`,
+  );
 }
 
 /** Gives the schema's quoted name. Sinks take turns here, since two that create the same thing at once would collide. */
@@ -83,11 +100,8 @@ async function prepareSchema(query: Query, given: string | undefined): Promise<s
   return schema;
 }
 
-/** Adds the columns that the table lacks, and gives those that the job no longer has. */
-async function fitColumns(
-  query: Query,
-  { name, progress, key, columns }: Omit<SinkTable, "retired">,
-): Promise<string[]> {
+/** The type of each of a table's columns. It throws if one can't hold the job's. */
+async function fittingTypes(query: Query, name: string, columns: readonly SinkColumn[]): Promise<Map<string, string>> {
   const attributes = await query<{ name: string; type: string }>(
     `SELECT attname AS name, format_type(atttypid, atttypmod) AS type FROM pg_attribute
      WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped`,
@@ -101,6 +115,15 @@ async function fitColumns(
       "Alter the column to that type, or drop the table and the sink will fill it again.",
     );
   }
+  return types;
+}
+
+/** Adds the columns that the table lacks, and gives those that the job no longer has. */
+async function fitColumns(
+  query: Query,
+  { name, progress, key, columns }: Omit<SinkTable, "retired">,
+): Promise<string[]> {
+  const types = await fittingTypes(query, name, columns);
   const [row] = await query<{ columns: string[] }>(`SELECT columns FROM ${progress} WHERE key = $1`, [key]);
   const known = row?.columns ?? [];
   const missing = columns.filter((column) => !types.has(column.name));

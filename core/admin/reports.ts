@@ -63,3 +63,12 @@ export interface MoveReport {
   readonly objects: number;
   readonly bytes: number;
 }
+
+export interface TakeoverReport {
+  readonly job: string;
+  readonly from: string;
+  /** The sinks that the job now feeds in the other's place, each with the number of its rows that were refused. */
+  readonly sinks: readonly { readonly name: string; readonly rejected: number }[];
+  /** The sinks that stay with the old job, since the new one has none of their names. */
+  readonly left: readonly string[];
+}

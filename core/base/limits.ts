@@ -202,6 +202,10 @@ export const limits = {
   givenRowsBytesMax: 8 * MiB,
   /** How often a long run of an effect's calls is committed. A crash repeats about this much. */
   effectSaveEveryMs: second,
+  /** How long a takeover waits for a live run to bring a job up to date, or to get past a sink's failure. */
+  takeoverWaitMsMax: 10 * second,
+  /** How long it looks for a moment when both jobs have the same records, if they share an effect. */
+  takeoverStepWaitMs: 2 * second,
   /** State entries buffered in memory before they go to disk. */
   stateEntriesBuffered: 20_000,
 

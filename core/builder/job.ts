@@ -33,6 +33,8 @@ export interface JobOptions<R> {
   /** What a new version does with complete results: leave them `outdated` (the default), or recompute them. */
   readonly onChange?: "keep" | "rebuild";
   readonly sinks?: readonly SinkConnector<R>[];
+  /** The name of an older job. The sinks that both have stand by in this one until `takeover` moves them. */
+  readonly replaces?: string;
   /** In a fleet, split its live work by key among this many workers. It changes no result. */
   readonly shards?: number;
   /** Seals each window by itself, once the frontier is this far past the point at which it became complete. */
@@ -64,6 +66,7 @@ export interface JobSpec {
   readonly rebuild: boolean;
   readonly sealAfterMs: number | undefined;
   readonly shards: number;
+  readonly replaces?: string | undefined;
   readonly sinks: readonly SinkConnector<never>[];
 }
 
@@ -109,6 +112,7 @@ const shape = z.strictObject({
   onChange: z.enum(["keep", "rebuild"]).optional(),
   shards: z.int().min(1).max(limits.shardsMax).optional(),
   seal: z.strictObject({ after: z.string() }).optional(),
+  replaces: z.string().optional(),
   sinks: z.array(z.looseObject({ kind: z.literal("sink"), name: z.string() })).optional(),
 });
 
@@ -124,6 +128,8 @@ export function job<R>(name: string, flow: Flow<R>, options: JobOptions<NoInfer<
     const keepMs = options.keep === undefined ? undefined : parsePositiveDuration(options.keep, '"keep"');
     checkPlan(plan);
     checkNoCircle(name, plan);
+    if (options.replaces !== undefined && checkName(options.replaces, "job") === name)
+      throw invalid("It replaces itself.", 'Give the new version another name, and the old name as "replaces".');
     if (options.seal && coversAllTime(plan))
       throw invalid(
         "Its rows cover all time, so they never settle, and can't be sealed.",
@@ -145,6 +151,7 @@ export function job<R>(name: string, flow: Flow<R>, options: JobOptions<NoInfer<
       rebuild: options.onChange === "rebuild",
       sealAfterMs: options.seal && parseDuration(options.seal.after, '"seal.after"'),
       shards: options.shards ?? 1,
+      replaces: options.replaces,
       sinks,
     });
   });

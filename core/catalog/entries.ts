@@ -45,6 +45,8 @@ export interface Entries {
   readonly sink: SinkEntry;
   /** Per job. */
   readonly sinkRejects: SinkRejects;
+  /** Per job, by the sink's name. */
+  readonly sinkClaim: SinkClaim;
   /** Per stream or job, by what was being done. */
   readonly failure: FailureEntry;
   readonly view: ViewEntry;
@@ -136,6 +138,25 @@ export interface SinkEntry {
   readonly retryAt?: number | undefined;
   /** Only an effect has it, and none that the first release added has it until this one has run. */
   readonly memory?: EffectMemoryEntry | undefined;
+  readonly handover?: Handover | undefined;
+  /** The job from which this effect was taken over, until it has made its last calls there. */
+  readonly awaits?: string | undefined;
+}
+
+/** Another job has taken an effect over, and gets its memory once the old job has made its last calls. */
+export interface Handover {
+  readonly to: string;
+  /** The old job's last revision for the effect. While that job is behind, the stamp that it must first reach. */
+  readonly until: number | { readonly stamp: number };
+}
+
+/** Which job feeds a sink that several have. It outlasts the sink's entry, so that an old config can't take it back. */
+export interface SinkClaim {
+  /** The job that first had the sink. The sink's id has that name in it, whichever job feeds it. */
+  readonly origin: string;
+  readonly holder: string;
+  /** The stamp at which a takeover last moved the sink to or from this job. */
+  readonly movedAt?: number | undefined;
 }
 
 /** The state of the table in which an effect's rows are remembered. */

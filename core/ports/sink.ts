@@ -25,13 +25,15 @@ export interface SinkConnector<R = Record<string, unknown>> {
   readonly inTests?: boolean | undefined;
   /** @internal Only `effect` sets it. */
   readonly effect?: EffectRules | undefined;
+  /** Called before a takeover. It throws if the sink could not take that job's rows, and changes nothing. */
+  readonly check?: ((context: SinkContext) => Promise<void>) | undefined;
   /** Called by the one process that holds the sink's lease, and again after any failure. */
   readonly connect: (context: SinkContext) => Promise<Sink<R>>;
 }
 
 export interface SinkContext extends ConnectContext {
   readonly job: string;
-  /** The same for this project, job and sink in every process, and different for any other. */
+  /** The same for this project, job and sink in every process, and different for any other. A takeover keeps it. */
   readonly id: string;
   readonly columns: Schema;
   /** The `log` that the config names, if it names one, so that a sink can write to the same cluster. */

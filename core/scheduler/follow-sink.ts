@@ -12,6 +12,7 @@ import type { SinkConnector } from "../ports/sink.ts";
 import type { LeaseContext, Ownership } from "./lease-holder.ts";
 import type { PollContext } from "./polling.ts";
 import { entriesOf, pollMs } from "./polling.ts";
+import { standbyNotice } from "./standby-notice.ts";
 import type { Ticker, TickWriter } from "./tick/ticker.ts";
 
 /** What feeding a sink uses. */
@@ -19,7 +20,7 @@ export interface SinkLoopContext extends LeaseContext, DeliveryContext, PollCont
   readonly ticker: Ticker;
 }
 
-export function sinkLease(job: JobSpec, sink: SinkConnector<never>): string {
+export function sinkLease(job: Pick<JobSpec, "name">, sink: SinkConnector<never>): string {
   return `sink "${sink.name}" of job "${job.name}"`;
 }
 
@@ -34,6 +35,25 @@ function feederOf(
   return effect
     ? new EffectFeeder(context, job, { ...sink, effect }, guard, live)
     : new Deliverer(context, job, sink, guard, live);
+}
+
+/** Makes the function for one delivery, which does nothing while another job feeds the sink. */
+function unlessStandingBy(
+  { catalog, logger }: SinkLoopContext,
+  job: JobSpec,
+  sink: SinkConnector<never>,
+  feeder: Feeder,
+): Feeder["deliver"] {
+  const isStandingBy = standbyNotice(logger, job.name, sink.name);
+  return async (snapshot, signal) => {
+    try {
+      if (!isStandingBy(snapshot)) return await feeder.deliver(snapshot, signal);
+    } catch (error) {
+      if (signal.aborted || !isStandingBy(catalog.latest)) throw error;
+    }
+    await feeder.close();
+    return false;
+  };
 }
 
 /** Feeds a sink until stopped. No fault of a sink ends the run, not even a wrong config. */
@@ -59,7 +79,8 @@ export async function followSink(
     prioritise: ticker.sinkPriority.forSink(),
     recordLater: () => ticker.soon(recorder),
   });
-  const watched: EntryKey[] = [...entriesOf(job), ["sink", sink.name, job.name]];
+  const watched: EntryKey[] = [...entriesOf(job), ["sink", sink.name, job.name], ["sinkClaim", sink.name, job.name]];
+  const deliver = unlessStandingBy(context, job, sink, deliverer);
   let news = changedSince(watched, undefined);
   let mustLook = true;
 
@@ -68,7 +89,7 @@ export async function followSink(
     hasFailedToRecord = false;
     const snapshot = mustLook ? await catalog.snapshot() : catalog.latest;
     mustLook = true;
-    const isPartial = news.isIn(snapshot) && (await deliverer.deliver(snapshot, signal));
+    const isPartial = news.isIn(snapshot) && (await deliver(snapshot, signal));
     if (isPartial) return;
     news = changedSince(watched, snapshot);
     await waitForChange(context, news, pollMs(context, [jobLease(job)], limits.backoffMsMin), signal, alarm);
@@ -92,7 +113,8 @@ export async function deliverAll(
   { guard, signal }: Ownership,
 ): Promise<void> {
   const deliverer = feederOf(context, job, sink, guard);
-  const deliver = async (): Promise<boolean> => deliverer.deliver(await context.catalog.snapshot(), signal);
+  const deliverOne = unlessStandingBy(context, job, sink, deliverer);
+  const deliver = async (): Promise<boolean> => deliverOne(await context.catalog.snapshot(), signal);
   try {
     while (await withRetries(context, `feeding ${sinkLease(job, sink)}`, signal, deliver));
   } finally {

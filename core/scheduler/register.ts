@@ -1,7 +1,7 @@
 import { keptForEver, keptTooBriefly } from "../builder/check-keep.ts";
 import { jobIn } from "../catalog/job/read.ts";
 import { unsavedReason } from "../engine/expiry/unsaved-reason.ts";
-import { registerSinks } from "../engine/sinks/outbox.ts";
+import { registerSinks } from "../engine/sinks/register-sinks.ts";
 import { makeCurrent } from "../engine/versions.ts";
 import type { Project, RunContext, RunRequest } from "./run.ts";
 
@@ -15,7 +15,7 @@ export async function register(
     const changed = jobs.filter((job) => jobIn(draft, job).version !== job.version);
     for (const job of jobs.filter(({ name }) => !onlyJoins || !draft.get("job", name))) {
       // Sinks come first. A new version marks results to be computed again, and a new sink must know them as history.
-      registerSinks(draft, job);
+      registerSinks(draft, job, jobs);
       makeCurrent(draft, job, rollback);
     }
     return changed;
@@ -26,6 +26,13 @@ export async function register(
     const entry = jobIn(snapshot, job);
     const reason = entry.version === job.version ? unsavedReason(snapshot, job) : undefined;
     if (reason) logger.warn({ job: job.name }, `Job "${job.name}" is a gap. ${reason}`);
+  }
+  for (const { name, replaces } of jobs) {
+    if (replaces === undefined || snapshot.get("job", replaces)) continue;
+    logger.warn(
+      { job: name },
+      `Job "${name}" replaces "${replaces}", which has never run here, so it feeds its own sinks.`,
+    );
   }
   for (const { name, version } of changed) {
     if (!onlyJoins && snapshot.get("job", name)?.lacking?.length)

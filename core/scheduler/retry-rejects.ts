@@ -1,4 +1,4 @@
-import { settleAll, taskGroup } from "../base/concurrency.ts";
+import { settleAll } from "../base/concurrency.ts";
 import { ContinuumError, invalid } from "../base/errors.ts";
 import { withRetries } from "../base/supervise.ts";
 import type { JobSpec } from "../builder/job.ts";
@@ -10,7 +10,7 @@ import { currentEntry } from "../engine/versions.ts";
 import type { SinkConnector } from "../ports/sink.ts";
 import type { SinkLoopContext } from "./follow-sink.ts";
 import { deliverAll, sinkLease } from "./follow-sink.ts";
-import { LeaseHolder } from "./lease-holder.ts";
+import { withLeases } from "./with-leases.ts";
 
 /** Offers a job's sinks the rows that they have refused. Where a live run has a sink, it waits for that run to do so. */
 export async function retrySinkRejects(
@@ -30,9 +30,7 @@ export async function retrySinkRejects(
     askForRetry(context.catalog, job),
   );
 
-  const leases = new LeaseHolder(context);
-  const ended = new AbortController();
-  const retryAll = async (stop: AbortSignal): Promise<void> => {
+  await withLeases(context, signal, (leases, stop) => {
     const retries = sinks.map((sink) =>
       leases.own(
         sinkLease(job, sink),
@@ -41,9 +39,8 @@ export async function retrySinkRejects(
         async () => isRetried(await catalog.snapshot(), job, sink),
       ),
     );
-    await settleAll(retries).finally(() => ended.abort());
-  };
-  await taskGroup(signal, [retryAll, (stop) => leases.renewUntil(AbortSignal.any([stop, ended.signal]))]);
+    return settleAll(retries);
+  });
   signal.throwIfAborted();
 
   const countIn = (snapshot: Snapshot): number =>

@@ -1,4 +1,4 @@
-import { settleAll, taskGroup } from "../base/concurrency.ts";
+import { settleAll } from "../base/concurrency.ts";
 import { isKind } from "../base/errors.ts";
 import type { Progress } from "../base/progress.ts";
 import { withRetries } from "../base/supervise.ts";
@@ -32,12 +32,13 @@ import { holesWithin, readableHoles } from "../storage/source/plan-reads.ts";
 import { AutomaticSeals } from "./automatic-seals.ts";
 import { catchUpMirror } from "./follow-mirror.ts";
 import { deliverAll, sinkLease } from "./follow-sink.ts";
-import { LeaseHolder, type Ownership } from "./lease-holder.ts";
+import type { LeaseHolder, Ownership } from "./lease-holder.ts";
 import { expireResults, nextJobChore } from "./maintain-job.ts";
 import { nextStreamChore } from "./maintain-stream.ts";
 import { doChore } from "./maintenance-rounds.ts";
 import type { Project, RunContext } from "./run.ts";
 import { tickOnce } from "./tick-once.ts";
+import { withLeases } from "./with-leases.ts";
 
 /** A `run --once` in progress. Where a live run has a lease, it waits for that run to do the work. */
 export interface OnceRun {
@@ -57,8 +58,16 @@ export async function runOnce(run: OnceRun, ticksFirst = false): Promise<void> {
   // One job or sink that fails holds up no other.
   const failures: unknown[] = [];
   for (const job of project.jobs) await catchUpJobWithRepairs(run, job).catch((error: unknown) => failures.push(error));
+  // An effect that has been taken over can go on only once it has made its last calls for the old job.
+  const takenOver = project.jobs.flatMap((job) =>
+    job.sinks.flatMap((sink) =>
+      context.catalog.latest.get("sink", sink.name, job.name)?.awaits ? [[job, sink] as const] : [],
+    ),
+  );
   const deliveries = project.jobs.flatMap((job) => job.sinks.map((sink) => catchUpSink(run, job, sink)));
   await settleAll(deliveries).catch((error: unknown) => failures.push(error));
+  for (const [job, sink] of takenOver)
+    await catchUpSink(run, job, sink).catch((error: unknown) => failures.push(error));
   if (failures.length > 0) throw failures[0];
 
   // Compaction and expiry had to wait until the jobs had taken the new records in.
@@ -165,7 +174,7 @@ async function catchUpSink(
   const isFedByOwner = async (): Promise<boolean> => {
     const snapshot = await context.catalog.snapshot();
     const entry = snapshot.get("sink", sink.name, job.name);
-    if (!entry || entry.failure) return true;
+    if (!entry || entry.failure || entry.awaits) return true;
     const isWaiting = changesAfter(snapshot, job.name, entry.cursor.revision).some(
       ({ revision }) => revision <= jobIn(target, job).revision,
     );
@@ -206,14 +215,8 @@ export async function refreshDownstream(
     context.catalog.latest.get("job", name)?.version === version;
   const jobs = downstreamOf(job, project.jobs).filter(isCurrent);
   if (jobs.length === 0) return;
-  const leases = new LeaseHolder(context);
-  const ended = new AbortController();
-  const refreshEach = async (stop: AbortSignal): Promise<void> => {
+  await withLeases(context, signal, async (leases, stop) => {
     const run = { context, leases, project, signal: stop };
     for (const each of jobs) await leases.tryOwning(jobLease(each), stop, (owned) => refreshAll(run, each, owned));
-  };
-  await taskGroup(signal, [
-    (stop) => refreshEach(stop).finally(() => ended.abort()),
-    (stop) => leases.renewUntil(AbortSignal.any([stop, ended.signal])),
-  ]);
+  });
 }

@@ -3,7 +3,7 @@ import type { Layer, LayerPage, TableName } from "../entries.ts";
 import { type Index, isPage } from "../index/pages.ts";
 import { listFile, retireFile } from "../objects.ts";
 import type { Draft, Snapshot } from "../snapshot.ts";
-import { isChangelogEntry, narrowChangelogEntry } from "./changelog.ts";
+import { appendToChangelog, isChangelogEntry, narrowChangelogEntry, removeFromChangelog } from "./changelog.ts";
 
 export function layerIndex(job: string): Index<Layer, LayerPage> {
   return {
@@ -57,6 +57,20 @@ export function cutLayers(draft: Draft, job: string, layers: readonly Layer[], t
 export function cutTable(draft: Draft, job: string, table: TableName, times: Ranges): void {
   const layers = layersIn(draft, job).filter((layer) => layer.table === table);
   cutLayers(draft, job, layers, times);
+}
+
+/** Lists all of a table under another job. Its files stay where they are in the store. */
+export function moveTable(draft: Draft, from: string, to: string, table: TableName): void {
+  for (const layer of layerIndex(from).roots(draft)) {
+    if (layer.table !== table) continue;
+    layerIndex(from).remove(draft, layer);
+    layerIndex(to).add(draft, layer);
+  }
+  for (const entry of draft.all("changelog", from)) {
+    if (entry.table !== table) continue;
+    removeFromChangelog(draft, from, entry);
+    appendToChangelog(draft, to, entry);
+  }
 }
 
 export function listLayer(draft: Draft, job: string, layer: Layer): void {

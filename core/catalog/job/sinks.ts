@@ -1,14 +1,14 @@
 import { conflict } from "../../base/errors.ts";
 import type { Schema } from "../../base/schema/data-type.ts";
 import { allTime, type Ranges } from "../../base/time/ranges.ts";
-import type { EffectMemoryEntry, SinkCursor, SinkEntry, SinkRejects } from "../entries.ts";
+import type { EffectMemoryEntry, Handover, SinkCursor, SinkEntry, SinkRejects } from "../entries.ts";
 import { listFile, retireFile } from "../objects.ts";
 import { noteSchema } from "../schemas.ts";
 import type { Draft, Snapshot } from "../snapshot.ts";
 import { timeOf } from "../snapshot.ts";
 import { givenTableName } from "./given-table.ts";
-import { cutTable } from "./layers.ts";
-import { trimOutbox } from "./outbox.ts";
+import { cutTable, moveTable } from "./layers.ts";
+import { changesAfter, trimOutbox } from "./outbox.ts";
 
 // Every change to a sink's entry, and to the files of rows that it has refused, is one of these.
 
@@ -33,6 +33,37 @@ export function addSink(draft: Draft, job: string, name: string, revision: numbe
 export function removeSink(draft: Draft, job: string, sink: string): void {
   if (draft.get("sink", sink, job)?.memory) cutTable(draft, job, givenTableName(sink), [allTime]);
   draft.delete("sink", sink, job);
+}
+
+/** Sets which calls an effect has left to make for its job. The job that takes it over must have its entry already. */
+export function beginHandover(draft: Draft, job: string, effect: string, handover: Handover): void {
+  update(draft, job, effect, () => ({ handover }));
+  update(draft, handover.to, effect, () => ({ awaits: job }));
+}
+
+/** The old job has caught up, and its present revision is the last for which the effect is called. */
+export function limitHandover(draft: Draft, job: string, effect: string): void {
+  const until = draft.get("job", job)?.revision ?? 0;
+  update(draft, job, effect, ({ handover }) => ({ handover: handover && { ...handover, until } }));
+}
+
+export function finishHandoverIfDrained(draft: Draft, job: string, effect: string): void {
+  const { cursor, memory, handover } = sinkIn(draft, job, effect);
+  if (typeof handover?.until !== "number" || memory?.due) return;
+  if (cursor.revision >= handover.until || changesAfter(draft, job, cursor.revision).length === 0)
+    finishHandover(draft, job, effect);
+}
+
+/** Gives an effect's memory to the job that has taken it over. Calls that the old job has not made by now are missed. */
+export function finishHandover(draft: Draft, job: string, effect: string): void {
+  const { handover, memory } = sinkIn(draft, job, effect);
+  if (handover && draft.get("sink", effect, handover.to)?.awaits === job) {
+    moveTable(draft, job, handover.to, givenTableName(effect));
+    const moved = { generation: draft.stamp, writes: memory?.writes ?? 0 };
+    update(draft, handover.to, effect, () => ({ awaits: undefined, memory: moved }));
+  }
+  removeSink(draft, job, effect);
+  retireDelivered(draft, job);
 }
 
 export function memoryOf(snapshot: Snapshot, job: string, effect: string): EffectMemoryEntry {

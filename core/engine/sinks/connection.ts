@@ -1,6 +1,8 @@
 import { ContinuumError, messageOf } from "../../base/errors.ts";
 import type { JobSpec } from "../../builder/job.ts";
+import { claimOf } from "../../catalog/job/sink-claims.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
+import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
 import type { ConnectContext, Connector } from "../../ports/connector.ts";
 import type { Log } from "../../ports/log.ts";
 import type { SinkConnector, SinkContext } from "../../ports/sink.ts";
@@ -15,10 +17,10 @@ export interface SinkConnectContext extends ConnectContext {
 export function sinkContextOf(
   { root, directory, clock, log }: SinkConnectContext,
   snapshot: Snapshot,
-  job: JobSpec,
+  job: JobPlan,
   sink: SinkConnector<never>,
 ): SinkContext {
-  const id = `${snapshot.get("project", "project")?.id}/${job.name}/${sink.name}`;
+  const id = `${snapshot.get("project", "project")?.id}/${claimOf(snapshot, job.name, sink.name).origin}/${sink.name}`;
   return { root, directory, clock, log, job: job.name, id, columns: job.plan.columns };
 }
 

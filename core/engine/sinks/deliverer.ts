@@ -1,6 +1,7 @@
 import { isKind, messageOf, SupersededError } from "../../base/errors.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { SinkEntry, SinkRejects } from "../../catalog/entries.ts";
+import { claimOf } from "../../catalog/job/sink-claims.ts";
 import {
   advanceSink,
   noteSinkFailing,
@@ -26,6 +27,7 @@ import { planDelivery } from "./plan-delivery.ts";
 import { resumePosition, type SinkPosition } from "./resume.ts";
 import { rewriteRejects } from "./set-aside.ts";
 import { idsOf, nextRetries, rejectColumnsOf } from "./sink-rejects.ts";
+import { lagBehind } from "./takeover/lags.ts";
 
 interface Connection extends SinkPosition {
   readonly sink: Sink;
@@ -77,7 +79,7 @@ export class Deliverer implements Feeder {
 
   writePosition(draft: Draft): void {
     this.#guard(draft);
-    if (!this.#unrecorded) return;
+    if (!this.#unrecorded || !this.#isCurrent(draft, this.#unrecorded)) return;
     const { cursor, rejects } = this.#unrecorded;
     advanceSink(draft, this.#job.name, this.#connector.name, cursor, idsOf(rejects));
     retireDelivered(draft, this.#job.name);
@@ -95,6 +97,7 @@ export class Deliverer implements Feeder {
   }
 
   async #deliverNext(seen: Snapshot, signal: AbortSignal): Promise<boolean> {
+    if (this.#connection && !this.#isCurrent(seen, this.#connection)) await this.close();
     const { connection, snapshot } = this.#connection
       ? { connection: this.#connection, snapshot: seen }
       : await this.#connect();
@@ -115,17 +118,22 @@ export class Deliverer implements Feeder {
     return (delivery?.plan.isPartial ?? false) || nextRetries(connection.rejects, entry).length > 0;
   }
 
+  /** False once the sink has been taken from the job, even if it has come back since. */
+  #isCurrent(snapshot: Snapshot, { cursor }: SinkPosition): boolean {
+    return snapshot.get("sink", this.#connector.name, this.#job.name)?.cursor.epoch === cursor.epoch;
+  }
+
   #entry(snapshot: Snapshot): SinkEntry {
     return sinkIn(snapshot, this.#job.name, this.#connector.name);
   }
 
   /**
-   * Connecting may lock another process out of the sink, so the lease is checked first. The sink's cursor is compared
+   * Connecting may lock another process out of the sink, so the lease and the entry are checked first. The sink's cursor is compared
    * with a snapshot that is taken after reading it, since an older snapshot could lead the sink backwards.
    */
   async #connect(): Promise<{ connection: Connection; snapshot: Snapshot }> {
     const job = this.#job.name;
-    const checkLease = (): Promise<Snapshot> => this.#commit(() => {});
+    const checkLease = (): Promise<Snapshot> => this.#commit((draft) => void this.#entry(draft));
     const context = sinkContextOf(this.#context, await checkLease(), this.#job, this.#connector);
     const sink = (await this.#connector.connect(context)) as Sink;
     try {
@@ -144,8 +152,11 @@ export class Deliverer implements Feeder {
     }
   }
 
-  #nextDelivery(snapshot: Snapshot, { cursor, rejects }: Connection): NextDelivery | undefined {
-    const plan = planDelivery(snapshot, this.#job, this.#connector, cursor);
+  #nextDelivery(snapshot: Snapshot, { cursor, rejects, reset }: Connection): NextDelivery | undefined {
+    // After a takeover, the sink's readers go from all of the old job's rows to all of this one's, and lose no record.
+    const movedAt = reset ? claimOf(snapshot, this.#job.name, this.#connector.name).movedAt : undefined;
+    if (movedAt !== undefined && lagBehind(snapshot, this.#job, movedAt)) return undefined;
+    const plan = planDelivery(snapshot, this.#job, this.#connector, cursor, movedAt !== undefined);
     // Rejects are tried with the values that they have now, so only once every earlier change is out of the way.
     const retried = plan?.isPartial ? [] : nextRetries(rejects, this.#entry(snapshot));
     if (plan) return { plan, retried };

@@ -7,14 +7,10 @@ import { deliveredRevision, isChangelogEntry, removeFromChangelog } from "../../
 import type { QueuedChanges } from "../../catalog/job/outbox.ts";
 import { changesAfter, isFromRerun, listOutboxEntry, retireOutboxEntry } from "../../catalog/job/outbox.ts";
 import { jobIn } from "../../catalog/job/read.ts";
-import { addSink, removeSink, retireDelivered, startMemory } from "../../catalog/job/sinks.ts";
-import { isNeverComputed } from "../../catalog/job/slices.ts";
-import { voidRefreshesUnderWay } from "../../catalog/job/transitions.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { isStored } from "../../catalog/objects.ts";
 import { schemaIn } from "../../catalog/schemas.ts";
-import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
-import type { SinkConnector } from "../../ports/sink.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
 import { unionAll } from "../../sql/text.ts";
 import { patchMarks, readFiles } from "../../storage/results/read-results.ts";
 import { storeOutboxEntry, writeResults } from "../../storage/results/write-results.ts";
@@ -26,32 +22,6 @@ export function settledTimes(snapshot: Snapshot, job: JobSpec): Ranges {
   const { complete, outdated, sealed } = jobStatus(snapshot, job);
   const { provisional } = inputStatus(snapshot, job.plan, jobIn(snapshot, job).extents);
   return union(sealed, subtract(union(complete, outdated), provisional));
-}
-
-/**
- * Brings the catalog's list of a job's sinks into line with its config. A new sink is sent changes from this revision
- * on.
- */
-export function registerSinks(draft: Draft, job: JobSpec): void {
-  const added = job.sinks.filter(({ name }) => !draft.get("sink", name, job.name));
-  for (const { name } of draft.all("sink", job.name))
-    if (!job.sinks.some((sink) => sink.name === name)) removeSink(draft, job.name, name);
-  const { revision } = jobIn(draft, job);
-  // A refresh that is under way saw no such sink, and would publish nothing for it.
-  if (added.length > 0) voidRefreshesUnderWay(draft, job.name);
-  for (const sink of added) addSink(draft, job.name, sink.name, revision, historyOf(draft, job, sink));
-  for (const sink of added.filter(({ effect }) => effect)) startMemory(draft, job.name, sink.name);
-  retireDelivered(draft, job.name);
-}
-
-/** The output times whose present rows a new sink is never to be given. */
-function historyOf(snapshot: Snapshot, job: JobSpec, sink: SinkConnector<never>): Ranges {
-  if (sink.history ?? true) return [];
-  if (sink.when !== "complete") return [allTime];
-  const { slices, extents } = jobIn(snapshot, job);
-  const computed = union(slices.filter((slice) => !isNeverComputed(slice)));
-  const { provisional, partial } = inputStatus(snapshot, job.plan, extents);
-  return subtract(computed, union(provisional, partial));
 }
 
 /**

@@ -31,20 +31,24 @@ export interface DeliveryPlan {
   readonly isPartial: boolean;
 }
 
-/** The next delivery that takes a sink from its cursor towards a snapshot, or undefined if it is up to date. */
+/**
+ * The next delivery that takes a sink from its cursor towards a snapshot, or undefined if it is up to date. With `isWhole`
+ * it goes all the way, however many rows that takes.
+ */
 export function planDelivery(
   snapshot: Snapshot,
   job: JobSpec,
   sink: SinkConnector<never>,
   cursor: SinkCursor,
+  isWhole = false,
 ): DeliveryPlan | undefined {
   const waiting = changesAfter(snapshot, job.name, cursor.revision);
-  const stopsAt = revisionToStopAt(waiting);
+  const stopsAt = isWhole ? undefined : revisionToStopAt(waiting);
   const catchesUp = stopsAt === undefined;
 
   // A fill reads the results as they are now, so it must wait until every earlier change has been delivered.
   const unfilled = catchesUp ? subtract(deliverableTimes(snapshot, job, sink), cursor.given) : [];
-  const fill = intersect(unfilled, until(fillEnd(snapshot, job, unfilled)));
+  const fill = isWhole ? unfilled : intersect(unfilled, until(fillEnd(snapshot, job, unfilled)));
 
   const status = jobStatus(snapshot, job);
   const tellsStatuses = sink.statuses && catchesUp;

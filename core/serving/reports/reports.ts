@@ -54,6 +54,8 @@ export interface SinkStatus {
   readonly rejected: number;
   readonly failingSince: string | null;
   readonly failure: string | null;
+  /** The other job that feeds it, if this one stands by or has had it taken over. */
+  readonly fedBy?: string;
 }
 
 export interface StreamStatus {

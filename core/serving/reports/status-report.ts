@@ -4,6 +4,7 @@ import { allTime, hull, intersect, since, union } from "../../base/time/ranges.t
 import type { JobSpec } from "../../builder/job.ts";
 import { changesAfter } from "../../catalog/job/outbox.ts";
 import { jobIn } from "../../catalog/job/read.ts";
+import { claimOf, isStandingBy } from "../../catalog/job/sink-claims.ts";
 import { jobLease, liveLease, streamLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { missingHoles } from "../../catalog/stream/holes.ts";
@@ -93,5 +94,6 @@ function sinkReport(snapshot: Snapshot, job: string, name: string): SinkStatus {
     rejected: countRejects(rejectsOf(snapshot, job, name)),
     failingSince: entry?.failure ? formatInstant(entry.failure.since) : null,
     failure: entry?.failure?.message ?? null,
+    ...(isStandingBy(snapshot, job, name) && { fedBy: claimOf(snapshot, job, name).holder }),
   };
 }

@@ -1,6 +1,7 @@
 import type { Clock } from "../../../base/clock.ts";
 import { limits } from "../../../base/limits.ts";
 import type { Schema } from "../../../base/schema/data-type.ts";
+import { toJson } from "../../../base/schema/values.ts";
 import { contains, type Ranges } from "../../../base/time/ranges.ts";
 import type { Catalog } from "../../../catalog/catalog.ts";
 import type { EffectRules } from "../../../ports/effect.ts";
@@ -42,7 +43,8 @@ export async function* callsOf(calling: Calling, changes: RowChanges): AsyncIter
     for (const change of batch) {
       const known = memory.get(change);
       const plan = planCall(rules, change, known, contains(recent, change.time));
-      if (plan.isCalled) yield [callOf(calling, change, known)];
+      const call = plan.isCalled && callOf(calling, change, known);
+      if (call && !(known?.epoch !== change.epoch && repeatsPrevious(call))) yield [call];
       if (plan.isTooOld) calling.onSkipped();
       if (plan.remembered) memory.remember(plan.remembered);
 
@@ -65,4 +67,10 @@ function callOf({ catalog, columns }: Calling, change: RowChange, known: GivenRo
     withdrawals: known?.withdrawals ?? 0,
   };
   return row ? { kind: "upsert", row, ...call } : { kind: "delete", ...call };
+}
+
+/** At a takeover the old job can be a few records ahead. The new one then comes to rows that the effect has been given. */
+function repeatsPrevious(call: EffectCall): boolean {
+  const textOf = (row: object): string => toJson({ ...row, _status: null });
+  return call.kind === "upsert" && call.previous !== undefined && textOf(call.row) === textOf(call.previous);
 }

@@ -1,10 +1,18 @@
-import { isKind, messageOf, SupersededError } from "../../../base/errors.ts";
+import { conflict, isKind, messageOf, SupersededError } from "../../../base/errors.ts";
 import { limits } from "../../../base/limits.ts";
 import { formatDuration } from "../../../base/time/duration.ts";
 import { type Ranges, until } from "../../../base/time/ranges.ts";
 import type { JobSpec } from "../../../builder/job.ts";
+import type { Handover, SinkCursor } from "../../../catalog/entries.ts";
 import { jobIn } from "../../../catalog/job/read.ts";
-import { advanceEffect, noteSinkFailing, noteSinkWorking, sinkIn, startMemory } from "../../../catalog/job/sinks.ts";
+import {
+  advanceEffect,
+  limitHandover,
+  noteSinkFailing,
+  noteSinkWorking,
+  sinkIn,
+  startMemory,
+} from "../../../catalog/job/sinks.ts";
 import type { Guard } from "../../../catalog/leases.ts";
 import { noteSchema } from "../../../catalog/schemas.ts";
 import type { Draft, Snapshot } from "../../../catalog/snapshot.ts";
@@ -17,6 +25,7 @@ import { currentEntry } from "../../versions.ts";
 import { explainSinkFailure, sinkContextOf } from "../connection.ts";
 import type { DeliveryContext, Feeder, LiveDelivery } from "../feeder.ts";
 import { type DeliveryPlan, planDelivery } from "../plan-delivery.ts";
+import { lagBehind } from "../takeover/lags.ts";
 import { callsOf } from "./calls.ts";
 import { EffectPosition } from "./effect-position.ts";
 import { recentTimes } from "./recent-times.ts";
@@ -116,6 +125,12 @@ export class EffectFeeder implements Feeder {
   async #deliverNext(turn: Turn): Promise<boolean> {
     const { position, snapshot, startTask } = turn;
     currentEntry(snapshot, this.#job);
+    const { awaits, handover } = sinkIn(snapshot, this.#job.name, this.#connector.name);
+    if (awaits !== undefined) return false;
+    if (handover && typeof handover.until !== "number" && !lagBehind(snapshot, this.#job, handover.until.stamp)) {
+      await position.save(startTask, (draft) => limitHandover(draft, this.#job.name, this.#connector.name));
+      return true;
+    }
     if (position.due) {
       const task = await startTask();
       await this.#call(turn, dueRows(task, task.pin(snapshot), position.memory.table, position.due));
@@ -124,7 +139,8 @@ export class EffectFeeder implements Feeder {
       return true;
     }
 
-    const plan = planDelivery(snapshot, this.#job, this.#connector, position.cursor);
+    const whole = planDelivery(snapshot, this.#job, this.#connector, position.cursor);
+    const plan = whole && handover ? upTo(whole, position.cursor, handover) : whole;
     if (plan) {
       const { cursor } = position;
       if (plan.entries.length > 0) await this.#call(turn, queuedChanges(startTask, snapshot, this.#job, cursor, plan));
@@ -174,6 +190,8 @@ export class EffectFeeder implements Feeder {
     if (layer) {
       await position.save(startTask);
       const listDue = (draft: Draft): void => {
+        if (sinkIn(draft, this.#job.name, this.#connector.name).handover)
+          throw conflict(`Effect "${this.#connector.name}" of job "${this.#job.name}" has been taken over.`);
         memory.list(draft, { layer, writes });
         advanceEffect(draft, this.#job.name, this.#connector.name, plan.next, layer.ranges);
       };
@@ -193,11 +211,13 @@ export class EffectFeeder implements Feeder {
   /** Has the catalog catch up with the position: in a later tick if that will do, and otherwise now. */
   async #record({ position, startTask }: Turn): Promise<void> {
     const snapshot = this.#context.catalog.latest;
-    const { cursor, memory: stored, failure } = sinkIn(snapshot, this.#job.name, this.#connector.name);
+    // It has been handed over or erased from meanwhile, and the next turn starts from the catalog.
+    if (!position.follows(snapshot)) return;
+    const { cursor, memory: stored, failure, handover } = sinkIn(snapshot, this.#job.name, this.#connector.name);
     const { memory, keptFrom } = position;
     const hasExpired = keptFrom !== undefined && layersOf(snapshot, memory.table, until(keptFrom)).length > 0;
     const hasMoved = JSON.stringify([cursor, stored?.due]) !== JSON.stringify([position.cursor, position.due]);
-    if (!failure && !hasMoved && !hasExpired && memory.unsavedBytes === 0) return;
+    if (!failure && !handover && !hasMoved && !hasExpired && memory.unsavedBytes === 0) return;
     if (this.#live && !failure && memory.unsavedBytes <= limits.inlineBytesMax) this.#live.recordLater();
     else await position.save(startTask, (draft) => noteSinkWorking(draft, this.#job.name, this.#connector.name));
   }
@@ -215,4 +235,11 @@ export class EffectFeeder implements Feeder {
       `Effect "${sink}" of job "${this.#job.name}" skipped ${rows} ${rows === 1 ? "row" : "rows"} older than ${age}.`,
     );
   }
+}
+
+/** The share of a delivery that is left to an effect's old job. Rows that settle from now on are the new job's. */
+function upTo(plan: DeliveryPlan, cursor: SinkCursor, { until }: Handover): DeliveryPlan {
+  const last = typeof until === "number" ? until : Infinity;
+  const revision = Math.min(plan.next.revision, last);
+  return { ...plan, fill: [], next: { ...cursor, revision }, isPartial: revision > cursor.revision && revision < last };
 }

@@ -2,7 +2,13 @@ import { conflict } from "../../../base/errors.ts";
 import { type Ranges, until } from "../../../base/time/ranges.ts";
 import type { SinkCursor } from "../../../catalog/entries.ts";
 import { cutTable } from "../../../catalog/job/layers.ts";
-import { advanceEffect, memoryOf, retireDelivered, sinkIn } from "../../../catalog/job/sinks.ts";
+import {
+  advanceEffect,
+  finishHandoverIfDrained,
+  memoryOf,
+  retireDelivered,
+  sinkIn,
+} from "../../../catalog/job/sinks.ts";
 import type { Guard } from "../../../catalog/leases.ts";
 import type { Draft, Snapshot } from "../../../catalog/snapshot.ts";
 import type { WriteTask } from "../../../storage/tasks/task.ts";
@@ -48,9 +54,10 @@ export class EffectPosition {
     if (this.keptFrom !== undefined) cutTable(draft, this.#job, this.memory.table.name, until(this.keptFrom));
     advanceEffect(draft, this.#job, this.#effect, this.cursor, this.due);
     retireDelivered(draft, this.#job);
+    finishHandoverIfDrained(draft, this.#job, this.#effect);
   }
 
-  /** Commits the position, and then `change`. With `startTask`, a long run of calls is stored as a file. */
+  /** Commits the position, and then `change` if the job still has the effect. With `startTask`, a long run of calls is stored as a file. */
   async save(startTask?: () => Promise<WriteTask>, change?: (draft: Draft) => void): Promise<Snapshot> {
     const patch = startTask && (await this.memory.storeIfLarge(startTask));
     const { snapshot } = await this.#context.catalog.commit((draft) => {
@@ -59,7 +66,7 @@ export class EffectPosition {
         throw conflict(`What effect "${this.#effect}" of job "${this.#job}" remembers has changed.`);
       if (patch) this.memory.list(draft, patch);
       this.write(draft);
-      change?.(draft);
+      if (this.follows(draft)) change?.(draft);
     });
     if (this.follows(snapshot)) this.memory.noteSaved(snapshot);
     return snapshot;

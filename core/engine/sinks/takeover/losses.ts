@@ -1,0 +1,83 @@
+import { describeType, type Schema, sameType, typeIn } from "../../../base/schema/data-type.ts";
+import { formatRange } from "../../../base/time/instant.ts";
+import { allTime, hull, intersect, type Ranges, subtract, union } from "../../../base/time/ranges.ts";
+import type { JobSpec } from "../../../builder/job.ts";
+import { jobIn } from "../../../catalog/job/read.ts";
+import { sealedTimesIn } from "../../../catalog/job/seal.ts";
+import { claimOf } from "../../../catalog/job/sink-claims.ts";
+import { schemaIn } from "../../../catalog/schemas.ts";
+import type { Snapshot } from "../../../catalog/snapshot.ts";
+import type { SinkConnector } from "../../../ports/sink.ts";
+import { layersOf } from "../../../storage/results/read-results.ts";
+import { extentOf, inputStatus, jobStatus } from "../../status.ts";
+import type { OldJob } from "./old-job.ts";
+
+/** Why a takeover can't go ahead. */
+export interface Obstacle {
+  readonly problem: string;
+  readonly remedy: string;
+}
+
+/** What the readers of some sinks would lose by a takeover, if anything. Waiting mends none of it. */
+export function lossBy(
+  snapshot: Snapshot,
+  job: JobSpec,
+  old: OldJob,
+  sinks: readonly SinkConnector<never>[],
+): Obstacle | undefined {
+  const refilled = sinks.filter(({ effect }) => !effect);
+  if (refilled.length === 0) return undefined;
+  // A job that has had the sinks before only brings back the columns that their readers had then.
+  const isGoingBack = refilled.every(({ name }) => claimOf(snapshot, job.name, name).movedAt !== undefined);
+  return (
+    (isGoingBack ? undefined : lostColumn(snapshot, job, old)) ??
+    lostRows(snapshot, job, old) ??
+    lostSeal(snapshot, job, old)
+  );
+}
+
+function lostColumn(snapshot: Snapshot, job: JobSpec, old: OldJob): Obstacle | undefined {
+  for (const [name, type] of Object.entries(old.columns ?? storedColumns(snapshot, old.name))) {
+    const now = typeIn(job.plan.columns, name);
+    if (now && sameType(now, type)) continue;
+    return {
+      problem: `Column "${name}" is ${describeType(type)} in "${old.name}", and ${now ? `${describeType(now)} in` : "missing from"} "${job.name}".`,
+      remedy: "Give the new job that column as it was, or add --force if no reader depends on it.",
+    };
+  }
+  return undefined;
+}
+
+function storedColumns(snapshot: Snapshot, job: string): Schema {
+  const endOf = ({ ranges }: { readonly ranges: Ranges }): number => ranges.at(-1)?.to ?? allTime.from;
+  const [newest] = layersOf(snapshot, { job, name: "rows" }, [allTime]).sort((a, b) => endOf(b) - endOf(a));
+  return newest ? schemaIn(snapshot, newest.schema) : {};
+}
+
+/** A sink keeps the rows that have passed its job's `keep`, so those count too. */
+function lostRows(snapshot: Snapshot, job: JobSpec, old: OldJob): Obstacle | undefined {
+  const everything = extentOf(snapshot, job.plan, { extents: jobIn(snapshot, job).extents, keptFrom: allTime.from });
+  const { gaps, extents } = jobIn(snapshot, old);
+  const lackedBefore = union(gaps, inputStatus(snapshot, old.plan, extents).gap);
+  const lost = subtract(intersect(jobStatus(snapshot, job).gap, everything), lackedBefore);
+  if (lost.length === 0) return undefined;
+  return {
+    problem: `Job "${job.name}" is a gap ${during(lost)}, where "${old.name}" may have delivered rows that would be deleted.`,
+    remedy: 'Lengthen its "keep" or give it the records that it lacks, or add --force to lose those rows.',
+  };
+}
+
+function lostSeal(snapshot: Snapshot, job: JobSpec, old: OldJob): Obstacle | undefined {
+  const [last] = subtract(sealedTimesIn(snapshot, old.name), sealedTimesIn(snapshot, job.name)).slice(-1);
+  if (!last) return undefined;
+  const { to } = formatRange(last);
+  return {
+    problem: `The rows of "${old.name}" before ${to} are sealed, and would be replaced by rows that are not.`,
+    remedy: `Compare the two jobs there, and run "continuum seal ${job.name} --to ${to}". Or add --force.`,
+  };
+}
+
+function during(times: Ranges): string {
+  const { from, to } = formatRange(hull(times)[0] ?? allTime);
+  return `from ${from} to ${to}`;
+}
