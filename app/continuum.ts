@@ -111,7 +111,7 @@ export interface DiffOptions
   readonly zone?: string | undefined;
 }
 
-export interface EraseOptions extends WorkOptions, Pick<IngestOptions, "quotes" | "encoding"> {
+export interface EraseOptions extends WorkOptions, Pick<IngestOptions, "decimal" | "quotes" | "encoding"> {
   /** A value, or several, for each column or other field of the messages. A record must match in every one. */
   readonly where?: Readonly<Record<string, EraseValue | readonly EraseValue[]>> | undefined;
   /** Values in files that `ingest` could read, or one to a line. */

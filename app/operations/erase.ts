@@ -15,6 +15,7 @@ const shape = z.strictObject({
   column: names,
   yes: z.boolean().optional(),
   sealed: z.boolean().optional(),
+  decimal: z.enum(["point", "comma"]).optional(),
   quotes: z.enum(["cells", "text"]).optional(),
   encoding: z.string().optional(),
   signal: z.unknown().optional(),
@@ -28,10 +29,20 @@ export function erasing(project: OpenProject): Pick<Continuum, "erase"> {
       project.work(options?.signal, async (signal) => {
         const stream = project.stream(named);
         checkOptions(shape, options);
-        const { file, column = [], yes = false, sealed = false, where, quotes, encoding, onProgress } = options;
+        const {
+          file,
+          column = [],
+          yes = false,
+          sealed = false,
+          where,
+          decimal,
+          quotes,
+          encoding,
+          onProgress,
+        } = options;
         if (encoding !== undefined) await encodingNamed(encoding);
         const caller = { context: runtime, project, signal, onProgress };
-        const request = { stream, where, columns: [column].flat(), quotes, encoding, sealed };
+        const request = { stream, where, columns: [column].flat(), decimal, quotes, encoding, sealed };
         const erase = (files: InputFile[]) =>
           (yes ? eraseValues : previewErasure)(caller, { ...request, files, hasSite: runtime.site !== undefined });
         return file === undefined ? erase([]) : withFiles(runtime.store, signal, [file].flat(), erase);

@@ -11,6 +11,7 @@ import { isGivenTable } from "../catalog/job/given-table.ts";
 import { layersIn } from "../catalog/job/layers.ts";
 import { isStored } from "../catalog/objects.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
+import { erasedValuesOf } from "../catalog/stream/erased-values.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Project } from "../scheduler/run.ts";
 import type { ArchiveContext } from "../storage/archive/archive.ts";
@@ -55,7 +56,16 @@ export async function checkObjects(
       ...sinkFiles.map(({ file }) => checkSinkFile(source, file, problemOf)),
     ];
   });
-  return (await settleAll([...segments, ...results])).flat();
+  const erased = snapshot.ids("erasedValues").map((name) => checkHashes(snapshot, name, problemOf));
+  return (await settleAll([...segments, ...results, ...erased])).flat();
+}
+
+async function checkHashes(snapshot: Snapshot, source: string, problemOf: ProblemOf): Promise<Finding[]> {
+  const problem = await problemOf(erasedValuesOf(snapshot, source)?.file);
+  if (problem === undefined) return [];
+  const remedy =
+    "It says which values are erased. Put it back. Or delete it, restore an empty catalog with no backup, and erase them again.";
+  return [{ kind: "object", source, problem, remedy, unreadable: [allTime] }];
 }
 
 export const notInConfig = `Put the object back, or run ${repairCommand} with a config that has what it belongs to.`;

@@ -4,7 +4,7 @@ import type { EraseOptions } from "../../continuum.ts";
 import type { Invocation } from "../invocation.ts";
 import { examples, repeated } from "../options.ts";
 import { describeErasure } from "../wording/erase.ts";
-import { encodingOption, quotesOption } from "./ingest.ts";
+import { decimalOption, encodingOption, quotesOption } from "./ingest.ts";
 
 interface Flags extends Omit<EraseOptions, "where"> {
   readonly where?: readonly string[];
@@ -30,6 +30,7 @@ export function addErase(program: Command, cli: Invocation): void {
       repeated,
     )
     .option("--column <name>", "the column that the file has values of; repeat it if each row has several", repeated)
+    .addOption(decimalOption())
     .addOption(quotesOption())
     .addOption(encodingOption())
     .option("--sealed", "change sealed rows too")
@@ -43,8 +44,8 @@ export function addErase(program: Command, cli: Invocation): void {
       ),
     )
     .action(async (stream: string, flags: Flags) => {
-      const { file, column, quotes, encoding, sealed, yes } = flags;
-      const options = { where: conditionsOf(flags.where ?? []), file, column, quotes, encoding, sealed, yes };
+      const { file, column, decimal, quotes, encoding, sealed, yes } = flags;
+      const options = { where: conditionsOf(flags.where ?? []), file, column, decimal, quotes, encoding, sealed, yes };
       const report = await cli.withProject((continuum) => continuum.erase(stream, { ...options, ...cli.work }));
       await cli.report(report, describeErasure);
     });

@@ -2,6 +2,7 @@ import { assert } from "../../base/errors.ts";
 import { withRetries } from "../../base/supervise.ts";
 import type { Batch, Segment } from "../../catalog/entries.ts";
 import { unguarded } from "../../catalog/leases.ts";
+import { retireUnlisted } from "../../catalog/objects.ts";
 import { includesOffsets, isEmpty, type Offsets, unionOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { erasedValuesOf } from "../../catalog/stream/erased-values.ts";
@@ -24,7 +25,9 @@ import { purgeLog } from "../../storage/erased/purge-log.ts";
 import { findSegmentsWhere, planUnpackingTo } from "../../storage/index/read-segments.ts";
 import type { StorageTask } from "../../storage/tasks/task.ts";
 import type { EraseContext } from "./context.ts";
+import { readersOfStream } from "./results/readers.ts";
 import { sumRemovals } from "./survey.ts";
+import { findUnlisted } from "./unlisted-objects.ts";
 
 /**
  * Removes an erasure's messages from the stream's tiers. `clean` are archived offsets that are known to have none. Each step
@@ -46,6 +49,7 @@ export async function eraseRecords(
   // A batch's entry counts its records, and archiving it is what makes that count right again.
   await retrying(() => archiveIfCounted(context, stream, erasure, signal));
   await eraseFromSegments(erasing, stream, erasure, clean);
+  await inTask((task) => retireSuperseded(erasing, task, stream));
   await inTask((task) => purgeLog(task, stream));
   await retrying(() => forgetErased(context, stream, signal));
 }
@@ -127,6 +131,19 @@ async function replaceIfFound(
     unpack(draft);
     replaceSegments(draft, stream, [segment], erased.replacements);
     recordSegmentErased(draft, erasure, erased.removal);
+  });
+}
+
+/** Makes garbage of the objects that nothing lists or needs, so that the scrub deletes them. */
+async function retireSuperseded(
+  { context, project }: EraseContext,
+  task: StorageTask,
+  { name }: StreamSpec,
+): Promise<void> {
+  const jobs = readersOfStream(await task.snapshot(), name, project.jobs).map((reader) => reader.name);
+  const { superseded } = await findUnlisted(task, context.store, name, jobs);
+  await task.catalog.commit((draft) => {
+    for (const key of superseded) retireUnlisted(draft, key);
   });
 }
 

@@ -14,6 +14,7 @@ import { planRules } from "./plan-rules.ts";
 import { type PlannedErasure, remember } from "./remember.ts";
 import type { EraseReport } from "./reports.ts";
 import { sumRemovals, survey } from "./survey.ts";
+import { findUnlisted } from "./unlisted-objects.ts";
 import { unreachedBy } from "./unreached.ts";
 
 export interface EraseRequest extends Selection {
@@ -76,6 +77,8 @@ async function plan(
   const { unread, unmatched, mentions } = found;
   const log = await task.logOf(stream);
   const { streams } = project;
+  const { store } = context;
+  const { unknown } = await findUnlisted(task, store, stream.name, []);
   return {
     planned: { ...rules, snapshot, stream: stream.name, survey: found, sealed },
     report: {
@@ -88,7 +91,7 @@ async function plan(
       unread: unread.accepted + unread.rejected + unread.tombstones,
       keys: rules.hashes.rows - texts.rows,
       ...planResults(snapshot, project.jobs, stream.name, removal.times),
-      unreached: unreachedBy({ snapshot, stream, streams, log, store: context.store, hasSite, fields, mentions }),
+      unreached: unreachedBy({ snapshot, stream, streams, log, store, unknown, hasSite, fields, mentions }),
       notes,
     },
   };

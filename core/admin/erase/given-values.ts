@@ -44,7 +44,7 @@ export async function givenValues(task: SqlTask, stream: StreamSpec, selection: 
     throw invalid(`That is ${count} values, and a stream remembers at most ${limits.erasedValuesMax}.`, "Give fewer.");
   const slots = fields.map(({ name }, at) => `${ident(name)} AS ${slotOf(at)}`);
   const all: Relation = `(SELECT ${slots} FROM ${tables.map(({ name }) => name)})`;
-  const texts = await task.sql.table(`(SELECT DISTINCT ${textSql(fields)} AS text FROM ${all})`);
+  const texts = await task.sql.table(`(SELECT DISTINCT nfc_normalize(${textSql(fields)}) AS text FROM ${all})`);
   return { fields, texts, notes: read?.notes ?? [] };
 }
 

@@ -113,7 +113,8 @@ async function keysOfRows(
   const order = `[epoch_us(${ident(stream.time)}), _offset]`;
   const latest = await task.sql.create(["text VARCHAR", "place BIGINT[]", "is_given BOOLEAN"]);
   await visitParts(search, async (part) => {
-    const versions = `(SELECT ${key} AS text, ${order} AS place, _hashed IN (SELECT text FROM ${given.texts.name}) AS is_given
+    const versions = `(SELECT ${key} AS text, ${order} AS place, 
+      nfc_normalize(_hashed) IN (SELECT text FROM ${given.texts.name}) AS is_given
       FROM ${part.rows} JOIN ${await textsIn(search, given.fields, part)} USING (${positions}))`;
     await task.sql.run(
       `INSERT INTO ${latest} SELECT text, max(place), arg_max(is_given, place) FROM ${versions} GROUP BY 1`,

@@ -1,10 +1,15 @@
 import { conflict } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { coarsenRanges } from "../../base/time/buckets.ts";
-import { union } from "../../base/time/ranges.ts";
+import { type Ranges, union } from "../../base/time/ranges.ts";
 import { isEmpty } from "../../catalog/offsets.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
-import { type ErasureRule, erasedValuesOf, rememberValues } from "../../catalog/stream/erased-values.ts";
+import {
+  type ErasedValues,
+  type ErasureRule,
+  erasedValuesOf,
+  rememberValues,
+} from "../../catalog/stream/erased-values.ts";
 import { beginErasure, type Erasure, erasedTimesSince, unfinishedErasures } from "../../catalog/stream/erasures.ts";
 import { recordRewrite } from "../../catalog/stream/transitions.ts";
 import { type Relation, unionAll } from "../../sql/text.ts";
@@ -36,12 +41,13 @@ export async function remember(task: StorageTask, planned: PlannedErasure): Prom
 
   const found = [...survey.archived.times, ...survey.read.times];
   const before = erasedTimesSince(snapshot, stream, 0);
-  const values = await writeHashes(task, stream, unionAll([planned.hashes.name, ...(known ? [known] : [])]), {
-    rules: mergeRules([...(earlier?.rules ?? []), ...planned.rules]),
-    times: coarsenRanges([...before, ...found], limits.timeBucketsMax),
-  });
   // The records of values that were erased before are gone, and sealed rows may still have them.
   const times = union(found, sealed && repeated > 0 ? before : []);
+  const values = await writeHashes(task, stream, unionAll([planned.hashes.name, ...(known ? [known] : [])]), {
+    rules: mergeRules([...(earlier?.rules ?? []), ...planned.rules]),
+    sealed: sealed ? withSealed(earlier?.sealed, times) : earlier?.sealed,
+    times: coarsenRanges([...before, ...found], limits.timeBucketsMax),
+  });
   const { result } = await task.catalog.commit((draft) => {
     if (erasedValuesOf(draft, stream)?.stamp !== earlier?.stamp)
       throw conflict(`Another process has erased records of "${stream}".`);
@@ -51,6 +57,11 @@ export async function remember(task: StorageTask, planned: PlannedErasure): Prom
     return beginErasure(draft, { id: task.newId(), stream, sealed, times, unarchived: unarchivedIn(draft, stream) });
   });
   return result;
+}
+
+function withSealed(earlier: ErasedValues["sealed"], times: Ranges): ErasedValues["sealed"] {
+  const all = [...(earlier?.times ?? []), ...times];
+  return { count: (earlier?.count ?? 0) + 1, times: coarsenRanges(all, limits.timeBucketsMax) };
 }
 
 async function countRepeated({ sql }: StorageTask, hashes: Relation, known: Relation): Promise<number> {

@@ -30,6 +30,6 @@ export interface EraseReport extends Partial<ResultsErased>, Partial<Scrubbed> {
 
 /** A place where the values may still be. */
 export interface Unreached {
-  readonly place: "log" | "backups" | "store" | "sites" | "streams" | "mentions" | "records";
+  readonly place: "log" | "backups" | "store" | "objects" | "sites" | "streams" | "mentions" | "records";
   readonly detail: string;
 }

@@ -5,7 +5,7 @@ import type { Ranges } from "../../base/time/ranges.ts";
 import { retireUnlisted } from "../../catalog/objects.ts";
 import { checkFormat } from "../../catalog/project.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
-import { type ErasedValues, erasedValuesOf, rememberValues } from "../../catalog/stream/erased-values.ts";
+import { erasedValuesOf, rememberValues, type WrittenValues } from "../../catalog/stream/erased-values.ts";
 import { beginErasure } from "../../catalog/stream/erasures.ts";
 import { recordRewrite } from "../../catalog/stream/transitions.ts";
 import type { Store } from "../../ports/store.ts";
@@ -21,7 +21,7 @@ export interface FoundErased {
   readonly id: string;
   /** The files that were found, and one with all of their hashes. That is undefined if the backup lists the only one. */
   readonly keys: readonly string[];
-  readonly merged: Pick<ErasedValues, "rules" | "file" | "hashes"> | undefined;
+  readonly merged: WrittenValues | undefined;
   readonly times: Ranges;
 }
 
@@ -61,7 +61,8 @@ async function merge(
   const rules = mergeRules(footers.flatMap((footer) => footer.rules));
   const all = footers.flatMap((footer) => footer.times);
   const times = coarsenRanges(all, limits.timeBucketsMax);
-  return { merged: await writeHashes(task, stream, parquet(paths), { rules, times }), times };
+  const [sealed] = footers.flatMap((footer) => footer.sealed ?? []).sort((a, b) => b.count - a.count);
+  return { merged: await writeHashes(task, stream, parquet(paths), { rules, sealed, times }), times };
 }
 
 /** To go on without the file would bring the erased records back. */
@@ -88,4 +89,6 @@ export function restoreErased(draft: Draft, backup: Snapshot, found: FoundErased
   const times = [...found.times, ...unarchived];
   if (times.length > 0) recordRewrite(draft, stream, times);
   beginErasure(draft, { id, stream, sealed: false, times, unarchived: unarchivedIn(draft, stream) });
+  if (merged?.sealed && merged.sealed.count > (erasedValuesOf(backup, stream)?.sealed?.count ?? 0))
+    beginErasure(draft, { id: `${id}-sealed`, stream, sealed: true, times: merged.sealed.times });
 }

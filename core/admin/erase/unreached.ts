@@ -15,6 +15,8 @@ export interface Surroundings {
   readonly streams: readonly StreamSpec[];
   readonly log: Log;
   readonly store: Store;
+  /** The keys of objects in the stream's folder that the catalog can't account for. */
+  readonly unknown: readonly string[];
   readonly hasSite: boolean;
   readonly fields: GivenValues["fields"];
   readonly mentions: Survey["mentions"];
@@ -29,6 +31,7 @@ export function unreachedBy(around: Surroundings): Unreached[] {
       "Backups from before now may hold the values. A restore erases them again, but the files are yours to delete.",
     ],
     ["store", inStore(around.store)],
+    ["objects", inUnknownObjects(around)],
     ["sites", around.hasSite && "Other sites keep whatever they have been sent. Erase there too."],
     ["streams", inOtherStreams(around)],
     ["mentions", inMentions(around.mentions)],
@@ -46,6 +49,14 @@ function inStore(store: Store): string {
   return /^\w+:\/\//.test(store.locate("streams"))
     ? `If ${store.label} keeps versions of deleted objects, or is replicated, those copies hold the values.`
     : "Snapshots of the disk, and its free blocks, may hold the values.";
+}
+
+function inUnknownObjects({ store, unknown }: Surroundings): string | false {
+  const [first] = unknown;
+  return (
+    first !== undefined &&
+    `Objects that the catalog doesn't list, and that may be the only copy of their records: ${unknown.length}, such as ${store.locate(first)}. They were not searched.`
+  );
 }
 
 function inOtherStreams({ stream, streams }: Surroundings): string | false {

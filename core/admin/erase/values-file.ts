@@ -7,6 +7,7 @@ import { decodeValue, jsonField } from "../../storage/source/decode/decode-value
 import type { SqlTask } from "../../storage/tasks/task.ts";
 import { matchColumns, namesFor } from "../import/match-columns.ts";
 import { type NormalisedColumn, normalise } from "../import/normalise.ts";
+import { markNamed } from "../import/number-formats.ts";
 import { readCsv } from "../import/read-csv.ts";
 import { type InputFile, readFile, type TextOptions } from "../import/read-file.ts";
 import { readJson } from "../import/read-json.ts";
@@ -29,7 +30,7 @@ export async function readValues(
     await withFileName(file.name, async () => {
       const records = await recordsOf(task, file, columns, options);
       if (records.count === 0) return;
-      const read = await valuesIn(task.sql, records, columns);
+      const read = await valuesIn(task.sql, records, columns, options);
       tables.push(read.values);
       notes.push(...[...records.notes, ...read.notes].map((note) => `${file.name}: ${note}`));
     });
@@ -72,10 +73,12 @@ async function valuesIn(
   sql: Session,
   records: Records,
   columns: Schema,
+  { decimal }: TextOptions,
 ): Promise<{ values: Relation; notes: string[] }> {
   const { matches } = matchColumns(columns, records);
   if (matches.length === 0) throw invalid("Its rows have no columns.", "Write each as an object.");
-  const normalised = await normalise(sql, records, matches, undefined);
+  const normalised = await normalise(sql, records, matches, markNamed(decimal));
+  await refuseTotal(sql, records);
   const typed = normalised.columns.map((column) => `${typedSql(column)} AS ${ident(column.name)}`);
   const isBlank = matches.map(({ field }) => `coalesce(${trimmed(field.text)}, '') = ''`).join(" AND ");
   const { name: rows } = await sql.table(`(SELECT _line, ${records.malformed?.reason ?? "NULL::VARCHAR"} AS _malformed,
@@ -97,6 +100,17 @@ async function valuesIn(
   const skipped = blanks > 0 ? [`Rows with no value were left out: ${blanks}, from ${records.unit} ${first}.`] : [];
   const values = `(SELECT ${matches.map(({ name }) => ident(name))} FROM ${rows} WHERE NOT _blank)`;
   return { values, notes: [...normalised.notes, ...skipped] };
+}
+
+/** A spreadsheet's sum of some ids is an id too, and somebody else's. */
+async function refuseTotal(sql: Session, { fields, count, slice }: Records): Promise<void> {
+  const labels = fields.flatMap(({ kind, text }) =>
+    kind === "cell" ? `regexp_full_match(trim(${text}), '(?i)((grand|sub) ?)?(totals?|sum):?')` : [],
+  );
+  if (labels.length < 2) return;
+  const [[line] = []] = await sql.rows(`SELECT _line FROM ${slice(0, count)} WHERE ${labels.join(" OR ")} LIMIT 1`);
+  if (line !== undefined)
+    throw invalid(`Line ${line} looks like a total.`, "Remove it, or its label. Nothing was erased.");
 }
 
 function unparsed({ original, slice, count }: Records): Relation {

@@ -1,6 +1,6 @@
 import { conflict } from "../../base/errors.ts";
 import type { DataType, Origin } from "../../base/schema/data-type.ts";
-import { hull } from "../../base/time/ranges.ts";
+import { hull, type Ranges } from "../../base/time/ranges.ts";
 import type { StoredFile } from "../entries.ts";
 import { listFile, retireFile } from "../objects.ts";
 import { byPartition, isEmpty, type Offsets, subtractOffsets, unionOffsets } from "../offsets.ts";
@@ -28,6 +28,8 @@ export interface ErasedValues {
   readonly rules: readonly ErasureRule[];
   readonly file: StoredFile;
   readonly hashes: number;
+  /** How many erasures have been asked to change sealed rows, and at which times, for a restore that must do so again. */
+  readonly sealed?: { readonly count: number; readonly times: Ranges } | undefined;
   /** Messages that had an erased value when they were first read or ingested. */
   readonly dropped: number;
   /** Covers the dropped messages that have yet to be purged from the log, if it is ours. */
@@ -44,12 +46,11 @@ export function checkNothingErasedSince(draft: Draft, stream: string, filteredAt
     throw conflict(`Records of "${stream}" were erased while others were being read.`);
 }
 
+/** What a file of hashes adds to the entry. */
+export type WrittenValues = Pick<ErasedValues, "rules" | "file" | "hashes" | "sealed">;
+
 /** Lists an uploaded file of hashes, which has those of the file before it too. */
-export function rememberValues(
-  draft: Draft,
-  stream: string,
-  values: Pick<ErasedValues, "rules" | "file" | "hashes">,
-): void {
+export function rememberValues(draft: Draft, stream: string, values: WrittenValues): void {
   const earlier = erasedValuesOf(draft, stream);
   retireFile(draft, earlier?.file);
   listFile(draft, values.file);

@@ -39,8 +39,10 @@ export async function findErased(
   const found: Relation[] = [];
   for (const rule of rules) {
     const { stored, parsed } = await readFields(task, stream, rule, searched);
-    const texts = [stored, parsed].flatMap((read) => (read ? `(SELECT ${positions}, _hashed FROM ${read})` : []));
-    if (parsed) texts.push(looseTexts(rule, parsed, searched.rows));
+    const texts = [
+      ...(stored ? [stored] : []),
+      ...(parsed ? await textsOfMessages(task, rule, parsed, searched.rows) : []),
+    ];
     if (texts.length === 0) continue;
     // A value is in many messages, and is hashed once.
     const { name } = await task.sql.table(`(FROM ${unionAll(texts)} WHERE _hashed IS NOT NULL)`);
@@ -89,21 +91,41 @@ async function messagesBeside({ sql }: SqlTask, messages: Relation, rows: Relati
   return others.rows > 0 ? `(FROM ${messages} SEMI JOIN ${others.name} USING (${positions}))` : undefined;
 }
 
-/** Bytes as text, with a comma for each one that is not UTF-8. It is cut short, so no message can exhaust memory. */
+/** Bytes as text, with a comma for each one that is not UTF-8. */
 export function lossyTextSql(bytes: string): string {
-  return `left(coalesce(try(decode(${bytes})), replace(decode(${bytes}, 'replace'), '?', ',')), ${limits.looseTextLengthMax})`;
+  return `coalesce(try(decode(${bytes})), replace(decode(${bytes}, 'replace'), '?', ','))`;
 }
 
-/** The texts that may be the value of each message whose fields can't be read. */
-function looseTexts(rule: ErasureRule, parsed: Relation, rows: Relation): Relation {
-  const unread = `(FROM ${parsed} WHERE _hashed IS NULL)`;
-  const keyed = `(SELECT ${positions}, coalesce(_key, ${lossyTextSql("key")}) AS _loose FROM ${unread} WHERE key IS NOT NULL)`;
-  const rejects = `(SELECT ${positions}, coalesce(left(_text, ${limits.looseTextLengthMax}), ${lossyTextSql("value")}) AS _loose,
-    ${lossyTextSql("headers")} AS _loose_headers FROM ${unread} ANTI JOIN ${rows} USING (${positions}))`;
-  return unionAll([
-    `(SELECT ${positions}, unnest(${keyTextsSql(rule, "_loose")}) AS _hashed FROM ${keyed})`,
-    `(SELECT ${positions}, unnest(${rejectTextsSql(rule, "_loose", "_loose_headers")}) AS _hashed FROM ${rejects})`,
-  ]);
+/** A text has several times its size in words, so no message may give more than its start. */
+function startOf(text: string): string {
+  return `left(${text}, ${limits.looseTextLengthMax})`;
+}
+
+/** Each message's `_hashed`, or if its fields can't be read, each text that may be their value. */
+async function textsOfMessages(
+  { sql }: SqlTask,
+  rule: ErasureRule,
+  parsed: Relation,
+  rows: Relation,
+): Promise<Relation[]> {
+  const isReject = "_hashed IS NULL AND _accepted IS NULL";
+  const { name } = await sql.table(`(SELECT ${positions}, _hashed,
+    CASE WHEN _hashed IS NULL AND key IS NOT NULL THEN ${startOf(`coalesce(_key, ${lossyTextSql("key")})`)} END AS _loose_key,
+    CASE WHEN ${isReject} THEN ${startOf(`coalesce(_text, ${lossyTextSql("value")})`)} END AS _loose_value,
+    CASE WHEN ${isReject} THEN ${startOf(lossyTextSql("headers"))} END AS _loose_headers
+    FROM ${parsed} LEFT JOIN (SELECT ${positions}, true AS _accepted FROM ${rows}) USING (${positions}))`);
+  const hasText = "coalesce(_loose_value, _loose_headers) IS NOT NULL";
+  // The patterns are slow to compile, and most reads need none of them.
+  const [[keys, rejects] = []] = await sql.numbers(
+    `SELECT count(_loose_key), count(*) FILTER (${hasText}) FROM ${name}`,
+  );
+  const listed = (texts: string, where: string): Relation =>
+    `(SELECT ${positions}, unnest(${texts}) AS _hashed FROM ${name} WHERE ${where})`;
+  return [
+    `(SELECT ${positions}, _hashed FROM ${name})`,
+    ...(keys ? [listed(keyTextsSql(rule, "_loose_key"), "_loose_key IS NOT NULL")] : []),
+    ...(rejects ? [listed(rejectTextsSql(rule, "_loose_value", "_loose_headers"), hasText)] : []),
+  ];
 }
 
 /** A relation's rows that are at none of the positions found. */

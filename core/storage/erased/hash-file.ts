@@ -1,7 +1,7 @@
 import { assert, invalid } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import type { Ranges } from "../../base/time/ranges.ts";
-import type { ErasedValues, ErasureRule } from "../../catalog/stream/erased-values.ts";
+import type { ErasedValues, WrittenValues } from "../../catalog/stream/erased-values.ts";
 import { quote, type Relation } from "../../sql/text.ts";
 import type { WriteTask } from "../tasks/task.ts";
 
@@ -9,9 +9,8 @@ import type { WriteTask } from "../tasks/task.ts";
 export const hashFolder = "erased/";
 
 /** What a file of hashes says of itself, under the key `continuum`: enough for a restore whose backup is older. */
-export interface HashFooter {
+export interface HashFooter extends Pick<ErasedValues, "rules" | "sealed"> {
   readonly format: number;
-  readonly rules: readonly ErasureRule[];
   /** Covers the event times of the records that were known to have its values when it was written. */
   readonly times: Ranges;
 }
@@ -23,10 +22,10 @@ export async function writeHashes(
   task: WriteTask,
   stream: string,
   hashes: Relation,
-  { rules, times }: Omit<HashFooter, "format">,
-): Promise<Pick<ErasedValues, "rules" | "file" | "hashes">> {
+  { rules, sealed, times }: Omit<HashFooter, "format">,
+): Promise<WrittenValues> {
   const path = task.newPath();
-  const footer: HashFooter = { format: hashFormat, rules, times };
+  const footer: HashFooter = { format: hashFormat, rules, sealed, times };
   const [[count = 0] = []] = await task.sql.numbers(`COPY (SELECT DISTINCT hash FROM ${hashes}) TO ${quote(path)}
     (FORMAT parquet, COMPRESSION zstd, KV_METADATA {continuum: ${quote(JSON.stringify(footer))}})`);
   if (count > limits.erasedValuesMax) {
@@ -37,5 +36,5 @@ export async function writeHashes(
   }
   const [file] = await task.upload([{ path, folder: hashFolder + stream, ending: ".parquet", cached: true }]);
   assert(file, "an upload gives its file");
-  return { rules, file, hashes: count };
+  return { rules, sealed, file, hashes: count };
 }

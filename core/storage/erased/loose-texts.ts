@@ -11,7 +11,7 @@ import { isSpeltPlainly, separator } from "./field-text.ts";
 const distinctiveLength = { withLetter: 5, without: 9 };
 
 /** Such as an email address or an id, without the full stop that may follow it. */
-const wordPattern = String.raw`\+?[\p{L}\p{N}][\p{L}\p{N}_.@+-]*[\p{L}\p{N}]`;
+const wordPattern = String.raw`\+?[\p{L}\p{N}][\p{L}\p{M}\p{N}_.@+-]*[\p{L}\p{M}\p{N}]`;
 const outsideCell = String.raw`"\\,;|=\[\]{}\x00-\x1f`;
 /** What lies between quotes or delimiters, such as a full name. */
 const cellPattern = `[^ ${outsideCell}][^${outsideCell}]*[^ ${outsideCell}]`;

@@ -60,9 +60,11 @@ const cases: Record<string, Case> = {
     stays: [visit({ id: 7 }, "7"), tombstone("7"), tombstone("421"), text("42", "7")],
   },
   "a long value in a field that no column declares goes wherever no other owner is named": {
-    where: [{ email: [email, "Ann Lee"] }],
+    where: [{ email: [email, "Ann Lee", "zoe\u0308@example.com"] }],
     goes: [
       visit({ email }),
+      visit({ email: "zo\u00eb@example.com" }),
+      text("zoe\u0308@example.com!"),
       visit({ email, id: "bad" }),
       visit({ email: [email], id: "bad" }),
       visit({ id: 1 }, email),
@@ -166,6 +168,7 @@ test("a mistake is refused, and nothing is remembered", async () => {
     [{ file: file("a.txt", "1\n") }, /--column/],
     [{ file: file("b.txt", "1\ntwo\n"), column: "id" }, /On line 2: Column "id"/],
     [{ file: file("c.csv", "name,mail\nAnn,a@b\n"), column: "email" }, /no column "email". It has: "name", "mail"/],
+    [{ file: file("total.csv", "name,id\nAnn,1\nBob,2\nTotal,3\n"), column: "id" }, /Line 4 looks like a total/],
     [{ file: file("d.csv", "id\n"), column: "id" }, /no values/],
     [{ file: file("e.jsonl", '{"id":1}\n{"id":2\n'), column: "id" }, /On line 2: It is not valid JSON/],
   ];
