@@ -73,9 +73,10 @@ function describeRerun({ id, dryRun, startedAt, state, done, total, failure }: R
   return `${dryRun ? "Dry run" : "Re-run"} ${id}, started at ${startedAt}, ${outcome}.`;
 }
 
-function describeSink({ name, pending, rejected, failingSince, failure, fedBy }: SinkStatus): string {
+function describeSink({ name, pending, rejected, failingSince, failure, fedBy, awaitsFill }: SinkStatus): string {
   if (fedBy !== undefined) return `Sink ${name} is fed by job ${fedBy}, and stands by here.`;
-  const caughtUp = rejected > 0 ? "has no changes waiting" : "is up to date";
+  const whenFilled = rejected > 0 ? "has no changes waiting" : "is up to date";
+  const caughtUp = awaitsFill ? "was taken over, and still has the other job's rows" : whenFilled;
   const backlog =
     pending === null ? "has not started" : pending === 0 ? caughtUp : `is ${plural(pending, "change")} behind`;
   if (failingSince === null) return `Sink ${name} ${backlog}.`;

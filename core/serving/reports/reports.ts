@@ -56,6 +56,8 @@ export interface SinkStatus {
   readonly failure: string | null;
   /** The other job that feeds it, if this one stands by or has had it taken over. */
   readonly fedBy?: string;
+  /** Set while a sink that this job has taken over still has the other job's rows. */
+  readonly awaitsFill?: true;
 }
 
 export interface StreamStatus {

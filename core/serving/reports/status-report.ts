@@ -87,6 +87,7 @@ export function jobReport(
 
 function sinkReport(snapshot: Snapshot, job: string, name: string): SinkStatus {
   const entry = snapshot.get("sink", name, job);
+  const { holder, movedAt } = claimOf(snapshot, job, name);
   const waiting = changesAfter(snapshot, job, entry?.cursor.revision ?? 0);
   return {
     name,
@@ -94,6 +95,7 @@ function sinkReport(snapshot: Snapshot, job: string, name: string): SinkStatus {
     rejected: countRejects(rejectsOf(snapshot, job, name)),
     failingSince: entry?.failure ? formatInstant(entry.failure.since) : null,
     failure: entry?.failure?.message ?? null,
-    ...(isStandingBy(snapshot, job, name) && { fedBy: claimOf(snapshot, job, name).holder }),
+    ...(isStandingBy(snapshot, job, name) && { fedBy: holder }),
+    ...(movedAt !== undefined && entry?.cursor.delivery === 0 && !entry.memory && { awaitsFill: true }),
   };
 }

@@ -115,6 +115,8 @@ test("a takeover that dies at any commit leaves all of the old rows or all of th
     hasDied = commits > survived;
     await dying.close();
     expect(Object.values(rowsOf)).toContainEqual(inFile(project));
+    const [sink] = (await project.app.status()).jobs.find(({ name }) => name === to)?.sinks ?? [];
+    if (inFile(project).join() !== rowsOf[to].join()) expect(sink?.fedBy ?? sink?.awaitsFill).toBeOneOf([from, true]);
     await project.internals.runtime.catalog.commit((draft) => {
       for (const name of draft.ids("lease")) draft.delete("lease", name);
     });
