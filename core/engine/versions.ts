@@ -11,6 +11,7 @@ import { neverComputedTimes } from "../catalog/job/slices.ts";
 import {
   addGaps,
   invalidateResults,
+  type JobVersion,
   registerJob,
   startVersion,
   trackResultChanges,
@@ -30,7 +31,7 @@ import { planStateReset } from "./state-reset.ts";
 import { inputStatus } from "./status.ts";
 
 /** The job's entry. It throws if this code is not the job's current version. */
-export function currentEntry(snapshot: Snapshot, job: JobSpec): JobEntry {
+export function currentEntry(snapshot: Snapshot, job: JobVersion): JobEntry {
   const entry = jobIn(snapshot, job);
   if (entry.version !== job.version) throw new SupersededError(job, entry.version);
   return entry;

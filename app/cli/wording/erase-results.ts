@@ -1,7 +1,7 @@
 import type { ErasedJob, ResultsErased } from "../../../core/admin/erase/erase-from-results.ts";
 import type { Scrubbed } from "../../../core/admin/erase/scrub.ts";
 import type { TimeRange } from "../../../core/base/time/instant.ts";
-import { plural } from "../output/text.ts";
+import { formatCount, plural } from "../output/text.ts";
 
 type Report = Partial<ResultsErased & Scrubbed> & { readonly dryRun: boolean };
 
@@ -18,20 +18,37 @@ export function describeResultsErased({ jobs = [], dryRun }: Report): string[] {
     ...jobs
       .filter(({ rowsDeleted }) => rowsDeleted > 0)
       .map(({ job, rowsDeleted }) => `Deleted ${plural(rowsDeleted, "row")} of "${job}" that can't be computed again.`),
+    ...jobs.flatMap(({ job, sealed, changesSealed, sealedRows }) => {
+      if (!changesSealed) return [];
+      if (dryRun) return sealed.length > 0 ? `It would change sealed rows of "${job}", ${span(sealed)}.` : [];
+      return sealedRows > 0
+        ? `Changed ${plural(sealedRows, "sealed row")} of "${job}", and recorded that among its seals.`
+        : [];
+    }),
   ];
 }
 
 /** Where results, the catalog or caches may still hold the values. */
 export function describeResultsUnreached(report: Report): string[] {
-  const { jobs = [], backups = [], stoppedProcesses = [], catalogScrubbed } = report;
+  const { jobs = [], backups = [], stoppedProcesses = [], catalogScrubbed, dryRun } = report;
   return [
-    ...jobs.flatMap(unreachedIn),
+    ...jobs.flatMap((job) => [...sealedIn(job, dryRun), ...unreachedIn(job)]),
     ...backups.map((takenAt) => `The backup of ${takenAt} lists files that are now deleted. Take a new one.`),
     ...stoppedProcesses.map(
       ({ machine, pid }) =>
         `Process ${pid} on ${machine} has died. Its cache is emptied when its data folder is next used, or you can delete it.`,
     ),
     ...(catalogScrubbed === false ? ["The catalog could not be scrubbed, so its files may keep old entries."] : []),
+  ];
+}
+
+function sealedIn({ job, sealed, changesSealed, sealedRows }: ErasedJob, dryRun: boolean): string[] {
+  if (changesSealed || (dryRun ? sealed.length : sealedRows) === 0) return [];
+  const rows = dryRun
+    ? `Its sealed rows ${span(sealed)} may keep`
+    : `Its sealed rows, ${formatCount(sealedRows)} in all, keep`;
+  return [
+    `Job "${job}" is sealed. ${rows} what was made of the records, as do their adjustments and the jobs that read them. Add --sealed to change those too.`,
   ];
 }
 

@@ -5,6 +5,7 @@ import { allTime, intersect, overlaps, type Ranges, since, union, until } from "
 import type { JobSpec } from "../../builder/job.ts";
 import { layersIn } from "../../catalog/job/layers.ts";
 import { jobIn } from "../../catalog/job/read.ts";
+import { sealedTimesIn } from "../../catalog/job/seal.ts";
 import { jobLease, liveLease } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { Erasure } from "../../catalog/stream/erasures.ts";
@@ -29,6 +30,11 @@ export interface ErasedJob {
   readonly rowsDeleted: number;
   /** Rows there that still have an erased text somewhere, as in `max(email)`. A dry run counts none. */
   readonly rowsLeft: number;
+  /** The sealed times whose rows may include such records, and whether it was asked to change those. */
+  readonly sealed: readonly TimeRange[];
+  readonly changesSealed: boolean;
+  /** The sealed rows that it changed if so, and otherwise those that still include such records. A dry run counts none. */
+  readonly sealedRows: number;
   /** Whether another site has copied its rows. */
   readonly mirrored: boolean;
   /** Set if its sinks may have such rows from before this time, which have passed its `keep` and get no delete. */
@@ -57,10 +63,11 @@ export function planResults(
   jobs: readonly JobSpec[],
   stream: string,
   times: Ranges,
+  sealed: boolean,
 ): ResultsErased {
   const readers = readersOfStream(snapshot, stream, jobs).filter(({ name }) => !isViewJob(name));
-  const reach = planReach(snapshot, readers, stream, times);
-  return { jobs: [...reach].map(([reader, each]) => describeJob(snapshot, reader, each)), pendingJobs: [] };
+  const reach = planReach(snapshot, readers, stream, times, sealed);
+  return { jobs: [...reach].map(([reader, each]) => describeJob(snapshot, reader, each, sealed)), pendingJobs: [] };
 }
 
 /** Computes results again without an erasure's records. After a kill it is called again. */
@@ -76,15 +83,21 @@ export async function eraseFromResults(erasing: EraseContext, erasure: Erasure):
 
   const jobs: ErasedJob[] = [];
   const pendingJobs: PendingJob[] = [];
-  for (const [job, reach] of planReach(snapshot, readers, stream.name, erasure.times)) {
+  for (const [job, reach] of planReach(snapshot, readers, stream.name, erasure.times, erasure.sealed)) {
     const each = { erasing, stream, job, reach };
     if (isViewJob(job.name)) {
       await eraseFromView(each, erasure);
       continue;
     }
     const { outcome, pending } = await eraseOrReport(each, erasure);
-    const { rowsDeleted = 0, rowsLeft = 0, sinksRefusing = [] } = outcome ?? {};
-    jobs.push({ ...describeJob(snapshot, job, reach), rowsDeleted, rowsLeft, sinksRefusing });
+    const { rowsDeleted = 0, rowsLeft = 0, sealedRows = 0, sinksRefusing = [] } = outcome ?? {};
+    jobs.push({
+      ...describeJob(snapshot, job, reach, erasure.sealed),
+      rowsDeleted,
+      rowsLeft,
+      sealedRows,
+      sinksRefusing,
+    });
     pendingJobs.push(...pending);
   }
   return { jobs, pendingJobs };
@@ -93,13 +106,13 @@ export async function eraseFromResults(erasing: EraseContext, erasure: Erasure):
 /** One job that fails holds up no other. */
 async function eraseOrReport(
   erasure: JobErasure,
-  { removedAt }: Erasure,
+  whole: Erasure,
 ): Promise<{ outcome?: JobOutcome; pending: PendingJob[] }> {
   const job = erasure.job.name;
   const problem = whyOthersMustCompute(erasure);
   if (problem !== undefined) return { pending: [{ job, sink: null, problem }] };
   try {
-    const outcome = await eraseFromJob(erasure, removedAt);
+    const outcome = await eraseFromJob(erasure, whole);
     return { outcome, pending: outcome.sinksBehind.map((behind) => ({ job, ...behind })) };
   } catch (error) {
     if (!(error instanceof ContinuumError) || error.kind === "bug" || erasure.erasing.signal.aborted) throw error;
@@ -123,10 +136,10 @@ function whyOthersMustCompute({ erasing, job }: JobErasure): string | undefined 
 }
 
 /** Any client can ask for a view, so none may hold an erasure up. One that can't be computed again is deleted. */
-async function eraseFromView(erasure: JobErasure, { removedAt }: Erasure): Promise<void> {
+async function eraseFromView(erasure: JobErasure, whole: Erasure): Promise<void> {
   const { job, erasing } = erasure;
   try {
-    if (job.code && (await eraseFromJob(erasure, removedAt)).rowsLeft === 0) return;
+    if (job.code && (await eraseFromJob(erasure, whole)).rowsLeft === 0) return;
   } catch (error) {
     if (!(error instanceof ContinuumError) || erasing.signal.aborted) throw error;
   }
@@ -134,7 +147,7 @@ async function eraseFromView(erasure: JobErasure, { removedAt }: Erasure): Promi
   await retrying(erasure, () => erasing.context.catalog.commit((draft) => deleteView(draft, id)));
 }
 
-function describeJob(snapshot: Snapshot, reader: Reader, reach: ErasureReach): ErasedJob {
+function describeJob(snapshot: Snapshot, reader: Reader, reach: ErasureReach, changesSealed: boolean): ErasedJob {
   const { name, code } = reader;
   const { keptFrom, series } = jobIn(snapshot, reader);
   const rows = layersIn(snapshot, name).filter(({ table }) => table === "rows");
@@ -153,6 +166,9 @@ function describeJob(snapshot: Snapshot, reader: Reader, reach: ErasureReach): E
     inConfig: code !== undefined,
     rowsDeleted: 0,
     rowsLeft: 0,
+    sealed: shown(intersect(union(reach.touched, reach.expired), sealedTimesIn(snapshot, name))),
+    changesSealed,
+    sealedRows: 0,
     mirrored: series !== undefined,
     sinksKeepBefore: isPastKeep ? formatInstant(keptFrom) : null,
     sinksRefusing: [],

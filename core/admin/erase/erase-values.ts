@@ -90,7 +90,7 @@ async function plan(
       ...removedBy(removal, removal.times, found.segments),
       unread: unread.accepted + unread.rejected + unread.tombstones,
       keys: rules.hashes.rows - texts.rows,
-      ...planResults(snapshot, project.jobs, stream.name, removal.times),
+      ...planResults(snapshot, project.jobs, stream.name, removal.times, sealed),
       unreached: unreachedBy({ snapshot, stream, streams, log, store, unknown, hasSite, fields, mentions }),
       notes,
     },

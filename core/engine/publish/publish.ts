@@ -1,10 +1,9 @@
 import { conflict } from "../../base/errors.ts";
 import { overlaps, union } from "../../base/time/ranges.ts";
-import type { JobSpec } from "../../builder/job.ts";
 import type { JobEntry } from "../../catalog/job/entries.ts";
 import { revisionsBesideTicks } from "../../catalog/job/read.ts";
 import { timesThatDiffer } from "../../catalog/job/slices.ts";
-import type { RevisionOutcome } from "../../catalog/job/transitions.ts";
+import type { JobVersion, RevisionOutcome } from "../../catalog/job/transitions.ts";
 import { publishRevision } from "../../catalog/job/transitions.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import { isFenced } from "../../catalog/leases.ts";
@@ -31,7 +30,7 @@ export interface Publication {
  * Gives a job the results of a refresh or a re-run. One commit lists their files, queues the changes for the job's sinks,
  * and records which records they include. It throws a conflict if those results have changed meanwhile.
  */
-export async function publish(task: CatalogTask, job: JobSpec, publication: Publication): Promise<void> {
+export async function publish(task: CatalogTask, job: JobVersion, publication: Publication): Promise<void> {
   const { base, staged, outcome, guard, alsoCommit } = publication;
   await task.catalog.commit((draft) => {
     guard?.(draft);

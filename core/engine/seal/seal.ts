@@ -8,6 +8,7 @@ import { moveSeal } from "../../catalog/job/transitions.ts";
 import { type Guard, isFenced } from "../../catalog/leases.ts";
 import { noteSchema, schemaId } from "../../catalog/schemas.ts";
 import { type Draft, type Snapshot, timeOf } from "../../catalog/snapshot.ts";
+import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
 import { readResults } from "../../storage/results/read-results.ts";
 import type { CatalogTask, StorageTask } from "../../storage/tasks/task.ts";
 import { rowsTable } from "../compute/tables.ts";
@@ -71,7 +72,7 @@ export async function seal(task: StorageTask, job: JobSpec, { to, asOf, guard }:
 }
 
 /** It also throws if this code is not the job's current version. */
-export function checkNotFenced({ host }: CatalogTask, draft: Draft, job: JobSpec): void {
+export function checkNotFenced({ host }: CatalogTask, draft: Draft, job: JobPlan): void {
   if (isFenced(currentEntry(draft, job), host, timeOf(draft.stamp)))
     throw conflict(`A re-run or a seal of "${job.name}" is about to be published.`);
 }
@@ -89,7 +90,7 @@ export interface SealChange {
 /** Publishes a change with its events, and with whatever else has been staged for it. */
 export async function publishSealEvents(
   task: StorageTask,
-  job: JobSpec,
+  job: JobPlan,
   { snapshot, times, events, state, guard }: SealChange,
   staged: StagedResults,
 ): Promise<void> {

@@ -14,11 +14,11 @@ import type { ReadTask, StorageTask } from "../../storage/tasks/task.ts";
 import { rowsTable } from "../compute/tables.ts";
 import { behindFence, raiseFence } from "../publish/fence.ts";
 import { StagedResults } from "../publish/staged-results.ts";
+import { announceSealedChanges } from "./announce-changes.ts";
 import { checkNotFenced, publishSealEvents } from "./seal.ts";
 import { readSealHistory, rehash, type Seal, type SealEvent, standingSeals } from "./seal-history.ts";
 import { bookingTime } from "./stage-adjustments.ts";
 import { adjustedTable } from "./tables.ts";
-import { takeUpAdjustments } from "./take-up-adjustments.ts";
 
 export interface UnsealOutcome {
   /** What was added to the job's history of seals. Nothing, if no row was sealed from that time on. */
@@ -39,7 +39,7 @@ export async function unseal(task: StorageTask, job: JobSpec, from: number): Pro
     return times;
   });
   const [range] = times;
-  const { seal, keptFrom } = jobIn(task.pin(snapshot), job);
+  const { seal, keptFrom, revision } = jobIn(task.pin(snapshot), job);
   if (!range || !seal) return { events: [], changed: 0 };
 
   return behindFence(task, job, async () => {
@@ -48,13 +48,15 @@ export async function unseal(task: StorageTask, job: JobSpec, from: number): Pro
     const resealed = isAll ? [] : await resealRemainder(task, snapshot, job, range.from, at);
     const staged = new StagedResults(task, job, { changesSealedRows: true });
     const adjusted = await readResults(task, snapshot, adjustedTable(job), times);
-    const changed = await takeUpAdjustments(task, snapshot, job, staged, adjusted);
+    const changes = `(SELECT *, _removed AS _deleted, ${revision + 1}::BIGINT AS _order FROM ${adjusted})`;
+    const patch = await announceSealedChanges(task, snapshot, job, staged, changes);
+    await staged.patch(rowsTable(job), times, patch);
     await staged.replace(adjustedTable(job), times, undefined);
     await stageLedger(task, snapshot, job, staged, isAll ? allTime.from : range.from);
     const events = [{ action: "unseal", at, ...range } as const, ...resealed];
     const state = { to: isAll ? allTime.from : range.from, schema: seal.schema, isPaused: true };
     await publishSealEvents(task, job, { snapshot, times, events, state, guard: unguarded }, staged);
-    return { events, changed };
+    return { events, changed: patch?.rows ?? 0 };
   });
 }
 

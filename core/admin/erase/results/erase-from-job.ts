@@ -11,6 +11,7 @@ import { isNeverComputed } from "../../../catalog/job/slices.ts";
 import { invalidateResults, noteErased } from "../../../catalog/job/transitions.ts";
 import { schemaIn } from "../../../catalog/schemas.ts";
 import type { Draft, Snapshot } from "../../../catalog/snapshot.ts";
+import type { Erasure } from "../../../catalog/stream/erasures.ts";
 import { allUpstreamJobsOf } from "../../../operators/common/analysis/tree.ts";
 import { type Relation, unionAll } from "../../../sql/text.ts";
 import { layersOf, readResults } from "../../../storage/results/read-results.ts";
@@ -24,6 +25,7 @@ import { purgeQueue } from "./purge-queue.ts";
 import { purgeSinkRejects } from "./purge-sink-rejects.ts";
 import { removeRejects, removeResultRows, removeSavedCalls, removeSavedGroups } from "./remove-rows.ts";
 import { dropReplacedRows } from "./rewrite-layers.ts";
+import { eraseSealedRows } from "./sealed-rows.ts";
 
 /** What became of one job. */
 export interface JobOutcome {
@@ -31,14 +33,16 @@ export interface JobOutcome {
   readonly rowsDeleted: number;
   /** The rows there that still have an erased text somewhere. */
   readonly rowsLeft: number;
+  /** The sealed rows that include erased records, or did until they were changed. */
+  readonly sealedRows: number;
   /** The sinks that have yet to take their changes, each with the reason. */
   readonly sinksBehind: readonly { readonly sink: string; readonly problem: string }[];
   /** The sinks that have refused to delete an erased row. */
   readonly sinksRefusing: readonly string[];
 }
 
-/** Rids one job of an erasure's records, once the jobs that it reads are. `removedAt` is when the last of those went. */
-export async function eraseFromJob(erasure: JobErasure, removedAt: number): Promise<JobOutcome> {
+/** Rids one job of an erasure's records, once the jobs that it reads are. */
+export async function eraseFromJob(erasure: JobErasure, { removedAt, sealed }: Erasure): Promise<JobOutcome> {
   const { job, reach } = erasure;
   const { catalog } = erasure.erasing.context;
   const coded = job.code && { ...erasure, code: job.code };
@@ -53,6 +57,7 @@ export async function eraseFromJob(erasure: JobErasure, removedAt: number): Prom
   const uncomputed = uncomputedTimes(catalog.latest, erasure);
   const rowsDeleted = await removeResultRows(erasure, withoutSealed(catalog.latest, job.name, uncomputed));
   await removeRejects(erasure, "rejects", uncomputed);
+  const sealedRows = await eraseSealedRows(erasure, uncomputed, sealed);
 
   const { revision, versions } = jobIn(catalog.latest, job);
   const times = versions.length > 1 || !coded ? [allTime] : union(reach.touched, reach.expired);
@@ -66,7 +71,7 @@ export async function eraseFromJob(erasure: JobErasure, removedAt: number): Prom
   await purgeEffects(erasure, queuedTimes);
   const sinksRefusing = await purgeSinkRejects(erasure);
   const rowsLeft = await countMentions(erasure, coded ? reach.expired : [allTime]);
-  return { rowsDeleted, rowsLeft, sinksBehind, sinksRefusing };
+  return { rowsDeleted, rowsLeft, sealedRows, sinksBehind, sinksRefusing };
 }
 
 /**

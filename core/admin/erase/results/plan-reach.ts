@@ -1,12 +1,14 @@
 import { intersect, type Ranges, since, subtract, union, until } from "../../../base/time/ranges.ts";
 import { jobIn } from "../../../catalog/job/read.ts";
-import { resultsSource } from "../../../catalog/job/result-changes.ts";
+import { jobOfSource, resultsSource } from "../../../catalog/job/result-changes.ts";
+import { sealedTimesIn } from "../../../catalog/job/seal.ts";
 import type { Snapshot } from "../../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../../catalog/stream/coverage.ts";
 import { expiredHistory, vanishedTimes } from "../../../catalog/stream/holes.ts";
 import { needingVanished } from "../../../engine/staleness.ts";
 import { toWindowEdges } from "../../../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../../../operators/common/analysis/reach.ts";
+import { readsAdjustmentsOf } from "../../../operators/common/analysis/tree.ts";
 import { entryToPlanBy, type Reader } from "./readers.ts";
 
 /** The output times of one job that an erasure concerns. */
@@ -25,6 +27,7 @@ export function planReach(
   readers: readonly Reader[],
   stream: string,
   times: Ranges,
+  changesSealed: boolean,
 ): Map<Reader, ErasureReach> {
   const touchedIn = new Map([[stream, times]]);
   const expiredIn = new Map([[stream, vanishedTimes(snapshot, stream)]]);
@@ -34,10 +37,13 @@ export function planReach(
     const { name, plan } = reader;
     const entry = entryToPlanBy(jobIn(snapshot, reader), reader);
     const { extents, keptFrom, gaps } = entry;
-    const touched = toWindowEdges(
-      plan,
-      affectedBy(plan, (source) => touchedIn.get(source) ?? [], { extents }),
-    );
+    const touchedInput: StreamTimes = (source) => {
+      const rows = touchedIn.get(source) ?? [];
+      const job = jobOfSource(source);
+      if (!changesSealed || job === undefined || !readsAdjustmentsOf(plan, job)) return rows;
+      return union(rows, bookedAfter(snapshot, job, union(rows, expiredIn.get(source) ?? [])));
+    };
+    const touched = toWindowEdges(plan, affectedBy(plan, touchedInput, { extents }));
     const unchangeable = needingVanished(snapshot, plan, entry);
     // Nothing says whose the expired records were.
     const fromExpired = affectedBy(plan, (source) => expiredIn.get(source) ?? [], { extents, history });
@@ -51,6 +57,13 @@ export function planReach(
     });
   }
   return reach;
+}
+
+/** The times at which adjustments to a job's rows at some times may have been booked. */
+function bookedAfter(snapshot: Snapshot, job: string, times: Ranges): Ranges {
+  const [sealed] = sealedTimesIn(snapshot, job);
+  const [first] = times;
+  return sealed && first && first.from < sealed.to ? [{ from: first.from, to: sealed.to + 1 }] : [];
 }
 
 /** The times that are computed again. */
