@@ -7,30 +7,16 @@ import { columnsOnly, testProject } from "../../project.ts";
 import { setLimits } from "../../set-limits.ts";
 import {
   ann,
+  eraseAnn,
   everything,
   ordersBetween,
   ordersStream,
-  priceList,
-  prices,
-  shop,
+  patiently,
+  shopWith,
   start,
-  street,
+  traces,
   withoutAnn,
 } from "./shop.ts";
-
-const patiently = (probe) => expect.poll(probe, { timeout: 60_000, interval: 20 });
-const eraseAnn = (app, options = {}) => app.erase("orders", { where: { email: ann }, yes: true, ...options });
-const traces = async ({ directory }) => [...(await findValue(ann, directory)), ...(await findValue(street, directory))];
-
-async function shopWith(rows, options = {}) {
-  const orders = ordersStream();
-  const made = shop(orders);
-  const project = await testProject({ jobs: made.jobs, threads: 1, ...options });
-  await project.app.append(prices, priceList);
-  await project.app.append(orders, rows);
-  await project.run();
-  return { ...made, orders, project };
-}
 
 let reference: Promise<unknown> | undefined;
 /** What a project gives that never had Ann's orders. */

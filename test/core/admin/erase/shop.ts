@@ -1,5 +1,8 @@
 import { count, countDistinct, effect, job, last, session, stream, sum, t, table, tumbling } from "continuum-pipeline";
+import { expect } from "vitest";
 import { choosySink } from "../../engine/sinks/choosy-sink.ts";
+import { findValue } from "../../find-value.ts";
+import { testProject } from "../../project.ts";
 
 export const ann = "ann.quist@example.com";
 /** No record is erased by this, but only Ann's have it. */
@@ -117,4 +120,21 @@ export async function everything(app, { jobs, tables }) {
   }
   for (const [name, { rows }] of Object.entries(tables)) all[`sink of ${name}`] = sorted([...rows.values()]);
   return all;
+}
+
+export const patiently = (probe) => expect.poll(probe, { timeout: 60_000, interval: 20 });
+export const eraseAnn = (app, options = {}) => app.erase("orders", { where: { email: ann }, yes: true, ...options });
+export const traces = async ({ directory }) => [
+  ...(await findValue(ann, directory)),
+  ...(await findValue(street, directory)),
+];
+
+export async function shopWith(rows, options = {}) {
+  const orders = ordersStream();
+  const made = shop(orders);
+  const project = await testProject({ jobs: made.jobs, threads: 1, ...options });
+  await project.app.append(prices, priceList);
+  await project.app.append(orders, rows);
+  await project.run();
+  return { ...made, orders, project };
 }
