@@ -3,7 +3,8 @@ import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { processesOf } from "../../operators/common/analysis/tree.ts";
+import { erasedTimesSince } from "../../catalog/stream/erasures.ts";
+import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import type { Relation } from "../../sql/text.ts";
@@ -45,7 +46,10 @@ export class EarlierEvaluations {
     const { state, inherited } = jobIn(this.#snapshot, this.#job);
     const isPublished =
       state?.version === this.#job.version &&
-      JSON.stringify(state.coverage.streams) === JSON.stringify(coverage.streams);
+      JSON.stringify(state.coverage.streams) === JSON.stringify(coverage.streams) &&
+      streamsOf(this.#job.plan).every(
+        ({ name }) => erasedTimesSince(this.#snapshot, name, state.coverage.stamp).length === 0,
+      );
     if (isPublished || processesOf(this.#job.plan).length === 0) return evaluation;
     const operatorState = this.#operatorState.emptyCopy();
     this.#task.defer(() => operatorState.close());

@@ -1,4 +1,4 @@
-import { intersect, type Ranges, subtract } from "../../base/time/ranges.ts";
+import { intersect, overlaps, type Ranges, subtract } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Coverage } from "../../catalog/entries.ts";
 import { hasReaders, hasSinks } from "../../catalog/job/read.ts";
@@ -9,6 +9,7 @@ import { type ResultFile, writeResults } from "../../storage/results/write-resul
 import type { ScanTask, WriteTask } from "../../storage/tasks/task.ts";
 import type { Computed } from "../compute/compute.ts";
 import { computedRows, timesOfFile, writeDifference } from "../compute/difference.ts";
+import { erasedDeletes } from "../erase/erased-deletes.ts";
 import { type EarlierEvaluations, floatNoise } from "./earlier-evaluations.ts";
 import type { Causes } from "./plan-causes.ts";
 import type { Cause, StagedResults } from "./staged-results.ts";
@@ -53,6 +54,11 @@ export class OutboxWriter {
       if (wanted.length > 0) changedByRecords.push(await this.#idsChangedSince(before, computed, wanted));
     }
 
+    // Another job's changes are told apart only by time, and an effect must not hear that an erased row was withdrawn.
+    if (overlaps(intersect(changed, causes.erased), causes.recordsOnly)) {
+      const erased = await erasedDeletes(this.#task, this.#snapshot, this.#job.plan, parquet([patch.path]));
+      return this.#queueByCause(patch, causes.recordsOnly, changedByRecords, `_id IN (FROM ${erased})`);
+    }
     const isAllByRecords = subtract(changed, causes.recordsOnly).length === 0;
     if (isAllByRecords) return this.#queue(patch, "records");
     const isNoneByRecords = changedByRecords.length === 0 && intersect(changed, causes.recordsOnly).length === 0;
@@ -68,9 +74,9 @@ export class OutboxWriter {
   }
 
   /** Splits a patch in two. New records caused the changes at `times` and those with one of `ids`, and no others. */
-  async #queueByCause(patch: ResultFile, times: Ranges, ids: readonly Relation[]): Promise<void> {
+  async #queueByCause(patch: ResultFile, times: Ranges, ids: readonly Relation[], except = "false"): Promise<void> {
     const byId = ids.length > 0 ? `_id IN (FROM ${unionAll(ids)})` : "false";
-    const isByRecords = `(${inRanges("_time", times)} OR ${byId})`;
+    const isByRecords = `((${inRanges("_time", times)} OR ${byId}) AND NOT ${except})`;
     for (const cause of ["rerun", "records"] as const) {
       const rows = `(FROM ${parquet([patch.path])} WHERE ${cause === "rerun" ? "NOT" : ""} ${isByRecords})`;
       const part = await writeResults(this.#task, this.#job.plan.columns, rows, "patch");

@@ -1,10 +1,10 @@
 import { withRetries } from "../../../base/supervise.ts";
 import type { ViewEntry } from "../../../catalog/entries.ts";
 import { deleteView } from "../../../catalog/views.ts";
+import { ErasedRows } from "../../../engine/erase/erased-rows.ts";
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import type { PlainRequest } from "../../../serving/views/view-request.ts";
 import type { EraseContext } from "../context.ts";
-import { ErasedRows } from "./erased-rows.ts";
 
 /** Deletes the stream's views whose conditions name an erased value, since their requests and plans are in the catalog. */
 export function deleteViewsNaming({ context, signal }: EraseContext, stream: StreamSpec): Promise<void> {

@@ -12,12 +12,12 @@ import { invalidateResults, noteErased } from "../../../catalog/job/transitions.
 import { schemaIn } from "../../../catalog/schemas.ts";
 import type { Draft, Snapshot } from "../../../catalog/snapshot.ts";
 import type { Erasure } from "../../../catalog/stream/erasures.ts";
+import { rowJson } from "../../../engine/erase/erased-rows.ts";
 import { allUpstreamJobsOf } from "../../../operators/common/analysis/tree.ts";
 import { type Relation, unionAll } from "../../../sql/text.ts";
 import { layersOf, readResults } from "../../../storage/results/read-results.ts";
 import { catchUpJob, catchUpSink } from "./catch-up.ts";
 import { dropMissingFiles } from "./drop-missing-files.ts";
-import { rowJson } from "./erased-rows.ts";
 import { attempt, type CodedErasure, type JobErasure, retrying } from "./job-erasure.ts";
 import { recomputedTimes } from "./plan-reach.ts";
 import { purgeEffects } from "./purge-effects.ts";

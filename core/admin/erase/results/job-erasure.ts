@@ -1,10 +1,10 @@
 import { withRetries } from "../../../base/supervise.ts";
 import type { JobSpec } from "../../../builder/job.ts";
 import type { Snapshot } from "../../../catalog/snapshot.ts";
+import { ErasedRows } from "../../../engine/erase/erased-rows.ts";
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import type { StorageTask } from "../../../storage/tasks/task.ts";
 import type { EraseContext } from "../context.ts";
-import { ErasedRows } from "./erased-rows.ts";
 import type { ErasureReach } from "./plan-reach.ts";
 import type { Reader } from "./readers.ts";
 

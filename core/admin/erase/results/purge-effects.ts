@@ -6,15 +6,18 @@ import { changesAfter, isFromRerun } from "../../../catalog/job/outbox.ts";
 import { jobIn } from "../../../catalog/job/read.ts";
 import { schemaId } from "../../../catalog/schemas.ts";
 import { rowsTable } from "../../../engine/compute/tables.ts";
+import { ErasedRows } from "../../../engine/erase/erased-rows.ts";
 import { eraseGivenRows } from "../../../engine/sinks/effects/erase-given-rows.ts";
 import { givenColumns, rowFieldsSql } from "../../../engine/sinks/effects/given-row.ts";
 import { during, emptyRows, quote, type Relation, unionAll } from "../../../sql/text.ts";
 import { readFiles, readResults } from "../../../storage/results/read-results.ts";
 import type { StorageTask } from "../../../storage/tasks/task.ts";
-import { ErasedRows } from "./erased-rows.ts";
 import { type Attempt, type JobErasure, retrying } from "./job-erasure.ts";
 import { carriedInRows } from "./remove-rows.ts";
 import { filesWhere } from "./rewrite-layers.ts";
+
+/** Names one version of a remembered row. Its id alone would also match those that a busy effect goes on adding. */
+const version = `coalesce("row"::VARCHAR, _id)`;
 
 /** Takes what was made of erased records out of the rows that a job's effects remember. `times` are where that may be. */
 export async function purgeEffects(erasure: JobErasure, times: Ranges): Promise<void> {
@@ -23,10 +26,12 @@ export async function purgeEffects(erasure: JobErasure, times: Ranges): Promise<
     const snapshot = await task.snapshot();
     const attempt = { task, snapshot, erased: new ErasedRows(task, snapshot, stream) };
     const remembered = await everRemembered(attempt, job.name);
-    const named = await task.sql.table(await attempt.erased.mentioning(remembered, "_id", "_id"));
-    const changed = await task.sql.table(await idsToRenew(erasure, attempt, remembered, times));
     // A withdrawn row has only its id, which keeps an effect with `once` from being called for it again.
-    return `_id IN (FROM ${named.name}) OR ("row" IS NOT NULL AND _id IN (FROM ${changed.name}))`;
+    const withdrawn = await attempt.erased.mentioning(`(FROM ${remembered} WHERE "row" IS NULL)`, version, "_id");
+    const found = await task.sql.table(
+      unionAll([withdrawn, await versionsToRenew(erasure, attempt, remembered, times)]),
+    );
+    return `${version} IN (FROM ${found.name})`;
   };
   await retrying(erasure, () => eraseGivenRows(erasing.context, job, filter, erasing.signal));
 }
@@ -41,7 +46,7 @@ async function everRemembered(attempt: Attempt, job: string): Promise<Relation> 
 }
 
 /** The rows that have an erased value, and those that differ from the job's with no waiting change to explain it. */
-async function idsToRenew(
+async function versionsToRenew(
   erasure: JobErasure,
   { task, snapshot, erased }: Attempt,
   remembered: Relation,
@@ -62,7 +67,7 @@ async function idsToRenew(
     [],
   );
 
-  // A remembered row is a JSON array of its values.
+  // A remembered row is a JSON array of its values, its time and its id.
   const carried = carriedInRows(erasure, erased.columns).flatMap(({ column, path: [name = "", ...fields] }) =>
     fields.length === 0 && Object.hasOwn(columns, name)
       ? { column, path: ["row", String(Object.keys(columns).indexOf(name))] }
@@ -70,9 +75,9 @@ async function idsToRenew(
   );
   const asJson = `(SELECT _id, "row"::JSON AS "row" FROM ${remembered} WHERE "schema" = ${quote(schemaId(columns))})`;
   return unionAll([
-    await erased.mentioning(remembered, "_id", '"row"'),
-    await erased.carrying(asJson, "_id", { row: { kind: "json", nullable: true } }, carried),
-    `(SELECT _id AS _key FROM ${during(remembered, kept)} ANTI JOIN ${present} USING (_id, "row")
+    await erased.mentioning(remembered, version, '"row"'),
+    await erased.carrying(asJson, version, { row: { kind: "json", nullable: true } }, carried),
+    `(SELECT ${version} AS _key FROM ${during(`(FROM ${remembered} WHERE "row" IS NOT NULL)`, kept)} ANTI JOIN ${present} USING (_id, "row")
       ANTI JOIN ${unionAll([emptyRows({}), ...waiting])} USING (_id))`,
   ]);
 }

@@ -11,12 +11,12 @@ import {
 import { jobIn } from "../../../catalog/job/read.ts";
 import { schemaIn } from "../../../catalog/schemas.ts";
 import type { Draft, Snapshot } from "../../../catalog/snapshot.ts";
+import { rowJson } from "../../../engine/erase/erased-rows.ts";
 import { differences } from "../../../sql/differences.ts";
 import { during, inRanges, names, type Relation, unionAll } from "../../../sql/text.ts";
 import { patchMarks, readFiles, readResults } from "../../../storage/results/read-results.ts";
 import { storeOutboxEntry, writeResults } from "../../../storage/results/write-results.ts";
 import { bucketsOf } from "../../../storage/source/measure.ts";
-import { rowJson } from "./erased-rows.ts";
 import { type Attempt, attempt, type JobErasure } from "./job-erasure.ts";
 import { carriedInRows } from "./remove-rows.ts";
 

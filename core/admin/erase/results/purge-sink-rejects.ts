@@ -3,9 +3,9 @@ import { allTime } from "../../../base/time/ranges.ts";
 import type { SinkRejects } from "../../../catalog/entries.ts";
 import { replaceSinkRejects } from "../../../catalog/job/sinks.ts";
 import { schemaIn } from "../../../catalog/schemas.ts";
+import { rowJson } from "../../../engine/erase/erased-rows.ts";
 import { names, quote, unionAll } from "../../../sql/text.ts";
 import { patchMarks, readFiles } from "../../../storage/results/read-results.ts";
-import { rowJson } from "./erased-rows.ts";
 import { type Attempt, attempt, type JobErasure } from "./job-erasure.ts";
 import { carriedInRows } from "./remove-rows.ts";
 

@@ -51,23 +51,26 @@ export async function eraseGivenRows(
   }
 }
 
-/** Looks at each file once. Compaction may copy a row into a new one meanwhile, so it goes on until none is new. */
+/**
+ * Looks at each file once. Compaction or a call may copy a row into a new one meanwhile, so it goes on until a round finds
+ * nothing. An effect that is busy adds files all the time, so it can't wait until none is new.
+ */
 async function eraseFromTable(erasing: Erasing): Promise<void> {
   const { task, table } = erasing;
   const seen = new Set<string>();
-  for (;;) {
+  for (let hasFound = true; hasFound; ) {
+    hasFound = false;
     const snapshot = await task.snapshot();
     const isOfTable = (layer: Layer): boolean => layer.table === table.name;
     const layers = [
       ...(await findItems(task.pages, snapshot, layerIndex(table.job), isOfTable)),
       ...snapshot.all("changelog", table.job).filter(isOfTable),
     ].filter(({ id, ranges }) => ranges.length > 0 && !seen.has(id));
-    if (layers.length === 0) return;
     for (const layer of layers) {
       seen.add(layer.id);
-      const base = await task.scoped(async () =>
-        (await holdsErased(erasing, snapshot, layer)) ? rewrite(erasing, layer.ranges) : undefined,
-      );
+      if (!(await task.scoped(() => holdsErased(erasing, snapshot, layer)))) continue;
+      hasFound = true;
+      const base = await task.scoped(() => rewrite(erasing, layer.ranges));
       if (base) seen.add(base.id);
     }
   }

@@ -46,7 +46,7 @@ test("while records go on arriving, effects hear of those and of nothing that th
         at: new Date(start + 10 * hour + n),
       });
       await project.app.append(orders, added.slice(-1));
-      await setTimeout(20);
+      await setTimeout(100);
     }
     await erasing;
     expect(await traces(project)).toEqual([]);

@@ -1,10 +1,10 @@
-import { type DataType, type Schema, sameType, typeIn } from "../../../base/schema/data-type.ts";
-import type { Snapshot } from "../../../catalog/snapshot.ts";
-import type { CarriedColumn } from "../../../operators/common/analysis/carried-columns.ts";
-import { declaredColumns, type StreamSpec } from "../../../plan/stream-spec.ts";
-import { ident, quote, type Relation, sqlType, unionAll } from "../../../sql/text.ts";
-import { erasedAmong, erasedColumnsOf } from "../../../storage/erased/erased-among.ts";
-import type { ReadTask } from "../../../storage/tasks/task.ts";
+import { type DataType, type Schema, sameType, typeIn } from "../../base/schema/data-type.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import type { CarriedColumn } from "../../operators/common/analysis/carried-columns.ts";
+import { declaredColumns, type StreamSpec } from "../../plan/stream-spec.ts";
+import { ident, quote, type Relation, sqlType, unionAll } from "../../sql/text.ts";
+import { erasedAmong, erasedColumnsOf } from "../../storage/erased/erased-among.ts";
+import type { ReadTask } from "../../storage/tasks/task.ts";
 
 /** SQL for one of the stream's columns, over a row of results. */
 interface Probe {
