@@ -8,6 +8,8 @@ import { isKeyless, placeOfRow } from "./survey.ts";
 
 const examplesShown = 3;
 const valueLengthShownMax = 80;
+/** Each of DuckDB's threads keeps this many bits, which is 8 MiB. */
+const idBitsMax = 2n ** 26n;
 
 /** SQL for a row's key in words, such as `shop "north", id 7`. */
 function keyInWords({ key, columns }: DiffPlan): string {
@@ -25,6 +27,22 @@ export async function mayRepeat(sql: Session, key: readonly string[], rows: Rela
   const hash = key.length > 0 ? `hash(${key})` : "0";
   const [[repeats = 0] = []] = await sql.numbers(`SELECT count(*) - count(DISTINCT ${hash}) FROM ${rows}`);
   return repeats > 0;
+}
+
+/** The same for a job's rows. If the key is one integer, such as an id, a bit for each value is quicker still. */
+export async function mayRepeatIn(sql: Session, { key, columns }: DiffPlan, rows: Relation): Promise<boolean> {
+  const [name = ""] = key;
+  const kind = columns[name]?.kind;
+  if (key.length === 1 && (kind === "int" || kind === "bigint")) {
+    const id = ident(name);
+    const [[least, greatest] = []] = await sql.rows(`SELECT min(${id}), max(${id}) FROM ${rows}`);
+    if (typeof least === "bigint" && typeof greatest === "bigint" && greatest - least < idBitsMax) {
+      const distinct = `bit_count(bitstring_agg(${id}, '${least}'::BIGINT, '${greatest}'::BIGINT))`;
+      const [[repeats = 0] = []] = await sql.numbers(`SELECT count(*) - ${distinct} FROM ${rows}`);
+      return repeats > 0;
+    }
+  }
+  return mayRepeat(sql, key.map(ident), rows);
 }
 
 /** Refuses a side on which two rows have the same key, since nothing says which of them to compare. */

@@ -4,15 +4,15 @@ import { jobIn } from "../../catalog/job/read.ts";
 import { isNeverComputed } from "../../catalog/job/slices.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { checkListing, reportPairs } from "../../engine/compare/compare-rows.ts";
-import { partsFor } from "../../engine/compare/join-parts.ts";
+import { joinParts } from "../../engine/compare/join-parts.ts";
 import { pairColumns, pairRows, type Sides } from "../../engine/compare/pair-rows.ts";
 import { zoneOf } from "../../engine/compare/plan-zone.ts";
 import type { ListingOptions } from "../../engine/compare/reports.ts";
 import type { Session, Table } from "../../sql/session.ts";
-import { ident, type Relation } from "../../sql/text.ts";
+import type { Relation } from "../../sql/text.ts";
 import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
 import type { InputFile } from "../import/read-file.ts";
-import { mayRepeat, refuseRepeats } from "./check-keys.ts";
+import { mayRepeat, mayRepeatIn, refuseRepeats } from "./check-keys.ts";
 import { jobRows, otherJobRows } from "./job-rows.ts";
 import { textColumn } from "./other-rows.ts";
 import { type OtherSide, otherSide } from "./other-side.ts";
@@ -39,7 +39,7 @@ export async function diff(
   const plan = planDiff(job, range, order);
   const snapshot = await task.snapshot();
   const own = await jobRows(task, snapshot, job, plan.range);
-  if (!hasUniqueKeys(snapshot, plan) && (await mayRepeat(sql, plan.key.map(ident), own)))
+  if (!hasUniqueKeys(snapshot, plan) && (await mayRepeatIn(sql, plan, own)))
     await refuseRepeats(sql, plan, `"${job.name}"`, own);
   const read =
     "files" in other
@@ -53,7 +53,7 @@ export async function diff(
   const sides: Sides = {
     ...unlabelled,
     label: { name: "status", sql: statusOfPair(statusTimes) },
-    parts: partsFor(task.memory, unlabelled.after.columns, Math.min(ownCount, before.survey.rows)),
+    parts: await joinParts(task, unlabelled.after, plan.key, ownCount),
   };
   const pairs = await pairRows(sql, sides);
   if (await mayRepeatBefore(sql, pairs, sides, before.survey.rows, ownCount))

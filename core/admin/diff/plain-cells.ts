@@ -19,7 +19,7 @@ export function plainCell(plan: DiffPlan, match: Match, isPointSure: boolean): C
   const given = `CASE WHEN lower(${text}) NOT IN ${nullWords} THEN ${text} END`;
   if (type.kind === "timestamp") return { value: plainTime(plan, match.name, text, type), text: given };
   if (isNumeric(type)) {
-    const number = decodeValue(type, { text, json: `to_json(${text})` });
+    const number = plainNumber(text, type);
     if (isPointSure) return { value: number, text: given };
     const unlessAmbiguous = `CASE WHEN NOT ${isAmbiguous(text)} THEN ${number} END`;
     // The question mark keeps it from passing for a number that merely doesn't fit.
@@ -27,6 +27,17 @@ export function plainCell(plan: DiffPlan, match: Match, isPointSure: boolean): C
   }
   const decoded = jsonField(`to_json(${cellValue(match, undefined)})`);
   return { value: decodeValue(type, decoded), text: decoded.text };
+}
+
+/** DuckDB takes several times as long to parse a decimal of over this many digits, whatever the text. */
+const shortDecimalDigits = 18;
+
+function plainNumber(text: string, type: DataType): string {
+  const any = decodeValue(type, { text, json: `to_json(${text})` });
+  if (type.kind !== "decimal" || type.scale >= shortDecimalDigits) return any;
+  const short = { ...type, precision: Math.min(type.precision, shortDecimalDigits) };
+  const isShort = `regexp_full_match(${text}, '-?[0-9]{1,${Math.max(short.precision - type.scale, 1)}}(?:[.][0-9]{0,${type.scale}})?')`;
+  return `CASE WHEN ${isShort} THEN TRY_CAST(${text} AS ${sqlType(short)})::${sqlType(type)} ELSE ${any} END`;
 }
 
 /** The commonest spellings of a time in UTC. Telling them by their length takes a fifth of the time of a pattern. */

@@ -3,25 +3,22 @@ import { intersect, type Range, type Ranges, subtract, union } from "../../base/
 import type { JobSpec } from "../../builder/job.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { pairTime } from "../../engine/compare/pair-rows.ts";
-import { jobStatus, statuses } from "../../engine/status.ts";
+import { isUnsettled, jobStatus, statuses } from "../../engine/status.ts";
 import type { Status } from "../../ports/sink.ts";
 import type { Session, Table } from "../../sql/session.ts";
 import { inRanges, quote } from "../../sql/text.ts";
 import type { DiffReport } from "./reports.ts";
 
-const settled: readonly string[] = ["complete", "sealed"];
-
 /** Some statuses, each with its times. No instant is under two. */
 export type StatusTimes = readonly { readonly status: Status; readonly times: Ranges }[];
 
-/** Each instant has the least settled status that the job or the other job has there, or else the job's own. */
+/** Each instant has the least settled status that either job has there. */
 export function statusOfBoth(snapshot: Snapshot, job: JobSpec, other: JobSpec | undefined): StatusTimes {
   const own = jobStatus(snapshot, job);
   const others = other ? jobStatus(snapshot, other) : own;
-  const unsettled = statuses.filter((status) => !settled.includes(status));
   let taken: Ranges = [];
-  return [...unsettled, ...statuses.filter((status) => settled.includes(status))].map((status) => {
-    const times = subtract(unsettled.includes(status) ? union(own[status], others[status]) : own[status], taken);
+  return statuses.map((status) => {
+    const times = subtract(union(own[status], others[status]), taken);
     taken = union(taken, times);
     return { status, times };
   });
@@ -40,7 +37,7 @@ export async function unsettledRanges(
   range: Range,
 ): Promise<DiffReport["unsettled"]> {
   const parts = all
-    .filter(({ status }) => !settled.includes(status))
+    .filter(({ status }) => isUnsettled(status))
     .flatMap(({ status, times }) => intersect(times, [range]).map((part) => ({ status, part })))
     .sort((a, b) => a.part.from - b.part.from);
   if (parts.length === 0) return [];

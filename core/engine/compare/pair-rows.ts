@@ -24,8 +24,8 @@ export interface Sides {
   readonly label?: { readonly name: string; readonly sql: string } | undefined;
   /** The zone whose days the differences are counted by. By default, UTC. */
   readonly zone?: string | undefined;
-  /** How many parts to divide the keys into, and join one after another. See `partsFor`. */
-  readonly parts?: number | undefined;
+  /** Conditions that divide the keys into parts, which are joined one after another. See `joinParts`. */
+  readonly parts?: readonly string[] | undefined;
 }
 
 /** SQL for the time of a pair, of which one row may be missing. */
@@ -57,7 +57,7 @@ export function pairColumns({
 
 /** Joins the sides once, and keeps only the pairs that differ, with `_change`, `_label`, `_time` and `pairColumns`. */
 export async function pairRows(sql: Session, sides: Sides): Promise<Table> {
-  const { before, after, label, parts = 1 } = sides;
+  const { before, after, label, parts: [firstPart = "true", ...otherParts] = [] } = sides;
   const key = sides.key.map(ident);
   const columns = pairColumns(sides);
   const named = (values: readonly string[], aliases: readonly string[]): string[] =>
@@ -84,15 +84,14 @@ export async function pairRows(sql: Session, sides: Sides): Promise<Table> {
     ...named(names(after.columns, "_after."), columns.after),
   ];
   const sameKey = key.map((name) => `_before.${name} IS NOT DISTINCT FROM _after.${name}`).join(" AND ") || "true";
-  const differing = (part: number): Relation => {
-    const inPart = parts > 1 && key.length > 0 ? `hash(${key}) % ${parts} = ${part}` : `${part} = 0`;
+  const differing = (inPart: string): Relation => {
     const marked = ({ rows }: Side): Relation => `(SELECT *, true AS _present FROM ${rows} WHERE ${inPart})`;
     return `(SELECT ${selected} FROM ${marked(before)} _before FULL JOIN ${marked(after)} _after ON ${sameKey}
       WHERE ${[`NOT ${isPaired}`, ...conditions].join(" OR ")})`;
   };
-  const table = await sql.table(differing(0));
+  const table = await sql.table(differing(firstPart));
   let { rows } = table;
-  for (let part = 1; part < parts; part++)
+  for (const part of otherParts)
     rows += Number((await sql.numbers(`INSERT INTO ${table.name} FROM ${differing(part)}`))[0]?.[0]);
   return { name: table.name, rows };
 }

@@ -2,7 +2,9 @@ import { count, job, stream, t } from "continuum-pipeline";
 import { expect, test } from "vitest";
 import { encodeRows } from "../../../../app/cli/output/rows.ts";
 import { compareRows } from "../../../../core/engine/compare/compare-rows.ts";
+import { joinParts } from "../../../../core/engine/compare/join-parts.ts";
 import { differsExactly } from "../../../../core/engine/compare/pair-rows.ts";
+import { MemoryBudget } from "../../../../core/storage/memory-budget.ts";
 import { daily, dailyOf, day, orders, sales, sharedProject, summary } from "./sales.ts";
 
 const large = job("large", dailyOf(orders.where((order) => order.amount.gt(5))));
@@ -109,16 +111,24 @@ test("nested values are compared item by item, and JSON whatever the order of it
   expect(report.rows.slice(0, 3).map(({ columns }) => columns)).toEqual([["text"], ["scores"], ["detail", "extra"]]);
 });
 
-test("a join in parts gives what one join does", async () => {
-  const columns = { n: t.int().type };
+test("a join in parts gives what one join does, whether it is divided by ranges or by hashes", async () => {
+  const columns = { k: t.int().type, name: t.string().type, n: t.int().type };
   const side = (from: number, step: number) => ({
     columns,
-    rows: `(SELECT nullif(i, 50) AS k, i // ${step} AS n, 0::BIGINT AS _time FROM range(${from}, ${from + 100}) r(i))`,
+    rows: `(SELECT nullif(i, 50) AS k, k::VARCHAR AS name, i // ${step} AS n, 0::BIGINT AS _time
+      FROM range(${from}, ${from + 100}) r(i))`,
   });
-  const sides = { before: side(0, 1), after: side(5, 2), key: ["k"], differs: differsExactly(["n"]) };
   await shared.project.internals.task("comparing", undefined, async ({ sql }) => {
-    const whole = await compareRows(sql, sides, {});
-    expect(whole.comparison).toMatchObject({ added: 5, changed: 95, removed: 5 });
-    expect(await compareRows(sql, { ...sides, parts: 3 }, {})).toEqual(whole);
+    for (const [key, sign] of [
+      ["k", ">="],
+      ["name", "hash"],
+    ] as const) {
+      const sides = { before: side(0, 1), after: side(5, 2), key: [key], differs: differsExactly(["n"]) };
+      const whole = await compareRows(sql, sides, {});
+      expect(whole.comparison).toMatchObject({ added: 5, changed: 95, removed: 5 });
+      const parts = await joinParts({ sql, memory: new MemoryBudget(10_000) }, sides.after, sides.key, 100);
+      expect(parts).toEqual([expect.anything(), expect.stringContaining(sign), expect.anything()]);
+      expect(await compareRows(sql, { ...sides, parts }, {})).toEqual(whole);
+    }
   });
 });
