@@ -9,6 +9,6 @@ export type FileRows = Omit<OtherRows, "name" | "hasTime">;
 export async function writeRows(task: SqlTask, rows: Relation): Promise<Relation> {
   const path = task.newPath();
   await task.sql.run(`COPY ${rows} TO ${quote(path)}
-    (FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, PRESERVE_ORDER false)`);
+    (FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, WRITE_BLOOM_FILTER false, PRESERVE_ORDER false)`);
   return parquet([path]);
 }

@@ -3,7 +3,7 @@ import { sqlType } from "../../sql/text.ts";
 import { decodeTimestamp } from "../../storage/source/decode/decode-timestamp.ts";
 import { decodeValue, jsonField } from "../../storage/source/decode/decode-value.ts";
 import type { Match } from "../import/match-columns.ts";
-import { cellValue, nullWords } from "../import/normalise.ts";
+import { cellValue, isNullWord } from "../import/normalise.ts";
 import { isAmbiguous } from "../import/number-formats.ts";
 import { type Cell, noText } from "./other-rows.ts";
 import type { DiffPlan } from "./plan-diff.ts";
@@ -16,7 +16,7 @@ export function plainCell(plan: DiffPlan, match: Match, isPointSure: boolean): C
   const { type } = match;
   const { text } = match.field;
   if (type.kind === "string") return { value: text, text: noText };
-  const given = `CASE WHEN lower(${text}) NOT IN ${nullWords} THEN ${text} END`;
+  const given = `CASE WHEN NOT ${isNullWord(text)} THEN ${text} END`;
   if (type.kind === "timestamp") return { value: plainTime(plan, match.name, text, type), text: given };
   if (isNumeric(type)) {
     const number = plainNumber(text, type);
@@ -31,27 +31,35 @@ export function plainCell(plan: DiffPlan, match: Match, isPointSure: boolean): C
 
 /** DuckDB takes several times as long to parse a decimal of over this many digits, whatever the text. */
 const shortDecimalDigits = 18;
+/** An integer of this many digits is sure to be an `int`. */
+const safeIntDigits = 15;
 
 function plainNumber(text: string, type: DataType): string {
   const any = decodeValue(type, { text, json: `to_json(${text})` });
+  if (type.kind === "int") {
+    const cast = `TRY_CAST(${text} AS BIGINT)`;
+    return `CASE WHEN strlen(${text}) <= ${safeIntDigits} AND ${cast}::VARCHAR = ${text} THEN ${cast} ELSE ${any} END`;
+  }
   if (type.kind !== "decimal" || type.scale >= shortDecimalDigits) return any;
   const short = { ...type, precision: Math.min(type.precision, shortDecimalDigits) };
   const isShort = `regexp_full_match(${text}, '-?[0-9]{1,${Math.max(short.precision - type.scale, 1)}}(?:[.][0-9]{0,${type.scale}})?')`;
   return `CASE WHEN ${isShort} THEN TRY_CAST(${text} AS ${sqlType(short)})::${sqlType(type)} ELSE ${any} END`;
 }
 
-/** The commonest spellings of a time in UTC. Telling them by their length takes a fifth of the time of a pattern. */
-const utcShapes = ["", "___:__:__", "___:__:__Z", "___:__:__+00", "___:__:__.___Z", "___:__:__+00:00"].map(
-  (clock) => `____-__-__${clock}`,
-);
+/** Whether a time has one of the commonest spellings in UTC. A pattern would take longer than parsing it does. */
+function looksLikeUtc(text: string): string {
+  const byLength = `CASE strlen(${text}) WHEN 10 THEN ${text} LIKE '____-__-__' WHEN 19 THEN ${text} LIKE '____-__-_____:__:__'
+    WHEN 20 THEN ends_with(${text}, 'Z') WHEN 24 THEN ends_with(${text}, 'Z') AND ${text}[20] = '.'
+    WHEN 22 THEN ends_with(${text}, '+00') WHEN 25 THEN ends_with(${text}, '+00:00') END`;
+  // DuckDB's cast takes hour 24, and any year.
+  return `${byLength} AND ${text} >= '1970-' AND ${text} < '3' AND ${text}[5] = '-' AND NOT (contains(${text}, ' 24') OR contains(${text}, 'T24'))`;
+}
 
 export function plainTime(plan: DiffPlan, name: string, text: string, options: TimestampOptions): string {
   // Such digits could be a date and an hour, which only the rest of the file can settle.
   const isDoubtful = `regexp_full_match(${text}, '(?:19|20)[0-9]{8,10}')`;
   const any = `CASE WHEN NOT ${isDoubtful} THEN ${decodeTimestamp(text, options)} END`;
-  const shapes = utcShapes.map((shape) => `WHEN ${shape.length} THEN ${text} LIKE '${shape}'`);
-  const isUtc = `CASE strlen(${text}) ${shapes.join(" ")} END AND ascii(${text}) BETWEEN 49 AND 56 AND NOT contains(${text}, '24:00:00')`;
-  const quick = `CASE WHEN ${isUtc} THEN make_timestamptz(epoch_us(TRY_CAST(${text} AS TIMESTAMP))) ELSE ${any} END`;
+  const quick = `CASE WHEN ${looksLikeUtc(text)} THEN make_timestamptz(epoch_us(TRY_CAST(${text} AS TIMESTAMP))) ELSE ${any} END`;
   return inWindowZone(plan, name, options.format || options.zone ? any : quick, text);
 }
 

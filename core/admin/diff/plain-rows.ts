@@ -1,3 +1,4 @@
+import { isNumeric } from "../../base/schema/data-type.ts";
 import { ident, type Relation } from "../../sql/text.ts";
 import { type Cell, noText, numberIn, textColumn, withOtherColumns } from "./other-rows.ts";
 import type { DiffPlan } from "./plan-diff.ts";
@@ -13,8 +14,8 @@ export function plainRows(plan: DiffPlan, scan: Relation, cells: ReadonlyMap<str
 }
 
 /**
- * The same rows, but a statement that reads their `_line` fails at one that has an unreadable value, lacks its key, is
- * blank, or misses one of the further `conditions`.
+ * The same rows, less the columns that can only be null. A statement that reads their `_line` fails at a row that has an
+ * unreadable value, lacks its key, is blank, or misses one of the further `conditions`.
  */
 export function plainOrFail(
   plan: DiffPlan,
@@ -31,8 +32,13 @@ export function plainOrFail(
   });
   const isGiven = columns.map(
     ([name, { kind }]) =>
-      `WHEN ${kind === "string" ? `trim(${ident(name)}) > ' '` : `${ident(name)} IS NOT NULL`} THEN true`,
+      `WHEN ${kind === "string" ? `${ident(name)} >= '!' OR trim(${ident(name)}) >= '!'` : `${ident(name)} IS NOT NULL`} THEN true`,
   );
   const isPlain = [...isRead, `CASE ${isGiven.join(" ")} END`, ...conditions].map((each) => `(${each})`).join(" AND ");
-  return `(SELECT * REPLACE (CASE WHEN ${isPlain} THEN NULL ELSE error('not plain') END::BIGINT AS _line) FROM ${rows})`;
+  // Only a number that doesn't fit leaves any text, and columns of nulls take time to write.
+  const texts = columns
+    .filter(([name, type]) => isNumeric(type) && !plan.key.includes(name))
+    .map(([name]) => textColumn(plan, name));
+  return `(SELECT ${[...found.map(ident), ...texts]}, CASE WHEN ${isPlain} THEN NULL ELSE error('not plain') END::BIGINT AS _line
+    FROM ${rows})`;
 }

@@ -3,7 +3,7 @@ import type { DataType } from "../../base/schema/data-type.ts";
 import type { Session } from "../../sql/session.ts";
 import type { Relation } from "../../sql/text.ts";
 import { decodeValue, fieldAt, jsonField } from "../../storage/source/decode/decode-value.ts";
-import { nullWords } from "./normalise.ts";
+import { isNullWord } from "./normalise.ts";
 import { plainNumber } from "./number-formats.ts";
 import { namesIn } from "./read-json.ts";
 import { looksLikeTime } from "./time-formats.ts";
@@ -33,7 +33,7 @@ export async function inferType(sql: Session, sampled: Sampled, depth = 0): Prom
   const table = await sql.table(`(
     SELECT j, json_type(j) AS jsonType, txt, ${cells ? plainNumber("trim(txt)", undefined) : "txt"} AS num
     FROM (SELECT j, ${jsonField("j").text} AS txt FROM ${sampled.values}))`);
-  const isPresent = cells ? `lower(trim(txt)) NOT IN ${nullWords}` : "txt IS NOT NULL";
+  const isPresent = cells ? `NOT ${isNullWord("trim(txt)")}` : "txt IS NOT NULL";
   const conditions = kindConditions(sampled);
   const countsByKind = narrowestFirst.map((kind) => `count(*) FILTER (${isPresent} AND (${conditions[kind]}))`);
   const [[present = 0, nonEmpty = 0, ...counts] = []] = await sql.numbers(

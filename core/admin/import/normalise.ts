@@ -13,8 +13,13 @@ export interface NormalisedColumn extends Match {
   readonly changed?: string;
 }
 
-/** A SQL list of what people write in a cell that has no value. In a column of text, they are values. */
-export const nullWords = "('', 'null', 'na', 'n/a', '#n/a', '\\n')";
+/**
+ * Whether a cell has what people write for no value. In a column of text, those are values. It is a pattern since
+ * DuckDB makes a join of a long list, and works that out for every row even inside a CASE.
+ */
+export function isNullWord(text: string): string {
+  return `regexp_full_match(${text}, '(?i)(?:null|na|n/a|#n/a|\\\\n)?')`;
+}
 
 /**
  * Rewrites values as people write them, such as `1.234,5`, `yes` or `13 Mar 2024`, in the one form that the decoder
@@ -56,7 +61,7 @@ function changedTime(text: string, format: string | undefined, order: DateOrder 
 export function cellValue({ type, field }: Match, mark: DecimalMark | undefined): string {
   if (type.kind === "string") return type.nullable ? `nullif(${field.text}, '')` : field.text;
   const text = `trim(${field.text})`;
-  const unlessEmpty = (value: string): string => `CASE WHEN lower(${text}) NOT IN ${nullWords} THEN ${value} END`;
+  const unlessEmpty = (value: string): string => `CASE WHEN NOT ${isNullWord(text)} THEN ${value} END`;
   switch (type.kind) {
     case "timestamp":
       return unlessEmpty(text);
