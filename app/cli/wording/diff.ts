@@ -1,4 +1,4 @@
-import type { DiffReport } from "../../../core/admin/diff/reports.ts";
+import type { DiffReport, DiffRow } from "../../../core/admin/diff/reports.ts";
 import { totalOf } from "../../../core/engine/compare/reports.ts";
 import { table } from "../output/table.ts";
 import { formatCount, indent, plural, printable } from "../output/text.ts";
@@ -7,12 +7,18 @@ import { describeComparison, describeCounts } from "./comparison.ts";
 /** `--json` has more. */
 const problemsShown = 10;
 
+/** Two floats that are closer than this share of their size have probably been added up in different orders. */
+const lastDigitsShare = 1e-12;
+const lastDigitsHint =
+  "Some numbers differ only in their last digits, as sums of floats do. --tolerance 1e-6 passes those.";
+
 export function describeDiff(report: DiffReport): string {
   return [
     ...[verdictOf(report), ...describeColumns(report), ...report.notes].map(printable),
     ...describeUnreadable(report),
     ...describeUnsettled(report),
     ...describeComparison(report, "status"),
+    ...(report.rows.some(differsInLastDigits) ? ["", lastDigitsHint] : []),
   ].join("\n");
 }
 
@@ -59,4 +65,14 @@ function describeUnsettled(report: DiffReport): string[] {
     `In unsettled ranges, where results may still change: ${formatCount(count)} of ${plural(totalOf(report), "difference")}.`,
     indent(table(["from", "to", "status", "differences"], ranges)),
   ];
+}
+
+function differsInLastDigits({ before, after, columns }: DiffRow): boolean {
+  return columns.some((name) => {
+    const values = [before?.[name], after?.[name]];
+    const [a = 0, b = 0] = values.map(Number);
+    return (
+      values.some((value) => String(value).includes(".")) && a !== b && Math.abs(a - b) < lastDigitsShare * Math.abs(b)
+    );
+  });
 }

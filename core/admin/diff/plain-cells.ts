@@ -29,7 +29,10 @@ export function plainCell(plan: DiffPlan, match: Match, isPointSure: boolean): C
   return { value: decodeValue(type, decoded), text: decoded.text };
 }
 
-/** DuckDB takes several times as long to parse a decimal of over this many digits, whatever the text. */
+/**
+ * DuckDB takes several times as long to parse, write and read a decimal of over this many digits, whatever its value. So
+ * a decimal is kept at this size until it is compared, and the statement fails at one that needs more.
+ */
 const shortDecimalDigits = 18;
 /** An integer of this many digits is sure to be an `int`. */
 const safeIntDigits = 15;
@@ -43,7 +46,7 @@ function plainNumber(text: string, type: DataType): string {
   if (type.kind !== "decimal" || type.scale >= shortDecimalDigits) return any;
   const short = { ...type, precision: Math.min(type.precision, shortDecimalDigits) };
   const isShort = `regexp_full_match(${text}, '-?[0-9]{1,${Math.max(short.precision - type.scale, 1)}}(?:[.][0-9]{0,${type.scale}})?')`;
-  return `CASE WHEN ${isShort} THEN TRY_CAST(${text} AS ${sqlType(short)})::${sqlType(type)} ELSE ${any} END`;
+  return `CASE WHEN ${isShort} THEN TRY_CAST(${text} AS ${sqlType(short)}) ELSE (${any})::${sqlType(short)} END`;
 }
 
 /** Whether a time has one of the commonest spellings in UTC. A pattern would take longer than parsing it does. */

@@ -36,7 +36,7 @@ export async function otherFileRows(
   }
   return {
     name,
-    // The first part has no rows, and supplies the columns that a file leaves out.
+    // The first part has no rows, and supplies the columns that a file leaves out, and their full types.
     rows: unionAll([plainRows(plan, "(SELECT 1 LIMIT 0)", new Map()), ...read.map(({ rows }) => rows)]),
     found,
     others: [...new Set(read.flatMap(({ others }) => others))],

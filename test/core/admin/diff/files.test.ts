@@ -139,6 +139,11 @@ test("the tolerance is exact at its edge, takes a number that doesn't fit, and n
     "changed north total",
     "changed south total mean",
   ]);
+  expect(describeDiff(await diff(nightly.replace("12.5", "12.500000000000002")))).toContain(
+    "only in their last digits",
+  );
+  const large = await diff(nightly.replace("12.5", "123456789012345678901.5"));
+  expect(large.rows).toMatchObject([{ before: { total: "123456789012345678901.50" } }]);
   await expect(diff(text, { tolerance: -1 })).rejects.toThrow("The tolerance is -1.");
 });
 
