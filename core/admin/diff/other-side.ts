@@ -26,7 +26,9 @@ export async function otherSide(sql: Session, plan: DiffPlan, other: OtherRows, 
   const found = await survey(sql, plan, rows);
   if (found.keyless > 0) throw await keylessError(sql, plan, other.name, rows, found.keyless);
   const problems = found.unreadable > 0 ? await firstProblems(sql, plan, rows) : [];
-  if (found.rows > 0 && found.strays === found.rows) {
+  // A range may leave nothing of a good file but its line of totals.
+  const whole = found.strays > 0 && found.strays === found.rows ? await survey(sql, plan, other.rows) : undefined;
+  if (whole && whole.strays === whole.rows) {
     throw invalid(
       `No row of ${other.name} has a key that can be read. At ${problems[0]?.place}: ${problems[0]?.reason}`,
       "Check --key and --column. If it is a time in a form of its own, give that with --time-format.",

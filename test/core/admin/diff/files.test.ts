@@ -157,6 +157,7 @@ test("a value that can't be read costs only its row, is reported, and is in ever
     ["Total", "1222.60"],
   ]);
   expect(describeDiff(report)).toContain('line 2: Column "total" is decimal(38, 2), and "#REF!" is not.');
+  expect(await diff(text, { from: day(20) })).toMatchObject({ removed: 2, unreadable: 2 });
   expect((await diff(text)).problems.at(-1)?.reason).toContain("It has 5 cells");
   const json = await diff('{"day":"2026-03-01","shop":"north","orders":2}\n{"day":', { to: day(2) });
   expect(json).toMatchObject({ unchanged: 1, problems: [{ reason: "It is not a JSON object." }] });
