@@ -88,7 +88,7 @@ export function queries(
           return { task, columns, table: await task.sql.table(rows) };
         } catch (error) {
           await task.end();
-          throw error;
+          throw await task.explain(error);
         }
       },
     );

@@ -33,6 +33,9 @@ export function describeResultsUnreached(report: Report): string[] {
   const { jobs = [], backups = [], stoppedProcesses = [], catalogScrubbed, dryRun } = report;
   return [
     ...jobs.flatMap((job) => [...sealedIn(job, dryRun), ...unreachedIn(job)]),
+    ...(jobs.some(({ inConfig, expired }) => !inConfig || expired.length > 0)
+      ? ["Where results can't be computed again, rows with a value in an erased column go, and other totals stay."]
+      : []),
     ...backups.map((takenAt) => `The backup of ${takenAt} lists files that are now deleted. Take a new one.`),
     ...stoppedProcesses.map(
       ({ machine, pid }) =>
@@ -54,11 +57,9 @@ function sealedIn({ job, sealed, changesSealed, sealedRows }: ErasedJob, dryRun:
 
 function unreachedIn(erased: ErasedJob): string[] {
   const { job, expired, inConfig, rowsLeft, mirrored, sinksKeepBefore, sinksRefusing } = erased;
-  const kept = "Only its rows that have a value in an erased column go, and totals stay as they are.";
   return [
-    !inConfig &&
-      `Job "${job}" is not in the config, or not with its current code, so it is not computed again. ${kept}`,
-    inConfig && expired.length > 0 && `Some input of "${job}" has expired, for its results ${span(expired)}. ${kept}`,
+    !inConfig && `Job "${job}" is not in the config, or not with its current code, so it is not computed again.`,
+    inConfig && expired.length > 0 && `Some input of "${job}" has expired, for its results ${span(expired)}.`,
     rowsLeft > 0 && `Job "${job}" still has an erased text in ${plural(rowsLeft, "row")}.`,
     mirrored &&
       `Other sites copy the rows of "${job}". They get the deletes, and their files keep the old rows for a time.`,

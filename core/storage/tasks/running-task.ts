@@ -2,13 +2,15 @@ import { readFile, rm, stat } from "node:fs/promises";
 import type { Budget } from "../../base/budget.ts";
 import type { Clock } from "../../base/clock.ts";
 import { settleAll } from "../../base/concurrency.ts";
+import { conflict, isKind } from "../../base/errors.ts";
+import { explainFullDisk } from "../../base/full-disk.ts";
 import { limits } from "../../base/limits.ts";
 import type { Logger } from "../../base/logger.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
 import type { InlineFile, StoredFile } from "../../catalog/entries.ts";
 import { placeHold } from "../../catalog/holds.ts";
 import { registerUpload } from "../../catalog/objects.ts";
-import { checkNotErasedSince } from "../../catalog/scrubs.ts";
+import { checkNotErasedSince, lastScrub } from "../../catalog/scrubs.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { type ErasedValues, erasedValuesOf } from "../../catalog/stream/erased-values.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
@@ -43,6 +45,7 @@ export class RunningTask implements StorageTask {
   readonly #copies: (StoredFile | InlineFile)[] = [];
   readonly #uploaded: StoredFile[] = [];
   readonly #holding: Promise<void>;
+  readonly #beganAt: number;
   #firstStamp: number | undefined;
 
   constructor(resources: TaskResources, sql: Session, signal: AbortSignal | undefined) {
@@ -57,12 +60,8 @@ export class RunningTask implements StorageTask {
     this.logger = resources.logger;
     this.pages = resources.files.pages;
     this.#resources = resources;
+    this.#beganAt = resources.catalog.latest.stamp;
     this.#holding = this.#holdUntilEnded();
-  }
-
-  /** That of the first snapshot that it has pinned. */
-  get firstStamp(): number | undefined {
-    return this.#firstStamp;
   }
 
   newId(): string {
@@ -155,6 +154,21 @@ export class RunningTask implements StorageTask {
       if (file) return file;
     }
     return inlineFileOf(await readFile(path));
+  }
+
+  /** Gives an error of its work a kind that says whether to try again. */
+  async explain(error: unknown): Promise<unknown> {
+    const { files } = this.#resources;
+    if (isKind(error, "damaged") && (await this.#isOlderThanSweep()))
+      return conflict("An erasure deleted a file that was still being read.");
+    return explainFullDisk(files.explain(error), files.work);
+  }
+
+  /** A missing object is then no damage. If it is, the next try begins after that sweep, and says so. */
+  async #isOlderThanSweep(): Promise<boolean> {
+    const snapshot = await this.catalog.snapshot().catch(() => undefined);
+    const began = Math.min(this.#beganAt, this.#firstStamp ?? Infinity);
+    return snapshot !== undefined && lastScrub(snapshot).sweptAt > began;
   }
 
   async end(): Promise<void> {

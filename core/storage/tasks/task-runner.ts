@@ -1,11 +1,9 @@
 import type { Budget } from "../../base/budget.ts";
 import type { Clock } from "../../base/clock.ts";
-import { conflict, isKind } from "../../base/errors.ts";
 import { explainFullDisk } from "../../base/full-disk.ts";
 import type { Logger } from "../../base/logger.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
 import type { InlineFile, StoredFile } from "../../catalog/entries.ts";
-import { lastScrub } from "../../catalog/scrubs.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Host } from "../../ports/host.ts";
 import type { Log } from "../../ports/log.ts";
@@ -85,8 +83,7 @@ export class TaskRunner {
     signal: AbortSignal | undefined,
     work: (startTask: () => Promise<StorageTask>) => Promise<T>,
   ): Promise<T> {
-    const { catalog, files } = this.#resources;
-    const began = catalog.latest.stamp;
+    const { files } = this.#resources;
     let task: RunningTask | undefined;
     const startTask = async (): Promise<StorageTask> => {
       task ??= await this.#start(signal);
@@ -96,23 +93,15 @@ export class TaskRunner {
       return await work(startTask);
     } catch (error) {
       await task?.abandonUploads();
-      if (isKind(error, "damaged") && (await this.#wasSweptSince(Math.min(began, task?.firstStamp ?? began))))
-        throw conflict("An erasure deleted a file that was still being read.");
-      throw explainFullDisk(files.explain(error), files.work);
+      throw task ? await task.explain(error) : explainFullDisk(error, files.work);
     } finally {
       await task?.end();
     }
   }
 
   /** For a task that outlives the call, as one whose rows are streamed does. The caller must end it. */
-  begin(signal?: AbortSignal): Promise<StorageTask & { end(): Promise<void> }> {
+  begin(signal?: AbortSignal): Promise<StorageTask & Pick<RunningTask, "end" | "explain">> {
     return this.#start(signal);
-  }
-
-  /** A missing object is then no damage. If it is, the next try begins after that sweep, and says so. */
-  async #wasSweptSince(stamp: number): Promise<boolean> {
-    const snapshot = await this.#resources.catalog.snapshot().catch(() => undefined);
-    return snapshot !== undefined && lastScrub(snapshot).sweptAt > stamp;
   }
 
   async #start(signal: AbortSignal | undefined): Promise<RunningTask> {

@@ -179,3 +179,25 @@ test("a table's row goes from the jobs that look it up, and a number is erased o
   await app.erase("visits", { where: { id: 2 }, yes: true });
   expect((await app.query("pairs")).map(({ id, n }) => `${id}: ${n}`)).toEqual(Array(8).fill(["0: 2", "1: 2"]).flat());
 });
+
+test("a query whose file an erasure deletes starts again, and gives the rows that are left", async () => {
+  setLimits({ inlineBytesMax: 100 });
+  const orders = ordersStream();
+  const project = await testProject({ jobs: [job("copies", orders)], threads: 1 });
+  await project.app.append(orders, ordersBetween(0, 9));
+  await project.run();
+  await project.reopen({ loseCache: true });
+  let erasing: Promise<unknown> | undefined;
+  const store = (real) => ({
+    async get(key, path) {
+      erasing ??= eraseAnn(project.app);
+      await erasing;
+      return real.get(key, path);
+    },
+  });
+
+  const rows = await (await project.another({ faults: { store } })).query("copies");
+
+  expect(rows.map(({ n }) => n)).toEqual([0, 2, 3, 5, 6, 8]);
+  expect(await traces(project)).toEqual([]);
+});
