@@ -46,7 +46,7 @@ export const invoices = job(
     seal: { after: "0s" },
     sinks: [
       // An effect can be called again after a crash, so a real one passes the key on to the billing service.
-      effect("send", { when: "complete" }, ({ customer, windowStart, due }, { idempotencyKey }) => {
+      effect("send", { when: "complete", once: true }, ({ customer, windowStart, due }, { idempotencyKey }) => {
         console.log(JSON.stringify({ invoice: customer, month: windowStart, cents: due, idempotencyKey }));
       }),
     ],

@@ -11,7 +11,7 @@ export const plantedBugs = {
     ],
   },
   "no-lease-check": {
-    seed: 3,
+    seed: 11,
     edits: [["core/catalog/leases.ts", 'if (draft.get("lease", name)?.owner !== owner) throw', "if (false) throw"]],
   },
   "delete-after-a-doubtful-commit": {

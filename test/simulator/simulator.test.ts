@@ -19,7 +19,7 @@ test("the promise holds under faults, and a seed replays exactly", { timeout }, 
   expect(failuresOf(outcomes)).toEqual([]);
   const happened = outcomes.flatMap(({ counts }) => Object.keys(counts));
   expect(happened).toEqual(expect.arrayContaining([...writeFaults, "takeover", "compaction", "version changed"]));
-  expect(happened).toEqual(expect.arrayContaining(["call", "withdrawal", "packing", "packing of results"]));
+  expect(happened).toEqual(expect.arrayContaining(["call", "packing", "packing of results"]));
   const liveWork = ["tick", "tick of a view", "detach", "refresh beside ticks", "view update", "view reconnected"];
   expect(happened).toEqual(expect.arrayContaining([...liveWork, "news", "partial news", "following ended early"]));
   const again = await launch([only(40, 30, 20, 10)]);

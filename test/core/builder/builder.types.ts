@@ -1,4 +1,18 @@
-import { avg, count, type Flow, job, max, nthLargest, stream, sum, t, table, tumbling, when } from "continuum-pipeline";
+import {
+  avg,
+  count,
+  effect,
+  type Flow,
+  job,
+  max,
+  nthLargest,
+  stream,
+  sum,
+  t,
+  table,
+  tumbling,
+  when,
+} from "continuum-pipeline";
 
 /** Compiles only if the two are one type, which `any` is with nothing else. */
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -121,3 +135,19 @@ rowsAre<{
 }>()(thirtySteps);
 // @ts-expect-error: a misspelt column, thirty steps on.
 thirtySteps.where((row) => row.totla.gt(0));
+
+job("billed", orders, {
+  sinks: [
+    effect(
+      "bill",
+      { onWithdraw: (row) => row.cents.toFixed() },
+      (row, { previous }) => row.cents - (previous?.cents ?? 0),
+    ),
+    // @ts-expect-error: a first call has no previous row.
+    effect("first", {}, (_, { previous }) => previous.cents),
+    // @ts-expect-error: a misspelt column of the previous row.
+    effect("earlier", {}, (_, { previous }) => previous?.cnets),
+    // @ts-expect-error: a misspelt column of a withdrawn row.
+    effect("withdrawn", { onWithdraw: (row) => row.cnets }, () => {}),
+  ],
+});
