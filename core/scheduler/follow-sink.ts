@@ -33,7 +33,7 @@ function feederOf(
 ): Feeder {
   const { effect } = sink;
   return effect
-    ? new EffectFeeder(context, job, { ...sink, effect }, guard, live)
+    ? new EffectFeeder(context, job, { ...sink, effect }, { guard, live })
     : new Deliverer(context, job, sink, guard, live);
 }
 

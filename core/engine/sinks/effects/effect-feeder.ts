@@ -34,6 +34,12 @@ import { stageFill } from "./stage-fill.ts";
 
 export type EffectConnector = SinkConnector<never> & { readonly effect: EffectRules };
 
+/** The run that has the effect's lease. */
+interface Owner {
+  readonly guard: Guard;
+  readonly live: LiveDelivery | undefined;
+}
+
 /** One delivery in progress. */
 interface Turn {
   readonly position: EffectPosition;
@@ -47,17 +53,15 @@ export class EffectFeeder implements Feeder {
   readonly #context: DeliveryContext;
   readonly #job: JobSpec;
   readonly #connector: EffectConnector;
-  readonly #guard: Guard;
-  readonly #live: LiveDelivery | undefined;
+  readonly #owner: Owner;
   #sink: Sink | undefined;
   #position: EffectPosition | undefined;
 
-  constructor(context: DeliveryContext, job: JobSpec, connector: EffectConnector, guard: Guard, live?: LiveDelivery) {
+  constructor(context: DeliveryContext, job: JobSpec, connector: EffectConnector, owner: Owner) {
     this.#context = context;
     this.#job = job;
     this.#connector = connector;
-    this.#guard = guard;
-    this.#live = live;
+    this.#owner = owner;
   }
 
   async deliver(seen: Snapshot, signal: AbortSignal): Promise<boolean> {
@@ -82,7 +86,7 @@ export class EffectFeeder implements Feeder {
   }
 
   writePosition(draft: Draft): void {
-    this.#guard(draft);
+    this.#owner.guard(draft);
     this.#position?.write(draft);
   }
 
@@ -114,11 +118,17 @@ export class EffectFeeder implements Feeder {
     }
     await this.close();
     const { snapshot } = await catalog.commit((draft) => {
-      this.#guard(draft);
+      this.#owner.guard(draft);
       startMemory(draft, this.#job.name, this.#connector.name);
       noteSchema(draft, this.#job.plan.columns);
     });
-    this.#position = new EffectPosition(this.#context, snapshot, this.#job.name, this.#connector.name, this.#guard);
+    this.#position = new EffectPosition(
+      this.#context,
+      snapshot,
+      this.#job.name,
+      this.#connector.name,
+      this.#owner.guard,
+    );
     return this.#position;
   }
 
@@ -172,7 +182,7 @@ export class EffectFeeder implements Feeder {
     const cursor = JSON.stringify(position.cursor);
     const delivery = { cursor, previous: undefined, reset: false, refuse() {}, statuses: [], signal };
     const deliver = (): Promise<void> => sink.deliver({ ...delivery, changes: callsOf(calling, changes) });
-    await (this.#live ? this.#live.prioritise(deliver) : deliver());
+    await (this.#owner.live ? this.#owner.live.prioritise(deliver) : deliver());
     this.#logSkipped(skipped);
   }
 
@@ -218,7 +228,7 @@ export class EffectFeeder implements Feeder {
     const hasExpired = keptFrom !== undefined && layersOf(snapshot, memory.table, until(keptFrom)).length > 0;
     const hasMoved = JSON.stringify([cursor, stored?.due]) !== JSON.stringify([position.cursor, position.due]);
     if (!failure && !handover && !hasMoved && !hasExpired && memory.unsavedBytes === 0) return;
-    if (this.#live && !failure && memory.unsavedBytes <= limits.inlineBytesMax) this.#live.recordLater();
+    if (this.#owner.live && !failure && memory.unsavedBytes <= limits.inlineBytesMax) this.#owner.live.recordLater();
     else await position.save(startTask, (draft) => noteSinkWorking(draft, this.#job.name, this.#connector.name));
   }
 
