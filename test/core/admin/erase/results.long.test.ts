@@ -12,6 +12,7 @@ import {
   eraseAnn,
   everything,
   hour,
+  neverHadAnn,
   ordersBetween,
   ordersStream,
   patiently,
@@ -20,11 +21,6 @@ import {
   traces,
   withoutAnn,
 } from "./shop.ts";
-
-const reference = async (to: number) => {
-  const made = await shopWith(withoutAnn(ordersBetween(0, to)));
-  return everything(made.project.app, made);
-};
 
 test("while records go on arriving, effects hear of those and of nothing that the erasure does", async () => {
   const made = await shopWith(ordersBetween(0, 30));
@@ -88,7 +84,7 @@ test("an erasure that is cut short at any commit is finished by the next, in fil
 
   expect(tries).toBeGreaterThan(10);
   expect(await traces(project)).toEqual([]);
-  expect(await everything(project.app, made)).toEqual(await reference(45));
+  expect(await everything(project.app, made)).toEqual(await neverHadAnn(45));
   await project.run();
   expect(calls).toEqual([]);
   expect((await project.app.verify()).faults).toEqual([]);
@@ -112,7 +108,7 @@ test("a backup whose result files an erasure has deleted is restored without the
   await project.run();
 
   expect(await traces(project)).toEqual([]);
-  expect(await everything(project.app, made)).toEqual(await reference(30));
+  expect(await everything(project.app, made)).toEqual(await neverHadAnn(30));
   expect(calls).toEqual([]);
 });
 

@@ -9,6 +9,7 @@ import {
   ann,
   eraseAnn,
   everything,
+  neverHadAnn,
   ordersBetween,
   ordersStream,
   patiently,
@@ -17,13 +18,6 @@ import {
   traces,
   withoutAnn,
 } from "./shop.ts";
-
-let reference: Promise<unknown> | undefined;
-/** What a project gives that never had Ann's orders. */
-function neverHadAnn() {
-  reference ??= shopWith(withoutAnn(ordersBetween(0, 90))).then((made) => everything(made.project.app, made));
-  return reference;
-}
 
 test("with no run, every kind of job ends as if it never had the records, and no file holds them", async () => {
   // Files go to the store, and so into the cache, from a few rows up.
@@ -52,7 +46,7 @@ test("with no run, every kind of job ends as if it never had the records, and no
   expect(report.jobs.filter(({ recomputed, expired }) => recomputed.length > 0 && expired.length === 0)).toHaveLength(
     8,
   );
-  expect(await everything(project.app, made)).toEqual(await neverHadAnn());
+  expect(await everything(project.app, made)).toEqual(await neverHadAnn(90));
   expect((await (await project.app.view(view.id)).snapshot()).rows).toHaveLength(2);
   await expect(project.app.view(hers.id)).rejects.toThrow("There is no view");
   await project.run();
@@ -67,7 +61,7 @@ test("beside a live run, its ticks, state and views are rid of the records too, 
   const { app } = project;
   const view = await app.view({ stream: "orders", groupBy: ["email"], aggregates: { n: { fn: "count" } } });
   const counts = async () => (await view.snapshot()).rows.map(({ n }) => n);
-  const expected = await neverHadAnn();
+  const expected = await neverHadAnn(90);
   await project.live(async () => {
     for (let n = 70; n < 86; n += 4) {
       await app.append(orders, ordersBetween(n, n + 4));

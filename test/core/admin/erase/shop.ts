@@ -138,3 +138,13 @@ export async function shopWith(rows, options = {}) {
   await project.run();
   return { ...made, orders, project };
 }
+
+const references = new Map<number, Promise<unknown>>();
+
+/** All that a project gives which had the first orders, but never Ann's. */
+export function neverHadAnn(orders: number) {
+  const compute = () =>
+    shopWith(withoutAnn(ordersBetween(0, orders))).then((made) => everything(made.project.app, made));
+  if (!references.has(orders)) references.set(orders, compute());
+  return references.get(orders);
+}
