@@ -5,6 +5,7 @@ import type { JobSpec } from "../../core/builder/job.ts";
 import { jobIn } from "../../core/catalog/job/read.ts";
 import { type Snapshot, timeOf } from "../../core/catalog/snapshot.ts";
 import { batchesBetween, coverageOf } from "../../core/catalog/stream/coverage.ts";
+import { countErased } from "../../core/catalog/stream/erasures.ts";
 import { streamIn } from "../../core/catalog/stream/read.ts";
 import { stalenessOf } from "../../core/engine/staleness.ts";
 import { statuses } from "../../core/engine/status.ts";
@@ -113,8 +114,10 @@ export class Metrics {
       all.backlog.labels(name).set(stream.unread);
       for (const kind of ["lost", "skipped"])
         all.holes.labels(name, kind).set(stream.holes.filter((hole) => hole.kind === kind).length);
+      // A counter that falls is taken to have started again, so erased messages still count as read.
+      const erased = countErased(snapshot, name);
       for (const outcome of ["accepted", "rejected", "tombstones"] as const)
-        all.records.labels(name, outcome).inc(stream[outcome]);
+        all.records.labels(name, outcome).inc(stream[outcome] + erased[outcome]);
       all.dropped.labels(name).inc(stream.erased?.dropped ?? 0);
       all.erasures.labels(name).set(stream.erased?.unfinished ?? 0);
     }

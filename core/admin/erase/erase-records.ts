@@ -1,6 +1,6 @@
 import { assert } from "../../base/errors.ts";
 import { withRetries } from "../../base/supervise.ts";
-import type { Batch, Segment } from "../../catalog/entries.ts";
+import type { Batch } from "../../catalog/entries.ts";
 import { unguarded } from "../../catalog/leases.ts";
 import { retireUnlisted } from "../../catalog/objects.ts";
 import { includesOffsets, isEmpty, type Offsets, unionOffsets } from "../../catalog/offsets.ts";
@@ -18,7 +18,7 @@ import { replaceSegments } from "../../catalog/stream/segments.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { RunContext } from "../../scheduler/run.ts";
 import { archive } from "../../storage/archive/archive.ts";
-import { eraseFromSegment } from "../../storage/erased/erase-segment.ts";
+import { eraseFromSegment, type ListedSegment } from "../../storage/erased/erase-segment.ts";
 import { findErased, type Matcher, matcherOf } from "../../storage/erased/find-erased.ts";
 import { inLogParts } from "../../storage/erased/log-parts.ts";
 import { purgeLog } from "../../storage/erased/purge-log.ts";
@@ -107,7 +107,7 @@ async function eraseFromSegments(
     const matcher = await currentMatcher(task, snapshot, stream);
     const total = done + segments.length;
     for (const segment of segments) {
-      await task.scoped(() => replaceIfFound(task, snapshot, stream, erasure, segment, matcher));
+      await task.scoped(() => replaceIfFound(task, { snapshot, stream, segment }, erasure, matcher));
       clean = unionOffsets([clean, segment.offsets]);
       onProgress?.({ task: `Erasing from ${stream.name}`, done: ++done, total });
     }
@@ -117,13 +117,12 @@ async function eraseFromSegments(
 
 async function replaceIfFound(
   task: StorageTask,
-  snapshot: Snapshot,
-  stream: StreamSpec,
+  listed: ListedSegment,
   erasure: Erasure,
-  segment: Segment,
   matcher: Matcher,
 ): Promise<void> {
-  const erased = await eraseFromSegment(task, snapshot, stream, segment, matcher);
+  const { stream, segment } = listed;
+  const erased = await eraseFromSegment(task, listed, matcher);
   if (!erased) return;
   // The pages above the segment go too, and with them its keys' bounds.
   const unpack = await planUnpackingTo(task.pages, await task.catalog.snapshot(), stream.name, segment);

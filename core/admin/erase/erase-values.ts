@@ -4,6 +4,7 @@ import type { Ranges } from "../../base/time/ranges.ts";
 import type { Counts } from "../../catalog/entries.ts";
 import { unfinishedErasures } from "../../catalog/stream/erasures.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { checkColumnChange } from "../../storage/archive/column-change.ts";
 import type { StorageTask } from "../../storage/tasks/task.ts";
 import type { EraseContext } from "./context.ts";
 import { finishErasure } from "./erase.ts";
@@ -12,7 +13,7 @@ import { finishErasures, finishRecords, whileErasing } from "./finish-erasures.t
 import { type GivenValues, givenValues, type Selection } from "./given-values.ts";
 import { planRules } from "./plan-rules.ts";
 import { type PlannedErasure, remember } from "./remember.ts";
-import type { EraseReport } from "./reports.ts";
+import type { EraseReport, Removed } from "./reports.ts";
 import { sumRemovals, survey } from "./survey.ts";
 import { findUnlisted } from "./unlisted-objects.ts";
 import { unreachedBy } from "./unreached.ts";
@@ -61,11 +62,13 @@ function withValues<T>(
 }
 
 async function plan(
-  { context, project, onProgress }: Caller,
+  { context, project, signal, onProgress }: Caller,
   task: StorageTask,
   { stream, sealed, hasSite }: EraseRequest,
   given: GivenValues,
 ): Promise<{ planned: PlannedErasure; report: EraseReport }> {
+  // An erasure may archive, which must not turn records into rejects because of a slip in the config.
+  await checkColumnChange(context, stream, signal);
   const snapshot = await task.snapshot();
   const onSearched = (done: number, total: number): void =>
     onProgress?.({ task: `Searching ${stream.name}`, done, total });
@@ -97,10 +100,6 @@ async function plan(
   };
 }
 
-function removedBy(
-  { accepted, rejected, tombstones }: Counts,
-  times: Ranges,
-  segments: number,
-): Pick<EraseReport, "records" | "rejects" | "tombstones" | "segments" | "times"> {
+function removedBy({ accepted, rejected, tombstones }: Counts, times: Ranges, segments: number): Removed {
   return { records: accepted, rejects: rejected, tombstones, segments, times: times.map(formatRange) };
 }

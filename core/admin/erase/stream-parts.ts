@@ -33,7 +33,7 @@ export async function visitParts(
   const segments = await findSegmentsWhere(task.pages, snapshot, stream.name, () => true);
   for (const [at, segment] of segments.entries()) {
     if (isDone()) return;
-    await inSegmentParts(task, snapshot, stream, segment, (part) => visit(part, segment));
+    await inSegmentParts(task, { snapshot, stream, segment }, (part) => visit(part, segment));
     onProgress(at + 1, segments.length + 1);
   }
   if (isDone()) return;

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { type ContinuumError, invalid } from "../../base/errors.ts";
 import type { Progress } from "../../base/progress.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { recordDropped } from "../../catalog/stream/erased-values.ts";
+import { checkNothingErasedSince, recordDropped } from "../../catalog/stream/erased-values.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
 import { recordIngestedFiles } from "../../catalog/stream/transitions.ts";
 import { columnOf } from "../../plan/expressions/row-ref.ts";
@@ -108,8 +108,11 @@ async function ingestFiles(ingestion: Ingestion, files: readonly InputFile[]): P
     firstOffset += report.accepted + report.rejected + (report.dropped ?? 0);
   }
   await destination.commit(
-    // Another command may have ingested one of them in the meantime.
-    (snapshot) => refuseIngested(ingestion, snapshot, taken),
+    // Another command may have ingested one of them in the meantime, or erased a value that they have.
+    (snapshot) => {
+      refuseIngested(ingestion, snapshot, taken);
+      checkNothingErasedSince(snapshot, stream.name, before.stamp);
+    },
     (draft) => {
       recordIngestedFiles(draft, stream.name, [...taken.keys()]);
       recordDropped(draft, stream.name, droppedFrom(reports));

@@ -2,7 +2,6 @@ import { limits } from "../../base/limits.ts";
 import type { Batch, Segment } from "../../catalog/entries.ts";
 import { offsetsOf, partitionKeyOf } from "../../catalog/offsets.ts";
 import type { MeasuredSpan } from "../../catalog/stream/confirmed-time.ts";
-import { checkNothingErasedSince } from "../../catalog/stream/erased-values.ts";
 import { expiryNoteIn } from "../../catalog/stream/expiry-note.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
 import { listSegment } from "../../catalog/stream/segments.ts";
@@ -23,7 +22,6 @@ export async function toArchive(task: StorageTask, stream: StreamSpec): Promise<
   const onTimeUntil = clock.now() + limits.futureMs + 1;
   const segments: Segment[] = [];
   const measuredSpans: MeasuredSpan[] = [];
-  let filteredAt = Infinity;
 
   return {
     source: source.id,
@@ -41,13 +39,11 @@ export async function toArchive(task: StorageTask, stream: StreamSpec): Promise<
       const expired = expiryNoteIn(catalog.latest, stream);
       segments.push(await writeSegment(task, stream, contentsOf(stream, decoded, batch, [source], expired)));
       measuredSpans.push(...spans);
-      filteredAt = Math.min(filteredAt, decoded.filteredAt);
     },
     async commit(check, note) {
       if (segments.length === 0) return;
       const { result: before, snapshot } = await catalog.commit((draft) => {
         check(draft);
-        checkNothingErasedSince(draft, stream.name, filteredAt);
         const before = streamIn(draft, stream.name);
         finishImport(draft, stream.name, source, measuredSpans);
         for (const segment of segments)

@@ -41,8 +41,8 @@ export function erasedValuesOf(snapshot: Snapshot, stream: string): ErasedValues
 }
 
 /** For a commit that lists messages from which only the values erased by `filteredAt` were left out. */
-export function checkNothingErasedSince(draft: Draft, stream: string, filteredAt: number): void {
-  if ((erasedValuesOf(draft, stream)?.stamp ?? 0) > filteredAt)
+export function checkNothingErasedSince(snapshot: Snapshot, stream: string, filteredAt: number): void {
+  if ((erasedValuesOf(snapshot, stream)?.stamp ?? 0) > filteredAt)
     throw conflict(`Records of "${stream}" were erased while others were being read.`);
 }
 

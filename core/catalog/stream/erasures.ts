@@ -38,12 +38,17 @@ export interface Removal extends Counts {
 }
 
 /** A stream's erasures, oldest first. */
-export function erasuresOf(snapshot: Snapshot, stream: string): Erasure[] {
+function erasuresOf(snapshot: Snapshot, stream: string): Erasure[] {
   return snapshot.all("erasure", stream).toSorted((a, b) => a.stamp - b.stamp);
 }
 
 export function unfinishedErasures(snapshot: Snapshot, stream: string): Erasure[] {
   return erasuresOf(snapshot, stream).filter(({ stage }) => stage !== "done");
+}
+
+/** All the messages that a stream's erasures have removed from its tiers. */
+export function countErased(snapshot: Snapshot, stream: string): Counts {
+  return sumCounts(snapshot.all("erasure", stream).map(({ removed }) => removed));
 }
 
 /** Covers the event times of the records that have been erased from a stream after a stamp. */

@@ -27,6 +27,13 @@ export interface Part extends Searched {
   measure(found: Table): Promise<Removal>;
 }
 
+/** A segment, as a snapshot lists it. */
+export interface ListedSegment {
+  readonly snapshot: Snapshot;
+  readonly stream: StreamSpec;
+  readonly segment: Segment;
+}
+
 /** A segment's files at some of its offsets, with the columns that they were written with. */
 interface Files {
   readonly asWritten: StreamSpec;
@@ -36,13 +43,8 @@ interface Files {
   readonly outcomes: Relation;
 }
 
-async function filesOf(
-  task: ScanTask,
-  snapshot: Snapshot,
-  stream: StreamSpec,
-  segment: Segment,
-  offsets: Offsets,
-): Promise<Files> {
+async function filesOf(task: ScanTask, listed: ListedSegment, offsets: Offsets): Promise<Files> {
+  const { snapshot, stream, segment } = listed;
   const columns = schemaIn(snapshot, segment.schema);
   const { table, ...plain } = stream;
   // A segment from before the stream was a table has no `_change`.
@@ -72,13 +74,12 @@ export async function measureAt(sql: Session, stream: StreamSpec, table: Relatio
 /** Visits a segment's messages in pieces that fit in memory. A piece that doesn't is visited again, in halves. */
 export function inSegmentParts<T>(
   task: ScanTask,
-  snapshot: Snapshot,
-  stream: StreamSpec,
-  segment: Segment,
+  listed: ListedSegment,
   visit: (part: Part) => Promise<T>,
 ): Promise<T[]> {
+  const { snapshot, stream, segment } = listed;
   return inPieces(task, stream, segment, async ({ offsets }) => {
-    const { asWritten, raw, outcomes } = await filesOf(task, snapshot, stream, segment, offsets);
+    const { asWritten, raw, outcomes } = await filesOf(task, listed, offsets);
     return visit({
       rows: unionAll(await segmentRows(task, snapshot, stream, [segment], offsets)),
       messages: raw,
@@ -94,14 +95,13 @@ export function inSegmentParts<T>(
  */
 export async function eraseFromSegment(
   task: StorageTask,
-  snapshot: Snapshot,
-  stream: StreamSpec,
-  segment: Segment,
+  listed: ListedSegment,
   matcher: Matcher,
 ): Promise<{ readonly replacements: Segment[]; readonly removal: Removal } | undefined> {
   const { sql } = task;
+  const { snapshot, stream, segment } = listed;
   const name = await sql.create(["_source INTEGER", "_partition INTEGER", "_offset BIGINT"]);
-  const counts = await inSegmentParts(task, snapshot, stream, segment, async (part) => {
+  const counts = await inSegmentParts(task, listed, async (part) => {
     const inPart = await findErased(task, stream, matcher, part);
     await sql.run(`INSERT INTO ${name} SELECT ${positions} FROM ${inPart.name}`);
     return inPart.rows;
@@ -109,11 +109,11 @@ export async function eraseFromSegment(
   const found = { name, rows: counts.reduce((sum, count) => sum + count, 0) };
   if (found.rows === 0) return undefined;
 
-  const whole = await filesOf(task, snapshot, stream, segment, segment.offsets);
+  const whole = await filesOf(task, listed, segment.offsets);
   const removal = await measureAt(sql, whole.asWritten, among(whole.outcomes, found), segment.offsets);
   const keptShare = 1 - found.rows / (segment.accepted + segment.rejected + segment.tombstones);
   const replacements = await inPieces(task, stream, segment, async ({ offsets, bytes }) => {
-    const { asWritten, rows, raw, outcomes } = await filesOf(task, snapshot, stream, segment, offsets);
+    const { asWritten, rows, raw, outcomes } = await filesOf(task, listed, offsets);
     const kept = await measureAt(sql, asWritten, without(outcomes, found), offsets);
     return writeSegment(task, asWritten, {
       batch: {

@@ -2,7 +2,8 @@ import { type Continuum, count, job, stream, sum, t, tumbling } from "continuum-
 import type { StreamOptions } from "../../../../core/plan/stream-spec.ts";
 import type { Message } from "../../../../core/ports/log.ts";
 import { second } from "../../counting.ts";
-import { type ProjectOptions, testProject } from "../../project.ts";
+import { findValue } from "../../find-value.ts";
+import { type Project, type ProjectOptions, testProject } from "../../project.ts";
 
 /** Ann is the one who asks to be erased. Her id sorts first, so it is among every file's bounds. */
 export const ann = "ann-4f9c2e71d0";
@@ -38,6 +39,8 @@ export async function rowsIn(app: Continuum): Promise<string[]> {
     .map(({ windowStart, user, total }) => `${(windowStart as Date).getTime() / 1000} ${user} ${total}`)
     .sort();
 }
+
+export const placesOfAnn = (project: Project): Promise<string[]> => findValue(ann, project.directory);
 
 export async function erasedIn(app: Continuum) {
   return (await app.status()).streams[0]?.erased;
