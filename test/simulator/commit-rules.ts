@@ -20,8 +20,15 @@ export function checkWrite(world, writer, before, after) {
   for (const file of listedFiles(after)) assert(existsSync(world.store.locate(file.key)), `${file.key} is missing`);
   const added = (kind, owner) => after.ids(kind, owner).filter((id) => !before.get(kind, id, owner));
   const removed = (kind, owner) => before.ids(kind, owner).filter((id) => !after.get(kind, id, owner));
+  // A run that finishes an erasure does a command's work.
+  const isErasing = world.streams.some(
+    ({ name }) => before.get("lease", `the erasure of "${name}"`)?.pid === writer.pid,
+  );
   const checkOwned = (lease) =>
-    assert(writer.command || before.get("lease", lease)?.pid === writer.pid, `${writer.pid} wrote without ${lease}`);
+    assert(
+      writer.command || isErasing || before.get("lease", lease)?.pid === writer.pid,
+      `${writer.pid} wrote without ${lease}`,
+    );
 
   for (const { spec } of world.streams) {
     const { name } = spec;

@@ -10,6 +10,7 @@ import { stalenessOf } from "../../core/engine/staleness.ts";
 import { jobStatus, streamStatus, todaysStatus } from "../../core/engine/status.ts";
 import { sourcesOf, upstreamJobsOf } from "../../core/operators/common/analysis/tree.ts";
 import { bag, expectJoinStates, expectRejects, showsProgress } from "../laws/agreement.ts";
+import { ErasureLaws, isErasing, timesOutOfReach } from "./erasing.ts";
 import { SealLaws } from "./sealing.ts";
 
 const rowsAt = (items, times) => bag(items.filter(({ time }) => contains(times, time)).map(({ row }) => row));
@@ -28,20 +29,23 @@ export class Laws {
   #world;
   #observer;
   #seals;
+  #erasures;
   /** What the present version has ever called final. */
   #final = { changes: 0, complete: [], expired: new Set() };
 
   constructor(world, observer) {
     [this.#world, this.#observer] = [world, observer];
     this.#seals = world.scenario.sealing && new SealLaws(world, observer);
+    this.#erasures = world.scenario.erasing && new ErasureLaws(world, observer);
   }
 
   /** The first three, which hold at every moment while records are on time. */
   async checkStep() {
     const { scenario, counts, snapshot } = this.#world;
     await this.#seals?.checkStep();
-    if (!scenario.onTime) return;
-    const changes = counts["version changed"] ?? 0;
+    await this.#erasures?.checkStep();
+    if (!scenario.onTime || isErasing(this.#world)) return;
+    const changes = (counts["version changed"] ?? 0) + (counts.erasure ?? 0);
     if (changes !== this.#final.changes) this.#final = { changes, complete: [], expired: new Set() };
     const { records, status } = this.#observer;
     for (const { stream, time, lane, offset, dropped, isRead } of records) {
@@ -53,7 +57,10 @@ export class Laws {
       assert(!hole || hole.times.from <= time, "a hole begins no later than its records");
     }
     // The reference has the lost records too, so a range that is complete without one differs from it.
-    const complete = union(this.#final.complete, status.complete);
+    const complete = subtract(
+      union(this.#final.complete, status.complete),
+      timesOutOfReach(this.#world, this.#observer.job),
+    );
     this.#final.complete = complete;
     const expected = this.#observer.expected(records);
     if (expected && complete.length > 0)
@@ -93,6 +100,7 @@ export class Laws {
     const { snapshot, streams, scenario, client } = this.#world;
     const { records, version, job, jobs } = this.#observer;
     if (!snapshot.get("job", job.name) || version !== this.#world.version) return "the newest version is not current";
+    if (isErasing(this.#world)) return "an erasure is not finished";
     if (records.some(({ dropped, isRead }) => !dropped && !isRead)) return "a record is unread";
     if (isAnyOnlyInMemory(snapshot, records)) return "a record that the log has dropped is not archived";
     if (client && !client.isConnected) return "the view's client has no answer";
@@ -152,6 +160,7 @@ export class Laws {
     if (isWhole) assert.deepEqual(status.gap, [], "only loss and expiry make a gap");
     const isCurrent = (each) => jobIn(snapshot, each).slices.every(({ version }) => version === each.version);
     if (isWhole && observer.jobs.every(isCurrent)) this.#checkAttached();
+    await this.#erasures?.checkEnd();
     const items = await observer.items();
     const rows = items.map(({ row, _id, _status }) => ({ ...row, _id, _status }));
     if (isWhole && !counts["version changed"]) this.#world.effectCalls?.checkEnd(rows);
@@ -164,7 +173,7 @@ export class Laws {
     const expected = observer.expected(records.filter(({ isRead }) => isRead));
     if (!expected) return this.#world.count("no reference");
     const uncertain = isCertain ? [] : union(status.gap, todaysStatus(snapshot, job).gap);
-    const compared = subtract([allTime], union(uncertain, outdated));
+    const compared = subtract([allTime], union(uncertain, outdated, timesOutOfReach(this.#world, job)));
     const today = (await this.#seals?.adjustedItems(items)) ?? items;
     const law = this.#seals ? "sealed plus adjustments equals the reference" : "the final rows";
     assert.deepEqual(rowsAt(today, compared), rowsAt(expected.items, compared), law);

@@ -3,13 +3,14 @@ import { parseArgs } from "node:util";
 import { launch, only } from "./launch.ts";
 import { plantedBugs } from "./planted-bugs.ts";
 
-const usage = `Usage: npm run simulate -- [--seeds 1000] [--from 1] [--jobs N] [--every-write] [--expiry | --layers | --sealing] [--plant BUG]
-       npm run simulate -- --replay SEED [--expiry | --layers | --sealing]
+const usage = `Usage: npm run simulate -- [--seeds 1000] [--from 1] [--jobs N] [--every-write] [--expiry | --layers | --sealing | --erasing] [--plant BUG]
+       npm run simulate -- --replay SEED [--expiry | --layers | --sealing | --erasing]
 
   --every-write  In place of a seed's own faults, crash before and after each of its writes in turn.
   --expiry       Keep the archive for so short a time that records expire.
   --layers       Use plans that read tables and other jobs.
   --sealing      Seal and unseal the job, among late records.
+  --erasing      Erase a person, whose records go on arriving.
   --plant        Put a bug into the engine, and stop at the first seed that finds it: ${Object.keys(plantedBugs).join(", ")}.
   --replay       Play one seed, and print all that happens.`;
 
@@ -25,12 +26,13 @@ const { values } = parseArgs({
     expiry: { type: "boolean" },
     layers: { type: "boolean" },
     sealing: { type: "boolean" },
+    erasing: { type: "boolean" },
   },
 });
 const [count, from, jobs, replay] = [values.seeds, values.from, values.jobs, values.replay ?? 1].map(Number);
 const edits = values.plant === undefined ? [] : plantedBugs[values.plant]?.edits;
 const areCounts = [count, from, jobs, replay].every((number) => Number.isSafeInteger(number) && number >= 1);
-if (!edits || !areCounts || [values.expiry, values.layers, values.sealing].filter(Boolean).length > 1) {
+if (!edits || !areCounts || [values.expiry, values.layers, values.sealing, values.erasing].filter(Boolean).length > 1) {
   console.error(usage);
   process.exit(2);
 }
@@ -46,6 +48,7 @@ await launch(values.replay ? [only(replay)] : shares, {
   expiry: values.expiry,
   layers: values.layers,
   sealing: values.sealing,
+  erasing: values.erasing,
   edits,
   onOutcome({ name, counts, writes, failure }) {
     for (const [what, times] of Object.entries({ ...counts, writes })) totals[what] = (totals[what] ?? 0) + times;

@@ -13,10 +13,12 @@ import { offsetsRead } from "../../core/catalog/stream/coverage.ts";
 import { streamIn } from "../../core/catalog/stream/read.ts";
 import { rowsTable } from "../../core/engine/compute/tables.ts";
 import { inputStatus, jobStatus, statuses } from "../../core/engine/status.ts";
-import { names } from "../../core/sql/text.ts";
+import { names, parquet } from "../../core/sql/text.ts";
+import { findSegmentsWhere } from "../../core/storage/index/read-segments.ts";
 import { readResults } from "../../core/storage/results/read-results.ts";
 import { evaluate } from "../laws/agreement.ts";
 import { TooLarge } from "../laws/plan-twins.ts";
+import { isErased } from "./erasing.ts";
 
 /** Reads the project while the world stands still, past every fault, and works out what it should find. */
 export class Observer {
@@ -86,6 +88,18 @@ export class Observer {
     return found.map((row) => ({ row: read(row), time: Number(row.at(-2)), _id: row.at(-1) }));
   }
 
+  /** The `k` and `v` in a stream's segments, read past the engine's own filter. */
+  archivedRows({ name }) {
+    return this.task(async (task) => {
+      const segments = await findSegmentsWhere(task.pages, this.#world.snapshot, name, () => true);
+      if (segments.length === 0) return [];
+      const rows = await task.sql.rows(
+        `SELECT k, v::INTEGER FROM ${parquet(await task.localPaths(segments.map(({ file }) => file)))}`,
+      );
+      return rows.map(([k, v]) => ({ k, v }));
+    });
+  }
+
   task(work) {
     return this.#runtime.tasks.run(undefined, work);
   }
@@ -98,9 +112,10 @@ export class Observer {
     return [...own, ...inputStatus(snapshot, this.job.plan, extents).outdated];
   }
 
-  /** Every record, but for those that left the log before any checkpoint could note them. */
+  /** Every record, but for those that left the log before any checkpoint could note them, and those that are erased. */
   get records() {
     return this.#world.log.records.flatMap((record) => {
+      if (isErased(this.#world, record)) return [];
       const entry = streamIn(this.#world.snapshot, record.stream);
       const lane = partitionKeyOf(
         entry.sources.find(({ identity }) => identity === record.topicId)?.id,

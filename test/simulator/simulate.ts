@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { limits } from "../../core/base/limits.ts";
 import { confirmation } from "../../core/catalog/stream/confirmed-time.ts";
 import { contentOf } from "../laws/tables.ts";
+import { erasingCommand } from "./erasing.ts";
 import { Laws } from "./laws.ts";
 import { Observer } from "./observer.ts";
 import { sealingCommand } from "./sealing.ts";
@@ -145,6 +146,7 @@ class Simulation {
       },
       seal: sealingCommand(world, upset),
       unseal: sealingCommand(world, upset),
+      erase: erasingCommand(world, upset),
       archive: (app, _, signal) => app.archive({ signal }),
       "run once": (app, _, signal) => app.run({ once: true, signal }),
     }[upset.kind];
@@ -186,8 +188,8 @@ class Simulation {
     const isUnfed = snapshot
       .ids("sink", "subject")
       .some((name) => !snapshot.get("lease", `sink "${name}" of job "subject"`));
-    // Nobody takes over the lease of a dead process's cache.
-    const ofWork = snapshot.ids("lease").filter((name) => !name.startsWith("cache "));
+    // Nobody takes over the lease of a dead process's cache, or of an erasure that it had not begun.
+    const ofWork = snapshot.ids("lease").filter((name) => !/^(cache|the erasure) /.test(name));
     return isFailing || isUnfed || ofWork.some((name) => isDead(snapshot.get("lease", name)))
       ? "a lease or a sink has not come back"
       : undefined;

@@ -46,6 +46,13 @@ test("a sealed row never changes, and with its adjustments it is the reference's
   expect(happened).toEqual(expect.arrayContaining(["sealed", "unsealed", "adjustment"]));
 });
 
+test("an erased record never returns", { timeout }, async () => {
+  const outcomes = await launch([[{ from: 2, to: 6, step: 1 }]], { erasing: true });
+  expect(failuresOf(outcomes)).toEqual([]);
+  const happened = outcomes.flatMap(({ counts }) => Object.keys(counts));
+  expect(happened).toEqual(expect.arrayContaining(["erasure", "dropped", "search of every byte"]));
+});
+
 test("a crash before or after any write of a run loses nothing", { timeout }, async () => {
   const outcomes = await launch([only(16)], { everyWrite: true });
   expect(outcomes.length).toBeGreaterThan(30);

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { limits } from "../../core/base/limits.ts";
+import { checkShown, isErased } from "./erasing.ts";
 
 const reconnectMsMax = 30;
 
@@ -82,10 +83,12 @@ export class ViewClient {
     this.#shown = snapshot;
     world.say(`the client sees ${snapshot.status} ${snapshot.rows.map(({ k, count }) => `${k}=${count}`).join(" ")}`);
     world.count("view update");
+    checkShown(world, "the view", snapshot.rows);
     if (hasWaited && snapshot.status === "stale") return world.count("view given as stale");
+    const isGone = (record) => record.dropped || isErased(world, record);
     for (const { k, count } of before) {
       const now = snapshot.rows.find((row) => row.k === k)?.count ?? 0;
-      const lost = world.log.records.filter((each) => each.stream === this.stream && each.row.k === k && each.dropped);
+      const lost = world.log.records.filter((each) => each.stream === this.stream && each.row.k === k && isGone(each));
       assert(now >= count - lost.length, `a view never steps back, but the count of ${k} fell from ${count} to ${now}`);
     }
   }

@@ -6,6 +6,7 @@ import timers from "node:timers/promises";
 import { DuckDBConnection } from "@duckdb/node-api";
 // Loaded now, since a first load in the middle of a seed would take turns that a replay's doesn't.
 import "apache-arrow";
+import { withErasing } from "./erasing.ts";
 import { withLayers } from "./layers.ts";
 import { scenarioOf, withExpiry } from "./scenario.ts";
 import { withSealing } from "./sealing.ts";
@@ -18,7 +19,7 @@ DuckDBConnection.prototype.interrupt = () => {};
 timers.setImmediate = () => access(".");
 syncBuiltinESMExports();
 
-const { seeds, scratch, trace, everyWrite, expiry, layers, sealing } = JSON.parse(process.argv[2]);
+const { seeds, scratch, trace, everyWrite, expiry, layers, sealing, erasing } = JSON.parse(process.argv[2]);
 const play = async (seed, scenario, name = String(seed)) => {
   if (trace) console.error(JSON.stringify({ ...scenario, steps: undefined }));
   await restockDatabases(scratch);
@@ -29,7 +30,8 @@ const play = async (seed, scenario, name = String(seed)) => {
 
 for (const { from, to, step } of seeds) {
   for (let seed = from; seed < to; seed += step) {
-    const variant = (expiry && withExpiry) || (layers && withLayers) || (sealing && withSealing);
+    const variant =
+      (expiry && withExpiry) || (layers && withLayers) || (sealing && withSealing) || (erasing && withErasing);
     const scenario = variant ? variant(scenarioOf(seed), seed) : scenarioOf(seed);
     if (!everyWrite) {
       await play(seed, scenario);

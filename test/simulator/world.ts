@@ -8,6 +8,7 @@ import { allStreamsOf } from "../../core/operators/common/analysis/tree.ts";
 import { planOf, streamsAndTablesOf } from "../laws/plan-twins.ts";
 import { checkWrite } from "./commit-rules.ts";
 import { EffectCalls } from "./effect-calls.ts";
+import { callsBesideErasures, watchErasures } from "./erasing.ts";
 import { FaultyLog } from "./faulty-log.ts";
 import { Random } from "./random.ts";
 import { partitions } from "./scenario.ts";
@@ -49,7 +50,8 @@ export class World {
   constructor(scenario, seed, root, say = (_line) => {}) {
     const streams = streamsAndTablesOf(scenario, scenario.streamOptions);
     Object.assign(this, { scenario, root, random: new Random(~seed), sink: sinks[scenario.sink]?.() });
-    this.effectCalls = scenario.effect && new EffectCalls(scenario.effect);
+    this.effectCalls =
+      scenario.effect && (scenario.erasing ? callsBesideErasures(this) : new EffectCalls(scenario.effect));
     this.say = (line) => say(`${String(this.time.elapsed).padStart(7)} ${line}`);
     const optionsAbove = { onChange: scenario.onChange, freshness: scenario.freshnessAbove };
     this.twins = [0, 1].map((version) => planOf(recipeOf(scenario, version), streams, scenario.scale[1], optionsAbove));
@@ -117,6 +119,7 @@ export class World {
     this.say(line);
     this.#digest.update(`${this.time.elapsed} ${line}\n`);
     watchSeal(this, before, this.snapshot);
+    watchErasures(this, writer, before, this.snapshot);
     this.check(() => checkWrite(this, writer, before, this.snapshot));
   }
 
