@@ -9,7 +9,8 @@ import { sumCounts } from "./read.ts";
 import { recordRewrite } from "./transitions.ts";
 
 /** What an erasure has yet to do: remove the stream's records, compute results without them, and scrub what is left. */
-export type ErasureStage = "records" | "results" | "scrub" | "done";
+export type ErasureStage = (typeof stages)[number];
+const stages = ["records", "results", "scrub", "done"] as const;
 
 /** One use of `erase`. It never holds a value, so that any process can finish it from the hashes alone. */
 export interface Erasure {
@@ -106,9 +107,11 @@ function recordRemoval(draft: Draft, erasure: Erasure, removal: Removal): void {
   });
 }
 
-/** An erasure has finished the stage before this one. */
+/** An erasure has finished the stage before this one. It never goes back, as a process that was paused might have it. */
 export function advanceErasure(draft: Draft, erasure: Erasure, stage: ErasureStage): Erasure {
-  const advanced = put(draft, { ...erasureIn(draft, erasure), stage });
+  const current = erasureIn(draft, erasure);
+  if (stages.indexOf(stage) <= stages.indexOf(current.stage)) return current;
+  const advanced = put(draft, { ...current, stage });
   mergeOldest(draft, erasure.stream);
   return advanced;
 }
