@@ -1,6 +1,6 @@
 import { conflict, isKind } from "../base/errors.ts";
 import { formatInstant } from "../base/time/instant.ts";
-import { allTime, intersect, overlaps, type Ranges, since, union } from "../base/time/ranges.ts";
+import { allTime, intersect, overlaps, type Ranges, union } from "../base/time/ranges.ts";
 import type { JobSpec } from "../builder/job.ts";
 import type { Layer } from "../catalog/entries.ts";
 import { jobIn } from "../catalog/job/read.ts";
@@ -13,13 +13,14 @@ import { EarlierEvaluations } from "../engine/publish/earlier-evaluations.ts";
 import { StagedResults } from "../engine/publish/staged-results.ts";
 import { adjustedRows } from "../engine/seal/adjust.ts";
 import { hashRows } from "../engine/seal/hash-rows.ts";
+import { linesByRow } from "../engine/seal/plan-sealed-erasure.ts";
 import { readSealHistory, type Seal, standingSeals } from "../engine/seal/seal-history.ts";
 import { adjustedTable, causeFlags } from "../engine/seal/tables.ts";
 import { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import { ledgerTable } from "../operators/results/ledger.ts";
 import { rowMarks } from "../sql/changes.ts";
 import { conformed } from "../sql/convert.ts";
-import { inRanges, names, unionAll } from "../sql/text.ts";
+import { during, names, unionAll } from "../sql/text.ts";
 import { layersOf, readResults } from "../storage/results/read-results.ts";
 import { writeResults } from "../storage/results/write-results.ts";
 import type { StorageTask } from "../storage/tasks/task.ts";
@@ -88,8 +89,7 @@ function rebuildAdjusted(
 ): Promise<string | undefined> {
   return mend(context, job, signal, async (task, snapshot, staged) => {
     const { columns } = job.plan;
-    const ledger = await readResults(task, snapshot, ledgerTable(job), since(times[0]?.from ?? allTime.from));
-    const lines = `(SELECT * REPLACE (_row_time AS _time, _row_id AS _id) FROM ${ledger} WHERE ${inRanges("_row_time", times)})`;
+    const lines = during(await linesByRow(task, snapshot, job), times);
     const last = `(FROM ${lines} QUALIFY row_number() OVER (PARTITION BY ${rowMarks} ORDER BY _sequence DESC) = 1)`;
     const sealed = await readResults(task, snapshot, rowsTable(job), times);
     const today = unionAll([

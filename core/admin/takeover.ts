@@ -12,7 +12,7 @@ import { explainSinkFailure, sinkContextOf } from "../engine/sinks/connection.ts
 import { planDelivery } from "../engine/sinks/plan-delivery.ts";
 import { countRejects, rejectsOf } from "../engine/sinks/sink-rejects.ts";
 import { callsInBetween, isBehind, lagBehind, stuckCalls, unreadBacklog } from "../engine/sinks/takeover/lags.ts";
-import { lossBy, type Obstacle } from "../engine/sinks/takeover/losses.ts";
+import { changedSealedRows, lossBy, type Obstacle } from "../engine/sinks/takeover/losses.ts";
 import { moveSink } from "../engine/sinks/takeover/move-sink.ts";
 import { type OldJob, oldJobOf } from "../engine/sinks/takeover/old-job.ts";
 import { planTakeover } from "../engine/sinks/takeover/plan-takeover.ts";
@@ -60,7 +60,7 @@ export async function takeOver(
 async function checkAndMove(taking: Taking, sinks: readonly SinkConnector<never>[]): Promise<void> {
   const { context, job, old, force } = taking;
   try {
-    const loss = force ? undefined : lossBy(context.catalog.latest, job, old, sinks);
+    const loss = force ? undefined : (lossBy(context.catalog.latest, job, old, sinks) ?? (await compareSealed(taking)));
     if (loss) throw invalid(loss.problem, loss.remedy);
     for (const sink of sinks) await checkSink(taking, sink);
     for (const each of [...allUpstreamJobsOf(job.plan), job])
@@ -70,6 +70,12 @@ async function checkAndMove(taking: Taking, sinks: readonly SinkConnector<never>
   }
   const inStepBy = context.clock.now() + limits.takeoverStepWaitMs;
   await commitWhenClear(taking, job, (draft) => moveSinks(taking, draft, context.clock.now() < inStepBy));
+}
+
+function compareSealed({ context, job, old, signal }: Taking): Promise<Obstacle | undefined> {
+  return withRetries(context, `taking over from "${old.name}"`, signal, () =>
+    context.tasks.run(signal, async (task) => changedSealedRows(task, await task.snapshot(), job, old)),
+  );
 }
 
 /** Ends an error's remedy with how things stand. */

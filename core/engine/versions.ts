@@ -25,7 +25,7 @@ import { processesOf, sourcesOf, upstreamJobsOf } from "../operators/common/anal
 import type { JobPlan } from "../operators/common/evaluation/evaluation.ts";
 import type { Step } from "../operators/step.ts";
 import { timesNeedingExpired } from "./refresh/expiry-gaps.ts";
-import { checkSealedColumns } from "./seal/sealed-columns.ts";
+import { checkFitsSeal } from "./seal/check-new-code.ts";
 import { stalenessOf } from "./staleness.ts";
 import { planStateReset } from "./state-reset.ts";
 import { inputStatus } from "./status.ts";
@@ -50,7 +50,7 @@ export function checkRollback(snapshot: Snapshot, job: JobSpec, rollback: boolea
 /** Makes this code the job's current version. What was not complete is recomputed; the rest stays, outdated. */
 export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void {
   checkRollback(draft, job, rollback);
-  checkSealedColumns(draft, job);
+  checkFitsSeal(draft, job);
   for (const above of upstreamJobsOf(job.plan)) noteGapsAhead(draft, above);
   const entry = jobIn(draft, job);
   const earlierText = draft.get("plan", job.name);

@@ -49,8 +49,7 @@ export class AutomaticSeals {
 
     const { seals } = await tasks.run(signal, (task) => seal(task, job, { to, asOf: due.asOf, guard }));
     const rows = seals.reduce((sum, each) => sum + each.rows, 0);
-    if (rows > 0)
-      logger.info({ job: job.name, rows }, `Sealed ${rows} rows of "${job.name}", up to ${formatInstant(to)}.`);
+    if (rows > 0) logger.info({ job: job.name, rows }, `Sealed the rows of "${job.name}" up to ${formatInstant(to)}.`);
   }
 
   /** The other statuses pass by themselves. */

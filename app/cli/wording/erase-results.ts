@@ -22,7 +22,7 @@ export function describeResultsErased({ jobs = [], dryRun }: Report): string[] {
       if (!changesSealed) return [];
       if (dryRun) return sealed.length > 0 ? `It would change sealed rows of "${job}", ${span(sealed)}.` : [];
       return sealedRows > 0
-        ? `Changed ${plural(sealedRows, "sealed row")} of "${job}", and recorded that among its seals.`
+        ? `Took the records out of ${plural(sealedRows, "row")} of "${job}" at sealed times, and recorded that among its seals.`
         : [];
     }),
   ];

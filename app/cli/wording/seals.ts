@@ -47,7 +47,7 @@ export function describeAdjustments(job: string, report: AdjustmentsReport): str
   const causes = Object.entries(byCause).map(([cause, rows]) => `${formatCount(rows)} by ${cause}`);
   const found =
     totalOf(report) === 0
-      ? "Today's answer is the same."
+      ? "Nothing that a run has read so far is known to change them."
       : `Today's answer has ${describeCounts(report)}: ${causes.join(", ")}.`;
   return [
     `${describeSealedTo(job, sealedTo)} ${found}`,

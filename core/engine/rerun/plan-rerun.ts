@@ -19,7 +19,7 @@ import { reachOf } from "../../operators/common/analysis/reach.ts";
 import { processesOf, sourcesOf } from "../../operators/common/analysis/tree.ts";
 import { divide, storedRowCounter } from "../compute/chunks.ts";
 import { unsavedReason } from "../expiry/unsaved-reason.ts";
-import { checkSealedColumns } from "../seal/sealed-columns.ts";
+import { checkFitsSeal } from "../seal/check-new-code.ts";
 import { affectedByVanished } from "../staleness.ts";
 import { extentOf } from "../status.ts";
 
@@ -36,7 +36,7 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
   const { plan } = job;
   const entry = jobIn(snapshot, job);
   const times = intersect(wholeWindows(plan, [range]), since(entry.keptFrom));
-  checkSealedColumns(snapshot, job);
+  checkFitsSeal(snapshot, job);
   checkCanRerun(snapshot, job, times);
 
   const countRows = storedRowCounter(snapshot, plan, entry.extents);

@@ -5,11 +5,10 @@ import type { Relation } from "../../sql/text.ts";
 import { type ResultFile, writeResults } from "../../storage/results/write-results.ts";
 import type { ReadTask } from "../../storage/tasks/task.ts";
 import { timesOfFile } from "../compute/difference.ts";
-import type { StagedResults } from "../publish/staged-results.ts";
+import type { Cause, StagedResults } from "../publish/staged-results.ts";
 
 /**
- * Tells a job's sinks and readers of a patch to rows that were sealed, and gives it as a file. They get it as a re-run's, and
- * no effect is called, since an adjustment may have been acted on already.
+ * Tells a job's sinks and readers of a patch to rows that were sealed, and gives it as a file.
  */
 export async function announceSealedChanges(
   task: ReadTask,
@@ -17,10 +16,11 @@ export async function announceSealedChanges(
   job: JobPlan,
   staged: StagedResults,
   patch: Relation,
+  cause: Cause,
 ): Promise<ResultFile | undefined> {
   const file = await writeResults(task, job.plan.columns, patch, "patch");
   if (!file) return undefined;
-  staged.noteChanged(await timesOfFile(task, file), "rerun");
-  if (hasSinks(snapshot, job.name)) await staged.queueForSinks(file, "rerun");
+  staged.noteChanged(await timesOfFile(task, file), cause);
+  if (hasSinks(snapshot, job.name)) await staged.queueForSinks(file, cause);
   return file;
 }

@@ -1,7 +1,7 @@
 import { during, names } from "../../sql/text.ts";
 import { readResults } from "../../storage/results/read-results.ts";
 import type { Evaluator } from "../operator.ts";
-import { ledgerTable } from "./ledger.ts";
+import { isForReaders, ledgerTable } from "./ledger.ts";
 import type { ResultsStep } from "./step.ts";
 
 export const resultsEvaluator: Evaluator<ResultsStep> = {
@@ -11,8 +11,7 @@ export const resultsEvaluator: Evaluator<ResultsStep> = {
     if (adjustments) {
       const { sign, cause, ...own } = columns;
       const lines = await readResults(task, snapshot, ledgerTable(job), times);
-      // An erasure is no refund, and its lines would carry the erased values into the next period.
-      return `(SELECT ${[...names(own), "_sign AS sign", "_cause AS cause", "_time", "_id"]} FROM ${lines} WHERE _cause <> 'erasure')`;
+      return `(SELECT ${[...names(own), "_sign AS sign", "_cause AS cause", "_time", "_id"]} FROM ${lines} WHERE ${isForReaders})`;
     }
     const stored = await readResults(task, snapshot, { job: job.name, name: "rows", columns }, times);
     const overlay = overlays?.get(job.name);

@@ -13,6 +13,9 @@ const lineMarks: Schema = {
   _row_id: { kind: "string", nullable: false },
 };
 
+/** The lines that other jobs read. An erasure is no refund, and its lines would carry the erased values into the next period. */
+export const isForReaders = "_cause IN ('records', 'code')";
+
 /**
  * A job's ledger, which has a line for each step from a sealed row to today's answer. A line's time is the first that
  * was not sealed when it was booked. So it falls in exactly one period, and stays there.

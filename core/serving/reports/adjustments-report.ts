@@ -14,7 +14,7 @@ import { computeWhole } from "../../engine/compute/compute.ts";
 import { rowsTable } from "../../engine/compute/tables.ts";
 import { EarlierEvaluations } from "../../engine/publish/earlier-evaluations.ts";
 import { type Adjusting, adjust } from "../../engine/seal/adjust.ts";
-import { checkSealedColumns } from "../../engine/seal/sealed-columns.ts";
+import { checkFitsSeal } from "../../engine/seal/check-new-code.ts";
 import { adjustedTable, adjustmentCauses, causeColumn } from "../../engine/seal/tables.ts";
 import { needingVanished, stalenessOf } from "../../engine/staleness.ts";
 import { firstApplying, inputStatus, todaysStatus } from "../../engine/status.ts";
@@ -51,7 +51,7 @@ export async function adjustmentsReport(
   listing: ListingOptions<RowAdjustment>,
 ): Promise<AdjustmentsReport> {
   const snapshot = await task.snapshot();
-  checkSealedColumns(snapshot, job);
+  checkFitsSeal(snapshot, job);
   const entry = jobIn(snapshot, job);
   const times = intersect(sealedTimes(entry), [range]);
   const behind = intersect(timesBehind(snapshot, job), times);

@@ -36,7 +36,7 @@ export function reportJump(logger: Logger, stream: StreamSpec, addition: Additio
   const time = formatInstant(after.newest);
   logger.warn(
     { stream: stream.name, source, partition, offset: String(span.newestOffset), time },
-    `${place} is dated ${time}, far ahead of the others, which reach ${formatInstant(previous)}. It moves the frontier, so earlier results are called complete, and later records still revise them. Nothing expires by it unless more records confirm its time.`,
+    `${place} is dated ${time}, far ahead of the others, which reach ${formatInstant(previous)}. It moves the frontier, so earlier results are called complete, and later records still revise them, unless a job seals them by itself. Nothing expires by it unless more records confirm its time.`,
   );
 }
 

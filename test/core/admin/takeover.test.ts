@@ -127,6 +127,17 @@ test("a takeover that dies at any commit leaves all of the old rows or all of th
   expect(survived).toBeGreaterThan(5);
 });
 
+test("it replaces no sealed row with another, though the new job has been sealed too", async () => {
+  const [old, next] = [bills({ sinks: [file] }), bills({ sinks: [file], replaces: "bills" }, { name: "v2" })];
+  const project = await testProject({ jobs: [old, next] });
+  await send(project.app, used("ann", 1, -5), used("bob", 5, -9));
+  await project.app.seal(old, { to: hour(-8) });
+  await send(project.app, used("bob", 100, -9));
+  await project.app.seal(next, { to: hour(-8) });
+  await expect(project.app.takeover(next, { from: old })).rejects.toThrow('the sealed rows of "bills", in 1 of them');
+  expect(inFile(project)).toEqual(["ann 1", "bob 5"]);
+});
+
 test("it is refused, with a remedy, until it is safe", async () => {
   const bill = billing();
   const sinks = [file, bill.sink];

@@ -7,8 +7,13 @@ import { sealedTimesIn } from "../../../catalog/job/seal.ts";
 import { claimOf } from "../../../catalog/job/sink-claims.ts";
 import { schemaIn } from "../../../catalog/schemas.ts";
 import type { Snapshot } from "../../../catalog/snapshot.ts";
+import type { JobPlan } from "../../../operators/common/evaluation/evaluation.ts";
 import type { SinkConnector } from "../../../ports/sink.ts";
-import { layersOf } from "../../../storage/results/read-results.ts";
+import { differences } from "../../../sql/differences.ts";
+import type { Relation } from "../../../sql/text.ts";
+import { layersOf, readResults } from "../../../storage/results/read-results.ts";
+import type { ReadTask } from "../../../storage/tasks/task.ts";
+import { floatNoise } from "../../publish/earlier-evaluations.ts";
 import { extentOf, inputStatus, jobStatus } from "../../status.ts";
 import type { OldJob } from "./old-job.ts";
 
@@ -26,7 +31,7 @@ export function lossBy(
   sinks: readonly SinkConnector<never>[],
 ): Obstacle | undefined {
   const refilled = sinks.filter(({ effect }) => !effect);
-  if (refilled.length === 0) return undefined;
+  if (refilled.length === 0) return lostSeal(snapshot, job, old);
   // A job that has had the sinks before only brings back the columns that their readers had then.
   const isGoingBack = refilled.every(({ name }) => claimOf(snapshot, job.name, name).movedAt !== undefined);
   return (
@@ -74,6 +79,31 @@ function lostSeal(snapshot: Snapshot, job: JobSpec, old: OldJob): Obstacle | und
   return {
     problem: `The rows of "${old.name}" before ${to} are sealed, and would be replaced by rows that are not.`,
     remedy: `Compare the two jobs there, and run "continuum seal ${job.name} --to ${to}". Or add --force.`,
+  };
+}
+
+/** A job that is sealed later than another has the late records that became the other's adjustments. */
+export async function changedSealedRows(
+  task: ReadTask,
+  snapshot: Snapshot,
+  job: JobSpec,
+  old: OldJob,
+): Promise<Obstacle | undefined> {
+  const { seal } = jobIn(snapshot, old);
+  const times = sealedTimesIn(snapshot, old.name);
+  if (!seal || times.length === 0) return undefined;
+  const columns = schemaIn(snapshot, seal.schema);
+  const rowsOf = ({ name }: JobPlan): Promise<Relation> =>
+    readResults(task, snapshot, { job: name, name: "rows", columns }, times);
+  const differs = ["a._id IS DISTINCT FROM b._id", ...differences(columns, "a", "b", floatNoise)].join(" OR ");
+  const [[count = 0] = []] = await task.sql.numbers(
+    `SELECT count(*) FROM ${await rowsOf(old)} a FULL JOIN ${await rowsOf(job)} b ON a._id = b._id WHERE ${differs}`,
+  );
+  if (count === 0) return undefined;
+  const { to } = formatRange(times[0] ?? allTime);
+  return {
+    problem: `Job "${job.name}" differs from the sealed rows of "${old.name}", in ${count} of them.`,
+    remedy: `See them with "continuum diff ${job.name} ${old.name} --to ${to}", and add --force to replace them. Any adjustments that were billed for them are then in the rows too.`,
   };
 }
 

@@ -1,4 +1,4 @@
-import { effect } from "continuum-pipeline";
+import { effect, job, sum, tumbling } from "continuum-pipeline";
 import { expect, test } from "vitest";
 import { confirmAtOnce } from "../../confirm-at-once.ts";
 import { day, jobsOf, openBooks, salesOf } from "../../engine/seal/books.ts";
@@ -52,4 +52,30 @@ test("sealed rows whose records have expired are deleted by the value that they 
   expect(await findValue(ann, project.directory)).toEqual([]);
   expect((await rows())[0]).toBe("1 b 5 sealed");
   expect(await project.app.verify()).toMatchObject({ faults: [], jobs: [{ sealsChecked: 1 }, {}] });
+});
+
+test("a sealed total loses only the erased records, and other people's adjustments to it are still billed", async () => {
+  const sales = salesOf();
+  const daily = job(
+    "daily",
+    sales.window(tumbling("1d")).aggregate(({ cents }) => ({ total: sum(cents) })),
+  );
+  const owed = daily
+    .adjustments()
+    .groupBy("cause")
+    .aggregate(({ total, sign }) => ({ total: sum(total.mul(sign)) }));
+  const { project, sell } = await openBooks([daily, job("owed", owed)]);
+  const { app } = project;
+  await sell(`1 ${ann} 100`, "1 bob 10", "2 bob 1");
+  await app.seal(daily, { to: day(2) });
+  await sell("1 bob 1000");
+
+  await erase(app, { yes: true, sealed: true });
+  await sell("1 bob 5");
+  expect(await findValue(ann, project.directory)).toEqual([]);
+  expect(await app.query(daily, { to: day(2) })).toMatchObject([{ total: 10, _status: "sealed" }]);
+  expect(await app.query("owed")).toMatchObject([{ total: 1005 }]);
+  expect((await app.adjustments(daily)).rows).toMatchObject([{ after: { total: 1015 }, cause: "records" }]);
+  expect((await erase(app, { yes: true })).jobs[0].sealedRows).toBe(0);
+  expect((await app.verify()).faults).toEqual([]);
 });

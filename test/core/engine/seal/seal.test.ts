@@ -105,6 +105,19 @@ test("new code and a re-run change no sealed row, and records and code are each 
   );
   expect((await doubled.verify()).faults).toEqual([]);
 
+  const inTokyo = salesOf()
+    .window(calendar("day", { zone: "Asia/Tokyo" }))
+    .groupBy("shop");
+  const shifted = await project.another({
+    jobs: [
+      job(
+        "daily",
+        inTokyo.aggregate(({ cents }) => ({ total: sum(cents) })),
+      ),
+    ],
+  });
+  await expect(shifted.run({ once: true })).rejects.toThrow("starts at 2026-03-02T15:00:00.000Z and goes on past that");
+
   const byShop = salesOf().window(tumbling("1d")).groupBy("shop");
   for (const [change, flow] of [
     ["has no such column", byShop.aggregate(() => ({ sales: count() }))],
@@ -117,7 +130,7 @@ test("new code and a re-run change no sealed row, and records and code are each 
   }
 });
 
-test("unsealing gives sinks today's answer, calls no effect, and moves earlier adjustments back", async () => {
+test("unsealing gives sinks today's answer, tells effects what records changed, and moves earlier adjustments back", async () => {
   const { sink, state } = choosySink(() => false);
   const called = [];
   const sinks = [sink, effect("notify", {}, ({ total }) => void called.push(total))];
@@ -133,9 +146,8 @@ test("unsealing gives sinks today's answer, calls no effect, and moves earlier a
   expect(await rows("booked")).toEqual(["2 a records 1 provisional"]);
   await project.run();
   expect([...state.rows.values()].map(({ total }) => total)).toEqual([10, 22, 1]);
-  expect(called).toHaveLength(calls);
   await sell("2 a 1");
-  expect(called.slice(calls)).toEqual([23]);
+  expect(called.slice(calls)).toEqual([22, 23]);
 
   const { seals } = await project.app.seals("daily");
   expect(seals.map(({ action, from, to, rows }) => [action, from, to, rows])).toEqual([
@@ -216,7 +228,7 @@ test("a job seals by itself as the frontier passes, and after an unseal only onc
 
   await project.app.unseal("daily", { from: day(1) });
   await sell("6 a 1");
-  expect(await sealedTo()).toBe(day(1));
+  expect(await sealedTo()).toBe(null);
   await project.app.seal("daily", { to: day(2) });
   await project.run();
   expect(await sealedTo()).toBe(day(4));
