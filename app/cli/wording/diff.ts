@@ -1,4 +1,6 @@
 import type { DiffReport, DiffRow } from "../../../core/admin/diff/reports.ts";
+import { formatRange } from "../../../core/base/time/instant.ts";
+import { allTime } from "../../../core/base/time/ranges.ts";
 import { totalOf } from "../../../core/engine/compare/reports.ts";
 import { table } from "../output/table.ts";
 import { formatCount, indent, plural, printable } from "../output/text.ts";
@@ -14,7 +16,7 @@ const lastDigitsHint =
 
 export function describeDiff(report: DiffReport): string {
   return [
-    ...[verdictOf(report), ...describeColumns(report), ...report.notes].map(printable),
+    ...[verdictOf(report), ...describeRange(report), ...describeColumns(report), ...report.notes].map(printable),
     ...describeUnreadable(report),
     ...describeUnsettled(report),
     ...describeComparison(report, "status"),
@@ -30,6 +32,14 @@ function verdictOf(report: DiffReport): string {
     : `${job} agrees with ${other} on ${plural(unchanged, "row")}.`;
 }
 
+function describeRange({ range }: DiffReport): string[] {
+  if (!range) return [];
+  if (range.from === range.to) return ["No window starts in the range."];
+  const open = formatRange(allTime);
+  const bounds = [range.from !== open.from && `from ${range.from}`, range.to !== open.to && `up to ${range.to}`];
+  return [`Range compared: ${bounds.filter(Boolean).join(" ")}.`];
+}
+
 function describeColumns({ job, other, key, compared, onlyInJob, onlyInOther }: DiffReport): string[] {
   const only = (side: string, names: readonly string[]): string[] =>
     names.length > 0 ? [`Only in ${side}, and not compared: ${names.join(", ")}.`] : [];
@@ -37,7 +47,7 @@ function describeColumns({ job, other, key, compared, onlyInJob, onlyInOther }: 
     ...(key.length > 0 ? [`Paired by: ${key.join(", ")}.`] : []),
     compared.length > 0
       ? `Compared: ${compared.join(", ")}.`
-      : "They share no other column, so no values were compared. --column matches two names.",
+      : "They share no other column, so only their keys were compared.",
     ...only(job, onlyInJob),
     ...only(other, onlyInOther),
   ];

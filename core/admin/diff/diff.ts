@@ -13,10 +13,11 @@ import type { Relation } from "../../sql/text.ts";
 import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
 import type { InputFile } from "../import/read-file.ts";
 import { mayRepeat, mayRepeatIn, refuseRepeats } from "./check-keys.ts";
+import { comparedRange } from "./compared-range.ts";
 import { jobRows, otherJobRows } from "./job-rows.ts";
 import { textColumn } from "./other-rows.ts";
 import { type OtherSide, otherSide } from "./other-side.ts";
-import { type DiffOrder, type DiffPlan, planDiff } from "./plan-diff.ts";
+import { checkSharesValues, type DiffOrder, type DiffPlan, planDiff } from "./plan-diff.ts";
 import { otherFileRows } from "./read-files.ts";
 import type { DiffReport, DiffRow } from "./reports.ts";
 import { isStray, placeOfRow } from "./survey.ts";
@@ -46,6 +47,7 @@ export async function diff(
       ? await otherFileRows(task, plan, other.name, other.files, order)
       : await otherJobRows(task, snapshot, plan, other);
   const before = await otherSide(sql, plan, read, own);
+  checkSharesValues(plan, before);
 
   const [[ownCount = 0] = []] = await sql.numbers(`SELECT count(*) FROM ${own}`);
   const statusTimes = statusOfBoth(snapshot, job, "files" in other ? undefined : other);
@@ -61,12 +63,14 @@ export async function diff(
 
   const { comparison } = await reportPairs(sql, pairs, sides, order);
   const { rows, truncated, ...counts } = comparison;
+  const compared = comparedRange(plan);
   return {
     job: job.name,
     other: other.name,
     same: pairs.rows === 0,
     unchanged: ownCount - counts.added - counts.changed,
     ...counts,
+    range: compared.range,
     key: plan.key,
     compared: Object.keys(sides.differs),
     onlyInJob: Object.keys(plan.columns).filter((name) => !before.found.includes(name)),
@@ -74,7 +78,7 @@ export async function diff(
     unsettled: await unsettledRanges(sql, pairs, statusTimes, plan.range),
     unreadable: before.survey.unreadable,
     problems: before.problems,
-    notes: before.notes,
+    notes: [...compared.notes, ...before.notes],
     rows,
     truncated,
   };

@@ -1,6 +1,7 @@
 import { invalid } from "../../base/errors.ts";
 import { t } from "../../base/schema/column.ts";
 import { mapValues, type Schema, typeIn } from "../../base/schema/data-type.ts";
+import { checkTimePattern } from "../../base/schema/time-pattern.ts";
 import { allTime, type Range } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import { coversAllTime } from "../../operators/common/analysis/output-windows.ts";
@@ -74,8 +75,10 @@ function checkColumn(job: JobSpec, columns: Schema, name: string, remedy: string
 
 /** A column that comes straight from a stream still says where in a message it was, which means nothing here. */
 function readingTypes(columns: Schema, { timeFormat, zone }: DiffOrder): Schema {
-  // Declaring a column checks its format and its zone.
-  t.timestamp({ ...(timeFormat !== undefined && { format: timeFormat }), ...(zone !== undefined && { zone }) });
+  // A spreadsheet names a month as Jan-26, which `strptime` reads as its first day.
+  if (timeFormat !== undefined) checkTimePattern(timeFormat, "month");
+  // Declaring a column checks its zone.
+  if (zone !== undefined) t.timestamp({ zone });
   return mapValues(columns, ({ origin: _origin, ...type }) =>
     type.kind === "timestamp" ? { ...type, ...(timeFormat && { format: timeFormat }), ...(zone && { zone }) } : type,
   );
@@ -88,6 +91,19 @@ export function checkHasKey(plan: DiffPlan, side: string, found: readonly string
   throw invalid(
     `${side} has no column ${listed(missing)}, which the key needs. It has: ${listed(has)}.`,
     `If it has that under another name, add --column ${missing[0]}=NAME. Or pair the rows by other columns, with --key.`,
+  );
+}
+
+/** Refuses two sides that both have values and share none, since they would agree whatever those were. */
+export function checkSharesValues(
+  { job, identity, key, columns }: DiffPlan,
+  other: { readonly name: string; readonly found: readonly string[]; readonly others: readonly string[] },
+): void {
+  const values = Object.keys(columns).filter((name) => !key.includes(name) && !identity.edges?.includes(name));
+  if (values.length === 0 || other.others.length === 0 || values.some((name) => other.found.includes(name))) return;
+  throw invalid(
+    `No value would be compared. Beside the key, "${job.name}" has ${listed(values)}, and ${other.name} has ${listed(other.others)}.`,
+    `Say which are the same, as in --column ${values[0]}=NAME. To compare only the keys, give a file that has no other column.`,
   );
 }
 

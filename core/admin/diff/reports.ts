@@ -15,6 +15,8 @@ export interface DiffReport extends Comparison<DiffRow> {
   readonly same: boolean;
   /** The rows that both sides have, with the same values. */
   readonly unchanged: number;
+  /** The range that was given, with each bound that is inside a window moved to its end. Null if all rows were compared. */
+  readonly range: TimeRange | null;
   readonly key: readonly string[];
   /** The columns that were compared, beside the key's. */
   readonly compared: readonly string[];
@@ -26,6 +28,6 @@ export interface DiffReport extends Comparison<DiffRow> {
   readonly unreadable: number;
   /** The first few of those. */
   readonly problems: readonly { readonly place: string; readonly reason: string }[];
-  /** What was assumed in reading the other side. */
+  /** What was assumed in reading the other side, and each bound that is inside a window. */
   readonly notes: readonly string[];
 }

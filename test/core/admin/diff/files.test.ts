@@ -177,6 +177,18 @@ test("a key that repeats, is missing or can't be read is refused, with examples"
   await expect(diff("day,shop\nMonday,north\n")).rejects.toThrow(/No row .* "Monday" is not/);
 });
 
+test("sides that share no value are refused, unless one has only keys", async () => {
+  const refusal = /"daily" has "orders", "total", "mean", and .* has "amount".*--column orders=NAME/s;
+  await expect(diff("day,shop,amount\n2026-03-01,north,99\n")).rejects.toThrow(refusal);
+  await expect(diff("day,windowEnd,shop,amount\n2026-03-01,2026-03-02,north,99\n")).rejects.toThrow(refusal);
+  expect(await diff("day,shop\n2026-03-02,north\n", { from: day(2), to: day(3) })).toMatchObject({
+    same: true,
+    compared: [],
+    range: { from: day(2).toISOString(), to: day(3).toISOString() },
+    notes: [],
+  });
+});
+
 test("a doubtful date or number is refused until an option settles it", async () => {
   const text = "day;shop;total\n01/03/2026;south;7.000\n";
   await expect(diff(text)).rejects.toThrow("--decimal point");
@@ -196,6 +208,17 @@ test("a day or a month names a calendar window in its own zone", async () => {
   const dates = await shared.parquet("SELECT DATE '2026-03-01' AS day, 5 AS orders");
   expect(await shared.project.app.diff("berlin-month", dates, { columns })).toMatchObject({ same: true });
   expect(await diff("day,orders\n2026-03,5\n", {}, "berlin-month")).toMatchObject({ same: true });
+  for (const options of [{}, { encoding: "utf-8" }]) {
+    const report = await diff("day,orders\nMar-26,5\n", { ...options, timeFormat: "%b-%y" }, "berlin-month");
+    expect(report).toMatchObject({ same: true, unchanged: 1, range: null });
+  }
+  await expect(diff(nightly, { timeFormat: "%d %b" })).rejects.toThrow("lacks a year or a month");
+  const shifted = await diff("day,orders\n2026-03,5\n", { from: "2026-02-01", to: "2026-03-01" }, "berlin-month");
+  expect(describeDiff(shifted)).toContain("from 2026-02-28T23:00:00.000Z up to 2026-03-31T22:00:00.000Z.");
+  expect(shifted.notes).toEqual([
+    expect.stringMatching(/^--from .* left out.* 2026-01-31T23:00:00.000Z and 2026-02-28T23:00:00.000Z/),
+    expect.stringMatching(/^--to .* compared whole.* 2026-02-28T23:00:00.000Z and 2026-03-31T22:00:00.000Z/),
+  ]);
   expect(await diff("day,orders\n2026-03,5\n", { zone: "UTC" }, "berlin-month")).toMatchObject({
     added: 1,
     removed: 1,
