@@ -25,7 +25,10 @@ export function describeCatalog({ ranges, holes, expired, erased, files }: Catal
 
 /** The end of a sentence about a stream. */
 export function describeErased({ values, removed, dropped, unfinished }: ErasedStatus): string {
-  const counts = `${plural(removed, "message")} removed, and ${formatCount(dropped)} dropped since`;
+  const counts =
+    removed === null
+      ? `a restore lost the count of messages removed${dropped > 0 ? `, and ${formatCount(dropped)} or more were dropped since` : ""}`
+      : `${plural(removed, "message")} removed, and ${formatCount(dropped)} dropped since`;
   const left = unfinished > 0 ? " An erasure is not finished yet. If its command has ended, a run finishes it." : "";
   return `has ${plural(values, "erased value")}: ${counts}.${left}`;
 }

@@ -8,7 +8,7 @@ import { slotOf, textSql } from "../../storage/erased/field-text.ts";
 import { decodeValue, jsonField } from "../../storage/source/decode/decode-value.ts";
 import type { SqlTask } from "../../storage/tasks/task.ts";
 import type { InputFile, TextOptions } from "../import/read-file.ts";
-import { type NamedField, resolveField, sameFields } from "./resolve-field.ts";
+import { listWithOthers, type NamedField, resolveField, sameFields } from "./resolve-field.ts";
 import { readValues } from "./values-file.ts";
 
 export type EraseValue = string | number | bigint | boolean | Date;
@@ -65,6 +65,8 @@ function fieldsOf(
   const twice = fields.find((field, at) => fields.slice(0, at).some((other) => sameFields([field], [other])));
   if (twice)
     throw invalid(`Column "${twice.name}" is named twice.`, "Give all of its values in one way, and under one name.");
+  const list = fields.find(({ isList }) => isList);
+  if (list && fields.length > 1) throw listWithOthers(list.name);
   return fields;
 }
 

@@ -1,13 +1,13 @@
-import { invalid } from "../../base/errors.ts";
 import { type ErasedField, type ErasureRule, erasedValuesOf } from "../../catalog/stream/erased-values.ts";
 import { declaredColumns } from "../../plan/stream-spec.ts";
 import type { Table } from "../../sql/session.ts";
 import { ident, type Relation, unionAll } from "../../sql/text.ts";
 import { columnOfField, storedTextSql } from "../../storage/erased/field-text.ts";
-import { readFields, type Searched } from "../../storage/erased/find-erased.ts";
+import { type Searched, textsIn } from "../../storage/erased/find-erased.ts";
 import { keyedHashSql } from "../../storage/erased/keyed-hash.ts";
 import { bareKeySql, isDistinctiveSql, takesWords } from "../../storage/erased/loose-texts.ts";
 import { positions } from "../../storage/source/decode/decode-sql.ts";
+import { checkExists } from "./check-field.ts";
 import type { GivenValues } from "./given-values.ts";
 import { resolveField, sameFields } from "./resolve-field.ts";
 import { type Search, visitParts } from "./stream-parts.ts";
@@ -36,7 +36,7 @@ export async function planRules(search: Search, given: GivenValues, newSecret: (
 
   // An earlier erasure may have removed the last message that had the field.
   if (!knownRule(given.fields))
-    for (const field of given.fields) if (!field.isDeclared) await checkExists(search, field);
+    for (const field of given.fields) if (!field.isDeclared) await checkExists(search, given, field);
   const plain = ruleOf(given.fields);
   const rule = { ...plain, isKeyed: plain.isKeyed || (await isKeyedBy(search, plain, given)) };
   const rules = [rule];
@@ -48,30 +48,6 @@ export async function planRules(search: Search, given: GivenValues, newSecret: (
     hashes.push(hashesOf(byKey, keys.texts.name, false));
   }
   return { rules, hashes: await task.sql.table(unionAll(hashes)) };
-}
-
-/** The position and `_hashed` of each message in which some fields can be read. */
-async function textsIn({ task, stream }: Search, fields: readonly ErasedField[], part: Searched): Promise<Relation> {
-  const { stored, parsed } = await readFields(task, stream, { fields }, part);
-  const none = `(SELECT ${positions}, NULL::VARCHAR AS _hashed FROM ${part.rows} LIMIT 0)`;
-  const all = [none, stored, parsed].flatMap((read) => (read ? `(SELECT ${positions}, _hashed FROM ${read})` : []));
-  return `(FROM ${unionAll(all)} WHERE _hashed IS NOT NULL)`;
-}
-
-/** A misspelt name matches nothing, which must not pass for an erasure. */
-async function checkExists(search: Search, field: ErasedField): Promise<void> {
-  const { task, stream } = search;
-  let isSeen = false;
-  const look = async (part: Searched): Promise<void> => {
-    isSeen ||= (await task.sql.rows(`SELECT 1 FROM ${await textsIn(search, [field], part)} LIMIT 1`)).length > 0;
-  };
-  await visitParts(search, look, () => isSeen);
-  if (isSeen) return;
-  const kept = stream.raw ? "none of its messages has" : "none of the messages that it keeps whole has";
-  throw invalid(
-    `"${stream.name}" has no column "${field.name}", and ${kept} text or an integer under that name.`,
-    `Check the spelling. Its columns are: ${Object.keys(declaredColumns(stream)).join(", ")}. Nothing was erased.`,
-  );
 }
 
 /** A few messages whose key and field agree may be chance. */
@@ -88,7 +64,7 @@ async function isKeyedBy(search: Search, rule: ErasureRule, { texts }: GivenValu
     const keyed = `(SELECT ${positions}, ${bareKeySql("try(decode(key))")} AS bare FROM ${part.messages} WHERE key IS NOT NULL)`;
     const [[agreeing = 0, all = 0, values = 0] = []] =
       await sql.numbers(`SELECT count(*) FILTER (bare = _hashed), count(*),
-      count(DISTINCT bare) FROM ${keyed} JOIN ${await textsIn(search, rule.fields, part)} USING (${positions})`);
+      count(DISTINCT bare) FROM ${keyed} JOIN ${await textsIn(search.task, search.stream, rule.fields, part)} USING (${positions})`);
     seen.agreeing += agreeing;
     seen.differing += all - agreeing;
     seen.values += values;
@@ -113,9 +89,9 @@ async function keysOfRows(
   const order = `[epoch_us(${ident(stream.time)}), _offset]`;
   const latest = await task.sql.create(["text VARCHAR", "place BIGINT[]", "is_given BOOLEAN"]);
   await visitParts(search, async (part) => {
-    const versions = `(SELECT ${key} AS text, ${order} AS place, 
-      nfc_normalize(_hashed) IN (SELECT text FROM ${given.texts.name}) AS is_given
-      FROM ${part.rows} JOIN ${await textsIn(search, given.fields, part)} USING (${positions}))`;
+    const versions = `(SELECT ${key} AS text, ${order} AS place,
+      bool_or(nfc_normalize(_hashed) IN (SELECT text FROM ${given.texts.name})) AS is_given
+      FROM ${part.rows} JOIN ${await textsIn(task, stream, given.fields, part)} USING (${positions}) GROUP BY 1, 2)`;
     await task.sql.run(
       `INSERT INTO ${latest} SELECT text, max(place), arg_max(is_given, place) FROM ${versions} GROUP BY 1`,
     );

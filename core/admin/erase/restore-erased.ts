@@ -5,8 +5,13 @@ import type { Ranges } from "../../base/time/ranges.ts";
 import { retireUnlisted } from "../../catalog/objects.ts";
 import { checkFormat } from "../../catalog/project.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
-import { erasedValuesOf, rememberValues, type WrittenValues } from "../../catalog/stream/erased-values.ts";
-import { beginErasure } from "../../catalog/stream/erasures.ts";
+import {
+  erasedValuesOf,
+  recordCountLost,
+  rememberValues,
+  type WrittenValues,
+} from "../../catalog/stream/erased-values.ts";
+import { beginErasure, unfinishedErasures } from "../../catalog/stream/erasures.ts";
 import { recordRewrite } from "../../catalog/stream/transitions.ts";
 import type { Store } from "../../ports/store.ts";
 import { parquet } from "../../sql/text.ts";
@@ -84,6 +89,8 @@ export function restoreErased(draft: Draft, backup: Snapshot, found: FoundErased
     for (const key of keys) retireUnlisted(draft, key);
     rememberValues(draft, stream, merged);
   }
+  if (merged || unfinishedErasures(backup, stream).some(({ stage }) => stage === "records"))
+    recordCountLost(draft, stream);
   // The files' times lack those of any records that were read while an erasure was searching for them.
   const unarchived = merged ? backup.all("read", stream).flatMap((batch) => batch.times) : [];
   const times = [...found.times, ...unarchived];

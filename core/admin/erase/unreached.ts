@@ -3,10 +3,12 @@ import { archivedIn, sumCounts } from "../../catalog/stream/read.ts";
 import { declaredColumns, type StreamSpec } from "../../plan/stream-spec.ts";
 import type { Log } from "../../ports/log.ts";
 import type { Store } from "../../ports/store.ts";
-import { storedTextSql } from "../../storage/erased/field-text.ts";
+import { storedItemsSql } from "../../storage/erased/field-items.ts";
+import { columnOfField, storedTextSql } from "../../storage/erased/field-text.ts";
 import type { GivenValues } from "./given-values.ts";
 import type { Unreached } from "./reports.ts";
 import type { Survey } from "./survey.ts";
+import { describePlaces } from "./value-places.ts";
 
 /** All that decides where values may outlast their erasure. */
 export interface Surroundings {
@@ -34,6 +36,7 @@ export function unreachedBy(around: Surroundings): Unreached[] {
     ["objects", inUnknownObjects(around)],
     ["sites", around.hasSite && "Other sites keep whatever they have been sent. Erase there too."],
     ["streams", inOtherStreams(around)],
+    ["streams", inNamesakes(around)],
     ["mentions", inMentions(around.mentions)],
     ["records", inUnsearchedRecords(around)],
   ];
@@ -59,22 +62,42 @@ function inUnknownObjects({ store, unknown }: Surroundings): string | false {
   );
 }
 
+function sharesTopic(a: StreamSpec, b: StreamSpec): boolean {
+  return a.topic === b.topic && a.log === b.log;
+}
+
 function inOtherStreams({ stream, streams }: Surroundings): string | false {
-  const others = streams.filter(
-    (other) => other !== stream && other.topic === stream.topic && other.log === stream.log,
-  );
+  const others = streams.filter((other) => other !== stream && sharesTopic(other, stream));
   const names = others.map(({ name }) => `"${name}"`).join(", ");
   return others.length > 0 && `The same topic is archived under other names too: ${names}. Erase from each.`;
 }
 
-function inMentions(mentions: number | undefined): string | false {
+/** A column of the same name may mean something else, so these are only suggested. */
+function inNamesakes({ stream, streams, fields }: Surroundings): string | false {
+  const names = new Set(fields.flatMap((field) => [field.name, columnOfField(stream, field) ?? field.name]));
+  const others = streams.flatMap((other) => {
+    const shared = Object.keys(declaredColumns(other)).filter((name) => names.has(name));
+    return shared.length > 0 && !sharesTopic(other, stream) ? `"${other.name}" (${shared.join(", ")})` : [];
+  });
+  return (
+    others.length > 0 &&
+    `Other streams and tables have a column of the same name: ${others.join(", ")}. They were not searched. Erase from each in which it means the same.`
+  );
+}
+
+function inMentions(mentions: Survey["mentions"]): string | false {
   if (mentions === undefined) return "Messages that stay were not searched for the values in their other fields.";
-  return mentions > 0 && `Messages that stay, though they have one of the values somewhere else in them: ${mentions}.`;
+  const { count, places } = mentions;
+  const where = places.size > 0 ? ` It is in: ${describePlaces(places)}.` : "";
+  return (
+    count > 0 && `Messages that stay, though they have one of the values somewhere else in them: ${count}.${where}`
+  );
 }
 
 /** Without its raw message, nothing says whether a record had a field that no column declares. */
 function inUnsearchedRecords({ snapshot, stream, fields }: Surroundings): string | false {
-  if (storedTextSql(declaredColumns(stream), fields) !== undefined) return false;
+  const columns = declaredColumns(stream);
+  if (storedTextSql(columns, fields) ?? storedItemsSql(columns, fields)) return false;
   const { accepted } = sumCounts(archivedIn(snapshot, stream.name).filter(({ lossless }) => !lossless));
   return (
     accepted > 0 &&

@@ -75,7 +75,7 @@ async function valuesIn(
   columns: Schema,
   { decimal }: TextOptions,
 ): Promise<{ values: Relation; notes: string[] }> {
-  const { matches } = matchColumns(columns, records);
+  const { matches } = matchColumns(columns, records, "Give the file's column that name. Nothing was erased.");
   if (matches.length === 0) throw invalid("Its rows have no columns.", "Write each as an object.");
   const normalised = await normalise(sql, records, matches, markNamed(decimal));
   await refuseTotal(sql, records);

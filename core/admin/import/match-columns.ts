@@ -37,8 +37,15 @@ export function timeColumnOf({ columns, time }: { columns: Schema; time: string 
   return type?.kind === "timestamp" ? { names: namesFor(columns, time, type), type } : undefined;
 }
 
+const streamRemedy =
+  "Rename the file's column, read it with .from(\"its name\"), or declare the stream's column .nullable().";
+
 /** Finds each column among a file's fields. A file that lacks a required one is refused. */
-export function matchColumns(columns: Schema, records: Fields): { matches: Match[]; absent: string[] } {
+export function matchColumns(
+  columns: Schema,
+  records: Fields,
+  remedy = streamRemedy,
+): { matches: Match[]; absent: string[] } {
   const { fields } = records;
   const claimed = new Set(Object.entries(columns).flatMap(([name, type]) => namesFor(columns, name, type)));
   const matches: Match[] = [];
@@ -59,10 +66,7 @@ export function matchColumns(columns: Schema, records: Fields): { matches: Match
   }
   const missing = absent.filter((name) => !columns[name]?.nullable && columns[name]?.kind !== "json");
   if (missing.length === 0 || fields.length === 0) return { matches, absent };
-  throw invalid(
-    `It has no column ${listed(missing)}. It has: ${listed(fields.map(({ name }) => name))}.`,
-    "Rename the file's column, read it with .from(\"its name\"), or declare the stream's column .nullable().",
-  );
+  throw invalid(`It has no column ${listed(missing)}. It has: ${listed(fields.map(({ name }) => name))}.`, remedy);
 }
 
 /**

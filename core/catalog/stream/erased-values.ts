@@ -32,6 +32,8 @@ export interface ErasedValues {
   readonly sealed?: { readonly count: number; readonly times: Ranges } | undefined;
   /** Messages that had an erased value when they were first read or ingested. */
   readonly dropped: number;
+  /** A restore has lost the counts of some erasures, so nothing says how many messages they removed. */
+  readonly isCountLost?: boolean | undefined;
   /** Covers the dropped messages that have yet to be purged from the log, if it is ours. */
   readonly inLog: Offsets;
 }
@@ -55,6 +57,11 @@ export function rememberValues(draft: Draft, stream: string, values: WrittenValu
   retireFile(draft, earlier?.file);
   listFile(draft, values.file);
   put(draft, stream, { dropped: 0, inLog: {}, ...earlier, ...values, stamp: draft.stamp });
+}
+
+export function recordCountLost(draft: Draft, stream: string): void {
+  const values = erasedValuesOf(draft, stream);
+  if (values) put(draft, stream, { ...values, isCountLost: true });
 }
 
 /** Some messages had an erased value. `inLog` covers them, if they were read from the log. */

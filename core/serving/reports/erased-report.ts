@@ -11,7 +11,7 @@ export function erasedReport(snapshot: Snapshot, stream: string): { readonly era
   return {
     erased: {
       values: values.hashes,
-      removed: accepted + rejected + tombstones,
+      removed: values.isCountLost ? null : accepted + rejected + tombstones,
       dropped: values.dropped,
       unfinished: unfinishedErasures(snapshot, stream).length,
     },

@@ -82,8 +82,8 @@ export interface StreamStatus {
 export interface ErasedStatus {
   /** The values that are remembered, as hashes. */
   readonly values: number;
-  /** Messages that `erase` has removed from the tiers. */
-  readonly removed: number;
+  /** Messages that `erase` has removed from the tiers. Null once a restore has lost that count. */
+  readonly removed: number | null;
   /** Messages that were left out later, when they were read or ingested. */
   readonly dropped: number;
   /** Erasures that are under way, or were cut short. A run finishes those. */

@@ -4,6 +4,7 @@ import { erasedValuesOf } from "../../catalog/stream/erased-values.ts";
 import { declaredColumns, type StreamSpec } from "../../plan/stream-spec.ts";
 import type { Relation } from "../../sql/text.ts";
 import type { ReadTask } from "../tasks/task.ts";
+import { storedItemsSql } from "./field-items.ts";
 import { storedFieldSql, storedTextSql } from "./field-text.ts";
 import { matcherOf } from "./find-erased.ts";
 import { keyedHashSql } from "./keyed-hash.ts";
@@ -12,7 +13,9 @@ import { keyedHashSql } from "./keyed-hash.ts";
 export function erasedColumnsOf(snapshot: Snapshot, stream: StreamSpec): string[] {
   const fields = erasedValuesOf(snapshot, stream.name)?.rules.flatMap((rule) => rule.fields) ?? [];
   return Object.entries(declaredColumns(stream)).flatMap(([name, type]) =>
-    fields.some((field) => storedFieldSql({ [name]: type }, field) !== undefined) ? [name] : [],
+    fields.some((field) => storedFieldSql({ [name]: type }, field) ?? storedItemsSql({ [name]: type }, [field]))
+      ? [name]
+      : [],
   );
 }
 
@@ -32,7 +35,10 @@ export async function erasedAmong(
   const { rules, hashes } = await matcherOf(task, values);
   const tests = rules.flatMap(({ fields, secret }) => {
     const text = storedTextSql(columns, fields);
-    return text === undefined ? [] : `${keyedHashSql(secret, text)} IN (SELECT hash FROM ${hashes})`;
+    const items = storedItemsSql(columns, fields);
+    const isErased = (value: string): string => `${keyedHashSql(secret, value)} IN (SELECT hash FROM ${hashes})`;
+    const erasedItems = `(SELECT coalesce(list(DISTINCT _text), []) FROM (SELECT unnest(${items}) AS _text FROM ${relation}) WHERE ${isErased("_text")})`;
+    return [...(text ? [isErased(text)] : []), ...(items ? [`list_has_any(${items}, ${erasedItems})`] : [])];
   });
   return `(FROM ${relation} WHERE ${tests.join(" OR ") || "false"})`;
 }

@@ -1,5 +1,5 @@
 import type { Value } from "../../base/live/values.ts";
-import { type DataType, originOf, type Schema, sameType, typeIn } from "../../base/schema/data-type.ts";
+import { type DataType, type Origin, originOf, type Schema, sameType, typeIn } from "../../base/schema/data-type.ts";
 import type { ErasedField } from "../../catalog/stream/erased-values.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { declaredColumns } from "../../plan/stream-spec.ts";
@@ -75,16 +75,19 @@ export function storedTextSql(columns: Schema, fields: readonly ErasedField[]): 
 
 /** SQL for a field of an accepted record, if it is a column or lies within a struct or JSON column. */
 export function storedFieldSql(columns: Schema, field: ErasedField): string | undefined {
-  const wanted = field.type.origin;
   for (const [name, type] of Object.entries(columns)) {
     if (isField(name, type, field)) return ident(name);
-    const origin = originOf(name, type);
-    if (!("path" in origin && "path" in wanted) || origin.part !== wanted.part) continue;
-    if (!origin.path.every((step, at) => step === wanted.path[at])) continue;
-    const within = memberSql(ident(name), type, wanted.path.slice(origin.path.length), field.type);
+    const path = pathWithin(originOf(name, type), field);
+    const within = path && memberSql(ident(name), type, path, field.type);
     if (within !== undefined) return within;
   }
   return undefined;
+}
+
+/** The way from a column to a field, if the field is the column or lies within it. */
+export function pathWithin(column: Origin, { type: { origin: wanted } }: ErasedField): readonly string[] | undefined {
+  if (!("path" in column && "path" in wanted) || column.part !== wanted.part) return undefined;
+  return column.path.every((step, at) => step === wanted.path[at]) ? wanted.path.slice(column.path.length) : undefined;
 }
 
 function memberSql(value: string, type: DataType, path: readonly string[], wanted: DataType): string | undefined {
@@ -95,11 +98,16 @@ function memberSql(value: string, type: DataType, path: readonly string[], wante
   return member && memberSql(`struct_extract(${value}, ${quote(next)})`, member, rest, wanted);
 }
 
+/** The name under which `withFieldsOfMessages` gives a field as it was sent. */
+export function jsonSlotOf(at: number): string {
+  return `_json${at}`;
+}
+
 /** Adds the fields, in their slots, to what `messageTexts` gives. One that is missing or doesn't fit its type is null. */
 export function withFieldsOfMessages(fields: readonly ErasedField[], texts: Relation): Relation {
-  const found = fields.map((field, at) => `${jsonOf(field)} AS _json${at}`);
+  const found = fields.map((field, at) => `${jsonOf(field)} AS ${jsonSlotOf(at)}`);
   const values = fields.map(({ type }, at) => {
-    const value = type.origin.part === "timestamp" ? "_logged" : decodeValue(type, jsonField(`_json${at}`));
+    const value = type.origin.part === "timestamp" ? "_logged" : decodeValue(type, jsonField(jsonSlotOf(at)));
     return `${value} AS ${slotOf(at)}`;
   });
   return `(SELECT *, ${values} FROM (SELECT *, ${found} FROM ${texts}))`;

@@ -1,13 +1,14 @@
 import { limits } from "../../base/limits.ts";
 import type { Schema } from "../../base/schema/data-type.ts";
-import type { ErasedValues, ErasureRule } from "../../catalog/stream/erased-values.ts";
+import type { ErasedField, ErasedValues, ErasureRule } from "../../catalog/stream/erased-values.ts";
 import { declaredColumns, type StreamSpec } from "../../plan/stream-spec.ts";
 import type { Table } from "../../sql/session.ts";
 import { parquet, type Relation, unionAll } from "../../sql/text.ts";
 import { positions } from "../source/decode/decode-sql.ts";
 import { messageTexts } from "../source/decode/message-texts.ts";
 import type { ReadTask, SqlTask } from "../tasks/task.ts";
-import { slotsOf, storedTextSql, textSql, withFieldsOfMessages } from "./field-text.ts";
+import { itemsSql, listedField, storedItemsSql } from "./field-items.ts";
+import { jsonSlotOf, slotsOf, storedTextSql, textSql, withFieldsOfMessages } from "./field-text.ts";
 import { keyedHashSql } from "./keyed-hash.ts";
 import { keyTextsSql, rejectTextsSql } from "./loose-texts.ts";
 
@@ -38,9 +39,10 @@ export async function findErased(
 ): Promise<Table> {
   const found: Relation[] = [];
   for (const rule of rules) {
-    const { stored, parsed } = await readFields(task, stream, rule, searched);
+    const { stored, storedLists, parsed } = await readFields(task, stream, rule.fields, searched);
     const texts = [
       ...(stored ? [stored] : []),
+      ...(storedLists ? [eachItem(storedLists)] : []),
       ...(parsed ? await textsOfMessages(task, rule, parsed, searched.rows) : []),
     ];
     if (texts.length === 0) continue;
@@ -53,29 +55,64 @@ export async function findErased(
   return task.sql.table(`(SELECT ${positions}, list(hash) AS hashes FROM ${unionAll([none, ...found])} GROUP BY ALL)`);
 }
 
-/** Each message is in at most one of the two, with its position and `_hashed`, the text of the rule's fields. */
-export interface FieldTexts {
+/** Messages with their positions. `_hashed` is the text of the rule's fields, and `_items` those of a list in its field. */
+interface FieldTexts {
   /** The records whose columns have the fields. */
   readonly stored: Relation | undefined;
-  /** The other messages, as they came and as `messageTexts` gives them. `_hashed` is null if a field can't be read. */
+  /** The records whose columns have such a list. */
+  readonly storedLists: Relation | undefined;
+  /** The messages that are not in `stored`, as they came and as `messageTexts` gives them. `_hashed` is null if a field can't be read. */
   readonly parsed: Relation | undefined;
 }
 
 /** Takes a rule's fields from a record's columns where it can, since that saves parsing the message. */
-export async function readFields(
+async function readFields(
   task: SqlTask,
   stream: StreamSpec,
-  { fields }: Pick<ErasureRule, "fields">,
+  fields: readonly ErasedField[],
   { rows, messages }: Searched,
 ): Promise<FieldTexts> {
   const text = storedTextSql(declaredColumns(stream), fields);
   const stored = text && `(SELECT ${positions}, ${text} AS _hashed FROM ${rows} WHERE _hashed IS NOT NULL)`;
-  if (!messages) return { stored, parsed: undefined };
-  const others = stored ? await messagesBeside(task, messages, stored) : messages;
-  if (!others) return { stored, parsed: undefined };
+  const storedItems = storedItemsSql(declaredColumns(stream), fields);
+  const storedLists = storedItems && `(SELECT ${positions}, ${storedItems} AS _items FROM ${rows})`;
+  const others = messages && stored ? await messagesBeside(task, messages, stored) : messages;
+  if (!others) return { stored, storedLists, parsed: undefined };
   const texts = await messageTexts(task, withColumns(stream, slotsOf(fields)), others);
   const read = `(SELECT ${positions}, key, value, headers, ${texts(false)})`;
-  return { stored, parsed: `(SELECT *, ${textSql(fields)} AS _hashed FROM ${withFieldsOfMessages(fields, read)})` };
+  const listed = listedField(fields);
+  const items = listed
+    ? `CASE WHEN _hashed IS NULL THEN ${itemsSql(listed.type, jsonSlotOf(0))} END`
+    : "NULL::VARCHAR[]";
+  const plain = `(SELECT *, ${textSql(fields)} AS _hashed FROM ${withFieldsOfMessages(fields, read)})`;
+  return { stored, storedLists, parsed: `(SELECT *, ${items} AS _items FROM ${plain})` };
+}
+
+function eachItem(lists: Relation): Relation {
+  return `(SELECT ${positions}, unnest(_items) AS _hashed FROM ${lists})`;
+}
+
+/**
+ * The position and `_hashed` of each message in which some fields can be read. A list gives a row that `_is_item` for each
+ * of its items. An empty one gives empty text, which is nobody's value.
+ */
+export async function textsIn(
+  task: SqlTask,
+  stream: StreamSpec,
+  fields: readonly ErasedField[],
+  searched: Searched,
+): Promise<Relation> {
+  const { stored, storedLists, parsed } = await readFields(task, stream, fields, searched);
+  const columns = `${positions}, NULL::VARCHAR AS _hashed, false AS _is_item`;
+  const all = [`(SELECT ${columns} FROM ${searched.rows} LIMIT 0)`];
+  const items = "CASE WHEN len(_items) = 0 THEN [''] ELSE _items END";
+  if (stored) all.push(`(SELECT ${positions}, _hashed, false AS _is_item FROM ${stored})`);
+  if (storedLists) all.push(`(SELECT ${positions}, unnest(${items}) AS _hashed, true AS _is_item FROM ${storedLists})`);
+  if (parsed) {
+    const texts = `(SELECT ${positions}, coalesce(${items}, [_hashed]) AS _texts, _items IS NOT NULL AS _is_item FROM ${parsed})`;
+    all.push(`(SELECT ${positions}, unnest(_texts) AS _hashed, _is_item FROM ${texts})`);
+  }
+  return `(FROM ${unionAll(all)} WHERE _hashed IS NOT NULL)`;
 }
 
 /** A format may leave out the fields that no column asks for. */
@@ -109,7 +146,7 @@ async function textsOfMessages(
   rows: Relation,
 ): Promise<Relation[]> {
   const isReject = "_hashed IS NULL AND _accepted IS NULL";
-  const { name } = await sql.table(`(SELECT ${positions}, _hashed,
+  const { name } = await sql.table(`(SELECT ${positions}, _hashed, _items,
     CASE WHEN _hashed IS NULL AND key IS NOT NULL THEN ${startOf(`coalesce(_key, ${lossyTextSql("key")})`)} END AS _loose_key,
     CASE WHEN ${isReject} THEN ${startOf(`coalesce(_text, ${lossyTextSql("value")})`)} END AS _loose_value,
     CASE WHEN ${isReject} THEN ${startOf(lossyTextSql("headers"))} END AS _loose_headers
@@ -123,6 +160,7 @@ async function textsOfMessages(
     `(SELECT ${positions}, unnest(${texts}) AS _hashed FROM ${name} WHERE ${where})`;
   return [
     `(SELECT ${positions}, _hashed FROM ${name})`,
+    eachItem(name),
     ...(keys ? [listed(keyTextsSql(rule, "_loose_key"), "_loose_key IS NOT NULL")] : []),
     ...(rejects ? [listed(rejectTextsSql(rule, "_loose_value", "_loose_headers"), hasText)] : []),
   ];

@@ -4,10 +4,11 @@ import { positionsOf, type Value } from "../../base/live/values.ts";
 import type { Range } from "../../base/time/ranges.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
 import type { ErasedValues, ErasureRule } from "../../catalog/stream/erased-values.ts";
-import type { StreamSpec } from "../../plan/stream-spec.ts";
+import { declaredColumns, type StreamSpec } from "../../plan/stream-spec.ts";
 import type { PackedMessages } from "../source/head/packed-messages.ts";
 import { type DecodingWriter, liveDecoder, type Outcome } from "../source/live-decode/decoder.ts";
 import type { TaskContext } from "../tasks/task-runner.ts";
+import { listedField, liveItems, storedItemsSql } from "./field-items.ts";
 import { columnOfField, liveText, slotsOf } from "./field-text.ts";
 import { matcherOf } from "./find-erased.ts";
 import { hashLength, keyedHash } from "./keyed-hash.ts";
@@ -22,6 +23,16 @@ interface LiveRule {
   readonly decoder: () => DecodingWriter;
   readonly parsed: (row: readonly Value[]) => string | undefined;
   readonly loose: LooseTexts;
+  readonly lists: LiveLists | undefined;
+}
+
+/** Reads the lists that messages have in a rule's field. */
+interface LiveLists {
+  /** Whether a message may have one, by what the rule's own decoder made of it. */
+  readonly isPossible: (fields: Outcome) => boolean;
+  /** Decodes the field as JSON. */
+  readonly decoder: () => DecodingWriter;
+  readonly items: ReturnType<typeof liveItems>;
 }
 
 /** Some of one partition's messages. */
@@ -56,13 +67,24 @@ export class LiveFilter {
     for (const rule of this.#rules) {
       const unread = this.#markStored(rule, outcomes);
       if (unread.size === 0) continue;
-      const writer = rule.decoder();
-      read.messages.replay(read, writer);
-      const fields = (await writer.finish(signal)).outcomes;
+      const fields = await decodeWith(rule.decoder(), read, signal);
       for (const [at, message] of bytesOf(read).entries())
         if (unread.has(at)) outcomes[at] = this.#judge(rule, outcomes[at] as Outcome, fields[at] as Outcome, message);
+      const { lists } = rule;
+      const listed = [...unread].filter((at) => outcomes[at] !== "erased" && lists?.isPossible(fields[at] as Outcome));
+      if (!lists || listed.length === 0) continue;
+      const sent = await decodeWith(lists.decoder(), read, signal);
+      for (const at of listed)
+        outcomes[at] = this.#judgeList(rule, lists, outcomes[at] as Outcome, sent[at] as Outcome);
     }
     return outcomes;
+  }
+
+  #judgeList(rule: LiveRule, lists: LiveLists, outcome: Outcome, sent: Outcome): Outcome {
+    if (typeof sent === "string") return sent === "doubtful" ? sent : outcome;
+    const items = lists.items(String(sent[0]));
+    if (items === "doubtful") return items;
+    return items.some((item) => this.#has(rule, item)) ? "erased" : outcome;
   }
 
   /** Judges the records whose columns have the rule's fields, and gives the indexes of the messages that are left. */
@@ -121,7 +143,27 @@ function liveRuleOf(stream: StreamSpec, rule: ErasureRule): LiveRule {
     decoder: liveDecoder({ ...plain, columns: slots }),
     parsed: liveText(fields, positionsOf(slots, Object.keys(slots))),
     loose: new LooseTexts(rule),
+    lists: liveListsOf(stream, rule),
   };
+}
+
+function liveListsOf(stream: StreamSpec, { fields }: ErasureRule): LiveLists | undefined {
+  const field = listedField(fields);
+  if (!field) return undefined;
+  const { table: _, ...plain } = stream;
+  const asJson = { ...field, type: { kind: "json", nullable: true, origin: field.type.origin } } as const;
+  // A database sends its JSON as text, which its format takes apart only for a column that is not text.
+  const mayBeText = stream.format !== undefined && storedItemsSql(declaredColumns(stream), fields) !== undefined;
+  return {
+    isPossible: (read) => read === "rejected" || (mayBeText && typeof read !== "string"),
+    decoder: liveDecoder({ ...plain, columns: slotsOf([asJson]) }),
+    items: liveItems(field.type),
+  };
+}
+
+async function decodeWith(writer: DecodingWriter, read: Read, signal: AbortSignal): Promise<readonly Outcome[]> {
+  read.messages.replay(read, writer);
+  return (await writer.finish(signal)).outcomes;
 }
 
 function bytesOf(read: Read): MessageBytes[] {

@@ -96,6 +96,7 @@ test.each([
   await project.reopen({ loseCache: true });
   expect(await project.app.restore(hasBackup ? backup : undefined)).toMatchObject({ missing: [], ignored: [] });
   expect(await placesOfAnn(project)).toEqual([]);
+  expect(await erasedIn(project.app)).toMatchObject({ values: 1, removed: null });
   await put(order(21, ann), order(22, "bob"));
   await project.run();
   expect(await recordsIn(project.app)).toEqual(["2 bob", "12 bob", "22 bob"]);

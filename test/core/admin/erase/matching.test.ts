@@ -4,6 +4,7 @@ import { debezium, type EraseOptions, stream, t, table } from "continuum-pipelin
 import { expect, test, vi } from "vitest";
 import type { Message } from "../../../../core/ports/log.ts";
 import { Session } from "../../../../core/sql/session.ts";
+import { erasedAmong } from "../../../../core/storage/erased/erased-among.ts";
 import { HeadRead } from "../../../../core/storage/source/head/head-read.ts";
 import { envelope } from "../../../connectors/debezium/messages.ts";
 import { second } from "../../counting.ts";
@@ -17,6 +18,8 @@ const visits = stream("visits", {
     shop: t.string().nullable(),
     price: t.decimal(6, 2).nullable(),
     born: t.timestamp().nullable(),
+    friends: t.list(t.int()).nullable(),
+    extra: t.json(),
     card: t.struct({ number: t.bigint() }).nullable(),
   },
 });
@@ -81,6 +84,24 @@ const cases: Record<string, Case> = {
       text(`Write to jo${email}.`),
       text("7;Joann Leeds;x"),
       tombstone("bob@example.com"),
+    ],
+  },
+  "a list goes if it has the value, whether or not a column declares it": {
+    where: [{ cc: email }, { friends: "042" }, { "extra.to": 7 }],
+    goes: [
+      visit({ cc: ["bob@example.com", email] }),
+      visit({ cc: [null, { a: [1] }, 1.5, true, email] }),
+      visit({ cc: email }),
+      visit({ friends: [1, 42] }),
+      visit({ friends: ["bad", "42"] }),
+      visit({ extra: { to: ["a", 7] } }),
+    ],
+    stays: [
+      visit({ cc: [`jo${email}`], bcc: [email] }),
+      visit({ cc: [[email], { email }] }),
+      visit({ cc: JSON.stringify([email]) }),
+      visit({ cc: [], friends: [421], id: 42 }),
+      visit({ extra: { to: [77], from: [7] } }),
     ],
   },
   "values are compared as their columns' types, and several columns must all match": {
@@ -152,14 +173,28 @@ test.each(Object.entries(cases))("%s", async (_, { where, goes, stays }) => {
 });
 
 test("a mistake is refused, and nothing is remembered", async () => {
-  const project = await testProject({ streams: [visits], threads: 1 });
-  await project.log.append("visits", [[visit({ id: 1, email })]]);
+  const columns = { email: t.string(), at: t.timestamp() };
+  const people = table("people", { columns, key: "email", time: "at" });
+  const project = await testProject({ streams: [visits, people], threads: 1 });
+  const cy = "cy@example.com";
+  const elsewhere = { meta: { "e-mail": cy }, cc: [cy], to: [{ is: cy }], note: `Ask ${cy}.`, seen: { [cy]: 1 } };
+  await project.log.append("visits", [[visit({ id: 1, email }), visit(elsewhere, cy)]]);
+  const places = "_key, a field whose name has the value, cc, meta.e-mail, part of the text of note, to.0.is.";
+  await expect(project.app.erase(visits, { where: { mail: cy } })).rejects.toThrow(`is in: ${places}`);
+  await project.log.append("visits", [[visit({ email: "dee@example.com", meta: { from: "eve@example.com" } })]]);
+  expect((await project.app.erase(visits, { where: { email: "eve@example.com" } })).unreached.slice(-2)).toEqual([
+    { place: "streams", detail: expect.stringContaining('"people" (email)') },
+    { place: "mentions", detail: expect.stringContaining(": 1. It is in: meta.from.") },
+  ]);
   const file = (name: string, contents: string): string => {
     writeFileSync(join(project.root, name), contents);
     return join(project.root, name);
   };
   const refusals: [EraseOptions, RegExp][] = [
-    [{ where: { emial: email } }, /no column "emial".*Its columns are: at, id/s],
+    [{ where: { emial: email } }, /no column "emial".*is in: email.*Its columns are: at, id/s],
+    [{ where: { emial: "nobody" } }, /Check the spelling/],
+    [{ where: { cc: cy, id: 1 } }, /"cc" is a list/],
+    [{ where: { friends: 1, id: 1 } }, /"friends" is a list/],
     [{ where: { id: "4.2" } }, /"id" is of type int, and "4.2" is not/],
     [{ where: { shop: "" } }, /is empty/],
     [{ where: { card: "1" } }, /"card.id"/],
@@ -167,7 +202,10 @@ test("a mistake is refused, and nothing is remembered", async () => {
     [{ where: { id: 1 }, dryRun: true } as EraseOptions, /dryRun/],
     [{ file: file("a.txt", "1\n") }, /--column/],
     [{ file: file("b.txt", "1\ntwo\n"), column: "id" }, /On line 2: Column "id"/],
-    [{ file: file("c.csv", "name,mail\nAnn,a@b\n"), column: "email" }, /no column "email". It has: "name", "mail"/],
+    [
+      { file: file("c.csv", "name,mail\nAnn,a@b\n"), column: "email" },
+      /no column "email". It has: "name", "mail".*that name/s,
+    ],
     [{ file: file("total.csv", "name,id\nAnn,1\nBob,2\nTotal,3\n"), column: "id" }, /Line 4 looks like a total/],
     [{ file: file("d.csv", "id\n"), column: "id" }, /no values/],
     [{ file: file("e.jsonl", '{"id":1}\n{"id":2\n'), column: "id" }, /On line 2: It is not valid JSON/],
@@ -212,6 +250,28 @@ test("a table's row loses every version if its latest value is erased, so that n
   await project.run();
   expect(await project.app.query(devices)).toMatchObject([{ id: 2, owner: "bob" }]);
   expect((await project.app.status()).streams[0]).toMatchObject({ accepted: 1, erased: { dropped: 2 } });
+});
+
+test("a list column is searched without raw messages, in a table's latest versions and in results", async () => {
+  const columns = { id: t.int(), at: t.timestamp(), cc: t.list(t.string()), also: t.json() };
+  const threads = table("threads", { columns, key: "id", time: "at", archive: { raw: false } });
+  const project = await testProject({ streams: [threads], threads: 1 });
+  const version = (id: number, at: number, cc: string[], also: string[] = []) => ({ id, at: second(at), cc, also });
+  const versions = [version(1, 1, ["bob"]), version(1, 2, ["bob", email, "cy"]), version(2, 1, [email])];
+  await project.app.append(threads, [...versions, version(2, 2, []), version(3, 1, [], [email])]);
+  await project.run();
+  await project.app.archive({ trim: true });
+  const report = await project.app.erase(threads, { where: { cc: email }, yes: true });
+  expect(report).toMatchObject({ records: 3, keys: 1 });
+  expect(report.unreached.at(-1)?.detail).toContain("It is in: also.");
+  expect(await project.app.erase(threads, { where: { also: email }, yes: true })).toMatchObject({ records: 1 });
+  expect(await project.app.query(threads)).toMatchObject([{ id: 2 }]);
+
+  const rows = `(FROM (VALUES (1, ['bob', '${email}'], '[]'::JSON), (2, ['bob'], '[]'), (3, [], '["${email}"]')) AS _(n, cc, also))`;
+  const carrying = await project.internals.task("looking", undefined, async (task) =>
+    task.sql.numbers(`SELECT n FROM ${await erasedAmong(task, await task.snapshot(), threads.spec, rows)} ORDER BY n`),
+  );
+  expect(carrying).toEqual([[1], [3]]);
 });
 
 test("a database's changes are erased by a field that the table doesn't declare, with their deletes", async () => {
