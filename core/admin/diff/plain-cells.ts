@@ -55,7 +55,7 @@ function looksLikeUtc(text: string): string {
     WHEN 20 THEN ends_with(${text}, 'Z') WHEN 24 THEN ends_with(${text}, 'Z') AND ${text}[20] = '.'
     WHEN 22 THEN ends_with(${text}, '+00') WHEN 25 THEN ends_with(${text}, '+00:00') END`;
   // DuckDB's cast takes hour 24, and any year.
-  return `${byLength} AND ${text} >= '1970-' AND ${text} < '3' AND ${text}[5] = '-' AND NOT (contains(${text}, ' 24') OR contains(${text}, 'T24'))`;
+  return `${byLength} AND ${text} >= '1970-' AND ${text} < '3' AND ${text} LIKE '____-%' AND NOT (contains(${text}, ' 24') OR contains(${text}, 'T24'))`;
 }
 
 export function plainTime(plan: DiffPlan, name: string, text: string, options: TimestampOptions): string {
