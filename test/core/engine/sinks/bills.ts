@@ -1,4 +1,4 @@
-import { effect, type JobOptions, job, stream, sum, t, tumbling } from "continuum-pipeline";
+import { type Continuum, effect, type JobOptions, job, stream, sum, t, tumbling } from "continuum-pipeline";
 
 export const usage = stream("usage", {
   columns: { customer: t.string(), cents: t.int(), at: t.timestamp() },
@@ -9,6 +9,11 @@ export const usage = stream("usage", {
 /** A test project's clock starts at hour 0. */
 export const hour = (n: number) => new Date(Date.parse("2026-06-01T00:00:00Z") + n * 3_600_000);
 export const used = (customer: string, cents: number, at = -5) => ({ customer, cents, at: hour(at) });
+
+export async function send(app: Continuum, ...records: ReturnType<typeof used>[]) {
+  await app.append(usage, records);
+  await app.run({ once: true });
+}
 
 export interface Bill {
   customer: string;
