@@ -35,8 +35,8 @@ symlinkSync(join(root, "node_modules/@types"), join(project, "node_modules/@type
 writeFileSync(join(project, "package.json"), '{ "type": "module" }');
 afterAll(() => rmSync(project, { recursive: true }));
 
-const run = (program, args) =>
-  promisify(execFile)(program, args, { cwd: project }).catch((error) => {
+const run = (program, args, cwd = project) =>
+  promisify(execFile)(program, args, { cwd }).catch((error) => {
     throw new Error(`${error.message}\n${error.stdout}`);
   });
 
@@ -55,7 +55,9 @@ test("the examples of every page compile", async () => {
 });
 
 test.each(modules)("the examples in $page run", async ({ file }) => {
-  expect((await run(join(root, "node_modules/.bin/tsx"), [file])).stderr).toBe("");
+  // Two pages may give one name to different streams, so each keeps its data in a folder of its own.
+  const folder = mkdtempSync(join(project, "page-"));
+  expect((await run(join(root, "node_modules/.bin/tsx"), [join(project, file)], folder)).stderr).toBe("");
 });
 
 test("the README's commands work on its config", async () => {
