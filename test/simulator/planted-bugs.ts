@@ -33,7 +33,7 @@ export const plantedBugs = {
     edits: [["core/operators/common/evaluation/operator-state.ts", "cache.rollback();", "continue;"]],
   },
   "view-ignores-its-floor": {
-    seed: 30,
+    seed: 64,
     law: "a view never steps back",
     edits: [["core/serving/views/view-floor.ts", "return slices.every(", "return true || slices.every("]],
   },

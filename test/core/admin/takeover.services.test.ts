@@ -42,6 +42,7 @@ test("a table and a topic change over whole, and back, beside a live run that ha
   );
   await select(url, "ALTER TABLE bills ALTER cents TYPE bigint USING cents::bigint");
 
+  const firstCalls = () => calls.filter((call) => !call.includes("after")).map((call) => call.split(" ")[0]);
   let isBusy = true;
   let sent = 0;
   const seen = new Set<string>();
@@ -58,7 +59,7 @@ test("a table and a topic change over whole, and back, beside a live run that ha
       isBusy = false;
       return busy;
     });
-    await eventually(() => calls.length).toBeGreaterThanOrEqual(6 + sent);
+    await eventually(() => firstCalls().length).toBeGreaterThanOrEqual(6 + sent);
   };
   const command = await project.another({ jobs: [old, next] });
   const feeds = (cents: number) => eventually(() => calls.at(-1)).toMatch(new RegExp(`^live\\d+ ${cents}$`));
@@ -85,13 +86,12 @@ test("a table and a topic change over whole, and back, beside a live run that ha
   const tombstones = (await changesIn(log, topic)).filter(([, row]) => row === null);
   expect(tombstones).toEqual([[expect.stringContaining("small"), null]]);
   // No call is missed. A record that the old job had taken in just before the new one comes again, as a correction.
-  const firstCalls = calls.filter((call) => !call.includes("after")).map((call) => call.split(" ")[0]);
   const customers = [
     ...history.map(({ customer }) => customer),
     "small",
     ...Array.from({ length: sent }, (_, n) => `live${n}`),
   ];
-  expect(firstCalls.sort()).toEqual(customers.sort());
+  expect(firstCalls().sort()).toEqual(customers.sort());
   expect(calls.filter((call) => call.includes("after") && !call.startsWith("live"))).toEqual([]);
   expect(project.warnings).toContainEqual(expect.stringContaining('Job "v2" has taken over sink "postgres:bills"'));
 });

@@ -52,7 +52,10 @@ test("three workers give the flights' results, through kills, pauses and a resta
     const { rows } = await catalog.query(
       `SELECT id, body FROM continuum_catalog.catalog_entries WHERE collection = '"lease"' AND body IS NOT NULL`,
     );
-    return rows.map(({ id, body }) => ({ name: JSON.parse(id), pid: JSON.parse(body).pid }));
+    // Every worker holds the lease of its own cache, which is no assignment and which nobody takes over.
+    return rows
+      .map(({ id, body }) => ({ name: JSON.parse(id), pid: JSON.parse(body).pid }))
+      .filter(({ name }) => !name.startsWith("cache "));
   };
   const holderOf = async (pattern) => {
     const find = async () => {
