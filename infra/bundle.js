@@ -1,7 +1,6 @@
 // The package's JavaScript. Node loads a few large modules much sooner than hundreds of small ones, and every command
 // pays for that. What is imported only when needed stays in a part of its own.
 import { chmodSync, cpSync, rmSync } from "node:fs";
-import duckDb from "@duckdb/node-api";
 import { build, buildSync } from "esbuild";
 
 const forNode = { outdir: "dist", outbase: ".", platform: "node", target: "node20.19", packages: "external" };
@@ -10,36 +9,41 @@ const forNode = { outdir: "dist", outbase: ".", platform: "node", target: "node2
 // nothing to do where there is a binary. The driver looks for its binaries in the folder above its own code.
 const sqlite = "./node_modules/@photostructure/sqlite";
 
-// To import a CommonJS package, Node first reads all of it for the names that it exports. For DuckDB's 150 files that
-// takes as long as running them, and require() does without it.
-const duckDbNames = Object.keys(duckDb).filter((name) => name !== "default");
-const requireDuckDb = {
-  name: "require-duckdb",
-  setup(bundler) {
-    bundler.onResolve({ filter: /^@duckdb\/node-api$/ }, ({ path }) => ({ path, namespace: "required" }));
-    bundler.onLoad({ filter: /./, namespace: "required" }, ({ path }) => ({
-      contents: `import { createRequire } from "node:module";
-        export const { ${duckDbNames} } = createRequire(import.meta.url)("${path}");`,
-    }));
-  },
-};
+// Every command needs these two, and loading their 250 files one by one would be a fifth of a short one. They stay
+// among the dependencies for their types.
+const zod = "./node_modules/zod";
+const duckDb = "./node_modules/@duckdb/node-api";
+// DuckDB's code is CommonJS, and loads its native library with require().
+const defineRequire = `import { createRequire as requireFrom } from "node:module";
+const require = requireFrom(import.meta.url);`;
 
 for (const folder of ["dist/app/parts", "dist/app/prebuilds"]) rmSync(folder, { recursive: true, force: true });
 cpSync(`${sqlite}/prebuilds`, "dist/app/prebuilds", { recursive: true });
 cpSync(`${sqlite}/LICENSE`, "dist/app/prebuilds/LICENSE");
+cpSync(`${zod}/LICENSE`, "dist/app/parts/LICENSE.zod");
+cpSync(`${duckDb}/LICENSE`, "dist/app/parts/LICENSE.duckdb");
 await build({
   ...forNode,
-  entryPoints: [
-    ...["app/index", "app/testing/index", "app/cli/main"].map((name) => ({ in: `${name}.ts`, out: name })),
-    // Temporal is given this file by its path, which is beside the part that serves the queues.
-    { in: "connectors/temporal/workflows.ts", out: "app/parts/workflows" },
-  ],
+  entryPoints: ["app/index.ts", "app/testing/index.ts", "app/cli/main.ts"],
   // As deep as the module that loads configs, which finds the package's entry from its own place.
   chunkNames: "app/parts/[name]-[hash]",
-  alias: { "@photostructure/sqlite": `${sqlite}/dist/index.mjs` },
-  plugins: [requireDuckDb],
+  alias: {
+    "@photostructure/sqlite": `${sqlite}/dist/index.mjs`,
+    zod: `${zod}/index.js`,
+    "@duckdb/node-api": `${duckDb}/lib/index.js`,
+  },
+  banner: { js: defineRequire },
   bundle: true,
   splitting: true,
+  format: "esm",
+});
+
+// Temporal is given this file by its path, which is beside the part that serves the queues. It runs the file in a
+// sandbox that has none of Node's modules.
+buildSync({
+  ...forNode,
+  entryPoints: [{ in: "connectors/temporal/workflows.ts", out: "app/parts/workflows" }],
+  bundle: true,
   format: "esm",
 });
 

@@ -32,3 +32,8 @@ test("no dependency is deprecated", () => {
 test("the lock file names no registry, so each user's own is used", () => {
   expect(namesWhere((entry) => entry.resolved)).toEqual([]);
 });
+
+test("users get the native DuckDB that the built-in JavaScript was written for", () => {
+  const bindingsIn = (file: string) => read(file).dependencies["@duckdb/node-bindings"];
+  expect(bindingsIn("package.json")).toBe(bindingsIn("node_modules/@duckdb/node-api/package.json"));
+});
