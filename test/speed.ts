@@ -19,8 +19,16 @@ function hasRoomInMemory(): boolean {
 export const scratchInMemory: Record<string, string> =
   !process.env.TMPDIR && hasRoomInMemory() ? { TMPDIR: memoryFolder } : {};
 
-/** A larger young generation saves about a tenth of the processor time. It is not for suites that measure memory. */
-export const fewerCollections = ["--min-semi-space-size=64", "--max-semi-space-size=64"];
+/**
+ * A larger young generation saves about a tenth of the processor time, and with every core busy a collection gains nothing
+ * from more threads. It is not for suites that measure memory.
+ */
+export const fewerCollections = [
+  "--min-semi-space-size=64",
+  "--max-semi-space-size=64",
+  "--single-threaded-gc",
+  "--no-flush-bytecode",
+];
 
 /** Parts of the paths of the files that take longest, with the longest first. */
 const slowest = [
