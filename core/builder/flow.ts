@@ -10,9 +10,6 @@ import { sourceOf, stepsOf } from "../operators/common/analysis/tree.ts";
 import type { Groups } from "../operators/common/grouping.ts";
 import { place } from "../operators/common/place.ts";
 import { distinctStep } from "../operators/distinct/step.ts";
-import { joinStep, type PairingOptions, type ReachOptions } from "../operators/join/step.ts";
-import { lookupStep } from "../operators/lookup/step.ts";
-import { mirrorLookupStep } from "../operators/mirror/lookup.ts";
 import { type ProcessOptions, processStep } from "../operators/process/step.ts";
 import { selectStep } from "../operators/select/step.ts";
 import type { Step } from "../operators/step.ts";
@@ -24,6 +21,7 @@ import type { Condition, Literal, ValueOf } from "../plan/expressions/expr-funct
 import { toNode } from "../plan/expressions/expr-node.ts";
 import { columnNode, type RowRef, withRow } from "../plan/expressions/row-ref.ts";
 import type { Window } from "../plan/windows.ts";
+import { anyJoinStep, type JoinedRow, type JoinOptions, type JoinType } from "./join.ts";
 
 type Values = Readonly<Record<string, Typed<unknown> | Literal>>;
 type Selected<V> = { -readonly [K in keyof V]: ValueOf<V[K]> } & {};
@@ -103,7 +101,7 @@ export class Flow<in out R> {
   }
 
   /** Drops a record when an earlier one with the same `by` columns lies within that duration before it. */
-  distinct(options: { readonly by: Name<R> | readonly Name<R>[]; readonly within: Duration }): Flow<R> {
+  distinct(options: { readonly by: Name<R> | readonly Name<R>[]; readonly within: Duration | "forever" }): Flow<R> {
     return addStep(this, "distinct", (input) => distinctStep(input, options?.by, options?.within));
   }
 
@@ -111,24 +109,12 @@ export class Flow<in out R> {
    * Finds each row's partners in another flow, and nests the partner under the join's name. In a table, the partner is the
    * row that it had at the left row's time.
    */
-  join<N extends string, Right, Type extends "inner" | "left" = "inner", IsTable extends boolean = false>(
+  join<N extends string, Right, Type extends JoinType = "inner", IsTable extends boolean = false>(
     name: N,
     right: Flow<Right> & { readonly isTable?: IsTable },
-    options: PairingOptions<R, NoInfer<Right>, Type> & (IsTable extends true ? Partial<ReachOptions> : ReachOptions),
-  ): Flow<Simplify<R & { [K in N]: Type extends "left" ? Right | null : Right }>> {
-    return addStep(this, `join "${name}"`, (input) => {
-      const other = Flow.planOf(right);
-      if (other.kind === "table") return lookupStep<R, Right>(name, input, other, options);
-      const inMirror = mirrorLookupStep<R, Right>(name, input, other, options);
-      if (inMirror) return inMirror;
-      if (options?.within === undefined && stepsOf(other).some(({ kind }) => kind === "table")) {
-        throw invalid(
-          'It has no "within", and its right side is not a table itself, but steps on one.',
-          "Join the table itself, and put those steps after the join.",
-        );
-      }
-      return joinStep<R, Right>(name, input, other, options as typeof options & ReachOptions);
-    });
+    options: JoinOptions<R, NoInfer<Right>, Type, IsTable>,
+  ): Flow<JoinedRow<R, N, Right, Type>> {
+    return addStep(this, `join "${name}"`, (input) => anyJoinStep<R, Right>(name, input, Flow.planOf(right), options));
   }
 
   /** Runs a function over each key's records in time order, with a state of its own. */

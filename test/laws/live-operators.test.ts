@@ -1,89 +1,11 @@
-import { job } from "continuum-pipeline";
 import fc from "fast-check";
-import { expect, test } from "vitest";
-import { retractionsFirst } from "../../core/base/live/signed-rows.ts";
-import { userRowReader } from "../../core/base/live/user-values.ts";
-import { type SignedRow, sortableText } from "../../core/base/live/values.ts";
-import { OperatorState } from "../../core/operators/common/evaluation/operator-state.ts";
-import type { BulkAccess } from "../../core/operators/common/live/live-operator.ts";
-import { spill, statesOf } from "../core/operator-states.ts";
-import { type Project, testProject } from "../core/project.ts";
-import type { LoggedRecord } from "../reference/items.ts";
-import { bag, evaluate, referenceReason } from "./agreement.ts";
-import { denseHistories, type History, withTables } from "./histories.ts";
-import { planOf, streamsAndTablesOf, streamsOf, TooLarge } from "./plan-twins.ts";
-import { layeredRecipes, type StepRecipe, widerRecipes } from "./recipes.ts";
+import { test } from "vitest";
+import { testProject } from "../core/project.ts";
+import { denseHistories, withTables } from "./histories.ts";
+import { streamsOf } from "./plan-twins.ts";
+import { pushHistory } from "./push-history.ts";
+import { layeredRecipes, widerRecipes } from "./recipes.ts";
 import { searchTimeoutMs, seeded } from "./seeds.ts";
-import { contentOf } from "./tables.ts";
-
-/** Applies a push's changes to a table, and holds them to the contract of `LiveOperator`. */
-function applyChanges(table: Map<string, SignedRow>, changes: readonly SignedRow[]): void {
-  for (const { sign, id, time, values } of retractionsFirst(changes)) {
-    const present = table.get(id);
-    expect(present && [present.time, present.values], `the row ${id}`).toEqual(sign > 0 ? undefined : [time, values]);
-    if (sign > 0) table.set(id, { sign, id, time, values });
-    else table.delete(id);
-  }
-}
-
-function signedRowOf(
-  { stream, partition, offset, time, row, change, unchanged }: LoggedRecord,
-  columns: object,
-): SignedRow {
-  const id = `${stream}#${[0, partition, offset].map(sortableText).join("")}`;
-  const stored = { ...row, at: time, _change: change, _unchanged: unchanged };
-  return { values: Object.keys(columns).map((name) => stored[name] ?? null), time, id, sign: 1 };
-}
-
-async function pushHistory(project: Project, recipe: readonly StepRecipe[], history: History): Promise<void> {
-  const [origin, tickMs] = history.scale;
-  const sources = streamsAndTablesOf(history);
-  const twin = planOf(recipe, sources, tickMs);
-  const { plan } = job("subject", twin.flow).spec;
-  const { runtime } = project.internals;
-  const operatorState = new OperatorState(runtime);
-  const bulk: BulkAccess = {
-    compute: (work) => runtime.tasks.run(undefined, (task) => work({ task, fallbacks: operatorState.fallbacks() })),
-    lookUp: () => expect.unreachable("State that has had every record needs no fill."),
-  };
-  const read = userRowReader(plan.columns);
-  const records: LoggedRecord[] = [];
-  const rows = new Map<string, SignedRow>();
-  const rejects = new Map<string, SignedRow>();
-  try {
-    for (const [at, { arrivals, state = [] }] of history.rounds.entries()) {
-      const added = arrivals.map((arrival, index): LoggedRecord => {
-        const [, partition, tick] = arrival;
-        return { ...contentOf(arrival, origin + tick * tickMs), partition, offset: records.length + index };
-      });
-      records.push(...added);
-      const expected = evaluate(twin, records, history);
-      if (state.includes("spill")) for (const each of statesOf(project)) if (each.heapBytes > 0) spill(each);
-      const result = await operatorState.livePlan(plan).push({
-        bulk,
-        records(source) {
-          const { columns } = sources.find(({ name }) => name === source).spec;
-          return added.filter(({ stream }) => stream === source).map((record) => signedRowOf(record, columns));
-        },
-      });
-      applyChanges(rows, result.rows);
-      // A step that both a `process` step and the results read has its rejects in both lists.
-      applyChanges(rejects, [...new Set([...result.rejects, ...result.earlyRejects])]);
-      if (!expected) continue;
-      expect(bag([...rows.values()].map(({ time, values }) => [time, read(values)])), `rows in round ${at}`).toEqual(
-        bag(expected.items.map(({ time, row }) => [time, row])),
-      );
-      const reasons = [...rejects.values()].map(({ time, values: [, reason] }) => [time, referenceReason(`${reason}`)]);
-      expect(bag(reasons), `rejects in round ${at}`).toEqual(
-        bag(expected.world.rejects.map(({ time, reason }) => [time, reason])),
-      );
-    }
-  } catch (error) {
-    if (!(error instanceof TooLarge)) throw error;
-  } finally {
-    operatorState.close();
-  }
-}
 
 // This has no log, catalog or results, so it can try far more plans than the laws that run the engine.
 test("the live operators' changes add up to the reference's rows, and retract only what they have added", {

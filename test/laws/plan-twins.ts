@@ -1,10 +1,11 @@
 import { type Flow, stream, t } from "continuum-pipeline";
 import { Table } from "../../core/builder/stream.ts";
 import { scan } from "../reference/items.ts";
-import { type Join, join, joinStates } from "../reference/join.ts";
 import { distinct, union } from "../reference/row-steps.ts";
+import { families } from "./families/table.ts";
 import { groupTwin } from "./group-twins.ts";
 import { type History, streamNames } from "./histories.ts";
+import { joinTwin } from "./join-twins.ts";
 import type { StepRecipe } from "./recipes.ts";
 import {
   callTwin,
@@ -73,6 +74,8 @@ function stepTwin(
   tick: number,
 ): Twin {
   switch (step.op) {
+    case "family":
+      return families[step.family].twin(step.options, { name, input, other, field: step.field, tick });
     case "where":
       return whereTwin(input, step.field);
     case "select":
@@ -109,34 +112,3 @@ function stepTwin(
       return callTwin(input, name, step);
   }
 }
-
-function joinTwin(
-  step: Extract<StepRecipe, { op: "join" }>,
-  name: string,
-  left: Twin,
-  right: Twin,
-  tick: number,
-): Twin {
-  const { type, pick } = step;
-  const [before, after] = [step.before === "forever" ? Infinity : step.before * tick, step.after * tick];
-  const options: Join = { name, on: step.keys.map((key) => [key, key]), before, after, type, pick };
-  const within = { before: before === Infinity ? "forever" : `${before}ms`, after: `${after}ms` };
-  return {
-    ...left,
-    fields: [...left.fields, ...right.fields.map((path) => [name, ...path])],
-    flow: left.flow.join(name, right.flow, { on: Object.fromEntries(options.on), within, type, pick }) as Flow<Pair>,
-    frontier: (world) => Math.min(left.frontier(world), right.frontier(world) - after),
-    evaluate(world) {
-      const items = { left: itemsOf(left, world), right: itemsOf(right, world) };
-      const frontiers = { left: left.frontier(world), right: right.frontier(world) };
-      const exact = !Object.values(frontiers).some(Number.isNaN);
-      if (items.left.length * items.right.length > pairsMax) throw new TooLarge();
-      world.joins.set(name, { exact, states: joinStates(items, frontiers, options) });
-      return join(items.left, items.right, options);
-    },
-  };
-}
-
-/** A chain of self-joins squares its rows at each step, and the reference is too naive to follow for long. */
-export class TooLarge extends Error {}
-const pairsMax = 10_000;

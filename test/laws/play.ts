@@ -17,10 +17,11 @@ import {
   sourceNames,
   type Upset,
 } from "./histories.ts";
-import { type PlanTwin, planOf, type Sources, streamsAndTablesOf, TooLarge } from "./plan-twins.ts";
+import { type PlanTwin, planOf, type Sources, streamsAndTablesOf } from "./plan-twins.ts";
 import type { StepRecipe } from "./recipes.ts";
 import { contentOf, messageOf } from "./tables.ts";
 import type { JobTwin, Pair, World } from "./twin.ts";
+import { TooLarge } from "./twin.ts";
 
 type Results = { readonly rows: ResultRow<Pair>[] } & Awaited<ReturnType<Continuum["rejects"]>>;
 

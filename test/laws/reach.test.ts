@@ -4,6 +4,7 @@ import { overlaps, union } from "../../core/base/time/ranges.ts";
 import { Flow } from "../../core/builder/flow.ts";
 import { affectedBy, reachOf } from "../../core/operators/common/analysis/reach.ts";
 import { sourcesOf } from "../../core/operators/common/analysis/tree.ts";
+import { families, recipesAround } from "./families/table.ts";
 import { planOf, streamsAndTablesOf } from "./plan-twins.ts";
 import { layeredRecipes, recipes } from "./recipes.ts";
 import { seeded } from "./seeds.ts";
@@ -40,4 +41,11 @@ test("a record affects exactly the results that reach back to it", () => {
 
 test("so does a version of a table, and a row of another job", () => {
   fc.assert(fc.property(layeredRecipes.filter(hasNoSession), fc.nat(12), expectInverses), seeded(2, 300));
+});
+
+const hasExactReach = (recipe) =>
+  hasNoSession(recipe) && !recipe.some(({ family, options }) => families[family]?.hasLooseReach?.(options));
+
+test.each(Object.keys(families))("so does a record that meets a step of the family %s", (family) => {
+  fc.assert(fc.property(recipesAround(family).filter(hasExactReach), fc.nat(12), expectInverses), seeded(3, 60));
 });

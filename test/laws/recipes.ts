@@ -34,6 +34,8 @@ export type StepRecipe = { readonly back?: number; readonly field?: number } & (
   | { readonly op: "where" | "select" | "extend" | "template" | "overflow" }
   | { readonly op: "map" | "flatMap" | "filter" | "mapBatches"; readonly throws: boolean }
   | { readonly op: "union"; readonly other: number }
+  /** A step that one of the files in `families/` generates. */
+  | { readonly op: "family"; readonly family: string; readonly options: unknown; readonly other?: number }
   /** Makes its input a job, and gives that job's results. `extends` ends the job with one more step, as new code. */
   | { readonly op: "job"; readonly extends?: boolean }
   /** Has no input, and gives a table's current rows. */
@@ -61,13 +63,14 @@ export type StepRecipe = { readonly back?: number; readonly field?: number } & (
     }
 );
 
-const ticks = (min: number, max: number) => fc.integer({ min, max });
-const someKeys = fc.constantFrom<Keys>(["k"], ["k"], ["k"], ["v"], ["k", "v"]);
-const anyKeys = fc.constantFrom<Keys>([], ["k"], ["k"], ["v"], ["k", "v"]);
-const plain = <T>(model: { [K in keyof T]: fc.Arbitrary<T[K]> }) => fc.record<T>(model, { noNullPrototype: true });
-const is = <const T>(...values: T[]) => fc.constantFrom(...values);
+export const ticks = (min: number, max: number) => fc.integer({ min, max });
+export const someKeys = fc.constantFrom<Keys>(["k"], ["k"], ["k"], ["v"], ["k", "v"]);
+export const anyKeys = fc.constantFrom<Keys>([], ["k"], ["k"], ["v"], ["k", "v"]);
+export const plain = <T>(model: { [K in keyof T]: fc.Arbitrary<T[K]> }) =>
+  fc.record<T>(model, { noNullPrototype: true });
+export const is = <const T>(...values: T[]) => fc.constantFrom(...values);
 
-const windows: fc.Arbitrary<WindowRecipe> = fc.oneof(
+export const windows: fc.Arbitrary<WindowRecipe> = fc.oneof(
   plain({ kind: is("tumbling"), width: ticks(1, 12) }),
   plain({ kind: is("none") }),
   plain({ kind: is("hopping"), width: ticks(1, 12), step: ticks(2, 7) }),
@@ -79,11 +82,11 @@ const windows: fc.Arbitrary<WindowRecipe> = fc.oneof(
   }),
 );
 
-const wiring = { back: is(0, 0, 0, 0, 0, 1), field: fc.nat(3) };
+export const wiring = { back: is(0, 0, 0, 0, 0, 1), field: fc.nat(3) };
 const other = fc.nat(4);
 const throws = fc.boolean();
 
-const steps: fc.Arbitrary<StepRecipe> = fc.oneof(
+export const steps: fc.Arbitrary<StepRecipe> = fc.oneof(
   { weight: 2, arbitrary: plain({ op: is("where", "select", "extend"), ...wiring }) },
   { weight: 3, arbitrary: plain({ op: is("map", "flatMap", "filter", "mapBatches"), throws, ...wiring }) },
   { weight: 2, arbitrary: plain({ op: is("union"), other, ...wiring }) },

@@ -59,3 +59,6 @@ export function fieldOf(twin: Twin, choice = 0): Field {
 export function refusal(step: string, ...values: unknown[]): RangeError {
   return new RangeError(`<${step} ${values.map(String).join(" ")}>`);
 }
+
+/** A chain of self-joins squares its rows at each step, and the reference is too naive to follow for long. */
+export class TooLarge extends Error {}

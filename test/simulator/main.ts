@@ -1,16 +1,19 @@
 import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
+import { families } from "../laws/families/table.ts";
 import { launch, only } from "./launch.ts";
 import { plantedBugs } from "./planted-bugs.ts";
 
-const usage = `Usage: npm run simulate -- [--seeds 1000] [--from 1] [--jobs N] [--every-write] [--expiry | --layers | --sealing | --erasing] [--plant BUG]
-       npm run simulate -- --replay SEED [--expiry | --layers | --sealing | --erasing]
+const familyNames = [...Object.keys(families), "all"];
+const usage = `Usage: npm run simulate -- [--seeds 1000] [--from 1] [--jobs N] [--every-write] [--expiry | --layers | --sealing | --erasing] [--family NAME] [--plant BUG]
+       npm run simulate -- --replay SEED [--expiry | --layers | --sealing | --erasing] [--family NAME]
 
   --every-write  In place of a seed's own faults, crash before and after each of its writes in turn.
   --expiry       Keep the archive for so short a time that records expire.
   --layers       Use plans that read tables and other jobs.
   --sealing      Seal and unseal the job, among late records.
   --erasing      Erase a person, whose records go on arriving.
+  --family       Build each plan around one family of steps: ${familyNames.join(", ")}.
   --plant        Put a bug into the engine, and stop at the first seed that finds it: ${Object.keys(plantedBugs).join(", ")}.
   --replay       Play one seed, and print all that happens.`;
 
@@ -21,6 +24,7 @@ const { values } = parseArgs({
     from: text("1"),
     jobs: text(String(availableParallelism())),
     replay: { type: "string" },
+    family: { type: "string" },
     plant: { type: "string" },
     "every-write": { type: "boolean" },
     expiry: { type: "boolean" },
@@ -32,7 +36,8 @@ const { values } = parseArgs({
 const [count, from, jobs, replay] = [values.seeds, values.from, values.jobs, values.replay ?? 1].map(Number);
 const edits = values.plant === undefined ? [] : plantedBugs[values.plant]?.edits;
 const areCounts = [count, from, jobs, replay].every((number) => Number.isSafeInteger(number) && number >= 1);
-if (!edits || !areCounts || [values.expiry, values.layers, values.sealing, values.erasing].filter(Boolean).length > 1) {
+const variants = [values.expiry, values.layers, values.sealing, values.erasing].filter(Boolean);
+if (!edits || !areCounts || variants.length > 1 || !familyNames.includes(values.family ?? "all")) {
   console.error(usage);
   process.exit(2);
 }
@@ -49,6 +54,7 @@ await launch(values.replay ? [only(replay)] : shares, {
   layers: values.layers,
   sealing: values.sealing,
   erasing: values.erasing,
+  family: values.family,
   edits,
   onOutcome({ name, counts, writes, failure }) {
     for (const [what, times] of Object.entries({ ...counts, writes })) totals[what] = (totals[what] ?? 0) + times;

@@ -17,7 +17,7 @@ import { names, parquet } from "../../core/sql/text.ts";
 import { findSegmentsWhere } from "../../core/storage/index/read-segments.ts";
 import { readResults } from "../../core/storage/results/read-results.ts";
 import { evaluate } from "../laws/agreement.ts";
-import { TooLarge } from "../laws/plan-twins.ts";
+import { TooLarge } from "../laws/twin.ts";
 import { isErased } from "./erasing.ts";
 
 /** Reads the project while the world stands still, past every fault, and works out what it should find. */

@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import { families, recipesAround } from "../laws/families/table.ts";
 import { streamNames } from "../laws/histories.ts";
 import { recipes } from "../laws/recipes.ts";
 import { Random } from "./random.ts";
@@ -109,12 +110,24 @@ export function scenarioOf(seed: number) {
   };
 }
 
+/** A seed's scenario, with a plan that is built around one family of steps. */
+export function withFamily(scenario, seed: number, family: string) {
+  const [recipe] = fc.sample(fc.noBias(recipesAround(family)), { seed, numRuns: 1 });
+  return { ...scenario, recipe };
+}
+
+/** A step that looks back for ever is refused over a stream whose archive expires. */
+function withinTheArchive(step) {
+  if (step.before === "forever") return { ...step, before: 6 };
+  const bounded = families[step.family]?.withExpiry;
+  return bounded ? { ...step, options: bounded(step.options) } : step;
+}
+
 /** A seed's scenario with an archive that is kept for only a few ticks, and often a new version after some of it has gone. */
 export function withExpiry(scenario, seed: number) {
   const random = new Random(-seed);
   const { streamOptions, scale, steps } = scenario;
-  // A join that looks back for ever is refused over such a stream.
-  const recipe = scenario.recipe.map((step) => (step.before === "forever" ? { ...step, before: 6 } : step));
+  const recipe = scenario.recipe.map(withinTheArchive);
   const archive = { segmentSize: 200, segmentAge: "0s", keep: `${random.pick(1, 3, 8) * scale[1]}ms` };
   const process = { op: "process", keys: random.pick([], ["k"]), throws: false, back: 0, field: 0 };
   const isLast = (at) => at === steps.length - 1;

@@ -8,7 +8,7 @@ import { DuckDBConnection } from "@duckdb/node-api";
 import "apache-arrow";
 import { withErasing } from "./erasing.ts";
 import { withLayers } from "./layers.ts";
-import { scenarioOf, withExpiry } from "./scenario.ts";
+import { scenarioOf, withExpiry, withFamily } from "./scenario.ts";
 import { withSealing } from "./sealing.ts";
 import { simulate } from "./simulate.ts";
 import { restockDatabases } from "./spare-databases.ts";
@@ -19,7 +19,7 @@ DuckDBConnection.prototype.interrupt = () => {};
 timers.setImmediate = () => access(".");
 syncBuiltinESMExports();
 
-const { seeds, scratch, trace, everyWrite, expiry, layers, sealing, erasing } = JSON.parse(process.argv[2]);
+const { seeds, scratch, trace, everyWrite, expiry, layers, sealing, erasing, family } = JSON.parse(process.argv[2]);
 const play = async (seed, scenario, name = String(seed)) => {
   if (trace) console.error(JSON.stringify({ ...scenario, steps: undefined }));
   await restockDatabases(scratch);
@@ -32,7 +32,8 @@ for (const { from, to, step } of seeds) {
   for (let seed = from; seed < to; seed += step) {
     const variant =
       (expiry && withExpiry) || (layers && withLayers) || (sealing && withSealing) || (erasing && withErasing);
-    const scenario = variant ? variant(scenarioOf(seed), seed) : scenarioOf(seed);
+    const plain = family ? withFamily(scenarioOf(seed), seed, family) : scenarioOf(seed);
+    const scenario = variant ? variant(plain, seed) : plain;
     if (!everyWrite) {
       await play(seed, scenario);
       continue;

@@ -4,9 +4,10 @@ import { expect, test } from "vitest";
 import { shardedSteps } from "../../../core/operators/common/analysis/shards.ts";
 import { bag, evaluate, expectRejects } from "../../laws/agreement.ts";
 import { denseHistories, partitions } from "../../laws/histories.ts";
-import { planOf, streamsOf, TooLarge } from "../../laws/plan-twins.ts";
+import { planOf, streamsOf } from "../../laws/plan-twins.ts";
 import { recipes } from "../../laws/recipes.ts";
 import { searchTimeoutMs, seeded } from "../../laws/seeds.ts";
+import { TooLarge } from "../../laws/twin.ts";
 import { columnsOnly, Project } from "../project.ts";
 import { oneProcessExecutor } from "./one-process-executor.ts";
 
