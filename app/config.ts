@@ -4,6 +4,7 @@ import { checkOptions, within } from "../core/base/check-options.ts";
 import { invalid } from "../core/base/errors.ts";
 import { limits } from "../core/base/limits.ts";
 import { parseBytes } from "../core/base/schema/bytes.ts";
+import type { CheckedDuration } from "../core/base/time/checked-duration.ts";
 import { type Duration, parsePositiveDuration } from "../core/base/time/duration.ts";
 import { Flow } from "../core/builder/flow.ts";
 import { checkUnique, Job, type JobSpec } from "../core/builder/job.ts";
@@ -20,7 +21,7 @@ import type { Log } from "../core/ports/log.ts";
 import type { Store } from "../core/ports/store.ts";
 import { type BudgetOptions, budgetOf } from "../core/serving/budget/budget.ts";
 
-export interface Config {
+export interface Config<D extends Duration = Duration> {
   readonly jobs?: readonly Job[];
   /** Streams and tables that no job reads. */
   readonly streams?: readonly Pick<Stream<never>, "name" | "spec">[];
@@ -40,20 +41,20 @@ export interface Config {
   readonly threads?: number;
   readonly views?: {
     /** How long a live view stays in memory after it was last asked about. 5 minutes by default. */
-    readonly idle?: Duration;
+    readonly idle?: CheckedDuration<D>;
     /** What a process's live views may use. One that needs more is stopped. */
-    readonly budget?: BudgetOptions;
+    readonly budget?: BudgetOptions<D>;
   };
   /** What other projects may read of this one, and where this one finds theirs. */
-  readonly site?: SiteOptions;
+  readonly site?: SiteOptions<D>;
   /** For `serve` and `run --port`. */
   readonly http?: {
     /** With any, each request needs one as a bearer token. Without, only loopback can be listened on. */
     readonly tokens?: { readonly [Role in "read" | "admin"]?: readonly (string | undefined)[] };
     /** How long work may fail, or wait with no progress, before `/healthz` fails. 2 minutes by default. */
-    readonly stuckAfter?: Duration;
+    readonly stuckAfter?: CheckedDuration<D>;
     /** What requests for rows, other sites' among them, may use. One that needs more is refused. */
-    readonly budget?: BudgetOptions;
+    readonly budget?: BudgetOptions<D>;
   };
 }
 
@@ -102,7 +103,7 @@ const shape = z.strictObject({
 });
 
 /** Checks a project's config. It connects to nothing. */
-export function defineConfig(config: Config): Config {
+export function defineConfig<D extends Duration = Duration>(config: Config<D>): Config {
   settingsOf(config);
   return config;
 }

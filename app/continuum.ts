@@ -13,6 +13,7 @@ import type {
 import type { Progress } from "../core/base/progress.ts";
 import type { InputRow } from "../core/base/schema/column.ts";
 import type { Row } from "../core/base/schema/values.ts";
+import type { CheckedDuration } from "../core/base/time/checked-duration.ts";
 import type { Duration } from "../core/base/time/duration.ts";
 import type { Bounds, Instant } from "../core/base/time/instant.ts";
 import type { Job } from "../core/builder/job.ts";
@@ -124,7 +125,7 @@ export interface EraseOptions extends WorkOptions, Pick<IngestOptions, "decimal"
   readonly yes?: boolean | undefined;
 }
 
-export interface ReadAllOptions {
+export interface ReadAllOptions<D extends Duration = Duration> {
   /** The cursor of an earlier page. With neither this nor `from`, the feed begins at the start. */
   readonly after?: string | undefined;
   /** Begin with the records that were committed to the catalog at this time, or a little before. */
@@ -134,7 +135,7 @@ export interface ReadAllOptions {
   /** By default, all. */
   readonly streams?: readonly Named[] | undefined;
   /** How long to wait if there is nothing new, up to 30 s. */
-  readonly wait?: Duration | undefined;
+  readonly wait?: CheckedDuration<D> | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -247,7 +248,10 @@ export interface Continuum {
   /** Tries the catalog, the store, each topic and its retention, and the disk. Failures are reported, not thrown. */
   doctor(options?: Pick<WorkOptions, "signal">): Promise<DoctorReport>;
   /** Copies the catalog to a file. The objects that it lists are kept for `keep`, 7 days by default. */
-  backup(file: string, options?: { readonly keep?: Duration | undefined }): Promise<BackupReport>;
+  backup<D extends Duration>(
+    file: string,
+    options?: { readonly keep?: CheckedDuration<D> | undefined },
+  ): Promise<BackupReport>;
   /** Fills an empty catalog from a backup and the segments archived since, or with no file, from segments alone. */
   restore(file?: string, options?: WorkOptions): Promise<RestoreReport>;
   /** Copies the catalog and the store to those of another config, and freezes this catalog. */
@@ -255,7 +259,7 @@ export interface Continuum {
   /** Lets a catalog that a move has frozen be written again. */
   undoMove(): Promise<void>;
   /** A page of the global log: every stream's records as one feed, through both tiers. */
-  readAll(options?: ReadAllOptions): Promise<Reports.FeedPage>;
+  readAll<D extends Duration>(options?: ReadAllOptions<D>): Promise<Reports.FeedPage>;
   /** Starts or finds a live view, by its request or its id. It follows what a `run` reads. */
   view(request: ViewRequest | string): Promise<View>;
   /** Serves the console and the HTTP API until it or the project is closed. It reads no log: `run` does that. */

@@ -1,3 +1,4 @@
+import type { Duration } from "../core/base/time/duration.ts";
 import { checkTemplates } from "../core/engine/check-templates.ts";
 import { type Config, settingsOf } from "./config.ts";
 import type { Continuum } from "./continuum.ts";
@@ -6,7 +7,10 @@ import { type OpenOptions, openRuntime } from "./open-runtime.ts";
 import { allOperations } from "./operations/all.ts";
 
 /** Opens a project. Any number of processes may have one open at once. */
-export async function open(config: Config, options: OpenOptions = {}): Promise<Continuum> {
+export async function open<D extends Duration = Duration>(
+  config: Config<D>,
+  options: OpenOptions = {},
+): Promise<Continuum> {
   const settings = settingsOf(config);
   return checkedOperations(new OpenProject(await openRuntime(config, settings, options), settings));
 }

@@ -1,5 +1,6 @@
 import { systemClock } from "../../connectors/system-clock/system-clock.ts";
 import type { Clock } from "../../core/base/clock.ts";
+import type { CheckedDuration } from "../../core/base/time/checked-duration.ts";
 import { type Duration, parseDuration } from "../../core/base/time/duration.ts";
 import { type Instant, parseInstant } from "../../core/base/time/instant.ts";
 
@@ -29,7 +30,7 @@ export class VirtualClock implements Clock {
     this.#sleepers.delete(woken);
   }
 
-  advance(duration: Duration): void {
+  advance<D extends Duration>(duration: CheckedDuration<D>): void {
     this.set(this.#now + parseDuration(duration, "The step of the clock"));
   }
 

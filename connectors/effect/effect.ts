@@ -3,11 +3,12 @@ import { z } from "zod";
 import { checkOptions, within } from "../../core/base/check-options.ts";
 import { invalid } from "../../core/base/errors.ts";
 import { toJson } from "../../core/base/schema/values.ts";
+import type { CheckedDuration } from "../../core/base/time/checked-duration.ts";
 import { type Duration, parsePositiveDuration } from "../../core/base/time/duration.ts";
 import type { EffectRules } from "../../core/ports/effect.ts";
 import type { EffectCall, ResultRow, SinkConnector } from "../../core/ports/sink.ts";
 
-export interface EffectOptions<R> {
+export interface EffectOptions<R, D extends Duration = Duration> {
   /** `complete` calls it only for rows that have settled. By default it is called for every new or changed row. */
   readonly when?: "always" | "complete";
   /** Also call it for the results that the job had before the effect was added. */
@@ -15,7 +16,7 @@ export interface EffectOptions<R> {
   /** Call it only for the first version of each row, whatever becomes of that row afterwards. */
   readonly once?: boolean;
   /** Make no first call for a row that could have been complete this long ago, by the clock. */
-  readonly skipOlderThan?: Duration;
+  readonly skipOlderThan?: CheckedDuration<D>;
   /** Called when records take away a row that the effect was given, with the row as it was last given. */
   readonly onWithdraw?: (row: ResultRow<R>, context: CallContext) => unknown;
 }
@@ -43,7 +44,11 @@ const shape = z.strictObject({
 });
 
 /** Calls a function at least once for each row, in order, and never for a re-run. One that throws is tried again. */
-export function effect<R>(name: string, options: EffectOptions<R>, fn: EffectFunction<R>): SinkConnector<R> {
+export function effect<R, D extends Duration = Duration>(
+  name: string,
+  options: EffectOptions<R, D>,
+  fn: EffectFunction<R>,
+): SinkConnector<R> {
   const rules = within(`Effect "${name}"`, () => {
     checkOptions(shape, options);
     if (typeof fn !== "function") throw invalid("It was given no function.", "Call it as effect(name, options, fn).");

@@ -3,6 +3,7 @@ import { checkName, checkOptions, within } from "../base/check-options.ts";
 import { invalid } from "../base/errors.ts";
 import { fingerprint } from "../base/fingerprint.ts";
 import { limits } from "../base/limits.ts";
+import type { CheckedDuration } from "../base/time/checked-duration.ts";
 import { type Duration, foreverMs, parseDuration, parsePositiveDuration } from "../base/time/duration.ts";
 import { coversAllTime } from "../operators/common/analysis/output-windows.ts";
 import { planText } from "../operators/common/analysis/plan-text.ts";
@@ -18,16 +19,16 @@ import type { SinkConnector } from "../ports/sink.ts";
 import { Flow } from "./flow.ts";
 
 /** Results younger than `age` follow their input within `every`. Leave `age` out for all the rest. */
-export interface FreshnessLevel {
-  readonly age?: Duration;
-  readonly every: Duration;
+export interface FreshnessLevel<D extends Duration = Duration> {
+  readonly age?: CheckedDuration<D>;
+  readonly every: CheckedDuration<D>;
 }
 
-export interface JobOptions<R> {
+export interface JobOptions<R, D extends Duration = Duration> {
   /** By default at once for the last hour, and 5 s for the rest. */
-  readonly freshness?: readonly FreshnessLevel[];
+  readonly freshness?: readonly FreshnessLevel<D>[];
   /** How far back to keep results, from the time that most of the latest records have reached. By default, for ever. */
-  readonly keep?: Duration;
+  readonly keep?: CheckedDuration<D>;
   /** Change it when imported code changes, which the job's fingerprint can't see. */
   readonly version?: string | number;
   /** What a new version does with complete results: leave them `outdated` (the default), or recompute them. */
@@ -38,7 +39,7 @@ export interface JobOptions<R> {
   /** In a fleet, split its live work by key among this many workers. It changes no result. */
   readonly shards?: number;
   /** Seals each window by itself, once the frontier is this far past the point at which it became complete. */
-  readonly seal?: { readonly after: Duration };
+  readonly seal?: { readonly after: CheckedDuration<D> };
 }
 
 /** A line of a job's adjustments: a row that is taken back, with a `sign` of -1, or given anew, with a `sign` of 1. */
@@ -119,7 +120,11 @@ const shape = z.strictObject({
 /** How often results that are older than every level are refreshed, unless a level is slower still. */
 const restEveryMs = 5000;
 
-export function job<R>(name: string, flow: Flow<R>, options: JobOptions<NoInfer<R>> = {}): Job<R> {
+export function job<R, D extends Duration = Duration>(
+  name: string,
+  flow: Flow<R>,
+  options: JobOptions<NoInfer<R>, D> = {},
+): Job<R> {
   checkName(name, "job");
   return within(`Job "${name}"`, () => {
     checkOptions(shape, options);

@@ -1,4 +1,5 @@
 import type { Columns, RowOf } from "../base/schema/column.ts";
+import type { Duration } from "../base/time/duration.ts";
 import type { Step } from "../operators/step.ts";
 import { sourceStep } from "../operators/table/step.ts";
 import { type StreamOptions, type StreamSpec, streamSpec } from "../plan/stream-spec.ts";
@@ -19,7 +20,10 @@ export class Stream<R> extends Flow<R> {
   }
 }
 
-export function stream<C extends Columns>(name: string, options: StreamOptions<C>): Stream<RowOf<C>> {
+export function stream<C extends Columns, D extends Duration = Duration>(
+  name: string,
+  options: StreamOptions<C, D>,
+): Stream<RowOf<C>> {
   return new Stream(streamSpec(name, options));
 }
 
@@ -28,6 +32,9 @@ export class Table<R> extends Stream<R> {
   readonly isTable = true;
 }
 
-export function table<C extends Columns>(name: string, options: TableOptions<C>): Table<RowOf<C>> {
+export function table<C extends Columns, D extends Duration = Duration>(
+  name: string,
+  options: TableOptions<C, D>,
+): Table<RowOf<C>> {
   return new Table(tableSpec(name, options));
 }

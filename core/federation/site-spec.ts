@@ -2,6 +2,7 @@ import { z } from "zod";
 import { checkName, checkOptions, within } from "../base/check-options.ts";
 import { invalid } from "../base/errors.ts";
 import { remembered } from "../base/remembered.ts";
+import type { CheckedDuration } from "../base/time/checked-duration.ts";
 import { type Duration, parsePositiveDuration } from "../base/time/duration.ts";
 import { Flow } from "../builder/flow.ts";
 import { checkUnique, Job, type JobSpec, job } from "../builder/job.ts";
@@ -12,7 +13,7 @@ import type { Step } from "../operators/step.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { exportScan } from "./sources.ts";
 
-export interface SiteOptions {
+export interface SiteOptions<D extends Duration = Duration> {
   /** What other sites call this one. */
   readonly name: string;
   readonly exports?: readonly ExportOptions[];
@@ -22,7 +23,7 @@ export interface SiteOptions {
   /** Peers that are asked, in order, for what this site doesn't know. */
   readonly next?: readonly string[];
   /** How long a site may take to say whether it has a name. 10 s by default. */
-  readonly timeout?: Duration;
+  readonly timeout?: CheckedDuration<D>;
   /** Flows over remote and local streams, which `query` computes when asked. */
   readonly queries?: Readonly<Record<string, Pick<Flow<never>, never>>>;
 }

@@ -3,6 +3,7 @@ import { invalid } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import { type Columns, type RowOf, t } from "../base/schema/column.ts";
 import type { Schema } from "../base/schema/data-type.ts";
+import type { Duration } from "../base/time/duration.ts";
 import { Flow } from "../builder/flow.ts";
 import { type Job, job } from "../builder/job.ts";
 import { Stream, Table } from "../builder/stream.ts";
@@ -12,7 +13,10 @@ import { type StreamOptions, streamSpec } from "../plan/stream-spec.ts";
 import { mirrorStep, type RemoteTableOptions } from "./remote-table.ts";
 
 /** The columns that are wanted of an export, which may have more. */
-export type RemoteOptions<C extends Columns> = Pick<StreamOptions<C>, "columns" | "time" | "archive">;
+export type RemoteOptions<C extends Columns, D extends Duration = Duration> = Pick<
+  StreamOptions<C, D>,
+  "columns" | "time" | "archive"
+>;
 
 export interface ExportName {
   /** Undefined for whichever site has it. */
@@ -36,7 +40,10 @@ export const localNameOf = (from: ExportName): string => exportText(from).replac
 /** Another site's exported job, `SITE/NAME`, as a table. A job that reads it keeps a copy, as the job `SITE.NAME`. */
 export function remote<C extends Columns>(name: string, options: RemoteTableOptions<C>): Table<RowOf<C>>;
 /** Another site's export, `SITE/NAME`, as a stream. A job that reads it keeps a copy, as the stream `SITE.NAME`. */
-export function remote<C extends Columns>(name: string, options: RemoteOptions<C>): Stream<RowOf<C>>;
+export function remote<C extends Columns, D extends Duration = Duration>(
+  name: string,
+  options: RemoteOptions<C, D>,
+): Stream<RowOf<C>>;
 export function remote<C extends Columns>(
   name: string,
   options: RemoteOptions<C> | RemoteTableOptions<C>,
@@ -69,9 +76,9 @@ function remoteStream<C extends Columns>(from: ExportName, options: RemoteOption
 }
 
 /** The union of several sites' exports of one name. */
-export function federated<C extends Columns>(
+export function federated<C extends Columns, D extends Duration = Duration>(
   name: string,
-  options: (RemoteOptions<C> | RemoteTableOptions<C>) & { readonly sites: readonly string[] },
+  options: (RemoteOptions<C, D> | RemoteTableOptions<C>) & { readonly sites: readonly string[] },
 ): Flow<RowOf<C>> {
   const { sites = [], ...each } = options ?? {};
   const [first, ...others] = [...new Set(sites)].map((site) => sourceAt<C>(parseExportName(`${site}/${name}`), each));

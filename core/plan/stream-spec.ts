@@ -7,6 +7,7 @@ import { remembered } from "../base/remembered.ts";
 import { parseBytes } from "../base/schema/bytes.ts";
 import { type Columns, type RowOf, schemaOf } from "../base/schema/column.ts";
 import type { Schema } from "../base/schema/data-type.ts";
+import type { CheckedDuration } from "../base/time/checked-duration.ts";
 import { type Duration, parseDuration, parsePositiveDuration } from "../base/time/duration.ts";
 import type { Connector } from "../ports/connector.ts";
 import type { Format } from "../ports/format.ts";
@@ -16,16 +17,16 @@ import { columnOf } from "./expressions/row-ref.ts";
 
 type TimeColumn<R> = { [K in keyof R]: R[K] extends Date ? K : never }[keyof R] & string;
 
-export interface StreamOptions<C extends Columns> {
+export interface StreamOptions<C extends Columns, D extends Duration = Duration> {
   readonly columns: C;
   /** The column that holds event time. */
   readonly time: NoInfer<TimeColumn<RowOf<C>>>;
   /** How far behind the stream's newest record an on-time record can be. One minute by default. */
-  readonly lateness?: Duration;
+  readonly lateness?: CheckedDuration<D>;
   /** What moves the frontier: records (the default), the clock, or only `advance`. */
   readonly progress?: "events" | "clock" | "manual";
   /** The order in which a backlog is read. Newest first by default. */
-  readonly recovery?: "newest-first" | "oldest-first" | { readonly skipOlderThan: Duration };
+  readonly recovery?: "newest-first" | "oldest-first" | { readonly skipOlderThan: CheckedDuration<D> };
   /** By default, the stream's name. */
   readonly topic?: string;
   /** By default, the config's. */
@@ -34,13 +35,13 @@ export interface StreamOptions<C extends Columns> {
   readonly format?: "json" | Format;
   readonly archive?: {
     /** How far back to keep records, from the time that most of the latest ones have reached. By default, for ever. */
-    readonly keep?: Duration;
+    readonly keep?: CheckedDuration<D>;
     /** Whether to keep each message's original bytes too. True by default. */
     readonly raw?: boolean;
     /** Message bytes that make a segment, such as "64MiB". */
     readonly segmentSize?: string | number;
     /** How long a record may wait in the log for its segment to fill. Five minutes by default. */
-    readonly segmentAge?: Duration;
+    readonly segmentAge?: CheckedDuration<D>;
   };
 }
 

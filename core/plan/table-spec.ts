@@ -3,6 +3,7 @@ import { checkName, checkOptions, within } from "../base/check-options.ts";
 import { invalid } from "../base/errors.ts";
 import type { Columns, RowOf } from "../base/schema/column.ts";
 import { type DataType, isScalar, mapValues, originOf, type Schema } from "../base/schema/data-type.ts";
+import type { Duration } from "../base/time/duration.ts";
 import type { CapturedChange } from "../ports/format.ts";
 import type { Condition } from "./expressions/expr-functions.ts";
 import { conditionNode, type ExprNode, plain } from "./expressions/expr-node.ts";
@@ -15,7 +16,7 @@ import { type StreamOptions, type StreamSpec, specOf, streamShape, type TableSpe
 
 type Name<C> = keyof C & string;
 
-export interface TableOptions<C extends Columns> extends StreamOptions<C> {
+export interface TableOptions<C extends Columns, D extends Duration = Duration> extends StreamOptions<C, D> {
   /** The column, or the columns, that tell one row from another. */
   readonly key: NoInfer<Name<C> | readonly Name<C>[]>;
   /** Whether a version removes its row. A tombstone always does. */

@@ -1,6 +1,7 @@
 import type { Budget, BudgetName, Resource } from "../../base/budget.ts";
 import { ContinuumError } from "../../base/errors.ts";
 import { parseBytes } from "../../base/schema/bytes.ts";
+import type { CheckedDuration } from "../../base/time/checked-duration.ts";
 import { type Duration, formatDuration, parsePositiveDuration } from "../../base/time/duration.ts";
 
 const MiB = 1024 * 1024;
@@ -15,13 +16,13 @@ const defaults = {
 };
 const timeDefault: Duration = "30s";
 
-export interface BudgetOptions {
+export interface BudgetOptions<D extends Duration = Duration> {
   /** For their own DuckDB, beside the config's `memory`. By default a quarter of that for views, and half for requests. */
   readonly memory?: string | number;
   /** For what doesn't fit in that memory. By default 1 GiB for views, and 2 GiB for requests. */
   readonly disk?: string | number;
   /** How long DuckDB may work on one request, or one refresh of a view. 30 seconds by default. */
-  readonly time?: Duration;
+  readonly time?: CheckedDuration<D>;
 }
 
 /** The limits on live views or on HTTP requests, which keep them from taking the resources that jobs need. */
