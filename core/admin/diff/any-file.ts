@@ -1,5 +1,5 @@
+import { decodeValue, type Field, jsonField } from "../../sql/decode/decode-value.ts";
 import { quote } from "../../sql/text.ts";
-import { decodeValue, type Field, jsonField } from "../../storage/source/decode/decode-value.ts";
 import type { SqlTask } from "../../storage/tasks/task.ts";
 import { withBoundedScans } from "../import/few-at-a-time.ts";
 import type { Match } from "../import/match-columns.ts";

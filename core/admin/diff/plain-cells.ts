@@ -1,7 +1,7 @@
 import { type DataType, isNumeric, type TimestampOptions } from "../../base/schema/data-type.ts";
+import { decodeTimestamp } from "../../sql/decode/decode-timestamp.ts";
+import { decodeValue, jsonField } from "../../sql/decode/decode-value.ts";
 import { sqlType } from "../../sql/text.ts";
-import { decodeTimestamp } from "../../storage/source/decode/decode-timestamp.ts";
-import { decodeValue, jsonField } from "../../storage/source/decode/decode-value.ts";
 import type { Match } from "../import/match-columns.ts";
 import { cellValue, isNullWord } from "../import/normalise.ts";
 import { isAmbiguous } from "../import/number-formats.ts";

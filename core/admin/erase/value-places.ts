@@ -1,10 +1,10 @@
 import { declaredColumns } from "../../plan/stream-spec.ts";
+import { literally } from "../../sql/decode/decode-suspects.ts";
 import { isReadableJson } from "../../sql/json-sql.ts";
 import { ident, quote, type Relation, unionAll } from "../../sql/text.ts";
 import type { Part } from "../../storage/erased/erase-segment.ts";
 import { lossyTextSql } from "../../storage/erased/find-erased.ts";
 import { positions } from "../../storage/source/decode/decode-sql.ts";
-import { literally } from "../../storage/source/decode/decode-suspects.ts";
 import { messageTexts } from "../../storage/source/decode/message-texts.ts";
 import type { Search } from "./stream-parts.ts";
 

@@ -1,9 +1,9 @@
 import { invalid } from "../../base/errors.ts";
 import { describeType, type Schema } from "../../base/schema/data-type.ts";
 import type { ErasedField } from "../../catalog/stream/erased-values.ts";
+import { decodeValue, jsonField } from "../../sql/decode/decode-value.ts";
 import type { Session, Table } from "../../sql/session.ts";
 import { ident, quote, type Relation, unionAll } from "../../sql/text.ts";
-import { decodeValue, jsonField } from "../../storage/source/decode/decode-value.ts";
 import type { SqlTask } from "../../storage/tasks/task.ts";
 import { matchColumns, namesFor } from "../import/match-columns.ts";
 import { type NormalisedColumn, normalise } from "../import/normalise.ts";

@@ -1,8 +1,8 @@
 import { limits } from "../../base/limits.ts";
 import type { DataType } from "../../base/schema/data-type.ts";
+import { decodeValue, fieldAt, jsonField } from "../../sql/decode/decode-value.ts";
 import type { Session } from "../../sql/session.ts";
 import type { Relation } from "../../sql/text.ts";
-import { decodeValue, fieldAt, jsonField } from "../../storage/source/decode/decode-value.ts";
 import { isNullWord } from "./normalise.ts";
 import { plainNumber } from "./number-formats.ts";
 import { namesIn } from "./read-json.ts";

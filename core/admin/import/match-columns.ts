@@ -1,6 +1,6 @@
 import { invalid } from "../../base/errors.ts";
 import { type DataType, type Origin, originOf, type Schema, typeIn } from "../../base/schema/data-type.ts";
-import { fieldAt } from "../../storage/source/decode/decode-value.ts";
+import { fieldAt } from "../../sql/decode/decode-value.ts";
 import { type Fields, type FileField, looseName, type TimeColumn } from "./records.ts";
 
 /** A stream's column, and the file's field that supplies it. */

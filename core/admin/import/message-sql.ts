@@ -1,8 +1,8 @@
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { type RemovalLayout, removalLayout } from "../../plan/table-spec.ts";
+import { decodeValue, jsonField } from "../../sql/decode/decode-value.ts";
 import { jsonSql } from "../../sql/json-sql.ts";
 import { quote, type Relation } from "../../sql/text.ts";
-import { decodeValue, jsonField } from "../../storage/source/decode/decode-value.ts";
 import type { NormalisedColumn } from "./normalise.ts";
 import type { Records } from "./records.ts";
 

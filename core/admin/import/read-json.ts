@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { invalid, isKind } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
+import { fieldAt } from "../../sql/decode/decode-value.ts";
 import type { Session } from "../../sql/session.ts";
 import type { Relation } from "../../sql/text.ts";
-import { fieldAt } from "../../storage/source/decode/decode-value.ts";
 import { fewAtATime } from "./few-at-a-time.ts";
 import { linesOf, literalPath } from "./read-lines.ts";
 import { engineDetail } from "./reading-errors.ts";

@@ -1,7 +1,7 @@
 import { invalid } from "../../base/errors.ts";
+import { decodeTimestamp } from "../../sql/decode/decode-timestamp.ts";
 import type { Session } from "../../sql/session.ts";
 import { quote, type Relation } from "../../sql/text.ts";
-import { decodeTimestamp } from "../../storage/source/decode/decode-timestamp.ts";
 import type { Header } from "./find-header.ts";
 import { looseName, type TimeColumn } from "./records.ts";
 import { looksLikeTime } from "./time-formats.ts";

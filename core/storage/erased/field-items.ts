@@ -1,10 +1,10 @@
 import { type DataType, originOf, type Schema, sameType, typeIn } from "../../base/schema/data-type.ts";
 import type { ErasedField } from "../../catalog/stream/erased-values.ts";
+import { decodeValue, fieldAt, jsonField } from "../../sql/decode/decode-value.ts";
+import { valueReader } from "../../sql/live-decode/readers.ts";
+import { closeBracket, Scanner } from "../../sql/live-decode/scanner.ts";
+import { Verdict } from "../../sql/live-decode/verdict.ts";
 import { ident, quote } from "../../sql/text.ts";
-import { decodeValue, fieldAt, jsonField } from "../source/decode/decode-value.ts";
-import { valueReader } from "../source/live-decode/readers.ts";
-import { closeBracket, Scanner } from "../source/live-decode/scanner.ts";
-import { Verdict } from "../source/live-decode/verdict.ts";
 import { isSpeltPlainly, pathWithin } from "./field-text.ts";
 
 // Where a message has a list in a rule's field, each item is compared as the field itself would be. An item of another

@@ -3,9 +3,9 @@ import { type DataType, type Origin, originOf, type Schema, sameType, typeIn } f
 import type { ErasedField } from "../../catalog/stream/erased-values.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { declaredColumns } from "../../plan/stream-spec.ts";
+import { decodeValue, fieldAt, jsonField } from "../../sql/decode/decode-value.ts";
 import { liveKeyText } from "../../sql/expressions/key-text.ts";
 import { bind, ident, keyText, quote, type Relation } from "../../sql/text.ts";
-import { decodeValue, fieldAt, jsonField } from "../source/decode/decode-value.ts";
 
 // What is hashed is one text for a rule's fields together. Each value has one spelling in it, whichever a message used.
 

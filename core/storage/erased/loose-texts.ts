@@ -1,6 +1,6 @@
 import type { ErasureRule } from "../../catalog/stream/erased-values.ts";
+import { literally } from "../../sql/decode/decode-suspects.ts";
 import { bind, quote } from "../../sql/text.ts";
-import { literally } from "../source/decode/decode-suspects.ts";
 import { isSpeltPlainly, separator } from "./field-text.ts";
 
 // A tombstone, or a message that is cut short or is not JSON, has no field to compare. Only hashes are remembered, so we

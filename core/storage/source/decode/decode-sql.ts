@@ -1,7 +1,6 @@
 import { type DataType, isScalar, type Origin, originOf, type Schema } from "../../../base/schema/data-type.ts";
-import { ident, quote, type Relation } from "../../../sql/text.ts";
-import { reasonFor } from "./decode-reasons.ts";
-import { unparsedReason } from "./decode-suspects.ts";
+import { reasonFor } from "../../../sql/decode/decode-reasons.ts";
+import { unparsedReason } from "../../../sql/decode/decode-suspects.ts";
 import {
   decodePlainValue,
   decodeValue,
@@ -11,7 +10,8 @@ import {
   givenTwice,
   isSound,
   jsonField,
-} from "./decode-value.ts";
+} from "../../../sql/decode/decode-value.ts";
+import { ident, quote, type Relation } from "../../../sql/text.ts";
 
 export const positions = ["_source", "_partition", "_offset"];
 

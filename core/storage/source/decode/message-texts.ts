@@ -3,10 +3,10 @@ import { limits } from "../../../base/limits.ts";
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import { declaredColumns } from "../../../plan/stream-spec.ts";
 import { decodeHeaders } from "../../../ports/headers.ts";
+import { fieldHolding } from "../../../sql/decode/decode-suspects.ts";
 import { quote, type Relation } from "../../../sql/text.ts";
 import type { SqlTask } from "../../tasks/task.ts";
 import { positions } from "./decode-sql.ts";
-import { fieldHolding } from "./decode-suspects.ts";
 import { type Unpacked, unpackMessages } from "./unpack.ts";
 
 const size = "octet_length(value) + coalesce(octet_length(key), 0) + coalesce(octet_length(headers), 0)";

@@ -4,6 +4,8 @@ import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import { declaredColumns } from "../../../plan/stream-spec.ts";
 import { decodeHeaders, type Header } from "../../../ports/headers.ts";
 import type { RecordWriter } from "../../../ports/log.ts";
+import { Scanner } from "../../../sql/live-decode/scanner.ts";
+import { doubt, reject, Verdict } from "../../../sql/live-decode/verdict.ts";
 import {
   type HeaderColumn,
   headerColumns,
@@ -13,8 +15,6 @@ import {
   unpackMessages,
 } from "../decode/unpack.ts";
 import { type RowReader, rowReaderOf } from "./row-reader.ts";
-import { Scanner } from "./scanner.ts";
-import { doubt, reject, Verdict } from "./verdict.ts";
 import { VersionReader } from "./version-reader.ts";
 
 // The live decoder takes each type's common spellings in JavaScript, and gives exactly the values that the SQL decoder

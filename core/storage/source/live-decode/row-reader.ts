@@ -2,12 +2,12 @@ import { isUtf8 } from "node:buffer";
 import type { Value } from "../../../base/live/values.ts";
 import { originOf, type Schema } from "../../../base/schema/data-type.ts";
 import { timestampRange } from "../../../base/time/instant.ts";
+import { Fields } from "../../../sql/live-decode/fields.ts";
+import { RowShape, textReader, valueReader } from "../../../sql/live-decode/readers.ts";
+import { checkRounding } from "../../../sql/live-decode/rounding.ts";
+import { openBracket, Scanner } from "../../../sql/live-decode/scanner.ts";
+import { doubt, reject } from "../../../sql/live-decode/verdict.ts";
 import type { HeaderTexts } from "../decode/unpack.ts";
-import { Fields } from "./fields.ts";
-import { RowShape, textReader, valueReader } from "./readers.ts";
-import { checkRounding } from "./rounding.ts";
-import { openBracket, Scanner } from "./scanner.ts";
-import { doubt, reject } from "./verdict.ts";
 
 /** A column that is the whole of a key or header. */
 interface TextColumn {

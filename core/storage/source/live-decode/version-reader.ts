@@ -5,10 +5,10 @@ import { mapValues } from "../../../base/schema/data-type.ts";
 import type { StreamSpec, TableSpec } from "../../../plan/stream-spec.ts";
 import { type RemovalLayout, removalLayout, type VersionKind } from "../../../plan/table-spec.ts";
 import type { CapturedChange } from "../../../ports/format.ts";
+import { Scanner } from "../../../sql/live-decode/scanner.ts";
+import { reject } from "../../../sql/live-decode/verdict.ts";
 import type { HeaderTexts } from "../decode/unpack.ts";
 import { type RowReader, rowReaderOf } from "./row-reader.ts";
-import { Scanner } from "./scanner.ts";
-import { reject } from "./verdict.ts";
 
 const noHeaders: HeaderTexts = new Map();
 

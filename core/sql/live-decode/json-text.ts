@@ -1,4 +1,4 @@
-import { limits } from "../../../base/limits.ts";
+import { limits } from "../../base/limits.ts";
 import { closeBrace, closeBracket, openBrace, type Scanner } from "./scanner.ts";
 import { doubt } from "./verdict.ts";
 

@@ -1,5 +1,5 @@
-import type { EpochUnit, TimestampOptions } from "../../../base/schema/data-type.ts";
-import { timestampRange } from "../../../base/time/instant.ts";
+import type { EpochUnit, TimestampOptions } from "../../base/schema/data-type.ts";
+import { timestampRange } from "../../base/time/instant.ts";
 import { isoMillis } from "./iso-time.ts";
 import { isPlainFraction, type Scalar, unknownSpelling } from "./scalars.ts";
 import { doubt, reject } from "./verdict.ts";

@@ -1,6 +1,6 @@
-import type { DataType } from "../../../base/schema/data-type.ts";
-import { isReadableJson } from "../../../sql/json-sql.ts";
-import { bind, ident, quote, sqlType } from "../../../sql/text.ts";
+import type { DataType } from "../../base/schema/data-type.ts";
+import { isReadableJson } from "../json-sql.ts";
+import { bind, ident, quote, sqlType } from "../text.ts";
 import { describeFault } from "./decode-reasons.ts";
 import { repeatedName, sentRounded } from "./decode-suspects.ts";
 import { decodePlainTimestamp, decodeTimestamp } from "./decode-timestamp.ts";

@@ -1,4 +1,4 @@
-import { bind, quote } from "../../../sql/text.ts";
+import { bind, quote } from "../text.ts";
 
 // DuckDB's JSON parser silently accepts or changes some things, such as a repeated name or a very long number. These
 // functions find them by looking at the text that was sent.

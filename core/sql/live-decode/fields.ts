@@ -1,4 +1,4 @@
-import type { Value } from "../../../base/live/values.ts";
+import type { Value } from "../../base/live/values.ts";
 import { closeBrace, openBrace, openBracket, type Scanner } from "./scanner.ts";
 import { doubt, reject } from "./verdict.ts";
 

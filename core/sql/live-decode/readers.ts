@@ -1,5 +1,5 @@
-import type { Value } from "../../../base/live/values.ts";
-import type { DataType, Schema } from "../../../base/schema/data-type.ts";
+import type { Value } from "../../base/live/values.ts";
+import type { DataType, Schema } from "../../base/schema/data-type.ts";
 import { decimalScalar } from "./decimal.ts";
 import { Fields, type ValueReader } from "./fields.ts";
 import { readJsonText } from "./json-text.ts";

@@ -1,6 +1,6 @@
-import { limits } from "../../../base/limits.ts";
-import { type DataType, describeType } from "../../../base/schema/data-type.ts";
-import { bind, quote } from "../../../sql/text.ts";
+import { limits } from "../../base/limits.ts";
+import { type DataType, describeType } from "../../base/schema/data-type.ts";
+import { bind, quote } from "../text.ts";
 
 // A stream may have a thousand columns, and SQL is slow to plan. So each column only describes its fault, as a struct,
 // and one expression puts the first of those into words.

@@ -1,7 +1,7 @@
-import type { TimestampOptions } from "../../../base/schema/data-type.ts";
-import { timestampRange } from "../../../base/time/instant.ts";
-import { floorTo } from "../../../sql/expr-sql.ts";
-import { bind, micros, quote } from "../../../sql/text.ts";
+import type { TimestampOptions } from "../../base/schema/data-type.ts";
+import { timestampRange } from "../../base/time/instant.ts";
+import { floorTo } from "../expr-sql.ts";
+import { bind, micros, quote } from "../text.ts";
 
 const day = "[0-9]{4}-[0-9]{2}-[0-9]{2}";
 const clock = "[Tt ](?:[01]?[0-9]|2[0-3]):[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?";

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { limits } from "../../../base/limits.ts";
+import { limits } from "../../base/limits.ts";
 import { doubt, reject } from "./verdict.ts";
 
 // JSON.parse won't do here: it hides repeated names, rounds long numbers, and accepts half of a surrogate pair.
