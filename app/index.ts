@@ -41,6 +41,7 @@ export { federated, type RemoteOptions, remote, resultsOf } from "../core/federa
 export {
   type Aggregate,
   avg,
+  collect,
   count,
   countDistinct,
   defineAggregate,

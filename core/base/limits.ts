@@ -24,6 +24,8 @@ export const limits = {
   windowsPerRecordMax: 10_000,
   /** `nthLargest` and `nthSmallest` keep this many values for each group. */
   rankMax: 10_000,
+  /** Values in one list of `collect`. Each change to a group writes its whole list again. */
+  collectedValuesMax: 100_000,
 
   /** How far down a table its header is looked for. */
   headerLinesMax: 100,

@@ -1,13 +1,16 @@
 import { mapValues } from "../../base/schema/data-type.ts";
 import type { Ranges } from "../../base/time/ranges.ts";
-import { plain } from "../../plan/expressions/expr-node.ts";
+import { type ExprNode, plain } from "../../plan/expressions/expr-node.ts";
 import { exprSql } from "../../sql/expr-sql.ts";
 import type { Session } from "../../sql/session.ts";
 import { during, ident, type Relation, sqlType, unionAll } from "../../sql/text.ts";
 import type { ScanTask } from "../../storage/tasks/task.ts";
 import { assignWindows } from "../common/evaluation/windows.ts";
+import type { NodeOf } from "./definitions/definition.ts";
+import { entrySql } from "./definitions/event-order.ts";
 import { scaledStddevOfRowsSql } from "./definitions/scaled-stddev.ts";
 import { welfordCountMax, welfordSql } from "./definitions/stddev.ts";
+import { definitionOf } from "./definitions/table.ts";
 import { decimalTextSql, scaleOf, sumOfUnitsSql, unitsSql } from "./definitions/units.ts";
 import type { AggregateNode } from "./functions.ts";
 import { finishPartials, identifyPartials, partialNames, windowPartials } from "./partials.ts";
@@ -22,8 +25,10 @@ const hashTableShare = 1 / 4;
  * Whether making an aggregate's partials can fail. Those that keep a group's values hold them in one list, which DuckDB
  * can't spill to disk, and a sum of decimals fails past 38 digits.
  */
-function hasFragilePartials({ fn, arg }: AggregateNode): boolean {
+function hasFragilePartials(aggregate: AggregateNode): boolean {
+  const { fn, arg } = aggregate;
   if (fn === "sum" || fn === "avg") return arg.type.kind === "decimal";
+  if (fn === "collect") return aggregate.limit !== undefined;
   return fn === "countDistinct" || fn === "quantile" || fn === "stddev";
 }
 
@@ -60,17 +65,29 @@ export async function aggregateDirectly(
   let result = (await sql.table(finishPartials(withoutFragile, wanted(partials)))).name;
   for (const { name, aggregate, columns } of fragile) {
     if (!aggregate.arg) continue;
-    const narrow = `(SELECT ${[...step.keys.map(ident), "_time"]}, ${exprSql(aggregate.arg)} AS _value FROM ${rows})`;
+    const item = `CASE WHEN ${exprSql(aggregate.arg)} IS NOT NULL THEN ${itemSql(aggregate, aggregate.arg)} END`;
+    const narrow = `(SELECT ${[...step.keys.map(ident), "_time"]}, ${item} AS _value FROM ${rows})`;
     const windowed = `(SELECT * EXCLUDE (_time) FROM ${await assignWindows(sql, step, narrow, "_time")})`;
     const own = `(SELECT _id, _value FROM ${wanted(windowed)} WHERE _value IS NOT NULL)`;
     const reduced = await sql.table(
       await reduce(task, aggregate, own, saved ? { rows: wanted(saved), columns } : undefined),
     );
-    const value = aggregate.fn === "countDistinct" ? "coalesce(_result, 0)" : "_result";
-    const joined = `(SELECT _rows.* REPLACE (${value} AS ${ident(name)}) FROM ${result} _rows LEFT JOIN ${reduced.name} USING (_id))`;
+    const joined = `(SELECT _rows.* REPLACE (${resultSql(aggregate, "_result")} AS ${ident(name)}) FROM ${result} _rows LEFT JOIN ${reduced.name} USING (_id))`;
     result = (await sql.table(joined)).name;
   }
   return result;
+}
+
+/** What a row adds to an aggregate. Where its partial is a list, this is an item of that. */
+function itemSql({ fn }: AggregateNode, arg: ExprNode): string {
+  return fn === "collect" ? entrySql(arg) : exprSql(arg);
+}
+
+/** An aggregate's result from what `reduce` gave, which is null for a group with no values. */
+function resultSql(aggregate: AggregateNode, reduced: string): string {
+  if (aggregate.fn === "countDistinct") return `coalesce(${reduced}, 0)`;
+  if (aggregate.fn === "collect") return `CASE WHEN _is_long THEN NULL ELSE coalesce(${reduced}, []) END`;
+  return reduced;
 }
 
 /** Saved partials with their `_id`s, and the names of one aggregate's columns among them. */
@@ -91,6 +108,7 @@ async function reduce(
   const unlisted = saved ? [`(SELECT _id, unnest(${saved.columns[0]}) AS _value FROM ${saved.rows})`] : [];
   const { name: values } = await task.sql.table(unionAll([own, ...unlisted]));
   if (aggregate.fn === "countDistinct") return countDistinctInPasses(task, values);
+  if (aggregate.fn === "collect") return shortLists(task, aggregate, values);
   const floats = `(SELECT _id, _value::DOUBLE AS _value FROM ${values})`;
   return aggregate.fn === "quantile" ? quantiles(task.sql, floats, aggregate.share) : stddevs(task, floats);
 }
@@ -99,6 +117,26 @@ async function reduce(
 async function passesOver({ sql, memory }: ScanTask, rows: Relation, entryBytes: string): Promise<number> {
   const [[bytes = 0] = []] = await sql.numbers(`SELECT coalesce(sum(${entryBytes}), 0) FROM ${rows}`);
   return Math.ceil(bytes / (memory.queryBytes * hashTableShare));
+}
+
+/** Finishes each group's `_value`s as a partial that lists them. Lists can't spill, so the groups are shared out among passes. */
+async function finishInPasses(task: ScanTask, aggregate: AggregateNode, items: Relation): Promise<Relation> {
+  const { finish } = definitionOf(aggregate).sql(aggregate);
+  const passes = Math.max(1, await passesOver(task, items, `strlen(_value::VARCHAR) + ${hashEntryBytes}`));
+  const share = (pass: number): Relation => `(SELECT _id, ${finish(["_items"])} AS _result
+    FROM (SELECT _id, list(_value) AS _items FROM ${items} WHERE hash(_id) % ${passes} = ${pass} GROUP BY _id))`;
+  const { name: results } = await task.sql.table(share(0));
+  for (let pass = 1; pass < passes; pass++) await task.sql.run(`INSERT INTO ${results} FROM ${share(pass)}`);
+  return `(FROM ${results})`;
+}
+
+/** The groups are counted first, so that no list is made for one that `_is_long`. */
+async function shortLists(task: ScanTask, aggregate: NodeOf<"collect">, entries: Relation): Promise<Relation> {
+  const long = await task.sql.table(
+    `(SELECT _id, true AS _is_long FROM ${entries} GROUP BY _id HAVING count(*) > ${aggregate.limit})`,
+  );
+  const lists = await finishInPasses(task, aggregate, `(FROM ${entries} ANTI JOIN ${long.name} USING (_id))`);
+  return unionAll([lists, long.name]);
 }
 
 /** A small group needs its values in one list. Lists can't spill, so those groups are shared out among passes. */

@@ -20,8 +20,8 @@ export type AggregateNode = { readonly type: DataType } & (
     }
   | { readonly fn: "nthLargest" | "nthSmallest"; readonly arg: ExprNode; readonly rank: number }
   | { readonly fn: "quantile"; readonly arg: ExprNode; readonly share: number }
-  /** The values in event order, for a user's own aggregate. */
-  | { readonly fn: "collect"; readonly arg: ExprNode }
+  /** The values in event order. More than `limit` of them make a reject. A user's own aggregate has no limit. */
+  | { readonly fn: "collect"; readonly arg: ExprNode; readonly limit?: number | undefined }
 );
 
 /** One value made from a group's rows. All of them pass over nulls. */
@@ -101,6 +101,13 @@ export function last<T>(value: Typed<T>): Aggregate<T> {
   return pick("last", toNode(value));
 }
 
+/** A list of the group's values, by event time and then position. A group with over 100,000 of them is a reject. */
+export function collect<T>(value: Typed<T>): Aggregate<NonNullable<T>[]> {
+  const arg = toNode(value);
+  const type: DataType = { kind: "list", item: { ...arg.type, nullable: false }, nullable: false };
+  return new Aggregate({ fn: "collect", arg, limit: limits.collectedValuesMax, type });
+}
+
 /** Counts duplicates, and is null with fewer than `rank` values. */
 export function nthLargest<T extends Ordered>(value: Typed<T>, rank: number): Aggregate<T | null> {
   return ranked("nthLargest", value, rank);
@@ -162,7 +169,8 @@ export interface Fold {
   readonly finish: (state: unknown) => unknown;
 }
 
-/** Whether an aggregate's result can be too large for its type. */
-export function canOverflow({ fn, type }: AggregateNode): boolean {
-  return fn === "sum" && type.kind !== "float";
+/** Whether an aggregate's result can be too large for its type, or too long for its limit. */
+export function canOverflow(aggregate: AggregateNode): boolean {
+  if (aggregate.fn === "collect") return aggregate.limit !== undefined;
+  return aggregate.fn === "sum" && aggregate.type.kind !== "float";
 }

@@ -62,7 +62,7 @@ function aggregateReducer(step: AggregateStep, mayRetract: boolean): WindowReduc
     add: ({ group }, row, sign) => reducer.add(group, row.values, row, sign),
     emit({ keys, group }, window, key, sign, into) {
       if (group.rows === 0) return;
-      // No sum is text, so that marks one that has overflowed.
+      // No sum or list is text, so that marks one that has overflowed.
       const results = reducer.results(group).map((result) => (isOverflow(result) ? result.overflow : result));
       // This runs twice for each changed group, and `concat` makes far less garbage than spreading does.
       const bounds: Value[] = hasWindow ? [window.from, window.to] : [];
@@ -98,16 +98,16 @@ function isOverflow(result: Value | Overflow): result is Overflow {
   return typeof result === "object" && result !== null && "overflow" in result;
 }
 
-/** Turns each row with a sum that doesn't fit its type into a reject. */
+/** Turns each row with a sum that doesn't fit its type, or a list that is past its limit, into a reject. */
 async function withoutOverflows(
   step: AggregateStep,
   rows: readonly SignedRow[],
   push: Push,
 ): Promise<readonly SignedRow[]> {
-  const sums = Object.entries(step.aggregates).filter(([, aggregate]) => canOverflow(aggregate));
+  const checked = Object.entries(step.aggregates).filter(([, aggregate]) => canOverflow(aggregate));
   const positions = positionsOf(
     step.columns,
-    sums.map(([name]) => name),
+    checked.map(([name]) => name),
   );
   const hasOverflow = ({ values }: SignedRow): boolean => positions.some((at) => typeof values[at] === "string");
   if (!rows.some(hasOverflow)) return rows;
@@ -116,10 +116,12 @@ async function withoutOverflows(
   const asText = (value: Value, at: number): Value => {
     const type = types[at];
     if (value === null || !positions.includes(at)) return value;
+    if (type?.kind === "list") return typeof value === "string" ? null : value;
     return type?.kind === "decimal" && typeof value === "bigint" ? decimalText(value, type.scale) : String(value);
   };
-  const input = { ...step.columns, ...Object.fromEntries(sums.map(([name]) => [name, plain("string")])) };
-  const transform: SqlDetour["transform"] = (checking, wide) => typedResults(checking, step, wide, changeMarks);
+  const wide = checked.map(([name, { type }]) => [name, type.kind === "list" ? type : plain("string")]);
+  const input = { ...step.columns, ...Object.fromEntries(wide) };
+  const transform: SqlDetour["transform"] = (checking, rows) => typedResults(checking, step, rows, changeMarks);
   const overflowed = rows.filter(hasOverflow).map((row) => ({ ...row, values: row.values.map(asText) }));
   await throughSql({ step, input, output: step.columns, transform }, overflowed, push);
   return rows.filter((row) => !hasOverflow(row));

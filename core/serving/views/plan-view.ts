@@ -9,6 +9,7 @@ import { viewJobName } from "../../catalog/views.ts";
 import {
   type Aggregate,
   avg,
+  collect,
   count,
   countDistinct,
   first,
@@ -133,7 +134,7 @@ function testsOf(
 
 const ofOneColumn: Readonly<
   Record<"count" | (typeof plainAggregates)[number], (column: Expr<number>) => Aggregate<unknown>>
-> = { count, sum, min, max, avg, first, last, countDistinct, stddev };
+> = { count, sum, min, max, avg, first, last, countDistinct, stddev, collect };
 
 function aggregateOf(columns: Schema, wanted: PlainRequest["aggregates"][string]): Aggregate<unknown> {
   if (wanted.column === undefined) return count();

@@ -46,7 +46,7 @@ export function checkForeseenCost(snapshot: Snapshot, job: JobSpec, budget: Budg
 /** The catalog can't say how many records a filter keeps, so a view with one is given the benefit of the doubt. */
 function keepsEveryValue(plan: AggregateStep): boolean {
   const isFiltered = stepsOf(plan).some(({ kind }) => kind === "where");
-  return !isFiltered && Object.values(plan.aggregates).some(({ fn }) => fn === "quantile" || fn === "stddev");
+  return !isFiltered && Object.values(plan.aggregates).some(({ fn }) => ["quantile", "stddev", "collect"].includes(fn));
 }
 
 function formatCount(value: number): string {

@@ -38,7 +38,17 @@ export interface ViewRequest {
   readonly aggregates: Readonly<Record<string, ViewAggregate>>;
 }
 
-export const plainAggregates = ["sum", "min", "max", "avg", "first", "last", "countDistinct", "stddev"] as const;
+export const plainAggregates = [
+  "sum",
+  "min",
+  "max",
+  "avg",
+  "first",
+  "last",
+  "countDistinct",
+  "stddev",
+  "collect",
+] as const;
 /** The most conditions, grouping columns or aggregates in one view. */
 const itemsMax = 32;
 const streamsMax = 100;

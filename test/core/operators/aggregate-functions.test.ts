@@ -72,7 +72,13 @@ const cases: Record<AggregateNode["fn"], Case> = {
   nthLargest: ifScalar((arg) => [2, 600].map((rank) => ({ fn: "nthLargest", arg, rank, type: arg.type }))),
   first: (arg) => [{ fn: "first", arg, type: arg.type }],
   last: (arg) => [{ fn: "last", arg, type: arg.type }],
-  collect: (arg) => [{ fn: "collect", arg, type: { kind: "list", item: arg.type, nullable: false } }],
+  collect: (arg) =>
+    [undefined, 5].map((limit) => ({
+      fn: "collect",
+      arg,
+      limit,
+      type: { kind: "list", item: arg.type, nullable: false },
+    })),
   quantile: ifNumeric((arg) => shares.map((share) => ({ fn: "quantile", arg, share, type: float }))),
   stddev: ifNumeric((arg) => [{ fn: "stddev", arg, type: float }]),
 };
@@ -230,14 +236,17 @@ async function readByGroup(
 
 type Results = Map<number, (Value | Overflow)[]>;
 
+const isExactSum = (node: AggregateNode): boolean => node.fn === "sum" && canOverflow(node);
+
 async function readResults(sql: Session, step: AggregateStep, rows: Relation): Promise<Results> {
   const columns = Object.entries(step.aggregates).map(([name, node]) =>
-    canOverflow(node) ? { sql: `${ident(name)}::VARCHAR`, type: text } : { sql: ident(name), type: node.type },
+    isExactSum(node) ? { sql: `${ident(name)}::VARCHAR`, type: text } : { sql: ident(name), type: node.type },
   );
   const nodes = Object.values(step.aggregates);
   const typed = (value: Value, at: number): Value | Overflow => {
     const node = nodes[at] as AggregateNode;
-    return value !== null && canOverflow(node) ? typedSum(value as string, node.type) : value;
+    if (value === null && node.fn === "collect") return { overflow: "" };
+    return value !== null && isExactSum(node) ? typedSum(value as string, node.type) : value;
   };
   return new Map([...(await readByGroup(sql, rows, columns))].map(([g, values]) => [g, values.map(typed)]));
 }

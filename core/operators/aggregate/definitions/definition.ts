@@ -15,7 +15,7 @@ export type NodeOf<Fn extends AggregateNode["fn"]> = AggregateNode & { readonly 
 /** How DuckDB computes a function. These columns are saved, and sites send them, so their layout must not change. */
 export interface PartialAggregate {
   readonly columns: readonly PartialColumn[];
-  /** The result, from the merged columns. It never fails, since a sum of integers stays 128 bits wide. */
+  /** The result, from the merged columns. It never fails: a sum stays 128 bits wide, and a list past its limit is null. */
   readonly finish: (partials: readonly string[]) => string;
 }
 
@@ -57,7 +57,7 @@ export interface CarriedPartial {
 /** A row's place in event order. */
 export type RowPosition = Pick<LiveRow, "time" | "id">;
 
-/** An exact sum that doesn't fit its type, as DuckDB would write it. */
+/** An exact sum that doesn't fit its type, as DuckDB would write it. For a list past its limit, the text is empty. */
 export interface Overflow {
   readonly overflow: string;
 }

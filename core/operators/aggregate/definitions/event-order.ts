@@ -20,14 +20,22 @@ import { changeSorted, mergeSorted } from "./sorted-items.ts";
 // These functions go by event order, so they keep each value in an entry with its row's time and id.
 
 export const collect: Definition<"collect"> = {
-  sql: (aggregate) =>
-    oneColumn(
-      `list(${entrySql(aggregate.arg)})${skipNulls(aggregate)}`,
-      concatenated,
-      (partial) => `coalesce(${valuesSql(`list_sort(${partial})`)}, [])`,
-    ),
+  sql(aggregate) {
+    const { arg, limit } = aggregate;
+    const make = `list(${entrySql(arg)})${skipNulls(aggregate)}`;
+    const inOrder = (entries: string): string => `coalesce(${valuesSql(`list_sort(${entries})`)}, [])`;
+    if (limit === undefined) return oneColumn(make, concatenated, inOrder);
+    return oneColumn(
+      make,
+      (partial) => cutShort(concatenated(partial), limit),
+      (partial) => `CASE WHEN len(${partial}) > ${limit} THEN NULL ELSE ${inOrder(partial)} END`,
+    );
+  },
 
-  live: ({ arg }) => allEntries(arg, valuesOf),
+  live: (aggregate, mayRetract) =>
+    aggregate.limit === undefined
+      ? allEntries(aggregate.arg, valuesOf)
+      : limitedEntries(aggregate, aggregate.limit, mayRetract),
 };
 
 export const firstOrLast: Definition<"first" | "last"> = {
@@ -81,6 +89,38 @@ function allEntries(arg: ExprNode, result: (entries: SortedList<Entry>) => Value
   };
 }
 
+/** One entry too many shows that a list is past its limit, and it doesn't matter which entries those are. */
+function cutShort(entries: string, limit: number): string {
+  return `${entries}[1:${limit + 1}]`;
+}
+
+interface CountedEntries {
+  readonly entries: SortedList<Entry>;
+  count: number;
+}
+
+/** Only a retraction can bring a group back within its limit, so with none it takes no more entries once it is past. */
+function limitedEntries(aggregate: NodeOf<"collect">, limit: number, mayRetract: boolean): Accumulator<CountedEntries> {
+  const all = allEntries(aggregate.arg, valuesOf);
+  const isFull = ({ count }: CountedEntries): boolean => !mayRetract && count > limit;
+  return {
+    source: mayRetract ? all.source : aggregate,
+    partials: ([entries = ""]) => all.partials([mayRetract ? entries : cutShort(entries, limit)]),
+    start: () => ({ entries: [], count: 0 }),
+    add(state, value, row, sign) {
+      if (isFull(state)) return 0;
+      state.count += sign;
+      return all.add(state.entries, value, row, sign);
+    },
+    absorb(state, partial) {
+      if (isFull(state)) return 0;
+      state.count += (partial[0] as Value[]).length;
+      return all.absorb(state.entries, partial);
+    },
+    result: ({ entries, count }) => (count > limit ? { overflow: "" } : valuesOf(entries)),
+  };
+}
+
 function oneEntry(aggregate: NodeOf<"first" | "last">): Accumulator<{ entry: Entry | null }> {
   const direction = aggregate.fn === "first" ? 1 : -1;
   const add = (state: { entry: Entry | null }, value: Value, row: RowPosition): number => {
@@ -106,7 +146,7 @@ function collectNode(arg: ExprNode): AggregateNode {
   return { fn: "collect", arg, type: { kind: "list", item: arg.type, nullable: false } };
 }
 
-function entrySql(arg: ExprNode): string {
+export function entrySql(arg: ExprNode): string {
   return `struct_pack(t := _time, id := _id, v := ${exprSql(arg)})`;
 }
 
