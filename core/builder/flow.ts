@@ -15,6 +15,7 @@ import { selectStep } from "../operators/select/step.ts";
 import type { Step } from "../operators/step.ts";
 import { topStep } from "../operators/top/step.ts";
 import { unionStep } from "../operators/union/step.ts";
+import { type UnnestOptions, unnestStep } from "../operators/unnest/step.ts";
 import { whereStep } from "../operators/where/step.ts";
 import type { Typed } from "../plan/expressions/expr.ts";
 import type { Condition, Literal, ValueOf } from "../plan/expressions/expr-functions.ts";
@@ -22,6 +23,7 @@ import { toNode } from "../plan/expressions/expr-node.ts";
 import { columnNode, type RowRef, withRow } from "../plan/expressions/row-ref.ts";
 import type { Window } from "../plan/windows.ts";
 import { anyJoinStep, type JoinedRow, type JoinOptions, type JoinType } from "./join.ts";
+import type { ListName, UnnestedRow } from "./unnest.ts";
 
 type Values = Readonly<Record<string, Typed<unknown> | Literal>>;
 type Selected<V> = { -readonly [K in keyof V]: ValueOf<V[K]> } & {};
@@ -92,6 +94,19 @@ export class Flow<in out R> {
     fn: (batch: Table) => Table | BatchColumns<C> | Promise<Table | BatchColumns<C>>,
   ): Flow<RowOf<C>> {
     return addStep(this, "mapBatches", (input) => callStep(input, "mapBatches", schemaOf(columns), fn));
+  }
+
+  /** A row for each item of a list or of a JSON array, in its order. The item takes the list's place among the columns. */
+  unnest<
+    List extends ListName<R>,
+    As extends string = List,
+    Position extends string = never,
+    KeepEmpty extends boolean = false,
+  >(
+    list: List,
+    options: UnnestOptions<As, Position, KeepEmpty> = {},
+  ): Flow<NoInfer<UnnestedRow<R, List, As, Position, KeepEmpty>>> {
+    return addStep(this, "unnest", (input) => unnestStep(input, list, options));
   }
 
   /** These rows and the others', which have the same columns. */

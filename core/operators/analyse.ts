@@ -13,6 +13,7 @@ import type { Step, StepOfKind } from "./step.ts";
 import { tableAnalysis } from "./table/analysis.ts";
 import { topAnalysis } from "./top/analysis.ts";
 import { unionAnalysis } from "./union/analysis.ts";
+import { unnestAnalysis } from "./unnest/analysis.ts";
 import { whereAnalysis } from "./where/analysis.ts";
 
 const analyses: { readonly [Kind in Step["kind"]]: Analysis<StepOfKind<Kind>> } = {
@@ -22,6 +23,7 @@ const analyses: { readonly [Kind in Step["kind"]]: Analysis<StepOfKind<Kind>> } 
   where: whereAnalysis,
   select: selectAnalysis,
   call: callAnalysis,
+  unnest: unnestAnalysis,
   union: unionAnalysis,
   distinct: distinctAnalysis,
   join: joinAnalysis,

@@ -21,6 +21,7 @@ import type { Step, StepOfKind } from "./step.ts";
 import { tableEvaluator } from "./table/evaluator.ts";
 import { topEvaluator } from "./top/evaluator.ts";
 import { unionEvaluator } from "./union/evaluator.ts";
+import { unnestEvaluator } from "./unnest/evaluator.ts";
 import { whereEvaluator } from "./where/evaluator.ts";
 
 const evaluators: { readonly [Kind in Step["kind"]]: Evaluator<StepOfKind<Kind>> } = {
@@ -30,6 +31,7 @@ const evaluators: { readonly [Kind in Step["kind"]]: Evaluator<StepOfKind<Kind>>
   where: whereEvaluator,
   select: selectEvaluator,
   call: callEvaluator,
+  unnest: unnestEvaluator,
   union: unionEvaluator,
   distinct: distinctEvaluator,
   join: joinEvaluator,

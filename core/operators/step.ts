@@ -11,6 +11,7 @@ import type { SelectStep } from "./select/step.ts";
 import type { TableStep } from "./table/step.ts";
 import type { TopStep } from "./top/step.ts";
 import type { UnionStep } from "./union/step.ts";
+import type { UnnestStep } from "./unnest/step.ts";
 import type { WhereStep } from "./where/step.ts";
 
 /**
@@ -26,6 +27,7 @@ export type Step =
   | WhereStep
   | SelectStep
   | CallStep
+  | UnnestStep
   | UnionStep
   | DistinctStep
   | JoinStep

@@ -44,6 +44,8 @@ export function identityOf(step: Step): RowIdentity {
         : byName(step, step.input);
     case "process":
       return { time: byName(step, step.input).time };
+    case "unnest":
+      return byName(step, step.input);
     case "join":
     case "lookup":
       return byName(step, step.left);

@@ -100,13 +100,21 @@ export class ErasedRows {
     }
     if (!type || !wanted) return undefined;
     if (sameType(type, wanted) || [type, wanted].every(isWhole)) return sql;
-    const value = wanted.kind === "struct" || wanted.kind === "list" ? sql : `${sql} ->> '$'`;
-    return type.kind === "json" ? `TRY_CAST(${value} AS ${sqlType(wanted)})` : undefined;
+    // After `unnest` the place has one item, which is matched as a list of one.
+    if (wanted.kind === "list" && sameType(type, wanted.item)) return `[${sql}]`;
+    if (type.kind !== "json") return undefined;
+    if (wanted.kind !== "list") return fromJson(sql, wanted);
+    return `coalesce(${fromJson(sql, wanted)}, [${fromJson(sql, wanted.item)}])`;
   }
 
   #typeOf(column: string): DataType | undefined {
     return typeIn(declaredColumns(this.#stream), column);
   }
+}
+
+function fromJson(json: string, type: DataType): string {
+  const value = type.kind === "struct" || type.kind === "list" ? json : `${json} ->> '$'`;
+  return `TRY_CAST(${value} AS ${sqlType(type)})`;
 }
 
 /** Saved partials have an `int` as a `bigint`. */

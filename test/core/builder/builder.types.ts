@@ -1,24 +1,5 @@
-import {
-  avg,
-  count,
-  effect,
-  type Flow,
-  job,
-  max,
-  nthLargest,
-  stream,
-  sum,
-  t,
-  table,
-  tumbling,
-  when,
-} from "continuum-pipeline";
-
-/** Compiles only if the two are one type, which `any` is with nothing else. */
-type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
-function rowsAre<Expected>() {
-  return <R>(_flow: Flow<R>, ..._proof: Same<R, Expected> extends true ? [] : [wrongRowType: R]): void => {};
-}
+import { avg, count, effect, job, max, nthLargest, stream, sum, t, table, tumbling, when } from "continuum-pipeline";
+import { rowsAre } from "./same-rows.ts";
 
 const orders = stream("orders", {
   columns: { id: t.string(), at: t.timestamp(), cents: t.int(), note: t.string().nullable() },

@@ -1,7 +1,7 @@
 import type { ExprNode } from "../../../plan/expressions/expr-node.ts";
 import type { Step } from "../../step.ts";
 
-/** A place in a step's rows that has one of a stream's columns, unchanged. */
+/** A place in a step's rows that has one of a stream's columns unchanged, or one item of it if it is a list. */
 export interface CarriedColumn {
   /** The stream's column. */
   readonly column: string;
@@ -32,6 +32,8 @@ export function carriedColumns(step: Step, stream: string, columns: readonly str
       return of(step.input);
     case "select":
       return of(step.input).flatMap((carried) => selected(step.values, carried));
+    case "unnest":
+      return of(step.input).map((each) => (each.path[0] === step.list ? { ...each, path: [step.item] } : each));
     case "aggregate":
       return of(step.input).filter(({ path: [name = ""] }) => step.keys.includes(name));
     case "call":
