@@ -61,7 +61,7 @@ export { and, literal, not, or, sql, when } from "../core/plan/expressions/expr-
 export type { RowRef } from "../core/plan/expressions/row-ref.ts";
 export type { StreamOptions } from "../core/plan/stream-spec.ts";
 export type { TableOptions } from "../core/plan/table-spec.ts";
-export { calendar, hopping, session, tumbling, type Window } from "../core/plan/windows.ts";
+export { calendar, hopping, type RowCalendar, session, tumbling, type Window } from "../core/plan/windows.ts";
 export type {
   CatalogChanges,
   CatalogDatabase,

@@ -21,7 +21,7 @@ import type { Typed } from "../plan/expressions/expr.ts";
 import type { Condition, Literal, ValueOf } from "../plan/expressions/expr-functions.ts";
 import { toNode } from "../plan/expressions/expr-node.ts";
 import { columnNode, type RowRef, withRow } from "../plan/expressions/row-ref.ts";
-import type { Window } from "../plan/windows.ts";
+import type { RowCalendar, Window } from "../plan/windows.ts";
 import { anyJoinStep, type JoinedRow, type JoinOptions, type JoinType } from "./join.ts";
 import type { ListName, UnnestedRow } from "./unnest.ts";
 
@@ -137,13 +137,13 @@ export class Flow<in out R> {
     return addStep(this, `process "${name}"`, (input) => processStep(input, name, options));
   }
 
-  window(window: Window): Grouped<R, never, Frame> {
+  window(window: Window | RowCalendar<R>): Grouped<R, never, Frame> {
     return new Grouped(this, { window, keys: [] });
   }
 
   /** With no window, a group covers all time. */
   groupBy<K extends Name<R>>(...keys: K[]): Grouped<R, K, unknown> {
-    return new Grouped(this, { keys });
+    return new Grouped<R, K, unknown>(this, { keys });
   }
 
   /** The `count` rows with the largest `by` in each of the windows that the rows already have. */
@@ -155,15 +155,15 @@ export class Flow<in out R> {
 /** Rows in windows and groups, waiting for `aggregate` or `top`. */
 export class Grouped<in out R, in out K extends keyof R, in out W> {
   readonly #flow: Flow<R>;
-  readonly #groups: Groups;
+  readonly #groups: Groups<R>;
 
   /** @internal */
-  constructor(flow: Flow<R>, groups: Groups) {
+  constructor(flow: Flow<R>, groups: Groups<R>) {
     this.#flow = flow;
     this.#groups = groups;
   }
 
-  window(window: Window): Grouped<R, K, Frame> {
+  window(window: Window | RowCalendar<R>): Grouped<R, K, Frame> {
     return new Grouped(this.#flow, { ...this.#groups, window });
   }
 

@@ -6,9 +6,12 @@ import type { ExprNode } from "../plan/expressions/expr-node.ts";
 import { columnOf } from "../plan/expressions/row-ref.ts";
 import type { AnswerOf, Chain } from "./messages.ts";
 
-/** A `sql` template is code, so it is never sent to another site. */
+/**
+ * A `sql` template is code, so it is never sent to another site. Nor is the check of a row's zone, since that site may
+ * know zones that this one doesn't.
+ */
 export function isPlainData(expr: ExprNode): boolean {
-  return expr.kind === "call" ? expr.args.every(isPlainData) : expr.kind !== "sql";
+  return expr.kind === "call" ? expr.operator !== "zone" && expr.args.every(isPlainData) : expr.kind !== "sql";
 }
 
 /** The filters and choices of columns at the top of a plan that another site can apply, and what is under them. */

@@ -4,7 +4,7 @@ import type { Extents } from "../catalog/job/extents.ts";
 import type { StreamTimes } from "../catalog/stream/coverage.ts";
 import type { KeyTest } from "../catalog/stream/key-bounds.ts";
 import type { ExprNode } from "../plan/expressions/expr-node.ts";
-import type { Window } from "../plan/windows.ts";
+import type { StepWindow } from "../plan/windows.ts";
 import type { Relation } from "../sql/text.ts";
 import type { ColumnUse } from "./common/analysis/column-uses.ts";
 import type { ExtendInput } from "./common/analysis/hoist.ts";
@@ -61,7 +61,7 @@ export interface Analysis<S extends Step> {
   shardByColumn(step: S, column: string, sharder: Sharder): Step | undefined;
 }
 
-export type TimeOrigin = { readonly window: Window } | { readonly inputs: readonly Step[] };
+export type TimeOrigin = { readonly window: StepWindow } | { readonly inputs: readonly Step[] };
 
 export interface ChangedRecords extends AffectedOptions {
   /** The event times of the records that have changed. */

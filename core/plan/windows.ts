@@ -1,8 +1,13 @@
 import { invalid } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
+import type { Decimal } from "../base/schema/column.ts";
 import { type CalendarUnit, calendarUnits, calendarWindowAt, isZone } from "../base/time/calendar.ts";
 import { type Duration, parsePositiveDuration } from "../base/time/duration.ts";
+import { everyZoneWindowsAt } from "../base/time/every-zone.ts";
 import { allTime, type Range, type Ranges, stretch } from "../base/time/ranges.ts";
+import type { Typed } from "./expressions/expr.ts";
+import type { ExprNode } from "./expressions/expr-node.ts";
+import type { RowRef } from "./expressions/row-ref.ts";
 
 export type Window =
   | { readonly kind: "fixed"; readonly widthMs: number; readonly stepMs: number }
@@ -12,6 +17,20 @@ export type Window =
   | { readonly kind: "own" }
   /** No window: one group for all time. */
   | { readonly kind: "all" };
+
+/** Calendar windows in the zone that each row of type `R` gives. */
+export interface RowCalendar<R> {
+  readonly kind: "rowCalendar";
+  readonly unit: CalendarUnit;
+  readonly zone: (row: RowRef<R>) => Typed<string | null>;
+}
+
+/** A window as a step has it. */
+export type StepWindow =
+  Window | { readonly kind: "rowCalendar"; readonly unit: CalendarUnit; readonly zone: ExprNode };
+
+/** To TypeScript a decimal is text too. */
+type Text<T> = Typed<T> & ([NonNullable<T>] extends [Decimal] ? never : unknown);
 
 /** Windows of one width, back to back, aligned to the Unix epoch. */
 export function tumbling(width: Duration): Window {
@@ -30,11 +49,24 @@ export function hopping(width: Duration, step: Duration): Window {
   );
 }
 
+/**
+ * Hours, days, weeks (from Monday), months, quarters or years, by the clocks of each row's own zone. A row whose zone is
+ * unknown or null is a reject.
+ */
+export function calendar<R, Zone extends string | null = string | null>(
+  unit: CalendarUnit,
+  options: { readonly zone: (row: RowRef<R>) => Text<Zone> },
+): RowCalendar<R>;
 /** Hours, days, weeks (from Monday), months, quarters or years, by the clocks of a zone. */
-export function calendar(unit: CalendarUnit, { zone = "UTC" }: { readonly zone?: string } = {}): Window {
+export function calendar(unit: CalendarUnit, options?: { readonly zone?: string }): Window;
+export function calendar<R>(
+  unit: CalendarUnit,
+  { zone = "UTC" }: { readonly zone?: string | RowCalendar<R>["zone"] } = {},
+): Window | RowCalendar<R> {
   if (!calendarUnits.includes(unit)) {
     throw invalid(`"${unit}" is not a calendar unit.`, `Use one of ${calendarUnits.join(", ")}.`);
   }
+  if (typeof zone === "function") return { kind: "rowCalendar", unit, zone };
   if (!isZone(zone)) throw invalid(`"${zone}" is not a time zone.`, 'Use an IANA name, such as "America/New_York".');
   return { kind: "calendar", unit, zone };
 }
@@ -48,7 +80,7 @@ export function session(gap: Duration): Window {
  * The cell that holds an instant. Cells divide output time at each point where a window can start, so the cells of
  * `hopping("1h", "10m")` are ten minutes long. A window's row has the time at which its cell begins.
  */
-export function cellAt(window: Window, time: number): Range {
+export function cellAt(window: StepWindow, time: number): Range {
   switch (window.kind) {
     case "fixed": {
       const from = Math.floor(time / window.stepMs) * window.stepMs;
@@ -56,6 +88,8 @@ export function cellAt(window: Window, time: number): Range {
     }
     case "calendar":
       return calendarWindowAt(time, window.unit, window.zone);
+    case "rowCalendar":
+      return everyZoneWindowsAt(time, window.unit).shared;
     case "session":
     case "own":
       return { from: time, to: time + 1 };
@@ -65,7 +99,7 @@ export function cellAt(window: Window, time: number): Range {
 }
 
 /** Widens ranges to the edges of cells. */
-export function wholeCells(window: Window, ranges: Ranges): Ranges {
+export function wholeCells(window: StepWindow, ranges: Ranges): Ranges {
   return stretch(ranges, ({ from, to }) => ({ from: cellAt(window, from).from, to: cellAt(window, to - 1).to }));
 }
 
@@ -80,6 +114,6 @@ export function windowsAt(window: Window, time: number): Range[] {
 }
 
 /** The most windows that one row can be in. */
-export function windowsPerRow(window: Window): number {
+export function windowsPerRow(window: StepWindow): number {
   return window.kind === "fixed" ? Math.ceil(window.widthMs / window.stepMs) : 1;
 }

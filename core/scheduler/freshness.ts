@@ -5,7 +5,7 @@ import type { Snapshot } from "../catalog/snapshot.ts";
 import type { AwaitedChange } from "../catalog/watch.ts";
 import { changedSince } from "../catalog/watch.ts";
 import type { EntryKey } from "../catalog/watchers.ts";
-import { outputCellAt } from "../operators/common/analysis/output-windows.ts";
+import { periodStartAt } from "../operators/common/analysis/output-windows.ts";
 import { newestOf } from "./maintain-job.ts";
 
 /**
@@ -27,7 +27,7 @@ export function restMs(began: number, pauseMs: number, now: number): number {
 /** The output times of each freshness level. A window belongs to the youngest level that any of it is in. */
 export function levelTimes(snapshot: Snapshot, job: JobSpec): Ranges[] {
   const newest = newestOf(snapshot, job);
-  const edges = job.levels.map(({ ageMs }) => Math.max(outputCellAt(job.plan, newest - ageMs).from, allTime.from));
+  const edges = job.levels.map(({ ageMs }) => periodStartAt(job.plan, newest - ageMs));
   return edges.map((from, at) =>
     union([{ from: at === edges.length - 1 ? allTime.from : from, to: edges[at - 1] ?? allTime.to }]),
   );

@@ -14,7 +14,7 @@ import { rowsTable } from "../engine/compute/tables.ts";
 import { timesNeedingExpired } from "../engine/refresh/expiry-gaps.ts";
 import { packOutbox, planPack } from "../engine/sinks/outbox.ts";
 import { resultsStatus } from "../engine/status.ts";
-import { outputCellAt } from "../operators/common/analysis/output-windows.ts";
+import { outputCellAt, periodStartAt } from "../operators/common/analysis/output-windows.ts";
 import { reachOf } from "../operators/common/analysis/reach.ts";
 import { allStreamsOf, allUpstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import { compactResults, planResultCompaction } from "../storage/results/compact-results.ts";
@@ -45,7 +45,8 @@ export function newestOf(snapshot: Snapshot, job: JobSpec): number {
 /** Where a job's results are to begin. Rows stay past `keep` for as long as a job that reads them is not settled there. */
 function planKeptFrom(snapshot: Snapshot, job: JobSpec, jobs: readonly JobSpec[]): number {
   const cellFrom = (time: number): number => Math.max(outputCellAt(job.plan, time).from, allTime.from);
-  const byKeep = job.keepMs === undefined ? allTime.from : cellFrom(newestOf(snapshot, job) - job.keepMs);
+  const byKeep =
+    job.keepMs === undefined ? allTime.from : periodStartAt(job.plan, newestOf(snapshot, job) - job.keepMs);
   const entry = jobIn(snapshot, job);
   const { keptFrom } = entry;
   // The oldest rows are the sealed ones, so while there are any, or are going to be, nothing expires.

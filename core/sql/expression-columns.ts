@@ -2,8 +2,10 @@ import { type DataType, describeType } from "../base/schema/data-type.ts";
 import type { ExprNode } from "../plan/expressions/expr-node.ts";
 import { exprText, inputsIn } from "../plan/expressions/expr-text.ts";
 import { canFail, hasTemplate } from "../plan/expressions/fallible.ts";
+import { zoneRemedy, zonesIn } from "../plan/expressions/zone.ts";
 import type { ComputedColumn } from "./checked-columns.ts";
 import { exprSql } from "./expr-sql.ts";
+import { zoneSql } from "./expressions/zone.ts";
 import { jsonSql } from "./json-sql.ts";
 import { quote } from "./text.ts";
 
@@ -14,25 +16,54 @@ const valueLengthShown = 80;
 /** `subject` names the column in a reject's reason. */
 export function expressionColumn(name: string, expr: ExprNode, subject: string): ComputedColumn {
   const check = canFail(expr)
-    ? { type: expr.type, reason: expressionReason(expr, subject), hasTemplate: hasTemplate(expr) }
+    ? {
+        type: expr.type,
+        reason: withZoneReasons(expr, expressionReason(expr, subject)),
+        hasTemplate: hasTemplate(expr),
+      }
     : undefined;
   return { name, sql: exprSql(expr), check };
 }
 
 /** For example: `"total" can't be computed: qty.mul(cents) overflows where qty is 4294967295 and cents is …` */
 function expressionReason(expr: ExprNode, subject: string): string {
-  const values = [...inputsIn(expr)].map(([text, input], at) => {
-    const shown = `coalesce(left(${jsonSql(exprSql(input), input.type)}::VARCHAR, ${valueLengthShown}), 'null')`;
-    return `${quote(` ${at === 0 ? "where" : "and"} ${text} is `)}, ${shown}`;
-  });
+  const values = [...inputsIn(expr)].map(
+    ([text, input], at) => `${quote(` ${at === 0 ? "where" : "and"} ${text} is `)}, ${shownSql(input)}`,
+  );
   const text = exprText(expr).slice(0, expressionLengthShown);
-  const [problem, remedy] = hasTemplate(expr)
-    ? [
-        `fails, or gives no exact ${describeType(expr.type)},`,
-        "Filter such values out before this step, or handle them in the template, as with TRY_CAST or round.",
-      ]
-    : ["overflows", `${widerThan(expr.type)}, or filter such values out before this step.`];
+  const [problem, remedy] = failureOf(expr);
   return `concat(${[quote(`${subject} can't be computed: ${text} ${problem}`), ...values, quote(`. ${remedy}`)]})`;
+}
+
+function failureOf(expr: ExprNode): [problem: string, remedy: string] {
+  if (zonesIn(expr).some(({ args }) => args.some(canFail))) return ["fails, or has an unknown time zone,", zoneRemedy];
+  if (hasTemplate(expr)) {
+    return [
+      `fails, or gives no exact ${describeType(expr.type)},`,
+      "Filter such values out before this step, or handle them in the template, as with TRY_CAST or round.",
+    ];
+  }
+  return ["overflows", `${widerThan(expr.type)}, or filter such values out before this step.`];
+}
+
+/** Puts an unknown zone before any other reason. A zone whose own text can fail is left to that one, which doesn't compute it. */
+function withZoneReasons(expr: ExprNode, otherwise: string): string {
+  const cases = zonesIn(expr).flatMap(({ args: [text] }) => {
+    if (!text || canFail(text)) return [];
+    const value = exprSql(text);
+    const name = exprText(text).slice(0, expressionLengthShown);
+    const missing = `The time zone is missing: ${name} is null. Give it a default, as with .orElse("UTC"), or filter such records out before this step.`;
+    const unknown = [shownSql(text), quote(`, from ${name}, is not a time zone. ${zoneRemedy}`)];
+    return [
+      `WHEN ${value} IS NULL THEN ${quote(missing)}`,
+      `WHEN ${zoneSql(value, "TRY_CAST")} IS NULL THEN concat(${unknown})`,
+    ];
+  });
+  return cases.length === 0 ? otherwise : `CASE ${cases.join(" ")} ELSE ${otherwise} END`;
+}
+
+function shownSql(value: ExprNode): string {
+  return `coalesce(left(${jsonSql(exprSql(value), value.type)}::VARCHAR, ${valueLengthShown}), 'null')`;
 }
 
 /** Advice on what type to use when a value overflows this one. */

@@ -1,4 +1,5 @@
 import { typeIn } from "../../base/schema/data-type.ts";
+import { isGroupedByZone } from "../../operators/common/row-zones.ts";
 import type { Grouping } from "../../operators/common/step-shapes.ts";
 import type { SelectStep } from "../../operators/select/step.ts";
 import type { Step } from "../../operators/step.ts";
@@ -29,7 +30,7 @@ export function identityOf(step: Step): RowIdentity {
       return { ...byName(step, step.input), key: step.keys, isUnique: true };
     case "aggregate": {
       const window = windowOf(step);
-      return { ...window, key: window.time ? [window.time, ...step.keys] : step.keys, isUnique: true };
+      return { ...window, key: window.time ? [window.time, ...endKey(step), ...step.keys] : step.keys, isUnique: true };
     }
     case "top":
       return step.window.kind === "own" ? identityOf(step.input) : windowOf(step);
@@ -52,6 +53,11 @@ export function identityOf(step: Step): RowIdentity {
     case "union":
       return step.inputs[0] ? byName(step, step.inputs[0]) : {};
   }
+}
+
+/** Two zones' windows can share a start and not an end. A group's own zone tells them apart as well as the end does. */
+function endKey(step: Grouping): string[] {
+  return step.window.kind !== "rowCalendar" || isGroupedByZone(step) ? [] : ["windowEnd"];
 }
 
 function windowOf({ window }: Grouping): RowIdentity {

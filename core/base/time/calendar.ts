@@ -1,21 +1,15 @@
 import { DateTime, IANAZone } from "luxon";
 import { timestampRange } from "./instant.ts";
 import type { Range } from "./ranges.ts";
+import { calendarGrainMs, offsetMs, steadyOffsetMs } from "./zone-offsets.ts";
 
 export const calendarUnits = ["hour", "day", "week", "month", "quarter", "year"] as const;
 export type CalendarUnit = (typeof calendarUnits)[number];
 
-/**
- * Calendar windows begin and end on a quarter of an hour. Every zone's offset has been a multiple of it since
- * 1980; older offsets are rounded to it.
- */
-export const calendarGrainMs = 900_000;
-
-const minuteMs = 60_000;
-const hourMs = 60 * minuteMs;
+const hourMs = 3_600_000;
 const dayMs = 24 * hourMs;
 /** No window is longer than this, even where a zone repeated a whole day. */
-const windowMsMax: Readonly<Record<CalendarUnit, number>> = {
+export const windowMsMax: Readonly<Record<CalendarUnit, number>> = {
   hour: hourMs,
   day: 2 * dayMs,
   week: 8 * dayMs,
@@ -45,15 +39,33 @@ export function calendarWindowAt(time: number, unit: CalendarUnit, zone: string)
   const recent = recentWindows.get(calendar) ?? [];
   const known = recent.find(({ from, to }) => from <= time && time < to);
   if (known) return known;
-  const window = searchForWindow(time, unit, zone);
+  const window = steadyWindowAt(time, unit, zone) ?? searchForWindow(time, unit, zone);
   recentWindows.set(calendar, [window, ...recent].slice(0, recentWindowsMax));
   return window;
 }
 
-/** A search takes a third of a millisecond, and the live path asks for the same few windows over and over. */
+/** The live path asks for the same few windows over and over. */
 const recentWindows = new Map<string, readonly Range[]>();
 const recentWindowsMax = 16;
 
+/** The quick way, which serves unless the clocks change near an edge: each edge is the one in UTC, less the offset. */
+function steadyWindowAt(time: number, unit: CalendarUnit, zone: string): Range | undefined {
+  if (zone === "UTC") {
+    const start = DateTime.fromMillis(time, { zone: "utc" }).startOf(unit);
+    return { from: start.toMillis(), to: start.plus({ [unit]: 1 }).toMillis() };
+  }
+  const offset = steadyOffsetMs(time - hourMs, time + hourMs, zone);
+  if (unit === "hour" && offset === undefined) return undefined;
+  const onTheClocks = calendarWindowAt(time + (offset ?? offsetMs(time, zone)), unit, "UTC");
+  const offsetAt = (edge: number): number | undefined =>
+    unit === "hour" ? offset : steadyOffsetMs(edge - dayMs, edge + dayMs, zone);
+  const atStart = offsetAt(onTheClocks.from);
+  const atEnd = offsetAt(onTheClocks.to);
+  if (atStart === undefined || atEnd === undefined) return undefined;
+  return { from: onTheClocks.from - atStart, to: onTheClocks.to - atEnd };
+}
+
+/** It takes a third of a millisecond. */
 function searchForWindow(time: number, unit: CalendarUnit, zone: string): Range {
   const grain = Math.floor(time / calendarGrainMs);
   const labelAt = (grainsAway: number): string => labelOf((grain + grainsAway) * calendarGrainMs, unit, zone);
@@ -96,9 +108,4 @@ function latestWallClock(time: number, offset: number, zone: string): number {
     latest = Math.max(latest, time - back + offsetMs(time - back, zone));
   }
   return latest;
-}
-
-function offsetMs(time: number, zone: string): number {
-  const wholeMinutes = Math.trunc(IANAZone.create(zone).offset(time));
-  return Math.round((wholeMinutes * minuteMs) / calendarGrainMs) * calendarGrainMs;
 }

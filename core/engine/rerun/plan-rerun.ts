@@ -14,7 +14,6 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { sourceBuckets } from "../../catalog/source-buckets.ts";
 import { expiredHistory, vanishedTimes } from "../../catalog/stream/holes.ts";
 import { archivedIn, bucketsIn, countSegments, streamIn } from "../../catalog/stream/read.ts";
-import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { reachOf } from "../../operators/common/analysis/reach.ts";
 import { processesOf, sourcesOf } from "../../operators/common/analysis/tree.ts";
 import { divide, storedRowCounter } from "../compute/chunks.ts";
@@ -22,6 +21,7 @@ import { unsavedReason } from "../expiry/unsaved-reason.ts";
 import { checkFitsSeal } from "../seal/check-new-code.ts";
 import { affectedByVanished } from "../staleness.ts";
 import { extentOf } from "../status.ts";
+import { rerunTimes } from "./rerun-times.ts";
 
 export interface RerunPlan extends Pick<RerunBasis, "times" | "chunks" | "report"> {
   /** By stream, the skipped holes within its reach. A real run reads them first. */
@@ -35,7 +35,7 @@ export interface RerunPlan extends Pick<RerunBasis, "times" | "chunks" | "report
 export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMax: number, chunksMin = 1): RerunPlan {
   const { plan } = job;
   const entry = jobIn(snapshot, job);
-  const times = intersect(wholeWindows(plan, [range]), since(entry.keptFrom));
+  const times = intersect(rerunTimes(snapshot, job, range), since(entry.keptFrom));
   checkFitsSeal(snapshot, job);
   checkCanRerun(snapshot, job, times);
 

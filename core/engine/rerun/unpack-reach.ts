@@ -3,10 +3,10 @@ import type { JobSpec } from "../../builder/job.ts";
 import type { SegmentPage } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { reachOf } from "../../operators/common/analysis/reach.ts";
 import type { PageReader } from "../../storage/cache/page-cache.ts";
 import { unpackedWhere } from "../../storage/index/read-segments.ts";
+import { rerunTimes } from "./rerun-times.ts";
 
 /** A copy of a snapshot in which each page is wholly inside a re-run's reach or outside it, so that its counts are right. */
 export async function unpackedAtReach(
@@ -16,7 +16,7 @@ export async function unpackedAtReach(
   range: Range,
 ): Promise<Snapshot> {
   let current = snapshot;
-  for (const [stream, reach] of reachOf(job.plan, wholeWindows(job.plan, [range]), jobIn(snapshot, job).extents)) {
+  for (const [stream, reach] of reachOf(job.plan, rerunTimes(snapshot, job, range), jobIn(snapshot, job).extents)) {
     const straddles = ({ times }: SegmentPage): boolean =>
       overlaps(times, reach) && subtract(union(times), reach).length > 0;
     current = await unpackedWhere(pages, current, stream, straddles);

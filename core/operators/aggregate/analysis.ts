@@ -4,6 +4,7 @@ import { canFail } from "../../plan/expressions/fallible.ts";
 import { usesOf, wholeColumns } from "../common/analysis/column-uses.ts";
 import { unusedName, widened } from "../common/analysis/hoist.ts";
 import { hasOneInput, worksByKey, worksByWindow } from "../common/analysis/traits.ts";
+import { withHoisted, zoneExpressions } from "../common/row-zones.ts";
 import type { Analysis } from "../operator.ts";
 import type { AggregateNode } from "./functions.ts";
 import { canOverflow } from "./functions.ts";
@@ -17,7 +18,7 @@ export const aggregateAnalysis: Analysis<AggregateStep> = {
   checksItsInput: false,
   // Rows are reduced as they are read, except that sessions are found by sorting them.
   materialisesInput: (step) => step.window.kind === "session",
-  expressions: argumentsOf,
+  expressions: expressionsOf,
   canOverflow: (step) => Object.values(step.aggregates).some(canOverflow),
 
   hoistFallible(step, extendInput) {
@@ -30,17 +31,17 @@ export const aggregateAnalysis: Analysis<AggregateStep> = {
       hoisted[column] = value;
       return { ...aggregate, arg: { kind: "column", name: column, type: value.type } };
     });
-    return Object.keys(hoisted).length === 0 ? step : { ...step, aggregates, input: extendInput(hoisted) };
+    return withHoisted(Object.keys(hoisted).length === 0 ? step : { ...step, aggregates }, hoisted, extendInput);
   },
 
   prune(step, _uses, pruner) {
-    const uses = [...wholeColumns(step.keys), ...argumentsOf(step).flatMap(usesOf)];
+    const uses = [...wholeColumns(step.keys), ...expressionsOf(step).flatMap(usesOf)];
     return { ...step, input: pruner.forUses(step.input, uses) };
   },
 };
 
-function argumentsOf(step: AggregateStep): ExprNode[] {
-  return Object.values(step.aggregates).flatMap(({ arg }) => arg ?? []);
+function expressionsOf(step: AggregateStep): ExprNode[] {
+  return [...Object.values(step.aggregates).flatMap(({ arg }) => arg ?? []), ...zoneExpressions(step.window)];
 }
 
 /** Whether each function's result has its argument's type. The argument must then fit that type too. */

@@ -6,6 +6,7 @@ import type { Session } from "../../sql/session.ts";
 import { during, ident, type Relation, sqlType, unionAll } from "../../sql/text.ts";
 import type { ScanTask } from "../../storage/tasks/task.ts";
 import { assignWindows } from "../common/evaluation/windows.ts";
+import { windowKeys } from "../common/row-zones.ts";
 import type { NodeOf } from "./definitions/definition.ts";
 import { entrySql } from "./definitions/event-order.ts";
 import { scaledStddevOfRowsSql } from "./definitions/scaled-stddev.ts";
@@ -66,7 +67,8 @@ export async function aggregateDirectly(
   for (const { name, aggregate, columns } of fragile) {
     if (!aggregate.arg) continue;
     const item = `CASE WHEN ${exprSql(aggregate.arg)} IS NOT NULL THEN ${itemSql(aggregate, aggregate.arg)} END`;
-    const narrow = `(SELECT ${[...step.keys.map(ident), "_time"]}, ${item} AS _value FROM ${rows})`;
+    const kept = [...step.keys, ...windowKeys(step.window), "_time"].map(ident);
+    const narrow = `(SELECT ${kept}, ${item} AS _value FROM ${rows})`;
     const windowed = `(SELECT * EXCLUDE (_time) FROM ${await assignWindows(sql, step, narrow, "_time")})`;
     const own = `(SELECT _id, _value FROM ${wanted(windowed)} WHERE _value IS NOT NULL)`;
     const reduced = await sql.table(

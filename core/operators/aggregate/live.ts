@@ -16,6 +16,7 @@ import { NeedsBulk } from "../common/live/live-operator.ts";
 import type { SqlDetour } from "../common/live/through-sql.ts";
 import { throughSql } from "../common/live/through-sql.ts";
 import type { WindowReducer } from "../common/live/window-reducer.ts";
+import { groupId } from "../common/row-zones.ts";
 import type { Overflow } from "./definitions/definition.ts";
 import { canGoDirect } from "./direct.ts";
 import { canOverflow } from "./functions.ts";
@@ -67,7 +68,7 @@ function aggregateReducer(step: AggregateStep, mayRetract: boolean): WindowReduc
       // This runs twice for each changed group, and `concat` makes far less garbage than spreading does.
       const bounds: Value[] = hasWindow ? [window.from, window.to] : [];
       const values = bounds.concat(keys, results);
-      into.add({ values: inOrder(values), time: window.from, id: hasWindow ? window.from + key : key, sign });
+      into.add({ values: inOrder(values), time: window.from, id: groupId(step.window, window, key), sign });
     },
     bytesOf: ({ keys, group }) => bytesOfValue(keys) + group.bytes,
     reducedColumns: Object.fromEntries(reduced.map(({ type }, at) => [`_v${at}`, type])),

@@ -1,8 +1,9 @@
-import { calendarGrainMs } from "../../base/time/calendar.ts";
+import { calendarGrainMs } from "../../base/time/zone-offsets.ts";
 import { floorTo } from "../../sql/expr-sql.ts";
 import type { Session } from "../../sql/session.ts";
 import { ident, keyText, type Relation } from "../../sql/text.ts";
 import { assignWindows, windowColumns } from "../common/evaluation/windows.ts";
+import { groupIdSql, windowKeys } from "../common/row-zones.ts";
 import { countColumn } from "./definitions/counts.ts";
 import type { PartialColumn } from "./definitions/definition.ts";
 import { definitionOf } from "./definitions/table.ts";
@@ -44,8 +45,8 @@ export function mergePartials(step: AggregateStep, partials: Relation): Relation
 
 /** Gives partials the `_time` and `_id` of the rows that they become. */
 export function identifyPartials(step: AggregateStep, partials: Relation): Relation {
-  const window = step.window.kind === "all" ? "''" : "(_start // 1000)::VARCHAR";
-  return `(SELECT *, _start AS _time, ${window} || ${keyText(step.columns, step.keys)} AS _id FROM ${partials})`;
+  const id = groupIdSql(step.window, keyText(step.columns, step.keys));
+  return `(SELECT *, _start AS _time, ${id} AS _id FROM ${partials})`;
 }
 
 /** Turns merged partials into the step's rows. */
@@ -68,7 +69,8 @@ export async function windowPartials(sql: Session, step: AggregateStep, rows: Re
     return makePartials(step, await assignWindows(sql, step, rows, "_time"), { _start: "_start", _end: "_end" });
   }
   const paneMs = window.kind === "fixed" ? commonDivisor(window.widthMs, window.stepMs) : calendarGrainMs;
-  const panes = makePartials(step, rows, { _pane: window.kind === "all" ? "0" : floorTo("_time", paneMs) });
+  const byPane = { ...step, keys: [...step.keys, ...windowKeys(window)] };
+  const panes = makePartials(byPane, rows, { _pane: window.kind === "all" ? "0" : floorTo("_time", paneMs) });
   const windowed = `(SELECT * EXCLUDE (_pane) FROM ${await assignWindows(sql, step, panes, "_pane")})`;
   const isOnePane = window.kind === "all" || (window.kind === "fixed" && window.widthMs === paneMs);
   return isOnePane ? windowed : mergePartials(step, windowed);

@@ -4,7 +4,7 @@ import { mapValues } from "../../base/schema/data-type.ts";
 import type { ExprNode } from "../../plan/expressions/expr-node.ts";
 import { columnOf } from "../../plan/expressions/row-ref.ts";
 import type { Groups } from "../common/grouping.ts";
-import { checkGroups, windowSchema } from "../common/grouping.ts";
+import { checkedWindow, windowSchema } from "../common/grouping.ts";
 import type { Grouping } from "../common/step-shapes.ts";
 import type { Step } from "../step.ts";
 import type { AggregateNode, Fold } from "./functions.ts";
@@ -21,12 +21,12 @@ export interface AggregateStep extends Grouping {
   readonly [shareOf]?: { readonly whole: AggregateStep; readonly condition: ExprNode };
 }
 
-export function aggregateStep(
+export function aggregateStep<R>(
   input: Step,
-  groups: Groups,
+  groups: Groups<R>,
   aggregates: Readonly<Record<string, Aggregate<unknown>>>,
 ): Step {
-  checkGroups(input, groups);
+  const window = checkedWindow(input, groups) ?? { kind: "all" };
   const nodes = mapValues(aggregates ?? {}, (aggregate, name) => {
     if (aggregate instanceof Aggregate) return aggregate.node;
     throw invalid(
@@ -34,7 +34,7 @@ export function aggregateStep(
       "Use one such as count() or sum(row.amount), or group by it.",
     );
   });
-  const { window = { kind: "all" }, keys } = groups;
+  const { keys } = groups;
   const frame = groups.window ? windowSchema : {};
   checkColumnNames([...Object.keys(frame), ...keys, ...Object.keys(nodes)]);
   const keyColumns = Object.fromEntries(keys.map((key) => [key, columnOf(input.columns, key)]));

@@ -1,5 +1,5 @@
 import type { Schema } from "../../base/schema/data-type.ts";
-import type { Window } from "../../plan/windows.ts";
+import type { StepWindow } from "../../plan/windows.ts";
 import type { Step } from "../step.ts";
 import type { Place } from "./place.ts";
 import { place } from "./place.ts";
@@ -23,5 +23,5 @@ export interface KeyedStep extends UnaryStep {
 
 /** A keyed step that also divides its input into windows. */
 export interface Grouping extends KeyedStep {
-  readonly window: Window;
+  readonly window: StepWindow;
 }

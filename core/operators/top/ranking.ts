@@ -13,7 +13,8 @@ export function hasWindowOfItsOwn({ window }: TopStep): boolean {
 
 /** The best rows of each window and group. `windowed` has a row for each of the input's in each window, with `_start`. */
 export function bestRows(step: TopStep, windowed: Relation): Relation {
-  const order = `${partitionBy(["_start", ...step.keys])} ORDER BY ${exprSql(step.by)} DESC NULLS LAST, _time, _id`;
+  const edges = step.window.kind === "rowCalendar" ? ["_start", "_end"] : ["_start"];
+  const order = `${partitionBy([...edges, ...step.keys])} ORDER BY ${exprSql(step.by)} DESC NULLS LAST, _time, _id`;
   return `(FROM ${windowed} QUALIFY row_number() OVER (${order}) <= ${step.count})`;
 }
 

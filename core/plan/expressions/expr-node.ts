@@ -40,6 +40,7 @@ export const operators = [
   "epochMs",
   "shift",
   "datePart",
+  "zone",
   "field",
 ] as const;
 export type Operator = (typeof operators)[number];

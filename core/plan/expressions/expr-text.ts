@@ -16,6 +16,7 @@ export function exprText(expr: ExprNode): string {
       const [first, second] = expr.args;
       const [owner, ...others] = expr.args.map(exprText);
       if (expr.operator === "field" && first && second?.kind === "literal") return `${owner}.${second.text}`;
+      if (expr.operator === "zone") return String(owner);
       if (expr.operator === "when") return `when(${[owner, ...others].join(", ")})`;
       return `${owner}.${expr.operator === "coalesce" ? "orElse" : expr.operator}(${others.join(", ")})`;
     }

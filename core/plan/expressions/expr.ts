@@ -1,7 +1,6 @@
 import { invalid } from "../../base/errors.ts";
 import type { Decimal } from "../../base/schema/column.ts";
 import type { DataType } from "../../base/schema/data-type.ts";
-import { isZone } from "../../base/time/calendar.ts";
 import { type Duration, parseDuration } from "../../base/time/duration.ts";
 import {
   call,
@@ -14,6 +13,7 @@ import {
   plain,
   toNode,
 } from "./expr-node.ts";
+import { partZoneNode } from "./zone.ts";
 
 export type Numeric = number | bigint | Decimal;
 export type NullOf<T> = Extract<T, null>;
@@ -190,19 +190,18 @@ export class Expr<T> implements Typed<T> {
   minus(this: Typed<Date | null>, duration: Duration): Expr<T> {
     return shift(this, -parseDuration(duration, "minus"));
   }
-  /** A field of the date in a zone, UTC by default. Weekdays run from Monday, 1, to Sunday, 7. */
+  /** A field of the date in a zone, which may be a column, or else in UTC. Weekdays run from Monday, 1, to Sunday, 7. */
   part(
     this: Typed<Date | null>,
     part: DatePart,
-    { zone = "UTC" }: { readonly zone?: string } = {},
+    { zone = "UTC" }: { readonly zone?: string | Typed<string | null> } = {},
   ): Expr<number | NullOf<T>> {
     if (!dateParts.includes(part))
       throw invalid(`"${part}" is not a part of a date.`, `Use one of ${dateParts.join(", ")}.`);
-    if (!isZone(zone)) throw invalid(`"${zone}" is not a time zone.`, 'Use an IANA name, such as "America/New_York".');
     const args = [
       expectKind(this[node], "timestamp", "part"),
       toNode(part === "weekday" ? "isodow" : part),
-      toNode(zone),
+      partZoneNode(zone),
     ];
     return new Expr(call("datePart", plain("int"), args));
   }

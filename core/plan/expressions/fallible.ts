@@ -13,6 +13,7 @@ export function canFail(expr: ExprNode): boolean {
   if (expr.args.some(canFail)) return true;
   if (expr.kind === "sql") return !expr.isOurs;
   const { operator, args, type } = expr;
+  if (operator === "zone") return true;
   if (type.kind === "float" || operator === "convert" || operator === "field") return false;
   if (operator === "add" || operator === "sub" || operator === "mul" || operator === "round") return true;
   // The lowest bigint has no opposite, and a decimal that is rounded up can gain a digit.

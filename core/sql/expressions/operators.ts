@@ -8,6 +8,7 @@ import { roundingOperators } from "./rounding.ts";
 import { structOperators } from "./struct.ts";
 import { textOperators } from "./text.ts";
 import { timeOperators } from "./time.ts";
+import { zoneOperators } from "./zone.ts";
 
 /** Every operator, with both of its forms. Their types are decided in `core/plan/expressions`. */
 export const operatorForms: Readonly<Record<Operator, OperatorForms>> = {
@@ -18,5 +19,6 @@ export const operatorForms: Readonly<Record<Operator, OperatorForms>> = {
   ...conversionOperators,
   ...textOperators,
   ...timeOperators,
+  ...zoneOperators,
   ...structOperators,
 };

@@ -1,6 +1,7 @@
 import { castSql, intAs } from "./casts.ts";
 import { binary, type OperatorForms, unary } from "./forms.ts";
 import { checkedTime } from "./range-checks.ts";
+import { duckZoneSql } from "./zone.ts";
 
 /** By DuckDB's names for them. */
 const dateParts: Readonly<Record<string, (date: Date) => number>> = {
@@ -23,7 +24,8 @@ export const timeOperators = {
     live: ([time, ms]) => binary<number>(time.live, ms.live, (from, by) => checkedTime(from + by)),
   },
   datePart: {
-    sql: ([time, part, zone], { type }) => castSql(type, `date_part(${part}, timezone(${zone}, ${time}))`),
+    sql: ([time, part, zone], { type, args }) =>
+      castSql(type, `date_part(${part}, timezone(${args[2]?.kind === "literal" ? zone : duckZoneSql(zone)}, ${time}))`),
     live: ([time, part, zone], { type }) => {
       const partOf = dateParts[String(part.constant)];
       // Node.js and DuckDB each bring their own release of the zones' rules, and releases disagree even about this year.

@@ -28,7 +28,7 @@ describe.each([
       JoinChoice JoinRecord JoinSummary JoinsOptions JoinsReport Json KafkaSinkOptions KeyRecord Log LogMessage
       Logger MatchState MoveReport Named OpenOptions PartitionNews PartitionState PeerOptions PendingReason Position
       PostgresSinkOptions Progress QueryOptions ReadAllOptions ReadRequest ReadResult RecordWriter RemoteOptions
-      RemoteTableOptions RerunOptions RerunReport RerunStatus RestoreReport ResultRow RowRef RunOptions SegmentReport ServeOptions
+      RemoteTableOptions RerunOptions RerunReport RerunStatus RestoreReport ResultRow RowCalendar RowRef RunOptions SegmentReport ServeOptions
       Server SideSummary Sink SinkConnector SinkContext SinkStatus SiteOptions State StateReport Status StatusReport
       Store StoredObject Stream StreamOptions StreamReject StreamStatus Table TableOptions TakeoverReport TemporalOptions TimeRange TopicState
       Transfer UnreachablePartition VerifyReport View ViewAggregate ViewChanges ViewCondition ViewRequest ViewSnapshot

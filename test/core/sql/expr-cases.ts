@@ -3,6 +3,7 @@ import { Expr } from "../../../core/plan/expressions/expr.ts";
 import { and, literal, or, when } from "../../../core/plan/expressions/expr-functions.ts";
 import { call, type ExprNode, node, type Operator, toNode } from "../../../core/plan/expressions/expr-node.ts";
 import { columnNode, columnOf } from "../../../core/plan/expressions/row-ref.ts";
+import { zoneNode } from "../../../core/plan/expressions/zone.ts";
 import { columns, hostileFloats, hostileTexts, type TypeName } from "./expr-values.ts";
 
 // Expressions are made with the builders that users call, so that they have the types that plans have.
@@ -134,6 +135,7 @@ export const liveCases: Record<Exclude<Operator, "matches">, Built[]> = {
   epochMs: [time.epochMs()],
   shift: [time.plus("1ms"), time.minus("400d")],
   datePart: [...parts.map((part) => time.part(part)), time.part("hour", { zone: "Etc/UTC" })],
+  zone: [new Expr(zoneNode(when(flag, "Asia/KOLKATA", "+0530"), "calendar"))],
   field: [field("name"), field("size")],
 };
 

@@ -1,5 +1,7 @@
+import type { CalendarUnit } from "../../../base/time/calendar.ts";
+import { everyZoneWindowsAt } from "../../../base/time/every-zone.ts";
 import type { Range, Ranges } from "../../../base/time/ranges.ts";
-import { stretch } from "../../../base/time/ranges.ts";
+import { allTime, stretch } from "../../../base/time/ranges.ts";
 import { cellAt } from "../../../plan/windows.ts";
 import { analysisOf } from "../../analyse.ts";
 import type { Step } from "../../step.ts";
@@ -16,6 +18,22 @@ export function outputCellAt(step: Step, time: number): Range {
   if ("window" in origin) return cellAt(origin.window, time);
   const [first] = origin.inputs;
   return first ? outputCellAt(first, time) : { from: time, to: time + 1 };
+}
+
+/** The units of the calendars that take their zone from each row, among the windows that a step's rows have. */
+export function rowCalendarUnitsOf(step: Step): CalendarUnit[] {
+  const origin = analysisOf(step).timeOrigin(step);
+  if (!("window" in origin)) return origin.inputs.flatMap(rowCalendarUnitsOf);
+  return origin.window.kind === "rowCalendar" ? [origin.window.unit] : [];
+}
+
+/**
+ * The time of the rows for the period that an instant is in. That is the start of its cell, unless each row has a zone of
+ * its own. It is then the earliest start in any zone: on 20 January, that of January in Kiribati.
+ */
+export function periodStartAt(plan: Step, time: number): number {
+  const starts = rowCalendarUnitsOf(plan).map((unit) => everyZoneWindowsAt(time, unit).span.from);
+  return Math.max(Math.min(outputCellAt(plan, time).from, ...starts), allTime.from);
 }
 
 /** Widens ranges of output time so that they cut through none of a plan's windows. */

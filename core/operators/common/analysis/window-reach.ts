@@ -1,3 +1,4 @@
+import { everyZoneWindowsAt } from "../../../base/time/every-zone.ts";
 import { overlaps, type Ranges, stretch, union, widen } from "../../../base/time/ranges.ts";
 import type { Extents } from "../../../catalog/job/extents.ts";
 import { wholeCells } from "../../../plan/windows.ts";
@@ -15,6 +16,12 @@ export function windowsAffected({ window }: Grouping, input: Ranges, extents: Ex
     );
     return union(widen(input, 0, window.gapMs - 1), lengthened);
   }
+  if (window.kind === "rowCalendar") {
+    return stretch(input, ({ from, to }) => ({
+      from: everyZoneWindowsAt(from, window.unit).span.from,
+      to: everyZoneWindowsAt(to - 1, window.unit).shared.to,
+    }));
+  }
   if (window.kind !== "fixed" || window.widthMs <= window.stepMs) return wholeCells(window, input);
   return wholeCells(window, widen(input, window.widthMs - window.stepMs, 0));
 }
@@ -28,6 +35,12 @@ export function windowInput({ window }: Grouping, output: Ranges, extents: Exten
         .map((extent) => Math.min(extent.to, range.to) + extent.lengthMs);
       return { from: range.from - window.gapMs, to: Math.max(range.to + window.gapMs, ...ends) };
     });
+  }
+  if (window.kind === "rowCalendar") {
+    return stretch(output, ({ from, to }) => ({
+      from: everyZoneWindowsAt(from, window.unit).shared.from,
+      to: everyZoneWindowsAt(to - 1, window.unit).span.to,
+    }));
   }
   const overhang = window.kind === "fixed" ? Math.max(window.widthMs - window.stepMs, 0) : 0;
   return widen(wholeCells(window, output), 0, overhang);

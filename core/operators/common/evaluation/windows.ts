@@ -1,10 +1,10 @@
-import { calendarGrainMs, calendarWindowAt } from "../../../base/time/calendar.ts";
-import { allTime, type Range } from "../../../base/time/ranges.ts";
-import type { Window } from "../../../plan/windows.ts";
+import { allTime } from "../../../base/time/ranges.ts";
 import { floorTo } from "../../../sql/expr-sql.ts";
 import type { Session } from "../../../sql/session.ts";
 import { micros, partitionBy, type Relation } from "../../../sql/text.ts";
+import { zoneColumnOf } from "../row-zones.ts";
 import type { Grouping } from "../step-shapes.ts";
+import { assignCalendarWindows } from "./calendar-windows.ts";
 
 /** Gives each row the `_start` and `_end` of each window that holds its `time`, once for each. */
 export async function assignWindows(
@@ -26,33 +26,12 @@ export async function assignWindows(
       return `(SELECT *, _start + ${micros(widthMs)} AS _end FROM (SELECT *, ${start} AS _start FROM ${rows}))`;
     }
     case "calendar":
-      return assignCalendarWindows(sql, window, rows, time);
+      return assignCalendarWindows(sql, window.unit, { zone: window.zone }, rows, time);
+    case "rowCalendar":
+      return assignCalendarWindows(sql, window.unit, { column: zoneColumnOf(window) }, rows, time);
     case "session":
       return assignSessions(window.gapMs, keys, rows, time);
   }
-}
-
-/** The edges come from the function that plans refreshes, and not from DuckDB, whose zone database may differ. */
-async function assignCalendarWindows(
-  sql: Session,
-  { unit, zone }: Extract<Window, { kind: "calendar" }>,
-  rows: Relation,
-  time: string,
-): Promise<Relation> {
-  const { name } = await sql.table(rows);
-  const instants = await sql.numbers(
-    `SELECT DISTINCT ${floorTo(time, calendarGrainMs)} // 1000 FROM ${name} ORDER BY 1`,
-  );
-  const windows: Range[] = [];
-  for (const [instant = 0] of instants) {
-    if (instant >= (windows.at(-1)?.to ?? -Infinity)) windows.push(calendarWindowAt(instant, unit, zone));
-  }
-  const edges = await sql.create(["_start BIGINT", "_end BIGINT"]);
-  await sql.append(
-    edges,
-    windows.map(({ from, to }) => [BigInt(from) * 1000n, BigInt(to) * 1000n]),
-  );
-  return `(FROM ${name} ASOF JOIN ${edges} ON ${time} >= _start)`;
 }
 
 /** A row opens a session if it is its key's first, or comes at least the gap after the one before. */

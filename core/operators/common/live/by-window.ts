@@ -1,6 +1,8 @@
 import { NetChanges, timesOfRows } from "../../../base/live/signed-rows.ts";
 import type { LiveRow, SignedRow } from "../../../base/live/values.ts";
+import { positionsOf } from "../../../base/live/values.ts";
 import type { Schema } from "../../../base/schema/data-type.ts";
+import { calendarWindowAt } from "../../../base/time/calendar.ts";
 import type { Range } from "../../../base/time/ranges.ts";
 import { plain } from "../../../plan/expressions/expr-node.ts";
 import { wholeCells, windowsAt, windowsPerRow } from "../../../plan/windows.ts";
@@ -10,6 +12,7 @@ import { during, names } from "../../../sql/text.ts";
 import type { Step } from "../../step.ts";
 import { windowInput, windowsAffected } from "../analysis/window-reach.ts";
 import type { Evaluation } from "../evaluation/evaluation.ts";
+import { groupId, groupIdSql, zoneColumnOf } from "../row-zones.ts";
 import type { KeyedState } from "../state/keyed-state.ts";
 import type { Grouping } from "../step-shapes.ts";
 import type { LiveOperator, Push, Wiring } from "./live-operator.ts";
@@ -66,8 +69,9 @@ export class WindowOperator<Group> implements LiveOperator {
 
     const changes = new NetChanges();
     const touched = new Map<string, Touched<Group>>();
+    const windowsOf = windowFinder(step, input);
     for (const row of rows) {
-      for (const window of windowsAt(step.window, row.time)) {
+      for (const window of windowsOf(row)) {
         const entry = this.#touch(window, row.key, touched, changes);
         entry.group ??= reducer.start(row);
         reducer.add(entry.group, row, row.sign);
@@ -95,7 +99,7 @@ export class WindowOperator<Group> implements LiveOperator {
   async #reduced(evaluation: Evaluation, input: Relation, isFill = false): Promise<Relation> {
     const own = names(this.#reducer.reducedColumns);
     const added = ["_key AS _group", "_end // 1000 AS _endMs", "_time // 1000 AS _timeMs"];
-    const marks = ["(_start // 1000)::VARCHAR || _key AS _key", "_start AS _time", "_id"];
+    const marks = [`${groupIdSql(this.#step.window, "_key")} AS _key`, "_start AS _time", "_id"];
     const reduced = await this.#reducer.reduce(evaluation, input, isFill);
     return `(SELECT ${[...own, ...added, ...marks]} FROM ${reduced})`;
   }
@@ -106,7 +110,7 @@ export class WindowOperator<Group> implements LiveOperator {
 
   /** A window and group's entry. The first time in a push, its present rows are retracted. */
   #touch(window: Range, key: string, touched: Map<string, Touched<Group>>, changes: NetChanges): WindowEntry<Group> {
-    const name = window.from + key;
+    const name = groupId(this.#step.window, window, key);
     const known = touched.get(name);
     if (known) return known.entry;
     const entry = this.#state.write(name, window.from);
@@ -120,4 +124,16 @@ export class WindowOperator<Group> implements LiveOperator {
       if (entry.group !== undefined) this.#reducer.emit(entry.group, window, key, 1, changes);
     return changes.rows();
   }
+}
+
+/** Gives the windows of each of a push's keyed rows. Those no longer have their zone, so it is found by their id. */
+function windowFinder({ window, input }: Grouping, changes: readonly SignedRow[]): (row: SignedRow) => Range[] {
+  if (window.kind !== "rowCalendar") return ({ time }) => windowsAt(window, time);
+  const [position = 0] = positionsOf(input.columns, [zoneColumnOf(window)]);
+  const added = new Map<string, string>();
+  const retracted = new Map<string, string>();
+  for (const { id, sign, values } of changes) (sign > 0 ? added : retracted).set(id, values[position] as string);
+  return ({ id, sign, time }) => [
+    calendarWindowAt(time, window.unit, (sign > 0 ? added : retracted).get(id) as string),
+  ];
 }
