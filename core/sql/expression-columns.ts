@@ -53,7 +53,8 @@ function withZoneReasons(expr: ExprNode, otherwise: string): string {
     const value = exprSql(text);
     const name = exprText(text).slice(0, expressionLengthShown);
     const missing = `The time zone is missing: ${name} is null. Give it a default, as with .orElse("UTC"), or filter such records out before this step.`;
-    const unknown = [shownSql(text), quote(`, from ${name}, is not a time zone. ${zoneRemedy}`)];
+    const source = inputsIn(text).has(name) ? `, in ${name},` : "";
+    const unknown = [shownSql(text), quote(`${source} is not a time zone. ${zoneRemedy}`)];
     return [
       `WHEN ${value} IS NULL THEN ${quote(missing)}`,
       `WHEN ${zoneSql(value, "TRY_CAST")} IS NULL THEN concat(${unknown})`,

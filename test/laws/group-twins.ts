@@ -5,10 +5,14 @@ import * as reference from "../reference/windows.ts";
 import type { AggregateName, StepRecipe, WindowRecipe } from "./recipes.ts";
 import { type Field, fieldOf, itemsOf, type Pair, refusal, type Twin } from "./twin.ts";
 
-function windowsOf(
-  recipe: WindowRecipe,
-  tick: number,
-): [ReturnType<typeof api.tumbling> | undefined, reference.Window] {
+type GroupStep = Extract<StepRecipe, { window: unknown }>;
+type WithoutWindow<Step> = Step extends unknown ? Omit<Step, "window"> : never;
+export type Grouping = WithoutWindow<GroupStep>;
+
+/** A window for the engine, and the same for the reference. */
+type Windows = [api.Window | api.RowCalendar<Pair> | undefined, reference.Window];
+
+function windowsOf(recipe: WindowRecipe, tick: number): Windows {
   const text = (ticks: number): string => `${ticks * tick}ms`;
   switch (recipe.kind) {
     case "none":
@@ -62,8 +66,8 @@ function expected(name: AggregateName, group: readonly Item[], { of }: Field): n
   return aggregates[name](values, name === "quantile" ? 0.3 : 2);
 }
 
-export function groupTwin(input: Twin, step: Extract<StepRecipe, { window: unknown }>, tick: number): Twin {
-  const [window, plain] = windowsOf(input.timeless ? { kind: "none" } : step.window, tick);
+export function groupTwin(input: Twin, step: GroupStep, tick: number, given?: Windows): Twin {
+  const [window, plain] = given ?? windowsOf(input.timeless ? { kind: "none" } : step.window, tick);
   const { keys } = step;
   const grouped = (window ? input.flow.window(window) : input.flow).groupBy(...keys);
   const field = fieldOf(input, step.field);

@@ -1,9 +1,11 @@
 import { calendarWindow, type Unit } from "./calendar.ts";
 import { beginning, compareItems, groupsOf, type Item, marked, type Reject, type Row } from "./items.ts";
+import { windowInZone } from "./zones.ts";
 
 export type Window =
   | { readonly kind: "hopping"; readonly width: number; readonly step: number }
   | { readonly kind: "calendar"; readonly unit: Unit; readonly zone: string }
+  | { readonly kind: "zoned"; readonly unit: Unit; readonly zoneOf: (row: Row) => string }
   | { readonly kind: "session"; readonly gap: number }
   /** Those that the rows already have. */
   | { readonly kind: "own" }
@@ -17,6 +19,9 @@ interface Pane {
   readonly items: Item[];
 }
 
+/** The `windowEnd`s of windows in each row's own zone. Only among those does the end tell one window from another. */
+const zonedEnds = new WeakSet<Date>();
+
 function windowsOf(item: Item, group: readonly Item[], window: Window): { start: number; end?: number }[] {
   switch (window.kind) {
     case "none":
@@ -25,6 +30,8 @@ function windowsOf(item: Item, group: readonly Item[], window: Window): { start:
       return [{ start: (item.row.windowStart as Date).getTime() }];
     case "calendar":
       return [calendarWindow(item.time, window.unit, window.zone)];
+    case "zoned":
+      return [windowInZone(item.time, window.unit, window.zoneOf(item.row))];
     case "hopping": {
       const found = [];
       const latest = Math.floor(item.time / window.step) * window.step;
@@ -44,11 +51,16 @@ function windowsOf(item: Item, group: readonly Item[], window: Window): { start:
 
 function panesOf(items: readonly Item[], window: Window, keys: readonly string[]): Pane[] {
   return [...groupsOf(items, keys)].flatMap(([key, group]) => {
-    const panes = new Map<number, Pane>();
+    const panes = new Map<string, Pane>();
     for (const item of group) {
       for (const { start, end } of windowsOf(item, group, window)) {
         const frame = end === undefined ? {} : { windowStart: new Date(start), windowEnd: new Date(end) };
-        panes.set(start, { start, frame, key, items: [...(panes.get(start)?.items ?? []), item] });
+        if (window.kind === "zoned") zonedEnds.add(frame.windowEnd);
+        const rowEnd = { ...item.row, ...frame }.windowEnd as Date;
+        const isZoned = (window.kind === "zoned" || window.kind === "own") && zonedEnds.has(rowEnd);
+        const paneKey = isZoned ? `${key}${rowEnd.getTime()}` : key;
+        const name = `${start} ${paneKey}`;
+        panes.set(name, { start, frame, key: paneKey, items: [...(panes.get(name)?.items ?? []), item] });
       }
     }
     return [...panes.values()];
