@@ -98,7 +98,8 @@ export function Joins({ source, range, view, place, go }: PanelProps): JSX.Eleme
                 ["time", ({ time }) => cellText(time)],
                 [
                   "state",
-                  ({ state, reason, miss }) => [state, reason && reasons[reason], miss].filter(Boolean).join(": "),
+                  ({ state, reason, miss }) =>
+                    [state, reason && reason !== "condition" && reasons[reason], miss].filter(Boolean).join(": "),
                 ],
                 ["deadline", ({ deadline }) => cellText(deadline)],
                 ["tier", ({ tier }) => cellText(tier)],
@@ -121,7 +122,7 @@ export function Joins({ source, range, view, place, go }: PanelProps): JSX.Eleme
 }
 
 function Summary({ counts, view }: { readonly counts: SideSummary; readonly view: Span }): JSX.Element {
-  const { timeline = [] } = counts;
+  const { timeline = [], failedCondition = 0 } = counts;
   const most = Math.max(1, ...timeline.map(({ matched, pending, expired }) => matched + pending + expired));
   const pendingReasons = Object.entries(counts.reasons).filter(([, count]) => count > 0) as [PendingReason, number][];
   return (
@@ -160,6 +161,7 @@ function Summary({ counts, view }: { readonly counts: SideSummary; readonly view
             {number(count)} pending as <b>{reason}</b>: {reasons[reason]}.
           </li>
         ))}
+        {failedCondition > 0 && <li>{number(failedCondition)} unmatched because each partner failed the condition.</li>}
       </ul>
     </figure>
   );

@@ -25,7 +25,11 @@ const failures = array(
   object({ doing: string(), since: instant.nullable(), message: string(), retrying: z.boolean() }),
 );
 const states = { matched: int(), pending: int(), expired: int() };
-const side = object({ ...states, timeline: array(object({ ...range, ...states })).optional() });
+const side = object({
+  ...states,
+  failedCondition: int().optional().describe("Unmatched records whose partners in range all failed the join's where"),
+  timeline: array(object({ ...range, ...states })).optional(),
+});
 const columns = z.record(string(), string()).describe("Each column's type");
 const cut = object({
   bytes: z.record(string(), int()).describe("The whole size of each field that was cut"),
@@ -94,8 +98,8 @@ export const replies = {
         key: z.unknown(),
         time: instant,
         state: z.enum(["matched", "pending", "expired"]),
-        reason: z.enum(["gap", "unread", "stalled", "waiting"]).nullable(),
-        miss: string().optional().describe("Why a table had no row for it"),
+        reason: z.enum(["gap", "unread", "stalled", "waiting", "condition"]).nullable(),
+        miss: string().optional().describe("Why a table had no row for it, or that its partners failed the condition"),
       }),
     ).optional(),
     next: next.optional(),

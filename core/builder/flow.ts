@@ -22,7 +22,7 @@ import type { Condition, Literal, ValueOf } from "../plan/expressions/expr-funct
 import { toNode } from "../plan/expressions/expr-node.ts";
 import { columnNode, type RowRef, withRow } from "../plan/expressions/row-ref.ts";
 import type { RowCalendar, Window } from "../plan/windows.ts";
-import { anyJoinStep, type JoinedRow, type JoinOptions, type JoinType } from "./join.ts";
+import { anyJoinStep, type JoinedRow, type JoinOptions, type JoinType, type NestedRow } from "./join.ts";
 import type { ListName, UnnestedRow } from "./unnest.ts";
 
 type Values = Readonly<Record<string, Typed<unknown> | Literal>>;
@@ -124,11 +124,18 @@ export class Flow<in out R> {
    * Finds each row's partners in another flow, and nests the partner under the join's name. In a table, the partner is the
    * row that it had at the left row's time.
    */
+  join<N extends string, Right, Type extends "inner" | "left" = "inner", IsTable extends boolean = false>(
+    name: N,
+    right: Flow<Right> & { readonly isTable?: IsTable },
+    options: JoinOptions<R, NoInfer<Right>, Type, IsTable>,
+  ): Flow<NestedRow<R, N, Right, Type>>;
+  /** A full join also gives the right rows that have no partner. A semi or an anti join only filters the left rows. */
   join<N extends string, Right, Type extends JoinType = "inner", IsTable extends boolean = false>(
     name: N,
     right: Flow<Right> & { readonly isTable?: IsTable },
     options: JoinOptions<R, NoInfer<Right>, Type, IsTable>,
-  ): Flow<JoinedRow<R, N, Right, Type>> {
+  ): Flow<JoinedRow<R, N, Right, Type>>;
+  join<Right>(name: string, right: Flow<Right>, options: JoinOptions<R, Right, JoinType, true>): unknown {
     return addStep(this, `join "${name}"`, (input) => anyJoinStep<R, Right>(name, input, Flow.planOf(right), options));
   }
 

@@ -9,13 +9,13 @@ import { coversAllTime } from "../operators/common/analysis/output-windows.ts";
 import { planText } from "../operators/common/analysis/plan-text.ts";
 import { prepareChecks } from "../operators/common/analysis/prepare-checks.ts";
 import { prune } from "../operators/common/analysis/prune.ts";
-import { unsavedStreamsOf } from "../operators/common/analysis/saved-aggregates.ts";
 import { stepsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { JoinStep } from "../operators/join/step.ts";
 import type { LookupStep } from "../operators/lookup/step.ts";
 import { adjustmentsStep, resultsStep } from "../operators/results/step.ts";
 import type { Step } from "../operators/step.ts";
 import type { SinkConnector } from "../ports/sink.ts";
+import { checkCanComplete, checkHistoryIsKept } from "./check-endless.ts";
 import { Flow } from "./flow.ts";
 
 /** Results younger than `age` follow their input within `every`. Leave `age` out for all the rest. */
@@ -140,6 +140,9 @@ export function job<R, D extends Duration = Duration>(
         "Its rows cover all time, so they never settle, and can't be sealed.",
         "Give its aggregate a window.",
       );
+    if (options.seal) checkCanComplete(plan, "can't be sealed");
+    for (const sink of sinks)
+      if (sink.when === "complete") checkCanComplete(plan, `sink "${sink.name}" would never be given one`);
     checkUnique(
       sinks.map((sink) => sink.name),
       "sinks",
@@ -185,15 +188,7 @@ function checkPlan(plan: Step): void {
     "joins or process steps",
     "Give each its own name.",
   );
-  for (const step of named) {
-    if (step.kind !== "join" || step.beforeMs !== foreverMs) continue;
-    const expiring = unsavedStreamsOf(plan, step.right).find(({ keepMs, table }) => keepMs !== undefined && !table);
-    if (!expiring) continue;
-    throw invalid(
-      `Join "${step.name}" looks back for ever, but stream "${expiring.name}" expires its history.`,
-      'Remove its "archive.keep", or give "before" a duration.',
-    );
-  }
+  checkHistoryIsKept(plan);
 }
 
 /** Jobs read each other by name, so a job must not come after an earlier one that has its name. */

@@ -1,12 +1,13 @@
 import { invalid } from "../base/errors.ts";
 import type { Simplify } from "../base/schema/column.ts";
 import { stepsOf } from "../operators/common/analysis/tree.ts";
-import { joinStep, type PairingOptions, type ReachOptions } from "../operators/join/step.ts";
+import type { JoinType, PairingOptions, ReachOptions } from "../operators/join/options.ts";
+import { joinStep } from "../operators/join/step.ts";
 import { lookupStep } from "../operators/lookup/step.ts";
 import { mirrorLookupStep } from "../operators/mirror/lookup.ts";
 import type { Step } from "../operators/step.ts";
 
-export type JoinType = "inner" | "left";
+export type { JoinType };
 
 /** A join with a table needs no `within`. */
 export type JoinOptions<Left, Right, Type extends JoinType, IsTable extends boolean> = PairingOptions<
@@ -16,9 +17,18 @@ export type JoinOptions<Left, Right, Type extends JoinType, IsTable extends bool
 > &
   (IsTable extends true ? Partial<ReachOptions> : ReachOptions);
 
-export type JoinedRow<Left, Name extends string, Right, Type extends JoinType> = Simplify<
+/** The row of an inner or a left join. Its left columns are known even where `Type` is a type parameter. */
+export type NestedRow<Left, Name extends string, Right, Type extends "inner" | "left"> = Simplify<
   Left & { [K in Name]: Type extends "left" ? Right | null : Right }
 >;
+
+export type JoinedRow<Left, Name extends string, Right, Type extends JoinType> = {
+  inner: NestedRow<Left, Name, Right, "inner">;
+  left: NestedRow<Left, Name, Right, "left">;
+  full: Simplify<{ [K in keyof Left]: Left[K] | null } & { [K in Name]: Right | null }>;
+  semi: Left;
+  anti: Left;
+}[Type];
 
 /** The step that `join` stands for, which depends on whether its right side is a table, another site's, or any flow. */
 export function anyJoinStep<Left, Right>(

@@ -4,6 +4,8 @@ import type { JobSpec } from "../builder/job.ts";
 import { expressionsOf } from "../operators/common/analysis/fallible-steps.ts";
 import { inputsOf, stepsOf } from "../operators/common/analysis/tree.ts";
 import { placeOf } from "../operators/common/place.ts";
+import { conditionStepOf, hasCondition } from "../operators/join/condition.ts";
+import type { Step } from "../operators/step.ts";
 import type { ExprNode } from "../plan/expressions/expr-node.ts";
 import { exprText } from "../plan/expressions/expr-text.ts";
 import type { Database } from "../sql/database.ts";
@@ -28,7 +30,7 @@ export async function checkTemplates(
   const sql = await database.connect();
   try {
     for (const { name, step, expr } of toCheck) {
-      const mistake = await mistakeIn(sql, expr, inputsOf(step)[0]?.columns ?? {});
+      const mistake = await mistakeIn(sql, expr, columnsReadBy(step));
       if (mistake === undefined) continue;
       throw invalid(
         `Job "${name}": ${placeOf(step).label}: ${exprText(expr)} is wrong. ${mistake}`,
@@ -40,6 +42,12 @@ export async function checkTemplates(
   } finally {
     sql.close();
   }
+}
+
+/** The columns that a step's expressions can name. */
+function columnsReadBy(step: Step): Schema {
+  if ((step.kind === "join" || step.kind === "lookup") && hasCondition(step)) return conditionStepOf(step).columns;
+  return inputsOf(step)[0]?.columns ?? {};
 }
 
 /** The `sql` templates and patterns in an expression, innermost first. Only DuckDB can say whether they are valid. */

@@ -44,8 +44,9 @@ export function rowsAfter(rows: number, steps: Chain): number {
   return left;
 }
 
-/** Assumes that one side's keys are unique, and that the other side's are all among them. */
+/** Assumes that one side's keys are unique, and that the other side's are nearly all among them. */
 export function joinedRows({ type, pick }: JoinStep, left: number, right: number): number {
+  if (type === "anti") return left / rowsPerMatch.equality;
   return type === "left" || pick !== "all" ? left : Math.max(left, right);
 }
 

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { limits } from "../base/limits.ts";
 import type { DataType } from "../base/schema/data-type.ts";
 import { calendarUnits, isZone } from "../base/time/calendar.ts";
+import { foreverMs } from "../base/time/duration.ts";
 import { allTime } from "../base/time/ranges.ts";
 import type { AggregateNode } from "../operators/aggregate/functions.ts";
 import { type ExprNode, operators } from "../plan/expressions/expr-node.ts";
@@ -15,6 +16,7 @@ const time = int().min(allTime.from).max(allTime.to);
 export const rangesMax = 256;
 const ranges = array(object({ from: time, to: time })).max(rangesMax);
 const duration = (least: number) => int().min(least).max(limits.durationMsMax);
+const bound = int().min(-limits.durationMsMax).max(foreverMs);
 
 const nullable = z.boolean();
 const dataType: z.ZodType<DataType> = z.lazy(() =>
@@ -74,9 +76,9 @@ export const questionShape = z.discriminatedUnion("kind", [
       ownSide: z.enum(["left", "right"]),
       name: text(),
       on: array(z.tuple([text(), text()])).min(1),
-      beforeMs: int().min(0).max(2e15),
-      afterMs: duration(0),
-      type: z.enum(["inner", "left"]),
+      beforeMs: bound,
+      afterMs: bound,
+      type: z.enum(["inner", "left", "semi", "anti"]),
       pick: z.enum(["all", "first", "latest"]),
       steps: chain,
     }).optional(),

@@ -35,8 +35,8 @@ interface Wanted {
 }
 
 /** A join of two exports, with the steps after it that the joining site can apply too. */
-interface RemoteJoin {
-  readonly step: JoinStep;
+interface RemoteJoin<S extends JoinStep = JoinStep> {
+  readonly step: S;
   readonly left: Selection;
   readonly right: Selection;
   readonly stepsAfter: Chain;
@@ -147,9 +147,13 @@ export class RemoteSteps implements Exchange {
     for (const option of options) {
       this.#joins.set(step, { name: step.name, chosen: option.strategy, options });
       if (option.strategy === "both to the asker") break;
+      if (!canRunAtHost(step)) {
+        option.refused = 'A full join, or one with "where", runs only at the asker.';
+        continue;
+      }
       const hostSide = option.strategy === "left to right" ? "right" : "left";
       try {
-        const fetched = await this.#joinAt(hostSide, wanted, join, columns);
+        const fetched = await this.#joinAt(hostSide, wanted, { ...join, step }, columns);
         this.#noteTransfer(join[hostSide], fetched, wanted.aggregate ? "joined parts" : "joined rows", resultBytes);
         return fetched.rows;
       } catch (error) {
@@ -162,7 +166,12 @@ export class RemoteSteps implements Exchange {
   }
 
   /** Has the site of one side, the host, fetch the other side and join the two. */
-  async #joinAt(hostSide: "left" | "right", wanted: Wanted, join: RemoteJoin, columns: Schema): Promise<Fetched> {
+  async #joinAt(
+    hostSide: "left" | "right",
+    wanted: Wanted,
+    join: RemoteJoin<HostedJoin>,
+    columns: Schema,
+  ): Promise<Fetched> {
     const { task } = wanted;
     const sentSide = hostSide === "left" ? "right" : "left";
     const host = join[hostSide];
@@ -220,6 +229,16 @@ export class RemoteSteps implements Exchange {
       bytes: isOwn ? 0 : fetched.bytes,
     });
   }
+}
+
+type HostedJoin = JoinStep & { readonly type: Exclude<JoinStep["type"], "full"> };
+
+/**
+ * A host gives a row for all that it is sent, but a full join is sent more than the times that are wanted. And a site that
+ * runs an earlier release would pass over a condition without a word.
+ */
+function canRunAtHost(step: JoinStep): step is HostedJoin {
+  return step.type !== "full" && !step.where;
 }
 
 function branchesOf(step: Step): Step[] {

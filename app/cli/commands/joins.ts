@@ -6,7 +6,7 @@ import { examples, fromOption, repeated, toOption, wholeNumber } from "../option
 import { chooseFormat, encodeRows, formulaGuardOption, type TextFormat } from "../output/rows.ts";
 import { printable, shellWord } from "../output/text.ts";
 import { write } from "../output/write.ts";
-import { describeJoins, recordColumns, recordRow, summaryColumns, summaryRows, withMiss } from "../wording/joins.ts";
+import { describeJoins, recordColumns, recordRow, summaryColumnsOf, summaryRows, withMiss } from "../wording/joins.ts";
 
 interface Flags extends JoinsOptions {
   readonly key?: readonly string[];
@@ -53,7 +53,7 @@ async function joins(cli: Invocation, job: string, { format: asked, formulaGuard
   else {
     const records = (report.records ?? []).map((record) => (format === "csv" ? recordRow(record) : { ...record }));
     const rows = report.joins ? summaryRows(report.joins) : records;
-    const columns = report.joins ? summaryColumns : withMiss(recordColumns, report.records ?? []);
+    const columns = report.joins ? summaryColumnsOf(report.joins) : withMiss(recordColumns, report.records ?? []);
     for await (const chunk of encodeRows([rows], { format, columns, formulaGuard })) {
       await write(process.stdout, chunk, cli.signal);
     }

@@ -9,16 +9,23 @@ const percentiles = ["min", "p50", "p90", "p99", "max"] as const;
 const shownColumns = ["join", "side", "key", "time", "state", "reason", "deadline", "position", "tier"];
 
 export const recordColumns = [...shownColumns, "id"];
-export const summaryColumns = ["join", "side", "matched", "pending", "expired", "matchRate", ...reasons];
+const summaryColumns = ["join", "side", "matched", "pending", "expired", "matchRate", ...reasons];
 
 /** A table's rows wait for nothing, so its side is not shown. */
 function sidesIn({ table }: JoinSummary): readonly (typeof sides)[number][] {
   return table === undefined ? sides : ["left"];
 }
 
-/** Only a join with a table has misses, and so a column for them. */
+/** Only a join with a table or a condition has misses, and so a column for them. */
 export function withMiss(columns: readonly string[], records: readonly JoinRecord[]): readonly string[] {
   return records.some(({ miss }) => miss !== undefined) ? [...columns, "miss"] : columns;
+}
+
+/** Only a join with a condition counts the records that failed it. */
+export function summaryColumnsOf(joins: readonly JoinSummary[]): readonly string[] {
+  return joins.some(({ left }) => left.failedCondition !== undefined)
+    ? [...summaryColumns, "failedCondition"]
+    : summaryColumns;
 }
 
 export function recordRow(record: JoinRecord | KeyRecord): Record<string, unknown> {
@@ -29,9 +36,18 @@ export function recordRow(record: JoinRecord | KeyRecord): Record<string, unknow
 export function summaryRows(joins: readonly JoinSummary[]): Record<string, unknown>[] {
   return joins.flatMap((join) =>
     sidesIn(join).map((side) => {
-      const { matched, pending, expired, matchRate, reasons: counts } = join[side];
+      const { matched, pending, expired, matchRate, reasons: counts, failedCondition } = join[side];
       const byReason = Object.fromEntries(reasons.map((reason) => [reason, counts[reason]]));
-      return { join: join.name, side, matched, pending, expired, matchRate, ...byReason };
+      return {
+        join: join.name,
+        side,
+        matched,
+        pending,
+        expired,
+        matchRate,
+        ...byReason,
+        ...(failedCondition !== undefined && { failedCondition }),
+      };
     }),
   );
 }
@@ -63,6 +79,11 @@ function describeSummary(join: JoinSummary): string {
       printable(`Oldest pending on the ${side}: ${valueText(oldest.key)} at ${oldest.time} (${oldest.reason})`),
     );
   }
+  for (const side of sides) {
+    const failed = join[side].failedCondition;
+    if (failed)
+      lines.push(`Unmatched on the ${side} because each partner failed the condition: ${formatCount(failed)}`);
+  }
   const { delayMs } = join;
   // A table's version is always earlier, and how much so says nothing of how to write the join.
   if (delayMs && join.table === undefined) {
@@ -72,13 +93,14 @@ function describeSummary(join: JoinSummary): string {
 }
 
 function describeKeyRecord(record: KeyRecord, all: readonly KeyRecord[]): string {
-  const { join, side, time, state, reason, deadline, storedIn, partners, nearMiss } = record;
+  const { join, side, time, state, reason, deadline, storedIn, partners, failedCondition = [], nearMiss } = record;
   const partnerTime = (id: string): string =>
     all.find((other) => other.id === id && other.join === join && other.side !== side)?.time ?? id;
   const lines = [
     `record:    ${valueText(record.record)}`,
     record.position && `stored:    ${positionOf(record)} in ${storedIn ?? record.tier}`,
     partners.length > 0 && `partners:  ${partners.map(partnerTime).join(", ")}`,
+    failedCondition.length > 0 && `failed:    ${failedCondition.map(partnerTime).join(", ")}`,
     record.miss && `miss:      ${record.miss}`,
     state !== "matched" && `deadline:  ${deadline ?? "none"}`,
     nearMiss && `near miss: the record at ${nearMiss.time} is ${formatDuration(nearMiss.byMs)} outside the range`,

@@ -1,6 +1,7 @@
 import { typeIn } from "../../base/schema/data-type.ts";
 import { isGroupedByZone } from "../../operators/common/row-zones.ts";
 import type { Grouping } from "../../operators/common/step-shapes.ts";
+import { keepsPartner } from "../../operators/join/pairing.ts";
 import type { SelectStep } from "../../operators/select/step.ts";
 import type { Step } from "../../operators/step.ts";
 
@@ -49,7 +50,9 @@ export function identityOf(step: Step): RowIdentity {
       return byName(step, step.input);
     case "join":
     case "lookup":
-      return byName(step, step.left);
+      // The rows that a full join makes of right records have nulls for all of the left's columns.
+      if (step.type === "full") return {};
+      return keepsPartner(step.type) ? byName(step, step.left) : identityOf(step.left);
     case "union":
       return step.inputs[0] ? byName(step, step.inputs[0]) : {};
   }

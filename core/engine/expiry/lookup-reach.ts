@@ -1,4 +1,4 @@
-import { allTime, intersect, type Ranges, since, union } from "../../base/time/ranges.ts";
+import { allTime, intersect, type Ranges, since, union, widen } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
@@ -40,7 +40,8 @@ function timesWithRows(snapshot: Snapshot, plan: Step, source: string): Ranges {
 }
 
 function earliestIn(step: Step, table: string, output: Ranges, extents: Extents): number {
-  const own = step.kind === "lookup" && tableNameOf(step) === table ? output[0]?.from : undefined;
+  const looksUp = step.kind === "lookup" && tableNameOf(step) === table;
+  const own = looksUp ? widen(output, step.lagMs ?? 0, 0)[0]?.from : undefined;
   const times = inputTimes(step, output, extents);
   return Math.min(
     own ?? Infinity,

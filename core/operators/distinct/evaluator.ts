@@ -2,6 +2,7 @@ import { NetChanges, timesOfRows } from "../../base/live/signed-rows.ts";
 import { firstItemFrom, lastItemBefore } from "../../base/live/sorted-list.ts";
 import type { LiveRow, SignedRow } from "../../base/live/values.ts";
 import { compareRows, withSignOf } from "../../base/live/values.ts";
+import { foreverMs } from "../../base/time/duration.ts";
 import { widen } from "../../base/time/ranges.ts";
 import { micros, partitionBy } from "../../sql/text.ts";
 import { duringChecked } from "../common/evaluation/checked-rows.ts";
@@ -10,6 +11,7 @@ import { Keying } from "../common/live/keying.ts";
 import type { Timeline } from "../common/state/timeline.ts";
 import { applyChange, timelineShape } from "../common/state/timeline.ts";
 import type { Evaluator } from "../operator.ts";
+import { liveFirstEver } from "./first-ever.ts";
 import type { DistinctStep } from "./step.ts";
 
 export const distinctEvaluator: Evaluator<DistinctStep> = {
@@ -21,6 +23,7 @@ export const distinctEvaluator: Evaluator<DistinctStep> = {
     }),
 
   live(step, wiring) {
+    if (step.withinMs === foreverMs && !wiring.mayRetract(step.input)) return liveFirstEver(step, wiring);
     const keying = new Keying(step.input, step.keys);
     const state = wiring.newState(timelineShape(wiring, step.input, keying));
     return {

@@ -1,5 +1,5 @@
 import { invalid } from "../../base/errors.ts";
-import { type Duration, parseDuration } from "../../base/time/duration.ts";
+import { type Duration, foreverMs, parseDuration } from "../../base/time/duration.ts";
 import { columnOf } from "../../plan/expressions/row-ref.ts";
 import type { KeyedStep } from "../common/step-shapes.ts";
 import type { Step } from "../step.ts";
@@ -10,9 +10,10 @@ export interface DistinctStep extends KeyedStep {
   readonly withinMs: number;
 }
 
-export function distinctStep(input: Step, by: string | readonly string[], within: Duration): Step {
+export function distinctStep(input: Step, by: string | readonly string[], within: Duration | "forever"): Step {
   const keys = [by ?? []].flat();
   if (keys.length === 0) throw invalid('"by" names no columns.', "Name the columns that make two records the same.");
   for (const key of keys) columnOf(input.columns, key);
-  return { kind: "distinct", input, keys, withinMs: parseDuration(within, '"within"'), columns: input.columns };
+  const withinMs = within === "forever" ? foreverMs : parseDuration(within, '"within"');
+  return { kind: "distinct", input, keys, withinMs, columns: input.columns };
 }

@@ -1,35 +1,40 @@
 import { limits } from "../../base/limits.ts";
 import { rearranger, timesOfRows } from "../../base/live/signed-rows.ts";
 import type { LiveRow, SignedRow, Value } from "../../base/live/values.ts";
-import type { Range, Ranges } from "../../base/time/ranges.ts";
+import type { Ranges } from "../../base/time/ranges.ts";
 import { union } from "../../base/time/ranges.ts";
-import type { KeyedRow } from "../common/live/keying.ts";
-import { groupByKey } from "../common/live/keying.ts";
+import { groupByKey, type KeyedRow } from "../common/live/keying.ts";
 import type { LiveOperator, Push, Wiring } from "../common/live/live-operator.ts";
 import { checkPushSize, NeedsBulk } from "../common/live/live-operator.ts";
-import type { Timeline } from "../common/state/timeline.ts";
-import { applyChange, firstRowDuring, lastRowDuring, newestTime, rowsDuring } from "../common/state/timeline.ts";
-import { leftTimesOf, rightTimesOf } from "./analysis.ts";
+import { rowsDuring } from "../common/state/timeline.ts";
+import { leftTimesOf, reachOfJoin, rightTimesOf } from "./analysis.ts";
+import { hasCondition } from "./condition.ts";
+import { beginChange, deltaOf, finishChange, type KeyChange } from "./key-change.ts";
+import { LiveCondition, Verdicts } from "./live-condition.ts";
+import { forChangedPairs, forChangedPicks, rangeOf, type Search } from "./matches.ts";
+import { keepsPartner, keepsUnmatched } from "./pairing.ts";
 import { type JoinSide, sideOf } from "./side.ts";
-import type { JoinStep } from "./step.ts";
+import { buildsPairs, type JoinStep } from "./step.ts";
 
 /**
- * A push goes in three stages, so that each pair changes once: left rows are retracted with the partners that they had,
- * the right side changes under the left rows that remain, and new left rows meet the partners that there now are.
+ * A push takes the retracted rows out of the state, works out the changes, and then puts the added rows in. The middle
+ * stage alters nothing, so it can be done again once DuckDB has judged the pairs that the live condition is not sure of.
  */
 export class LiveJoin implements LiveOperator {
   readonly retracts: boolean;
   readonly #step: JoinStep;
   readonly #left: JoinSide;
   readonly #right: JoinSide;
+  readonly #condition: LiveCondition | undefined;
   readonly #inOrder: (values: readonly Value[]) => readonly Value[];
 
   constructor(step: JoinStep, wiring: Wiring) {
-    // In any other join, a new partner replaces a row that had a null or another partner.
-    this.retracts = step.type !== "inner" || step.pick !== "all";
+    // In any other join, a new partner replaces a row that had no partner or another one.
+    this.retracts = step.type !== "semi" && (step.type !== "inner" || step.pick !== "all");
     this.#step = step;
     this.#left = sideOf(step.left, step.leftKeys, wiring);
     this.#right = sideOf(step.right, step.rightKeys, wiring);
+    this.#condition = hasCondition(step) ? new LiveCondition(step) : undefined;
     this.#inOrder = rearranger([...Object.keys(step.left.columns), step.name], step.columns);
   }
 
@@ -37,14 +42,24 @@ export class LiveJoin implements LiveOperator {
     [leftInput = [], rightInput = []]: readonly (readonly SignedRow[])[],
     push: Push,
   ): Promise<readonly SignedRow[]> {
-    const left = await this.#left.keying.apply(leftInput, push);
+    const left = await this.#left.keying.apply(leftInput.filter(this.#left.hasKey), push);
     const right = await this.#right.keying.apply(rightInput.filter(this.#right.hasKey), push);
     await this.#requireReach(timesOfRows(left), timesOfRows(right), push);
 
-    const changes: SignedRow[] = [];
-    for (const row of left) if (row.sign < 0) this.#changeLeft(row, changes);
-    for (const [key, rows] of groupByKey(right)) this.#changeRight(key, rows, changes);
-    for (const row of left) if (row.sign > 0) this.#changeLeft(row, changes);
+    const keys = this.#beginChanges(left, right);
+    const verdicts = this.#condition && new Verdicts(this.#condition);
+    let changes = this.#changesOf(keys, verdicts);
+    while (verdicts && (await verdicts.resolveDoubts(push))) changes = this.#changesOf(keys, verdicts);
+    for (const key of keys) {
+      finishChange(key.left);
+      finishChange(key.right);
+    }
+
+    // A row with a null in its key can never have a partner.
+    if (keepsUnmatched(this.#step.type))
+      for (const row of leftInput) if (!this.#left.hasKey(row)) changes.push(this.#leftRow(row, undefined, row.sign));
+    if (this.#step.type === "full")
+      for (const row of rightInput) if (!this.#right.hasKey(row)) changes.push(this.#loneRightRow(row, row.sign));
     return changes;
   }
 
@@ -52,73 +67,96 @@ export class LiveJoin implements LiveOperator {
     const step = this.#step;
     const earliest = Math.min(leftTimes[0]?.from ?? Infinity, rightTimes[0]?.from ?? Infinity);
     if (earliest === Infinity) return;
+    const isFull = step.type === "full";
+    const { backMs, aheadMs } = reachOfJoin(step);
     // Each side keeps what the other's next rows may need, though the other has none in this push.
-    this.#left.state.noteNeed(earliest - step.afterMs);
-    this.#right.state.noteNeed(earliest - step.afterMs - step.beforeMs);
-    const reached = leftTimesOf(step, rightTimes);
-    await this.#left.state.require(reached, push);
-    await this.#right.state.require(rightTimesOf(step, union(leftTimes, reached)), push);
+    this.#left.state.noteNeed(earliest - aheadMs - (isFull ? backMs : 0));
+    this.#right.state.noteNeed(earliest - aheadMs - backMs);
+    // A row that a change reaches needs its other partners too. For a right row, that matters only in a full join.
+    const leftsReached = leftTimesOf(step, rightTimes);
+    const rightsReached = isFull ? rightTimesOf(step, leftTimes) : [];
+    await this.#left.state.require(union(leftsReached, leftTimesOf(step, rightsReached)), push);
+    await this.#right.state.require(rightTimesOf(step, union(leftTimes, leftsReached)), push);
   }
 
-  #changeLeft(row: KeyedRow, changes: SignedRow[]): void {
-    const hasKey = this.#left.hasKey(row);
-    const partners = hasKey ? this.#partnersOf(row, this.#right.state.read(row.key)) : [];
-    for (const partner of partners) changes.push(this.#pair(row, partner, row.sign));
-    if (partners.length === 0 && this.#step.type === "left") changes.push(this.#pair(row, undefined, row.sign));
-    checkPushSize(changes.length);
-    if (hasKey) applyChange(this.#left.state.write(row.key, row.time), row);
+  #beginChanges(left: readonly KeyedRow[], right: readonly KeyedRow[]): KeyChange[] {
+    const lefts = groupByKey(left);
+    const rights = groupByKey(right);
+    return [...new Set([...lefts.keys(), ...rights.keys()])].map((key) => ({
+      left: beginChange(this.#left, key, lefts.get(key)),
+      right: beginChange(this.#right, key, rights.get(key)),
+    }));
   }
 
-  #changeRight(key: string, rows: readonly SignedRow[], changes: SignedRow[]): void {
-    const step = this.#step;
-    const lefts = this.#left.state.read(key);
-    const rights = this.#right.state.write(key, newestTime(rows));
-    const reachedBy = ({ time }: LiveRow): Range => ({ from: time - step.afterMs, to: time + step.beforeMs + 1 });
-    const reached = lefts ? union(rows.map(reachedBy)).flatMap((range) => rowsDuring(lefts, range)) : [];
-    checkPushSize(changes.length + reached.length);
-
-    const before = reached.map((left) => this.#pickFor(left, rights));
-    for (const row of rows) applyChange(rights, row);
-    for (const [at, left] of reached.entries()) {
-      // This is only for the limit on partners.
-      if (step.pick === "all" && rights.count > limits.partnersMax) this.#partnersOf(left, rights);
-      this.#replacePick(left, before[at], this.#pickFor(left, rights), changes);
-    }
-    if (step.pick !== "all") return;
-    for (const row of rows) {
-      for (const left of rowsDuring(lefts, reachedBy(row))) changes.push(this.#pair(left, row, row.sign));
-      checkPushSize(changes.length);
-    }
-  }
-
-  /** Changes the one row that a left row has for its chosen partner, or for having none. */
-  #replacePick(left: LiveRow, before: LiveRow | undefined, after: LiveRow | undefined, changes: SignedRow[]): void {
-    if (before === after) return;
+  #changesOf(keys: readonly KeyChange[], verdicts: Verdicts | undefined): SignedRow[] {
     const { type, pick } = this.#step;
-    const hasRow = (partner: LiveRow | undefined): boolean => (partner ? pick !== "all" : type === "left");
-    if (hasRow(before)) changes.push(this.#pair(left, before, -1));
-    if (hasRow(after)) changes.push(this.#pair(left, after, 1));
+    const { ofLeft, ofRight } = searchesOf(this.#step, verdicts);
+    const changes: SignedRow[] = [];
+    const add = (row: SignedRow): void => checkPushSize(changes.push(row));
+
+    const onPair = (left: LiveRow, right: LiveRow, sign: 1 | -1): void => {
+      const passes = verdicts?.passes(left, right, sign) ?? true;
+      if (passes && pick === "all") add(this.#leftRow(left, right, sign));
+    };
+    const onLeftPick = (left: LiveRow, partner: LiveRow | undefined, sign: 1 | -1): void => {
+      const hasRow = partner ? pick !== "all" && type !== "anti" : keepsUnmatched(type);
+      if (hasRow) add(this.#leftRow(left, partner, sign));
+    };
+    const onRightPick = (right: LiveRow, partner: LiveRow | undefined, sign: 1 | -1): void => {
+      if (!partner) add(this.#loneRightRow(right, sign));
+    };
+
+    for (const key of keys) {
+      if (buildsPairs(this.#step)) checkPartnerCounts(ofLeft, key);
+      if (pick === "all" || this.#condition?.canFail) forChangedPairs(ofLeft, key.left, key.right, onPair);
+      if (pick !== "all" || type !== "inner") forChangedPicks(ofLeft, key.left, key.right, onLeftPick);
+      if (type === "full") forChangedPicks(ofRight, key.right, key.left, onRightPick);
+    }
+    return changes;
   }
 
-  #partnersOf(left: LiveRow, rights: Timeline | undefined): LiveRow[] {
-    if (this.#step.pick !== "all") return [this.#pickFor(left, rights) ?? []].flat();
-    const partners = rowsDuring(rights, this.#reachOf(left));
-    // The bulk form words the error.
-    if (partners.length > limits.partnersMax) throw new NeedsBulk("a row has too many partners", false);
-    return partners;
+  #leftRow(left: LiveRow, right: LiveRow | undefined, sign: 1 | -1): SignedRow {
+    const { type, pick } = this.#step;
+    const id = pick === "all" ? `${left.id}&${right?.id ?? ""}` : left.id;
+    const values = this.#inOrder([...left.values, right?.values ?? null]);
+    return { values, time: left.time, id: type === "full" ? `${id}+0` : id, sign };
   }
 
-  /** The partner that `pick` chooses. Under "all" it is any one, which tells whether there are some. */
-  #pickFor(left: LiveRow, rights: Timeline | undefined): LiveRow | undefined {
-    return (this.#step.pick === "latest" ? lastRowDuring : firstRowDuring)(rights, this.#reachOf(left));
+  #loneRightRow({ values, time, id }: LiveRow, sign: 1 | -1): SignedRow {
+    const nulls = Object.keys(this.#step.left.columns).map(() => null);
+    return { values: this.#inOrder([...nulls, values]), time, id: `${id}+1`, sign };
   }
+}
 
-  #reachOf({ time }: LiveRow): Range {
-    return { from: time - this.#step.beforeMs, to: time + this.#step.afterMs + 1 };
-  }
+/** How left rows look for partners, and how the right rows of a full join do. */
+function searchesOf(step: JoinStep, verdicts: Verdicts | undefined): Record<"ofLeft" | "ofRight", Search> {
+  const { beforeMs, afterMs, type, pick } = step;
+  return {
+    ofLeft: {
+      beforeMs,
+      afterMs,
+      wants: pick === "all" || !keepsPartner(type) ? "any" : pick,
+      passes: verdicts && ((left, right, sign) => verdicts.passes(left, right, sign)),
+    },
+    ofRight: {
+      beforeMs: afterMs,
+      afterMs: beforeMs,
+      wants: "any",
+      passes: verdicts && ((right, left, sign) => verdicts.passes(left, right, sign)),
+    },
+  };
+}
 
-  #pair(left: LiveRow, right: LiveRow | undefined, sign: 1 | -1): SignedRow {
-    const id = this.#step.pick === "all" ? `${left.id}&${right?.id ?? ""}` : left.id;
-    return { values: this.#inOrder([...left.values, right?.values ?? null]), time: left.time, id, sign };
-  }
+/** Hands over to the bulk form, which words the error, if a push leaves a left row with too many right rows in range. */
+function checkPartnerCounts(search: Search, { left, right }: KeyChange): void {
+  const added = deltaOf(right, 1);
+  if ((right.kept?.count ?? 0) + (added?.count ?? 0) <= limits.partnersMax) return;
+  const checked = new Set<LiveRow>();
+  forChangedPairs(search, left, right, (row, _partner, sign) => {
+    if (sign < 0 || checked.has(row)) return;
+    checked.add(row);
+    const range = rangeOf(search, row);
+    if (rowsDuring(right.kept, range).length + rowsDuring(added, range).length > limits.partnersMax)
+      throw new NeedsBulk("a row has too many partners", false);
+  });
 }

@@ -4,7 +4,7 @@ import { formatInstant } from "../../base/time/instant.ts";
 import type { Session } from "../../sql/session.ts";
 import { ident, micros, partitionBy, type Relation } from "../../sql/text.ts";
 import { keysEqual } from "./join-sql.ts";
-import type { JoinStep } from "./step.ts";
+import { buildsPairs, type JoinStep } from "./step.ts";
 
 /** Few enough for DuckDB to count in an array, with no hash table. */
 const bucketMask = 2047;
@@ -14,7 +14,7 @@ const bucketMask = 2047;
  * right side's keys clears a normal join; only the keys in crowded buckets are sorted and looked at exactly.
  */
 export async function checkPartners(sql: Session, step: JoinStep, left: Relation, right: Relation): Promise<void> {
-  if (step.pick !== "all") return;
+  if (!buildsPairs(step)) return;
   const keys = [...new Set(step.rightKeys)].map(ident);
   const keyed = `(SELECT ${keys}, _time, (hash(${keys}) & ${bucketMask})::SMALLINT AS _bucket FROM ${right}
     WHERE ${keys.map((key) => `${key} IS NOT NULL`).join(" AND ")})`;
@@ -30,11 +30,13 @@ export async function checkPartners(sql: Session, step: JoinStep, left: Relation
   if (runs.rows === 0) return;
   const key = `left(to_json([${step.leftKeys.map((name) => `_l.${ident(name)}::VARCHAR`)}])::VARCHAR, 200)`;
   const [found] = await sql.rows(`SELECT ${key}, _l._time // 1000 FROM ${left} _l ASOF JOIN ${runs.name} _r
-    ON ${keysEqual(step, "_l", "_r")} AND _l._time - ${micros(step.beforeMs)} <= _r._time
+    ON ${keysEqual(step)} AND _l._time - ${micros(step.beforeMs)} <= _r._time
     WHERE _r._last <= _l._time + ${micros(step.afterMs)} LIMIT 1`);
   if (!found) return;
   throw invalid(
     `In join "${step.name}", the record with the key ${found[0]} at ${formatInstant(Number(found[1]))} has over ${limits.partnersMax} partners, which is the limit.`,
-    'Filter that key out, join on more columns, narrow "within", or use pick: "first" or "latest".',
+    step.where
+      ? 'They count before "where" is applied. Filter the right side before the join, join on more columns, or narrow "within".'
+      : 'Filter that key out, join on more columns, narrow "within", or use pick: "first" or "latest".',
   );
 }

@@ -1,5 +1,7 @@
 import { invalid } from "../../base/errors.ts";
-import { type JoinStep, joinStep, type PairingOptions, type ReachOptions } from "../join/step.ts";
+import type { JoinType, PairingOptions, ReachOptions } from "../join/options.ts";
+import { refuseFullJoinWithTable } from "../join/pairing.ts";
+import { type JoinStep, joinStep } from "../join/step.ts";
 import type { Step } from "../step.ts";
 import { isMirror } from "./step.ts";
 
@@ -11,9 +13,10 @@ export function mirrorLookupStep<L, R>(
   name: string,
   left: Step,
   right: Step,
-  options: PairingOptions<L, R, "inner" | "left"> & Partial<ReachOptions>,
+  options: PairingOptions<L, R, JoinType> & Partial<ReachOptions>,
 ): JoinStep | undefined {
   if (right.kind !== "results" || !isMirror(right.job)) return undefined;
+  if (options?.type === "full") refuseFullJoinWithTable();
   const { keys, time } = right.job.plan;
   const step = joinStep<L, R>(name, left, right, { within: { before: "forever" }, pick: "latest", ...options });
   const needed = keys.filter((key) => key !== time);
@@ -22,6 +25,6 @@ export function mirrorLookupStep<L, R>(
   const mayOmit = needed.length < keys.length ? ` It may leave out "${time}".` : "";
   throw invalid(
     `"on" must name the table's key, which is ${keys.map((key) => `"${key}"`).join(" and ")}, and nothing else.${mayOmit}`,
-    "Compare any other columns after the join, with where.",
+    'Compare any other columns in the join\'s "where".',
   );
 }

@@ -3,12 +3,15 @@ import { formatInstant } from "../../base/time/instant.ts";
 import { contains, intersect, type Ranges, since, widen } from "../../base/time/ranges.ts";
 import { partitionKeyOf } from "../../catalog/offsets.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
+import { hasCondition } from "../../operators/join/condition.ts";
 import type { JoinStep } from "../../operators/join/step.ts";
 import { jsonSql } from "../../sql/json-sql.ts";
 import { inRanges, micros, quote, structOf } from "../../sql/text.ts";
 import { findSegmentsWhere } from "../../storage/index/read-segments.ts";
 import { replyRows } from "../budget/reply-size.ts";
-import { joinRecord, recordColumns, type Side, sidesOf, statesOf } from "./join-states.ts";
+import { pairsThatPass } from "./join-matches.ts";
+import { type Side, sidesOf } from "./join-sides.ts";
+import { joinRecord, recordColumns, statesOf } from "./join-states.ts";
 import { searchFor } from "./key-search.ts";
 import type { JoinRecord, JoinsReport, KeyRecord, MatchState } from "./reports.ts";
 
@@ -71,10 +74,12 @@ export async function keyRecords(
   const search = searchFor(step, key);
   const sides = sidesOf(step);
   // Twice the reach, so that a miss just outside the range is seen.
-  const reachMs = 2 * (step.beforeMs + step.afterMs);
+  const reachMs = 2 * (Math.abs(step.beforeMs) + Math.abs(step.afterMs));
   const tables: string[] = [];
   for (const side of sides)
     tables.push((await task.sql.table(await statesOf(evaluation, side, widen(times, reachMs, reachMs), search))).name);
+  const [left = "", right = ""] = tables;
+  const passing = hasCondition(step) && (await task.sql.table(await pairsThatPass(evaluation, step, left, right))).name;
   const records: KeyRecord[] = [];
   for (const [at, side] of sides.entries()) {
     // How far a record `_b` of the other side lies outside the range of `_a`. For a partner it is zero or less.
@@ -84,16 +89,23 @@ export async function keyRecords(
       fields: side.own.columns,
       nullable: false,
     });
+    const pair =
+      side.side === "left" ? "_leftId = _a._id AND _rightId = _b._id" : "_leftId = _b._id AND _rightId = _a._id";
+    const passes = passing ? `EXISTS (FROM ${passing} WHERE ${pair})` : "true";
+    const idsInRange = (condition: string): string =>
+      `(SELECT to_json(list(_b._id ORDER BY _b._time, _b._id)) FROM ${tables[1 - at]} _b WHERE ${outside} <= 0 AND ${condition})`;
     const rows = await replyRows(
       task,
-      `(SELECT ${recordColumns}, ${record},
-        (SELECT to_json(list(_b._id ORDER BY _b._time, _b._id)) FROM ${tables[1 - at]} _b WHERE ${outside} <= 0),
-        (SELECT to_json(min(struct_pack(by := ${outside} // 1000, ms := _b._time // 1000, id := _b._id))) FROM ${tables[1 - at]} _b)
+      `(SELECT ${recordColumns}, ${record}, ${idsInRange(passes)}, ${idsInRange(`NOT ${passes}`)},
+        (SELECT to_json(min(struct_pack(by := ${outside} // 1000, ms := _b._time // 1000, id := _b._id))) FROM ${tables[1 - at]} _b
+          WHERE ${outside} > 0)
       FROM (FROM ${tables[at]} WHERE ${inRanges("_time", times)} ORDER BY _time, _id LIMIT ${limit}) _a ORDER BY _time, _id)`,
     );
     for (const row of rows) {
       const basics = joinRecord(snapshot, side, row);
-      const [fields, partners, nearest] = row.slice(recordColumns.length).map((json) => JSON.parse(String(json)));
+      const [fields, partners, failed, nearest] = row
+        .slice(recordColumns.length)
+        .map((json) => JSON.parse(String(json)));
       const nearMiss =
         basics.state !== "matched" && nearest
           ? { id: nearest.id, time: formatInstant(nearest.ms), byMs: nearest.by }
@@ -103,6 +115,7 @@ export async function keyRecords(
         storedIn: await storedIn(evaluation, basics),
         record: fields,
         partners: partners ?? [],
+        ...(step.where && { failedCondition: failed ?? [] }),
         nearMiss,
       });
     }

@@ -6,8 +6,10 @@ import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts
 import type { JoinStep } from "../../operators/join/step.ts";
 import { tableNameOf } from "../../operators/lookup/analysis.ts";
 import type { LookupStep } from "../../operators/lookup/step.ts";
-import { micros } from "../../sql/text.ts";
-import { joinRecord, pendingTimes, recordColumns, type Side, sidesOf, statesOf } from "./join-states.ts";
+import { micros, quote } from "../../sql/text.ts";
+import { failedCondition } from "./join-matches.ts";
+import { type Side, sidesOf } from "./join-sides.ts";
+import { joinRecord, pendingTimes, recordColumns, statesOf } from "./join-states.ts";
 import type { JoinRecord, JoinSummary, SideSummary } from "./reports.ts";
 
 const stateCounts = ["matched", "pending", "expired"].map((state) => `count(*) FILTER (_state = '${state}')`);
@@ -36,7 +38,7 @@ export async function joinSummary(
   if (!right)
     return {
       name: step.name,
-      ...(left.lookup && { table: tableNameOf(left.lookup) }),
+      ...(step.kind === "lookup" && { table: tableNameOf(step) }),
       left: own,
       right: noRecords,
       delayMs,
@@ -57,11 +59,12 @@ async function sideSummary(
   );
   const states = await statesOf(evaluation, side, times);
   const [row = []] = await task.sql.numbers(
-    `SELECT ${stateCounts},${reasonCounts}, ${delays}, min(_time) FILTER (_state = 'pending') // 1000 FROM ${states}`,
+    `SELECT ${stateCounts},${reasonCounts}, ${delays}, min(_time) FILTER (_state = 'pending') // 1000,
+      count(*) FILTER (_miss = ${quote(failedCondition)}) FROM ${states}`,
   );
   const [matched = 0, pending = 0, expired = 0, ...afterStates] = row;
   const [gap = 0, unread = 0, stalled = 0, waiting = 0, ...afterReasons] = afterStates;
-  const [min = 0, p50 = 0, p90 = 0, p99 = 0, max = 0, oldestMs = 0] = afterReasons;
+  const [min = 0, p50 = 0, p90 = 0, p99 = 0, max = 0, oldestMs = 0, failed = 0] = afterReasons;
   const oldestPending = pending === 0 ? null : await pendingRecordAt(evaluation, side, oldestMs);
   const total = matched + pending + expired;
   return {
@@ -69,6 +72,7 @@ async function sideSummary(
     pending,
     expired,
     reasons: { gap, unread, stalled, waiting },
+    ...(side.step.where && { failedCondition: failed }),
     matchRate: total === 0 ? null : matched / total,
     oldestPending,
     ...(buckets !== undefined && { timeline: await timelineOf(evaluation, side, times, buckets) }),

@@ -5,7 +5,8 @@ import { jsonSql } from "../../sql/json-sql.ts";
 import { structOf } from "../../sql/text.ts";
 import { replyRows } from "../budget/reply-size.ts";
 import { storedIn } from "./join-records.ts";
-import { joinRecord, recordColumns, sidesOf, statesOf } from "./join-states.ts";
+import { sidesOf } from "./join-sides.ts";
+import { joinRecord, recordColumns, statesOf } from "./join-states.ts";
 import { searchFor } from "./key-search.ts";
 import type { KeyRecord } from "./reports.ts";
 
@@ -29,11 +30,14 @@ export async function lookupRecords(
   for (const row of rows) {
     const basics = joinRecord(snapshot, side, row);
     const [fields, partner] = row.slice(recordColumns.length);
+    const inForce = typeof partner === "string" ? [partner] : [];
+    const isMatched = basics.state === "matched";
     records.push({
       ...basics,
       storedIn: await storedIn(evaluation, basics),
       record: JSON.parse(String(fields)),
-      partners: typeof partner === "string" ? [partner] : [],
+      partners: isMatched ? inForce : [],
+      ...(step.where && { failedCondition: isMatched ? [] : inForce }),
       nearMiss: null,
     });
   }

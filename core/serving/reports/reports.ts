@@ -194,6 +194,8 @@ export interface JoinSummary {
 
 export interface SideSummary extends Readonly<Record<MatchState, number>> {
   readonly reasons: Readonly<Record<PendingReason, number>>;
+  /** For a join with a `where`: the pending and expired records whose partners in range all failed it. */
+  readonly failedCondition?: number;
   /** Matched records as a share of all. Null with none. */
   readonly matchRate: number | null;
   readonly oldestPending: JoinRecord | null;
@@ -208,8 +210,12 @@ export interface JoinRecord {
   readonly key: unknown;
   readonly time: string;
   readonly state: MatchState;
-  readonly reason: PendingReason | null;
-  /** Why a table had no row for it: "deleted at" and a time, "not yet created", or "no key". */
+  /** Why it is pending. An expired record has "condition" if a partner was in range but failed the join's `where`. */
+  readonly reason: PendingReason | "condition" | null;
+  /**
+   * Why it has no partner so far: "a partner was there but failed the condition", or in a join with a table, "deleted at"
+   * and a time, "not yet created" or "no key".
+   */
   readonly miss?: string;
   /** The latest time that a partner can have. Null if there is no limit. */
   readonly deadline: string | null;
@@ -226,7 +232,9 @@ export interface KeyRecord extends JoinRecord {
   readonly record: unknown;
   /** The ids of its partners in range. */
   readonly partners: readonly string[];
-  /** For an unmatched record, the closest one on the other side, and how far outside the range it lies. */
+  /** For a join with a `where`: the ids of the records in range that failed it. */
+  readonly failedCondition?: readonly string[];
+  /** For an unmatched record, the closest one on the other side that is outside the range, and by how much. */
   readonly nearMiss: { readonly id: string; readonly time: string; readonly byMs: number } | null;
 }
 
