@@ -4,6 +4,9 @@ import type { StateFile } from "./state-file.ts";
 /** As JSON, a name keeps its NULs and lone surrogates, which the driver would lose. Values are JSON already. */
 const idOf = (key: string, name: string): string => JSON.stringify([key, name]);
 
+/** A set's members are ids in the file, which keeps them in order. They skip the journal, which has no order. */
+const prefixOf = (set: string): string => `@${JSON.stringify(set)}`;
+
 /** What the heap spends on an entry of a map and on two strings, beside their characters. */
 const entryOverheadBytes = 96;
 
@@ -74,6 +77,19 @@ export class JournaledState implements StateCache {
   set(key: string, name: string, value: string | null): void {
     this.#uncommitted.set(idOf(key, name), value);
     if (this.#uncommitted.bytes >= this.#generationBytes) this.#moveAllToFile();
+  }
+
+  addMember(set: string, member: string): void {
+    this.#file.set(prefixOf(set) + member, "");
+  }
+
+  removeMember(set: string, member: string): void {
+    this.#file.set(prefixOf(set) + member, null);
+  }
+
+  firstMembers(set: string, count: number): string[] {
+    const prefix = prefixOf(set);
+    return this.#file.idsBetween(prefix, `${prefix}~`, count).map((id) => id.slice(prefix.length));
   }
 
   clear(): void {

@@ -58,6 +58,18 @@ class ReplaceableCache implements StateCache {
     this.#use((file) => file.set(key, name, value));
   }
 
+  addMember(set: string, member: string): void {
+    this.#use((file) => file.addMember(set, member));
+  }
+
+  removeMember(set: string, member: string): void {
+    this.#use((file) => file.removeMember(set, member));
+  }
+
+  firstMembers(set: string, count: number): string[] {
+    return this.#use((file) => file.firstMembers(set, count));
+  }
+
   clear(): void {
     this.#use((file) => file.clear());
   }

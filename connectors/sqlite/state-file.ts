@@ -76,6 +76,16 @@ export class StateFile {
     return entry?.value;
   }
 
+  /** The first ids in a range. */
+  idsBetween(from: string, to: string, count: number): string[] {
+    const entries = this.#inTransaction()
+      .sql<Entry & { id: string }>("SELECT * FROM entries WHERE id >= ? AND id < ? ORDER BY id LIMIT ?")
+      .all(from, to, count);
+    if (entries.some(({ id, crc, value }) => crc !== crcOf(id, value)))
+      throw new StateMismatch("an entry doesn't match its CRC");
+    return entries.map(({ id }) => id);
+  }
+
   /** Null deletes. */
   set(id: string, value: string | null): void {
     const connection = this.#inTransaction();

@@ -210,6 +210,9 @@ export const limits = {
   takeoverStepWaitMs: 2 * second,
   /** State entries buffered in memory before they go to disk. */
   stateEntriesBuffered: 20_000,
+  /** The timers that one key's timers may set between two of its records, and those in a row for one instant. */
+  chainedTimersMax: 100_000,
+  timerRoundsMax: 1000,
 
   /** Records in a page of the global log, and the streams that it queries for them. */
   feedRecordsDefault: 1000,

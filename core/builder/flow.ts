@@ -139,8 +139,11 @@ export class Flow<in out R> {
     return addStep(this, `join "${name}"`, (input) => anyJoinStep<R, Right>(name, input, Flow.planOf(right), options));
   }
 
-  /** Runs a function over each key's records in time order, with a state of its own. */
-  process<C extends Columns>(name: string, options: ProcessOptions<R, C>): Flow<RowOf<C>> {
+  /** Runs a function over each key's records in time order, with a state and timers of its own. */
+  process<C extends Columns, K extends keyof R & string = keyof R & string>(
+    name: string,
+    options: ProcessOptions<R, C, K>,
+  ): Flow<RowOf<C>> {
     return addStep(this, `process "${name}"`, (input) => processStep(input, name, options));
   }
 

@@ -3,6 +3,7 @@ import type { Coverage, JobEntry, Slice } from "../catalog/job/entries.ts";
 import { jobOfSource } from "../catalog/job/result-changes.ts";
 import { isBehindSaved } from "../catalog/job/saved-aggregates.ts";
 import { isNeverComputed } from "../catalog/job/slices.ts";
+import { type TimerTimes, timersSince } from "../catalog/job/timers.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { changedBetween, newRecordTimes, rewrittenSince, type StreamTimes } from "../catalog/stream/coverage.ts";
 import { expiredHistory, lostTimes, vanishedTimes } from "../catalog/stream/holes.ts";
@@ -14,7 +15,7 @@ import type { Step } from "../operators/step.ts";
 /** Which of a slice's results are behind the records that have been read. */
 export interface Staleness {
   readonly slice: Slice;
-  /** Its times whose results don't include all that has been read. */
+  /** Its times whose results don't include all that has been read, or a timer that is due. */
   readonly stale: Ranges;
   /** The times whose results include records that have since been rewritten, so changes can't be applied to them. */
   readonly rewritten: Ranges;
@@ -32,8 +33,8 @@ export function stalenessOf(snapshot: Snapshot, plan: Step, entry: JobEntry, now
 function stalenessOfSlice(snapshot: Snapshot, plan: Step, entry: JobEntry, slice: Slice, now: Coverage): Staleness {
   const { coverage } = slice;
   const kept = intersect([slice], since(entry.keptFrom));
-  const affected = (records: StreamTimes): Ranges =>
-    intersect(kept, affectedBy(plan, records, { extents: entry.extents }));
+  const affected = (records: StreamTimes, timers?: TimerTimes): Ranges =>
+    intersect(kept, affectedBy(plan, records, { extents: entry.extents, timers }));
 
   // A change of a stream's columns is new code too, so only new records make an earlier version's results stale.
   const changedIn = (source: string): typeof changedBetween =>
@@ -41,7 +42,9 @@ function stalenessOfSlice(snapshot: Snapshot, plan: Step, entry: JobEntry, slice
   // A slice with no coverage has been invalidated, and all of it must be computed from nothing. So must one that was
   // published too late for the expiry of records that it lacks to invalidate it.
   const isKnown = coverage !== null && !isBehindSaved(entry, coverage);
-  const stale = isKnown ? affected((stream) => changedIn(stream)(snapshot, stream, coverage, now)) : kept;
+  const stale = isKnown
+    ? affected((stream) => changedIn(stream)(snapshot, stream, coverage, now), timersSince(entry, coverage, now))
+    : kept;
   const passedOver = passedOverTimes(snapshot, plan, entry, slice, now);
   // Another job's rows reach a refresh only in bulk, even the first of them.
   const isPlain = isNeverComputed(slice) && upstreamJobsOf(plan).length === 0;
@@ -56,9 +59,10 @@ function passedOverTimes(snapshot: Snapshot, plan: Step, entry: JobEntry, slice:
   const { coverage } = slice;
   const expired = intersect([slice], until(entry.keptFrom));
   if (!entry.changes || !coverage || expired.length === 0) return [];
+  const options = { extents: entry.extents, timers: timersSince(entry, coverage, now) };
   return intersect(
     expired,
-    affectedBy(plan, (source) => newRecordTimes(snapshot, source, coverage, now), entry),
+    affectedBy(plan, (source) => newRecordTimes(snapshot, source, coverage, now), options),
   );
 }
 

@@ -1,6 +1,6 @@
 import { mapValues } from "../base/schema/data-type.ts";
 import { allTime, contains, hull, intersect, type Ranges, since, subtract, union, until } from "../base/time/ranges.ts";
-import type { JobEntry, StreamEntry } from "../catalog/entries.ts";
+import type { Coverage, Horizons, JobEntry, StreamEntry } from "../catalog/entries.ts";
 import type { Extents } from "../catalog/job/extents.ts";
 import { addExtents } from "../catalog/job/extents.ts";
 import { mirrorIn, mirrorStatus } from "../catalog/job/mirror.ts";
@@ -8,13 +8,20 @@ import { jobIn } from "../catalog/job/read.ts";
 import { resultsSource } from "../catalog/job/result-changes.ts";
 import { sealedTimes, sealedTimesIn, sealedTo } from "../catalog/job/seal.ts";
 import { isNeverComputed } from "../catalog/job/slices.ts";
+import { horizonIn, laterHorizons } from "../catalog/job/timers.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/stream/coverage.ts";
 import { expiredTimes, missingTimes, unreadTimes } from "../catalog/stream/holes.ts";
 import { bucketsIn, streamIn } from "../catalog/stream/read.ts";
 import { wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../operators/common/analysis/reach.ts";
-import { readsAdjustmentsOf, sourcesOf, streamsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
+import {
+  readsAdjustmentsOf,
+  sourcesOf,
+  streamsOf,
+  timerStepsOf,
+  upstreamJobsOf,
+} from "../operators/common/analysis/tree.ts";
 import type { JobPlan } from "../operators/common/evaluation/evaluation.ts";
 import { ledgerTable } from "../operators/results/ledger.ts";
 import type { Step } from "../operators/step.ts";
@@ -59,6 +66,31 @@ export function inputStatus(snapshot: Snapshot, step: Step, extents: Extents): A
   };
 }
 
+/**
+ * How far each of a job's `process` steps may fire its timers, if it has any: to the first time at which its input is not
+ * settled. So a timer waits for an unread backlog, which may have the record that cancels it, and not for a gap.
+ */
+export function horizonsOf(snapshot: Snapshot, job: JobPlan): Horizons | undefined {
+  return horizonsAt(snapshot, job.plan, jobIn(snapshot, job), job.version);
+}
+
+function horizonsAt(snapshot: Snapshot, plan: Step, entry: ExtentEntry, version?: string): Horizons | undefined {
+  const { extents, state } = entry;
+  const horizons = timerStepsOf(plan).map(({ name, input }) => {
+    const { partial, stale, provisional } = inputStatus(snapshot, input, extents);
+    return [name, union(partial, stale, provisional)[0]?.from ?? allTime.to];
+  });
+  if (horizons.length === 0) return undefined;
+  return laterHorizons(Object.fromEntries(horizons), state?.version === version ? state?.coverage.horizons : undefined);
+}
+
+/** What a job's results would include if they were up to date: all that has been read, and the timers that are due. */
+export function currentCoverage(snapshot: Snapshot, job: JobPlan): Coverage {
+  const coverage = coverageOf(snapshot, sourcesOf(job.plan));
+  const horizons = horizonsOf(snapshot, job);
+  return horizons ? { ...coverage, horizons } : coverage;
+}
+
 function recordsStatus(entry: StreamEntry): ApplyingStatuses {
   const provisional = since(entry.frontier);
   return { gap: missingTimes(entry), partial: unreadTimes(entry), stale: [], outdated: [], provisional };
@@ -88,7 +120,7 @@ export function resultsStatus(snapshot: Snapshot, job: JobPlan, uncommitted: Ext
 export function todaysStatus(snapshot: Snapshot, job: JobPlan, uncommitted: Extents = []): ApplyingStatuses {
   const entry = jobIn(snapshot, job);
   const input = inputStatus(snapshot, job.plan, addExtents(entry.extents, uncommitted));
-  const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, sourcesOf(job.plan)));
+  const slices = stalenessOf(snapshot, job.plan, entry, currentCoverage(snapshot, job));
   // If this code has never run, all published results are outdated. If it has, they are compared with the current
   // version.
   const version = entry.versions.includes(job.version) ? entry.version : job.version;
@@ -103,10 +135,10 @@ export function todaysStatus(snapshot: Snapshot, job: JobPlan, uncommitted: Exte
 
 /** Of some times, those whose results a job keeps, and those whose expired results live on in the jobs that read it. */
 function keptOrRead(snapshot: Snapshot, job: JobPlan, times: Ranges): Ranges {
-  const { changes, extents, keptFrom } = jobIn(snapshot, job);
+  const { changes, keptFrom } = jobIn(snapshot, job);
   const kept = intersect(times, since(keptFrom));
   if (!changes || (times[0]?.from ?? keptFrom) >= keptFrom) return kept;
-  return union(kept, intersect(times, extentOf(snapshot, job.plan, { extents, keptFrom: allTime.from })));
+  return union(kept, intersect(times, wholeExtentOf(snapshot, job)));
 }
 
 /** Gives each instant that is not sealed the first status that applies to it, or `complete` if none does. */
@@ -137,8 +169,10 @@ export function jobStatus(snapshot: Snapshot, job: JobPlan, uncommitted: Extents
   return firstApplying({ ...applying, gap: union(applying.gap, until(entry.keptFrom)) }, sealedTimes(entry));
 }
 
-/** The output times that a plan's records reach, in whole windows: what "everything" means for its status. */
-export function extentOf(snapshot: Snapshot, plan: Step, entry: Pick<JobEntry, "extents" | "keptFrom">): Ranges {
+type ExtentEntry = Pick<JobEntry, "extents" | "keptFrom" | "state">;
+
+/** The output times that a plan's records and timers reach, in whole windows: what "everything" means for its status. */
+export function extentOf(snapshot: Snapshot, plan: Step, entry: ExtentEntry): Ranges {
   if (plan.kind === "mirror") return mirrorIn(snapshot, plan.jobName).extent;
   const times = (source: string): Ranges => {
     const job = upstreamJobsOf(plan).find(({ name }) => resultsSource(name) === source);
@@ -151,13 +185,28 @@ export function extentOf(snapshot: Snapshot, plan: Step, entry: Pick<JobEntry, "
     );
   };
   const recordTimes = hull(union(...sourcesOf(plan).map(times)));
-  const newest = wholeWindows(plan, recordTimes).at(-1)?.to ?? allTime.from;
+  const newest = wholeWindows(plan, union(recordTimes, lastTimers(snapshot, plan, entry))).at(-1)?.to ?? allTime.from;
   return intersect(hull(affectedBy(plan, times, entry)), union([{ from: entry.keptFrom, to: newest }]));
+}
+
+/** The same, with the times whose results have expired. */
+export function wholeExtentOf(snapshot: Snapshot, job: JobPlan): Ranges {
+  return extentOf(snapshot, job.plan, { ...jobIn(snapshot, job), keptFrom: allTime.from });
+}
+
+/** The instant of each step's last timer that has fired, or that is due. */
+function lastTimers(snapshot: Snapshot, plan: Step, entry: ExtentEntry): Ranges {
+  if (!entry.state?.timers) return [];
+  const horizons = horizonsAt(snapshot, plan, entry);
+  const times = Object.entries(entry.state.timers).map(([step, { next, last }]) =>
+    next < horizonIn(horizons, step) ? Math.max(next, last) : last,
+  );
+  return union(times.filter((time) => time > allTime.from).map((time) => ({ from: time, to: time + 1 })));
 }
 
 /** Adjustments can be booked after the last record. */
 function upstreamExtent(snapshot: Snapshot, reader: Step, job: JobPlan): Ranges {
-  const rows = extentOf(snapshot, job.plan, { extents: jobIn(snapshot, job).extents, keptFrom: allTime.from });
+  const rows = wholeExtentOf(snapshot, job);
   if (!readsAdjustmentsOf(reader, job.name)) return rows;
   return hull(union(rows, ...layersOf(snapshot, ledgerTable(job), [allTime]).map(({ ranges }) => ranges)));
 }

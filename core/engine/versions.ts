@@ -17,18 +17,17 @@ import {
   trackResultChanges,
 } from "../catalog/job/transitions.ts";
 import type { Draft, Snapshot } from "../catalog/snapshot.ts";
-import { coverageOf } from "../catalog/stream/coverage.ts";
 import { toWindowEdges, wholeWindows } from "../operators/common/analysis/output-windows.ts";
 import { planText } from "../operators/common/analysis/plan-text.ts";
 import { prune } from "../operators/common/analysis/prune.ts";
-import { processesOf, sourcesOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
+import { processesOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { JobPlan } from "../operators/common/evaluation/evaluation.ts";
 import type { Step } from "../operators/step.ts";
 import { timesNeedingExpired } from "./refresh/expiry-gaps.ts";
 import { checkFitsSeal } from "./seal/check-new-code.ts";
 import { stalenessOf } from "./staleness.ts";
 import { planStateReset } from "./state-reset.ts";
-import { inputStatus } from "./status.ts";
+import { currentCoverage, inputStatus } from "./status.ts";
 
 /** The job's entry. It throws if this code is not the job's current version. */
 export function currentEntry(snapshot: Snapshot, job: JobVersion): JobEntry {
@@ -105,9 +104,10 @@ function processInputsIn(text: string): string {
 function incompleteTimes(snapshot: Snapshot, job: JobSpec, plan: Step): Ranges {
   const entry = jobIn(snapshot, job);
   const { gap, partial, provisional } = inputStatus(snapshot, plan, entry.extents);
-  const now = coverageOf(snapshot, sourcesOf(plan));
+  const now = currentCoverage(snapshot, { ...job, plan });
+  const state = entry.state && { ...entry.state, version: job.version };
   // A stored plan lacks the columns by which saved partials are found. Rows over all time are never complete anyway.
-  const stale = stalenessOf(snapshot, plan, { ...entry, version: job.version, saved: undefined }, now).map(
+  const stale = stalenessOf(snapshot, plan, { ...entry, version: job.version, saved: undefined, state }, now).map(
     ({ stale, frozen }) => subtract(stale, union(frozen, entry.gaps)),
   );
   return union(gap, partial, provisional, ...stale);

@@ -10,7 +10,7 @@ import { countResultChanges, resultChangesIn, resultsSource } from "../catalog/j
 import { startSeries } from "../catalog/job/transitions.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import { sourceBuckets } from "../catalog/source-buckets.ts";
-import { extentOf, resultsStatus } from "../engine/status.ts";
+import { resultsStatus, wholeExtentOf } from "../engine/status.ts";
 import { coversAllTime, outputCellAt } from "../operators/common/analysis/output-windows.ts";
 import { planText } from "../operators/common/analysis/plan-text.ts";
 import { newestOf } from "../scheduler/maintain-job.ts";
@@ -60,7 +60,7 @@ function changesAfter(snapshot: Snapshot, exported: Export, after: number): Chan
 /** What has changed, and the status that the job hands on to its readers. It reads only the catalog. */
 export function exportChanges(snapshot: Snapshot, exported: Export, after: number): AnswerOf<"changes"> {
   const job = exportedJob(exported);
-  const extent = extentOf(snapshot, job.plan, { extents: jobIn(snapshot, job).extents, keptFrom: allTime.from });
+  const extent = wholeExtentOf(snapshot, job);
   const statuses = mapValues({ ...resultsStatus(snapshot, job), extent }, (ranges) => atMost(ranges, rangesMax));
   // The start of the window says all that the mirror needs, and no more of the records than the rows do.
   const newest = outputCellAt(job.plan, newestOf(snapshot, job)).from;

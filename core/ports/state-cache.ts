@@ -9,6 +9,10 @@ export interface StateCache {
   get(key: string, name: string): string | undefined;
   /** Null deletes. Writes are seen by `get` at once, and last only if committed. */
   set(key: string, name: string, value: string | null): void;
+  /** Beside its entries it has sets of text, in the order of their bytes. A member must begin with a digit. */
+  addMember(set: string, member: string): void;
+  removeMember(set: string, member: string): void;
+  firstMembers(set: string, count: number): string[];
   clear(): void;
   commit(revision: string): void;
   rollback(): void;

@@ -6,7 +6,7 @@ import type { Lease } from "../catalog/entries.ts";
 import type { WatchContext } from "../catalog/watch.ts";
 import { pollingMs } from "../catalog/watch.ts";
 import type { EntryKey } from "../catalog/watchers.ts";
-import { allUpstreamJobsOf, streamsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
+import { allUpstreamJobsOf, streamsOf, timerStepsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { Step } from "../operators/step.ts";
 import type { Host } from "../ports/host.ts";
 import type { BulkWorkers } from "../storage/bulk-workers.ts";
@@ -28,6 +28,11 @@ export function sourceEntriesOf(plan: Step): EntryKey[] {
 /** A job's own entry, its sources' and theirs: all that its rows and their status follow from. */
 export function entriesOf(job: JobSpec): EntryKey[] {
   return [["job", job.name], ...[job, ...allUpstreamJobsOf(job.plan)].flatMap(({ plan }) => sourceEntriesOf(plan))];
+}
+
+/** What moves a job's horizons, beside its own sources: the sources of the jobs that it reads. */
+export function horizonEntriesOf({ plan }: JobSpec): EntryKey[] {
+  return timerStepsOf(plan).flatMap((step) => allUpstreamJobsOf(step).flatMap((job) => sourceEntriesOf(job.plan)));
 }
 
 export function isOurs(host: Host, lease: Lease | undefined): boolean {

@@ -11,16 +11,16 @@ import { requestCatchUp } from "../catalog/job/transitions.ts";
 import { jobLease, streamLease, unguarded } from "../catalog/leases.ts";
 import { countOffsets, offsetsOf } from "../catalog/offsets.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
-import { coverageOf } from "../catalog/stream/coverage.ts";
 import type { Hole } from "../catalog/stream/entries.ts";
 import { streamIn } from "../catalog/stream/read.ts";
 import type { RefreshProgress } from "../engine/refresh/refresh.ts";
 import { refresh } from "../engine/refresh/refresh.ts";
 import { settledTimes } from "../engine/sinks/outbox.ts";
 import { stalenessOf } from "../engine/staleness.ts";
+import { currentCoverage } from "../engine/status.ts";
 import { currentEntry } from "../engine/versions.ts";
 import { bulkRowsOf } from "../operators/common/analysis/costs.ts";
-import { sourcesOf, streamsOf } from "../operators/common/analysis/tree.ts";
+import { streamsOf } from "../operators/common/analysis/tree.ts";
 import { isMirror } from "../operators/mirror/step.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { SinkConnector } from "../ports/sink.ts";
@@ -150,7 +150,7 @@ async function refreshAndMaintain(
 async function catchUpJob(run: OnceRun, job: JobSpec): Promise<void> {
   const { context, leases, signal } = run;
   if (isMirror(job)) return catchUpMirror(context, job, leases, signal);
-  const target = coverageOf(await context.catalog.snapshot(), sourcesOf(job.plan));
+  const target = currentCoverage(await context.catalog.snapshot(), job);
   const isRefreshedByOwner = async (): Promise<boolean> => {
     const { snapshot } = await context.catalog.commit((draft) => {
       currentEntry(draft, job);

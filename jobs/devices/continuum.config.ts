@@ -6,6 +6,8 @@ export const readings = stream("readings", {
   // This says when a day is called complete. It drops nothing: a device that was out of reach for a week
   // still revises the days that its readings belong to, and no others.
   lateness: "10m",
+  // Time passes even when every device is quiet, which is when the timers below matter most.
+  progress: "clock",
 });
 
 export const temperatures = job(
@@ -17,4 +19,21 @@ export const temperatures = job(
   { freshness: [{ age: "1d", every: "1s" }, { every: "1m" }] },
 );
 
-export default defineConfig({ jobs: [temperatures] });
+const silenceMs = 20 * 60_000;
+
+/** A row for each time that a device sends nothing for 20 minutes. A reading from that time withdraws it, however late. */
+export const silences = job(
+  "silences",
+  readings.process("silence", {
+    key: "deviceId",
+    columns: { deviceId: t.string(), lastSeen: t.timestamp(), at: t.timestamp() },
+    onEvent({ takenAt }, state) {
+      state.setTimer("silent", takenAt.getTime() + silenceMs);
+    },
+    onTimer({ key, at }, _state, emit) {
+      emit({ deviceId: key.deviceId, lastSeen: new Date(at.getTime() - silenceMs), at });
+    },
+  }),
+);
+
+export default defineConfig({ jobs: [temperatures, silences] });

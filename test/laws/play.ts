@@ -1,7 +1,7 @@
 import { type Continuum, type Job, job, type ResultRow } from "continuum-pipeline";
 import { expect } from "vitest";
 import { limits } from "../../core/base/limits.ts";
-import { allStreamsOf, processesOf } from "../../core/operators/common/analysis/tree.ts";
+import { allStreamsOf, processesOf, timerStepsOf } from "../../core/operators/common/analysis/tree.ts";
 import { reducesInBulk } from "../../core/operators/common/live/catch-up.ts";
 import { spill, statesOf } from "../core/operator-states.ts";
 import { type Path, runBy, withLimits } from "../core/paths.ts";
@@ -157,12 +157,18 @@ export class Play {
     // A truncate changes every key, and is left to bulk.
     const hasTruncate = read.some(([, , , , , change]) => change === "truncate");
     if (hasTruncate) allowed.add("bulk").add("push");
+    // The frontier moves only after the tick, so a refresh fires the timers that it then passes.
+    const firesAfterTick = path === "tick" && plans.some((plan) => timerStepsOf(plan).length > 0);
+    if (firesAfterTick) allowed.add("push");
+    if (firesAfterTick && this.jobs.length > 1) allowed.add("bulk");
     expect(
       taken.filter((each) => !allowed.has(each)),
       `other paths in ${when}`,
     ).toEqual([]);
 
-    if (isHandedOn && read.length > 0 && !hasTruncate) expect(taken.at(-1), `the last path in ${when}`).toBe("tick");
+    if (!isHandedOn || read.length === 0 || hasTruncate) return;
+    if (firesAfterTick) expect(taken, `the paths in ${when}`).toContain("tick");
+    else expect(taken.at(-1), `the last path in ${when}`).toBe("tick");
   }
 
   #upsetState(upset: StateUpset): void {

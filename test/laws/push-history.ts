@@ -9,6 +9,7 @@ import { spill, statesOf } from "../core/operator-states.ts";
 import type { Project } from "../core/project.ts";
 import type { LoggedRecord } from "../reference/items.ts";
 import { bag, evaluate, referenceReason } from "./agreement.ts";
+import { horizonsIn } from "./families/timers.ts";
 import type { History } from "./histories.ts";
 import { planOf, streamsAndTablesOf } from "./plan-twins.ts";
 import type { StepRecipe } from "./recipes.ts";
@@ -50,6 +51,7 @@ export async function pushHistory(project: Project, recipe: readonly StepRecipe[
   const records: LoggedRecord[] = [];
   const rows = new Map<string, SignedRow>();
   const rejects = new Map<string, SignedRow>();
+  let horizons = {};
   try {
     for (const [at, { arrivals, state = [] }] of history.rounds.entries()) {
       const added = arrivals.map((arrival, index): LoggedRecord => {
@@ -58,9 +60,11 @@ export async function pushHistory(project: Project, recipe: readonly StepRecipe[
       });
       records.push(...added);
       const expected = evaluate(twin, records, history);
+      horizons = { ...horizons, ...(expected && horizonsIn.get(expected.world)) };
       if (state.includes("spill")) for (const each of statesOf(project)) if (each.heapBytes > 0) spill(each);
       const result = await operatorState.livePlan(plan).push({
         bulk,
+        horizons,
         records(source) {
           const { columns } = sources.find(({ name }) => name === source).spec;
           return added.filter(({ stream }) => stream === source).map((record) => signedRowOf(record, columns));

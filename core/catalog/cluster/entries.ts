@@ -1,7 +1,7 @@
 import type { ErrorKind } from "../../base/errors.ts";
 import type { TimeRange } from "../../base/time/instant.ts";
 import type { Range, Ranges } from "../../base/time/ranges.ts";
-import type { Coverage, InlineFile, StoredFile } from "../entries.ts";
+import type { Coverage, InlineFile, StoredFile, TimerMarks } from "../entries.ts";
 import type { Extents } from "../job/extents.ts";
 
 /** An error on its way from the worker that met it to whoever asked. */
@@ -97,6 +97,8 @@ export interface ShardAnswer {
   /** A file that would have no rows is left out. All are Parquet but `pushed`, which `pushResultText` wrote. */
   readonly files: { readonly [Name in "rows" | "withdrawn" | "rejects" | "pushed"]?: StoredFile | InlineFile };
   readonly extents: Extents;
+  /** After a push or a replay of a `process` step that has timers: where those of its keys stand. */
+  readonly timers?: TimerMarks | undefined;
   /** Set if a push was too large for the live path, with whether the next is likely to be too. */
   readonly needsBulk?: { readonly isLasting: boolean } | undefined;
   readonly error?: NotedError | undefined;

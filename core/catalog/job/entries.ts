@@ -9,6 +9,28 @@ export interface Coverage {
   readonly stamp: number;
   /** By source. For another job's results, the offsets are the numbers of its changes. */
   readonly streams: Readonly<Record<string, Offsets>>;
+  /** Only for a job that has timers. */
+  readonly horizons?: Horizons | undefined;
+}
+
+/** By the name of a `process` step: the event time before which its timers have fired. */
+export type Horizons = Readonly<Record<string, number>>;
+
+/** Where a `process` step's timers stand after its saved calls. */
+export interface TimerMarks {
+  /** The time of the first timer that the horizon has yet to pass, or the end of time. */
+  readonly next: number;
+  /** No timer has fired after this time. */
+  readonly last: number;
+}
+
+/** What the saved calls of a job's `process` steps include. */
+export interface ProcessState {
+  readonly coverage: Coverage;
+  /** Names this exact state. */
+  readonly token: string;
+  /** By the name of each step that has timers. */
+  readonly timers?: Readonly<Record<string, TimerMarks>> | undefined;
 }
 
 /** A range of a job's output time, with the version that computed it and the records that its results include. */
@@ -37,8 +59,7 @@ export interface JobEntry {
   readonly rebuilding: Ranges;
   /** Results before this have expired. */
   readonly keptFrom: number;
-  /** What the saved calls of the job's `process` steps include. `token` names this exact state. */
-  readonly state?: { readonly version: string; readonly coverage: Coverage; readonly token: string } | undefined;
+  readonly state?: (ProcessState & { readonly version: string }) | undefined;
   /** Until there is a `state`: what the saved calls include, if they have the records that it is to be built from. */
   readonly inherited?: Coverage | undefined;
   /** Output times whose `process` state was built again without records that had expired. */

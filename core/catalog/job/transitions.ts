@@ -2,7 +2,7 @@ import type { Ranges } from "../../base/time/ranges.ts";
 import { intersect, since, subtract, union, until } from "../../base/time/ranges.ts";
 import type { ChangedTimes } from "../entries.ts";
 import type { Draft } from "../snapshot.ts";
-import type { Coverage, Fence, JobEntry, SealState } from "./entries.ts";
+import type { Coverage, Fence, JobEntry, ProcessState, SealState } from "./entries.ts";
 import type { Extents } from "./extents.ts";
 import { addExtents } from "./extents.ts";
 import { cutTable } from "./layers.ts";
@@ -85,8 +85,8 @@ export interface RevisionOutcome {
   /** Times that have now been computed without some of their input, since it had expired. */
   readonly newGaps?: Ranges;
   readonly extents: Extents;
-  /** If the job's `process` steps have run: what their saved calls now include, and the token that names that state. */
-  readonly state?: { readonly coverage: Coverage; readonly token: string } | undefined;
+  /** Set if the job's `process` steps have run. */
+  readonly state?: ProcessState | undefined;
 }
 
 /** Completes the commit that lists a job's new results. It also ends a re-run's fence. */

@@ -34,10 +34,11 @@ export async function answerPush(
     const path = task.newPath("json");
     await writeFile(path, pushResultText(share, result));
     const pushed = await task.storeFile(path, `jobs/${job.name}/shards`);
+    const timers = operatorState.timerMarksOf(share);
     // If the owner never publishes this token, the next question finds the state out of step, and rebuilds it.
     state?.commit(question.token);
     if (state) operatorState.noteCallsMade(question.token);
-    return { order: request.id, files: { pushed }, extents: sessions.extents };
+    return { order: request.id, files: { pushed }, extents: sessions.extents, timers };
   } catch (error) {
     state?.rollback();
     if (!(error instanceof NeedsBulk)) throw error;

@@ -4,8 +4,10 @@ import { allTime } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { ShardAnswer, ShardRequest } from "../../catalog/cluster/entries.ts";
 import { postShardRequest } from "../../catalog/cluster/shard-messages.ts";
+import type { TimerMarks } from "../../catalog/job/entries.ts";
 import { addExtents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
+import { mergeMarks } from "../../catalog/job/timers.ts";
 import type { Guard } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { pollingMs, waitForChange } from "../../catalog/watch.ts";
@@ -43,8 +45,12 @@ export function shardExchange(
   token: string,
 ): Exchange {
   const sharded = shardedSteps(job.plan);
-  const ask = (evaluation: Evaluation, step: Step, question: Question): Promise<Answered> =>
-    askShards(context, evaluation, job, guard, step, question);
+  const timerMarks = new Map<Step, TimerMarks>();
+  const ask = async (evaluation: Evaluation, step: Step, question: Question): Promise<Answered> => {
+    const answered = await askShards(context, evaluation, job, guard, step, question);
+    timerMarks.set(step, mergeMarks(answered.answers.flatMap(({ timers }) => timers ?? [])));
+    return answered;
+  };
   // The shards only replay a `process` step. Its rows are then read from the calls that were saved.
   const isAskedOfShards = (step: Step): boolean => sharded.includes(step) && step.kind !== "process";
   const push = async (evaluation: Evaluation, step: Step, request: CatchUp): Promise<PushResult> => {
@@ -67,6 +73,7 @@ export function shardExchange(
       return relation("rows");
     },
     isRemote: (step) => sharded.includes(step),
+    timerMarks: (step) => timerMarks.get(step),
     changes: (evaluation, step, request) => (sharded.includes(step) ? push(evaluation, step, request) : undefined),
     async replay(evaluation, step, plan) {
       if (!sharded.includes(step)) return undefined;

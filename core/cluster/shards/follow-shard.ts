@@ -131,7 +131,9 @@ async function writeAnswer(
     if (rows > 0 || request.question.kind === "parts")
       files[name as keyof typeof files] = await task.storeFile(path, `jobs/${job.name}/shards`);
   }
-  return { order: request.id, files, extents: evaluation.sessions.extents };
+  const step = stepsOf(job.plan)[request.step];
+  const timers = step && operatorState.timerMarksOf(step);
+  return { order: request.id, files, extents: evaluation.sessions.extents, timers };
 }
 
 async function computeAnswer(

@@ -5,6 +5,7 @@ import type { Coverage, Slice } from "../../catalog/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { jobOfSource } from "../../catalog/job/result-changes.ts";
+import { type TimerTimes, timersBetween } from "../../catalog/job/timers.ts";
 import { subtractOffsets, unionOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
@@ -54,10 +55,19 @@ export function planCauses(snapshot: Snapshot, job: JobSpec, recomputation: Reco
     const goesBack = published.stamp > coverage.stamp && recomputation.countsRecordsTakenBack;
     if (times.length === 0 || (published.stamp >= coverage.stamp && !goesBack)) continue;
     // A stream that the job has only now begun to read came with the new code, and so did its history.
-    const before = { ...published, streams: { ...coverage.streams, ...published.streams } };
-    const affectedTimes = (input: StreamTimes): Ranges => intersect(times, affectedBy(job.plan, input, { extents }));
+    const before = {
+      stamp: published.stamp,
+      streams: { ...coverage.streams, ...published.streams },
+      horizons: coverage.horizons && { ...coverage.horizons, ...published.horizons },
+    };
+    const affectedTimes = (input: StreamTimes, timers?: TimerTimes): Ranges =>
+      intersect(times, affectedBy(job.plan, input, { extents, timers }));
     erased.push(affectedTimes((source) => erasedSince(snapshot, source, before)));
-    const touched = affectedTimes((stream) => newRecordTimes(snapshot, stream, before, coverage));
+    // A timer that time has reached since is news in the same way as a record.
+    const touched = affectedTimes(
+      (stream) => newRecordTimes(snapshot, stream, before, coverage),
+      timersBetween(before, coverage),
+    );
     // Another job's earlier rows are gone, so wherever records have changed those, every change is put down to them.
     const throughJobs = affectedTimes((source) =>
       jobOfSource(source) === undefined ? [] : newRecordTimes(snapshot, source, before, coverage),
@@ -100,8 +110,12 @@ function timesWithOneCause(
 }
 
 /** A coverage less the rejects that have since been recovered: it has their offsets, but its rows lacked them. */
-function withoutRecovered(snapshot: Snapshot, { stamp, streams }: Coverage): Coverage {
+function withoutRecovered(snapshot: Snapshot, coverage: Coverage): Coverage {
+  const { stamp, streams } = coverage;
   const recoveredIn = (stream: string) =>
     unionOffsets(recoveriesSince(snapshot, stream, stamp).map(({ recovered }) => recovered ?? {}));
-  return { stamp, streams: mapValues(streams, (offsets, stream) => subtractOffsets(offsets, recoveredIn(stream))) };
+  return {
+    ...coverage,
+    streams: mapValues(streams, (offsets, stream) => subtractOffsets(offsets, recoveredIn(stream))),
+  };
 }

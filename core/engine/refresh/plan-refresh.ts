@@ -7,11 +7,12 @@ import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
 import type { Coverage, JobEntry, Slice } from "../../catalog/job/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { sealedTimes } from "../../catalog/job/seal.ts";
+import { hasDueTimers } from "../../catalog/job/timers.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
-import { changedBetween, coverageIncludes, coverageOf } from "../../catalog/stream/coverage.ts";
+import { changedBetween, coverageIncludes } from "../../catalog/stream/coverage.ts";
 import { toWindowEdges } from "../../operators/common/analysis/output-windows.ts";
-import { processesOf, sourcesOf } from "../../operators/common/analysis/tree.ts";
+import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { CatchUp } from "../../operators/common/live/catch-up.ts";
 import { needsVanishedInput } from "../../operators/process/vanished-input.ts";
 import type { Step } from "../../operators/step.ts";
@@ -19,6 +20,7 @@ import type { RowCounter } from "../compute/chunks.ts";
 import { divide, storedRowCounter } from "../compute/chunks.ts";
 import type { Staleness } from "../staleness.ts";
 import { needingVanished, stalenessOf } from "../staleness.ts";
+import { currentCoverage } from "../status.ts";
 import { liveUnits } from "./plan-live.ts";
 import { planReplay } from "./plan-replay.ts";
 
@@ -72,7 +74,7 @@ type SlicePlan = Pick<RefreshPlan, "units" | "untouched" | "frozen">;
 export function planRefresh(snapshot: Snapshot, job: JobSpec, options: RefreshOptions): RefreshPlan {
   const { plan } = job;
   const entry = jobIn(snapshot, job);
-  const coverage = coverageOf(snapshot, sourcesOf(plan));
+  const coverage = currentCoverage(snapshot, job);
   const replay = processesOf(plan).length > 0 ? planReplay(snapshot, job, entry, coverage) : undefined;
   const countAll = storedRowCounter(snapshot, plan, entry.extents);
   const planning = { snapshot, plan, entry, coverage, replay, options, countAll };
@@ -86,7 +88,11 @@ export function planRefresh(snapshot: Snapshot, job: JobSpec, options: RefreshOp
   const units = replay ? unitsOfProcess(planning, newestFirst) : newestFirst;
   const frozen = union(...slices.map((slice) => slice.frozen));
 
-  const areCallsCurrent = replay !== undefined && "from" in replay && coverageIncludes(snapshot, replay.from, coverage);
+  const areCallsCurrent =
+    replay !== undefined &&
+    "from" in replay &&
+    coverageIncludes(snapshot, replay.from, coverage) &&
+    !hasDueTimers(entry.state?.timers, coverage.horizons);
   if (areCallsCurrent && units.length === 0)
     return { entry, coverage, units, untouched: [], frozen, passedOver, replay: undefined };
   const untouched = union(...slices.map((slice) => slice.untouched));

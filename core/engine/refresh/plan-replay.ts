@@ -1,7 +1,7 @@
-import { allTime } from "../../base/time/ranges.ts";
+import { allTime, since } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
-import type { Coverage, JobEntry } from "../../catalog/entries.ts";
+import type { Coverage, JobEntry, ProcessState } from "../../catalog/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
@@ -22,16 +22,23 @@ export function planReplay(
   coverage: Coverage,
 ): ReplayPlan {
   if (state?.version !== job.version) return { since: allTime.from, saved: inherited };
-  const earliest = (times: StreamTimes): number => earliestCall(job.plan, times, extents);
-  const firstRewritten = earliest((stream) => rewrittenSince(snapshot, stream, state.coverage));
-  if (firstRewritten === Infinity) return { from: state.coverage };
-  return {
-    since: earliest((stream) => changedBetween(snapshot, stream, state.coverage, coverage)),
-    saved: state.coverage,
-  };
+  const rewritten: StreamTimes = (stream) => rewrittenSince(snapshot, stream, state.coverage);
+  if (earliestCall(job.plan, rewritten, extents) === Infinity) return { from: state.coverage };
+  const changed: StreamTimes = (stream) => changedBetween(snapshot, stream, state.coverage, coverage);
+  return { since: earliestCall(job.plan, changed, extents, state.timers), saved: state.coverage };
 }
 
-/** The time of the first call of a `process` step that records at some times can change, or Infinity. */
-export function earliestCall(plan: Step, times: StreamTimes, extents: Extents): number {
-  return Math.min(...processesOf(plan).map((step) => affectedBy(step, times, { extents })[0]?.from ?? Infinity));
+/**
+ * The time of the first call of a `process` step that records at some times can change, or Infinity. With `marks`, a pending
+ * timer counts too, since a replay of all keys from any later time would have to call it.
+ */
+export function earliestCall(
+  plan: Step,
+  times: StreamTimes,
+  extents: Extents,
+  marks: ProcessState["timers"] = {},
+): number {
+  const pending = new Map(Object.entries(marks).map(([step, { next }]) => [step, since(next)]));
+  const options = { extents, timers: (step: string) => pending.get(step) ?? [] };
+  return Math.min(...processesOf(plan).map((step) => affectedBy(step, times, options)[0]?.from ?? Infinity));
 }

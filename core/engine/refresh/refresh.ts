@@ -128,7 +128,7 @@ async function computeAndPublish(task: StorageTask, planned: PlannedRefresh, tok
       frozen: plan.frozen,
       newGaps: gapsFromExpiry(snapshot, job.plan, plan, extents),
       extents,
-      state: plan.replay && { coverage, token },
+      state: plan.replay && { coverage, token, timers: operatorState.timerMarks(job.plan, evaluation.exchange) },
     },
   });
 }

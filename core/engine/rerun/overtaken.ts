@@ -2,9 +2,10 @@ import { limits } from "../../base/limits.ts";
 import { intersect, overlaps, type Range, type Ranges, since, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { RerunBasis } from "../../catalog/cluster/entries.ts";
-import type { Coverage, Slice } from "../../catalog/entries.ts";
+import type { Coverage, ProcessState, Slice } from "../../catalog/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
+import { timersBetween } from "../../catalog/job/timers.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { changedBetween, type StreamTimes } from "../../catalog/stream/coverage.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
@@ -38,14 +39,20 @@ interface Planning {
  * took in meanwhile, until the next refresh. Live results wait for this, so it takes at most `limits.liveBulkRowsMax`
  * input rows, and leaves the rest to that refresh.
  */
-export function planOvertaken(snapshot: Snapshot, job: JobSpec, basis: RerunBasis, extents: Extents): Overtaken[] {
+export function planOvertaken(
+  snapshot: Snapshot,
+  job: JobSpec,
+  basis: RerunBasis,
+  extents: Extents,
+  marks?: ProcessState["timers"],
+): Overtaken[] {
   const { plan } = job;
   const entry = jobIn(snapshot, job);
   const { slices, state } = entry;
   const vanished = affectedByVanished(snapshot, plan, entry, { extents });
   const planning = { snapshot, plan, basis, extents, vanished };
   if (processesOf(plan).length === 0) return overtakenSlices(planning, slices);
-  return state ? overtakenCalls(planning, state.coverage) : [];
+  return state ? overtakenCalls(planning, state.coverage, marks) : [];
 }
 
 /** Goes through the slices newest first, and takes each overtaken range that the budget still has room for. */
@@ -68,11 +75,11 @@ function overtakenSlices(planning: Planning, slices: readonly Slice[]): Overtake
 }
 
 /** The results of a job with `process` steps all have one coverage, so it is all of them or none. */
-function overtakenCalls(planning: Planning, coverage: Coverage): Overtaken[] {
+function overtakenCalls(planning: Planning, coverage: Coverage, marks: ProcessState["timers"]): Overtaken[] {
   const { plan, basis, extents, vanished } = planning;
   if (coverage.stamp <= basis.coverage.stamp) return [];
   const times = timesChangedBy(planning, coverage);
-  const firstCall = earliestCall(plan, recordsSinceBasis(planning, coverage), extents);
+  const firstCall = earliestCall(plan, recordsSinceBasis(planning, coverage), extents, marks);
   const timesToRead = firstCall === Infinity ? times : union(times, since(firstCall));
   const rows = processesOf(plan).reduce((sum, { input }) => sum + countInputRows(planning, input, timesToRead), 0);
   if (times.length === 0 || overlaps(times, vanished) || rows > limits.liveBulkRowsMax) return [];
@@ -86,7 +93,10 @@ function recordsSinceBasis({ snapshot, basis }: Planning, coverage: Coverage): S
 /** The re-run's output times, in whole windows, that a later coverage can change. */
 function timesChangedBy(planning: Planning, coverage: Coverage): Ranges {
   const { plan, basis, extents } = planning;
-  const affected = affectedBy(plan, recordsSinceBasis(planning, coverage), { extents });
+  const affected = affectedBy(plan, recordsSinceBasis(planning, coverage), {
+    extents,
+    timers: timersBetween(basis.coverage, coverage),
+  });
   return intersect(basis.times, wholeWindows(plan, affected));
 }
 

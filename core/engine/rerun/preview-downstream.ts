@@ -6,10 +6,9 @@ import { jobIn } from "../../catalog/job/read.ts";
 import { resultsSource } from "../../catalog/job/result-changes.ts";
 import { withoutSealed } from "../../catalog/job/seal.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { coverageOf, type StreamTimes } from "../../catalog/stream/coverage.ts";
+import type { StreamTimes } from "../../catalog/stream/coverage.ts";
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
-import { sourcesOf } from "../../operators/common/analysis/tree.ts";
 import type { Overlay } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import { during, unionAll } from "../../sql/text.ts";
@@ -18,6 +17,7 @@ import { type Computed, computeWhole, evaluationOf } from "../compute/compute.ts
 import { computedRows, countDifference, timesOfFile, writeDifference } from "../compute/difference.ts";
 import { replayAll } from "../compute/replay-all.ts";
 import { needingVanished } from "../staleness.ts";
+import { currentCoverage } from "../status.ts";
 
 /** Results that a dry run has computed, and that nothing is going to publish. */
 export interface Unpublished {
@@ -85,7 +85,7 @@ async function compute(
   times: Ranges,
   overlays: ReadonlyMap<string, Overlay>,
 ): Promise<Computed> {
-  const evaluation = { ...evaluationOf(task, snapshot, job, coverageOf(snapshot, sourcesOf(job.plan))), overlays };
+  const evaluation = { ...evaluationOf(task, snapshot, job, currentCoverage(snapshot, job)), overlays };
   const ownState = operatorState.emptyCopy();
   task.defer(() => ownState.close());
   const { state, inherited } = jobIn(snapshot, job);

@@ -10,10 +10,9 @@ import type { Guard } from "../../catalog/leases.ts";
 import { unguarded } from "../../catalog/leases.ts";
 import { countOffsets, offsetsOf } from "../../catalog/offsets.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
-import { coverageOf } from "../../catalog/stream/coverage.ts";
 import { reopenSkipped } from "../../catalog/stream/transitions.ts";
 import { bulkRowsOf } from "../../operators/common/analysis/costs.ts";
-import { processesOf, sourcesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
+import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
 import { vanishedMark } from "../../operators/common/analysis/vanished-mark.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorStateContext } from "../../operators/common/evaluation/operator-state.ts";
@@ -27,6 +26,7 @@ import { countDifference } from "../compute/difference.ts";
 import { replayAll } from "../compute/replay-all.ts";
 import { stageCallsSince } from "../publish/stage-calls.ts";
 import { StagedResults } from "../publish/staged-results.ts";
+import { currentCoverage } from "../status.ts";
 import { checkRollback } from "../versions.ts";
 import { listDifference } from "./list-difference.ts";
 import { planRerun, type RerunPlan } from "./plan-rerun.ts";
@@ -146,7 +146,7 @@ function planBasis(snapshot: Snapshot, job: JobSpec, range: Range, rowsMax: numb
     times,
     chunks,
     report,
-    coverage: coverageOf(snapshot, sourcesOf(job.plan)),
+    coverage: currentCoverage(snapshot, job),
     version: jobIn(snapshot, job).version,
     vanished: vanishedMark(snapshot, job.plan),
   };

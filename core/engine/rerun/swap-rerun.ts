@@ -45,13 +45,20 @@ export async function swap(
   recomputed: Recomputed,
 ): Promise<RerunReport> {
   const { basis } = recomputed;
+  const marks = recomputed.operatorState.timerMarks(job.plan);
   const { snapshot: fenced, result: overtaken } = await task.catalog.commit((draft) => {
     request.workers?.guard(draft);
     if (basis.coverage.stamp < (jobIn(draft, job).erasedAt ?? 0))
       throw conflict(`Records that "${job.name}" reads were erased during its re-run.`);
     // If the version has changed since the re-run was planned, this throws unless the new one is this code.
     if (jobIn(draft, job).version !== basis.version) currentEntry(draft, job);
-    const overtaken = planOvertaken(draft, job, basis, addExtents(jobIn(draft, job).extents, recomputed.extents));
+    const overtaken = planOvertaken(
+      draft,
+      job,
+      basis,
+      addExtents(jobIn(draft, job).extents, recomputed.extents),
+      marks,
+    );
     makeCurrent(draft, job, request.rollback);
     // The state of a `process` step is one for all times.
     const times = recomputed.replays.size > 0 ? undefined : basis.times;
@@ -88,7 +95,14 @@ async function publishBehindFence(
     outcome: {
       computed: [basis, ...overtaken],
       extents: latest.extents,
-      state: replays.size > 0 ? { coverage: overtaken[0]?.coverage ?? basis.coverage, token: task.id } : undefined,
+      state:
+        replays.size > 0
+          ? {
+              coverage: overtaken[0]?.coverage ?? basis.coverage,
+              token: task.id,
+              timers: recomputed.operatorState.timerMarks(job.plan),
+            }
+          : undefined,
     },
     alsoCommit: (draft) => workers?.end(draft, report),
   });

@@ -9,13 +9,13 @@ import { jobIn } from "../../catalog/job/read.ts";
 import { resultsSource } from "../../catalog/job/result-changes.ts";
 import { sealedTo } from "../../catalog/job/seal.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { coverageOf } from "../../catalog/stream/coverage.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
 import { coversAllTime, outputCellAt } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
-import { sourcesOf, upstreamJobsOf } from "../../operators/common/analysis/tree.ts";
+import { upstreamJobsOf } from "../../operators/common/analysis/tree.ts";
 import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
 import {
+  currentCoverage,
   firstApplying,
   inputStatus,
   isUnsettled,
@@ -71,7 +71,7 @@ export function planSeal(snapshot: Snapshot, job: JobSpec, to: number, asOf: num
     .flatMap((status) => intersect(map[status], times).map((range) => ({ times: range, status })))
     .sort((a, b) => a.times.from - b.times.from);
 
-  const now = coverageOf(snapshot, sourcesOf(job.plan));
+  const now = currentCoverage(snapshot, job);
   const isCurrent = intersect(today.stale, times).length === 0;
   const slices = isCurrent ? [{ ...allTime, coverage: now }] : entry.slices;
   const parts = slices.flatMap(({ coverage, ...slice }) =>

@@ -1,4 +1,4 @@
-import { allTime, hull, size, widen } from "../../base/time/ranges.ts";
+import { allTime, hull, size, union, widen } from "../../base/time/ranges.ts";
 import { hasNoExpressions, hasOneInput, staysShared } from "../common/analysis/traits.ts";
 import type { Analysis } from "../operator.ts";
 import type { ProcessStep } from "./step.ts";
@@ -12,8 +12,13 @@ export const processAnalysis: Analysis<ProcessStep> = {
   checksItsInput: true,
   materialisesInput: () => true,
   timeOrigin: (step) => ({ inputs: [step.input] }),
-  // A record can change its key's state, and so every later row.
-  affectedTimes: (step, changed) => (changed.savedState ? [] : widen(changed.inInput(step.input), 0, size([allTime]))),
+  // A record can change its key's state, and so every later row. A timer adds only its own rows as the horizon passes it,
+  // since any later record of its key has had it called already.
+  affectedTimes: (step, changed) =>
+    union(
+      changed.savedState ? [] : widen(changed.inInput(step.input), 0, size([allTime])),
+      changed.timers?.(step.name) ?? [],
+    ),
   inputTimes: (_step, output) => [widen(hull(output), size([allTime]), 0)],
   distortedTimes: (step, missing) => missing.affectedIn(step),
 

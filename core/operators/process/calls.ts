@@ -1,15 +1,17 @@
 import { assert } from "../../base/errors.ts";
 import { remembered } from "../../base/remembered.ts";
-import type { DataType, Schema } from "../../base/schema/data-type.ts";
+import { type DataType, mapValues, type Schema } from "../../base/schema/data-type.ts";
 import { type Ranges, subtract } from "../../base/time/ranges.ts";
 import type { Coverage } from "../../catalog/entries.ts";
+import { horizonIn } from "../../catalog/job/timers.ts";
 import type { Changes } from "../../sql/changes.ts";
 import { rowMarks, signed } from "../../sql/changes.ts";
-import { during, names, type Relation, sortable, unionAll } from "../../sql/text.ts";
+import { during, micros, names, type Relation, sortable, unionAll } from "../../sql/text.ts";
 import { type ResultTable, readResults } from "../../storage/results/read-results.ts";
 import type { Evaluation } from "../common/evaluation/evaluation.ts";
 import { noteRejects } from "../common/evaluation/rejects.ts";
 import type { ProcessStep } from "./step.ts";
+import { isTimerCallSql, rowIdSql } from "./timer-ids.ts";
 
 const text: DataType = { kind: "string", nullable: true };
 const listOf = (fields: Schema): DataType => ({
@@ -27,8 +29,14 @@ export function callsTable(job: string, step: ProcessStep): ResultTable {
   return { job, name: `calls.${step.name}`, columns: callColumnsOf(step) };
 }
 
+/** The record of a timer's call has only its key's columns, and nulls in the others. */
+export const recordColumnsOf = remembered(
+  ({ input, onTimer }: ProcessStep): Schema =>
+    onTimer ? mapValues(input.columns, (type) => ({ ...type, nullable: true })) : input.columns,
+);
+
 export const callColumnsOf = remembered((step: ProcessStep): Schema => {
-  const record: DataType = { kind: "struct", fields: step.input.columns, nullable: false };
+  const record: DataType = { kind: "struct", fields: recordColumnsOf(step), nullable: false };
   return {
     key: text,
     record,
@@ -68,9 +76,23 @@ export function callChanges({ replays }: Evaluation, step: ProcessStep): Changes
   return { rows, mayRetract: retracted !== undefined };
 }
 
-/** The records that calls were made with. */
+/** Leaves out the timers that were called ahead of the horizon, whose rows and rejects wait for it. */
+export function releasedCalls(
+  { snapshot, job }: Evaluation,
+  step: ProcessStep,
+  calls: Relation,
+  at: Coverage,
+): Relation {
+  if (!step.onTimer) return calls;
+  // A report that knows only of records sees what has been published.
+  const horizon = horizonIn(at.horizons ?? snapshot.get("job", job.name)?.state?.coverage.horizons, step.name);
+  return `(FROM ${calls} WHERE _time < ${micros(horizon)} OR NOT ${isTimerCallSql})`;
+}
+
+/** The records that calls were made with. An earlier version's calls may be of timers, though this one has none. */
 export function recordsOf(step: ProcessStep, calls: Relation): Relation {
-  return `(SELECT ${names(step.input.columns).map((name) => `record.${name} AS ${name}`)}, _time, _id FROM ${calls})`;
+  const columns = names(step.input.columns).map((name) => `record.${name} AS ${name}`);
+  return `(SELECT ${columns}, _time, _id FROM ${calls} WHERE NOT ${isTimerCallSql})`;
 }
 
 /** The rows that calls emitted. Those that threw become rejects. */
@@ -83,7 +105,8 @@ export function outputsOf(evaluation: Evaluation, step: ProcessStep, calls: Rela
     rowMarks,
   );
   const emitted = `(SELECT unnest("rows") AS _row, generate_subscripts("rows", 1) - 1 AS _index, ${rowMarks} FROM ${calls})`;
-  const marks = rowMarks.map((mark) => (mark === "_id" ? `_id || '.' || ${sortable("_index")} AS _id` : mark));
+  const id = step.onTimer ? rowIdSql : "_id";
+  const marks = rowMarks.map((mark) => (mark === "_id" ? `${id} || '.' || ${sortable("_index")} AS _id` : mark));
   return `(SELECT ${[...names(step.columns).map((name) => `_row.${name} AS ${name}`), ...marks]} FROM ${emitted})`;
 }
 

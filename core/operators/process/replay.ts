@@ -1,6 +1,7 @@
-import { allTime, since, until } from "../../base/time/ranges.ts";
+import { allTime, since, union, until } from "../../base/time/ranges.ts";
 import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
 import type { Coverage } from "../../catalog/job/entries.ts";
+import { horizonIn } from "../../catalog/job/timers.ts";
 import { call, type ExprNode, toNode } from "../../plan/expressions/expr-node.ts";
 import { columnNode, columnOf } from "../../plan/expressions/row-ref.ts";
 import type { StateCache } from "../../ports/state-cache.ts";
@@ -8,15 +9,14 @@ import { applyChanges, withSign } from "../../sql/changes.ts";
 import { exprSql } from "../../sql/expr-sql.ts";
 import type { Table } from "../../sql/session.ts";
 import { during, emptyRows, keyText, type Relation, unionAll } from "../../sql/text.ts";
-import { readResults } from "../../storage/results/read-results.ts";
 import { inShard, type Shard } from "../common/analysis/shards.ts";
 import type { Evaluation, Replay } from "../common/evaluation/evaluation.ts";
 import { withFallbacks } from "../common/evaluation/fallbacks.ts";
 import type { OperatorState } from "../common/evaluation/operator-state.ts";
 import { rowsOf } from "../evaluate.ts";
-import { callColumnsOf, callsTable, recordsOf, type SavedCalls } from "./calls.ts";
+import { callColumnsOf, callsAt, recordsOf, type SavedCalls } from "./calls.ts";
 import { changesInBulk } from "./input-changes.ts";
-import { restoreState } from "./restore-state.ts";
+import { restoreState, restoreTimerCalls } from "./restore-state.ts";
 import { inCallOrder, runCalls } from "./run-calls.ts";
 import type { ProcessStep } from "./step.ts";
 import { reconcileWithCalls, recordsOrSaved } from "./vanished-input.ts";
@@ -27,6 +27,7 @@ interface Replaying {
   readonly step: ProcessStep;
   /** Each key's state. The user's function reads and writes it. */
   readonly cache: StateCache;
+  readonly horizon: number;
   /** An earlier replay in the same re-run. This one goes on from its calls, in place of the published ones. */
   readonly unpublished: Replay | undefined;
   readonly savedCalls: SavedCalls;
@@ -46,11 +47,8 @@ export async function replay(
   const fromOtherProcesses = await evaluation.exchange?.replay?.(evaluation, step, plan);
   if (fromOtherProcesses) return fromOtherProcesses;
 
-  const unpublished = evaluation.replays.get(step);
-  const savedCalls = savedCallsReader(evaluation, step, unpublished, shard);
-  const replaying = { evaluation, step, cache: operatorState.processCache(step), unpublished, savedCalls };
-  await rebuildCacheIfOutOfDate(replaying, plan);
-  return "since" in plan ? replayAllKeys(replaying, plan.since, plan.saved) : replayChangedKeys(replaying, plan.from);
+  const replaying = replayingOf(evaluation, operatorState, step, shard);
+  return "since" in plan ? replayAllKeys(replaying, plan) : replayChangedKeys(replaying, plan.from);
 }
 
 /** Readies a step's cache for the live path, which goes on from the published calls. */
@@ -60,62 +58,67 @@ export function restoreProcessCache(
   step: ProcessStep,
   shard?: Shard,
 ): Promise<void> {
-  const savedCalls = savedCallsReader(evaluation, step, undefined, shard);
-  const replaying = { evaluation, step, cache: operatorState.processCache(step), unpublished: undefined, savedCalls };
-  return rebuildCacheIfOutOfDate(replaying, { from: evaluation.coverage });
+  return rewindCache(replayingOf(evaluation, operatorState, step, shard), allTime.to);
 }
 
-function savedCallsReader(
-  { task, snapshot, job }: Evaluation,
+function replayingOf(
+  evaluation: Evaluation,
+  operatorState: OperatorState,
   step: ProcessStep,
-  unpublished: Replay | undefined,
-  shard: Shard | undefined,
-): SavedCalls {
-  const table = callsTable(job.name, step);
-  return async (times) => {
-    const calls = unpublished ? during(unpublished.added, times) : await readResults(task, snapshot, table, times);
+  shard?: Shard,
+): Replaying {
+  const { coverage, replays } = evaluation;
+  const savedCalls: SavedCalls = async (times) => {
+    const calls = await callsAt(evaluation, step, times, coverage);
     return shard ? `(FROM ${calls} WHERE ${exprSql(inShard(shardKeyOf(step), shard))})` : calls;
   };
+  const cache = operatorState.processCache(step);
+  const horizon = horizonIn(coverage.horizons, step.name);
+  return { evaluation, step, cache, horizon, unpublished: replays.get(step), savedCalls };
 }
 
-/** Leaves the cache with the state after the last saved call, or empty if the replay starts from the first record. */
-async function rebuildCacheIfOutOfDate(replaying: Replaying, plan: ReplayPlan): Promise<void> {
-  const { evaluation, cache, unpublished, savedCalls } = replaying;
+/** Whether the cache has the state after the last saved call. */
+function isCacheCurrent({ evaluation: { snapshot, job }, cache, unpublished }: Replaying): boolean {
+  if (unpublished) return unpublished.isInCache === true;
+  // Each publication of calls has a token, and the cache keeps the token of the one that it reflects.
+  return cache.token() === snapshot.get("job", job.name)?.state?.token;
+}
+
+/** Leaves the cache with the state after the saved calls that are before a time. */
+async function rewindCache(replaying: Replaying, time: number): Promise<void> {
+  const { evaluation, step, cache, savedCalls } = replaying;
   const { task, snapshot, job } = evaluation;
-  if ("since" in plan && plan.since === allTime.from) {
-    cache.clear();
+  if (time !== allTime.from && isCacheCurrent(replaying)) {
+    if (time !== allTime.to) await restoreState(task.sql, step, cache, await savedCalls(since(time)), "before");
     return;
   }
-  // Each publication of calls has a token, and the cache keeps the token of the one that it reflects.
-  if (unpublished || cache.token() === snapshot.get("job", job.name)?.state?.token) return;
   cache.clear();
-  await restoreState(task.sql, cache, await savedCalls([allTime]), "after");
+  if (time === allTime.from) return;
+  const calls = await savedCalls(until(time));
+  await restoreState(task.sql, step, cache, calls, "after");
+  const published = snapshot.get("job", job.name)?.state?.coverage;
+  if (step.onTimer) await restoreTimerCalls(task.sql, cache, calls, horizonIn(published?.horizons, step.name));
 }
 
-/**
- * Undoes every call from `fromTime` on, and makes the calls again. If `savedCoverage` is given, it says which records
- * the saved calls include, and their copies of those records stand in for any that have expired.
- */
-async function replayAllKeys(
-  { evaluation, step, cache, unpublished, savedCalls }: Replaying,
-  fromTime: number,
-  savedCoverage: Coverage | undefined,
-): Promise<Replay> {
+/** Undoes every call from some time on, and makes the calls again. */
+async function replayAllKeys(replaying: Replaying, plan: Extract<ReplayPlan, { since: number }>): Promise<Replay> {
+  const { evaluation, step, unpublished, savedCalls } = replaying;
   const { sql } = evaluation.task;
-  const replaced = since(fromTime);
-  if (fromTime !== allTime.from) await restoreState(sql, cache, await savedCalls(replaced), "before");
+  const replaced = since(plan.since);
+  await rewindCache(replaying, plan.since);
 
   const records = await readInput(evaluation, async (attempt) => {
-    const rows = savedCoverage
-      ? await recordsOrSaved({ ...attempt, from: savedCoverage }, step, replaced, savedCalls)
+    const rows = plan.saved
+      ? await recordsOrSaved({ ...attempt, from: plan.saved }, step, replaced, savedCalls)
       : await rowsOf(attempt, step.input, replaced, evaluation.coverage);
     return inCallOrder(sql, step, rows);
   });
-  const added = await runCalls(sql, step, records, cache);
-  if (!unpublished) return { replaced, added };
+  const added = await runCalls(sql, replaying, records);
+  if (!unpublished) return { replaced, added, isInCache: true };
   return {
-    replaced: unpublished.replaced,
-    added: unionAll([await savedCalls(until(fromTime)), added]),
+    replaced: union(unpublished.replaced, replaced),
+    added: unionAll([during(unpublished.added, until(plan.since)), added]),
+    isInCache: true,
   };
 }
 
@@ -126,18 +129,24 @@ async function replayAllKeys(
 async function replayChangedKeys(replaying: Replaying, from: Coverage): Promise<Replay> {
   const { evaluation, step, cache, savedCalls } = replaying;
   const { sql } = evaluation.task;
+  await rewindCache(replaying, allTime.to);
   const changes = await readInput(evaluation, async (attempt) => {
     const computed = await changesInBulk(attempt, step.input, from);
     return sql.table((await reconcileWithCalls({ ...attempt, from }, step, computed, savedCalls)).rows);
   });
-  if (changes.rows === 0) return { replaced: [], added: emptyRows(callsTable(evaluation.job.name, step).columns) };
 
   const callFor = async (records: Relation): Promise<Relation> =>
-    runCalls(sql, step, await inCallOrder(sql, step, records), cache);
+    runCalls(sql, replaying, await inCallOrder(sql, step, records));
+  if (changes.rows === 0)
+    return {
+      replaced: [],
+      added: step.onTimer ? await callFor(withSign(changes.name, 1)) : emptyRows(callColumnsOf(step)),
+    };
+
   const retracted = await callsToUndo(replaying, changes.name);
   if (retracted.rows === 0) return { replaced: [], added: await callFor(withSign(changes.name, 1)) };
 
-  await restoreState(sql, cache, retracted.name, "before");
+  await restoreState(sql, step, cache, retracted.name, "before");
   const records = applyChanges(recordsOf(step, retracted.name), changes.name);
   return { replaced: [], retracted: retracted.name, added: await callFor(records) };
 }

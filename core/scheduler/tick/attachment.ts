@@ -11,6 +11,7 @@ import { jobIn } from "../../catalog/job/read.ts";
 import { countResultChanges } from "../../catalog/job/result-changes.ts";
 import { sealedTimes } from "../../catalog/job/seal.ts";
 import { timesThatDiffer } from "../../catalog/job/slices.ts";
+import { timersBetween } from "../../catalog/job/timers.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
 import { changedBetween, coverageIncludes } from "../../catalog/stream/coverage.ts";
@@ -98,11 +99,12 @@ export class Attachment {
     return this.#hasProcess ? [] : this.#behind;
   }
 
-  async push(arrivals: readonly SourceChanges[], snapshot: Snapshot): Promise<void> {
+  async push(arrivals: readonly SourceChanges[], mark: Mark | undefined, snapshot: Snapshot): Promise<void> {
     const changed = timesOfArrivals(arrivals);
     if (this.#hasProcess && needsVanishedInput(snapshot, this.#job.plan, this.pusher.extents(snapshot), changed))
       throw new NeedsBulk("some of its input has expired", false);
-    const result = await this.pusher.push(arrivals);
+    const timers = timersBetween(this.pusher.coverage, mark?.coverage ?? {});
+    const result = await this.pusher.push(arrivals, mark);
     if (!this.isUseful) return;
 
     const kept = intersect(this.#times.followed, since(this.#entry.keptFrom));
@@ -120,7 +122,7 @@ export class Attachment {
       this.#lose(intersect(timesOfRows(result.rows), until(this.#entry.keptFrom)), snapshot);
 
     if (this.#behind.length + this.#times.quiet.length === 0) return;
-    const affected = affectedBy(this.#job.plan, changed, { extents: this.pusher.extents(snapshot) });
+    const affected = affectedBy(this.#job.plan, changed, { extents: this.pusher.extents(snapshot), timers });
     this.hasTouchedBehind ||= overlaps(affected, this.#behind);
     this.#lose(intersect(affected, this.#times.quiet), snapshot);
   }
@@ -196,7 +198,7 @@ export class Attachment {
         computed: [{ times: intersect(scope, this.#times.followed), coverage }],
         untouched: { times: intersect(scope, this.#times.quiet), coverage },
         extents: pending.extents,
-        state: token === undefined ? undefined : { coverage, token },
+        state: token === undefined ? undefined : { coverage, token, timers: this.pusher.timerMarks },
       },
     });
     pending.extents = [];

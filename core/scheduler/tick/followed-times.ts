@@ -7,12 +7,13 @@ import { sealedTimes, sealedTo } from "../../catalog/job/seal.ts";
 import { isNeverComputed } from "../../catalog/job/slices.ts";
 import { isFenced } from "../../catalog/leases.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { coverageIncludes, coverageOf, offsetsRead } from "../../catalog/stream/coverage.ts";
+import { coverageIncludes, offsetsRead } from "../../catalog/stream/coverage.ts";
 import type { StreamEntry } from "../../catalog/stream/entries.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
 import { needingVanished, stalenessOf } from "../../engine/staleness.ts";
+import { currentCoverage } from "../../engine/status.ts";
 import { outputCellAt } from "../../operators/common/analysis/output-windows.ts";
-import { allStreamsOf, processesOf, sourcesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
+import { allStreamsOf, processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
 import type { Host } from "../../ports/host.ts";
 import { readableHoles } from "../../storage/source/plan-reads.ts";
 
@@ -107,10 +108,9 @@ export function coverageToTickFrom(snapshot: Snapshot, job: JobSpec): Coverage |
  * What a job includes once it has taken in a tick. A tick that writes nothing leaves its stamp to the next commit, whose
  * records would then pass for included. So unless the tick adds to the job's sources, this has the stamp from before it.
  */
-export function coverageOfTick(before: Snapshot, tick: Snapshot, { plan }: JobSpec): Coverage {
-  const sources = sourcesOf(plan);
-  const earlier = coverageOf(before, sources);
-  const later = coverageOf(tick, sources);
+export function coverageOfTick(before: Snapshot, tick: Snapshot, job: JobSpec): Coverage {
+  const earlier = currentCoverage(before, job);
+  const later = currentCoverage(tick, job);
   return coverageIncludes(tick, earlier, later) ? earlier : later;
 }
 

@@ -6,13 +6,13 @@ import { Timer } from "../../base/timer.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
-import { coverageOf } from "../../catalog/stream/coverage.ts";
 import { isForBulk } from "../../engine/compute/compute-changes.ts";
 import type { RefreshContext } from "../../engine/refresh/refresh.ts";
+import { currentCoverage, horizonsOf } from "../../engine/status.ts";
 import { allUpstreamJobsOf, sourcesOf, streamsOf, upstreamJobsOf } from "../../operators/common/analysis/tree.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import type { Ownership } from "../lease-holder.ts";
-import { sourceEntriesOf } from "../polling.ts";
+import { horizonEntriesOf, sourceEntriesOf } from "../polling.ts";
 import type { ChangeListener } from "./attachment.ts";
 import { Attachment } from "./attachment.ts";
 import { coverageOfTick, coverageToTickFrom } from "./followed-times.ts";
@@ -99,6 +99,7 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
       () => this.#upstream.leave(),
       catalog.watch(sourceEntriesOf(job.plan), (snapshot) => this.#onSourceChange(snapshot)),
       catalog.watch([["job", job.name]], (snapshot) => ticker.hasMade(snapshot) || this.review()),
+      catalog.watch(horizonEntriesOf(job), this.#goOn),
     ];
   }
 
@@ -135,6 +136,7 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
       { catalog, tasks, signal, commitRecords: () => ticker.flush(this), waiting: () => this.#mailbox.waiting },
       job,
       this.#operatorState,
+      jobIn(snapshot, job).state?.timers,
     );
     const pacing = new LevelPacing(job, refreshedAt);
     const parts = { host, clock, job, pusher, pacing, listener: this.#listener, feed: this.#feed };
@@ -144,7 +146,7 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
     this.#mailbox.dropThrough(coverage.stamp);
     // While it was detached, nothing marked what a backlog or another process committed.
     if (this.#mailbox.markedStamp < snapshot.stamp && !this.#mailbox.hasUnmarked)
-      this.#mailbox.mark(coverageOf(snapshot, sourcesOf(job.plan)));
+      this.#mailbox.mark(currentCoverage(snapshot, job));
     this.#proceed();
   }
 
@@ -281,13 +283,14 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
     if (!this.#attachment) return;
     // A mark must come after every arrival that it includes, so with some uncommitted it has to wait for their tick.
     if (this.#mailbox.hasUnmarked) this.#context.ticker.now(this);
-    else this.#mailbox.mark(coverageOf(snapshot, sourcesOf(this.#job.plan)));
+    else this.#mailbox.mark(currentCoverage(snapshot, this.#job));
     this.#proceed();
   }
 
   #takeBareMarks(snapshot: Snapshot): void {
     while (this.#attachment) {
-      const mark = this.#mailbox.takeBareMark();
+      const { pusher } = this.#attachment;
+      const mark = this.#mailbox.takeBareMark(({ coverage }) => pusher.hasTimersBefore(coverage.horizons));
       if (!mark) return;
       this.#attachment.reach(mark, snapshot);
       this.#checkUseful();
@@ -310,6 +313,7 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
     if (!this.#committing) this.#takeBareMarks(catalog.latest);
     const attachment = this.#attachment;
     if (!attachment) return;
+    this.#markIfTimersDue(attachment);
 
     const waitMs = attachment.pacing.waitMs(clock.now());
     // It can publish only at a mark, so it stays at one until it has.
@@ -328,6 +332,16 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
     this.#settled = this.#settled.then(() => this.#take(attachment, mail));
   }
 
+  /** Time passes with no records too. Only once a timer is due does that need a mark, so an idle job writes nothing. */
+  #markIfTimersDue({ pusher }: Attachment): void {
+    const isIdle = this.#mailbox.isEmpty && !this.#mailbox.hasUnmarked && this.#tickStamp === undefined;
+    if (!pusher.timerMarks || !isIdle || this.#upstream.isAwaited) return;
+    const snapshot = this.#context.catalog.latest;
+    if (this.#upstream.isBroken(snapshot) || !pusher.hasTimersBefore(horizonsOf(snapshot, this.#job))) return;
+    this.#mailbox.noteForeign();
+    this.#mailbox.mark(currentCoverage(snapshot, this.#job));
+  }
+
   /** While the jobs that it reads hold changes back, only their tick can give it a mark. */
   #askForTick(): void {
     if (this.#upstream.isAwaited) this.#upstream.hurry();
@@ -338,7 +352,8 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
     const { catalog, clock } = this.#context;
     const began = clock.now();
     try {
-      if (arrivals.length > 0) await attachment.push(arrivals, catalog.latest);
+      if (arrivals.length > 0 || attachment.pusher.hasTimersBefore(mark?.coverage.horizons))
+        await attachment.push(arrivals, mark, catalog.latest);
       if (mark && attachment.isUseful) attachment.reach(mark, catalog.latest);
     } catch (error) {
       // Once it has been detached, the rows that it filled its state from may not have matched its arrivals.

@@ -84,9 +84,10 @@ export class Mailbox {
     this.#mayHaveMissed = false;
   }
 
-  /** The next mark, if the job has taken all that came before it. */
-  takeBareMark(): Mark | undefined {
-    return this.#committed[0]?.arrivals.length === 0 ? this.#committed.shift()?.mark : undefined;
+  /** The next mark, if the job has taken all that came before it, and it needs no push of its own. */
+  takeBareMark(needsPush: (mark: Mark) => boolean): Mark | undefined {
+    const [next] = this.#committed;
+    return next?.arrivals.length === 0 && !needsPush(next.mark) ? this.#committed.shift()?.mark : undefined;
   }
 
   /** It stops at the last mark if there is one, so that a job which is always a little behind still gets to publish. */

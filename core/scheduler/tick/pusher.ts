@@ -2,11 +2,12 @@ import { NetChanges } from "../../base/live/signed-rows.ts";
 import type { SignedRow } from "../../base/live/values.ts";
 import { union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
-import type { Coverage } from "../../catalog/job/entries.ts";
+import type { Coverage, Horizons, ProcessState } from "../../catalog/job/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import { addExtents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { jobOfSource } from "../../catalog/job/result-changes.ts";
+import { hasDueTimers, laterHorizons, timersBetween } from "../../catalog/job/timers.ts";
 import type { Offsets } from "../../catalog/offsets.ts";
 import { unionOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
@@ -44,13 +45,19 @@ export class Pusher {
   /** What it has pushed since the last mark. */
   #unmarked: SourceChanges[] = [];
   #pushing: readonly SourceChanges[] = [];
+  /** How far it has fired its timers, and where they then stand. Both are undefined if the job has none. */
+  #horizons: Horizons | undefined;
+  #timerMarks: ProcessState["timers"];
 
-  constructor(context: PusherContext, job: JobSpec, operatorState: OperatorState) {
+  /** The operators must be at the coverage of the job's published state, which has these `timerMarks`. */
+  constructor(context: PusherContext, job: JobSpec, operatorState: OperatorState, timerMarks?: ProcessState["timers"]) {
     this.pending = new PendingChanges(job);
     this.#context = context;
     this.#job = job;
     this.#operatorState = operatorState;
     this.#live = operatorState.livePlan(job.plan);
+    this.#horizons = this.#live.coverage.horizons;
+    this.#timerMarks = timerMarks;
     this.#bulk = {
       compute: (work) =>
         context.tasks.quick().run(context.signal, (task) => work({ task, fallbacks: operatorState.fallbacks() })),
@@ -60,6 +67,15 @@ export class Pusher {
 
   get isAtMark(): boolean {
     return this.#unmarked.length === 0;
+  }
+
+  get timerMarks(): ProcessState["timers"] {
+    return this.#timerMarks;
+  }
+
+  /** Whether it takes a push to reach some horizons, though there be no new record. */
+  hasTimersBefore(horizons: Horizons | undefined): boolean {
+    return hasDueTimers(this.#timerMarks, horizons);
   }
 
   /** The coverage at the last mark. */
@@ -79,28 +95,40 @@ export class Pusher {
         ...this.#unmarked.filter((each) => each.stream === stream).map(({ offsets }) => offsets),
       ]);
     const streams = streamsOf(this.#job.plan).map(({ name }) => [name, offsetsIn(name)]);
-    return { stamp, streams: { ...next.streams, ...Object.fromEntries(streams) } };
+    return { stamp, streams: { ...next.streams, ...Object.fromEntries(streams) }, horizons: this.#horizons };
   }
 
-  async push(arrivals: readonly SourceChanges[]): Promise<PushResult> {
+  /** Only a mark can move the horizons, since only there has the job been given every record that they stand for. */
+  async push(arrivals: readonly SourceChanges[], mark?: Mark): Promise<PushResult> {
     this.#pushing = arrivals;
-    const result = await this.#live.push({ bulk: this.#bulk, records: (source) => changesOf(source, arrivals) });
+    const horizons = mark ? this.#horizonsAt(mark.coverage) : this.#horizons;
+    const records = (source: string): readonly SignedRow[] => changesOf(source, arrivals);
+    const result = await this.#live.push({ bulk: this.#bulk, horizons, records });
+    this.#horizons = horizons;
     this.#pushing = [];
     // Only the rows of other jobs are needed again, for a fill.
     for (const arrival of arrivals)
       this.#unmarked.push(jobOfSource(arrival.stream) === undefined ? { ...arrival, records: [] } : arrival);
+    this.#timerMarks = this.#operatorState.timerMarks(this.#job.plan);
     return result;
   }
 
   /** All that it has pushed has been committed, and nothing else has. */
   reach({ coverage }: Mark): void {
-    this.#live.arriveAt(coverage);
+    this.#horizons = this.#horizonsAt(coverage);
+    this.#live.arriveAt({ ...coverage, horizons: this.#horizons });
     this.#unmarked = [];
   }
 
   /** Goes to a coverage that also has records which it has not pushed. The state forgets whatever depends on them. */
   jumpTo(snapshot: Snapshot, coverage: Coverage): void {
-    this.#live.moveTo(snapshot, coverage, this.extents(snapshot), this.included(coverage));
+    this.#horizons = this.#horizonsAt(coverage);
+    this.#live.moveTo(
+      snapshot,
+      { ...coverage, horizons: this.#horizons },
+      this.extents(snapshot),
+      this.included(coverage),
+    );
     this.#unmarked = [];
   }
 
@@ -111,7 +139,12 @@ export class Pusher {
   /** Leaves the operators as a refresh expects them: at a coverage that has been committed. */
   release(snapshot: Snapshot): void {
     this.#live.forgetRecords(snapshot, timesOfArrivals(this.#unmarked), { extents: this.extents(snapshot) });
+    this.#live.forgetTimers(timersBetween(this.coverage, { horizons: this.#horizons }), this.extents(snapshot));
     this.#operatorState.rollBackProcessCaches();
+  }
+
+  #horizonsAt({ horizons }: Coverage): Horizons | undefined {
+    return horizons && laterHorizons(horizons, this.#horizons);
   }
 
   async #lookUp<T>(work: (evaluation: Evaluation) => Promise<T>): Promise<T> {

@@ -4,7 +4,6 @@ import type { JobSpec } from "../../builder/job.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { sealedTimes, sealedTo } from "../../catalog/job/seal.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { coverageOf } from "../../catalog/stream/coverage.ts";
 import { compareRows } from "../../engine/compare/compare-rows.ts";
 import { differsExactly } from "../../engine/compare/pair-rows.ts";
 import { zoneOf } from "../../engine/compare/plan-zone.ts";
@@ -17,9 +16,8 @@ import { type Adjusting, adjust } from "../../engine/seal/adjust.ts";
 import { checkFitsSeal } from "../../engine/seal/check-new-code.ts";
 import { adjustedTable, adjustmentCauses, causeColumn } from "../../engine/seal/tables.ts";
 import { needingVanished, stalenessOf } from "../../engine/staleness.ts";
-import { firstApplying, inputStatus, todaysStatus } from "../../engine/status.ts";
+import { currentCoverage, firstApplying, inputStatus, todaysStatus } from "../../engine/status.ts";
 import { bulkRowsOf } from "../../operators/common/analysis/costs.ts";
-import { sourcesOf } from "../../operators/common/analysis/tree.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import type { Status } from "../../ports/sink.ts";
 import { rowMarks } from "../../sql/changes.ts";
@@ -85,7 +83,7 @@ export async function adjustmentsReport(
 /** The times at which the stored answer lacks records or is an earlier version's, and whose input is still there. */
 function timesBehind(snapshot: Snapshot, job: JobSpec): Ranges {
   const entry = jobIn(snapshot, job);
-  const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, sourcesOf(job.plan)));
+  const slices = stalenessOf(snapshot, job.plan, entry, currentCoverage(snapshot, job));
   const behind = slices.map(({ slice, stale }) => (slice.version === job.version ? stale : [slice]));
   return subtract(union(...behind), union(needingVanished(snapshot, job.plan, entry), entry.gaps));
 }
@@ -94,7 +92,7 @@ function timesBehind(snapshot: Snapshot, job: JobSpec): Ranges {
 async function adjustedRows(context: Adjusting & { task: ScanTask }, times: Ranges, behind: Ranges): Promise<Relation> {
   const { task, snapshot, job, earlier } = context;
   const { extents } = jobIn(snapshot, job);
-  const coverage = coverageOf(snapshot, sourcesOf(job.plan));
+  const coverage = currentCoverage(snapshot, job);
   const countRows = storedRowCounter(snapshot, job.plan, extents);
   const pieces: Relation[] = [];
   let unchanged = times;

@@ -154,6 +154,8 @@ export interface JobReject {
 export interface StateReport {
   readonly step: string;
   readonly entries: Readonly<Record<string, unknown>>;
+  /** For a step that has `onTimer`: the key's pending timers, soonest first. */
+  readonly timers?: readonly { readonly name: string; readonly at: string }[];
 }
 
 export interface IngestReport {

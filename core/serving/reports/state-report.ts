@@ -1,9 +1,11 @@
 import { invalid } from "../../base/errors.ts";
+import { formatInstant } from "../../base/time/instant.ts";
 import { until } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
 import { callsTable, stateOf } from "../../operators/process/calls.ts";
 import { parseState } from "../../operators/process/state-text.ts";
+import { isTimerEntry, parseTimer, userNameOf } from "../../operators/process/timer-entries.ts";
 import { ident, keyText } from "../../sql/text.ts";
 import { readResults } from "../../storage/results/read-results.ts";
 import type { CatalogTask, ReadTask } from "../../storage/tasks/task.ts";
@@ -27,7 +29,7 @@ export function chooseStep<S extends { readonly name: string }>(
   );
 }
 
-/** A `process` step's state for one key, as it stood after the key's records up to the time `before`. */
+/** A `process` step's state for one key, as it stood after the key's calls up to the time `before`. */
 export async function stateReport(
   task: ReadTask & CatalogTask,
   job: JobSpec,
@@ -45,9 +47,17 @@ export async function stateReport(
   const calls = await readResults(task, await task.snapshot(), callsTable(job.name, step), until(before));
   const own = `(FROM ${calls} WHERE key = (SELECT ${keyText(columns, step.keys)} FROM (SELECT ${[...values, "1"]})))`;
   const rows = await task.sql.rows(`SELECT name, value FROM ${stateOf(own)} WHERE value IS NOT NULL ORDER BY name`);
-  const wanted = rows.filter(([found]) => entry?.includes(String(found)) ?? true);
-  return {
-    step: step.name,
-    entries: Object.fromEntries(wanted.map(([found, value]) => [found, parseState(String(value))])),
-  };
+  const isWanted = (found: string | undefined): boolean => found !== undefined && (entry?.includes(found) ?? true);
+  const all = rows.map(([found, value]) => ({ stored: String(found), value: String(value) }));
+  const entries = all
+    .filter(({ stored }) => isWanted(userNameOf(step, stored)))
+    .map(({ stored, value }) => [userNameOf(step, stored), parseState(value)]);
+  const report = { step: step.name, entries: Object.fromEntries(entries) };
+  if (!step.onTimer) return report;
+  const timers = all
+    .filter(({ stored }) => isTimerEntry(stored))
+    .map(({ stored, value }) => parseTimer(stored, value))
+    .filter((timer) => isWanted(timer.name))
+    .sort((a, b) => a.due - b.due);
+  return { ...report, timers: timers.map((timer) => ({ name: timer.name, at: formatInstant(timer.at) })) };
 }

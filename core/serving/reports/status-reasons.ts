@@ -13,6 +13,7 @@ import {
 import type { StreamEntry } from "../../catalog/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { resultsSource } from "../../catalog/job/result-changes.ts";
+import { hasDueTimers } from "../../catalog/job/timers.ts";
 import { byPartition, countOffsets, offsetsOf, parsePartitionKey } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { missingHoles, missingTimes, unreadTimes } from "../../catalog/stream/holes.ts";
@@ -20,7 +21,7 @@ import { streamIn } from "../../catalog/stream/read.ts";
 import { unsavedReason } from "../../engine/expiry/unsaved-reason.ts";
 import { timesNeedingExpired } from "../../engine/refresh/expiry-gaps.ts";
 import type { Unsettled } from "../../engine/status.ts";
-import { openToAdjustments, resultsStatus } from "../../engine/status.ts";
+import { horizonsOf, openToAdjustments, resultsStatus } from "../../engine/status.ts";
 import { affectedBy, reachOf } from "../../operators/common/analysis/reach.ts";
 import { readsCurrentRowsOf, streamsOf, upstreamJobsOf } from "../../operators/common/analysis/tree.ts";
 import type { JobPlan } from "../../operators/common/evaluation/evaluation.ts";
@@ -99,6 +100,8 @@ function ownReason(snapshot: Snapshot, job: JobPlan, status: Unsettled, range: R
     case "partial":
       return `${fromStreams}${howToStart}`;
     case "stale":
+      if (hasDueTimers(jobIn(snapshot, job).state?.timers, horizonsOf(snapshot, job)))
+        return `Timers are due that have not fired yet.${howToStart}`;
       return upstreamJobsOf(job.plan).length > 0
         ? `Its input has changed in ways that these results don't include yet.${howToStart}`
         : `Records have been read that these results don't include yet.${howToStart}`;

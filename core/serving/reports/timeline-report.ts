@@ -5,13 +5,11 @@ import { allTime, hull, intersect, type Range, type Ranges, size, subtract, unio
 import type { JobSpec } from "../../builder/job.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { coverageOf } from "../../catalog/stream/coverage.ts";
 import { bucketsIn } from "../../catalog/stream/read.ts";
 import { stalenessOf } from "../../engine/staleness.ts";
-import { jobStatus } from "../../engine/status.ts";
+import { currentCoverage, jobStatus } from "../../engine/status.ts";
 import { coversAllTime } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
-import { sourcesOf } from "../../operators/common/analysis/tree.ts";
 import type { Project } from "../../scheduler/run.ts";
 import type { PageReader } from "../../storage/cache/page-cache.ts";
 import { catalogReport, withGapsShown } from "./catalog-report.ts";
@@ -57,7 +55,7 @@ export async function timelineReport(
 function computedTimes(snapshot: Snapshot, job: JobSpec, extent: Ranges, gapMs: number): Ranges {
   const entry = jobIn(snapshot, job);
   const read = affectedBy(job.plan, (stream) => union(joinBuckets(bucketsIn(snapshot, stream), gapMs)), entry);
-  const slices = stalenessOf(snapshot, job.plan, entry, coverageOf(snapshot, sourcesOf(job.plan)));
+  const slices = stalenessOf(snapshot, job.plan, entry, currentCoverage(snapshot, job));
   const upToDate = subtract(coversAllTime(job.plan) ? [allTime] : read, union(...slices.map(({ stale }) => stale)));
   const { complete, sealed } = jobStatus(snapshot, job);
   return union(upToDate, intersect(union(complete, sealed), extent));

@@ -4,11 +4,9 @@ import type { Coverage } from "../../../catalog/entries.ts";
 import { changesAfter } from "../../../catalog/job/outbox.ts";
 import { jobIn } from "../../../catalog/job/read.ts";
 import type { Snapshot } from "../../../catalog/snapshot.ts";
-import { coverageOf } from "../../../catalog/stream/coverage.ts";
-import { sourcesOf } from "../../../operators/common/analysis/tree.ts";
 import type { JobPlan } from "../../../operators/common/evaluation/evaluation.ts";
 import { stalenessOf } from "../../staleness.ts";
-import { inputStatus } from "../../status.ts";
+import { currentCoverage, inputStatus } from "../../status.ts";
 import type { Obstacle } from "./losses.ts";
 import type { OldJob } from "./old-job.ts";
 
@@ -18,7 +16,7 @@ const catchUp = 'Let a run catch up, such as "continuum run --once", and try aga
 
 /** Whether a job's results lack some of the records that had been read by a stamp. */
 export function lagBehind(snapshot: Snapshot, job: JobPlan, stamp: number): Obstacle | undefined {
-  const now = coverageOf(snapshot, sourcesOf(job.plan));
+  const now = currentCoverage(snapshot, job);
   const isCaughtUp = stalenessOf(snapshot, job.plan, jobIn(snapshot, job), now).every(
     ({ slice, stale, frozen }) => (slice.coverage?.stamp ?? 0) >= stamp || subtract(stale, frozen).length === 0,
   );

@@ -14,7 +14,7 @@ import type { Relation } from "../../../sql/text.ts";
 import { layersOf, readResults } from "../../../storage/results/read-results.ts";
 import type { ReadTask } from "../../../storage/tasks/task.ts";
 import { floatNoise } from "../../publish/earlier-evaluations.ts";
-import { extentOf, inputStatus, jobStatus } from "../../status.ts";
+import { inputStatus, jobStatus, wholeExtentOf } from "../../status.ts";
 import type { OldJob } from "./old-job.ts";
 
 /** Why a takeover can't go ahead. */
@@ -61,7 +61,7 @@ function storedColumns(snapshot: Snapshot, job: string): Schema {
 
 /** A sink keeps the rows that have passed its job's `keep`, so those count too. */
 function lostRows(snapshot: Snapshot, job: JobSpec, old: OldJob): Obstacle | undefined {
-  const everything = extentOf(snapshot, job.plan, { extents: jobIn(snapshot, job).extents, keptFrom: allTime.from });
+  const everything = wholeExtentOf(snapshot, job);
   const { gaps, extents } = jobIn(snapshot, old);
   const lackedBefore = union(gaps, inputStatus(snapshot, old.plan, extents).gap);
   const lost = subtract(intersect(jobStatus(snapshot, job).gap, everything), lackedBefore);

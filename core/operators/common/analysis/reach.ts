@@ -2,6 +2,7 @@ import type { Ranges } from "../../../base/time/ranges.ts";
 import { union } from "../../../base/time/ranges.ts";
 import type { Extents } from "../../../catalog/job/extents.ts";
 import { resultsSource } from "../../../catalog/job/result-changes.ts";
+import type { TimerTimes } from "../../../catalog/job/timers.ts";
 import type { StreamTimes } from "../../../catalog/stream/coverage.ts";
 import { analysisOf } from "../../analyse.ts";
 import { scanned } from "../../scan/step.ts";
@@ -18,6 +19,8 @@ export interface AffectedOptions {
   readonly savedState?: boolean;
   /** Adds what follows from looking each table up at these times. It is for those whose versions have expired. */
   readonly history?: StreamTimes | undefined;
+  /** Adds what follows from timers that fire at these times. */
+  readonly timers?: TimerTimes | undefined;
   /** Changes the times that count for a step and all that it reads, as when it has saved what it needs of some records. */
   readonly timesBelow?: ((step: Step, times: StreamTimes) => StreamTimes) | undefined;
 }
@@ -26,8 +29,8 @@ export interface AffectedOptions {
 export function affectedBy(step: Step, given: StreamTimes, options: AffectedOptions): Ranges {
   const times = options.timesBelow?.(step, given) ?? given;
   const inInput = (input: Step): Ranges => affectedBy(input, times, options);
-  const { extents, savedState, history } = options;
-  return analysisOf(step).affectedTimes(step, { extents, savedState, history, inStream: times, inInput });
+  const { extents, savedState, history, timers } = options;
+  return analysisOf(step).affectedTimes(step, { extents, savedState, history, timers, inStream: times, inInput });
 }
 
 /**

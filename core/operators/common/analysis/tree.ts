@@ -68,6 +68,11 @@ export function processesOf(plan: Step): readonly ProcessStep[] {
   return stepsOf(plan).filter((step) => step.kind === "process");
 }
 
+/** The `process` steps that have timers. */
+export const timerStepsOf = remembered((plan: Step): readonly ProcessStep[] =>
+  processesOf(plan).filter(({ onTimer }) => onTimer),
+);
+
 /** Whether each of a step's rows comes from one record. */
 export function isStateless(step: Step): boolean {
   return stepsOf(step).every((each) => !analysisOf(each).isStateful);

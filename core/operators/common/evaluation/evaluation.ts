@@ -1,7 +1,8 @@
 import type { Ranges } from "../../../base/time/ranges.ts";
 import type { ReplayPlan } from "../../../catalog/cluster/entries.ts";
-import type { Coverage } from "../../../catalog/entries.ts";
+import type { Coverage, TimerMarks } from "../../../catalog/entries.ts";
 import type { Extents } from "../../../catalog/job/extents.ts";
+import { timersBetween } from "../../../catalog/job/timers.ts";
 import type { Snapshot } from "../../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../../catalog/stream/coverage.ts";
 import { changedBetween } from "../../../catalog/stream/coverage.ts";
@@ -22,6 +23,8 @@ export interface Replay {
   /** The saved calls that were undone because their key's input changed. Undefined if there are none. */
   readonly retracted?: Relation | undefined;
   readonly added: Relation;
+  /** Set if every key was replayed here, so that the step's cache has the state after these calls. */
+  readonly isInCache?: boolean;
 }
 
 /** What evaluation needs to know of a job. */
@@ -71,11 +74,14 @@ export interface Exchange {
   changes?(evaluation: Evaluation, step: Step, request: CatchUp): Promise<PushResult> | undefined;
   isRemote?(step: Step): boolean;
   replay?(evaluation: Evaluation, step: ProcessStep, plan: ReplayPlan): Promise<Replay | undefined>;
+  /** Where a step's timers stand, if other processes made its last calls. */
+  timerMarks?(step: ProcessStep): TimerMarks | undefined;
 }
 
 /** The times at which a step's rows can differ between two coverages. */
 export function changedTimes({ snapshot, sessions }: Evaluation, step: Step, a: Coverage, b: Coverage): Ranges {
-  return a.stamp === b.stamp ? [] : affectedBy(step, (stream) => changedBetween(snapshot, stream, a, b), sessions);
+  const records: StreamTimes = (stream) => (a.stamp === b.stamp ? [] : changedBetween(snapshot, stream, a, b));
+  return affectedBy(step, records, { extents: sessions.extents, timers: timersBetween(a, b) });
 }
 
 /** For reading rows whose rejects have been noted already. */

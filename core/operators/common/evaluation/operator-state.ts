@@ -1,13 +1,17 @@
 import type { Clock } from "../../../base/clock.ts";
 import { assert } from "../../../base/errors.ts";
 import { limits } from "../../../base/limits.ts";
+import type { ProcessState, TimerMarks } from "../../../catalog/job/entries.ts";
 import type { OpenStateCache, StateCache } from "../../../ports/state-cache.ts";
 import type { CacheCleaner } from "../../../storage/cache/cache-cleaner.ts";
 import type { FileCache } from "../../../storage/cache/file-cache.ts";
 import type { ProcessStep } from "../../process/step.ts";
+import { timerMarksIn } from "../../process/timer-queue.ts";
 import type { Step } from "../../step.ts";
+import { timerStepsOf } from "../analysis/tree.ts";
 import { LivePlan } from "../live/live-plan.ts";
 import type { StateSpace } from "../state/state-space.ts";
+import type { Exchange } from "./evaluation.ts";
 import { Fallbacks } from "./fallbacks.ts";
 
 /** Where operator state is kept on this machine. */
@@ -72,6 +76,20 @@ export class OperatorState {
     assert(cache, "no other process has a new file open");
     this.#processCaches.set(name, cache);
     return cache;
+  }
+
+  /** Where a plan's timers stand after the calls that have been made so far. Undefined if it has none. */
+  timerMarks(plan: Step, exchange?: Exchange): ProcessState["timers"] {
+    const marks = timerStepsOf(plan).map((step) => [
+      step.name,
+      exchange?.timerMarks?.(step) ?? this.timerMarksOf(step),
+    ]);
+    return marks.length > 0 ? Object.fromEntries(marks) : undefined;
+  }
+
+  /** The same, of one step. */
+  timerMarksOf(step: Step): TimerMarks | undefined {
+    return step.kind === "process" && step.onTimer ? timerMarksIn(this.processCache(step)) : undefined;
   }
 
   /**

@@ -83,6 +83,7 @@ function pushSourceOf(evaluation: Evaluation, request: CatchUp, pushed: StreamTi
       compute: (work) => task.scoped(() => work(evaluation)),
       lookUp: (work) => task.scoped(() => work(earlier)),
     },
+    horizons: coverage.horizons,
 
     async records(source) {
       // The changes of another job's rows are rewrites, which a refresh computes in bulk.

@@ -1,6 +1,7 @@
 import { limits } from "../../../base/limits.ts";
 import type { SignedRow } from "../../../base/live/values.ts";
 import type { Range, Ranges } from "../../../base/time/ranges.ts";
+import type { Horizons } from "../../../catalog/job/entries.ts";
 import type { StateCache } from "../../../ports/state-cache.ts";
 import type { Relation } from "../../../sql/text.ts";
 import type { ProcessStep } from "../../process/step.ts";
@@ -19,9 +20,11 @@ import type { StateShape } from "../state/state-shape.ts";
 export interface LiveOperator {
   /** Whether it can retract a row though its inputs only add some. */
   readonly retracts: boolean;
-  /** Turns its inputs' changes, in the order of `Analysis.inputs`, into its own. At least one input has some. */
+  /** Turns its inputs' changes, in the order of `Analysis.inputs`, into its own. At least one input has some, or it `isDue`. */
   push(inputs: readonly (readonly SignedRow[])[], push: Push): Promise<readonly SignedRow[]>;
-  /** The same for new rows of its one input that are too many for JavaScript, if it can have DuckDB reduce them first. */
+  /** Whether it has work though its inputs have no changes, as when a timer is to fire. */
+  isDue?(push: Push): boolean;
+  /** Like `push`, for new rows of its one input that are too many for JavaScript, if it can have DuckDB reduce them first. */
   pushInBulk?(input: Relation, evaluation: Evaluation, push: Push): Promise<readonly SignedRow[]>;
 }
 
@@ -40,6 +43,8 @@ export interface Wiring {
 /** One set of new records on its way through a plan. */
 export interface Push {
   readonly bulk: BulkAccess;
+  /** The push fires the timers before these times. */
+  readonly horizons: Horizons | undefined;
   /** Signed rows of `rejectColumns`. */
   noteRejects(step: Step, rejects: readonly SignedRow[]): void;
   /** Signed rows of the step's `callsTable`. */

@@ -1,9 +1,10 @@
 import { limits } from "../../../base/limits.ts";
 import type { SignedRow } from "../../../base/live/values.ts";
 import { coarsenRanges } from "../../../base/time/buckets.ts";
-import { allTime, intersect, until } from "../../../base/time/ranges.ts";
-import type { Coverage } from "../../../catalog/job/entries.ts";
+import { allTime, intersect, since, until } from "../../../base/time/ranges.ts";
+import type { Coverage, Horizons } from "../../../catalog/job/entries.ts";
 import type { Extents } from "../../../catalog/job/extents.ts";
+import { horizonIn, type TimerTimes, timersBetween } from "../../../catalog/job/timers.ts";
 import type { Snapshot } from "../../../catalog/snapshot.ts";
 import { sourceBuckets } from "../../../catalog/source-buckets.ts";
 import type { StreamTimes } from "../../../catalog/stream/coverage.ts";
@@ -13,7 +14,7 @@ import { liveOperatorOf, rowsOf } from "../../evaluate.ts";
 import type { Step } from "../../step.ts";
 import type { AffectedOptions } from "../analysis/reach.ts";
 import { affectedBy } from "../analysis/reach.ts";
-import { inputsOf, sourceOf, sourcesOf, stepsOf } from "../analysis/tree.ts";
+import { inputsOf, sourceOf, sourcesOf, stepsOf, timerStepsOf } from "../analysis/tree.ts";
 import { vanishedMark } from "../analysis/vanished-mark.ts";
 import type { SavedEntries } from "../state/keyed-state.ts";
 import { KeyedState } from "../state/keyed-state.ts";
@@ -25,6 +26,8 @@ import { PushNotes } from "./push-result.ts";
 /** Where the changes of a push come from. */
 export interface PushSource {
   readonly bulk: BulkAccess;
+  /** For a plan that has timers: how far they are to fire. */
+  readonly horizons?: Horizons | undefined;
   /** A stream's new records, or the changes of a job's rows. */
   records(source: string): readonly SignedRow[] | Promise<readonly SignedRow[]>;
   /** A step's changes, if they are to be had without pushing its inputs' through it. */
@@ -83,7 +86,7 @@ export class LivePlan {
 
   /** Takes new records through every operator. If that fails midway, all of the state is dropped. */
   async push(source: PushSource): Promise<PushResult> {
-    const notes = new PushNotes(this.#top, source.bulk);
+    const notes = new PushNotes(this.#top, source);
     for (const state of this.#states) state.isPinned = true;
     try {
       const rows = await this.#changesOf(this.#top, source, notes, new Map());
@@ -111,6 +114,7 @@ export class LivePlan {
     const isNew = included.stamp === 0;
     const differing: StreamTimes = (stream) => changedBetween(snapshot, stream, included, coverage);
     this.forgetRecords(snapshot, differing, { extents });
+    this.forgetTimers(timersBetween(included, coverage), extents);
     const vanished = vanishedMark(snapshot, this.#top);
     // Saved calls outlive their records, so new state lacks those, and older state still has them right.
     if (vanished !== this.#vanished)
@@ -124,13 +128,16 @@ export class LivePlan {
     const streams = sourcesOf(this.#top);
     const coarse = new Map(streams.map((name) => [name, coarsenRanges(times(name), limits.predicateRangesMax)]));
     if ([...coarse.values()].every((ranges) => ranges.length === 0)) return;
-    // No row is later than the latest record, so the times to come stay known, and a new window needs no fill.
+    // A record has its key's earlier timers called, as far back as the horizon.
+    this.forgetTimers((step) => since(horizonIn(this.#coverage.horizons, step)), options.extents);
+    // Only a timer's row is later than the latest record, so the times to come stay known, and a new window needs no fill.
     const recorded = streams.flatMap((name) => [
       ...sourceBuckets(snapshot, name),
       ...vanishedTimes(snapshot, name),
       ...(coarse.get(name) ?? []),
     ]);
-    const past = until(recorded.reduce((latest, { to }) => Math.max(latest, to), allTime.from));
+    const end = recorded.reduce((latest, { to }) => Math.max(latest, to), allTime.from);
+    const past = until(timerStepsOf(this.#top).length > 0 ? allTime.to : end);
     for (const state of this.#states)
       state.forget(
         intersect(
@@ -138,6 +145,12 @@ export class LivePlan {
           affectedBy(state.source, (name) => coarse.get(name) ?? [], options),
         ),
       );
+  }
+
+  /** Forgets whatever depends on the timers that fire at some times. */
+  forgetTimers(timers: TimerTimes, extents: Extents): void {
+    if (timerStepsOf(this.#top).length === 0) return;
+    for (const state of this.#states) state.forget(affectedBy(state.source, () => [], { extents, timers }));
   }
 
   /** Frees all of the state. It is filled again as it is needed. */
@@ -175,7 +188,8 @@ export class LivePlan {
       const name = sourceOf(step);
       const inputs = name === undefined ? [] : [await source.records(name)];
       for (const input of inputsOf(step)) inputs.push(await this.#changesOf(input, source, notes, done));
-      changes = inputs.some((rows) => rows.length > 0) ? await operator.push(inputs, notes) : [];
+      const hasWork = inputs.some((rows) => rows.length > 0) || operator.isDue?.(notes);
+      changes = hasWork ? await operator.push(inputs, notes) : [];
     }
     done.set(step, changes);
     return changes;

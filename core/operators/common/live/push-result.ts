@@ -1,6 +1,7 @@
 import type { SignedRow } from "../../../base/live/values.ts";
 import { remembered } from "../../../base/remembered.ts";
 import type { Range } from "../../../base/time/ranges.ts";
+import type { Horizons } from "../../../catalog/job/entries.ts";
 import type { Extents } from "../../../catalog/job/extents.ts";
 import { addExtents, extentsOf } from "../../../catalog/job/extents.ts";
 import type { ProcessStep } from "../../process/step.ts";
@@ -22,6 +23,7 @@ export interface PushResult {
 /** Gathers what the operators of one push note beside their rows. */
 export class PushNotes implements Push {
   readonly bulk: BulkAccess;
+  readonly horizons: Horizons | undefined;
   readonly #roles: RejectRoles;
   #rejects: readonly SignedRow[] = [];
   #earlyRejects: readonly SignedRow[] = [];
@@ -29,8 +31,9 @@ export class PushNotes implements Push {
   readonly #sessions: Range[] = [];
   #extents: Extents = [];
 
-  constructor(plan: Step, bulk: BulkAccess) {
+  constructor(plan: Step, { bulk, horizons }: Pick<Push, "bulk"> & Partial<Pick<Push, "horizons">>) {
     this.bulk = bulk;
+    this.horizons = horizons;
     this.#roles = rejectRolesOf(plan);
   }
 

@@ -95,9 +95,9 @@ export async function rejectThrown(
   at: Place,
   thrown: readonly Thrown[],
   push: Push,
+  record = step.input.columns,
 ): Promise<void> {
   if (thrown.length === 0) return;
-  const record = step.input.columns;
   const input: Schema = { _record: { kind: "struct", fields: record, nullable: false }, _thrown: plain("string") };
   const rows = thrown.map(([row, message]) => ({ ...row, values: [row.values, message] }));
   const transform = async (checking: Checking, failed: Relation): Promise<undefined> => {
