@@ -40,6 +40,8 @@ export type { ExportOptions, PeerOptions, SiteOptions } from "../core/federation
 export { federated, type RemoteOptions, remote, resultsOf } from "../core/federation/sources.ts";
 export {
   type Aggregate,
+  approxDistinct,
+  approxQuantile,
   avg,
   collect,
   count,

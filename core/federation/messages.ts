@@ -40,7 +40,7 @@ const expr: z.ZodType<ExprNode> = z.lazy(() =>
 const aggregate: z.ZodType<AggregateNode> = z.discriminatedUnion("fn", [
   object({ fn: literal("count"), arg: expr.optional(), type: dataType }),
   object({
-    fn: z.enum(["sum", "min", "max", "avg", "first", "last", "countDistinct", "stddev", "collect"]),
+    fn: z.enum(["sum", "min", "max", "avg", "first", "last", "countDistinct", "approxDistinct", "stddev", "collect"]),
     arg: expr,
     type: dataType,
   }),
@@ -50,7 +50,7 @@ const aggregate: z.ZodType<AggregateNode> = z.discriminatedUnion("fn", [
     rank: int().min(1).max(limits.rankMax),
     type: dataType,
   }),
-  object({ fn: literal("quantile"), arg: expr, share: z.number().min(0).max(1), type: dataType }),
+  object({ fn: z.enum(["quantile", "approxQuantile"]), arg: expr, share: z.number().min(0).max(1), type: dataType }),
 ]);
 
 const window = z.discriminatedUnion("kind", [

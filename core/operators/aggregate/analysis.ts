@@ -59,4 +59,6 @@ const keepsArgumentType: Readonly<Record<AggregateNode["fn"], boolean>> = {
   avg: false,
   quantile: false,
   stddev: false,
+  approxDistinct: false,
+  approxQuantile: false,
 };

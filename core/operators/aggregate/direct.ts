@@ -7,8 +7,12 @@ import { during, ident, type Relation, sqlType, unionAll } from "../../sql/text.
 import type { ScanTask } from "../../storage/tasks/task.ts";
 import { assignWindows } from "../common/evaluation/windows.ts";
 import { windowKeys } from "../common/row-zones.ts";
+import { cellSql, estimateSql } from "./definitions/approx-distinct.ts";
+import { bucketSql } from "./definitions/approx-quantile.ts";
 import type { NodeOf } from "./definitions/definition.ts";
+import { doubleSql } from "./definitions/doubles.ts";
 import { entrySql } from "./definitions/event-order.ts";
+import { histogramEntrySql, summedEntries } from "./definitions/histograms.ts";
 import { scaledStddevOfRowsSql } from "./definitions/scaled-stddev.ts";
 import { welfordCountMax, welfordSql } from "./definitions/stddev.ts";
 import { definitionOf } from "./definitions/table.ts";
@@ -23,14 +27,14 @@ const hashEntryBytes = 64;
 const hashTableShare = 1 / 4;
 
 /**
- * Whether making an aggregate's partials can fail. Those that keep a group's values hold them in one list, which DuckDB
- * can't spill to disk, and a sum of decimals fails past 38 digits.
+ * Whether making an aggregate's partials can fail. Those that keep a group's values, or a sketch of them, hold a list
+ * for each group, which DuckDB can't spill to disk, and a sum of decimals fails past 38 digits.
  */
 function hasFragilePartials(aggregate: AggregateNode): boolean {
   const { fn, arg } = aggregate;
   if (fn === "sum" || fn === "avg") return arg.type.kind === "decimal";
   if (fn === "collect") return aggregate.limit !== undefined;
-  return fn === "countDistinct" || fn === "quantile" || fn === "stddev";
+  return ["countDistinct", "quantile", "stddev", "approxDistinct", "approxQuantile"].includes(fn);
 }
 
 /** Whether `aggregateDirectly` would compute any of the step's aggregates differently. */
@@ -82,12 +86,15 @@ export async function aggregateDirectly(
 
 /** What a row adds to an aggregate. Where its partial is a list, this is an item of that. */
 function itemSql({ fn }: AggregateNode, arg: ExprNode): string {
+  if (fn === "approxDistinct") return cellSql(arg);
+  if (fn === "approxQuantile") return histogramEntrySql(bucketSql(arg), "1");
   return fn === "collect" ? entrySql(arg) : exprSql(arg);
 }
 
 /** An aggregate's result from what `reduce` gave, which is null for a group with no values. */
 function resultSql(aggregate: AggregateNode, reduced: string): string {
   if (aggregate.fn === "countDistinct") return `coalesce(${reduced}, 0)`;
+  if (aggregate.fn === "approxDistinct") return estimateSql(`coalesce(${reduced}, 0)`);
   if (aggregate.fn === "collect") return `CASE WHEN _is_long THEN NULL ELSE coalesce(${reduced}, []) END`;
   return reduced;
 }
@@ -109,7 +116,9 @@ async function reduce(
     return decimalSql(aggregate, (await task.sql.table(own)).name, saved);
   const unlisted = saved ? [`(SELECT _id, unnest(${saved.columns[0]}) AS _value FROM ${saved.rows})`] : [];
   const { name: values } = await task.sql.table(unionAll([own, ...unlisted]));
-  if (aggregate.fn === "countDistinct") return countDistinctInPasses(task, values);
+  if (aggregate.fn === "countDistinct" || aggregate.fn === "approxDistinct") return countDistinctInPasses(task, values);
+  if (aggregate.fn === "approxQuantile")
+    return finishInPasses(task, aggregate, (await task.sql.table(summedEntries(["_id"], values))).name);
   if (aggregate.fn === "collect") return shortLists(task, aggregate, values);
   const floats = `(SELECT _id, _value::DOUBLE AS _value FROM ${values})`;
   return aggregate.fn === "quantile" ? quantiles(task.sql, floats, aggregate.share) : stddevs(task, floats);
@@ -176,7 +185,7 @@ async function countDistinctInPasses(task: ScanTask, values: Relation): Promise<
 async function quantiles(sql: Session, values: Relation, share: number): Promise<Relation> {
   const inOrder = "PARTITION BY _id ORDER BY _value";
   const count = `count(*) OVER (${inOrder} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)`;
-  const ranked = `(SELECT *, row_number() OVER (${inOrder}) - 1 AS _rank, (${count} - 1) * '${share}'::DOUBLE AS _place
+  const ranked = `(SELECT *, row_number() OVER (${inOrder}) - 1 AS _rank, (${count} - 1) * ${doubleSql(share)} AS _place
     FROM ${values})`;
   const nearest = await sql.table(`(SELECT _id, min(_value) AS _low, max(_value) AS _high,
     any_value(_place - floor(_place)) AS _past FROM ${ranked} WHERE _rank IN (floor(_place), ceil(_place)) GROUP BY _id)`);

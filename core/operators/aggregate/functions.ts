@@ -19,7 +19,9 @@ export type AggregateNode = { readonly type: DataType } & (
       readonly arg: ExprNode;
     }
   | { readonly fn: "nthLargest" | "nthSmallest"; readonly arg: ExprNode; readonly rank: number }
-  | { readonly fn: "quantile"; readonly arg: ExprNode; readonly share: number }
+  | { readonly fn: "quantile" | "approxQuantile"; readonly arg: ExprNode; readonly share: number }
+  /** No plan has `countsRows`. The live form sets it, to be given partials from which it can retract. */
+  | { readonly fn: "approxDistinct"; readonly arg: ExprNode; readonly countsRows?: true }
   /** The values in event order. More than `limit` of them make a reject. A user's own aggregate has no limit. */
   | { readonly fn: "collect"; readonly arg: ExprNode; readonly limit?: number | undefined }
 );
@@ -62,6 +64,12 @@ function ranked<T>(fn: "nthLargest" | "nthSmallest", value: Typed<unknown>, rank
   }
   const arg = ordered(value, fn);
   return new Aggregate({ fn, arg, rank, type: { ...arg.type, nullable: true } });
+}
+
+function atShare(fn: "quantile" | "approxQuantile", value: Typed<unknown>, share: number): Aggregate<number | null> {
+  if (!(share >= 0 && share <= 1))
+    throw invalid(`${fn} was asked for ${share}.`, "Use a share from 0 to 1, such as 0.99.");
+  return new Aggregate({ fn, arg: expectKind(toNode(value), "number", fn), share, type: nullableFloat });
 }
 
 /** The number of rows, or of those where `value` is not null. */
@@ -122,16 +130,19 @@ export function countDistinct(value: Typed<unknown>): Aggregate<number> {
   return new Aggregate({ fn: "countDistinct", arg: toNode(value), type: plain("int") });
 }
 
+/** An estimate of `countDistinct` in fixed memory, with a standard error of 0.8%. It is the same in any order. */
+export function approxDistinct(value: Typed<unknown>): Aggregate<number> {
+  return new Aggregate({ fn: "approxDistinct", arg: toNode(value), type: plain("int") });
+}
+
 /** Exact, and interpolated between the two nearest values. A `share` of 0.5 is the median. */
 export function quantile(value: Typed<Numeric | null>, share: number): Aggregate<number | null> {
-  if (!(share >= 0 && share <= 1))
-    throw invalid(`quantile was asked for ${share}.`, "Use a share from 0 to 1, such as 0.99.");
-  return new Aggregate({
-    fn: "quantile",
-    arg: expectKind(toNode(value), "number", "quantile"),
-    share,
-    type: nullableFloat,
-  });
+  return atShare("quantile", value, share);
+}
+
+/** An estimate of `quantile` in fixed memory, within 0.4% of its value. It is the same in any order. */
+export function approxQuantile(value: Typed<Numeric | null>, share: number): Aggregate<number | null> {
+  return atShare("approxQuantile", value, share);
 }
 
 /** The sample standard deviation, which is null with fewer than two values. */

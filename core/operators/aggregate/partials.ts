@@ -1,7 +1,7 @@
 import { calendarGrainMs } from "../../base/time/zone-offsets.ts";
 import { floorTo } from "../../sql/expr-sql.ts";
 import type { Session } from "../../sql/session.ts";
-import { ident, keyText, type Relation } from "../../sql/text.ts";
+import { ident, keyText, type Relation, unionAll } from "../../sql/text.ts";
 import { assignWindows, windowColumns } from "../common/evaluation/windows.ts";
 import { groupIdSql, windowKeys } from "../common/row-zones.ts";
 import { countColumn } from "./definitions/counts.ts";
@@ -40,7 +40,16 @@ function makePartials(step: AggregateStep, rows: Relation, frame: Readonly<Recor
 export function mergePartials(step: AggregateStep, partials: Relation): Relation {
   const groups = ["_start", "_end", ...step.keys.map(ident)];
   const merged = partialColumnsOf(step).map(([name, partial]) => `${partial.merge(name)} AS ${name}`);
-  return `(SELECT ${[...groups, ...merged]} FROM ${partials} GROUP BY ${groups})`;
+  return `(SELECT ${[...groups, ...merged]} FROM ${compacted(step, groups, partials)} GROUP BY ${groups})`;
+}
+
+/** Readies partials for their columns' `merge`. Each column that has a `compact` moves to rows of its own. */
+export function compacted(step: AggregateStep, groups: readonly string[], partials: Relation): Relation {
+  const columns = partialColumnsOf(step).filter(([, { compact }]) => compact);
+  if (columns.length === 0) return partials;
+  const others = `(SELECT * EXCLUDE (${columns.map(([name]) => name)}) FROM _partials)`;
+  const own = columns.flatMap(([name, { compact }]) => compact?.(name, groups, "_partials") ?? []);
+  return `(WITH _partials AS MATERIALIZED (FROM ${partials}) FROM ${unionAll([others, ...own])})`;
 }
 
 /** Gives partials the `_time` and `_id` of the rows that they become. */

@@ -9,7 +9,7 @@ import { layersOf, readResults } from "../../storage/results/read-results.ts";
 import { savedBy, savedKeyOf, savingAggregatesOf } from "../common/analysis/saved-aggregates.ts";
 import type { Evaluation } from "../common/evaluation/evaluation.ts";
 import { rejectColumns } from "../common/evaluation/rejects.ts";
-import { mergePartials, partialColumnsOf } from "./partials.ts";
+import { compacted, mergePartials, partialColumnsOf } from "./partials.ts";
 import type { AggregateStep } from "./step.ts";
 import { shareOf } from "./step.ts";
 
@@ -23,7 +23,7 @@ export function makeSaved(step: AggregateStep, rows: Relation): Relation {
 
 export function mergeSaved(step: AggregateStep, saved: Relation): Relation {
   const columns = partialColumnsOf(step).map(([name, column]) => `${(column.saved ?? column).merge(name)} AS ${name}`);
-  return byKey(step, columns, saved);
+  return byKey(step, columns, compacted(step, step.keys.map(ident), saved));
 }
 
 /** With no key, SQL would make a row of no input. */

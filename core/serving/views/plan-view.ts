@@ -8,6 +8,8 @@ import type { JobSpec } from "../../builder/job.ts";
 import { viewJobName } from "../../catalog/views.ts";
 import {
   type Aggregate,
+  approxDistinct,
+  approxQuantile,
   avg,
   collect,
   count,
@@ -134,7 +136,7 @@ function testsOf(
 
 const ofOneColumn: Readonly<
   Record<"count" | (typeof plainAggregates)[number], (column: Expr<number>) => Aggregate<unknown>>
-> = { count, sum, min, max, avg, first, last, countDistinct, stddev, collect };
+> = { count, sum, min, max, avg, first, last, countDistinct, approxDistinct, stddev, collect };
 
 function aggregateOf(columns: Schema, wanted: PlainRequest["aggregates"][string]): Aggregate<unknown> {
   if (wanted.column === undefined) return count();
@@ -146,6 +148,8 @@ function aggregateOf(columns: Schema, wanted: PlainRequest["aggregates"][string]
       return nthSmallest(column, wanted.n);
     case "quantile":
       return quantile(column, wanted.q);
+    case "approxQuantile":
+      return approxQuantile(column, wanted.q);
     default:
       // A new function with no case above must be in this table, or this doesn't compile.
       return ofOneColumn[wanted.fn](column);

@@ -16,7 +16,7 @@ export type ViewAggregate =
   | { readonly fn: "count"; readonly column?: string }
   | { readonly fn: (typeof plainAggregates)[number]; readonly column: string }
   | { readonly fn: "nthLargest" | "nthSmallest"; readonly column: string; readonly n: number }
-  | { readonly fn: "quantile"; readonly column: string; readonly q: number };
+  | { readonly fn: "quantile" | "approxQuantile"; readonly column: string; readonly q: number };
 
 /** What a live view is of. It is data: nothing in it is ever run as SQL or as code. */
 export interface ViewRequest {
@@ -46,6 +46,7 @@ export const plainAggregates = [
   "first",
   "last",
   "countDistinct",
+  "approxDistinct",
   "stddev",
   "collect",
 ] as const;
@@ -95,7 +96,7 @@ export const viewRequestShape = z.strictObject({
       z.strictObject({ fn: z.literal("count"), column: text.optional() }),
       z.strictObject({ fn: z.enum(plainAggregates), column: text }),
       z.strictObject({ fn: z.enum(["nthLargest", "nthSmallest"]), column: text, n: z.int() }),
-      z.strictObject({ fn: z.literal("quantile"), column: text, q: z.number() }),
+      z.strictObject({ fn: z.enum(["quantile", "approxQuantile"]), column: text, q: z.number() }),
     ]),
     1,
   ),

@@ -13,7 +13,8 @@ describe.each([
     entry: "app/index.ts",
     loaded: main,
     values: names(`
-      ContinuumError IncompleteError and avg avro calendar collect count countDistinct debezium decoder defineAggregate
+      ContinuumError IncompleteError and approxDistinct approxQuantile
+      avg avro calendar collect count countDistinct debezium decoder defineAggregate
       defineConfig effect embeddedLog federated first folder hopping job jsonSchema kafka kafkaSink last literal max min
       not nthLargest nthSmallest open or postgres postgresSink quantile remote resultsOf s3 session sql sqlite stddev
       stream sum t table temporal tumbling when`),

@@ -15,6 +15,17 @@ export function powerOfTwo(exponent: number): number {
 
 const bits = new DataView(new ArrayBuffer(8));
 
+/** SQL's `value::BIT::UBIGINT`. */
+export function bitsOf(value: number): bigint {
+  bits.setFloat64(0, value);
+  return bits.getBigUint64(0);
+}
+
+export function doubleOfBits(value: bigint): number {
+  bits.setBigUint64(0, value);
+  return bits.getFloat64(0);
+}
+
 /** The power of two of a finite number's leading bit: 3 for anything from 8 to just under 16. It is at least -1022. */
 export function exponentOf(value: number): number {
   bits.setFloat64(0, Math.abs(value));

@@ -1,6 +1,7 @@
 import type { LiveRow, Value } from "../../../base/live/values.ts";
 import type { DataType } from "../../../base/schema/data-type.ts";
 import { exprSql } from "../../../sql/expr-sql.ts";
+import type { Relation } from "../../../sql/text.ts";
 import type { AggregateNode } from "../functions.ts";
 
 /** An aggregate function in both of its forms, which must give the same results. */
@@ -23,6 +24,11 @@ export interface PartialAggregate {
 export interface PartialColumn {
   readonly make: string;
   readonly merge: (partial: string) => string;
+  /**
+   * Set if `merge` only puts lists end to end, since no aggregate of DuckDB's can shorten them. From rows of partials, it
+   * gives the `groups` and this one `column`, merged and short. `merge` then finds nothing to join.
+   */
+  readonly compact?: (column: string, groups: readonly string[], partials: Relation) => Relation;
   /** Another form in which it is saved for expired records, if this one can overflow or Parquet can't hold it. */
   readonly saved?: SavedColumn | undefined;
 }

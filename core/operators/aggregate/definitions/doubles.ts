@@ -3,6 +3,11 @@ import type { DataType } from "../../../base/schema/data-type.ts";
 
 // DuckDB's casts to DOUBLE give the nearest double, as `Number` does, except from a 128-bit integer.
 
+/** DuckDB would read the bare digits as a decimal. */
+export function doubleSql(value: number): string {
+  return `'${value}'::DOUBLE`;
+}
+
 /** SQL's `value::DOUBLE`, for values of one numeric type. */
 export function doubleCaster(type: DataType): (value: Value) => number {
   if (type.kind !== "decimal") return Number;

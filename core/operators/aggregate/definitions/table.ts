@@ -1,4 +1,6 @@
 import type { AggregateNode } from "../functions.ts";
+import { approxDistinct } from "./approx-distinct.ts";
+import { approxQuantile } from "./approx-quantile.ts";
 import { count, countDistinct } from "./counts.ts";
 import type { Definition } from "./definition.ts";
 import { collect, firstOrLast } from "./event-order.ts";
@@ -21,6 +23,8 @@ export const definitions: { readonly [Fn in AggregateNode["fn"]]: Definition<Fn>
   collect,
   quantile,
   stddev,
+  approxDistinct,
+  approxQuantile,
 };
 
 export function definitionOf<Fn extends AggregateNode["fn"]>({ fn }: { readonly fn: Fn }): Definition<Fn> {
