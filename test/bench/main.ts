@@ -25,6 +25,7 @@ import { queries } from "./nexmark/queries.ts";
 import { recovery } from "./recovery.ts";
 import { recordTo } from "./report.ts";
 import { rerun } from "./rerun.ts";
+import { sketches } from "./sketches.ts";
 import { taskCosts } from "./task-costs.ts";
 import { deleteTopics } from "./topics.ts";
 
@@ -38,6 +39,7 @@ const measures = {
   "both-jobs": bothJobs,
   "catch-up": catchUp,
   memory,
+  sketches,
   recovery,
   nexmark,
   latency,

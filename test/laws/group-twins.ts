@@ -12,7 +12,7 @@ export type Grouping = WithoutWindow<GroupStep>;
 /** A window for the engine, and the same for the reference. */
 type Windows = [api.Window | api.RowCalendar<Pair> | undefined, reference.Window];
 
-function windowsOf(recipe: WindowRecipe, tick: number): Windows {
+export function windowsOf(recipe: WindowRecipe, tick: number): Windows {
   const text = (ticks: number): string => `${ticks * tick}ms`;
   switch (recipe.kind) {
     case "none":

@@ -162,6 +162,9 @@ test("every aggregate merges across sites as it does at one, and code stays with
         second: nthSmallest(cents, 2),
         median: quantile(cents, 0.5),
         spread: stddev(cents),
+        listed: api.collect(cents),
+        aboutKinds: api.approxDistinct(shop),
+        aboutMedian: api.approxQuantile(cents, 0.5),
       },
     }));
   const both = federated("sales", { sites: ["west", "north"], columns: agreed, time: "at" });

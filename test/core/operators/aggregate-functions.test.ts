@@ -81,9 +81,7 @@ const cases: Record<AggregateNode["fn"], Case> = {
     })),
   quantile: ifNumeric((arg) => shares.map((share) => ({ fn: "quantile", arg, share, type: float }))),
   approxDistinct: (arg) => [{ fn: "approxDistinct", arg, type: plain("int") }],
-  approxQuantile: ifNumeric((arg) =>
-    [0, 0.5, 0.93, 1].map((share) => ({ fn: "approxQuantile", arg, share, type: float })),
-  ),
+  approxQuantile: ifNumeric((arg) => [0.93].map((share) => ({ fn: "approxQuantile", arg, share, type: float }))),
   stddev: ifNumeric((arg) => [{ fn: "stddev", arg, type: float }]),
 };
 

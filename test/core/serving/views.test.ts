@@ -55,6 +55,22 @@ test("a view covers both tiers, and follows new and late records", async () => {
   expect((await project.app.verify()).faults).toEqual([]);
 });
 
+test("a view has sketches and lists", async () => {
+  const project = await testProject({ streams: [east] });
+  await send(project, east, tick("A", 1001, 10), tick("B", 9, 12));
+  const view = await project.app.view({
+    stream: "east",
+    aggregates: {
+      symbols: { fn: "approxDistinct", column: "symbol" },
+      dearest: { fn: "approxQuantile", column: "price", q: 1 },
+      prices: { fn: "collect", column: "price" },
+    },
+  });
+  expect(await rowsOf(view)).toEqual([{ symbols: 2, dearest: 1000, prices: [1001, 9] }]);
+  await send(project, east, tick("C", 2007, 11));
+  expect(await rowsOf(view)).toEqual([{ symbols: 3, dearest: 2008, prices: [1001, 2007, 9] }]);
+});
+
 test("a view has a filter, a window, a start and several streams", async () => {
   const project = await testProject({ streams: [east, west] });
   await send(

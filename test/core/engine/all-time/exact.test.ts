@@ -1,5 +1,8 @@
 import {
+  approxDistinct,
+  approxQuantile,
   avg,
+  collect,
   count,
   countDistinct,
   defineAggregate,
@@ -76,6 +79,9 @@ const everyFunction = (flow: Orders) =>
       median: quantile(row.price, 0.5),
       spread: stddev(row.n),
       all: inOrder(row.n),
+      listed: collect(row.price),
+      aboutPrices: approxDistinct(row.price),
+      aboutMedian: approxQuantile(row.price, 0.5),
     }));
 
 test("every function stays exact, and every reject is there once, by each path as records expire", async () => {
