@@ -57,6 +57,7 @@ export {
   stddev,
   sum,
 } from "../core/operators/aggregate/functions.ts";
+export { type Previous, previous } from "../core/operators/over/step.ts";
 export type { State, Timer } from "../core/operators/process/step.ts";
 export type { Expr } from "../core/plan/expressions/expr.ts";
 export { and, literal, not, or, sql, when } from "../core/plan/expressions/expr-functions.ts";

@@ -92,6 +92,10 @@ export const limits = {
   /** A live lookup keeps this many of a key's versions, and all of those from this long before its last. */
   lookupVersions: 32,
   lookupLookBackMs: 60 * second,
+  /** Beside a key's running totals, a live `over` keeps its rows from this long before its last, within these counts. */
+  runningLookBackMs: 60 * second,
+  runningRowsMin: 32,
+  runningRowsMax: 10_000,
   /** Runs of offsets that one such change keeps, to tell effects which rejects were accepted. */
   recoveredSpansMax: 256,
   /** A record dated further than this after its checkpoint moves no frontier. */

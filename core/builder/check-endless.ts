@@ -30,6 +30,8 @@ export function checkHistoryIsKept(plan: Step): void {
 function endlessNeedOf(step: Step): EndlessNeed | undefined {
   if (step.kind === "distinct" && step.withinMs === foreverMs)
     return { input: step.input, why: 'A "distinct" step looks back for ever', option: "within" };
+  if (step.kind === "over" && step.withinMs === foreverMs)
+    return { input: step.input, why: 'An "over" step looks back for ever', option: "within" };
   if (step.kind !== "join") return undefined;
   // A new record has rows of any age computed again, and those need both sides.
   if (waitsForEver(step))

@@ -10,6 +10,7 @@ import { sourceOf, stepsOf } from "../operators/common/analysis/tree.ts";
 import type { Groups } from "../operators/common/grouping.ts";
 import { place } from "../operators/common/place.ts";
 import { distinctStep } from "../operators/distinct/step.ts";
+import { type OverOptions, type OverValues, overStep, type Previous } from "../operators/over/step.ts";
 import { type ProcessOptions, processStep } from "../operators/process/step.ts";
 import { selectStep } from "../operators/select/step.ts";
 import type { Step } from "../operators/step.ts";
@@ -28,6 +29,7 @@ import type { ListName, UnnestedRow } from "./unnest.ts";
 type Values = Readonly<Record<string, Typed<unknown> | Literal>>;
 type Selected<V> = { -readonly [K in keyof V]: ValueOf<V[K]> } & {};
 type Aggregated<A> = { -readonly [K in keyof A]: A[K] extends Aggregate<infer T> ? T : never };
+type Framed<V> = { -readonly [K in keyof V]: V[K] extends Aggregate<infer T> | Previous<infer T> ? T : never };
 type Name<R> = keyof R & string;
 type Frame = { windowStart: Date; windowEnd: Date };
 /** Values for each column, as long as the batch: arrays, typed arrays or Arrow vectors. */
@@ -137,6 +139,17 @@ export class Flow<in out R> {
   ): Flow<JoinedRow<R, N, Right, Type>>;
   join<Right>(name: string, right: Flow<Right>, options: JoinOptions<R, Right, JoinType, true>): unknown {
     return addStep(this, `join "${name}"`, (input) => anyJoinStep<R, Right>(name, input, Flow.planOf(right), options));
+  }
+
+  /**
+   * Adds running or moving aggregates to each row, replacing any columns of the same name. They are of its key's rows that
+   * are less than `within` older, in event order, up to the row itself.
+   */
+  over<V extends OverValues>(
+    options: OverOptions<Name<R>>,
+    values: (row: RowRef<R>) => V,
+  ): Flow<Simplify<Omit<R, keyof V> & Framed<V>>> {
+    return addStep(this, "over", (input) => overStep(input, options, () => withRow(input.columns, values)));
   }
 
   /** Runs a function over each key's records in time order, with a state and timers of its own. */

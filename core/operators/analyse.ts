@@ -5,6 +5,7 @@ import { joinAnalysis } from "./join/analysis.ts";
 import { lookupAnalysis } from "./lookup/analysis.ts";
 import { mirrorAnalysis } from "./mirror/analysis.ts";
 import type { Analysis } from "./operator.ts";
+import { overAnalysis } from "./over/analysis.ts";
 import { processAnalysis } from "./process/analysis.ts";
 import { resultsAnalysis } from "./results/analysis.ts";
 import { scanAnalysis } from "./scan/analysis.ts";
@@ -31,6 +32,7 @@ const analyses: { readonly [Kind in Step["kind"]]: Analysis<StepOfKind<Kind>> } 
   lookup: lookupAnalysis,
   aggregate: aggregateAnalysis,
   top: topAnalysis,
+  over: overAnalysis,
   process: processAnalysis,
 };
 

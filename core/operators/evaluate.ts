@@ -13,6 +13,7 @@ import { joinEvaluator } from "./join/evaluator.ts";
 import { lookupEvaluator } from "./lookup/evaluator.ts";
 import { mirrorEvaluator } from "./mirror/evaluator.ts";
 import type { Evaluator } from "./operator.ts";
+import { overEvaluator } from "./over/evaluator.ts";
 import { processEvaluator } from "./process/evaluator.ts";
 import { resultsEvaluator } from "./results/evaluator.ts";
 import { scanEvaluator } from "./scan/evaluator.ts";
@@ -39,6 +40,7 @@ const evaluators: { readonly [Kind in Step["kind"]]: Evaluator<StepOfKind<Kind>>
   lookup: lookupEvaluator,
   aggregate: aggregateEvaluator,
   top: topEvaluator,
+  over: overEvaluator,
   process: processEvaluator,
 };
 

@@ -4,6 +4,7 @@ import type { DistinctStep } from "./distinct/step.ts";
 import type { JoinStep } from "./join/step.ts";
 import type { LookupStep } from "./lookup/step.ts";
 import type { MirrorStep } from "./mirror/step.ts";
+import type { OverStep } from "./over/step.ts";
 import type { ProcessStep } from "./process/step.ts";
 import type { ResultsStep } from "./results/step.ts";
 import type { ScanStep } from "./scan/step.ts";
@@ -35,6 +36,7 @@ export type Step =
   | LookupStep
   | AggregateStep
   | TopStep
+  | OverStep
   | ProcessStep;
 
 export type StepOfKind<Kind extends Step["kind"]> = Extract<Step, { readonly kind: Kind }>;

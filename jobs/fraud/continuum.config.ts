@@ -1,4 +1,4 @@
-import { defineConfig, job, stream, t } from "continuum-pipeline";
+import { count, defineConfig, job, or, previous, stream, sum, t } from "continuum-pipeline";
 
 export const charges = stream("charges", {
   columns: { chargeId: t.string(), card: t.string(), country: t.string(), cents: t.int(), at: t.timestamp() },
@@ -12,7 +12,6 @@ export const limits = stream("limits", {
   progress: "clock",
 });
 
-const hourMs = 3_600_000;
 const defaultDailyCents = 100_000;
 
 /** Each charge is judged by the limit of its own time, so a re-run of March uses March's limits. */
@@ -21,22 +20,22 @@ export const alerts = job(
   charges
     .distinct({ by: "chargeId", within: "1h" })
     .join("limit", limits, { on: { card: "card" }, within: { before: "forever" }, type: "left", pick: "latest" })
-    .process("rules", {
-      key: "card",
-      columns: { chargeId: t.string(), card: t.string(), rule: t.string() },
-      onEvent({ chargeId, card, country, cents, at, limit }, state, emit) {
-        const history = state.get<{ at: Date; cents: number; country: string }[]>("lastDay") ?? [];
-        const lastDay = history.filter((charge) => at.getTime() - charge.at.getTime() < 24 * hourMs);
-        state.set("lastDay", [...lastDay, { at, cents, country }]);
-
-        const spent = lastDay.reduce((total, charge) => total + charge.cents, cents);
-        if (spent > (limit?.dailyCents ?? defaultDailyCents)) emit({ chargeId, card, rule: "over the daily limit" });
-
-        const previous = lastDay.at(-1);
-        if (previous && previous.country !== country && at.getTime() - previous.at.getTime() < hourMs) {
-          emit({ chargeId, card, rule: "two countries in an hour" });
-        }
-      },
+    .over({ by: "card", within: "10m" }, () => ({ inTenMinutes: count() }))
+    .over({ by: "card", within: "1h" }, (charge) => ({ lastCountry: previous(charge.country) }))
+    .over({ by: "card", within: "24h" }, (charge) => ({ spent: sum(charge.cents) }))
+    .select((charge) => ({
+      chargeId: charge.chargeId,
+      card: charge.card,
+      isOverLimit: charge.spent.gt(charge.limit.dailyCents.orElse(defaultDailyCents)),
+      hasMoved: charge.lastCountry.ne(charge.country),
+      isRapid: charge.inTenMinutes.gt(5),
+    }))
+    // Only the few suspect charges go on to plain TypeScript, which raises an alert for each rule that they break.
+    .where((charge) => or(charge.isOverLimit, charge.hasMoved, charge.isRapid))
+    .flatMap({ chargeId: t.string(), card: t.string(), rule: t.string() }, function* ({ chargeId, card, ...charge }) {
+      if (charge.isOverLimit) yield { chargeId, card, rule: "over the daily limit" };
+      if (charge.hasMoved) yield { chargeId, card, rule: "two countries in an hour" };
+      if (charge.isRapid) yield { chargeId, card, rule: "more than five in ten minutes" };
     }),
 );
 

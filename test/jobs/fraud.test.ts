@@ -6,7 +6,7 @@ const charge = (chargeId: string, at: string, cents: number, country = "FR") => 
   return { chargeId, card: "c1", country, cents, at: `2024-03-${at}Z` };
 };
 
-test("charges meet the limit of their own time, a retry counts once, and a late charge replays its card", async () => {
+test("charges meet the limit of their own time, a retry counts once, and a late charge changes those after it", async () => {
   const bank = await harness(config);
   onTestFinished(() => bank.close());
   const raised = async () => (await bank.rows(alerts)).map(({ chargeId, rule }) => `${chargeId}: ${rule}`);
@@ -25,5 +25,15 @@ test("charges meet the limit of their own time, a retry counts once, and a late 
 
   await bank.send(charges, [charge("c", "04T11:30", 100, "BR")]);
   expect(await raised()).toEqual(["b: over the daily limit", "d: two countries in an hour"]);
+
+  // The first of these is exactly ten minutes before the last, so it takes one more to make six.
+  const rapid = ["00", "02", "04", "06", "08", "10"].map((minute) => charge(`r${minute}`, `06T09:${minute}`, 1));
+  await bank.send(charges, rapid);
+  expect(await raised()).toHaveLength(2);
+  await bank.send(charges, [charge("r09", "06T09:09", 1)]);
+  expect((await raised()).slice(2)).toEqual([
+    "r09: more than five in ten minutes",
+    "r10: more than five in ten minutes",
+  ]);
   expect(await bank.rerun(alerts)).toMatchObject({ added: 0, changed: 0, removed: 0 });
 });

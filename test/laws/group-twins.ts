@@ -45,9 +45,9 @@ const digest = {
   },
 };
 
-const everyFunction = Object.fromEntries(Object.keys(aggregates).map((name) => [name, name as AggregateName]));
+export const everyFunction = Object.fromEntries(Object.keys(aggregates).map((name) => [name, name as AggregateName]));
 
-function aggregateOf(name: AggregateName, value: api.Expr<number | null>) {
+export function aggregateOf(name: AggregateName, value: api.Expr<number | null>) {
   if (name === "rows") return api.count();
   if (name === "custom") return api.defineAggregate(digest)(value);
   if (name === "quantile") return api.quantile(value, 0.3);
@@ -57,7 +57,7 @@ function aggregateOf(name: AggregateName, value: api.Expr<number | null>) {
   return { count, sum, avg, min, max, first, last, countDistinct, stddev }[name](value);
 }
 
-function expected(name: AggregateName, group: readonly Item[], { of }: Field): number | null {
+export function expected(name: AggregateName, group: readonly Item[], { of }: Field): number | null {
   if (name === "rows") return group.length;
   const present = group.filter(({ row }) => of(row) !== null);
   const ordered = name === "first" || name === "last" || name === "custom" ? inOrder(present) : present;

@@ -2,6 +2,7 @@ import { typeIn } from "../../base/schema/data-type.ts";
 import { isGroupedByZone } from "../../operators/common/row-zones.ts";
 import type { Grouping } from "../../operators/common/step-shapes.ts";
 import { keepsPartner } from "../../operators/join/pairing.ts";
+import { isComputed } from "../../operators/over/columns.ts";
 import type { SelectStep } from "../../operators/select/step.ts";
 import type { Step } from "../../operators/step.ts";
 
@@ -46,6 +47,8 @@ export function identityOf(step: Step): RowIdentity {
         : byName(step, step.input);
     case "process":
       return { time: byName(step, step.input).time };
+    case "over":
+      return renamed(identityOf(step.input), (name) => (isComputed(step, name) ? undefined : name));
     case "unnest":
       return byName(step, step.input);
     case "join":

@@ -8,7 +8,7 @@ import { withHoisted, zoneExpressions } from "../common/row-zones.ts";
 import type { Analysis } from "../operator.ts";
 import type { AggregateNode } from "./functions.ts";
 import { canOverflow } from "./functions.ts";
-import type { AggregateStep } from "./step.ts";
+import type { AggregateStep, Aggregating } from "./step.ts";
 
 export const aggregateAnalysis: Analysis<AggregateStep> = {
   ...hasOneInput,
@@ -22,15 +22,7 @@ export const aggregateAnalysis: Analysis<AggregateStep> = {
   canOverflow: (step) => Object.values(step.aggregates).some(canOverflow),
 
   hoistFallible(step, extendInput) {
-    const hoisted: Record<string, ExprNode> = {};
-    const aggregates = mapValues(step.aggregates, (aggregate, name): AggregateNode => {
-      const { fn, arg } = aggregate;
-      if (!arg || !canFail(arg)) return aggregate;
-      const column = unusedName(step.input.columns, `argument of ${name}`);
-      const value = keepsArgumentType[fn] ? arg : widened(arg);
-      hoisted[column] = value;
-      return { ...aggregate, arg: { kind: "column", name: column, type: value.type } };
-    });
+    const { aggregates, hoisted } = hoistArguments(step);
     return withHoisted(Object.keys(hoisted).length === 0 ? step : { ...step, aggregates }, hoisted, extendInput);
   },
 
@@ -39,6 +31,23 @@ export const aggregateAnalysis: Analysis<AggregateStep> = {
     return { ...step, input: pruner.forUses(step.input, uses) };
   },
 };
+
+/** The step's aggregates with a column in place of each argument that can fail, and what those columns are to be. */
+export function hoistArguments(step: Aggregating): {
+  readonly aggregates: Record<string, AggregateNode>;
+  readonly hoisted: Record<string, ExprNode>;
+} {
+  const hoisted: Record<string, ExprNode> = {};
+  const aggregates = mapValues(step.aggregates, (aggregate, name): AggregateNode => {
+    const { fn, arg } = aggregate;
+    if (!arg || !canFail(arg)) return aggregate;
+    const column = unusedName(step.input.columns, `argument of ${name}`);
+    const value = keepsArgumentType[fn] ? arg : widened(arg);
+    hoisted[column] = value;
+    return { ...aggregate, arg: { kind: "column", name: column, type: value.type } };
+  });
+  return { aggregates, hoisted };
+}
 
 function expressionsOf(step: AggregateStep): ExprNode[] {
   return [...Object.values(step.aggregates).flatMap(({ arg }) => arg ?? []), ...zoneExpressions(step.window)];

@@ -1,9 +1,7 @@
 import { rearranger } from "../../base/live/signed-rows.ts";
 import type { SignedRow, Value } from "../../base/live/values.ts";
-import { bytesOfValue, decimalText, positionsOf } from "../../base/live/values.ts";
-import { plain } from "../../plan/expressions/expr-node.ts";
+import { bytesOfValue } from "../../base/live/values.ts";
 import { columnNode } from "../../plan/expressions/row-ref.ts";
-import { changeMarks } from "../../sql/changes.ts";
 import { exprSql } from "../../sql/expr-sql.ts";
 import { keyText } from "../../sql/text.ts";
 import { isFallible } from "../common/analysis/fallible-steps.ts";
@@ -13,19 +11,15 @@ import { WindowOperator } from "../common/live/by-window.ts";
 import { Keying } from "../common/live/keying.ts";
 import type { LiveOperator, Push, Wiring } from "../common/live/live-operator.ts";
 import { NeedsBulk } from "../common/live/live-operator.ts";
-import type { SqlDetour } from "../common/live/through-sql.ts";
-import { throughSql } from "../common/live/through-sql.ts";
 import type { WindowReducer } from "../common/live/window-reducer.ts";
 import { groupId } from "../common/row-zones.ts";
-import type { Overflow } from "./definitions/definition.ts";
 import { canGoDirect } from "./direct.ts";
-import { canOverflow } from "./functions.ts";
 import type { Group } from "./groups.ts";
 import { groupReducer } from "./groups.ts";
+import { markOverflow, withoutOverflows } from "./overflows.ts";
 import { windowPartials } from "./partials.ts";
 import { readSaved, withSaved } from "./saved-partials.ts";
 import type { AggregateStep } from "./step.ts";
-import { typedResults } from "./typed-results.ts";
 import { withPlainZeros } from "./zero-keys.ts";
 
 /** One window and group: the values of its keys, and its accumulators. */
@@ -63,8 +57,7 @@ function aggregateReducer(step: AggregateStep, mayRetract: boolean): WindowReduc
     add: ({ group }, row, sign) => reducer.add(group, row.values, row, sign),
     emit({ keys, group }, window, key, sign, into) {
       if (group.rows === 0) return;
-      // No sum or list is text, so that marks one that has overflowed.
-      const results = reducer.results(group).map((result) => (isOverflow(result) ? result.overflow : result));
+      const results = reducer.results(group).map(markOverflow);
       // This runs twice for each changed group, and `concat` makes far less garbage than spreading does.
       const bounds: Value[] = hasWindow ? [window.from, window.to] : [];
       const values = bounds.concat(keys, results);
@@ -93,37 +86,4 @@ function aggregateReducer(step: AggregateStep, mayRetract: boolean): WindowReduc
 /** The names of the step's columns in the order in which `emit` makes them. An object puts a name such as "7" first. */
 function columnsAsMade({ window, keys, aggregates }: AggregateStep): string[] {
   return [...(window.kind === "all" ? [] : Object.keys(windowSchema)), ...keys, ...Object.keys(aggregates)];
-}
-
-function isOverflow(result: Value | Overflow): result is Overflow {
-  return typeof result === "object" && result !== null && "overflow" in result;
-}
-
-/** Turns each row with a sum that doesn't fit its type, or a list that is past its limit, into a reject. */
-async function withoutOverflows(
-  step: AggregateStep,
-  rows: readonly SignedRow[],
-  push: Push,
-): Promise<readonly SignedRow[]> {
-  const checked = Object.entries(step.aggregates).filter(([, aggregate]) => canOverflow(aggregate));
-  const positions = positionsOf(
-    step.columns,
-    checked.map(([name]) => name),
-  );
-  const hasOverflow = ({ values }: SignedRow): boolean => positions.some((at) => typeof values[at] === "string");
-  if (!rows.some(hasOverflow)) return rows;
-
-  const types = Object.values(step.columns);
-  const asText = (value: Value, at: number): Value => {
-    const type = types[at];
-    if (value === null || !positions.includes(at)) return value;
-    if (type?.kind === "list") return typeof value === "string" ? null : value;
-    return type?.kind === "decimal" && typeof value === "bigint" ? decimalText(value, type.scale) : String(value);
-  };
-  const wide = checked.map(([name, { type }]) => [name, type.kind === "list" ? type : plain("string")]);
-  const input = { ...step.columns, ...Object.fromEntries(wide) };
-  const transform: SqlDetour["transform"] = (checking, rows) => typedResults(checking, step, rows, changeMarks);
-  const overflowed = rows.filter(hasOverflow).map((row) => ({ ...row, values: row.values.map(asText) }));
-  await throughSql({ step, input, output: step.columns, transform }, overflowed, push);
-  return rows.filter((row) => !hasOverflow(row));
 }

@@ -21,6 +21,9 @@ export interface AggregateStep extends Grouping {
   readonly [shareOf]?: { readonly whole: AggregateStep; readonly condition: ExprNode };
 }
 
+/** A step that has aggregates among its columns. */
+export type Aggregating = Extract<Step, Pick<AggregateStep, "aggregates">>;
+
 export function aggregateStep<R>(
   input: Step,
   groups: Groups<R>,
@@ -39,10 +42,14 @@ export function aggregateStep<R>(
   checkColumnNames([...Object.keys(frame), ...keys, ...Object.keys(nodes)]);
   const keyColumns = Object.fromEntries(keys.map((key) => [key, columnOf(input.columns, key)]));
   const columns = { ...frame, ...keyColumns, ...mapValues(nodes, ({ type }) => type) };
-  const step: Step = { kind: "aggregate", input, window, keys, aggregates: nodes, columns };
+  return withFolds({ kind: "aggregate", input, window, keys, aggregates: nodes, columns }, aggregates);
+}
+
+/** If any aggregates are the user's own, the step collects their values, and a call after it folds those. */
+export function withFolds(step: Aggregating, aggregates: Readonly<Record<string, Aggregate<unknown>>>): Step {
   const folds: Record<string, Fold> = {};
   for (const [name, { fold }] of Object.entries(aggregates)) if (fold) folds[name] = fold;
   if (Object.keys(folds).length === 0) return step;
-  const finished = { ...columns, ...mapValues(folds, (fold) => fold.returns) };
+  const finished = { ...step.columns, ...mapValues(folds, (fold) => fold.returns) };
   return { kind: "call", input: step, call: { mode: "fold", folds }, columns: finished };
 }

@@ -9,10 +9,10 @@ import { isFallible } from "../common/analysis/fallible-steps.ts";
 import { checkedRows } from "../common/evaluation/checked-rows.ts";
 import type { Checking } from "../common/evaluation/evaluation.ts";
 import { canOverflow } from "./functions.ts";
-import type { AggregateStep } from "./step.ts";
+import type { Aggregating } from "./step.ts";
 
 /** An aggregate's columns, from rows whose sums are still of a wider type than their own. */
-function aggregateColumns(step: AggregateStep): ComputedColumn[] {
+function aggregateColumns(step: Aggregating): ComputedColumn[] {
   return Object.entries(step.columns).map(([name, type]) => {
     const aggregate = Object.hasOwn(step.aggregates, name) ? step.aggregates[name] : undefined;
     if (!aggregate || !canOverflow(aggregate)) return { name, sql: ident(name) };
@@ -41,7 +41,7 @@ function listColumn(name: string, type: DataType, limit: number | undefined): Co
 /** An aggregate's rows with their own types. One whose result doesn't fit is a reject, with its window and group. */
 export async function typedResults(
   checking: Checking,
-  step: AggregateStep,
+  step: Aggregating,
   rows: Relation,
   carried: Carried,
 ): Promise<Relation> {

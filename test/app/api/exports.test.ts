@@ -16,7 +16,7 @@ describe.each([
       ContinuumError IncompleteError and approxDistinct approxQuantile
       avg avro calendar collect count countDistinct debezium decoder defineAggregate
       defineConfig effect embeddedLog federated first folder hopping job jsonSchema kafka kafkaSink last literal max min
-      not nthLargest nthSmallest open or postgres postgresSink quantile remote resultsOf s3 session sql sqlite stddev
+      not nthLargest nthSmallest open or postgres postgresSink previous quantile remote resultsOf s3 session sql sqlite stddev
       stream sum t table temporal tumbling when`),
     types: names(`
       Adjustment AdjustmentsReport RowAdjustment SealRecord SealsReport
@@ -28,7 +28,7 @@ describe.each([
       IngestOptions IngestReport IngestedFile InputRow Instant Job JobOptions JobReject JobStatus JobVerdict
       JoinChoice JoinRecord JoinSummary JoinsOptions JoinsReport Json KafkaSinkOptions KeyRecord Log LogMessage
       Logger MatchState MoveReport Named OpenOptions PartitionNews PartitionState PeerOptions PendingReason Position
-      PostgresSinkOptions Progress QueryOptions ReadAllOptions ReadRequest ReadResult RecordWriter RemoteOptions
+      PostgresSinkOptions Previous Progress QueryOptions ReadAllOptions ReadRequest ReadResult RecordWriter RemoteOptions
       RemoteTableOptions RerunOptions RerunReport RerunStatus RestoreReport ResultRow RowCalendar RowRef RunOptions SegmentReport ServeOptions
       Server SideSummary Sink SinkConnector SinkContext SinkStatus SiteOptions State StateReport Status StatusReport
       Store StoredObject Stream StreamOptions StreamReject StreamStatus Table TableOptions TakeoverReport TemporalOptions TimeRange Timer TopicState

@@ -1,4 +1,5 @@
 import type { ExprNode } from "../../../plan/expressions/expr-node.ts";
+import { isComputed } from "../../over/columns.ts";
 import type { Step } from "../../step.ts";
 
 /** A place in a step's rows that has one of a stream's columns unchanged, or one item of it if it is a list. */
@@ -32,6 +33,8 @@ export function carriedColumns(step: Step, stream: string, columns: readonly str
       return of(step.input);
     case "select":
       return of(step.input).flatMap((carried) => selected(step.values, carried));
+    case "over":
+      return of(step.input).filter(({ path: [name = ""] }) => !isComputed(step, name));
     case "unnest":
       return of(step.input).map((each) => (each.path[0] === step.list ? { ...each, path: [step.item] } : each));
     case "aggregate":

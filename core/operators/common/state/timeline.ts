@@ -52,16 +52,19 @@ export function insertRow(timeline: Timeline, row: LiveRow): void {
 }
 
 /** The row may be missing, if it is at a time that the state doesn't know. */
-export function removeRow(timeline: Timeline, row: LiveRow): void {
+export function removeRow(timeline: Timeline, row: LiveRow): LiveRow | undefined {
   const removed = removeSorted(timeline.rows, row, compareRows);
-  if (!removed) return;
+  if (!removed) return undefined;
   timeline.count--;
   timeline.bytes -= bytesOfRow(removed);
+  return removed;
 }
 
-export function applyChange(timeline: Timeline, change: SignedRow): void {
-  if (change.sign > 0) insertRow(timeline, change);
-  else removeRow(timeline, change);
+/** Gives the row that was added or removed, as the timeline has it. */
+export function applyChange(timeline: Timeline, change: SignedRow): LiveRow | undefined {
+  if (change.sign < 0) return removeRow(timeline, change);
+  insertRow(timeline, change);
+  return change;
 }
 
 export function rowsDuring(timeline: Timeline | undefined, { from, to }: Range): LiveRow[] {
