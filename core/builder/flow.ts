@@ -15,7 +15,7 @@ import { type ProcessOptions, processStep } from "../operators/process/step.ts";
 import { selectStep } from "../operators/select/step.ts";
 import type { Step } from "../operators/step.ts";
 import { topStep } from "../operators/top/step.ts";
-import { unionStep } from "../operators/union/step.ts";
+import { isWidening, unionStep } from "../operators/union/step.ts";
 import { type UnnestOptions, unnestStep } from "../operators/unnest/step.ts";
 import { whereStep } from "../operators/where/step.ts";
 import type { Typed } from "../plan/expressions/expr.ts";
@@ -25,6 +25,7 @@ import { columnNode, type RowRef, withRow } from "../plan/expressions/row-ref.ts
 import type { RowCalendar, Window } from "../plan/windows.ts";
 import { anyJoinStep, type JoinedRow, type JoinOptions, type JoinType, type NestedRow } from "./join.ts";
 import type { ListName, UnnestedRow } from "./unnest.ts";
+import type { AnyFlow, RowIn, Unitable, Widened } from "./union.ts";
 
 type Values = Readonly<Record<string, Typed<unknown> | Literal>>;
 type Selected<V> = { -readonly [K in keyof V]: ValueOf<V[K]> } & {};
@@ -112,7 +113,12 @@ export class Flow<in out R> {
   }
 
   /** These rows and the others', which have the same columns. */
-  union(...others: readonly Flow<R>[]): Flow<R> {
+  union(...others: readonly Flow<R>[]): Flow<R>;
+  /** Where a column's types differ, as two decimals' may, it gets one that is wide enough for all. */
+  union<Others extends readonly AnyFlow[]>(
+    ...others: Others & readonly Unitable<R | RowIn<Others[number]>>[]
+  ): Flow<Widened<R | RowIn<Others[number]>>>;
+  union(...others: readonly Flow<R>[]): unknown {
     const inputs = (): Step[] => others.map(Flow.planOf);
     return addStep(this, "union", (input) => unionStep(input, inputs()));
   }
@@ -216,14 +222,23 @@ export class Grouped<in out R, in out K extends keyof R, in out W> {
 function addStep<From, R>(flow: Flow<From>, method: string, build: (input: Step) => Step): Flow<R> {
   return new Flow(() => {
     const input = Flow.planOf(flow);
-    const written = stepsOf(input).filter((step) => sourceOf(step) === undefined && step.kind !== "table");
+    const written = stepsOf(input).filter(
+      (step) => sourceOf(step) === undefined && step.kind !== "table" && !isWidening(step),
+    );
     const label = `step ${written.length + 1} (${method})`;
     return within(label, () => Object.freeze(labelled(build(input), label)));
   });
 }
 
-/** With `defineAggregate`, one method makes two steps: the aggregate, and the call that folds its values. */
+/**
+ * One method may make several steps. With `defineAggregate` they are the aggregate and the call that folds its values,
+ * and a union has those that widen its inputs.
+ */
 function labelled(step: Step, label: string): Step {
+  if (step.kind === "union") {
+    const inputs = step.inputs.map((input) => (isWidening(input) ? labelled(input, label) : input));
+    return { ...step, inputs, [place]: { label, id: label } };
+  }
   const isFold = step.kind === "call" && step.call.mode === "fold";
   return { ...step, ...(isFold && { input: labelled(step.input, label) }), [place]: { label, id: label } };
 }

@@ -1,6 +1,6 @@
 import { invalid } from "../base/errors.ts";
 import { checkColumnNames } from "../base/schema/column.ts";
-import { describeType, mapValues, type Schema, sameType, typeIn } from "../base/schema/data-type.ts";
+import { type DataType, describeType, mapValues, type Schema, sameType, typeIn } from "../base/schema/data-type.ts";
 import type { Step } from "../operators/step.ts";
 import type { ExprNode } from "../plan/expressions/expr-node.ts";
 import { columnOf } from "../plan/expressions/row-ref.ts";
@@ -11,7 +11,16 @@ import type { AnswerOf, Chain } from "./messages.ts";
  * know zones that this one doesn't.
  */
 export function isPlainData(expr: ExprNode): boolean {
-  return expr.kind === "call" ? expr.operator !== "zone" && expr.args.every(isPlainData) : expr.kind !== "sql";
+  if (expr.kind !== "call") return expr.kind !== "sql";
+  if (expr.operator === "zone" || (expr.operator === "as" && hasTimeOptions(expr.type))) return false;
+  return expr.args.every(isPlainData);
+}
+
+/** A type is sent without the options of its timestamps, so another site would read JSON's times differently. */
+function hasTimeOptions(type: DataType): boolean {
+  if (type.kind === "list") return hasTimeOptions(type.item);
+  if (type.kind === "struct") return Object.values(type.fields).some(hasTimeOptions);
+  return type.kind === "timestamp" && (type.unit ?? type.format ?? type.zone) !== undefined;
 }
 
 /** The filters and choices of columns at the top of a plan that another site can apply, and what is under them. */

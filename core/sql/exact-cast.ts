@@ -1,4 +1,5 @@
 import { type DataType, mapValues } from "../base/schema/data-type.ts";
+import { scaleOf } from "../plan/expressions/widening.ts";
 import { bind, ident, sqlType } from "./text.ts";
 
 /**
@@ -25,10 +26,6 @@ function canRound(type: DataType): boolean {
   if (type.kind === "list") return canRound(type.item);
   if (type.kind === "struct") return Object.values(type.fields).some(canRound);
   return type.kind === "int" || type.kind === "bigint" || type.kind === "decimal";
-}
-
-function scaleOf(type: DataType): number {
-  return type.kind === "decimal" ? type.scale : 0;
 }
 
 /** Whether casting a value to a type would round any number in it. */

@@ -1,11 +1,13 @@
 import type { Value } from "../base/live/values.ts";
-import { type DataType, isScalar, type Schema, typeIn } from "../base/schema/data-type.ts";
+import { type DataType, type Schema, typeIn } from "../base/schema/data-type.ts";
 import type { ExprNode } from "../plan/expressions/expr-node.ts";
 import { canFail } from "../plan/expressions/fallible.ts";
 import { castTo } from "./expressions/casts.ts";
 import { argsOf, foldConstant, type LiveExpr, type Operand, unary } from "./expressions/forms.ts";
+import { scanJson } from "./expressions/json-values.ts";
 import { operatorForms } from "./expressions/operators.ts";
 import { checkedInt, checkedTime } from "./expressions/range-checks.ts";
+import { readJsonText } from "./live-decode/json-text.ts";
 
 export { type LiveExpr, needsSql } from "./expressions/forms.ts";
 export { liveKeyText } from "./expressions/key-text.ts";
@@ -72,7 +74,24 @@ function literalValue(text: string, type: DataType): Value | undefined {
 
 /** The live form of `outOfRange`. It matters for a value that was only passed on, such as a time after the year 9999. */
 function withRangeCheck(live: LiveExpr, type: DataType): LiveExpr | undefined {
-  if (type.kind === "int") return unary(live, checkedInt);
-  if (type.kind === "timestamp") return unary(live, checkedTime);
-  return isScalar(type) ? live : undefined;
+  const check = rangeCheckOf(type);
+  if (!check) return live;
+  return unary(live, (value) => {
+    check(value);
+    return value;
+  });
+}
+
+/** Makes the function that throws `needsSql` for a value that may be out of range. Undefined if none can be. */
+function rangeCheckOf(type: DataType): ((value: Value) => void) | undefined {
+  if (type.kind === "int") return (value) => checkedInt(value as number);
+  if (type.kind === "timestamp") return (value) => checkedTime(value as number);
+  if (type.kind === "json") return (value) => scanJson(value as string, readJsonText);
+  if (type.kind !== "list" && type.kind !== "struct") return undefined;
+  const checks = (type.kind === "list" ? [type.item] : Object.values(type.fields)).map(rangeCheckOf);
+  if (!checks.some(Boolean)) return undefined;
+  return (value) => {
+    for (const [at, part] of (value as readonly Value[]).entries())
+      if (part !== null) checks[type.kind === "list" ? 0 : at]?.(part);
+  };
 }

@@ -2,7 +2,10 @@ import type { ExprNode } from "../plan/expressions/expr-node.ts";
 import { exactCast } from "./exact-cast.ts";
 import { argsOf } from "./expressions/forms.ts";
 import { operatorForms } from "./expressions/operators.ts";
+import { floorTo } from "./floor-to.ts";
 import { ident, quote, sqlType } from "./text.ts";
+
+export { floorTo };
 
 /** An expression as DuckDB's SQL. */
 export function exprSql(expr: ExprNode): string {
@@ -22,12 +25,4 @@ export function exprSql(expr: ExprNode): string {
     case "call":
       return `(${operatorForms[expr.operator].sql(argsOf(expr.args.map(exprSql)), expr, exprSql)})`;
   }
-}
-
-/** Rounds microseconds down to a multiple of `ms`. Division alone would round up before 1970. */
-export function floorTo(time: string, ms: number): string {
-  const step = BigInt(ms) * 1000n;
-  // A multiple of the step that makes every time positive, and still leaves the sum within a BIGINT.
-  const lift = ((2n * 10n ** 18n) / step) * step;
-  return `(((${time} + ${lift}) // ${step}) * ${step} - ${lift})`;
 }

@@ -1,7 +1,7 @@
 import { type DataType, describeType } from "../base/schema/data-type.ts";
 import type { ExprNode } from "../plan/expressions/expr-node.ts";
 import { exprText, inputsIn } from "../plan/expressions/expr-text.ts";
-import { canFail, hasTemplate } from "../plan/expressions/fallible.ts";
+import { canFail, findCall, hasTemplate } from "../plan/expressions/fallible.ts";
 import { zoneRemedy, zonesIn } from "../plan/expressions/zone.ts";
 import type { ComputedColumn } from "./checked-columns.ts";
 import { exprSql } from "./expr-sql.ts";
@@ -35,6 +35,7 @@ function expressionReason(expr: ExprNode, subject: string): string {
   return `concat(${[quote(`${subject} can't be computed: ${text} ${problem}`), ...values, quote(`. ${remedy}`)]})`;
 }
 
+/** What can go wrong with an expression, and what to do about it. */
 function failureOf(expr: ExprNode): [problem: string, remedy: string] {
   if (zonesIn(expr).some(({ args }) => args.some(canFail))) return ["fails, or has an unknown time zone,", zoneRemedy];
   if (hasTemplate(expr)) {
@@ -43,7 +44,20 @@ function failureOf(expr: ExprNode): [problem: string, remedy: string] {
       "Filter such values out before this step, or handle them in the template, as with TRY_CAST or round.",
     ];
   }
-  return ["overflows", `${widerThan(expr.type)}, or filter such values out before this step.`];
+  const typed = findCall(expr, "as");
+  if (typed) {
+    return [
+      typed === expr ? "finds a value of another type" : "finds a value of another type, or overflows,",
+      "Give .as a type that fits, or use .toInt(), .toFloat() or .toText(), which never fail.",
+    ];
+  }
+  const orFilter = "or filter such values out before this step.";
+  const conversion = findCall(expr, "toDecimal", "widen");
+  if (!conversion || !canFail(conversion)) return ["overflows", `${widerThan(expr.type)}, ${orFilter}`];
+  return [
+    conversion === expr ? `doesn't fit ${describeType(expr.type)}` : "overflows",
+    `Leave more digits before the point, with .toDecimal(precision, scale), ${orFilter}`,
+  ];
 }
 
 /** Puts an unknown zone before any other reason. A zone whose own text can fail is left to that one, which doesn't compute it. */
@@ -69,7 +83,7 @@ function shownSql(value: ExprNode): string {
 
 /** Advice on what type to use when a value overflows this one. */
 export function widerThan({ kind }: DataType): string {
-  if (kind === "int") return "An int ends at 2^53 - 1. Use .toBigint(), t.decimal(38, 0) or .toFloat() first";
-  if (kind === "bigint") return "A bigint has 64 bits. Use t.decimal(38, 0) or .toFloat() first";
+  if (kind === "int") return "An int ends at 2^53 - 1. Use .toBigint(), .toDecimal(38, 0) or .toFloat() first";
+  if (kind === "bigint") return "A bigint has 64 bits. Use .toDecimal(38, 0) or .toFloat() first";
   return kind === "decimal" ? "A decimal has 38 digits. Use .toFloat() first" : "Use .toFloat() first";
 }

@@ -1,7 +1,7 @@
 import { type DuckDBType, DuckDBTypeId } from "@duckdb/node-api";
 import { type DataType, isNumeric, type TimestampOptions } from "../../base/schema/data-type.ts";
 import { timestampRange } from "../../base/time/instant.ts";
-import { floorTo } from "../../sql/expr-sql.ts";
+import { floorTo } from "../../sql/floor-to.ts";
 import { inRanges, parquet, quote, type Relation, sqlType } from "../../sql/text.ts";
 import type { SqlTask } from "../../storage/tasks/task.ts";
 import type { Match } from "../import/match-columns.ts";

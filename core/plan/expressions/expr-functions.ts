@@ -1,6 +1,7 @@
 import { type Column, typeOf } from "../../base/schema/column.ts";
 import { apply, Expr, type Typed } from "./expr.ts";
 import { call, commonType, conditionNode, node, toNode } from "./expr-node.ts";
+import type { Ref } from "./row-ref.ts";
 
 export type Condition = Typed<boolean | null> | SqlExpr;
 export type Literal = string | number | bigint | boolean | Date | null;
@@ -47,7 +48,10 @@ export function literal<V extends Literal>(value: V): Expr<ValueOf<V>> {
 
 /** A condition where one is wanted, and otherwise text, until `as` gives it a type. */
 export class SqlExpr extends Expr<string | null> {
-  as<T>(type: Column<T>): Expr<T | null> {
+  override as<T>(type: Column<T>): Expr<T | null>;
+  /** No call has this form. It lets a template stand wherever any other text can. */
+  override as<T>(this: never, type: Column<T>): Ref<T | null>;
+  override as(type: Column): unknown {
     return new Expr({ ...this[node], type: { ...typeOf(type, "The sql template"), nullable: true } });
   }
 }

@@ -42,6 +42,18 @@ export const operators = [
   "datePart",
   "zone",
   "field",
+  "neg",
+  "divExactly",
+  "toDecimal",
+  "widen",
+  "since",
+  "get",
+  "as",
+  "asOrNull",
+  "unquote",
+  "listLength",
+  "listContains",
+  "at",
 ] as const;
 export type Operator = (typeof operators)[number];
 
@@ -115,12 +127,14 @@ function literalType(value: unknown, beside: DataType | undefined): DataType {
   );
 }
 
+const typeJsonFirst = "Give the JSON a type first, such as with .as(t.int()) or .as(t.list(t.string())).";
+
 export function expectKind(expr: ExprNode, wanted: "number" | DataType["kind"], operation: string): ExprNode {
   if (wanted === "boolean" && expr.kind === "sql") return { ...expr, type: { kind: "boolean", nullable: true } };
   if (wanted === "number" ? isNumeric(expr.type) : expr.type.kind === wanted) return expr;
   throw invalid(
     `${operation} needs a ${wanted}, and ${describeNode(expr)} is ${describeType(expr.type)}.`,
-    "Use another column, or convert it first.",
+    expr.type.kind === "json" ? typeJsonFirst : "Use another column, or convert it first.",
   );
 }
 
@@ -139,7 +153,7 @@ export function commonType(a: ExprNode, b: ExprNode, operation: string): DataTyp
   if (isNumeric(a.type) && isNumeric(b.type)) return numericType(a.type, b.type, Math.max);
   throw invalid(
     `${operation} can't mix ${describeNode(a)}, which is ${describeType(a.type)}, with ${describeNode(b)}, which is ${describeType(b.type)}.`,
-    "Give both the same type.",
+    a.type.kind === "json" || b.type.kind === "json" ? typeJsonFirst : "Give both the same type.",
   );
 }
 

@@ -1,7 +1,9 @@
 import { invalid } from "../../base/errors.ts";
-import type { Decimal } from "../../base/schema/column.ts";
+import { type Column, type Decimal, type Json, typeOf } from "../../base/schema/column.ts";
 import type { DataType } from "../../base/schema/data-type.ts";
 import { type Duration, parseDuration } from "../../base/time/duration.ts";
+import { exactQuotientNode, operandNode, toDecimalNode } from "./decimal-nodes.ts";
+import type { ValueOf as AnyValueOf } from "./expr-functions.ts";
 import {
   call,
   commonType,
@@ -14,6 +16,11 @@ import {
   toNode,
 } from "./expr-node.ts";
 import { partZoneNode } from "./zone.ts";
+import { exprText } from "./expr-text.ts";
+import { comparableNode, isFromPath, jsonPathNode, jsonTextNode, preferredNode, typedJsonNode } from "./json-nodes.ts";
+import { itemNode, listContainsNode } from "./list-nodes.ts";
+import type { Ref } from "./row-ref.ts";
+import { refOf } from "./struct-ref.ts";
 
 export type Numeric = number | bigint | Decimal;
 export type NullOf<T> = Extract<T, null>;
@@ -31,7 +38,7 @@ type Bare<T> = T extends number | bigint ? number | bigint : T extends Date ? Da
 /** An expression or a bare value that can be compared with a `T`. */
 export type Operand<T> = Typed<Like<T> | null> | Bare<NonNullable<T>>;
 type ValueOf<O> = O extends Typed<infer T> ? T : O;
-type Widest<A, B> = [Extract<A | B, Decimal>] extends [never]
+export type Widest<A, B> = [Extract<A | B, Decimal>] extends [never]
   ? [Extract<A | B, bigint>] extends [never]
     ? number
     : bigint
@@ -40,6 +47,11 @@ type Arithmetic<A, O> = Expr<Widest<A, ValueOf<O>> | NullOf<A | ValueOf<O>>>;
 type Num = Typed<Numeric | null> | Numeric;
 type Text = Typed<string | null> | string;
 type Bool = Typed<boolean | null> | boolean;
+type List<Item = unknown> = Typed<readonly Item[] | null>;
+/** Text and numbers are JSON to the compiler too, so only a type that takes all of JSON is let through. */
+type JsonOnly<V> = Typed<V> & (Json extends V ? unknown : never);
+type Convertible<V> = Typed<V> & (Typed<Numeric | string | null> | JsonOnly<V>);
+type Plain = string | number | bigint | boolean | Date;
 type Test<T> = Expr<boolean | NullOf<T>>;
 export type DatePart = "year" | "month" | "day" | "weekday" | "hour" | "minute" | "second";
 const dateParts: readonly string[] = ["year", "month", "day", "weekday", "hour", "minute", "second"];
@@ -82,11 +94,15 @@ export class Expr<T> implements Typed<T> {
   isNotNull(): Expr<boolean> {
     return this.isNull().not();
   }
+  /** This JSON as the fallback's type, or `fallback` where it is null. */
+  orElse<O extends Typed<Plain | null> | Plain, V = T>(this: JsonOnly<V>, fallback: O): Expr<NoInfer<AnyValueOf<O>>>;
   /** This value, or `fallback` where it is null. */
-  orElse<O extends Operand<T>>(fallback: O): Expr<NonNullable<T> | NullOf<ValueOf<O>>> {
+  orElse<O extends Operand<T>>(fallback: O): Expr<NonNullable<T> | NullOf<ValueOf<O>>>;
+  orElse(fallback: unknown): unknown {
     const other = toNode(fallback, this[node].type);
-    const nullable = this[node].type.nullable && other.type.nullable;
-    return new Expr(call("coalesce", commonType(this[node], other, "orElse"), [this[node], other], nullable));
+    const own = preferredNode(this[node], other);
+    const nullable = own.type.nullable && other.type.nullable;
+    return new Expr(call("coalesce", commonType(own, other, "orElse"), [own, other], nullable));
   }
 
   and(this: Typed<boolean | null>, other: Bool): Test<T> {
@@ -109,12 +125,20 @@ export class Expr<T> implements Typed<T> {
     return arithmetic("mul", this, other);
   }
   /** A float, or null when dividing by zero. */
-  div(this: Typed<Numeric | null>, other: Num): Expr<number | null> {
-    return arithmetic("div", this, other);
+  div(this: Typed<Numeric | null>, other: Num): Expr<number | null>;
+  /** An exact decimal with `scale` places, with a half going away from zero. Null when dividing by zero. */
+  div(this: Typed<Numeric | null>, other: Num, options: { readonly scale: number }): Expr<Decimal | null>;
+  div(this: Typed<Numeric | null>, other: Num, options?: { readonly scale: number }): unknown {
+    if (options === undefined) return arithmetic("div", this, other);
+    return new Expr(exactQuotientNode(this[node], other, options));
   }
   /** The remainder, with this value's sign, or null when dividing by zero. */
   mod<O extends Num>(this: Typed<Numeric | null>, other: O): Arithmetic<T | null, O> {
     return arithmetic("mod", this, other);
+  }
+  /** The opposite number, of the same type. */
+  neg(this: Typed<Numeric | null>): Expr<T> {
+    return new Expr(call("neg", this[node].type, [expectKind(this[node], "number", "neg")]));
   }
   abs(this: Typed<Numeric | null>): Expr<T> {
     return rounding("abs", this);
@@ -130,17 +154,27 @@ export class Expr<T> implements Typed<T> {
   }
 
   /** Null where the value isn't exactly such a number. */
-  toInt(this: Typed<Numeric | string | null>): Expr<number | null> {
+  toInt<V>(this: Convertible<V>): Expr<number | null> {
     return convert(this, "int");
   }
   /** Null where the value isn't exactly such a number. */
-  toBigint(this: Typed<Numeric | string | null>): Expr<bigint | null> {
+  toBigint<V>(this: Convertible<V>): Expr<bigint | null> {
     return convert(this, "bigint");
   }
-  toFloat(this: Typed<Numeric | string | null>): Expr<number | null> {
+  toFloat<V>(this: Convertible<V>): Expr<number | null> {
     return convert(this, "float");
   }
+  /** Rounds to `scale` places, with a half going away from zero. Text that is no number gives null. */
+  toDecimal<V>(
+    this: Convertible<V>,
+    precision: number,
+    scale: number,
+  ): Expr<Decimal | ([V] extends [Numeric] ? never : null)> {
+    return new Expr(toDecimalNode(this[node], precision, scale));
+  }
+  /** A string that `get` has found comes without its quotes. */
   toText(): Expr<string | NullOf<T>> {
+    if (isFromPath(this[node])) return new Expr(jsonTextNode(this[node]));
     return new Expr(call("convert", plain("string"), [this[node]]));
   }
 
@@ -153,14 +187,20 @@ export class Expr<T> implements Typed<T> {
   trim(this: Typed<string | null>): Expr<T> {
     return apply("trim", "string", "string", [this]);
   }
-  length(this: Typed<string | null>): Expr<number | NullOf<T>> {
+  /** The number of characters in text, or of items in a list. */
+  length(this: Typed<string | null> | List): Expr<number | NullOf<T>> {
+    if (this[node].type.kind === "list") return apply("listLength", "list", "int", [this]);
     return apply("length", "string", "int", [this]);
   }
   concat<O extends Text[]>(this: Typed<string | null>, ...others: O): Expr<string | NullOf<T | ValueOf<O[number]>>> {
     return apply("concat", "string", "string", [this, ...others]);
   }
-  contains(this: Typed<string | null>, text: Text): Test<T> {
-    return apply("contains", "string", "boolean", [this, text]);
+  /** Whether a list has an item that equals this one. */
+  contains<Item>(this: List<Item>, item: Operand<NoInfer<Item>>): Test<T>;
+  contains(this: Typed<string | null>, text: Text): Test<T>;
+  contains(this: Typed<unknown>, sought: unknown): unknown {
+    if (this[node].type.kind === "list") return new Expr(listContainsNode(this[node], sought));
+    return apply("contains", "string", "boolean", [this, sought]);
   }
   startsWith(this: Typed<string | null>, text: Text): Test<T> {
     return apply("startsWith", "string", "boolean", [this, text]);
@@ -181,6 +221,27 @@ export class Expr<T> implements Typed<T> {
     return new Expr(call("substring", plain("string"), [expectKind(this[node], "string", "substring"), ...bounds]));
   }
 
+  /** A list's item, counted from 0, or from the end if `index` is negative. Null if there is no such item. */
+  at<Item>(this: List<Item>, index: Typed<number | null> | number): Ref<Item | null> {
+    return referTo(itemNode(this[node], index));
+  }
+
+  /** The JSON at a path of keys and indexes. Null where there is none, or where it is JSON's null. */
+  get<V>(this: JsonOnly<V>, ...path: readonly (Typed<string | number | null> | string | number)[]): Expr<Json> {
+    return new Expr(jsonPathNode(this[node], path));
+  }
+  /** JSON as a type, read as a stream's column is. A value that doesn't fit makes the record a reject. */
+  as<U, V = T>(this: JsonOnly<V>, type: Column<U>): Ref<U | null> {
+    return referTo(typedJsonNode("as", this[node], typeOf(type, "The JSON")));
+  }
+
+  /** The milliseconds from an earlier time to this one. They are negative if `other` is later. */
+  since<O extends Typed<Date | null> | Date | string>(
+    this: Typed<Date | null>,
+    other: O,
+  ): Expr<number | NullOf<T | ValueOf<O>>> {
+    return apply("since", "timestamp", "int", [this, new Expr(toNode(other, plain("timestamp")))]);
+  }
   epochMs(this: Typed<Date | null>): Expr<number | NullOf<T>> {
     return apply("epochMs", "timestamp", "int", [this]);
   }
@@ -218,8 +279,14 @@ export class Expr<T> implements Typed<T> {
 function compare<R>(operator: Operator, self: Typed<unknown>, others: readonly unknown[]): Expr<R> {
   if (others.includes(null)) throw invalid(`${operator}(null) is never true.`, "Use isNull() or isNotNull().");
   const operands = others.map((other) => toNode(other, self[node].type));
-  for (const operand of operands) commonType(self[node], operand, operator);
-  return new Expr(call(operator, plain("boolean"), [self[node], ...operands]));
+  const own = comparableNode(self[node], operands);
+  for (const operand of operands) commonType(own, operand, operator);
+  return new Expr(call(operator, plain("boolean"), [own, ...operands]));
+}
+
+/** A result that may be a struct, whose fields are then its properties. */
+function referTo<R>(value: ExprNode): Ref<R> {
+  return refOf(value, exprText(value), Expr) as Ref<R>;
 }
 
 /** A call whose arguments are all of one kind. */
@@ -240,7 +307,7 @@ export function apply<R>(
 
 function arithmetic<R>(operator: Operator, self: Typed<unknown>, other: unknown): Expr<R> {
   const a = expectKind(self[node], "number", operator);
-  const b = expectKind(toNode(other, a.type), "number", operator);
+  const b = expectKind(operandNode(other, a.type), "number", operator);
   const type =
     operator === "div" ? plain("float") : numericType(a.type, b.type, operator === "mul" ? (x, y) => x + y : Math.max);
   return new Expr(call(operator, type, [a, b], operator === "div" || operator === "mod" ? true : undefined));
@@ -253,6 +320,7 @@ function rounding<R>(operator: Operator, self: Typed<unknown>, ...places: number
 }
 
 function convert<R>(self: Typed<unknown>, kind: "int" | "bigint" | "float"): Expr<R> {
+  if (self[node].type.kind === "json") return new Expr(typedJsonNode("asOrNull", self[node], plain(kind)));
   const value =
     self[node].type.kind === "string" ? self[node] : expectKind(self[node], "number", `A conversion to ${kind}`);
   return new Expr(call("convert", plain(kind), [value], true));

@@ -1,9 +1,9 @@
-import { invalid } from "../../base/errors.ts";
 import type { Json } from "../../base/schema/column.ts";
 import { type DataType, mapValues, type Schema, typeIn } from "../../base/schema/data-type.ts";
 import { Expr, type NullOf, type Typed } from "./expr.ts";
-import { call, type ExprNode, toNode } from "./expr-node.ts";
+import type { ExprNode } from "./expr-node.ts";
 import { refuseMisusedOperators } from "./misused-operators.ts";
+import { noSuchColumn, refOf, strict } from "./struct-ref.ts";
 
 type StructRef<T, Null> = Typed<T | Null> & { readonly [K in keyof T]: Ref<T[K] | Null> } & Omit<
     Pick<Expr<T>, "isNull" | "isNotNull">,
@@ -23,8 +23,7 @@ export type RowRef<R> = { readonly [K in keyof R]: Ref<R[K]> };
 export function columnOf(schema: Schema, name: string, owner?: string): DataType {
   const type = typeIn(schema, name);
   if (type) return type;
-  const place = owner === undefined ? "" : ` in "${owner}"`;
-  throw invalid(`There is no column "${name}"${place}.`, `Use one of: ${Object.keys(schema).join(", ")}.`);
+  throw noSuchColumn(schema, name, owner);
 }
 
 export function columnNode(schema: Schema, name: string): ExprNode {
@@ -34,26 +33,6 @@ export function columnNode(schema: Schema, name: string): ExprNode {
 /** Calls a builder's callback with a row whose properties stand for a schema's columns. */
 export function withRow<R, T>(schema: Schema, callback: (row: RowRef<R>) => T): T {
   refuseMisusedOperators(callback);
-  const columns = mapValues(schema, (_, name) => refOf(columnNode(schema, name), name));
+  const columns = mapValues(schema, (_, name) => refOf(columnNode(schema, name), name, Expr));
   return callback(strict(columns, schema) as RowRef<R>);
-}
-
-function refOf(expr: ExprNode, path: string): object {
-  const self = new Expr(expr);
-  if (expr.type.kind !== "struct") return self;
-  const fields = mapValues(expr.type.fields, (type, name) =>
-    refOf(call("field", type, [expr, toNode(name)], type.nullable || expr.type.nullable), `${path}.${name}`),
-  );
-  const tests = { isNull: () => self.isNull(), isNotNull: () => self.isNotNull() };
-  return strict(Object.assign(Object.create({ ...self, ...tests }), fields), expr.type.fields, path);
-}
-
-/** A misspelt column fails by name, where it would otherwise be `undefined`. */
-function strict(target: object, schema: Schema, owner?: string): object {
-  return new Proxy(target, {
-    get(_, name) {
-      if (typeof name === "string" && !(name in target)) columnOf(schema, name, owner);
-      return Reflect.get(target, name);
-    },
-  });
 }

@@ -1,6 +1,6 @@
 import type { TimestampOptions } from "../../base/schema/data-type.ts";
 import { timestampRange } from "../../base/time/instant.ts";
-import { floorTo } from "../expr-sql.ts";
+import { floorTo } from "../floor-to.ts";
 import { bind, micros, quote } from "../text.ts";
 
 const day = "[0-9]{4}-[0-9]{2}-[0-9]{2}";

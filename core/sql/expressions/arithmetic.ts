@@ -1,5 +1,6 @@
 import type { DataType } from "../../base/schema/data-type.ts";
-import { castSql, castTo, scaleOf, widestDecimal } from "./casts.ts";
+import { scaleOf } from "../../plan/expressions/widening.ts";
+import { castSql, castTo, widestDecimal } from "./casts.ts";
 import { binary, type Call, type LiveExpr, type Operand, type OperatorForms, unary } from "./forms.ts";
 import { bigintCheckOf, checkedBigint, checkedDecimal, checkedInt } from "./range-checks.ts";
 
@@ -46,6 +47,15 @@ export const arithmeticOperators = {
   mod: {
     sql: ([a, b], { type }) => `${castSql(type, a)} % nullif(${castSql(type, b)}, 0)`,
     live: ([a, b], { type }) => inType(type, a, b, remainder),
+  },
+  neg: {
+    sql: ([a], { type }) => castSql(type, `-(${a})`),
+    live: ([a], { type }) => {
+      if (type.kind === "float") return unary<number>(a.live, (value) => -value);
+      if (type.kind === "int") return unary<number>(a.live, (value) => checkedInt(-value));
+      const checked = bigintCheckOf(type);
+      return unary<bigint>(castTo(type, a), (value) => checked(-value));
+    },
   },
   abs: {
     sql: ([a], { type }) => castSql(type, `abs(${a})`),

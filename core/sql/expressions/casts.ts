@@ -1,9 +1,10 @@
 import type { Value } from "../../base/live/values.ts";
 import { type DataType, type Schema, sameType, typeIn } from "../../base/schema/data-type.ts";
 import { plain } from "../../plan/expressions/expr-node.ts";
+import { decimalDigitsMax, scaleOf } from "../../plan/expressions/widening.ts";
 import { sqlType } from "../text.ts";
 import { foldConstant, type LiveExpr, needsSql, type Operand, unary } from "./forms.ts";
-import { checkedDecimal, decimalDigitsMax } from "./range-checks.ts";
+import { checkedDecimal } from "./range-checks.ts";
 
 // These are the casts that bring operands to one type. Those that a user asks for are in conversion.ts.
 
@@ -22,6 +23,7 @@ export function castTo(type: DataType, operand: Operand): LiveExpr | undefined {
 function castEachRow(type: DataType, { type: from, live }: Operand): LiveExpr | undefined {
   if (sameType(from, type)) return live;
   if (from.kind === "struct" && type.kind === "struct") return withFields(type.fields, from.fields, live);
+  if (from.kind === "list" && type.kind === "list") return withItems(type.item, from.item, live);
   if (from.kind === "int" && type.kind === "float") return live;
   if (from.kind === "int" && type.kind === "bigint") return unary<number>(live, BigInt);
   if (from.kind === "bigint" && type.kind === "float") return unary<bigint>(live, Number);
@@ -41,6 +43,11 @@ function withFields(wanted: Schema, stored: Schema, live: LiveExpr): LiveExpr | 
   });
   if (!readers.every((read) => read !== undefined)) return undefined;
   return unary<readonly Value[]>(live, (fields) => readers.map((read) => read(fields)));
+}
+
+function withItems(wanted: DataType, stored: DataType, live: LiveExpr): LiveExpr | undefined {
+  const cast = castEachRow(wanted, { type: stored, live: ([item = null]) => item });
+  return cast && unary<readonly Value[]>(live, (items) => items.map((item) => cast([item])));
 }
 
 /** For an operator that computes an int, whose call may have been widened to a bigint. */
@@ -65,10 +72,6 @@ function decimalToFloat(scale: number): (units: bigint) => number {
 
 export function widestDecimal(scale: number): DataType {
   return { kind: "decimal", precision: decimalDigitsMax, scale, nullable: true };
-}
-
-export function scaleOf(type: DataType): number {
-  return type.kind === "decimal" ? type.scale : 0;
 }
 
 export function powerOfTen(exponent: number): bigint {

@@ -2,8 +2,9 @@ import { comparatorOf, type Value } from "../../base/live/values.ts";
 import { type DataType, isNumeric, isScalar } from "../../base/schema/data-type.ts";
 import { plain } from "../../plan/expressions/expr-node.ts";
 import { canFail, hasTemplate } from "../../plan/expressions/fallible.ts";
+import { scaleOf } from "../../plan/expressions/widening.ts";
 import { bind } from "../text.ts";
-import { castTo, scaleOf, widestDecimal } from "./casts.ts";
+import { castTo, widestDecimal } from "./casts.ts";
 import { binary, type LiveExpr, type Operand, type OperatorForms, unary } from "./forms.ts";
 
 export const comparisonOperators = {

@@ -1,6 +1,7 @@
 import type { DataType } from "../../base/schema/data-type.ts";
+import { scaleOf } from "../../plan/expressions/widening.ts";
 import { convertExactly } from "../convert.ts";
-import { castTo, powerOfTen, scaleOf } from "./casts.ts";
+import { castTo, powerOfTen } from "./casts.ts";
 import { type LiveExpr, needsSql, type Operand, type OperatorForms, unary } from "./forms.ts";
 import { decimalWriter, floatText } from "./number-text.ts";
 import { checkedTime, fitsBigint } from "./range-checks.ts";

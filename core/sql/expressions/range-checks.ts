@@ -1,10 +1,10 @@
 import type { DataType } from "../../base/schema/data-type.ts";
 import { timestampRange } from "../../base/time/instant.ts";
+import { decimalDigitsMax } from "../../plan/expressions/widening.ts";
 import { needsSql } from "./forms.ts";
 
 // Each of these gives a value back if its type can hold it, and otherwise leaves the row to DuckDB.
 
-export const decimalDigitsMax = 38;
 const decimalLimit = 10n ** BigInt(decimalDigitsMax);
 
 /** DuckDB has 64 bits for an int within an expression, and a number past 2^53 may already have been rounded. */

@@ -1,5 +1,6 @@
 import type { DataType } from "../../base/schema/data-type.ts";
-import { castSql, castTo, powerOfTen, scaleOf } from "./casts.ts";
+import { scaleOf } from "../../plan/expressions/widening.ts";
+import { castSql, castTo, powerOfTen } from "./casts.ts";
 import { type LiveExpr, needsSql, type Operand, type OperatorForms, unary } from "./forms.ts";
 import { bigintCheckOf, checkedDecimal, checkedInt } from "./range-checks.ts";
 

@@ -19,6 +19,14 @@ export const timeOperators = {
     sql: ([time]) => `epoch_us(${time}) // 1000`,
     live: ([time], { type }) => intAs(type, time.live),
   },
+  since: {
+    sql: ([time, other]) => `(epoch_us(${time}) - epoch_us(${other})) // 1000`,
+    live: ([time, other], { type }) =>
+      intAs(
+        type,
+        binary<number>(time.live, other.live, (to, from) => to - from),
+      ),
+  },
   shift: {
     sql: ([time, ms]) => `make_timestamptz(epoch_us(${time}) + ${ms} * 1000)`,
     live: ([time, ms]) => binary<number>(time.live, ms.live, (from, by) => checkedTime(from + by)),

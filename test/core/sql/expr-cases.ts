@@ -1,10 +1,12 @@
 import fc from "fast-check";
+import { t } from "../../../core/base/schema/column.ts";
 import { Expr } from "../../../core/plan/expressions/expr.ts";
 import { and, literal, or, when } from "../../../core/plan/expressions/expr-functions.ts";
 import { call, type ExprNode, node, type Operator, toNode } from "../../../core/plan/expressions/expr-node.ts";
 import { columnNode, columnOf } from "../../../core/plan/expressions/row-ref.ts";
 import { zoneNode } from "../../../core/plan/expressions/zone.ts";
-import { columns, hostileFloats, hostileTexts, type TypeName } from "./expr-values.ts";
+import { widenNode, widerType } from "../../../core/plan/expressions/widening.ts";
+import { columns, hostileFloats, hostileKeys, hostileTexts, type TypeName } from "./expr-values.ts";
 
 // Expressions are made with the builders that users call, so that they have the types that plans have.
 
@@ -69,6 +71,13 @@ const connectives = (join: typeof and): Built[] => [
   join(join(flag, overflowing.gt(bare(0))), second("boolean"), overflowing.lt(bare(9))),
 ];
 
+const exact: TypeName[] = ["int", "bigint", "money", "fraction", "count", "wide"];
+const json = column("json");
+const document = column("document");
+const pairColumns = { sku: t.string(), n: t.int().nullable() };
+const widenedTo = (name: TypeName, other: TypeName): Built =>
+  new Expr(widenNode(column(name)[node], widerType(columns[name], columns[other])));
+
 /** For each operator, calls that must be computed live for ordinary values. */
 export const liveCases: Record<Exclude<Operator, "matches">, Built[]> = {
   eq: withPairs(pairs, "eq"),
@@ -100,7 +109,7 @@ export const liveCases: Record<Exclude<Operator, "matches">, Built[]> = {
     ...[...pairs, ...samePairs(nested)].map(([a, b]) => when(flag, a, b)),
     when(flag, literal(null), column("int")),
     when(flag, overflowing.sub(overflowing)),
-    when(overflowing.gt(bare(0)), time),
+    ...[column("json"), column("lines"), time].map((value) => when(overflowing.gt(bare(0)), value)),
   ],
   add: withPairs(numberPairs, "add"),
   sub: withPairs(numberPairs, "sub"),
@@ -136,8 +145,71 @@ export const liveCases: Record<Exclude<Operator, "matches">, Built[]> = {
   shift: [time.plus("1ms"), time.minus("400d")],
   datePart: [...parts.map((part) => time.part(part)), time.part("hour", { zone: "Etc/UTC" })],
   zone: [new Expr(zoneNode(when(flag, "Asia/KOLKATA", "+0530"), "calendar"))],
-  field: [field("name"), field("size")],
+  field: [field("name"), field("size"), column("lines").at(0).length, column("lines").at(-1).at],
+  neg: withEach([...numbers, "huge"], (value) => value.neg()),
+  divExactly: withEach(exact, (value) =>
+    [second("int"), second("money"), second("wide"), 2, "-0.03", 1e-7].map((by) => value.div(by, { scale: 2 })),
+  ),
+  toDecimal: withEach([...numbers, "huge", "tiny", "string", "numeral"], (value) =>
+    [0, 2, 20].map((scale) => value.toDecimal(38, scale)),
+  ),
+  widen: [
+    ...(["bigint", "float", "money", "fine"] as const).map((other) => widenedTo("int", other)),
+    ...(["fraction", "wide", "fine"] as const).map((other) => widenedTo("money", other)),
+    widenedTo("list", "prices"),
+    widenedTo("list", "floats"),
+  ],
+  since: [time.since(second("timestamp")), time.since("1969-12-31T23:59:59.999Z")],
+  get: [
+    ...[...hostileKeys, 0, 1, -1, -2, 2 ** 53 - 1, 1 - 2 ** 53].map((part) => json.get(part)),
+    ...["a", "*", 0, -1].flatMap((part) => [json.get("a", part), json.get(part).get("a", 0), json.get("", part)]),
+    json.get(),
+    json.get(text),
+    json.get(column("int").mod(3), text.substring(0, 1)),
+    document.get("lines", -1, "sku"),
+  ],
+  as: [
+    document.get("id").as(t.bigint()),
+    document.get("n").as(t.int()),
+    document.get("price").as(t.decimal(12, 2)),
+    document.get("price").as(t.float()),
+    document.get("name").as(t.string()),
+    document.get("ok").as(t.boolean()),
+    document.get("at").as(t.timestamp()),
+    document.get("tags").as(t.list(t.string())),
+    document.get("lines").as(t.list(t.struct(pairColumns))),
+    document.get("lines").as(t.list(t.json())),
+  ],
+  asOrNull: [json, json.get("a"), json.get(0)].flatMap((value) => [
+    value.toInt(),
+    value.toBigint(),
+    value.toFloat(),
+    value.eq(true),
+    value.gt(new Date(0)),
+    value.gt(1),
+  ]),
+  unquote: [json.get().toText(), json.get("a").toText(), json.eq("a"), document.get("price").gt(column("money"))],
+  listLength: [column("list").length(), column("lines").length()],
+  listContains: [
+    ...[column("int"), column("bigint"), column("float"), column("money"), 1].flatMap((value) =>
+      (["list", "prices", "floats"] as const).map((name) => column(name).contains(value)),
+    ),
+    column("floats").contains(column("floats").at(0).neg()),
+    column("words").contains("a"),
+    column("words").contains(column("words").at(-1)),
+  ],
+  at: withEach(["list", "prices", "words", "lines"], (list) =>
+    [0, 1, -1, -3, 2 ** 53 - 1, column("int")].map((index) => list.at(index)),
+  ),
 };
+
+/** Calls that fail for most rows, since they give one type to JSON of all kinds. */
+export const typedJsonCases: Built[] = [
+  ...[t.string(), t.int(), t.bigint(), t.float(), t.decimal(38, 2), t.boolean(), t.timestamp({ unit: "s" })].flatMap(
+    (type) => [type, t.list(type.nullable())],
+  ),
+  t.struct({ a: t.json(), b: t.int().nullable() }),
+].map((type) => json.as(type));
 
 /** Calls that have no live form. */
 export const sqlOnlyCases: Built[] = [
@@ -151,7 +223,8 @@ export const sqlOnlyCases: Built[] = [
   column("fraction").round(-1),
   column("list").toText(),
   ...withPairs(samePairs(nested), "eq"),
-  when(overflowing.gt(bare(0)), column("json")),
+  document.get("at").as(t.timestamp({ format: "%d/%m/%Y" })),
+  column("lines").contains(column("lines2").at(0)),
 ];
 
 const leaves = (names: TypeName[]) => fc.constantFrom(...names.flatMap((name) => [column(name), second(name)]));
@@ -197,7 +270,12 @@ function expressionsOf(depth: number): Record<Family, Attempts> {
     number: fc.oneof(
       ...choices(number),
       { weight: 4, arbitrary: arithmetic },
-      built([number, oneOf("abs", "floor", "ceil", "toInt", "toBigint", "toFloat")], (a, name) => a[name]()),
+      built([number, oneOf("abs", "floor", "ceil", "toInt", "toBigint", "toFloat", "neg")], (a, name) => a[name]()),
+      built([number, operand, fc.nat(37)], (a, b, scale) => a.div(b, { scale })),
+      built([fc.oneof(number, text), fc.nat(12)], (a, scale) => a.toDecimal(scale + 10, scale)),
+      built([time, time], (a, b) => a.since(b)),
+      built([number], (index) => column("prices").at(index)),
+      built([number], (a) => json.get("a").orElse(a)),
       built([number, fc.integer({ min: -4, max: 4 })], (a, places) => a.round(places)),
       built([text, oneOf("length", "toInt", "toFloat")], (a, name) => a[name]()),
       built([time, fc.constantFrom(...parts)], (a, part) => a.part(part)),

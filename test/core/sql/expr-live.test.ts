@@ -25,7 +25,7 @@ import { exactJsonSql, valueParser } from "../../../core/sql/live-rows.ts";
 import type { Session } from "../../../core/sql/session.ts";
 import { ident, keyText, type Relation, sqlType } from "../../../core/sql/text.ts";
 import { seeded } from "../../laws/seeds.ts";
-import { column, liveCases, nestedExpressions, sqlOnlyCases } from "./expr-cases.ts";
+import { column, liveCases, nestedExpressions, sqlOnlyCases, typedJsonCases } from "./expr-cases.ts";
 import { columns, hostileFloats, hostileRows, ordinaryRows } from "./expr-values.ts";
 
 type Row = readonly Value[];
@@ -198,6 +198,10 @@ describe.each(Object.entries(liveCases))("%s", (_, cases) => {
   });
 });
 
+test("JSON of any kind gets the type that SQL gives it, or is left to SQL", async () => {
+  for (const sample of samples) await expectSameAsSql(withWidened(typedJsonCases.map((expr) => expr[node])), sample);
+});
+
 test("nested expressions give what a step gives, and no value for its rejects", async () => {
   let run = 0;
   const property = fc.asyncProperty(nestedExpressions, fc.boolean(), (expr, isWidened) =>
@@ -207,7 +211,7 @@ test("nested expressions give what a step gives, and no value for its rejects", 
 });
 
 test("a guard gives no value where a step rejects the row", async () => {
-  const guards = [...liveCases.and, ...liveCases.or, ...liveCases.coalesce.slice(-1), ...liveCases.when.slice(-2)];
+  const guards = [...liveCases.and, ...liveCases.or, ...liveCases.coalesce.slice(-1), ...liveCases.when.slice(-4)];
   for (const guard of guards) for (const sample of samples) await expectSameAsStep(guard[node], sample);
 });
 

@@ -29,6 +29,16 @@ const types = {
   json: scalar("json"),
   list: { kind: "list", item: scalar("int"), nullable: true },
   struct: { kind: "struct", fields: { name: scalar("string"), size: scalar("int") }, nullable: true },
+  prices: { kind: "list", item: decimal(12, 2), nullable: true },
+  words: { kind: "list", item: scalar("string"), nullable: true },
+  floats: { kind: "list", item: scalar("float"), nullable: true },
+  lines: {
+    kind: "list",
+    item: { kind: "struct", fields: { at: scalar("timestamp"), length: scalar("int") }, nullable: true },
+    nullable: true,
+  },
+  document: scalar("json"),
+  numeral: scalar("string"),
 } satisfies Schema;
 
 export type TypeName = keyof typeof types;
@@ -97,7 +107,44 @@ const hostileTimes = fc.oneof(
   fc.integer({ min: firstMs, max: endMs - 1 }),
 );
 
+/** Text that is mostly a number, with many digits, halves and exponents. */
+const hostileNumerals = fc.oneof(
+  fc.stringMatching(/^[+-]?[0-9]{0,40}\.?[0-9]{0,45}$/, { size: "max" }),
+  fc.stringMatching(/^-?[09]{0,12}\.[0459]{0,5}$/),
+  fc.stringMatching(/^[+-]?[0-9]{0,3}\.?[059]{0,4}[eE][+-]?[0-9]{1,2}$/),
+  fc.constantFrom("0e999", "1e-999", "1e999", "1e1000", ".", "-.5", "5.", `${"0".repeat(60)}1.5`, "9".repeat(38)),
+);
+
+/** Keys that mean something in a JSONPath or a JSON Pointer. */
+export const hostileKeys = ["a", "b", "A", "", "*", "**", "0", "-", "a.b", "$", "[0]", '"', "'", "\\", "/", "~1", "\0", "é"];
+
+/** JSON's text, with repeated keys, spaces, and spellings that JSON.stringify never gives. */
+const { json: hostileJson } = fc.letrec<{ json: string }>((tie) => ({
+  json: fc.oneof(
+    { maxDepth: 3 },
+    fc.oneof(
+      fc.constantFrom("null", "true", "false", "-0", "1.50", "2.0", "1E2", "1e-7", "0.12345678901234567", '"\\u00e9\\/"'),
+      fc.constantFrom('"true"', '"null"', '"2025-03-01T12:00:00+02:00"', '"2025-02-30"', "1740830400", "1740830400.5"),
+      fc.oneof(fc.constantFrom(...wholeEdges), hostileFloats.filter(Number.isFinite)).map(String),
+      hostileTexts.map((text) => JSON.stringify(text)),
+    ),
+    fc.array(tie("json"), { maxLength: 3 }).map((items) => `[${items.join(", ")}]`),
+    fc
+      .array(fc.tuple(fc.oneof(fc.constant("a"), fc.constantFrom(...hostileKeys)), tie("json")), { maxLength: 4 })
+      .map((members) => `{${members.map(([key, value]) => `${JSON.stringify(key)}: ${value}`)}}`),
+  ),
+}));
+
+const ordinaryDocuments = fc.constantFrom(
+  '{"id":9007199254740993,"n":2,"price":19.99,"name":"Añ\\"n","ok":true,"at":"2025-03-01T12:00:00Z","tags":["a","b"]}',
+  '{"id":"7","n":null,"price":"0.10","lines":[{"sku":"a","n":1},{"sku":"b"}],"tags":[]}',
+  "{}",
+);
+
 function hostile(type: DataType): fc.Arbitrary<Value> {
+  if (type === types.numeral) return hostileNumerals;
+  if (type === types.json) return hostileJson;
+  if (type.kind === "list") return fc.array(orNull(hostile(type.item)), { maxLength: 3 });
   if (type.kind === "int") return wholes(-safe, safe).map(Number);
   if (type.kind === "bigint") return wholes(-(2n ** 63n), 2n ** 63n - 1n);
   if (type.kind === "decimal") return wholes(1n - 10n ** BigInt(type.precision), 10n ** BigInt(type.precision) - 1n);
@@ -107,6 +154,7 @@ function hostile(type: DataType): fc.Arbitrary<Value> {
 }
 
 function ordinary(type: DataType): fc.Arbitrary<Value> {
+  if (type === types.document) return ordinaryDocuments;
   switch (type.kind) {
     case "int":
       return fc.integer({ min: -1e6, max: 1e6 });
