@@ -55,22 +55,32 @@ function roundedQuotientSql(a: string, b: string, shift: number): string {
     const step = powerOfTen(-shift);
     return `(${a} // ${b} + ${hugeint(step / 2n)}) // ${hugeint(step)}`;
   }
-  const long = longDivisionSql(`${a}::UHUGEINT`, `${b}::UHUGEINT`, powerOfTen(shift));
+  const long = longDivisionSql(`${a}::UHUGEINT`, `${b}::UHUGEINT`, shift);
   if (shift > decimalDigitsMax) return long;
   // The scaled dividend has at most 38 digits here, which leaves room in 128 bits for half of the divisor.
   const short = `(${a} * ${hugeint(powerOfTen(shift))} + ${b} // 2) // ${b}`;
   return `CASE WHEN ${a} < ${hugeint(powerOfTen(decimalDigitsMax - shift))} THEN ${short} ELSE ${long} END`;
 }
 
+/** A remainder is less than its divisor, so below this divisor it can be multiplied by `stepDigits` powers of ten at once. */
+const stepDigits = 18;
+const smallDivisorLimit = powerOfTen(decimalDigitsMax - stepDigits);
+
 /**
- * The same where `a * factor` may not fit in 128 bits. It keeps the product as a quotient and a remainder, and builds it
- * from the factor's bits by doubling and adding. No sum passes three times `b`, and that fits a UHUGEINT.
+ * The same where `a * 10^shift` may not fit in 128 bits. It keeps that product as a quotient and a remainder, and builds it
+ * in steps that each multiply it and may add `a`. With a large divisor they can only double it, once for each bit of
+ * `10^shift`. No sum then passes three times `b`, which fits a UHUGEINT.
  */
-function longDivisionSql(a: string, b: string, factor: bigint): string {
-  const bits = `[${[...factor.toString(2)]}]::UHUGEINT[]`;
-  const sum = `(2 * _so_far.remainder + _bit * (${a} % ${b}))`;
-  const next = `struct_pack(quotient := 2 * _so_far.quotient + _bit * (${a} // ${b}) + ${sum} // ${b}, remainder := ${sum} % ${b})`;
+function longDivisionSql(a: string, b: string, shift: number): string {
+  const step = (times: bigint, plus: string): string => `['${times}', '${plus}']`;
+  const byBits = [...powerOfTen(shift).toString(2)].map((bit) => step(2n, bit));
+  const byDigits = [step(1n, "1")];
+  for (let left = shift; left > 0; left -= stepDigits) byDigits.push(step(powerOfTen(Math.min(left, stepDigits)), "0"));
+  const steps = `CASE WHEN ${b} < '${smallDivisorLimit}'::UHUGEINT THEN [${byDigits}]::UHUGEINT[][] ELSE [${byBits}]::UHUGEINT[][] END`;
+  const sum = `(_step[1] * _so_far.remainder + _step[2] * (${a} % ${b}))`;
+  const quotient = `_step[1] * _so_far.quotient + _step[2] * (${a} // ${b}) + ${sum} // ${b}`;
+  const next = `struct_pack(quotient := ${quotient}, remainder := ${sum} % ${b})`;
   const start = "struct_pack(quotient := 0::UHUGEINT, remainder := 0::UHUGEINT)";
-  const product = `list_reduce(${bits}, lambda _so_far, _bit: ${next}, ${start})`;
+  const product = `list_reduce(${steps}, lambda _so_far, _step: ${next}, ${start})`;
   return bind("_product", product, `(_product.quotient + (2 * _product.remainder) // ${b})::HUGEINT`);
 }

@@ -116,14 +116,44 @@ const hostileNumerals = fc.oneof(
 );
 
 /** Keys that mean something in a JSONPath or a JSON Pointer. */
-export const hostileKeys = ["a", "b", "A", "", "*", "**", "0", "-", "a.b", "$", "[0]", '"', "'", "\\", "/", "~1", "\0", "é"];
+export const hostileKeys = [
+  "a",
+  "b",
+  "A",
+  "",
+  "*",
+  "**",
+  "0",
+  "-",
+  "a.b",
+  "$",
+  "[0]",
+  '"',
+  "'",
+  "\\",
+  "/",
+  "~1",
+  "\0",
+  "é",
+];
 
 /** JSON's text, with repeated keys, spaces, and spellings that JSON.stringify never gives. */
 const { json: hostileJson } = fc.letrec<{ json: string }>((tie) => ({
   json: fc.oneof(
     { maxDepth: 3 },
     fc.oneof(
-      fc.constantFrom("null", "true", "false", "-0", "1.50", "2.0", "1E2", "1e-7", "0.12345678901234567", '"\\u00e9\\/"'),
+      fc.constantFrom(
+        "null",
+        "true",
+        "false",
+        "-0",
+        "1.50",
+        "2.0",
+        "1E2",
+        "1e-7",
+        "0.12345678901234567",
+        '"\\u00e9\\/"',
+      ),
       fc.constantFrom('"true"', '"null"', '"2025-03-01T12:00:00+02:00"', '"2025-02-30"', "1740830400", "1740830400.5"),
       fc.oneof(fc.constantFrom(...wholeEdges), hostileFloats.filter(Number.isFinite)).map(String),
       hostileTexts.map((text) => JSON.stringify(text)),
