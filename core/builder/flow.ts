@@ -24,8 +24,8 @@ import { toNode } from "../plan/expressions/expr-node.ts";
 import { columnNode, type RowRef, withRow } from "../plan/expressions/row-ref.ts";
 import type { RowCalendar, Window } from "../plan/windows.ts";
 import { anyJoinStep, type JoinedRow, type JoinOptions, type JoinType, type NestedRow } from "./join.ts";
-import type { ListName, UnnestedRow } from "./unnest.ts";
 import type { AnyFlow, RowIn, Unitable, Widened } from "./union.ts";
+import type { ListName, UnnestedRow } from "./unnest.ts";
 
 type Values = Readonly<Record<string, Typed<unknown> | Literal>>;
 type Selected<V> = { -readonly [K in keyof V]: ValueOf<V[K]> } & {};

@@ -15,12 +15,12 @@ import {
   plain,
   toNode,
 } from "./expr-node.ts";
-import { partZoneNode } from "./zone.ts";
 import { exprText } from "./expr-text.ts";
 import { comparableNode, isFromPath, jsonPathNode, jsonTextNode, preferredNode, typedJsonNode } from "./json-nodes.ts";
 import { itemNode, listContainsNode } from "./list-nodes.ts";
 import type { Ref } from "./row-ref.ts";
 import { refOf } from "./struct-ref.ts";
+import { partZoneNode } from "./zone.ts";
 
 export type Numeric = number | bigint | Decimal;
 export type NullOf<T> = Extract<T, null>;

@@ -12,8 +12,8 @@ import { roundingOperators } from "./rounding.ts";
 import { structOperators } from "./struct.ts";
 import { textOperators } from "./text.ts";
 import { timeOperators } from "./time.ts";
-import { zoneOperators } from "./zone.ts";
 import { decimalOperators } from "./to-decimal.ts";
+import { zoneOperators } from "./zone.ts";
 
 /** Every operator, with both of its forms. Their types are decided in `core/plan/expressions`. */
 export const operatorForms: Readonly<Record<Operator, OperatorForms>> = {

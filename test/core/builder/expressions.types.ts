@@ -1,5 +1,5 @@
 import { type Decimal, type Expr, type Flow, type Json, sql, stream, t } from "continuum-pipeline";
-import { rowsAre } from "./rows-are.ts";
+import { rowsAre } from "./same-rows.ts";
 
 const orders = stream("orders", {
   columns: {

@@ -4,8 +4,8 @@ import { Expr } from "../../../core/plan/expressions/expr.ts";
 import { and, literal, or, when } from "../../../core/plan/expressions/expr-functions.ts";
 import { call, type ExprNode, node, type Operator, toNode } from "../../../core/plan/expressions/expr-node.ts";
 import { columnNode, columnOf } from "../../../core/plan/expressions/row-ref.ts";
-import { zoneNode } from "../../../core/plan/expressions/zone.ts";
 import { widenNode, widerType } from "../../../core/plan/expressions/widening.ts";
+import { zoneNode } from "../../../core/plan/expressions/zone.ts";
 import { columns, hostileFloats, hostileKeys, hostileTexts, type TypeName } from "./expr-values.ts";
 
 // Expressions are made with the builders that users call, so that they have the types that plans have.
