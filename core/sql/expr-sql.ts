@@ -5,8 +5,6 @@ import { operatorForms } from "./expressions/operators.ts";
 import { floorTo } from "./floor-to.ts";
 import { ident, quote, sqlType } from "./text.ts";
 
-export { floorTo };
-
 /** An expression as DuckDB's SQL. */
 export function exprSql(expr: ExprNode): string {
   switch (expr.kind) {

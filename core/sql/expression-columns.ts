@@ -47,7 +47,7 @@ function failureOf(expr: ExprNode): [problem: string, remedy: string] {
   const typed = findCall(expr, "as");
   if (typed) {
     return [
-      typed === expr ? "finds a value of another type" : "finds a value of another type, or overflows,",
+      typed === expr ? "finds a value of another type" : "finds a value of another type, or too large a number,",
       "Give .as a type that fits, or use .toInt(), .toFloat() or .toText(), which never fail.",
     ];
   }

@@ -1,5 +1,5 @@
 import { calendarGrainMs } from "../../base/time/zone-offsets.ts";
-import { floorTo } from "../../sql/expr-sql.ts";
+import { floorTo } from "../../sql/floor-to.ts";
 import type { Session } from "../../sql/session.ts";
 import { ident, keyText, type Relation, unionAll } from "../../sql/text.ts";
 import { assignWindows, windowColumns } from "../common/evaluation/windows.ts";

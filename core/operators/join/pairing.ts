@@ -105,7 +105,9 @@ export function keyPairs(
     if (isScalar(a) && (sameType(a, b) || (isInteger(a) && isInteger(b)))) continue;
     throw invalid(
       `Column "${leftKey}" is ${describeType(a)}, and "${rightKey}" on the right is ${describeType(b)}.`,
-      "Join on plain columns of the same type; convert one first with extend.",
+      a.kind === "decimal" || b.kind === "decimal"
+        ? "Give both one type first, with extend and .toDecimal(precision, scale)."
+        : "Join on plain columns of the same type; convert one first with extend.",
     );
   }
   return pairs;

@@ -1,5 +1,5 @@
 import { type CalendarUnit, calendarWindowAt, windowMsMax } from "../../../base/time/calendar.ts";
-import { floorTo } from "../../../sql/expr-sql.ts";
+import { floorTo } from "../../../sql/floor-to.ts";
 import type { Session } from "../../../sql/session.ts";
 import { ident, quote, type Relation } from "../../../sql/text.ts";
 

@@ -1,5 +1,5 @@
 import { allTime } from "../../../base/time/ranges.ts";
-import { floorTo } from "../../../sql/expr-sql.ts";
+import { floorTo } from "../../../sql/floor-to.ts";
 import type { Session } from "../../../sql/session.ts";
 import { micros, partitionBy, type Relation } from "../../../sql/text.ts";
 import { zoneColumnOf } from "../row-zones.ts";
