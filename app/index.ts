@@ -7,6 +7,7 @@ export { kafka } from "../connectors/kafka/kafka.ts";
 export { type KafkaSinkOptions, kafkaSink } from "../connectors/kafka/kafka-sink.ts";
 export { postgres } from "../connectors/postgres/postgres.ts";
 export { type PostgresSinkOptions, postgresSink } from "../connectors/postgres/postgres-sink.ts";
+export { protobuf } from "../connectors/protobuf/protobuf.ts";
 export { s3 } from "../connectors/s3/s3.ts";
 export { avro, jsonSchema } from "../connectors/schema-registry/schema-registry.ts";
 export { sqlite } from "../connectors/sqlite/sqlite.ts";

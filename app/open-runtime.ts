@@ -33,6 +33,7 @@ import { HeldMessages } from "../core/storage/source/head/held-messages.ts";
 import { TaskRunner } from "../core/storage/tasks/task-runner.ts";
 import type { Config, Settings } from "./config.ts";
 import { LazyCatalog } from "./lazy-catalog.ts";
+import { openFormat } from "./open-format.ts";
 import { type ReachOptions, reachCatalog } from "./reach-catalog.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -56,7 +57,7 @@ export interface OpenRuntime extends Runtime {
 export async function openRuntime(
   config: Config,
   settings: Pick<Settings, "memoryBytes" | "cacheBytes"> &
-    Partial<Pick<Settings, "jobs" | "streams" | "site" | "viewBudget">>,
+    Partial<Pick<Settings, "jobs" | "streams" | "site" | "viewBudget">> & { readonly opensFormats?: false },
   options: OpenOptions,
   host: Host = nodeHost,
 ): Promise<OpenRuntime> {
@@ -79,6 +80,8 @@ export async function openRuntime(
   try {
     const catalogDatabase = closeLater(new LazyCatalog(() => (config.catalog ?? sqlite()).connect(context)));
     const catalog = closeLater(new Catalog(catalogDatabase, host.newId));
+    for (const stream of settings.opensFormats === false ? [] : (settings.streams ?? []))
+      closeLater(await openFormat(stream, root, catalog));
     await reachCatalog(catalog, { clock, logger }, options);
     const store = closeLater(await (config.store ?? folder()).connect(context));
     const cacheDirectory = join(context.directory, "cache");

@@ -13,7 +13,7 @@ import { checkColumnChange } from "../../core/storage/archive/column-change.ts";
 import { redecode } from "../../core/storage/archive/redecode.ts";
 import { trimLog } from "../../core/storage/archive/trim-log.ts";
 import { findSegmentsWhere } from "../../core/storage/index/read-segments.ts";
-import { messagesOf } from "../../core/storage/source/append.ts";
+import { encoderFor, messagesOf } from "../../core/storage/source/append.ts";
 import { checkpoint } from "../../core/storage/source/checkpoint.ts";
 import type { AppendOptions, Continuum, Named } from "../continuum.ts";
 import type { OpenProject } from "../open-project.ts";
@@ -36,9 +36,11 @@ export function actions(
   return {
     // Never tried again: an append that reports failure may still have landed.
     append: (named: Named, rows: Iterable<unknown>, options: AppendOptions = {}) =>
-      project.work(undefined, async () => {
+      project.work(undefined, async (signal) => {
         const stream = project.stream(named);
-        await (await runtime.logOf(stream)).append(stream.topic, messagesOf(stream, rows, options));
+        const log = await runtime.logOf(stream);
+        const encode = await encoderFor(stream, log, signal);
+        await log.append(stream.topic, messagesOf(stream, rows, options, encode));
       }),
 
     run: ({ once = false, rollback = false, signal, onProgress } = {}) =>

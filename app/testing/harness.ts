@@ -24,7 +24,7 @@ export interface HarnessOptions {
 /** The real engine on embedded tiers in a temporary folder. Each step here catches up before it returns. */
 export interface Harness extends Continuum {
   readonly clock: VirtualClock;
-  /** Appends rows, and catches up. */
+  /** Appends rows, whatever the stream's format, and catches up. */
   send<R>(stream: Stream<R>, rows: Iterable<NoInfer<InputRow<R>>>, options?: AppendOptions): Promise<void>;
   /** Moves the clock, and catches up. */
   tick(duration: Duration): Promise<void>;
@@ -39,7 +39,9 @@ export async function harness(config: Config, options: HarnessOptions = {}): Pro
   const settings = settingsOf(config);
   const root = await mkdtemp(join(tmpdir(), "continuum-test-"));
   const clock = new VirtualClock(options.now);
-  const runtime = await openRuntime({ threads: config.threads }, { ...settings, site: undefined }, { root, clock });
+  // Rows reach the embedded log as JSON, so no format needs its registry or its files.
+  const local = { ...settings, site: undefined, opensFormats: false } as const;
+  const runtime = await openRuntime({ threads: config.threads }, local, { root, clock });
   const jobs = settings.jobs.map((job) => ({
     ...job,
     sinks: job.sinks.filter((sink) => options.sinks || sink.inTests),

@@ -1,6 +1,6 @@
 import type { Type, types } from "avsc";
 import { remembered } from "../../core/base/remembered.ts";
-import type { AvroSchema } from "../schema-registry/avro-reader.ts";
+import type { AvroTypes } from "../schema-registry/avro-types.ts";
 import { fieldIn } from "./exact-json.ts";
 
 /** What a Kafka Connect schema says of a value, as far as we need it to convert that value. */
@@ -30,7 +30,7 @@ export function fromJsonSchema(schema: unknown): ConnectSchema {
 }
 
 /** From the schema that Connect's Avro converter registers. It describes the JSON that our Avro reader gives. */
-export const fromAvroSchema = remembered(({ root, annotations }: AvroSchema): ConnectSchema => {
+export const fromAvroSchema = remembered(({ root, annotations }: AvroTypes): ConnectSchema => {
   const records = new Map<Type, ConnectSchema>();
 
   function ofRecord(record: types.RecordType): ConnectSchema {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { checkOptions, within } from "../../core/base/check-options.ts";
+import { invalid } from "../../core/base/errors.ts";
 import type { DecodeContext, Format } from "../../core/ports/format.ts";
 import type { KeyOrMessage } from "../schema-registry/frame.ts";
 import { RegistryClient, type RegistryOptions, registryShape } from "../schema-registry/registry-client.ts";
@@ -44,6 +45,12 @@ export function debezium(options: DebeziumOptions = {}): Format {
     async decodeKeys(tombstones, context) {
       const decoder = await decoderFor(tombstones, context);
       return tombstones.map((tombstone) => decoder.tombstoneKey(tombstone));
+    },
+    async encoder() {
+      throw invalid(
+        "Its topic has a database's changes, and its other consumers would take a row for a change that never happened.",
+        "Write the row to the database, or load it with ingest --archive.",
+      );
     },
   };
 }

@@ -1,6 +1,6 @@
 import type { DataType } from "../../core/base/schema/data-type.ts";
-import { decimalText } from "../schema-registry/avro-logical.ts";
 import { registryLimits } from "../schema-registry/limits.ts";
+import { decimalText } from "../schema-registry/scalar-json.ts";
 import { digitsOf, fieldIn } from "./exact-json.ts";
 import { badField } from "./rejection.ts";
 
@@ -31,8 +31,7 @@ export function scaledDecimal(name: string, value: unknown, scale: unknown): str
   }
   if (typeof scale !== "number" || !Number.isInteger(scale) || Math.abs(scale) > scaleMax)
     throw badField(name, value, "is a decimal with no usable scale", "Check what wrote the message and its schema.");
-  const text = decimalText(Buffer.from(value, "base64"), Math.max(scale, 0));
-  return scale < 0 && text !== "0" ? text + "0".repeat(-scale) : text;
+  return decimalText(Buffer.from(value, "base64"), scale);
 }
 
 /** A column with no fixed scale, such as PostgreSQL's bare `numeric`, sends the scale with each value. */

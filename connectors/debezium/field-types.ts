@@ -1,4 +1,5 @@
 import { type DataType, originOf, type Schema } from "../../core/base/schema/data-type.ts";
+import { insideStruct } from "../schema-registry/wanted.ts";
 
 /** The type that a table's columns want of each field that they read, by the field's name. */
 export type FieldTypes = ReadonlyMap<string, DataType>;
@@ -15,10 +16,6 @@ export function fieldTypes(columns: Schema, parts: readonly ("key" | "value")[])
     return name === undefined ? [] : [[name, inner.reduceRight(insideStruct, type)]];
   });
   return mergedByName(wanted);
-}
-
-function insideStruct(type: DataType, name: string): DataType {
-  return { kind: "struct", nullable: true, fields: { [name]: type } };
 }
 
 function mergedByName(wanted: readonly (readonly [string, DataType])[]): Map<string, DataType> {

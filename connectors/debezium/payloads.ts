@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { isAvro } from "../schema-registry/avro-types.ts";
 import { bufferOf, frameOf, type KeyOrMessage } from "../schema-registry/frame.ts";
 import { frameReader } from "../schema-registry/read-frames.ts";
 import type { WriterSchemas } from "../schema-registry/writer-schemas.ts";
@@ -59,7 +60,7 @@ export async function registryPayloads(
   signal: AbortSignal | undefined,
 ): Promise<ReadPayload> {
   const frames = messages.flatMap((message) => [frameOf(message, "value"), frameOf(message, "key")]);
-  const readFrame = await frameReader(schemas, frames, signal);
+  const readFrame = await frameReader(frames, { schemas, type: "AVRO", signal });
   const readJson = jsonPayloads();
   return (message, part) => {
     const frame = frameOf(message, part);
@@ -69,11 +70,11 @@ export async function registryPayloads(
         "The value has no schema id, at its start or in a header. If it is JSON, use debezium() with no registry.",
       );
     }
-    const read = readFrame(part, frame, part === "value" ? "AVRO" : undefined);
+    const read = readFrame(frame);
     if ("reject" in read) throw new Rejection(read.reject);
     const value = parseExact(read.json);
     if (value === undefined) throw notJson(part);
-    return { value, schema: read.schema.avro && fromAvroSchema(read.schema.avro) };
+    return { value, schema: isAvro(read.schema) ? fromAvroSchema(read.schema.types) : undefined };
   };
 }
 

@@ -6,11 +6,16 @@ import type { Decoded, Format, RawMessage } from "../../core/ports/format.ts";
 export interface DecoderOptions {
   /** Change it when code that the function calls has changed, so that history is decoded again. */
   readonly version?: string | number | undefined;
+  /** The other way: from such an object to a message's bytes. `append` needs it for any log but the embedded one. */
+  encode?(fields: Readonly<Record<string, unknown>>): Uint8Array | string | Promise<Uint8Array | string>;
 }
 
 type Decode = (value: Buffer, message: Omit<RawMessage, "value">) => object | Promise<object>;
 
-const shape = z.strictObject({ version: z.union([z.string(), z.number()]).optional() });
+const shape = z.strictObject({
+  version: z.union([z.string(), z.number()]).optional(),
+  encode: z.function().optional(),
+});
 const reasonLengthMax = 500;
 
 /**
@@ -29,7 +34,29 @@ export function decoder(decode: Decode, options: DecoderOptions = {}): Format {
       for (const message of messages) results.push(await decodeOne(decode, message));
       return results;
     },
+    async encoder() {
+      const { encode } = options;
+      if (encode) return async ({ value }) => ({ value: await encodeOne(encode, value) });
+      throw invalid(
+        "Its decoder() can read messages, and has no way to write one.",
+        "Give it one, as in decoder(decode, { encode }), or write to the topic with your own producer.",
+      );
+    },
   };
+}
+
+async function encodeOne(
+  encode: NonNullable<DecoderOptions["encode"]>,
+  fields: Readonly<Record<string, unknown>>,
+): Promise<Uint8Array | string> {
+  let bytes: unknown;
+  try {
+    bytes = await encode(fields);
+  } catch (error) {
+    throw invalid(`"encode" threw: ${messageOf(error).slice(0, reasonLengthMax)}`, "Correct the row, or the function.");
+  }
+  if (bytes instanceof Uint8Array || typeof bytes === "string") return bytes;
+  throw invalid(`"encode" gave ${bytes === null ? "null" : typeof bytes}.`, "Have it return a Buffer or a string.");
 }
 
 async function decodeOne(decode: Decode, { value, ...message }: RawMessage): Promise<Decoded> {

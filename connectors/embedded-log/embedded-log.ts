@@ -43,6 +43,7 @@ export function embeddedLog(options: EmbeddedLogOptions = {}): Connector<"log", 
 
 class EmbeddedLog implements Log {
   readonly label: string;
+  readonly isPrivate = true;
   readonly #path: string;
   readonly #partitions: number;
   readonly #clock: Clock;

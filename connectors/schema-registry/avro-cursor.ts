@@ -36,6 +36,10 @@ export class AvroCursor {
     return this.#bytes.subarray(this.#at - length, this.#at);
   }
 
+  goBack(length: number): void {
+    this.#at -= length;
+  }
+
   /** A number where seven bytes hold it, and otherwise a bigint. */
   long(): number | bigint {
     let low = 0;

@@ -1,22 +1,28 @@
-import type { Schema, Type, types } from "avsc";
-import { messageOf } from "../../core/base/errors.ts";
+import type { Type, types } from "avsc";
 import { AvroCursor } from "./avro-cursor.ts";
-import { type Annotation, bytesJson, integerJson } from "./avro-logical.ts";
+import { findStandIn } from "./avro-evolution.ts";
+import { bytesJson, integerJson } from "./avro-logical.ts";
+import type { AvroTypes } from "./avro-types.ts";
+import { defaultBytes } from "./avro-writer.ts";
 import { registryLimits } from "./limits.ts";
+import type { FindLacked, ReadPayload } from "./message-schema.ts";
+import { floatJson } from "./scalar-json.ts";
 import { Unreadable } from "./unreadable.ts";
+import { everything, isNullable, type Wanted, wantedFields, wantedItems, wantedValues } from "./wanted.ts";
 
 type Read = (cursor: AvroCursor) => void;
-type Annotations = ReadonlyMap<Type, Annotation>;
 
-export interface AvroSchema {
-  readonly root: Type;
-  /** The logical types, which avsc's own types don't keep. */
-  readonly annotations: Annotations;
+/** What the readers of one schema's types share. */
+interface Compiling {
+  readonly schema: AvroTypes;
+  readonly findLacked: FindLacked;
+  /** The readers of records of which no column names a field. */
+  readonly wholeRecords: Map<Type, Read>;
 }
 
-/** Makes the function that turns Avro bytes into JSON. */
-export function avroReader({ root, annotations }: AvroSchema): (payload: Buffer) => string {
-  const read = readerOf(root, annotations, new Map());
+/** Makes the function that turns the bytes of one of a schema's types into JSON. */
+export function avroReader(schema: AvroTypes, type: Type, wanted: Wanted, findLacked: FindLacked): ReadPayload {
+  const read = readerOf(type, wanted, { schema, findLacked, wholeRecords: new Map() });
   return (payload) => {
     const cursor = new AvroCursor(payload);
     read(cursor);
@@ -25,35 +31,8 @@ export function avroReader({ root, annotations }: AvroSchema): (payload: Buffer)
   };
 }
 
-/** The writer's schema is last, after those it refers to. */
-export async function parseAvro(schemas: readonly string[]): Promise<AvroSchema> {
-  const { default: avsc } = await import("avsc");
-  const annotations = new Map<Type, Annotation>();
-  const typeHook = (schema: Schema, options: object): Type | undefined => {
-    const { logicalType, ...plain } = (typeof schema === "object" ? schema : {}) as Annotation & { type?: string };
-    const isPrimitive = ["int", "long", "bytes", "string"].includes(plain.type ?? "");
-    if (logicalType === undefined && !(isPrimitive && "connect.name" in plain)) return undefined;
-    // avsc shares one object among the uses of a primitive, and this use needs its own.
-    const type = avsc.Type.forSchema(plain as Schema, isPrimitive ? {} : options);
-    if (isPrimitive || plain.type === "fixed") annotations.set(type, schema as Annotation);
-    return type;
-  };
-  // Defaults play no part in reading with the writer's schema, and registries accept some that avsc would not.
-  const withoutDefaults = (name: string, value: unknown): unknown => (name === "default" ? undefined : value);
-  const registry = {};
-  try {
-    const parsed = schemas.map((text) =>
-      avsc.Type.forSchema(JSON.parse(text, withoutDefaults), { registry, typeHook, wrapUnions: true }),
-    );
-    return { root: parsed.at(-1) as Type, annotations };
-  } catch (error) {
-    throw new Unreadable(`the schema is not valid Avro (${messageOf(error).slice(0, 200)})`);
-  }
-}
-
-function readerOf(type: Type, annotations: Annotations, records: Map<Type, Read>): Read {
-  const inner = (of: unknown): Read => records.get(of as Type) ?? readerOf(of as Type, annotations, records);
-  const annotation = annotations.get(type) ?? {};
+function readerOf(type: Type, wanted: Wanted, compiling: Compiling): Read {
+  const annotation = compiling.schema.annotations.get(type) ?? {};
   switch (type.typeName) {
     case "null":
       return (cursor) => cursor.write("null");
@@ -85,9 +64,9 @@ function readerOf(type: Type, annotations: Annotations, records: Map<Type, Read>
       return (cursor) => cursor.write(cursor.oneOf(symbols, "an enum symbol"));
     }
     case "array":
-      return blocks("[", inner((type as types.ArrayType).itemsType), "]");
+      return blocks("[", readerOf((type as types.ArrayType).itemsType, wantedItems(wanted), compiling), "]");
     case "map": {
-      const value = inner((type as types.MapType).valuesType);
+      const value = readerOf((type as types.MapType).valuesType as Type, wantedValues(wanted), compiling);
       const entry: Read = (cursor) => {
         cursor.write(`${JSON.stringify(cursor.string())}:`);
         value(cursor);
@@ -95,29 +74,73 @@ function readerOf(type: Type, annotations: Annotations, records: Map<Type, Read>
       return blocks("{", entry, "}");
     }
     case "record":
-    case "error": {
-      const fields: { label: string; read: Read }[] = [];
-      const record = nested("{", "}", (cursor) => {
-        for (const { label, read } of fields) {
-          cursor.write(label);
-          read(cursor);
-        }
-      });
-      // Listed before its fields are, since they may refer to it.
-      records.set(type, record);
-      for (const [at, field] of (type as types.RecordType).fields.entries())
-        fields.push({ label: `${at > 0 ? "," : ""}${JSON.stringify(field.name)}:`, read: inner(field.type) });
-      return record;
-    }
+    case "error":
+      return recordReader(type as types.RecordType, wanted, compiling);
     default: {
-      const branches = (type as types.WrappedUnionType).types.map(inner);
+      const branches = (type as types.WrappedUnionType).types.map((branch) => readerOf(branch, wanted, compiling));
       return (cursor) => cursor.oneOf(branches, "a union branch")(cursor);
     }
   }
 }
 
-function floatJson(value: number): string {
-  return Number.isFinite(value) ? String(value) : `"${value}"`;
+function recordReader(type: types.RecordType, wanted: Wanted, compiling: Compiling): Read {
+  const named = wantedFields(wanted);
+  const known = named.size === 0 ? compiling.wholeRecords.get(type) : undefined;
+  if (known) return known;
+  const fields: { label: string; read: Read }[] = [];
+  const record = nested("{", "}", (cursor) => {
+    for (const { label, read } of fields) {
+      cursor.write(label);
+      read(cursor);
+    }
+  });
+  // Listed before its fields are, since they may refer to it.
+  if (named.size === 0) compiling.wholeRecords.set(type, record);
+  const add = (name: string, read: Read): void => {
+    fields.push({ label: `${fields.length > 0 ? "," : ""}${JSON.stringify(name)}:`, read });
+  };
+  const { aliases, defaults } = standInsFor(type, named, compiling);
+  for (const field of type.fields) {
+    for (const [name, inner] of aliases.get(field.name) ?? [])
+      add(name, withoutMoving(readerOf(field.type, inner, compiling)));
+    add(field.name, readerOf(field.type, named.get(field.name) ?? everything, compiling));
+  }
+  for (const [name, json] of defaults) add(name, (cursor) => cursor.write(json));
+  return record;
+}
+
+interface StandIns {
+  /** By the name of a writer's field: the other names by which columns read it. */
+  readonly aliases: Map<string, (readonly [name: string, wanted: Wanted])[]>;
+  /** The JSON for each name that has a default. */
+  readonly defaults: Map<string, string>;
+}
+
+function standInsFor(record: types.RecordType, named: ReadonlyMap<string, Wanted>, compiling: Compiling): StandIns {
+  const { schema, findLacked } = compiling;
+  const standIns: StandIns = { aliases: new Map(), defaults: new Map() };
+  for (const [name, wanted] of named) {
+    if (record.fields.some((field) => field.name === name)) continue;
+    const lacked = { owner: record.name ?? "", name, isNullable: isNullable(wanted) };
+    const found = findLacked(lacked, (versions) => findStandIn(schema, record, name, versions));
+    if (!found) continue;
+    if ("writtenAs" in found) {
+      standIns.aliases.set(found.writtenAs, [...(standIns.aliases.get(found.writtenAs) ?? []), [name, wanted]]);
+    } else {
+      const read = avroReader(found.schema, found.field.type, wanted, findLacked);
+      standIns.defaults.set(name, read(defaultBytes(found.schema, found.field)));
+    }
+  }
+  return standIns;
+}
+
+/** Leaves the value to be read again, under another name. */
+function withoutMoving(read: Read): Read {
+  return (cursor) => {
+    const { left } = cursor;
+    read(cursor);
+    cursor.goBack(left - cursor.left);
+  };
 }
 
 function nested(open: string, close: string, contents: Read): Read {

@@ -1,10 +1,13 @@
 import type { RawMessage } from "../../core/ports/format.ts";
 
 export interface Frame {
+  readonly part: "key" | "value";
   /** Where the registry serves the writer's schema. */
   readonly path: string;
   readonly name: string;
   readonly payload: Buffer;
+  /** If the schema is named in a header: the rest of that header. */
+  readonly restOfHeader: Buffer | undefined;
 }
 
 /** A tombstone has no value. */
@@ -18,14 +21,29 @@ export function frameOf(message: KeyOrMessage, part: "key" | "value"): Frame | u
   if (!bytes) return undefined;
   const header = message.headers.findLast(([name]) => name === `__${part}_schema_id`)?.[1];
   const start = bufferOf(header ?? bytes);
-  const payloadAfter = (length: number): Buffer => (header ? bufferOf(bytes) : start.subarray(length));
+  const frame = (path: string, id: number | string, length: number): Frame => {
+    const rest = start.subarray(length);
+    const payload = header ? bufferOf(bytes) : rest;
+    return {
+      part,
+      path: `/schemas/${path}/${id}`,
+      name: `schema ${id}`,
+      payload,
+      restOfHeader: header ? rest : undefined,
+    };
+  };
   if (start[0] === 0 && start.length >= 5) {
     const id = start.readUInt32BE(1);
-    return id < 2 ** 31 ? { path: `/schemas/ids/${id}`, name: `schema ${id}`, payload: payloadAfter(5) } : undefined;
+    return id < 2 ** 31 ? frame("ids", id, 5) : undefined;
   }
-  if (start[0] !== 1 || start.length < 17) return undefined;
-  const guid = uuidText(start.subarray(1, 17));
-  return { path: `/schemas/guids/${guid}`, name: `schema ${guid}`, payload: payloadAfter(17) };
+  return start[0] === 1 && start.length >= 17 ? frame("guids", uuidText(start.subarray(1, 17)), 17) : undefined;
+}
+
+/** Every release of every deserializer reads this form. */
+export function framed(id: number, payload: Uint8Array): Buffer {
+  const start = Buffer.alloc(5);
+  start.writeUInt32BE(id, 1);
+  return Buffer.concat([start, payload]);
 }
 
 export function uuidText(bytes: Buffer): string {

@@ -7,6 +7,10 @@ export const registryLimits = {
   schemasCachedMax: 1000,
   /** Schemas that one may refer to, directly or not. */
   referencesMax: 1000,
+  /** Versions of a subject that are searched for a field that a writer lacks. */
+  versionsMax: 1000,
+  /** Levels in a Protobuf message, as in Google's own libraries and in protobufjs. */
+  protobufDepthMax: 100,
   /** Levels in an Avro value. A recursive schema could otherwise overflow the stack. */
   depthMax: 256,
   /** An array of nulls takes no bytes, so a message's JSON is bounded by its size: this much, plus a multiple. */

@@ -1,35 +1,105 @@
+import { remembered } from "../../core/base/remembered.ts";
 import type { Frame } from "./frame.ts";
+import type { LackedField, MessageSchema, ParsedSchema, ReadPayload, SchemaType } from "./message-schema.ts";
+import type { VersionsFor } from "./subject-history.ts";
 import { Unreadable } from "./unreadable.ts";
-import type { WriterSchema, WriterSchemas } from "./writer-schemas.ts";
+import { everything, type Wanted } from "./wanted.ts";
+import type { WriterSchemas } from "./writer-schemas.ts";
 
-/** `expected` is the type that the frame's schema must have, if it matters. */
 export type ReadFrame = (
-  part: "key" | "value",
   frame: Frame,
-  expected?: string,
-) => { readonly json: string; readonly schema: WriterSchema } | { readonly reject: string };
+) => { readonly json: string; readonly schema: ParsedSchema } | { readonly reject: string };
 
-/** Fetches the schemas that these frames name, each once, and gives the function that reads any of the frames. */
-export async function frameReader(
-  schemas: WriterSchemas,
-  frames: readonly (Frame | undefined)[],
-  signal: AbortSignal | undefined,
-): Promise<ReadFrame> {
-  const found = new Map<string, WriterSchema | Unreadable>();
+export interface Reading {
+  readonly schemas: WriterSchemas;
+  /** The type that a value's schema must have. A key's may have any. */
+  readonly type: SchemaType;
+  /** The only type of message that a value may be. */
+  readonly messageName?: string | undefined;
+  readonly wanted?: Readonly<Record<Frame["part"], Wanted>> | undefined;
+  readonly versionsFor?: VersionsFor | undefined;
+  readonly signal: AbortSignal | undefined;
+}
+
+/** A schema as one batch uses it, with a reader for each of its types of message that the batch has. */
+interface Prepared {
+  readonly schema: ParsedSchema;
+  readonly readers: Map<MessageSchema, ReadPayload | Unreadable>;
+}
+
+/** Fetches the schemas that these frames need, each once, and gives the function that reads any of the frames. */
+export async function frameReader(frames: readonly (Frame | undefined)[], reading: Reading): Promise<ReadFrame> {
+  const found = { key: new Map<string, Prepared | Unreadable>(), value: new Map<string, Prepared | Unreadable>() };
   for (const frame of frames) {
-    if (frame && !found.has(frame.path)) found.set(frame.path, await schemas.of(frame, signal).catch(asUnreadable));
+    if (!frame) continue;
+    const prepared = found[frame.part].get(frame.path) ?? (await prepare(frame, reading).catch(asUnreadable));
+    found[frame.part].set(frame.path, prepared);
+    if (prepared instanceof Unreadable) continue;
+    const message = messageOf(prepared.schema, frame);
+    if (message && !prepared.readers.has(message))
+      prepared.readers.set(message, await readerFor(message, frame.part, reading).catch(asUnreadable));
   }
-  return (part, frame, expected) => {
+  return (frame) => {
     try {
-      const schema = found.get(frame.path) as WriterSchema | Unreadable;
-      if (schema instanceof Unreadable) throw schema;
-      if (expected && schema.type !== expected)
-        throw new Unreadable(`that schema is ${schema.type}, and the stream's format is ${expected}`);
-      return { json: schema.toJson(frame.payload), schema };
+      const { schema, readers } = orThrow(found[frame.part].get(frame.path));
+      const { message, payload } = schema.messageIn(frame);
+      return { json: orThrow(readers.get(message))(payload), schema };
     } catch (error) {
-      return { reject: `The ${part} can't be read with ${frame.name}: ${asUnreadable(error).message}.` };
+      return { reject: `The ${frame.part} can't be read with ${frame.name}: ${asUnreadable(error).message}.` };
     }
   };
+}
+
+async function prepare(frame: Frame, { schemas, type, signal }: Reading): Promise<Prepared> {
+  return { schema: await schemas.of(frame, frame.part === "value" ? type : undefined, signal), readers: new Map() };
+}
+
+/** A frame that names no message is rejected when it is read. */
+function messageOf(schema: ParsedSchema, frame: Frame): MessageSchema | undefined {
+  try {
+    return schema.messageIn(frame).message;
+  } catch (error) {
+    asUnreadable(error);
+    return undefined;
+  }
+}
+
+const readersOf = remembered((_: MessageSchema) => new WeakMap<Wanted, ReadPayload>());
+
+/** Compiling shows which fields the writer lacks. It is done again once the versions that may explain them are at hand. */
+async function readerFor(message: MessageSchema, part: Frame["part"], reading: Reading): Promise<ReadPayload> {
+  const { messageName } = reading;
+  if (
+    part === "value" &&
+    messageName !== undefined &&
+    !`.${message.name}`.endsWith(`.${messageName.replace(/^\./, "")}`)
+  )
+    throw new Unreadable(`it is a ${message.name}, and the stream's "message" is ${messageName}`);
+  const wanted = reading.wanted?.[part] ?? everything;
+  const cached = readersOf(message).get(wanted);
+  if (cached) return cached;
+  const versionsFor = part === "value" ? reading.versionsFor : undefined;
+  const versions = new Map<string, readonly ParsedSchema[]>();
+  for (;;) {
+    const unexplained: LackedField[] = [];
+    const read = message.reader(wanted, (field, search) => {
+      const found = search(versions.get(JSON.stringify(field)) ?? []);
+      if (found === undefined) unexplained.push(field);
+      return found;
+    });
+    const unsought = unexplained.filter((field) => !versions.has(JSON.stringify(field)));
+    if (!versionsFor || unsought.length === 0) {
+      // A version that explains a needed field may yet be registered, so the next batch looks again.
+      if (!versionsFor || unexplained.every(({ isNullable }) => isNullable)) readersOf(message).set(wanted, read);
+      return read;
+    }
+    for (const field of unsought) versions.set(JSON.stringify(field), await versionsFor(field, message.name));
+  }
+}
+
+function orThrow<T>(result: T | Unreadable | undefined): T {
+  if (result instanceof Unreadable) throw result;
+  return result as T;
 }
 
 function asUnreadable(error: unknown): Unreadable {

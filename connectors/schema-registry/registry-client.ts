@@ -24,12 +24,21 @@ export const registryShape = z.strictObject({ url: z.string(), auth: auth.option
 const reply = z.object({
   schema: z.string(),
   schemaType: z.string().nullish(),
-  references: z.array(z.object({ subject: z.string(), version: z.int() })).nullish(),
+  references: z.array(z.object({ name: z.string().nullish(), subject: z.string(), version: z.int() })).nullish(),
+  // Only a subject's version has these.
+  id: z.int().nullish(),
+  version: z.int().nullish(),
+  ruleSet: z.record(z.string(), z.array(z.unknown()).nullish().catch(undefined)).nullish(),
 });
 export type Registered = z.infer<typeof reply>;
 
 /** No such subject, version or schema. Any other 404 comes from a wrong URL, and says nothing about a message. */
 const notRegistered = z.object({ error_code: z.literal([40401, 40402, 40403]) });
+
+/** Messages in a topic may have been written with a version that was deleted since. */
+export function versionPath(subject: string, version: number | "latest", evenIfDeleted = true): string {
+  return `/subjects/${encodeURIComponent(subject)}/versions/${version}${evenIfDeleted ? "?deleted=true" : ""}`;
+}
 
 export class RegistryClient {
   /** Without the credentials that the URL may have had, so it is safe to print. */
@@ -48,11 +57,21 @@ export class RegistryClient {
   /** `what` names the schema in messages. */
   async get(path: string, what: string, signal: AbortSignal | undefined): Promise<Registered> {
     const { status, body } = await this.#request(path, signal);
+    if (status === 404 && notRegistered.safeParse(body).success) throw new Unreadable(`the registry has no ${what}`);
+    return this.#schemaIn(status, body, what);
+  }
+
+  /** Like `get`, where a schema's absence is no fault. */
+  async find(path: string, what: string, signal: AbortSignal | undefined): Promise<Registered | undefined> {
+    const { status, body } = await this.#request(path, signal);
+    return status === 404 ? undefined : this.#schemaIn(status, body, what);
+  }
+
+  #schemaIn(status: number, body: unknown, what: string): Registered {
     const registered = reply.safeParse(body).data;
     if (status === 200 && registered) return registered;
-    if (status === 404 && notRegistered.safeParse(body).success) throw new Unreadable(`the registry has no ${what}`);
     throw status === 401 || status === 403
-      ? this.#unavailable(`refused the credentials (HTTP ${status})`, 'Check "registry.auth".')
+      ? this.#unavailable(`refused the credentials (HTTP ${status}) for ${what}`, 'Check "registry.auth".')
       : this.#unavailable(`gave HTTP ${status} and no schema for ${what}`, 'Check the registry, and "registry.url".');
   }
 

@@ -1,75 +1,43 @@
 import { z } from "zod";
 import { checkOptions, within } from "../../core/base/check-options.ts";
-import type { DecodeContext, Decoded, DecodedKey, Format, RawMessage } from "../../core/ports/format.ts";
-import { frameOf, type KeyOrMessage } from "./frame.ts";
-import { keyText, unframedKey } from "./key-text.ts";
-import { frameReader } from "./read-frames.ts";
-import { RegistryClient, type RegistryOptions, registryShape } from "./registry-client.ts";
-import { WriterSchemas } from "./writer-schemas.ts";
+import { invalid, messageOf } from "../../core/base/errors.ts";
+import { toJson } from "../../core/base/schema/values.ts";
+import type { Format } from "../../core/ports/format.ts";
+import type { ParsedSchema } from "./message-schema.ts";
+import { registryShape } from "./registry-client.ts";
+import { type RegistryFormatOptions, registryFormat } from "./registry-format.ts";
 
-export interface RegistryFormatOptions {
-  readonly registry: RegistryOptions;
+export interface AvroOptions extends RegistryFormatOptions {
+  /** A reader's schema, as an object or as JSON, for its defaults and aliases. By default they come from the registry. */
+  readonly schema?: object | string | undefined;
 }
 
-const shape = z.strictObject({ registry: registryShape });
+export const registryFormatShape = z.strictObject({ registry: registryShape, subject: z.string().min(1).optional() });
+const avroShape = registryFormatShape.extend({ schema: z.union([z.string(), z.looseObject({})]).optional() });
 
 /** Avro messages whose schemas are in a Confluent-compatible registry. */
-export function avro(options: RegistryFormatOptions): Format {
-  return registryFormat("avro", "AVRO", options);
+export function avro(options: AvroOptions): Format {
+  return within("avro()", () => {
+    checkOptions(avroShape, options);
+    const text = typeof options.schema === "object" ? toJson(options.schema) : options.schema;
+    const reader = text === undefined ? undefined : { text, parse: () => parseReaderSchema(text) };
+    return registryFormat(options, { name: "avro", type: "AVRO", reader });
+  });
 }
 
 /** JSON messages framed for a Confluent-compatible registry. The stream's columns check them; the schema doesn't. */
 export function jsonSchema(options: RegistryFormatOptions): Format {
-  return registryFormat("jsonSchema", "JSON", options);
-}
-
-function registryFormat(name: string, type: string, options: RegistryFormatOptions): Format {
-  const schemas = within(`${name}()`, () => {
-    checkOptions(shape, options);
-    return new WriterSchemas(new RegistryClient(options.registry));
-  });
-  return {
-    kind: "format",
-    // The address is no part of the identity: a registry that moves still gives the same schemas.
-    identity: name,
-    decode: (messages, context) => decodeAll(schemas, type, messages, context),
-    decodeKeys: (keys, context) => decodeKeys(schemas, keys, context),
-  };
-}
-
-async function decodeAll(
-  schemas: WriterSchemas,
-  type: string,
-  messages: readonly RawMessage[],
-  { readsKey, signal }: DecodeContext,
-): Promise<Decoded[]> {
-  const framed = messages.map((message) => ({
-    value: frameOf(message, "value"),
-    key: readsKey ? frameOf(message, "key") : undefined,
-  }));
-  const frames = framed.flatMap(({ value, key }) => [value, key]);
-  const read = await frameReader(schemas, frames, signal);
-  return framed.map(({ value, key }) => {
-    if (!value) return { reject: "The value is not framed: it has no schema id, at its start or in a header." };
-    const decoded = read("value", value, type);
-    if ("reject" in decoded) return decoded;
-    if (!key) return { json: decoded.json };
-    const decodedKey = read("key", key);
-    return "reject" in decodedKey ? decodedKey : { json: decoded.json, key: keyText(decodedKey.json) };
+  return within("jsonSchema()", () => {
+    checkOptions(registryFormatShape, options);
+    return registryFormat(options, { name: "jsonSchema", type: "JSON" });
   });
 }
 
-async function decodeKeys(
-  schemas: WriterSchemas,
-  tombstones: readonly KeyOrMessage[],
-  { signal }: DecodeContext,
-): Promise<DecodedKey[]> {
-  const frames = tombstones.map((tombstone) => frameOf(tombstone, "key"));
-  const read = await frameReader(schemas, frames, signal);
-  return tombstones.map(({ key }, at) => {
-    const frame = frames[at];
-    if (!frame) return unframedKey(key);
-    const decoded = read("key", frame);
-    return "reject" in decoded ? decoded : { key: keyText(decoded.json) };
-  });
+async function parseReaderSchema(text: string): Promise<ParsedSchema> {
+  const { parseAvro } = await import("./avro-schema.ts");
+  try {
+    return parseAvro([{ name: "schema", text }]);
+  } catch (error) {
+    throw invalid(`Option "schema": ${messageOf(error)}.`, "Give the schema itself, with every type that it names.");
+  }
 }

@@ -1,54 +1,94 @@
-import { utf8Of } from "./avro-cursor.ts";
-import { type AvroSchema, avroReader, parseAvro } from "./avro-reader.ts";
 import type { Frame } from "./frame.ts";
 import { registryLimits } from "./limits.ts";
-import type { Registered, RegistryClient } from "./registry-client.ts";
+import type { ParsedSchema, SchemaSource, SchemaType } from "./message-schema.ts";
+import { type Registered, type RegistryClient, versionPath } from "./registry-client.ts";
 import { Unreadable } from "./unreadable.ts";
 
-export interface WriterSchema {
-  /** As the registry names it: AVRO, JSON or PROTOBUF. */
-  readonly type: string;
-  readonly avro?: AvroSchema;
-  toJson(payload: Buffer): string;
-}
+type Signal = AbortSignal | undefined;
+
+/** Each library is loaded when its first schema is met. */
+const parsers: Readonly<Record<SchemaType, () => Promise<(sources: readonly SchemaSource[]) => ParsedSchema>>> = {
+  AVRO: async () => (await import("./avro-schema.ts")).parseAvro,
+  JSON: async () => (await import("./json-schema.ts")).parseJsonSchema,
+  PROTOBUF: async () => (await import("../protobuf/registered-schema.ts")).parseRegistered,
+};
 
 /** A registered schema never changes, so it is kept. A failure is not: the schema may yet be registered. */
 export class WriterSchemas {
-  readonly #client: RegistryClient;
-  readonly #cached = new Map<string, WriterSchema>();
+  readonly client: RegistryClient;
+  readonly #cached = new Map<string, ParsedSchema>();
 
   constructor(client: RegistryClient) {
-    this.#client = client;
+    this.client = client;
   }
 
-  async of({ path, name }: Frame, signal: AbortSignal | undefined): Promise<WriterSchema> {
-    const schema = this.#cached.get(path) ?? (await this.#compile(await this.#client.get(path, name, signal), signal));
+  /** `expected` is the type that the schema must have, if it matters. */
+  async of({ path, name }: Frame, expected: SchemaType | undefined, signal: Signal): Promise<ParsedSchema> {
+    const cached = this.#cached.get(path);
+    if (cached) checkType(cached.type, expected);
+    return cached ?? this.#keep(path, await this.parse(await this.client.get(path, name, signal), expected, signal));
+  }
+
+  /** Undefined if the subject has no such version, or if that can't be parsed. `known` saves fetching it. */
+  async version(
+    subject: string,
+    version: number,
+    signal: Signal,
+    known?: Registered,
+  ): Promise<ParsedSchema | undefined> {
+    const path = versionPath(subject, version);
+    const cached = this.#cached.get(path);
+    if (cached) return cached;
+    const registered = known ?? (await this.client.find(path, versionName(subject, version), signal));
+    try {
+      return registered && this.#keep(path, await this.parse(registered, undefined, signal));
+    } catch (error) {
+      if (error instanceof Unreadable) return undefined;
+      throw error;
+    }
+  }
+
+  async parse(registered: Registered, expected: SchemaType | undefined, signal: Signal): Promise<ParsedSchema> {
+    const type = registered.schemaType ?? "AVRO";
+    checkType(type, expected);
+    if (!Object.hasOwn(parsers, type))
+      throw new Unreadable(`its schema is ${type}, which needs a decoder() of your own`);
+    const sources = await this.#withReferences(registered, "the schema", new Set(), signal);
+    return (await parsers[type as SchemaType]())(sources);
+  }
+
+  #keep(path: string, schema: ParsedSchema): ParsedSchema {
     this.#cached.set(path, schema);
     const [oldest = ""] = this.#cached.keys();
     if (this.#cached.size > registryLimits.schemasCachedMax) this.#cached.delete(oldest);
     return schema;
   }
 
-  async #compile(registered: Registered, signal: AbortSignal | undefined): Promise<WriterSchema> {
-    const type = registered.schemaType ?? "AVRO";
-    if (type === "JSON") return { type, toJson: utf8Of };
-    if (type !== "AVRO") throw new Unreadable(`its schema is ${type}, which needs a decoder() of your own`);
-    // Two subjects may hold the same schema, and its names can be defined only once.
-    const texts = new Set(await this.#withReferences(registered, new Set(), signal));
-    const avro = await parseAvro([...texts]);
-    return { type, avro, toJson: avroReader(avro) };
-  }
-
-  async #withReferences(registered: Registered, seen: Set<string>, signal: AbortSignal | undefined): Promise<string[]> {
-    const texts: string[] = [];
-    for (const { subject, version } of registered.references ?? []) {
-      const path = `/subjects/${encodeURIComponent(subject)}/versions/${version}?deleted=true`;
+  async #withReferences(
+    registered: Registered,
+    name: string,
+    seen: Set<string>,
+    signal: Signal,
+  ): Promise<SchemaSource[]> {
+    const sources: SchemaSource[] = [];
+    for (const reference of registered.references ?? []) {
+      const { subject, version } = reference;
+      const path = versionPath(subject, version);
       if (seen.has(path)) continue;
       if (seen.add(path).size > registryLimits.referencesMax)
         throw new Unreadable(`its schema refers to over ${registryLimits.referencesMax} others`);
-      const referred = await this.#client.get(path, `version ${version} of subject "${subject}"`, signal);
-      texts.push(...(await this.#withReferences(referred, seen, signal)));
+      const referred = await this.client.get(path, versionName(subject, version), signal);
+      sources.push(...(await this.#withReferences(referred, reference.name ?? subject, seen, signal)));
     }
-    return [...texts, registered.schema];
+    return [...sources, { name, text: registered.schema }];
   }
+}
+
+function versionName(subject: string, version: number): string {
+  return `version ${version} of subject "${subject}"`;
+}
+
+function checkType(type: string, expected: SchemaType | undefined): void {
+  if (expected && type !== expected)
+    throw new Unreadable(`that schema is ${type}, and the stream's format is ${expected}`);
 }

@@ -16,9 +16,14 @@ export function within<T>(place: string, build: () => T): T {
   try {
     return build();
   } catch (error) {
-    if (!(error instanceof ContinuumError)) throw error;
-    throw new ContinuumError(error.kind, { problem: `${place}: ${error.problem}`, remedy: error.remedy, cause: error });
+    throw placed(place, error);
   }
+}
+
+/** One of our errors with its place in the user's code before it. Any other is left as it is. */
+export function placed(place: string, error: unknown): unknown {
+  if (!(error instanceof ContinuumError)) return error;
+  return new ContinuumError(error.kind, { problem: `${place}: ${error.problem}`, remedy: error.remedy, cause: error });
 }
 
 /** A misspelt option is refused, since ignoring it would quietly change what the user asked for. */

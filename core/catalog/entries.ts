@@ -30,6 +30,8 @@ export interface Entries {
   readonly erasure: Erasure;
   /** By the name of the stream. */
   readonly erasedValues: ErasedValues;
+  /** What a stream's format chose once, and must choose again. The format names each, and alone can read it. */
+  readonly formatNote: string;
   readonly job: JobEntry;
   /** The current version's plan, so that the next version can tell which of its results were complete. */
   readonly plan: string;

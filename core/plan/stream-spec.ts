@@ -154,8 +154,19 @@ export function declaredColumns(stream: StreamSpec): Schema {
 }
 
 /** A fingerprint of everything that decides which rows a stream's messages become. */
-export const decoderOf = remembered((stream: StreamSpec): string => {
+export function decoderOf(stream: StreamSpec): string {
+  // A format that reads a file has another identity if a project is opened again after the file has changed.
+  const identity = stream.format?.identity;
+  const known = decodersOf(stream);
+  const decoder = known.get(identity) ?? fingerprintDecoder(stream);
+  known.set(identity, decoder);
+  return decoder;
+}
+
+const decodersOf = remembered((_: StreamSpec) => new Map<string | undefined, string>());
+
+function fingerprintDecoder(stream: StreamSpec): string {
   const columns = Object.entries(declaredColumns(stream)).sort(([a], [b]) => (a < b ? -1 : 1));
   const keys = stream.table ? [stream.table.keys] : [];
   return fingerprint(JSON.stringify([columns, stream.time, stream.format?.identity, ...keys]));
-});
+}

@@ -1,15 +1,23 @@
 import { z } from "zod";
 import { checkName, checkOptions, within } from "../base/check-options.ts";
 import { invalid } from "../base/errors.ts";
+import { remembered } from "../base/remembered.ts";
 import type { Columns, RowOf } from "../base/schema/column.ts";
 import { type DataType, isScalar, mapValues, originOf, type Schema } from "../base/schema/data-type.ts";
 import type { Duration } from "../base/time/duration.ts";
-import type { CapturedChange } from "../ports/format.ts";
+import type { CapturedChange, StreamLayout } from "../ports/format.ts";
 import type { Condition } from "./expressions/expr-functions.ts";
 import { conditionNode, type ExprNode, plain } from "./expressions/expr-node.ts";
 import { canFail } from "./expressions/fallible.ts";
 import { columnOf, type RowRef, withRow } from "./expressions/row-ref.ts";
-import { type StreamOptions, type StreamSpec, specOf, streamShape, type TableSpec } from "./stream-spec.ts";
+import {
+  declaredColumns,
+  type StreamOptions,
+  type StreamSpec,
+  specOf,
+  streamShape,
+  type TableSpec,
+} from "./stream-spec.ts";
 
 // A table is stored as a stream whose records are the versions of its rows. A removal is a version too, with only a key
 // and a time, so that it has a position, and is archived and replayed like any other.
@@ -98,3 +106,12 @@ export function removalLayout({ time }: StreamSpec, { columns, keys }: TableSpec
     wholeKey: only && !other ? { field: only.path[0] ?? "", isAlwaysText: only.isAlwaysText } : undefined,
   };
 }
+
+/** What a stream's format is told of it. */
+export const layoutOf = remembered((stream: StreamSpec): StreamLayout => {
+  const { topic, table } = stream;
+  const removal = table && removalLayout(stream, table);
+  // A column that has the whole key as text reads none of its fields.
+  const fromFields = removal && !removal.wholeKey?.isAlwaysText;
+  return { topic, columns: declaredColumns(stream), tombstoneColumns: fromFields ? removal.columns : {} };
+});

@@ -17,6 +17,52 @@ export interface Format {
   decode(messages: readonly RawMessage[], context: DecodeContext): Promise<readonly Decoded[]>;
   /** One result for each of the keys of a table's tombstones, which have no value. Without it, a key is read as text. */
   decodeKeys?(keys: readonly Omit<RawMessage, "value">[], context: DecodeContext): Promise<readonly DecodedKey[]>;
+  /** Called for each of its streams when a project opens, and before `identity` is read. @internal */
+  open?(context: OpenFormatContext): Promise<{ close(): void }>;
+  /**
+   * Gives the function that writes rows as the topic's other consumers expect them. It throws `invalid` if there is no
+   * way to, and so does that function for a row that doesn't fit. @internal
+   */
+  encoder?(context: StreamLayout & Pick<DecodeContext, "signal">): Promise<Encode>;
+}
+
+/** A message with this header has a row as JSON, and is not given to its stream's format. */
+export const plainRowHeader = ["__continuum_format", "json"] as const;
+
+/** What a stream expects of its messages. */
+export interface StreamLayout {
+  readonly topic: string;
+  /** The columns that the results are going to be checked against. */
+  readonly columns: Schema;
+  /** A table's key columns, as they are read from the fields of a tombstone's key. */
+  readonly tombstoneColumns: Schema;
+}
+
+export interface OpenFormatContext {
+  /** The folder of the config file. */
+  readonly root: string;
+  readonly stream: StreamLayout;
+  readonly notes: FormatNotes;
+}
+
+/** Where a format keeps a choice that depends on the outside world, so that each later run makes the same one. */
+export interface FormatNotes {
+  /** The project's note of that name. The first caller's `make` supplies it, and it never changes. */
+  once(name: string, make: () => Promise<string>): Promise<string>;
+}
+
+/**
+ * `value` has each column's value at the path that the column is read from. `key` is the same for the key's fields, or
+ * its one value. A result without a `key` leaves that as text.
+ */
+export type Encode = (message: {
+  readonly value: Readonly<Record<string, unknown>>;
+  readonly key: unknown;
+}) => Promise<Encoded> | Encoded;
+
+export interface Encoded {
+  readonly value: Uint8Array | string;
+  readonly key?: Uint8Array;
 }
 
 export interface DecodeContext {
@@ -24,6 +70,8 @@ export interface DecodeContext {
   readonly readsKey: boolean;
   /** The columns that the results are going to be checked against. @internal */
   readonly columns?: Schema;
+  /** It is the same object at each call for one stream. @internal */
+  readonly stream?: StreamLayout;
   readonly signal?: AbortSignal | undefined;
 }
 

@@ -4,6 +4,8 @@ import type { Range, Ranges } from "../base/time/ranges.ts";
 export interface Log {
   /** Names this log in messages. Holds no secret. */
   readonly label: string;
+  /** Whether only Continuum can read it, so that rows needn't be written in their stream's format. @internal */
+  readonly isPrivate?: boolean;
   /** The topic as it is now, or undefined if there is none. Never creates it. */
   describe(topic: string): Promise<TopicState | undefined>;
   /**

@@ -3,6 +3,7 @@ import { limits } from "../../base/limits.ts";
 import { offsetsOf, partitionKeyOf } from "../../catalog/offsets.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { declaredColumns } from "../../plan/stream-spec.ts";
+import { plainRowHeader } from "../../ports/format.ts";
 import type { IngestedFile } from "../../serving/reports/reports.ts";
 import type { Session, Table } from "../../sql/session.ts";
 import type { Relation } from "../../sql/text.ts";
@@ -104,7 +105,8 @@ async function readChunks(file: FileRead): Promise<Tally> {
 }
 
 function messagesIn({ stream, records, columns, reading }: FileRead, from: number, to: number): Relation {
-  return messageSql(records, columns, records.slice(from, to), routingOf(stream, reading.key));
+  const headers = stream.format ? [plainRowHeader] : [];
+  return messageSql(records, columns, records.slice(from, to), routingOf(stream, reading.key), headers);
 }
 
 async function estimateMessageBytes(file: FileRead): Promise<number> {
@@ -155,7 +157,7 @@ async function decodeAndTake(file: FileRead, chunk: Omit<Chunk, "decoded">, befo
   return { ...before, rejected, dropped: before.dropped + (decoded.erased?.rows ?? 0), rejects };
 }
 
-async function firstRejects(sql: Session, { messages, decoded }: Chunk, count: number): Promise<Reject[]> {
+export async function firstRejects(sql: Session, { messages, decoded }: Chunk, count: number): Promise<Reject[]> {
   if (count === 0) return [];
   const rows = await sql.rows(`SELECT _line, coalesce(_malformed, _reject)
     FROM (SELECT _offset, _reject FROM ${decoded.table} WHERE _reject IS NOT NULL) JOIN ${messages.name} USING (_offset)

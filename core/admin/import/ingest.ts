@@ -10,7 +10,7 @@ import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { declaredColumns } from "../../plan/stream-spec.ts";
 import type { IngestedFile, IngestReport } from "../../serving/reports/reports.ts";
 import { hashFile } from "../../storage/cache/file-cache.ts";
-import type { Routing } from "../../storage/source/append.ts";
+import { encoderFor, type Routing } from "../../storage/source/append.ts";
 import type { CatalogTask, ScanTask, StorageTask } from "../../storage/tasks/task.ts";
 import type { Destination } from "./destination.ts";
 import { encodingNamed } from "./encoding.ts";
@@ -20,7 +20,7 @@ import { markNamed } from "./number-formats.ts";
 import { checkTextOptions, type InputFile, readFile, type TextOptions } from "./read-file.ts";
 import { withFileName } from "./reading-errors.ts";
 import { toArchive } from "./to-archive.ts";
-import { toLog } from "./to-log.ts";
+import { encodedRows, jsonMessages, toLog } from "./to-log.ts";
 
 export interface IngestOrder extends Routing, TextOptions {
   readonly archive?: boolean | undefined;
@@ -38,7 +38,7 @@ export async function ingest(
   checkOrder(stream, order);
   checkTextOptions(order);
   if (order.encoding !== undefined) await encodingNamed(order.encoding);
-  const destination = order.archive ? await toArchive(task, stream) : toLog(task, stream, order.partition);
+  const destination = await destinationOf(task, stream, order);
   try {
     const reports = await ingestFiles({ task, stream, order, destination }, files);
     const sum = (count: "accepted" | "rejected"): number => reports.reduce((all, file) => all + file[count], 0);
@@ -52,17 +52,17 @@ export async function ingest(
   }
 }
 
+async function destinationOf(task: StorageTask, stream: StreamSpec, order: IngestOrder): Promise<Destination> {
+  if (order.archive) return toArchive(task, stream);
+  const encode = stream.format && (await encoderFor(stream, await task.logOf(stream), task.signal));
+  return toLog(task, stream, encode ? encodedRows(task, stream, order, encode) : jsonMessages(order.partition));
+}
+
 function droppedFrom(files: readonly IngestedFile[]): number {
   return files.reduce((sum, { dropped = 0 }) => sum + dropped, 0);
 }
 
 function checkOrder(stream: StreamSpec, { archive, key, partition }: IngestOrder): void {
-  if (stream.format) {
-    throw invalid(
-      `Stream "${stream.name}" has its own format, which Continuum reads and can't write.`,
-      "Write to its topic with your own producer.",
-    );
-  }
   if (archive && (key !== undefined || partition !== undefined))
     throw invalid("The archive has no partitions to choose from.", "Leave out --key and --partition, or --archive.");
   if (key !== undefined) columnOf(declaredColumns(stream), key);

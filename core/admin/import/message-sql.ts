@@ -8,16 +8,19 @@ import type { Records } from "./records.ts";
 
 /** SQL for a value, and where it goes in a JSON object. */
 type Placed = readonly [path: readonly string[], value: string];
+type TextHeader = readonly [name: string, value: string];
 
 /**
  * Some records as messages, with each column where the stream looks for it: `loggedAt`, `key`, `value` and
- * `headers`, beside `_row`, `_line`, `_malformed` and `_undated`. `routing` has the columns that make their keys.
+ * `headers`, beside `_row`, `_line`, `_malformed` and `_undated`. `routing` has the columns that make their keys, and
+ * `fixedHeaders` are given to each of them.
  */
 export function messageSql(
   records: Records,
   columns: readonly NormalisedColumn[],
   slice: Relation,
   routing: RemovalLayout["fields"],
+  fixedHeaders: readonly TextHeader[],
 ): Relation {
   const { malformed } = records;
   const wellFormed = valueSql(records, columns);
@@ -36,7 +39,7 @@ export function messageSql(
   const logged = columns.find(({ origin }) => origin.part === "timestamp");
   return `(SELECT _row, _line, ${malformed?.reason ?? "NULL::VARCHAR"} AS _malformed,
     ${logged ? decoded(logged) : "NULL::TIMESTAMPTZ"} AS "loggedAt", ${logged ? '"loggedAt" IS NULL' : "false"} AS _undated,
-    encode(coalesce(${[...keys, "NULL::VARCHAR"]})) AS key, encode(${value}) AS value, ${headersSql(columns)} AS headers
+    encode(coalesce(${[...keys, "NULL::VARCHAR"]})) AS key, encode(${value}) AS value, ${headersSql(columns, fixedHeaders)} AS headers
     FROM ${slice})`;
 }
 
@@ -88,10 +91,11 @@ function objectOf(placed: readonly Placed[]): string {
 }
 
 /** Kafka's record encoding, as `encodeHeaders` writes it. */
-function headersSql(columns: readonly NormalisedColumn[]): string {
-  const headers = columns.flatMap(({ origin, value }) =>
+function headersSql(columns: readonly NormalisedColumn[], fixed: readonly TextHeader[]): string {
+  const ofColumns = columns.flatMap(({ origin, value }) =>
     origin.part === "header" ? [[quote(origin.name), textOf(value)]] : [],
   );
+  const headers = [...ofColumns, ...fixed.map((header) => header.map(quote))];
   if (headers.length === 0) return "NULL::BLOB";
   // A varint is twice the count, seven bits to a byte, with the top bit set on every byte but the last.
   const varint = (count: string): string => {

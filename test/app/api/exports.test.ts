@@ -16,7 +16,7 @@ describe.each([
       ContinuumError IncompleteError and approxDistinct approxQuantile
       avg avro calendar collect count countDistinct debezium decoder defineAggregate
       defineConfig effect embeddedLog federated first folder hopping job jsonSchema kafka kafkaSink last literal max min
-      not nthLargest nthSmallest open or postgres postgresSink previous quantile remote resultsOf s3 session sql sqlite stddev
+      not nthLargest nthSmallest open or postgres postgresSink previous protobuf quantile remote resultsOf s3 session sql sqlite stddev
       stream sum t table temporal tumbling when`),
     types: names(`
       Adjustment AdjustmentsReport RowAdjustment SealRecord SealsReport

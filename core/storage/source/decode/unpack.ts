@@ -6,7 +6,8 @@ import { originOf } from "../../../base/schema/data-type.ts";
 import { timestampRange } from "../../../base/time/instant.ts";
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import { declaredColumns } from "../../../plan/stream-spec.ts";
-import type { CapturedChange, Decoded, RawMessage } from "../../../ports/format.ts";
+import { layoutOf } from "../../../plan/table-spec.ts";
+import { type CapturedChange, type Decoded, plainRowHeader, type RawMessage } from "../../../ports/format.ts";
 import type { Header } from "../../../ports/headers.ts";
 
 // Only JavaScript can run a format or read headers, so the SQL decoder and the live decoder share this first step.
@@ -49,21 +50,31 @@ export async function unpackMessages(
 ): Promise<Unpacked[]> {
   const { format } = stream;
   const columns = declaredColumns(stream);
-  const context = { readsKey: Object.values(columns).some(({ origin }) => origin?.part === "key"), columns, signal };
-  const valued = messages.filter((message): message is RawMessage => message.value !== null);
+  const readsKey = Object.values(columns).some(({ origin }) => origin?.part === "key");
+  const context = { readsKey, columns, stream: layoutOf(stream), signal };
+  const valued = messages.filter((message): message is RawMessage => message.value !== null && !isPlainRow(message));
   const tombstones = messages.filter(({ value }) => value === null);
-  const results = await format?.decode(valued, context);
+  const results = valued.length > 0 ? await format?.decode(valued, context) : undefined;
   const keys = tombstones.length > 0 ? await format?.decodeKeys?.(tombstones, context) : undefined;
   assert(!results || results.length === valued.length, "a format gives one result for each message");
   assert(!keys || keys.length === tombstones.length, "a format gives one result for each key");
   const wanted = headerColumns(columns);
   let valuedAt = 0;
   let tombstoneAt = 0;
-  return messages.map(({ headers, value }) =>
-    value === null
-      ? { headers: new Map(), ...keys?.[tombstoneAt++] }
-      : withChangedColumns(stream, unpackMessage(headers, wanted, results?.[valuedAt++])),
-  );
+  return messages.map((message) => {
+    const { headers, value } = message;
+    if (value === null) return { headers: new Map(), ...keys?.[tombstoneAt++] };
+    if (isPlainRow(message)) return unpackMessage(headers, wanted, format && plainRow(value));
+    return withChangedColumns(stream, unpackMessage(headers, wanted, results?.[valuedAt++]));
+  });
+}
+
+function isPlainRow({ headers }: MessageOrTombstone): boolean {
+  return headers.some(([name]) => name === plainRowHeader[0]);
+}
+
+function plainRow(value: Uint8Array): Decoded {
+  return isUtf8(value) ? { json: Buffer.from(value).toString() } : { reject: "The value is not UTF-8 text." };
 }
 
 /** Checks the time of a database's change, and says which columns come from the fields that it left as they were. */

@@ -89,7 +89,8 @@ test("writer schemas evolve, refer to others, and are each fetched once", async 
     { n: 2n ** 40n, x: 0.1, old: null, added: "a" },
     { n: 1n, x: 2, old: null, added: "T" },
   ]);
-  expect(state.requests).toBe(4);
+  // Three schemas, one reference, and the three subjects that might have explained the fields which some writers lack.
+  expect(state.requests).toBe(7);
 });
 
 test("the schema may be named in a header, and keys may be encoded or plain", async () => {

@@ -27,15 +27,26 @@ export async function testRegistry() {
   onTestFinished(() => void server.close().closeAllConnections());
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 
+  let lastId = 0;
+
+  function addVersion(subject: string, registered: object): void {
+    const versions = `/subjects/${encodeURIComponent(subject)}/versions`;
+    const { version = 0 } = (paths.get(`${versions}/latest`) ?? {}) as { version?: number };
+    for (const name of [version + 1, "latest"])
+      paths.set(`${versions}/${name}`, { ...registered, version: version + 1 });
+  }
+
   /** Gives the function that frames a value, or bytes that are already encoded. */
-  function register(schema: unknown, extra: object = {}) {
-    const id = paths.size + 1;
-    paths.set(`/schemas/ids/${id}`, { schema: JSON.stringify(schema), ...extra });
+  function register(schema: unknown, extra: { subject?: string; [more: string]: unknown } = {}) {
+    const id = ++lastId;
+    const registered = { schema: JSON.stringify(schema), ...extra };
+    paths.set(`/schemas/ids/${id}`, registered);
+    if (extra.subject) addVersion(extra.subject, { id, ...registered });
     return (value: unknown): Buffer =>
       Buffer.concat([
         Buffer.of(0, 0, 0, 0, id),
         Buffer.isBuffer(value) ? value : avsc.Type.forSchema(schema as Schema).toBuffer(value),
       ]);
   }
-  return { url, state, paths, register };
+  return { url, state, paths, register, addVersion };
 }

@@ -1,0 +1,193 @@
+import protobufjs, { type Field, type OneOf, type Type } from "protobufjs";
+import { limits } from "../../core/base/limits.ts";
+import { registryLimits } from "../schema-registry/limits.ts";
+import {
+  type FindLacked,
+  inNoVersions,
+  type ParsedSchema,
+  type ReadPayload,
+} from "../schema-registry/message-schema.ts";
+import { Unreadable } from "../schema-registry/unreadable.ts";
+import {
+  everything,
+  isNullable,
+  type Wanted,
+  wantedFields,
+  wantedItems,
+  wants,
+  wantsWhole,
+} from "../schema-registry/wanted.ts";
+import { decodeMessage, tooDeep } from "./decode-message.ts";
+import { fieldNamed, isOneOf, type Message, mapOf, ownValue, type ProtoVersion, shownName } from "./fields.ts";
+import { enumJson, integerOf, scalarJson, type ToJson } from "./scalars.ts";
+import { wellKnownJson } from "./well-known.ts";
+
+// protobufjs compiles a decoder for each type. Here each type is compiled again, for the columns that read it, so that a
+// message costs no look-up by name, and a field that no column reads is never turned into text.
+
+/** Gives undefined for a field that is not set and has no default. */
+type FieldJson = (message: Message, depth: number) => string | undefined;
+
+interface Compiling {
+  readonly findLacked: FindLacked;
+  /** For the types of which no column names a field. */
+  readonly wholeMessages: Map<Type, ToJson>;
+}
+
+export function protoReader(type: Type, wanted: Wanted, findLacked: FindLacked): ReadPayload {
+  const json = messageJson(type, wanted, { findLacked, wholeMessages: new Map() });
+  return (payload) => json(decodeMessage(type, payload), 0);
+}
+
+function messageJson(type: Type, wanted: Wanted, compiling: Compiling): ToJson {
+  const json =
+    wellKnownJson(type, wanted, {
+      field: (field, inner) => fieldJson(field, inner, compiling),
+      packed: (other, inner) => messageJson(other, inner, { ...compiling, findLacked: inNoVersions }),
+    }) ?? objectJson(type, wanted, compiling);
+  return (message, depth) => {
+    // The decoder has the same limit, but begins again at each `Any`.
+    if (depth > registryLimits.protobufDepthMax) throw new Unreadable(tooDeep);
+    return json(message, depth + 1);
+  };
+}
+
+function objectJson(type: Type, wanted: Wanted, compiling: Compiling): ToJson {
+  const named = wantedFields(wanted);
+  const isOnlyWhole = named.size === 0 && wantsWhole(wanted);
+  const known = isOnlyWhole ? compiling.wholeMessages.get(type) : undefined;
+  if (known) return known;
+  const entries: { label: string; json: FieldJson }[] = [];
+  const object: ToJson = (message, depth) => {
+    let text = "";
+    for (const { label, json } of entries) {
+      const value = json(message as Message, depth);
+      if (value !== undefined) text += (text ? "," : "") + label + value;
+    }
+    return `{${text}}`;
+  };
+  // Listed before its fields are, since they may refer to it.
+  if (isOnlyWhole) compiling.wholeMessages.set(type, object);
+  const add = (name: string, json: FieldJson | undefined): void => {
+    if (json) entries.push({ label: `${JSON.stringify(name)}:`, json });
+  };
+  const whole = wantsWhole(wanted) ? type.fieldsArray.toSorted((a, b) => a.id - b.id) : [];
+  for (const field of whole) add(field.name, fieldJson(field, named.get(field.name) ?? everything, compiling));
+  for (const [name, inner] of named)
+    if (!whole.some((field) => field.name === name)) add(name, namedJson(type, name, inner, compiling));
+  return object;
+}
+
+function namedJson(type: Type, name: string, wanted: Wanted, compiling: Compiling): FieldJson | undefined {
+  const member = fieldNamed(type, name);
+  if (member) return isOneOf(member) ? oneOfJson(member) : fieldJson(member, wanted, compiling);
+  const lacked = { owner: shownName(type), name, isNullable: isNullable(wanted) };
+  const other = compiling.findLacked(lacked, (versions) => earliestField(versions, type, name));
+  if (!other) return undefined;
+  // A field is its number, so the writer may have it under another name.
+  const renamed = type.fieldsById[other.id];
+  if (renamed) return fieldJson(renamed, wanted, compiling);
+  const unset = lacked.isNullable && !hasDefault(other) ? undefined : fieldJson(other, wanted, compiling)({}, 0);
+  return () => unset;
+}
+
+/** The earliest, so that no version which is registered later can change a record's row. */
+function earliestField(versions: readonly ParsedSchema[], type: Type, name: string): Field | undefined {
+  for (const version of versions) {
+    const same = version.type === "PROTOBUF" ? (version as ProtoVersion).root.lookup(type.fullName) : null;
+    const member = same instanceof protobufjs.Type ? fieldNamed(same, name) : undefined;
+    if (member && !isOneOf(member)) return member;
+  }
+  return undefined;
+}
+
+/** The name of the field that is set. */
+function oneOfJson({ oneof: names }: OneOf): FieldJson {
+  return (message) => {
+    const name = names.find((each) => Object.hasOwn(message, each));
+    return name && `"${name}"`;
+  };
+}
+
+function hasDefault(field: Field): boolean {
+  return field.getOption("default") !== undefined;
+}
+
+function fieldJson(field: Field, wanted: Wanted, compiling: Compiling): FieldJson {
+  const { name } = field;
+  const map = mapOf(field);
+  if (map) {
+    const json = mapJson(map, wanted, compiling);
+    return (message, depth) => json(entriesOf(field, ownValue(message, name)), depth);
+  }
+  if (field.repeated) {
+    const item = valueJson(field, wantedItems(wanted), compiling);
+    return (message, depth) => `[${joined((ownValue(message, name) ?? []) as unknown[], (each) => item(each, depth))}]`;
+  }
+  const json = valueJson(field, wanted, compiling);
+  const canBeUnset = Boolean(field.hasPresence) || field.resolvedType instanceof protobufjs.Type;
+  // Only one member of a oneof has a value, whatever defaults the others declare.
+  const unset = field.partOf || (canBeUnset && !hasDefault(field)) ? undefined : json(defaultOf(field), 0);
+  return (message, depth) => (Object.hasOwn(message, name) ? json(message[name], depth) : unset);
+}
+
+/** protobufjs would take a default's bytes for base64. */
+function defaultOf(field: Field): unknown {
+  return field.bytes && hasDefault(field) ? Buffer.from(String(field.getOption("default"))) : field.typeDefault;
+}
+
+/** For one value of a field, or one item if it has many. */
+function valueJson({ resolvedType, type }: Field, wanted: Wanted, compiling: Compiling): ToJson {
+  if (resolvedType instanceof protobufjs.Type) return messageJson(resolvedType, wanted, compiling);
+  return resolvedType ? enumJson(resolvedType, wanted) : scalarJson(type);
+}
+
+type Entries = ReadonlyMap<string, unknown>;
+
+/** An object, or for a list, its entries as `{ key, value }`. */
+function mapJson(
+  { keyType, value }: NonNullable<ReturnType<typeof mapOf>>,
+  wanted: Wanted,
+  compiling: Compiling,
+): (entries: Entries, depth: number) => string {
+  if (wants(wanted, "list")) {
+    const json = valueJson(value, wantedFields(wantedItems(wanted)).get("value") ?? everything, compiling);
+    const keyJson = keyType === "bool" ? String : JSON.stringify;
+    return (entries, depth) =>
+      `[${joined(entries, ([key, inner]) => `{"key":${keyJson(key)},"value":${json(inner, depth)}}`)}]`;
+  }
+  const named = new Map([...wantedFields(wanted)].map(([key, inner]) => [key, valueJson(value, inner, compiling)]));
+  const other = wantsWhole(wanted) ? valueJson(value, everything, compiling) : undefined;
+  return (entries, depth) => {
+    const read = other ? entries : [...entries].filter(([key]) => named.has(key));
+    const entry = ([key, inner]: [string, unknown]): string =>
+      `${JSON.stringify(key)}:${(named.get(key) ?? other)?.(inner, depth)}`;
+    return `{${joined(read, entry)}}`;
+  };
+}
+
+/** By their keys as text. */
+function entriesOf(field: Field, decoded: unknown): Entries {
+  const { keyType = "", value } = mapOf(field) ?? {};
+  if (field.map) {
+    // protobufjs keeps a key of 64 bits as its eight bytes, unless the entry leaves out a key of 0.
+    const unhashed = (key: string): string =>
+      key === "0" ? key : String(integerOf(protobufjs.util.longFromHash(key, /^(uint|fixed)/.test(keyType))));
+    const entries = Object.entries(decoded ?? {});
+    return new Map(keyType.endsWith("64") ? entries.map(([key, inner]) => [unhashed(key), inner]) : entries);
+  }
+  const keyOf = ({ key }: Message): string => String(keyType.endsWith("64") ? integerOf(key) : key);
+  const unset = value?.resolvedType instanceof protobufjs.Type ? {} : undefined;
+  return new Map(((decoded ?? []) as Message[]).map((entry) => [keyOf(entry), entry.value ?? unset]));
+}
+
+/** An empty message takes two bytes, and its defaults may take thousands of characters, so the length is watched. */
+function joined<T>(items: Iterable<T>, json: (item: T) => string): string {
+  let text = "";
+  for (const item of items) {
+    text += (text ? "," : "") + json(item);
+    if (text.length > limits.recordBytesMax)
+      throw new Unreadable(`it grows past ${limits.recordBytesMax} characters of JSON`);
+  }
+  return text;
+}

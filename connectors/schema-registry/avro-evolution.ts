@@ -1,0 +1,56 @@
+import type { Type, types } from "avsc";
+import { type AvroField, type AvroTypes, isAvro, namesOf } from "./avro-types.ts";
+import type { ParsedSchema } from "./message-schema.ts";
+
+/** The writer's own field under another name, or another version's field that has a default. */
+export type StandIn = { readonly writtenAs: string } | { readonly schema: AvroTypes; readonly field: AvroField };
+
+/**
+ * What a column gets for a field that the writer's record lacks. The earliest version that has an answer gives it, so
+ * that no version which is registered later can change a record's row.
+ */
+export function findStandIn(
+  writer: AvroTypes,
+  record: types.RecordType,
+  name: string,
+  schemas: readonly ParsedSchema[],
+): StandIn | undefined {
+  const versions = schemas.filter(isAvro).map(({ types }) => types);
+  // The versions up to the writer's own were all there before the record, so an alias in any of them beats a default.
+  const own = versions.findIndex(({ text }) => text === writer.text);
+  for (let count = own + 1; count <= versions.length; count++) {
+    const found = standInAmong(record, name, versions.slice(0, count));
+    if (found) return found;
+  }
+  return undefined;
+}
+
+function standInAmong(record: types.RecordType, name: string, versions: readonly AvroTypes[]): StandIn | undefined {
+  const everyRecord = versions.flatMap(({ records }) => records);
+  const recordNames = linkedNames(namesOf(record), everyRecord);
+  const others = versions.flatMap((schema) =>
+    (sameRecordIn(schema, recordNames)?.fields ?? []).map((field) => ({ schema, field })),
+  );
+  const names = linkedNames([name], [...record.fields, ...others.map(({ field }) => field)]);
+  const written = record.fields.find((field) => names.has(field.name));
+  if (written) return { writtenAs: written.name };
+  return others.find(({ schema, field }) => names.has(field.name) && schema.defaults.has(field));
+}
+
+/** Some names, and all that aliases link to them, through any number of renamings. */
+function linkedNames(start: readonly string[], named: readonly (AvroField | Type)[]): Set<string> {
+  const links = named.map(namesOf).filter((names) => names.length > 1);
+  const linked = new Set(start);
+  // A set's iteration also visits what is added on the way.
+  for (const name of linked)
+    for (const other of links.filter((names) => names.includes(name)).flat()) linked.add(other);
+  return linked;
+}
+
+/** Avro lets a record move to another namespace. */
+function sameRecordIn({ records }: AvroTypes, names: ReadonlySet<string>): types.RecordType | undefined {
+  const unqualified = (name = ""): string => name.slice(name.lastIndexOf(".") + 1);
+  const shortNames = [...names].map(unqualified);
+  const moved = records.filter(({ name }) => shortNames.includes(unqualified(name)));
+  return records.find(({ name = "" }) => names.has(name)) ?? (moved.length === 1 ? moved[0] : undefined);
+}
