@@ -60,6 +60,11 @@ export interface RerunOptions extends Bounds, WorkOptions, ListingOptions {
   /** With `dryRun`: list the rows that would change, before and after. It is done in this process, even in a fleet. */
   readonly diff?: boolean | undefined;
   readonly rollback?: boolean | undefined;
+  /**
+   * With no fleet, divides the keys of `process` steps among child processes, by default one for each core. Each loads
+   * `configFile`, whose default export must be this config.
+   */
+  readonly parallel?: { readonly configFile: string; readonly processes?: number | undefined } | undefined;
 }
 
 export interface JoinsOptions extends Bounds {

@@ -21,7 +21,8 @@ export interface GlobalOptions {
 
 export interface Project {
   readonly config: Config;
-  /** The config's folder. */
+  /** The config's file, and its folder. */
+  readonly file: string;
   readonly root: string;
   readonly logger: Logger;
 }
@@ -86,7 +87,7 @@ export class Invocation {
       loadConfig(file),
       createLogger(this.options.logLevel ?? level, (line) => this.note(line)),
     ]);
-    return { config, root: dirname(file), logger };
+    return { config, file, root: dirname(file), logger };
   }
 
   /** Opens the project for `action`, and closes it whatever happens. */

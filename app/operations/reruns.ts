@@ -13,6 +13,7 @@ import { rangeNote } from "../../core/serving/reports/range-note.ts";
 import { checkColumnChange } from "../../core/storage/archive/column-change.ts";
 import { outdatedSegments, redecode } from "../../core/storage/archive/redecode.ts";
 import type { Continuum, Named, RerunOptions } from "../continuum.ts";
+import { childCallWorkers } from "../key-group-processes.ts";
 import type { OpenProject } from "../open-project.ts";
 
 function diffOf({ diff, dryRun, limit, onChanges }: RerunOptions): RerunRequest["diff"] {
@@ -51,7 +52,10 @@ export function reruns(project: OpenProject): Pick<Continuum, "rerun" | "startRe
           await redecode(runtime, stream, snapshot, segment, unguarded, stop);
       });
     }
-    return { range, dryRun, rollback, diff, downstream: downstreamOf(job, project.jobs), signal, onProgress };
+    const callWorkers =
+      options.parallel && childCallWorkers(runtime, job, options.parallel, project.settings.memoryBytes);
+    const downstream = downstreamOf(job, project.jobs);
+    return { range, dryRun, rollback, diff, downstream, callWorkers, signal, onProgress };
   }
 
   async function warnOfOldColumns(job: JobSpec): Promise<void> {

@@ -254,6 +254,9 @@ export const limits = {
   /** A re-run is cut finer than the fleet needs, so that no worker is left with much after the others have finished. */
   rerunChunksPerWorker: 8,
   rerunChunkRowsMin: 1000,
+  /** With no fleet, a re-run starts a child process only for this many records of a `process` step, and this much `memory`. */
+  childProcessRecordsMin: 100_000,
+  childProcessBytesMin: 256 * MiB,
   /** How long a re-run's chunks outlast its last progress, and its outcome stays in `status`. */
   rerunKeepMs: 24 * hour,
 

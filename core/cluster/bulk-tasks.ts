@@ -3,6 +3,7 @@ import { assert, conflict, isKind, messageOf } from "../base/errors.ts";
 import type { Logger } from "../base/logger.ts";
 import { unguarded } from "../catalog/leases.ts";
 import { streamIn } from "../catalog/stream/read.ts";
+import type { OperatorStateContext } from "../operators/common/evaluation/operator-state.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Project } from "../scheduler/run.ts";
 import { compact } from "../storage/archive/compact.ts";
@@ -12,9 +13,10 @@ import { readBatch } from "../storage/source/read-batch.ts";
 import type { TaskContext } from "../storage/tasks/task-runner.ts";
 import { type BulkTask, failed, lostRace, type TaskResult } from "./fleet.ts";
 import { computeChunk } from "./rerun-chunks.ts";
+import { computeKeyGroup } from "./rerun-key-groups.ts";
 
 /** What a worker uses for a piece of bulk work. */
-export interface BulkTaskContext extends TaskContext {
+export interface BulkTaskContext extends TaskContext, OperatorStateContext {
   readonly clock: Clock;
   readonly logger: Logger;
   readonly memory: MemoryBudget;
@@ -56,6 +58,9 @@ async function attempt(
   switch (task.kind) {
     case "chunk":
       await computeChunk(context, named(project.jobs, task.job), task.id, task.index, signal);
+      return {};
+    case "keys":
+      await computeKeyGroup(context, named(project.jobs, task.job), task.id, task.name, signal);
       return {};
     case "compact":
       await compactSegments(context, named(project.streams, task.stream), task.segments, signal);

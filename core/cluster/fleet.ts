@@ -23,7 +23,8 @@ export type Assignment =
 export type BulkTask =
   | { readonly kind: "read"; readonly stream: string; readonly offsets: Offsets; readonly mayBeSkipped: boolean }
   | { readonly kind: "compact"; readonly stream: string; readonly segments: readonly string[] }
-  | { readonly kind: "chunk"; readonly job: string; readonly id: string; readonly index: number };
+  | { readonly kind: "chunk"; readonly job: string; readonly id: string; readonly index: number }
+  | { readonly kind: "keys"; readonly job: string; readonly id: string; readonly name: string };
 
 /** It holds only numbers, since no record may pass through the executor, and even an error's text can quote one. */
 export type TaskResult = Readonly<Record<string, number>>;

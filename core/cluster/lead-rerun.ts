@@ -15,6 +15,7 @@ import { vanishedMark } from "../operators/common/analysis/vanished-mark.ts";
 import type { Ownership } from "../scheduler/lease-holder.ts";
 import type { Fleet } from "./fleet.ts";
 import { failRerun, fetchChunk } from "./rerun-chunks.ts";
+import { fleetCallWorkers } from "./rerun-key-groups.ts";
 
 /** Plans a re-run, hands out its chunks, and swaps. Whoever takes it over goes on from what the catalog has. */
 export async function leadRerun(
@@ -30,7 +31,8 @@ export async function leadRerun(
   try {
     const { range, dryRun, rollback } = runningEntry(await context.catalog.snapshot(), job, id);
     const downstream = downstreamOf(job, jobs);
-    const attempt = () => rerun(context, job, { range, dryRun, rollback, downstream, signal, workers });
+    const callWorkers = fleetCallWorkers(context.catalog, fleet, job, id, workers.guard);
+    const attempt = () => rerun(context, job, { range, dryRun, rollback, downstream, signal, workers, callWorkers });
     await withRetries(context, `re-running "${job.name}"`, signal, attempt, Infinity);
   } catch (error) {
     if (error instanceof RerunEnded) return;

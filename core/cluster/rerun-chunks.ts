@@ -11,48 +11,52 @@ import { type Computed, computeWhole, evaluationOf } from "../engine/compute/com
 import type { RefreshContext } from "../engine/refresh/refresh.ts";
 import { vanishedMark } from "../operators/common/analysis/vanished-mark.ts";
 import type { ResultFile } from "../storage/results/write-results.ts";
-import type { ReadTask, StorageTask } from "../storage/tasks/task.ts";
+import type { ReadTask, StorageTask, WriteTask } from "../storage/tasks/task.ts";
+
+/** What a worker uses for its piece of a re-run. */
+export type ChunkContext = Pick<RefreshContext, "catalog" | "clock" | "tasks">;
 
 /** Computes one chunk of a re-run, and leaves it in the catalog for the swap. It stops if the re-run ends first. */
 export async function computeChunk(
-  context: Pick<RefreshContext, "catalog" | "clock" | "tasks">,
+  context: ChunkContext,
   job: JobSpec,
   id: string,
   index: number,
   signal: AbortSignal,
 ): Promise<void> {
-  const { catalog, clock } = context;
+  const { catalog } = context;
   const basisIn = (snapshot: Snapshot) => snapshot.get("rerun", id, job.name)?.basis;
   const seen = await catalog.snapshot();
   const basis = basisIn(seen);
   const times = basis?.chunks[index]?.times;
   if (!basis || !times || seen.get("chunk", String(index), id)) return;
-  const checkWanted = (snapshot: Snapshot): void => {
-    if (
-      basisIn(snapshot)?.coverage.stamp !== basis.coverage.stamp ||
-      vanishedMark(snapshot, job.plan) !== basis.vanished
-    )
-      throw conflict(`The re-run of "${job.name}" has moved on.`);
-  };
-  const compute = async (task: StorageTask): Promise<void> => {
+  const isWanted = (snapshot: Snapshot): boolean =>
+    basisIn(snapshot)?.coverage.stamp === basis.coverage.stamp && vanishedMark(snapshot, job.plan) === basis.vanished;
+  await whileWanted(context, { job, id, isWanted }, signal, async (task, checkWanted) => {
     checkWanted(task.pin(seen));
     const evaluation = evaluationOf(task, seen, job, basis.coverage);
     const computed = await computeWhole(evaluation, times);
-    const store = async (written: ResultFile | undefined, table: string): Promise<ChunkEntry["rows"]> =>
-      written && {
-        rows: written.rows,
-        times: written.times,
-        file: await task.storeFile(written.path, `jobs/${job.name}/${table}`),
-      };
     const chunk = {
-      rows: await store(computed.rows, "rows"),
-      rejects: await store(computed.rejects, "rejects"),
+      rows: await keepFile(task, computed.rows, `jobs/${job.name}/rows`),
+      rejects: await keepFile(task, computed.rejects, `jobs/${job.name}/rejects`),
       extents: evaluation.sessions.extents,
     };
     await catalog.commit((draft) => {
       checkWanted(draft);
       addChunk(draft, id, index, chunk);
     });
+  });
+}
+
+/** Does a piece of a re-run for as long as that is wanted. An error that trying again won't mend fails the whole re-run. */
+export async function whileWanted(
+  { catalog, clock, tasks }: ChunkContext,
+  { job, id, isWanted }: { readonly job: JobSpec; readonly id: string; isWanted(snapshot: Snapshot): boolean },
+  signal: AbortSignal,
+  compute: (task: StorageTask, checkWanted: (snapshot: Snapshot) => void) => Promise<void>,
+): Promise<void> {
+  const checkWanted = (snapshot: Snapshot): void => {
+    if (!isWanted(snapshot)) throw conflict(`The re-run of "${job.name}" has moved on.`);
   };
   const ended = new AbortController();
   const watch = async (stop: AbortSignal): Promise<void> => {
@@ -62,9 +66,10 @@ export async function computeChunk(
       checkWanted(await catalog.snapshot());
     }
   };
-  const work = (stop: AbortSignal): Promise<void> => context.tasks.run(stop, compute).then(() => ended.abort());
+  const work = (stop: AbortSignal): Promise<void> =>
+    tasks.run(stop, (task) => compute(task, checkWanted)).then(() => ended.abort());
   await taskGroup(AbortSignal.any([signal, ended.signal]), [work, watch]).catch(async (error: unknown) => {
-    if (!isKind(error, "unavailable") && !isKind(error, "conflict")) await failRerun(context.catalog, job, id, error);
+    if (!isKind(error, "unavailable") && !isKind(error, "conflict")) await failRerun(catalog, job, id, error);
     throw error;
   });
 }
@@ -82,9 +87,20 @@ export async function failRerun(catalog: Catalog, job: JobSpec, id: string, thro
   });
 }
 
+/** Stores a file for another worker to fetch. */
+export async function keepFile(
+  task: WriteTask,
+  written: ResultFile | undefined,
+  folder: string,
+): Promise<ChunkEntry["rows"]> {
+  return written && { rows: written.rows, times: written.times, file: await task.storeFile(written.path, folder) };
+}
+
+export async function fetchKept(task: ReadTask, kept: ChunkEntry["rows"]): Promise<ResultFile | undefined> {
+  return kept && { ...kept, path: (await task.localPaths([kept.file]))[0] ?? "" };
+}
+
 /** Downloads the files of a chunk that some worker computed. */
 export async function fetchChunk(task: ReadTask, times: Ranges, { rows, rejects }: ChunkEntry): Promise<Computed> {
-  const local = async (stored: ChunkEntry["rows"]): Promise<ResultFile | undefined> =>
-    stored && { ...stored, path: (await task.localPaths([stored.file]))[0] ?? "" };
-  return { times, rows: await local(rows), rejects: await local(rejects) };
+  return { times, rows: await fetchKept(task, rows), rejects: await fetchKept(task, rejects) };
 }

@@ -55,6 +55,8 @@ async function rerun(cli: Invocation, job: string, { detach, cancel, ...flags }:
     const started = await cli.withProject((continuum) => continuum.startRerun(job, options));
     return cli.report(started, ({ id }) => `Re-run ${id} has started. "continuum status" shows its progress.`);
   }
-  const report = await cli.withProject((continuum) => continuum.rerun(job, options));
+  const report = await cli.withProject((continuum, { config, file }) =>
+    continuum.rerun(job, { ...options, parallel: { configFile: file, processes: config.threads } }),
+  );
   await cli.report(report, describeRerun);
 }

@@ -54,14 +54,26 @@ export interface ChunkEntry {
   readonly rows?: KeptRows | undefined;
   readonly rejects?: KeptRows | undefined;
   readonly extents: Extents;
+  /** Set if it has no results, and is a group of a `process` step's keys for some worker to take. */
+  readonly keyGroup?: StoredKeyGroup | undefined;
+  /** Set if its `rows` are the calls of such a group. */
+  readonly timers?: TimerMarks | undefined;
+}
+
+export interface StoredKeyGroup {
+  readonly step: string;
+  readonly records: StoredFile | InlineFile;
+  readonly state: StoredFile | InlineFile;
+  readonly horizon: number;
 }
 
 /**
  * Replay every key from a time on, or only the keys that have changed since a coverage. `saved` is what the saved
- * calls include, if their records can stand in for those that have expired.
+ * calls include, if their records can stand in for those that have expired. With `until`, it stops at that time.
  */
 export type ReplayPlan =
-  { readonly since: number; readonly saved?: Coverage | undefined } | { readonly from: Coverage };
+  | { readonly since: number; readonly until?: number; readonly saved?: Coverage | undefined }
+  | { readonly from: Coverage };
 
 /** What a job's owner asks all of the job's shards to compute. */
 export interface ShardRequest {

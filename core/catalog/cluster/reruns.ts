@@ -3,7 +3,7 @@ import { limits } from "../../base/limits.ts";
 import { placeHold, releaseHold } from "../holds.ts";
 import { handOverUpload, isStored } from "../objects.ts";
 import { type Draft, timeOf } from "../snapshot.ts";
-import type { ChunkEntry, RerunBasis, RerunEntry } from "./entries.ts";
+import type { ChunkEntry, RerunBasis, RerunEntry, StoredKeyGroup } from "./entries.ts";
 
 /**
  * Cancels one of a job's re-runs, or with no `id` all that are running. The commit that swaps a re-run's results in
@@ -56,11 +56,16 @@ export function setRerunBasis(draft: Draft, job: string, entry: RerunEntry, basi
 }
 
 /** A chunk's files stay uploads until the swap lists them. The re-run's hold keeps the sweeper from them meanwhile. */
-export function addChunk(draft: Draft, id: string, index: number, chunk: ChunkEntry): void {
+export function addChunk(draft: Draft, id: string, index: number | string, chunk: ChunkEntry): void {
   if (draft.get("chunk", String(index), id)) throw conflict("Another worker has computed this chunk.");
   draft.put("chunk", String(index), chunk, id);
   for (const { key } of [chunk.rows?.file, chunk.rejects?.file].filter(isStored)) handOverUpload(draft, key, id);
   placeHold(draft, { id, from: 0, to: 0 }, limits.rerunKeepMs);
+}
+
+/** Its files stay the uploads of the leader's task, which waits for their calls. */
+export function addKeyGroup(draft: Draft, id: string, name: string, keyGroup: StoredKeyGroup): void {
+  draft.put("chunk", name, { keyGroup, extents: [] }, id);
 }
 
 /** Has the re-runs that were planned before a stamp begin again. Their chunks may have rows of erased records. */

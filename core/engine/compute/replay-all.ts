@@ -1,4 +1,5 @@
 import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
+import type { ProcessState } from "../../catalog/job/entries.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
@@ -18,4 +19,10 @@ export async function replayAll(
   for (const step of processesOf(evaluation.job.plan))
     evaluation.replays.set(step, await replay({ ...evaluation, rejects }, operatorState, step, plan));
   return rejects;
+}
+
+/** Where the timers stand after a replay of every key. Undefined if no step has any. */
+export function timerMarksAfter(replays: Evaluation["replays"]): ProcessState["timers"] {
+  const marks = [...replays].flatMap(([{ name }, { timers }]) => (timers ? [[name, timers] as const] : []));
+  return marks.length > 0 ? Object.fromEntries(marks) : undefined;
 }

@@ -43,6 +43,6 @@ export async function stageCallChanges(
   if (rejects.length > 0) await patch(earlyRejectsTable(job), { rows: netRejects(rejects), mayRetract: true });
 }
 
-function netRejects(rejects: readonly Relation[]): Relation {
+export function netRejects(rejects: readonly Relation[]): Relation {
   return netChanges(rejectColumns, unionAll([signed(emptyRows(rejectColumns), 1), ...rejects]));
 }

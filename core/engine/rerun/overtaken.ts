@@ -1,5 +1,6 @@
+import { conflict } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
-import { intersect, overlaps, type Range, type Ranges, since, union } from "../../base/time/ranges.ts";
+import { allTime, intersect, overlaps, type Range, type Ranges, since, union } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { RerunBasis } from "../../catalog/cluster/entries.ts";
 import type { Coverage, ProcessState, Slice } from "../../catalog/entries.ts";
@@ -11,8 +12,10 @@ import { changedBetween, type StreamTimes } from "../../catalog/stream/coverage.
 import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
 import { processesOf } from "../../operators/common/analysis/tree.ts";
+import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { Step } from "../../operators/step.ts";
 import { storedRowCounter } from "../compute/chunks.ts";
+import { timerMarksAfter } from "../compute/replay-all.ts";
 import { earliestCall } from "../refresh/plan-replay.ts";
 import { affectedByVanished } from "../staleness.ts";
 
@@ -44,7 +47,7 @@ export function planOvertaken(
   job: JobSpec,
   basis: RerunBasis,
   extents: Extents,
-  marks?: ProcessState["timers"],
+  replays: Evaluation["replays"],
 ): Overtaken[] {
   const { plan } = job;
   const entry = jobIn(snapshot, job);
@@ -52,7 +55,9 @@ export function planOvertaken(
   const vanished = affectedByVanished(snapshot, plan, entry, { extents });
   const planning = { snapshot, plan, basis, extents, vanished };
   if (processesOf(plan).length === 0) return overtakenSlices(planning, slices);
-  return state ? overtakenCalls(planning, state.coverage, marks) : [];
+  const overtaken = state ? overtakenCalls(planning, state.coverage, replays) : [];
+  if (overtaken.length === 0) checkEarlierCallsStand(planning, job.name, state, replays);
+  return overtaken;
 }
 
 /** Goes through the slices newest first, and takes each overtaken range that the budget still has room for. */
@@ -75,15 +80,33 @@ function overtakenSlices(planning: Planning, slices: readonly Slice[]): Overtake
 }
 
 /** The results of a job with `process` steps all have one coverage, so it is all of them or none. */
-function overtakenCalls(planning: Planning, coverage: Coverage, marks: ProcessState["timers"]): Overtaken[] {
+function overtakenCalls(planning: Planning, coverage: Coverage, replays: Evaluation["replays"]): Overtaken[] {
   const { plan, basis, extents, vanished } = planning;
   if (coverage.stamp <= basis.coverage.stamp) return [];
   const times = timesChangedBy(planning, coverage);
-  const firstCall = earliestCall(plan, recordsSinceBasis(planning, coverage), extents, marks);
+  // If the re-run's calls came out as the saved ones, the rows are computed from those, which are up to date.
+  const firstCall =
+    replays.size > 0
+      ? earliestCall(plan, recordsSinceBasis(planning, coverage), extents, timerMarksAfter(replays))
+      : Infinity;
   const timesToRead = firstCall === Infinity ? times : union(times, since(firstCall));
   const rows = processesOf(plan).reduce((sum, { input }) => sum + countInputRows(planning, input, timesToRead), 0);
   if (times.length === 0 || overlaps(times, vanished) || rows > limits.liveBulkRowsMax) return [];
   return [{ times, coverage, ...(firstCall < Infinity && { replayFrom: firstCall }) }];
+}
+
+/** A re-run of a range goes on from the saved calls before it, so it must begin again if a late record has changed those. */
+function checkEarlierCallsStand(
+  planning: Planning,
+  job: string,
+  state: ProcessState | undefined,
+  replays: Evaluation["replays"],
+): void {
+  const [replay] = replays.values();
+  const from = replay?.replaced[0]?.from ?? allTime.from;
+  if (from === allTime.from) return;
+  if (!state || earliestCall(planning.plan, recordsSinceBasis(planning, state.coverage), planning.extents) < from)
+    throw conflict(`The state of "${job}" before the range changed during its re-run.`);
 }
 
 function recordsSinceBasis({ snapshot, basis }: Planning, coverage: Coverage): StreamTimes {

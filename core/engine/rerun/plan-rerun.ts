@@ -14,13 +14,15 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { sourceBuckets } from "../../catalog/source-buckets.ts";
 import { expiredHistory, vanishedTimes } from "../../catalog/stream/holes.ts";
 import { archivedIn, bucketsIn, countSegments, streamIn } from "../../catalog/stream/read.ts";
+import { wholeWindows } from "../../operators/common/analysis/output-windows.ts";
 import { reachOf } from "../../operators/common/analysis/reach.ts";
 import { processesOf, sourcesOf } from "../../operators/common/analysis/tree.ts";
 import { divide, storedRowCounter } from "../compute/chunks.ts";
 import { unsavedReason } from "../expiry/unsaved-reason.ts";
 import { checkFitsSeal } from "../seal/check-new-code.ts";
-import { affectedByVanished } from "../staleness.ts";
-import { extentOf } from "../status.ts";
+import { affectedByVanished, needingVanished } from "../staleness.ts";
+import { currentCoverage, extentOf } from "../status.ts";
+import { planCallTimes } from "./plan-calls.ts";
 import { rerunTimes } from "./rerun-times.ts";
 
 export interface RerunPlan extends Pick<RerunBasis, "times" | "chunks" | "report"> {
@@ -37,12 +39,14 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
   const entry = jobIn(snapshot, job);
   const times = intersect(rerunTimes(snapshot, job, range), since(entry.keptFrom));
   checkFitsSeal(snapshot, job);
-  checkCanRerun(snapshot, job, times);
+  const called = planCallTimes(snapshot, job, { range, times, coverage: currentCoverage(snapshot, job) });
+  checkCanRerun(snapshot, job, times, called.from);
 
   const countRows = storedRowCounter(snapshot, plan, entry.extents);
   const chunkRowsMax = Math.min(rowsMax, Math.max(countRows(times) / chunksMin, limits.rerunChunkRowsMin));
   const chunks = divide(plan, times, countRows, chunkRowsMax);
   const reach = [...reachOf(plan, times, entry.extents)];
+  const reads = called === allTime ? reach : [...reachOf(plan, times, entry.extents, [called])];
   return {
     times,
     chunks: chunks.map((chunk) => ({ times: chunk, rows: Math.ceil(countRows(chunk)) })),
@@ -50,26 +54,28 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
     report: {
       ...formatRange(rangeToShow(times, extentOf(snapshot, plan, entry), range)),
       ...(overlaps(times, sealedTimes(entry)) && { sealedTo: formatInstant(sealedTo(entry)) }),
-      reads: reach.map(([stream, ranges]) => describeRead(snapshot, stream, ranges, range)),
+      reads: reads.map(([stream, ranges]) => describeRead(snapshot, stream, ranges, range)),
     },
   };
 }
 
 /** Refuses times whose input has expired or been lost, and a range in which the job keeps no results. */
-function checkCanRerun(snapshot: Snapshot, job: JobSpec, times: Ranges): void {
+function checkCanRerun(snapshot: Snapshot, job: JobSpec, times: Ranges, callsFrom: number): void {
   const { plan } = job;
   const entry = jobIn(snapshot, job);
   const options = { extents: entry.extents, history: expiredHistory(snapshot) };
-  const lackingInput = affectedByVanished(snapshot, plan, entry, options);
-  const gone = intersect(times, lackingInput).at(-1);
-  // A re-run of any range replaces all of the saved calls, which have the only copy of records that are gone.
-  const wouldLoseCalls = processesOf(plan).some((step) =>
-    sourcesOf(step).some((name) => vanishedTimes(snapshot, name).length > 0),
-  );
+  const isFromFirstRecord = callsFrom === allTime.from;
+  const gone = isFromFirstRecord
+    ? intersect(times, affectedByVanished(snapshot, plan, entry, options)).at(-1)
+    : goneBesideSavedCalls(snapshot, job, times, callsFrom).at(-1);
+  // A re-run from the first record replaces all of the saved calls, which have the only copy of records that are gone.
+  const wouldLoseCalls =
+    isFromFirstRecord &&
+    processesOf(plan).some((step) => sourcesOf(step).some((name) => vanishedTimes(snapshot, name).length > 0));
   if (gone?.to === allTime.to || wouldLoseCalls) {
     const advice =
       processesOf(plan).length > 0
-        ? 'A new version with onChange: "rebuild" computes them from the records of its saved calls.'
+        ? 'A new version with onChange: "rebuild" computes them from the records of its saved calls. If its steps have keys and a run has had this code, a later range can be re-run with --from.'
         : unsavedReason(snapshot, job);
     throw invalid(
       `"${job.name}" depends on all of its input, and some has expired or been lost, so it can't be re-run.`,
@@ -82,11 +88,21 @@ function checkCanRerun(snapshot: Snapshot, job: JobSpec, times: Ranges): void {
       gone
         ? `Input of "${job.name}" before ${from} has expired or been lost, so its results there can't be computed again.`
         : `"${job.name}" keeps no results before ${from}.`,
-      gone?.to === times.at(-1)?.to
+      gone && gone.to >= (times.at(-1)?.to ?? gone.to)
         ? "Choose a later range. The results were left as they are."
         : `Run it again with --from ${from}.`,
     );
   }
+}
+
+/** The output times that a re-run can't have, though the saved calls give it the state before `callsFrom`. */
+function goneBesideSavedCalls(snapshot: Snapshot, job: JobSpec, times: Ranges, callsFrom: number): Ranges {
+  const entry = jobIn(snapshot, job);
+  const inInputs = processesOf(job.plan).map(({ input }) => needingVanished(snapshot, input, entry));
+  return union(
+    intersect(times, needingVanished(snapshot, job.plan, entry)),
+    wholeWindows(job.plan, intersect(since(callsFrom), union(...inInputs))),
+  );
 }
 
 function skippedHoles(snapshot: Snapshot, stream: string, times: Ranges): Hole[] {

@@ -1,7 +1,7 @@
 import type { Progress } from "../../base/progress.ts";
 import type { RetryContext } from "../../base/supervise.ts";
 import { withRetries } from "../../base/supervise.ts";
-import { allTime, type Range } from "../../base/time/ranges.ts";
+import type { Range } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { RerunBasis, RerunReport } from "../../catalog/cluster/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
@@ -17,20 +17,21 @@ import { vanishedMark } from "../../operators/common/analysis/vanished-mark.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorStateContext } from "../../operators/common/evaluation/operator-state.ts";
 import { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
+import type { CallWorkers } from "../../operators/process/key-groups.ts";
 import type { BacklogContext } from "../../storage/source/backlog.ts";
 import { Backlog } from "../../storage/source/backlog.ts";
 import type { ReadTask, StorageTask } from "../../storage/tasks/task.ts";
 import type { ListingOptions } from "../compare/reports.ts";
 import { type Computed, computeWhole, evaluationOf } from "../compute/compute.ts";
 import { countDifference } from "../compute/difference.ts";
-import { replayAll } from "../compute/replay-all.ts";
-import { stageCallsSince } from "../publish/stage-calls.ts";
 import { StagedResults } from "../publish/staged-results.ts";
 import { currentCoverage } from "../status.ts";
 import { checkRollback } from "../versions.ts";
 import { listDifference } from "./list-difference.ts";
+import { planCallTimes } from "./plan-calls.ts";
 import { planRerun, type RerunPlan } from "./plan-rerun.ts";
 import { previewDownstream } from "./preview-downstream.ts";
+import { rerunCalls } from "./rerun-calls.ts";
 import { swap } from "./swap-rerun.ts";
 import { unpackedAtReach } from "./unpack-reach.ts";
 
@@ -46,6 +47,8 @@ export interface RerunRequest {
   /** The jobs that read this one, by themselves or through others, each after those that it reads. */
   readonly downstream: readonly JobSpec[];
   readonly workers?: RerunWorkers | undefined;
+  /** The processes that can make the calls of the job's `process` steps. */
+  readonly callWorkers?: CallWorkers | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
@@ -103,9 +106,9 @@ async function recompute(
   request: RerunRequest,
   skipped: RerunPlan["skipped"],
 ): Promise<RerunReport> {
-  const { workers, dryRun } = request;
+  const { workers, callWorkers, dryRun } = request;
   const hasProcessSteps = processesOf(job.plan).length > 0;
-  // Every chunk of a job with a `process` step needs all of its calls, so such a job is computed in this process.
+  // Every chunk of a job with a `process` step needs all of its calls, so only those are divided, and by key.
   const chunkWorkers = hasProcessSteps ? undefined : workers;
   const chunksMin = chunkWorkers ? await chunkWorkers.chunksMin() : 1;
   const snapshot = await task.snapshot();
@@ -113,12 +116,11 @@ async function recompute(
   const planned = planBasis(detailed, job, request.range, bulkRowsOf(job.plan, task.memory), chunksMin);
   const basis = (await workers?.storeBasis(planned)) ?? planned;
 
-  const evaluation = evaluationOf(task, snapshot, job, basis.coverage, operatorState.fallbacks());
+  const evaluation = { ...evaluationOf(task, snapshot, job, basis.coverage, operatorState.fallbacks()), callWorkers };
   const staged = new StagedResults(task, job);
-  if (hasProcessSteps) {
-    const rejects = await replayAll(evaluation, operatorState, { since: allTime.from });
-    if (!dryRun) await stageCallsSince(evaluation, staged, allTime.from, rejects);
-  }
+  const callTimes = planCallTimes(snapshot, job, { ...basis, range: request.range });
+  const replacesCalls =
+    hasProcessSteps && (await rerunCalls(evaluation, operatorState, callTimes, dryRun ? undefined : staged));
   const { results, extents } = chunkWorkers
     ? await chunkWorkers.compute(task, basis)
     : await computeHere(evaluation, basis, request);
@@ -135,7 +137,7 @@ async function recompute(
     return whole;
   }
   for (const computed of results) await staged.replaceResults(computed);
-  const { replays } = evaluation;
+  const replays = replacesCalls ? evaluation.replays : new Map();
   return swap(task, job, request, { basis, results, extents, staged, skipped, operatorState, replays });
 }
 

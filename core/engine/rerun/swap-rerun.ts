@@ -7,12 +7,13 @@ import { addExtents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
+import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import type { ScanTask, StorageTask, WriteTask } from "../../storage/tasks/task.ts";
 import { type Computed, computeWhole, evaluationOf } from "../compute/compute.ts";
 import { countDifference } from "../compute/difference.ts";
-import { replayAll } from "../compute/replay-all.ts";
+import { replayAll, timerMarksAfter } from "../compute/replay-all.ts";
 import { changeRecorder } from "../publish/change-recorder.ts";
 import { behindFence, raiseFence } from "../publish/fence.ts";
 import { publish } from "../publish/publish.ts";
@@ -31,6 +32,7 @@ interface Recomputed {
   readonly staged: StagedResults;
   readonly skipped: RerunPlan["skipped"];
   readonly operatorState: OperatorState;
+  /** The calls that are to replace the saved ones. There are none if those came out the same. */
   readonly replays: Evaluation["replays"];
 }
 
@@ -44,8 +46,7 @@ export async function swap(
   request: RerunRequest,
   recomputed: Recomputed,
 ): Promise<RerunReport> {
-  const { basis } = recomputed;
-  const marks = recomputed.operatorState.timerMarks(job.plan);
+  const { basis, replays } = recomputed;
   const { snapshot: fenced, result: overtaken } = await task.catalog.commit((draft) => {
     request.workers?.guard(draft);
     if (basis.coverage.stamp < (jobIn(draft, job).erasedAt ?? 0))
@@ -57,11 +58,11 @@ export async function swap(
       job,
       basis,
       addExtents(jobIn(draft, job).extents, recomputed.extents),
-      marks,
+      replays,
     );
     makeCurrent(draft, job, request.rollback);
     // The state of a `process` step is one for all times.
-    const times = recomputed.replays.size > 0 ? undefined : basis.times;
+    const times = processesOf(job.plan).length > 0 ? undefined : basis.times;
     raiseFence(task, draft, job, times);
     return overtaken;
   });
@@ -100,7 +101,7 @@ async function publishBehindFence(
           ? {
               coverage: overtaken[0]?.coverage ?? basis.coverage,
               token: task.id,
-              timers: recomputed.operatorState.timerMarks(job.plan),
+              timers: timerMarksAfter(replays),
             }
           : undefined,
     },

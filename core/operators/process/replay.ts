@@ -1,7 +1,7 @@
-import { allTime, since, union, until } from "../../base/time/ranges.ts";
+import { allTime, contains, since, union, until } from "../../base/time/ranges.ts";
 import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
 import type { Coverage } from "../../catalog/job/entries.ts";
-import { horizonIn } from "../../catalog/job/timers.ts";
+import { horizonIn, mergeMarks } from "../../catalog/job/timers.ts";
 import { call, type ExprNode, toNode } from "../../plan/expressions/expr-node.ts";
 import { columnNode, columnOf } from "../../plan/expressions/row-ref.ts";
 import type { StateCache } from "../../ports/state-cache.ts";
@@ -16,9 +16,11 @@ import type { OperatorState } from "../common/evaluation/operator-state.ts";
 import { rowsOf } from "../evaluate.ts";
 import { callColumnsOf, callsAt, recordsOf, type SavedCalls } from "./calls.ts";
 import { changesInBulk } from "./input-changes.ts";
-import { restoreState, restoreTimerCalls } from "./restore-state.ts";
+import { callsOfGroups, writeKeyGroups } from "./key-groups.ts";
+import { entriesAfter, lastTimerCall, restoreState, restoreTimerCalls } from "./restore-state.ts";
 import { inCallOrder, runCalls } from "./run-calls.ts";
 import type { ProcessStep } from "./step.ts";
+import { timerMarksIn } from "./timer-queue.ts";
 import { reconcileWithCalls, recordsOrSaved } from "./vanished-input.ts";
 
 /** What the stages of one step's replay share. */
@@ -77,9 +79,10 @@ function replayingOf(
   return { evaluation, step, cache, horizon, unpublished: replays.get(step), savedCalls };
 }
 
-/** Whether the cache has the state after the last saved call. */
-function isCacheCurrent({ evaluation: { snapshot, job }, cache, unpublished }: Replaying): boolean {
-  if (unpublished) return unpublished.isInCache === true;
+/** Whether the cache has the state after the last saved call, so that undoing those from some time on gives the state then. */
+function isCacheCurrent({ evaluation: { snapshot, job }, cache, unpublished }: Replaying, time: number): boolean {
+  // The published calls before a re-run's own may have changed since it began.
+  if (unpublished) return unpublished.isInCache === true && contains(unpublished.replaced, time);
   // Each publication of calls has a token, and the cache keeps the token of the one that it reflects.
   return cache.token() === snapshot.get("job", job.name)?.state?.token;
 }
@@ -88,7 +91,7 @@ function isCacheCurrent({ evaluation: { snapshot, job }, cache, unpublished }: R
 async function rewindCache(replaying: Replaying, time: number): Promise<void> {
   const { evaluation, step, cache, savedCalls } = replaying;
   const { task, snapshot, job } = evaluation;
-  if (time !== allTime.from && isCacheCurrent(replaying)) {
+  if (time !== allTime.from && isCacheCurrent(replaying, time)) {
     if (time !== allTime.to) await restoreState(task.sql, step, cache, await savedCalls(since(time)), "before");
     return;
   }
@@ -97,29 +100,58 @@ async function rewindCache(replaying: Replaying, time: number): Promise<void> {
   const calls = await savedCalls(until(time));
   await restoreState(task.sql, step, cache, calls, "after");
   const published = snapshot.get("job", job.name)?.state?.coverage;
-  if (step.onTimer) await restoreTimerCalls(task.sql, cache, calls, horizonIn(published?.horizons, step.name));
+  const heldFrom = Math.min(horizonIn(published?.horizons, step.name), replaying.horizon);
+  if (step.onTimer) await restoreTimerCalls(task.sql, cache, calls, heldFrom);
 }
 
-/** Undoes every call from some time on, and makes the calls again. */
+/** Makes every key's calls again, from the state before some time. */
 async function replayAllKeys(replaying: Replaying, plan: Extract<ReplayPlan, { since: number }>): Promise<Replay> {
   const { evaluation, step, unpublished, savedCalls } = replaying;
   const { sql } = evaluation.task;
-  const replaced = since(plan.since);
-  await rewindCache(replaying, plan.since);
-
+  const { since: from, until: to = allTime.to, saved } = plan;
+  const replaced = union([{ from, to }]);
   const records = await readInput(evaluation, async (attempt) => {
-    const rows = plan.saved
-      ? await recordsOrSaved({ ...attempt, from: plan.saved }, step, replaced, savedCalls)
+    const rows = saved
+      ? await recordsOrSaved({ ...attempt, from: saved }, step, replaced, savedCalls)
       : await rowsOf(attempt, step.input, replaced, evaluation.coverage);
     return inCallOrder(sql, step, rows);
   });
-  const added = await runCalls(sql, replaying, records);
-  if (!unpublished) return { replaced, added, isInCache: true };
+  const bounded = { ...replaying, horizon: Math.min(replaying.horizon, to) };
+  const made = (await callElsewhere(bounded, from, records)) ?? (await callHere(bounded, from, records));
+  if (!unpublished) return { ...made, replaced };
   return {
+    ...made,
     replaced: union(unpublished.replaced, replaced),
-    added: unionAll([during(unpublished.added, until(plan.since)), added]),
-    isInCache: true,
+    added: unionAll([during(unpublished.added, until(from)), made.added]),
   };
+}
+
+type CallsMade = Omit<Replay, "replaced">;
+
+async function callHere(replaying: Replaying, from: number, records: Table): Promise<CallsMade> {
+  const { evaluation, step, cache } = replaying;
+  await rewindCache(replaying, from);
+  const added = await runCalls(evaluation.task.sql, replaying, records);
+  return { added, isInCache: true, timers: step.onTimer && timerMarksIn(cache) };
+}
+
+/** Divides the keys among other processes, if there are some and the records are enough to be worth it. */
+async function callElsewhere(replaying: Replaying, from: number, records: Table): Promise<CallsMade | undefined> {
+  const { evaluation, step, horizon, savedCalls } = replaying;
+  const { task, callWorkers } = evaluation;
+  const count = callWorkers && step.keys.length > 0 ? await callWorkers.countGroups(records.rows) : 1;
+  if (!callWorkers || count < 2) return undefined;
+  const earlier = await savedCalls(until(from));
+  const input = {
+    records: `(SELECT * EXCLUDE (_key) FROM ${records.name})`,
+    state: await entriesAfter(task.sql, earlier),
+    horizon,
+  };
+  const groups = await callWorkers.run(task, step, await writeKeyGroups(task, step, input, count));
+  const added = callsOfGroups(step, groups);
+  if (!step.onTimer) return { added };
+  const before = { next: allTime.to, last: await lastTimerCall(task.sql, earlier) };
+  return { added, timers: mergeMarks([before, ...groups.map(({ timers }) => timers)]) };
 }
 
 /**

@@ -25,7 +25,7 @@ export interface ResultFile {
 
 /** Runs a query into a scratch file. Undefined if it gives no rows. */
 export async function writeResults(
-  task: SqlTask,
+  task: Pick<SqlTask, "sql" | "newPath">,
   columns: Schema,
   rows: Relation,
   kind: Layer["kind"],

@@ -49,14 +49,14 @@ export function inputTimes(step: Step, output: Ranges, extents: Extents): readon
   return analysisOf(step).inputTimes(step, output, extents);
 }
 
-/** The times of each source that a plan's rows in `output` depend on. */
-export function reachOf(step: Step, output: Ranges, extents: Extents): ReadonlyMap<string, Ranges> {
+/** The times of each source that a plan's rows in `output` depend on. With `called`, `process` steps read only those times. */
+export function reachOf(step: Step, output: Ranges, extents: Extents, called?: Ranges): ReadonlyMap<string, Ranges> {
   if (step.kind === "scan") return new Map([[step.stream.name, scanned(step, output)]]);
   if (step.kind === "results") return new Map([[resultsSource(step.job.name), output]]);
   const reach = new Map<string, Ranges>();
-  const times = inputTimes(step, output, extents);
+  const times = called && step.kind === "process" ? [called] : inputTimes(step, output, extents);
   for (const [at, input] of inputsOf(step).entries()) {
-    for (const [stream, ranges] of reachOf(input, times[at] ?? [], extents)) {
+    for (const [stream, ranges] of reachOf(input, times[at] ?? [], extents, called)) {
       reach.set(stream, union(reach.get(stream) ?? [], ranges));
     }
   }

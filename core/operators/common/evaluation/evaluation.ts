@@ -9,6 +9,7 @@ import { changedBetween } from "../../../catalog/stream/coverage.ts";
 import type { Relation } from "../../../sql/text.ts";
 import type { ScanTask, WriteTask } from "../../../storage/tasks/task.ts";
 import type { AggregateStep } from "../../aggregate/step.ts";
+import type { CallWorkers } from "../../process/key-groups.ts";
 import type { ProcessStep } from "../../process/step.ts";
 import type { Step } from "../../step.ts";
 import { affectedBy } from "../analysis/reach.ts";
@@ -25,6 +26,8 @@ export interface Replay {
   readonly added: Relation;
   /** Set if every key was replayed here, so that the step's cache has the state after these calls. */
   readonly isInCache?: boolean;
+  /** After a replay of every key that is not left to shards: where the step's timers stand, if it has any. */
+  readonly timers?: TimerMarks | undefined;
 }
 
 /** What evaluation needs to know of a job. */
@@ -53,6 +56,8 @@ export interface Evaluation {
   /** Collects the rejects, as signed rows. Left out where rows are only being looked up. */
   readonly rejects?: Relation[] | undefined;
   readonly exchange?: Exchange | undefined;
+  /** For a re-run: the processes among which it may divide a `process` step's keys. */
+  readonly callWorkers?: CallWorkers | undefined;
   /** Leaves out each stream's records at other times than these. */
   readonly timesToRead?: StreamTimes | undefined;
   /** By the name of a job that this one reads. */
