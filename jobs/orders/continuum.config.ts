@@ -1,5 +1,5 @@
 import { defineConfig } from "continuum-pipeline";
-import { reconciled, unpaidOrders } from "./reconcile.ts";
+import { breaks, reconciled, unpaidOrders } from "./reconcile.ts";
 
 // Real ones pass the key on to the mail service.
 const unpaid = unpaidOrders(
@@ -7,4 +7,4 @@ const unpaid = unpaidOrders(
   async (email, orderId, idempotencyKey) => console.log(JSON.stringify({ apologise: email, orderId, idempotencyKey })),
 );
 
-export default defineConfig({ jobs: [reconciled, unpaid] });
+export default defineConfig({ jobs: [reconciled, breaks, unpaid] });

@@ -10,10 +10,12 @@ export const payments = stream("payments", {
   time: "paidAt",
 });
 
+// The payment provider's clock may run a little behind the shop's.
+const within = { before: "5m", after: "2h" } as const;
+
 const withPayment = orders.join("payment", payments, {
   on: { orderId: "orderId" },
-  // The payment provider's clock may run a little behind the shop's.
-  within: { before: "5m", after: "2h" },
+  within,
   type: "left",
   pick: "first",
 });
@@ -26,6 +28,27 @@ export const reconciled = job(
     paidAt: payment.paidAt,
     shortfall: amount.sub(payment.amount),
   })),
+);
+
+/**
+ * Whatever doesn't balance, on either side: each order with no payment of its amount, and each payment with no such order.
+ * `continuum joins breaks` tells a wrong amount, whose reason is "condition", from a record that is missing.
+ */
+export const breaks = job(
+  "breaks",
+  orders
+    .join("payment", payments, {
+      on: { orderId: "orderId" },
+      within,
+      type: "full",
+      where: (order, payment) => payment.amount.eq(order.amount),
+    })
+    .where((row) => row.orderId.isNull().or(row.payment.orderId.isNull()))
+    .select(({ orderId, amount, payment }) => ({
+      orderId: orderId.orElse(payment.orderId),
+      ordered: amount,
+      paid: payment.amount,
+    })),
 );
 
 /** An effect can be called again after a crash, so each message has a key by which the mail service knows a repeat. */

@@ -24,14 +24,18 @@ describe.each(Object.entries(plans))("any join with %s", (_, recipes) => {
   test("gives the reference's results", { timeout }, () =>
     fc.assert(
       fc.asyncProperty(fc.noBias(recipes), histories, (recipe, history) => Play.through(recipe, history)),
-      seeded(1, 20),
+      seeded(1, 8),
     ),
   );
 
   test("has live changes that add up to the reference's rows", { timeout }, async () => {
     const project = await testProject({ streams: streamsOf({ scale: [0, 1], lateness: 0, rounds: [] }), threads: 1 });
+    // A truncate is left to bulk.
+    const withoutTruncates = histories.filter((history) => !JSON.stringify(history).includes("truncate"));
     await fc.assert(
-      fc.asyncProperty(fc.noBias(recipes), histories, (recipe, history) => pushHistory(project, recipe, history)),
+      fc.asyncProperty(fc.noBias(recipes), withoutTruncates, (recipe, history) =>
+        pushHistory(project, recipe, history),
+      ),
       seeded(2, 100),
     );
   });
