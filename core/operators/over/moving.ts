@@ -1,7 +1,7 @@
 import { timesOfRows } from "../../base/live/signed-rows.ts";
-import { lastItemBefore } from "../../base/live/sorted-list.ts";
+import { itemAt, lastItemBefore } from "../../base/live/sorted-list.ts";
 import { compareRows, type LiveRow, type SignedRow } from "../../base/live/values.ts";
-import { overlaps, widen } from "../../base/time/ranges.ts";
+import { allTime, overlaps, type Ranges, until, widen } from "../../base/time/ranges.ts";
 import { type Group, type GroupReducer, groupReducer } from "../aggregate/groups.ts";
 import type { KeyedRow, Keying } from "../common/live/keying.ts";
 import type { Push, Wiring } from "../common/live/live-operator.ts";
@@ -22,6 +22,12 @@ interface Frame {
   end: LiveRow;
 }
 
+/** A key is rid of old rows once it has this share of the memory that one may, and this many times the rows of its frame. */
+const crowdedShare = 0.5;
+const surplusFactor = 1.25;
+/** It then keeps this share of the time before its frame, for late records. */
+const keptShare = 0.25;
+
 /** The state for frames that have a duration: each key's recent rows. */
 export class MovingFrames implements Frames {
   readonly keying: Keying;
@@ -29,6 +35,8 @@ export class MovingFrames implements Frames {
   readonly #withinMs: number;
   readonly #reducer: GroupReducer;
   readonly #state: KeyedState<MovingEntry>;
+  /** The earliest time that this push reads. */
+  #neededFrom = allTime.from;
 
   constructor(step: OverStep, wiring: Wiring) {
     this.aggregateNames = Object.keys(step.aggregates);
@@ -38,18 +46,16 @@ export class MovingFrames implements Frames {
     this.#state = wiring.newState<MovingEntry>({
       ...timelineShape(wiring, step.input, this.keying),
       create: () => ({ ...timelineEntries.create(), frame: undefined }),
-      bytesOf: (entry) => timelineEntries.bytesOf(entry) + (entry.frame?.group.bytes ?? 0),
-      replace(entry, times, rows) {
-        const { frame } = entry;
-        if (frame && overlaps(times, [{ from: frame.start.time, to: frame.end.time + 1 }])) entry.frame = undefined;
-        timelineEntries.replace(entry, times, rows);
-      },
+      bytesOf,
+      replace,
     });
   }
 
   require(changes: ReadonlyMap<string, readonly KeyedRow[]>, push: Push): Promise<void> {
     const times = timesOfRows([...changes.values()].flat());
-    return this.#state.require(widen(times, this.#withinMs - 1, this.#withinMs - 1), push);
+    const needed = widen(times, this.#withinMs - 1, this.#withinMs - 1);
+    this.#neededFrom = needed[0]?.from ?? allTime.from;
+    return this.#state.require(needed, push);
   }
 
   withKey(key: string, newest: number, work: (frames: KeyFrames) => void): void {
@@ -63,6 +69,18 @@ export class MovingFrames implements Frames {
       },
       apply: (change) => this.#apply(entry, change),
     });
+    this.#makeRoomIn(entry);
+  }
+
+  /** State usually outlives its need by minutes. In that time a busy key would outgrow memory, however short its frame. */
+  #makeRoomIn(entry: MovingEntry): void {
+    const isCrowded = bytesOf(entry) > crowdedShare * this.#state.entryBytesMax;
+    if (!isCrowded || entry.count <= surplusFactor * (entry.frame?.group.rows ?? 0)) return;
+    const surplusMs = this.#neededFrom - (itemAt(entry.rows, 0)?.time ?? Infinity);
+    if (surplusMs <= 0) return;
+    const dropped = until(this.#neededFrom - Math.floor(keptShare * surplusMs));
+    this.#state.forget(dropped);
+    replace(entry, dropped, []);
   }
 
   #apply(entry: MovingEntry, change: SignedRow): void {
@@ -90,4 +108,15 @@ export class MovingFrames implements Frames {
     frame.end = end;
     return frame.group;
   }
+}
+
+function bytesOf(entry: MovingEntry): number {
+  return timelineEntries.bytesOf(entry) + (entry.frame?.group.bytes ?? 0);
+}
+
+/** A frame that has any of the rows that are replaced is dropped, and made again when it is next needed. */
+function replace(entry: MovingEntry, times: Ranges, rows: readonly LiveRow[]): void {
+  const { frame } = entry;
+  if (frame && overlaps(times, [{ from: frame.start.time, to: frame.end.time + 1 }])) entry.frame = undefined;
+  timelineEntries.replace(entry, times, rows);
 }

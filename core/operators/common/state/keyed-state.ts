@@ -83,6 +83,11 @@ export class KeyedState<Entry> implements Evictable {
     return this.#fills.diskBytes + (this.#spill?.bytes() ?? 0);
   }
 
+  /** An entry that passes this sends the job to the bulk form. */
+  get entryBytesMax(): number {
+    return this.#space.entryBytesMax;
+  }
+
   knows(times: Ranges): boolean {
     return subtract(times, this.#fills.known).length === 0;
   }

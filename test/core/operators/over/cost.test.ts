@@ -1,6 +1,7 @@
 import { job, max, previous, stddev, stream, sum, t } from "continuum-pipeline";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { definitions } from "../../../../core/operators/aggregate/definitions/table.ts";
+import { StateSpace } from "../../../../core/operators/common/state/state-space.ts";
 import { LiveOver } from "../../../../core/operators/over/live.ts";
 import { statesOf } from "../../operator-states.ts";
 import { runBy } from "../../paths.ts";
@@ -9,7 +10,7 @@ import { setLimits } from "../../set-limits.ts";
 
 const columns = { cents: t.int() };
 const payments = stream("payments", { columns: { ...columns, at: t.timestamp() }, time: "at" });
-const history = 5000;
+const history = 1500;
 
 /** One key with a long history, and a way to see what each further run costs. */
 async function busyKey(within: string) {
@@ -56,7 +57,7 @@ async function busyKey(within: string) {
 }
 
 test.each([
-  ["20s", 2],
+  ["10s", 2],
   ["forever", 1],
 ])("within %s, a record costs the rows that it changes, however many its frame has", async (within, ends) => {
   setLimits({ runningLookBackMs: 1000 });
@@ -84,5 +85,16 @@ test("running totals keep only recent rows, and keep more once a late record has
   const end = head + 10_000;
   expect(await add("tick", end - 2005, 1)).toMatchObject({ read: history + 1011, changes: 1 + 2 * 200 });
   expect(await add("tick", end - 3005, 1)).toMatchObject({ read: 1, changes: 1 + 2 * 301 });
+  expect(await project.app.rerun("subject")).toMatchObject({ added: 0, changed: 0, removed: 0 });
+});
+
+test("a busy key with a short frame sheds its old rows, and so stays in the ticks", async () => {
+  const { project, add, head } = await busyKey("100ms");
+  // That is room for some 400 rows.
+  vi.spyOn(StateSpace.prototype, "entryBytesMax", "get").mockReturnValue(100_000);
+  for (let batch = 0; batch < 8; batch++)
+    expect(await add("tick", head + 1000 * batch, 100)).toMatchObject({ read: 100, changes: 100 });
+  // A late record has the rows that it needs filled again.
+  expect(await add("tick", head + 5, 1)).toMatchObject({ changes: 1 + 2 * 10 });
   expect(await project.app.rerun("subject")).toMatchObject({ added: 0, changed: 0, removed: 0 });
 });

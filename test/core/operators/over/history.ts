@@ -69,9 +69,15 @@ function recordsFrom(from: number, length: number, lateMs: number) {
  * Computes every aggregate over a first batch in bulk, and over each later one by a tick. The rows must be a re-run's, to
  * the last bit, and each key's last row must have what `aggregate` makes of its frame.
  */
-export async function expectEveryAggregateToAgree(withinMs: number, batches: [length: number, lateMs: number][]) {
+export async function expectEveryAggregateToAgree(
+  withinMs: number,
+  batches: [length: number, lateMs: number][],
+  { retracts = false } = {},
+) {
+  // A late record then takes the place of one that came after it.
+  const input = retracts ? readings.distinct({ by: "n", within: "100ms" }) : readings;
   const within = withinMs === Infinity ? "forever" : `${withinMs}ms`;
-  const flow = readings.over({ by: "key", within }, (row) => ({
+  const flow = input.over({ by: "key", within }, (row) => ({
     ...everyAggregate(row),
     before: api.previous(row.pair),
   }));
@@ -81,8 +87,6 @@ export async function expectEveryAggregateToAgree(withinMs: number, batches: [le
     records.push(...batch);
     return batch;
   });
-  const newest = Math.max(...records.filter(({ key }) => key === "a").map(({ at }) => at));
-  const lastFrame = readings.where((row) => row.key.eq("a").and(row.at.gt(new Date(Math.max(0, newest - withinMs)))));
   const project = await testProject({ jobs: [api.job("subject", flow)] });
   for (const [at, batch] of added.entries()) {
     const path = at === 0 ? "bulk" : "tick";
@@ -92,11 +96,13 @@ export async function expectEveryAggregateToAgree(withinMs: number, batches: [le
   }
   expect(project.warnings).toEqual([]);
   const { rows } = await expectRerunToAgree(project);
-  expect(rows).toHaveLength(records.length);
+  expect(rows.length === records.length).toBe(!retracts);
 
+  const last = rows.findLast(({ key }) => key === "a");
+  const lastFrame = input.where((row) => row.key.eq("a").and(row.at.gt(new Date(Math.max(0, last.at - withinMs)))));
   const whole = api.job("whole", lastFrame.groupBy("key").aggregate(everyAggregate));
   const app = await project.another({ jobs: [whole] });
   await app.run({ once: true });
   const [expected] = await app.query(whole);
-  expect(rows.findLast(({ key }) => key === "a")).toMatchObject(columnsOnly(expected));
+  expect(last).toMatchObject(columnsOnly(expected));
 }
