@@ -13,6 +13,7 @@ import { lateRepair } from "./late-repair.ts";
 import { byHand } from "./live/by-hand.ts";
 import { chained } from "./live/chained.ts";
 import { contention } from "./live/contention.ts";
+import { frameKinds, frameSize } from "./live/frame-size.ts";
 import { groupAggregates, groupSize } from "./live/group-size.ts";
 import { idle, idleRuns } from "./live/idle.ts";
 import { latency, latencyKinds } from "./live/latency.ts";
@@ -49,6 +50,7 @@ const measures = {
   "steady-rate": steadyRate,
   waiting,
   "group-size": groupSize,
+  "frame-size": frameSize,
   "late-repair": lateRepair,
   history,
   fleet,
@@ -63,6 +65,7 @@ const parts = {
   latency: Object.keys(latencyKinds),
   waiting: Object.keys(waitingJobs),
   "group-size": Object.keys(groupAggregates),
+  "frame-size": Object.keys(frameKinds),
   history: Object.keys(historyCatalogs),
   views: Object.keys(viewSizes),
 };
