@@ -3,7 +3,8 @@ import { allTime, since } from "../base/time/ranges.ts";
 import { resultsSource } from "../catalog/job/result-changes.ts";
 import { affectedBy, reachOf } from "../operators/common/analysis/reach.ts";
 import { savingAggregatesOf, unsavedStreamsOf } from "../operators/common/analysis/saved-aggregates.ts";
-import { processesOf } from "../operators/common/analysis/tree.ts";
+import { processesOf, sourcesOf, stepsOf } from "../operators/common/analysis/tree.ts";
+import { rowCalendarMs } from "../operators/common/row-zones.ts";
 import type { JobSpec } from "./job.ts";
 import { readersOf } from "./job-graph.ts";
 
@@ -19,6 +20,9 @@ export function keptTooBriefly({ name, plan }: JobSpec): string[] {
     const ends = subplans.map(
       (subplan) => affectedBy(subplan, instant, { extents: [], savedState: true }).at(-1)?.to ?? 0,
     );
+    // That misses the length of a window whose zone comes from the row, since another zone's starts just after it.
+    const readers = stepsOf(plan).filter((step) => sourcesOf(step).includes(stream));
+    ends.push(...readers.map(rowCalendarMs));
     // Each change of a row over all time has the results at every time computed again.
     const reachMs = savingAggregatesOf(plan).length > 0 ? allTime.to : Math.max(...ends);
     if (keepMs === undefined || reachMs <= keepMs) return [];

@@ -67,8 +67,11 @@ export function calendar<R>(
     throw invalid(`"${unit}" is not a calendar unit.`, `Use one of ${calendarUnits.join(", ")}.`);
   }
   if (typeof zone === "function") return { kind: "rowCalendar", unit, zone };
-  if (!isZone(zone)) throw invalid(`"${zone}" is not a time zone.`, 'Use an IANA name, such as "America/New_York".');
-  return { kind: "calendar", unit, zone };
+  if (isZone(zone)) return { kind: "calendar", unit, zone };
+  throw invalid(
+    `"${zone}" is not a time zone.`,
+    'Use an IANA name, such as "America/New_York", or a function that gives each row\'s, such as (row) => row.zone.',
+  );
 }
 
 /** Runs of a group's records, each less than `gap` after the one before. A session ends `gap` after its last. */

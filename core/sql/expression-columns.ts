@@ -15,11 +15,13 @@ const valueLengthShown = 80;
 
 /** `subject` names the column in a reject's reason. */
 export function expressionColumn(name: string, expr: ExprNode, subject: string): ComputedColumn {
+  // A zone that Node.js knows may be too new for DuckDB, and that fails in a way that `try` misses, as a template can.
+  const escapesTry = hasTemplate(expr) || zonesIn(expr).length > 0;
   const check = canFail(expr)
     ? {
         type: expr.type,
         reason: withZoneReasons(expr, expressionReason(expr, subject)),
-        hasTemplate: hasTemplate(expr),
+        hasTemplate: escapesTry,
       }
     : undefined;
   return { name, sql: exprSql(expr), check };
@@ -37,7 +39,7 @@ function expressionReason(expr: ExprNode, subject: string): string {
 
 /** What can go wrong with an expression, and what to do about it. */
 function failureOf(expr: ExprNode): [problem: string, remedy: string] {
-  if (zonesIn(expr).some(({ args }) => args.some(canFail))) return ["fails, or has an unknown time zone,", zoneRemedy];
+  if (zonesIn(expr).length > 0) return ["fails, or has an unknown time zone,", zoneRemedy];
   if (hasTemplate(expr)) {
     return [
       `fails, or gives no exact ${describeType(expr.type)},`,

@@ -17,8 +17,13 @@ export const windowMsMax: Readonly<Record<CalendarUnit, number>> = {
   quarter: 93 * dayMs,
   year: 367 * dayMs,
 };
-/** Planning may look this far beyond the times that a record can have. Further out, a time stands for an open end. */
+/** Planning may look this far beyond the times that a record can have. */
 const marginMs = 2 * 366 * dayMs;
+
+/** Whether a time is so far out that it stands for the open end of a range, and is in no window. */
+export function isOpenEnd(time: number): boolean {
+  return time < timestampRange.from - marginMs || time > timestampRange.to + marginMs;
+}
 
 export function isZone(zone: string): boolean {
   return typeof zone === "string" && IANAZone.create(zone).isValid;
@@ -32,8 +37,7 @@ export function isZone(zone: string): boolean {
  * don't round to ours on the days when a zone left an offset such as -00:52.
  */
 export function calendarWindowAt(time: number, unit: CalendarUnit, zone: string): Range {
-  const isOpenEnd = time < timestampRange.from - marginMs || time > timestampRange.to + marginMs;
-  if (isOpenEnd) return { from: time, to: time + 1 };
+  if (isOpenEnd(time)) return { from: time, to: time + 1 };
 
   const calendar = `${unit} ${zone}`;
   const recent = recentWindows.get(calendar) ?? [];

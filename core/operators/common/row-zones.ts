@@ -1,8 +1,10 @@
 import { assert } from "../../base/errors.ts";
+import { calendarWindowAt } from "../../base/time/calendar.ts";
 import type { Range } from "../../base/time/ranges.ts";
 import type { ExprNode } from "../../plan/expressions/expr-node.ts";
 import { columnNode } from "../../plan/expressions/row-ref.ts";
 import type { StepWindow } from "../../plan/windows.ts";
+import type { Step } from "../step.ts";
 import type { ExtendInput } from "./analysis/hoist.ts";
 import { unusedName } from "./analysis/hoist.ts";
 import type { Grouping } from "./step-shapes.ts";
@@ -32,6 +34,12 @@ export function withHoisted<S extends Grouping>(
 export function zoneColumnOf({ zone }: Extract<StepWindow, { kind: "rowCalendar" }>): string {
   assert(zone.kind === "column", "a window's zone has been hoisted");
   return zone.name;
+}
+
+/** How long a step's windows are, if each row has its own zone, going by the one that starts 1970. Otherwise zero. */
+export function rowCalendarMs(step: Step): number {
+  if (!("window" in step) || step.window.kind !== "rowCalendar") return 0;
+  return calendarWindowAt(0, step.window.unit, "UTC").to;
 }
 
 /** Whether a step's zone is simply one of its keys, so that each group has only one. */

@@ -1,6 +1,8 @@
 import { calendar, count, countDistinct, effect, job, literal, sql, stream, sum, t, table } from "continuum-pipeline";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { calendarUnits } from "../../../core/base/time/calendar.ts";
+import { zoneNames } from "../../../core/base/time/zone-names.ts";
+import { keptTooBriefly } from "../../../core/builder/check-keep.ts";
 import { Flow } from "../../../core/builder/flow.ts";
 import { reachOf } from "../../../core/operators/common/analysis/reach.ts";
 import { Session } from "../../../core/sql/session.ts";
@@ -116,6 +118,36 @@ test("an unknown zone costs its own record, with the same reason by ticks and in
     expect(await project.app.query(hours)).toMatchObject([{ hour: 5 }, { hour: 5 }]);
     if (path === "tick") for (const each of [daily, hours, trimmed]) await project.app.rerun(each);
   }
+});
+
+test("a zone that is too new for DuckDB costs part only its own record", async () => {
+  const names = zoneNames() as Set<string>;
+  names.add("mars/jezero");
+  onTestFinished(() => void names.delete("mars/jezero"));
+  const hours = job(
+    "hours",
+    charges.select((row) => ({ hour: row.at.part("hour", { zone: row.zone }) })),
+  );
+  const project = await testProject({ jobs: [hours] });
+  await project.app.append(charges, [charge("Mars/Jezero", "2025-03-10T00:00Z"), charge("-03", "2025-03-10T00:00Z")]);
+  await project.run();
+  expect(await project.app.query(hours)).toMatchObject([{ hour: 21 }]);
+  expect((await project.app.rejects(hours)).rejects).toMatchObject([
+    { reason: expect.stringMatching(/unknown time zone.*Jezero/) },
+  ]);
+});
+
+test("an archive that is kept for less than a window is warned of", () => {
+  const brief = stream("brief", { columns, time: "at", archive: { keep: "7d" } });
+  const warningsFor = (unit) =>
+    keptTooBriefly(
+      job(
+        "counted",
+        brief.window(local(unit)).aggregate(() => ({ charges: count() })),
+      ).spec,
+    );
+  expect(warningsFor("month")).toEqual([expect.stringContaining('needs 31d of "brief"')]);
+  expect(warningsFor("day")).toEqual([]);
 });
 
 test("a zone that is no text, or a constant that is no zone, is refused with the job", () => {

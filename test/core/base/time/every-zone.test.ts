@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { calendarUnits, calendarWindowAt } from "../../../../core/base/time/calendar.ts";
 import { everyZoneWindowsAt } from "../../../../core/base/time/every-zone.ts";
+import { timestampRange } from "../../../../core/base/time/instant.ts";
 import { zoneNamed, zoneNames } from "../../../../core/base/time/zone-names.ts";
 
 const rangeOf = (from: string, to: string) => ({ from: Date.parse(from), to: Date.parse(to) });
@@ -27,6 +28,17 @@ test.each(["2025-10-26T00:30Z", "2011-12-30T10:00Z", "1840-06-30T09:30Z"])(
     }
   },
 );
+
+test("planning ends at once however far out it looks", () => {
+  for (const unit of calendarUnits) {
+    for (const days of [0, 366, 731, 732, 733]) {
+      for (const time of [timestampRange.from - days * 86_400_000, timestampRange.to + days * 86_400_000]) {
+        const { shared } = everyZoneWindowsAt(time, unit);
+        expect(shared.from <= time && time < shared.to).toBe(true);
+      }
+    }
+  }
+});
 
 test("a name is known in any case, and only in ASCII", () => {
   expect(["asia/KOLKATA", "Asia/Calcutta", "Etc/GMT-14", "+0545", "-12"].map(zoneNamed)).not.toContain(undefined);
