@@ -28,6 +28,7 @@ import { recordTo } from "./report.ts";
 import { rerun } from "./rerun.ts";
 import { sketches } from "./sketches.ts";
 import { taskCosts } from "./task-costs.ts";
+import { rerunByKey, timers } from "./timers.ts";
 import { deleteTopics } from "./topics.ts";
 
 /** They always run in this order, since `recovery` adds records to topics that earlier ones read. */
@@ -49,6 +50,8 @@ const measures = {
   contention,
   "steady-rate": steadyRate,
   waiting,
+  timers,
+  "rerun-by-key": rerunByKey,
   "group-size": groupSize,
   "frame-size": frameSize,
   "late-repair": lateRepair,

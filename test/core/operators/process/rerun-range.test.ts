@@ -8,7 +8,7 @@ import { setLimits } from "../../set-limits.ts";
 import { minute, minutesOf, ping, pingsOf } from "./silence.ts";
 
 /** A count of each device's pings and silences. `outside.step` stands for imported code, which a version can't see. */
-function counting(pings) {
+function counting(pings, options = {}) {
   const outside = { step: 1, calls: [] };
   const add = (state, emit, device, at) => {
     outside.calls.push(minutesOf(at));
@@ -24,7 +24,7 @@ function counting(pings) {
     },
     onTimer: ({ key, at }, state, emit) => add(state, emit, key.device, at),
   });
-  return { outside, counts: job("counts", flow) };
+  return { outside, counts: job("counts", flow, options) };
 }
 
 const countsIn = async (app) => (await app.query("counts")).map(({ n }) => n);
@@ -104,10 +104,10 @@ test.each([
   expect(await countsIn(project.app)).toEqual(expected);
 });
 
-test("a fleet divides a re-run by key, and gives the same rows, state and timers", async () => {
+test("a fleet divides a re-run by key, and its shards go on from the same state and timers", async () => {
   setLimits({ rerunChunkRowsMin: 5 });
   const pings = pingsOf({ progress: "events" });
-  const { outside, counts } = counting(pings);
+  const { outside, counts } = counting(pings, { shards: 2 });
   const executor = oneProcessExecutor();
   const project = await testProject({ jobs: [counts], executor });
   const { app, clock } = project;
