@@ -133,7 +133,7 @@ export function expectKind(expr: ExprNode, wanted: "number" | DataType["kind"], 
   if (wanted === "boolean" && expr.kind === "sql") return { ...expr, type: { kind: "boolean", nullable: true } };
   if (wanted === "number" ? isNumeric(expr.type) : expr.type.kind === wanted) return expr;
   throw invalid(
-    `${operation} needs a ${wanted}, and ${describeNode(expr)} is ${describeType(expr.type)}.`,
+    `${operation} needs ${wanted === "int" ? "an" : "a"} ${wanted}, and ${describeNode(expr)} is ${describeType(expr.type)}.`,
     expr.type.kind === "json" ? typeJsonFirst : "Use another column, or convert it first.",
   );
 }

@@ -17,7 +17,7 @@ import {
 } from "./expr-node.ts";
 import { exprText } from "./expr-text.ts";
 import { comparableNode, isFromPath, jsonPathNode, jsonTextNode, preferredNode, typedJsonNode } from "./json-nodes.ts";
-import { itemNode, listContainsNode } from "./list-nodes.ts";
+import { itemNode, listContainsNode, listLengthNode } from "./list-nodes.ts";
 import type { Ref } from "./row-ref.ts";
 import { refOf } from "./struct-ref.ts";
 import { partZoneNode } from "./zone.ts";
@@ -36,7 +36,13 @@ type Like<T> = T extends Numeric ? Numeric : T extends Date ? Date : T;
 /** Text stands for a number only beside a decimal. */
 type Bare<T> = T extends number | bigint ? number | bigint : T extends Date ? Date | string : Like<T>;
 /** An expression or a bare value that can be compared with a `T`. */
-export type Operand<T> = Typed<Like<T> | null> | Bare<NonNullable<T>>;
+export type Operand<T> = Typed<Like<T> | null> | Bare<NonNullable<T>> | TimeBeside<T>;
+/** JSON may stand for a time. Asking `Json extends T` here would keep `Expr<A>` from being an `Expr<A | null>`. */
+type TimeBeside<T> = T extends { readonly [key: string]: Json }
+  ? Json extends T[string]
+    ? Typed<Date | null> | Date
+    : never
+  : never;
 type ValueOf<O> = O extends Typed<infer T> ? T : O;
 export type Widest<A, B> = [Extract<A | B, Decimal>] extends [never]
   ? [Extract<A | B, bigint>] extends [never]
@@ -187,9 +193,9 @@ export class Expr<T> implements Typed<T> {
   trim(this: Typed<string | null>): Expr<T> {
     return apply("trim", "string", "string", [this]);
   }
-  /** The number of characters in text, or of items in a list. */
-  length(this: Typed<string | null> | List): Expr<number | NullOf<T>> {
-    if (this[node].type.kind === "list") return apply("listLength", "list", "int", [this]);
+  /** The number of characters in text, or of items in a list or a JSON array. */
+  length<V>(this: Typed<V> & (Typed<string | null> | List | JsonOnly<V>)): Expr<number | NullOf<T>> {
+    if (hasItems(this)) return new Expr(listLengthNode(this[node]));
     return apply("length", "string", "int", [this]);
   }
   concat<O extends Text[]>(this: Typed<string | null>, ...others: O): Expr<string | NullOf<T | ValueOf<O[number]>>> {
@@ -197,9 +203,11 @@ export class Expr<T> implements Typed<T> {
   }
   /** Whether a list has an item that equals this one. */
   contains<Item>(this: List<Item>, item: Operand<NoInfer<Item>>): Test<T>;
+  /** Whether a JSON array, read as a list of such values, has this one. */
+  contains<V>(this: JsonOnly<V>, item: Typed<Plain | null> | Plain): Test<T>;
   contains(this: Typed<string | null>, text: Text): Test<T>;
   contains(this: Typed<unknown>, sought: unknown): unknown {
-    if (this[node].type.kind === "list") return new Expr(listContainsNode(this[node], sought));
+    if (hasItems(this)) return new Expr(listContainsNode(this[node], sought));
     return apply("contains", "string", "boolean", [this, sought]);
   }
   startsWith(this: Typed<string | null>, text: Text): Test<T> {
@@ -222,13 +230,20 @@ export class Expr<T> implements Typed<T> {
   }
 
   /** A list's item, counted from 0, or from the end if `index` is negative. Null if there is no such item. */
-  at<Item>(this: List<Item>, index: Typed<number | null> | number): Ref<Item | null> {
+  at<Item>(this: List<Item>, index: Typed<number | null> | number): Ref<Item | null>;
+  at<V>(this: JsonOnly<V>, index: Typed<number | null> | number): Expr<Json>;
+  at(this: Typed<unknown>, index: unknown): unknown {
     return referTo(itemNode(this[node], index));
   }
 
   /** The JSON at a path of keys and indexes. Null where there is none, or where it is JSON's null. */
   get<V>(this: JsonOnly<V>, ...path: readonly (Typed<string | number | null> | string | number)[]): Expr<Json> {
-    return new Expr(jsonPathNode(this[node], path));
+    return new Expr(
+      jsonPathNode(
+        this[node],
+        path.map((part) => toNode(part)),
+      ),
+    );
   }
   /** JSON as a type, read as a stream's column is. A value that doesn't fit makes the record a reject. */
   as<U, V = T>(this: JsonOnly<V>, type: Column<U>): Ref<U | null> {
@@ -282,6 +297,10 @@ function compare<R>(operator: Operator, self: Typed<unknown>, others: readonly u
   const own = comparableNode(self[node], operands);
   for (const operand of operands) commonType(own, operand, operator);
   return new Expr(call(operator, plain("boolean"), [own, ...operands]));
+}
+
+function hasItems({ [node]: { type } }: Typed<unknown>): boolean {
+  return type.kind === "list" || type.kind === "json";
 }
 
 /** A result that may be a struct, whose fields are then its properties. */

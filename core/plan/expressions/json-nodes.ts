@@ -6,9 +6,8 @@ import { decimalDigitsMax, scaleOf } from "./widening.ts";
 /** JSON is compared with a bigint or a decimal to at least this many places, which leaves room for any bigint. */
 const comparedPlaces = 18;
 
-export function jsonPathNode(json: ExprNode, path: readonly unknown[]): ExprNode {
+export function jsonPathNode(json: ExprNode, parts: readonly ExprNode[]): ExprNode {
   expectJson(json, "get");
-  const parts = path.map((part) => toNode(part));
   const wrong = parts.find(({ type }) => type.kind !== "string" && type.kind !== "int");
   if (wrong) {
     throw invalid(
@@ -59,10 +58,13 @@ export function comparableNode(value: ExprNode, others: readonly ExprNode[]): Ex
 
 /** A value that is to have a fallback. If it is JSON and the fallback isn't, it is read as the fallback's type. */
 export function preferredNode(value: ExprNode, { type }: ExprNode): ExprNode {
-  if (value.type.kind !== "json") return value;
-  // A fallback of 0 says that the value is a number, and not that it is whole.
-  if (type.kind === "int") return typedJsonNode("as", value, plain("float"));
-  return typedJsonNode("as", value, type.kind === "decimal" ? { ...type, precision: decimalDigitsMax } : type);
+  return value.type.kind === "json" ? typedJsonNode("as", value, typeLike(type)) : value;
+}
+
+/** The type to give JSON that is to meet a value of this type. The value 0 says that it is a number, but not a whole one. */
+export function typeLike(type: DataType): DataType {
+  if (type.kind === "int") return { kind: "float", nullable: true };
+  return { ...type, ...(type.kind === "decimal" && { precision: decimalDigitsMax }), nullable: true };
 }
 
 function expectJson(value: ExprNode, operation: string): void {

@@ -65,7 +65,19 @@ rowsAre<{ n: number | null; is: boolean | null; name: string; either: Json }>()(
     either: row.extra.get("a").orElse(row.extra.get("b")),
   })),
 );
+rowsAre<{ n: number | null; last: Json; has: boolean | null; isLate: boolean | null }>()(
+  orders.select(({ extra, at }) => ({
+    n: extra.get("tags").length(),
+    last: extra.get("tags").at(-1),
+    has: extra.get("tags").contains("gift"),
+    isLate: extra.get("due").lt(at),
+  })),
+);
 
+// @ts-expect-error: the length of a number.
+orders.select((row) => ({ x: row.cents.length() }));
+// @ts-expect-error: text compared with a time.
+orders.where((row) => row.id.lt(row.at));
 // @ts-expect-error: a scale is a number.
 orders.select((row) => ({ x: row.amount.div(2, { scale: "2" }) }));
 // @ts-expect-error: the opposite of text.

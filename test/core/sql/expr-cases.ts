@@ -189,7 +189,7 @@ export const liveCases: Record<Exclude<Operator, "matches">, Built[]> = {
     value.gt(1),
   ]),
   unquote: [json.get().toText(), json.get("a").toText(), json.eq("a"), document.get("price").gt(column("money"))],
-  listLength: [column("list").length(), column("lines").length()],
+  listLength: [column("list").length(), column("lines").length(), json.length()],
   listContains: [
     ...[column("int"), column("bigint"), column("float"), column("money"), 1].flatMap((value) =>
       (["list", "prices", "floats"] as const).map((name) => column(name).contains(value)),
