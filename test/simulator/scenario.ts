@@ -111,9 +111,15 @@ export function scenarioOf(seed: number) {
 }
 
 /** A seed's scenario, with a plan that is built around one family of steps. */
-export function withFamily(scenario, seed: number, family: string) {
+export function withFamily(scenario, seed: number, family: string, seals = false) {
   const [recipe] = fc.sample(fc.noBias(recipesAround(family)), { seed, numRuns: 1 });
-  return { ...scenario, recipe };
+  return { ...scenario, recipe: seals || scenario.sink === "settled" ? recipe.map(withDeadline) : recipe };
+}
+
+/** A step that waits for ever is refused in a job that seals its rows, or has a sink for complete ones. */
+function withDeadline(step) {
+  const bounded = families[step.family]?.withDeadline;
+  return bounded ? { ...step, options: bounded(step.options) } : step;
 }
 
 /** A step that looks back for ever is refused over a stream whose archive expires. */

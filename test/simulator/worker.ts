@@ -32,7 +32,7 @@ for (const { from, to, step } of seeds) {
   for (let seed = from; seed < to; seed += step) {
     const variant =
       (expiry && withExpiry) || (layers && withLayers) || (sealing && withSealing) || (erasing && withErasing);
-    const plain = family ? withFamily(scenarioOf(seed), seed, family) : scenarioOf(seed);
+    const plain = family ? withFamily(scenarioOf(seed), seed, family, sealing) : scenarioOf(seed);
     const scenario = variant ? variant(plain, seed) : plain;
     if (!everyWrite) {
       await play(seed, scenario);

@@ -13,6 +13,8 @@ export interface Family<Options> {
   plans(step: (options: Options, wiring?: RecipeWiring) => StepRecipe): [name: string, recipe: StepRecipe[]][];
   /** The same step over streams whose archive expires, if some options are refused there. */
   withExpiry?(options: Options): Options;
+  /** The same step in a job that waits for complete rows, if some options keep them from ever being so. */
+  withDeadline?(options: Options): Options;
   /** Whether `affectedTimes` and `inputTimes` are only bounds for these options, as a session's are, and not inverses. */
   hasLooseReach?(options: Options): boolean;
 }

@@ -40,6 +40,8 @@ export const joinOptions: fc.Arbitrary<JoinRecipe> = fc
   )
   .map(([within, rest]) => ({ ...within, ...rest }));
 
+const bounded = (bound: number | "forever") => (bound === "forever" ? 6 : bound);
+
 export const joins: Family<Options> = {
   options: fc.oneof(
     { weight: 8, arbitrary: joinOptions },
@@ -68,9 +70,14 @@ export const joins: Family<Options> = {
   ],
 
   withExpiry(options) {
-    const bounded = (bound: number | "forever") => (bound === "forever" ? 6 : bound);
     if ("distinct" in options) return { ...options, within: bounded(options.within) };
     return { ...options, before: bounded(options.before), after: bounded(options.after) };
+  },
+
+  withDeadline(options) {
+    if ("distinct" in options) return options;
+    const before = options.type === "full" ? bounded(options.before) : options.before;
+    return { ...options, before, after: bounded(options.after) };
   },
 };
 
