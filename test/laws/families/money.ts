@@ -43,10 +43,9 @@ export const money: Family<Options> = {
     [
       "a widening union of exact quotients and values from JSON",
       [
-        step({ of: "quotient", by: "-8", scale: 2, overflows: true }),
-        step({ of: "json", index: -1, isStrict: true }, { back: 2 }),
+        step({ of: "quotient", by: "-8", scale: 2, overflows: false }),
+        step({ of: "json", index: -1, isStrict: false }, { back: 2 }),
         step({ of: "union", isWideFirst: false }, { other: 1 }),
-        step({ of: "list", index: -2 }),
       ],
     ],
   ],

@@ -22,8 +22,8 @@ import { columns, hostileRows } from "./expr-values.ts";
 
 const exact = ["int", "bigint", "money", "fraction", "wide", "fine", "huge", "tiny"];
 const names = [...exact, ...exact.map((name) => `${name}2`), "float", "numeral"];
-const { seed, numRuns } = seeded(5, 1);
-const rows = fc.sample(hostileRows, { seed, numRuns: 120 });
+const { seed, numRuns } = seeded(5, 4);
+const rows = fc.sample(hostileRows, { seed, numRuns: 100 * numRuns });
 
 let database: Database;
 let sql: Session;
@@ -89,7 +89,7 @@ async function expectAsReference(expr: ExprNode, reference: (row: readonly Value
 
 test.each(exact)("a quotient of %s is the nearest decimal, and fails only past 38 digits", async (dividend) => {
   const divisions = fc.tuple(fc.constantFrom(...exact), fc.constantFrom(0, 2, 9, 20, 37));
-  for (const [divisor, scale] of fc.sample(divisions, { seed: seed + exact.indexOf(dividend), numRuns: 3 * numRuns })) {
+  for (const [divisor, scale] of fc.sample(divisions, { seed: seed + exact.indexOf(dividend), numRuns: 12 })) {
     await expectAsReference(column(dividend).div(column(`${divisor}2`), { scale })[node], (row) =>
       divide(textIn(row, dividend), textIn(row, `${divisor}2`), scale),
     );
