@@ -12,6 +12,7 @@ import {
   addGaps,
   invalidateResults,
   type JobVersion,
+  noteIdleTime,
   registerJob,
   startVersion,
   trackResultChanges,
@@ -56,7 +57,9 @@ export function makeCurrent(draft: Draft, job: JobSpec, rollback: boolean): void
   const text = planText(prune(job.declared));
   if (earlierText !== undefined && entry.version !== job.version) {
     const areCallsUsable = processInputsIn(earlierText) === processInputsIn(text);
-    const recompute = timesToRecompute(draft, job, storedPlanOf(draft, job.name));
+    const earlierPlan = storedPlanOf(draft, job.name);
+    if (entry.state?.timers) noteIdleTime(draft, job, currentCoverage(draft, { ...job, plan: earlierPlan }));
+    const recompute = timesToRecompute(draft, job, earlierPlan);
     startVersion(draft, job, recompute, planStateReset(draft, entry, job.plan, areCallsUsable));
     dropUnusedTables(draft, job);
   } else if (job.rebuild) {

@@ -46,6 +46,17 @@ export function timersSince({ state, version }: JobEntry, published: Coverage, n
   };
 }
 
+/**
+ * A job commits nothing while its horizons pass no timer, so those of its published results lag. This moves them up as far as
+ * that changes no row. A timer that other code has in those times is then not taken for one that has only now come due.
+ */
+export function withIdleTime({ state, version }: JobEntry, published: Coverage, now: Coverage): Coverage {
+  if (!published.horizons || state?.version !== version || state.coverage.stamp !== published.stamp) return published;
+  const reached = (time: number, step: string): number =>
+    Math.max(time, Math.min(ofStep(state.timers, step)?.next ?? time, horizonIn(now.horizons, step)));
+  return { ...published, horizons: mapValues(published.horizons, reached) };
+}
+
 /** Whether any step's next timer is before its horizon. */
 export function hasDueTimers(marks: Readonly<Record<string, TimerMarks>> | undefined, horizons?: Horizons): boolean {
   return Object.entries(marks ?? {}).some(([step, { next }]) => next < horizonIn(horizons, step));

@@ -11,6 +11,7 @@ import type { MirrorState } from "./mirror-state.ts";
 import { jobIn } from "./read.ts";
 import { withResultChange } from "./result-changes.ts";
 import { changeSlices, neverComputedTimes } from "./slices.ts";
+import { withIdleTime } from "./timers.ts";
 
 // Every change to a job's entry is one of these. Each that affects its results raises its revision. A refresh or
 // re-run publishes only if nothing but ticks, at other times than its own, has done so since it began.
@@ -43,6 +44,16 @@ export function deleteJob(draft: Draft, name: string): void {
 
 /** What follows from building the state of a job's `process` steps again. */
 export type StateReset = Pick<JobEntry, "inherited" | "lacking" | "gaps">;
+
+/** Notes that a job's results have every timer that is due at a coverage, as far as they do. It changes no row. */
+export function noteIdleTime(draft: Draft, job: JobVersion, now: Coverage): void {
+  update(draft, job, (entry) => ({
+    slices: entry.slices.map((slice) => ({
+      ...slice,
+      coverage: slice.coverage && withIdleTime(entry, slice.coverage, now),
+    })),
+  }));
+}
 
 /** Makes a version current. Results at the times in `recompute` are computed again, and the rest stay, outdated. */
 export function startVersion(draft: Draft, job: JobVersion, recompute: Ranges, reset: StateReset): void {

@@ -5,7 +5,7 @@ import type { Coverage, Slice } from "../../catalog/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { jobOfSource } from "../../catalog/job/result-changes.ts";
-import { type TimerTimes, timersBetween } from "../../catalog/job/timers.ts";
+import { type TimerTimes, timersBetween, withIdleTime } from "../../catalog/job/timers.ts";
 import { subtractOffsets, unionOffsets } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
@@ -58,7 +58,7 @@ export function planCauses(snapshot: Snapshot, job: JobSpec, recomputation: Reco
     const before = {
       stamp: published.stamp,
       streams: { ...coverage.streams, ...published.streams },
-      horizons: coverage.horizons && { ...coverage.horizons, ...published.horizons },
+      horizons: coverage.horizons && { ...coverage.horizons, ...withIdleTime(entry, published, coverage).horizons },
     };
     const affectedTimes = (input: StreamTimes, timers?: TimerTimes): Ranges =>
       intersect(times, affectedBy(job.plan, input, { extents, timers }));

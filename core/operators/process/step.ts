@@ -3,9 +3,11 @@ import { checkName, checkOptions } from "../../base/check-options.ts";
 import { invalid } from "../../base/errors.ts";
 import { type Columns, type InputRow, type RowOf, schemaOf } from "../../base/schema/column.ts";
 import type { Row } from "../../base/schema/values.ts";
-import { allTime, since } from "../../base/time/ranges.ts";
+import { allTime, type Ranges, since } from "../../base/time/ranges.ts";
+import { resultsSource } from "../../catalog/job/result-changes.ts";
 import { columnOf } from "../../plan/expressions/row-ref.ts";
 import { affectedBy } from "../common/analysis/reach.ts";
+import { upstreamJobsOf } from "../common/analysis/tree.ts";
 import type { UnaryStep } from "../common/step-shapes.ts";
 import type { Step } from "../step.ts";
 
@@ -80,9 +82,18 @@ export function processStep<R, C extends Columns>(
 
 /** A timer fires once the input before it has settled, and some inputs never do. */
 function checkSettles(input: Step): void {
-  if (affectedBy(input, () => since(0), { extents: [] })[0]?.from !== allTime.from) return;
+  if (unsettledSince(input, 0)[0]?.from !== allTime.from) return;
   throw invalid(
     "Its timers would never fire, since a new record can change its input at any earlier time.",
     'Give it a stream, or windows of one, and not the current rows of a table, totals over all time, or a join with after: "forever".',
   );
+}
+
+/** The times of a step's rows that can still change, if every stream behind it has the same frontier. */
+function unsettledSince(step: Step, frontier: number): Ranges {
+  const inSource = (source: string): Ranges => {
+    const above = upstreamJobsOf(step).find(({ name }) => resultsSource(name) === source);
+    return above ? unsettledSince(above.plan, frontier) : since(frontier);
+  };
+  return affectedBy(step, inSource, { extents: [] });
 }

@@ -6,13 +6,12 @@ import type { JobSpec } from "../../builder/job.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { partitionKeyOf } from "../../catalog/offsets.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { coverageOf } from "../../catalog/stream/coverage.ts";
 import { vanishedTimes } from "../../catalog/stream/holes.ts";
 import { evaluationOf } from "../../engine/compute/compute.ts";
 import { stalenessOf } from "../../engine/staleness.ts";
-import { inputStatus } from "../../engine/status.ts";
+import { currentCoverage, inputStatus } from "../../engine/status.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
-import { processesOf, sourcesOf } from "../../operators/common/analysis/tree.ts";
+import { processesOf } from "../../operators/common/analysis/tree.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import { Fallbacks } from "../../operators/common/evaluation/fallbacks.ts";
 import type { Step } from "../../operators/step.ts";
@@ -31,7 +30,7 @@ export async function inspection(task: StorageTask, job: JobSpec): Promise<Evalu
   const snapshot = await task.snapshot();
   // A refresh turns this fallback on after a bad value, and tries again. A report can't, so it starts with it on.
   const fallbacks = Object.assign(new Fallbacks(), { guardsValues: true });
-  return evaluationOf(task, snapshot, job, coverageOf(snapshot, sourcesOf(job.plan)), fallbacks);
+  return evaluationOf(task, snapshot, job, currentCoverage(snapshot, job), fallbacks);
 }
 
 /**

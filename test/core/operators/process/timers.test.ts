@@ -187,11 +187,38 @@ test("timers outlive their expired records, pass to a new version, and go with a
   expect(await alerts(app)).toEqual(["a@11520"]);
 });
 
+test("a new version calls an effect for the timers that come due after it, and for none before", async () => {
+  const called: number[] = [];
+  const sinks = [effect("page", {}, ({ at }) => void called.push(minutesOf(at)))];
+  const remindAfter = (...minutes: number[]) =>
+    pings.process("remind", {
+      key: "device",
+      columns: alertColumns,
+      onEvent: (_, state) => minutes.map((after) => state.setTimer(String(after), minute(after))),
+      onTimer: ({ key, at }, _, emit) => emit({ ...key, at }),
+    });
+  const project = await testProject({ jobs: [job("silent", remindAfter(10), { sinks })] });
+  await project.app.append(pings, [ping("a", 0)]);
+  await settle(project, 20);
+  // No timer is passed here, so the job commits nothing.
+  await settle(project, 100);
+
+  const app = await project.another({ jobs: [job("silent", remindAfter(10, 50, 150), { sinks, version: "2" })] });
+  await app.run({ once: true });
+  await app.advance(pings, minute(200));
+  await app.run({ once: true });
+  expect(await alerts(app)).toEqual(["a@10", "a@150"]);
+  expect(await app.rerun("silent")).toMatchObject({ added: 1 });
+  await app.run({ once: true });
+  expect(called).toEqual([10, 150]);
+});
+
 test("onTimer is part of a job's version, and is refused after an input that never settles", () => {
   const options = { key: "device", columns: alertColumns, onEvent() {} };
   const versionOf = (more: object) => job("j", pings.process("p", { ...options, ...more })).spec.version;
   const versions = [{}, { onTimer: undefined }, { onTimer() {} }, { onTimer: (_, state) => state.delete("x") }];
   expect(new Set(versions.map(versionOf)).size).toBe(3);
   const devices = table("devices", { columns: alertColumns, key: "device", time: "at" });
-  expect(() => job("j", devices.process("p", { ...options, onTimer() {} }))).toThrow(/timers would never fire/);
+  for (const input of [devices, job("copy", devices).results()])
+    expect(() => job("j", input.process("p", { ...options, onTimer() {} }))).toThrow(/timers would never fire/);
 });
