@@ -1,9 +1,10 @@
-import { avro, kafka, t } from "continuum-pipeline";
+import { avro, kafka, protobuf, stream, t } from "continuum-pipeline";
 import { expect, onTestFinished, test } from "vitest";
 import { host, ports, user } from "../../../../infra/services/settings.ts";
 import { Folder } from "../../../app/cli/command.ts";
 import { freshBucket, freshName, freshTopic, kafkaBrokers, postgresUrl, s3Options } from "../../../services.ts";
 import { testProject } from "../../project.ts";
+import { fixture, frame, protobufRegistry } from "./protobuf-frames.ts";
 import { events } from "./reading.ts";
 import { record, testRegistry } from "./registry.ts";
 
@@ -39,6 +40,31 @@ test("Avro waits out a registry that is down, and 64 bits are the same from the 
   await project.app.archive();
   await project.reopen({ loseCache: true });
   expect(await project.app.query("events")).toEqual(fresh);
+});
+
+test("Protobuf from a serializer and from append is read from Kafka, an empty message too", async () => {
+  const { url } = await protobufRegistry();
+  const topic = await freshTopic();
+  const columns = { orderId: t.bigint(), status: t.string() };
+  const format = protobuf({ registry: { url }, subject: "orders-value" });
+  const framed = events(columns, { topic, format });
+  // Another consumer of the topic, which knows only the file.
+  const byFile = stream("by-file", {
+    topic,
+    format: protobuf({ file: fixture("shop/v1/order.proto"), message: "Order" }),
+    columns: { ...columns, logged: t.timestamp().fromTimestamp() },
+    time: "logged",
+  });
+  const project = await testProject({ streams: [framed, byFile], log: kafka({ brokers: kafkaBrokers }) });
+  const now = Date.now();
+  project.clock.set(now);
+  await project.log.append(topic, [[{ ...frame("full"), loggedAt: now - 3 }]]);
+  await project.app.append(framed, [{ orderId: 2n ** 63n - 1n, status: "PAID", logged: now - 2 }]);
+  await project.app.append(byFile, [{ orderId: 0n, status: "NEW", logged: now - 1 }]);
+  await project.run();
+  const idsIn = async (name: string) => (await project.app.query(name)).map(({ orderId }) => orderId);
+  expect(await idsIn("events")).toEqual([-(2n ** 63n), 2n ** 63n - 1n]);
+  expect(await idsIn("by-file")).toEqual([-(2n ** 63n), 2n ** 63n - 1n, 0n]);
 });
 
 const secret = "s3cret-dummy";

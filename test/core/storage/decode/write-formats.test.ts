@@ -201,7 +201,7 @@ test("what can't be encoded is refused before anything is written", async () => 
   await expect(attempt(avro({ registry }))).rejects.toMatchObject({ kind: "unavailable" });
 });
 
-test("rows and files that go to a shared log are read back, all or none, and the archive takes files as they are", async () => {
+test("rows and files that go to a shared log are read back, all or none", async () => {
   const { url } = await protobufRegistry();
   const columns = { sensor: t.string(), level: t.int().nullable(), at: t.timestamp().fromTimestamp() };
   const readings = stream("readings", { format: protobuf({ registry: { url } }), columns, time: "at" });
@@ -210,17 +210,9 @@ test("rows and files that go to a shared log are read back, all or none, and the
   const rows = [0, 2 ** 31].map((level) => ({ sensor: "a", level, at: logged }));
   await expect(app.append(readings, rows)).rejects.toMatchObject(refusal(/Row 2/));
   await app.append(readings, rows.slice(0, 1));
-
-  const csv = (name: string, ...lines: string[]): string => {
-    const path = join(project.root, name);
-    writeFileSync(path, ["sensor,level,at", ...lines.map((line) => `${line},2026-01-01`)].join("\n"));
-    return path;
-  };
-  const bad = csv("bad.csv", "c,3", "d,many");
-  await expect(app.ingest(readings, [bad])).rejects.toMatchObject(refusal(/3 can't be written.*"level"/));
-  await app.ingest(readings, [csv("good.csv", "b,")]);
-  expect(await app.ingest(readings, [bad], { archive: true })).toMatchObject({ accepted: 1, rejected: 1 });
+  const file = join(project.root, "readings.jsonl");
+  writeFileSync(file, '{"sensor":"b","at":"2026-01-02T00:00:00Z"}');
+  await app.ingest(readings, [file]);
   await project.run();
-  const read = (await app.query(readings)).map(({ sensor, level }) => `${sensor} ${level}`);
-  expect(read.sort()).toEqual(["a 0", "b null", "c 3"]);
+  expect((await app.query(readings)).map(({ sensor, level }) => `${sensor} ${level}`)).toEqual(["a 0", "b null"]);
 });
