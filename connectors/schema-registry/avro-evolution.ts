@@ -1,9 +1,11 @@
 import type { Type, types } from "avsc";
 import { type AvroField, type AvroTypes, isAvro, namesOf } from "./avro-types.ts";
+import { defaultBytes } from "./avro-writer.ts";
 import type { ParsedSchema } from "./message-schema.ts";
 
-/** The writer's own field under another name, or another version's field that has a default. */
-export type StandIn = { readonly writtenAs: string } | { readonly schema: AvroTypes; readonly field: AvroField };
+/** The writer's own field under another name, or another version's default, as bytes of that version's type. */
+export type StandIn =
+  { readonly writtenAs: string } | { readonly schema: AvroTypes; readonly type: Type; readonly bytes: Buffer };
 
 /**
  * What a column gets for a field that the writer's record lacks. The earliest version that has an answer gives it, so
@@ -34,7 +36,11 @@ function standInAmong(record: types.RecordType, name: string, versions: readonly
   const names = linkedNames([name], [...record.fields, ...others.map(({ field }) => field)]);
   const written = record.fields.find((field) => names.has(field.name));
   if (written) return { writtenAs: written.name };
-  return others.find(({ schema, field }) => names.has(field.name) && schema.defaults.has(field));
+  for (const { schema, field } of others) {
+    const bytes = names.has(field.name) && defaultBytes(schema, field);
+    if (bytes) return { schema, type: field.type, bytes };
+  }
+  return undefined;
 }
 
 /** Some names, and all that aliases link to them, through any number of renamings. */

@@ -3,7 +3,6 @@ import { AvroCursor } from "./avro-cursor.ts";
 import { findStandIn } from "./avro-evolution.ts";
 import { bytesJson, integerJson } from "./avro-logical.ts";
 import type { AvroTypes } from "./avro-types.ts";
-import { defaultBytes } from "./avro-writer.ts";
 import { registryLimits } from "./limits.ts";
 import type { FindLacked, ReadPayload } from "./message-schema.ts";
 import { floatJson } from "./scalar-json.ts";
@@ -127,8 +126,8 @@ function standInsFor(record: types.RecordType, named: ReadonlyMap<string, Wanted
     if ("writtenAs" in found) {
       standIns.aliases.set(found.writtenAs, [...(standIns.aliases.get(found.writtenAs) ?? []), [name, wanted]]);
     } else {
-      const read = avroReader(found.schema, found.field.type, wanted, findLacked);
-      standIns.defaults.set(name, read(defaultBytes(found.schema, found.field)));
+      const read = avroReader(found.schema, found.type, wanted, findLacked);
+      standIns.defaults.set(name, read(found.bytes));
     }
   }
   return standIns;

@@ -5,7 +5,6 @@ import { type AvroField, type AvroTypes, isRecord, namesOf } from "./avro-types.
 import * as given from "./given-values.ts";
 import { type Given, misfit, unknownField } from "./given-values.ts";
 import type { WritePayload } from "./message-schema.ts";
-import { Unreadable } from "./unreadable.ts";
 import { everything, type Wanted, wants } from "./wanted.ts";
 import { zigzagBytes } from "./zigzag.ts";
 
@@ -21,11 +20,11 @@ export function avroWriter(schema: AvroTypes, wanted: Wanted): WritePayload {
   return (value) => encode(schema.root, { value, wanted, path: "" }, { schema, isDefault: false });
 }
 
-export function defaultBytes(schema: AvroTypes, field: AvroField): Buffer {
+/** Undefined if it has none. Registries accept a default that doesn't fit its field, and that counts as none. */
+export function defaultBytes(schema: AvroTypes, field: AvroField): Buffer | undefined {
+  if (!schema.defaults.has(field)) return undefined;
   const value = { value: schema.defaults.get(field), wanted: everything, path: field.name };
-  const bytes = ifItFits(field.type, value, { schema, isDefault: true });
-  if (!bytes) throw new Unreadable(`the default of "${field.name}" doesn't fit its type`);
-  return bytes;
+  return ifItFits(field.type, value, { schema, isDefault: true });
 }
 
 function encode(type: Type, value: Given, writing: Writing): Buffer {
@@ -123,7 +122,8 @@ function record(type: types.RecordType, value: Given, writing: Writing): Buffer 
     const named = namesOf(field).flatMap((name) => fields.get(name) ?? []);
     const inner = named.find((each) => each.value !== null) ?? named[0];
     const takesDefault = !inner || (inner.value === null && !ifItFits(field.type, inner, writing));
-    if (takesDefault && writing.schema.defaults.has(field)) return defaultBytes(writing.schema, field);
+    const byDefault = takesDefault && defaultBytes(writing.schema, field);
+    if (byDefault) return byDefault;
     const path = given.pathTo(value, field.name);
     return encode(field.type, inner ?? { value: null, wanted: everything, path }, writing);
   });

@@ -60,22 +60,15 @@ async function latestWriter(
       `Subject "${subject}" can't be written with: ${reason}.`,
       "Check that it is this topic's subject, or write to the topic with your own producer.",
     );
-  const orUnusable = (error: unknown): never => {
-    throw error instanceof Unreadable ? unusable(error.message) : error;
-  };
   if (typeof id !== "number") throw unusable("the registry gives no id for it");
   // A rule may encrypt fields, which consumers would then fail to decrypt.
   if (ruleSet?.domainRules?.length || ruleSet?.encodingRules?.length)
     throw unusable("it has rules, which only Confluent's serializers apply");
-  const schema = await schemas.parse(registered, type, signal).catch(orUnusable);
+  const schema = await schemas.parse(registered, type, signal).catch((error: unknown) => {
+    throw error instanceof Unreadable ? unusable(error.message) : error;
+  });
   const write = await writerOf(schema.messageToWrite(wanted, messageName));
-  return (value) => {
-    try {
-      return framed(id, write(value));
-    } catch (error) {
-      return orUnusable(error);
-    }
-  };
+  return (value) => framed(id, write(value));
 }
 
 /** A key of one column may be one value in a row and a record in the schema, or the other way round. */

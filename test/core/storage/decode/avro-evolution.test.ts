@@ -27,6 +27,8 @@ test("a field that a writer lacks has its default, of any type and at any depth"
     field("kind", { type: "enum", name: "K", symbols: ["A", "B"], default: "A" }, { default: "B" }),
     field("note", ["string", "null"], { default: "none" }),
     field("at", record([field("x", "double"), field("default", "int", { default: 2 })], "P"), { default: { x: 1.5 } }),
+    // A default that doesn't fit is none.
+    field("broken", "string", { default: null }),
     field("tags", { type: "map", values: "boolean" }, { default: { a: true } }),
   ];
   const schema = JSON.stringify(record([items(field("unit", "string", { default: "kg" })), ...added]));

@@ -133,6 +133,16 @@ test("what Java registers and Protobuf's rules allow is read", async () => {
   ]);
 });
 
+test("editions and groups are read", async () => {
+  const { url, register } = await testRegistry();
+  const add = (schema: string) => register("", { schemaType: "PROTOBUF", schema });
+  const edition = add(`edition = "2023";
+    message M { int32 a = 1; int32 b = 2 [features.field_presence = IMPLICIT]; sint64 c = 3 [default = -5]; }`);
+  const grouped = add("message M { repeated group Part = 1 { optional int32 n = 2; } }");
+  const found = await decoded(url, undefined, [edition(hex("00")), grouped(hex("000b10070c"))]);
+  expect(found).toEqual([{ b: 0, c: -5 }, { part: [{ n: 7 }] }]);
+});
+
 test("a field that an older writer lacks is found by its number, or has its default", async () => {
   const { url, write, add } = await withSchema("message M { string client = 1; }");
   add("message M { string customer = 1; int32 count = 2; int32 maybe = 3; repeated string tags = 4; }");
