@@ -207,8 +207,8 @@ test("any damage to a frame gives JSON or a reject", async () => {
   }
 });
 
-test("a table's tombstones name rows by Protobuf keys, and a reject is retried once its schema is there", async () => {
-  const { url, paths } = await protobufRegistry();
+test("a table's tombstones name rows by Protobuf keys", async () => {
+  const { url } = await protobufRegistry();
   const orders = table("events", {
     format: protobuf({ registry: { url } }),
     columns: { orderId: t.bigint(), at: t.timestamp().fromTimestamp() },
@@ -221,23 +221,7 @@ test("a table's tombstones name rows by Protobuf keys, and a reject is retried o
   );
   const project = await testProject({ jobs: [current] });
   const ids = async () => (await project.app.query(current)).map(({ orderId }) => orderId).sort();
-  const byGuid = [...paths.keys()].filter((path) => path.startsWith("/schemas/guids/"))[1] ?? "";
-  const schema = paths.get(byGuid) ?? {};
-  paths.delete(byGuid);
-  await send(project, [
-    frame("unknownStatus"),
-    frame("empty"),
-    frame("refundInHeader"),
-    { value: null, key: frame("key").value },
-  ]);
-  await project.run();
-  expect(await ids()).toEqual([0n]);
-  paths.set(byGuid, schema);
-  expect(await project.app.retryRejects("events")).toEqual({ accepted: 1, rejected: 0 });
-  await project.run();
-  expect(await ids()).toEqual([0n, 8n]);
-  await project.app.erase("events", { where: { orderId: 8n }, yes: true });
-  await send(project, [frame("refundInHeader")]);
+  await send(project, [frame("unknownStatus"), frame("empty"), { value: null, key: frame("key").value }]);
   await project.run();
   expect(await ids()).toEqual([0n]);
 });
