@@ -3,6 +3,7 @@ import fc from "fast-check";
 import protobufjs from "protobufjs";
 import { expect, test } from "vitest";
 import { layoutOf } from "../../../../core/plan/table-spec.ts";
+import { liveDecoder } from "../../../../core/storage/source/live-decode/decoder.ts";
 import { seeded } from "../../../laws/seeds.ts";
 import { columnsOnly, testProject } from "../../project.ts";
 import { emptyOrder, frame, fullOrder, hex, orderColumns, protobufRegistry } from "./protobuf-frames.ts";
@@ -65,6 +66,14 @@ test("a serializer's frames give the same rows in bulk, live, and with no regist
   expect(await counted()).toEqual(["9 2", "NEW 2", "PAID 2"]);
   const stored = (await other.query("events")).map(({ logged, ...row }) => columnsOnly(row));
   expect(stored).toEqual(rows.flatMap((row) => [row, row]));
+});
+
+test("the live decoder takes every type that Protobuf gives, and leaves none to SQL", async () => {
+  const { url } = await protobufRegistry();
+  const writer = liveDecoder(events(orderColumns, { format: protobuf({ registry: { url } }) }).spec)();
+  for (const [offset, { value }] of ["full", "empty", "unknownStatus"].map(frame).entries())
+    writer.add(offset, 0, value, 0, -1, 0, value.length, 0, 0);
+  expect((await writer.finish()).outcomes).toEqual(Array(3).fill(expect.any(Array)));
 });
 
 test("a schema reads the same as text and as a descriptor, through nested indexes and headers", async () => {
