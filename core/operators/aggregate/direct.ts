@@ -25,6 +25,8 @@ import type { AggregateStep } from "./step.ts";
 /** What a hash table needs for each entry beside its text, and the share of DuckDB's memory that one pass may fill. */
 const hashEntryBytes = 64;
 const hashTableShare = 1 / 4;
+/** What a list needs before it has any items. One of structs begins with a segment for each field. */
+const listBytes = 1024;
 
 /**
  * Whether making an aggregate's partials can fail. Those that keep a group's values, or a sketch of them, hold a list
@@ -130,10 +132,11 @@ async function passesOver({ sql, memory }: ScanTask, rows: Relation, entryBytes:
   return Math.ceil(bytes / (memory.queryBytes * hashTableShare));
 }
 
-/** Finishes each group's `_value`s as a partial that lists them. Lists can't spill, so the groups are shared out among passes. */
+/** Finishes each group's `_value`s as a partial that lists them. Lists can't spill, so that takes several passes. */
 async function finishInPasses(task: ScanTask, aggregate: AggregateNode, items: Relation): Promise<Relation> {
   const { finish } = definitionOf(aggregate).sql(aggregate);
-  const passes = Math.max(1, await passesOver(task, items, `strlen(_value::VARCHAR) + ${hashEntryBytes}`));
+  const sizes = `(SELECT sum(strlen(_value::VARCHAR) + ${hashEntryBytes}) AS _bytes FROM ${items} GROUP BY _id)`;
+  const passes = Math.max(1, await passesOver(task, sizes, `_bytes + ${listBytes}`));
   const share = (pass: number): Relation => `(SELECT _id, ${finish(["_items"])} AS _result
     FROM (SELECT _id, list(_value) AS _items FROM ${items} WHERE hash(_id) % ${passes} = ${pass} GROUP BY _id))`;
   const { name: results } = await task.sql.table(share(0));
