@@ -14,16 +14,15 @@ const windowRankMax = 8;
  * It is undefined for an aggregate that has no such form with exactly the same results. That one is left to `sweep`.
  */
 export function windowFunctionOf(node: AggregateNode, window: string, fallbacks: Fallbacks): string | undefined {
+  if (fallbacks.aggregatesDirectly && isFragile(node)) return undefined;
   const over = `${skipNulls(node)} OVER ${window}`;
   switch (node.fn) {
     case "count":
     case "min":
     case "max":
-      return fromPartials(node, window);
     case "sum":
     case "avg":
-      // DuckDB's sum of decimals fails past 38 digits.
-      return node.arg.type.kind === "decimal" && fallbacks.aggregatesDirectly ? undefined : fromPartials(node, window);
+      return fromPartials(node, window);
     case "nthLargest":
     case "nthSmallest":
       return node.rank <= windowRankMax ? fromPartials(node, window) : undefined;
@@ -41,6 +40,12 @@ export function windowFunctionOf(node: AggregateNode, window: string, fallbacks:
     default:
       return undefined;
   }
+}
+
+/** Whether its window function can fail. A sum of decimals does past 38 digits, and a busy key's tree of values can't spill. */
+function isFragile({ fn, arg }: AggregateNode): boolean {
+  if (fn === "sum" || fn === "avg") return arg.type.kind === "decimal";
+  return fn === "countDistinct" || fn === "quantile";
 }
 
 /** For an aggregate whose partials are small, and are each made by one call. */
