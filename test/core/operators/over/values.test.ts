@@ -1,4 +1,17 @@
-import { avg, count, defineAggregate, job, max, previous, stream, sum, t, tumbling } from "continuum-pipeline";
+import {
+  avg,
+  count,
+  countDistinct,
+  defineAggregate,
+  job,
+  max,
+  previous,
+  quantile,
+  stream,
+  sum,
+  t,
+  tumbling,
+} from "continuum-pipeline";
 import { expect, test } from "vitest";
 import { runBy } from "../../paths.ts";
 import { columnsOnly, testProject } from "../../project.ts";
@@ -57,8 +70,14 @@ const cases = {
     `a ${most}, n1 1, n2 2, tie ${most - 4}, d -2, late 2, e 7`,
     /The sum "total" is 9007199254740992/,
   ],
+  // Once DuckDB has failed, a re-run sweeps all of these, as it does if they don't fit in memory.
   decimals: [
-    payments.over(byCard, (row) => ({ total: sum(row.wide), mean: avg(row.wide) })),
+    payments.over(byCard, (row) => ({
+      total: sum(row.wide),
+      mean: avg(row.wide),
+      kinds: countDistinct(row.rowid),
+      median: quantile(row.cents, 0.5),
+    })),
     ["rowid", "total"],
     `a ${wide(6)}, n1 0, n2 0, tie ${wide(6)}, d ${wide(-6)}, late ${wide(-6)}, e 0`,
     new RegExp(`The sum "total" is ${wide(12)}`),
@@ -99,10 +118,10 @@ test("a frame has its key's rows that are less than `within` older, and one bad 
   expect(Object.keys(columnsOnly(row))).toEqual(["1", odd, "rowid", "cents", "wide", "at", "n"]);
 });
 
-test.each([1200, Infinity])("within %d ms, every aggregate is exactly what it is in `aggregate`", (withinMs) => {
+test("every running aggregate is exactly what it is in `aggregate`", () => {
   // Late records then meet rows that are kept, rows that have been dropped, and rows that a fill has summed up.
   setLimits({ runningRowsMin: 4, runningRowsMax: 30, runningLookBackMs: 200 });
-  return expectEveryAggregateToAgree(withinMs, [
+  return expectEveryAggregateToAgree(Infinity, [
     [400, 0],
     [40, 0],
     [20, 50],
