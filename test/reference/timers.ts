@@ -9,6 +9,8 @@ export interface TimerState extends KeyState {
 type Emit = (row: Row) => void;
 
 export interface Handlers {
+  /** The step's name. */
+  readonly name: string;
   /** The engine's function finds the time in its record, and this one is told it. */
   onEvent(row: Row, state: TimerState, emit: Emit, time: number): void;
   onTimer(timer: { name: string; at: Date; key: Row }, state: TimerState, emit: Emit): void;
@@ -72,8 +74,12 @@ export function processWithTimers(
         );
         if (!first || first.due >= end) return;
         saved.timers.delete(first.name);
-        // The order of two keys' timers is not promised, so each key has a kind of mark of its own.
-        call(first.due, [{ kind: `timer of ${JSON.stringify(key)}`, values: [first.round, first.name] }], first);
+        // No order is promised between the timers of two keys or steps, so each has a kind of mark of its own.
+        call(
+          first.due,
+          [{ kind: `${handlers.name} ${JSON.stringify(key)}`, values: [first.round, first.name] }],
+          first,
+        );
       }
     };
 

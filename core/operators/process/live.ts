@@ -87,10 +87,11 @@ export class LiveProcess implements LiveOperator {
       for (const _ of this.#callKey(key, changes, made)) if (turns.isOver()) await turns.next();
     }
 
-    const changed = netOf(made.calls);
+    const changed = made.calls.some(({ sign }) => sign < 0) ? new NetChanges().addAll(made.calls).rows() : made.calls;
     push.noteCalls(step, changed);
     const isReleased = ({ id, time }: LiveRow): boolean => time < horizon || !isTimerCall(id);
-    const shown = step.onTimer ? netOf([...released, ...changed.filter(isReleased)]) : changed;
+    // A call that has just been released may have been undone as well, so the releases count first.
+    const shown = step.onTimer ? new NetChanges().addAll(released).addAll(changed.filter(isReleased)).rows() : changed;
     const place = { label: step.name, id: step.name };
     await rejectThrown(step, place, shown.flatMap(thrownBy), push, recordColumnsOf(step));
     return shown.flatMap(emittedBy);
@@ -158,10 +159,6 @@ function timerCallsAt(timeline: Timeline | undefined, time: number): SignedRow[]
 function callRow(key: string, { values, time, id }: LiveRow, { rows, writes, thrown }: CallMade<Value[]>): SignedRow {
   const call: CallValues = [key, values, rows, writes.map(({ name, before, after }) => [name, before, after]), thrown];
   return { values: call, time, id, sign: 1 };
-}
-
-function netOf(calls: readonly SignedRow[]): readonly SignedRow[] {
-  return calls.some(({ sign }) => sign < 0) ? new NetChanges().addAll(calls).rows() : calls;
 }
 
 /** Takes back a key's calls from its first changed record on, and gives them. */

@@ -29,6 +29,7 @@ function handlersOf(name: string, { quiet, throws }: Options, tick: number): Han
     return total;
   };
   return {
+    name,
     onEvent({ k, v }, state, emit, time) {
       const total = advance(state, Math.abs(Number(v)));
       if (total % 5 === 0) state.clearTimer("quiet");

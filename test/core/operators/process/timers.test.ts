@@ -24,7 +24,7 @@ test.each(["push", "bulk"])(
     const counts = async (name: string) => (await app.query(name)).map(({ n, _status }) => `${n} ${_status}`);
 
     // A later record of its key has the first timer called, but its row waits for the frontier.
-    await app.append(pings, [ping("a", 0), ping("a", 30), ping("b", 5), ping("b", 25)]);
+    await app.append(pings, [ping("a", 0), ping("a", 30), ping("b", 5), ping("b", 25), ping("d", 10), ping("d", 45)]);
     await settle(project, 20, path);
     expect(await alerts(app)).toEqual([]);
     expect((await app.state(silent, { key: "a" })).timers).toEqual([{ name: "quiet", at: minute(50).toISOString() }]);
@@ -34,6 +34,8 @@ test.each(["push", "bulk"])(
     for (const { name } of jobs)
       await expect(app.query(name, { require: "complete", to: minute(60) })).rejects.toThrow(/is stale/);
     await expect(app.query(silent, { require: "complete" })).rejects.toThrow(/Timers are due/);
+    // This cancels a waiting row in the very push in which the frontier passes it.
+    await app.append(pings, [ping("d", 28)]);
     await runBy(project, path);
     expect(await alerts(app)).toEqual(["a@20", "b@45", "a@50"]);
     expect([await counts("after"), await counts("reader")]).toEqual([["3 complete"], ["3 complete"]]);
