@@ -57,7 +57,9 @@ export const zones: Family<Options> = {
       return true;
     };
     const known = { ...input, evaluate: (world) => filter(itemsOf(input, world), hasZone, world.rejects) };
-    return groupTwin(known, step, tick, [calendar(unit, { zone }), { kind: "zoned", unit, zoneOf }]);
+    const twin = groupTwin(known, step, tick, [calendar(unit, { zone }), { kind: "zoned", unit, zoneOf }]);
+    // A function keeps the step shared. Otherwise two branches that read it would each push its rejects.
+    return zones.includes(unknown) ? { ...twin, flow: twin.flow.filter(() => true) } : twin;
   },
 
   plans: (step) => [
