@@ -2,6 +2,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { InputRow } from "../../core/base/schema/column.ts";
+import type { CheckedDuration } from "../../core/base/time/checked-duration.ts";
 import type { Duration } from "../../core/base/time/duration.ts";
 import type { Instant } from "../../core/base/time/instant.ts";
 import type { Job } from "../../core/builder/job.ts";
@@ -27,7 +28,7 @@ export interface Harness extends Continuum {
   /** Appends rows, whatever the stream's format, and catches up. */
   send<R>(stream: Stream<R>, rows: Iterable<NoInfer<InputRow<R>>>, options?: AppendOptions): Promise<void>;
   /** Moves the clock, and catches up. */
-  tick(duration: Duration): Promise<void>;
+  tick<D extends Duration>(duration: CheckedDuration<D>): Promise<void>;
   /** Declares that some streams, by default all, have everything before a time, and catches up. */
   settle(to: Instant, streams?: readonly Named[]): Promise<void>;
   /** A job's rows without `_id`, ready to compare. */
@@ -35,7 +36,10 @@ export interface Harness extends Continuum {
 }
 
 /** Opens a config's jobs for a test. Whatever log, store and catalog the config names are left alone. */
-export async function harness(config: Config, options: HarnessOptions = {}): Promise<Harness> {
+export async function harness<D extends Duration = Duration>(
+  config: Config<D>,
+  options: HarnessOptions = {},
+): Promise<Harness> {
   const settings = settingsOf(config);
   const root = await mkdtemp(join(tmpdir(), "continuum-test-"));
   const clock = new VirtualClock(options.now);

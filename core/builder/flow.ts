@@ -2,6 +2,7 @@ import type { Table } from "apache-arrow";
 import { within } from "../base/check-options.ts";
 import { invalid } from "../base/errors.ts";
 import { type Columns, type InputRow, type RowOf, type Simplify, schemaOf } from "../base/schema/column.ts";
+import type { CheckedDuration } from "../base/time/checked-duration.ts";
 import type { Duration } from "../base/time/duration.ts";
 import type { Aggregate } from "../operators/aggregate/functions.ts";
 import { aggregateStep } from "../operators/aggregate/step.ts";
@@ -124,7 +125,10 @@ export class Flow<in out R> {
   }
 
   /** Drops a record when an earlier one with the same `by` columns lies within that duration before it. */
-  distinct(options: { readonly by: Name<R> | readonly Name<R>[]; readonly within: Duration | "forever" }): Flow<R> {
+  distinct<D extends Duration>(options: {
+    readonly by: Name<R> | readonly Name<R>[];
+    readonly within: CheckedDuration<D, "forever">;
+  }): Flow<R> {
     return addStep(this, "distinct", (input) => distinctStep(input, options?.by, options?.within));
   }
 
@@ -132,16 +136,28 @@ export class Flow<in out R> {
    * Finds each row's partners in another flow, and nests the partner under the join's name. In a table, the partner is the
    * row that it had at the left row's time.
    */
-  join<N extends string, Right, Type extends "inner" | "left" = "inner", IsTable extends boolean = false>(
+  join<
+    N extends string,
+    Right,
+    Type extends "inner" | "left" = "inner",
+    IsTable extends boolean = false,
+    D extends Duration = Duration,
+  >(
     name: N,
     right: Flow<Right> & { readonly isTable?: IsTable },
-    options: JoinOptions<R, NoInfer<Right>, Type, IsTable>,
+    options: JoinOptions<R, NoInfer<Right>, Type, IsTable, D>,
   ): Flow<NestedRow<R, N, Right, Type>>;
   /** A full join also gives the right rows that have no partner. A semi or an anti join only filters the left rows. */
-  join<N extends string, Right, Type extends JoinType = "inner", IsTable extends boolean = false>(
+  join<
+    N extends string,
+    Right,
+    Type extends JoinType = "inner",
+    IsTable extends boolean = false,
+    D extends Duration = Duration,
+  >(
     name: N,
     right: Flow<Right> & { readonly isTable?: IsTable },
-    options: JoinOptions<R, NoInfer<Right>, Type, IsTable>,
+    options: JoinOptions<R, NoInfer<Right>, Type, IsTable, D>,
   ): Flow<JoinedRow<R, N, Right, Type>>;
   join<Right>(name: string, right: Flow<Right>, options: JoinOptions<R, Right, JoinType, true>): unknown {
     return addStep(this, `join "${name}"`, (input) => anyJoinStep<R, Right>(name, input, Flow.planOf(right), options));
@@ -151,8 +167,8 @@ export class Flow<in out R> {
    * Adds running or moving aggregates to each row, replacing any columns of the same name. They are of its key's rows that
    * are less than `within` older, in event order, up to the row itself.
    */
-  over<V extends OverValues>(
-    options: OverOptions<Name<R>>,
+  over<V extends OverValues, D extends Duration = Duration>(
+    options: OverOptions<Name<R>, D>,
     values: (row: RowRef<R>) => V,
   ): Flow<Simplify<Omit<R, keyof V> & Framed<V>>> {
     return addStep(this, "over", (input) => overStep(input, options, () => withRow(input.columns, values)));
@@ -171,7 +187,7 @@ export class Flow<in out R> {
   }
 
   /** With no window, a group covers all time. */
-  groupBy<K extends Name<R>>(...keys: K[]): Grouped<R, K, unknown> {
+  groupBy<K extends Name<R> = never>(...keys: K[]): Grouped<R, K, unknown> {
     return new Grouped<R, K, unknown>(this, { keys });
   }
 
@@ -196,7 +212,7 @@ export class Grouped<in out R, in out K extends keyof R, in out W> {
     return new Grouped(this.#flow, { ...this.#groups, window });
   }
 
-  groupBy<More extends Name<R>>(...keys: More[]): Grouped<R, K | More, W> {
+  groupBy<More extends Name<R> = never>(...keys: More[]): Grouped<R, K | More, W> {
     return new Grouped(this.#flow, { ...this.#groups, keys: [...this.#groups.keys, ...keys] });
   }
 

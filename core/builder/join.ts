@@ -1,5 +1,6 @@
 import { invalid } from "../base/errors.ts";
 import type { Simplify } from "../base/schema/column.ts";
+import type { Duration } from "../base/time/duration.ts";
 import { stepsOf } from "../operators/common/analysis/tree.ts";
 import type { JoinType, PairingOptions, ReachOptions } from "../operators/join/options.ts";
 import { joinStep } from "../operators/join/step.ts";
@@ -10,12 +11,13 @@ import type { Step } from "../operators/step.ts";
 export type { JoinType };
 
 /** A join with a table needs no `within`. */
-export type JoinOptions<Left, Right, Type extends JoinType, IsTable extends boolean> = PairingOptions<
+export type JoinOptions<
   Left,
   Right,
-  Type
-> &
-  (IsTable extends true ? Partial<ReachOptions> : ReachOptions);
+  Type extends JoinType,
+  IsTable extends boolean,
+  D extends Duration = Duration,
+> = PairingOptions<Left, Right, Type> & (IsTable extends true ? Partial<ReachOptions<D>> : ReachOptions<D>);
 
 /** The row of an inner or a left join. Its left columns are known even where `Type` is a type parameter. */
 export type NestedRow<Left, Name extends string, Right, Type extends "inner" | "left"> = Simplify<

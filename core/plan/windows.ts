@@ -2,6 +2,7 @@ import { invalid } from "../base/errors.ts";
 import { limits } from "../base/limits.ts";
 import type { Decimal } from "../base/schema/column.ts";
 import { type CalendarUnit, calendarUnits, calendarWindowAt, isZone } from "../base/time/calendar.ts";
+import type { CheckedDuration } from "../base/time/checked-duration.ts";
 import { type Duration, parsePositiveDuration } from "../base/time/duration.ts";
 import { everyZoneWindowsAt } from "../base/time/every-zone.ts";
 import { allTime, type Range, type Ranges, stretch } from "../base/time/ranges.ts";
@@ -33,13 +34,13 @@ export type StepWindow =
 type Text<T> = Typed<T> & ([NonNullable<T>] extends [Decimal] ? never : unknown);
 
 /** Windows of one width, back to back, aligned to the Unix epoch. */
-export function tumbling(width: Duration): Window {
+export function tumbling<D extends Duration>(width: CheckedDuration<D>): Window {
   const widthMs = parsePositiveDuration(width, "The width of a tumbling window");
   return { kind: "fixed", widthMs, stepMs: widthMs };
 }
 
 /** Windows of one width, one starting at every multiple of `step` from the Unix epoch. */
-export function hopping(width: Duration, step: Duration): Window {
+export function hopping<D extends Duration>(width: CheckedDuration<D>, step: CheckedDuration<D>): Window {
   const widthMs = parsePositiveDuration(width, "The width of a hopping window");
   const stepMs = parsePositiveDuration(step, "The step of a hopping window");
   if (widthMs / stepMs <= limits.windowsPerRecordMax) return { kind: "fixed", widthMs, stepMs };
@@ -75,7 +76,7 @@ export function calendar<R>(
 }
 
 /** Runs of a group's records, each less than `gap` after the one before. A session ends `gap` after its last. */
-export function session(gap: Duration): Window {
+export function session<D extends Duration>(gap: CheckedDuration<D>): Window {
   return { kind: "session", gapMs: parsePositiveDuration(gap, "The gap of a session window") };
 }
 

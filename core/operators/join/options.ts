@@ -1,3 +1,4 @@
+import type { CheckedDuration } from "../../base/time/checked-duration.ts";
 import type { Duration } from "../../base/time/duration.ts";
 import type { Condition } from "../../plan/expressions/expr-functions.ts";
 import type { RowRef } from "../../plan/expressions/row-ref.ts";
@@ -58,12 +59,12 @@ export interface PairingOptions<Left, Right, Type extends JoinType> {
 }
 
 /** A negative one lies on the other side of the left record: an `after` of "-1ms" ends just before it. */
-export type Bound = Duration | `-${Duration}` | "forever";
+export type Bound<D extends Duration = Duration> = CheckedDuration<D, "forever", "-">;
 
 /** The further options of a join with anything but a table. */
-export interface ReachOptions {
+export interface ReachOptions<D extends Duration = Duration> {
   /** How far before and after the left record its partner may be, both ends included. One left out is zero. */
-  readonly within: { readonly before?: Bound; readonly after?: Bound };
+  readonly within: { readonly before?: Bound<D>; readonly after?: Bound<D> };
   /** Which partners to keep. All by default. */
   readonly pick?: "all" | "first" | "latest";
 }

@@ -3,6 +3,7 @@ import { checkOptions } from "../../base/check-options.ts";
 import { invalid } from "../../base/errors.ts";
 import { checkColumnNames } from "../../base/schema/column.ts";
 import { mapValues } from "../../base/schema/data-type.ts";
+import type { CheckedDuration } from "../../base/time/checked-duration.ts";
 import { type Duration, foreverMs, parsePositiveDuration } from "../../base/time/duration.ts";
 import type { Typed } from "../../plan/expressions/expr.ts";
 import { type ExprNode, toNode } from "../../plan/expressions/expr-node.ts";
@@ -45,11 +46,11 @@ export function previous<T>(value: Typed<T>): Previous<T | null> {
 
 export type OverValues = Readonly<Record<string, Aggregate<unknown> | Previous<unknown>>>;
 
-export interface OverOptions<Name extends string> {
+export interface OverOptions<Name extends string, D extends Duration = Duration> {
   /** The columns of the key. With none, all rows have one key. */
   readonly by?: Name | readonly Name[];
   /** Rows count while they are less than this much older. By default they count for ever. */
-  readonly within?: Duration | "forever";
+  readonly within?: CheckedDuration<D, "forever">;
 }
 
 const shape = z.strictObject({

@@ -1,6 +1,7 @@
 import { invalid } from "../../base/errors.ts";
 import { type Column, type Decimal, type Json, typeOf } from "../../base/schema/column.ts";
 import type { DataType } from "../../base/schema/data-type.ts";
+import type { CheckedDuration } from "../../base/time/checked-duration.ts";
 import { type Duration, parseDuration } from "../../base/time/duration.ts";
 import { exactQuotientNode, operandNode, toDecimalNode } from "./decimal-nodes.ts";
 import type { ValueOf as AnyValueOf } from "./expr-functions.ts";
@@ -260,10 +261,10 @@ export class Expr<T> implements Typed<T> {
   epochMs(this: Typed<Date | null>): Expr<number | NullOf<T>> {
     return apply("epochMs", "timestamp", "int", [this]);
   }
-  plus(this: Typed<Date | null>, duration: Duration): Expr<T> {
+  plus<D extends Duration>(this: Typed<Date | null>, duration: CheckedDuration<D>): Expr<T> {
     return shift(this, parseDuration(duration, "plus"));
   }
-  minus(this: Typed<Date | null>, duration: Duration): Expr<T> {
+  minus<D extends Duration>(this: Typed<Date | null>, duration: CheckedDuration<D>): Expr<T> {
     return shift(this, -parseDuration(duration, "minus"));
   }
   /** A field of the date in a zone, which may be a column, or else in UTC. Weekdays run from Monday, 1, to Sunday, 7. */

@@ -5,19 +5,25 @@ import {
   defineConfig,
   effect,
   type FreshnessLevel,
+  hopping,
   type JobOptions,
   job,
+  previous,
   remote,
   type StreamOptions,
+  session,
   stream,
   t,
   table,
+  tumbling,
 } from "continuum-pipeline";
+import { type Harness, harness } from "continuum-pipeline/testing";
 
 const columns = { id: t.string(), at: t.timestamp() };
 const base = { columns, time: "at" } as const;
 const orders = stream("orders", base);
 declare const continuum: Continuum;
+declare const test: Harness;
 
 // A literal that is no duration fails at that word.
 stream("s", {
@@ -61,6 +67,30 @@ defineConfig({ site: { name: "west", timeout: "ten seconds" } });
 continuum.backup("file", { keep: "1 week" });
 // @ts-expect-error
 continuum.readAll({ wait: "5" });
+// @ts-expect-error
+tumbling("1 hour");
+// @ts-expect-error
+hopping("1h", "10 minutes");
+// @ts-expect-error
+hopping("1 hour", "10m");
+// @ts-expect-error
+session("30min");
+// @ts-expect-error
+orders.select((order) => ({ due: order.at.plus("3 days") }));
+// @ts-expect-error
+orders.select((order) => ({ due: order.at.minus("-1h") }));
+// @ts-expect-error
+orders.distinct({ by: "id", within: "always" });
+// @ts-expect-error
+orders.over({ by: "id", within: "10 m" }, (order) => ({ before: previous(order.id) }));
+// @ts-expect-error
+orders.join("again", orders, { on: { id: "id" }, within: { before: "forever", after: "1 hour" } });
+// @ts-expect-error
+orders.join("again", orders, { on: { id: "id" }, within: { after: "-forever" }, type: "anti" });
+// @ts-expect-error
+test.tick("1 hour");
+// @ts-expect-error
+harness({ views: { idle: "a minute" } });
 
 // Whatever runs still compiles.
 declare const text: string;
@@ -80,12 +110,25 @@ stream("s", { ...base, lateness: count > 0 ? "1s" : "2s" });
 stream<typeof columns>("s", { ...base, lateness: "1s" });
 continuum.backup("file", { keep: maybe });
 continuum.readAll({ wait: maybe });
+["1h", "1d"].map(tumbling);
+hopping(text, "10m");
+hopping("1h", `${count}m`);
+session(either);
+orders.select((order) => ({ due: order.at.plus("3d"), opened: order.at.minus(text) }));
+orders.distinct({ by: "id", within: count > 0 ? "forever" : "1h" });
+orders.over({ within: "forever" }, (order) => ({ before: previous(order.id) }));
+orders.join("again", orders, { on: { id: "id" }, within: { before: "forever", after: "-1ms" }, pick: "latest" });
+orders.join("again", orders, { on: { id: "id" }, within: { before: text, after: "1h" }, type: "full" });
+test.tick(text);
 
 export function withAnyText<Text extends string>(lateness: Text) {
   return stream("s", { ...base, lateness, archive: { keep: "7d" } });
 }
 export function withSomeText<Text extends "1h" | "1d">(keep: Text) {
   return job("j", orders, { keep });
+}
+export function withAnyBound<Text extends string>(after: Text) {
+  return orders.join("again", orders, { on: { id: "id" }, within: { after } }).window(tumbling(after));
 }
 
 const options: StreamOptions<typeof columns> = { ...base, lateness: text };
