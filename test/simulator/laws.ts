@@ -107,6 +107,8 @@ export class Laws {
     for (const each of jobs) {
       const { name, plan } = each;
       if (this.#isFencedFromAfar(each)) return `the fence of a dead process on another machine holds ${name}`;
+      if (snapshot.all("failure", name).some(({ doing }) => doing.startsWith("refreshing")))
+        return `a refresh of ${name} waits to be tried again`;
       const status = jobStatus(snapshot, each);
       if (status.partial.length + status.stale.length > 0) return `a range of ${name} is partial or stale`;
       // In status, a gap hides that a range is stale too.

@@ -35,7 +35,10 @@ export function withLayers(scenario, seed: number) {
   const { scale, lateness, onTime } = scenario;
   const [sampled] = fc.sample(fc.noBias(layeredRecipes), { seed, numRuns: 1 });
   const shape = random.pick(...shapes)(random.pick(...tableNames), random.pick("inner", "left"));
-  const recipe = random.oneIn(2) ? shape : sampled.slice(0, random.pick(2, 3, 4, 6));
+  const layered = random.oneIn(2) ? shape : sampled.slice(0, random.pick(2, 3, 4, 6));
+  // Of the plan that this one replaces, a family's step is kept, so that it meets tables and other jobs' rows.
+  const ofFamily = scenario.recipe.find(({ op }) => op === "family");
+  const recipe = ofFamily ? layered.toSpliced(1 + random.below(layered.length), 0, ofFamily) : layered;
   const tables = [...new Set(recipe.flatMap(({ table }) => table ?? []))];
 
   // A table has no version from before time 0.

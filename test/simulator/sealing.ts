@@ -13,6 +13,12 @@ import { withLayers } from "./layers.ts";
 import { Random } from "./random.ts";
 import { partitions, withExpiry, writeFaults } from "./scenario.ts";
 
+/** Rows over all time can't be sealed. A family's step has its window among its options. */
+function withWindow(step) {
+  if (step.options?.window) return { ...step, options: withWindow(step.options) };
+  return step.window?.kind === "none" ? { ...step, window: { kind: "tumbling", width: 4 } } : step;
+}
+
 /** A seed's scenario in which the subject is sealed and unsealed, and a job called `booked` reads its adjustments. */
 export function withSealing(plain, seed: number) {
   const random = new Random(~(7 * seed));
@@ -41,10 +47,7 @@ export function withSealing(plain, seed: number) {
   ];
   return {
     ...scenario,
-    // Rows over all time can't be sealed.
-    recipe: scenario.recipe.map((step) =>
-      step.window?.kind === "none" ? { ...step, window: { kind: "tumbling", width: 4 } } : step,
-    ),
+    recipe: scenario.recipe.map(withWindow),
     onTime,
     sealing: { after: random.oneIn(2) ? undefined : `${random.pick(0, 2) * scenario.scale[1]}ms` },
     limits: { ...scenario.limits, sealStepMsMin: 1, sealStepMsMax: 1, maintenanceEveryMs: random.pick(300, 5000) },
