@@ -38,7 +38,11 @@ export function isAboveFloor(snapshot: Snapshot, job: JobSpec, { times, included
   const slices = jobIn(snapshot, job).slices.filter((slice) => overlaps([slice], times));
   return Object.entries(included).every(([stream, offsets]) => {
     const needed = stillReadable(streamIn(snapshot, stream), offsets);
-    return slices.every(({ coverage }) => !coverage || includesOffsets(coveredOffsets(coverage, stream), needed));
+    return slices.every((slice) => {
+      // Rows that are to be computed again, as after an erasure, stay published until then.
+      const coverage = slice.coverage ?? slice.published;
+      return !coverage || includesOffsets(coveredOffsets(coverage, stream), needed);
+    });
   });
 }
 

@@ -1,9 +1,13 @@
 import { ContinuumError, sqlite } from "continuum-pipeline";
 import { expect, onTestFinished, test } from "vitest";
+import { allTime } from "../../../core/base/time/ranges.ts";
 import { Catalog } from "../../../core/catalog/catalog.ts";
+import { jobIn } from "../../../core/catalog/job/read.ts";
+import { invalidateResults } from "../../../core/catalog/job/transitions.ts";
 import { jobLease } from "../../../core/catalog/leases.ts";
 import { streamIn } from "../../../core/catalog/stream/read.ts";
 import { viewJobName } from "../../../core/catalog/views.ts";
+import { isAboveFloor } from "../../../core/serving/views/view-floor.ts";
 import { eventually } from "../deployment.ts";
 import { testProject } from "../project.ts";
 import { setLimits } from "../set-limits.ts";
@@ -43,7 +47,7 @@ async function withAnotherOwner(body) {
     await setLease({ ...own, owner: "other", machine: "elsewhere" });
     // This has the process see the new owner.
     await project.app.status();
-    await body({ view, log, takeBack: () => setLease(own) });
+    await body({ view, log, catalog, takeBack: () => setLease(own) });
   });
 }
 
@@ -68,3 +72,13 @@ test.each([
     expect(await view.snapshot()).toMatchObject(stale);
   }),
 );
+
+test("rows that wait to be computed again are no newer than they were", () =>
+  withAnotherOwner(async ({ view, catalog }) => {
+    const job = { name: viewJobName(view.id), version: view.id };
+    const { snapshot } = await catalog.commit((draft) => invalidateResults(draft, job, [allTime]));
+    expect(jobIn(snapshot, job).slices).toMatchObject([{ coverage: null }]);
+    const hasRecords = (to) =>
+      isAboveFloor(snapshot, job, { times: [allTime], included: { east: { "1/0": [{ from: 0, to }] } } });
+    expect([hasRecords(1), hasRecords(2)]).toEqual([true, false]);
+  }));
