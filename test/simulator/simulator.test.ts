@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
 import { limits } from "../../core/base/limits.ts";
+import { families } from "../laws/families/table.ts";
 import { launch, only } from "./launch.ts";
 import { layerLimits } from "./layers.ts";
 import { plantedBugs } from "./planted-bugs.ts";
-import { burstLimits, effectLimits, indexLimits, lowLimits, writeFaults } from "./scenario.ts";
+import { burstLimits, effectLimits, indexLimits, lowLimits, scenarioOf, withFamily, writeFaults } from "./scenario.ts";
 
 const failuresOf = (outcomes) => outcomes.flatMap(({ name, failure }) => (failure ? [`${name}: ${failure}`] : []));
 /** CI runs these at a low priority, where they can wait most of its length for the processor. */
@@ -51,6 +52,13 @@ test("an erased record never returns", { timeout }, async () => {
   expect(failuresOf(outcomes)).toEqual([]);
   const happened = outcomes.flatMap(({ counts }) => Object.keys(counts));
   expect(happened).toEqual(expect.arrayContaining(["erasure", "dropped", "search of every byte"]));
+});
+
+test("the promise holds for every family of steps", { timeout }, async () => {
+  const seeds = Array.from({ length: 14 }, (_, at) => 1 + at);
+  const steps = seeds.flatMap((seed) => withFamily(scenarioOf(seed), seed, "all").recipe);
+  expect(steps.map(({ family }) => family)).toEqual(expect.arrayContaining(Object.keys(families)));
+  expect(failuresOf(await launch([only(...seeds)], { family: "all" }))).toEqual([]);
 });
 
 test("a crash before or after any write of a run loses nothing", { timeout }, async () => {
