@@ -38,6 +38,15 @@ export class FileCodec {
 
   /** A column that needs a field which the message lacks would make every message a reject. */
   checkColumns(stream: StreamLayout): void {
+    try {
+      this.#compileStrictly(stream);
+    } catch (error) {
+      if (!(error instanceof Unreadable)) throw error;
+      throw invalid(`No message can be read, since ${error.message}.`, "Change the stream's columns.");
+    }
+  }
+
+  #compileStrictly(stream: StreamLayout): void {
     protoReader(this.#value, wantedBy(stream).value, ({ owner, name, isNullable }) => {
       if (isNullable) return undefined;
       const fields = Object.keys(this.#value.root.lookupType(`.${owner}`).fields);

@@ -18,9 +18,10 @@ import {
   wantsWhole,
 } from "../schema-registry/wanted.ts";
 import { decodeMessage, tooDeep } from "./decode-message.ts";
+import { defaultOf, hasDefault } from "./defaults.ts";
 import { fieldNamed, isOneOf, type Message, mapOf, ownValue, type ProtoVersion, shownName } from "./fields.ts";
 import { enumJson, integerOf, scalarJson, type ToJson } from "./scalars.ts";
-import { wellKnownJson } from "./well-known.ts";
+import { amountJson, isAmountOf, wellKnownJson } from "./well-known.ts";
 
 // protobufjs compiles a decoder for each type. Here each type is compiled again, for the columns that read it, so that a
 // message costs no look-up by name, and a field that no column reads is never turned into text.
@@ -81,6 +82,7 @@ function objectJson(type: Type, wanted: Wanted, compiling: Compiling): ToJson {
 function namedJson(type: Type, name: string, wanted: Wanted, compiling: Compiling): FieldJson | undefined {
   const member = fieldNamed(type, name);
   if (member) return isOneOf(member) ? oneOfJson(member) : fieldJson(member, wanted, compiling);
+  if (isAmountOf(type, name)) return amountJson;
   const lacked = { owner: shownName(type), name, isNullable: isNullable(wanted) };
   const other = compiling.findLacked(lacked, (versions) => earliestField(versions, type, name));
   if (!other) return undefined;
@@ -109,10 +111,6 @@ function oneOfJson({ oneof: names }: OneOf): FieldJson {
   };
 }
 
-function hasDefault(field: Field): boolean {
-  return field.getOption("default") !== undefined;
-}
-
 function fieldJson(field: Field, wanted: Wanted, compiling: Compiling): FieldJson {
   const { name } = field;
   const map = mapOf(field);
@@ -129,11 +127,6 @@ function fieldJson(field: Field, wanted: Wanted, compiling: Compiling): FieldJso
   // Only one member of a oneof has a value, whatever defaults the others declare.
   const unset = field.partOf || (canBeUnset && !hasDefault(field)) ? undefined : json(defaultOf(field), 0);
   return (message, depth) => (Object.hasOwn(message, name) ? json(message[name], depth) : unset);
-}
-
-/** protobufjs would take a default's bytes for base64. */
-function defaultOf(field: Field): unknown {
-  return field.bytes && hasDefault(field) ? Buffer.from(String(field.getOption("default"))) : field.typeDefault;
 }
 
 /** For one value of a field, or one item if it has many. */

@@ -1,8 +1,9 @@
-import protobufjs, { type Field, type NamespaceBase, type ReflectionObject, type Root, type Type } from "protobufjs";
+import protobufjs, { type NamespaceBase, type ReflectionObject, type Root, type Type } from "protobufjs";
 import descriptors, { type IFileDescriptorProto } from "protobufjs/ext/descriptor.js";
 import { invalid, messageOf } from "../../core/base/errors.ts";
 import type { SchemaSource } from "../schema-registry/message-schema.ts";
 import { builtInFile } from "./built-in-files.ts";
+import { correctDefault, withDefaultsInBytes } from "./defaults.ts";
 import { isMapEntry, shownName } from "./fields.ts";
 import { literally, parseFault, SchemaFault } from "./schema-fault.ts";
 
@@ -54,13 +55,19 @@ function importFault({ path, importer }: MissingImport): SchemaFault {
 /** Adds a file's declarations, and gives its imports. */
 function addFile(root: Root, source: SchemaSource): readonly string[] {
   try {
-    // A serializer registers a compiled descriptor in base64, and some registries give that back as it came.
-    if (/^[A-Za-z\d+/]{16,}={0,2}$/.test(source.text)) return addDescriptor(root, Buffer.from(source.text, "base64"));
-    const { imports = [], weakImports = [] } = protobufjs.parse(source.text, root, { keepCase: true });
+    if (isDescriptor(source)) return addDescriptor(root, Buffer.from(source.text, "base64"));
+    const { imports = [], weakImports = [] } = protobufjs.parse(withDefaultsInBytes(source.text), root, {
+      keepCase: true,
+    });
     return [...imports, ...weakImports];
   } catch (error) {
     throw parseFault(source, error);
   }
+}
+
+/** A serializer registers a compiled descriptor in base64, and some registries give that back as it came. */
+function isDescriptor({ text }: SchemaSource): boolean {
+  return /^[A-Za-z\d+/]{16,}={0,2}$/.test(text);
 }
 
 function addDescriptor(root: Root, bytes: Buffer): readonly string[] {
@@ -95,22 +102,13 @@ function prepare(declared: ReflectionObject, source: SchemaSource, missing: Miss
   if (declared instanceof protobufjs.Enum) declared.setOption("features.enum_type", "OPEN");
   if (!(declared instanceof protobufjs.Field)) return;
   declared.setOption("features.utf8_validation", "VERIFY");
-  keepDefaultExact(declared, source);
+  correctDefault(declared, source, isDescriptor(source));
   if (declared.type in protobufjs.types.basic || declared.declaringField) return;
   if (declared.parent?.lookup(declared.type, [protobufjs.Type, protobufjs.Enum])) return;
   if (missing) throw importFault(missing);
   const near = new RegExp(String.raw`${literally(declared.type)}\s*>?\s*${literally(declared.name)}\b`);
   const problem = `the field "${declared.name}" has the unknown type "${declared.type}"`;
   throw new SchemaFault(source, near, problem, "Correct its spelling, or import the file that declares it.");
-}
-
-/** protobufjs parses a default as a double. */
-function keepDefaultExact(field: Field, { text }: SchemaSource): void {
-  const parsed: unknown = field.getOption("default");
-  if (!field.long || typeof parsed !== "number" || Number.isSafeInteger(parsed)) return;
-  const declaration = String.raw`\b${literally(field.name)}\s*=\s*${field.id}\s*\[[^\]]*\bdefault\s*=\s*(-?)(0x[\da-f]+|[1-9]\d*)`;
-  for (const [, sign, digits = ""] of text.matchAll(new RegExp(declaration, "gi")))
-    if (Number(digits) === Math.abs(parsed)) field.setOption("default", `${sign}${BigInt(digits)}`);
 }
 
 function resolve(root: Root, main: SchemaSource): void {

@@ -5,6 +5,7 @@ import { type Given, misfit, unknownField } from "../schema-registry/given-value
 import type { WritePayload } from "../schema-registry/message-schema.ts";
 import { everything, type Wanted } from "../schema-registry/wanted.ts";
 import { fieldNamed, isOneOf, type Message, mapOf, shownName } from "./fields.ts";
+import { isAmountOf } from "./well-known.ts";
 import { wellKnownMessage } from "./well-known-writers.ts";
 
 export function protoWriter(type: Type, wanted: Wanted): WritePayload {
@@ -31,6 +32,10 @@ function fromFields(type: Type, value: Given): Message | undefined {
   if (!fields) return undefined;
   const message: Message = {};
   for (const [name, inner] of fields) {
+    if (isAmountOf(type, name) && inner.value !== null) {
+      Object.assign(message, messageFrom(type, inner));
+      continue;
+    }
     const member = fieldNamed(type, name);
     if (inner.value === null || (member && isOneOf(member))) continue;
     if (!member) throw unknownField(inner);

@@ -5,7 +5,7 @@ import { decimalText, floatJson, isoJson, scaledText } from "../schema-registry/
 import { Unreadable } from "../schema-registry/unreadable.ts";
 import { everything, type Wanted, wantedFields, wants, wantsWhole } from "../schema-registry/wanted.ts";
 import { decodeMessage } from "./decode-message.ts";
-import type { Message } from "./fields.ts";
+import { type Message, shownName } from "./fields.ts";
 import { bytesOf, integerOf, type ToJson } from "./scalars.ts";
 
 /** How the types that hold other values have those compiled. */
@@ -31,6 +31,28 @@ export function wellKnownJson(type: Type, wanted: Wanted, compiler: Compiler): T
   if (holdsJson(type)) return (message) => structuredJson(type.name, message as Message);
   if (type.fullName === ".google.protobuf.Any") return anyJson(type, wanted, compiler);
   if (!wantsWhole(wanted)) return undefined;
+  const json = oneValueJson(type, wanted, compiler);
+  const [inner] = wantedFields(wanted).keys();
+  if (!json || inner === undefined) return json;
+  const remedy =
+    type.fullName === ".google.type.Money"
+      ? `read its amount with .from(FIELD, "${amountField}")`
+      : "have all of them read it in one way";
+  throw new Unreadable(`a column reads a ${shownName(type)} as one value, and another reads its "${inner}": ${remedy}`);
+}
+
+/** A `Money` can be read as if it had this field, so that another column can read its currency. */
+const amountField = "amount";
+
+export function isAmountOf({ fullName }: Type, name: string): boolean {
+  return fullName === ".google.type.Money" && name === amountField;
+}
+
+export function amountJson(money: Message): string {
+  return `"${trimmed(nanosIn(money, "units"), 9)}"`;
+}
+
+function oneValueJson(type: Type, wanted: Wanted, compiler: Compiler): ToJson | undefined {
   const firstField = (): ToJson => {
     const json = compiler.field(type.fieldsById[1] as Field, wanted);
     return (message, depth) => json(message as Message, depth) ?? "null";
@@ -54,7 +76,7 @@ function singleValueJson(fullName: string, wanted: Wanted): ((message: Message) 
     case ".confluent.type.Decimal":
       return confluentDecimalJson;
     case ".google.type.Money":
-      return wants(wanted, "decimal") ? (money) => `"${trimmed(nanosIn(money, "units"), 9)}"` : undefined;
+      return wants(wanted, "decimal") ? amountJson : undefined;
     case ".google.type.Date":
       return wants(wanted, "timestamp", "string") ? dateJson : undefined;
     default:

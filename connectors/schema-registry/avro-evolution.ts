@@ -1,5 +1,5 @@
 import type { Type, types } from "avsc";
-import { type AvroField, type AvroTypes, isAvro, namesOf } from "./avro-types.ts";
+import { type AvroField, type AvroTypes, isAvro, isRecord, namesOf } from "./avro-types.ts";
 import { defaultBytes } from "./avro-writer.ts";
 import type { ParsedSchema } from "./message-schema.ts";
 
@@ -25,6 +25,46 @@ export function findStandIn(
     if (found) return found;
   }
   return undefined;
+}
+
+/** What Avro's own rules give a field of a reader's schema. `name` may be one of that field's aliases. */
+export function resolveField(
+  writer: AvroTypes,
+  record: types.RecordType,
+  name: string,
+  reader: AvroTypes,
+): StandIn | undefined {
+  // A reader's schema is for the whole message, whatever its writer calls that.
+  const declared =
+    record === writer.root && isRecord(reader.root)
+      ? reader.root
+      : sameRecordIn(reader, linkedNames(namesOf(record), reader.records));
+  const fields = declared?.fields ?? [];
+  const field = fields.find((each) => each.name === name) ?? fields.find((each) => namesOf(each).includes(name));
+  const written = new Set(record.fields.map((each) => each.name));
+  if (!field) return written.has(name) ? { writtenAs: name } : undefined;
+  const writtenAs = writtenNames(fields, written).get(field);
+  if (writtenAs !== undefined) return { writtenAs };
+  const bytes = defaultBytes(reader, field);
+  return bytes && { schema: reader, type: field.type, bytes };
+}
+
+/** The writer's name for each of a reader's fields that it has. */
+function writtenNames(fields: readonly AvroField[], written: ReadonlySet<string>): Map<AvroField, string> {
+  const names = new Map(fields.filter(({ name }) => written.has(name)).map((field) => [field, field.name]));
+  const lacking = new Set(fields.filter((field) => !names.has(field)));
+  // A set's iteration also visits what is added on the way.
+  for (const field of lacking) {
+    const alias = field.aliases.find((each) => written.has(each));
+    if (alias === undefined) continue;
+    names.set(field, alias);
+    // The reader's own field of that name is then a newer one, which the writer has under another name or not at all.
+    const namesake = fields.find(({ name }) => name === alias);
+    if (!namesake || lacking.has(namesake)) continue;
+    names.delete(namesake);
+    lacking.add(namesake);
+  }
+  return names;
 }
 
 function standInAmong(record: types.RecordType, name: string, versions: readonly AvroTypes[]): StandIn | undefined {

@@ -1,6 +1,6 @@
 import type { Type, types } from "avsc";
 import { AvroCursor } from "./avro-cursor.ts";
-import { findStandIn } from "./avro-evolution.ts";
+import { findStandIn, resolveField, type StandIn } from "./avro-evolution.ts";
 import { bytesJson, integerJson } from "./avro-logical.ts";
 import type { AvroTypes } from "./avro-types.ts";
 import { registryLimits } from "./limits.ts";
@@ -14,14 +14,20 @@ type Read = (cursor: AvroCursor) => void;
 /** What the readers of one schema's types share. */
 interface Compiling {
   readonly schema: AvroTypes;
-  readonly findLacked: FindLacked;
+  /** Where the defaults and aliases come from: a reader's schema, or a search of the subject's versions. */
+  readonly evolution: AvroTypes | FindLacked;
   /** The readers of records of which no column names a field. */
   readonly wholeRecords: Map<Type, Read>;
 }
 
 /** Makes the function that turns the bytes of one of a schema's types into JSON. */
-export function avroReader(schema: AvroTypes, type: Type, wanted: Wanted, findLacked: FindLacked): ReadPayload {
-  const read = readerOf(type, wanted, { schema, findLacked, wholeRecords: new Map() });
+export function avroReader(
+  schema: AvroTypes,
+  type: Type,
+  wanted: Wanted,
+  evolution: Compiling["evolution"],
+): ReadPayload {
+  const read = readerOf(type, wanted, { schema, evolution, wholeRecords: new Map() });
   return (payload) => {
     const cursor = new AvroCursor(payload);
     read(cursor);
@@ -98,11 +104,13 @@ function recordReader(type: types.RecordType, wanted: Wanted, compiling: Compili
   const add = (name: string, read: Read): void => {
     fields.push({ label: `${fields.length > 0 ? "," : ""}${JSON.stringify(name)}:`, read });
   };
-  const { aliases, defaults } = standInsFor(type, named, compiling);
+  const { aliases, defaults, replaced } = standInsFor(type, named, compiling);
   for (const field of type.fields) {
     for (const [name, inner] of aliases.get(field.name) ?? [])
       add(name, withoutMoving(readerOf(field.type, inner, compiling)));
-    add(field.name, readerOf(field.type, named.get(field.name) ?? everything, compiling));
+    // Every field must be read to reach the next. No Avro name has a space, so no column reads this one.
+    if (replaced.has(field.name)) add(`old ${field.name}`, readerOf(field.type, everything, compiling));
+    else add(field.name, readerOf(field.type, named.get(field.name) ?? everything, compiling));
   }
   for (const [name, json] of defaults) add(name, (cursor) => cursor.write(json));
   return record;
@@ -113,24 +121,33 @@ interface StandIns {
   readonly aliases: Map<string, (readonly [name: string, wanted: Wanted])[]>;
   /** The JSON for each name that has a default. */
   readonly defaults: Map<string, string>;
+  /** The names that don't mean the writer's field of that name, if it has one. */
+  readonly replaced: Set<string>;
 }
 
 function standInsFor(record: types.RecordType, named: ReadonlyMap<string, Wanted>, compiling: Compiling): StandIns {
-  const { schema, findLacked } = compiling;
-  const standIns: StandIns = { aliases: new Map(), defaults: new Map() };
+  const standIns: StandIns = { aliases: new Map(), defaults: new Map(), replaced: new Set() };
   for (const [name, wanted] of named) {
-    if (record.fields.some((field) => field.name === name)) continue;
-    const lacked = { owner: record.name ?? "", name, isNullable: isNullable(wanted) };
-    const found = findLacked(lacked, (versions) => findStandIn(schema, record, name, versions));
+    const found = sourceOf(record, name, wanted, compiling);
+    if (found && "writtenAs" in found && found.writtenAs === name) continue;
+    standIns.replaced.add(name);
     if (!found) continue;
     if ("writtenAs" in found) {
       standIns.aliases.set(found.writtenAs, [...(standIns.aliases.get(found.writtenAs) ?? []), [name, wanted]]);
     } else {
-      const read = avroReader(found.schema, found.type, wanted, findLacked);
+      const read = avroReader(found.schema, found.type, wanted, compiling.evolution);
       standIns.defaults.set(name, read(found.bytes));
     }
   }
   return standIns;
+}
+
+function sourceOf(record: types.RecordType, name: string, wanted: Wanted, compiling: Compiling): StandIn | undefined {
+  const { schema, evolution } = compiling;
+  if (typeof evolution !== "function") return resolveField(schema, record, name, evolution);
+  if (record.fields.some((field) => field.name === name)) return { writtenAs: name };
+  const lacked = { owner: record.name ?? "", name, isNullable: isNullable(wanted) };
+  return evolution(lacked, (versions) => findStandIn(schema, record, name, versions));
 }
 
 /** Leaves the value to be read again, under another name. */

@@ -3,7 +3,7 @@ import { messageOf } from "../../core/base/errors.ts";
 import { parseJsonExactly } from "../../core/base/schema/values.ts";
 import type { Annotation } from "./avro-logical.ts";
 import { avroReader } from "./avro-reader.ts";
-import { type AvroField, type AvroSchema, type AvroTypes, isRecord } from "./avro-types.ts";
+import { type AvroField, type AvroSchema, type AvroTypes, isAvro, isRecord } from "./avro-types.ts";
 import { avroWriter } from "./avro-writer.ts";
 import type { MessageSchema, SchemaSource } from "./message-schema.ts";
 import { Unreadable } from "./unreadable.ts";
@@ -16,7 +16,8 @@ export function parseAvro(sources: readonly SchemaSource[]): AvroSchema {
   const message: MessageSchema = {
     name: root.name ?? root.typeName,
     fieldNames: isRecord(root) ? root.fields.map(({ name }) => name) : undefined,
-    reader: (wanted, findLacked) => avroReader(types, root, wanted, findLacked),
+    reader: (wanted, findLacked, readerSchema) =>
+      avroReader(types, root, wanted, readerSchema && isAvro(readerSchema) ? readerSchema.types : findLacked),
     writer: (wanted) => avroWriter(types, wanted),
   };
   return { type: "AVRO", types, messageIn: ({ payload }) => ({ message, payload }), messageToWrite: () => message };

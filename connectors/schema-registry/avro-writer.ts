@@ -130,10 +130,16 @@ function record(type: types.RecordType, value: Given, writing: Writing): Buffer 
   return Buffer.concat(parts);
 }
 
-/** Text goes to a branch that is text before it is tried as a number, and anything else the other way round. */
+/**
+ * Text goes to a branch that is text before it is tried as a number, and anything else the other way round. A `float` may
+ * round, so it comes after the other numbers.
+ */
 function union(branches: readonly Type[], value: Given, writing: Writing): Buffer | undefined {
   const isText = typeof value.value === "string" && !wants(value.wanted, "decimal");
-  const rank = ({ typeName }: Type): number => (["string", "enum"].includes(typeName) === isText ? 0 : 1);
+  const rank = ({ typeName }: Type): number => {
+    if (["string", "enum"].includes(typeName) !== isText) return 2;
+    return typeName === "float" ? 1 : 0;
+  };
   const candidates = branches.filter(({ typeName }) => (typeName === "null") === (value.value === null));
   for (const branch of writing.isDefault ? candidates : candidates.toSorted((a, b) => rank(a) - rank(b))) {
     // With one candidate, its own error says more than the union's would.

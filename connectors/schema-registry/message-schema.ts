@@ -30,7 +30,8 @@ export interface MessageSchema {
   readonly name: string;
   /** Undefined if it is one value, such as a string. */
   readonly fieldNames: readonly string[] | undefined;
-  reader(wanted: Wanted, findLacked: FindLacked): ReadPayload;
+  /** A `readerSchema` takes the place of the versions that `findLacked` searches. */
+  reader(wanted: Wanted, findLacked: FindLacked, readerSchema?: ParsedSchema): ReadPayload;
   writer(wanted: Wanted): Promise<WritePayload> | WritePayload;
 }
 

@@ -1,6 +1,13 @@
 import { remembered } from "../../core/base/remembered.ts";
 import type { Frame } from "./frame.ts";
-import type { LackedField, MessageSchema, ParsedSchema, ReadPayload, SchemaType } from "./message-schema.ts";
+import type {
+  FindLacked,
+  LackedField,
+  MessageSchema,
+  ParsedSchema,
+  ReadPayload,
+  SchemaType,
+} from "./message-schema.ts";
 import type { VersionsFor } from "./subject-history.ts";
 import { Unreadable } from "./unreadable.ts";
 import { everything, type Wanted } from "./wanted.ts";
@@ -17,7 +24,9 @@ export interface Reading {
   /** The only type of message that a value may be. */
   readonly messageName?: string | undefined;
   readonly wanted?: Readonly<Record<Frame["part"], Wanted>> | undefined;
+  /** Either of these explains the fields that a value's writer lacks. */
   readonly versionsFor?: VersionsFor | undefined;
+  readonly readerSchema?: ParsedSchema | undefined;
   readonly signal: AbortSignal | undefined;
 }
 
@@ -82,11 +91,12 @@ async function readerFor(message: MessageSchema, part: Frame["part"], reading: R
   const versions = new Map<string, readonly ParsedSchema[]>();
   for (;;) {
     const unexplained: LackedField[] = [];
-    const read = message.reader(wanted, (field, search) => {
+    const findLacked: FindLacked = (field, search) => {
       const found = search(versions.get(JSON.stringify(field)) ?? []);
       if (found === undefined) unexplained.push(field);
       return found;
-    });
+    };
+    const read = message.reader(wanted, findLacked, part === "value" ? reading.readerSchema : undefined);
     const unsought = unexplained.filter((field) => !versions.has(JSON.stringify(field)));
     if (!versionsFor || unsought.length === 0) {
       // A version that explains a needed field may yet be registered, so the next batch looks again.

@@ -4,7 +4,7 @@ import { keyText, unframedKey } from "./key-text.ts";
 import type { ParsedSchema, SchemaType } from "./message-schema.ts";
 import { frameReader, type ReadFrame } from "./read-frames.ts";
 import { RegistryClient, type RegistryOptions } from "./registry-client.ts";
-import { subjectHistory, type VersionsFor } from "./subject-history.ts";
+import { subjectHistory } from "./subject-history.ts";
 import { wantedBy } from "./wanted.ts";
 import { frameEncoder } from "./write-frames.ts";
 import { WriterSchemas } from "./writer-schemas.ts";
@@ -32,15 +32,16 @@ export function registryFormat(options: RegistryFormatOptions, particulars: Part
   /** Those of each project that is open with this format. */
   const openNotes: FormatNotes[] = [];
 
-  function versionsIn({ stream, signal }: DecodeContext): VersionsFor | undefined {
-    if (reader) return async () => [await reader.parse()];
-    return stream && subjectHistory({ schemas, topic: stream.topic, subject, notes: openNotes.at(-1), signal });
-  }
-
-  function readerOf(frames: readonly (Frame | undefined)[], context: DecodeContext): Promise<ReadFrame> {
+  async function readerOf(frames: readonly (Frame | undefined)[], context: DecodeContext): Promise<ReadFrame> {
     const { stream, signal } = context;
     const wanted = stream && wantedBy(stream);
-    return frameReader(frames, { schemas, type, messageName, wanted, versionsFor: versionsIn(context), signal });
+    const evolution = reader
+      ? { readerSchema: await reader.parse() }
+      : {
+          versionsFor:
+            stream && subjectHistory({ schemas, topic: stream.topic, subject, notes: openNotes.at(-1), signal }),
+        };
+    return frameReader(frames, { schemas, type, messageName, wanted, ...evolution, signal });
   }
 
   const choices = [subject, messageName, reader?.text];

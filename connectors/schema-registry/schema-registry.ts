@@ -20,7 +20,8 @@ export function avro(options: AvroOptions): Format {
   return within("avro()", () => {
     checkOptions(avroShape, options);
     const text = typeof options.schema === "object" ? toJson(options.schema) : options.schema;
-    const reader = text === undefined ? undefined : { text, parse: () => parseReaderSchema(text) };
+    let parsed: Promise<ParsedSchema> | undefined;
+    const reader = text === undefined ? undefined : { text, parse: () => (parsed ??= parseReaderSchema(text)) };
     return registryFormat(options, { name: "avro", type: "AVRO", reader });
   });
 }

@@ -9,6 +9,7 @@ import { declaredColumns } from "../../plan/stream-spec.ts";
 import { layoutOf, removalLayout } from "../../plan/table-spec.ts";
 import { type Encode, plainRowHeader } from "../../ports/format.ts";
 import type { Log, Message } from "../../ports/log.ts";
+import { type ColumnPath, fieldNester, textOf } from "./nest-fields.ts";
 
 /** Where appended rows go: by the value of the column `key`, or to one `partition`. */
 export interface Routing {
@@ -42,11 +43,12 @@ export async function* messagesOf(
   const columns = declaredColumns(stream);
   if (routing.key !== undefined) columnOf(columns, routing.key);
   const read = valueReader({ kind: "struct", fields: columns, nullable: false }, stream.name);
+  const partsOf = partsMaker(stream, routing);
   let batch: Message[] = [];
   let rowNumber = firstRow;
   for (const given of rows) {
     try {
-      const parts = partsOf(stream, read(toDuckStruct(given, columns)) as Row, routing);
+      const parts = partsOf(read(toDuckStruct(given, columns)) as Row);
       batch.push(encode ? await encodedMessage(parts, encode) : jsonMessage(stream, parts));
     } catch (error) {
       throw placed(`Row ${rowNumber} for "${stream.name}"`, error);
@@ -83,50 +85,43 @@ async function encodedMessage({ value, key, keyText, ...rest }: Parts, encode: E
   return { ...rest, key: keyText, ...(await encode({ value, key })) };
 }
 
-/** Puts each column in the part of the message where the stream looks for it. */
-function partsOf(stream: StreamSpec, row: Row, routing: Routing): Parts {
-  const parts: { value: Row; key?: Row; loggedAt?: number } = { value: {} };
-  const headers: [string, string | null][] = [];
-  let wholeKey: unknown;
-  for (const [name, type] of Object.entries(declaredColumns(stream))) {
-    const origin = originOf(name, type);
-    const value = row[name];
-    if (origin.part === "timestamp") parts.loggedAt = (value as Date | null)?.getTime();
-    else if (origin.part === "header") headers.push([origin.name, textOf(value)]);
-    else if (origin.path.length === 0) wholeKey = value;
-    else place(parts, [origin.part, ...origin.path], value);
-  }
-  const { value, loggedAt } = parts;
-  return {
-    value,
-    headers,
-    loggedAt,
-    partition: routing.partition,
-    ...keyOf(stream, row, wholeKey ?? parts.key, routing),
+/** Gives the function that puts each of a row's columns in the part of the message where the stream looks for it. */
+function partsMaker(stream: StreamSpec, routing: Routing): (row: Row) => Parts {
+  const origins = Object.entries(declaredColumns(stream)).map(([column, type]) => ({
+    column,
+    ...originOf(column, type),
+  }));
+  const fieldsOf = (part: "key" | "value"): ColumnPath[] =>
+    origins.flatMap((origin) => (origin.part === part && origin.path.length > 0 ? [origin] : []));
+  // The first release let two columns of a plain JSON stream disagree.
+  const mustAgree = stream.format !== undefined;
+  const nestValue = fieldNester(fieldsOf("value"), mustAgree);
+  const nestKey = fieldsOf("key").length > 0 ? fieldNester(fieldsOf("key"), mustAgree) : undefined;
+  const tableKeyOf = tableKeyMaker(stream);
+  return (row) => {
+    const headers: [string, string | null][] = [];
+    let loggedAt: number | undefined;
+    let wholeKey: unknown;
+    for (const origin of origins) {
+      const value = row[origin.column];
+      if (origin.part === "timestamp") loggedAt = (value as Date | null)?.getTime();
+      else if (origin.part === "header") headers.push([origin.name, textOf(value)]);
+      else if (origin.path.length === 0) wholeKey = value;
+    }
+    const key = wholeKey ?? nestKey?.(row) ?? (routing.key === undefined ? undefined : row[routing.key]);
+    const keyParts = key === undefined ? tableKeyOf(row) : { key, keyText: textOf(key) };
+    return { value: nestValue(row), headers, loggedAt, partition: routing.partition, ...keyParts };
   };
 }
 
 /** A table's versions have their row's key, so that they stay in order, and a compacted topic keeps the last of each. */
-function keyOf(stream: StreamSpec, row: Row, own: unknown, routing: Routing): Pick<Parts, "key" | "keyText"> {
+function tableKeyMaker(stream: StreamSpec): (row: Row) => Pick<Parts, "key" | "keyText"> {
   const { table } = stream;
-  const chosen = own ?? (routing.key === undefined ? undefined : row[routing.key]);
-  if (chosen !== undefined || !table) return { key: chosen, keyText: chosen === undefined ? chosen : textOf(chosen) };
+  if (!table) return () => ({ key: undefined, keyText: undefined });
   const { fields, wholeKey } = removalLayout(stream, table);
-  const key: Row = {};
-  for (const { column, path } of fields) place(key, path, row[column]);
-  return { key, keyText: textOf(wholeKey ? row[table.keys[0] ?? ""] : key) };
-}
-
-/** A value as the text of a key or a header, where a string or a time has no quotes. */
-function textOf(value: unknown): string | null {
-  if (value === null || typeof value === "string") return value;
-  return toJson(value).replace(/^"|"$/g, "");
-}
-
-/** Sets the field at a path, and makes the objects on the way to it. */
-function place(target: Row, [name = "", ...rest]: readonly string[], value: unknown): void {
-  const inner = rest.length === 0 ? value : Object.hasOwn(target, name) ? target[name] : {};
-  // Plain assignment would mishandle a field called `__proto__`.
-  Object.defineProperty(target, name, { value: inner, enumerable: true, configurable: true });
-  if (rest.length > 0) place(inner as Row, rest, value);
+  const nestKey = fieldNester(fields, false);
+  return (row) => {
+    const key = nestKey(row);
+    return { key, keyText: textOf(wholeKey ? row[table.keys[0] ?? ""] : key) };
+  };
 }

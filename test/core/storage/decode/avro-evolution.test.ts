@@ -103,3 +103,24 @@ test("no version that is registered later changes a row, and one that explains a
   await project.run();
   expect(await outcomes(project, 1)).toEqual([{ currency: "EUR", note: null, tier: "basic" }]);
 });
+
+test("with a reader's schema, a name that has been given to another field means that field", async () => {
+  const { url, register } = await testRegistry();
+  const long = (name: string, more = {}) => field(name, "long", more);
+  const first = register(record([long("price"), long("total"), long("tax")]), { subject });
+  const renamed = [long("net", { aliases: ["price"] }), long("vat", { aliases: ["tax"] })];
+  const second = register(record([...renamed, long("total")]), { subject });
+  const schema = record([...renamed, long("price", { aliases: ["total"] }), long("tax", { default: -1 })]);
+  const third = register(schema, { subject });
+  const columns = { net: t.int(), price: t.int(), vat: t.int(), tax: t.int() };
+  const row = { net: 2, price: 20, vat: 3, tax: -1 };
+  const messages = [first({ price: 2, total: 20, tax: 3 }), second({ net: 2, total: 20, vat: 3 }), third(row)];
+  expect(await decoded({ registry: { url }, schema }, columns, messages)).toMatchObject([row, row, row]);
+});
+
+test("a reader's schema applies whatever the writer calls its record", async () => {
+  const { url, register } = await testRegistry();
+  const schema = record([field("n", "int", { default: 7 })], "Payment");
+  const found = await decoded({ registry: { url }, schema }, { n: t.int().nullable() }, [register(record([]))({})]);
+  expect(found).toEqual([{ n: 7 }]);
+});

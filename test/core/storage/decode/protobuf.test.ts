@@ -1,6 +1,7 @@
 import { count, job, protobuf, t, table } from "continuum-pipeline";
 import fc from "fast-check";
 import protobufjs from "protobufjs";
+import descriptors from "protobufjs/ext/descriptor.js";
 import { expect, test } from "vitest";
 import { layoutOf } from "../../../../core/plan/table-spec.ts";
 import { liveDecoder } from "../../../../core/storage/source/live-decode/decoder.ts";
@@ -139,6 +140,43 @@ test("what Java registers and Protobuf's rules allow is read", async () => {
   expect(results).toEqual([
     { tags: { k: 2 }, n: [1, 2, 3], o: "constructor", constructor: "x" },
     { day: "2024-02-29", price: "12.25", any: { "@type": "x/Y", value: "/w==" } },
+  ]);
+});
+
+test("money's amount is read beside its currency, and a field that columns want in two shapes says so", async () => {
+  const { url, write } = await withSchema(
+    'import "google/type/money.proto"; message M { google.type.Money price = 1; }',
+  );
+  const sent = [write("0a0c0a03455552100c1880e59a77")];
+  const currency = t.string().nullable().from("price", "currencyCode");
+  expect(await decoded(url, { amount: t.decimal(9, 2).from("price", "amount"), currency }, sent)).toEqual([
+    { price: { amount: "12.25", currencyCode: "EUR" } },
+  ]);
+  expect(await decoded(url, { price: t.decimal(9, 2), currency }, sent)).toEqual([says('.from(FIELD, "amount")')]);
+});
+
+test("the escapes in a default are bytes", async () => {
+  const { url, register } = await testRegistry();
+  const schema = String.raw`message M {
+    optional string octal = 1 [default = "caf\303\251"]; optional string mixed = 2 [default = 'é\xc3\xa9${"\\u00e9"}\\' "😀"];
+    optional bytes high = 3 [default = "\377"]; optional bytes text = 4 [default = "é"]; }`;
+  const file = descriptors.FileDescriptorProto.encode({
+    messageType: [
+      {
+        name: "M",
+        field: [
+          { name: "octal", number: 1, label: 1, type: 9, defaultValue: "café" },
+          { name: "high", number: 3, label: 1, type: 12, defaultValue: String.raw`\377` },
+        ],
+      },
+    ],
+  }).finish();
+  const sent = [schema, Buffer.from(file).toString("base64")].map((each) =>
+    register("", { schemaType: "PROTOBUF", schema: each })(hex("00")),
+  );
+  expect(await decoded(url, undefined, sent)).toEqual([
+    { octal: "café", mixed: "ééé\\😀", high: "/w==", text: "w6k=" },
+    { octal: "café", high: "/w==" },
   ]);
 });
 

@@ -216,3 +216,49 @@ test("rows and files that go to a shared log are read back, all or none", async 
   await project.run();
   expect((await app.query(readings)).map(({ sensor, level }) => `${sensor} ${level}`)).toEqual(["a 0", "b null"]);
 });
+
+test("columns that read one field are written together, or refused by name", async () => {
+  const columns = {
+    env: t.string().nullable().from("labels", "env"),
+    labels: t.json().nullable(),
+    price: t.decimal(4, 2).nullable(),
+    currency: t.string().nullable().from("price", "currency"),
+    state: t.string().nullable(),
+    code: t.int().nullable().from("state"),
+  };
+  const format = decoder(() => ({}), { encode: (fields) => Buffer.from(JSON.stringify(fields)) });
+  const fieldsFor = async (row: object) =>
+    JSON.parse(String((await written(events(columns, { format }), [row]))[0].value));
+  expect(await fieldsFor({ env: "test", labels: { a: 1 }, price: "1.50", state: "OPEN" })).toEqual({
+    labels: { a: 1, env: "test" },
+    price: "1.50",
+    state: "OPEN",
+  });
+  expect(await fieldsFor({ labels: { env: "live" }, currency: "EUR", state: "7", code: 7 })).toEqual({
+    labels: { env: "live" },
+    price: { currency: "EUR" },
+    state: 7,
+  });
+  await expect(fieldsFor({ price: "1.50", currency: "EUR" })).rejects.toMatchObject(refusal(/"price" and "currency"/));
+  await expect(fieldsFor({ state: "OPEN", code: 7 })).rejects.toMatchObject(refusal(/"state" and "code"/));
+});
+
+test("money is written from its amount and its currency", async () => {
+  const { url, register } = await testRegistry();
+  const schema = 'syntax = "proto3"; import "google/type/money.proto"; message M { google.type.Money price = 1; }';
+  register("", { subject, schemaType: "PROTOBUF", schema });
+  const price = t.struct({ amount: t.decimal(9, 2), currencyCode: t.string() });
+  const [{ value }] = await written(events({ price }, { format: protobuf({ registry: { url } }) }), [
+    { price: { amount: "12.25", currencyCode: "EUR" } },
+  ]);
+  expect(Buffer.from(value).subarray(6)).toEqual(hex("0a0c0a03455552100c1880e59a77"));
+});
+
+test("a float goes to the branch of an Avro union that keeps its digits", async () => {
+  const { url, register } = await testRegistry();
+  register({ type: "record", name: "E", fields: [{ name: "x", type: ["null", "float", "double"] }] }, { subject });
+  const [{ value }] = await written(events({ x: t.float() }, { format: avro({ registry: { url } }) }), [
+    { x: 0.123456789012 },
+  ]);
+  expect(Buffer.from(value).readDoubleLE(6)).toBe(0.123456789012);
+});
