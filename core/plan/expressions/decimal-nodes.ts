@@ -50,8 +50,26 @@ export function toDecimalNode(value: ExprNode, precision: number, scale: number)
       `Use a precision of 1 to ${decimalDigitsMax} and a scale from 0 to it, such as toDecimal(12, 2).`,
     );
   }
+  checkNoTinyLiteral(value);
   const type: DataType = { ...anyDecimal, precision, scale };
   const given = value.type.kind === "json" ? jsonTextNode(value) : value;
   if (given.type.kind === "string") return call("toDecimal", type, [given], true);
   return call("toDecimal", type, [expectKind(given, "number", "toDecimal")]);
+}
+
+/**
+ * Beside a decimal, a bare number that JavaScript writes with an exponent is a float. That can't change without changing
+ * the versions of stored jobs, but a result that is asked to be exact must not come through one.
+ */
+function checkNoTinyLiteral(value: ExprNode): void {
+  if (value.kind !== "call" || value.type.kind !== "float" || value.operator === "div") return;
+  const literal = value.args.find((arg) => arg.kind === "literal" && arg.type.kind === "float");
+  if (literal?.kind === "literal" && value.args.some((arg) => arg.type.kind === "decimal")) {
+    const digits = withoutExponent(Number(literal.text));
+    throw invalid(
+      `The bare number ${digits} makes a float of the decimal beside it.`,
+      `Write it as text: "${digits}".`,
+    );
+  }
+  value.args.forEach(checkNoTinyLiteral);
 }

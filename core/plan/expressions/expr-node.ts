@@ -134,8 +134,14 @@ export function expectKind(expr: ExprNode, wanted: "number" | DataType["kind"], 
   if (wanted === "number" ? isNumeric(expr.type) : expr.type.kind === wanted) return expr;
   throw invalid(
     `${operation} needs ${wanted === "int" ? "an" : "a"} ${wanted}, and ${describeNode(expr)} is ${describeType(expr.type)}.`,
-    expr.type.kind === "json" ? typeJsonFirst : "Use another column, or convert it first.",
+    remedyFor(expr.type, operation),
   );
+}
+
+function remedyFor({ kind }: DataType, operation: string): string {
+  if (kind === "json") return typeJsonFirst;
+  if (kind === "timestamp" && operation === "sub") return "For the milliseconds between two times, use .since(other).";
+  return "Use another column, or convert it first.";
 }
 
 export function conditionNode(condition: unknown, operation: string): ExprNode {

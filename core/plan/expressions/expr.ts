@@ -203,9 +203,9 @@ export class Expr<T> implements Typed<T> {
     return apply("concat", "string", "string", [this, ...others]);
   }
   /** Whether a list has an item that equals this one. */
-  contains<Item>(this: List<Item>, item: Operand<NoInfer<Item>>): Test<T>;
+  contains<Item, O extends Operand<Item>>(this: List<Item>, item: O): Test<T | ValueOf<O>>;
   /** Whether a JSON array, read as a list of such values, has this one. */
-  contains<V>(this: JsonOnly<V>, item: Typed<Plain | null> | Plain): Test<T>;
+  contains<V, O extends Typed<Plain | null> | Plain>(this: JsonOnly<V>, item: O): Test<T | ValueOf<O>>;
   contains(this: Typed<string | null>, text: Text): Test<T>;
   contains(this: Typed<unknown>, sought: unknown): unknown {
     if (hasItems(this)) return new Expr(listContainsNode(this[node], sought));
@@ -265,6 +265,11 @@ export class Expr<T> implements Typed<T> {
     return shift(this, parseDuration(duration, "plus"));
   }
   minus<D extends Duration>(this: Typed<Date | null>, duration: CheckedDuration<D>): Expr<T> {
+    if (typeof duration === "object")
+      throw invalid(
+        "minus takes a duration, and was given a time.",
+        "For the milliseconds between two times, use .since(other).",
+      );
     return shift(this, -parseDuration(duration, "minus"));
   }
   /** A field of the date in a zone, which may be a column, or else in UTC. Weekdays run from Monday, 1, to Sunday, 7. */

@@ -144,3 +144,9 @@ ints.union(orders.select((row) => ({ id: row.id })));
 ints.union(ints.extend(() => ({ more: 1 })));
 // @ts-expect-error: a list of other structs.
 narrow.union(wide.extend(() => ({ lines: sql`[]`.as(t.list(t.struct({ m: t.int() }))) })));
+
+const sought = stream("sought", {
+  columns: { tags: t.list(t.string()), tag: t.string().nullable(), at: t.timestamp() },
+  time: "at",
+});
+rowsAre<{ has: boolean | null }>()(sought.select((row) => ({ has: row.tags.contains(row.tag) })));

@@ -1,4 +1,17 @@
-import { count, first, job, literal, sql, stream, t, tumbling } from "continuum-pipeline";
+import {
+  approxDistinct,
+  calendar,
+  collect,
+  count,
+  first,
+  job,
+  literal,
+  previous,
+  sql,
+  stream,
+  t,
+  tumbling,
+} from "continuum-pipeline";
 import { expect, test } from "vitest";
 import { columnsOnly, testProject } from "../project.ts";
 
@@ -145,4 +158,32 @@ test("a column may have any name, through every kind of step and both tiers", as
   expect((await project.app.joins("named", { summary: true })).joins).toMatchObject([
     { name: partner, left: { matched: 2 } },
   ]);
+});
+
+test("so it may through unnest, over, a full join, a timer and a row's zone", async () => {
+  const [time, partner, list, zone, place] = ['t"; --', "p'\" --", 'l"[1]', "z'; --", 'n"$1'];
+  const each = <T>(value: (name: string) => T) => Object.fromEntries(names.map((name) => [name, value(name)]));
+  const columns = { ...each(() => t.string()), [zone]: t.string() };
+  const odd = stream("odd", { columns: { ...columns, [list]: t.list(t.string()), [time]: t.timestamp() }, time });
+  const flow = odd
+    .unnest(list, { as: "*'", position: place })
+    .over({ by: names, within: "1s" }, (row) => ({ [`${place}'`]: previous(row["*'"]) }))
+    .where((row) => row[`${place}'`].eq(texts[0]))
+    .join(partner, odd, { on: each(String), within: {}, type: "full", where: (a, b) => a["a'b"].eq(b["a'b"]) })
+    .select((row) => ({ ...each((name) => row[partner][name]), [zone]: row[partner][zone] }))
+    .process("later", {
+      key: [...names, zone],
+      columns,
+      onEvent: (_, state) => state.setTimer(texts[0], 5),
+      onTimer: ({ name, key }, _, emit) => emit({ ...key, value: name }),
+    })
+    .window(calendar("day", { zone: (row) => row[zone] }))
+    .groupBy(...names.slice(0, 10))
+    .aggregate((row) => ({ [list]: collect(row.value), [place]: approxDistinct(row["$&"]) }));
+  const project = await testProject({ jobs: [job("named", flow)] });
+  await project.app.append(odd, [{ ...each(String), [zone]: "UTC", [list]: texts.slice(0, 2), [time]: new Date(0) }]);
+  await project.app.advance(odd, 10);
+  await project.run();
+  expect(await project.app.query("named")).toMatchObject([{ 'a"b': 'a"b', [list]: [texts[0]], [place]: 1 }]);
+  expect(await project.app.rerun("named")).toMatchObject({ added: 0, changed: 0, removed: 0 });
 });

@@ -82,6 +82,9 @@ test.each([
   [(row) => row.amount.toDecimal(2, 3), /toDecimal\(2, 3\) can't be stored/],
   [(row) => row.amount.toDecimal(12), /toDecimal\(12, undefined\) can't be stored/],
   [(row) => row.at.toDecimal(12, 2), /toDecimal needs a number/],
+  [(row) => row.amount.mul(5e-7).neg().toDecimal(12, 2), /Write it as text: "0.0000005"/],
+  [(row) => row.at.sub(row.at), /use .since\(other\)/],
+  [(row) => row.at.minus(row.at), /use .since\(other\)/],
   [(row) => row.text.neg(), /neg needs a number/],
 ])("%s is refused as the job is built", (make, problem) => {
   const flow = payments.select((row) => ({ value: make(row) }));
