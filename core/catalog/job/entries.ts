@@ -64,6 +64,11 @@ export interface JobEntry {
   readonly inherited?: Coverage | undefined;
   /** Output times whose `process` state was built again without records that had expired. */
   readonly lacking?: Ranges | undefined;
+  /**
+   * Output times whose rows came from calls that a re-run of other times has since replaced. The live operators can't tell
+   * what to retract there, so a change at those times is computed in bulk.
+   */
+  readonly fromEarlierCalls?: Ranges | undefined;
   /** What its aggregates over all time keep of expired records, by a fingerprint of each and of the steps before it. */
   readonly saved?: Readonly<Record<string, SavedAggregate>> | undefined;
   /** Someone is waiting for results that include this stamp, whatever the freshness levels say. */

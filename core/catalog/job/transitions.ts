@@ -1,5 +1,5 @@
 import type { Ranges } from "../../base/time/ranges.ts";
-import { intersect, since, subtract, union, until } from "../../base/time/ranges.ts";
+import { allTime, intersect, since, subtract, union, until } from "../../base/time/ranges.ts";
 import type { ChangedTimes } from "../entries.ts";
 import type { Draft } from "../snapshot.ts";
 import type { Coverage, Fence, JobEntry, ProcessState, SealState } from "./entries.ts";
@@ -98,6 +98,8 @@ export interface RevisionOutcome {
   readonly extents: Extents;
   /** Set if the job's `process` steps have run. */
   readonly state?: ProcessState | undefined;
+  /** Set by a re-run that has replaced saved calls. They may differ from those that made the rows which it leaves. */
+  readonly hasReplacedCalls?: boolean;
 }
 
 /** Completes the commit that lists a job's new results. It also ends a re-run's fence. */
@@ -108,10 +110,13 @@ export function publishRevision(draft: Draft, job: JobVersion, outcome: Revision
     let { slices } = entry;
     if (untouched) slices = changeSlices(slices, untouched.times, { coverage: untouched.coverage });
     for (const { times, coverage } of computed) slices = changeSlices(slices, times, { coverage, version });
+    const computedTimes = union(...computed.map(({ times }) => times));
+    const fromEarlierCalls = outcome.hasReplacedCalls ? [allTime] : entry.fromEarlierCalls;
     return {
       slices: changeSlices(slices, frozen, { coverage: null }),
       gaps: union(entry.gaps, newGaps),
-      rebuilding: subtract(entry.rebuilding, union(...computed.map(({ times }) => times))),
+      rebuilding: subtract(entry.rebuilding, computedTimes),
+      fromEarlierCalls: fromEarlierCalls && subtract(fromEarlierCalls, computedTimes),
       extents: addExtents(entry.extents, extents),
       state: state ? { version, ...state } : entry.state,
       fence: undefined,

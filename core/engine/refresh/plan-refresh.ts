@@ -147,7 +147,7 @@ function unitsOf(planning: Planning, { slice, rewritten }: Staleness, work: Rang
   const from = slice.version === entry.version && !options.bulkOnly ? slice.coverage : null;
   if (!from) return bulkUnits(planning, work);
   // A push can't take in rewritten records or another job's rows, and can't make adjustments to sealed rows.
-  const onlyInBulk = union(rewritten, sealedTimes(entry));
+  const onlyInBulk = union(rewritten, sealedTimes(entry), entry.fromEarlierCalls ?? []);
   // A job with `process` steps goes one way as a whole.
   if (replay && overlaps(work, onlyInBulk)) return bulkUnits(planning, work);
   if (replay) return [{ times: work, rows: 0, live: { from, inBulk: false } }];

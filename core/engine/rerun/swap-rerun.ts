@@ -96,6 +96,7 @@ async function publishBehindFence(
     outcome: {
       computed: [basis, ...overtaken],
       extents: latest.extents,
+      hasReplacedCalls: replays.size > 0,
       state:
         replays.size > 0
           ? {

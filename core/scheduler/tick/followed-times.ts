@@ -21,7 +21,7 @@ import { readableHoles } from "../../storage/source/plan-reads.ts";
 export interface FollowedTimes {
   /** The ticks keep these times' rows up to date. */
   readonly followed: Ranges;
-  /** These are up to date, but ticks can't change them: they are sealed or an earlier version's, or their input has expired. */
+  /** These are up to date, but ticks can't change them: they are sealed, their input has expired, or an earlier version or earlier calls made them. */
   readonly quiet: Ranges;
 }
 
@@ -67,7 +67,7 @@ export function unchangeableTimes(snapshot: Snapshot, job: JobSpec, entry: JobEn
   const outdated = entry.slices.filter((slice) => slice.version !== job.version && !isNeverComputed(slice));
   // Results that have passed `keep` have no rows to get wrong.
   return intersect(
-    union(outdated, sealedTimes(entry), needingVanished(snapshot, job.plan, entry)),
+    union(outdated, sealedTimes(entry), needingVanished(snapshot, job.plan, entry), entry.fromEarlierCalls ?? []),
     since(entry.keptFrom),
   );
 }
@@ -78,10 +78,13 @@ export function fencedTimes(entry: JobEntry, host: Host, now: number): Ranges {
 }
 
 /** Ticks are of use only while they follow the window that the newest records fall in, or else the first that isn't sealed. */
-export function followsHead({ followed }: FollowedTimes, snapshot: Snapshot, job: JobSpec): boolean {
+export function followsHead({ followed, quiet }: FollowedTimes, snapshot: Snapshot, job: JobSpec): boolean {
   const { plan } = job;
   const newest = Math.max(allTime.from, ...allStreamsOf(plan).map(({ name }) => streamIn(snapshot, name).newest));
-  return contains(followed, Math.max(outputCellAt(plan, newest).from, sealedTo(jobIn(snapshot, job))));
+  const entry = jobIn(snapshot, job);
+  const head = Math.max(outputCellAt(plan, newest).from, sealedTo(entry));
+  // Rows from earlier calls need only the one refresh that their next record brings.
+  return contains(followed, head) || (contains(quiet, head) && contains(entry.fromEarlierCalls ?? [], head));
 }
 
 /**

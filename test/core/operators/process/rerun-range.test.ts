@@ -3,9 +3,10 @@ import { expect, test } from "vitest";
 import { oneProcessExecutor } from "../../cluster/one-process-executor.ts";
 import { confirmAtOnce } from "../../confirm-at-once.ts";
 import { eventually } from "../../deployment.ts";
+import { runBy } from "../../paths.ts";
 import { testProject } from "../../project.ts";
 import { setLimits } from "../../set-limits.ts";
-import { minute, minutesOf, ping, pingsOf } from "./silence.ts";
+import { alertColumns, alerts, minute, minutesOf, ping, pingsOf } from "./silence.ts";
 
 /** A count of each device's pings and silences. `outside.step` stands for imported code, which a version can't see. */
 function counting(pings, options = {}) {
@@ -137,3 +138,34 @@ test("a fleet divides a re-run by key, and its shards go on from the same state 
   expect(executor.carried.join()).not.toContain("secret");
   expect((await app.verify()).faults).toEqual([]);
 });
+
+test.each(["tick", "push", "bulk"])(
+  "by %s, a late record replaces the rows that a re-run of other times left as earlier calls made them",
+  async (path) => {
+    const pings = pingsOf();
+    const outside = { quietMinutes: 20 };
+    const flow = pings.process("silence", {
+      key: "device",
+      columns: alertColumns,
+      onEvent: ({ at }, state) => state.setTimer("quiet", at.getTime() + outside.quietMinutes * 60_000),
+      onTimer: ({ key, at }, _, emit) => emit({ device: key.device, at }),
+    });
+    const project = await testProject({ jobs: [job("silent", flow)] });
+    const send = async (...minutes) => {
+      await project.app.append(
+        pings,
+        minutes.map((at) => ping("a", at)),
+      );
+      return runBy(project, path);
+    };
+    await project.app.advance(pings, minute(300));
+    await send(0, 60, 120, 180);
+    outside.quietMinutes = 30;
+    await project.app.rerun("silent", { from: minute(60), to: minute(120) });
+    expect(await alerts(project.app)).toEqual(["a@20", "a@90", "a@140", "a@200"]);
+    await send(125);
+    expect(await alerts(project.app)).toEqual(["a@20", "a@90", "a@155", "a@210"]);
+    expect(await send(185), "those times are back on their usual path").toEqual([path]);
+    expect(await alerts(project.app)).toEqual(["a@20", "a@90", "a@155", "a@215"]);
+  },
+);
