@@ -20,6 +20,8 @@ export const limits = {
   jsonNestingMax: 128,
   /** Partners of one left record under `pick: "all"`. A hot key's pairs grow as the square of its records. */
   partnersMax: 10_000,
+  /** Right rows for each key, past which a join in bulk hashes on time too. That costs a second copy of the right side. */
+  busyJoinKeyRows: 50,
   /** A hopping window copies a record's partial aggregate into each window that holds it. */
   windowsPerRecordMax: 10_000,
   /** `nthLargest` and `nthSmallest` keep this many values for each group. */
@@ -217,6 +219,8 @@ export const limits = {
   /** The timers that one key's timers may set between two of its records, and those in a row for one instant. */
   chainedTimersMax: 100_000,
   timerRoundsMax: 1000,
+  /** The timers that are called ahead of the horizon to reach one record. Past that, the record waits for the horizon. */
+  timersAheadMax: 100,
 
   /** Records in a page of the global log, and the streams that it queries for them. */
   feedRecordsDefault: 1000,

@@ -6,7 +6,7 @@ import { refuseAsync } from "../common/evaluation/rejects.ts";
 import type { KeyState } from "./key-state.ts";
 import { parseState, stateText } from "./state-text.ts";
 import type { ProcessStep, State } from "./step.ts";
-import { chainEntry, type PendingTimer, timerEntry, timerValue, userEntry } from "./timer-entries.ts";
+import { chainEntry, entryOf, type PendingTimer, timerEntry, timerValue, userEntry } from "./timer-entries.ts";
 
 /** A change to one state entry. Null means that there is no such entry. */
 export type Write = { readonly name: string; readonly before: string | null; readonly after: string | null };
@@ -18,8 +18,15 @@ export interface CallMade<Emitted> {
   readonly thrown: string | null;
 }
 
-/** What a call is for: a record, or a timer that fires. */
-export type Cause = { readonly record: Row; readonly time: number } | { readonly timer: PendingTimer };
+/** What a call is for: a record, or a timer that fires. A record that has waited has the entry that it waited in. */
+export type Cause =
+  { readonly record: Row; readonly time: number; readonly entry?: string } | { readonly timer: PendingTimer };
+
+export interface RecordToCall {
+  readonly record: Row;
+  readonly time: number;
+  readonly id: string;
+}
 
 type Writes = Map<string, string | null>;
 
@@ -55,7 +62,14 @@ export function callOnce<Emitted>(
 
 function spentTimer(cause: Cause): Writes {
   const writes: Writes = new Map();
-  return "timer" in cause ? writes.set(timerEntry(cause.timer.name), null) : writes;
+  const entry = "timer" in cause ? entryOf(cause.timer) : cause.entry;
+  return entry === undefined ? writes : writes.set(entry, null);
+}
+
+/** In place of a record's call: the record becomes a pending timer of its key, so that it is called in its turn. */
+export function putOff(step: ProcessStep, { record, time, id }: RecordToCall, entries: KeyState): CallMade<never> {
+  const timer = { name: id, at: time, due: time, round: 0, key: keyOf(step, record), record };
+  return { rows: [], writes: applyWrites(new Map([[entryOf(timer), timerValue(timer)]]), entries), thrown: null };
 }
 
 /** The state as one call sees it: its key's entries, under the writes that it has made so far. */

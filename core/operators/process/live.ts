@@ -123,7 +123,8 @@ export class LiveProcess implements LiveOperator {
       const end = record?.time ?? horizon;
       for (let fired = keyCalls.fireNext(end); fired; fired = keyCalls.fireNext(end))
         yield callRow(key, { ...fired, values: this.#convertKey(fired.record) }, fired);
-      if (record) yield callRow(key, record, keyCalls.callFor(this.#read(record.values), record.time));
+      if (!record) return;
+      yield callRow(key, record, keyCalls.callFor({ record: this.#read(record.values), time: end, id: record.id }));
     }
   }
 }

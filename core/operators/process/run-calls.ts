@@ -32,8 +32,10 @@ export async function runCalls(
   const read = rowReader(inputs);
   const calling = { step, cache, horizon, convert: (emitted: unknown) => toDuckStruct(emitted, step.columns) };
   const timers = step.onTimer && (await TimerCalls.create(sql, calling));
+  // Only timers need a record's id and time.
+  const place = timers ? ["_id", "_time // 1000"] : ["0", "0"];
   let current: KeyCalls<DuckDBValue> | undefined;
-  for await (const page of sql.pages(table, [...names(inputs), timers ? "_time // 1000" : "0", "_key"])) {
+  for await (const page of sql.pages(table, [...names(inputs), ...place, "_key"])) {
     const calls: DuckDBValue[][] = [];
     for (const values of page) {
       const key = String(values.at(-1));
@@ -44,7 +46,7 @@ export async function runCalls(
         current = new KeyCalls(calling, key);
       }
       while (timers?.fillsBatch(current, time)) await timers.write();
-      calls.push(duckValuesOf(current.callFor(read(values), time)));
+      calls.push(duckValuesOf(current.callFor({ record: read(values), time, id: String(values.at(-3)) })));
     }
     await sql.append(output, calls);
   }

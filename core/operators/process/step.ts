@@ -85,7 +85,7 @@ function checkSettles(input: Step): void {
   if (unsettledSince(input, 0)[0]?.from !== allTime.from) return;
   throw invalid(
     "Its timers would never fire, since a new record can change its input at any earlier time.",
-    'Give it a stream, or windows of one, and not the current rows of a table, totals over all time, or a join with after: "forever".',
+    'Give it a stream, or windows of one, and not the current rows of a table, totals over all time, or a join that waits "forever" for a later record.',
   );
 }
 

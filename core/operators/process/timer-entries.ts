@@ -17,6 +17,8 @@ export interface PendingTimer {
   readonly round: number;
   /** Its key's columns. */
   readonly key: Row;
+  /** Set if this is no timer of the user's, but a record that waits for the horizon. `name` is then the record's id. */
+  readonly record?: Row;
 }
 
 const timerPrefix = "$timer ";
@@ -43,6 +45,13 @@ export function timerEntry(name: string): string {
   return timerPrefix + nameText(name);
 }
 
+/** It sorts before the quote that begins a user's name, so that a waiting record comes before the timers of its time. */
+const recordMark = "!";
+
+export function entryOf({ name, record }: PendingTimer): string {
+  return record ? timerPrefix + recordMark + name : timerEntry(name);
+}
+
 export function isTimerEntry(entry: string): boolean {
   return entry.startsWith(timerPrefix);
 }
@@ -65,15 +74,16 @@ export function roundText(round: number): string {
   return String(round).padStart(roundDigits, "0");
 }
 
-export function timerValue({ due, round, at, key }: PendingTimer): string {
-  return timeText(due) + roundText(round) + stateText([at, key]);
+export function timerValue({ due, round, at, key, record }: PendingTimer): string {
+  return timeText(due) + roundText(round) + stateText(record ? [at, key, record] : [at, key]);
 }
 
 export function parseTimer(entry: string, value: string): PendingTimer {
   const [due, rest] = splitTime(value);
-  const [at, key] = parseState(rest.slice(roundDigits)) as [number, Row];
-  const name = JSON.parse(entry.slice(timerPrefix.length)) as string;
-  return { name, at, due, round: Number(rest.slice(0, roundDigits)), key };
+  const [at, key, record] = parseState(rest.slice(roundDigits)) as [number, Row, Row?];
+  const timer = { at, due, round: Number(rest.slice(0, roundDigits)), key };
+  const name = entry.slice(timerPrefix.length);
+  return record ? { ...timer, name: name.slice(recordMark.length), record } : { ...timer, name: JSON.parse(name) };
 }
 
 /** Text that sorts a key's timers in the order in which they fire: by time, then by round, and then by name. */

@@ -9,10 +9,14 @@ import { nameText, type PendingTimer, roundText } from "./timer-entries.ts";
 
 const callPrefix = "~~";
 
+/** The call of a record that has waited for the horizon is a timer's, but its rows have the ids of the record's own. */
+const waitedPrefix = `${callPrefix}!`;
+
 /** The rows of a later step's timers come after those that it makes of an earlier step's. */
 const depthText = remembered((step: ProcessStep): string => sortableText(timerStepsOf(step).length));
 
-export function timerCallId(step: ProcessStep, key: string, { due, round, name }: PendingTimer): string {
+export function timerCallId(step: ProcessStep, key: string, { due, round, name, record }: PendingTimer): string {
+  if (record) return waitedPrefix + name;
   return `${callPrefix}${depthText(step)}${key}${due}:${roundText(round)}${nameText(name)}`;
 }
 
@@ -24,7 +28,9 @@ export const isTimerCallSql = `starts_with(_id, '${callPrefix}')`;
 
 /** What the ids of a call's rows begin with. */
 export function rowIdOf(callId: string): string {
+  if (callId.startsWith(waitedPrefix)) return callId.slice(waitedPrefix.length);
   return isTimerCall(callId) ? callId.slice(1) : callId;
 }
 
-export const rowIdSql = `CASE WHEN ${isTimerCallSql} THEN _id[2:] ELSE _id END`;
+export const rowIdSql = `CASE WHEN starts_with(_id, '${waitedPrefix}') THEN _id[${waitedPrefix.length + 1}:]
+  WHEN ${isTimerCallSql} THEN _id[2:] ELSE _id END`;

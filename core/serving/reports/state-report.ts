@@ -57,7 +57,7 @@ export async function stateReport(
   const timers = all
     .filter(({ stored }) => isTimerEntry(stored))
     .map(({ stored, value }) => parseTimer(stored, value))
-    .filter((timer) => isWanted(timer.name))
+    .filter((timer) => !timer.record && isWanted(timer.name))
     .sort((a, b) => a.due - b.due);
   return { ...report, timers: timers.map((timer) => ({ name: timer.name, at: formatInstant(timer.at) })) };
 }
