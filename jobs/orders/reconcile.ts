@@ -1,4 +1,4 @@
-import { effect, job, stream, t } from "continuum-pipeline";
+import { count, effect, job, stream, t } from "continuum-pipeline";
 
 export const orders = stream("orders", {
   columns: { orderId: t.string(), email: t.string(), amount: t.decimal(12, 2), placedAt: t.timestamp() },
@@ -30,18 +30,21 @@ export const reconciled = job(
   })),
 );
 
+const numberedPayments = payments.over({ by: ["orderId", "amount"], within: "1d" }, () => ({ nth: count() }));
+
 /**
- * Whatever doesn't balance, on either side: each order with no payment of its amount, and each payment with no such order.
- * `continuum joins breaks` tells a wrong amount, whose reason is "condition", from a record that is missing.
+ * Whatever doesn't balance, on either side: each order with no payment of its amount, each payment with no such order, and
+ * each that repeats another.
+ * `continuum joins breaks` tells a wrong amount or a repeat, whose reason is "condition", from a record that is missing.
  */
 export const breaks = job(
   "breaks",
   orders
-    .join("payment", payments, {
+    .join("payment", numberedPayments, {
       on: { orderId: "orderId" },
       within,
       type: "full",
-      where: (order, payment) => payment.amount.eq(order.amount),
+      where: (order, payment) => payment.amount.eq(order.amount).and(payment.nth.eq(1)),
     })
     .where((row) => row.orderId.isNull().or(row.payment.orderId.isNull()))
     .select(({ orderId, amount, payment }) => ({

@@ -60,6 +60,7 @@ test("one job finds the breaks on both sides, says why each is one, and drops on
     { orderId: "paid", amount: "20.00", paidAt: "2024-03-01T10:30Z" },
     { orderId: "short", amount: "19.99", paidAt: "2024-03-01T10:31Z" },
     { orderId: "stray", amount: "20.00", paidAt: "2024-03-01T10:32Z" },
+    { orderId: "paid", amount: "20.00", paidAt: "2024-03-01T10:33Z" },
   ]);
   await shop.settle("2024-03-01T15:00Z");
   expect(await shop.rows(breaks)).toEqual([
@@ -67,14 +68,16 @@ test("one job finds the breaks on both sides, says why each is one, and drops on
     { orderId: "short", ordered: "20.00", paid: null, _status: "complete" },
     { orderId: "short", ordered: null, paid: "19.99", _status: "complete" },
     { orderId: "stray", ordered: null, paid: "20.00", _status: "complete" },
+    { orderId: "paid", ordered: null, paid: "20.00", _status: "complete" },
   ]);
   expect((await shop.joins(breaks)).records).toMatchObject([
     { side: "left", key: "unpaid", state: "expired", reason: null },
     { side: "left", key: "short", state: "expired", reason: "condition" },
     { side: "right", key: "short", state: "expired", reason: "condition" },
     { side: "right", key: "stray", state: "expired", reason: null },
+    { side: "right", key: "paid", state: "expired", reason: "condition" },
   ]);
 
   await shop.send(orders, [order("stray", "10:03")]);
-  expect((await shop.rows(breaks)).map(({ orderId }) => orderId)).toEqual(["unpaid", "short", "short"]);
+  expect((await shop.rows(breaks)).map(({ orderId }) => orderId)).toEqual(["unpaid", "short", "short", "paid"]);
 });

@@ -46,6 +46,9 @@ export const indexLimits = { recentEntriesKept: 0, pageEntriesMax: 2, rootPagesM
 /** With these, each of an effect's calls is committed by itself, and its memory spills to disk. */
 export const effectLimits = { givenRowsBytesMax: 1 };
 
+/** With these, every join in bulk seeks its pairs by time too. */
+export const busyKeyLimits = { busyJoinKeyRows: 0 };
+
 /** Each of these takes work away from the ticks, so with half of them lowered few seeds would have any. */
 const tickLimits = ["liveOffsetsMax", "mailboxBytesMax", "livePushRowsMax", "quickRows"];
 
@@ -103,6 +106,7 @@ export function scenarioOf(seed: number) {
       ...(seed % 6 === 5 && burstLimits),
       ...(seed % 3 === 1 && indexLimits),
       ...(seed % 5 === 4 && effectLimits),
+      ...(seed % 2 === 0 && busyKeyLimits),
     },
     steps: Array.from({ length: isLong ? 8 + random.below(12) : 2 + random.below(3) }, step),
     /** After the last record, the streams may be declared whole up to this tick, so that more of them settles. */

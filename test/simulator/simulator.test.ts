@@ -4,14 +4,23 @@ import { families } from "../laws/families/table.ts";
 import { launch, only } from "./launch.ts";
 import { layerLimits } from "./layers.ts";
 import { plantedBugs } from "./planted-bugs.ts";
-import { burstLimits, effectLimits, indexLimits, lowLimits, scenarioOf, withFamily, writeFaults } from "./scenario.ts";
+import {
+  burstLimits,
+  busyKeyLimits,
+  effectLimits,
+  indexLimits,
+  lowLimits,
+  scenarioOf,
+  withFamily,
+  writeFaults,
+} from "./scenario.ts";
 
 const failuresOf = (outcomes) => outcomes.flatMap(({ name, failure }) => (failure ? [`${name}: ${failure}`] : []));
 /** CI runs these at a low priority, where they can wait most of its length for the processor. */
 const timeout = 1_200_000;
 
 test("every limit that a seed lowers exists", () => {
-  const lowered = { ...lowLimits, ...burstLimits, ...effectLimits, ...indexLimits, ...layerLimits };
+  const lowered = { ...lowLimits, ...burstLimits, ...effectLimits, ...indexLimits, ...layerLimits, ...busyKeyLimits };
   expect(Object.keys(lowered).filter((name) => !(name in limits))).toEqual([]);
 });
 

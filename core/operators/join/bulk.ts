@@ -26,15 +26,15 @@ export async function joinRows(step: JoinStep, request: RowsRequest): Promise<Re
   const left = await readSide(request, step.left, leftTimes, isFull || hasCondition(step));
   // Before any pairs are built, the right side is read to count each left row's partners.
   const right = await readSide(request, step.right, rightTimes, isFull || buildsPairs(step));
-  await checkPartners(evaluation.task.sql, step, left, right);
+  const sides = await checkPartners(evaluation.task.sql, step, left, right);
 
   // A full join has read more of each side than the times that are wanted, to find the other side's partners.
   const wantedLeft = isFull ? during(left, times) : left;
   if (!hasCondition(step)) {
-    const rows = leftRowsSql(step, candidatesInRange(step, wantedLeft, right));
+    const rows = leftRowsSql(step, candidatesInRange(step, { ...sides, left: wantedLeft }));
     return isFull ? fullJoinSql(step, rows, rightsOutOfRange(step, left, during(right, times))) : rows;
   }
-  const passing = await checkedPairs(evaluation, step, pairsInRange(step, left, right));
+  const passing = await checkedPairs(evaluation, step, pairsInRange(step, sides));
   const rows = leftRowsSql(step, candidatesAmong(step, wantedLeft, passing));
   if (!isFull) return rows;
   return fullJoinSql(step, rows, `(FROM ${during(right, times)} _r ANTI JOIN ${passing} _p ON _r._id = _p._rightId)`);

@@ -1,3 +1,5 @@
+import { limits } from "../../base/limits.ts";
+import { floorTo } from "../../sql/floor-to.ts";
 import { ident, micros, names, partitionBy, type Relation, structOf } from "../../sql/text.ts";
 import type { Conditional } from "./condition.ts";
 import { keepsPartner, keepsUnmatched, type Pairing } from "./pairing.ts";
@@ -13,9 +15,32 @@ function inReach(step: JoinStep): string {
   return `_r._time >= _l._time - ${micros(step.beforeMs)} AND _r._time <= _l._time + ${micros(step.afterMs)}`;
 }
 
+/** The rows of a join's two sides. */
+export interface Sides {
+  readonly left: Relation;
+  readonly right: Relation;
+  /** Whether keys have so many rows that their pairs should be sought by time too. */
+  readonly hasBusyKeys: boolean;
+}
+
 /** A FROM clause with each pair of rows that have the same keys and are in range. */
-export function pairsInRange(step: JoinStep, left: Relation, right: Relation, how: "INNER" | "LEFT" = "INNER"): string {
-  return `${left} _l ${how} JOIN ${right} _r ON ${keysEqual(step)} AND ${inReach(step)}`;
+export function pairsInRange(
+  step: JoinStep,
+  { left, right, hasBusyKeys }: Sides,
+  how: "INNER" | "LEFT" = "INNER",
+): string {
+  const isPair = `${keysEqual(step)} AND ${inReach(step)}`;
+  const widthMs = step.beforeMs + step.afterMs + 1;
+  if (!hasBusyKeys || isEndless(step)) return `${left} _l ${how} JOIN ${right} _r ON ${isPair}`;
+  // A hash join tries every pair of one key. So time is cut into periods as long as the range, and a right row is listed
+  // under the two in which a left row that reaches it can be.
+  const first = floorTo(`_time - ${micros(step.afterMs)}`, widthMs);
+  const listed = `(SELECT *, ${first} + unnest([0, ${micros(widthMs)}]) AS _period FROM ${right})`;
+  return `${left} _l ${how} JOIN ${listed} _r ON ${floorTo("_l._time", widthMs)} = _r._period AND ${isPair}`;
+}
+
+function isEndless({ beforeMs, afterMs }: JoinStep): boolean {
+  return Math.max(beforeMs, afterMs) > limits.durationMsMax;
 }
 
 /** Each left row, beside a row that may be its partner. */
@@ -37,10 +62,11 @@ export function leftRowsSql({ name, left, type }: Pairing, { from, isFound, part
 }
 
 /** The candidates of a join with no condition. */
-export function candidatesInRange(step: JoinStep, left: Relation, right: Relation): Candidates {
+export function candidatesInRange(step: JoinStep, sides: Sides): Candidates {
+  const { left, right } = sides;
   const partner = structOf(step.right.columns, "_r.");
   if (step.pick === "all") {
-    const from = pairsInRange(step, left, right, keepsUnmatched(step.type) ? "LEFT" : "INNER");
+    const from = pairsInRange(step, sides, keepsUnmatched(step.type) ? "LEFT" : "INNER");
     return { from, isFound: "_r._time IS NOT NULL", partner, id: "_l._id || '&' || coalesce(_r._id, '')" };
   }
   // An as-of join never builds the pairs that it would discard, however many partners are in range.

@@ -28,7 +28,13 @@ export interface JoinStep extends Pairing {
 }
 
 const shape = pairingShape.extend({
-  within: z.strictObject({ before: z.string().optional(), after: z.string().optional() }),
+  within: z.strictObject(
+    { before: z.string().optional(), after: z.string().optional() },
+    {
+      error: ({ code }) =>
+        code === "invalid_type" ? 'expected both ends, as in { before: "5m", after: "1h" }' : undefined,
+    },
+  ),
   pick: z.enum(["all", "first", "latest"]).optional(),
 });
 

@@ -123,7 +123,7 @@ function literalType(value: unknown, beside: DataType | undefined): DataType {
   if (typeof value === "boolean") return plain("boolean");
   throw invalid(
     `An expression was expected, and ${value === undefined ? "undefined" : `a plain ${typeof value}`} was given.`,
-    "Use a column, a value or an expression; for plain TypeScript, use map or filter.",
+    "Use a column, a value or an expression; for plain TypeScript, use map or filter. Name an aggregate or previous() in aggregate or over, and compute with it in a later extend.",
   );
 }
 

@@ -54,8 +54,8 @@ export async function pairsThatPass(
   left: Relation,
   right: Relation,
 ): Promise<Relation> {
-  await checkPartners(evaluation.task.sql, step, left, right);
-  return passingPairs(evaluation, step, pairsInRange(step, left, right));
+  const sides = await checkPartners(evaluation.task.sql, step, left, right);
+  return passingPairs(evaluation, step, pairsInRange(step, sides));
 }
 
 /** Unmatches the records that `passed` doesn't list. It has each one's id as `_own`, and its `_passingDelay`. */

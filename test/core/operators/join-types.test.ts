@@ -1,9 +1,11 @@
 import { count, effect, job, sql, t, table } from "continuum-pipeline";
 import { describe, expect, test } from "vitest";
 import { shardedSteps } from "../../../core/operators/common/analysis/shards.ts";
+import { checkPartners } from "../../../core/operators/join/partners.ts";
 import { eventStream, second } from "../counting.ts";
 import { runBy, withLimits } from "../paths.ts";
 import { testProject } from "../project.ts";
+import { setLimits } from "../set-limits.ts";
 
 const [left, right] = [eventStream("left"), eventStream("right")];
 const prices = table("prices", {
@@ -47,8 +49,13 @@ const flows = {
   firsts: left.distinct({ by: "k", within: "forever" }),
 };
 
-describe.each(["tick", "bulk"] as const)("by %s", (path) => {
+describe.each([
+  ["tick", {}],
+  ["bulk", {}],
+  ["bulk", { busyJoinKeyRows: 0 }],
+] as const)("by %s, with the limits %j", (path, lowered) => {
   test("each type of join gives its rows, and explains its unmatched records", async () => {
+    setLimits(lowered);
     const jobs = Object.entries(flows).map(([name, flow]) => job(name, flow));
     const project = await testProject({ jobs });
     const { app } = project;
@@ -147,6 +154,7 @@ test.each([
   [() => joined({ within: { after: "-1ms" } }), /"within" is empty: no time is from "0s" before a record to "-1ms"/],
   [() => joined({ within: { before: "-2h", after: "1h" } }), /"within" is empty/],
   [() => joined({ within: { before: "-forever" } }), /"-forever", which is not a duration/],
+  [() => joined({ within: "1h" }), /expected both ends, as in/],
   [() => joined({ type: "right" }), /Option "type"/],
   [() => joined({ where: "v > 1" }), /Option "where": give a function/],
   [() => joined({ where: (l) => l.v }), /where needs a boolean/],
@@ -190,4 +198,17 @@ test("a join keeps only the columns that its condition and later steps read", ()
     ["at", "k"],
     ["k", "v"],
   ]);
+});
+
+test.each([
+  [100_000, false],
+  [10_000, false],
+  [1000, true],
+  [20, true],
+])("with %i keys among 100,000 rows, whether pairs are sought by time too is %s", async (keys, hasBusyKeys) => {
+  const project = await testProject({ streams: [left] });
+  const rows = `(SELECT (range % ${keys})::VARCHAR AS k, range * 1000000 AS _time FROM range(100000))`;
+  const { plan } = job("any", joined({})).spec;
+  const sides = await project.internals.runtime.tasks.run(undefined, ({ sql }) => checkPartners(sql, plan, rows, rows));
+  expect(sides).toMatchObject({ hasBusyKeys });
 });
