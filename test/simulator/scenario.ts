@@ -117,7 +117,8 @@ export function scenarioOf(seed: number) {
 /** A seed's scenario, with a plan that is built around one family of steps. */
 export function withFamily(scenario, seed: number, family: string, seals = false) {
   const [recipe] = fc.sample(fc.noBias(recipesAround(family)), { seed, numRuns: 1 });
-  return { ...scenario, recipe: seals || scenario.sink === "settled" ? recipe.map(withDeadline) : recipe };
+  const waitsForComplete = scenario.sink === "settled" || scenario.effect?.when === "complete";
+  return { ...scenario, recipe: seals || waitsForComplete ? recipe.map(withDeadline) : recipe };
 }
 
 /** A step that waits for ever is refused in a job that seals its rows, or has a sink for complete ones. */
