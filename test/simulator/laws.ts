@@ -6,6 +6,7 @@ import { jobIn } from "../../core/catalog/job/read.ts";
 import { jobLease, streamLease } from "../../core/catalog/leases.ts";
 import { coverageOf } from "../../core/catalog/stream/coverage.ts";
 import { streamIn } from "../../core/catalog/stream/read.ts";
+import { planDelivery } from "../../core/engine/sinks/plan-delivery.ts";
 import { stalenessOf } from "../../core/engine/staleness.ts";
 import { jobStatus, streamStatus, todaysStatus } from "../../core/engine/status.ts";
 import { sourcesOf, upstreamJobsOf } from "../../core/operators/common/analysis/tree.ts";
@@ -23,6 +24,11 @@ const isAnyOnlyInMemory = (snapshot, records) =>
 
 const hasExpired = ({ snapshot, streams }) =>
   streams.some(({ name }) => streamIn(snapshot, name).expired.times.length > 0);
+
+function isEffectBehind(snapshot, job, options) {
+  const { cursor, memory } = snapshot.get("sink", "effect", job.name);
+  return memory?.due !== undefined || planDelivery(snapshot, job, options, cursor) !== undefined;
+}
 
 /** The four laws of status, and the agreement with the reference that must follow once faults stop. */
 export class Laws {
@@ -122,6 +128,7 @@ export class Laws {
       const newest = Math.max(...read.filter(({ stream }) => stream === name).map(({ time }) => time));
       if (streamIn(snapshot, name).frontier < newest - scenario.lateness * scenario.scale[1]) return "a frontier lags";
     }
+    if (scenario.effect && isEffectBehind(snapshot, job, scenario.effect)) return "the effect lags";
     return changesAfter(snapshot, job.name, deliveredRevision(snapshot, job.name)).length > 0
       ? "the sink lags"
       : undefined;

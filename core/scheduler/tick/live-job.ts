@@ -310,6 +310,7 @@ export class LiveJob implements Subscriber, Publisher, UpstreamListener {
     const { catalog, clock, ticker } = this.#context;
     // The cache of a `process` step is committed with the calls, so it must not run ahead of them meanwhile.
     if (this.#isBusy || this.#committing?.token !== undefined) return;
+    if (this.#mailbox.hasForeignAfter(catalog.latest.stamp)) return;
     if (!this.#committing) this.#takeBareMarks(catalog.latest);
     const attachment = this.#attachment;
     if (!attachment) return;

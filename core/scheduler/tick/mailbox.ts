@@ -54,6 +54,11 @@ export class Mailbox {
     return this.#committed.at(-1)?.mark.coverage.stamp ?? -Infinity;
   }
 
+  /** Whether a foreign mark is of a later commit than this. Until that is made, nothing says which records the mark adds. */
+  hasForeignAfter(stamp: number): boolean {
+    return this.#committed.some(({ mark }) => mark.isForeign && mark.coverage.stamp > stamp);
+  }
+
   /** All that has not been taken, oldest first. */
   get waiting(): SourceChanges[] {
     return [...this.#committed.flatMap(({ arrivals }) => arrivals), ...this.#arrivals];

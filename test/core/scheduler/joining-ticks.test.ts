@@ -45,6 +45,50 @@ test("a view that starts between a record's read and its commit counts that reco
   delivered.mockRestore();
 });
 
+test("so does a job that attaches while that commit is under way", async () => {
+  const events = eventStream("events");
+  const commit = pausePoint();
+  let whileCommitting: (() => void) | undefined;
+  const catalog = (real) => ({
+    async commit(...given) {
+      const hold = whileCommitting;
+      whileCommitting = undefined;
+      const result = await real.commit(...given);
+      hold?.();
+      if (hold) await commit.pass();
+      return result;
+    },
+  });
+  const counts = job("counts", countPerTen(events));
+  const project = await testProject({ jobs: [counts], faults: { catalog } });
+  await put(project.log, "events", 0, [1]);
+  await project.run();
+  const subscribed = vi.spyOn(Ticker.prototype, "subscribe");
+  onTestFinished(() => subscribed.mockRestore());
+
+  await project.live(async () => {
+    await eventually(() => subscribed.mock.calls[0]?.[0].attachment).toBeDefined();
+    await systemClock.sleep(300);
+    const [liveJob] = subscribed.mock.calls[0];
+    // It misses the record, as if it had subscribed only after the read.
+    vi.spyOn(liveJob, "receive").mockImplementationOnce(() => {
+      liveJob.restart();
+      vi.spyOn(liveJob, "attach").mockImplementation(async () => {});
+      whileCommitting = () => liveJob.attach.mockRestore();
+      project.internals.runtime.ticker.now(liveJob);
+    });
+    await put(project.log, "events", 0, [2]);
+    try {
+      await eventually(() => commit.arrived).toBe(true);
+      await liveJob.attach([0]);
+    } finally {
+      commit.release();
+    }
+    await put(project.log, "events", 0, [3]);
+    await eventually(() => project.app.query(counts)).toMatchObject([{ n: 3 }]);
+  });
+});
+
 test("a job that attaches after a slow refresh takes in the backlog that was read meanwhile", async () => {
   setLimits({ liveRows: 0, inlineBytesMax: 0, headOffsets: 1, liveOffsetsMax: 1 });
   const events = eventStream("events");
