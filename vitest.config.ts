@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 import { scaledTimeoutMs } from "./test/laws/seeds.ts";
-import { scratchInMemory as env, fewerCollections, SlowestFirst } from "./test/speed.ts";
+import { scratchInMemory as env, fasterAllocator, fewerCollections, SlowestFirst } from "./test/speed.ts";
 
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 const needsServices = "test/**/*.services.test.ts";
@@ -17,9 +17,11 @@ const slow = [
   // These need inputs that are large enough to meet a limit on memory or size.
   "test/**/{large-state,wide-messages,limits,view-budget,reply-sizes}.test.ts",
   "test/**/bad-values/aggregates.test.ts",
-  // These play each random history three times, through the whole engine.
-  "test/laws/{any-history,on-time}.test.ts",
 ];
+/** These play each random history three times, through the whole engine. They run with the slow ones. */
+const randomPlans = "test/laws/{any-history,on-time}.test.ts";
+/** For the suites that measure no memory. */
+const tuned = { execArgv: fewerCollections, env: { ...env, ...fasterAllocator } };
 const simulator = "test/simulator/*.test.ts";
 const long = "test/**/*.long.test.ts";
 
@@ -45,13 +47,13 @@ export default defineConfig({
         test: {
           name: "embedded",
           include: ["test/**/*.test.ts"],
-          exclude: [...slow, simulator, needsServices, long],
-          execArgv: fewerCollections,
-          env,
+          exclude: [...slow, randomPlans, simulator, needsServices, long],
+          ...tuned,
         },
       },
+      { extends: true, test: { name: "random-plans", include: [randomPlans], ...tuned } },
       { extends: true, test: { name: "slow", include: slow, exclude: [needsServices, long], env } },
-      { extends: true, test: { name: "simulator", include: [simulator] } },
+      { extends: true, test: { name: "simulator", include: [simulator], env: fasterAllocator } },
       { extends: true, test: { name: "services", include: [needsServices], exclude: [stopsTemporal], env } },
       { extends: true, test: { name: "cluster", include: [stopsTemporal], sequence: { groupOrder: 1 }, env } },
       { extends: true, test: { name: "long", include: [long], testTimeout: 3_600_000 } },

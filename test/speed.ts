@@ -1,5 +1,6 @@
 // What vitest.config.ts does to make the suites end sooner. None of it changes what a test checks.
 import { existsSync, statfsSync } from "node:fs";
+import { machine } from "node:os";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const memoryFolder = "/dev/shm";
@@ -29,6 +30,14 @@ export const fewerCollections = [
   "--single-threaded-gc",
   "--no-flush-bytecode",
 ];
+
+const jemalloc = `/usr/lib/${machine()}-linux-gnu/libjemalloc.so.2`;
+
+/**
+ * Most of a small test's time goes on DuckDB's parsing and planning, which allocate a great deal. Where Debian's jemalloc is
+ * installed, it saves about a fifth. It is not for suites that measure memory either.
+ */
+export const fasterAllocator: Record<string, string> = existsSync(jemalloc) ? { LD_PRELOAD: jemalloc } : {};
 
 /** Parts of the paths of the files that take longest, with the longest first. */
 const slowest = [

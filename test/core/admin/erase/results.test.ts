@@ -253,6 +253,8 @@ test("a re-run that began with the records can't bring them back, and a cache th
 
   expect(await app.query("slow")).toHaveLength(6);
   expect(await findValue(ann, directory)).toEqual([]);
+  // An open project could empty the cache before this has seen what it holds.
+  await project.closeAll();
   rmSync(`${directory}/cache/scrubbed`);
   cpSync(stale, `${directory}/cache/objects`, { recursive: true });
   expect(await findValue(ann, directory)).not.toEqual([]);
