@@ -59,7 +59,6 @@ function usersEnvironment(): NodeJS.ProcessEnv {
     AWS_EC2_METADATA_DISABLED: "true",
     npm_config_audit: "false",
     npm_config_fund: "false",
-    npm_config_prefer_offline: "true",
     npm_config_update_notifier: "false",
     pnpm_config_update_notifier: "false",
   };
