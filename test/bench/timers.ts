@@ -25,13 +25,15 @@ export async function timers({ scale, runs }) {
   const sizes = [1e6, 1e3].map((size) => Math.ceil(size * scale));
   const sides = [];
   for (const pending of sizes) sides.push(await liveWith(pending));
-  const [many, few] = await inTurns(
-    10 * runs,
-    sides.map(({ turn }) => turn),
-    5,
-  );
+  const measure = async (title: string, devicesOf: (side: number) => number) => {
+    const turns = sides.map(({ turn }, side) => turn(devicesOf(side)));
+    const [many, few] = await inTurns(10 * runs, turns, 5);
+    report(`${title}, by pending timers`, [millions(sizes[0]), many], [millions(sizes[1]), few], 1.5);
+  };
+  await measure("Live records through process", (side) => sizes[side]);
+  // The first has the cost of reading keys that are only on disk too. Here the other timers are merely pending.
+  await measure("Live records of the same keys through process", () => sizes[1]);
   for (const { stop } of sides) await stop();
-  report("Live records through process, by pending timers", [millions(sizes[0]), many], [millions(sizes[1]), few], 1.5);
 }
 
 async function liveWith(pending: number) {
@@ -43,14 +45,14 @@ async function liveWith(pending: number) {
   // The effect is first called for the history, which is no part of a turn.
   await continuum.run({ once: true });
   let sent = pending;
-  const turn = () =>
+  const turn = (devices: number) => () =>
     seconds(async () => {
       let left = perTurn;
       const allHeard = new Promise((done) => {
         onRow = () => --left === 0 && done(undefined);
       });
       // The multiples of a prime are spread over the whole of the state.
-      const rows = Array.from({ length: perTurn }, () => ({ device: (++sent * 7919) % pending, at: start + sent }));
+      const rows = Array.from({ length: perTurn }, () => ({ device: (++sent * 7919) % devices, at: start + sent }));
       await continuum.append(readings, rows);
       await Promise.race([allHeard, running]);
     });
