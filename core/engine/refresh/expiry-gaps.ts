@@ -4,6 +4,7 @@ import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
 import type { Coverage, JobEntry } from "../../catalog/job/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
 import { neverComputedTimes } from "../../catalog/job/slices.ts";
+import { timersSince } from "../../catalog/job/timers.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { expiredHistory, expiredTimes } from "../../catalog/stream/holes.ts";
 import { affectedBy } from "../../operators/common/analysis/reach.ts";
@@ -18,10 +19,13 @@ export function gapsFromExpiry(snapshot: Snapshot, plan: Step, refresh: RefreshP
   const savedCalls = savedCallsUsedBy(refresh.replay);
   const rebuildsState = refresh.replay !== undefined && savedCalls === undefined;
   const needingExpired = timesNeedingExpired(snapshot, plan, { ...refresh.entry, extents }, rebuildsState);
+  const { entry, coverage: to } = refresh;
+  const span = savedCalls && { from: savedCalls, to, timers: timersSince(entry, savedCalls, to) };
+  const spoiled = span ? spoiledByExpiry(snapshot, plan, extents, span) : [];
   return union(
     intersect(needingExpired, computedOrBuiltOn(refresh, rebuildsState)),
     intersect(needingExpired, passedOverUncomputed(refresh)),
-    savedCalls ? subtract(spoiledByExpiry(snapshot, plan, extents, savedCalls, refresh.coverage), refresh.frozen) : [],
+    subtract(spoiled, refresh.frozen),
   );
 }
 

@@ -7,7 +7,7 @@ import type { ReplayPlan } from "../../catalog/cluster/entries.ts";
 import type { Coverage, JobEntry, Slice } from "../../catalog/job/entries.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import { sealedTimes } from "../../catalog/job/seal.ts";
-import { hasDueTimers } from "../../catalog/job/timers.ts";
+import { hasDueTimers, timersSince } from "../../catalog/job/timers.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
 import { changedBetween, coverageIncludes } from "../../catalog/stream/coverage.ts";
@@ -168,8 +168,9 @@ function unitsOfProcess(planning: Planning, units: readonly RefreshUnit[]): Refr
   const times = timesOf(units);
   const from = replay && "from" in replay ? replay.from : undefined;
   const isInStep = from !== undefined && units.every(({ live }) => live?.from.stamp === from.stamp);
-  const changed: StreamTimes = (stream) => (from ? changedBetween(snapshot, stream, from, coverage) : []);
-  if (!isInStep || times.length === 0 || needsVanishedInput(snapshot, plan, entry.extents, changed))
+  if (!isInStep || times.length === 0) return bulkUnits(planning, times);
+  const records: StreamTimes = (stream) => changedBetween(snapshot, stream, from, coverage);
+  if (needsVanishedInput(snapshot, plan, entry.extents, { records, timers: timersSince(entry, from, coverage) }))
     return bulkUnits(planning, times);
   const [live] = liveUnits(planning, from, [allTime], Infinity);
   return live ? [{ ...live, times }] : bulkUnits(planning, times);

@@ -1,6 +1,7 @@
 import { allTime, intersect, overlaps, type Ranges, subtract, union } from "../../base/time/ranges.ts";
 import type { Coverage } from "../../catalog/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
+import type { TimerTimes } from "../../catalog/job/timers.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import type { StreamTimes } from "../../catalog/stream/coverage.ts";
 import { changedBetween } from "../../catalog/stream/coverage.ts";
@@ -97,23 +98,28 @@ export async function recordsOrSaved(
 
 /**
  * The output times that may be wrong, because a window or a join before a `process` step needed expired records in
- * order to take in those between `from` and `to`.
+ * order to take in those between `from` and `to`, or the rows of an earlier step's timers.
  */
 export function spoiledByExpiry(
   snapshot: Snapshot,
   plan: Step,
   extents: Extents,
-  from: Coverage,
-  to: Coverage,
+  { from, to, timers }: { readonly from: Coverage; readonly to: Coverage; readonly timers: TimerTimes },
 ): Ranges {
   const expired = expiredTimes(snapshot);
   const changed: StreamTimes = (stream) => changedBetween(snapshot, stream, from, to);
-  const isSpoiled = rereadsAnyOf(plan, expired, changed, extents);
-  return isSpoiled ? intersect(affectedBy(plan, expired, { extents }), affectedBy(plan, changed, { extents })) : [];
+  if (!rereadsAnyOf(plan, expired, { records: changed, timers }, extents)) return [];
+  return intersect(affectedBy(plan, expired, { extents }), affectedBy(plan, changed, { extents, timers }));
 }
 
-/** Whether a step before a `process` step would have to read vanished records again, to take in some changed ones. */
-export function needsVanishedInput(snapshot: Snapshot, plan: Step, extents: Extents, changed: StreamTimes): boolean {
+/** The times of new records, and those at which timers may fire. */
+interface News {
+  readonly records: StreamTimes;
+  readonly timers: TimerTimes;
+}
+
+/** Whether a step before a `process` step would have to read vanished records again, to take in some news. */
+export function needsVanishedInput(snapshot: Snapshot, plan: Step, extents: Extents, news: News): boolean {
   const gone: StreamTimes = (stream) => {
     const { holes } = streamIn(snapshot, stream);
     return union(
@@ -121,12 +127,12 @@ export function needsVanishedInput(snapshot: Snapshot, plan: Step, extents: Exte
       holes.filter(({ readAt }) => readAt !== undefined).map(({ times }) => times),
     );
   };
-  return rereadsAnyOf(plan, gone, changed, extents);
+  return rereadsAnyOf(plan, gone, news, extents);
 }
 
-function rereadsAnyOf(plan: Step, gone: StreamTimes, changed: StreamTimes, extents: Extents): boolean {
+function rereadsAnyOf(plan: Step, gone: StreamTimes, { records, timers }: News, extents: Extents): boolean {
   return processesOf(plan).some(({ input }) => {
     const needing = timesThatReread(input, gone, extents);
-    return needing.length > 0 && overlaps(needing, affectedBy(input, changed, { extents }));
+    return needing.length > 0 && overlaps(needing, affectedBy(input, records, { extents, timers }));
   });
 }

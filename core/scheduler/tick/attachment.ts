@@ -101,9 +101,10 @@ export class Attachment {
 
   async push(arrivals: readonly SourceChanges[], mark: Mark | undefined, snapshot: Snapshot): Promise<void> {
     const changed = timesOfArrivals(arrivals);
-    if (this.#hasProcess && needsVanishedInput(snapshot, this.#job.plan, this.pusher.extents(snapshot), changed))
-      throw new NeedsBulk("some of its input has expired", false);
     const timers = timersBetween(this.pusher.coverage, mark?.coverage ?? {});
+    const news = { records: changed, timers };
+    if (this.#hasProcess && needsVanishedInput(snapshot, this.#job.plan, this.pusher.extents(snapshot), news))
+      throw new NeedsBulk("some of its input has expired", false);
     const result = await this.pusher.push(arrivals, mark);
     if (!this.isUseful) return;
 

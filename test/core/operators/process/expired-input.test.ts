@@ -3,6 +3,8 @@ import { beforeEach, expect, test } from "vitest";
 import { describeCatalog } from "../../../../app/cli/wording/catalog.ts";
 import { confirmAtOnce } from "../../confirm-at-once.ts";
 import { Deployment } from "../../deployment.ts";
+import { runBy } from "../../paths.ts";
+import { testProject } from "../../project.ts";
 import { hour } from "../../readings.ts";
 
 beforeEach(confirmAtOnce);
@@ -125,3 +127,42 @@ test("a window that has lost records matches nothing in the inspection of a join
     { side: "right", state: "pending", reason: "gap" },
   ]);
 });
+
+test.each(["tick", "bulk"])(
+  "by %s, a timer whose row needs an expired partner makes a gap of a later process step",
+  async (path) => {
+    const input = stream("paid", {
+      columns: { at: t.timestamp(), cents: t.int() },
+      time: "at",
+      lateness: "20h",
+      archive: { keep: "5h" },
+    });
+    const columns = { cents: t.int() };
+    const reminders = input
+      .process("remind", {
+        key: "cents",
+        columns,
+        onEvent: ({ at }, state) => state.setTimer("due", at.getTime() + 3_600_000),
+        onTimer: ({ key }, _, emit) => emit(key),
+      })
+      .join("first", input, { on: { cents: "cents" }, within: { before: "2h" } })
+      .process("pass", { columns, onEvent: ({ cents }, _, emit) => emit({ cents }) });
+    const project = await testProject({ jobs: [job("reminders", reminders)] });
+    const { app } = project;
+    await app.append(input, [paid(0)]);
+    await project.run();
+    await app.archive();
+    await app.append(input, [paid(10, 2)]);
+    await project.run();
+    await app.archive();
+    await project.run();
+    expect(await app.query(input), "the first record has expired before its timer fires").toHaveLength(1);
+
+    await app.advance(input, hour(2));
+    await runBy(project, path);
+    const [{ ranges }] = (await app.status()).jobs;
+    expect(
+      ranges.find(({ from, to }) => new Date(from ?? 0) <= hour(1) && (!to || hour(1) < new Date(to))),
+    ).toMatchObject({ status: "gap" });
+  },
+);
