@@ -49,6 +49,7 @@ export class Play {
   readonly project: Project;
   /** Each comes after the jobs that it reads. */
   readonly jobs: readonly JobTwin[];
+  #hasRerunNewRecords = false;
   readonly #history: History;
   readonly #records: LoggedRecord[] = [];
 
@@ -146,7 +147,9 @@ export class Play {
     if (at === 0) allowed.add("bulk");
     // A `process` job goes live only as a whole, and a re-run of a range leaves the other times behind.
     const plans = this.jobs.map(({ job }) => job.spec.plan);
-    if (plans.some((plan) => processesOf(plan).length > 0) && before.some(Array.isArray)) allowed.add("bulk");
+    // If it met new records its calls differ from the saved ones, so those times take bulk at their next change too.
+    if (before.some(Array.isArray)) this.#hasRerunNewRecords = true;
+    if (plans.some((plan) => processesOf(plan).length > 0) && this.#hasRerunNewRecords) allowed.add("bulk");
     // These upsets read the new records themselves, and so leave none for a tick.
     const isAlreadyRead = before.some((upset) => upset === "archive" || upset === "trim" || Array.isArray(upset));
     if (path === "tick" && isAlreadyRead) allowed.add("push");

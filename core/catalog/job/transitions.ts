@@ -98,8 +98,8 @@ export interface RevisionOutcome {
   readonly extents: Extents;
   /** Set if the job's `process` steps have run. */
   readonly state?: ProcessState | undefined;
-  /** Set by a re-run that has replaced saved calls. They may differ from those that made the rows which it leaves. */
-  readonly hasReplacedCalls?: boolean;
+  /** Set by a re-run whose calls may differ from those that made the rows which it leaves. */
+  readonly hasChangedCalls?: boolean;
 }
 
 /** Completes the commit that lists a job's new results. It also ends a re-run's fence. */
@@ -111,7 +111,7 @@ export function publishRevision(draft: Draft, job: JobVersion, outcome: Revision
     if (untouched) slices = changeSlices(slices, untouched.times, { coverage: untouched.coverage });
     for (const { times, coverage } of computed) slices = changeSlices(slices, times, { coverage, version });
     const computedTimes = union(...computed.map(({ times }) => times));
-    const fromEarlierCalls = outcome.hasReplacedCalls ? [allTime] : entry.fromEarlierCalls;
+    const fromEarlierCalls = outcome.hasChangedCalls ? [allTime] : entry.fromEarlierCalls;
     return {
       slices: changeSlices(slices, frozen, { coverage: null }),
       gaps: union(entry.gaps, newGaps),

@@ -1,4 +1,5 @@
 import { allTime, type Range } from "../../base/time/ranges.ts";
+import { jobIn } from "../../catalog/job/read.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import { callsTable } from "../../operators/process/calls.ts";
@@ -10,24 +11,33 @@ import { netRejects, stageCallsSince } from "../publish/stage-calls.ts";
 import type { StagedResults } from "../publish/staged-results.ts";
 
 /**
+ * What has become of the saved calls. With "kept" they stand. Otherwise the re-run's are staged to replace them, and are
+ * "alike" or "changed".
+ */
+export type CallsOutcome = "kept" | "alike" | "changed";
+
+/**
  * Makes a re-run's calls at some times, and leaves them in `evaluation.replays`. If they come out as the saved ones did, so
- * would all later ones, and it gives false. Otherwise the later ones are made again too, since they read the state that
- * these leave, and all are staged to replace the saved ones. A dry run stages nothing, and needs no later calls.
+ * would all later ones. Otherwise the later ones are made again too, since they read the state that these leave. A dry run
+ * stages nothing, and needs no later calls. Calls are worth comparing with the saved ones only if the re-run `leavesRows`.
  */
 export async function rerunCalls(
   evaluation: Evaluation,
   operatorState: OperatorState,
-  times: Range,
+  { times, leavesRows }: { readonly times: Range; readonly leavesRows: boolean },
   staged: StagedResults | undefined,
-): Promise<boolean> {
-  if (!staged || times.to < allTime.to) {
+): Promise<CallsOutcome> {
+  const stopsEarly = times.to < allTime.to;
+  if (!staged || stopsEarly) {
     const rejects = await replayAll(evaluation, operatorState, { since: times.from, until: times.to });
-    if (!staged || (await areAsSaved(evaluation, times, rejects))) return false;
+    if (!staged || (await areAsSaved(evaluation, times, rejects))) return "kept";
     evaluation.replays.clear();
   }
   const rejects = await replayAll(evaluation, operatorState, { since: times.from });
   await stageCallsSince(evaluation, staged, times.from, rejects);
-  return true;
+  const canCompare =
+    leavesRows && !stopsEarly && jobIn(evaluation.snapshot, evaluation.job).state?.version === evaluation.job.version;
+  return canCompare && (await areAsSaved(evaluation, times, rejects)) ? "alike" : "changed";
 }
 
 async function areAsSaved(

@@ -1,7 +1,7 @@
 import type { Progress } from "../../base/progress.ts";
 import type { RetryContext } from "../../base/supervise.ts";
 import { withRetries } from "../../base/supervise.ts";
-import type { Range } from "../../base/time/ranges.ts";
+import { type Range, since, subtract } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { RerunBasis, RerunReport } from "../../catalog/cluster/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
@@ -119,8 +119,10 @@ async function recompute(
   const evaluation = { ...evaluationOf(task, snapshot, job, basis.coverage, operatorState.fallbacks()), callWorkers };
   const staged = new StagedResults(task, job);
   const callTimes = planCallTimes(snapshot, job, { ...basis, range: request.range });
-  const replacesCalls =
-    hasProcessSteps && (await rerunCalls(evaluation, operatorState, callTimes, dryRun ? undefined : staged));
+  const leavesRows = subtract(since(jobIn(snapshot, job).keptFrom), basis.times).length > 0;
+  const calls = hasProcessSteps
+    ? await rerunCalls(evaluation, operatorState, { times: callTimes, leavesRows }, dryRun ? undefined : staged)
+    : "kept";
   const { results, extents } = chunkWorkers
     ? await chunkWorkers.compute(task, basis)
     : await computeHere(evaluation, basis, request);
@@ -137,8 +139,8 @@ async function recompute(
     return whole;
   }
   for (const computed of results) await staged.replaceResults(computed);
-  const replays = replacesCalls ? evaluation.replays : new Map();
-  return swap(task, job, request, { basis, results, extents, staged, skipped, operatorState, replays });
+  const replays = calls === "kept" ? new Map() : evaluation.replays;
+  return swap(task, job, request, { basis, results, extents, staged, skipped, operatorState, replays, calls });
 }
 
 /** A re-run's basis is its plan, with the records and the version that it was planned for. */

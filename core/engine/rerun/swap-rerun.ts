@@ -23,6 +23,7 @@ import { currentEntry, makeCurrent } from "../versions.ts";
 import { type Overtaken, planOvertaken } from "./overtaken.ts";
 import type { RerunPlan } from "./plan-rerun.ts";
 import type { RerunRequest } from "./rerun.ts";
+import type { CallsOutcome } from "./rerun-calls.ts";
 
 /** What a re-run has computed and staged, and has yet to publish. */
 interface Recomputed {
@@ -34,6 +35,7 @@ interface Recomputed {
   readonly operatorState: OperatorState;
   /** The calls that are to replace the saved ones. There are none if those came out the same. */
   readonly replays: Evaluation["replays"];
+  readonly calls: CallsOutcome;
 }
 
 /**
@@ -96,7 +98,7 @@ async function publishBehindFence(
     outcome: {
       computed: [basis, ...overtaken],
       extents: latest.extents,
-      hasReplacedCalls: replays.size > 0,
+      hasChangedCalls: recomputed.calls === "changed" || (replays.size > 0 && overtaken.length > 0),
       state:
         replays.size > 0
           ? {

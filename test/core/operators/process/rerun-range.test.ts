@@ -169,3 +169,13 @@ test.each(["tick", "push", "bulk"])(
     expect(await alerts(project.app)).toEqual(["a@20", "a@90", "a@155", "a@215"]);
   },
 );
+
+test("a re-run whose calls come out alike leaves the other times to the ticks", async () => {
+  const pings = pingsOf();
+  const project = await testProject({ jobs: [counting(pings).counts] });
+  await project.app.append(pings, [ping("a", 0), ping("a", 60)]);
+  await project.run();
+  await project.app.rerun("counts", { from: minute(30) });
+  await project.app.append(pings, [ping("a", 5)]);
+  expect(await runBy(project, "tick")).toEqual(["tick"]);
+});
