@@ -77,7 +77,7 @@ export function processWithTimers(
         // No order is promised between the timers of two keys or steps, so each has a kind of mark of its own.
         call(
           first.due,
-          [{ kind: `${handlers.name} ${JSON.stringify(key)}`, values: [first.round, first.name] }],
+          [{ kind: `${handlers.name} ${JSON.stringify(key)}`, values: [first.due, first.round, first.name] }],
           first,
         );
       }

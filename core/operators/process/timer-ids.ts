@@ -2,7 +2,7 @@ import { sortableText } from "../../base/live/values.ts";
 import { remembered } from "../../base/remembered.ts";
 import { timerStepsOf } from "../common/analysis/tree.ts";
 import type { ProcessStep } from "./step.ts";
-import { nameText, type PendingTimer, roundText } from "./timer-entries.ts";
+import { nameText, type PendingTimer, roundText, timeText } from "./timer-entries.ts";
 
 // Calls and rows of one time are ordered by id. A timer's rows have ids that begin with `~`, which puts them after those of
 // records. They can be the records of a later step, so the id of a timer's call has a second `~`, which no row's id has.
@@ -17,7 +17,7 @@ const depthText = remembered((step: ProcessStep): string => sortableText(timerSt
 
 export function timerCallId(step: ProcessStep, key: string, { due, round, name, record }: PendingTimer): string {
   if (record) return waitedPrefix + name;
-  return `${callPrefix}${depthText(step)}${key}${due}:${roundText(round)}${nameText(name)}`;
+  return `${callPrefix}${depthText(step)}${key}${timeText(due)}:${roundText(round)}${nameText(name)}`;
 }
 
 export function isTimerCall(id: string): boolean {
