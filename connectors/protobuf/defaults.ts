@@ -1,5 +1,6 @@
 import protobufjs, { type Field } from "protobufjs";
 import type { SchemaSource } from "../schema-registry/message-schema.ts";
+import { isDescriptor } from "./descriptor-text.ts";
 import { literally } from "./schema-fault.ts";
 
 // A field's declared default, where protobufjs alone would get it wrong.
@@ -31,12 +32,13 @@ export function withDefaultsInBytes(text: string): string {
 }
 
 /** A descriptor has a string's default as text and that of bytes in escapes, and a `.proto` file has both as bytes. */
-export function correctDefault(field: Field, source: SchemaSource, isDescriptor: boolean): void {
+export function correctDefault(field: Field, source: SchemaSource): void {
   const parsed: unknown = field.getOption("default");
   if (typeof parsed === "number") keepExact(field, parsed, source);
   if (typeof parsed !== "string") return;
-  if (field.bytes && isDescriptor) field.setOption("default", protobufjs.tokenize.unescape(parsed));
-  if (field.type === "string" && !isDescriptor) field.setOption("default", Buffer.from(parsed, "latin1").toString());
+  if (field.bytes && isDescriptor(source)) field.setOption("default", protobufjs.tokenize.unescape(parsed));
+  if (field.type === "string" && !isDescriptor(source))
+    field.setOption("default", Buffer.from(parsed, "latin1").toString());
 }
 
 /** protobufjs parses a default as a double. */

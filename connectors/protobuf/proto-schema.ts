@@ -4,6 +4,7 @@ import { invalid, messageOf } from "../../core/base/errors.ts";
 import type { SchemaSource } from "../schema-registry/message-schema.ts";
 import { builtInFile } from "./built-in-files.ts";
 import { correctDefault, withDefaultsInBytes } from "./defaults.ts";
+import { isDescriptor } from "./descriptor-text.ts";
 import { isMapEntry, shownName } from "./fields.ts";
 import { literally, parseFault, SchemaFault } from "./schema-fault.ts";
 
@@ -65,11 +66,6 @@ function addFile(root: Root, source: SchemaSource): readonly string[] {
   }
 }
 
-/** A serializer registers a compiled descriptor in base64, and some registries give that back as it came. */
-function isDescriptor({ text }: SchemaSource): boolean {
-  return /^[A-Za-z\d+/]{16,}={0,2}$/.test(text);
-}
-
 function addDescriptor(root: Root, bytes: Buffer): readonly string[] {
   const file = descriptors.FileDescriptorProto.decode(bytes) as IFileDescriptorProto;
   const edition = file.syntax === "editions" ? "2023" : file.syntax || "proto2";
@@ -102,7 +98,7 @@ function prepare(declared: ReflectionObject, source: SchemaSource, missing: Miss
   if (declared instanceof protobufjs.Enum) declared.setOption("features.enum_type", "OPEN");
   if (!(declared instanceof protobufjs.Field)) return;
   declared.setOption("features.utf8_validation", "VERIFY");
-  correctDefault(declared, source, isDescriptor(source));
+  correctDefault(declared, source);
   if (declared.type in protobufjs.types.basic || declared.declaringField) return;
   if (declared.parent?.lookup(declared.type, [protobufjs.Type, protobufjs.Enum])) return;
   if (missing) throw importFault(missing);

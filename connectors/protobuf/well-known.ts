@@ -163,6 +163,6 @@ function anyJson(any: Type, wanted: Wanted, compiler: Compiler): ToJson | undefi
 }
 
 /** Whether the columns read an `Any` as its own two fields. */
-export function wantsRawAny(wanted: Wanted): boolean {
+function wantsRawAny(wanted: Wanted): boolean {
   return ["type_url", "typeUrl"].some((name) => wantedFields(wanted).has(name));
 }

@@ -59,7 +59,7 @@ export function asItems({ value, wanted, path }: Given): Given[] | undefined {
   return value.map((item, at) => ({ value: item, wanted: wantedItems(wanted), path: `${path}[${at}]` }));
 }
 
-export function timestampOptionsOf({ wanted }: Given): TimestampOptions {
+function timestampOptionsOf({ wanted }: Given): TimestampOptions {
   return wanted.find((type) => type.kind === "timestamp") ?? {};
 }
 

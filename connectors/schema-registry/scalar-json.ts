@@ -1,3 +1,4 @@
+import { decimalText as unitsText } from "../../core/base/live/values.ts";
 import { timestampRange } from "../../core/base/time/instant.ts";
 import { registryLimits } from "./limits.ts";
 import { Unreadable } from "./unreadable.ts";
@@ -24,11 +25,9 @@ export function decimalText(bytes: Buffer, places: number): string {
   return scaledText(BigInt.asIntN(bytes.length * 8, BigInt(`0x${bytes.toString("hex")}`)), places);
 }
 
+/** A negative number of `places` multiplies the units. */
 export function scaledText(units: bigint, places: number): string {
-  if (places < 0) return String(units * 10n ** BigInt(-places));
-  const digits = String(units < 0n ? -units : units).padStart(places + 1, "0");
-  const point = digits.length - places;
-  return `${units < 0n ? "-" : ""}${digits.slice(0, point)}${places > 0 ? "." : ""}${digits.slice(point)}`;
+  return places < 0 ? String(units * 10n ** BigInt(-places)) : unitsText(units, places);
 }
 
 /** The double with the fewest digits that is the same float of 32 bits: 0.1, and not 0.10000000149011612. */

@@ -16,7 +16,7 @@ const valueLengthShown = 80;
 /** `subject` names the column in a reject's reason. */
 export function expressionColumn(name: string, expr: ExprNode, subject: string): ComputedColumn {
   // A zone that Node.js knows may be too new for DuckDB, and that fails in a way that `try` misses, as a template can.
-  const escapesTry = hasTemplate(expr) || zonesIn(expr).length > 0;
+  const escapesTry = hasTemplate(expr) || findCall(expr, "zone") !== undefined;
   const check = canFail(expr)
     ? {
         type: expr.type,
@@ -39,7 +39,7 @@ function expressionReason(expr: ExprNode, subject: string): string {
 
 /** What can go wrong with an expression, and what to do about it. */
 function failureOf(expr: ExprNode): [problem: string, remedy: string] {
-  if (zonesIn(expr).length > 0) return ["fails, or has an unknown time zone,", zoneRemedy];
+  if (findCall(expr, "zone")) return ["fails, or has an unknown time zone,", zoneRemedy];
   if (hasTemplate(expr)) {
     return [
       `fails, or gives no exact ${describeType(expr.type)},`,

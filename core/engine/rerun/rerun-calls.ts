@@ -1,4 +1,5 @@
-import { allTime, type Range } from "../../base/time/ranges.ts";
+import { allTime, type Range, since, subtract } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
@@ -9,6 +10,7 @@ import { replayAll } from "../compute/replay-all.ts";
 import { earlyRejectsTable } from "../compute/tables.ts";
 import { netRejects, stageCallsSince } from "../publish/stage-calls.ts";
 import type { StagedResults } from "../publish/staged-results.ts";
+import { planCallTimes, type RerunScope } from "./plan-calls.ts";
 
 /**
  * What has become of the saved calls. With "kept" they stand. Otherwise the re-run's are staged to replace them, and are
@@ -17,16 +19,18 @@ import type { StagedResults } from "../publish/staged-results.ts";
 export type CallsOutcome = "kept" | "alike" | "changed";
 
 /**
- * Makes a re-run's calls at some times, and leaves them in `evaluation.replays`. If they come out as the saved ones did, so
+ * Makes the calls that a re-run needs, and leaves them in `evaluation.replays`. If they come out as the saved ones did, so
  * would all later ones. Otherwise the later ones are made again too, since they read the state that these leave. A dry run
- * stages nothing, and needs no later calls. Calls are worth comparing with the saved ones only if the re-run `leavesRows`.
+ * stages nothing, and needs no later calls.
  */
 export async function rerunCalls(
   evaluation: Evaluation,
   operatorState: OperatorState,
-  { times, leavesRows }: { readonly times: Range; readonly leavesRows: boolean },
+  job: JobSpec,
+  scope: RerunScope,
   staged: StagedResults | undefined,
 ): Promise<CallsOutcome> {
+  const times = planCallTimes(evaluation.snapshot, job, scope);
   const stopsEarly = times.to < allTime.to;
   if (!staged || stopsEarly) {
     const rejects = await replayAll(evaluation, operatorState, { since: times.from, until: times.to });
@@ -35,8 +39,10 @@ export async function rerunCalls(
   }
   const rejects = await replayAll(evaluation, operatorState, { since: times.from });
   await stageCallsSince(evaluation, staged, times.from, rejects);
-  const canCompare =
-    leavesRows && !stopsEarly && jobIn(evaluation.snapshot, evaluation.job).state?.version === evaluation.job.version;
+  const { keptFrom, state } = jobIn(evaluation.snapshot, job);
+  // Only the rows that the re-run leaves as they are depend on whether the calls have changed.
+  const leavesRows = subtract(since(keptFrom), scope.times).length > 0;
+  const canCompare = leavesRows && !stopsEarly && state?.version === job.version;
   return canCompare && (await areAsSaved(evaluation, times, rejects)) ? "alike" : "changed";
 }
 

@@ -1,7 +1,7 @@
 import type { Progress } from "../../base/progress.ts";
 import type { RetryContext } from "../../base/supervise.ts";
 import { withRetries } from "../../base/supervise.ts";
-import { type Range, since, subtract } from "../../base/time/ranges.ts";
+import type { Range } from "../../base/time/ranges.ts";
 import type { JobSpec } from "../../builder/job.ts";
 import type { RerunBasis, RerunReport } from "../../catalog/cluster/entries.ts";
 import type { Extents } from "../../catalog/job/extents.ts";
@@ -28,7 +28,6 @@ import { StagedResults } from "../publish/staged-results.ts";
 import { currentCoverage } from "../status.ts";
 import { checkRollback } from "../versions.ts";
 import { listDifference } from "./list-difference.ts";
-import { planCallTimes } from "./plan-calls.ts";
 import { planRerun, type RerunPlan } from "./plan-rerun.ts";
 import { previewDownstream } from "./preview-downstream.ts";
 import { rerunCalls } from "./rerun-calls.ts";
@@ -118,10 +117,9 @@ async function recompute(
 
   const evaluation = { ...evaluationOf(task, snapshot, job, basis.coverage, operatorState.fallbacks()), callWorkers };
   const staged = new StagedResults(task, job);
-  const callTimes = planCallTimes(snapshot, job, { ...basis, range: request.range });
-  const leavesRows = subtract(since(jobIn(snapshot, job).keptFrom), basis.times).length > 0;
+  const scope = { ...basis, range: request.range };
   const calls = hasProcessSteps
-    ? await rerunCalls(evaluation, operatorState, { times: callTimes, leavesRows }, dryRun ? undefined : staged)
+    ? await rerunCalls(evaluation, operatorState, job, scope, dryRun ? undefined : staged)
     : "kept";
   const { results, extents } = chunkWorkers
     ? await chunkWorkers.compute(task, basis)

@@ -1,4 +1,4 @@
-import { limits } from "../../base/limits.ts";
+import { foreverMs } from "../../base/time/duration.ts";
 import { floorTo } from "../../sql/floor-to.ts";
 import { ident, micros, names, partitionBy, type Relation, structOf } from "../../sql/text.ts";
 import type { Conditional } from "./condition.ts";
@@ -40,7 +40,7 @@ export function pairsInRange(
 }
 
 function isEndless({ beforeMs, afterMs }: JoinStep): boolean {
-  return Math.max(beforeMs, afterMs) > limits.durationMsMax;
+  return beforeMs === foreverMs || afterMs === foreverMs;
 }
 
 /** Each left row, beside a row that may be its partner. */

@@ -11,12 +11,12 @@ const bucketMask = 2047;
 
 /**
  * Refuses a join in which a left record has too many partners, before any pair is built. One pass over the
- * right side's keys clears a normal join; only the keys in crowded buckets are sorted and looked at exactly. That pass also shows whether
- * keys are busy.
+ * right side's keys clears a normal join; only the keys in crowded buckets are sorted and looked at exactly.
+ * That pass also shows whether keys are busy.
  */
 export async function checkPartners(sql: Session, step: JoinStep, left: Relation, right: Relation): Promise<Sides> {
   if (!buildsPairs(step)) return { left, right, hasBusyKeys: false };
-  const keys = [...new Set(step.rightKeys)].map(ident);
+  const keys = keyColumnsOf(step);
   const keyed = `(SELECT ${keys}, _time, (hash(${keys}) & ${bucketMask})::SMALLINT AS _bucket FROM ${right}
     WHERE ${keys.map((key) => `${key} IS NOT NULL`).join(" AND ")})`;
   const buckets = await sql.numbers(`SELECT _bucket, count(*) FROM ${keyed} GROUP BY ALL`);
@@ -24,6 +24,10 @@ export async function checkPartners(sql: Session, step: JoinStep, left: Relation
   if (crowded.length > 0) await checkCrowded(sql, step, left, `(FROM ${keyed} WHERE _bucket IN (${crowded}))`);
   const hasBusyKeys = rowsPerKey(buckets.map(([, rows = 0]) => rows)) > limits.busyJoinKeyRows;
   return { left, right, hasBusyKeys };
+}
+
+function keyColumnsOf({ rightKeys }: JoinStep): string[] {
+  return [...new Set(rightKeys)].map(ident);
 }
 
 /**
@@ -37,7 +41,7 @@ function rowsPerKey(bucketSizes: readonly number[]): number {
 }
 
 async function checkCrowded(sql: Session, step: JoinStep, left: Relation, crowded: Relation): Promise<void> {
-  const keys = [...new Set(step.rightKeys)].map(ident);
+  const keys = keyColumnsOf(step);
   // A left record is over the limit when its first partner, and the one that many places later, are both in range.
   const later = `lead(_time, ${limits.partnersMax}) OVER (${partitionBy(step.rightKeys)} ORDER BY _time)`;
   const runs = await sql.table(`(SELECT ${keys}, _time, min(_last) AS _last

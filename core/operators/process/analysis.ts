@@ -13,7 +13,7 @@ export const processAnalysis: Analysis<ProcessStep> = {
   materialisesInput: () => true,
   timeOrigin: (step) => ({ inputs: [step.input] }),
   // A record can change its key's state, and so every later row. A timer adds only its own rows as the horizon passes it,
-  // since any later record of its key has had it called already.
+  // since any later record of its key has had it called already, or else waits for the horizon too.
   affectedTimes: (step, changed) =>
     union(
       changed.savedState ? [] : widen(changed.inInput(step.input), 0, size([allTime])),

@@ -85,12 +85,12 @@ class Call {
 
   readonly state: State = {
     get: <T>(name: string): T | undefined => {
-      const text = this.#read(this.#entryOf(name));
+      const text = this.#read(this.#userEntryOf(name));
       return text === null ? undefined : (parseState(text) as T);
     },
-    has: (name) => this.#read(this.#entryOf(name)) !== null,
-    set: (name, value) => void this.writes.set(this.#entryOf(name), value === undefined ? null : stateText(value)),
-    delete: (name) => void this.writes.set(this.#entryOf(name), null),
+    has: (name) => this.#read(this.#userEntryOf(name)) !== null,
+    set: (name, value) => void this.writes.set(this.#userEntryOf(name), value === undefined ? null : stateText(value)),
+    delete: (name) => void this.writes.set(this.#userEntryOf(name), null),
     setTimer: (name, at) => this.#setTimer(checkText(name, "A timer's name"), at),
     clearTimer: (name) => {
       const entry = timerEntry(checkText(name, "A timer's name"));
@@ -108,7 +108,7 @@ class Call {
     if ("record" in cause) this.writes.set(chainEntry, null);
   }
 
-  #entryOf(name: string): string {
+  #userEntryOf(name: string): string {
     return userEntry(this.#step, checkText(name, "A state entry's name"));
   }
 

@@ -127,6 +127,7 @@ function literalType(value: unknown, beside: DataType | undefined): DataType {
   );
 }
 
+export const sinceRemedy = "For the milliseconds between two times, use .since(other).";
 const typeJsonFirst = "Give the JSON a type first, such as with .as(t.int()) or .as(t.list(t.string())).";
 
 export function expectKind(expr: ExprNode, wanted: "number" | DataType["kind"], operation: string): ExprNode {
@@ -140,7 +141,7 @@ export function expectKind(expr: ExprNode, wanted: "number" | DataType["kind"], 
 
 function remedyFor({ kind }: DataType, operation: string): string {
   if (kind === "json") return typeJsonFirst;
-  if (kind === "timestamp" && operation === "sub") return "For the milliseconds between two times, use .since(other).";
+  if (kind === "timestamp" && operation === "sub") return sinceRemedy;
   return "Use another column, or convert it first.";
 }
 

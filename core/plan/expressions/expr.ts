@@ -14,6 +14,7 @@ import {
   numericType,
   type Operator,
   plain,
+  sinceRemedy,
   toNode,
 } from "./expr-node.ts";
 import { exprText } from "./expr-text.ts";
@@ -265,11 +266,7 @@ export class Expr<T> implements Typed<T> {
     return shift(this, parseDuration(duration, "plus"));
   }
   minus<D extends Duration>(this: Typed<Date | null>, duration: CheckedDuration<D>): Expr<T> {
-    if (typeof duration === "object")
-      throw invalid(
-        "minus takes a duration, and was given a time.",
-        "For the milliseconds between two times, use .since(other).",
-      );
+    if (typeof duration === "object") throw invalid("minus takes a duration, and was given a time.", sinceRemedy);
     return shift(this, -parseDuration(duration, "minus"));
   }
   /** A field of the date in a zone, which may be a column, or else in UTC. Weekdays run from Monday, 1, to Sunday, 7. */

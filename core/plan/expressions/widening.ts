@@ -11,7 +11,7 @@ export function scaleOf(type: DataType): number {
 }
 
 /** The most digits that a number of this type has before its point. */
-export function wholeDigitsOf(type: DataType): number {
+function wholeDigitsOf(type: DataType): number {
   if (type.kind === "decimal") return type.precision - type.scale;
   return type.kind === "int" || type.kind === "bigint" ? integerDigits[type.kind] : Infinity;
 }

@@ -21,7 +21,10 @@ import { readableHoles } from "../../storage/source/plan-reads.ts";
 export interface FollowedTimes {
   /** The ticks keep these times' rows up to date. */
   readonly followed: Ranges;
-  /** These are up to date, but ticks can't change them: they are sealed, their input has expired, or an earlier version or earlier calls made them. */
+  /**
+   * These are up to date, but ticks can't change them: they are sealed, their input has expired, or an earlier version or
+   * earlier calls made them.
+   */
   readonly quiet: Ranges;
 }
 

@@ -96,7 +96,8 @@ function partsMaker(stream: StreamSpec, routing: Routing): (row: Row) => Parts {
   // The first release let two columns of a plain JSON stream disagree.
   const mustAgree = stream.format !== undefined;
   const nestValue = fieldNester(fieldsOf("value"), mustAgree);
-  const nestKey = fieldsOf("key").length > 0 ? fieldNester(fieldsOf("key"), mustAgree) : undefined;
+  const keyFields = fieldsOf("key");
+  const nestKey = keyFields.length > 0 ? fieldNester(keyFields, mustAgree) : undefined;
   const tableKeyOf = tableKeyMaker(stream);
   return (row) => {
     const headers: [string, string | null][] = [];
