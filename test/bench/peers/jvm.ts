@@ -4,15 +4,9 @@ import { closeSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { installPeer } from "../../../infra/peers/install-peer.ts";
+import { openedModules } from "../../../infra/peers/opened-modules.ts";
 import { home } from "../../../infra/services/settings.ts";
 import { scratch } from "../bench-project.ts";
-
-/** Flink and Spark both reach into these packages, and their own launchers open them too. */
-const opened = "lang lang.invoke lang.reflect io net nio text time util util.concurrent util.concurrent.atomic"
-  .split(" ")
-  .map((name) => `java.${name}`)
-  .concat("sun.nio.ch", "sun.nio.cs", "sun.security.action", "sun.util.calendar", "jdk.internal.ref")
-  .map((name) => `--add-opens=java.base/${name}=ALL-UNNAMED`);
 
 /** Settings as the drivers take them. */
 export const pairs = (values) => Object.entries(values).map(([name, value]) => `${name}=${value}`);
@@ -23,7 +17,7 @@ export async function startJvm(name, { options, args = [], env = {} }) {
   const [folder, logFile] = [scratch(), join(home, `${name}.log`)];
   const local = [`-Djava.io.tmpdir=${folder}`, "-Djava.net.preferIPv4Stack=true", "-Duser.timezone=UTC"];
   const log = openSync(logFile, "w");
-  const child = spawn("java", [...opened, ...local, ...options, ...program, ...args], {
+  const child = spawn("java", [...openedModules, ...local, ...options, ...program, ...args], {
     cwd: folder,
     env: { ...process.env, ...env },
     stdio: ["pipe", "pipe", log],
