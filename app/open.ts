@@ -11,8 +11,12 @@ export async function open<D extends Duration = Duration>(
   config: Config<D>,
   options: OpenOptions = {},
 ): Promise<Continuum> {
+  return checkedOperations(await openProject(config, options));
+}
+
+export async function openProject<D extends Duration>(config: Config<D>, options: OpenOptions): Promise<OpenProject> {
   const settings = settingsOf(config);
-  return checkedOperations(new OpenProject(await openRuntime(config, settings, options), settings));
+  return new OpenProject(await openRuntime(config, settings, options), settings);
 }
 
 /** Finishes checking the config, where that takes DuckDB, and closes the project if it is wrong. */

@@ -1,20 +1,8 @@
 import { invalid } from "../../core/base/errors.ts";
 import { type DataType, typeIn } from "../../core/base/schema/data-type.ts";
-import { mirrorsIn } from "../../core/builder/job-graph.ts";
-import { stepsOf, streamsOf } from "../../core/operators/common/analysis/tree.ts";
+import { stepsOf } from "../../core/operators/common/analysis/tree.ts";
 import type { Step } from "../../core/operators/step.ts";
-import { declaredColumns } from "../../core/plan/stream-spec.ts";
 import type { Config } from "../config.ts";
-
-/** The columns of a job's or a stream's rows. */
-export function columnsOf(config: Config, name: string): string[] {
-  const plans = (config.jobs ?? []).map((job) => job.spec.plan);
-  const streams = [...(config.streams ?? []).map((stream) => stream.spec), ...plans.flatMap(streamsOf)];
-  const stream = streams.find((each) => each.name === name);
-  const mirror = mirrorsIn(plans).find((each) => each.name === name);
-  const columns = (planOf(config, name) ?? mirror?.plan)?.columns ?? (stream ? declaredColumns(stream) : {});
-  return [...Object.keys(columns), "_id", "_status"];
-}
 
 /** Turns the texts of `--key` into values of the key columns of a job's join or `process` step. */
 export function parseKey(

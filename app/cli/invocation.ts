@@ -5,6 +5,7 @@ import type { Logger } from "../../core/base/logger.ts";
 import type { Progress } from "../../core/base/progress.ts";
 import type { Config } from "../config.ts";
 import type { Continuum } from "../continuum.ts";
+import type { OpenProject } from "../open-project.ts";
 import { findConfig, loadConfig } from "./load-config.ts";
 import { createLogger, type LogLevel } from "./output/logger.ts";
 import { ProgressBar } from "./output/progress-bar.ts";
@@ -25,6 +26,11 @@ export interface Project {
   readonly file: string;
   readonly root: string;
   readonly logger: Logger;
+}
+
+export interface OpenedProject extends Project {
+  /** For a command that needs more than the public API gives, such as a query's rows as text. */
+  readonly opened: OpenProject;
 }
 
 /** What every command has: the global options, the project, the terminal, and the request to stop. */
@@ -91,15 +97,24 @@ export class Invocation {
   }
 
   /** Opens the project for `action`, and closes it whatever happens. */
-  async withProject<T>(action: (continuum: Continuum, project: Project) => Promise<T>, level?: LogLevel): Promise<T> {
+  async withProject<T>(
+    action: (continuum: Continuum, project: OpenedProject) => Promise<T>,
+    level?: LogLevel,
+  ): Promise<T> {
     const project = await this.loadProject(level);
-    const { open } = await import("../open.ts");
+    const { checkedOperations, openProject } = await import("../open.ts");
     this.signal.throwIfAborted();
     const { config, root, logger } = project;
-    const continuum = await open(config, { root, logger, signal: this.signal, requireCatalog: this.#requiresCatalog });
+    const opened = await openProject(config, {
+      root,
+      logger,
+      signal: this.signal,
+      requireCatalog: this.#requiresCatalog,
+    });
+    const continuum = await checkedOperations(opened);
     try {
       this.signal.throwIfAborted();
-      return await action(continuum, project);
+      return await action(continuum, { ...project, opened });
     } finally {
       this.#bar.clear();
       await continuum.close();
