@@ -23,6 +23,7 @@ import type { Comparison, ListingOptions } from "../core/engine/compare/reports.
 import type { ResultRow } from "../core/ports/sink.ts";
 import type { AdjustmentsReport, RowAdjustment } from "../core/serving/reports/adjustments-report.ts";
 import type * as Reports from "../core/serving/reports/reports.ts";
+import type { Where } from "../core/serving/reports/row-filter.ts";
 import type { SealsReport } from "../core/serving/reports/seal-reports.ts";
 import type { Explanation } from "../core/serving/reports/site-reports.ts";
 import type { ViewRequest } from "../core/serving/views/view-request.ts";
@@ -47,6 +48,8 @@ export interface RunOptions extends WorkOptions {
 export interface QueryOptions extends Bounds {
   /** For a table: its rows as they were at this time. By default, its current ones. */
   readonly at?: Instant | undefined;
+  /** Only the rows that have these values, by column. An array is any of its values. It applies before `limit`. */
+  readonly where?: Where | undefined;
   /** Throw an `IncompleteError` unless the whole range is complete. */
   readonly require?: "complete" | undefined;
   /** For a query over sites: told, before the first row, who answered, what moved, and who was down. */

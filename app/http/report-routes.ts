@@ -8,6 +8,7 @@ import { queryColumns } from "../../core/serving/reports/query.ts";
 import { rangeNote } from "../../core/serving/reports/range-note.ts";
 import { rowPage } from "../../core/serving/reports/row-page.ts";
 import { timelineReport } from "../../core/serving/reports/timeline-report.ts";
+import { whereOf } from "../conditions.ts";
 import { httpLimits } from "./limits.ts";
 import { replies } from "./replies.ts";
 import { arrowStream, bounds, Content, count, flag, type Route, route, several } from "./route.ts";
@@ -25,6 +26,9 @@ function rowsRoute(kind: "job" | "stream"): Route {
       ...bounds,
       limit: count(httpLimits.rowsMax),
       ...(kind === "stream" && { at: z.string().optional().describe("For a table: its rows as they were then") }),
+      where: several.describe(
+        "COLUMN=VALUE, where the value may be null. Repeat it for more values, or for more columns that must all match. Give it with every page.",
+      ),
       after: z.string().optional(),
       order: z.enum(["oldest", "newest"]).optional(),
       require: z.literal("complete").optional().describe("Answer 409 unless the whole range is complete"),
@@ -37,6 +41,7 @@ function rowsRoute(kind: "job" | "stream"): Route {
       const asked = {
         range: parseBounds(query, now),
         at: typeof query.at === "string" ? parseInstant(query.at, now, '"at"') : undefined,
+        where: whereOf([query.where ?? []].flat(), "where"),
         requireComplete: query.require === "complete",
         limit: query.limit ?? httpLimits.rowsDefault,
         after: query.after,

@@ -32,6 +32,7 @@ function queryOf(options: QueryOptions, now: number): Query {
   return {
     range: parseBounds(options, now),
     at: options.at === undefined ? undefined : parseInstant(options.at, now, '"at"'),
+    where: options.where,
     requireComplete: options.require === "complete",
     limit: options.limit,
   };

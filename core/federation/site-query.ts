@@ -17,7 +17,8 @@ import { rowsOf } from "../operators/evaluate.ts";
 import type { Step } from "../operators/step.ts";
 import { unionStep } from "../operators/union/step.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
-import { checkLimit, IncompleteError, incompleteIn, type Query } from "../serving/reports/query.ts";
+import { checkLimit, IncompleteError, incompleteIn, type Query, queryColumns } from "../serving/reports/query.ts";
+import { rowFilter } from "../serving/reports/row-filter.ts";
 import type { Explanation } from "../serving/reports/site-reports.ts";
 import { names, type Relation } from "../sql/text.ts";
 import type { StorageTask } from "../storage/tasks/task.ts";
@@ -53,6 +54,7 @@ export async function siteQuery(task: StorageTask, site: Site, name: string, que
   const describe = describeOnce(site, task.signal);
   const spec = site.spec.queries.get(name) ?? (await unionOf(name, (from) => describe(from, [query.range])));
   const plan = pushedIntoUnions(spec.plan);
+  const { condition } = await rowFilter(task.sql, queryColumns({ columns: plan.columns }), query.where);
   const times = union([query.range], coversAllTime(plan) ? until(allTime.from + 1) : []);
   const streams = streamsOf(plan);
   const { found, missing } = await findExports(streams, reachOf(plan, times, []), describe);
@@ -85,7 +87,8 @@ export async function siteQuery(task: StorageTask, site: Site, name: string, que
   const last = wholeWindows(plan, extent).at(-1)?.to ?? allTime.from;
   if (query.requireComplete) checkComplete({ name, streams, status, last, streamTimes, explanation }, query.range);
 
-  const ordered = `(SELECT ${names(plan.columns)}, _id, ${statusSql(status)} AS _status FROM ${rows} ORDER BY _time, _id LIMIT ${query.limit ?? "NULL"})`;
+  const withStatus = `(SELECT ${names(plan.columns)}, _id, ${statusSql(status)} AS _status, _time FROM ${rows})`;
+  const ordered = `(SELECT * EXCLUDE (_time) FROM ${withStatus} WHERE ${condition} ORDER BY _time, _id LIMIT ${query.limit ?? "NULL"})`;
   const isTimeless = coversAllTime(plan) || [...found.values()].some((each) => each.coversAllTime);
   return { columns: plan.columns, rows: ordered, explanation, coversAllTime: isTimeless };
 }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { invalid } from "../../../core/base/errors.ts";
+import { conditionsOf } from "../../conditions.ts";
 import type { EraseOptions } from "../../continuum.ts";
 import type { Invocation } from "../invocation.ts";
 import { examples, repeated } from "../options.ts";
@@ -45,20 +45,9 @@ export function addErase(program: Command, cli: Invocation): void {
     )
     .action(async (stream: string, flags: Flags) => {
       const { file, column, decimal, quotes, encoding, sealed, yes } = flags;
-      const options = { where: conditionsOf(flags.where ?? []), file, column, decimal, quotes, encoding, sealed, yes };
+      const where = conditionsOf(flags.where ?? [], "--where");
+      const options = { where, file, column, decimal, quotes, encoding, sealed, yes };
       const report = await cli.withProject((continuum) => continuum.erase(stream, { ...options, ...cli.work }));
       await cli.report(report, describeErasure);
     });
-}
-
-/** Each column's values. A value may have an equals sign in it. */
-function conditionsOf(given: readonly string[]): Record<string, string[]> {
-  const values = new Map<string, string[]>();
-  for (const condition of given) {
-    const [, column, value] = /^([^=]+)=(.*)$/s.exec(condition) ?? [];
-    if (column === undefined || value === undefined)
-      throw invalid(`--where has "${condition}", which is not COLUMN=VALUE.`, "Write it as in --where customer=4711.");
-    values.set(column, [...(values.get(column) ?? []), value]);
-  }
-  return Object.fromEntries(values);
 }

@@ -1,9 +1,10 @@
 import { type Command, Option } from "commander";
 import { invalid } from "../../../core/base/errors.ts";
 import type { Explanation } from "../../../core/serving/reports/site-reports.ts";
+import { whereOf } from "../../conditions.ts";
 import type { NotedQueryOptions } from "../../operations/queries.ts";
 import type { Invocation } from "../invocation.ts";
-import { examples, fromOption, type RangeFlags, toOption, wholeNumber } from "../options.ts";
+import { examples, fromOption, type RangeFlags, repeated, toOption, wholeNumber } from "../options.ts";
 import { addOutputOptions, type OutputFlags, outputOf, printResult } from "../output/result.ts";
 import { printable } from "../output/text.ts";
 import { describeExplanation } from "../wording/explanation.ts";
@@ -11,6 +12,7 @@ import { runHint } from "../wording/status.ts";
 
 interface Flags extends RangeFlags, OutputFlags {
   readonly at?: string;
+  readonly where?: readonly string[];
   readonly require?: "complete";
   readonly limit?: number;
   readonly explain?: boolean;
@@ -30,6 +32,11 @@ export function addQuery(program: Command, cli: Invocation): void {
     .addOption(fromOption())
     .addOption(toOption())
     .option("--at <time>", "for a table: its rows as they were at this time")
+    .option(
+      "--where <column=value>",
+      "only rows with this value, which may be null; repeat it for more values, or for more columns that must all match",
+      repeated,
+    )
     .addOption(new Option("--require <status>", "exit with 3 unless the whole range has it").choices(["complete"]))
     .option("-n, --limit <rows>", "stop after this many rows", wholeNumber(0))
     .option("--explain", "for a query over sites: run it, and show what moved where, in place of its rows");
@@ -39,6 +46,7 @@ export function addQuery(program: Command, cli: Invocation): void {
       examples(
         "query delays --from now-2h",
         "query delays --from 2013-02-08 --to 2013-02-09 --require complete --output day.csv",
+        "query delays --where origin=JFK --where origin=LGA --limit 10",
         "query prices --at 2026-03-01T10:30",
         "query departures --format jsonl | head",
       ),
@@ -46,11 +54,12 @@ export function addQuery(program: Command, cli: Invocation): void {
     .action((name: string, flags: Flags) => (flags.explain ? explain : query)(cli, name, flags));
 }
 
-async function explain(cli: Invocation, name: string, { from, to, require }: Flags): Promise<void> {
+async function explain(cli: Invocation, name: string, { from, to, where = [], require }: Flags): Promise<void> {
   const explanations: Explanation[] = [];
   const options = {
     from,
     to,
+    where: whereOf(where, "--where"),
     require,
     limit: 0,
     signal: cli.signal,
@@ -69,6 +78,7 @@ async function query(cli: Invocation, name: string, flags: Flags): Promise<void>
     from: flags.from,
     to: flags.to,
     at: flags.at,
+    where: whereOf(flags.where ?? [], "--where"),
     require: flags.require,
     limit: flags.limit,
     signal: cli.signal,

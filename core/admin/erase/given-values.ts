@@ -1,8 +1,7 @@
 import { invalid } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
-import { describeType } from "../../base/schema/data-type.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
-import { decodeValue, jsonField } from "../../sql/decode/decode-value.ts";
+import { decodeGiven, givenText } from "../../sql/decode/decode-given.ts";
 import type { Table } from "../../sql/session.ts";
 import { ident, type Relation } from "../../sql/text.ts";
 import { slotOf, textSql } from "../../storage/erased/field-text.ts";
@@ -73,24 +72,14 @@ function fieldsOf(
 /** A table of one column's values, read as those of a message are. */
 async function listed({ sql }: SqlTask, { name, type }: NamedField, values: readonly unknown[]): Promise<Table> {
   if (values.length === 0) throw invalid(`Column "${name}" has no value to erase.`, "Give at least one.");
-  const given = await sql.create(["given VARCHAR"]);
-  await sql.append(
-    given,
-    values.map((value) => [textOf(name, value)]),
-  );
-  const typed = decodeValue(type, jsonField("to_json(given)"));
-  const [[unfit] = []] = await sql.rows(`SELECT given FROM ${given} WHERE ${typed} IS NULL LIMIT 1`);
-  if (unfit !== undefined) {
-    const problem = `Column "${name}" is of type ${describeType(type)}, and ${JSON.stringify(unfit)} is not such a value.`;
-    throw invalid(problem, "Write it as a message would.");
-  }
-  return sql.table(`(SELECT DISTINCT ${typed} AS ${ident(name)} FROM ${given})`);
+  const texts = values.map((value) => textOf(name, value));
+  return sql.table(await decodeGiven(sql, { name, type }, texts, "Write it as a message would."));
 }
 
 function textOf(name: string, value: unknown): string {
-  if (value instanceof Date && !Number.isNaN(value.getTime())) return value.toISOString();
+  const text = givenText(value);
   // An unset shell variable must not erase every record whose field is empty.
-  if (["string", "number", "bigint", "boolean"].includes(typeof value) && value !== "") return String(value);
+  if (text) return text;
   throw invalid(
     `The value for column "${name}" is empty, or is not a plain value.`,
     "Give text, a number, a boolean or a Date.",

@@ -7,6 +7,7 @@ import type { JobSpec } from "../../builder/job.ts";
 import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { offsetsRead } from "../../catalog/stream/coverage.ts";
+import type { KeyTest } from "../../catalog/stream/key-bounds.ts";
 import { streamIn } from "../../catalog/stream/read.ts";
 import { rowsTable } from "../../engine/compute/tables.ts";
 import {
@@ -29,6 +30,7 @@ import { during, names, quote, type Relation } from "../../sql/text.ts";
 import { readResults } from "../../storage/results/read-results.ts";
 import { scan } from "../../storage/scan.ts";
 import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
+import { rowFilter, type Where } from "./row-filter.ts";
 import { reasonFor } from "./status-reasons.ts";
 
 export type Source = JobSpec | StreamSpec;
@@ -37,6 +39,7 @@ export interface Query {
   readonly range: Range;
   /** For a table: the time whose rows are wanted, if not its current ones. */
   readonly at?: number | undefined;
+  readonly where?: Where | undefined;
   readonly requireComplete: boolean;
   readonly limit: number | undefined;
 }
@@ -82,9 +85,21 @@ export async function rowsWithStatus(
   query: Query,
   part = query.range,
 ): Promise<Relation> {
+  const { condition, keys } = await rowFilter(task.sql, queryColumns(source), query.where);
+  return `(FROM ${await candidateRows(task, source, query, part, keys)} WHERE ${condition})`;
+}
+
+/** The rows before the query's `where`, without some of those that fail the `keys`. */
+async function candidateRows(
+  task: ScanTask & CatalogTask,
+  source: Source,
+  query: Query,
+  part: Range,
+  keys: readonly KeyTest[],
+): Promise<Relation> {
   const { range, at, requireComplete } = query;
   const snapshot = await task.snapshot();
-  if (!("plan" in source) && source.table) return tableRows(task, snapshot, source, source.table, query);
+  if (!("plan" in source) && source.table) return tableRows(task, snapshot, source, source.table, query, keys);
   if (at !== undefined)
     throw invalid(`"${source.name}" is not a table, so it has no rows as of a time.`, 'Use "from" and "to".');
   const plan = planOf(source);
@@ -95,7 +110,7 @@ export async function rowsWithStatus(
   const rows =
     "plan" in source
       ? await readResults(task, snapshot, rowsTable(source), times)
-      : await scan(task, snapshot, source, times, offsetsRead(streamIn(snapshot, source.name)));
+      : await scan(task, snapshot, source, times, offsetsRead(streamIn(snapshot, source.name)), keys);
   return `(SELECT ${names(plan.columns)}, _id, ${statusSql(status)} AS _status, _time FROM ${rows})`;
 }
 
@@ -106,6 +121,7 @@ async function tableRows(
   stream: StreamSpec,
   table: TableSpec,
   { range, at = allTime.to - 1, requireComplete }: Query,
+  keys: readonly KeyTest[],
 ): Promise<Relation> {
   const { name } = stream;
   const entry = streamIn(snapshot, name);
@@ -125,7 +141,10 @@ async function tableRows(
       intersect(map[status], until(at + 1)).map((times) => ({ ...formatRange(times), status })),
     );
   }
-  const stored = await scan(task, snapshot, stream, versionTimesFor(table, until(at + 1)), offsetsRead(entry));
+  // A version with other values can replace a row that matches, so only the table's key may skip segments. Even that
+  // can't in a database's table, where a truncate removes rows without having their keys.
+  const ofKey = table.isCaptured ? [] : keys.filter(({ column }) => table.keys.includes(column));
+  const stored = await scan(task, snapshot, stream, versionTimesFor(table, until(at + 1)), offsetsRead(entry), ofKey);
   const rows = during(rowsAsOf(table, stored, at), [range]);
   return `(SELECT ${names(table.columns)}, _id, ${quote(status)} AS _status, _time FROM ${rows})`;
 }
