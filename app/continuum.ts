@@ -1,4 +1,4 @@
-import type { Table } from "apache-arrow";
+import type { RecordBatch, Table } from "apache-arrow";
 import type { DiffReport, DiffRow } from "../core/admin/diff/reports.ts";
 import type { EraseValue } from "../core/admin/erase/given-values.ts";
 import type { EraseReport } from "../core/admin/erase/reports.ts";
@@ -187,6 +187,8 @@ export interface Continuum {
   /** The same rows a batch at a time, for more than fit in memory. */
   queryBatches(source: Named, options?: QueryOptions): AsyncIterable<ResultRow<Row>[]>;
   queryArrow(source: Named, options?: QueryOptions): Promise<Table>;
+  /** The same rows as Arrow's record batches, one at a time. With no rows, one empty batch has the schema. */
+  queryArrowBatches(source: Named, options?: QueryOptions): AsyncIterable<RecordBatch>;
   /** Writes the same rows to a Parquet file, and gives their number. */
   queryToParquet(source: Named, file: string, options?: QueryOptions): Promise<number>;
   status(): Promise<Reports.StatusReport>;

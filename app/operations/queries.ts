@@ -80,12 +80,13 @@ export function queryResult(
 
 export function queries(
   project: OpenProject,
-): Pick<Continuum, "query" | "queryBatches" | "queryArrow" | "queryToParquet"> {
+): Pick<Continuum, "query" | "queryBatches" | "queryArrow" | "queryArrowBatches" | "queryToParquet"> {
   return {
     query: (async (named: Named, options?: QueryOptions) =>
       queryResult(project, named, options).rows()) as Continuum["query"],
     queryBatches: (named, options) => queryResult(project, named, options).batches(),
     queryArrow: (named, options) => queryResult(project, named, options).arrow(),
+    queryArrowBatches: (named, options) => queryResult(project, named, options).arrowBatches(),
     queryToParquet: (named, file, options) => queryResult(project, named, options).toParquet(file),
   };
 }

@@ -1,10 +1,9 @@
 import { resolve } from "node:path";
-import type { Table as ArrowTable } from "apache-arrow";
-import { arrowTable } from "../../core/base/schema/arrow.ts";
+import type { RecordBatch, Table } from "apache-arrow";
 import type { Schema } from "../../core/base/schema/data-type.ts";
-import { type Row, rowReader } from "../../core/base/schema/values.ts";
-import type { Session, Table } from "../../core/sql/session.ts";
-import { names, quote, type Relation } from "../../core/sql/text.ts";
+import type { Row } from "../../core/base/schema/values.ts";
+import { type Evaluated, rowBatches } from "../../core/serving/formats/evaluated.ts";
+import { quote, type Relation } from "../../core/sql/text.ts";
 import type { StorageTask } from "../../core/storage/tasks/task.ts";
 import type { OpenProject } from "../open-project.ts";
 
@@ -12,13 +11,6 @@ import type { OpenProject } from "../open-project.ts";
 export interface Selection {
   readonly columns: Schema;
   readonly rows: Relation;
-}
-
-/** A selection's rows in a table of DuckDB's, which spills to disk what doesn't fit in `memory`. */
-export interface Evaluated {
-  readonly sql: Session;
-  readonly table: Table;
-  readonly columns: Schema;
 }
 
 /** A query's rows, in each form that the API and the commands give them. Each method runs the query afresh. */
@@ -54,7 +46,7 @@ export class Result<R extends Row = Row> {
       }
     });
     try {
-      yield* encode({ sql: task.sql, table, columns });
+      yield* encode({ task, table, columns });
     } finally {
       await task.end();
     }
@@ -65,20 +57,18 @@ export class Result<R extends Row = Row> {
   }
 
   async rows(): Promise<R[]> {
-    const batches: R[][] = [];
-    for await (const batch of this.batches()) batches.push(batch);
-    return batches.flat();
+    return (await collect(this.batches())).flat();
   }
 
-  async arrow(): Promise<ArrowTable> {
-    let columns: Schema = {};
-    const batches: Row[][] = [];
-    const read = this.read((evaluated) => {
-      columns = evaluated.columns;
-      return rowBatches(evaluated);
-    });
-    for await (const batch of read) batches.push(batch);
-    return arrowTable(columns, batches.flat());
+  async *arrowBatches(): AsyncIterable<RecordBatch> {
+    // Arrow is loaded on first use, since most runs never need it.
+    const { arrowBatches } = await import("../../core/serving/formats/arrow-batches.ts");
+    yield* this.read(arrowBatches);
+  }
+
+  async arrow(): Promise<Table> {
+    const [arrow, batches] = await Promise.all([import("apache-arrow"), collect(this.arrowBatches())]);
+    return new arrow.Table(batches);
   }
 
   /** Gives the number of rows. */
@@ -93,7 +83,8 @@ export class Result<R extends Row = Row> {
   }
 }
 
-export async function* rowBatches({ sql, table, columns }: Evaluated): AsyncIterable<Row[]> {
-  const read = rowReader(columns);
-  for await (const page of sql.pages(table, names(columns))) yield page.map(read);
+async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
+  const all: T[] = [];
+  for await (const item of items) all.push(item);
+  return all;
 }

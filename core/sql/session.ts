@@ -40,10 +40,14 @@ export class Session {
   }
 
   run(sql: string): Promise<DuckDBMaterializedResult> {
+    return this.#inTurn(() => this.#connection.run(sql));
+  }
+
+  #inTurn<T>(step: () => Promise<T>): Promise<T> {
     return this.#policy.run(async () => {
       this.#signal?.throwIfAborted();
       try {
-        return await this.#connection.run(sql);
+        return await step();
       } catch (error) {
         this.#signal?.throwIfAborted();
         throw this.#policy.explain(error);
@@ -84,10 +88,38 @@ export class Session {
 
   /** A table's rows in order, a bounded number at a time. Other statements may run between pages. */
   async *pages(table: Table, columns: readonly string[]): AsyncIterable<DuckDBValue[][]> {
+    for await (const page of this.pageRelations(table))
+      yield* (await this.run(`SELECT ${columns} FROM ${page}`)).yieldRows();
+  }
+
+  /** The same pages, as SQL. */
+  async *pageRelations(table: Table): AsyncIterable<Relation> {
     for (let from = 0; from < table.rows; from += limits.pageRows) {
       const number = table.rows > limits.pageRows && (await this.rowNumber(table));
-      const page = number ? `WHERE ${number} >= ${from} AND ${number} < ${from + limits.pageRows}` : "";
-      yield* (await this.run(`SELECT ${columns} FROM ${table.name} ${page}`)).yieldRows();
+      yield number
+        ? `(FROM ${table.name} WHERE ${number} >= ${from} AND ${number} < ${from + limits.pageRows})`
+        : table.name;
+    }
+  }
+
+  /**
+   * A table's rows in order, in DuckDB's own chunks, each of which is emptied when the next is asked for. It holds far
+   * fewer rows than `pages` does, but another statement in this session would end it.
+   */
+  async *chunks(table: Table, columns: readonly string[]): AsyncIterable<DuckDBDataChunk> {
+    if (table.rows === 0) return;
+    const result = await this.#inTurn(() => this.#connection.stream(`SELECT ${columns} FROM ${table.name}`));
+    for (let read = 0; read < table.rows; ) {
+      const chunk = await this.#inTurn(async () => {
+        const next = await result.fetchChunk();
+        if (next && next.rowCount > 0) return next;
+        // To DuckDB's client, a stream that has failed looks like one that has ended.
+        throw new Error(`DuckDB stopped after ${read} of ${table.rows} rows.`);
+      });
+      read += chunk.rowCount;
+      yield chunk;
+      // Its text is outside the heap, where the garbage collector sees no reason to hurry.
+      chunk.reset();
     }
   }
 

@@ -5,7 +5,7 @@ import { type Command, Option } from "commander";
 import { invalid } from "../../../core/base/errors.ts";
 import type { Result } from "../../operations/result.ts";
 import type { Invocation } from "../invocation.ts";
-import { chooseFormat, encodeRows, type Format, formatOfFile, formulaGuardOption } from "./rows.ts";
+import { chooseFormat, type Format, formatOfFile, formulaGuardOption } from "./rows.ts";
 import { plural } from "./text.ts";
 import { withDraft, writeWholeFile } from "./whole-file.ts";
 import { write } from "./write.ts";
@@ -50,7 +50,9 @@ export function outputOf(cli: Invocation, flags: OutputFlags): Output {
 /** Runs a query, writes its rows, and tells the user how many there were. It also gives that number. */
 export async function printResult(cli: Invocation, result: Result, output: Output): Promise<number> {
   const { format, file } = output;
-  const rowCount = await (format === "parquet" ? writeParquet : writeChunks)(cli, result, output);
+  const rowCount = await (format === "parquet"
+    ? writeParquet(cli, result, output)
+    : writeChunks(cli, result, { ...output, format }));
   if (file === undefined) {
     if (format === "table" && process.stderr.isTTY) cli.note(plural(rowCount, "row"));
   } else if (cli.json) await cli.report({ output: file, format, rowCount }, String);
@@ -68,24 +70,22 @@ async function writeParquet(cli: Invocation, result: Result, { file }: Output): 
   return rowCount;
 }
 
-async function writeChunks(cli: Invocation, result: Result, { format, file, formulaGuard }: Output): Promise<number> {
+async function writeChunks(
+  cli: Invocation,
+  result: Result,
+  { format, file, formulaGuard }: Output & { readonly format: Exclude<Format, "parquet"> },
+): Promise<number> {
+  // This loads DuckDB, which a command that only prints its help must not wait for.
+  const { encodeArrow, encodeText } = await import("./encode-result.ts");
   let rowCount = 0;
-  async function* chunks(): AsyncIterable<string | Uint8Array> {
-    if (format === "arrow" || format === "parquet") {
-      const [{ tableToIPC }, table] = await Promise.all([import("apache-arrow"), result.arrow()]);
-      rowCount = table.numRows;
-      // Arrow's file layout needs a reader that can seek, so a pipe gets its stream layout.
-      yield tableToIPC(table, file === undefined ? "stream" : "file");
-      return;
-    }
-    const { rowBatches } = await import("../../operations/result.ts");
-    yield* result.read((evaluated) => {
-      rowCount = evaluated.table.rows;
-      return encodeRows(rowBatches(evaluated), { format, columns: Object.keys(evaluated.columns), formulaGuard });
-    });
-  }
-  if (file === undefined) await print(chunks(), cli.signal);
-  else await writeWholeFile(file, (draft) => pipeline(chunks(), createWriteStream(draft), { signal: cli.signal }));
+  const chunks = result.read((evaluated) => {
+    rowCount = evaluated.table.rows;
+    // Arrow's file layout needs a reader that can seek, so a pipe gets its stream layout.
+    if (format === "arrow") return encodeArrow(evaluated, file === undefined ? "stream" : "file");
+    return encodeText(evaluated, { format, formulaGuard });
+  });
+  if (file === undefined) await print(chunks, cli.signal);
+  else await writeWholeFile(file, (draft) => pipeline(chunks, createWriteStream(draft), { signal: cli.signal }));
   return rowCount;
 }
 

@@ -26,6 +26,9 @@ const byExtension: Readonly<Record<string, Format>> = {
   ".feather": "arrow",
 };
 
+/** In a JSON document, each row is on a line of its own. */
+export const jsonRowStart = "\n  ";
+
 export const formulaGuardOption = (): Option =>
   new Option("--no-formula-guard", "in CSV, don't put ' before text that a spreadsheet would run as a formula");
 
@@ -63,7 +66,11 @@ interface Encoder {
   readonly tail: string;
 }
 
-async function encoderOf(options: RowsOptions, columns: readonly string[], sample: readonly Row[]): Promise<Encoder> {
+export async function encoderOf(
+  options: RowsOptions,
+  columns: readonly string[],
+  sample: readonly Row[],
+): Promise<Encoder> {
   const cells = (row: Row): unknown[] => columns.map((name) => row[name]);
   const lines = (head: string, line: (row: Row) => string): Encoder => ({
     head,
@@ -73,7 +80,7 @@ async function encoderOf(options: RowsOptions, columns: readonly string[], sampl
   });
   switch (options.format) {
     case "json": {
-      const batch = (rows: readonly Row[]): string => rows.map((row) => `\n  ${jsonText(row)}`).join(",");
+      const batch = (rows: readonly Row[]): string => rows.map((row) => jsonRowStart + jsonText(row)).join(",");
       return { head: '{ "rows": [', batch, between: ",", tail: "\n] }\n" };
     }
     case "jsonl":

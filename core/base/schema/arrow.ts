@@ -2,7 +2,7 @@ import type * as Arrow from "apache-arrow";
 import { type DataType, mapValues, type Schema } from "./data-type.ts";
 import { type Row, toJson } from "./values.ts";
 
-function arrowType(arrow: typeof Arrow, type: DataType): Arrow.DataType {
+export function arrowType(arrow: typeof Arrow, type: DataType): Arrow.DataType {
   switch (type.kind) {
     case "string":
     case "decimal":
@@ -53,13 +53,21 @@ function fromArrowValue(value: unknown, type: DataType): unknown {
     : value;
 }
 
+export function arrowVector(arrow: typeof Arrow, values: readonly unknown[], type: DataType): Arrow.Vector {
+  return arrow.vectorFromArray(
+    values.map((value) => toArrowValue(value, type)),
+    arrowType(arrow, type),
+  );
+}
+
 /** Ints are Int64, and decimals and JSON are text. Arrow is loaded on first use, since most runs never need it. */
 export async function arrowTable(schema: Schema, rows: readonly Row[]): Promise<Arrow.Table> {
   const arrow = await import("apache-arrow");
   const vectors = mapValues(schema, (type, name) =>
-    arrow.vectorFromArray(
-      rows.map((row) => toArrowValue(row[name], type)),
-      arrowType(arrow, type),
+    arrowVector(
+      arrow,
+      rows.map((row) => row[name]),
+      type,
     ),
   );
   return new arrow.Table(vectors);

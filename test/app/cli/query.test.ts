@@ -45,6 +45,12 @@ test("CSV always has its header, and guards text but not numbers", async () => {
   expect(await project.text("query notes -f csv -n 1 --no-formula-guard")).toContain(`${header}=1+1,`);
 });
 
+test("--where filters before --limit, and a wrong value is wrong usage", async () => {
+  const { rows } = await project.json("query notes --where text==1+1 --where text=other --where amount=-2.5 -n 1");
+  expect(rows).toMatchObject([{ text: "=1+1" }]);
+  expect(await project.run("query notes --where big=many -f csv")).toMatchObject({ status: 2, stdout: "" });
+});
+
 test("a file's extension picks its format, and binary formats go to a pipe too", async () => {
   expect(await project.json("query notes --output out.parquet")).toMatchObject({ format: "parquet", rowCount: count });
   const connection = await (await DuckDBInstance.create()).connect();

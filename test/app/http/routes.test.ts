@@ -152,3 +152,26 @@ test("a view and the global log follow a live run", async () => {
   await running;
   await expect(ask("/healthz")).rejects.toThrow();
 });
+
+test("rows are filtered by column on every page, in either order and as Arrow", async () => {
+  const { ask, json } = await servedShop();
+  const where = "where=id=o1&where=id=o4&where=id%3Do8&where=region=north";
+  for (const [order, expected] of [
+    ["oldest", ["o1", "o4", "o8"]],
+    ["newest", ["o8", "o4", "o1"]],
+  ]) {
+    const path = `/v1/streams/orders/rows?${where}&limit=2&order=${order}`;
+    const first = await json(path);
+    const second = await json(`${path}&after=${first.next}`);
+    expect([[...first.rows, ...second.rows].map(({ id }) => id), second.next]).toEqual([expected, null]);
+  }
+  const arrow = await ask("/v1/jobs/sales/rows?where=cents=300", undefined, {
+    accept: "application/vnd.apache.arrow.stream",
+  });
+  expect([...tableFromIPC(await arrow.arrayBuffer()).getChild("cents")]).toEqual([300n]);
+  for (const wrong of ["cents", "cents=many", "nope=1"])
+    expect((await ask(`/v1/jobs/sales/rows?where=${wrong}`)).status).toBe(400);
+  const { paths } = await json("/openapi.json");
+  for (const kind of ["jobs", "streams"])
+    expect(paths[`/v1/${kind}/{name}/rows`].get.parameters).toContainEqual(expect.objectContaining({ name: "where" }));
+});

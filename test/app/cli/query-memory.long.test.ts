@@ -1,0 +1,66 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, statSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { DuckDBInstance } from "@duckdb/node-api";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { quote } from "../../../core/sql/text.ts";
+import { bin, Folder } from "./command.ts";
+
+const count = 5_000_000;
+const memoryMiB = 128;
+const start = Date.parse("2026-01-01");
+/** It has no types, so Node.js can load it as it is. */
+const peakMemory = readFileSync(new URL("../../bench/peak-memory.ts", import.meta.url), "utf8");
+const project = new Folder({
+  "continuum.config.ts": `import { defineConfig, stream, t } from "continuum-pipeline";
+    const columns = { n: t.int(), note: t.string(), price: t.decimal(10, 2), ratio: t.float(), at: t.timestamp() };
+    export default defineConfig({ streams: [stream("orders", { columns, time: "at" })], memory: process.env.MEMORY });`,
+  "peak.mjs": `${peakMemory}\nprocess.on("exit", () => console.error("peak", peakGiB() * 1024));`,
+});
+afterAll(() => project.remove());
+beforeAll(async () => {
+  const connection = await (await DuckDBInstance.create()).connect();
+  await connection.run(`COPY (SELECT n, md5(n::VARCHAR) AS note, (n / 100)::DECIMAL(10, 2) AS price, n / 7 AS ratio,
+    epoch_ms(${start} + n * 1000) AS "at" FROM range(${count}) _numbers(n)) TO ${quote(project.file("orders.parquet"))}`);
+  connection.closeSync();
+  await project.text("ingest orders orders.parquet --archive");
+}, 1_200_000);
+
+/** Queries the first `rows`. A slow reader takes nothing for a while, and so would let a careless writer pile it all up. */
+async function measure(rows: number, flags: string, isSlow: boolean) {
+  const to = new Date(start + rows * 1000).toISOString();
+  const child = spawn(
+    process.execPath,
+    ["--import=./peak.mjs", bin, "query", "orders", "--to", to, ...flags.split(" ")],
+    {
+      cwd: project.path,
+      env: { ...process.env, MEMORY: `${memoryMiB}MiB` },
+    },
+  );
+  const ended = once(child, "close");
+  const stderr = child.stderr.toArray();
+  let bytes = 0;
+  for await (const chunk of child.stdout) {
+    if (isSlow && bytes === 0) await sleep(5000);
+    bytes += chunk.length;
+  }
+  const [status] = await ended;
+  const notes = (await stderr).join("");
+  expect(status, notes).toBe(0);
+  if (flags.includes("--output")) bytes = statSync(project.file("out")).size;
+  return { bytes, peakMiB: Math.round(Number(/peak (\S+)/.exec(notes)[1])) };
+}
+
+const formats = ["table", "csv", "json", "jsonl", "arrow", "parquet"];
+
+test.each([...formats.flatMap((format) => [`--format ${format}`, `--format ${format} --output out`]), "--json"])(
+  "with %s, ten times the rows take no more memory than DuckDB may use",
+  async (flags) => {
+    const tenth = await measure(count / 10, flags, false);
+    const all = await measure(count, flags, true);
+    console.log(`${flags}: ${tenth.peakMiB} MiB, then ${all.peakMiB} MiB for ${Math.round(all.bytes / 2 ** 20)} MiB`);
+    expect(all.bytes).toBeGreaterThan(9 * tenth.bytes);
+    expect(all.peakMiB - tenth.peakMiB).toBeLessThan(memoryMiB * (5 / 8));
+  },
+);
