@@ -292,3 +292,10 @@ test.each([
 ])("a wrong site is refused as the config loads: %#", (site, problem) => {
   expect(() => defineConfig({ site: { name: "east", ...site } })).toThrow(problem);
 });
+
+test("a query's where filters an export's rows before its limit", async () => {
+  const { url } = await west();
+  const { app } = await east({ west: { url } });
+  expect(await app.query("west/sales", { where: { cents: [2, 4] }, limit: 1 })).toMatchObject([{ cents: 2 }]);
+  await expect(app.query("west/sales", { where: { card: "card-1" } })).rejects.toThrow(/no column "card"/);
+});
