@@ -94,7 +94,7 @@ export interface AppendOptions {
 export interface IngestOptions extends AppendOptions, WorkOptions {
   /** Load history straight into the archive, and leave the log alone. */
   readonly archive?: boolean | undefined;
-  /** Take a file that has been ingested before. */
+  /** Take a file or an Iceberg table that has been ingested before. */
   readonly again?: boolean | undefined;
   /** What begins a fraction in CSV, for a file whose numbers leave doubt. */
   readonly decimal?: "point" | "comma" | undefined;
@@ -175,7 +175,10 @@ export interface Continuum {
   /** Appends rows to a stream's log, all or none. */
   append<R>(stream: Stream<R>, rows: Iterable<NoInfer<InputRow<R>>>, options?: AppendOptions): Promise<void>;
   append(stream: string, rows: Iterable<Row>, options?: AppendOptions): Promise<void>;
-  /** Adds CSV, JSON or Parquet to a stream, all or none: files, folders, `s3://` prefixes, or `-` for standard input. */
+  /**
+   * Adds CSV, JSON or Parquet to a stream, all or none: files, folders, `s3://` prefixes, or `-` for standard input.
+   * An Iceberg table's folder or metadata file gives its current rows.
+   */
   ingest(stream: Named, files: string | readonly string[], options?: IngestOptions): Promise<Reports.IngestReport>;
   /** Reads, archives, refreshes and delivers until `signal` aborts or the project is closed. */
   run(options?: RunOptions): Promise<void>;

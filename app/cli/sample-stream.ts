@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { kafka } from "../../connectors/kafka/kafka.ts";
 import { encodingNamed } from "../../core/admin/import/encoding.ts";
+import { sampleTable } from "../../core/admin/import/iceberg/read-table.ts";
 import { inferStream } from "../../core/admin/import/infer-stream.ts";
 import { timeColumnOf } from "../../core/admin/import/match-columns.ts";
 import { readFile, type TextOptions } from "../../core/admin/import/read-file.ts";
@@ -15,7 +16,7 @@ import type { Store } from "../../core/ports/store.ts";
 import type { StorageTask } from "../../core/storage/tasks/task.ts";
 import type { Config } from "../config.ts";
 import { openRuntime } from "../open-runtime.ts";
-import { withFiles } from "../operations/ingest.ts";
+import { withInputs } from "../operations/ingest.ts";
 import type { SampledStream } from "./sampled-config.ts";
 
 type FileSource = TextOptions & { readonly file: string };
@@ -51,13 +52,15 @@ async function fromFile(
   { file: given, ...options }: FileSource,
 ): Promise<SampledStream> {
   if (options.encoding !== undefined) await encodingNamed(options.encoding);
-  return withFiles(store, task.signal, [given], async (files) => {
+  return withInputs(task, store, [given], async (inputs) => {
     // A lake's last file is its newest, and has any columns that were added over time.
-    const file = files.at(-1);
-    assert(file, "an input has a file");
-    const local = await withFileName(file.name, () => file.fetch(task.newPath(".data")));
-    const inferred = await withFileName(file.name, async () => {
-      const records = await readFile(task, file, local, [], options);
+    const input = inputs.at(-1);
+    assert(input, "an input has a file");
+    const inferred = await withFileName(input.name, async () => {
+      const records =
+        "scan" in input
+          ? await sampleTable(task, input)
+          : await readFile(task, input, await input.fetch(task.newPath(".data")), [], options);
       const stream = await inferStream(task.sql, records, "file");
       const time = timeColumnOf(stream);
       if (time) await records.refuseStrayQuotes?.(time);

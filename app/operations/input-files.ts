@@ -3,41 +3,43 @@ import { access, constants, readdir, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
 import { unescape as percentDecoded } from "node:querystring";
 import { pipeline } from "node:stream/promises";
+import { isMetadataName } from "../../core/admin/import/iceberg/find-metadata.ts";
 import type { InputFile } from "../../core/admin/import/read-file.ts";
 import { invalid } from "../../core/base/errors.ts";
 import type { Store } from "../../core/ports/store.ts";
+import { type BucketOf, download, inBucket } from "./lake.ts";
 
 /** Markers, checksums and unfinished output, by the custom of Hadoop and Spark. */
 const isHidden = (name: string): boolean => /^\.|^_[^=]*$|_\$folder\$$/.test(name);
-/** Marks a Delta, Hudi or Iceberg table. Only such a table's log says which of its files still count. */
-const isTableLog = (name: string): boolean => /^(_delta_log|\.hoodie)$|\.metadata\.json$/.test(name);
+/** Marks a Delta or Hudi table. Only such a table's log says which of its files still count. */
+const isTableLog = (name: string): boolean => /^(_delta_log|\.hoodie)$/.test(name);
 const byNumber = new Intl.Collator("en", { numeric: true }).compare;
 
-/** The files behind paths, folders, `s3://` addresses and `-`, in the order given and then by name. */
-export async function inputFiles(
+/** What `find` gives for each of the names, in their order. */
+export async function findInputs<T>(
   given: readonly string[],
-  bucketOf: (bucket: string) => Promise<Store>,
-  signal: AbortSignal | undefined,
-): Promise<InputFile[]> {
+  find: (name: string) => Promise<readonly T[]>,
+): Promise<T[]> {
   if (given.length === 0) throw invalid("No file was given.", "Give at least one.");
   if (given.indexOf("-") !== given.lastIndexOf("-")) throw invalid("Standard input can be read once.", "Give - once.");
-  const all: InputFile[][] = [];
+  const all: (readonly T[])[] = [];
   for (const name of given) {
-    const found = await filesNamed(name, bucketOf, signal);
+    const found = await find(name);
     if (found.length === 0) throw invalid(`There are no files at ${name}.`, "Check the path.");
     all.push(found);
   }
   return all.flat();
 }
 
-async function filesNamed(
+/** The files behind a path, a folder, an `s3://` address or `-`, by name. */
+export async function filesNamed(
   name: string,
-  bucketOf: (bucket: string) => Promise<Store>,
+  bucketOf: BucketOf,
   signal: AbortSignal | undefined,
 ): Promise<InputFile[]> {
   if (name === "-") return [piped("Standard input", () => process.stdin, signal)];
-  const [, bucket, key = ""] = /^s3a?:\/\/([^/]+)\/?(.*)$/.exec(name) ?? [];
-  if (bucket) return objectsAt(await bucketOf(bucket), key);
+  const remote = await inBucket(name, bucketOf);
+  if (remote) return objectsAt(remote.store, remote.key);
   return filesAt(name, signal).catch((error: NodeJS.ErrnoException) => {
     if (error.syscall === undefined) throw error;
     const why = error.code === "ENOENT" ? "doesn't exist" : `can't be read (${error.code})`;
@@ -72,23 +74,26 @@ async function objectsAt(store: Store, given: string): Promise<InputFile[]> {
   const keys: string[] = [];
   for await (const { key } of store.list(given)) {
     const parts = key.startsWith(folder) ? key.slice(folder.length).split("/") : undefined;
-    refuseTable(store.label, parts ?? []);
+    refuseTable(`${store.label}${folder}`, parts ?? []);
     if (key === given || (parts && !parts.some(isHidden))) keys.push(key);
   }
   return keys.sort(byNumber).map((key) => ({
     name: store.locate(key),
     folders: foldersOf(key.split("/")),
-    async fetch(scratchPath) {
-      if (await store.get(key, scratchPath)) return scratchPath;
-      throw invalid("It was deleted while its folder was being read.", "Try again.");
-    },
+    fetch: (scratchPath) => download(store, key, scratchPath),
   }));
 }
 
 function refuseTable(where: string, names: readonly string[]): void {
+  if (names.some(isMetadataName)) {
+    throw invalid(
+      `There is an Iceberg table's metadata in ${where}, and such a table's files include deleted and replaced rows.`,
+      "Give ingest the table's own folder or its metadata file. For another command, export its rows as plain Parquet.",
+    );
+  }
   if (!names.some(isTableLog)) return;
   throw invalid(
-    `There is a Delta, Hudi or Iceberg table in ${where}, whose files include deleted and replaced rows.`,
+    `There is a Delta or Hudi table in ${where}, whose files include deleted and replaced rows.`,
     "Export its current rows as plain Parquet.",
   );
 }

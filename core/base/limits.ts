@@ -38,6 +38,11 @@ export const limits = {
   sampleBytesMax: 32 * MiB,
   /** Rejects in the report for one ingested file. */
   ingestRejectsShown: 100,
+  /** The small data files of an Iceberg table that are ingested as one, and their bytes in all. */
+  tableFilesTogetherMax: 32,
+  tableBytesTogetherMax: 32 * MiB,
+  /** One block of an Iceberg manifest, once it is decompressed. */
+  manifestBlockBytesMax: 256 * MiB,
   /** Differences that the report of a comparison lists, unless it is given a limit. */
   changesListedDefault: 10_000,
 

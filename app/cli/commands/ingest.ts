@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { describePlace } from "../../../core/admin/import/records.ts";
 import type { IngestReport } from "../../../core/serving/reports/reports.ts";
 import type { IngestOptions } from "../../continuum.ts";
 import type { Invocation } from "../invocation.ts";
@@ -27,23 +28,27 @@ export function addIngest(program: Command, cli: Invocation): void {
     .command("ingest")
     .summary("add files to a stream")
     .description(
-      "Appends CSV, TSV, JSON or Parquet files to a stream's log, all or none. A record that doesn't fit the stream's columns is reported, and kept among its rejects.",
+      "Appends CSV, TSV, JSON or Parquet files, or the current rows of an Iceberg table, to a stream's log, all or none. A record that doesn't fit the stream's columns is reported, and kept among its rejects.",
     )
     .argument("<stream>", "the stream to add to")
-    .argument("<file...>", "a file, which may be gzipped; a folder; an s3:// prefix; or - for standard input")
+    .argument(
+      "<file...>",
+      "a file, which may be gzipped; a folder; an s3:// prefix; an Iceberg table's folder or metadata file; or - for standard input",
+    )
     .option("--archive", "load history straight into the archive, and leave the log alone")
     .option("--key <column>", "make this column each message's key, so that equal values share a partition")
     .option("--partition <number>", "append to this partition", wholeNumber(0))
     .addOption(decimalOption())
     .addOption(quotesOption())
     .addOption(encodingOption())
-    .option("--again", "take a file that has been ingested before")
+    .option("--again", "take a file or table that has been ingested before")
     .addHelpText(
       "after",
       examples(
         "ingest orders orders.csv",
         "ingest orders - --key shop < orders.jsonl",
         "ingest orders s3://lake/orders/ --archive",
+        "ingest orders warehouse/sales/orders/metadata/v12.metadata.json --archive",
       ),
     )
     .action(async (stream: string, files: string[], options: IngestOptions) => {
@@ -56,7 +61,7 @@ function describe({ stream, into, accepted, rejected, dropped, files }: IngestRe
   const details = files.flatMap(({ file, unit, rejects, notes, rejected: all }) => {
     const lines = [
       ...notes,
-      ...rejects.slice(0, rejectsShown).map(({ at, reason }) => `Rejected ${unit} ${at}: ${reason}`),
+      ...rejects.slice(0, rejectsShown).map((reject) => `Rejected ${describePlace(unit, reject)}: ${reject.reason}`),
       ...(all > rejectsShown ? [`And ${formatCount(all - rejectsShown)} more.`] : []),
     ];
     return lines.length > 0 ? [printable(file), indent(lines.map(printable).join("\n"))] : [];

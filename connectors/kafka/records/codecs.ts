@@ -1,19 +1,18 @@
 import { gunzipSync } from "node:zlib";
 import { decompressFrameSync } from "lz4-napi";
 import { uncompressSync } from "snappy";
-import { ZSTDDecoder } from "zstddec";
 import { messageOf } from "../../../core/base/errors.ts";
+import { loadZstd, unzstd } from "../../../core/base/zstd.ts";
 import { kafkaLimits } from "../limits.ts";
 import { Malformed } from "./batch-format.ts";
 
 const { decodedBytesMax } = kafkaLimits;
-const zstd = new ZSTDDecoder();
 const xerialMagic = Buffer.from("\x82SNAPPY\0", "latin1");
 const xerialHeaderBytes = 16;
 
 /** Call this once before `decompress`. */
 export function loadCodecs(): Promise<void> {
-  return zstd.init();
+  return loadZstd();
 }
 
 const decoders: readonly ((bytes: Buffer) => Buffer)[] = [
@@ -22,7 +21,7 @@ const decoders: readonly ((bytes: Buffer) => Buffer)[] = [
   unsnappy,
   // LZ4 can't expand more than 255 times, which bounds it well enough.
   decompressFrameSync,
-  unzstd,
+  (bytes) => unzstd(bytes, decodedBytesMax),
 ];
 
 export function decompress(codec: number, bytes: Buffer): Buffer {
@@ -59,16 +58,4 @@ function snappyBlock(block: Buffer, room: number): Buffer {
   }
   if (size > room) throw new Error(`it is larger than ${decodedBytesMax} bytes`);
   return uncompressSync(block, { asBuffer: true }) as Buffer;
-}
-
-/**
- * Kafka's frames seldom declare their size, and this decoder's streaming mode never returns on bad input.
- * Its one-shot mode gives no bytes on any failure, too little room included.
- */
-function unzstd(bytes: Buffer): Buffer {
-  for (let room = decodedBytesMax / 16; room <= decodedBytesMax; room *= 16) {
-    const decoded = zstd.decode(bytes, room);
-    if (decoded.length > 0) return Buffer.from(decoded.buffer, decoded.byteOffset, decoded.length);
-  }
-  throw new Error(`it is not zstd, or is larger than ${decodedBytesMax} bytes`);
 }

@@ -17,7 +17,7 @@ import { messageSql, routingOf } from "./message-sql.ts";
 import { type NormalisedColumn, normalise } from "./normalise.ts";
 import type { DecimalMark } from "./number-formats.ts";
 import { tooLarge } from "./reading-errors.ts";
-import type { Records } from "./records.ts";
+import { describePlace, type Place, placeIn, type Records } from "./records.ts";
 
 /** About a segment's worth of messages, at the offsets `[from, to)` of partition 0. */
 export interface Chunk {
@@ -26,6 +26,8 @@ export interface Chunk {
   readonly from: number;
   readonly to: number;
   readonly bytes: number;
+  /** Where the user finds the record that has a `_line`. */
+  placeOf(line: number): Place;
 }
 
 export interface Reading {
@@ -33,6 +35,8 @@ export interface Reading {
   readonly firstOffset: number;
   readonly key: string | undefined;
   readonly decimal: DecimalMark | undefined;
+  /** With this many rejects, nothing in the input would be accepted. A table is one input, read in several parts. */
+  readonly refusedAt: number;
   /** The chunk's tables last until it resolves. */
   take(chunk: Chunk): Promise<void>;
 }
@@ -95,7 +99,8 @@ async function readChunks(file: FileRead): Promise<Tally> {
       task.scoped(async () => {
         const { messages, bytes } = await buildMessages(file, from, from + rows);
         tally = { ...tally, messageBytes: bytes / rows };
-        tally = await decodeAndTake(file, { messages, bytes, from: offset, to: offset + rows }, tally);
+        const placeOf = (line: number): Place => placeIn(records, line);
+        tally = await decodeAndTake(file, { messages, bytes, from: offset, to: offset + rows, placeOf }, tally);
       }),
     );
     rowsMax = fitted ? 2 * rowsMax : Math.floor(rows / 2);
@@ -121,15 +126,15 @@ async function estimateMessageBytes(file: FileRead): Promise<number> {
 async function buildMessages(file: FileRead, from: number, to: number): Promise<{ messages: Table; bytes: number }> {
   const { sql } = file.task;
   const { source, firstOffset } = file.reading;
-  const { unit } = file.records;
+  const place = (line: number): string => describePlace(file.records.unit, placeIn(file.records, line));
   const position = `${source}::INTEGER AS _source, 0::INTEGER AS _partition, _row + ${firstOffset} AS _offset`;
   const messages = await sql.table(`(SELECT ${position}, * FROM ${messagesIn(file, from, to)})`);
   const [[bytes = 0, firstTooLarge, firstUndated] = []] = await sql.numbers(`SELECT sum(${messageSize}),
     min(_line) FILTER (${messageSize} > ${limits.recordBytesMax}), min(_line) FILTER (_undated) FROM ${messages.name}`);
-  if (firstTooLarge) throw tooLarge(`The message for ${unit} ${firstTooLarge}`);
+  if (firstTooLarge) throw tooLarge(`The message for ${place(firstTooLarge)}`);
   if (firstUndated) {
     throw invalid(
-      `The log's timestamp is missing or unreadable on ${unit} ${firstUndated}, and the log would put today's in its place.`,
+      `The log's timestamp is missing or unreadable on ${place(firstUndated)}, and the log would put today's in its place.`,
       "Write it as ISO 8601, or say how to read it with t.timestamp({ unit, format }).",
     );
   }
@@ -145,9 +150,10 @@ async function decodeAndTake(file: FileRead, chunk: Omit<Chunk, "decoded">, befo
   const rejected = before.rejected + rejectedHere;
   const wanted = Math.min(rejectedHere, limits.ingestRejectsShown - before.rejects.length);
   const rejects = [...before.rejects, ...(await firstRejects(task.sql, { ...chunk, decoded }, wanted))];
-  if (rejected === records.count) {
+  const [first] = rejects;
+  if (first && rejected === reading.refusedAt) {
     throw invalid(
-      `Every record in it would be rejected. On ${records.unit} ${rejects[0]?.at}: ${rejects[0]?.reason}`,
+      `Every record in it would be rejected. On ${describePlace(records.unit, first)}: ${first.reason}`,
       "Mend the file, or the stream's columns.",
     );
   }
@@ -157,10 +163,14 @@ async function decodeAndTake(file: FileRead, chunk: Omit<Chunk, "decoded">, befo
   return { ...before, rejected, dropped: before.dropped + (decoded.erased?.rows ?? 0), rejects };
 }
 
-export async function firstRejects(sql: Session, { messages, decoded }: Chunk, count: number): Promise<Reject[]> {
+export async function firstRejects(
+  sql: Session,
+  { messages, decoded, placeOf }: Chunk,
+  count: number,
+): Promise<Reject[]> {
   if (count === 0) return [];
   const rows = await sql.rows(`SELECT _line, coalesce(_malformed, _reject)
     FROM (SELECT _offset, _reject FROM ${decoded.table} WHERE _reject IS NOT NULL) JOIN ${messages.name} USING (_offset)
     ORDER BY _offset LIMIT ${count}`);
-  return rows.map(([at, reason]) => ({ at: Number(at), reason: String(reason) }));
+  return rows.map(([line, reason]) => ({ ...placeOf(Number(line)), reason: String(reason) }));
 }

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { type ContinuumError, invalid } from "../../base/errors.ts";
+import { limits } from "../../base/limits.ts";
 import type { Progress } from "../../base/progress.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { checkNothingErasedSince, recordDropped } from "../../catalog/stream/erased-values.ts";
@@ -15,10 +16,13 @@ import type { CatalogTask, ScanTask, StorageTask } from "../../storage/tasks/tas
 import type { Destination } from "./destination.ts";
 import { encodingNamed } from "./encoding.ts";
 import { readMessages } from "./file-messages.ts";
+import type { InputTable } from "./iceberg/open-table.ts";
+import { readTable } from "./iceberg/read-table.ts";
 import { namesFor, timeColumnOf } from "./match-columns.ts";
 import { markNamed } from "./number-formats.ts";
 import { checkTextOptions, type InputFile, readFile, type TextOptions } from "./read-file.ts";
 import { withFileName } from "./reading-errors.ts";
+import type { Records } from "./records.ts";
 import { toArchive } from "./to-archive.ts";
 import { encodedRows, jsonMessages, toLog } from "./to-log.ts";
 
@@ -28,11 +32,13 @@ export interface IngestOrder extends Routing, TextOptions {
   readonly onProgress?: ((progress: Progress) => void) | undefined;
 }
 
+export type Input = InputFile | InputTable;
+
 /** Takes in every file or none. */
 export async function ingest(
   task: StorageTask,
   stream: StreamSpec,
-  files: readonly InputFile[],
+  files: readonly Input[],
   order: IngestOrder,
 ): Promise<IngestReport> {
   checkOrder(stream, order);
@@ -58,7 +64,7 @@ async function destinationOf(task: StorageTask, stream: StreamSpec, order: Inges
   return toLog(task, stream, encode ? encodedRows(task, stream, order, encode) : jsonMessages(order.partition));
 }
 
-function droppedFrom(files: readonly IngestedFile[]): number {
+function droppedFrom(files: readonly Outcome[]): number {
   return files.reduce((sum, { dropped = 0 }) => sum + dropped, 0);
 }
 
@@ -76,13 +82,14 @@ interface Ingestion {
   readonly destination: Destination;
 }
 
-/** The names of some files, by their fingerprints. */
-type Fingerprints = ReadonlyMap<string, string>;
+/** Some inputs, by their fingerprints. */
+type Fingerprints = ReadonlyMap<string, Input>;
+type Outcome = Omit<IngestedFile, "file">;
 
-async function ingestFiles(ingestion: Ingestion, files: readonly InputFile[]): Promise<IngestedFile[]> {
+async function ingestFiles(ingestion: Ingestion, files: readonly Input[]): Promise<IngestedFile[]> {
   const { task, stream, order, destination } = ingestion;
   const before = await task.catalog.snapshot();
-  const taken = new Map<string, string>();
+  const taken = new Map<string, Input>();
   const reports: IngestedFile[] = [];
   let firstOffset = 0;
   for (const [at, file] of files.entries()) {
@@ -93,19 +100,18 @@ async function ingestFiles(ingestion: Ingestion, files: readonly InputFile[]): P
         total: 100 * files.length,
       });
     const report = await task.scoped(async () => {
-      const local = await withFileName(file.name, () => file.fetch(task.newPath(".data")));
-      const fingerprint = await withFileName(file.name, () => fingerprintOf(file, local));
-      refuseIngested(ingestion, before, new Map([[fingerprint, file.name]]));
+      const { fingerprint, ingest } = await withFileName(file.name, () => prepare(ingestion, file));
+      refuseIngested(ingestion, before, new Map([[fingerprint, file]]));
       const twin = taken.get(fingerprint);
-      if (twin !== undefined && !order.again) throw repeated(file.name, `${twin}, given before it`);
+      if (twin !== undefined && !order.again) throw repeated(file, `${twin.name}, given before it`);
 
-      const read = await withFileName(file.name, () => ingestFile(ingestion, { file, local, firstOffset, onProgress }));
+      const read = await withFileName(file.name, () => ingest({ firstOffset, onProgress }));
       // A file with no records may be given any number of times.
-      if (read.accepted + read.rejected > 0) taken.set(fingerprint, file.name);
+      if (read.accepted + read.rejected > 0) taken.set(fingerprint, file);
       return read;
     });
     reports.push({ file: file.name, ...report });
-    firstOffset += report.accepted + report.rejected + (report.dropped ?? 0);
+    firstOffset += recordsIn(report);
   }
   await destination.commit(
     // Another command may have ingested one of them in the meantime, or erased a value that they have.
@@ -121,27 +127,80 @@ async function ingestFiles(ingestion: Ingestion, files: readonly InputFile[]): P
   return reports;
 }
 
-interface FetchedFile {
-  readonly file: InputFile;
-  readonly local: string;
+/** An input's place in the command. */
+interface Turn {
   /** The number of records in the files before it. */
   readonly firstOffset: number;
   /** Hears how much of the file has been read, from 0 to 1. */
   onProgress(share: number): void;
 }
 
-async function ingestFile(
-  { task, stream, order, destination }: Ingestion,
-  { file, local, firstOffset, onProgress }: FetchedFile,
-): Promise<Omit<IngestedFile, "file">> {
+interface Prepared {
+  readonly fingerprint: string;
+  ingest(turn: Turn): Promise<Outcome>;
+}
+
+async function prepare(ingestion: Ingestion, input: Input): Promise<Prepared> {
+  if ("scan" in input) {
+    // A later snapshot has most of an earlier one's rows, so the snapshot doesn't count.
+    const fingerprint = fingerprintOf(["iceberg", input.metadata.identity]);
+    return { fingerprint, ingest: (turn) => ingestTable(ingestion, input, turn) };
+  }
+  const local = await input.fetch(ingestion.task.newPath(".data"));
+  // The folders count too: the same bytes under `region=eu` and under `region=us` are different records.
+  const fingerprint = fingerprintOf([await hashFile(local), input.folders]);
+  return { fingerprint, ingest: (turn) => ingestFile(ingestion, input, local, turn) };
+}
+
+async function ingestFile(ingestion: Ingestion, file: InputFile, local: string, turn: Turn): Promise<Outcome> {
+  const { task, stream, order } = ingestion;
   const columns = declaredColumns(stream);
   const expected = Object.entries(columns).flatMap(([name, type]) => namesFor(columns, name, type));
   const records = await readFile(task, file, local, expected, order);
   const time = timeColumnOf(stream);
   if (time) await records.refuseStrayQuotes?.(time);
+  return ingestRecords(ingestion, records, turn, records.count);
+}
+
+/** A table is one input: it has one report, and is refused for its rejects only if it has nothing else. */
+async function ingestTable(ingestion: Ingestion, table: InputTable, turn: Turn): Promise<Outcome> {
+  const { count, notes, groups } = await readTable(ingestion.task, table);
+  let outcome: Outcome = { accepted: 0, rejected: 0, unit: "record", rejects: [], notes };
+  for await (const records of groups()) {
+    const done = recordsIn(outcome);
+    const onProgress = (share: number): void => turn.onProgress((done + share * records.count) / count);
+    const part = { firstOffset: turn.firstOffset + done, onProgress };
+    outcome = combine(outcome, await ingestRecords(ingestion, records, part, count - outcome.rejected));
+  }
+  return outcome;
+}
+
+function recordsIn({ accepted, rejected, dropped = 0 }: Outcome): number {
+  return accepted + rejected + dropped;
+}
+
+function combine(first: Outcome, second: Outcome): Outcome {
+  const dropped = droppedFrom([first, second]);
+  return {
+    accepted: first.accepted + second.accepted,
+    rejected: first.rejected + second.rejected,
+    ...(dropped > 0 && { dropped }),
+    unit: first.unit,
+    rejects: [...first.rejects, ...second.rejects].slice(0, limits.ingestRejectsShown),
+    notes: [...new Set([...first.notes, ...second.notes])],
+  };
+}
+
+function ingestRecords(
+  { task, stream, order, destination }: Ingestion,
+  records: Records,
+  { firstOffset, onProgress }: Turn,
+  refusedAt: number,
+): Promise<Outcome> {
   return readMessages(task, stream, records, {
     source: destination.source,
     firstOffset,
+    refusedAt,
     key: order.key,
     decimal: markNamed(order.decimal),
     async take(chunk) {
@@ -154,19 +213,20 @@ async function ingestFile(
 function refuseIngested({ stream, order }: Ingestion, snapshot: Snapshot, files: Fingerprints): void {
   if (order.again) return;
   const known = new Set(streamIn(snapshot, stream.name).ingested);
-  for (const [fingerprint, name] of files)
-    if (known.has(fingerprint)) throw repeated(name, `a file that "${stream.name}" already has`);
+  for (const [fingerprint, input] of files) {
+    if (known.has(fingerprint))
+      throw repeated(input, `a ${"scan" in input ? "table" : "file"} that "${stream.name}" already has`);
+  }
 }
 
-/** The folders count too: the same bytes under `region=eu` and under `region=us` are different records. */
-async function fingerprintOf(file: InputFile, local: string): Promise<string> {
-  const contents = JSON.stringify([await hashFile(local), file.folders]);
-  return createHash("sha256").update(contents).digest("base64url").slice(0, 16);
+function fingerprintOf(contents: unknown): string {
+  return createHash("sha256").update(JSON.stringify(contents)).digest("base64url").slice(0, 16);
 }
 
-function repeated(name: string, twin: string): ContinuumError {
+function repeated(input: Input, twin: string): ContinuumError {
+  const snapshot = "scan" in input ? ", at this snapshot or another" : "";
   return invalid(
-    `${name} is the same as ${twin}, so nothing was ingested.`,
+    `${input.name} is the same as ${twin}${snapshot}, so nothing was ingested.`,
     "Leave it out, or add --again to count its records twice.",
   );
 }

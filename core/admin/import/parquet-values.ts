@@ -1,12 +1,12 @@
 import { type DuckDBType, DuckDBTypeId } from "@duckdb/node-api";
 import { ident } from "../../sql/text.ts";
 
-/** SQL for a Parquet value in a form that JSON carries without loss. `wallClocks` names the times that have no zone. */
+/** SQL for a Parquet value in a form that JSON carries without loss. `isWallClock` knows, by name, the times with no zone. */
 export function lossless(
   value: string,
   type: DuckDBType,
   name: string,
-  wallClocks: ReadonlySet<string>,
+  isWallClock: (name: string) => boolean,
   depth = 0,
 ): string {
   switch (type.typeId) {
@@ -21,14 +21,14 @@ export function lossless(
     case DuckDBTypeId.TIMESTAMP_S:
     case DuckDBTypeId.TIMESTAMP_MS:
     case DuckDBTypeId.TIMESTAMP_NS:
-      return `(replace(${value}::VARCHAR, ' ', 'T') || '${wallClocks.has(name) ? "" : "Z"}')`;
+      return `(replace(${value}::VARCHAR, ' ', 'T') || '${isWallClock(name) ? "" : "Z"}')`;
     case DuckDBTypeId.LIST: {
-      const item = lossless(`_e${depth}`, type.valueType, "element", wallClocks, depth + 1);
+      const item = lossless(`_e${depth}`, type.valueType, "element", isWallClock, depth + 1);
       return `list_transform(${value}, lambda _e${depth}: ${item})`;
     }
     case DuckDBTypeId.MAP: {
-      const key = lossless(`_e${depth}.key`, type.keyType, "key", wallClocks, depth + 1);
-      const item = lossless(`_e${depth}.value`, type.valueType, "value", wallClocks, depth + 1);
+      const key = lossless(`_e${depth}.key`, type.keyType, "key", isWallClock, depth + 1);
+      const item = lossless(`_e${depth}.value`, type.valueType, "value", isWallClock, depth + 1);
       if (key === `_e${depth}.key` && item === `_e${depth}.value`) return value;
       const entry = `struct_pack(key := ${key}, value := ${item})`;
       return `map_from_entries(list_transform(map_entries(${value}), lambda _e${depth}: ${entry}))`;
@@ -36,7 +36,7 @@ export function lossless(
     case DuckDBTypeId.STRUCT: {
       const entries = type.entryNames.map(
         (key) =>
-          `${ident(key)} := ${lossless(`(${value}).${ident(key)}`, type.typeForEntry(key), key, wallClocks, depth)}`,
+          `${ident(key)} := ${lossless(`(${value}).${ident(key)}`, type.typeForEntry(key), key, isWallClock, depth)}`,
       );
       return `CASE WHEN ${value} IS NOT NULL THEN struct_pack(${entries}) END`;
     }

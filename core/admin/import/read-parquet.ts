@@ -1,5 +1,5 @@
 import { type DuckDBType, DuckDBTypeId } from "@duckdb/node-api";
-import { type ContinuumError, invalid } from "../../base/errors.ts";
+import { assert, type ContinuumError, invalid } from "../../base/errors.ts";
 import type { Session } from "../../sql/session.ts";
 import { parquet, type Relation } from "../../sql/text.ts";
 import { positions } from "../../storage/source/decode/decode-sql.ts";
@@ -11,7 +11,22 @@ import { type FileField, leftOut, type Records, type Unreadable } from "./record
 /** DuckDB reads a decimal with more digits as a double. */
 const decimalDigitsMax = 38;
 
-export async function readParquet(sql: Session, path: string): Promise<Records> {
+/** What a Parquet file's footer says. */
+interface Footer {
+  readonly count: number;
+  /** Whether Continuum wrote it. */
+  readonly isOurs: boolean;
+  readonly names: readonly string[];
+  readonly types: readonly DuckDBType[];
+}
+
+/** The columns to read from a file. Its `source` has them as `_c0`, `_c1` and so on, beside `file_row_number`. */
+interface Columns extends Footer {
+  readonly source: Relation;
+  isWallClock(name: string): boolean;
+}
+
+export async function openParquet(sql: Session, path: string): Promise<Footer> {
   const file = literalPath(path);
   const shape = await sql.run(`FROM ${parquet([path])} LIMIT 0`).catch((error: unknown) => {
     const detail = engineDetail(error);
@@ -20,8 +35,13 @@ export async function readParquet(sql: Session, path: string): Promise<Records> 
   const [[count = 0, continuumKeys = 0] = []] = await sql.numbers(`SELECT (SELECT count(*) FROM ${parquet([path])}),
     (SELECT count(*) FROM parquet_kv_metadata(${file}) WHERE key = 'continuum'::BLOB)`);
   // Files that Continuum wrote say so in their metadata.
-  const isOurs = continuumKeys > 0;
-  const names = shape.columnNames();
+  return { count, isOurs: continuumKeys > 0, names: shape.columnNames(), types: shape.columnTypes() };
+}
+
+export async function readParquet(sql: Session, path: string): Promise<Records> {
+  const file = literalPath(path);
+  const footer = await openParquet(sql, path);
+  const { isOurs, names } = footer;
   if (isOurs && ["loggedAt", "headers", "reject"].every((name) => names.includes(name)))
     throw invalid("It holds a segment's raw messages.", 'Give the "segments" folder beside it.');
   const namesWhere = async (condition: string): Promise<string[]> =>
@@ -30,16 +50,30 @@ export async function readParquet(sql: Session, path: string): Promise<Records> 
   const wallClocks = new Set(await namesWhere("logical_type LIKE '%isAdjustedToUTC=0%'"));
   const longDecimals = await namesWhere(`precision > ${decimalDigitsMax}`);
   // Columns go by position, since one called `file_row_number` would hide DuckDB's own.
-  const aliases = names.map((_, at) => `_c${at}`);
-  const source = `${parquet([path])} AS _file(${aliases})`;
+  const source = `${parquet([path])} AS _file(${aliasesOf(names)})`;
+  const records = await readColumns(sql, { ...footer, source, isWallClock: (name) => wallClocks.has(name) });
+  const asFloats = longDecimals.map(
+    (name) => `"${name}" is a decimal of over ${decimalDigitsMax} digits, and was read as a float.`,
+  );
+  return { ...records, notes: [...records.notes, ...asFloats] };
+}
+
+const aliasesOf = (names: readonly string[]): string[] => names.map((_, at) => `_c${at}`);
+
+export async function readColumns(
+  sql: Session,
+  { source, count, isOurs, names, types, isWallClock }: Columns,
+): Promise<Records> {
+  const aliases = aliasesOf(names);
   const all = names.map((name, at) => {
-    const type = shape.columnType(at);
-    return fieldOf(name, type, lossless(`_c${at}`, type, name, wallClocks));
+    const type = types[at];
+    assert(type, "each column has a type");
+    return fieldOf(name, type, lossless(`_c${at}`, type, name, isWallClock));
   });
   const unreadable = await unreadableFields(sql, source, all);
   const leftOutNames = new Set([...unreadable.map(({ name }) => name), ...(isOurs ? positions : [])]);
   const isKept = (_: unknown, at: number): boolean => !leftOutNames.has(names[at] ?? "");
-  const binary = names.filter((_, at) => shape.columnTypeId(at) === DuckDBTypeId.BLOB);
+  const binary = names.filter((_, at) => types[at]?.typeId === DuckDBTypeId.BLOB);
   return {
     count,
     unit: "record",
@@ -48,13 +82,7 @@ export async function readParquet(sql: Session, path: string): Promise<Records> 
     slice: (from, to) =>
       `(SELECT file_row_number AS _row, file_row_number + 1 AS _line, ${aliases.filter(isKept)} FROM ${source}
         WHERE file_row_number >= ${from} AND file_row_number < ${to})`,
-    notes: [
-      ...unreadable.map(leftOut),
-      ...binary.map((name) => `Column "${name}" is binary, and was read as base64.`),
-      ...longDecimals.map(
-        (name) => `"${name}" is a decimal of over ${decimalDigitsMax} digits, and was read as a float.`,
-      ),
-    ],
+    notes: [...unreadable.map(leftOut), ...binary.map((name) => `Column "${name}" is binary, and was read as base64.`)],
   };
 }
 

@@ -41,6 +41,8 @@ export interface Records {
   readonly unreadable?: readonly Unreadable[];
   /** The records numbered `[from, to)`, in order, with that number as `_row`, and `_line`. */
   slice(from: number, to: number): Relation;
+  /** For the records of several files, the file that has a `_line`, and its number there. */
+  placeOf?(line: number): Place;
   /** For JSON, a record as it was written, and the same if it is an object. */
   readonly original?: { readonly text: string; readonly object: string };
   /** For CSV, SQL for why a row's cells can't be told apart (null if they can), and for that row as it was written. */
@@ -50,6 +52,19 @@ export interface Records {
   readonly notes: readonly string[];
   /** For CSV whose quotes the user has not explained. It throws if a quoted cell seems to have swallowed rows. */
   readonly refuseStrayQuotes?: ((time: TimeColumn) => Promise<void>) | undefined;
+}
+
+export interface Place {
+  readonly at: number;
+  readonly file?: string;
+}
+
+export function placeIn(records: Records, line: number): Place {
+  return records.placeOf?.(line) ?? { at: line };
+}
+
+export function describePlace(unit: string, { at, file }: Place): string {
+  return file === undefined ? `${unit} ${at}` : `${unit} ${at} of ${file}`;
 }
 
 /** What is known of a file before any of its records is read. */

@@ -10,6 +10,7 @@ import { messagesOf, type Routing } from "../../storage/source/append.ts";
 import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
 import type { Destination } from "./destination.ts";
 import { type Chunk, firstRejects } from "./file-messages.ts";
+import { describePlace } from "./records.ts";
 
 const bytesOf = (blob: DuckDBValue | undefined): Uint8Array | null => (blob as DuckDBBlobValue | null)?.bytes ?? null;
 
@@ -46,7 +47,7 @@ export function encodedRows({ sql }: ScanTask, stream: StreamSpec, routing: Rout
       const [reject] = await firstRejects(sql, chunk, 1);
       if (!reject) return `SELECT ${Object.keys(columns).map(ident)} FROM ${chunk.decoded.table} ORDER BY _offset`;
       throw invalid(
-        `The record on line or row ${reject.at} can't be written in the stream's format, so nothing was ingested. ${reject.reason}`,
+        `The record on ${describePlace("line or row", reject)} can't be written in the stream's format, so nothing was ingested. ${reject.reason}`,
         "Mend the file, or add --archive, which keeps such a record as a reject.",
       );
     },

@@ -175,8 +175,8 @@ export interface IngestedFile {
   readonly dropped?: number;
   /** What a reject's `at` counts, from 1. Parquet and JSON arrays have no lines. */
   readonly unit: "line" | "record";
-  /** The first hundred. The stream keeps them all. */
-  readonly rejects: readonly { readonly at: number; readonly reason: string }[];
+  /** The first hundred. The stream keeps them all. For an Iceberg table, `at` counts within the data file `file`. */
+  readonly rejects: readonly { readonly at: number; readonly file?: string; readonly reason: string }[];
   /** What was assumed in reading it. */
   readonly notes: readonly string[];
 }

@@ -1,7 +1,8 @@
-import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, readFileSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { Folder } from "../../../app/cli/command.ts";
+import { stored } from "./iceberg/tables.ts";
 
 function folderWith(files: Record<string, string>): Folder {
   const folder = new Folder(files);
@@ -27,6 +28,15 @@ test("init learns a spreadsheet's columns, and the project then runs as written"
   await folder.text("run --once");
   expect(await folder.text("query sales-hourly --format csv")).toMatch(/2024-03-13T09:00.*2024-04-01T10:00/s);
   expect(await folder.text("init --file sales.csv")).toContain('stream("sales"');
+});
+
+test("init learns an Iceberg table's columns, and ingest says which snapshot it loaded", async () => {
+  const folder = folderWith({});
+  cpSync(stored("spark/deletes"), folder.file("sales"), { recursive: true });
+  expect(await definition(folder, "sales")).toContain("id: t.int(), at: t.timestamp(), region: t.string(),");
+  expect(await folder.text("ingest sales sales --archive")).toMatch(
+    /Read Iceberg snapshot \d+, from .*v6.metadata.json.*Position deletes removed.*Added 7 records to the archive/s,
+  );
 });
 
 test("init learns nested JSON, and writes odd names as text", async () => {
