@@ -9,6 +9,7 @@ const layers = [
   "operators",
   "builder",
   "engine",
+  "iceberg",
   "scheduler",
   "serving",
   "cluster",

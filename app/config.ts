@@ -12,6 +12,7 @@ import { inReadingOrder, mirrorsIn } from "../core/builder/job-graph.ts";
 import { Stream } from "../core/builder/stream.ts";
 import { type SiteOptions, type SiteSpec, siteSpec } from "../core/federation/site-spec.ts";
 import { type ExportName, exportText } from "../core/federation/sources.ts";
+import type { IcebergSettings } from "../core/iceberg/tables.ts";
 import { streamsOf } from "../core/operators/common/analysis/tree.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
 import type { CatalogDatabase } from "../core/ports/catalog-database.ts";
@@ -45,6 +46,15 @@ export interface Config<D extends Duration = Duration> {
     /** What a process's live views may use. One that needs more is stopped. */
     readonly budget?: BudgetOptions<D>;
   };
+  /** Publishes each stream, table and job as an Iceberg table in the store. */
+  readonly iceberg?:
+    | boolean
+    | {
+        /** How often a live run publishes a table that has changed. 1 minute by default. */
+        readonly every?: CheckedDuration<D>;
+        /** How long a snapshot can still be read after a newer one has replaced it. 1 hour by default. */
+        readonly keep?: CheckedDuration<D>;
+      };
   /** What other projects may read of this one, and where this one finds theirs. */
   readonly site?: SiteOptions<D>;
   /** For `serve` and `run --port`. */
@@ -69,6 +79,7 @@ export interface Settings {
   readonly viewBudget: Budget;
   readonly requestBudget: Budget;
   readonly stuckMs: number;
+  readonly iceberg: IcebergSettings | undefined;
   readonly site: SiteSpec | undefined;
   readonly tokens: NonNullable<NonNullable<Config["http"]>["tokens"]>;
 }
@@ -91,6 +102,11 @@ const shape = z.strictObject({
   memory: bytes,
   cache: bytes,
   threads: z.int().min(1).optional(),
+  iceberg: z
+    .union([z.boolean(), z.strictObject({ every: z.string().optional(), keep: z.string().optional() })], {
+      error: 'expected true, or options such as { every: "1m", keep: "1h" }',
+    })
+    .optional(),
   site: z.looseObject({}).optional(),
   views: z.strictObject({ idle: z.string().optional(), budget }).optional(),
   http: z
@@ -143,9 +159,19 @@ export function settingsOf(config: Config): Settings {
       viewBudget: budgetOf("views", config.views?.budget, memoryBytes),
       requestBudget: budgetOf("http", config.http?.budget, memoryBytes),
       stuckMs: parsePositiveDuration(config.http?.stuckAfter ?? "2m", '"http.stuckAfter"'),
+      iceberg: icebergSettingsOf(config),
       tokens: config.http?.tokens ?? {},
     };
   });
+}
+
+function icebergSettingsOf({ iceberg }: Config): IcebergSettings | undefined {
+  if (!iceberg) return undefined;
+  const { every, keep } = iceberg === true ? {} : iceberg;
+  return {
+    everyMs: parsePositiveDuration(every ?? `${limits.icebergEveryMsDefault}ms`, '"iceberg.every"'),
+    keepMs: parsePositiveDuration(keep ?? `${limits.icebergKeepMsDefault}ms`, '"iceberg.keep"'),
+  };
 }
 
 /** The streams that a site exports, and those of its own that its queries read. */

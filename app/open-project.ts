@@ -51,6 +51,7 @@ export class OpenProject implements Project {
   readonly jobs: readonly JobSpec[];
   readonly streams: readonly StreamSpec[];
   readonly settings: Settings;
+  readonly iceberg: Settings["iceberg"];
   readonly views: Views;
   readonly feedReads: Semaphore;
   /** Set by the test harness, so that its runs take new records through the ticks, as a live run does. */
@@ -68,6 +69,7 @@ export class OpenProject implements Project {
     this.runtime = request ? shared.forRequests : runtime;
     this.jobs = settings.jobs;
     this.streams = settings.streams;
+    this.iceberg = settings.iceberg;
     this.#opened = runtime;
     this.#shared = shared;
     this.#stops = request ? [shared.closing.signal, request.signal] : [shared.closing.signal];

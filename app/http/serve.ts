@@ -13,6 +13,7 @@ import type { OpenProject } from "../open-project.ts";
 import { allOperations } from "../operations/all.ts";
 import { Access } from "./access.ts";
 import { Health } from "./health.ts";
+import { asIcebergError, icebergRoutes, isIcebergUrl, noIcebergRoute } from "./iceberg-routes.ts";
 import { httpLimits } from "./limits.ts";
 import { eventStream, liveRoutes } from "./live-routes.ts";
 import { Metrics } from "./metrics.ts";
@@ -43,6 +44,7 @@ export const routes: readonly Route[] = [
   ...rejectRoutes,
   ...liveRoutes,
   ...siteRoutes,
+  ...icebergRoutes,
 ];
 
 /** No other page may load, frame or sniff a reply, and the console can load nothing from elsewhere. */
@@ -99,7 +101,9 @@ export async function serve(project: OpenProject, continuum: Continuum, options:
 function createApp(served: Served, access: Access): FastifyInstance {
   const unsent = new Unsent();
   const fail = (error: unknown, request: FastifyRequest, reply: FastifyReply): Promise<void> => {
-    const { status, ...body } = errorReply(error);
+    const refused = errorReply(error);
+    const { status } = refused;
+    const body = isIcebergUrl(request.url) ? asIcebergError(request.url, refused) : { error: refused.error };
     if (status === 500 && !reply.raw.destroyed)
       served.project.runtime.logger.error({ route: request.routeOptions.url, err: error }, "A request failed.");
     const headers = status === 401 ? { "www-authenticate": "Bearer" } : {};
@@ -117,6 +121,7 @@ function createApp(served: Served, access: Access): FastifyInstance {
   app.removeContentTypeParser("text/plain");
   app.setErrorHandler(fail);
   app.setNotFoundHandler(({ method, url }) => {
+    if (isIcebergUrl(url)) throw noIcebergRoute(method);
     throw new NotFoundError(`There is no route ${method} ${url.slice(0, 80)}.`, "/openapi.json lists them.");
   });
   app.addHook("onRequest", async ({ headers, routeOptions }) => access.checkSender(headers, routeOptions.url === "/"));

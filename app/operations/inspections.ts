@@ -4,9 +4,12 @@ import { parseBounds, parseInstant } from "../../core/base/time/instant.ts";
 import { allTime, overlaps } from "../../core/base/time/ranges.ts";
 import type { JobSpec } from "../../core/builder/job.ts";
 import { parsePartitionKey } from "../../core/catalog/offsets.ts";
+import type { Snapshot } from "../../core/catalog/snapshot.ts";
 import type { Hole } from "../../core/catalog/stream/entries.ts";
 import { acceptHoles } from "../../core/catalog/stream/transitions.ts";
+import type { Store } from "../../core/ports/store.ts";
 import { catalogReport, segmentReports } from "../../core/serving/reports/catalog-report.ts";
+import { icebergReport } from "../../core/serving/reports/iceberg-report.ts";
 import { joinPage, keyRecords } from "../../core/serving/reports/join-records.ts";
 import { type Side, sidesOf } from "../../core/serving/reports/join-sides.ts";
 import { inspection } from "../../core/serving/reports/join-states.ts";
@@ -14,7 +17,7 @@ import { joinSummary } from "../../core/serving/reports/join-summary.ts";
 import { lookupRecords } from "../../core/serving/reports/lookup-records.ts";
 import { checkLimit } from "../../core/serving/reports/query.ts";
 import { jobRejects, streamRejects } from "../../core/serving/reports/rejects-report.ts";
-import type { JoinSummary, JoinsReport } from "../../core/serving/reports/reports.ts";
+import type { CatalogReport, JoinSummary, JoinsReport } from "../../core/serving/reports/reports.ts";
 import { withSinkRejects } from "../../core/serving/reports/sink-rejects-report.ts";
 import { chooseStep, stateReport } from "../../core/serving/reports/state-report.ts";
 import { jobReport, streamReport } from "../../core/serving/reports/status-report.ts";
@@ -61,6 +64,12 @@ async function joinsReport(task: StorageTask, job: JobSpec, options: JoinsOption
   };
 }
 
+function jobCatalog(snapshot: Snapshot, store: Store, job: JobSpec): CatalogReport {
+  const iceberg = icebergReport(snapshot, store, job);
+  if (iceberg) return { ranges: [], holes: [], iceberg };
+  throw invalid(`Job "${job.name}" has no Iceberg table yet.`, 'Run "continuum run --once" to publish it.');
+}
+
 export function inspections(
   project: OpenProject,
 ): Pick<Continuum, "status" | "catalog" | "joins" | "rejects" | "state"> {
@@ -78,7 +87,10 @@ export function inspections(
 
     catalog: (named, options = {}) =>
       project.withRetries("reading the catalog", undefined, async () => {
-        const { name } = project.stream(named);
+        // All that there is to say of a job is where its Iceberg table is.
+        const source = project.iceberg ? project.source(named) : project.stream(named);
+        if ("plan" in source) return jobCatalog(await catalog.snapshot(), runtime.store, source);
+        const { name } = source;
         const range = parseBounds(options, clock.now());
         if (options.accept) {
           const isEverything = options.from === undefined && options.to === undefined;
@@ -89,8 +101,10 @@ export function inspections(
           await catalog.commit((draft) => acceptHoles(draft, name, isChosen));
         }
         const snapshot = await catalog.snapshot();
+        const iceberg = icebergReport(snapshot, runtime.store, source);
         return {
           ...(await catalogReport(runtime.tasks.pages, snapshot, name, range)),
+          ...(iceberg && { iceberg }),
           ...(options.files && {
             files: await segmentReports(runtime.tasks.pages, snapshot, runtime.store, name, range),
           }),

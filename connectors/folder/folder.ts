@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { constants } from "node:fs";
-import { copyFile, mkdir, open, readdir, rename, rm, rmdir, stat, unlink } from "node:fs/promises";
+import { constants, createReadStream } from "node:fs";
+import { copyFile, mkdir, open, readdir, rename, rm, rmdir, stat, unlink, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { retry } from "../../core/base/retry.ts";
 import type { Connector } from "../../core/ports/connector.ts";
@@ -54,10 +55,11 @@ class FolderStore implements Store {
     }
   }
 
-  async get(key: string, file: string): Promise<boolean> {
+  async get(key: string, file: string, from = 0): Promise<boolean> {
     const source = this.locate(key);
     try {
-      await copyFile(source, file, constants.COPYFILE_FICLONE);
+      if (from > 0) await writeFile(file, await buffer(createReadStream(source, { start: from })));
+      else await copyFile(source, file, constants.COPYFILE_FICLONE);
       return true;
     } catch (error) {
       // The same error can mean that the target's folder is missing, which must not pass for a lost object.

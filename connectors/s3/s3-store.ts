@@ -62,8 +62,8 @@ export class S3Store implements Store {
     });
   }
 
-  async get(key: string, file: string): Promise<boolean> {
-    const object = this.#object(key);
+  async get(key: string, file: string, from = 0): Promise<boolean> {
+    const object = { ...this.#object(key), ...(from > 0 && { Range: `bytes=${from}-` }) };
     return this.#requests.run(async (attempt) => {
       const { abortSignal } = attempt;
       try {

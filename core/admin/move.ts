@@ -8,6 +8,7 @@ import type { RetryContext } from "../base/supervise.ts";
 import { withRetries } from "../base/supervise.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { StoredFile } from "../catalog/entries.ts";
+import { forgetIcebergTables } from "../catalog/iceberg-tables.ts";
 import { liveLease, unguarded } from "../catalog/leases.ts";
 import { forgetGarbage, listedFiles } from "../catalog/objects.ts";
 import { markMoved, unmarkMoved } from "../catalog/project.ts";
@@ -148,13 +149,14 @@ function freeze(context: Pick<MoveContext, "clock" | "host">, draft: Draft, targ
 }
 
 /**
- * Drops the entries about old processes and garbage. Sinks keep their cursors, and so go on exactly where they
+ * Drops the entries about old processes, garbage and Iceberg tables. Sinks keep their cursors, and so go on exactly where they
  * were.
  */
 function forNewCatalog(snapshot: Snapshot): Snapshot {
   const draft = snapshot.draft(snapshot.stamp);
   forgetProcesses(draft);
   forgetGarbage(draft, draft.ids("garbage"));
+  forgetIcebergTables(draft);
   unmarkMoved(draft);
   return draft.done();
 }

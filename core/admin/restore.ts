@@ -2,6 +2,7 @@ import { invalid } from "../base/errors.ts";
 import type { Progress } from "../base/progress.ts";
 import { formatInstant } from "../base/time/instant.ts";
 import { endRerun } from "../catalog/cluster/reruns.ts";
+import { forgetIcebergTables } from "../catalog/iceberg-tables.ts";
 import { isPageKey } from "../catalog/index/pages.ts";
 import { trimOutbox } from "../catalog/job/outbox.ts";
 import { removeSink } from "../catalog/job/sinks.ts";
@@ -31,7 +32,8 @@ export async function restore(
   checkEmpty(await task.snapshot(), catalog.database.label);
   const backup = path === undefined ? new Snapshot() : withoutWorkInProgress(await readBackup(path));
   const objects: StoredObject[] = [];
-  for (const prefix of ["streams/", "jobs/"]) for await (const object of store.list(prefix)) objects.push(object);
+  for (const prefix of ["streams/", "jobs/", "iceberg/"])
+    for await (const object of store.list(prefix)) objects.push(object);
   const stored = new Set(objects.map(({ key }) => key));
   const known = new Set([...listedFiles(backup).map(({ key }) => key), ...backup.ids("garbage")]);
   const unknown = objects.filter(({ key }) => key.startsWith("streams/") && !known.has(key) && !isPageKey(key));
@@ -61,8 +63,9 @@ export async function restore(
     for (const entry of entries) draft.load(entry);
     for (const adoption of adoptions) adopt(draft, adoption);
     for (const found of erased) restoreErased(draft, backup, found, hasAdopted(found.stream));
-    // The next run writes the indexes anew.
-    for (const { key } of objects) if (isPageKey(key)) retireUnlisted(draft, key);
+    // The next run writes the indexes and the Iceberg tables anew.
+    forgetIcebergTables(draft);
+    for (const { key } of objects) if (isPageKey(key) || key.startsWith("iceberg/")) retireUnlisted(draft, key);
   }, backup.stamp);
   return {
     takenAt: path === undefined ? null : formatInstant(timeOf(backup.stamp)),

@@ -196,6 +196,13 @@ export const limits = {
   /** Ranges in one SQL predicate. More are joined across their smallest gaps. */
   predicateRangesMax: 64,
 
+  icebergEveryMsDefault: minute,
+  icebergKeepMsDefault: hour,
+  /** Every reader parses the list of a table's snapshots, so the oldest expire early past this. */
+  icebergSnapshotsMax: 100,
+  /** Files in one Iceberg manifest, which bounds what a change of one file has to write again. */
+  manifestFilesMax: 512,
+
   /** A result file up to this size sits in the catalog and needs no upload. */
   inlineBytesMax: 256 * KiB,
   /** A table's patches are compacted into Parquet past either of these. */

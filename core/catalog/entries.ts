@@ -2,6 +2,7 @@ import type { Budget, Resource } from "../base/budget.ts";
 import type { Schema } from "../base/schema/data-type.ts";
 import type { Range, Ranges } from "../base/time/ranges.ts";
 import type { ChunkEntry, RerunEntry, ShardAnswer, ShardRequest } from "./cluster/entries.ts";
+import type { IcebergTableEntry } from "./iceberg-tables.ts";
 import type { ChangelogEntry, JobEntry, Layer, OutboxEntry } from "./job/entries.ts";
 import type { Scrub } from "./scrubs.ts";
 import type { Batch, Segment, SegmentPage, StreamEntry } from "./stream/entries.ts";
@@ -52,6 +53,7 @@ export interface Entries {
   /** Per stream or job, by what was being done. */
   readonly failure: FailureEntry;
   readonly view: ViewEntry;
+  readonly icebergTable: IcebergTableEntry;
   /** Per job. */
   readonly rerun: RerunEntry;
   /** Per re-run, by the chunk's index. */

@@ -4,8 +4,11 @@ export interface Store {
   readonly label: string;
   /** Once this resolves the object is durable. A reader sees all of it or none. */
   put(key: string, file: string): Promise<void>;
-  /** Copies an object to a new local file. Gives false, and leaves no file, if there is no such object. */
-  get(key: string, file: string): Promise<boolean>;
+  /**
+   * Copies an object to a new local file. Gives false, and leaves no file, if there is no such object. A caller that needs
+   * only the object's end gives `from`, and a store may then leave out the bytes before that position.
+   */
+  get(key: string, file: string, from?: number): Promise<boolean>;
   /** Deleting a missing object succeeds. */
   delete(keys: readonly string[]): Promise<void>;
   list(prefix: string): AsyncIterable<StoredObject>;

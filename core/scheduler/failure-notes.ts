@@ -16,7 +16,7 @@ const abandonedMs = 5 * renewMs;
 const messageLengthMax = 2000;
 
 /** The work that `status` reports on, and the stream or job that it names. A sink notes its own failures. */
-const notedWork = /^(?:reading|archiving|refreshing|folding|computing)\b[^"]*"([^"]+)"/;
+const notedWork = /^(?:reading|archiving|refreshing|folding|computing|publishing)\b[^"]*"([^"]+)"/;
 
 interface Streak {
   readonly since: number;

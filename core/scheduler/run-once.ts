@@ -36,6 +36,7 @@ import type { LeaseHolder, Ownership } from "./lease-holder.ts";
 import { expireResults, nextJobChore } from "./maintain-job.ts";
 import { nextStreamChore } from "./maintain-stream.ts";
 import { doChore } from "./maintenance-rounds.ts";
+import { publishAll } from "./publish-iceberg.ts";
 import type { Project, RunContext } from "./run.ts";
 import { tickOnce } from "./tick-once.ts";
 import { withLeases } from "./with-leases.ts";
@@ -68,11 +69,16 @@ export async function runOnce(run: OnceRun, ticksFirst = false): Promise<void> {
   await settleAll(deliveries).catch((error: unknown) => failures.push(error));
   for (const [job, sink] of takenOver)
     await catchUpSink(run, job, sink).catch((error: unknown) => failures.push(error));
-  if (failures.length > 0) throw failures[0];
+  if (failures.length > 0) {
+    // The tables say what is not complete, so those of the other jobs needn't wait for this one.
+    await publishAll(run).catch(() => {});
+    throw failures[0];
+  }
 
   // Compaction and expiry had to wait until the jobs had taken the new records in.
   for (const job of project.jobs) await expireIfRead(run, job);
   for (const stream of project.streams) await maintainStreamIfFree(run, stream);
+  await publishAll(run);
   await withRetries(context, "sweeping", signal, () => sweep(context));
 }
 
@@ -102,7 +108,10 @@ async function catchUpStream(
   await leases.own(streamLease(stream), signal, readAll, isReadByOwner);
 
   // Another site's records can be fetched again only while it is up, and results should not depend on that.
-  if (stream.remote && progress.done > 0) await retrying(() => archive(context, stream, unguarded, signal));
+  const isFromSite = stream.remote && progress.done > 0;
+  // A stream's Iceberg table has only its archive, and no later run may come to move the rest there.
+  const isPublished = project.iceberg && !stream.table && context.catalog.latest.all("read", stream.name).length > 0;
+  if (isFromSite || isPublished) await retrying(() => archive(context, stream, unguarded, signal));
   await retrying(() => checkpoint(context, stream, unguarded));
 }
 

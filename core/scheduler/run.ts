@@ -5,6 +5,7 @@ import { withRetries } from "../base/supervise.ts";
 import { unlessAborted } from "../base/unless-aborted.ts";
 import type { JobSpec } from "../builder/job.ts";
 import { presumeGivenInFormat1 } from "../engine/sinks/effects/presume-given.ts";
+import type { IcebergSettings } from "../iceberg/tables.ts";
 import type { OperatorState } from "../operators/common/evaluation/operator-state.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
 import { checkStore } from "../storage/archive/check-store.ts";
@@ -15,6 +16,7 @@ import type { SinkLoopContext } from "./follow-sink.ts";
 import type { StreamLoopContext } from "./follow-stream.ts";
 import { LeaseHolder } from "./lease-holder.ts";
 import { pollCatalog } from "./polling.ts";
+import { keepPublishing } from "./publish-iceberg.ts";
 import { register } from "./register.ts";
 import { runLive } from "./run-live.ts";
 import { runOnce } from "./run-once.ts";
@@ -28,6 +30,8 @@ export interface RunContext extends StreamLoopContext, JobLoopContext, SinkLoopC
 export interface Project {
   readonly streams: readonly StreamSpec[];
   readonly jobs: readonly JobSpec[];
+  /** Set if the project publishes Iceberg tables. */
+  readonly iceberg?: IcebergSettings | undefined;
   operatorStateOf(job: JobSpec): OperatorState;
 }
 
@@ -74,8 +78,10 @@ export async function run(context: RunContext, project: Project, request: RunReq
   const work = (signal: AbortSignal): Promise<void> => {
     if (request.once)
       return runOnce({ context, leases, project, signal, onProgress: request.onProgress }, request.ticksFirst);
-    if (request.asWorker) return request.asWorker(leases, signal);
-    return runLive(context, project, leases, signal);
+    return taskGroup(signal, [
+      (stop) => request.asWorker?.(leases, stop) ?? runLive(context, project, leases, stop),
+      (stop) => keepPublishing({ context, project, leases, signal: stop }),
+    ]);
   };
   await taskGroup(request.signal, [
     (signal) => checkStore(context.store, signal),

@@ -101,8 +101,12 @@ export function emptyRows(schema: Schema): Relation {
 
 /** Reads exactly these files. By default DuckDB takes paths as patterns, and a folder `a=b` overrides column `a`. */
 export function parquet(paths: readonly string[]): Relation {
-  const literal = (path: string): string => quote(path.replace(/[*?[]/g, "[$&]"));
-  return `read_parquet([${paths.map(literal)}], hive_partitioning = false)`;
+  return `read_parquet(${filePaths(paths)}, hive_partitioning = false)`;
+}
+
+/** A list of paths, for a function that would take them as patterns. */
+export function filePaths(paths: readonly string[]): string {
+  return `[${paths.map((path) => quote(path.replace(/[*?[]/g, "[$&]")))}]`;
 }
 
 /** A number as text that sorts as the number does: a letter for its length, then its digits. */

@@ -13,8 +13,10 @@ export function addCatalog(program: Command, cli: Invocation): void {
   program
     .command("catalog")
     .summary("show which tier holds which time range")
-    .description("Shows which tier holds which time range of a stream, and the offsets that neither holds.")
-    .argument("<stream>", "the stream's name")
+    .description(
+      "Shows which tier holds which time range of a stream, and the offsets that neither holds. With iceberg in the config, it also shows where a stream's or a job's Iceberg table is.",
+    )
+    .argument("<stream>", "the stream's name, or with iceberg a job's")
     .addOption(fromOption())
     .addOption(toOption())
     .option("--files", "list the live segments too")

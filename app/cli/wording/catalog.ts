@@ -1,8 +1,10 @@
+import type { IcebergReport } from "../../../core/serving/reports/iceberg-report.ts";
 import type { CatalogReport, ErasedStatus, HoleReport } from "../../../core/serving/reports/reports.ts";
 import { table } from "../output/table.ts";
 import { formatBytes, formatCount, indent, plural } from "../output/text.ts";
 
-export function describeCatalog({ ranges, holes, expired, erased, files }: CatalogReport): string {
+export function describeCatalog({ ranges, holes, expired, erased, files, iceberg }: CatalogReport): string {
+  if (iceberg?.table.startsWith("jobs.")) return describeIceberg(iceberg);
   const rows = ranges.map(({ from, to, tier, rows }) => [from, to, tier, formatCount(rows)]);
   if (expired) rows.unshift([expired.from, expired.to, "none: expired", formatCount(expired.rows)]);
   const sections = [rows.length > 0 ? table(["from", "to", "tier", "rows"], rows) : "No records have been read."];
@@ -20,7 +22,13 @@ export function describeCatalog({ ranges, holes, expired, erased, files }: Catal
     const headings = ["from", "to", "rows", "rejected", "size", "path"];
     sections.push(files.length > 0 ? `Segments\n${indent(table(headings, segments))}` : "There are no segments.");
   }
+  if (iceberg) sections.push(describeIceberg(iceberg));
   return sections.join("\n\n");
+}
+
+function describeIceberg({ table, metadataLocation, publishedAt, completeTo }: IcebergReport): string {
+  const completeness = completeTo === null ? "not complete anywhere yet" : `complete up to ${completeTo}`;
+  return `Iceberg table ${table}, published at ${publishedAt} and ${completeness}\n${indent(metadataLocation)}`;
 }
 
 /** The end of a sentence about a stream. */

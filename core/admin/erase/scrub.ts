@@ -7,6 +7,7 @@ import { unlessAborted } from "../../base/unless-aborted.ts";
 import { forgetRerunErrors } from "../../catalog/cluster/reruns.ts";
 import { dropShardRequestBefore } from "../../catalog/cluster/shard-messages.ts";
 import { clearFailures } from "../../catalog/failures.ts";
+import { isKeptForIceberg } from "../../catalog/iceberg-tables.ts";
 import { noteSinkFailing } from "../../catalog/job/sinks.ts";
 import { liveLease } from "../../catalog/leases.ts";
 import { cancelUpload, forgetGarbage } from "../../catalog/objects.ts";
@@ -15,6 +16,7 @@ import { type Draft, timeOf } from "../../catalog/snapshot.ts";
 import type { Erasure } from "../../catalog/stream/erasures.ts";
 import { saveView, viewJobName } from "../../catalog/views.ts";
 import type { EraseContext } from "./context.ts";
+import { eraseFromIceberg } from "./erase-from-iceberg.ts";
 import { readersOfStream } from "./results/readers.ts";
 
 /** A process of the project. */
@@ -48,6 +50,7 @@ export async function scrub(erasing: EraseContext, { stream }: Erasure): Promise
     withRetries(context, `scrubbing "${stream}"`, signal, work);
   const jobs = readersOfStream(await retrying(() => catalog.snapshot()), stream, project.jobs).map(({ name }) => name);
 
+  await eraseFromIceberg(erasing, stream, jobs);
   const { result: before, snapshot: asked } = await retrying(() => catalog.commit((draft) => askToScrub(draft, jobs)));
   const { stamp } = lastScrub(asked);
   const processes = await retrying(() => waitForProcesses(erasing, stamp, before));
@@ -138,9 +141,13 @@ function planEarlySweep(
   stamp: number,
 ): { keys: string[]; backups: string[] } {
   const folders = [`streams/${stream}/`, `jobs/${viewJobName("")}`, ...jobs.map((job) => `jobs/${job}/`)];
-  const isOurs = ({ key }: { readonly key: string }): boolean => folders.some((folder) => key.startsWith(folder));
+  const isOurs = ({ key }: { readonly key: string }): boolean =>
+    folders.some((folder) => key.startsWith(folder) || key.startsWith(`iceberg/${folder}`));
   for (const upload of draft.all("upload")) if (isOurs(upload) && upload.stamp < stamp) cancelUpload(draft, upload.key);
-  const garbage = draft.all("garbage").filter((each) => isOurs(each) && each.from < stamp);
+  // The Iceberg snapshots that are left were published after the records had gone, so what they keep is clean.
+  const garbage = draft
+    .all("garbage")
+    .filter((each) => isOurs(each) && each.from < stamp && !isKeptForIceberg(draft, each));
   if (garbage.length > 0) noteEarlySweep(draft);
   const backups = draft
     .all("hold")

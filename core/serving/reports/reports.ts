@@ -1,5 +1,6 @@
 import type { TimeRange } from "../../base/time/instant.ts";
 import type { ResultRow, Status } from "../../ports/sink.ts";
+import type { IcebergReport } from "./iceberg-report.ts";
 
 export interface StatusReport {
   readonly jobs: readonly JobStatus[];
@@ -101,6 +102,8 @@ export interface HoleReport extends TimeRange {
 }
 
 export interface CatalogReport {
+  /** Set once its Iceberg table has been published. */
+  readonly iceberg?: IcebergReport;
   /** `both` means that each tier has some of the range's records. */
   readonly ranges: readonly (TimeRange & { readonly tier: "log" | "archive" | "both"; readonly rows: number })[];
   readonly holes: readonly HoleReport[];

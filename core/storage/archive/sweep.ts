@@ -4,6 +4,7 @@ import { overlaps } from "../../base/time/ranges.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
 import type { Garbage } from "../../catalog/entries.ts";
 import { releaseHold } from "../../catalog/holds.ts";
+import { isKeptForIceberg } from "../../catalog/iceberg-tables.ts";
 import { cancelUpload, forgetGarbage } from "../../catalog/objects.ts";
 import { type Snapshot, timeOf } from "../../catalog/snapshot.ts";
 import type { Store } from "../../ports/store.ts";
@@ -18,7 +19,7 @@ export interface SweepContext {
 interface SweepPlan {
   /** The keys of uploads whose task seems to have died. */
   readonly cancelled: readonly string[];
-  /** Garbage that is past its grace period, and that no hold keeps. */
+  /** Garbage that is past its grace period, and that no hold or Iceberg snapshot keeps. */
   readonly deletable: readonly Garbage[];
   /** The ids of holds that have expired. */
   readonly lapsed: readonly string[];
@@ -32,7 +33,8 @@ function planSweep(snapshot: Snapshot, now: number): SweepPlan {
     cancelled: snapshot.all("upload").flatMap(({ key, stamp, task }) => (isAbandoned(stamp, task) ? [key] : [])),
     deletable: snapshot
       .all("garbage")
-      .filter((garbage) => now - timeOf(garbage.to) > limits.graceMs && !overlaps(holds, [garbage])),
+      .filter((garbage) => now - timeOf(garbage.to) > limits.graceMs && !overlaps(holds, [garbage]))
+      .filter((garbage) => !isKeptForIceberg(snapshot, garbage)),
     lapsed: snapshot.all("hold").flatMap((hold) => (holds.includes(hold) ? [] : [hold.id])),
   };
 }

@@ -1,5 +1,6 @@
 import type { Catalog } from "../../catalog/catalog.ts";
 import type { StoredFile } from "../../catalog/entries.ts";
+import { tableOwning } from "../../catalog/iceberg-tables.ts";
 import { forgetUpload, listedFiles, retireFile } from "../../catalog/objects.ts";
 import type { PageReader } from "../cache/page-cache.ts";
 import { wholeCatalog } from "../index/whole-catalog.ts";
@@ -22,7 +23,10 @@ export async function abandonUploads(catalog: Catalog, pages: PageReader, files:
   const listed = new Set(
     [...listedFiles(whole.snapshot), ...whole.pages.map(({ file }) => file)].map(({ key }) => key),
   );
-  const unlisted = ended.filter(({ key }) => !listed.has(key));
+  // An Iceberg table lists its files in its manifests. If it has been published since a file was stored, it may have that.
+  const mayBePublished = ({ key, stamp }: StoredFile): boolean =>
+    (tableOwning(snapshot, key)?.state.stamp ?? 0) >= stamp;
+  const unlisted = ended.filter((file) => !listed.has(file.key) && !mayBePublished(file));
   if (unlisted.length === 0) return;
   await catalog.commit((draft) => {
     for (const file of unlisted) retireFile(draft, file);

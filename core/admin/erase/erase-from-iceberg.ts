@@ -1,0 +1,33 @@
+import { withRetries } from "../../base/supervise.ts";
+import type { IcebergTableId } from "../../catalog/iceberg-tables.ts";
+import { dropTable, publishTable } from "../../iceberg/publish.ts";
+import { publishedOf, tableIdOf } from "../../iceberg/tables.ts";
+import { icebergLease } from "../../scheduler/publish-iceberg.ts";
+import type { EraseContext } from "./context.ts";
+
+/**
+ * Publishes the Iceberg tables of a stream and of the jobs that read it with nothing left of earlier rows, so that the
+ * scrub can delete the files that had them. A table that this code can't publish is dropped, until a run that can.
+ */
+export async function eraseFromIceberg(
+  { context, project, leases, signal }: EraseContext,
+  stream: string,
+  jobs: readonly string[],
+): Promise<void> {
+  const { catalog } = context;
+  const ids: IcebergTableId[] = [`streams/${stream}`, ...jobs.map((job) => `jobs/${job}` as const)];
+  const known = project.iceberg ? publishedOf(project.streams, project.jobs) : [];
+  for (const id of ids) {
+    const published = known.find((each) => tableIdOf(each) === id);
+    await withRetries(context, `erasing from "${stream}"`, signal, async () => {
+      const snapshot = await catalog.snapshot();
+      // A first publication may be under way, from a snapshot that still had the records.
+      if (!snapshot.get("icebergTable", id) && !snapshot.get("lease", icebergLease(id))) return;
+      await leases.own(icebergLease(id), signal, async ({ guard, signal: whileOwned }) => {
+        const isPurged =
+          published && (await publishTable(context, published, { keepMs: 0, purge: true }, guard, whileOwned));
+        if (!isPurged) await dropTable(context, id, guard);
+      });
+    });
+  }
+}

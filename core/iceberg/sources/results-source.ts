@@ -1,0 +1,90 @@
+import { assert } from "../../base/errors.ts";
+import { limits } from "../../base/limits.ts";
+import { coarsenRanges } from "../../base/time/buckets.ts";
+import { allTime, intersect, overlaps, type Ranges, since, subtract, union, until } from "../../base/time/ranges.ts";
+import type { JobSpec } from "../../builder/job.ts";
+import type { Layer, LayerPage } from "../../catalog/entries.ts";
+import { heightOf, isPage } from "../../catalog/index/pages.ts";
+import { jobIn } from "../../catalog/job/read.ts";
+import { schemaId } from "../../catalog/schemas.ts";
+import type { Snapshot } from "../../catalog/snapshot.ts";
+import { rowsTable } from "../../engine/compute/tables.ts";
+import { jobStatus } from "../../engine/status.ts";
+import { inRanges } from "../../sql/text.ts";
+import { layersOf, readResults } from "../../storage/results/read-results.ts";
+import { RowFiles, rowColumns } from "../files/row-files.ts";
+import type { IndexNode } from "../state.ts";
+import { compareIndexes, type IndexChanges } from "./index-changes.ts";
+import type { TableSource, Update } from "./source.ts";
+
+/**
+ * A job's results. Their own files can't serve, since the small ones and the newest changes are in the catalog, so the
+ * rows are copied. Undefined unless this code is the job's current version.
+ */
+export function resultsSource(snapshot: Snapshot, job: JobSpec): TableSource | undefined {
+  if (snapshot.get("job", job.name)?.version !== job.version) return undefined;
+  const roots = layersOf(snapshot, rowsTable(job), [allTime]).map(nodeOf);
+  return {
+    columns: rowColumns(job.plan.columns),
+    timeColumn: "_time",
+    status: jobStatus(snapshot, job),
+    keptFrom: jobIn(snapshot, job).keptFrom,
+    progress: { definition: `results ${schemaId(job.plan.columns)}`, roots },
+    update: (update, before) => copyChanges(update, job, before?.roots ?? [], roots),
+  };
+}
+
+function nodeOf(layer: Layer): IndexNode {
+  const file = isPage<LayerPage>(layer) ? layer.file : undefined;
+  return { id: `${layer.id} ${layer.file.hash}`, height: heightOf(layer), file, times: layer.ranges, rows: layer.rows };
+}
+
+async function copyChanges(
+  { task, snapshot, files, purge }: Update,
+  job: JobSpec,
+  oldRoots: readonly IndexNode[],
+  roots: readonly IndexNode[],
+): Promise<void> {
+  const changes = await compareIndexes(oldRoots, roots, async ({ file, times }) => {
+    assert(file, "a page has a file");
+    const nodes = ((await task.pages.read(file)) as readonly Layer[]).map(nodeOf);
+    // What has been cut out of a page is cut out of all below it.
+    return nodes.map((node) => ({ ...node, times: intersect(node.times, times) }));
+  });
+  const rows = new RowFiles(task, files, job.plan.columns, ["_time", "_id"]);
+  for (const chunk of inChunks(changedTimes(changes), [...changes.before.values(), ...changes.after.values()])) {
+    const times = coarsenRanges(chunk, limits.predicateRangesMax);
+    await task.scoped(async () => {
+      const current = await readResults(task, snapshot, rowsTable(job), times);
+      await rows.replace(await files.during(times), inRanges("_time", times), current);
+    });
+  }
+  await rows.compact(purge);
+}
+
+/** The rows at a time are decided by the layers at that time, so they can have changed only where the layers have. */
+function changedTimes({ before, after }: IndexChanges): Ranges {
+  const onlyIn = (own: IndexChanges["before"], other: IndexChanges["before"]): Ranges =>
+    [...own.values()].flatMap(({ id, times }) => subtract(times, other.get(id)?.times ?? []));
+  return union(onlyIn(before, after), onlyIn(after, before));
+}
+
+/** Cuts times where layers begin, into parts of about one full file's rows, so that a whole history needn't fit on disk. */
+function inChunks(times: Ranges, layers: readonly IndexNode[]): Ranges[] {
+  const starts = layers
+    .filter((layer) => overlaps(layer.times, times))
+    .map((layer) => ({ from: layer.times[0]?.from ?? allTime.from, rows: layer.rows }))
+    .sort((a, b) => a.from - b.from);
+  const chunks: Ranges[] = [];
+  let rest = times;
+  let rowsSoFar = 0;
+  for (const { from, rows } of starts) {
+    if (rowsSoFar >= limits.layerRowsMax) {
+      chunks.push(intersect(rest, until(from)));
+      rest = intersect(rest, since(from));
+      rowsSoFar = 0;
+    }
+    rowsSoFar += rows;
+  }
+  return [...chunks, rest].filter((chunk) => chunk.length > 0);
+}
