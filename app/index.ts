@@ -88,6 +88,7 @@ export type {
 export type { Change, Delivery, ResultRow, Sink, SinkConnector, SinkContext, Status } from "../core/ports/sink.ts";
 export type { Store, StoredObject } from "../core/ports/store.ts";
 export type { AdjustmentsReport, RowAdjustment } from "../core/serving/reports/adjustments-report.ts";
+export type { IcebergReport } from "../core/serving/reports/iceberg-report.ts";
 export { IncompleteError } from "../core/serving/reports/query.ts";
 export type {
   ArchiveReport,

@@ -86,7 +86,15 @@ export const replies = {
     streams: array(catalog.extend({ name: string() })),
     jobs: array(object({ name: string(), computed: array(object(range)) })),
   }),
-  catalog,
+  catalog: catalog.extend({
+    iceberg: object({
+      table: string(),
+      metadataLocation: string(),
+      snapshotId: string(),
+      publishedAt: instant,
+      completeTo: instant.nullable(),
+    }).optional(),
+  }),
   rows: object({ rows: array(row), times: array(instant).describe("Each row's event time"), next, note }),
   rejects: object({ total: int(), rejects: array(object({ reason: string(), cut })) }),
   joins: object({

@@ -31,12 +31,12 @@ function publishing({ name }: Published): string {
 }
 
 /** Publishes each table that has changed. One that fails holds up no other. */
-export async function publishAll(run: IcebergRun, only?: readonly Published[]): Promise<void> {
+export async function publishAll(run: IcebergRun): Promise<void> {
   const { context, project, leases, signal } = run;
   if (!project.iceberg) return dropAll(run);
   const request = { keepMs: project.iceberg.keepMs, purge: false };
   const failures: unknown[] = [];
-  for (const published of publishedOf(project.streams, project.jobs).filter((each) => only?.includes(each) ?? true)) {
+  for (const published of publishedOf(project.streams, project.jobs)) {
     const publish = async ({ guard, signal: whileOwned }: Ownership): Promise<void> => {
       await publishTable(context, published, request, guard, whileOwned);
     };

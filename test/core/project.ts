@@ -37,7 +37,8 @@ export class SettableClock implements Clock {
 type Faults<Port> = (real: Port) => Partial<Port>;
 type Config = Parameters<typeof defineConfig>[0];
 
-export interface ProjectOptions extends Pick<Config, "jobs" | "streams" | "executor" | "memory" | "threads"> {
+export interface ProjectOptions
+  extends Pick<Config, "jobs" | "streams" | "executor" | "memory" | "threads" | "iceberg" | "http"> {
   readonly partitions?: number;
   readonly log?: Connector<"log", Log>;
   readonly store?: Connector<"store", Store>;
@@ -118,6 +119,8 @@ export class Project {
       executor,
       memory,
       threads,
+      iceberg,
+      http,
       faults,
     } = { ...this.#options, faults: undefined, ...changes };
     const config = defineConfig({
@@ -126,6 +129,8 @@ export class Project {
       executor,
       memory,
       threads,
+      iceberg,
+      http,
       log: withFaults(this.#log, faults?.log),
       store: withFaults(store, faults?.store),
       catalog: withFaults(sqlite(), faults?.catalog),

@@ -12,7 +12,7 @@ import { bundle } from "../bundle.ts";
  */
 export async function launch(
   shares,
-  { trace, everyWrite, expiry, layers, sealing, erasing, family, edits, onOutcome = (_) => {} } = {},
+  { trace, everyWrite, expiry, layers, sealing, erasing, iceberg, family, edits, onOutcome = (_) => {} } = {},
 ) {
   const folder = mkdtempSync(join(tmpdir(), "continuum-simulator-"));
   // No simulated crash loses what the system has buffered, so syncing to a real disk would only take time.
@@ -28,7 +28,7 @@ export async function launch(
     // A first load in the middle of a seed would take turns that its replay doesn't.
     const script = await bundle(new URL("worker.ts", import.meta.url), folder, { edits, isEager: true });
     const work = async (seeds) => {
-      const request = { seeds, scratch, trace, everyWrite, expiry, layers, sealing, erasing, family };
+      const request = { seeds, scratch, trace, everyWrite, expiry, layers, sealing, erasing, iceberg, family };
       const child = spawn(process.execPath, [script, JSON.stringify(request)], {
         // One thread makes the order of native work repeatable. Planning queries is largely small allocations.
         env: { ...process.env, UV_THREADPOOL_SIZE: "1", GLIBC_TUNABLES: "glibc.malloc.tcache_count=4096" },

@@ -5,14 +5,15 @@ import { launch, only } from "./launch.ts";
 import { plantedBugs } from "./planted-bugs.ts";
 
 const familyNames = [...Object.keys(families), "all"];
-const usage = `Usage: npm run simulate -- [--seeds 1000] [--from 1] [--jobs N] [--every-write] [--expiry | --layers | --sealing | --erasing] [--family NAME] [--plant BUG]
-       npm run simulate -- --replay SEED [--expiry | --layers | --sealing | --erasing] [--family NAME]
+const usage = `Usage: npm run simulate -- [--seeds 1000] [--from 1] [--jobs N] [--every-write] [--expiry | --layers | --sealing | --erasing] [--iceberg] [--family NAME] [--plant BUG]
+       npm run simulate -- --replay SEED [--expiry | --layers | --sealing | --erasing] [--iceberg] [--family NAME]
 
   --every-write  In place of a seed's own faults, crash before and after each of its writes in turn.
   --expiry       Keep the archive for so short a time that records expire.
   --layers       Use plans that read tables and other jobs.
   --sealing      Seal and unseal the job, among late records.
   --erasing      Erase a person, whose records go on arriving.
+  --iceberg      Publish Iceberg tables too, and read them back.
   --family       Build each plan around one family of steps: ${familyNames.join(", ")}.
   --plant        Put a bug into the engine, and stop at the first seed that finds it: ${Object.keys(plantedBugs).join(", ")}.
   --replay       Play one seed, and print all that happens.`;
@@ -31,6 +32,7 @@ const { values } = parseArgs({
     layers: { type: "boolean" },
     sealing: { type: "boolean" },
     erasing: { type: "boolean" },
+    iceberg: { type: "boolean" },
   },
 });
 const [count, from, jobs, replay] = [values.seeds, values.from, values.jobs, values.replay ?? 1].map(Number);
@@ -54,6 +56,7 @@ await launch(values.replay ? [only(replay)] : shares, {
   layers: values.layers,
   sealing: values.sealing,
   erasing: values.erasing,
+  iceberg: values.iceberg,
   family: values.family,
   edits,
   onOutcome({ name, counts, writes, failure }) {

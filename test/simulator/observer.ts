@@ -79,9 +79,9 @@ export class Observer {
     }));
   }
 
-  async itemsOf(table) {
+  async itemsOf(table, snapshot = this.#world.snapshot) {
     const found = await this.task(async (task) => {
-      const rows = await readResults(task, this.#world.snapshot, table, [allTime]);
+      const rows = await readResults(task, snapshot, table, [allTime]);
       return task.sql.rows(`SELECT ${[...names(table.columns), "_time // 1000", "_id"]} FROM ${rows}`);
     });
     const read = rowReader(table.columns);

@@ -5,6 +5,7 @@ import { limits } from "../../core/base/limits.ts";
 import { confirmation } from "../../core/catalog/stream/confirmed-time.ts";
 import { contentOf } from "../laws/tables.ts";
 import { erasingCommand } from "./erasing.ts";
+import { IcebergLaws, icebergEveryMs } from "./iceberg.ts";
 import { Laws } from "./laws.ts";
 import { Observer } from "./observer.ts";
 import { sealingCommand } from "./sealing.ts";
@@ -26,7 +27,9 @@ export async function simulate(scenario, seed, scratch, say) {
   const world = new World(scenario, seed, root, say);
   await world.connect();
   const observer = await Observer.open(world);
-  await new Simulation(world, new Laws(world, observer)).play().catch((error) => world.fail(error));
+  await new Simulation(world, new Laws(world, observer), scenario.iceberg && new IcebergLaws(world, observer))
+    .play()
+    .catch((error) => world.fail(error));
   const outcome = { digest: world.digest(), counts: world.counts, writes: world.writes };
   await observer.close();
   await world.close();
@@ -39,8 +42,8 @@ class Simulation {
   #machines = ["first"];
   #runners = [];
 
-  constructor(world, laws) {
-    Object.assign(this, { world, laws });
+  constructor(world, laws, icebergLaws) {
+    Object.assign(this, { world, laws, icebergLaws });
     world.version = 0;
   }
 
@@ -58,11 +61,16 @@ class Simulation {
       }
       await this.#pass(ms);
       await this.laws.checkStep();
+      await this.icebergLaws?.checkStep();
     }
     if (world.scenario.advanceTo !== undefined) await this.#upset({ kind: "advance", machine: "first" });
     await this.#recover();
     await this.laws.checkStep();
     await this.laws.checkEnd();
+    if (!this.icebergLaws) return;
+    await this.#pass(limits.leaseMs + 3 * icebergEveryMs);
+    await this.icebergLaws.checkStep();
+    await this.icebergLaws.checkEnd();
   }
 
   async #append({ stream, partition, tick, k, v, change }) {

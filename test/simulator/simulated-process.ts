@@ -63,7 +63,13 @@ export class SimulatedProcess {
     const { world, pid, machine } = this;
     const { sink, effect, ...ports } = faultyPorts(this);
     const jobs = world.jobsOf(this.version, [sink, effect].filter(Boolean));
-    const config = { jobs, ...ports, directory: join(world.root, machine), threads: 1 };
+    const config = {
+      jobs,
+      ...ports,
+      directory: join(world.root, machine),
+      threads: 1,
+      iceberg: world.scenario.iceberg,
+    };
     const settings = settingsOf(config);
     let ids = 0;
     const host = {

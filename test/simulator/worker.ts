@@ -6,7 +6,9 @@ import timers from "node:timers/promises";
 import { DuckDBConnection } from "@duckdb/node-api";
 // Loaded now, since a first load in the middle of a seed would take turns that a replay's doesn't.
 import "apache-arrow";
+import "avsc";
 import { withErasing } from "./erasing.ts";
+import { withIceberg } from "./iceberg.ts";
 import { withLayers } from "./layers.ts";
 import { scenarioOf, withExpiry, withFamily } from "./scenario.ts";
 import { withSealing } from "./sealing.ts";
@@ -19,7 +21,9 @@ DuckDBConnection.prototype.interrupt = () => {};
 timers.setImmediate = () => access(".");
 syncBuiltinESMExports();
 
-const { seeds, scratch, trace, everyWrite, expiry, layers, sealing, erasing, family } = JSON.parse(process.argv[2]);
+const { seeds, scratch, trace, everyWrite, expiry, layers, sealing, erasing, iceberg, family } = JSON.parse(
+  process.argv[2],
+);
 const play = async (seed, scenario, name = String(seed)) => {
   if (trace) console.error(JSON.stringify({ ...scenario, steps: undefined }));
   await restockDatabases(scratch);
@@ -33,7 +37,8 @@ for (const { from, to, step } of seeds) {
     const variant =
       (expiry && withExpiry) || (layers && withLayers) || (sealing && withSealing) || (erasing && withErasing);
     const plain = family ? withFamily(scenarioOf(seed), seed, family, sealing) : scenarioOf(seed);
-    const scenario = variant ? variant(plain, seed) : plain;
+    const varied = variant ? variant(plain, seed) : plain;
+    const scenario = iceberg ? withIceberg(varied) : varied;
     if (!everyWrite) {
       await play(seed, scenario);
       continue;

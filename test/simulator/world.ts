@@ -41,6 +41,8 @@ export class World {
   calls = 0;
   /** The catalog as committed. */
   snapshot = new Snapshot();
+  /** Every state that it has had, by stamp. */
+  history = new Map();
   /** By stream, the offsets that any commit has listed as read. */
   everRead = {};
   failure;
@@ -114,6 +116,7 @@ export class World {
     const changes = await this.catalog.changesSince(this.snapshot.stamp);
     const before = this.snapshot;
     this.snapshot = before.after(changes);
+    this.history.set(this.snapshot.stamp, this.snapshot);
     const entries = changes.entries.map(({ collection, id, body }) => `${body ? "" : "-"}${collection}:${id}`);
     const line = `${writer.pid}: ${what} ${entries.join(" ")}`;
     this.say(line);

@@ -8,8 +8,10 @@ import type { FileToUpload, WriteTask } from "../../storage/tasks/task.ts";
 import { describeManifest, listedIn, type ManifestContext, writeManifest } from "../format/manifests.ts";
 import type { DataFile, FileGroup } from "../state.ts";
 
-/** A group that has shrunk below this is dissolved when it is next changed, and the last may grow by as many. */
-const groupFilesMin = limits.manifestFilesMax / 4;
+/** A group that has shrunk below this is dissolved when it is next changed, and a new one has room for as many more. */
+function groupFilesMin(): number {
+  return limits.manifestFilesMax / 4;
+}
 
 /** A group whose files have been read. */
 interface OpenGroup {
@@ -111,7 +113,7 @@ export class TableFiles {
   async finish(): Promise<FileGroup[]> {
     const groups = [...this.#closed];
     for (const group of this.#open.filter((each) => each !== this.#last)) {
-      if (group.isChanged && group.files.size < groupFilesMin) {
+      if (group.isChanged && group.files.size < groupFilesMin()) {
         for (const data of group.files.values()) this.add(data);
         group.files.clear();
       }
@@ -127,7 +129,7 @@ export class TableFiles {
     const rest = [...files.values()].sort((a, b) => a.times.to - b.times.to);
     const groups: FileGroup[] = [];
     while (rest.length > 0) {
-      const size = rest.length > limits.manifestFilesMax ? limits.manifestFilesMax - groupFilesMin : rest.length;
+      const size = rest.length > limits.manifestFilesMax ? limits.manifestFilesMax - groupFilesMin() : rest.length;
       groups.push(await this.#writeGroup(rest.splice(0, size)));
     }
     return groups;

@@ -89,7 +89,7 @@ class TableCopy {
     if (truncates > 0) return this.replaceAll();
 
     const keys = this.#table.keys.map(ident);
-    const isChanged = `row(${keys}) IN (SELECT row(${keys}) FROM ${fresh.name})`;
+    const isChanged = `(${keys}) IN (SELECT ${keys} FROM ${fresh.name})`;
     const ofKeys = async (from: number): Promise<Relation> =>
       (await sql.table(`(FROM ${await this.#versions(from)} WHERE ${isChanged} OR _change = 'truncate')`)).name;
     const recent = await ofKeys(earliest);
