@@ -25,7 +25,7 @@ export class IcebergLaws {
   async checkStep() {
     const world = this.#world;
     for (const { id, metadata, snapshots } of world.snapshot.all("icebergTable")) {
-      let rows;
+      let rows = [];
       for (const snapshot of snapshots) {
         ({ rows } = await readPlainly(world.store.locate(metadata.key), snapshot.id));
         checkShown(world, `the Iceberg table of ${id}`, rows);

@@ -196,8 +196,8 @@ class Simulation {
     const isUnfed = snapshot
       .ids("sink", "subject")
       .some((name) => !snapshot.get("lease", `sink "${name}" of job "subject"`));
-    // Nobody takes over the lease of a dead process's cache, or of an erasure that it had not begun.
-    const ofWork = snapshot.ids("lease").filter((name) => !/^(cache|the erasure) /.test(name));
+    // Nobody takes over the lease of a dead process's cache, of an erasure that it had not begun, or of a table that is up to date.
+    const ofWork = snapshot.ids("lease").filter((name) => !/^(cache|the erasure|the Iceberg table) /.test(name));
     return isFailing || isUnfed || ofWork.some((name) => isDead(snapshot.get("lease", name)))
       ? "a lease or a sink has not come back"
       : undefined;

@@ -63,6 +63,12 @@ test("an erased record never returns", { timeout }, async () => {
   expect(happened).toEqual(expect.arrayContaining(["erasure", "dropped", "search of every byte"]));
 });
 
+test("an Iceberg snapshot is one state of the catalog, and can be read until it expires", { timeout }, async () => {
+  const outcomes = await launch([[{ from: 1, to: 4, step: 1 }]], { iceberg: true });
+  expect(failuresOf(outcomes)).toEqual([]);
+  expect(outcomes.flatMap(({ counts }) => Object.keys(counts))).toContain("Iceberg table read");
+});
+
 test("the promise holds for every family of steps", { timeout }, async () => {
   const seeds = Array.from({ length: 14 }, (_, at) => 1 + at);
   const steps = seeds.flatMap((seed) => withFamily(scenarioOf(seed), seed, "all").recipe);
