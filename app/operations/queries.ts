@@ -57,15 +57,15 @@ async function selectRows(
     if (note) onNote(note);
     return {
       columns: queryColumns(source),
-      rows: await queryRows(task, source, "plan" in source && isMirror(source) ? asOfRange(query) : query),
+      ...(await queryRows(task, source, "plan" in source && isMirror(source) ? asOfRange(query) : query)),
     };
   }
-  const { columns, rows, explanation, coversAllTime } = await siteQuery(task, site, name, query);
+  const { columns, explanation, coversAllTime, ...ordered } = await siteQuery(task, site, name, query);
   if (coversAllTime && isBounded(query.range)) onNote(allTimeNote(name));
   for (const missing of explanation.missing)
     logger.warn(missing, `The rows of "${name}" are partial. ${missing.problem}`);
   options.onExplain?.(explanation);
-  return { columns: queryColumns({ columns }), rows };
+  return { columns: queryColumns({ columns }), ...ordered };
 }
 
 export function queryResult(

@@ -1,14 +1,18 @@
 import { resolve } from "node:path";
-import type { RecordBatch, Table } from "apache-arrow";
+import type { Table as ArrowTable, RecordBatch } from "apache-arrow";
 import type { Schema } from "../../core/base/schema/data-type.ts";
 import type { Row } from "../../core/base/schema/values.ts";
 import { type Evaluated, rowBatches } from "../../core/serving/formats/evaluated.ts";
-import { quote, type Relation } from "../../core/sql/text.ts";
+import { groupRowsWithin, writeParquet } from "../../core/serving/formats/parquet-file.ts";
+import type { OrderedRows } from "../../core/serving/reports/time-order.ts";
+import { OutOfMemoryError } from "../../core/sql/explain-error.ts";
+import type { Table } from "../../core/sql/session.ts";
+import type { Relation } from "../../core/sql/text.ts";
 import type { StorageTask } from "../../core/storage/tasks/task.ts";
 import type { OpenProject } from "../open-project.ts";
 
 /** The SQL for some rows, in their order. Each column has the SQL type that `sqlType` gives for it. */
-export interface Selection {
+export interface Selection extends Partial<Pick<OrderedRows, "sortInPieces">> {
   readonly columns: Schema;
   readonly rows: Relation;
 }
@@ -38,8 +42,8 @@ export class Result<R extends Row = Row> {
     const { task, table, columns } = await this.#project.withRetries(this.#doing, this.#signal, async (signal) => {
       const task = await this.#project.runtime.tasks.begin(signal);
       try {
-        const { columns, rows } = await this.#select(task);
-        return { task, columns, table: await task.sql.table(rows) };
+        const selection = await this.#select(task);
+        return { task, columns: selection.columns, table: await evaluate(task, selection) };
       } catch (error) {
         await task.end();
         throw await task.explain(error);
@@ -66,7 +70,7 @@ export class Result<R extends Row = Row> {
     yield* this.read(arrowBatches);
   }
 
-  async arrow(): Promise<Table> {
+  async arrow(): Promise<ArrowTable> {
     const [arrow, batches] = await Promise.all([import("apache-arrow"), collect(this.arrowBatches())]);
     return new arrow.Table(batches);
   }
@@ -74,12 +78,25 @@ export class Result<R extends Row = Row> {
   /** Gives the number of rows. */
   toParquet(file: string): Promise<number> {
     return this.#project.task(this.#doing, this.#signal, async (task) => {
-      const { rows } = await this.#select(task);
-      const [[count = 0] = []] = await task.sql.numbers(
-        `COPY ${rows} TO ${quote(resolve(file))} (FORMAT parquet, COMPRESSION snappy)`,
-      );
-      return count;
+      const { sql, memory } = task;
+      const selection = await this.#select(task);
+      try {
+        return await writeParquet(sql, selection.rows, resolve(file));
+      } catch (error) {
+        if (!(error instanceof OutOfMemoryError)) throw error;
+        const table = await evaluate(task, selection);
+        return writeParquet(sql, table.name, resolve(file), await groupRowsWithin(sql, table, memory.outputPieceBytes));
+      }
     });
+  }
+}
+
+async function evaluate({ sql }: StorageTask, { rows, sortInPieces }: Selection): Promise<Table> {
+  try {
+    return await sql.table(rows);
+  } catch (error) {
+    if (error instanceof OutOfMemoryError && sortInPieces) return sortInPieces();
+    throw error;
   }
 }
 

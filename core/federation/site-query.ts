@@ -20,7 +20,8 @@ import type { StreamSpec } from "../plan/stream-spec.ts";
 import { checkLimit, IncompleteError, incompleteIn, type Query, queryColumns } from "../serving/reports/query.ts";
 import { rowFilter } from "../serving/reports/row-filter.ts";
 import type { Explanation } from "../serving/reports/site-reports.ts";
-import { names, type Relation } from "../sql/text.ts";
+import { inTimeOrder, type OrderedRows } from "../serving/reports/time-order.ts";
+import { names } from "../sql/text.ts";
 import type { StorageTask } from "../storage/tasks/task.ts";
 import { checkAgreement } from "./chains.ts";
 import { statusRangesOf } from "./export-rows.ts";
@@ -31,10 +32,9 @@ import type { Found } from "./selection.ts";
 import type { Site } from "./site.ts";
 import { type ExportName, exportScan, exportText, parseExportName } from "./sources.ts";
 
-export interface SiteRows {
+/** The rows have `_id` and `_status`. */
+export interface SiteRows extends OrderedRows {
   readonly columns: Schema;
-  /** In order, with `_id` and `_status`. */
-  readonly rows: Relation;
   readonly explanation: Explanation;
   /** Whether some of the rows come from a group with no window, here or at another site. */
   readonly coversAllTime: boolean;
@@ -88,9 +88,9 @@ export async function siteQuery(task: StorageTask, site: Site, name: string, que
   if (query.requireComplete) checkComplete({ name, streams, status, last, streamTimes, explanation }, query.range);
 
   const withStatus = `(SELECT ${names(plan.columns)}, _id, ${statusSql(status)} AS _status, _time FROM ${rows})`;
-  const ordered = `(SELECT * EXCLUDE (_time) FROM ${withStatus} WHERE ${condition} ORDER BY _time, _id LIMIT ${query.limit ?? "NULL"})`;
+  const ordered = inTimeOrder(task, `(FROM ${withStatus} WHERE ${condition})`, query.limit);
   const isTimeless = coversAllTime(plan) || [...found.values()].some((each) => each.coversAllTime);
-  return { columns: plan.columns, rows: ordered, explanation, coversAllTime: isTimeless };
+  return { columns: plan.columns, ...ordered, explanation, coversAllTime: isTimeless };
 }
 
 /** Asks about each export only once, however often a query names it. */

@@ -8,6 +8,8 @@ export const wideMessageBytes = 4096;
 const wideShare = 1 / 4;
 /** The same for wide rejects. It is smaller, since finding a reject's reason takes dozens of copies of its message. */
 const wideRejectsShare = 1 / 32;
+/** The share of DuckDB's memory. A sort or a Parquet writer holds several copies of a piece, in each thread. */
+const outputPieceShare = 1 / 16;
 const processWritesShare = 1 / 64;
 /** A stream's pieces stay at least this large, so that a passing shortage leaves no flood of tiny segments. */
 const pieceBytesMin = 256 * 1024;
@@ -18,6 +20,8 @@ const fittedBeforeGrowth = 8;
 export class MemoryBudget {
   /** What DuckDB may use before it spills to disk. */
   readonly queryBytes: number;
+  /** Bytes of a query's rows that are sorted or written at a time, if they are too wide for DuckDB's own portions. */
+  readonly outputPieceBytes: number;
   /** What the live operators' state may use before it does. */
   readonly stateBytes: number;
   /** One generation of a `process` step's recent writes. The step holds two of those in memory, beside its uncommitted writes. */
@@ -39,6 +43,7 @@ export class MemoryBudget {
 
   constructor(bytes: number) {
     this.queryBytes = Math.floor(bytes * limits.queryMemoryShare);
+    this.outputPieceBytes = Math.floor(this.queryBytes * outputPieceShare);
     this.stateBytes = Math.floor(bytes * limits.stateMemoryShare);
     this.processWritesBytes = Math.floor(bytes * processWritesShare);
     this.readBytes = Math.floor((bytes - this.queryBytes - this.stateBytes) / (2 * limits.backlogReadsAtOnce));

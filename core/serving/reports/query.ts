@@ -32,6 +32,7 @@ import { scan } from "../../storage/scan.ts";
 import type { CatalogTask, ScanTask } from "../../storage/tasks/task.ts";
 import { rowFilter, type Where } from "./row-filter.ts";
 import { reasonFor } from "./status-reasons.ts";
+import { inTimeOrder, type OrderedRows } from "./time-order.ts";
 
 export type Source = JobSpec | StreamSpec;
 
@@ -73,9 +74,9 @@ export function checkLimit(limit: number | undefined): void {
 }
 
 /** A job's rows or a stream's records, in order and with their status, from one snapshot. */
-export async function queryRows(task: ScanTask & CatalogTask, source: Source, query: Query): Promise<Relation> {
+export async function queryRows(task: ScanTask & CatalogTask, source: Source, query: Query): Promise<OrderedRows> {
   checkLimit(query.limit);
-  return `(SELECT * EXCLUDE (_time) FROM ${await rowsWithStatus(task, source, query)} ORDER BY _time, _id LIMIT ${query.limit ?? "NULL"})`;
+  return inTimeOrder(task, await rowsWithStatus(task, source, query), query.limit);
 }
 
 /** The same in no order, with `_time` last. A caller that needs only a `part` of the range reads only that. */
