@@ -2,7 +2,7 @@ import { invalid } from "../base/errors.ts";
 import type { Progress } from "../base/progress.ts";
 import { formatInstant } from "../base/time/instant.ts";
 import { endRerun } from "../catalog/cluster/reruns.ts";
-import { forgetIcebergTables } from "../catalog/iceberg-tables.ts";
+import { forgetIcebergTables, isInIcebergFolder } from "../catalog/iceberg-tables.ts";
 import { isPageKey } from "../catalog/index/pages.ts";
 import { trimOutbox } from "../catalog/job/outbox.ts";
 import { removeSink } from "../catalog/job/sinks.ts";
@@ -65,7 +65,7 @@ export async function restore(
     for (const found of erased) restoreErased(draft, backup, found, hasAdopted(found.stream));
     // The next run writes the indexes and the Iceberg tables anew.
     forgetIcebergTables(draft);
-    for (const { key } of objects) if (isPageKey(key) || key.startsWith("iceberg/")) retireUnlisted(draft, key);
+    for (const { key } of objects) if (isPageKey(key) || isInIcebergFolder(key)) retireUnlisted(draft, key);
   }, backup.stamp);
   return {
     takenAt: path === undefined ? null : formatInstant(timeOf(backup.stamp)),

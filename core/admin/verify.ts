@@ -8,6 +8,7 @@ import type { OperatorStateContext } from "../operators/common/evaluation/operat
 import type { Project } from "../scheduler/run.ts";
 import type { RepairContext } from "../storage/archive/repair-segment.ts";
 import type { CatalogTask, ScanTask, WriteTask } from "../storage/tasks/task.ts";
+import { checkIcebergTables } from "./check-iceberg.ts";
 import { checkObjects } from "./check-objects.ts";
 import { checkLogTier, checkTiling } from "./check-offsets.ts";
 import { checkPages } from "./check-pages.ts";
@@ -73,6 +74,7 @@ async function survey(
   let done = pages.length + findings.filter(({ kind }) => kind === "object").length;
   const onFetched = (): void => onProgress?.({ task: "Checking objects", done: ++done, total: files.length });
   for (const finding of await checkObjects(context, task, snapshot, project, onFetched)) findings.push(finding);
+  findings.push(...(await checkIcebergTables(context, task, snapshot)));
 
   const unreadable = (name: string): Ranges =>
     union(findings.flatMap((finding) => (finding.source === name ? finding.unreadable : [])));

@@ -53,6 +53,10 @@ export function icebergFolder(id: IcebergTableId): string {
   return `iceberg/${id}`;
 }
 
+export function isInIcebergFolder(key: string): boolean {
+  return key.startsWith("iceberg/");
+}
+
 /** Makes a publication current. `seen` is the entry that it started from. */
 export function commitPublication(draft: Draft, seen: IcebergTableEntry | undefined, publication: Publication): void {
   const { keptSnapshots, newSnapshot, uploaded, replaced, leftOver, ...entry } = publication;
@@ -93,6 +97,6 @@ export function isKeptForIceberg(snapshot: Snapshot, garbage: Garbage): boolean 
 
 /** The table in whose own folder an object is, if there is one. */
 export function tableOwning(snapshot: Snapshot, key: string): IcebergTableEntry | undefined {
-  const [root, namespace, name] = key.split("/");
-  return root === "iceberg" ? snapshot.get("icebergTable", `${namespace}/${name}`) : undefined;
+  const [, namespace, name] = key.split("/");
+  return isInIcebergFolder(key) ? snapshot.get("icebergTable", `${namespace}/${name}`) : undefined;
 }

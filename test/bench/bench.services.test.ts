@@ -11,7 +11,7 @@ const run = (script, ...args) =>
   promisify(execFile)(process.execPath, ["--import", "tsx", fileURLToPath(new URL(script, import.meta.url)), ...args]);
 
 const bulk =
-  "rerun checks diff cold-rerun both-jobs catch-up memory recovery nexmark late-repair history-postgres fleet task-costs feed-poll";
+  "rerun checks diff cold-rerun both-jobs catch-up memory recovery nexmark late-repair iceberg-cost history-postgres fleet task-costs feed-poll";
 /** The parts that are left out run the same code as these, at other sizes or with another aggregate. */
 const live = "idle process join chained by-hand contention steady-rate waiting-48h waiting-process stddev views-100";
 
@@ -42,6 +42,8 @@ const measures = [
   /^8\. Live records through process.*: \d/m,
   /^Processor time of a live record in stddev.*: \d/m,
   /^9\. Repair .*: \d/m,
+  /^A late record, repaired and published, .*: \d/m,
+  /^100 changed rows of a table, .*: \d/m,
   /^S1\. A commit on PostgreSQL, by segments: \d/m,
   /^10\. Peak memory of a re-run, by orders: \d/m,
   /^10\. Peak memory of catching up, by orders: \d/m,

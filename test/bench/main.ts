@@ -9,6 +9,7 @@ import { diff } from "./diff.ts";
 import { feedPoll } from "./feed-poll.ts";
 import { fleet } from "./fleet.ts";
 import { history, historyCatalogs } from "./history.ts";
+import { icebergCost, icebergLive } from "./iceberg.ts";
 import { lateRepair } from "./late-repair.ts";
 import { byHand } from "./live/by-hand.ts";
 import { chained } from "./live/chained.ts";
@@ -55,6 +56,8 @@ const measures = {
   "group-size": groupSize,
   "frame-size": frameSize,
   "late-repair": lateRepair,
+  "iceberg-cost": icebergCost,
+  "iceberg-live": icebergLive,
   history,
   fleet,
   "task-costs": taskCosts,

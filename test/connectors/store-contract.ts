@@ -46,6 +46,15 @@ export function storeContract(name: string, fresh: () => Connector<"store", Stor
       expect(await listed(store)).toEqual([]);
     });
 
+    test("a caller that asks for an object's end is given at least that", async () => {
+      const store = await connect();
+      const target = localFile(root);
+      await store.put("a", localFile(root, "0123456789"));
+      expect(await store.get("a", target, 6)).toBe(true);
+      expect(["6789", "0123456789"]).toContain(readFileSync(target, "utf8"));
+      expect(await store.get("none", localFile(root), 6)).toBe(false);
+    });
+
     test("a missing object gives false and no file, however often, and can be deleted", async () => {
       const store = await connect();
       await store.put("a/b", localFile(root, "x"));

@@ -49,7 +49,7 @@ export class IcebergLaws {
     const world = this.#world;
     const [namespace, name] = id.split("/");
     if (namespace === "streams") {
-      if (rows.some((row) => "_id" in row)) return;
+      if (world.streams.some((stream) => stream.name === name && stream.spec.table)) return;
       assert.equal(rows.length, sumCounts(archivedIn(shown, name)).accepted, `${id} has each archived record once`);
       return;
     }

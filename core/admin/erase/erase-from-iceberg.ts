@@ -1,3 +1,4 @@
+import { isKind } from "../../base/errors.ts";
 import { withRetries } from "../../base/supervise.ts";
 import type { IcebergTableId } from "../../catalog/iceberg-tables.ts";
 import { dropTable, publishTable } from "../../iceberg/publish.ts";
@@ -24,8 +25,12 @@ export async function eraseFromIceberg(
       // A first publication may be under way, from a snapshot that still had the records.
       if (!snapshot.get("icebergTable", id) && !snapshot.get("lease", icebergLease(id))) return;
       await leases.own(icebergLease(id), signal, async ({ guard, signal: whileOwned }) => {
-        const isPurged =
-          published && (await publishTable(context, published, { keepMs: 0, purge: true }, guard, whileOwned));
+        const purging = published && publishTable(context, published, { keepMs: 0, purge: true }, guard, whileOwned);
+        const isPurged = await purging?.catch((error: unknown) => {
+          // Damage elsewhere must not keep the values in the table.
+          if (isKind(error, "damaged")) return false;
+          throw error;
+        });
         if (!isPurged) await dropTable(context, id, guard);
       });
     });

@@ -3,6 +3,7 @@ import { assert } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { hull, overlaps, type Ranges, union } from "../../base/time/ranges.ts";
 import type { StoredFile } from "../../catalog/entries.ts";
+import { isInIcebergFolder } from "../../catalog/iceberg-tables.ts";
 import type { PageContents } from "../../storage/cache/page-cache.ts";
 import type { FileToUpload, WriteTask } from "../../storage/tasks/task.ts";
 import { describeManifest, listedIn, type ManifestContext, writeManifest } from "../format/manifests.ts";
@@ -77,7 +78,7 @@ export class TableFiles {
   remove(data: DataFile): void {
     this.#change(data).delete(data.file.key);
     // A segment is the archive's to retire.
-    if (data.file.key.startsWith(`${this.#folder}/`)) this.replaced.push(data.file);
+    if (isInIcebergFolder(data.file.key)) this.replaced.push(data.file);
   }
 
   setDeletes(data: DataFile, deletes: DataFile["deletes"]): void {

@@ -9,6 +9,11 @@ export const continuumEngine = {
   start: (kind, topics) => startProcess("live/latency-run.ts", { kind, root: scratch(), ...topics }),
 };
 
+export const publishingEngine = {
+  name: "Continuum",
+  start: (kind, topics) => continuumEngine.start(kind, { ...topics, iceberg: { every: "1s" } }),
+};
+
 /** It has only the aggregate. */
 export const kafkajsEngine = {
   name: "kafkajs",

@@ -1,5 +1,5 @@
 import { cpSync, existsSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { defineConfig, job, stream, t } from "continuum-pipeline";
 import { VirtualClock } from "continuum-pipeline/testing";
 import { expect, test, vi } from "vitest";
@@ -278,6 +278,18 @@ test.each([".state.json", ".files.json", ".parquet"])(
     expect(project.warnings.join()).toContain('Publishing the Iceberg table of "hourly" anew');
   },
 );
+
+test("verify finds a lost manifest, and after its repair the next run publishes the table anew", async () => {
+  const project = await afterThreeHours();
+  const [manifest] = (await published(project.app, "hourly")).manifests;
+  rmSync(manifest);
+  expect((await project.app.verify()).faults).toMatchObject([
+    { source: "hourly", problem: expect.stringContaining(basename(manifest)) },
+  ]);
+  expect(await project.app.verify({ repair: true })).toMatchObject({ ok: true });
+  await project.run();
+  await expectToEqualQuery(project.app, "hourly");
+});
 
 test("a restored catalog publishes anew, and leaves nothing of the old tables", async () => {
   const project = await afterThreeHours();
