@@ -24,7 +24,7 @@ describe.each([
       AllChanges Comparison DiffOptions DiffReport DiffRow ListingOptions RowChange
       Change Clock Column CommitListener Config ConnectContext Connector Continuum Decimal Delivery DoctorReport Duration ErrorKind
       ErasedStatus EraseOptions EraseReport Unreached
-      Explanation ExportOptions Expr FailureStatus Fault FeedHole FeedPage Flow FollowRequest FreshnessLevel Grouped HoleReport
+      Explanation ExportOptions Expr FailureStatus Fault FeedHole FeedPage Flow FollowRequest FreshnessLevel Grouped HoleReport IcebergReport
       IngestOptions IngestReport IngestedFile InputRow Instant Job JobOptions JobReject JobStatus JobVerdict
       JoinChoice JoinRecord JoinSummary JoinsOptions JoinsReport Json KafkaSinkOptions KeyRecord Log LogMessage
       Logger MatchState MoveReport Named OpenOptions PartitionNews PartitionState PeerOptions PendingReason Position

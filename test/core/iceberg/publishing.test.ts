@@ -1,6 +1,6 @@
 import { cpSync, existsSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { defineConfig, job, stream, t } from "continuum-pipeline";
+import { defineConfig, job, stream, t, table } from "continuum-pipeline";
 import { VirtualClock } from "continuum-pipeline/testing";
 import { expect, test, vi } from "vitest";
 import { ContinuumError } from "../../../core/base/errors.ts";
@@ -213,6 +213,40 @@ test("a column keeps its id while it is dropped, and gets a new one with a new t
   const retyped = await idsAfter({ n: t.float() });
   expect(retyped).toMatchObject({ at: first.at, snapshots: 1 });
   expect(retyped.n).toBeGreaterThan(first._offset);
+});
+
+test("a table's rows follow its versions, whatever its key and its columns are called", async () => {
+  const key = { "it's": t.decimal(6, 2), day: t.timestamp() };
+  const values = { rowid: t.float(), file_index: t.string().nullable(), file_row_number: t.int(), at: t.timestamp() };
+  const rates = table("rates", {
+    columns: { ...key, ...values },
+    key: ["it's", "day"],
+    time: "at",
+    deleted: (rate) => rate.file_row_number.lt(0),
+  });
+  const version = (n: number, hours: number, file_row_number: number) => ({
+    "it's": `${n - 5}.50`,
+    day: hour(24 * (n % 2)),
+    rowid: hours / 3,
+    file_index: n % 3 === 0 ? null : "x".repeat(10 * n),
+    file_row_number,
+    at: hour(hours),
+  });
+  const project = await testProject({ streams: [rates], iceberg: true });
+  const rounds = [
+    Array.from({ length: 10 }, (_, n) => version(n, 5, n)),
+    [version(1, 6, 100), version(2, 7, -1)],
+    // Both are late: the first replaces nothing, and the second must not bring its row back.
+    [version(3, 4, 300), version(2, 6, 200)],
+    [version(2, 8, 201), version(4, 8, -1), version(5, 8, -1)],
+  ];
+  for (const versions of rounds) {
+    await project.app.append(rates, versions);
+    await project.run();
+    await expectToEqualQuery(project.app, "rates");
+  }
+  const { rows } = await published(project.app, "rates");
+  expect(rows.map((row) => row.file_row_number).sort()).toEqual([0, 100, 201, 3, 6, 7, 8, 9]);
 });
 
 test("an erasure leaves the value in no snapshot, data file or manifest", async () => {
