@@ -26,6 +26,7 @@ import type * as Reports from "../core/serving/reports/reports.ts";
 import type { Where } from "../core/serving/reports/row-filter.ts";
 import type { SealsReport } from "../core/serving/reports/seal-reports.ts";
 import type { Explanation } from "../core/serving/reports/site-reports.ts";
+import type { IncompleteRange } from "../core/serving/sql/table-reads.ts";
 import type { ViewRequest } from "../core/serving/views/view-request.ts";
 import type { Config } from "./config.ts";
 
@@ -56,6 +57,16 @@ export interface QueryOptions extends Bounds {
   readonly onExplain?: ((explanation: Explanation) => void) | undefined;
   readonly limit?: number | undefined;
   readonly signal?: AbortSignal | undefined;
+}
+
+export type SqlOptions = Pick<QueryOptions, "require" | "limit" | "signal">;
+
+export interface SqlResult {
+  /** Each column's type, such as `int` or `decimal(12, 2)`. */
+  readonly columns: Readonly<Record<string, string>>;
+  readonly rows: Row[];
+  /** The ranges that the query read and that are not complete. If there are none, its answer is final. */
+  readonly incomplete: readonly IncompleteRange[];
 }
 
 export interface RerunOptions extends Bounds, WorkOptions, ListingOptions {
@@ -194,6 +205,10 @@ export interface Continuum {
   queryArrowBatches(source: Named, options?: QueryOptions): AsyncIterable<RecordBatch>;
   /** Writes the same rows to a Parquet file, and gives their number. */
   queryToParquet(source: Named, file: string, options?: QueryOptions): Promise<number>;
+  /** Answers one SELECT, in DuckDB's SQL, over streams, tables and jobs' results by name, from one snapshot. */
+  sql(query: string, options?: SqlOptions): Promise<SqlResult>;
+  /** The same with some of the rows at a time, for more than fit in memory. It gives at least one batch. */
+  sqlBatches(query: string, options?: SqlOptions): AsyncIterable<SqlResult>;
   status(): Promise<Reports.StatusReport>;
   /** `accept` first retires the stream's lost and skipped holes from status, or one partition's. */
   catalog(

@@ -122,6 +122,7 @@ export type {
 } from "../core/serving/reports/reports.ts";
 export type { SealRecord, SealsReport } from "../core/serving/reports/seal-reports.ts";
 export type { Explanation, JoinChoice, Transfer } from "../core/serving/reports/site-reports.ts";
+export { SqlError } from "../core/serving/sql/statement.ts";
 export type { ViewAggregate, ViewCondition, ViewRequest } from "../core/serving/views/view-request.ts";
 export { type Config, defineConfig } from "./config.ts";
 export type {
@@ -138,6 +139,8 @@ export type {
   RunOptions,
   ServeOptions,
   Server,
+  SqlOptions,
+  SqlResult,
   View,
   WorkOptions,
 } from "./continuum.ts";

@@ -16,6 +16,7 @@ import type { Settings } from "./config.ts";
 import type { Named } from "./continuum.ts";
 import type { OpenRuntime } from "./open-runtime.ts";
 import type { Runtime } from "./runtime.ts";
+import { Sandboxes } from "./sandboxes.ts";
 
 /** Pages of the global log that are made at once. Each may hold a page's bytes, and thousands of readers may wake together. */
 const feedReadsAtOnce = 4;
@@ -26,6 +27,7 @@ class Shared {
   readonly forRequests: Runtime & Budgeted;
   readonly views: Views;
   readonly feed: Feed;
+  readonly sandboxes: Sandboxes;
   readonly feedReads = new Semaphore(feedReadsAtOnce);
   readonly closing = new AbortController();
   readonly working = new Set<Promise<unknown>>();
@@ -36,6 +38,7 @@ class Shared {
     this.forRequests = { ...runtime, ...withinBudget(runtime, settings.requestBudget) };
     this.views = new Views(this.forViews, (name) => find(settings.streams, name, "stream"), settings.viewIdleMs);
     this.feed = new Feed(settings.streams);
+    this.sandboxes = new Sandboxes(runtime);
     setMaxListeners(0, this.closing.signal);
     runtime.cleaner.beforeCleaning(() => this.closeOperatorStates());
   }
@@ -54,6 +57,7 @@ export class OpenProject implements Project {
   readonly iceberg: Settings["iceberg"];
   readonly views: Views;
   readonly feedReads: Semaphore;
+  readonly sandboxes: Sandboxes;
   /** Set by the test harness, so that its runs take new records through the ticks, as a live run does. */
   ticksFirst = false;
   readonly #opened: OpenRuntime;
@@ -66,6 +70,7 @@ export class OpenProject implements Project {
     this.settings = settings;
     this.views = shared.views;
     this.feedReads = shared.feedReads;
+    this.sandboxes = shared.sandboxes;
     this.runtime = request ? shared.forRequests : runtime;
     this.jobs = settings.jobs;
     this.streams = settings.streams;

@@ -24,7 +24,13 @@ cpSync(`${zod}/LICENSE`, "dist/app/parts/LICENSE.zod");
 cpSync(`${duckDb}/LICENSE`, "dist/app/parts/LICENSE.duckdb");
 await build({
   ...forNode,
-  entryPoints: ["app/index.ts", "app/testing/index.ts", "app/cli/main.ts", "app/cli/key-group-main.ts"],
+  entryPoints: [
+    "app/index.ts",
+    "app/testing/index.ts",
+    "app/cli/main.ts",
+    "app/cli/key-group-main.ts",
+    "app/cli/sandbox-main.ts",
+  ],
   // As deep as the module that loads configs, which finds the package's entry from its own place.
   chunkNames: "app/parts/[name]-[hash]",
   alias: {

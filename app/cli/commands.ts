@@ -17,6 +17,7 @@ import { addRerun } from "./commands/rerun.ts";
 import { addRestore } from "./commands/restore.ts";
 import { addRun } from "./commands/run.ts";
 import { addSeal, addSeals, addUnseal } from "./commands/seal.ts";
+import { addSql } from "./commands/sql.ts";
 import { addState } from "./commands/state.ts";
 import { addStatus } from "./commands/status.ts";
 import { addTail } from "./commands/tail.ts";
@@ -32,6 +33,7 @@ export const commands: readonly ((program: Command, cli: Invocation) => void)[] 
   addRun,
   addWorker,
   addQuery,
+  addSql,
   addTail,
   addStatus,
   addCatalog,

@@ -1,5 +1,6 @@
 import { ContinuumError } from "../../core/base/errors.ts";
 import { explainFullDisk } from "../../core/base/full-disk.ts";
+import type { SqlError } from "../../core/serving/sql/statement.ts";
 import { printable } from "./output/text.ts";
 
 const kinds: readonly unknown[] = ["invalid", "unavailable", "conflict", "damaged", "bug"];
@@ -9,11 +10,13 @@ export function isContinuumError(error: unknown): error is ContinuumError {
   return error instanceof Error && "kind" in error && kinds.includes(error.kind) && "remedy" in error;
 }
 
-/** An error that we foresaw is one line. Any other keeps its stack, which a report of it will need. */
+/** An error that we foresaw is one line, with any place in a query under it. Any other keeps its stack, which a report of it will need. */
 export function describeFailure(thrown: unknown): { readonly status: number; readonly text: string } {
   const error = explainMissingBinary(explainFullDisk(thrown, "a file that the command was making"));
   if (isContinuumError(error)) {
-    return { status: exitStatusOf(error), text: printable(error.message.replace(/\s*\n\s*/g, " ")) };
+    const excerpt = (error as Partial<SqlError>).place?.excerpt.split("\n") ?? [];
+    const lines = [error.message.replace(/\s*\n\s*/g, " "), ...excerpt.map((line) => `  ${line}`)];
+    return { status: exitStatusOf(error), text: lines.map(printable).join("\n") };
   }
   if (error instanceof Error && "syscall" in error) return { status: 1, text: printable(error.message) };
   const text = error instanceof Error ? (error.stack ?? error.message) : String(error);

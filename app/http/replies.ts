@@ -44,6 +44,7 @@ export const replies = {
       kind: z.enum(["invalid", "unavailable", "conflict", "damaged", "bug"]),
       problem: string(),
       remedy: string(),
+      place: object({ line: int(), column: int(), excerpt: string() }).optional().describe("Where a query is wrong"),
     }),
   }),
   health: object({ ok: z.boolean(), problems: array(string()).optional() }),
@@ -96,6 +97,12 @@ export const replies = {
     }).optional(),
   }),
   rows: object({ rows: array(row), times: array(instant).describe("Each row's event time"), next, note }),
+  sql: object({
+    columns,
+    rows: array(object({})),
+    truncated: z.boolean().describe("Whether there are more rows than limit"),
+    incomplete: array(object({ source: string(), ...range, status })).describe("What it read that is not complete"),
+  }),
   rejects: object({ total: int(), rejects: array(object({ reason: string(), cut })) }),
   joins: object({
     joins: array(object({ name: string(), table: string().optional(), left: side, right: side })).optional(),

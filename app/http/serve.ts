@@ -24,6 +24,7 @@ import { rejectRoutes } from "./reject-routes.ts";
 import { reportRoutes } from "./report-routes.ts";
 import { Content, json, type Route, route, type Served } from "./route.ts";
 import { siteRoutes } from "./site-routes.ts";
+import { sqlRoute } from "./sql-route.ts";
 import { Unsent } from "./unsent.ts";
 
 /** Aborting without a reason makes a new error for each request, and its stack is slow to make. */
@@ -41,6 +42,7 @@ export const routes: readonly Route[] = [
   ...operatorRoutes,
   description,
   ...reportRoutes,
+  sqlRoute,
   ...rejectRoutes,
   ...liveRoutes,
   ...siteRoutes,

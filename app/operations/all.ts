@@ -10,6 +10,7 @@ import { maintenance } from "./maintenance.ts";
 import { queries } from "./queries.ts";
 import { reruns } from "./reruns.ts";
 import { sealing } from "./sealing.ts";
+import { sqlQueries } from "./sql.ts";
 import { takeovers } from "./takeover.ts";
 
 /** Everything that can be asked of an open project, in a program or over HTTP. */
@@ -25,6 +26,7 @@ export function allOperations(project: OpenProject): Operations {
     ...ingestion(project),
     ...erasing(project),
     ...queries(project),
+    ...sqlQueries(project),
     ...inspections(project),
     ...maintenance(project),
     ...live(project),

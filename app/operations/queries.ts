@@ -1,11 +1,10 @@
-import { invalid } from "../../core/base/errors.ts";
 import type { Row } from "../../core/base/schema/values.ts";
 import { parseBounds, parseInstant } from "../../core/base/time/instant.ts";
 import { Stream } from "../../core/builder/stream.ts";
 import { siteQuery } from "../../core/federation/site-query.ts";
 import { isMirror } from "../../core/operators/mirror/step.ts";
 import type { ResultRow } from "../../core/ports/sink.ts";
-import { type Query, queryColumns, queryRows } from "../../core/serving/reports/query.ts";
+import { type Query, queryColumns, queryRows, requiresComplete } from "../../core/serving/reports/query.ts";
 import { allTimeNote, isBounded, rangeNote } from "../../core/serving/reports/range-note.ts";
 import type { StorageTask } from "../../core/storage/tasks/task.ts";
 import type { Continuum, Named, QueryOptions } from "../continuum.ts";
@@ -26,14 +25,11 @@ function asOfRange({ at, range, ...rest }: Query): Query {
 }
 
 function queryOf(options: QueryOptions, now: number): Query {
-  if (options.require !== undefined && options.require !== "complete") {
-    throw invalid(`"require" is ${JSON.stringify(options.require)}.`, 'Use "complete", or leave it out.');
-  }
   return {
     range: parseBounds(options, now),
     at: options.at === undefined ? undefined : parseInstant(options.at, now, '"at"'),
     where: options.where,
-    requireComplete: options.require === "complete",
+    requireComplete: requiresComplete(options.require),
     limit: options.limit,
   };
 }

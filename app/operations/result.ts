@@ -100,7 +100,7 @@ async function evaluate({ sql }: StorageTask, { rows, sortInPieces }: Selection)
   }
 }
 
-async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
+export async function collect<T>(items: AsyncIterable<T>): Promise<T[]> {
   const all: T[] = [];
   for await (const item of items) all.push(item);
   return all;

@@ -29,6 +29,9 @@ export const limits = {
   /** Values in one list of `collect`. Each change to a group writes its whole list again. */
   collectedValuesMax: 100_000,
 
+  /** The JSON of a user's query once it is parsed, or of its plan. */
+  sqlTreeBytesMax: 16 * MiB,
+
   /** How far down a table its header is looked for. */
   headerLinesMax: 100,
   /** Files that a stream remembers, to notice one given twice. Every checkpoint rewrites the list. */

@@ -1,5 +1,4 @@
 import { type DuckDBType, DuckDBTypeId } from "@duckdb/node-api";
-import { assert } from "../base/errors.ts";
 import type { DataType, Schema } from "../base/schema/data-type.ts";
 import type { Session } from "./session.ts";
 import { ident, type Relation, sqlType } from "./text.ts";
@@ -10,37 +9,57 @@ import { ident, type Relation, sqlType } from "./text.ts";
  */
 export async function portable(sql: Session, relation: Relation): Promise<{ rows: Relation; columns: Schema }> {
   const empty = await sql.run(`FROM ${relation} LIMIT 0`);
-  const columns = empty.columnNames().map((name, at): [string, DataType] => [name, typeOf(empty.columnType(at))]);
+  const columns = empty.columnNames().map((name, at): [string, DataType] => [name, portableType(empty.columnType(at))]);
   const casts = columns.map(([name, type]) => `${ident(name)}::${sqlType(type)} AS ${ident(name)}`);
   return { rows: `(SELECT ${casts} FROM ${relation})`, columns: Object.fromEntries(columns) };
 }
 
-function typeOf(type: DuckDBType): DataType {
+/** The column type that holds the values of one of DuckDB's. A date, an interval and the like become text. */
+export function portableType(type: DuckDBType): DataType {
   const nullable = true;
   switch (type.typeId) {
     case DuckDBTypeId.VARCHAR:
       return { kind: type.alias === "JSON" ? "json" : "string", nullable };
+    case DuckDBTypeId.TINYINT:
+    case DuckDBTypeId.UTINYINT:
+    case DuckDBTypeId.SMALLINT:
+    case DuckDBTypeId.USMALLINT:
     case DuckDBTypeId.INTEGER:
+    case DuckDBTypeId.UINTEGER:
     case DuckDBTypeId.BIGINT:
       return { kind: "bigint", nullable };
+    case DuckDBTypeId.UBIGINT:
     case DuckDBTypeId.HUGEINT:
       return { kind: "decimal", precision: 38, scale: 0, nullable };
     case DuckDBTypeId.DECIMAL:
       return { kind: "decimal", precision: type.width, scale: type.scale, nullable };
+    case DuckDBTypeId.FLOAT:
     case DuckDBTypeId.DOUBLE:
       return { kind: "float", nullable };
     case DuckDBTypeId.BOOLEAN:
       return { kind: "boolean", nullable };
+    case DuckDBTypeId.TIMESTAMP:
+    case DuckDBTypeId.TIMESTAMP_S:
+    case DuckDBTypeId.TIMESTAMP_MS:
+    case DuckDBTypeId.TIMESTAMP_NS:
+    case DuckDBTypeId.TIMESTAMP_TZ_NS:
     case DuckDBTypeId.TIMESTAMP_TZ:
       return { kind: "timestamp", nullable };
+    case DuckDBTypeId.ARRAY:
     case DuckDBTypeId.LIST:
-      return { kind: "list", item: typeOf(type.valueType), nullable };
-    default:
-      assert(type.typeId === DuckDBTypeId.STRUCT, "every value has a type that a column can have");
+      return { kind: "list", item: portableType(type.valueType), nullable };
+    case DuckDBTypeId.MAP:
+    case DuckDBTypeId.UNION:
+    case DuckDBTypeId.VARIANT:
+      return { kind: "json", nullable };
+    case DuckDBTypeId.STRUCT:
+      if (type.entryCount === 0 || type.entryNames.includes("")) return { kind: "json", nullable };
       return {
         kind: "struct",
-        fields: Object.fromEntries(type.entryNames.map((name) => [name, typeOf(type.typeForEntry(name))])),
+        fields: Object.fromEntries(type.entryNames.map((name) => [name, portableType(type.typeForEntry(name))])),
         nullable,
       };
+    default:
+      return { kind: "string", nullable };
   }
 }

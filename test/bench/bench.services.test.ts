@@ -11,7 +11,7 @@ const run = (script, ...args) =>
   promisify(execFile)(process.execPath, ["--import", "tsx", fileURLToPath(new URL(script, import.meta.url)), ...args]);
 
 const bulk =
-  "rerun checks diff cold-rerun both-jobs catch-up memory recovery nexmark late-repair iceberg-cost history-postgres fleet task-costs feed-poll";
+  "rerun checks diff sql cold-rerun both-jobs catch-up memory recovery nexmark late-repair iceberg-cost history-postgres fleet task-costs feed-poll";
 /** The parts that are left out run the same code as these, at other sizes or with another aggregate. */
 const live = "idle process join chained by-hand contention steady-rate waiting-48h waiting-process stddev views-100";
 
@@ -26,6 +26,7 @@ const measures = [
   ...["a job", "Parquet", "CSV", "Parquet by --key"].map(
     (other) => new RegExp(`^Diff of .* against ${other}, .*: \\d`, "m"),
   ),
+  /^SQL over .* a join with payments, .*: \d/m,
   /^3\. Catching up .* Flink: not compared\n +Continuum \d/m,
   /^Catching up .* kcat draining them: \d/m,
   /^4\. Catching up .* kafkajs consumer: \d/m,

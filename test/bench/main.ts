@@ -28,6 +28,7 @@ import { recovery } from "./recovery.ts";
 import { recordTo } from "./report.ts";
 import { rerun } from "./rerun.ts";
 import { sketches } from "./sketches.ts";
+import { sql } from "./sql.ts";
 import { taskCosts } from "./task-costs.ts";
 import { rerunByKey, timers } from "./timers.ts";
 import { deleteTopics } from "./topics.ts";
@@ -38,6 +39,7 @@ const measures = {
   rerun,
   checks,
   diff,
+  sql,
   "cold-rerun": coldRerun,
   "both-jobs": bothJobs,
   "catch-up": catchUp,

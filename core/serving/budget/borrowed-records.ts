@@ -8,15 +8,15 @@ import type { TaskRunner } from "../../storage/tasks/task-runner.ts";
 import type { BudgetedDatabase } from "./budgeted-database.ts";
 
 /**
- * A stream's records that are not archived yet, for work in a budgeted DuckDB. The jobs' DuckDB has them already, so
+ * A stream's records that are not archived yet, for work in another DuckDB. The jobs' DuckDB has them already, so
  * those that a task needs are handed over in a scratch file, and the log is not read twice.
  */
 export class BorrowedRecords extends FreshRecords {
   readonly #stream: StreamSpec;
   readonly #jobs: TaskRunner;
-  readonly #database: BudgetedDatabase;
+  readonly #database: Pick<BudgetedDatabase, "inTurn">;
 
-  constructor(stream: StreamSpec, jobs: TaskRunner, database: BudgetedDatabase) {
+  constructor(stream: StreamSpec, jobs: TaskRunner, database: Pick<BudgetedDatabase, "inTurn">) {
     super(stream, 0);
     this.#stream = stream;
     this.#jobs = jobs;

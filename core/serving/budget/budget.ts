@@ -63,6 +63,12 @@ export function exhausted(budget: Budget, resource: Resource, cause?: unknown): 
   return new OverBudgetError(budget, resource, `${subjectOf(budget)} needs ${needs[resource]}.`, cause);
 }
 
+/** Which resource one of DuckDB's errors says that it ran out of, if any. */
+export function resourceUsedUp(message: string): Resource | undefined {
+  if (/failed to offload data block/.test(message)) return "disk";
+  return /Out of Memory|failed to (allocate|pin)|could not allocate/.test(message) ? "memory" : undefined;
+}
+
 export function subjectOf({ name }: Budget): string {
   return name === "views" ? "The view" : "The request";
 }

@@ -5,7 +5,7 @@ import { limits } from "../../base/limits.ts";
 import { Database } from "../../sql/database.ts";
 import { explain } from "../../sql/explain-error.ts";
 import type { Session, SessionPolicy } from "../../sql/session.ts";
-import { exhausted } from "./budget.ts";
+import { exhausted, resourceUsedUp } from "./budget.ts";
 
 /** DuckDB forgets an interrupt that comes before a statement has begun, so it is sent again this often. */
 const interruptEveryMs = 50;
@@ -60,11 +60,8 @@ export class BudgetedDatabase {
   }
 
   #explain(cause: unknown): Error {
-    const message = messageOf(cause);
-    if (/failed to offload data block/.test(message)) return exhausted(this.#budget, "disk", cause);
-    if (/Out of Memory|failed to (allocate|pin)|could not allocate/.test(message))
-      return exhausted(this.#budget, "memory", cause);
-    return explain(cause);
+    const resource = resourceUsedUp(messageOf(cause));
+    return resource ? exhausted(this.#budget, resource, cause) : explain(cause);
   }
 }
 

@@ -68,6 +68,11 @@ export function queryColumns(source: Source | { readonly columns: Schema }): Sch
   };
 }
 
+export function requiresComplete(require: unknown): boolean {
+  if (require === undefined || require === "complete") return require === "complete";
+  throw invalid(`"require" is ${JSON.stringify(require)}.`, 'Use "complete", or leave it out.');
+}
+
 export function checkLimit(limit: number | undefined): void {
   if (limit !== undefined && !(Number.isSafeInteger(limit) && limit >= 0))
     throw invalid(`The limit is ${limit}.`, "Give a whole number.");
@@ -116,7 +121,7 @@ async function candidateRows(
 }
 
 /** A table's rows, now or as of a time. They all have the status of the versions up to that time. */
-async function tableRows(
+export async function tableRows(
   task: ScanTask,
   snapshot: Snapshot,
   stream: StreamSpec,
@@ -171,20 +176,31 @@ export function incompleteIn(
 }
 
 function checkComplete(snapshot: Snapshot, source: Source, map: StatusMap, range: Range): void {
+  const error = incompleteError(snapshot, source, map, [range]);
+  if (error) throw error;
+}
+
+/** The refusal of a query that requires some ranges to be complete. Undefined if they are. */
+export function incompleteError(
+  snapshot: Snapshot,
+  source: Source,
+  map: StatusMap,
+  ranges: Ranges,
+): IncompleteError | undefined {
   const entry =
     "plan" in source
       ? jobIn(snapshot, source)
       : { extents: [], keptFrom: streamIn(snapshot, source.name).expired.times.at(-1)?.to ?? allTime.from };
   const extent = extentOf(snapshot, planOf(source), entry);
   const last = extent.at(-1)?.to ?? allTime.from;
-  const incomplete = incompleteIn(map, range, entry.keptFrom, last);
+  const incomplete = ranges.flatMap((range) => incompleteIn(map, range, entry.keptFrom, last));
   const [first] = incomplete;
-  if (!first) return;
+  if (!first) return undefined;
   const { times, status } = first;
   // For a range with no start, the message names the time of the first record.
   const [withRecords] = times.from === allTime.from ? intersect([times], extent) : [];
   const { from } = withRecords ?? times;
-  throw new IncompleteError(
+  return new IncompleteError(
     `"${source.name}" is ${status} from ${formatInstant(from)} to ${formatInstant(times.to)}.`,
     "plan" in source
       ? reasonFor(snapshot, source, status, times, true)

@@ -13,13 +13,13 @@ describe.each([
     entry: "app/index.ts",
     loaded: main,
     values: names(`
-      ContinuumError IncompleteError and approxDistinct approxQuantile
+      ContinuumError IncompleteError SqlError and approxDistinct approxQuantile
       avg avro calendar collect count countDistinct debezium decoder defineAggregate
       defineConfig effect embeddedLog federated first folder hopping job jsonSchema kafka kafkaSink last literal max min
       not nthLargest nthSmallest open or postgres postgresSink previous protobuf quantile remote resultsOf s3 session sql sqlite stddev
       stream sum t table temporal tumbling when`),
     types: names(`
-      Adjustment AdjustmentsReport RowAdjustment SealRecord SealsReport
+      Adjustment AdjustmentsReport RowAdjustment SealRecord SealsReport SqlOptions SqlResult
       Aggregate AppendOptions ArchiveReport BackupReport CatalogChanges CatalogDatabase CatalogEntry CatalogReport
       AllChanges Comparison DiffOptions DiffReport DiffRow ListingOptions RowChange
       Change Clock Column CommitListener Config ConnectContext Connector Continuum Decimal Delivery DoctorReport Duration ErrorKind

@@ -13,7 +13,12 @@ test("the description is valid OpenAPI, and every route answers as it says", asy
   const shop = await servedShop({ site, http: { tokens: { admin: [token] } } });
   const ask = (path, body) => shop.ask(path, body, { authorization: `Bearer ${token}` });
   const json = async (path, body) => (await ask(path, body)).json();
-  const bodies = { views: view, jobs: { dryRun: true }, exports: { question: { kind: "offsets" } } };
+  const bodies = {
+    sql: { query: "from sales" },
+    views: view,
+    jobs: { dryRun: true },
+    exports: { question: { kind: "offsets" } },
+  };
   const description = await json("/openapi.json");
   expect(await new Validator().validate(description)).toEqual({ valid: true });
   const names = { jobs: "paid", streams: "orders", exports: "orders", views: (await json("/v1/views", view)).id };

@@ -1,0 +1,89 @@
+import { ContinuumError } from "../../base/errors.ts";
+
+/** A place in the text of a query. */
+export interface SqlPlace {
+  /** Both count from 1. */
+  readonly line: number;
+  readonly column: number;
+  /** That line, and under it a caret. */
+  readonly excerpt: string;
+}
+
+/** A query is wrong, or asks for something that it may not have. */
+export class SqlError extends ContinuumError {
+  override readonly name: string = "SqlError";
+  readonly place: SqlPlace | undefined;
+
+  constructor(problem: string, remedy: string, place?: SqlPlace) {
+    super("invalid", { problem, remedy });
+    this.place = place;
+  }
+}
+
+/** An excerpt has at most this many characters on each side of its caret. */
+const excerptReach = 60;
+
+/** Comments, text and quoted names are matched whole, so that the words inside them are passed over. */
+const tokens = new RegExp(
+  [
+    /--[^\n\r]*/,
+    /\/\*[\s\S]*?(?:\*\/|$)/,
+    /e'(?:[^'\\]|\\[\s\S]|'')*'?/,
+    /'[^']*'?/,
+    /"[^"]*"?/,
+    /(\$(?:[a-z_]\w*)?\$)[\s\S]*?(?:\1|$)/,
+    /[\w\u0080-\uffff][\w$\u0080-\uffff]*/,
+    /\S/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "gi",
+);
+
+/**
+ * A user's query. `at` is the usual name of a time column, and a keyword to DuckDB, so it is put in quotes wherever it is
+ * a name. Nothing else is changed.
+ */
+export class Statement {
+  /** What DuckDB is given. */
+  readonly sql: string;
+  readonly #text: string;
+  /** Where in `sql` the added quotes are. */
+  readonly #added: number[] = [];
+
+  constructor(text: string) {
+    this.#text = text;
+    const words = [...text.matchAll(tokens)].filter(([token]) => !/^(--|\/\*)/.test(token));
+    let sql = "";
+    let copied = 0;
+    for (const [at, { 0: word, index }] of words.entries()) {
+      if (word.toLowerCase() !== "at") continue;
+      const following = words.slice(at + 1, at + 3).map(([token]) => token.toLowerCase());
+      if (following.join(" ") === "time zone") continue;
+      sql += text.slice(copied, index);
+      this.#added.push(sql.length, sql.length + word.length + 1);
+      sql += `"${word}"`;
+      copied = index + word.length;
+    }
+    this.sql = sql + text.slice(copied);
+  }
+
+  /** An error at one of DuckDB's positions, which count the bytes of `sql`. One that is outside it gives no place. */
+  error(problem: string, remedy: string, position: number | undefined): SqlError {
+    const bytes = Buffer.from(this.sql);
+    if (position === undefined || !(position >= 0 && position <= bytes.length)) return new SqlError(problem, remedy);
+    const index = bytes.subarray(0, position).toString().length;
+    const place = placeAt(this.#text, index - this.#added.filter((added) => added < index).length);
+    return new SqlError(`Line ${place.line}, column ${place.column}: ${problem}`, remedy, place);
+  }
+}
+
+function placeAt(text: string, index: number): SqlPlace {
+  const lines = text.slice(0, index).split(/\r\n|\r|\n/);
+  const before = [...(lines.at(-1) ?? "")];
+  const after = [...(/^[^\r\n]*/.exec(text.slice(index))?.[0] ?? "")];
+  const start = (before.length > excerptReach ? "..." : "") + before.slice(-excerptReach).join("");
+  const end = after.slice(0, excerptReach).join("") + (after.length > excerptReach ? "..." : "");
+  const line = (start + end).replaceAll("\t", " ");
+  return { line: lines.length, column: before.length + 1, excerpt: `${line}\n${" ".repeat([...start].length)}^` };
+}

@@ -1,0 +1,4 @@
+import { test } from "vitest";
+import { checkRandomQueries } from "./random-queries.ts";
+
+test("leaving out files never changes the answer of any of thousands of queries", () => checkRandomQueries(3000));
