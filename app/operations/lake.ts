@@ -24,7 +24,8 @@ export function lakeOf(bucketOf: BucketOf): Lake {
   return {
     async namesIn(folder) {
       const remote = await inBucket(folder, bucketOf);
-      if (!remote) return (await readdir(folder).catch(unlessAbsent)) ?? [];
+      // What can't be listed is then taken for plain files, and their reader says what is wrong with the path.
+      if (!remote) return readdir(folder).catch(() => []);
       const names: string[] = [];
       for await (const { key } of remote.store.list(`${remote.key}/`)) names.push(key.slice(remote.key.length + 1));
       return names.filter((name) => !name.includes("/"));

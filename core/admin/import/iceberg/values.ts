@@ -79,7 +79,7 @@ function jsonValue(type: IcebergType, value: unknown): string {
   }
   const list = (item: IcebergType, items: unknown): string => `[${[items].flat().map((it) => jsonValue(item, it))}]`;
   if (type.type === "list") return cast(list(type.element, value));
-  const members = value as Readonly<Record<string, unknown>>;
+  const members: Readonly<Record<string, unknown>> = Object(value);
   if (type.type === "map") return cast(`map(${list(type.key, members.keys)}, ${list(type.value, members.values)})`);
   const fields = type.fields.map(
     (field) =>

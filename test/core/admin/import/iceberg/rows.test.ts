@@ -117,6 +117,26 @@ test("a field that a file lacks has its partition's value, or else its default",
   expect(fields.map(({ name }) => row[name])).toEqual([...partitioned, ...defaults].map((it) => it.at(-1)));
 });
 
+test("a name mapping reaches the fields in lists and maps, by their old names too", async () => {
+  const { load, table, plainRows } = await tableProject({ items: t.json(), stock: t.json() });
+  const struct = (id: number) => ({ type: "struct", fields: [{ id, name: "new", type: "long" }] });
+  const fields = [
+    { id: 3, name: "items", type: { type: "list", element: { type: "list", element: struct(5) } } },
+    { id: 4, name: "stock", type: { type: "map", key: "string", value: struct(6) } },
+  ];
+  const named = (name: string, id?: number, ...fields: object[]) => ({ names: ["x", name], "field-id": id, fields });
+  const mapping = [
+    named("id", 1),
+    named("at", 2),
+    named("items", 3, named("element", 7, named("element", 8, named("old", 5), named("new")))),
+    named("stock", 4, named("key", 9), named("value", 10, named("old", 6))),
+  ];
+  const rows = ids(0, 1, "[[{new: 0, old: 1}]] AS items, MAP {'k': {old: 2}} AS stock");
+  const metadata = { properties: { "schema.name-mapping.default": JSON.stringify(mapping) } };
+  await load(await table({ fields, metadata, files: [{ name: "data", rows }] }));
+  expect(await plainRows()).toMatchObject([{ items: [[{ new: 1 }]], stock: { k: { new: 2 } } }]);
+});
+
 test("text that is stored as bytes or as JSON, and times with no zone, are read as a Parquet file's are", async () => {
   const columns = { word: t.string(), extra: t.json(), local: t.timestamp({ zone: "Europe/Berlin" }) };
   const { load, table, plainRows } = await tableProject(columns);
