@@ -50,20 +50,36 @@ function hinted(names: readonly string[], hint: string): string {
 }
 
 async function newest(task: SqlTask, lake: Lake, folder: string, names: readonly string[]): Promise<string> {
-  const sorted = names.toSorted((a, b) => versionOf(b) - versionOf(a));
+  const hasVersions = names.every((name) => !Number.isNaN(versionOf(name)));
+  const ranks = hasVersions
+    ? new Map(names.map((name) => [name, versionOf(name)]))
+    : await updateTimes(task, lake, folder, names);
+  const rankOf = (name = ""): number => ranks.get(name) ?? Number.NaN;
+  const sorted = names.toSorted((a, b) => rankOf(b) - rankOf(a));
   const [first = "", second] = sorted;
-  if (second === undefined) return first;
-  if (names.some((name) => Number.isNaN(versionOf(name))))
-    throw undecided(`The names of its metadata files, ${listed(names)}, don't say which is the newest`);
-  if (versionOf(first) === versionOf(second))
-    throw undecided(`Both ${first} and ${second} could be its current metadata file`);
+  const twinAt = sorted.findIndex((name, at) => rankOf(name) === rankOf(sorted[at + 1]));
+  if (twinAt === 0) throw undecided(`Both ${first} and ${second} could be its current metadata file`);
   // A table that is dropped and made again in the same folder counts its versions from the start.
-  const twinAt = sorted.findIndex((name, at) => versionOf(name) === versionOf(sorted[at + 1] ?? ""));
-  const identities = new Set<string>();
-  for (const name of twinAt < 0 ? [] : [first, ...sorted.slice(twinAt, twinAt + 2)])
-    identities.add((await readMetadata(task, lake, `${folder}/${name}`)).identity);
-  if (identities.size > 1) throw undecided("Its folder has the metadata files of more than one table");
+  if (twinAt > 0) await updateTimes(task, lake, folder, [first, ...sorted.slice(twinAt, twinAt + 2)]);
   return first;
+}
+
+/** When each of some metadata files was written. It refuses those of different tables, which can't be compared. */
+async function updateTimes(
+  task: SqlTask,
+  lake: Lake,
+  folder: string,
+  names: readonly string[],
+): Promise<Map<string, number>> {
+  const times = new Map<string, number>();
+  const identities = new Set<string>();
+  for (const name of names) {
+    const { identity, updatedAt } = await readMetadata(task, lake, `${folder}/${name}`);
+    identities.add(identity);
+    times.set(name, updatedAt);
+  }
+  if (identities.size > 1) throw undecided("Its folder has the metadata files of more than one table");
+  return times;
 }
 
 function undecided(problem: string): ContinuumError {

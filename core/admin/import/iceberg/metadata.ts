@@ -13,6 +13,7 @@ export interface TableMetadata {
   /** The same for every snapshot and every copy of the table. */
   readonly identity: string;
   readonly location: string;
+  readonly updatedAt: number;
   readonly fields: readonly Field[];
   /** The fields of each partition spec, by its id. */
   readonly specs: ReadonlyMap<number, z.infer<typeof specShape>>;
@@ -44,6 +45,7 @@ const metadataShape = z.object({
   "format-version": z.int().min(1),
   "table-uuid": z.string().nullish(),
   location: z.string(),
+  "last-updated-ms": z.number().nullish(),
   schema: schemaShape.nullish(),
   schemas: z.array(schemaShape).nullish(),
   "current-schema-id": z.int().nullish(),
@@ -89,6 +91,7 @@ function parseMetadata(text: string, file: string): TableMetadata {
   return {
     identity: table["table-uuid"] ?? table.location,
     location: table.location,
+    updatedAt: table["last-updated-ms"] ?? 0,
     fields: schema.fields,
     specs: new Map(specs.map((spec) => [spec["spec-id"], spec.fields])),
     nameMapping: mapping === undefined ? undefined : checked(nameMappingShape, parseJson(mapping, file), file),

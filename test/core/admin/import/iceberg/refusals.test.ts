@@ -119,7 +119,7 @@ test("a folder's current metadata file is the hinted or the newest one, and doub
   copyFileSync(newest, rival);
   await expect(load(folder)).rejects.toThrow(/Both 00004-.* could be.*Give the metadata file/);
   renameSync(rival, join(folder, "backup.metadata.json"));
-  await expect(load(folder)).rejects.toThrow(/don't say which is the newest/);
+  await expect(load(folder)).rejects.toThrow(/Both 00004-.* and backup.metadata.json could be/);
   rmSync(join(folder, "backup.metadata.json"));
   copyFileSync(join(hadoop, "v6.metadata.json"), join(folder, "00001-00000000-0.metadata.json"));
   await expect(load(folder)).rejects.toThrow(/more than one table/);
