@@ -8,9 +8,11 @@ const deletedShareMax = 1 / 3;
  * The sets of files to write again as one. Small files are merged only with others of like size, so a row is copied a few
  * times in all, and not at each publication. To `purge` is to leave no deleted row in any file.
  */
-export function planRewrites(files: readonly DataFile[], purge: boolean): DataFile[][] {
+export function planRewrites(files: readonly DataFile[], mergeBytesMax: number, purge: boolean): DataFile[][] {
   const bySize = new Map<number, DataFile[]>();
-  for (const data of files.filter((each) => liveRows(each) < limits.layerRowsMax / 2)) {
+  const isSmall = (data: DataFile): boolean =>
+    liveRows(data) < limits.layerRowsMax / 2 && data.file.bytes < mergeBytesMax / limits.compactionFanIn;
+  for (const data of files.filter(isSmall)) {
     const sizeClass = Math.floor(Math.log(liveRows(data)) / Math.log(limits.compactionFanIn));
     bySize.set(sizeClass, [...(bySize.get(sizeClass) ?? []), data]);
   }

@@ -2,8 +2,9 @@ import { assert } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { type DataType, mapValues, type Schema } from "../../base/schema/data-type.ts";
 import { allTime } from "../../base/time/ranges.ts";
+import { OutOfMemoryError } from "../../sql/explain-error.ts";
 import { ident, micros, names, parquet, quote, type Relation, sqlType, structOf } from "../../sql/text.ts";
-import type { WriteTask } from "../../storage/tasks/task.ts";
+import type { ScanTask, WriteTask } from "../../storage/tasks/task.ts";
 import { deleteFieldIds } from "../format/avro-schemas.ts";
 import { fieldIdsSql } from "../format/fields.ts";
 import type { DataFile } from "../state.ts";
@@ -16,29 +17,66 @@ export function rowColumns(columns: Schema): Schema {
   return { ...columns, _time: { kind: "timestamp", nullable: true }, _id: { kind: "string", nullable: false } };
 }
 
+/** Some of a table's rows, and those that are to take their place. */
+export interface Replacement {
+  /** Holds for the rows that are replaced. */
+  readonly condition: string;
+  /** The columns by which the rows can be divided into shares that don't depend on each other. */
+  readonly divideBy: readonly string[];
+  /** The files that may have such rows. */
+  files(): Promise<DataFile[]>;
+  /** The new rows for which a condition on `divideBy` holds. */
+  rows(isInShare: string): Relation;
+}
+
+interface Share {
+  readonly index: number;
+  readonly count: number;
+}
+
+/** A row group is in memory whole, for its writer and each reader. */
+const groupBytesMax = 16 * 1024 * 1024;
+const sharesAtEachTry = 4;
+const sharesMax = 1024;
+
 /**
  * A copy of a job's results or a table's rows, in files of the Iceberg table's own. A changed row costs a position delete
  * and a row in a new file, and the file that it was in stays as it is.
  */
 export class RowFiles {
-  readonly #task: WriteTask;
+  readonly #task: WriteTask & ScanTask;
   readonly #files: TableFiles;
   readonly #columns: Schema;
   readonly #order: readonly string[];
 
   /** Each file's rows are sorted by the columns in `order`, so that a search by those skips most files. */
-  constructor(task: WriteTask, files: TableFiles, columns: Schema, order: readonly string[]) {
+  constructor(task: WriteTask & ScanTask, files: TableFiles, columns: Schema, order: readonly string[]) {
     this.#task = task;
     this.#files = files;
     this.#columns = mapValues(columns, jsonAsText);
     this.#order = order;
   }
 
-  /**
-   * Puts `rows` in place of the rows for which `condition` holds, all of which must be in the `candidates`. A row that is
-   * among both stays where it is.
-   */
-  async replace(candidates: readonly DataFile[], condition: string, rows: Relation): Promise<void> {
+  /** Replaces some rows. If they are too wide to fit in memory together, it takes them in ever smaller shares. */
+  async replace(change: Replacement, share: Share = { index: 0, count: 1 }): Promise<void> {
+    const isInShare =
+      share.count === 1 ? "true" : `hash(${change.divideBy.map(ident)}) % ${share.count} = ${share.index}`;
+    const tables = this.#task.sql.mark();
+    try {
+      await this.#task.scoped(async () =>
+        this.#applyDifference(await change.files(), `${change.condition} AND ${isInShare}`, change.rows(isInShare)),
+      );
+    } catch (error) {
+      if (!(error instanceof OutOfMemoryError) || share.count >= sharesMax) throw error;
+      await this.#task.sql.dropSince(tables);
+      // Whatever the failed try has changed is no longer a difference, so it is not done twice.
+      for (let part = 0; part < sharesAtEachTry; part++)
+        await this.replace(change, { index: share.index + part * share.count, count: share.count * sharesAtEachTry });
+    }
+  }
+
+  /** A row that is both among the old ones and among `rows` stays where it is. */
+  async #applyDifference(candidates: readonly DataFile[], condition: string, rows: Relation): Promise<void> {
     const { sql } = this.#task;
     const cast = Object.entries(this.#columns).map(
       ([name, type]) => `${ident(name)}::${sqlType(type)} AS ${ident(name)}`,
@@ -55,7 +93,7 @@ export class RowFiles {
   /** Merges small files, and rewrites those with many deletes. To `purge` is to rewrite every file that has any. */
   async compact(purge: boolean): Promise<void> {
     if (purge) await this.#files.during([allTime]);
-    for (const inputs of planRewrites(this.#files.opened(), purge)) {
+    for (const inputs of planRewrites(this.#files.opened(), this.#task.memory.outputPieceBytes, purge)) {
       await this.#task.scoped(async () => this.#append(await this.#read(inputs)));
       for (const input of inputs) this.#files.remove(input);
     }
@@ -135,7 +173,7 @@ export class RowFiles {
 
   async #write(query: string, fieldIds: string): Promise<string> {
     const path = this.#task.newPath();
-    const options = `FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, FIELD_IDS ${fieldIds}`;
+    const options = `FORMAT parquet, COMPRESSION snappy, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE_BYTES ${groupBytesMax}, FIELD_IDS ${fieldIds}`;
     await this.#task.sql.run(`COPY (${query}) TO ${quote(path)} (${options})`);
     return path;
   }

@@ -54,6 +54,11 @@ function offsetsAdded(
   return includesOffsets(offsets, covered) ? subtractOffsets(offsets, covered) : undefined;
 }
 
+/** The versions of some keys. A truncate has no key, and concerns them all. */
+function versionsWhere(versions: Relation, condition: string): Relation {
+  return `(FROM ${versions} WHERE ${condition} OR _change = 'truncate')`;
+}
+
 /** One update of the copy of a table's rows. */
 class TableCopy {
   readonly rows: RowFiles;
@@ -71,8 +76,7 @@ class TableCopy {
   }
 
   async replaceAll(): Promise<void> {
-    const current = rowsAsOf(this.#table, await this.#versions(allTime.from), now);
-    await this.rows.replace(await this.#update.files.during([allTime]), "true", current);
+    await this.#replace("true", await this.#versions(allTime.from), () => this.#update.files.during([allTime]));
   }
 
   /**
@@ -81,20 +85,24 @@ class TableCopy {
    */
   async replaceKeysAt(added: Offsets): Promise<void> {
     const { sql } = this.#update.task;
-    const fresh = await sql.table(await this.#versions(allTime.from, added));
+    const keys = this.#table.keys.map(ident);
+    const fresh = await sql.table(`(SELECT ${keys}, _time, _change FROM ${await this.#versions(allTime.from, added)})`);
     if (fresh.rows === 0) return;
     const [[earliest = 0, truncates = 0] = []] = await sql.numbers(
       `SELECT min(_time) // 1000, count(*) FILTER (_change = 'truncate') FROM ${fresh.name}`,
     );
     if (truncates > 0) return this.replaceAll();
 
-    const keys = this.#table.keys.map(ident);
     const isChanged = `(${keys}) IN (SELECT ${keys} FROM ${fresh.name})`;
-    const ofKeys = async (from: number): Promise<Relation> =>
-      (await sql.table(`(FROM ${await this.#versions(from)} WHERE ${isChanged} OR _change = 'truncate')`)).name;
+    const ofKeys = async (from: number): Promise<Relation> => versionsWhere(await this.#versions(from), isChanged);
     const recent = await ofKeys(earliest);
     const versions = (await this.#leansOnEarlier(recent)) ? await ofKeys(allTime.from) : recent;
-    await this.rows.replace(await this.#filesWithKeys(fresh.name), isChanged, rowsAsOf(this.#table, versions, now));
+    await this.#replace(isChanged, versions, () => this.#filesWithKeys(fresh.name));
+  }
+
+  #replace(condition: string, versions: Relation, files: () => Promise<DataFile[]>): Promise<void> {
+    const rows = (isInShare: string): Relation => rowsAsOf(this.#table, versionsWhere(versions, isInShare), now);
+    return this.rows.replace({ condition, divideBy: this.#table.keys, files, rows });
   }
 
   #versions(from: number, offsets = this.#offsets): Promise<Relation> {

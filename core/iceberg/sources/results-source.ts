@@ -56,7 +56,12 @@ async function copyChanges(
     const times = coarsenRanges(chunk, limits.predicateRangesMax);
     await task.scoped(async () => {
       const current = await readResults(task, snapshot, rowsTable(job), times);
-      await rows.replace(await files.during(times), inRanges("_time", times), current);
+      await rows.replace({
+        condition: inRanges("_time", times),
+        divideBy: ["_id"],
+        files: () => files.during(times),
+        rows: (isInShare) => `(FROM ${current} WHERE ${isInShare})`,
+      });
     });
   }
   await rows.compact(purge);
