@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { Mutex } from "async-mutex";
 import { unlessAborted } from "../core/base/unless-aborted.ts";
 import type { StreamSpec } from "../core/plan/stream-spec.ts";
@@ -27,7 +27,6 @@ export class Sandboxes {
       await unlessAborted(turn, task.signal);
       const folder = task.newPath("sql");
       mkdirSync(folder);
-      task.defer(() => rmSync(folder, { recursive: true, force: true }));
       const sandbox = await this.#open(task, folder);
       return await work({ sandbox, folder, freshOf: (stream) => this.#freshOf(task, stream) }).finally(() =>
         sandbox.close(),

@@ -31,6 +31,8 @@ export const limits = {
 
   /** The JSON of a user's query once it is parsed, or of its plan. */
   sqlTreeBytesMax: 16 * MiB,
+  /** The names and types of its answer's columns. A short query can double a struct's fields at each step. */
+  sqlColumnsBytesMax: MiB,
 
   /** How far down a table its header is looked for. */
   headerLinesMax: 100,

@@ -1,4 +1,5 @@
 import { type DuckDBType, DuckDBTypeId } from "@duckdb/node-api";
+import { limits } from "../../base/limits.ts";
 import { type DataType, mapValues, type Schema, typeIn } from "../../base/schema/data-type.ts";
 import { timestampRange } from "../../base/time/instant.ts";
 import { portableType } from "../../sql/portable.ts";
@@ -22,11 +23,13 @@ export function storedName(index: number): string {
 export function resultColumns(names: readonly string[], types: readonly DuckDBType[]): ResultColumn[] {
   if (names.includes("__proto__"))
     throw new SqlError('A column is called "__proto__".', "Give it another name with AS.");
-  return types.map((duckType, index) => {
+  const columns = types.map((duckType, index) => {
     const type = portableType(duckType);
     const isWideInteger = type.kind === "decimal" && duckType.typeId !== DuckDBTypeId.DECIMAL;
     return { name: names[index] ?? "", type, isWideInteger };
   });
+  if (JSON.stringify(columns).length <= limits.sqlColumnsBytesMax) return columns;
+  throw new SqlError("The answer has too many columns, or fields in them.", "Select fewer.");
 }
 
 /**

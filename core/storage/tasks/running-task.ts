@@ -178,7 +178,7 @@ export class RunningTask implements StorageTask {
     this.#release(0);
     for (const cleanup of this.#cleanups.splice(0).reverse()) cleanup();
     // Deleting a large file can take a tenth of a second, which must not hold up a tick.
-    await settleAll(this.#paths.splice(0).map((path) => rm(path, { force: true })));
+    await settleAll(this.#paths.splice(0).map((path) => rm(path, { force: true, recursive: true })));
   }
 
   /** Makes garbage of a failed task's uploads. One that landed after the sweeper cancelled it would stay for ever. */

@@ -23,7 +23,7 @@ export interface SqlTask {
   readonly signal: AbortSignal | undefined;
   /** What the task may use, if it is for a view or a request. Jobs and the operator's own commands have no budget. */
   readonly budget: Budget | undefined;
-  /** A path for a scratch file, which is deleted when the task ends. */
+  /** A path for a scratch file or folder, which is deleted when the task ends. */
   newPath(extension?: string): string;
   /** Lets go of the tables and local copies that `work` used once it ends, so that long work needs only a chunk's. */
   scoped<T>(work: () => Promise<T>): Promise<T>;

@@ -59,6 +59,12 @@ test.each([
   expect((await refusalOf(query.replace("FILE", quote(file)))).problem).toContain(problem);
 });
 
+test("an answer whose columns alone are too large is refused", async () => {
+  const names = Array.from({ length: 1100 }, (_, n) => `c${n}`).map((name) => `1 as ${name}`);
+  const query = `select columns(*) as "\\0${"x".repeat(1000)}" from (select ${names})`;
+  expect((await refusalOf(query)).problem).toContain("too many columns");
+});
+
 test("DuckDB itself keeps a sandbox from any file outside its folder", async () => {
   const folder = join(project.root, "private");
   mkdirSync(folder);
