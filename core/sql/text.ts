@@ -106,7 +106,12 @@ export function parquet(paths: readonly string[]): Relation {
 
 /** A list of paths, for a function that would take them as patterns. */
 export function filePaths(paths: readonly string[]): string {
-  return `[${paths.map((path) => quote(path.replace(/[*?[]/g, "[$&]")))}]`;
+  return `[${paths.map(patternOf).map(quote)}]`;
+}
+
+/** The pattern that matches only this path. */
+export function patternOf(path: string): string {
+  return path.replace(/[*?[]/g, "[$&]");
 }
 
 /** A number as text that sorts as the number does: a letter for its length, then its digits. */

@@ -1,6 +1,7 @@
 import type { Budget } from "../../base/budget.ts";
 import type { ContinuumError } from "../../base/errors.ts";
 import { explain } from "../../sql/explain-error.ts";
+import { patternOf } from "../../sql/text.ts";
 import { exhausted, resourceUsedUp } from "../budget/budget.ts";
 import { oneSelectRemedy, spelling, type TableName } from "./check-statement.ts";
 import { valueAt } from "./json-tree.ts";
@@ -37,11 +38,17 @@ export function explainFailure(
 ): ContinuumError {
   const failure = parseFailure(json);
   const type = String(valueAt(failure, "exception_type"));
-  const message = String(valueAt(failure, "exception_message")).replaceAll(folder, "(scratch)");
+  const message = String(valueAt(failure, "exception_message"))
+    .replaceAll(folder, "(scratch)")
+    .replaceAll(patternOf(folder), "(scratch)");
   if (["Out of Memory", "IO", "INTERNAL", "FATAL"].includes(type)) {
     const plain = `${type} Error: ${message}`;
     const resource = resourceUsedUp(plain);
-    return budget && resource ? exhausted(budget, resource) : explain(new Error(plain));
+    if (budget && resource) return exhausted(budget, resource);
+    if (resource !== "memory") return explain(new Error(plain));
+    // It had all of the sandbox's memory, so another try would end the same way.
+    const remedy = 'Have it hold less at once, such as in lists, or raise "memory" in the config, or lower "threads".';
+    return statement.error(`The query ran out of memory: ${sentence(message)}`, remedy, undefined);
   }
   const position = Number(valueAt(failure, "position")) - indent;
   // Outside the user's text, the only casts that can fail are those that store the answer.

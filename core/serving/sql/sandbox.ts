@@ -6,7 +6,7 @@ import type { Schema } from "../../base/schema/data-type.ts";
 import { parseJsonExactly } from "../../base/schema/values.ts";
 import { Database } from "../../sql/database.ts";
 import type { Session, SessionPolicy } from "../../sql/session.ts";
-import { ident, quote, type Relation, sqlType } from "../../sql/text.ts";
+import { ident, patternOf, quote, type Relation, sqlType } from "../../sql/text.ts";
 import { checkStatement, type TableName } from "./check-statement.ts";
 import { explainFailure, explainSyntax } from "./explain-failure.ts";
 import { nodesAt, valueAt } from "./json-tree.ts";
@@ -47,8 +47,8 @@ export function resultPath(folder: string): string {
   return join(folder, "result.parquet");
 }
 
-/** A row group is held in memory until it is whole, and rows may be wide. */
-const resultGroupRows = 16_384;
+/** Each thread holds several copies of a row group until it is whole, and rows may be wide. So each row has this much room. */
+const resultRowBytes = 32 * 1024;
 
 interface Planned {
   readonly statement: Statement;
@@ -85,8 +85,10 @@ export class DuckDbSandbox implements Sandbox {
   }
 
   async plan(text: string, all: readonly SqlTable[]): Promise<PlannedQuery> {
+    // DuckDB checks a pattern before it expands it, and then each file.
+    const folders = [this.#options.folder, patternOf(this.#options.folder)].map(quote);
     // In one transaction, `now()` is the same when files are chosen and when they are read.
-    await this.#sql.run(`SET errors_as_json = true; SET allowed_directories = [${quote(this.#options.folder)}];
+    await this.#sql.run(`SET errors_as_json = true; SET allowed_directories = [${folders}];
       SET enable_external_access = false; BEGIN; CREATE SCHEMA streams; CREATE SCHEMA jobs`);
     const statement = new Statement(text);
     const tree = await this.#json(`json_serialize_sql(${quote(statement.sql)}, skip_null := true, skip_empty := true)`);
@@ -109,10 +111,12 @@ export class DuckDbSandbox implements Sandbox {
     const views = tables.map((table, index) => viewsOf(table, rows[index] as Relation));
     const stored = columns.map((_, index) => storedName(index));
     const casts = columns.map(({ type }, index) => `${stored[index]}::${sqlType(type)} AS ${stored[index]}`);
-    const layout = `COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE ${resultGroupRows}`;
+    const { folder, memoryBytes, threads } = this.#options;
+    const groupRows = Math.ceil(memoryBytes / threads / resultRowBytes);
+    const layout = `COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0, ROW_GROUP_SIZE ${groupRows}`;
     const copy = (answer: Relation): string =>
       `COPY (SELECT ${casts} FROM ${answer} AS _answer(${stored}) LIMIT ${limit ?? "NULL"})
-        TO ${quote(resultPath(this.#options.folder))} (FORMAT parquet, ${layout})`;
+        TO ${quote(resultPath(folder))} (FORMAT parquet, ${layout})`;
     await this.#runOver([...views, "SET lock_configuration = true"], statement, copy);
   }
 

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
-import { count, IncompleteError, job, stream, sum, t, table, tumbling } from "continuum-pipeline";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { join } from "node:path";
+import { count, IncompleteError, job, open, stream, sum, t, table, tumbling } from "continuum-pipeline";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { Project } from "../../project.ts";
 
 const orders = stream("orders", {
@@ -121,6 +122,14 @@ test("batches keep the query's order, and there is one even with no rows", async
     columns: { region: "string" },
     rows: [],
   });
+});
+
+test("a project's folder may have a name that looks like a pattern", async () => {
+  const app = await open({ streams: [orders] }, { root: join(project.root, "a [b]*") });
+  onTestFinished(() => app.close());
+  await app.append(orders, [order(1)]);
+  await app.run({ once: true });
+  expect((await app.sql("select region from orders")).rows).toEqual([{ region: "south" }]);
 });
 
 test("a signal stops a query that would never end, and one that waits for it, and neither leaves files", async () => {
