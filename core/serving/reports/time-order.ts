@@ -1,3 +1,4 @@
+import { assert } from "../../base/errors.ts";
 import type { Session, Table } from "../../sql/session.ts";
 import { quote, type Relation } from "../../sql/text.ts";
 import type { ScanTask } from "../../storage/tasks/task.ts";
@@ -35,11 +36,15 @@ async function sortInPieces(
     FROM (SELECT *, ${piece} AS _piece FROM ${keys.name}) GROUP BY _piece ORDER BY _piece`);
   const selected = `SELECT * EXCLUDE (_time) FROM ${unsorted.name}`;
   const { name } = await sql.table(`(${selected} LIMIT 0)`);
+  let inserted = 0;
   for (const [firstTime, firstId, lastTime, lastId] of pieces) {
     // The times are stated on their own as well, since only they let DuckDB skip row groups.
-    await sql.run(`INSERT INTO ${name} ${selected} WHERE _time BETWEEN ${firstTime} AND ${lastTime}
+    const [[count = 0] = []] =
+      await sql.numbers(`INSERT INTO ${name} ${selected} WHERE _time BETWEEN ${firstTime} AND ${lastTime}
       AND (_time > ${firstTime} OR _id >= ${quote(String(firstId))})
       AND (_time < ${lastTime} OR _id <= ${quote(String(lastId))}) ORDER BY _time, _id`);
+    inserted += count;
   }
+  assert(inserted === keys.rows, "each row is in exactly one piece");
   return { name, rows: keys.rows };
 }

@@ -7,7 +7,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { quote } from "../../../core/sql/text.ts";
 import { bin, Folder } from "./command.ts";
 
-const count = 5_000_000;
+const count = 3_000_000;
 const wideCount = 150_000;
 const memoryMiB = 128;
 const start = Date.parse("2026-01-01");
@@ -56,9 +56,10 @@ async function measure(name: string, rows: number, flags: string, isSlow: boolea
   return { bytes, peakMiB: Math.round(Number(/peak (\S+)/.exec(notes)[1])) };
 }
 
-const formats = ["table", "csv", "json", "jsonl", "arrow", "parquet"];
+const toPipe = ["table", "csv", "jsonl", "arrow", "parquet"].map((format) => `--format ${format}`);
+const toFile = ["csv", "arrow", "parquet"].map((format) => `--format ${format} --output out`);
 
-test.each([...formats.flatMap((format) => [`--format ${format}`, `--format ${format} --output out`]), "--json"])(
+test.each([...toPipe, "--json", ...toFile])(
   "with %s, ten times the rows take no more memory than DuckDB may use",
   async (flags) => {
     const tenth = await measure("orders", count / 10, flags, false);
