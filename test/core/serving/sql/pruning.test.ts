@@ -7,7 +7,7 @@ import { checkRandomQueries } from "./random-queries.ts";
 const day = (n: number): Date => new Date(Date.UTC(2026, 0, n));
 const events = eventStream("events");
 
-test("leaving out files never changes an answer", () => checkRandomQueries(40));
+test("leaving out files never changes an answer", () => checkRandomQueries(1, 40));
 
 test("a query fetches only the segments that its conditions on time allow", async () => {
   const fetched: string[] = [];

@@ -4,6 +4,7 @@ import { calendar, count, hopping, job, session } from "continuum-pipeline";
 import fc from "fast-check";
 import { expect, onTestFinished } from "vitest";
 import { quote } from "../../../../core/sql/text.ts";
+import { seeded } from "../../../laws/seeds.ts";
 import { eventStream } from "../../counting.ts";
 import { testProject } from "../../project.ts";
 
@@ -138,7 +139,7 @@ function relations(depth: number): fc.Arbitrary<string> {
 }
 
 /** Holds random queries to what a plain DuckDB answers over all of the rows. */
-export async function checkRandomQueries(numRuns: number): Promise<void> {
+export async function checkRandomQueries(seed: number, runs: number): Promise<void> {
   const project = await testProject({ jobs });
   const { app } = project;
   const rows = times.map((at, n) => ({ at: new Date(at), k: `k${n % 3}`, v: n }));
@@ -173,5 +174,5 @@ export async function checkRandomQueries(numRuns: number): Promise<void> {
   const isAsIfUnpruned = async (query: string): Promise<void> => {
     expect((await app.sql(query)).rows).toEqual((await plain.runAndReadAll(query)).getRowObjects());
   };
-  await fc.assert(fc.asyncProperty(queries, isAsIfUnpruned), { numRuns });
+  await fc.assert(fc.asyncProperty(queries, isAsIfUnpruned), seeded(seed, runs));
 }
