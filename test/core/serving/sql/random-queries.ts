@@ -138,6 +138,18 @@ function relations(depth: number): fc.Arbitrary<string> {
   );
 }
 
+/** A condition on one of these must not reach all of the scans inside it. Few random queries would show that. */
+const traps = [
+  '(from a order by "at" limit 12)',
+  '(select "at", k, count(*) over (order by "at") as v from a)',
+  '(select x."at", x.k, y.v from a x left join b y on x.k = y.k)',
+  '(select x."at", x.k, x.v from a x anti join b y on x.v = y.v + 10)',
+];
+
+function linesOf(from: string, where: string): string {
+  return `select concat_ws(' ', x."at", x.k, x.v) as line from ${from} x where ${where} order by 1`;
+}
+
 /** Holds random queries to what a plain DuckDB answers over all of the rows. */
 export async function checkRandomQueries(seed: number, runs: number): Promise<void> {
   const project = await testProject({ jobs });
@@ -168,11 +180,12 @@ export async function checkRandomQueries(seed: number, runs: number): Promise<vo
     await plain.run(`CREATE TABLE ${name} AS FROM ${quote(file)}; CREATE VIEW ${schema}.${name} AS FROM main.${name}`);
   }
 
-  const queries = fc
-    .tuple(relations(2), conditions("x"))
-    .map(([from, where]) => `select concat_ws(' ', x."at", x.k, x.v) as line from ${from} x where ${where} order by 1`);
+  const queries = fc.tuple(relations(2), conditions("x")).map(([from, where]) => linesOf(from, where));
   const isAsIfUnpruned = async (query: string): Promise<void> => {
     expect((await app.sql(query)).rows).toEqual((await plain.runAndReadAll(query)).getRowObjects());
   };
-  await fc.assert(fc.asyncProperty(queries, isAsIfUnpruned), seeded(seed, runs));
+  await fc.assert(fc.asyncProperty(queries, isAsIfUnpruned), {
+    ...seeded(seed, runs),
+    examples: traps.map((from) => [linesOf(from, `x."at"::date >= '2026-01-01'`)]),
+  });
 }
