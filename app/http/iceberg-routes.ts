@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { NotFoundError } from "../../core/base/errors.ts";
-import { type IcebergNamespace, icebergNamespaces } from "../../core/catalog/iceberg-tables.ts";
+import { type IcebergNamespace, type IcebergTableEntry, icebergNamespaces } from "../../core/catalog/iceberg-tables.ts";
+import type { Snapshot } from "../../core/catalog/snapshot.ts";
 import { readJson } from "../../core/iceberg/publish.ts";
 import { publishedTable } from "../../core/iceberg/tables.ts";
 import type { OpenProject } from "../open-project.ts";
@@ -41,16 +42,27 @@ function reading(path: string, summary: string, handle: Route<typeof anyQuery>["
   });
 }
 
-async function tableNames({ runtime }: OpenProject, namespace: IcebergNamespace): Promise<string[]> {
-  const snapshot = await runtime.catalog.snapshot();
-  const tables = snapshot.all("icebergTable").filter(({ id }) => publishedTable(snapshot, runtime.store, id));
-  const prefix = `${namespace}/`;
-  return tables.flatMap(({ id }) => (id.startsWith(prefix) ? id.slice(prefix.length) : [])).sort();
+/** By name. The table of a stream or job that has left the config is no longer kept up, and so is left out. */
+function tablesIn(
+  project: OpenProject,
+  snapshot: Snapshot,
+  namespace: IcebergNamespace,
+): Map<string, IcebergTableEntry> {
+  const tables = project[namespace].flatMap(({ name }) => {
+    const entry = publishedTable(snapshot, project.runtime.store, `${namespace}/${name}`);
+    return entry ? [[name, entry] as const] : [];
+  });
+  return new Map(tables);
+}
+
+async function listTables(project: OpenProject, namespace: IcebergNamespace): Promise<object> {
+  const names = [...tablesIn(project, await project.runtime.catalog.snapshot(), namespace).keys()];
+  return { identifiers: names.sort().map((name) => ({ namespace: [namespace], name })) };
 }
 
 function loadTable(project: OpenProject, namespace: IcebergNamespace, name: string): Promise<object> {
   return project.task("reading an Iceberg table", undefined, async (task) => {
-    const entry = publishedTable(await task.snapshot(), project.runtime.store, `${namespace}/${name}`);
+    const entry = tablesIn(project, await task.snapshot(), namespace).get(name);
     if (!entry) {
       throw new NotFoundError(
         `There is no Iceberg table ${namespace}.${name}.`,
@@ -69,9 +81,7 @@ function namespaceRoutes(namespace: IcebergNamespace): Route[] {
   const path = `/namespaces/${namespace}`;
   return [
     reading(path, `the namespace ${namespace}`, async () => ({ namespace: [namespace], properties: {} })),
-    reading(`${path}/tables`, `the tables of ${namespace}`, async ({ project }) => ({
-      identifiers: (await tableNames(project, namespace)).map((name) => ({ namespace: [namespace], name })),
-    })),
+    reading(`${path}/tables`, `the tables of ${namespace}`, ({ project }) => listTables(project, namespace)),
     reading(`${path}/tables/{name}`, "a table's metadata", ({ project, name }) => loadTable(project, namespace, name)),
     route({
       method: "POST",

@@ -56,7 +56,7 @@ async function firstProblem(
 async function* ownFiles(task: ReadTask, entry: IcebergTableEntry): AsyncIterable<StoredFile> {
   yield* [entry.metadata, entry.state];
   const { snapshots, groups } = await readJson<TableState>(task, entry.state);
-  yield* snapshots.slice(-1).map(({ manifestList }) => manifestList);
+  yield* snapshots.slice(-1).flatMap(({ manifestList, removals }) => [manifestList, ...removals]);
   for (const { page, manifests } of groups) {
     yield* [page, ...manifests.map(({ file }) => file)];
     for (const { file, deletes } of (await task.pages.read(page)) as readonly DataFile[]) {

@@ -1,5 +1,4 @@
 import { conflict } from "../base/errors.ts";
-import { contains } from "../base/time/ranges.ts";
 import type { Garbage, StoredFile } from "./entries.ts";
 import { listFile, retireFile, retireUnlisted } from "./objects.ts";
 import type { Draft, Snapshot } from "./snapshot.ts";
@@ -23,6 +22,8 @@ export interface IcebergTableEntry {
   readonly snapshots: readonly PublishedSnapshot[];
   /** A fingerprint of all that the current snapshot was made from, so that an idle table costs no reading. */
   readonly input: string;
+  /** The streams from which its files may have values. A job may since have been changed to read others. */
+  readonly streams: readonly string[];
   /** The event time before which the current snapshot is complete, if it is anywhere. */
   readonly completeTo?: number | undefined;
 }
@@ -86,13 +87,15 @@ export function forgetIcebergTables(draft: Draft): void {
 
 /** Whether an object that the catalog no longer lists is still part of an Iceberg snapshot, and so must stay. */
 export function isKeptForIceberg(snapshot: Snapshot, garbage: Garbage): boolean {
+  const wasListedAt = (stamp: number): boolean => garbage.from <= stamp && stamp < garbage.to;
+  // A snapshot has the table's own files as they were when it was committed, and the segments of the state that it shows.
   const owner = tableOwning(snapshot, garbage.key);
-  if (owner) return owner.snapshots.some(({ stamp }) => contains([garbage], stamp));
+  if (owner) return owner.snapshots.some(({ stamp }) => wasListedAt(stamp));
   const [namespace, name, folder] = garbage.key.split("/");
-  const snapshots = snapshot.get("icebergTable", `${namespace}/${name}`)?.snapshots ?? [];
-  if (folder === "segments") return snapshots.some(({ shows }) => contains([garbage], shows));
+  const published = snapshot.get("icebergTable", `${namespace}/${name}`)?.snapshots ?? [];
+  if (folder === "segments") return published.some(({ shows }) => wasListedAt(shows));
   // The next publication finds what has changed by comparing the index with that of the current snapshot.
-  return folder === "index" && snapshots.slice(-1).some(({ shows }) => contains([garbage], shows));
+  return folder === "index" && published.slice(-1).some(({ shows }) => wasListedAt(shows));
 }
 
 /** The table in whose own folder an object is, if there is one. */

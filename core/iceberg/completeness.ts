@@ -1,7 +1,7 @@
 import { limits } from "../base/limits.ts";
 import { coarsenRanges } from "../base/time/buckets.ts";
 import { formatInstant, formatRange } from "../base/time/instant.ts";
-import { allTime, intersect, since } from "../base/time/ranges.ts";
+import { allTime, since, subtract, union } from "../base/time/ranges.ts";
 import { isUnsettled, statuses } from "../engine/status.ts";
 import type { TableSource } from "./sources/source.ts";
 
@@ -17,11 +17,11 @@ export function completenessOf({ status, keptFrom, timeColumn }: TableSource): C
   const incomplete = statuses
     .filter(isUnsettled)
     .flatMap((name) => {
-      const times = coarsenRanges(intersect(status[name], since(keptFrom)), limits.predicateRangesMax);
+      const times = coarsenRanges(status[name], limits.predicateRangesMax);
       return times.map((range) => ({ ...range, status: name }));
     })
     .sort((a, b) => a.from - b.from);
-  const firstIncomplete = incomplete[0]?.from ?? allTime.to;
+  const firstIncomplete = subtract(since(keptFrom), union(status.complete, status.sealed))[0]?.from ?? allTime.to;
   const completeTo = firstIncomplete > keptFrom ? firstIncomplete : undefined;
   const sealedTo = status.sealed.at(-1)?.to;
   return {

@@ -8,7 +8,7 @@ import type { StorageTask } from "../storage/tasks/task.ts";
 import { TableFiles } from "./files/table-files.ts";
 import { evolveFields, noFields, schemaFieldsOf } from "./format/fields.ts";
 import { writeManifestList } from "./format/manifests.ts";
-import { totalsOf } from "./format/metadata.ts";
+import { summaryOf } from "./format/metadata.ts";
 import type { PublicationPlan } from "./plan-publication.ts";
 import type { TableSnapshot, TableState } from "./state.ts";
 
@@ -46,7 +46,8 @@ export async function withNewSnapshot(
   await source.update({ task, store, snapshot, files, purge }, reached);
   const groups = await files.finish();
 
-  const manifests = groups.flatMap((group) => group.manifests);
+  const removals = await files.writeRemovals();
+  const manifests = [...groups.flatMap((group) => group.manifests), ...removals];
   const path = task.newPath("avro");
   await writeManifestList(path, context, manifests);
   const [manifestList] = await files.upload([{ path, ending: ".snapshot.avro" }]);
@@ -58,7 +59,8 @@ export async function withNewSnapshot(
     timeMs: Math.max(task.clock.now(), (parent?.timeMs ?? 0) + 1),
     schemaId,
     manifestList,
-    summary: { operation: files.hasRemoved ? "overwrite" : "append", ...totalsOf(manifests), ...completeness.summary },
+    removals: removals.map(({ file }) => file),
+    summary: { ...summaryOf(manifests, commit, files.hasRemoved), ...completeness.summary },
   };
   // All snapshots share one mapping of names, by which the older ones would now read the column as null.
   const earlier = hasRetyped ? [] : (old?.snapshots ?? []);
@@ -66,7 +68,7 @@ export async function withNewSnapshot(
   return {
     state: { uuid, fields, schemas, snapshots: [...earlier, added], groups, progress: source.progress },
     uploaded: files.uploaded,
-    replaced: [...files.replaced, ...(parent ? [parent.manifestList] : [])],
+    replaced: [...files.replaced, ...(parent ? [parent.manifestList, ...parent.removals] : [])],
   };
 }
 

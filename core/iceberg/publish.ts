@@ -9,10 +9,12 @@ import {
   type IcebergTableEntry,
   type IcebergTableId,
   icebergFolder,
+  isInIcebergFolder,
 } from "../catalog/iceberg-tables.ts";
 import type { Guard } from "../catalog/leases.ts";
 import type { Snapshot } from "../catalog/snapshot.ts";
 import type { Store } from "../ports/store.ts";
+import type { FileCache } from "../storage/cache/file-cache.ts";
 import type { ReadTask, StorageTask } from "../storage/tasks/task.ts";
 import type { TaskContext } from "../storage/tasks/task-runner.ts";
 import { metadataOf } from "./format/metadata.ts";
@@ -24,6 +26,7 @@ import { type Published, publishedTable, sourceOf, tableIdOf } from "./tables.ts
 /** What publishing an Iceberg table uses. */
 export interface PublishContext extends TaskContext {
   readonly store: Store;
+  readonly files: Pick<FileCache, "damaged">;
   readonly clock: Clock;
   readonly logger: Logger;
 }
@@ -64,9 +67,13 @@ export async function publishTable(
   try {
     return await attempt(false);
   } catch (error) {
-    const foldersOfState = [icebergFolder(id), `${id}/index`];
-    if (!isKind(error, "damaged") || !foldersOfState.some((folder) => error.problem.includes(`${folder}/`)))
-      throw error;
+    const { damaged } = context.files;
+    // The last snapshot's pages of the index are part of what a publication starts from.
+    const keys = [...damaged].filter(
+      (key) => key.startsWith(`${icebergFolder(id)}/`) || key.startsWith(`${id}/index/`),
+    );
+    if (!isKind(error, "damaged") || keys.length === 0) throw error;
+    for (const key of keys.filter(isInIcebergFolder)) damaged.delete(key);
     context.logger.warn({ table: id }, `Publishing the Iceberg table of "${published.name}" anew. ${error.problem}`);
     return attempt(true);
   }
@@ -118,14 +125,16 @@ async function carryOut(
   const current = state.snapshots.at(-1);
   assert(metadata && stateFile && current, "a published table has its two files, and a snapshot");
 
+  const before = snapshot.get("icebergTable", id);
   await task.catalog.commit((draft) => {
     guard(draft);
-    commitPublication(draft, snapshot.get("icebergTable", id), {
+    commitPublication(draft, before, {
       id,
       location,
       metadata,
       state: stateFile,
       input: plan.input,
+      streams: [...new Set([...(before?.streams ?? []), ...plan.source.streams])],
       completeTo: plan.completeness.completeTo,
       keptSnapshots: plan.keptSnapshots.filter((kept) => state.snapshots.some((each) => each.snapshotId === kept.id)),
       newSnapshot: plan.addsSnapshot ? { id: current.snapshotId, shows: snapshot.stamp } : undefined,

@@ -48,6 +48,8 @@ export interface TableSnapshot extends Commit {
   readonly timeMs: number;
   readonly schemaId: number;
   readonly manifestList: StoredFile;
+  /** The manifests of the files that it removed. No later snapshot has them. */
+  readonly removals: readonly StoredFile[];
   readonly summary: Readonly<Record<string, string>>;
 }
 
@@ -59,17 +61,18 @@ export interface FileGroup {
   readonly manifests: readonly Manifest[];
 }
 
+export type FileStatus = "added" | "existing" | "deleted";
+
 export interface Manifest {
   readonly file: StoredFile;
   readonly content: "data" | "deletes";
   readonly added: Commit;
   /** The lowest sequence number of its files. */
   readonly firstSequence: number;
-  /** Its files, by whether the snapshot that wrote it added them. */
-  readonly new: { readonly files: number; readonly rows: number };
-  readonly existing: { readonly files: number; readonly rows: number };
-  /** The size of its files. */
-  readonly bytes: number;
+  /** Its files, by what the snapshot that wrote it did with them. */
+  readonly counts: Readonly<
+    Record<FileStatus, { readonly files: number; readonly rows: number; readonly bytes: number }>
+  >;
 }
 
 export interface ListedFile {

@@ -7,7 +7,7 @@ import { icebergLease } from "../../scheduler/publish-iceberg.ts";
 import type { EraseContext } from "./context.ts";
 
 /**
- * Publishes the Iceberg tables of a stream and of the jobs that read it with nothing left of earlier rows, so that the
+ * Publishes the Iceberg tables of a stream and of the jobs that have ever read it, with nothing left of earlier rows, so that the
  * scrub can delete the files that had them. A table that this code can't publish is dropped, until a run that can.
  */
 export async function eraseFromIceberg(
@@ -16,7 +16,12 @@ export async function eraseFromIceberg(
   jobs: readonly string[],
 ): Promise<void> {
   const { catalog } = context;
-  const ids: IcebergTableId[] = [`streams/${stream}`, ...jobs.map((job) => `jobs/${job}` as const)];
+  const tables = catalog.latest.all("icebergTable").filter(({ streams }) => streams.includes(stream));
+  const ids = new Set<IcebergTableId>([
+    `streams/${stream}`,
+    ...jobs.map((job) => `jobs/${job}` as const),
+    ...tables.map(({ id }) => id),
+  ]);
   const known = project.iceberg ? publishedOf(project.streams, project.jobs) : [];
   for (const id of ids) {
     const published = known.find((each) => tableIdOf(each) === id);

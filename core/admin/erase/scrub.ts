@@ -6,8 +6,9 @@ import { overlaps } from "../../base/time/ranges.ts";
 import { unlessAborted } from "../../base/unless-aborted.ts";
 import { forgetRerunErrors } from "../../catalog/cluster/reruns.ts";
 import { dropShardRequestBefore } from "../../catalog/cluster/shard-messages.ts";
+import type { Garbage } from "../../catalog/entries.ts";
 import { clearFailures } from "../../catalog/failures.ts";
-import { isKeptForIceberg } from "../../catalog/iceberg-tables.ts";
+import { isInIcebergFolder, isKeptForIceberg } from "../../catalog/iceberg-tables.ts";
 import { noteSinkFailing } from "../../catalog/job/sinks.ts";
 import { liveLease } from "../../catalog/leases.ts";
 import { cancelUpload, forgetGarbage } from "../../catalog/objects.ts";
@@ -144,10 +145,10 @@ function planEarlySweep(
   const isOurs = ({ key }: { readonly key: string }): boolean =>
     folders.some((folder) => key.startsWith(folder) || key.startsWith(`iceberg/${folder}`));
   for (const upload of draft.all("upload")) if (isOurs(upload) && upload.stamp < stamp) cancelUpload(draft, upload.key);
-  // The Iceberg snapshots that are left were published after the records had gone, so what they keep is clean.
-  const garbage = draft
-    .all("garbage")
-    .filter((each) => isOurs(each) && each.from < stamp && !isKeptForIceberg(draft, each));
+  // An Iceberg table that has been dropped no longer says what it read. The snapshots that are left have none of the values.
+  const mayHaveValues = (each: Garbage): boolean =>
+    (isOurs(each) || isInIcebergFolder(each.key)) && !isKeptForIceberg(draft, each);
+  const garbage = draft.all("garbage").filter((each) => each.from < stamp && mayHaveValues(each));
   if (garbage.length > 0) noteEarlySweep(draft);
   const backups = draft
     .all("hold")

@@ -10,7 +10,8 @@ export async function statisticsOf(
   fields: Fields,
   paths: readonly string[],
 ): Promise<DataFile["columns"][]> {
-  const columns = primitiveColumns(fields);
+  // DuckDB writes the path of a nested field as "a, b", so a column of such a name can't be told from one.
+  const columns = primitiveColumns(fields).filter(({ name }) => !name.includes(", "));
   const byColumn = (pick: (column: Field) => string): string =>
     `CASE path_in_schema ${columns.map((column) => `WHEN ${quote(column.name)} THEN ${pick(column)}`).join(" ")} END`;
   const bound = (end: "min" | "max"): string =>

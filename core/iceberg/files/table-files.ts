@@ -6,8 +6,14 @@ import type { StoredFile } from "../../catalog/entries.ts";
 import { isInIcebergFolder } from "../../catalog/iceberg-tables.ts";
 import type { PageContents } from "../../storage/cache/page-cache.ts";
 import type { FileToUpload, WriteTask } from "../../storage/tasks/task.ts";
-import { describeManifest, listedIn, type ManifestContext, writeManifest } from "../format/manifests.ts";
-import type { DataFile, FileGroup } from "../state.ts";
+import {
+  describeManifest,
+  entriesOf,
+  type ManifestContext,
+  type ManifestEntry,
+  writeManifest,
+} from "../format/manifests.ts";
+import type { DataFile, FileGroup, ListedFile, Manifest } from "../state.ts";
 
 /** A group that has shrunk below this is dissolved when it is next changed, and a new one has room for as many more. */
 function groupFilesMin(): number {
@@ -38,6 +44,7 @@ export class TableFiles {
   #closed: readonly FileGroup[];
   readonly #open: OpenGroup[] = [];
   readonly #last: OpenGroup;
+  readonly #removed: Record<Manifest["content"], ManifestEntry[]> = { data: [], deletes: [] };
 
   private constructor(task: WriteTask, folder: string, context: ManifestContext, closed: FileGroup[], last: OpenGroup) {
     this.context = context;
@@ -77,8 +84,7 @@ export class TableFiles {
 
   remove(data: DataFile): void {
     this.#change(data).delete(data.file.key);
-    // A segment is the archive's to retire.
-    if (isInIcebergFolder(data.file.key)) this.replaced.push(data.file);
+    this.#noteRemoved("data", data);
   }
 
   setDeletes(data: DataFile, deletes: DataFile["deletes"]): void {
@@ -90,8 +96,15 @@ export class TableFiles {
     assert(group, "a file is changed only after its group has been read");
     group.isChanged = true;
     this.hasRemoved = true;
-    if (deletes) this.replaced.push(deletes.file);
+    if (deletes) this.#noteRemoved("deletes", deletes);
     return group.files;
+  }
+
+  #noteRemoved(content: Manifest["content"], { file, rows, added }: ListedFile): void {
+    // A segment is the archive's to retire.
+    if (isInIcebergFolder(file.key)) this.replaced.push(file);
+    if (added.sequence < this.context.commit.sequence)
+      this.#removed[content].push({ file, rows, added, status: "deleted" });
   }
 
   /** Stores scratch files in the table's folder. */
@@ -139,16 +152,27 @@ export class TableFiles {
   async #writeGroup(files: readonly DataFile[]): Promise<FileGroup> {
     const pagePath = this.#task.newPath("json");
     await writeFile(pagePath, JSON.stringify({ entries: files } satisfies PageContents<DataFile>));
-    const contents = (["data", "deletes"] as const).filter((content) => listedIn(content, files).length > 0);
-    const written = contents.map((content) => ({ content, path: this.#task.newPath("avro"), ending: ".avro" }));
-    for (const { path, content } of written) await writeManifest(path, this.context, content, files);
-    const [page, ...stored] = await this.upload([{ path: pagePath, ending: ".files.json" }, ...written]);
+    const [page] = await this.upload([{ path: pagePath, ending: ".files.json" }]);
     const [times] = hull(union(files.map((data) => data.times)));
     assert(page && times, "a group has files, and each has times");
-    const manifests = stored.map((file, at) =>
-      describeManifest(file, this.context.commit, contents[at] ?? "data", files),
-    );
-    return { page, times, manifests };
+    return { page, times, manifests: await this.#writeManifests(entriesOf(this.context, files)) };
+  }
+
+  /** Writes the manifests that say which files this snapshot has removed, for those who read a table's changes. */
+  writeRemovals(): Promise<Manifest[]> {
+    return this.#writeManifests(this.#removed);
+  }
+
+  async #writeManifests(entries: Readonly<Record<Manifest["content"], readonly ManifestEntry[]>>): Promise<Manifest[]> {
+    const manifests: Manifest[] = [];
+    for (const content of (["data", "deletes"] as const).filter((each) => entries[each].length > 0)) {
+      const path = this.#task.newPath("avro");
+      await writeManifest(path, this.context, content, entries[content]);
+      const [file] = await this.upload([{ path, ending: ".avro" }]);
+      assert(file, "an upload gives its file");
+      manifests.push(describeManifest(file, this.context.commit, content, entries[content]));
+    }
+    return manifests;
   }
 }
 

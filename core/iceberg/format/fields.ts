@@ -52,22 +52,27 @@ export function childrenOf(type: DataType): Schema {
   return type.kind === "list" ? { element: type.item } : {};
 }
 
-/** Numbers today's columns. `hasRetyped` says that a name now stands for a new field, of another type. */
+/** Numbers today's columns. `hasRetyped` says that a name now stands for a new field, of another type or case. */
 export function evolveFields(before: Fields, columns: Schema): Fields & { readonly hasRetyped: boolean } {
   let { lastId } = before;
   let hasRetyped = false;
   const evolve = (known: readonly Field[], wanted: Schema): Field[] => {
     const current = Object.entries(wanted).map(([name, dataType]) => {
       const type = icebergTypeOf(dataType);
-      const namesake = known.find((field) => field.name === name);
-      const same = namesake?.type === type ? namesake : undefined;
+      const namesake = known.find((field) => isSameName(field.name, name));
+      const same = namesake?.name === name && namesake.type === type ? namesake : undefined;
       if (namesake && !same) hasRetyped = true;
       return { id: same?.id ?? ++lastId, name, type, children: evolve(same?.children ?? [], childrenOf(dataType)) };
     });
-    const dropped = known.filter(({ name }) => !Object.hasOwn(wanted, name));
+    const dropped = known.filter(({ name }) => !current.some((field) => isSameName(field.name, name)));
     return [...current, ...dropped.map((field) => ({ ...field, isDropped: true }))];
   };
   return { columns: evolve(before.columns, columns), lastId, hasRetyped };
+}
+
+/** Some readers ignore case in the mapping of names, so it must never have two names that differ only in that. */
+function isSameName(a: string, b: string): boolean {
+  return a.toLowerCase() === b.toLowerCase();
 }
 
 export function currentFields(fields: readonly Field[]): Field[] {

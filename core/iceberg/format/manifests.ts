@@ -3,7 +3,7 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import type { Schema as AvroSchema } from "avsc";
 import type { StoredFile } from "../../catalog/entries.ts";
-import type { Commit, DataFile, ListedFile, Manifest } from "../state.ts";
+import type { Commit, DataFile, FileStatus, ListedFile, Manifest } from "../state.ts";
 import { deleteFieldIds, manifestEntrySchema, manifestFileSchema } from "./avro-schemas.ts";
 import { encodeBound } from "./bounds.ts";
 import { type Fields, primitiveColumns, schemaFieldsOf } from "./fields.ts";
@@ -17,22 +17,39 @@ export interface ManifestContext {
 }
 
 const contentCodes = { data: 0, deletes: 1 };
-const statusCodes = { existing: 0, added: 1 };
+const statusCodes = { existing: 0, added: 1, deleted: 2 };
 
-/** The files that a manifest of one kind lists: the data files themselves, or their files of position deletes. */
-export function listedIn(content: Manifest["content"], files: readonly DataFile[]): ListedFile[] {
-  return content === "data" ? [...files] : files.flatMap(({ deletes }) => deletes ?? []);
+/** A file as a manifest lists it. */
+export interface ManifestEntry extends ListedFile {
+  readonly status: FileStatus;
+  /** Further fields of Iceberg's `data_file`. */
+  readonly details?: object;
+}
+
+/** The entries of data files, and of their files of position deletes. */
+export function entriesOf(
+  context: ManifestContext,
+  files: readonly DataFile[],
+): Record<Manifest["content"], ManifestEntry[]> {
+  const entryOf = (listed: ListedFile, details: object): ManifestEntry => {
+    const status = listed.added.sequence === context.commit.sequence ? "added" : "existing";
+    return { ...listed, status, details };
+  };
+  return {
+    data: files.map((data) => entryOf(data, statisticsOf(data, context.fields))),
+    deletes: files.flatMap(({ file, deletes }) => (deletes ? entryOf(deletes, onlyFor(context.locate(file))) : [])),
+  };
 }
 
 export function writeManifest(
   path: string,
   context: ManifestContext,
   content: Manifest["content"],
-  files: readonly DataFile[],
+  listed: readonly ManifestEntry[],
 ): Promise<void> {
-  const entryOf = ({ file, rows, added }: ListedFile, details: object): object => ({
-    status: added.sequence === context.commit.sequence ? statusCodes.added : statusCodes.existing,
-    snapshot_id: added.snapshotId,
+  const entries = listed.map(({ file, rows, added, status, details }) => ({
+    status: statusCodes[status],
+    snapshot_id: (status === "deleted" ? context.commit : added).snapshotId,
     sequence_number: added.sequence,
     file_sequence_number: added.sequence,
     data_file: {
@@ -44,11 +61,7 @@ export function writeManifest(
       file_size_in_bytes: file.bytes,
       ...details,
     },
-  });
-  const entries = files.flatMap((data) => {
-    if (content === "data") return entryOf(data, statisticsOf(data, context.fields));
-    return data.deletes ? entryOf(data.deletes, onlyFor(context.locate(data.file))) : [];
-  });
+  }));
   const schema = { type: "struct", "schema-id": context.schemaId, fields: schemaFieldsOf(context.fields) };
   return writeAvro(path, manifestEntrySchema, entries, {
     schema: JSON.stringify(schema),
@@ -86,21 +99,19 @@ export function describeManifest(
   file: StoredFile,
   commit: Commit,
   content: Manifest["content"],
-  files: readonly DataFile[],
+  entries: readonly ManifestEntry[],
 ): Manifest {
-  const listed = listedIn(content, files);
-  const count = (isNew: boolean): Manifest["new"] => {
-    const some = listed.filter(({ added }) => (added.sequence === commit.sequence) === isNew);
-    return { files: some.length, rows: some.reduce((sum, { rows }) => sum + rows, 0) };
+  const count = (wanted: FileStatus): Manifest["counts"][FileStatus] => {
+    const some = entries.filter(({ status }) => status === wanted);
+    const rows = some.reduce((sum, entry) => sum + entry.rows, 0);
+    return { files: some.length, rows, bytes: some.reduce((sum, entry) => sum + entry.file.bytes, 0) };
   };
   return {
     file,
     content,
     added: commit,
-    firstSequence: Math.min(...listed.map(({ added }) => added.sequence)),
-    new: count(true),
-    existing: count(false),
-    bytes: listed.reduce((sum, each) => sum + each.file.bytes, 0),
+    firstSequence: entries.reduce((least, { added }) => Math.min(least, added.sequence), commit.sequence),
+    counts: { added: count("added"), existing: count("existing"), deleted: count("deleted") },
   };
 }
 
@@ -117,12 +128,12 @@ export function writeManifestList(
     sequence_number: manifest.added.sequence,
     min_sequence_number: manifest.firstSequence,
     added_snapshot_id: manifest.added.snapshotId,
-    added_files_count: manifest.new.files,
-    existing_files_count: manifest.existing.files,
-    deleted_files_count: 0,
-    added_rows_count: manifest.new.rows,
-    existing_rows_count: manifest.existing.rows,
-    deleted_rows_count: 0,
+    added_files_count: manifest.counts.added.files,
+    existing_files_count: manifest.counts.existing.files,
+    deleted_files_count: manifest.counts.deleted.files,
+    added_rows_count: manifest.counts.added.rows,
+    existing_rows_count: manifest.counts.existing.rows,
+    deleted_rows_count: manifest.counts.deleted.rows,
     partitions: [],
   }));
   return writeAvro(path, manifestFileSchema, entries, {

@@ -1,5 +1,5 @@
 import type { StoredFile } from "../../catalog/entries.ts";
-import type { Manifest, TableSnapshot, TableState } from "../state.ts";
+import type { Commit, FileStatus, Manifest, TableSnapshot, TableState } from "../state.ts";
 import { nameMappingOf } from "./fields.ts";
 
 /** Iceberg numbers partition fields from 1000, so this says that there has been none. */
@@ -56,18 +56,28 @@ function snapshotOf(snapshot: TableSnapshot, locate: (file: StoredFile) => strin
   };
 }
 
-/** The totals that Iceberg's own writers put in a snapshot's summary. Planners size their work by them. */
-export function totalsOf(manifests: readonly Manifest[]): Record<string, string> {
-  const total = (content: Manifest["content"], unit: "files" | "rows"): string => {
-    const some = manifests.filter((manifest) => manifest.content === content);
-    return String(some.reduce((sum, manifest) => sum + manifest.new[unit] + manifest.existing[unit], 0));
-  };
+/** What Iceberg's own writers put in a snapshot's summary. Planners size their work by the totals. */
+export function summaryOf(manifests: readonly Manifest[], commit: Commit, hasRemoved: boolean): Record<string, string> {
+  const data = manifests.filter(({ content }) => content === "data");
+  const deletes = manifests.filter(({ content }) => content === "deletes");
+  const written = data.filter(({ added }) => added.sequence === commit.sequence);
+  const sum = (
+    some: readonly Manifest[],
+    unit: "files" | "rows" | "bytes",
+    statuses: readonly FileStatus[] = ["added", "existing"],
+  ): string =>
+    String(some.flatMap(({ counts }) => statuses.map((status) => counts[status][unit])).reduce((a, b) => a + b, 0));
   return {
-    "total-records": total("data", "rows"),
-    "total-data-files": total("data", "files"),
-    "total-delete-files": total("deletes", "files"),
-    "total-position-deletes": total("deletes", "rows"),
+    operation: hasRemoved ? "overwrite" : "append",
+    "added-data-files": sum(written, "files", ["added"]),
+    "added-records": sum(written, "rows", ["added"]),
+    "deleted-data-files": sum(written, "files", ["deleted"]),
+    "deleted-records": sum(written, "rows", ["deleted"]),
+    "total-records": sum(data, "rows"),
+    "total-data-files": sum(data, "files"),
+    "total-delete-files": sum(deletes, "files"),
+    "total-position-deletes": sum(deletes, "rows"),
     "total-equality-deletes": "0",
-    "total-files-size": String(manifests.reduce((sum, { bytes }) => sum + bytes, 0)),
+    "total-files-size": sum(manifests, "bytes"),
   };
 }

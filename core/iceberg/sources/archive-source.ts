@@ -32,6 +32,7 @@ export function archiveSource(snapshot: Snapshot, stream: StreamSpec): TableSour
   const inLog = snapshot.all("read", stream.name).flatMap(({ times }) => times);
   const roots = archived.map(nodeOf);
   return {
+    streams: [stream.name],
     columns: { ...stream.columns, ...positionColumns },
     timeColumn: stream.time,
     status: firstApplying({ ...status, partial: union(status.partial, inLog) }),

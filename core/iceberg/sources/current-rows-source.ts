@@ -27,6 +27,7 @@ export function currentRowsSource(snapshot: Snapshot, stream: StreamSpec, table:
     streams: { [stream.name]: offsets },
   };
   return {
+    streams: [stream.name],
     columns: rowColumns(table.columns),
     timeColumn: "_time",
     status: streamStatus(snapshot, { kind: "scan", stream, columns: stream.columns }),

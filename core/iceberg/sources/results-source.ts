@@ -10,6 +10,7 @@ import { schemaId } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { rowsTable } from "../../engine/compute/tables.ts";
 import { jobStatus } from "../../engine/status.ts";
+import { allStreamsOf } from "../../operators/common/analysis/tree.ts";
 import { inRanges } from "../../sql/text.ts";
 import { layersOf, readResults } from "../../storage/results/read-results.ts";
 import { RowFiles, rowColumns } from "../files/row-files.ts";
@@ -25,6 +26,7 @@ export function resultsSource(snapshot: Snapshot, job: JobSpec): TableSource | u
   if (snapshot.get("job", job.name)?.version !== job.version) return undefined;
   const roots = layersOf(snapshot, rowsTable(job), [allTime]).map(nodeOf);
   return {
+    streams: allStreamsOf(job.plan).map(({ name }) => name),
     columns: rowColumns(job.plan.columns),
     timeColumn: "_time",
     status: jobStatus(snapshot, job),

@@ -8,6 +8,8 @@ import type { SourceProgress } from "../state.ts";
 
 /** What an Iceberg table is to show of one snapshot of the catalog: an archive, a table's rows, or a job's results. */
 export interface TableSource {
+  /** The names of the streams that its rows come from. */
+  readonly streams: readonly string[];
   /** With those that Continuum adds. */
   readonly columns: Schema;
   /** The column by which a row's status is looked up. */

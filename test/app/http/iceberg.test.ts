@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { testProject } from "../../core/project.ts";
-import { during, hourly } from "../../core/readings.ts";
+import { during, hourly, readings } from "../../core/readings.ts";
 
 const token = "a-dummy-token-for-reading-only";
 
@@ -17,7 +17,7 @@ async function served(iceberg: boolean) {
     const text = await response.text();
     return { status: response.status, body: text && JSON.parse(text) };
   };
-  return { app: project.app, ask };
+  return { project, app: project.app, ask };
 }
 
 test("the REST catalog lists and loads tables for a token that may read, and changes nothing", async () => {
@@ -53,4 +53,13 @@ test("the REST catalog lists and loads tables for a token that may read, and cha
 test("without iceberg in the config, the catalog says how to turn it on", async () => {
   const { ask } = await served(false);
   expect((await ask("/config")).body.error.message).toContain("Set iceberg: true");
+});
+
+test("a job that has left the config is no longer served, since its rows would be frozen", async () => {
+  const { project } = await served(true);
+  const server = await (await project.another({ jobs: [], streams: [readings()], http: {} })).serve({ port: 0 });
+  onTestFinished(() => server.close());
+  const tables = `${server.url}/iceberg/v1/namespaces/jobs/tables`;
+  expect(await (await fetch(tables)).json()).toEqual({ identifiers: [] });
+  expect((await fetch(`${tables}/hourly`)).status).toBe(404);
 });

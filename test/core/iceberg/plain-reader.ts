@@ -64,13 +64,10 @@ export async function readPlainly(metadataLocation: string, snapshotId?: string 
 async function entriesOf(manifest) {
   assert.equal(statSync(manifest.manifest_path).size, manifest.manifest_length);
   const entries = await readAvro(manifest.manifest_path);
-  const added = entries.filter(({ status }) => status === 1);
-  assert.deepEqual(
-    [added.length, entries.length - added.length],
-    [manifest.added_files_count, manifest.existing_files_count],
-  );
+  const counts = [0, 1, 2].map((wanted) => entries.filter(({ status }) => status === wanted).length);
+  assert.deepEqual(counts, [manifest.existing_files_count, manifest.added_files_count, manifest.deleted_files_count]);
   assert.equal(Math.min(...entries.map(({ sequence_number }) => sequence_number)), manifest.min_sequence_number);
-  return entries;
+  return entries.filter(({ status }) => status !== 2);
 }
 
 function readAvro(path: string) {

@@ -109,7 +109,9 @@ test("a replaced segment stays for as long as a snapshot has it, and then all th
   const first = await published(app, "readings");
   await app.append("readings", during(3, 6));
   await project.run();
-  expect((await published(app, "readings")).dataFiles).not.toContain(first.dataFiles[0]);
+  const second = await published(app, "readings");
+  expect(second.dataFiles).not.toContain(first.dataFiles[0]);
+  expect(second.summary).toMatchObject({ "added-records": "24", "deleted-records": "12", "total-records": "24" });
 
   clock.skip(20 * minuteMs);
   await project.run();
@@ -186,6 +188,7 @@ test("expired records and results leave the tables, which say from when they are
     "continuum.kept-from": hour(78).toISOString(),
     "continuum.complete-to": hour(102).toISOString(),
   });
+  expect(JSON.parse(summary["continuum.incomplete"])[0]).toMatchObject({ to: hour(78).toISOString(), status: "gap" });
 });
 
 test("a column keeps its id while it is dropped, and gets a new one with a new type", async () => {
@@ -213,11 +216,23 @@ test("a column keeps its id while it is dropped, and gets a new one with a new t
   const retyped = await idsAfter({ n: t.float() });
   expect(retyped).toMatchObject({ at: first.at, snapshots: 1 });
   expect(retyped.n).toBeGreaterThan(first._offset);
+
+  // DuckDB ignores case in the mapping, and would give null for the new name if the old one were still there.
+  await idsAfter({ N: t.float().nullable() });
+  const { properties } = (await published(project.app, "events")).metadata;
+  expect(properties["schema.name-mapping.default"].match(/"n"/gi)).toEqual(['"N"']);
 });
 
 test("a table's rows follow its versions, whatever its key and its columns are called", async () => {
   const key = { "it's": t.decimal(6, 2), day: t.timestamp() };
-  const values = { rowid: t.float(), file_index: t.string().nullable(), file_row_number: t.int(), at: t.timestamp() };
+  const values = {
+    rowid: t.float(),
+    p: t.struct({ q: t.int() }),
+    "p, q": t.string(),
+    file_index: t.string().nullable(),
+    file_row_number: t.int(),
+    at: t.timestamp(),
+  };
   const rates = table("rates", {
     columns: { ...key, ...values },
     key: ["it's", "day"],
@@ -228,6 +243,8 @@ test("a table's rows follow its versions, whatever its key and its columns are c
     "it's": `${n - 5}.50`,
     day: hour(24 * (n % 2)),
     rowid: hours / 3,
+    p: { q: 100 },
+    "p, q": `${n}`,
     file_index: n % 3 === 0 ? null : "x".repeat(10 * n),
     file_row_number,
     at: hour(hours),
@@ -272,6 +289,19 @@ test("an erasure leaves the value in no snapshot, data file or manifest", async 
     );
     expect(paths).toEqual(expect.arrayContaining(manifests));
   }
+});
+
+test("an erasure reaches the older snapshots of a job that has since been changed to read another stream", async () => {
+  const secret = "zz-someone@example.com";
+  const source = readings();
+  const project = await testProject({ jobs: [job("copy", source)], iceberg: true });
+  await project.app.append("readings", [{ ...late, sensor: secret }]);
+  await project.run();
+  const other = stream("other", { columns: { at: t.timestamp() }, time: "at" });
+  const app = await project.another({ jobs: [job("copy", other, { onChange: "rebuild" })], streams: [source] });
+  await app.run({ once: true });
+  await app.erase("readings", { where: { sensor: secret }, yes: true });
+  expect(await findValue(secret, join(project.directory, "store/iceberg"))).toEqual([]);
 });
 
 test("an erasure by a config without the job or iceberg drops the tables, and the next run publishes them again", async () => {
