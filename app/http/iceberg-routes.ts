@@ -6,7 +6,7 @@ import { readJson } from "../../core/iceberg/publish.ts";
 import { publishedTable } from "../../core/iceberg/tables.ts";
 import type { OpenProject } from "../open-project.ts";
 import { type ErrorReply, Refusal } from "./refusal.ts";
-import { Content, json, type Route, route } from "./route.ts";
+import { type Route, route } from "./route.ts";
 
 // The read-only part of Iceberg's REST catalog protocol. Engines get a table's metadata here, and then read the store
 // with credentials of their own.
@@ -89,7 +89,8 @@ function namespaceRoutes(namespace: IcebergNamespace): Route[] {
       summary: "Iceberg: an engine's report of a scan, which is ignored",
       role: "read",
       query: anyQuery,
-      handle: async () => new Content(json, "", { status: 204 }),
+      reply: anyReply,
+      handle: async () => ({}),
     }),
   ];
 }

@@ -28,6 +28,8 @@ function casesOf(records) {
     },
     {
       title: "a join with payments",
+      // It needs more than our default `memory`, and a bare DuckDB takes most of the machine's.
+      spills: true,
       query: `SELECT region, count(*) AS orders, count(p."orderId") AS paid
         FROM orders o LEFT JOIN payments p ON o.id = p."orderId" GROUP BY ALL ORDER BY ALL`,
     },
@@ -38,10 +40,10 @@ function casesOf(records) {
 export async function sql({ scale, runs }) {
   const records = Math.ceil(50e6 * scale);
   const { rollup, reconcile } = workload();
-  const { continuum } = await benchProject({ jobs: [rollup, reconcile] }, await archivedWorkload(records));
+  const { continuum, runtime } = await benchProject({ jobs: [rollup, reconcile] }, await archivedWorkload(records));
   const duck = await bareDuckDb();
   const asText = (rows) => rows.map((row) => Object.values(row).join());
-  for (const { title, query, range } of casesOf(records)) {
+  for (const { title, query, range, spills } of casesOf(records)) {
     for (const name of ["orders", "payments"]) {
       const { files } = await continuum.catalog(name, { ...range, files: true });
       await duck.rows(`CREATE OR REPLACE VIEW ${name} AS FROM ${parquet(files.map(({ path }) => path))}`);
@@ -61,6 +63,15 @@ export async function sql({ scale, runs }) {
       `SQL over ${millions(records)} orders, ${title}, to bare DuckDB`,
       ["Continuum", ours],
       ["DuckDB", bare],
+      1.3,
+    );
+    if (!spills) continue;
+    await duck.rows(`SET memory_limit = '${runtime.memory.queryBytes}B'`);
+    const [held, again] = await inTurns(runs, [duckSide, continuumSide]);
+    report(
+      `SQL over ${millions(records)} orders, ${title}, to DuckDB in the same memory`,
+      ["Continuum", again],
+      ["DuckDB", held],
       1.3,
     );
   }

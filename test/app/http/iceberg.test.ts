@@ -35,7 +35,7 @@ test("the REST catalog lists and loads tables for a token that may read, and cha
     metadata: JSON.parse(readFileSync(metadataLocation, "utf8")),
   });
   expect(await ask(table, { method: "HEAD" })).toMatchObject({ status: 200 });
-  expect(await ask(`${table}/metrics`, { method: "POST", body: "{}" })).toMatchObject({ status: 204 });
+  expect(await ask(`${table}/metrics`, { method: "POST", body: "{}" })).toMatchObject({ status: 200 });
 
   const refusals = [
     [table, { headers: {} }, 401, "NotAuthorizedException"],

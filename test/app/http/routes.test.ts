@@ -10,11 +10,12 @@ const view = { stream: "orders", groupBy: ["region"], aggregates: { top: { fn: "
 test("the description is valid OpenAPI, and every route answers as it says", async () => {
   const site = { name: "here", exports: [{ name: "orders", from: orders, access: "public" }] };
   const token = "admin-0123456789abcdef";
-  const shop = await servedShop({ site, http: { tokens: { admin: [token] } } });
+  const shop = await servedShop({ site, iceberg: true, http: { tokens: { admin: [token] } } });
   const ask = (path, body) => shop.ask(path, body, { authorization: `Bearer ${token}` });
   const json = async (path, body) => (await ask(path, body)).json();
   const bodies = {
     sql: { query: "from sales" },
+    iceberg: {},
     views: view,
     jobs: { dryRun: true },
     exports: { question: { kind: "offsets" } },
@@ -24,8 +25,8 @@ test("the description is valid OpenAPI, and every route answers as it says", asy
   const names = { jobs: "paid", streams: "orders", exports: "orders", views: (await json("/v1/views", view)).id };
   for (const { method, path, reply, alsoGives } of routes) {
     expect(description.paths[path]).toHaveProperty(method.toLowerCase());
-    const body = method === "POST" ? bodies[path.split("/")[2]] : undefined;
-    const response = await ask(path.replace("{name}", names[path.split("/")[2]]), body);
+    const body = method === "POST" ? bodies[path.split("/").find((part) => part in bodies)] : undefined;
+    const response = await ask(path.replace("{name}", names[path.split("/").find((part) => part in names)]), body);
     expect(response.status, path).toBe(200);
     if (reply) expect(reply.safeParse(await response.json()).error, path).toBeUndefined();
     else expect(response.headers.get("content-type")).toContain(alsoGives[0]);
