@@ -2,9 +2,20 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Continuum } from "continuum-pipeline";
 import { expect } from "vitest";
-import type { Project } from "../project.ts";
+import { type Project, testProject } from "../project.ts";
+import { during, hour, hourly } from "../readings.ts";
 import { type PlainTable, readPlainly } from "./plain-reader.ts";
 import { asQueried, queried } from "./queried.ts";
+
+export const minuteMs = 60_000;
+export const late = { sensor: "late", value: 100, at: hour(0.5) };
+
+export async function afterThreeHours(options = {}) {
+  const project = await testProject({ jobs: [hourly()], iceberg: true, ...options });
+  await project.app.append("readings", during(0, 3));
+  await project.run();
+  return project;
+}
 
 /** The Iceberg table of a stream or job, as it is now published. */
 export async function published(app: Continuum, name: string, snapshotId?: string): Promise<PlainTable> {
