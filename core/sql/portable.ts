@@ -14,9 +14,14 @@ export async function portable(sql: Session, relation: Relation): Promise<{ rows
   return { rows: `(SELECT ${casts} FROM ${relation})`, columns: Object.fromEntries(columns) };
 }
 
-/** The column type that holds the values of one of DuckDB's. A date, an interval and the like become text. */
-export function portableType(type: DuckDBType): DataType {
+/**
+ * The column type that holds the values of one of DuckDB's. A date, an interval and the like become text. `innerSum` is
+ * the type of an integer sum that is inside a list or a struct, if that is not to be a decimal.
+ */
+export function portableType(type: DuckDBType, innerSum?: DataType): DataType {
   const nullable = true;
+  const innerType = (inner: DuckDBType): DataType =>
+    (inner.typeId === DuckDBTypeId.HUGEINT && innerSum) || portableType(inner, innerSum);
   switch (type.typeId) {
     case DuckDBTypeId.VARCHAR:
       return { kind: type.alias === "JSON" ? "json" : "string", nullable };
@@ -47,7 +52,7 @@ export function portableType(type: DuckDBType): DataType {
       return { kind: "timestamp", nullable };
     case DuckDBTypeId.ARRAY:
     case DuckDBTypeId.LIST:
-      return { kind: "list", item: portableType(type.valueType), nullable };
+      return { kind: "list", item: innerType(type.valueType), nullable };
     case DuckDBTypeId.MAP:
     case DuckDBTypeId.UNION:
     case DuckDBTypeId.VARIANT:
@@ -56,7 +61,7 @@ export function portableType(type: DuckDBType): DataType {
       if (type.entryCount === 0 || type.entryNames.includes("")) return { kind: "json", nullable };
       return {
         kind: "struct",
-        fields: Object.fromEntries(type.entryNames.map((name) => [name, portableType(type.typeForEntry(name))])),
+        fields: Object.fromEntries(type.entryTypes.map((entry, at) => [type.entryNames[at], innerType(entry)])),
         nullable,
       };
     default:

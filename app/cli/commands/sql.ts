@@ -1,3 +1,4 @@
+import { text } from "node:stream/consumers";
 import { type Command, Option } from "commander";
 import type { IncompleteRange } from "../../../core/serving/sql/table-reads.ts";
 import type { Invocation } from "../invocation.ts";
@@ -16,7 +17,9 @@ export function addSql(program: Command, cli: Invocation): void {
     .description(
       "Answers one SELECT, in DuckDB's SQL, from one snapshot of the log and the archive. Streams, tables and jobs go by their names, and times are in UTC. It fetches only the files that its conditions on time allow.",
     )
-    .argument("<query>", "one SELECT")
+    .argument("<query>", "one SELECT, or - to read it from standard input")
+    // A query that begins with a comment looks like an option, but no option has a second line.
+    .allowUnknownOption(process.argv.some((argument) => /^--.*\r?\n/.test(argument)))
     .addOption(new Option("--require <status>", "exit with 3 unless all that it reads has it").choices(["complete"]));
   addOutputOptions(command)
     .addHelpText(
@@ -27,7 +30,7 @@ export function addSql(program: Command, cli: Invocation): void {
         `sql "describe orders"`,
       ),
     )
-    .action((query: string, flags: Flags) => sql(cli, query, flags));
+    .action(async (query: string, flags: Flags) => sql(cli, query === "-" ? await text(process.stdin) : query, flags));
 }
 
 async function sql(cli: Invocation, query: string, flags: Flags): Promise<void> {
@@ -51,6 +54,9 @@ function describeIncomplete(ranges: readonly IncompleteRange[]): string[] {
   return ranges.flatMap((range) => {
     const [first, ...others] = ranges.filter((other) => isAlike(range, other));
     if (first !== range) return [];
+    if (range.from === range.to) return `Not complete: "${range.source}" has no records yet.`;
+    // A query's range may have no end, and all that follows a provisional time is provisional too.
+    if (range.status === "provisional") return `Not complete: "${range.source}" is provisional from ${range.from} on.`;
     const more = others.length > 0 ? `, and in ${plural(others.length, "later range")}` : "";
     return `Not complete: "${range.source}" is ${range.status} from ${range.from} to ${range.to}${more}.`;
   });

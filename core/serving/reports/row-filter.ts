@@ -46,6 +46,11 @@ export async function rowFilter(sql: Session, columns: Schema, where: Where = {}
   const keys: KeyTest[] = [];
   for (const [name, given] of Object.entries(where)) {
     if (given === undefined) continue;
+    if (/[<>!]$/.test(name) && !typeIn(columns, name))
+      throw invalid(
+        `A filter can't compare with "${name.at(-1)}=".`,
+        'It takes only "=". For other conditions, use "continuum sql".',
+      );
     const member = memberNamed(columns, name);
     const all: readonly unknown[] = [given].flat();
     const values = await exactTexts(

@@ -5,13 +5,14 @@ import { patternOf } from "../../sql/text.ts";
 import { exhausted, resourceUsedUp } from "../budget/budget.ts";
 import { oneSelectRemedy, spelling, type TableName } from "./check-statement.ts";
 import { valueAt } from "./json-tree.ts";
-import type { SqlError, Statement } from "./statement.ts";
+import { SqlError, type Statement } from "./statement.ts";
 
 /** DuckDB's message can quote a value of any size. */
 const messageLengthMax = 500;
 
 /** The error for a query that `json_serialize_sql` has refused. */
 export function explainSyntax(statement: Statement, failure: unknown, tables: readonly TableName[]): SqlError {
+  if (String(valueAt(failure, "error_message")).includes("max_expression_depth")) return nestedTooDeeply();
   if (valueAt(failure, "error_type") !== "parser") {
     const remedy = /\bpivot/i.test(statement.sql)
       ? "Give PIVOT its values, as in ON region IN ('north')."
@@ -23,6 +24,13 @@ export function explainSyntax(statement: Statement, failure: unknown, tables: re
     ? `Write the name in double quotes: ${spelling(bare.name)}.`
     : "It is DuckDB's SQL. Put text in single quotes, and a name that is a keyword in double quotes.";
   return statement.error(sentence(valueAt(failure, "error_message")), remedy, Number(valueAt(failure, "position")));
+}
+
+export function nestedTooDeeply(): SqlError {
+  return new SqlError(
+    "The query is nested too deeply.",
+    "Use IN in place of a long chain of OR, or divide it with CTEs.",
+  );
 }
 
 function isUnquoted(name: string, sql: string): boolean {
@@ -41,6 +49,7 @@ export function explainFailure(
   const message = String(valueAt(failure, "exception_message"))
     .replaceAll(folder, "(scratch)")
     .replaceAll(patternOf(folder), "(scratch)");
+  if (message.includes("max_expression_depth")) return nestedTooDeeply();
   if (["Out of Memory", "IO", "INTERNAL", "FATAL"].includes(type)) {
     const plain = `${type} Error: ${message}`;
     const resource = resourceUsedUp(plain);
@@ -54,7 +63,7 @@ export function explainFailure(
   // Outside the user's text, the only casts that can fail are those that store the answer.
   if (type === "Conversion" && position < 0)
     return statement.error(sentence(message.replace(/ when casting from .*/, "")), "Cast it to VARCHAR.", undefined);
-  return statement.error(sentence(message), remedyFor(type, failure), position);
+  return statement.error(sentence(message), remedyFor(type, message, failure), position);
 }
 
 function parseFailure(json: string): unknown {
@@ -66,11 +75,15 @@ function parseFailure(json: string): unknown {
   }
 }
 
-function remedyFor(type: string, failure: unknown): string {
+function remedyFor(type: string, message: string, failure: unknown): string {
   const describe = "DESCRIBE and a name lists its columns and their types.";
   const candidates = valueAt(failure, "candidates");
   if (valueAt(failure, "error_subtype") === "COLUMN_NOT_FOUND" && candidates)
-    return `The nearest are: ${String(candidates).replaceAll(",", ", ")}. ${describe}`;
+    return `The nearest are: ${String(candidates).replaceAll(",", ", ")}. Text goes in single quotes. ${describe}`;
+  if (message.startsWith("Unimplemented type for cast"))
+    return "Cast it by way of another type. For the time of day, write at::timestamp::time.";
+  if (type === "Conversion" && /^invalid (date|timestamp) field/.test(message))
+    return "Write it as '2026-03-01' or '2026-03-01 10:30', or read other spellings with strptime.";
   if (type === "Conversion") return "Use try_cast, which gives null for such a value, or filter the value out.";
   if (type === "Out of Range") return "Cast to a wider type first, such as HUGEINT or DOUBLE.";
   return type === "Binder" ? describe : "Change the query, or filter out the value that it fails on.";

@@ -21,14 +21,15 @@ export function storedName(index: number): string {
 }
 
 export function resultColumns(names: readonly string[], types: readonly DuckDBType[]): ResultColumn[] {
-  if (names.includes("__proto__"))
-    throw new SqlError('A column is called "__proto__".', "Give it another name with AS.");
   const columns = types.map((duckType, index) => {
-    const type = portableType(duckType);
+    const type = portableType(duckType, { kind: "bigint", nullable: true });
     const isWideInteger = type.kind === "decimal" && duckType.typeId !== DuckDBTypeId.DECIMAL;
     return { name: names[index] ?? "", type, isWideInteger };
   });
-  if (JSON.stringify(columns).length <= limits.sqlColumnsBytesMax) return columns;
+  const described = JSON.stringify(columns);
+  if (described.includes('"__proto__"'))
+    throw new SqlError('A column or a field is called "__proto__".', "Give it another name.");
+  if (described.length <= limits.sqlColumnsBytesMax) return columns;
   throw new SqlError("The answer has too many columns, or fields in them.", "Select fewer.");
 }
 

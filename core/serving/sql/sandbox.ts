@@ -8,7 +8,7 @@ import { Database } from "../../sql/database.ts";
 import type { Session, SessionPolicy } from "../../sql/session.ts";
 import { ident, patternOf, quote, type Relation, sqlType } from "../../sql/text.ts";
 import { checkStatement, type TableName } from "./check-statement.ts";
-import { explainFailure, explainSyntax } from "./explain-failure.ts";
+import { explainFailure, explainSyntax, nestedTooDeeply } from "./explain-failure.ts";
 import { nodesAt, valueAt } from "./json-tree.ts";
 import { planningOptimizers, scansIn, standIn, type TableScan } from "./plan-scans.ts";
 import { type ResultColumn, resultColumns, storedName } from "./result-columns.ts";
@@ -84,7 +84,14 @@ export class DuckDbSandbox implements Sandbox {
     return new DuckDbSandbox(database, sql, options);
   }
 
-  async plan(text: string, all: readonly SqlTable[]): Promise<PlannedQuery> {
+  plan(text: string, all: readonly SqlTable[]): Promise<PlannedQuery> {
+    return this.#plan(text, all).catch((error: unknown) => {
+      // The query's tree is walked by recursion, and DuckDB allows a deeper one than the stack does.
+      throw error instanceof RangeError && error.message.includes("call stack") ? nestedTooDeeply() : error;
+    });
+  }
+
+  async #plan(text: string, all: readonly SqlTable[]): Promise<PlannedQuery> {
     // DuckDB checks a pattern before it expands it, and then each file.
     const folders = [this.#options.folder, patternOf(this.#options.folder)].map(quote);
     // In one transaction, `now()` is the same when files are chosen and when they are read.

@@ -23,14 +23,15 @@ export class SqlError extends ContinuumError {
 /** An excerpt has at most this many characters on each side of its caret. */
 const excerptReach = 60;
 
-/** Comments, text and quoted names are matched whole, so that the words inside them are passed over. */
-const tokens = new RegExp(
+/** Text and quoted names are matched whole, so that the words inside them are passed over. */
+const token = new RegExp(
   [
     /--[^\n\r]*/,
-    /\/\*[\s\S]*?(?:\*\/|$)/,
+    /\/\*/,
     /e'(?:[^'\\]|\\[\s\S]|'')*'?/,
     /'[^']*'?/,
     /"[^"]*"?/,
+    /`[^`]*`?/,
     /(\$(?:[a-z_]\w*)?\$)[\s\S]*?(?:\1|$)/,
     /[\w\u0080-\uffff][\w$\u0080-\uffff]*/,
     /\S/,
@@ -39,6 +40,27 @@ const tokens = new RegExp(
     .join("|"),
   "gi",
 );
+
+/** A query's tokens, without its comments. */
+function tokensOf(text: string): RegExpExecArray[] {
+  const tokens: RegExpExecArray[] = [];
+  token.lastIndex = 0;
+  for (let found = token.exec(text); found; found = token.exec(text)) {
+    if (found[0] === "/*") token.lastIndex = endOfComment(text, found.index);
+    else if (!found[0].startsWith("--")) tokens.push(found);
+  }
+  return tokens;
+}
+
+/** In DuckDB, one comment can have another inside it. */
+function endOfComment(text: string, start: number): number {
+  let depth = 0;
+  for (const { 0: mark, index } of text.slice(start).matchAll(/\/\*|\*\//g)) {
+    depth += mark === "/*" ? 1 : -1;
+    if (depth === 0) return start + index + mark.length;
+  }
+  return text.length;
+}
 
 /**
  * A user's query. `at` is the usual name of a time column, and a keyword to DuckDB, so it is put in quotes wherever it is
@@ -53,12 +75,12 @@ export class Statement {
 
   constructor(text: string) {
     this.#text = text;
-    const words = [...text.matchAll(tokens)].filter(([token]) => !/^(--|\/\*)/.test(token));
+    const words = tokensOf(text);
     let sql = "";
     let copied = 0;
     for (const [at, { 0: word, index }] of words.entries()) {
       if (word.toLowerCase() !== "at") continue;
-      const following = words.slice(at + 1, at + 3).map(([token]) => token.toLowerCase());
+      const following = words.slice(at + 1, at + 3).map(([next]) => next.toLowerCase());
       if (following.join(" ") === "time zone") continue;
       sql += text.slice(copied, index);
       this.#added.push(sql.length, sql.length + word.length + 1);

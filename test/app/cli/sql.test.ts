@@ -24,7 +24,7 @@ test("rows go to the output, and what is not complete to standard error", async 
   const { status, stderr } = await sql(query, "--output totals.csv");
   expect(status).toBe(0);
   expect(readFileSync(join(project.path, "totals.csv"), "utf8")).toBe("shop,total\na,4.50\n");
-  expect(stderr).toContain(`Wrote 1 row to totals.csv.\nNot complete: "orders" is provisional from ${at("10:00")} to `);
+  expect(stderr).toContain(`Wrote 1 row to totals.csv.\nNot complete: "orders" is provisional from ${at("10:00")} on.`);
 });
 
 test("--require complete exits with 3 unless the times that the query reads are", async () => {
@@ -33,6 +33,10 @@ test("--require complete exits with 3 unless the times that the query reads are"
   const { stdout, ...rest } = await counted(`at < '${at("10:00")}'`);
   expect([JSON.parse(stdout), rest]).toMatchObject([{ rows: [{ n: 2 }] }, { status: 0, stderr: "" }]);
   expect(await counted(`at <= '${at("10:00")}'`)).toMatchObject({ status: 3, stdout: "" });
+});
+
+test("a query may begin with a comment, as one from a file does", async () => {
+  expect(await sql("-- Daily report\nselect 1 as a", "--format csv")).toMatchObject({ status: 0, stdout: "a\n1\n" });
 });
 
 test("an error shows its place", async () => {

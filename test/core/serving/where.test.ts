@@ -100,6 +100,7 @@ describe("with records in the archive and in the log", () => {
   test.each([
     ["nope=1", /no column "nope".*n, note, .*_id, _status/s],
     ["constructor=1", /no column "constructor"/],
+    ["n>=1", /can.t compare with ">=".*continuum sql/s],
     ["card.nope=1", /no column "nope" in "card".*number, owner/s],
     ["card=1", /can't be compared.*"card.number"/s],
     ["n.x=1", /"n" is of type int, so it has no field "x"/],

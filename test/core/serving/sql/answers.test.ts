@@ -145,3 +145,15 @@ test("a signal stops a query that would never end, and one that waits for it, an
   expect(folders()).toEqual([]);
   expect(await rowsOf("select 1 as n")).toEqual([{ n: 1 }]);
 });
+
+test("text and quoted names are left as they are, after a comment that has another inside it too", async () => {
+  expect(await rowsOf("select /* a /* b */ it's */ 'meet at noon' as s, min(`at`) as first from orders")).toEqual([
+    { s: "meet at noon", first: hour(0) },
+  ]);
+});
+
+test("a sum inside a struct or a list is a number", async () => {
+  expect(await rowsOf("select {'s': sum(n)} as a, [sum(n)] as b from range(4) r(n)")).toEqual([
+    { a: { s: 6 }, b: [6] },
+  ]);
+});

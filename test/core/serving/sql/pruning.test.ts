@@ -35,6 +35,7 @@ test("a query fetches only the segments that its conditions on time allow", asyn
     [`from events where at > now() - ${sinceSecond}`]: [3, 4],
     "with e(t) as (select at from events) from e where t::date > '2026-01-03'": [4],
     "from events x join events y using (k) where x.at::date = '2026-01-01' and y.at = '2026-01-03'": [1, 3],
+    "from (from events where at::date = '2026-01-02') e, unnest([e.v, 1])": [2],
     "with events as (select 1) from events": [],
     "describe events": [],
     "from events where at < '2026-01-02' or v = 3": days,

@@ -52,6 +52,7 @@ test.each([
   ["select 1; set threads = 1", "not a single SELECT"],
   ["load json", "not a single SELECT"],
   ["select 1; select 2", "has 2 statements"],
+  ["select {'__proto__': 3} as s", 'is called "__proto__"'],
   ["select $1", "can't have parameters"],
   ["select 'infinity'::timestamp as t", '"t" has a time outside'],
   ["select [to_json('nan'::double)] as j", "JSON that only DuckDB reads"],
@@ -118,4 +119,22 @@ test("an error in storing the answer names nothing of ours", async () => {
     message: expect.stringMatching(/^Could not cast value \d+ to DECIMAL\(38,0\)\. Cast it to VARCHAR\.$/),
     place: undefined,
   });
+});
+
+test("a deeply nested query is answered if the stack allows, and is otherwise refused as such", async () => {
+  const sumOf = (terms: number): string => `select ${Array(terms).fill(1).join("+")} as n`;
+  expect((await refusalOf(sumOf(5000))).problem).toContain("nested too deeply");
+  const outcome = await project.app.sql(sumOf(900)).then(
+    ({ rows }) => rows[0].n,
+    ({ problem }) => problem,
+  );
+  expect([900, "The query is nested too deeply."]).toContain(outcome);
+});
+
+test.each([
+  ["select at::time from events", "at::timestamp::time"],
+  ["from events where at > '01/03/2026'", "strptime"],
+  ['from events where k = "word"', "single quotes"],
+])("the remedy for %s has %s", async (query, remedy) => {
+  expect((await refusalOf(query)).remedy).toContain(remedy);
 });
