@@ -35,6 +35,7 @@ export interface IndexNode {
   readonly file?: StoredFile | undefined;
   readonly times: Ranges;
   readonly rows: number;
+  readonly isPatch?: boolean | undefined;
 }
 
 /** The Iceberg snapshot in which something was written. */

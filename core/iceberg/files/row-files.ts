@@ -23,6 +23,8 @@ export interface Replacement {
   readonly condition: string;
   /** The columns by which the rows can be divided into shares that don't depend on each other. */
   readonly divideBy: readonly string[];
+  /** Whether many of the new rows may be as they were. If not, the old ones are deleted without being read whole. */
+  readonly mayBeSame: boolean;
   /** The files that may have such rows. */
   files(): Promise<DataFile[]>;
   /** The new rows for which a condition on `divideBy` holds. */
@@ -63,27 +65,30 @@ export class RowFiles {
       share.count === 1 ? "true" : `hash(${change.divideBy.map(ident)}) % ${share.count} = ${share.index}`;
     const tables = this.#task.sql.mark();
     try {
-      await this.#task.scoped(async () =>
-        this.#applyDifference(await change.files(), `${change.condition} AND ${isInShare}`, change.rows(isInShare)),
-      );
+      await this.#task.scoped(() => this.#replaceShare(change, isInShare));
     } catch (error) {
       if (!(error instanceof OutOfMemoryError) || share.count >= sharesMax) throw error;
       await this.#task.sql.dropSince(tables);
-      // Whatever the failed try has changed is no longer a difference, so it is not done twice.
+      // Rows that the failed try has written are replaced like any others, so none is there twice.
       for (let part = 0; part < sharesAtEachTry; part++)
         await this.replace(change, { index: share.index + part * share.count, count: share.count * sharesAtEachTry });
     }
   }
 
-  /** A row that is both among the old ones and among `rows` stays where it is. */
-  async #applyDifference(candidates: readonly DataFile[], condition: string, rows: Relation): Promise<void> {
+  async #replaceShare(change: Replacement, isInShare: string): Promise<void> {
     const { sql } = this.#task;
     const cast = Object.entries(this.#columns).map(
       ([name, type]) => `${ident(name)}::${sqlType(type)} AS ${ident(name)}`,
     );
-    const wanted = `(SELECT ${cast}, _time, _id FROM ${rows})`;
+    const wanted = `(SELECT ${cast}, _time, _id FROM ${change.rows(isInShare)})`;
+    const candidates = await change.files();
     if (candidates.length === 0) return this.#append(wanted);
-    const old = await sql.table(`(FROM ${await this.#read(candidates)} WHERE ${condition})`);
+    const replaced = `(FROM ${await this.#read(candidates)} WHERE ${change.condition} AND ${isInShare})`;
+    if (!change.mayBeSame) {
+      await this.#delete(candidates, `(SELECT _file, _pos FROM ${replaced})`);
+      return this.#append(wanted);
+    }
+    const old = await sql.table(replaced);
     const fresh = await sql.table(wanted);
     const isSame = `a._id = b._id AND a._time = b._time AND ${structOf(this.#columns, "a.")} IS NOT DISTINCT FROM ${structOf(this.#columns, "b.")}`;
     await this.#delete(candidates, `(SELECT _file, _pos FROM ${old.name} a ANTI JOIN ${fresh.name} b ON ${isSame})`);

@@ -10,7 +10,7 @@ import { rowsAsOf } from "../../operators/table/versions-sql.ts";
 import type { StreamSpec, TableSpec } from "../../plan/stream-spec.ts";
 import { ident, partitionBy, quote, type Relation } from "../../sql/text.ts";
 import { scan } from "../../storage/scan.ts";
-import { RowFiles, rowColumns } from "../files/row-files.ts";
+import { type Replacement, RowFiles, rowColumns } from "../files/row-files.ts";
 import { sqlTypeOf } from "../files/statistics.ts";
 import type { DataFile } from "../state.ts";
 import type { TableSource, Update } from "./source.ts";
@@ -77,7 +77,11 @@ class TableCopy {
   }
 
   async replaceAll(): Promise<void> {
-    await this.#replace("true", await this.#versions(allTime.from), () => this.#update.files.during([allTime]));
+    await this.#replace(await this.#versions(allTime.from), {
+      condition: "true",
+      mayBeSame: true,
+      files: () => this.#update.files.during([allTime]),
+    });
   }
 
   /**
@@ -98,12 +102,16 @@ class TableCopy {
     const ofKeys = async (from: number): Promise<Relation> => versionsWhere(await this.#versions(from), isChanged);
     const recent = await ofKeys(earliest);
     const versions = (await this.#leansOnEarlier(recent)) ? await ofKeys(allTime.from) : recent;
-    await this.#replace(isChanged, versions, () => this.#filesWithKeys(fresh.name));
+    await this.#replace(versions, {
+      condition: isChanged,
+      mayBeSame: false,
+      files: () => this.#filesWithKeys(fresh.name),
+    });
   }
 
-  #replace(condition: string, versions: Relation, files: () => Promise<DataFile[]>): Promise<void> {
+  #replace(versions: Relation, replaced: Omit<Replacement, "divideBy" | "rows">): Promise<void> {
     const rows = (isInShare: string): Relation => rowsAsOf(this.#table, versionsWhere(versions, isInShare), now);
-    return this.rows.replace({ condition, divideBy: this.#table.keys, files, rows });
+    return this.rows.replace({ ...replaced, divideBy: this.#table.keys, rows });
   }
 
   #versions(from: number, offsets = this.#offsets): Promise<Relation> {

@@ -11,8 +11,8 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { rowsTable } from "../../engine/compute/tables.ts";
 import { jobStatus } from "../../engine/status.ts";
 import { allStreamsOf } from "../../operators/common/analysis/tree.ts";
-import { inRanges } from "../../sql/text.ts";
-import { layersOf, readResults } from "../../storage/results/read-results.ts";
+import { inRanges, type Relation } from "../../sql/text.ts";
+import { layersOf, readPatches, readResults, upsertsOf } from "../../storage/results/read-results.ts";
 import { RowFiles, rowColumns } from "../files/row-files.ts";
 import type { IndexNode } from "../state.ts";
 import { compareIndexes, type IndexChanges } from "./index-changes.ts";
@@ -38,7 +38,14 @@ export function resultsSource(snapshot: Snapshot, job: JobSpec): TableSource | u
 
 function nodeOf(layer: Layer): IndexNode {
   const file = isPage<LayerPage>(layer) ? layer.file : undefined;
-  return { id: `${layer.id} ${layer.file.hash}`, height: heightOf(layer), file, times: layer.ranges, rows: layer.rows };
+  return {
+    id: `${layer.id} ${layer.file.hash}`,
+    height: heightOf(layer),
+    file,
+    times: layer.ranges,
+    rows: layer.rows,
+    isPatch: layer.kind === "patch",
+  };
 }
 
 async function copyChanges(
@@ -54,26 +61,39 @@ async function copyChanges(
     return nodes.map((node) => ({ ...node, times: intersect(node.times, times) }));
   });
   const rows = new RowFiles(task, files, job.plan.columns, ["_time", "_id"]);
-  for (const chunk of inChunks(changedTimes(changes), [...changes.before.values(), ...changes.after.values()])) {
-    const times = coarsenRanges(chunk, limits.predicateRangesMax);
-    await task.scoped(async () => {
-      const current = await readResults(task, snapshot, rowsTable(job), times);
-      await rows.replace({
-        condition: inRanges("_time", times),
-        divideBy: ["_id"],
-        files: () => files.during(times),
-        rows: (isInShare) => `(FROM ${current} WHERE ${isInShare})`,
-      });
+  const replace = (times: Ranges, condition: string, current: Relation): Promise<void> =>
+    rows.replace({
+      condition: `${inRanges("_time", times)} AND ${condition}`,
+      divideBy: ["_id"],
+      mayBeSame: true,
+      files: () => files.during(times),
+      rows: (isInShare) => `(FROM ${current} WHERE ${isInShare})`,
     });
+  const table = rowsTable(job);
+  const { rewritten, patched } = changedTimes(changes);
+  for (const chunk of inChunks(rewritten, [...changes.before.values(), ...changes.after.values()])) {
+    const times = coarsenRanges(chunk, limits.predicateRangesMax);
+    await task.scoped(async () => replace(times, "true", await readResults(task, snapshot, table, times)));
+  }
+  if (patched.length > 0) {
+    const times = coarsenRanges(patched, limits.predicateRangesMax);
+    const { name } = await task.sql.table(await readPatches(task, snapshot, table, times));
+    await replace(times, `_id IN (SELECT _id FROM ${name})`, upsertsOf(name));
   }
   await rows.compact(purge);
 }
 
-/** The rows at a time are decided by the layers at that time, so they can have changed only where the layers have. */
-function changedTimes({ before, after }: IndexChanges): Ranges {
-  const onlyIn = (own: IndexChanges["before"], other: IndexChanges["before"]): Ranges =>
-    [...own.values()].flatMap(({ id, times }) => subtract(times, other.get(id)?.times ?? []));
-  return union(onlyIn(before, after), onlyIn(after, before));
+/**
+ * The rows at a time are decided by the layers at that time, so they can have changed only where the layers have. Where
+ * there are only new patches, no row has changed but those that a patch has.
+ */
+function changedTimes({ before, after }: IndexChanges): { rewritten: Ranges; patched: Ranges } {
+  const onlyIn = (nodes: readonly IndexNode[], other: IndexChanges["before"]): Ranges =>
+    union(nodes.flatMap(({ id, times }) => subtract(times, other.get(id)?.times ?? [])));
+  const bases = [...after.values()].filter(({ isPatch }) => !isPatch);
+  const patches = [...after.values()].filter(({ isPatch }) => isPatch);
+  const rewritten = union(onlyIn([...before.values()], after), onlyIn(bases, before));
+  return { rewritten, patched: subtract(onlyIn(patches, before), rewritten) };
 }
 
 /** Cuts times where layers begin, into parts of about one full file's rows, so that a whole history needn't fit on disk. */

@@ -40,20 +40,48 @@ export async function readResults(
     ...(await findItems(task.pages, snapshot, layerIndex(table.job), isWanted, checkBudget)),
     ...snapshot.all("changelog", table.job).filter(isWanted),
   ];
-  const read = (kind: Layer["kind"], marks: readonly string[]): Promise<Relation[]> => {
-    const files = layers
-      .filter((layer) => layer.kind === kind)
-      .map((layer) => ({ entry: layer, times: layer.cut ? intersect(layer.ranges, times) : times }));
-    return readFiles(task, snapshot, table.columns, files, marks);
-  };
-  const bases = unionAll([emptyRows(table.columns), ...(await read("base", []))]);
-  const patches = await read("patch", patchMarks);
+  const bases = unionAll([
+    emptyRows(table.columns),
+    ...(await readLayers(task, snapshot, table, layers, "base", times)),
+  ]);
+  const patches = await readLayers(task, snapshot, table, layers, "patch", times);
   if (patches.length === 0) return bases;
-  const latest = `(FROM ${unionAll(patches)} QUALIFY row_number() OVER (PARTITION BY _id ORDER BY _order DESC) = 1)`;
   const unpatched = `(FROM ${bases} ANTI JOIN _patched USING (_id))`;
-  const upserted = "(SELECT * EXCLUDE (_deleted, _order) FROM _patched WHERE NOT _deleted)";
-  return `(WITH _patched AS MATERIALIZED ${latest}
-    FROM ${unionAll([unpatched, upserted])})`;
+  return `(WITH _patched AS MATERIALIZED ${latestOf(patches)}
+    FROM ${unionAll([unpatched, upsertsOf("_patched")])})`;
+}
+
+/** The last word of the patches on each `_id` at some times, which must have a patch. No base is read. */
+export async function readPatches(
+  task: ReadTask,
+  snapshot: Snapshot,
+  table: ResultTable,
+  times: Ranges,
+): Promise<Relation> {
+  return latestOf(await readLayers(task, snapshot, table, layersOf(snapshot, table, times), "patch", times));
+}
+
+/** The rows that some patches add or replace, without their marks. */
+export function upsertsOf(patches: Relation): Relation {
+  return `(SELECT * EXCLUDE (_deleted, _order) FROM ${patches} WHERE NOT _deleted)`;
+}
+
+function latestOf(patches: readonly Relation[]): Relation {
+  return `(FROM ${unionAll(patches)} QUALIFY row_number() OVER (PARTITION BY _id ORDER BY _order DESC) = 1)`;
+}
+
+function readLayers(
+  task: ReadTask,
+  snapshot: Snapshot,
+  { columns }: ResultTable,
+  layers: readonly Layer[],
+  kind: Layer["kind"],
+  times: Ranges,
+): Promise<Relation[]> {
+  const files = layers
+    .filter((layer) => layer.kind === kind)
+    .map((layer) => ({ entry: layer, times: layer.cut ? intersect(layer.ranges, times) : times }));
+  return readFiles(task, snapshot, columns, files, kind === "patch" ? patchMarks : []);
 }
 
 /** Some times of a layer, an outbox entry or a file of a sink's rejects. */
