@@ -3,6 +3,7 @@ import { type ContinuumError, invalid } from "../../core/base/errors.ts";
 import type { TimestampOptions } from "../../core/base/schema/data-type.ts";
 import { toJson } from "../../core/base/schema/values.ts";
 import { parseIso } from "../../core/base/time/instant.ts";
+import { twosComplement } from "../../core/base/twos-complement.ts";
 import { shortestFloat } from "./scalar-json.ts";
 import { everything, type Wanted, wantedFields, wantedItems } from "./wanted.ts";
 
@@ -133,8 +134,6 @@ export function asBytes({ value }: Given): Buffer | undefined {
 
 /** Big-endian two's complement, in `size` bytes, or else in as few as hold it. */
 export function signedBytes(integer: bigint, size?: number): Buffer | undefined {
-  const length = size ?? Math.ceil(((integer < 0n ? ~integer : integer).toString(2).length + 1) / 8);
-  if (BigInt.asIntN(length * 8, integer) !== integer) return undefined;
-  const hex = BigInt.asUintN(length * 8, integer).toString(16);
-  return Buffer.from(hex.padStart(length * 2, "0"), "hex");
+  if (size !== undefined && BigInt.asIntN(size * 8, integer) !== integer) return undefined;
+  return twosComplement(integer, size);
 }

@@ -6,7 +6,7 @@ import type { StreamSpec } from "../plan/stream-spec.ts";
 import type { Store } from "../ports/store.ts";
 import { archiveSource } from "./sources/archive-source.ts";
 import { currentRowsSource } from "./sources/current-rows-source.ts";
-import { resultsSource } from "./sources/results-source.ts";
+import { jobSource } from "./sources/results-source.ts";
 import type { TableSource } from "./sources/source.ts";
 
 /** The config's `iceberg`, with its defaults filled in. */
@@ -30,7 +30,7 @@ export function tableIdOf(published: Published): IcebergTableId {
 
 /** Undefined if this code can't publish the table as the snapshot has it. */
 export function sourceOf(snapshot: Snapshot, published: Published): TableSource | undefined {
-  if ("plan" in published) return resultsSource(snapshot, published);
+  if ("plan" in published) return jobSource(snapshot, published);
   return published.table ? currentRowsSource(snapshot, published, published.table) : archiveSource(snapshot, published);
 }
 

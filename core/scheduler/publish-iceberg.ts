@@ -4,6 +4,7 @@ import { rethrowAsTransient, supervise, withRetries } from "../base/supervise.ts
 import type { JobSpec } from "../builder/job.ts";
 import type { IcebergTableId } from "../catalog/iceberg-tables.ts";
 import { timeOf } from "../catalog/snapshot.ts";
+import type { PublicationRequest } from "../iceberg/plan-publication.ts";
 import { dropTable, isPublicationDue, type PublishContext, publishTable } from "../iceberg/publish.ts";
 import { type IcebergSettings, type Published, publishedOf, publishedTable, tableIdOf } from "../iceberg/tables.ts";
 import type { StreamSpec } from "../plan/stream-spec.ts";
@@ -30,6 +31,13 @@ function publishing({ name }: Published): string {
   return `publishing "${name}"`;
 }
 
+/** The work that is done under a table's lease. */
+function publication(context: PublishContext, published: Published, request: PublicationRequest) {
+  return async ({ guard, signal }: Ownership): Promise<void> => {
+    await publishTable(context, published, request, guard, signal);
+  };
+}
+
 /** Publishes each table that has changed. One that fails holds up no other. */
 export async function publishAll(run: IcebergRun): Promise<void> {
   const { context, project, leases, signal } = run;
@@ -37,12 +45,9 @@ export async function publishAll(run: IcebergRun): Promise<void> {
   const request = { keepMs: project.iceberg.keepMs, purge: false };
   const failures: unknown[] = [];
   for (const published of publishedOf(project.streams, project.jobs)) {
-    const publish = async ({ guard, signal: whileOwned }: Ownership): Promise<void> => {
-      await publishTable(context, published, request, guard, whileOwned);
-    };
     const turn = async (): Promise<void> => {
       if (isPublicationDue(context, await context.catalog.snapshot(), published, request))
-        await leases.own(icebergLease(tableIdOf(published)), signal, publish);
+        await leases.own(icebergLease(tableIdOf(published)), signal, publication(context, published, request));
     };
     await withRetries(context, publishing(published), signal, turn).catch((error: unknown) => failures.push(error));
   }
@@ -64,9 +69,7 @@ export function keepPublishing(run: IcebergRun): Promise<void> {
     // Another worker may just have done it.
     const isRecent = Math.abs(clock.now() - lastAt) < iceberg.everyMs / 2;
     if (stop.aborted || isRecent || !isPublicationDue(context, catalog.latest, published, request)) return;
-    await leases.tryOwning(icebergLease(id), stop, async ({ guard, signal: whileOwned }) => {
-      await publishTable(context, published, request, guard, whileOwned);
-    });
+    await leases.tryOwning(icebergLease(id), stop, publication(context, published, request));
   };
   const follow = (published: Published, stop: AbortSignal): Promise<void> => {
     let dueAt = clock.now();

@@ -1,3 +1,4 @@
+import { readBytes } from "../../base/read-bytes.ts";
 import { ident, quote } from "../../sql/text.ts";
 import type { SqlTask } from "../../storage/tasks/task.ts";
 import { findHeader, type Header } from "../import/find-header.ts";
@@ -5,7 +6,6 @@ import { folderFields, headBytes, type InputFile, type TextOptions } from "../im
 import { jsonLayoutOf } from "../import/read-json.ts";
 import { literalPath } from "../import/read-lines.ts";
 import type { FileField } from "../import/records.ts";
-import { readBytes } from "../import/unpack.ts";
 import { type FileRows, writeRows } from "./file-rows.ts";
 import { expectedNames, matchFields } from "./match-fields.ts";
 import { plainCell } from "./plain-cells.ts";

@@ -1,4 +1,5 @@
 import { invalid } from "../../base/errors.ts";
+import { readBytes } from "../../base/read-bytes.ts";
 import { describeType, type Schema } from "../../base/schema/data-type.ts";
 import type { ErasedField } from "../../catalog/stream/erased-values.ts";
 import { decodeValue, jsonField } from "../../sql/decode/decode-value.ts";
@@ -14,7 +15,7 @@ import { readJson } from "../import/read-json.ts";
 import { withFileName } from "../import/reading-errors.ts";
 import { looseName, type Records } from "../import/records.ts";
 import { transcode } from "../import/transcode.ts";
-import { readBytes, unpack } from "../import/unpack.ts";
+import { unpack } from "../import/unpack.ts";
 
 /** A table of some files' rows, with a column for each field. A row that can't be read is an error: it is somebody. */
 export async function readValues(

@@ -1,5 +1,5 @@
 import { invalid } from "../../base/errors.ts";
-import { readBytes } from "./unpack.ts";
+import { readBytes } from "../../base/read-bytes.ts";
 
 /** Enough for a byte-order mark, or for two characters of UTF-16. */
 const headBytes = 4;

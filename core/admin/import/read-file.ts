@@ -1,4 +1,5 @@
 import { invalid } from "../../base/errors.ts";
+import { readBytes } from "../../base/read-bytes.ts";
 import { quote } from "../../sql/text.ts";
 import type { SqlTask } from "../../storage/tasks/task.ts";
 import { findHeader } from "./find-header.ts";
@@ -7,7 +8,7 @@ import { jsonLayoutOf, readJson } from "./read-json.ts";
 import { readParquet } from "./read-parquet.ts";
 import { type Fields, type FileField, looseName, type Records } from "./records.ts";
 import { transcode } from "./transcode.ts";
-import { readBytes, unpack } from "./unpack.ts";
+import { unpack } from "./unpack.ts";
 
 export interface InputFile {
   /** The name that the user knows it by. */

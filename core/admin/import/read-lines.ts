@@ -1,12 +1,12 @@
 import { limits } from "../../base/limits.ts";
-import { quote, type Relation } from "../../sql/text.ts";
+import { patternOf, quote, type Relation } from "../../sql/text.ts";
 
 /** A little over the limit for a record, so that the message about a line that is too long is ours. */
 const lineBytesMax = limits.recordBytesMax + 1024;
 
 /** A path as an argument for DuckDB, which would otherwise take `*`, `?` and `[` for a pattern. */
 export function literalPath(path: string): string {
-  return quote(path.replace(/[*?[]/g, "[$&]"));
+  return quote(patternOf(path));
 }
 
 /** A call of DuckDB's CSV reader on a transcoded file. It detects nothing, and goes by `options` alone. */

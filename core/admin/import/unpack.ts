@@ -1,8 +1,8 @@
 import { createReadStream, createWriteStream } from "node:fs";
-import { open } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import { invalid } from "../../base/errors.ts";
+import { readBytes } from "../../base/read-bytes.ts";
 import type { SqlTask } from "../../storage/tasks/task.ts";
 
 /**
@@ -27,17 +27,6 @@ export async function unpack(task: SqlTask, packed: string): Promise<{ path: str
   const refusal = type === undefined ? undefined : unsupported[type];
   if (refusal) throw invalid(`It is ${refusal.what}.`, refusal.remedy);
   return { path, isParquet: type === "parquet" && (await isPlainParquet(path)) };
-}
-
-/** Up to `length` bytes of a file. */
-export async function readBytes(path: string, length: number, position = 0): Promise<Buffer> {
-  const file = await open(path);
-  try {
-    const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, position);
-    return buffer.subarray(0, bytesRead);
-  } finally {
-    await file.close();
-  }
 }
 
 async function fileTypeOf(path: string): Promise<string | undefined> {

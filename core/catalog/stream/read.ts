@@ -22,6 +22,11 @@ export function streamIn(snapshot: Snapshot, stream: string): StreamEntry {
   return snapshot.get("stream", stream) ?? unseen;
 }
 
+/** The time before which some of a stream's records have expired. */
+export function recordsKeptFrom(snapshot: Snapshot, stream: string): number {
+  return streamIn(snapshot, stream).expired.times.at(-1)?.to ?? allTime.from;
+}
+
 /** The source that stands for the stream's topic as it is now. */
 export function logSourceOf(entry: StreamEntry): Source | undefined {
   return entry.sources.findLast((source) => source.kind === "log");

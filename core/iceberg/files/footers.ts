@@ -1,9 +1,10 @@
-import { open, rm } from "node:fs/promises";
+import { rm, stat } from "node:fs/promises";
 import { ContinuumError } from "../../base/errors.ts";
+import { readBytes } from "../../base/read-bytes.ts";
 import type { StoredFile } from "../../catalog/entries.ts";
 import type { Store } from "../../ports/store.ts";
 
-/** Enough for the footer of most segments, so that one request is. */
+/** Enough for the footer of most segments, so that it takes one request. */
 const usualFooterBytes = 64 * 1024;
 /** A Parquet file ends with its footer's length and a mark, of four bytes each, and begins with that mark. */
 const trailerBytes = 8;
@@ -26,12 +27,7 @@ export async function copyFooter(store: Store, file: StoredFile, path: string): 
 }
 
 async function footerLength(path: string): Promise<number> {
-  const handle = await open(path);
-  try {
-    const position = Math.max((await handle.stat()).size - trailerBytes, 0);
-    const { buffer } = await handle.read({ buffer: Buffer.alloc(trailerBytes), position });
-    return buffer.readUInt32LE();
-  } finally {
-    await handle.close();
-  }
+  const { size } = await stat(path);
+  // A file that is too short for a trailer counts as having no footer, and DuckDB then refuses it.
+  return size < trailerBytes ? 0 : (await readBytes(path, trailerBytes, size - trailerBytes)).readUInt32LE();
 }

@@ -1,3 +1,5 @@
+import { twosComplement } from "../../base/twos-complement.ts";
+
 /**
  * A least or greatest value as a manifest stores it, in Iceberg's "single-value serialization". `text` is the value as
  * DuckDB prints it, or microseconds for a timestamp.
@@ -12,12 +14,4 @@ export function encodeBound(type: string, text: string, end: "least" | "greatest
   else if (Number(text) === 0) bytes.writeDoubleLE(end === "least" ? -0 : 0);
   else bytes.writeDoubleLE(Number(text));
   return bytes;
-}
-
-/** Big-endian, in as few bytes as can hold it. */
-function twosComplement(value: bigint): Buffer {
-  let length = 1;
-  while (BigInt.asIntN(8 * length, value) !== value) length++;
-  const hex = BigInt.asUintN(8 * length, value).toString(16);
-  return Buffer.from(hex.padStart(2 * length, "0"), "hex");
 }

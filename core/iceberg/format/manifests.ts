@@ -36,7 +36,7 @@ export function entriesOf(
     return { ...listed, status, details };
   };
   return {
-    data: files.map((data) => entryOf(data, statisticsOf(data, context.fields))),
+    data: files.map((data) => entryOf(data, metricsOf(data, context.fields))),
     deletes: files.flatMap(({ file, deletes }) => (deletes ? entryOf(deletes, onlyFor(context.locate(file))) : [])),
   };
 }
@@ -72,7 +72,7 @@ export function writeManifest(
   });
 }
 
-function statisticsOf({ rows, columns }: DataFile, fields: Fields): object {
+function metricsOf({ rows, columns }: DataFile, fields: Fields): object {
   const known = primitiveColumns(fields).flatMap(({ id, type }) => {
     const statistics = columns[id];
     return statistics ? { id, type, ...statistics } : [];

@@ -3,12 +3,12 @@ import { settleAll } from "../../base/concurrency.ts";
 import { assert } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
 import { type Schema, typeIn } from "../../base/schema/data-type.ts";
-import { allTime, hull, union } from "../../base/time/ranges.ts";
+import { hull, union } from "../../base/time/ranges.ts";
 import type { Segment, SegmentPage } from "../../catalog/entries.ts";
 import { heightOf } from "../../catalog/index/pages.ts";
 import { schemaIn } from "../../catalog/schemas.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
-import { archivedIn, streamIn } from "../../catalog/stream/read.ts";
+import { archivedIn, recordsKeptFrom } from "../../catalog/stream/read.ts";
 import { firstApplying, streamStatus } from "../../engine/status.ts";
 import { plain } from "../../plan/expressions/expr-node.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
@@ -36,7 +36,7 @@ export function archiveSource(snapshot: Snapshot, stream: StreamSpec): TableSour
     columns: { ...stream.columns, ...positionColumns },
     timeColumn: stream.time,
     status: firstApplying({ ...status, partial: union(status.partial, inLog) }),
-    keptFrom: streamIn(snapshot, stream.name).expired.times.at(-1)?.to ?? allTime.from,
+    keptFrom: recordsKeptFrom(snapshot, stream.name),
     progress: { definition: "archive", roots },
     update: (update, before) => listSegments(update, before?.roots ?? [], roots),
   };

@@ -22,7 +22,7 @@ import type { TableSource, Update } from "./source.ts";
  * A job's results. Their own files can't serve, since the small ones and the newest changes are in the catalog, so the
  * rows are copied. Undefined unless this code is the job's current version.
  */
-export function resultsSource(snapshot: Snapshot, job: JobSpec): TableSource | undefined {
+export function jobSource(snapshot: Snapshot, job: JobSpec): TableSource | undefined {
   if (snapshot.get("job", job.name)?.version !== job.version) return undefined;
   const roots = layersOf(snapshot, rowsTable(job), [allTime]).map(nodeOf);
   return {

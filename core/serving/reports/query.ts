@@ -8,7 +8,7 @@ import { jobIn } from "../../catalog/job/read.ts";
 import type { Snapshot } from "../../catalog/snapshot.ts";
 import { offsetsRead } from "../../catalog/stream/coverage.ts";
 import type { KeyTest } from "../../catalog/stream/key-bounds.ts";
-import { streamIn } from "../../catalog/stream/read.ts";
+import { recordsKeptFrom, streamIn } from "../../catalog/stream/read.ts";
 import { rowsTable } from "../../engine/compute/tables.ts";
 import {
   extentOf,
@@ -188,9 +188,7 @@ export function incompleteError(
   ranges: Ranges,
 ): IncompleteError | undefined {
   const entry =
-    "plan" in source
-      ? jobIn(snapshot, source)
-      : { extents: [], keptFrom: streamIn(snapshot, source.name).expired.times.at(-1)?.to ?? allTime.from };
+    "plan" in source ? jobIn(snapshot, source) : { extents: [], keptFrom: recordsKeptFrom(snapshot, source.name) };
   const extent = extentOf(snapshot, planOf(source), entry);
   const last = extent.at(-1)?.to ?? allTime.from;
   const incomplete = ranges.flatMap((range) => incompleteIn(map, range, entry.keptFrom, last));

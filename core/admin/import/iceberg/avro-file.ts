@@ -5,8 +5,8 @@ import { crc32, inflateRawSync } from "node:zlib";
 import avsc, { type Schema, type Type } from "avsc";
 import { uncompressSync } from "snappy";
 import { limits } from "../../../base/limits.ts";
+import { readBytes } from "../../../base/read-bytes.ts";
 import { loadZstd, unzstd } from "../../../base/zstd.ts";
-import { readBytes } from "../unpack.ts";
 
 /** Snapshot ids pass 2^53, where avsc's own long throws. */
 const exactLong = avsc.types.LongType.__with({

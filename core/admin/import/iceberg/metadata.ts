@@ -1,10 +1,11 @@
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
 import { type ContinuumError, invalid, messageOf } from "../../../base/errors.ts";
+import { readBytes } from "../../../base/read-bytes.ts";
 import { parseJsonExactly } from "../../../base/schema/values.ts";
 import type { SqlTask } from "../../../storage/tasks/task.ts";
 import { headBytes } from "../read-file.ts";
-import { readBytes, unpack } from "../unpack.ts";
+import { unpack } from "../unpack.ts";
 import { type Lake, withLocalCopy } from "./locations.ts";
 import { type Field, fieldsShape, firstIssue, type NameMapping, nameMappingShape } from "./schema.ts";
 
