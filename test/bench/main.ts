@@ -8,6 +8,7 @@ import { coldRerun } from "./cold-rerun.ts";
 import { diff } from "./diff.ts";
 import { feedPoll } from "./feed-poll.ts";
 import { fleet } from "./fleet.ts";
+import { formats, orderFormats } from "./formats/formats.ts";
 import { history, historyCatalogs } from "./history.ts";
 import { icebergCost, icebergLive } from "./iceberg.ts";
 import { lateRepair } from "./late-repair.ts";
@@ -32,6 +33,7 @@ import { sql } from "./sql.ts";
 import { taskCosts } from "./task-costs.ts";
 import { rerunByKey, timers } from "./timers.ts";
 import { deleteTopics } from "./topics.ts";
+import { wide, wideRuns } from "./wide/wide.ts";
 
 /** They always run in this order, since `recovery` adds records to topics that earlier ones read. */
 const measures = {
@@ -43,6 +45,8 @@ const measures = {
   "cold-rerun": coldRerun,
   "both-jobs": bothJobs,
   "catch-up": catchUp,
+  formats,
+  wide,
   memory,
   sketches,
   recovery,
@@ -69,6 +73,8 @@ const measures = {
 /** The parts of a measure that can be named in its place. */
 const parts = {
   idle: Object.keys(idleRuns),
+  formats: Object.keys(orderFormats),
+  wide: Object.keys(wideRuns),
   nexmark: Object.keys(queries),
   latency: Object.keys(latencyKinds),
   waiting: Object.keys(waitingJobs),

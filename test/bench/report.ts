@@ -45,3 +45,11 @@ export function reportAmount(title, amount, unit, atMost) {
   console.log(`${title}: ${figure(amount)}${unit}${verdict(amount, atMost, unit)}`);
   record({ title, amount, unit: unit.trim(), atMost });
 }
+
+/** The median of some turns that are compared with nothing but their target. */
+export function reportMedian(title, values, unit, atMost) {
+  const amount = median(values);
+  const range = `${figure(Math.min(...values))} to ${figure(Math.max(...values))}`;
+  console.log(`${title}: ${figure(amount)} ${unit} (${range})${verdict(amount, atMost, ` ${unit}`)}`);
+  record({ title, amount, unit, atMost, values });
+}

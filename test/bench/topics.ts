@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { rmSync } from "node:fs";
+import { appendFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
@@ -19,6 +19,9 @@ const topics = new Map();
 const removalMs = 5;
 /** Idempotence keeps the order of a partition if a request is tried again. */
 const fillFast = ["linger.ms=50", "batch.size=262144", "enable.idempotence=true"];
+/** A binary message may hold a newline, so kcat is told to split a file at this. */
+const binaryDelimiter = "<end of message>";
+const encodedAtOnce = 200_000;
 
 export function kcat(...options) {
   return promisify(execFile)(paths.kcat, ["-b", kafkaBrokers.join(), ...options], { maxBuffer: 1 << 28 });
@@ -39,21 +42,37 @@ export async function filledTopic(duck, records, rowsSql, orderBy) {
     type.startsWith("TIMESTAMP") ? `${isoText(`r."${name}"`)} AS "${name}"` : `r."${name}"`,
   );
   for (let partition = 0; partition < partitions; partition++) {
-    const rows = `SELECT ${columns} FROM ${rowsSql(0, records)} r WHERE epoch_ms(r."at") % ${partitions} = ${partition}`;
+    const rows = `SELECT ${columns} FROM ${rowsSql(0, records)} r WHERE ${isIn(partition)}`;
     await duck.rows(`COPY (${rows} ${orderBy ? `ORDER BY ${orderBy}` : ""}) TO ${quote(file)} (FORMAT json)`);
-    await kcat(
-      "-P",
-      "-t",
-      topic,
-      "-p",
-      String(partition),
-      ...fillFast.flatMap((setting) => ["-X", setting]),
-      "-l",
-      file,
-    );
+    await produceFile(topic, partition, file);
   }
   rmSync(file);
   return topic;
+}
+
+/** The same records in the same places, as the bytes that `encode` makes of each. */
+export async function encodedTopic(duck, records, rowsSql, encode) {
+  const topic = await emptyTopic();
+  const file = join(scratch(), "messages.bin");
+  const after = Buffer.from(binaryDelimiter);
+  for (let partition = 0; partition < partitions; partition++) {
+    writeFileSync(file, "");
+    for (let from = 0; from < records; from += encodedAtOnce) {
+      const to = Math.min(from + encodedAtOnce, records);
+      const rows = await duck.rows(`FROM ${rowsSql(from, to)} r WHERE ${isIn(partition)}`);
+      appendFileSync(file, Buffer.concat(rows.flatMap((row) => [encode(row), after])));
+    }
+    await produceFile(topic, partition, file, "-D", binaryDelimiter);
+  }
+  rmSync(file);
+  return topic;
+}
+
+const isIn = (partition) => `epoch_ms(r."at") % ${partitions} = ${partition}`;
+
+function produceFile(topic, partition, file, ...options) {
+  const settings = fillFast.flatMap((setting) => ["-X", setting]);
+  return kcat("-P", "-t", topic, "-p", String(partition), ...settings, ...options, "-l", file);
 }
 
 /** The topics of some orders and their payments. A payment, like an order, is up to 2 s out of order. */
