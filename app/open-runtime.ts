@@ -38,6 +38,7 @@ import { LazyCatalog } from "./lazy-catalog.ts";
 import { openFormat } from "./open-format.ts";
 import { type ReachOptions, reachCatalog } from "./reach-catalog.ts";
 import type { Runtime } from "./runtime.ts";
+import { spoolThreadsFor } from "./spool-threads.ts";
 
 export interface OpenOptions extends ReachOptions {
   /** The folder that relative paths start from. By default, the current one. */
@@ -96,6 +97,7 @@ export async function openRuntime(
     const openDatabase = (): Promise<Database> =>
       Database.open({ memoryBytes: memory.queryBytes, threads: config.threads, spillDirectory });
     const database = closeLater(await (host.backgroundThreads?.adopt(openDatabase) ?? openDatabase()));
+    const spoolThreads = closeLater(spoolThreadsFor({ host, logger, memory }, config.threads));
     const sharedLog = config.log ?? embeddedLog();
     const logs = new Map<Connector<"log", Log>, Promise<Log>>();
     const remoteLogs = new Map<StreamSpec, Connector<"log", Log>>();
@@ -143,7 +145,19 @@ export async function openRuntime(
       log: config.log,
       connectCatalog: () => catalogDatabase.connected(),
       logOf,
-      tasks: new TaskRunner({ catalog, store, files, database, memory, host, clock, logger, logOf, freshOf }),
+      tasks: new TaskRunner({
+        catalog,
+        store,
+        files,
+        database,
+        memory,
+        host,
+        clock,
+        logger,
+        spoolThreads,
+        logOf,
+        freshOf,
+      }),
       listedViews: settings.viewBudget ? viewLister(settings.streams ?? [], settings.viewBudget) : () => [],
       fleet: undefined,
       site: undefined,

@@ -30,6 +30,7 @@ await build({
     "app/cli/main.ts",
     "app/cli/key-group-main.ts",
     "app/cli/sandbox-main.ts",
+    "app/cli/spool-thread-main.ts",
   ],
   // As deep as the module that loads configs, which finds the package's entry from its own place.
   chunkNames: "app/parts/[name]-[hash]",

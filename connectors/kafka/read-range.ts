@@ -39,6 +39,7 @@ async function drain(cluster: Cluster, request: ReadRequest, into: RecordWriter)
       // Lets the request leave, so that the broker works while we walk.
       await setImmediate();
     }
+    await into.ready?.();
     signal?.throwIfAborted();
     next = await walkBatchesInTurns(reply, { ...request, from: next, to: reply.to }, into);
     recycle(reply.batches);

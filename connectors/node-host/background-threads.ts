@@ -10,6 +10,7 @@ const poolProbes = 32;
 /** Linux gives each thread a priority of its own, and lists a process's threads in /proc. */
 export class LinuxThreads implements BackgroundThreads {
   readonly #adopted = new Set<number>();
+  #isLowered = false;
 
   async adopt<T>(start: () => Promise<T>): Promise<T> {
     const before = new Set(threadIds());
@@ -17,6 +18,7 @@ export class LinuxThreads implements BackgroundThreads {
     const after = new Set(threadIds());
     for (const id of this.#adopted) if (!after.has(id)) this.#adopted.delete(id);
     for (const id of after) if (!before.has(id)) this.#adopted.add(id);
+    if (this.#isLowered) lower(this.#adopted);
     return started;
   }
 
@@ -24,13 +26,18 @@ export class LinuxThreads implements BackgroundThreads {
     const ids = new Set(this.#adopted);
     // The link is read on a thread of the pool, and ends in that thread's id.
     for (let probe = 0; probe < poolProbes; probe++) ids.add(Number(basename(await readlink("/proc/thread-self"))));
-    const lower = Math.min(getPriority() + constants.priority.PRIORITY_BELOW_NORMAL, constants.priority.PRIORITY_LOW);
-    for (const id of threadIds()) {
-      try {
-        if (ids.has(id) && id !== process.pid) setPriority(id, lower);
-      } catch {
-        // A sandbox may forbid it, or the thread may have just ended. Ticks are then only slower beside bulk work.
-      }
+    this.#isLowered = true;
+    lower(ids);
+  }
+}
+
+function lower(ids: ReadonlySet<number>): void {
+  const priority = Math.min(getPriority() + constants.priority.PRIORITY_BELOW_NORMAL, constants.priority.PRIORITY_LOW);
+  for (const id of threadIds()) {
+    try {
+      if (ids.has(id) && id !== process.pid) setPriority(id, priority);
+    } catch {
+      // A sandbox may forbid it, or the thread may have just ended. Ticks are then only slower beside bulk work.
     }
   }
 }

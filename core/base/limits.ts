@@ -160,6 +160,12 @@ export const limits = {
   viewTurnMsMax: second,
   /** Backlog reads in flight, so that fetching overlaps parsing and uploading. */
   backlogReadsAtOnce: 2,
+  /** The partitions that one read fetches side by side. */
+  partitionsAtOnce: 4,
+  /** The threads that decode and compress what is read in bulk. The one thread that fetches can't keep more of them busy. */
+  spoolThreadsMax: 6,
+  /** Fewer bytes of messages than this take about a millisecond, and are not worth handing to one of those threads. */
+  threadedGroupBytesMin: 256 * 1024,
   /** A backlog's oldest offsets go first once they are this far through the log's retention. */
   retentionAgeShare: 0.5,
   /** Or once they are within this share of the partition's offsets from a start that retention has moved. */

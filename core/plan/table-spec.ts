@@ -89,7 +89,10 @@ export interface RemovalLayout {
   readonly wholeKey: { readonly field: string; readonly isAlwaysText: boolean } | undefined;
 }
 
-export function removalLayout({ time }: StreamSpec, { columns, keys }: TableSpec): RemovalLayout {
+export function removalLayout(
+  { time }: Pick<StreamSpec, "time">,
+  { columns, keys }: Pick<TableSpec, "columns" | "keys">,
+): RemovalLayout {
   const fields = keys.map((key) => {
     const type = columnOf(columns, key);
     const origin = originOf(key, type);

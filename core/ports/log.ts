@@ -175,6 +175,8 @@ export interface PartitionNews extends PartitionState {
 /** Takes records as byte ranges of a buffer, and copies them at once, so none becomes an object. */
 export interface RecordWriter {
   readonly full: boolean;
+  /** Resolves once it has dealt with most of what it was given. A long read waits for this before each fetch. @internal */
+  ready?(): Promise<void>;
   /**
    * A length of -1 is a null. `loggedAt` is the log's time in milliseconds, or -1. The headers are in
    * Kafka's record encoding, count first; a length of 0 means none.

@@ -11,6 +11,8 @@ const wideRejectsShare = 1 / 32;
 /** The share of DuckDB's memory. A sort or a Parquet writer holds several copies of a piece, in each thread. */
 const outputPieceShare = 1 / 16;
 const processWritesShare = 1 / 64;
+/** About what a thread takes, with the group of messages that it is working on. */
+const spoolThreadBytes = 32 * 1024 * 1024;
 /** A stream's pieces stay at least this large, so that a passing shortage leaves no flood of tiny segments. */
 const pieceBytesMin = 256 * 1024;
 /** Pieces that have shrunk double again once this many have fitted. */
@@ -30,7 +32,9 @@ export class MemoryBudget {
   readonly heldBytes: number;
   /** Message bytes in one read, which are buffered outside DuckDB. */
   readonly readBytes: number;
-  /** How many of those may be in wide messages. */
+  /** How many threads there is room for, to decode and compress those. */
+  readonly spoolThreads: number;
+  /** How many of a read's bytes may be in wide messages. */
   readonly wideBytes: number;
   /** Bytes of wide messages whose rejects are explained at a time. */
   readonly wideRejectsBytes: number;
@@ -47,6 +51,7 @@ export class MemoryBudget {
     this.stateBytes = Math.floor(bytes * limits.stateMemoryShare);
     this.processWritesBytes = Math.floor(bytes * processWritesShare);
     this.readBytes = Math.floor((bytes - this.queryBytes - this.stateBytes) / (2 * limits.backlogReadsAtOnce));
+    this.spoolThreads = Math.ceil((limits.backlogReadsAtOnce * this.readBytes) / spoolThreadBytes);
     this.heldBytes = this.readBytes;
     this.wideBytes = Math.floor(this.readBytes * wideShare);
     this.wideRejectsBytes = Math.ceil(this.readBytes * wideRejectsShare);

@@ -145,7 +145,7 @@ async function buildMessages(file: FileRead, from: number, to: number): Promise<
 async function decodeAndTake(file: FileRead, chunk: Omit<Chunk, "decoded">, before: Tally): Promise<Tally> {
   const { task, stream, records, reading } = file;
   const raw = `(SELECT _source, _partition, _offset, "loggedAt", key, value, headers FROM ${chunk.messages.name})`;
-  const decoded = await decode(task, stream, raw);
+  const decoded = await decode(task, stream, { relation: raw });
   const [[rejectedHere = 0] = []] = await task.sql.numbers(`SELECT count(_reject) FROM ${decoded.table}`);
   const rejected = before.rejected + rejectedHere;
   const wanted = Math.min(rejectedHere, limits.ingestRejectsShown - before.rejects.length);

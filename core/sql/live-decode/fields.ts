@@ -1,28 +1,46 @@
 import type { Value } from "../../base/live/values.ts";
 import { closeBrace, openBrace, openBracket, type Scanner } from "./scanner.ts";
+import { noSpelling, type Spelling, spellingOf } from "./spelling.ts";
 import { doubt, reject } from "./verdict.ts";
 
 /** Takes the value that a scanner is at. */
 export type ValueReader = (scanner: Scanner) => Value;
 
-/** A field that at least one column comes from, or comes from inside. */
+/** A field that has been met, or that a column comes from. */
 interface Field {
   readonly name: Buffer;
+  /** The name as most writers send it, with its quotes and colon. */
+  readonly spelling: Spelling;
   /** Each reads the field for one column, whose place in the row is `slot`. */
   readonly readers: { readonly slot: number; readonly read: ValueReader }[];
   inner: Fields | undefined;
   /** The number of the last object that had this field. That finds a repeat with nothing to clear between objects. */
   seenIn: number;
+  /** The field that came after this one last time. */
+  next: Field | undefined;
 }
 
-/** The fields that are wanted from a JSON object, and where in a row each one goes. */
+/** Fields that no column reads are remembered too, so as to expect them. These bound that, for objects that are maps. */
+const unwantedFieldsMax = 256;
+const unwantedNameBytesMax = 64;
+
+/**
+ * The fields that are wanted from a JSON object, and where in a row each one goes. A topic's messages nearly all have their
+ * fields in one order, so it first tries the name that came next in the last message.
+ */
 export class Fields {
-  /** Names are found by a hash of their bytes, since making a string of each would be most of a message's cost. */
+  /** Other names are found by a hash of their bytes, since making a string of each would be most of a message's cost. */
   readonly #byHash = new Map<number, Field[]>();
+  /** What comes before an object's first field. */
+  readonly #opening = newField(Buffer.alloc(0), noSpelling);
+  /** Stands for every field that there is no room to remember. */
+  readonly #other = newField(Buffer.alloc(0), noSpelling);
+  #unwantedFields = 0;
   #objectsRead = 0;
 
   add([name = "", ...rest]: readonly string[], slot: number, read: ValueReader): void {
-    const field = this.#fieldCalled(Buffer.from(name));
+    const bytes = Buffer.from(name);
+    const field = this.#find(bytes, 0, bytes.length) ?? this.#remember(bytes);
     if (rest.length === 0) {
       field.readers.push({ slot, read });
       return;
@@ -35,32 +53,46 @@ export class Fields {
   readObject(scanner: Scanner, row: Value[]): void {
     if (scanner.peek() !== openBrace) reject();
     const object = ++this.#objectsRead;
+    let previous = this.#opening;
     for (let more = scanner.enter(closeBrace); more; more = scanner.hasMore(closeBrace)) {
-      scanner.takeName();
-      const field = this.#fieldAt(scanner);
-      if (field === undefined) {
+      let field = previous.next;
+      if (field === undefined || !scanner.takeSpelling(field.spelling)) field = this.#takeName(scanner);
+      previous.next = field;
+      previous = field;
+      const { readers, inner } = field;
+      if (readers.length === 0 && inner === undefined) {
         scanner.skipValue();
         continue;
       }
       if (field.seenIn === object) reject();
       field.seenIn = object;
-      readField(field, scanner, row);
+      const only = readers.length === 1 && inner === undefined ? readers[0] : undefined;
+      if (only === undefined) readField(field, scanner, row);
+      else row[only.slot] = only.read(scanner);
     }
   }
 
-  #fieldCalled(name: Buffer): Field {
-    const known = this.#find(name, 0, name.length);
+  #takeName(scanner: Scanner): Field {
+    scanner.takeName();
+    const { bytes, tokenStart, tokenEnd, unescaped } = scanner;
+    if (unescaped === undefined) return this.#fieldCalled(bytes, tokenStart, tokenEnd);
+    const name = Buffer.from(unescaped);
+    return this.#fieldCalled(name, 0, name.length);
+  }
+
+  #fieldCalled(bytes: Buffer, start: number, end: number): Field {
+    const known = this.#find(bytes, start, end);
     if (known !== undefined) return known;
-    const field: Field = { name, readers: [], inner: undefined, seenIn: 0 };
+    if (this.#unwantedFields === unwantedFieldsMax || end - start > unwantedNameBytesMax) return this.#other;
+    this.#unwantedFields++;
+    return this.#remember(Buffer.from(bytes.subarray(start, end)));
+  }
+
+  #remember(name: Buffer): Field {
+    const field = newField(name, spellingOf(Buffer.from(`${JSON.stringify(name.toString())}:`)));
     const hash = hashOf(name, 0, name.length);
     this.#byHash.set(hash, [...(this.#byHash.get(hash) ?? []), field]);
     return field;
-  }
-
-  #fieldAt({ bytes, tokenStart, tokenEnd, unescaped }: Scanner): Field | undefined {
-    if (unescaped === undefined) return this.#find(bytes, tokenStart, tokenEnd);
-    const name = Buffer.from(unescaped);
-    return this.#find(name, 0, name.length);
   }
 
   #find(bytes: Buffer, start: number, end: number): Field | undefined {
@@ -69,6 +101,10 @@ export class Fields {
     for (const field of candidates) if (isSameName(field.name, bytes, start, end)) return field;
     return undefined;
   }
+}
+
+function newField(name: Buffer, spelling: Spelling): Field {
+  return { name, spelling, readers: [], inner: undefined, seenIn: 0, next: undefined };
 }
 
 /** Several columns may come from one field, so the scanner goes back to its start for each. */

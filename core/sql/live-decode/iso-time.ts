@@ -2,15 +2,20 @@ import { doubt } from "./verdict.ts";
 
 // `parseIso` reads much the same spellings, but it goes through Date twice, which costs more than a whole message may.
 
-const day = "[0-9]{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])";
-const hour = "(?:[01][0-9]|2[0-3])";
-const sixty = "[0-5][0-9]";
-const offset = `(?:Z|[-+]${hour}(?::?${sixty})?)`;
-const isoText = new RegExp(`^${day}(?:[T ]${hour}:${sixty}(?:Z?|:${sixty}(?:\\.[0-9]{1,9})?${offset}?))?$`);
-
 /** Where each part of "2026-01-31T23:59:59.999" begins. */
 const places = { century: 0, year: 2, month: 5, day: 8, hour: 11, minute: 14, second: 17, fraction: 20 };
-const zero = "0".charCodeAt(0);
+const code = (character: string): number => character.charCodeAt(0);
+const zero = code("0");
+const dash = code("-");
+const plus = code("+");
+const colon = code(":");
+const point = code(".");
+const space = code(" ");
+const upperT = code("T");
+const upperZ = code("Z");
+/** What `pairAt` gives for anything but two digits. It is too large for any part of a time. */
+const notDigits = 100;
+const fractionDigitsMax = 9;
 const secondMs = 1000;
 const minuteMs = 60 * secondMs;
 const hourMs = 60 * minuteMs;
@@ -18,43 +23,101 @@ const dayMs = 24 * hourMs;
 
 /** The days of a common year before each month, and then before the next year. */
 const daysBeforeMonth = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+/** What each of a fraction's first digits is worth. */
+const digitMs = [100, 10, 1];
 const february = 2;
 const epochYearDays = daysBeforeYear(1970);
 
-/** ISO 8601 text in milliseconds since 1970, with any finer digits dropped. Undefined for text of another shape. */
-export function isoMillis(text: string, zone: string | undefined): number | undefined {
-  if (!isoText.test(text)) return undefined;
-  const year = pairAt(text, places.century) * 100 + pairAt(text, places.year);
-  let ms = daysSinceEpoch(year, pairAt(text, places.month), pairAt(text, places.day)) * dayMs;
-  if (text.length > places.hour) ms += pairAt(text, places.hour) * hourMs + pairAt(text, places.minute) * minuteMs;
-  if (text.length > places.second) ms += pairAt(text, places.second) * secondMs;
-  if (text[places.fraction - 1] === ".") ms += fractionMillis(text);
-  // Node.js and DuckDB each have their own copy of the zones' rules, and the two may differ.
-  return ms - (offsetMillis(text) ?? (zone === undefined || zone === "UTC" ? 0 : doubt()));
-}
+/**
+ * ISO 8601 text in milliseconds since 1970, with any finer digits dropped. It is a day, perhaps with a time to the minute or
+ * finer. NaN for text of another shape.
+ */
+export function isoMillis(text: DataView, start: number, end: number, zone: string | undefined): number {
+  const dayEnd = start + places.hour - 1;
+  if (end < dayEnd) return Number.NaN;
+  const day = dayAt(text, start) * dayMs;
+  if (Number.isNaN(day)) return day;
+  if (end === dayEnd) return day - localOffset(zone);
 
-function pairAt(text: string, at: number): number {
-  return (text.charCodeAt(at) - zero) * 10 + (text.charCodeAt(at + 1) - zero);
-}
+  const minuteEnd = start + places.second - 1;
+  if (end < minuteEnd) return Number.NaN;
+  const minute = day + minuteAt(text, start) * minuteMs;
+  if (end === minuteEnd) return minute - localOffset(zone);
+  if (end === minuteEnd + 1 && text.getUint8(minuteEnd) === upperZ) return minute;
 
-function fractionMillis(text: string): number {
-  let ms = 0;
-  for (let at = places.fraction, worth = secondMs / 10; worth >= 1 && at < text.length; at++, worth /= 10) {
-    const digit = text.charCodeAt(at) - zero;
-    if (digit < 0 || digit > 9) break;
-    ms += digit * worth;
+  let at = start + places.fraction - 1;
+  if (end < at || text.getUint8(minuteEnd) !== colon) return Number.NaN;
+  const second = pairAt(text, start + places.second);
+  if (second > 59) return Number.NaN;
+  let ms = second * secondMs;
+  if (at < end && text.getUint8(at) === point) {
+    const first = ++at;
+    for (; at < end && isDigit(text.getUint8(at)); at++)
+      if (at - first < digitMs.length) ms += (text.getUint8(at) - zero) * (digitMs[at - first] as number);
+    if (at === first || at - first > fractionDigitsMax) return Number.NaN;
   }
-  return ms;
+  if (at === end) return minute + ms - localOffset(zone);
+  return minute + ms - (at + 1 === end && text.getUint8(at) === upperZ ? 0 : offsetAt(text, at, end));
 }
 
-/** How far ahead of UTC the text says it is, if it says. */
-function offsetMillis(text: string): number | undefined {
-  if (text[text.length - 1] === "Z") return 0;
-  const sign = Math.max(text.indexOf("+", places.second), text.indexOf("-", places.second));
-  if (sign < 0) return undefined;
-  const minutes = text.length - sign > "+00".length ? pairAt(text, text.length - "00".length) : 0;
-  const size = pairAt(text, sign + 1) * hourMs + minutes * minuteMs;
-  return text[sign] === "-" ? -size : size;
+/** Node.js and DuckDB each have their own copy of the zones' rules, and the two may differ. */
+function localOffset(zone: string | undefined): number {
+  return zone === undefined || zone === "UTC" ? 0 : doubt();
+}
+
+function isDigit(byte: number): boolean {
+  return (byte - zero) >>> 0 <= 9;
+}
+
+function pairAt(text: DataView, at: number): number {
+  const tens = text.getUint8(at);
+  const ones = text.getUint8(at + 1);
+  return isDigit(tens) && isDigit(ones) ? (tens - zero) * 10 + (ones - zero) : notDigits;
+}
+
+/** The last day that was worked out, and its text as three numbers. The next record nearly always has the same. */
+const lastDay = { year: 0, month: 0, day: 0, days: Number.NaN };
+
+/** Days since 1970. */
+function dayAt(text: DataView, start: number): number {
+  const year = text.getInt32(start + places.century);
+  const month = text.getInt32(start + places.month - 1);
+  const day = text.getInt16(start + places.day);
+  if (year !== lastDay.year || month !== lastDay.month || day !== lastDay.day)
+    Object.assign(lastDay, { year, month, day, days: parseDay(text, start) });
+  return lastDay.days;
+}
+
+function parseDay(text: DataView, start: number): number {
+  const century = pairAt(text, start + places.century);
+  const year = pairAt(text, start + places.year);
+  const month = pairAt(text, start + places.month);
+  const day = pairAt(text, start + places.day);
+  const hasDashes = text.getUint8(start + places.month - 1) === dash && text.getUint8(start + places.day - 1) === dash;
+  const hasNumbers = century !== notDigits && year !== notDigits && month >= 1 && month <= 12 && day >= 1 && day <= 31;
+  return hasDashes && hasNumbers ? daysSinceEpoch(century * 100 + year, month, day) : Number.NaN;
+}
+
+/** Minutes since midnight. */
+function minuteAt(text: DataView, start: number): number {
+  const separator = text.getUint8(start + places.hour - 1);
+  if ((separator !== upperT && separator !== space) || text.getUint8(start + places.minute - 1) !== colon)
+    return Number.NaN;
+  return minutesOf(pairAt(text, start + places.hour), pairAt(text, start + places.minute));
+}
+
+function minutesOf(hours: number, minutes: number): number {
+  return hours < 24 && minutes < 60 ? hours * 60 + minutes : Number.NaN;
+}
+
+/** How far ahead of UTC the end of the text says it is. */
+function offsetAt(text: DataView, at: number, end: number): number {
+  const sign = text.getUint8(at);
+  const length = end - at;
+  const hasMinutes = length === "+0000".length || (length === "+00:00".length && text.getUint8(at + 3) === colon);
+  if ((sign !== plus && sign !== dash) || !(hasMinutes || length === "+00".length)) return Number.NaN;
+  const size = minutesOf(pairAt(text, at + 1), hasMinutes ? pairAt(text, end - 2) : 0) * minuteMs;
+  return sign === dash ? -size : size;
 }
 
 function daysSinceEpoch(year: number, month: number, dayOfMonth: number): number {

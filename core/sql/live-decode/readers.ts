@@ -5,14 +5,33 @@ import { Fields, type ValueReader } from "./fields.ts";
 import { readJsonText } from "./json-text.ts";
 import { checkRounding } from "./rounding.ts";
 import { bigintScalar, booleanScalar, floatScalar, intScalar, type Scalar, stringScalar } from "./scalars.ts";
-import { closeBracket, openBracket, Scanner } from "./scanner.ts";
+import { closeBracket, openBracket, quote, Scanner } from "./scanner.ts";
 import { timestampScalar } from "./timestamp.ts";
 import { doubt, reject } from "./verdict.ts";
 
 /** Reads JSON as a type. `name` is that of the innermost field that holds the value. */
 export function valueReader(type: DataType, name: string): ValueReader {
   const read = nonNullReader(type, name);
-  return (scanner) => (scanner.takeNull() ? null : read(scanner));
+  const readOrNull: ValueReader = (scanner) => (scanner.takeNull() ? null : read(scanner));
+  return withShortcut(type, readOrNull);
+}
+
+/** Tries a type's commonest spelling before the general reader, which is several times slower. */
+function withShortcut(type: DataType, read: ValueReader): ValueReader {
+  if (type.kind === "int") {
+    return (scanner) => {
+      scanner.peek();
+      const value = scanner.takeSmallInteger();
+      return value >= 0 ? value : read(scanner);
+    };
+  }
+  const fromString = scalarOf(type)?.fromString;
+  if (fromString === undefined) return read;
+  return (scanner) => {
+    if (scanner.peek() !== quote) return read(scanner);
+    scanner.takeString();
+    return fromString(scanner);
+  };
 }
 
 /** Reads a whole key or header as a type. A scalar is plain text there, with no quotes. */
@@ -51,7 +70,7 @@ export class RowShape {
   }
 }
 
-function takesNull(type: DataType): boolean {
+export function takesNull(type: DataType): boolean {
   return type.nullable || type.kind === "json";
 }
 

@@ -8,6 +8,8 @@ import { doubt, reject } from "./verdict.ts";
 export interface Scalar {
   /** Reads a JSON string, or a whole key or header. */
   fromText(text: string): Value;
+  /** Does what `fromText` does for the string that the scanner has just taken, without making its text. */
+  fromString?(scanner: Scanner): Value;
   /** Reads the integer that the scanner has just taken. */
   fromInteger(scanner: Scanner): Value;
   /** Reads a JSON number with a point or an exponent, of which DuckDB too has only the nearest double. */

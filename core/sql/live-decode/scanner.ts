@@ -1,5 +1,7 @@
 import { isUtf8 } from "node:buffer";
+import { dataViewOf } from "../../base/data-view.ts";
 import { limits } from "../../base/limits.ts";
+import { type Spelling, wordBytes } from "./spelling.ts";
 import { doubt, reject } from "./verdict.ts";
 
 // JSON.parse won't do here: it hides repeated names, rounds long numbers, and accepts half of a surrogate pair.
@@ -10,7 +12,7 @@ export const openBrace = code("{");
 export const closeBrace = code("}");
 export const openBracket = code("[");
 export const closeBracket = code("]");
-const quote = code('"');
+export const quote = code('"');
 const backslash = code("\\");
 const comma = code(",");
 const colon = code(":");
@@ -28,6 +30,8 @@ const lineFeed = code("\n");
 const carriageReturn = code("\r");
 const asciiMax = 0x7f;
 const endOfText = -1;
+const eachByte = 0x01010101;
+const topBits = eachByte << 7;
 
 /** A double holds every integer with this many digits. */
 const exactDigitsMax = 15;
@@ -42,8 +46,10 @@ export type Token = "string" | "integer" | "fraction" | "true" | "false" | "null
 /** A cursor over JSON's bytes. It checks all that it passes, and throws a `Verdict` at anything that isn't JSON. */
 export class Scanner {
   readonly bytes: Buffer;
-  readonly start: number;
-  readonly end: number;
+  /** The same bytes, to be read four at a time. */
+  readonly view: DataView;
+  start: number;
+  end: number;
   at: number;
   /** Where the last token is. For a string, that is between its quotes. */
   tokenStart = 0;
@@ -53,20 +59,26 @@ export class Scanner {
   /** The fields in which a fraction was taken as an exact number. `checkRounding` says why they matter. */
   exactFields: Set<string> | undefined = undefined;
 
-  constructor(bytes: Buffer, start = 0, end = bytes.length) {
+  constructor(bytes: Buffer, start = 0, end = bytes.length, view = dataViewOf(bytes)) {
     this.bytes = bytes;
+    this.view = view;
     this.start = start;
     this.end = end;
     this.at = start;
   }
 
+  /** Begins another document in the same bytes. */
+  moveTo(start: number, end: number): void {
+    this.start = start;
+    this.end = end;
+    this.at = start;
+    this.exactFields = undefined;
+  }
+
   /** Passes any whitespace, and gives the next byte without taking it. */
   peek(): number {
-    for (;;) {
-      const byte = this.byteAt(this.at);
-      if (byte > space || (byte !== space && byte !== lineFeed && byte !== tab && byte !== carriageReturn)) return byte;
-      this.at++;
-    }
+    const byte = this.byteAt(this.at);
+    return byte > space ? byte : this.passWhitespace();
   }
 
   isAtContainer(): boolean {
@@ -103,6 +115,34 @@ export class Scanner {
     this.takeString();
     if (this.peek() !== colon) reject();
     this.at++;
+  }
+
+  /** Takes some bytes, if they are what comes next. */
+  takeSpelling({ length, words, lastWord }: Spelling): boolean {
+    const { view, at } = this;
+    if (at + length > this.end || view.getInt32(at + length - wordBytes, true) !== lastWord) return false;
+    for (let index = 0; index < words.length; index++)
+      if (view.getInt32(at + index * wordBytes, true) !== words[index]) return false;
+    this.at = at + length;
+    return true;
+  }
+
+  /** Takes an integer with no sign that a double holds, if that is what comes next. Otherwise it gives -1. */
+  takeSmallInteger(): number {
+    const { view, end, at: start } = this;
+    let at = start;
+    let value = 0;
+    let byte = endOfText;
+    for (; at < end; at++) {
+      byte = view.getUint8(at);
+      if (!isDigit(byte)) break;
+      value = value * 10 + (byte - zero);
+    }
+    const digits = at - start;
+    if (digits === 0 || digits > exactDigitsMax || byte === point || byte === lowerE || byte === upperE) return -1;
+    if (digits > 1 && view.getUint8(start) === zero) return -1;
+    this.at = at;
+    return value;
   }
 
   /** Takes a value that is not an object or an array, and rejects one that is. */
@@ -164,7 +204,15 @@ export class Scanner {
   }
 
   private byteAt(at: number): number {
-    return at < this.end ? (this.bytes[at] as number) : endOfText;
+    return at < this.end ? this.view.getUint8(at) : endOfText;
+  }
+
+  private passWhitespace(): number {
+    for (;;) {
+      const byte = this.byteAt(this.at);
+      if (byte !== space && byte !== lineFeed && byte !== tab && byte !== carriageReturn) return byte;
+      this.at++;
+    }
   }
 
   private takeWord(word: string): boolean {
@@ -174,10 +222,24 @@ export class Scanner {
     return true;
   }
 
-  private takeString(): "string" {
-    const { bytes, end } = this;
+  /** Takes the string whose opening quote `peek` has found. */
+  takeString(): "string" {
+    const { view, end } = this;
     const start = this.at + 1;
     let at = start;
+    while (at + wordBytes <= end && isPlainWord(view.getInt32(at, true))) at += wordBytes;
+    while (at < end && isPlainByte(view.getUint8(at))) at++;
+    this.unescaped = undefined;
+    this.tokenStart = start;
+    this.tokenEnd = this.byteAt(at) === quote ? at : this.finishString(at);
+    this.at = this.tokenEnd + 1;
+    return "string";
+  }
+
+  /** Finds where a string ends, from its first byte that isn't plain ASCII. */
+  private finishString(from: number): number {
+    const { bytes, end } = this;
+    let at = from;
     let hasEscapes = false;
     let allBits = 0;
     for (; at < end; at++) {
@@ -191,12 +253,9 @@ export class Scanner {
       }
     }
     if (at >= end) reject();
-    if (allBits > asciiMax && !isUtf8(bytes.subarray(start, at))) reject();
-    this.unescaped = hasEscapes ? unescapeString(bytes.toString("utf8", start - 1, at + 1)) : undefined;
-    this.tokenStart = start;
-    this.tokenEnd = at;
-    this.at = at + 1;
-    return "string";
+    if (allBits > asciiMax && !isUtf8(bytes.subarray(from, at))) reject();
+    if (hasEscapes) this.unescaped = unescapeString(bytes.toString("utf8", this.tokenStart - 1, at + 1));
+    return at;
   }
 
   private takeNumber(firstDigit: number): "integer" | "fraction" {
@@ -224,6 +283,19 @@ export class Scanner {
 
 function isDigit(byte: number): boolean {
   return byte >= zero && byte <= nine;
+}
+
+/** Whether a byte stands for itself in a string. */
+function isPlainByte(byte: number): boolean {
+  return byte >= space && byte <= asciiMax && byte !== quote && byte !== backslash;
+}
+
+/** The same for four bytes at once. A subtraction sets the top bit of each byte that it takes below zero. */
+function isPlainWord(word: number): boolean {
+  const quotes = (word ^ (quote * eachByte)) - eachByte;
+  const backslashes = (word ^ (backslash * eachByte)) - eachByte;
+  const controls = word - space * eachByte;
+  return ((word | quotes | backslashes | controls) & topBits) === 0;
 }
 
 function unescapeString(quoted: string): string {

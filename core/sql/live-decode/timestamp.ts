@@ -1,3 +1,4 @@
+import { dataViewOf } from "../../base/data-view.ts";
 import type { EpochUnit, TimestampOptions } from "../../base/schema/data-type.ts";
 import { timestampRange } from "../../base/time/instant.ts";
 import { isoMillis } from "./iso-time.ts";
@@ -21,8 +22,17 @@ export function timestampScalar({ unit, format, zone }: TimestampOptions): Scala
   // A pattern is tried before any other spelling, and only DuckDB can try it.
   if (format) return { fromText: doubt, fromInteger: doubt, fromFraction: doubt };
   const mayBeMs = unit === undefined || unit === "ms";
+  function fromText(text: string): number {
+    const bytes = Buffer.from(text);
+    const ms = isoMillis(dataViewOf(bytes), 0, bytes.length, zone);
+    return inRange(Number.isNaN(ms) ? epochMillis(text, unit) : ms);
+  }
   return {
-    fromText: (text) => inRange(isoMillis(text, zone) ?? epochMillis(text, unit)),
+    fromText,
+    fromString(scanner) {
+      const ms = isoMillis(scanner.view, scanner.tokenStart, scanner.tokenEnd, zone);
+      return Number.isNaN(ms) ? fromText(scanner.string()) : inRange(ms);
+    },
     fromInteger(scanner) {
       const number = scanner.integer();
       return mayBeMs && isLikely(number) ? number : inRange(epochMillis(scanner.integerText(), unit));

@@ -25,7 +25,7 @@ export async function decodeAgain(
 ): Promise<{ decoded: Decoded; raw: Relation | undefined }> {
   const paths = await task.localPaths(segment.raw ? [segment.raw] : []);
   const raw = paths.length > 0 ? `(FROM ${parquet(paths)} WHERE ${inOffsets(offsets)})` : undefined;
-  const again = raw ? await decode(task, stream, `(SELECT * EXCLUDE (reject) FROM ${raw})`) : undefined;
+  const again = raw ? await decode(task, stream, { relation: `(SELECT * EXCLUDE (reject) FROM ${raw})` }) : undefined;
   if (again && segment.lossless) return { decoded: again, raw };
   // The sibling has only the rejects, so the accepted records come from the segment's own rows.
   const typed = await segmentRows(task, snapshot, stream, [segment], offsets);

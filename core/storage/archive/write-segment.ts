@@ -15,7 +15,8 @@ import { quote, type Relation } from "../../sql/text.ts";
 import { wideMessageBytes } from "../memory-budget.ts";
 import { writtenBounds } from "../parquet/written-statistics.ts";
 import { messageBytesOf } from "../pieces.ts";
-import { acceptedRows, type Decoded } from "../source/decode/decode.ts";
+import { acceptedRows, type Decoded, rejectsIn } from "../source/decode/decode.ts";
+import type { RawSibling } from "../source/spool/raw-sibling.ts";
 import type { WriteTask } from "../tasks/task.ts";
 
 /** The last format in which segments changed. A later catalog lists them as they are. */
@@ -23,6 +24,9 @@ export const segmentFormat = 1;
 
 /** A row group is in memory whole, for its writer and each reader, so one of wide messages is bounded in bytes. */
 const wideGroupBytes = 4 * 1024 * 1024;
+
+/** The reasons that are added to a ready sibling pass through JavaScript. With more, DuckDB writes the sibling anew. */
+const readyRejectsMax = 10_000;
 
 /** What a segment's footer says of it, under the key `continuum`: enough to list it in a new catalog. */
 export interface SegmentFooter {
@@ -39,6 +43,12 @@ export interface SegmentFooter {
   readonly expired?: ExpiryNote | undefined;
 }
 
+/** A file that has every message already. */
+interface ReadySibling {
+  readonly file: RawSibling;
+  readonly rejects: Relation | undefined;
+}
+
 export interface SegmentContents {
   readonly batch: Batch;
   /** The stream that has its sources and partitions. */
@@ -46,7 +56,7 @@ export interface SegmentContents {
   /** The accepted records: the stream's columns and a position. */
   readonly rows: Relation;
   /** Every message if `lossless`, and otherwise the rejects, if there are any. */
-  readonly raw: Relation | undefined;
+  readonly raw: Relation | ReadySibling | undefined;
   readonly lossless: boolean;
   readonly expired: ExpiryNote | undefined;
 }
@@ -61,11 +71,16 @@ export function contentsOf(
 ): SegmentContents {
   const raw = decoded.raw(batch.rejected > 0);
   const rejects = batch.rejected > 0 ? `(FROM ${raw} WHERE reject IS NOT NULL)` : undefined;
+  const ready = decoded.sibling &&
+    batch.rejected <= readyRejectsMax && {
+      file: decoded.sibling,
+      rejects: batch.rejected > 0 ? rejectsIn(decoded.table) : undefined,
+    };
   return {
     batch,
     entry,
     rows: acceptedRows(stream, decoded.table),
-    raw: stream.raw ? raw : rejects,
+    raw: stream.raw ? ready || raw : rejects,
     lossless: stream.raw,
     expired,
   };
@@ -106,10 +121,10 @@ export async function writeSegment(task: WriteTask, stream: StreamSpec, contents
   assert(typed.rows === batch.accepted, "a segment holds each of its accepted records");
   const uploads = [{ path: typed.path, folder: `streams/${stream.name}/segments`, ending: ".parquet", cached: true }];
   if (contents.raw) {
-    const raw = await copy(
-      contents.raw,
-      "COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0",
-    );
+    const raw =
+      typeof contents.raw === "string"
+        ? await copy(contents.raw, "COMPRESSION zstd, COMPRESSION_LEVEL 1, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 0")
+        : await contents.raw.file.finish(task.sql, contents.raw.rejects, { continuum: JSON.stringify(footer) });
     assert(
       raw.rows === batch.rejected + (lossless ? batch.accepted + batch.tombstones : 0),
       "a raw sibling holds each of its messages",

@@ -46,7 +46,7 @@ export async function inLogParts(
         const { table } = await decodeAll(task, stream, messages);
         await visit({
           rows: acceptedRows(stream, table),
-          messages,
+          messages: messages.relation,
           hasAllMessages: true,
           measure: (found) => measureAt(task.sql, stream, among(table, found), offsetsOf(spans)),
         });

@@ -1,42 +1,9 @@
 import type { Value } from "../../base/live/values.ts";
-import { PlainColumn } from "./plain-column.ts";
+import { Levels } from "./levels.ts";
+import { PlainColumn, scratchBytesMax } from "./plain-column.ts";
 import { eachItem, type Leaf } from "./row-layout.ts";
 
 const firstCapacity = 1024;
-/** What a scratch buffer keeps between uses. */
-export const scratchBytesMax = 1024 * 1024;
-
-/** Repetition or definition levels, as runs of one level. A level fits a byte, since nesting is limited. */
-class Levels {
-  readonly #runs = new PlainColumn(firstCapacity);
-  #level = 0;
-  #runLength = 0;
-
-  clear(): void {
-    this.#runs.clearAndShrink(scratchBytesMax);
-    this.#runLength = 0;
-  }
-
-  add(level: number): void {
-    if (level !== this.#level) this.#endRun();
-    this.#level = level;
-    this.#runLength++;
-  }
-
-  /** Adds the levels to a page, after their length. */
-  writeTo(page: PlainColumn): void {
-    this.#endRun();
-    page.addInt32(this.#runs.length);
-    page.addAll(this.#runs);
-  }
-
-  #endRun(): void {
-    if (this.#runLength === 0) return;
-    this.#runs.addVarint(this.#runLength * 2);
-    this.#runs.addByte(this.#level);
-    this.#runLength = 0;
-  }
-}
 
 /**
  * Writes one leaf's values as a Parquet data page, with buffers that are used again for the next.
@@ -51,14 +18,13 @@ export class PageWriter {
   readonly #values = new PlainColumn(firstCapacity);
   #count = 0;
 
-  /** Adds the page to `page`, and gives its count of values. */
-  write(page: PlainColumn, leaf: Leaf, rows: readonly { readonly values: readonly Value[] }[]): number {
+  /** Adds the page to `page`, and gives its count of values. `column` has each row's value of the leaf's column. */
+  write(page: PlainColumn, leaf: Leaf, column: readonly Value[]): number {
     this.#repetitions.clear();
     this.#definitions.clear();
     this.#values.clearAndShrink(scratchBytesMax);
     this.#count = 0;
-    const column = leaf.path[0] as number;
-    for (const { values } of rows) this.#visit(leaf, values[column] ?? null, 1, 0, 0, 0);
+    for (const value of column) this.#visit(leaf, value, 1, 0, 0, 0);
     if (leaf.isBoolean) this.#values.packBits();
     if (leaf.isInList) this.#repetitions.writeTo(page);
     this.#definitions.writeTo(page);

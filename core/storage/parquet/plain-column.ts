@@ -1,19 +1,26 @@
+import { dataViewOf } from "../../base/data-view.ts";
+
 /** Up to this many characters or bytes, a loop is quicker than a native call. */
 const loopLengthMax = 40;
 
-const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+/** Past this length one native copy beats a loop over words, even though it needs a view made for it. */
+const wordLoopBytesMax = 160;
+/** What a scratch buffer keeps between uses. */
+export const scratchBytesMax = 1024 * 1024;
 
 /** A column's values in Parquet's PLAIN encoding, in a buffer that grows. */
 export class PlainColumn {
   length = 0;
-  protected capacity: number;
-  protected bytes: Buffer;
-  protected view: DataView;
+  private capacity: number;
+  private bytes: Buffer;
+  private view: DataView;
+  private readonly allocate: (bytes: number) => Buffer;
 
-  constructor(capacity: number) {
+  constructor(capacity: number, allocate: (bytes: number) => Buffer = Buffer.allocUnsafe) {
+    this.allocate = allocate;
     this.capacity = capacity;
-    this.bytes = Buffer.allocUnsafe(capacity);
-    this.view = viewOf(this.bytes);
+    this.bytes = allocate(capacity);
+    this.view = dataViewOf(this.bytes);
   }
 
   values(): Uint8Array {
@@ -72,6 +79,24 @@ export class PlainColumn {
     this.bytes.write(text, at, length);
   }
 
+  /** Adds some of a view's bytes, after their length. */
+  addBytes(source: DataView, start: number, length: number): void {
+    const at = this.extend(4 + length) + 4;
+    const { view } = this;
+    view.setInt32(at - 4, length, true);
+    if (length < 8) {
+      for (let index = 0; index < length; index++) view.setUint8(at + index, source.getUint8(start + index));
+    } else if (length > wordLoopBytesMax || !copyWords(source, start, view, at, length)) {
+      this.bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, length), at);
+    }
+  }
+
+  /** Adds bytes as they are. */
+  addPart(part: Uint8Array): void {
+    const at = this.extend(part.length);
+    this.bytes.set(part, at);
+  }
+
   addAll(other: PlainColumn): void {
     const { length, bytes: source } = other;
     const at = this.extend(length);
@@ -91,7 +116,7 @@ export class PlainColumn {
   }
 
   /** Gives where the new bytes start. It may replace `bytes` and `view`. */
-  protected extend(count: number): number {
+  private extend(count: number): number {
     const at = this.length;
     if (at + count > this.capacity) this.resize(Math.max(at + count, this.capacity * 2));
     this.length = at + count;
@@ -117,10 +142,26 @@ export class PlainColumn {
   private resize(capacity: number): void {
     const old = this.values();
     this.capacity = capacity;
-    this.bytes = Buffer.allocUnsafe(this.capacity);
+    this.bytes = this.allocate(capacity);
     this.bytes.set(old);
-    this.view = viewOf(this.bytes);
+    this.view = dataViewOf(this.bytes);
   }
+}
+
+/**
+ * Copies at least eight bytes as doubles, the widest word that needs no BigInt. The last word overlaps the one
+ * before. Gives false on meeting a NaN, the one value whose bits JavaScript may change.
+ */
+function copyWords(source: DataView, start: number, target: DataView, at: number, length: number): boolean {
+  const last = length - 8;
+  for (let index = 0; index < last; index += 8) {
+    const word = source.getFloat64(start + index, true);
+    if (Number.isNaN(word)) return false;
+    target.setFloat64(at + index, word, true);
+  }
+  const word = source.getFloat64(start + last, true);
+  target.setFloat64(at + last, word, true);
+  return !Number.isNaN(word);
 }
 
 export function uint32(value: number): Uint8Array {

@@ -2,7 +2,7 @@ import { decimalText, type Value } from "../../base/live/values.ts";
 import { remembered } from "../../base/remembered.ts";
 import type { DataType, Schema } from "../../base/schema/data-type.ts";
 import { ident, sqlType } from "../../sql/text.ts";
-import type { ParquetColumn, ParquetLeaf } from "./parquet-parts.ts";
+import type { ParquetColumn, ParquetLeaf } from "./footer.ts";
 import type { PlainColumn } from "./plain-column.ts";
 
 /** In a leaf's path, the step from a list to each of its items. */

@@ -23,9 +23,10 @@ import { ContinuumError, invalid, messageOf } from "../../base/errors.ts";
 import type { SignedRow } from "../../base/live/values.ts";
 import type { Schema } from "../../base/schema/data-type.ts";
 import { parquet, type Relation } from "../../sql/text.ts";
-import { PageWriter, scratchBytesMax } from "./page-writer.ts";
-import { type ParquetChunk, type ParquetColumn, type ParquetPage, ParquetParts } from "./parquet-parts.ts";
-import { PlainColumn } from "./plain-column.ts";
+import { encodeChunks, movedBy, type ParquetPage, runsChunk } from "./chunks.ts";
+import { footerOf, magic, type ParquetColumn } from "./footer.ts";
+import { PageWriter } from "./page-writer.ts";
+import { PlainColumn, scratchBytesMax } from "./plain-column.ts";
 import { layoutOf } from "./row-layout.ts";
 
 const version = 1;
@@ -53,7 +54,11 @@ export function encodeRows(columns: Schema, rows: readonly SignedRow[]): Buffer 
   entry.addByte(version);
   entry.addVarint(rows.length);
   entry.addVarint(leaves.length + ownColumns.length);
-  for (const leaf of leaves) endPage(pageWriter.write(page, leaf, rows));
+  for (const leaf of leaves) {
+    const position = leaf.path[0] as number;
+    const column = rows.map(({ values }) => values[position] ?? null);
+    endPage(pageWriter.write(page, leaf, column));
+  }
 
   for (const { time } of rows) page.addInt64(time);
   endPage(rows.length);
@@ -91,9 +96,14 @@ export function writePages(
   const chunks = Array.from({ length: pageCount }, (_, at) => ({
     pages: parsed.map(({ pages }) => pages[at] as ParquetPage),
   }));
-  const file = new ParquetParts([...layout.columns, ...ownColumns, orderColumn]);
-  const group = rows === 0 ? [] : file.group({ rows, chunks: [...chunks, orderChunk(parsed, rows)] });
-  writeScratch(path, Buffer.concat(group.concat(file.end())));
+  const orders = runsChunk(
+    parsed.map(({ order, rows }) => ({ value: order, rows })),
+    "INT64",
+  );
+  const { parts, placed } = encodeChunks([...chunks, orders]);
+  const groups = rows === 0 ? [] : [{ rows, chunks: movedBy(placed, magic.length) }];
+  const footer = footerOf([...layout.columns, ...ownColumns, orderColumn], groups);
+  writeScratch(path, Buffer.concat([magic, ...parts, ...footer]));
   return `(SELECT ${[...layout.selected, ...ownSelected]} FROM ${parquet([path])})`;
 }
 
@@ -132,23 +142,6 @@ function damagedEntry(fault: string): ContinuumError {
     problem: `A changelog entry ${fault}.`,
     remedy: "Restore the catalog from a backup.",
   });
-}
-
-/** A dictionary of the orders, and a run of one position in it for each entry, so that nothing is written for a row. */
-function orderChunk(entries: readonly { readonly rows: number; readonly order: number }[], rows: number): ParquetChunk {
-  const orders = new PlainColumn(firstCapacity);
-  const runs = new PlainColumn(firstCapacity);
-  const bitsPerPosition = 32;
-  runs.addByte(bitsPerPosition);
-  for (const [position, { order, rows: runLength }] of entries.entries()) {
-    orders.addInt64(order);
-    runs.addVarint(runLength * 2);
-    runs.addInt32(position);
-  }
-  return {
-    dictionary: { count: entries.length, parts: [orders.values()] },
-    pages: [{ count: rows, parts: [runs.values()] }],
-  };
 }
 
 /** The file can be made again from the catalog, so it is not synced. */

@@ -15,7 +15,10 @@ export const i64 = (value: number): Thrift => ({ type: thriftTypes.i64, write: (
 
 export const text = (value: string): Thrift => ({
   type: thriftTypes.binary,
-  write: (out) => varint(Buffer.byteLength(value), out).push(...Buffer.from(value)),
+  write(out) {
+    varint(Buffer.byteLength(value), out);
+    for (const byte of Buffer.from(value)) out.push(byte);
+  },
 });
 
 export const list = (items: readonly Thrift[]): Thrift => ({

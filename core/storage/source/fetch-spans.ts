@@ -1,14 +1,17 @@
+import { settleAll } from "../../base/concurrency.ts";
+import { limits } from "../../base/limits.ts";
 import type { StreamEntry } from "../../catalog/entries.ts";
-import { offsetsOf, parsePartitionKey, type Span } from "../../catalog/offsets.ts";
+import { offsetsOf, type PartitionKey, parsePartitionKey, type Span } from "../../catalog/offsets.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
-import { parquet } from "../../sql/text.ts";
+import type { ReadResult } from "../../ports/log.ts";
 import type { MemoryBudget } from "../memory-budget.ts";
 import { fitsInMemory, segmentBytesOf } from "../pieces.ts";
 import type { ScanTask } from "../tasks/task.ts";
 import type { Messages } from "./decode/decode.ts";
 import type { HeldMessages } from "./head/held-messages.ts";
 import { partitionReader } from "./partition-reader.ts";
-import { Spool, type SpoolRoom } from "./spool/spool.ts";
+import { Spool, type SpoolRoom, SpoolWriter } from "./spool/spool.ts";
+import { SpoolFiles } from "./spool/spool-files.ts";
 
 /** Messages that have been read from a log into a scratch file. */
 export interface Fetched<S extends Span> {
@@ -27,7 +30,7 @@ export function readBytesOf(memory: MemoryBudget, stream: StreamSpec, messageByt
 }
 
 /**
- * Reads spans from the log, in order, until about a segment is in hand, or as much as memory allows, and gives them
+ * Reads spans from the log until about a segment is in hand, or as much as memory allows, and gives them
  * to `take`. If that runs out of memory, half as much is read and given in their place. Messages that are `held`
  * are taken from there.
  */
@@ -59,39 +62,50 @@ async function spoolSpans<S extends Span>(
   held: HeldMessages | undefined,
 ): Promise<Fetched<S>> {
   const log = await task.logOf(stream);
-  const path = task.newPath();
-  const spool = new Spool(path, stream.segmentBytes, room);
-  const spans: S[] = [];
-  const gone: Span[] = [];
-  for (const [index, span] of wanted.entries()) {
-    if (spool.full) break;
-    spool.piece = index;
+  const files = new SpoolFiles(stream, () => task.newPath(), task.spoolThreads);
+  const spool = new Spool(files, stream.segmentBytes, room);
+  const reached = new Map<S, ReadResult>();
+  const readSpan = async (span: S): Promise<void> => {
+    const { source, partition } = parsePartitionKey(span.lane);
+    const writer = new SpoolWriter(spool, source, partition);
     const read = partitionReader(log, stream, entry, span.lane);
     const range = { from: span.from, to: span.to, signal: task.signal };
-    const result = await (held ? held.read(stream.name, span.lane, read, range, spool) : read(range, spool));
-    const next = spool.refusedFrom ?? result.next;
-    if (next > span.from) spans.push({ ...span, to: next });
-    if (result.gone && next === result.next) gone.push({ lane: span.lane, from: result.next, to: span.to });
+    const { next, gone } = await (held ? held.read(stream.name, span.lane, read, range, writer) : read(range, writer));
+    reached.set(span, writer.refusedFrom === undefined ? { next, gone } : { next: writer.refusedFrom, gone: false });
+  };
+  try {
+    await sideBySide(wanted, readSpan, () => spool.full);
+    spool.seal();
+  } finally {
+    // The task deletes its files when it ends, so no thread may still be writing to them.
+    await files.settled();
   }
-  // The spool notes only which span each record is from, so SQL looks its source and partition up by that index.
-  const lookUp = (part: "source" | "partition"): string => {
-    const values = wanted.map(({ lane }) => parsePartitionKey(lane)[part]);
-    return new Set(values).size <= 1 ? `${values[0] ?? 0}::INTEGER` : `([${values}]::INTEGER[])[piece + 1]`;
-  };
-  spool.finish();
-  return {
-    messages: spooled(path, lookUp("source"), lookUp("partition")),
-    count: spool.count,
-    bytes: spool.bytes,
-    spans,
-    gone,
-  };
+  const spans: S[] = [];
+  const gone: Span[] = [];
+  for (const span of wanted) {
+    const { next = span.from, gone: isGone = false } = reached.get(span) ?? {};
+    if (next > span.from) spans.push({ ...span, to: next });
+    if (isGone) gone.push({ lane: span.lane, from: next, to: span.to });
+  }
+  return { messages: await files.finish(), count: spool.count, bytes: spool.bytes, spans, gone };
 }
 
-/** Hands a spool to DuckDB. `source` and `partition` are SQL, which may use the spool's `piece`. */
-function spooled(path: string, source: string, partition: string): Messages {
-  // The upper bound is the last millisecond of the year 9999.
-  const loggedAt = "CASE WHEN logged_at BETWEEN 0 AND 253402300799999 THEN make_timestamptz(logged_at * 1000) END";
-  return `(SELECT ${source} AS _source, ${partition} AS _partition, "offset" AS _offset, ${loggedAt} AS "loggedAt", key, value, headers
-    FROM ${parquet([path])})`;
+/** Reads several partitions at once, so that their brokers' delays overlap. One partition's spans are read in order. */
+async function sideBySide<S extends Span>(
+  spans: readonly S[],
+  read: (span: S) => Promise<void>,
+  isFull: () => boolean,
+): Promise<void> {
+  const byPartition = new Map<PartitionKey, S[]>();
+  for (const span of spans) byPartition.set(span.lane, [...(byPartition.get(span.lane) ?? []), span]);
+  const waiting = byPartition.values();
+  let hasFailed = false;
+  const readInTurn = async (): Promise<void> => {
+    for (const ofPartition of waiting) for (const span of ofPartition) if (!hasFailed && !isFull()) await read(span);
+  };
+  const stopOthers = (error: unknown): never => {
+    hasFailed = true;
+    throw error;
+  };
+  await settleAll(Array.from({ length: limits.partitionsAtOnce }, () => readInTurn().catch(stopOthers)));
 }

@@ -22,6 +22,7 @@ import { inlineFileOf } from "../cache/inline-file.ts";
 import type { PageReader } from "../cache/page-cache.ts";
 import type { MemoryBudget } from "../memory-budget.ts";
 import type { FreshRecords } from "../source/fresh-records.ts";
+import type { SpoolThreads } from "../source/spool/spool-files.ts";
 import { abandonUploads } from "./abandon-uploads.ts";
 import type { FileToUpload, StorageTask } from "./task.ts";
 import type { TaskResources } from "./task-runner.ts";
@@ -37,6 +38,7 @@ export class RunningTask implements StorageTask {
   readonly memory: MemoryBudget;
   readonly clock: Clock;
   readonly logger: Logger;
+  readonly spoolThreads: SpoolThreads | undefined;
   readonly pages: PageReader;
   readonly #resources: TaskResources;
   readonly #ended = new AbortController();
@@ -58,6 +60,7 @@ export class RunningTask implements StorageTask {
     this.memory = resources.memory;
     this.clock = resources.clock;
     this.logger = resources.logger;
+    this.spoolThreads = resources.spoolThreads;
     this.pages = resources.files.pages;
     this.#resources = resources;
     this.#beganAt = resources.catalog.latest.stamp;

@@ -13,6 +13,7 @@ import type { FileCache } from "../cache/file-cache.ts";
 import type { PageReader } from "../cache/page-cache.ts";
 import type { MemoryBudget } from "../memory-budget.ts";
 import type { FreshRecords } from "../source/fresh-records.ts";
+import type { SpoolThreads } from "../source/spool/spool-files.ts";
 import { RunningTask } from "./running-task.ts";
 import type { StorageTask } from "./task.ts";
 
@@ -32,6 +33,7 @@ export interface TaskResources {
   readonly host: Host;
   readonly clock: Clock;
   readonly logger: Logger;
+  readonly spoolThreads?: SpoolThreads | undefined;
   /** Connects on first use, so that reading results needs no log. */
   logOf(stream: StreamSpec): Promise<Log>;
   freshOf(stream: StreamSpec): FreshRecords;

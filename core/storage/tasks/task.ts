@@ -12,6 +12,7 @@ import type { Session } from "../../sql/session.ts";
 import type { PageReader } from "../cache/page-cache.ts";
 import type { MemoryBudget } from "../memory-budget.ts";
 import type { FreshRecords } from "../source/fresh-records.ts";
+import type { SpoolThreads } from "../source/spool/spool-files.ts";
 
 // A task is one piece of work, such as a refresh or a query: a DuckDB session, and the files that must last as long as
 // it does. `TaskRunner` gives a whole `StorageTask`, and each function that it is passed to names only the part that it
@@ -47,6 +48,8 @@ export interface ScanTask extends ReadTask {
   readonly memory: MemoryBudget;
   readonly clock: Clock;
   readonly logger: Logger;
+  /** Without them, messages are decoded on this thread. */
+  readonly spoolThreads?: SpoolThreads | undefined;
   logOf(stream: StreamSpec): Promise<Log>;
   freshOf(stream: StreamSpec): FreshRecords;
   /** What has been erased from a stream, as far as this process has seen. */

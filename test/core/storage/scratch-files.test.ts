@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Spool } from "../../../core/storage/source/spool/spool.ts";
+import { SpoolFiles } from "../../../core/storage/source/spool/spool-files.ts";
 import { Deployment, totals } from "../deployment.ts";
-import { during, expectedTotals, hourly } from "../readings.ts";
+import { during, expectedTotals, hourly, readings } from "../readings.ts";
 
 test("a new process takes nothing from an earlier one's scratch files, though it has the same process id", async () => {
   const deployment = new Deployment();
@@ -29,6 +29,6 @@ test("a new process takes nothing from an earlier one's scratch files, though it
 test("a spool never writes into a file that is already there", () => {
   const path = join(new Deployment().root, "spool.parquet");
   writeFileSync(path, "left behind");
-  expect(() => new Spool(path, 1000).finish()).toThrow(/EEXIST/);
+  expect(() => new SpoolFiles(readings().spec, () => path, undefined)).toThrow(/EEXIST/);
   expect(readFileSync(path, "utf8")).toBe("left behind");
 });

@@ -1,23 +1,29 @@
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
-import { declaredColumns } from "../../../plan/stream-spec.ts";
-import { versionColumns } from "../../../plan/table-spec.ts";
 import type { Table } from "../../../sql/session.ts";
-import { names, type Relation } from "../../../sql/text.ts";
+import { names, type Relation, unionAll } from "../../../sql/text.ts";
 import { deleteFound, findErased, matcherOf, without } from "../../erased/find-erased.ts";
-import { wideMessageBytes } from "../../memory-budget.ts";
 import type { ScanTask } from "../../tasks/task.ts";
-import { decodeRemovals } from "./decode-removals.ts";
-import { decodeSql, positions } from "./decode-sql.ts";
-import { messageTexts } from "./message-texts.ts";
+import type { DecodedRows } from "../bulk-decode/decoded-file.ts";
+import type { RawSibling } from "../spool/raw-sibling.ts";
+import { decodeInSql, packedRaw } from "./decode-in-sql.ts";
+import { positions } from "./decode-sql.ts";
 
-/** Messages as the raw sibling holds them: a position, then `loggedAt`, `key`, `value` and `headers`. */
-export type Messages = Relation;
+export interface Messages {
+  /** As the raw sibling holds them: a position, then `loggedAt`, `key`, `value` and `headers`. */
+  readonly relation: Relation;
+  /** What the bulk decoder made of them, if they came through a spool. */
+  readonly decoded?: DecodedRows | undefined;
+  /** The spool's own file of them. */
+  readonly sibling?: RawSibling | undefined;
+}
 
 export interface Decoded {
   /** Every message: the stream's columns, a position, `_reject` and `_dead`. */
   readonly table: Relation;
   /** The same messages as they came, with `reject`. */
   readonly raw: (anyRejects: boolean) => Relation;
+  /** A file that has exactly those messages already, and lacks only their `reject`. */
+  readonly sibling?: RawSibling | undefined;
 }
 
 export const isAccepted = "_reject IS NULL AND NOT _dead";
@@ -51,18 +57,22 @@ export async function decode(
   if (!values) return { ...all, filteredAt: 0 };
   const { table } = all;
   const matcher = await matcherOf(task, values);
-  const erased = await findErased(task, stream, matcher, { rows: acceptedRows(stream, table), messages });
+  const erased = await findErased(task, stream, matcher, {
+    rows: acceptedRows(stream, table),
+    messages: messages.relation,
+  });
   if (erased.rows === 0) return { ...all, filteredAt: values.stamp };
-  await deleteFound(task, table, erased);
-  return { table, raw: (anyRejects) => without(all.raw(anyRejects), erased), erased, filteredAt: values.stamp };
+  // Only records that carry their messages are in a table of their own, which may outlive the task.
+  if (carryRaw) await deleteFound(task, table, erased);
+  const raw = (anyRejects: boolean): Relation => without(all.raw(anyRejects), erased);
+  return { table: carryRaw ? table : without(table, erased), raw, erased, filteredAt: values.stamp };
 }
 
 /**
- * Decodes messages in two passes. The first is quick, and gives an empty reason to any message that is not plainly
- * fine. The second decodes only those, with every check and a full reason.
+ * Decodes messages, in SQL unless the bulk decoder already has.
  *
- * `carryRaw` copies each message into the table, for records that must outlive `messages`. With a `sharedName`, the
- * table outlives the task too.
+ * `carryRaw` copies each message into a table, for records that must outlive `messages`. With a `sharedName`, that table
+ * outlives the task too.
  */
 export async function decodeAll(
   task: ScanTask,
@@ -71,46 +81,44 @@ export async function decodeAll(
   carryRaw = false,
   sharedName?: Relation,
 ): Promise<Decoded> {
-  const texts = await messageTexts(task, stream, messages);
-  const raw = carryRaw ? 'struct_pack("loggedAt", key, value, headers) AS _raw,' : "";
-  const columns = declaredColumns(stream);
-  const marks = stream.table ? Object.keys(versionColumns(stream.table.isCaptured)) : [];
-  const carried = carryRaw ? [...marks, "_raw"] : marks;
-  const input = (explained: boolean): Relation => `(SELECT ${positions}, ${raw} ${texts(explained)})`;
-  const { name: table } = await task.sql.table(decodeSql(columns, input(false), carried, false), sharedName);
-  const doubtful = `${table} WHERE _reject = ''`;
-  if ((await task.sql.rows(`SELECT 1 FROM ${doubtful} LIMIT 1`)).length > 0) {
-    const again = await task.sql.table(`(FROM ${input(true)} SEMI JOIN (FROM ${doubtful}) USING (${positions}))`);
-    await task.sql.run(`DELETE FROM ${doubtful}`);
-    for (const group of await divideByWidth(task, again.name))
-      await task.sql.run(`INSERT INTO ${table} FROM ${decodeSql(columns, group, carried)}`);
-  }
-  if (stream.table && (await task.sql.rows(`SELECT 1 FROM ${table} WHERE _dead LIMIT 1`)).length > 0) {
-    await task.sql.run(`DELETE FROM ${table} WHERE _dead`);
-    const removals = decodeRemovals(stream, stream.table, `(FROM ${input(true)} WHERE _dead)`, carried);
-    await task.sql.run(`INSERT INTO ${table} BY NAME FROM ${removals}`);
-  }
+  const { relation, decoded, sibling } = messages;
+  const table = decoded
+    ? await completeInSql(task, stream, relation, decoded, carryRaw, sharedName)
+    : await decodeInSql(task, stream, relation, carryRaw, sharedName);
   if (carryRaw) return carriedRaw(table);
-  const rejects = `(SELECT ${positions}, _reject AS reject FROM ${table} WHERE _reject IS NOT NULL)`;
   return {
     table,
     raw: (anyRejects) =>
       anyRejects
-        ? `(FROM ${messages} LEFT JOIN ${rejects} USING (${positions}))`
-        : `(SELECT *, NULL::VARCHAR AS reject FROM ${messages})`,
+        ? `(FROM ${relation} LEFT JOIN ${rejectsIn(table)} USING (${positions}))`
+        : `(SELECT *, NULL::VARCHAR AS reject FROM ${relation})`,
+    sibling,
   };
 }
 
-/** Divides a table of message texts so that no group has many bytes in wide messages. Narrow ones are a single group. */
-async function divideByWidth({ sql, memory }: ScanTask, texts: Relation): Promise<Relation[]> {
-  const wideBytes = `(SELECT rowid AS id, strlen(_text) AS bytes FROM ${texts} WHERE bytes >= ${wideMessageBytes})`;
-  const slice = `sum(bytes) OVER (ORDER BY id) // ${memory.wideRejectsBytes}`;
-  const firsts = await sql.numbers(
-    `SELECT min(id) FROM (SELECT id, ${slice} AS slice FROM ${wideBytes}) GROUP BY slice ORDER BY 1`,
-  );
-  const cuts = firsts.flat().slice(1);
-  return [0, ...cuts].map((from, at) => {
-    const to = cuts[at] ?? Number.MAX_SAFE_INTEGER;
-    return `(FROM ${texts} WHERE rowid >= ${from} AND rowid < ${to})`;
-  });
+/** The position and `reject` of each rejected message. */
+export function rejectsIn(table: Relation): Relation {
+  return `(SELECT ${positions}, _reject AS reject FROM ${table} WHERE _reject IS NOT NULL)`;
+}
+
+/** Gives the bulk decoder's rows, with those that it doubted as SQL decodes them. */
+async function completeInSql(
+  task: ScanTask,
+  stream: StreamSpec,
+  messages: Relation,
+  { relation, doubtful }: DecodedRows,
+  carryRaw: boolean,
+  sharedName: Relation | undefined,
+): Promise<Relation> {
+  // A spool's two files have their rows in the same order.
+  const all = carryRaw ? `${relation} POSITIONAL JOIN (SELECT ${packedRaw} FROM ${messages})` : relation;
+  const sure = `(SELECT * EXCLUDE (_isDoubtful), NULL::VARCHAR AS _reject FROM ${all} ${doubtful > 0 ? "WHERE NOT _isDoubtful" : ""})`;
+  const parts = [sure];
+  if (doubtful > 0) {
+    const doubted = `(SELECT ${positions} FROM ${relation} WHERE _isDoubtful)`;
+    const { name } = await task.sql.table(`(FROM ${messages} SEMI JOIN ${doubted} USING (${positions}))`);
+    parts.push(await decodeInSql(task, stream, name, carryRaw));
+  }
+  const rows = doubtful > 0 ? unionAll(parts) : sure;
+  return carryRaw ? (await task.sql.table(rows, sharedName)).name : rows;
 }

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { rearranger } from "../../../base/live/signed-rows.ts";
 import type { Value } from "../../../base/live/values.ts";
 import { mapValues } from "../../../base/schema/data-type.ts";
-import type { StreamSpec, TableSpec } from "../../../plan/stream-spec.ts";
+import type { TableSpec } from "../../../plan/stream-spec.ts";
 import { type RemovalLayout, removalLayout, type VersionKind } from "../../../plan/table-spec.ts";
 import type { CapturedChange } from "../../../ports/format.ts";
 import { Scanner } from "../../../sql/live-decode/scanner.ts";
@@ -14,16 +14,16 @@ const noHeaders: HeaderTexts = new Map();
 
 /** Makes a table's messages into its stored versions. It mirrors `decode` and `decodeRemovals`. */
 export class VersionReader {
-  readonly #stream: StreamSpec;
-  readonly #table: TableSpec;
+  readonly #time: string;
+  readonly #table: Omit<TableSpec, "deleted">;
   readonly #layout: RemovalLayout;
   readonly #removals: RowReader;
   readonly #arrangeRemoval: (values: readonly Value[]) => readonly Value[];
 
-  constructor(stream: StreamSpec, table: TableSpec) {
-    this.#stream = stream;
+  constructor(time: string, table: Omit<TableSpec, "deleted">) {
+    this.#time = time;
     this.#table = table;
-    this.#layout = removalLayout(stream, table);
+    this.#layout = removalLayout({ time }, table);
     this.#removals = rowReaderOf(this.#layout.columns);
     this.#arrangeRemoval = rearranger(Object.keys(this.#layout.columns), table.columns);
   }
@@ -43,7 +43,7 @@ export class VersionReader {
   /** It throws a `Verdict` if the key names no row. */
   removal(kind: VersionKind, key: Buffer | null, at: number): readonly Value[] {
     if (kind === "truncate") {
-      const values = Object.keys(this.#table.columns).map((name) => (name === this.#stream.time ? at : null));
+      const values = Object.keys(this.#table.columns).map((name) => (name === this.#time ? at : null));
       return this.#version(values, kind);
     }
     if (key === null || !isUtf8(key)) reject();

@@ -103,7 +103,7 @@ const oddNumbers = fc.oneof(
   words("-9223372036854775808 -9223372036854775809 253402300799999 253402300800000 -62135596800 -62135596801"),
   words(`NaN nan Infinity -Infinity -inf INF nil 1${"0".repeat(400)}`),
 );
-const oddTimes = joined(
+export const oddTimes = joined(
   words("0000 0001 1500 1900 1969 2000 2023 2024 9999"),
   words("-01-01 -02-28 -02-29 -02-30 -04-31 -12-31 -12-31 -13-01 -00-00 -1-1"),
   fc.oneof(
@@ -118,7 +118,7 @@ const oddTimes = joined(
     ),
   ),
 );
-const oddValues = fc.oneof(
+export const oddValues = fc.oneof(
   { arbitrary: orQuoted(oddNumbers), weight: 6 },
   { arbitrary: oddTimes.map(quoted), weight: 2 },
   strings,
@@ -237,7 +237,7 @@ function bare(json: string): string {
   }
 }
 
-const oddBytes = fc.oneof(
+export const oddBytes = fc.oneof(
   fc.constantFrom(...Buffer.from('{}[]",:\\ 0.e-n\0\f')).map((byte) => [byte]),
   fc.constantFrom([], [0xff], [0xc3], [0xc0, 0x80], [0xed, 0xa0, 0x80], [0xf4, 0x90, 0x80, 0x80], [0xef, 0xbb, 0xbf]),
 );

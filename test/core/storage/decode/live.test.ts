@@ -48,7 +48,7 @@ async function inSql(stream: StreamSpec, messages: readonly Sent[]): Promise<Out
     await sql.append(raw, rows);
     const loggedAt = "CASE WHEN ms BETWEEN 0 AND 253402300799999 THEN make_timestamptz(ms::BIGINT * 1000) END";
     const input = `(SELECT 0 AS _source, 0 AS _partition, *, ${loggedAt} AS "loggedAt" FROM ${raw})`;
-    const { table } = await decode({ sql, memory, erasedOf: () => undefined } as ScanTask, stream, input);
+    const { table } = await decode({ sql, memory, erasedOf: () => undefined } as ScanTask, stream, { relation: input });
     const values = Object.entries(stream.columns).map(([name, type]) => exactJsonSql(ident(name), type));
     const found = await sql.rows(
       `SELECT _dead, _reject, json_array(${values})::VARCHAR FROM ${table} ORDER BY _offset`,

@@ -1,0 +1,87 @@
+import { timestampRange } from "../../../base/time/instant.ts";
+import { type ParquetChunk, runsChunk } from "../../parquet/chunks.ts";
+import type { ParquetColumn } from "../../parquet/footer.ts";
+import { Levels } from "../../parquet/levels.ts";
+import { PlainColumn } from "../../parquet/plain-column.ts";
+import type { Blobs, MessageGroup } from "./message-group.ts";
+
+export const positionColumns: readonly ParquetColumn[] = [
+  { name: "_source", type: "INT32", repetition: "required" },
+  { name: "_partition", type: "INT32", repetition: "required" },
+  { name: "_offset", type: "INT64", repetition: "required" },
+];
+
+/** Those of a segment's raw sibling. */
+export const rawColumns: readonly ParquetColumn[] = [
+  ...positionColumns,
+  { name: "loggedAt", type: "INT64", annotation: "utcMilliseconds", repetition: "optional" },
+  { name: "key", type: "BYTE_ARRAY", repetition: "optional" },
+  { name: "value", type: "BYTE_ARRAY", repetition: "optional" },
+  { name: "headers", type: "BYTE_ARRAY", repetition: "optional" },
+  { name: "reject", type: "BYTE_ARRAY", annotation: "text", repetition: "optional" },
+];
+
+const firstCapacity = 256;
+const int64Bytes = 8;
+
+export function positionChunks({ rows, partitions, offsets }: MessageGroup): ParquetChunk[] {
+  const runsOf = (part: "source" | "partition"): ParquetChunk =>
+    runsChunk(
+      partitions.map((run) => ({ value: run[part], rows: run.rows })),
+      "INT32",
+    );
+  const values = new PlainColumn(rows * int64Bytes);
+  for (let row = 0; row < rows; row++) values.addInt64(offsets[row] as number);
+  return [runsOf("source"), runsOf("partition"), { pages: [{ count: rows, parts: [values.values()] }] }];
+}
+
+/** The chunks that follow the position, with no message rejected. */
+export function messageChunks(group: MessageGroup): ParquetChunk[] {
+  return [
+    loggedAtChunk(group),
+    ...[group.keys, group.values, group.headers].map(blobsChunk),
+    rejectsChunk(group.rows, []),
+  ];
+}
+
+/** A message's row in its group, and why it didn't decode. */
+export type Reject = readonly [row: number, reason: string];
+
+/** The rejects are in the order of their rows. */
+export function rejectsChunk(rows: number, rejects: readonly Reject[]): ParquetChunk {
+  const levels = new Levels();
+  const reasons = new PlainColumn(firstCapacity);
+  let next = 0;
+  for (const [row, reason] of rejects) {
+    levels.add(0, row - next);
+    levels.add(1);
+    reasons.addText(reason);
+    next = row + 1;
+  }
+  levels.add(0, rows - next);
+  return optionalChunk(rows, levels, reasons.values());
+}
+
+function loggedAtChunk({ rows, loggedAt }: MessageGroup): ParquetChunk {
+  const levels = new Levels();
+  const values = new PlainColumn(rows * int64Bytes);
+  const { to } = timestampRange;
+  for (let row = 0; row < rows; row++) {
+    const time = loggedAt[row] as number;
+    const isTime = time >= 0 && time < to;
+    levels.add(isTime ? 1 : 0);
+    if (isTime) values.addInt64(time);
+  }
+  return optionalChunk(rows, levels, values.values());
+}
+
+function blobsChunk({ lengths, bytes }: Blobs): ParquetChunk {
+  const levels = new Levels();
+  if (bytes.length === 0) levels.add(0, lengths.length);
+  else for (let row = 0; row < lengths.length; row++) levels.add((lengths[row] as number) < 0 ? 0 : 1);
+  return optionalChunk(lengths.length, levels, bytes);
+}
+
+function optionalChunk(count: number, levels: Levels, values: Uint8Array): ParquetChunk {
+  return { pages: [{ count, parts: [levels.encoded(), values] }] };
+}

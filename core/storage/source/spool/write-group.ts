@@ -1,0 +1,41 @@
+import { compressSync } from "snappy";
+import type { PlacedChunk } from "../../parquet/chunks.ts";
+import { addChunks, type SharedFile } from "../../parquet/shared-file.ts";
+import type { BulkDecoder } from "../bulk-decode/bulk-decoder.ts";
+import type { StreamShape } from "../live-decode/message-reader.ts";
+import type { MessageGroup } from "./message-group.ts";
+import { messageChunks, positionChunks } from "./raw-chunks.ts";
+
+/** One group of a spool's messages, and the files that it goes to. It is plain data, so that any thread can write it. */
+export interface GroupWork {
+  readonly group: MessageGroup;
+  readonly rawFile: SharedFile;
+  /** Undefined if only SQL can decode the stream. */
+  readonly decoding: { readonly shape: StreamShape; readonly file: SharedFile } | undefined;
+}
+
+export interface WrittenGroup {
+  readonly rows: number;
+  readonly raw: readonly PlacedChunk[];
+  readonly decoded: readonly PlacedChunk[];
+  /** How many of its messages are left for SQL to decode. */
+  readonly doubtful: number;
+}
+
+/** Adds a group's messages to one file as they came, and to another as the stream's columns. */
+export function writeGroup(
+  { group, rawFile, decoding }: GroupWork,
+  decoderOf: (shape: StreamShape) => BulkDecoder,
+): WrittenGroup {
+  const { rows } = group;
+  const positions = positionChunks(group);
+  const raw = addChunks(rawFile, [...positions, ...messageChunks(group)], snappy);
+  if (!decoding) return { rows, raw, decoded: [], doubtful: rows };
+  const { chunks, doubtful } = decoderOf(decoding.shape).decode(group);
+  return { rows, raw, decoded: addChunks(decoding.file, [...chunks, ...positions]), doubtful };
+}
+
+/** Snappy takes half the time that zstd does. Compaction later writes a day-old sibling again, in zstd. */
+function snappy(parts: readonly Uint8Array[]): Uint8Array {
+  return compressSync(Buffer.concat(parts));
+}
