@@ -30,7 +30,6 @@ await build({
     "app/cli/main.ts",
     "app/cli/key-group-main.ts",
     "app/cli/sandbox-main.ts",
-    "app/cli/spool-thread-main.ts",
   ],
   // As deep as the module that loads configs, which finds the package's entry from its own place.
   chunkNames: "app/parts/[name]-[hash]",
@@ -44,6 +43,9 @@ await build({
   splitting: true,
   format: "esm",
 });
+
+// A thread starts sooner, and holds less, with only its own code than with the parts that it would share.
+buildSync({ ...forNode, entryPoints: ["app/cli/spool-thread-main.ts"], bundle: true, format: "esm" });
 
 // Temporal is given this file by its path, which is beside the part that serves the queues. It runs the file in a
 // sandbox that has none of Node's modules.

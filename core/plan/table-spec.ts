@@ -3,21 +3,15 @@ import { checkName, checkOptions, within } from "../base/check-options.ts";
 import { invalid } from "../base/errors.ts";
 import { remembered } from "../base/remembered.ts";
 import type { Columns, RowOf } from "../base/schema/column.ts";
-import { type DataType, isScalar, mapValues, originOf, type Schema } from "../base/schema/data-type.ts";
+import { type DataType, isScalar, mapValues, type Schema } from "../base/schema/data-type.ts";
 import type { Duration } from "../base/time/duration.ts";
 import type { CapturedChange, StreamLayout } from "../ports/format.ts";
 import type { Condition } from "./expressions/expr-functions.ts";
 import { conditionNode, type ExprNode, plain } from "./expressions/expr-node.ts";
 import { canFail } from "./expressions/fallible.ts";
 import { columnOf, type RowRef, withRow } from "./expressions/row-ref.ts";
-import {
-  declaredColumns,
-  type StreamOptions,
-  type StreamSpec,
-  specOf,
-  streamShape,
-  type TableSpec,
-} from "./stream-spec.ts";
+import { removalLayout } from "./removal-layout.ts";
+import { declaredColumns, type StreamOptions, type StreamSpec, specOf, streamShape } from "./stream-spec.ts";
 
 // A table is stored as a stream whose records are the versions of its rows. A removal is a version too, with only a key
 // and a time, so that it has a position, and is archived and replayed like any other.
@@ -78,36 +72,6 @@ function deletedCondition(condition: unknown): ExprNode {
     '"deleted" has arithmetic or a sql template, which can fail, and a version that failed could be neither kept nor removed.',
     "Only compare columns, as in (row) => row.state.eq('closed').",
   );
-}
-
-/** How a removal's columns are read. It has only its message's key, and the time of its message or of its change. */
-export interface RemovalLayout {
-  /** Each key column comes from a field of the message's key. */
-  readonly columns: Schema;
-  readonly fields: readonly { readonly column: string; readonly path: readonly string[] }[];
-  /** For a table with one key column: the field that a key which is not a JSON object stands for. */
-  readonly wholeKey: { readonly field: string; readonly isAlwaysText: boolean } | undefined;
-}
-
-export function removalLayout(
-  { time }: Pick<StreamSpec, "time">,
-  { columns, keys }: Pick<TableSpec, "columns" | "keys">,
-): RemovalLayout {
-  const fields = keys.map((key) => {
-    const type = columnOf(columns, key);
-    const origin = originOf(key, type);
-    const named = origin.part === "value" ? origin.path.slice(-1) : origin.part === "key" ? origin.path : [];
-    const isAlwaysText = origin.part === "key" && named.length === 0;
-    return { column: key, type, path: named.length > 0 ? named : [key], isAlwaysText };
-  });
-  const [only, other] = fields;
-  const fromKey = fields.map(({ column, type, path }) => [column, { ...type, origin: { part: "key", path } }]);
-  const logged: DataType = { kind: "timestamp", nullable: false, origin: { part: "timestamp" } };
-  return {
-    columns: { [time]: logged, ...Object.fromEntries(fromKey) },
-    fields,
-    wholeKey: only && !other ? { field: only.path[0] ?? "", isAlwaysText: only.isAlwaysText } : undefined,
-  };
 }
 
 /** What a stream's format is told of it. */

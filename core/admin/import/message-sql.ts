@@ -1,5 +1,5 @@
+import { type RemovalLayout, removalLayout } from "../../plan/removal-layout.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
-import { type RemovalLayout, removalLayout } from "../../plan/table-spec.ts";
 import { decodeValue, jsonField } from "../../sql/decode/decode-value.ts";
 import { jsonSql } from "../../sql/json-sql.ts";
 import { quote, type Relation } from "../../sql/text.ts";

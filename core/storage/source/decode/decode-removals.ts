@@ -1,5 +1,5 @@
+import { type RemovalLayout, removalLayout } from "../../../plan/removal-layout.ts";
 import type { StreamSpec, TableSpec } from "../../../plan/stream-spec.ts";
-import { type RemovalLayout, removalLayout } from "../../../plan/table-spec.ts";
 import { ident, quote, type Relation } from "../../../sql/text.ts";
 import { decodeSql } from "./decode-sql.ts";
 

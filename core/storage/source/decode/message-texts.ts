@@ -7,7 +7,8 @@ import { fieldHolding } from "../../../sql/decode/decode-suspects.ts";
 import { quote, type Relation } from "../../../sql/text.ts";
 import type { SqlTask } from "../../tasks/task.ts";
 import { positions } from "./decode-sql.ts";
-import { type Unpacked, unpackMessages } from "./unpack.ts";
+import { unpackMessages } from "./unpack.ts";
+import type { Unpacked } from "./unpack-message.ts";
 
 const size = "octet_length(value) + coalesce(octet_length(key), 0) + coalesce(octet_length(headers), 0)";
 const fits = `${size} <= ${limits.recordBytesMax}`;

@@ -1,41 +1,14 @@
 import { isUtf8 } from "node:buffer";
 import { assert } from "../../../base/errors.ts";
-import { limits } from "../../../base/limits.ts";
-import type { Schema } from "../../../base/schema/data-type.ts";
 import { originOf } from "../../../base/schema/data-type.ts";
 import { timestampRange } from "../../../base/time/instant.ts";
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import { declaredColumns } from "../../../plan/stream-spec.ts";
 import { layoutOf } from "../../../plan/table-spec.ts";
-import { type CapturedChange, type Decoded, plainRowHeader, type RawMessage } from "../../../ports/format.ts";
-import type { Header } from "../../../ports/headers.ts";
+import { type Decoded, plainRowHeader, type RawMessage } from "../../../ports/format.ts";
+import { headerColumns, type Unpacked, unpackMessage } from "./unpack-message.ts";
 
 // Only JavaScript can run a format or read headers, so the SQL decoder and the live decoder share this first step.
-
-/** The text of each header that a column comes from, by its name. */
-export type HeaderTexts = ReadonlyMap<string, string>;
-
-/** A message's headers, and the value and key that its format gave, if any. Or else the reason to reject it. */
-export type Unpacked =
-  | {
-      readonly headers: HeaderTexts;
-      readonly json?: string | undefined;
-      readonly key?: string | undefined;
-      /** Its `unchanged` are names of columns, and no longer of fields. */
-      readonly change?: CapturedChange | undefined;
-    }
-  | { readonly reject: string };
-
-export interface HeaderColumn {
-  readonly column: string;
-  readonly name: string;
-}
-
-export function headerColumns(columns: Schema): HeaderColumn[] {
-  return Object.entries(columns).flatMap(([column, { origin }]) =>
-    origin?.part === "header" ? [{ column, name: origin.name }] : [],
-  );
-}
 
 /** A message, or a table's tombstone, which has no value. */
 export interface MessageOrTombstone extends Omit<RawMessage, "value"> {
@@ -91,23 +64,4 @@ function withChangedColumns(stream: StreamSpec, message: Unpacked): Unpacked {
     return origin.part === "value" && fields.includes(origin.path[0] ?? "") && !needed.includes(name) ? [name] : [];
   });
   return { ...message, change: { kind, at, ...(unchanged.length > 0 && { unchanged }) } };
-}
-
-/** `result` is what the stream's format made of the message, if it has a format. */
-export function unpackMessage(headers: readonly Header[], wanted: readonly HeaderColumn[], result?: Decoded): Unpacked {
-  if (result && "reject" in result) return result;
-  if (result && result.json.length > limits.recordBytesMax) {
-    return {
-      reject: `The message decodes to over ${limits.recordBytesMax} bytes, which is the limit. Decode less of it.`,
-    };
-  }
-  const texts = new Map<string, string>();
-  for (const { column, name } of wanted) {
-    const bytes = headers.findLast(([other]) => other === name)?.[1];
-    if (!bytes) continue;
-    if (!isUtf8(bytes))
-      return { reject: `Column "${column}" comes from the header "${name}", which is not UTF-8 text.` };
-    texts.set(name, Buffer.from(bytes).toString());
-  }
-  return { headers: texts, json: result?.json, key: result?.key, change: result?.change };
 }

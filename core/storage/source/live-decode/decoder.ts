@@ -1,7 +1,8 @@
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import type { RecordWriter } from "../../../ports/log.ts";
 import { Scanner } from "../../../sql/live-decode/scanner.ts";
-import { type MessageOrTombstone, type Unpacked, unpackMessages } from "../decode/unpack.ts";
+import { type MessageOrTombstone, unpackMessages } from "../decode/unpack.ts";
+import type { Unpacked } from "../decode/unpack-message.ts";
 import {
   headersIn,
   MessageCursor,

@@ -6,7 +6,7 @@ import type { StreamSpec, TableSpec } from "../../../plan/stream-spec.ts";
 import { decodeHeaders, type Header } from "../../../ports/headers.ts";
 import { Scanner } from "../../../sql/live-decode/scanner.ts";
 import { doubt, reject, Verdict } from "../../../sql/live-decode/verdict.ts";
-import { type HeaderColumn, headerColumns, type Unpacked, unpackMessage } from "../decode/unpack.ts";
+import { type HeaderColumn, headerColumns, type Unpacked, unpackMessage } from "../decode/unpack-message.ts";
 import { type RowReader, rowReaderOf } from "./row-reader.ts";
 import { VersionReader } from "./version-reader.ts";
 

@@ -7,7 +7,7 @@ import { RowShape, textReader, valueReader } from "../../../sql/live-decode/read
 import { checkRounding } from "../../../sql/live-decode/rounding.ts";
 import { openBracket, Scanner } from "../../../sql/live-decode/scanner.ts";
 import { doubt, reject } from "../../../sql/live-decode/verdict.ts";
-import type { HeaderTexts } from "../decode/unpack.ts";
+import type { HeaderTexts } from "../decode/unpack-message.ts";
 
 /** A column that is the whole of a key or header. */
 interface TextColumn {

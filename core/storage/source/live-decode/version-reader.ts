@@ -2,12 +2,13 @@ import { isUtf8 } from "node:buffer";
 import { rearranger } from "../../../base/live/signed-rows.ts";
 import type { Value } from "../../../base/live/values.ts";
 import { mapValues } from "../../../base/schema/data-type.ts";
+import { type RemovalLayout, removalLayout } from "../../../plan/removal-layout.ts";
 import type { TableSpec } from "../../../plan/stream-spec.ts";
-import { type RemovalLayout, removalLayout, type VersionKind } from "../../../plan/table-spec.ts";
+import type { VersionKind } from "../../../plan/table-spec.ts";
 import type { CapturedChange } from "../../../ports/format.ts";
 import { Scanner } from "../../../sql/live-decode/scanner.ts";
 import { reject } from "../../../sql/live-decode/verdict.ts";
-import type { HeaderTexts } from "../decode/unpack.ts";
+import type { HeaderTexts } from "../decode/unpack-message.ts";
 import { type RowReader, rowReaderOf } from "./row-reader.ts";
 
 const noHeaders: HeaderTexts = new Map();

@@ -1,7 +1,8 @@
 import { type Column, t } from "continuum-pipeline";
 import fc from "fast-check";
+import { removalLayout } from "../../../../core/plan/removal-layout.ts";
 import { declaredColumns, type StreamSpec } from "../../../../core/plan/stream-spec.ts";
-import { removalLayout, tableSpec } from "../../../../core/plan/table-spec.ts";
+import { tableSpec } from "../../../../core/plan/table-spec.ts";
 import type { CapturedChange, Format } from "../../../../core/ports/format.ts";
 import { messagesFor, type Sent, scalarColumns } from "./live-messages.ts";
 
