@@ -44,8 +44,15 @@ await build({
   format: "esm",
 });
 
-// A thread starts sooner, and holds less, with only its own code than with the parts that it would share.
-buildSync({ ...forNode, entryPoints: ["app/cli/spool-thread-main.ts"], bundle: true, format: "esm" });
+// A thread starts sooner, and holds less, with only its own code than with the parts that it would share. Bundling
+// turns constants into variables, which slows its inner loops, unless `minifySyntax` puts their values in their place.
+buildSync({
+  ...forNode,
+  entryPoints: ["app/cli/spool-thread-main.ts"],
+  bundle: true,
+  format: "esm",
+  minifySyntax: true,
+});
 
 // Temporal is given this file by its path, which is beside the part that serves the queues. It runs the file in a
 // sandbox that has none of Node's modules.

@@ -1,7 +1,8 @@
 import type { Value } from "../../base/live/values.ts";
 import type { ExprNode } from "../../plan/expressions/expr-node.ts";
+import { closeBrace, closeBracket, openBrace, openBracket } from "../live-decode/ascii.ts";
 import { readJsonText } from "../live-decode/json-text.ts";
-import { closeBrace, closeBracket, openBrace, openBracket, type Scanner } from "../live-decode/scanner.ts";
+import type { Scanner } from "../live-decode/scanner.ts";
 import { bind, quote } from "../text.ts";
 import type { OperatorForms } from "./forms.ts";
 import { scanJson } from "./json-values.ts";

@@ -1,5 +1,6 @@
 import type { Value } from "../../base/live/values.ts";
-import { closeBrace, openBrace, openBracket, type Scanner } from "./scanner.ts";
+import { closeBrace, openBrace, openBracket } from "./ascii.ts";
+import type { Scanner } from "./scanner.ts";
 import { noSpelling, type Spelling, spellingOf } from "./spelling.ts";
 import { doubt, reject } from "./verdict.ts";
 

@@ -1,30 +1,27 @@
+import { colon, isDigit, minus, plus, point, space, upperT, upperZ, zero } from "./ascii.ts";
 import { doubt } from "./verdict.ts";
 
 // `parseIso` reads much the same spellings, but it goes through Date twice, which costs more than a whole message may.
 
-/** Where each part of "2026-01-31T23:59:59.999" begins. */
-const places = { century: 0, year: 2, month: 5, day: 8, hour: 11, minute: 14, second: 17, fraction: 20 };
-const code = (character: string): number => character.charCodeAt(0);
-const zero = code("0");
-const dash = code("-");
-const plus = code("+");
-const colon = code(":");
-const point = code(".");
-const space = code(" ");
-const upperT = code("T");
-const upperZ = code("Z");
+// These say where each part of "2026-01-31T23:59:59.999" begins.
+const centuryPlace = 0;
+const yearPlace = 2;
+const monthPlace = 5;
+const dayPlace = 8;
+const hourPlace = 11;
+const minutePlace = 14;
+const secondPlace = 17;
+const fractionPlace = 20;
+
 /** What `pairAt` gives for anything but two digits. It is too large for any part of a time. */
 const notDigits = 100;
 const fractionDigitsMax = 9;
 const secondMs = 1000;
-const minuteMs = 60 * secondMs;
-const hourMs = 60 * minuteMs;
-const dayMs = 24 * hourMs;
+const minuteMs = 60_000;
+const dayMs = 86_400_000;
 
 /** The days of a common year before each month, and then before the next year. */
 const daysBeforeMonth = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
-/** What each of a fraction's first digits is worth. */
-const digitMs = [100, 10, 1];
 const february = 2;
 const epochYearDays = daysBeforeYear(1970);
 
@@ -33,27 +30,27 @@ const epochYearDays = daysBeforeYear(1970);
  * finer. NaN for text of another shape.
  */
 export function isoMillis(text: DataView, start: number, end: number, zone: string | undefined): number {
-  const dayEnd = start + places.hour - 1;
+  const dayEnd = start + hourPlace - 1;
   if (end < dayEnd) return Number.NaN;
   const day = dayAt(text, start) * dayMs;
   if (Number.isNaN(day)) return day;
   if (end === dayEnd) return day - localOffset(zone);
 
-  const minuteEnd = start + places.second - 1;
+  const minuteEnd = start + secondPlace - 1;
   if (end < minuteEnd) return Number.NaN;
   const minute = day + minuteAt(text, start) * minuteMs;
   if (end === minuteEnd) return minute - localOffset(zone);
   if (end === minuteEnd + 1 && text.getUint8(minuteEnd) === upperZ) return minute;
 
-  let at = start + places.fraction - 1;
+  let at = start + fractionPlace - 1;
   if (end < at || text.getUint8(minuteEnd) !== colon) return Number.NaN;
-  const second = pairAt(text, start + places.second);
+  const second = pairAt(text, start + secondPlace);
   if (second > 59) return Number.NaN;
   let ms = second * secondMs;
   if (at < end && text.getUint8(at) === point) {
     const first = ++at;
-    for (; at < end && isDigit(text.getUint8(at)); at++)
-      if (at - first < digitMs.length) ms += (text.getUint8(at) - zero) * (digitMs[at - first] as number);
+    for (let worth = secondMs / 10; at < end && isDigit(text.getUint8(at)); at++, worth = (worth / 10) | 0)
+      ms += (text.getUint8(at) - zero) * worth;
     if (at === first || at - first > fractionDigitsMax) return Number.NaN;
   }
   if (at === end) return minute + ms - localOffset(zone);
@@ -63,10 +60,6 @@ export function isoMillis(text: DataView, start: number, end: number, zone: stri
 /** Node.js and DuckDB each have their own copy of the zones' rules, and the two may differ. */
 function localOffset(zone: string | undefined): number {
   return zone === undefined || zone === "UTC" ? 0 : doubt();
-}
-
-function isDigit(byte: number): boolean {
-  return (byte - zero) >>> 0 <= 9;
 }
 
 function pairAt(text: DataView, at: number): number {
@@ -80,30 +73,30 @@ const lastDay = { year: 0, month: 0, day: 0, days: Number.NaN };
 
 /** Days since 1970. */
 function dayAt(text: DataView, start: number): number {
-  const year = text.getInt32(start + places.century);
-  const month = text.getInt32(start + places.month - 1);
-  const day = text.getInt16(start + places.day);
+  const year = text.getInt32(start + centuryPlace);
+  const month = text.getInt32(start + monthPlace - 1);
+  const day = text.getInt16(start + dayPlace);
   if (year !== lastDay.year || month !== lastDay.month || day !== lastDay.day)
     Object.assign(lastDay, { year, month, day, days: parseDay(text, start) });
   return lastDay.days;
 }
 
 function parseDay(text: DataView, start: number): number {
-  const century = pairAt(text, start + places.century);
-  const year = pairAt(text, start + places.year);
-  const month = pairAt(text, start + places.month);
-  const day = pairAt(text, start + places.day);
-  const hasDashes = text.getUint8(start + places.month - 1) === dash && text.getUint8(start + places.day - 1) === dash;
+  const century = pairAt(text, start + centuryPlace);
+  const year = pairAt(text, start + yearPlace);
+  const month = pairAt(text, start + monthPlace);
+  const day = pairAt(text, start + dayPlace);
+  const hasDashes = text.getUint8(start + monthPlace - 1) === minus && text.getUint8(start + dayPlace - 1) === minus;
   const hasNumbers = century !== notDigits && year !== notDigits && month >= 1 && month <= 12 && day >= 1 && day <= 31;
   return hasDashes && hasNumbers ? daysSinceEpoch(century * 100 + year, month, day) : Number.NaN;
 }
 
 /** Minutes since midnight. */
 function minuteAt(text: DataView, start: number): number {
-  const separator = text.getUint8(start + places.hour - 1);
-  if ((separator !== upperT && separator !== space) || text.getUint8(start + places.minute - 1) !== colon)
+  const separator = text.getUint8(start + hourPlace - 1);
+  if ((separator !== upperT && separator !== space) || text.getUint8(start + minutePlace - 1) !== colon)
     return Number.NaN;
-  return minutesOf(pairAt(text, start + places.hour), pairAt(text, start + places.minute));
+  return minutesOf(pairAt(text, start + hourPlace), pairAt(text, start + minutePlace));
 }
 
 function minutesOf(hours: number, minutes: number): number {
@@ -115,9 +108,9 @@ function offsetAt(text: DataView, at: number, end: number): number {
   const sign = text.getUint8(at);
   const length = end - at;
   const hasMinutes = length === "+0000".length || (length === "+00:00".length && text.getUint8(at + 3) === colon);
-  if ((sign !== plus && sign !== dash) || !(hasMinutes || length === "+00".length)) return Number.NaN;
+  if ((sign !== plus && sign !== minus) || !(hasMinutes || length === "+00".length)) return Number.NaN;
   const size = minutesOf(pairAt(text, at + 1), hasMinutes ? pairAt(text, end - 2) : 0) * minuteMs;
-  return sign === dash ? -size : size;
+  return sign === minus ? -size : size;
 }
 
 function daysSinceEpoch(year: number, month: number, dayOfMonth: number): number {

@@ -1,5 +1,6 @@
 import { limits } from "../../base/limits.ts";
-import { closeBrace, closeBracket, openBrace, type Scanner } from "./scanner.ts";
+import { closeBrace, closeBracket, openBrace } from "./ascii.ts";
+import type { Scanner } from "./scanner.ts";
 import { doubt } from "./verdict.ts";
 
 /** The SQL decoder judges whether a number is finite by its exponent alone. */

@@ -1,11 +1,12 @@
 import type { Value } from "../../base/live/values.ts";
 import type { DataType, Schema } from "../../base/schema/data-type.ts";
+import { closeBracket, openBracket, quote } from "./ascii.ts";
 import { decimalScalar } from "./decimal.ts";
 import { Fields, type ValueReader } from "./fields.ts";
 import { readJsonText } from "./json-text.ts";
 import { checkRounding } from "./rounding.ts";
 import { bigintScalar, booleanScalar, floatScalar, intScalar, type Scalar, stringScalar } from "./scalars.ts";
-import { closeBracket, openBracket, quote, Scanner } from "./scanner.ts";
+import { Scanner } from "./scanner.ts";
 import { timestampScalar } from "./timestamp.ts";
 import { doubt, reject } from "./verdict.ts";
 

@@ -1,37 +1,37 @@
 import { isUtf8 } from "node:buffer";
 import { dataViewOf } from "../../base/data-view.ts";
 import { limits } from "../../base/limits.ts";
+import {
+  backslash,
+  carriageReturn,
+  closeBrace,
+  closeBracket,
+  colon,
+  comma,
+  isDigit,
+  lineFeed,
+  lowerE,
+  lowerN,
+  minus,
+  openBrace,
+  openBracket,
+  plus,
+  point,
+  quote,
+  space,
+  tab,
+  upperE,
+  zero,
+} from "./ascii.ts";
 import { type Spelling, wordBytes } from "./spelling.ts";
 import { doubt, reject } from "./verdict.ts";
 
 // JSON.parse won't do here: it hides repeated names, rounds long numbers, and accepts half of a surrogate pair.
 
-const code = (character: string): number => character.charCodeAt(0);
-
-export const openBrace = code("{");
-export const closeBrace = code("}");
-export const openBracket = code("[");
-export const closeBracket = code("]");
-export const quote = code('"');
-const backslash = code("\\");
-const comma = code(",");
-const colon = code(":");
-const minus = code("-");
-const plus = code("+");
-const point = code(".");
-const zero = code("0");
-const nine = code("9");
-const lowerE = code("e");
-const upperE = code("E");
-const lowerN = code("n");
-const space = code(" ");
-const tab = code("\t");
-const lineFeed = code("\n");
-const carriageReturn = code("\r");
 const asciiMax = 0x7f;
 const endOfText = -1;
 const eachByte = 0x01010101;
-const topBits = eachByte << 7;
+const topBits = 0x80808080;
 
 /** A double holds every integer with this many digits. */
 const exactDigitsMax = 15;
@@ -279,10 +279,6 @@ export class Scanner {
     while (isDigit(this.byteAt(at))) at++;
     return at > from ? at : reject();
   }
-}
-
-function isDigit(byte: number): boolean {
-  return byte >= zero && byte <= nine;
 }
 
 /** Whether a byte stands for itself in a string. */

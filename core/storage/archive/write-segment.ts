@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import type { DuckDBValue } from "@duckdb/node-api";
 import { assert } from "../../base/errors.ts";
 import { limits } from "../../base/limits.ts";
@@ -134,7 +134,7 @@ export async function writeSegment(task: WriteTask, stream: StreamSpec, contents
   const [file, raw] = await task.upload(uploads);
   assert(file, "an upload gives its file");
   // An import writes all of its segments in one task, which would keep each scratch file until its end.
-  for (const { path, cached } of uploads) if (!cached) rmSync(path);
+  for (const { path, cached } of uploads) if (!cached) await rm(path);
   const bounds = boundsIn(stream.columns, typed.statistics);
   return { ...batch, file, raw, lossless, schema: schemaId(stream.columns), timeColumn: stream.time, bounds };
 }

@@ -1,8 +1,9 @@
 import { type DataType, originOf, type Schema, sameType, typeIn } from "../../base/schema/data-type.ts";
 import type { ErasedField } from "../../catalog/stream/erased-values.ts";
 import { decodeValue, fieldAt, jsonField } from "../../sql/decode/decode-value.ts";
+import { closeBracket } from "../../sql/live-decode/ascii.ts";
 import { valueReader } from "../../sql/live-decode/readers.ts";
-import { closeBracket, Scanner } from "../../sql/live-decode/scanner.ts";
+import { Scanner } from "../../sql/live-decode/scanner.ts";
 import { Verdict } from "../../sql/live-decode/verdict.ts";
 import { ident, quote } from "../../sql/text.ts";
 import { isSpeltPlainly, pathWithin } from "./field-text.ts";

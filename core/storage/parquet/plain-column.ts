@@ -60,6 +60,22 @@ export class PlainColumn {
     this.view.setInt32(at + 4, Math.floor(value / 2 ** 32), true);
   }
 
+  /** Adds each whole number as an INT64, and leaves out any NaN. Gives how many it added. */
+  addInt64s(numbers: Float64Array): number {
+    const start = this.extend(8 * numbers.length);
+    const { view } = this;
+    let at = start;
+    for (let index = 0; index < numbers.length; index++) {
+      const value = numbers[index] as number;
+      if (Number.isNaN(value)) continue;
+      view.setInt32(at, value | 0, true);
+      view.setInt32(at + 4, Math.floor(value / 2 ** 32), true);
+      at += 8;
+    }
+    this.length = at;
+    return (at - start) / 8;
+  }
+
   addBigInt64(value: bigint): void {
     const at = this.extend(8);
     this.view.setBigInt64(at, value, true);

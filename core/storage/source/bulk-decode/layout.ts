@@ -1,6 +1,7 @@
 import { originOf, type Schema } from "../../../base/schema/data-type.ts";
+import { closeBrace, openBrace } from "../../../sql/live-decode/ascii.ts";
 import { takesNull } from "../../../sql/live-decode/readers.ts";
-import { closeBrace, openBrace, type Scanner } from "../../../sql/live-decode/scanner.ts";
+import type { Scanner } from "../../../sql/live-decode/scanner.ts";
 
 /**
  * How a producer writes its messages: the text that stays the same, and the values in between. The layout of `{"a":1,"b":2}`

@@ -1,11 +1,13 @@
 import type { Value } from "../../../base/live/values.ts";
 import type { DataType, TimestampOptions } from "../../../base/schema/data-type.ts";
 import { timestampRange } from "../../../base/time/instant.ts";
+import { quote } from "../../../sql/live-decode/ascii.ts";
 import type { ValueReader } from "../../../sql/live-decode/fields.ts";
 import { isoMillis } from "../../../sql/live-decode/iso-time.ts";
-import { quote, type Scanner } from "../../../sql/live-decode/scanner.ts";
+import type { Scanner } from "../../../sql/live-decode/scanner.ts";
 import type { ParquetChunk } from "../../parquet/chunks.ts";
 import { Levels } from "../../parquet/levels.ts";
+import { int64Chunk, optionalChunk } from "../../parquet/optional-chunk.ts";
 import { PageWriter } from "../../parquet/page-writer.ts";
 import { PlainColumn } from "../../parquet/plain-column.ts";
 import { layoutOf } from "../../parquet/row-layout.ts";
@@ -33,10 +35,6 @@ export function stagedColumn(type: DataType, reader: ValueReader): StagedColumn 
 
 const firstCapacity = 256;
 
-function optionalChunk(count: number, levels: Levels, values: PlainColumn): ParquetChunk[] {
-  return [{ pages: [{ count, parts: [levels.encoded(), values.values()] }] }];
-}
-
 /** Whole numbers, with NaN for a null. */
 abstract class NumberColumn {
   protected numbers = new Float64Array(0);
@@ -57,16 +55,8 @@ abstract class NumberColumn {
   }
 
   chunks(rows: number): ParquetChunk[] {
-    const { numbers, page } = this;
-    const levels = new Levels();
-    page.clear();
-    for (let row = 0; row < rows; row++) {
-      const value = numbers[row] as number;
-      const isNull = Number.isNaN(value);
-      levels.add(isNull ? 0 : 1);
-      if (!isNull) page.addInt64(value);
-    }
-    return optionalChunk(rows, levels, page);
+    this.page.clear();
+    return [int64Chunk(this.numbers.subarray(0, rows), this.page)];
   }
 
   protected readAnySpelling(scanner: Scanner, row: number): boolean {
@@ -166,7 +156,7 @@ class TextColumn implements StagedColumn {
       else if (length === copiedLength) page.addText(copies[starts[row] as number] as string);
     }
     this.copies = [];
-    return optionalChunk(rows, levels, page);
+    return [optionalChunk(rows, levels, page.values())];
   }
 }
 

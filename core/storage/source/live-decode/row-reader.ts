@@ -2,10 +2,11 @@ import { isUtf8 } from "node:buffer";
 import type { Value } from "../../../base/live/values.ts";
 import { originOf, type Schema } from "../../../base/schema/data-type.ts";
 import { timestampRange } from "../../../base/time/instant.ts";
+import { openBracket } from "../../../sql/live-decode/ascii.ts";
 import { Fields } from "../../../sql/live-decode/fields.ts";
 import { RowShape, textReader, valueReader } from "../../../sql/live-decode/readers.ts";
 import { checkRounding } from "../../../sql/live-decode/rounding.ts";
-import { openBracket, Scanner } from "../../../sql/live-decode/scanner.ts";
+import { Scanner } from "../../../sql/live-decode/scanner.ts";
 import { doubt, reject } from "../../../sql/live-decode/verdict.ts";
 import type { HeaderTexts } from "../decode/unpack-message.ts";
 

@@ -1,3 +1,4 @@
+import { timestampRange } from "../../../base/time/instant.ts";
 import { PlainColumn } from "../../parquet/plain-column.ts";
 
 /** Some messages in a row that are all from one partition of one source. */
@@ -20,7 +21,7 @@ export interface MessageGroup {
   readonly rows: number;
   readonly partitions: readonly PartitionRun[];
   readonly offsets: Float64Array;
-  /** The log's times, in milliseconds. */
+  /** The log's times, in milliseconds, with NaN for one that no timestamp holds. */
   readonly loggedAt: Float64Array;
   readonly keys: Blobs;
   readonly values: Blobs;
@@ -69,7 +70,7 @@ export class GroupBuilder {
     if (run !== undefined && run.source === source && run.partition === partition) run.rows++;
     else this.partitions.push({ source, partition, rows: 1 });
     this.offsets[row] = offset;
-    this.loggedAt[row] = loggedAt;
+    this.loggedAt[row] = loggedAt >= 0 && loggedAt < timestampRange.to ? loggedAt : Number.NaN;
     return row;
   }
 

@@ -1,7 +1,7 @@
-import { timestampRange } from "../../../base/time/instant.ts";
 import { type ParquetChunk, runsChunk } from "../../parquet/chunks.ts";
 import type { ParquetColumn } from "../../parquet/footer.ts";
 import { Levels } from "../../parquet/levels.ts";
+import { int64Chunk, optionalChunk } from "../../parquet/optional-chunk.ts";
 import { PlainColumn } from "../../parquet/plain-column.ts";
 import type { Blobs, MessageGroup } from "./message-group.ts";
 
@@ -31,14 +31,14 @@ export function positionChunks({ rows, partitions, offsets }: MessageGroup): Par
       "INT32",
     );
   const values = new PlainColumn(rows * int64Bytes);
-  for (let row = 0; row < rows; row++) values.addInt64(offsets[row] as number);
+  values.addInt64s(offsets);
   return [runsOf("source"), runsOf("partition"), { pages: [{ count: rows, parts: [values.values()] }] }];
 }
 
 /** The chunks that follow the position, with no message rejected. */
 export function messageChunks(group: MessageGroup): ParquetChunk[] {
   return [
-    loggedAtChunk(group),
+    int64Chunk(group.loggedAt, new PlainColumn(group.rows * int64Bytes)),
     ...[group.keys, group.values, group.headers].map(blobsChunk),
     rejectsChunk(group.rows, []),
   ];
@@ -62,26 +62,9 @@ export function rejectsChunk(rows: number, rejects: readonly Reject[]): ParquetC
   return optionalChunk(rows, levels, reasons.values());
 }
 
-function loggedAtChunk({ rows, loggedAt }: MessageGroup): ParquetChunk {
-  const levels = new Levels();
-  const values = new PlainColumn(rows * int64Bytes);
-  const { to } = timestampRange;
-  for (let row = 0; row < rows; row++) {
-    const time = loggedAt[row] as number;
-    const isTime = time >= 0 && time < to;
-    levels.add(isTime ? 1 : 0);
-    if (isTime) values.addInt64(time);
-  }
-  return optionalChunk(rows, levels, values.values());
-}
-
 function blobsChunk({ lengths, bytes }: Blobs): ParquetChunk {
   const levels = new Levels();
   if (bytes.length === 0) levels.add(0, lengths.length);
   else for (let row = 0; row < lengths.length; row++) levels.add((lengths[row] as number) < 0 ? 0 : 1);
   return optionalChunk(lengths.length, levels, bytes);
-}
-
-function optionalChunk(count: number, levels: Levels, values: Uint8Array): ParquetChunk {
-  return { pages: [{ count, parts: [levels.encoded(), values] }] };
 }

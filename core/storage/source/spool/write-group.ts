@@ -1,5 +1,7 @@
 import { compressSync } from "snappy";
+import { BufferPool } from "../../../base/buffer-pool.ts";
 import type { PlacedChunk } from "../../parquet/chunks.ts";
+import { PlainColumn, scratchBytesMax } from "../../parquet/plain-column.ts";
 import { addChunks, type SharedFile } from "../../parquet/shared-file.ts";
 import type { BulkDecoder } from "../bulk-decode/bulk-decoder.ts";
 import type { StreamShape } from "../live-decode/message-reader.ts";
@@ -35,7 +37,15 @@ export function writeGroup(
   return { rows, raw, decoded: addChunks(decoding.file, [...chunks, ...positions]), doubtful };
 }
 
+/** The compressor takes a page in one piece. A new buffer for each would cost more than the copy does. */
+const sparePages = new BufferPool(() => new PlainColumn(scratchBytesMax));
+
 /** Snappy takes half the time that zstd does. Compaction later writes a day-old sibling again, in zstd. */
 function snappy(parts: readonly Uint8Array[]): Uint8Array {
-  return compressSync(Buffer.concat(parts));
+  const page = sparePages.take();
+  for (const part of parts) page.addPart(part);
+  const compressed = compressSync(page.values());
+  page.clear();
+  sparePages.give(page);
+  return compressed;
 }
