@@ -41,3 +41,25 @@ export function mergeBuckets(buckets: readonly Bucket[]): Bucket[] {
   const joined = joinBuckets(buckets, limits.timeGrainMs);
   return joined.length > limits.timeBucketsMax ? coarsen(joined) : joined;
 }
+
+/** The same index, from the times themselves. A NaN is no time. */
+export function bucketsOfTimes(times: Float64Array): Bucket[] {
+  const grain = limits.timeGrainMs;
+  const buckets: Bucket[] = [];
+  // Most times are near the one before, so only the bucket that took that one is tried.
+  let from = Infinity;
+  let to = -Infinity;
+  let rows = 0;
+  for (let at = 0; at < times.length; at++) {
+    const time = times[at] as number;
+    if (Number.isNaN(time)) continue;
+    if (rows > 0 && (time - to > grain || from - (time + 1) > grain)) {
+      buckets.push({ from, to, rows });
+      rows = 0;
+    }
+    if (rows === 0 || time < from) from = time;
+    if (rows === 0 || time >= to) to = time + 1;
+    rows++;
+  }
+  return mergeBuckets(rows > 0 ? [...buckets, { from, to, rows }] : buckets);
+}

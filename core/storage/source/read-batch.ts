@@ -20,6 +20,7 @@ import type { StorageTask } from "../tasks/task.ts";
 import { type Decoded, decode } from "./decode/decode.ts";
 import { type Fetched, fetchSpans, readBytesOf } from "./fetch-spans.ts";
 import { measure } from "./measure.ts";
+import { measureSpooled } from "./measure-spooled.ts";
 import { reportJump } from "./report-jump.ts";
 import { reportLosses } from "./report-losses.ts";
 import { findSkipped } from "./skip-backlog.ts";
@@ -83,7 +84,10 @@ async function commitFetched(
   const spans = cutHoles(fetched.spans, skipped).map((hole) => ({ ...hole, onTimeUntil: hole.times.to }));
   const offsets = offsetsOf(spans);
   const decoded = isEmpty(skipped) ? whole : atOffsets(whole, offsets);
-  const { spans: measuredSpans, ...measured } = await measure(task.sql, stream, decoded.table, spans);
+  const { times } = fetched.messages;
+  const asSpooled =
+    times && decoded === whole && !whole.erased ? measureSpooled(times, fetched.count, spans) : undefined;
+  const { spans: measuredSpans, ...measured } = asSpooled ?? (await measure(task.sql, stream, decoded.table, spans));
   const batch: Batch = {
     id: task.newId(),
     offsets,

@@ -19,6 +19,7 @@ const doubtsInARowMax = 1000;
  */
 export class BulkDecoder {
   readonly #columns: readonly StagedColumn[];
+  readonly #timeColumn: StagedColumn | undefined;
   readonly #whole: MessageReader;
   readonly #layouts: LayoutReaders | undefined;
   /** For the columns that come from a message's key, headers or time, if there are any. */
@@ -32,6 +33,8 @@ export class BulkDecoder {
       return stagedColumn(type, valueReader(type, origin.part === "value" ? (origin.path.at(-1) ?? "") : ""));
     });
     this.#columns = columns;
+    // Not every time of a database's changes shows progress, so those are left for SQL to measure.
+    this.#timeColumn = shape.table?.isCaptured ? undefined : columns[Object.keys(declared).indexOf(shape.time)];
     this.#whole = new MessageReader(shape);
     const wanted = wantedBy(declared);
     this.#layouts = wanted && new LayoutReaders(wanted, columns);
@@ -74,6 +77,11 @@ export class BulkDecoder {
       chunks: [...this.#columns.flatMap((column) => column.chunks(rows, message.value.view)), runsChunk(runs, "INT32")],
       doubtful: runs.reduce((sum, { value, rows }) => sum + (value === outcomes.doubtful ? rows : 0), 0),
     };
+  }
+
+  /** The event times of the last group's rows, with NaN for a message that gave none. */
+  eventTimes(rows: number): Float64Array | undefined {
+    return this.#timeColumn?.numbersOf?.(rows);
   }
 
   #decodeMessage(message: MessageCursor, row: number): number {

@@ -22,6 +22,8 @@ export interface StagedColumn {
   set(row: number, value: Value): void;
   /** Takes the JSON value that the scanner is at, as the live decoder does, and says whether it is other than null. */
   read(scanner: Scanner, row: number): boolean;
+  /** For a column of whole numbers: each row's, with NaN for a null. */
+  numbersOf?(rows: number): Float64Array;
   /** One for each of its leaves. They last until the next group begins. `messages` has the values that were read. */
   chunks(rows: number, messages: DataView): ParquetChunk[];
 }
@@ -54,9 +56,13 @@ abstract class NumberColumn {
     this.numbers[row] = (value as number | null) ?? Number.NaN;
   }
 
+  numbersOf(rows: number): Float64Array {
+    return this.numbers.subarray(0, rows);
+  }
+
   chunks(rows: number): ParquetChunk[] {
     this.page.clear();
-    return [int64Chunk(this.numbers.subarray(0, rows), this.page)];
+    return [int64Chunk(this.numbersOf(rows), this.page)];
   }
 
   protected readAnySpelling(scanner: Scanner, row: number): boolean {

@@ -4,6 +4,7 @@ import { names, type Relation, unionAll } from "../../../sql/text.ts";
 import { deleteFound, findErased, matcherOf, without } from "../../erased/find-erased.ts";
 import type { ScanTask } from "../../tasks/task.ts";
 import type { DecodedRows } from "../bulk-decode/decoded-file.ts";
+import type { GroupTimes } from "../spool/group-times.ts";
 import type { RawSibling } from "../spool/raw-sibling.ts";
 import { decodeInSql, packedRaw } from "./decode-in-sql.ts";
 import { positions } from "./decode-sql.ts";
@@ -13,6 +14,8 @@ export interface Messages {
   readonly relation: Relation;
   /** What the bulk decoder made of them, if they came through a spool. */
   readonly decoded?: DecodedRows | undefined;
+  /** Their event times, if the bulk decoder was sure of every message. */
+  readonly times?: readonly GroupTimes[] | undefined;
   /** The spool's own file of them. */
   readonly sibling?: RawSibling | undefined;
 }

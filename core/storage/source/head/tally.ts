@@ -1,8 +1,7 @@
 import { limits } from "../../../base/limits.ts";
 import type { LiveRow, SignedRow } from "../../../base/live/values.ts";
 import { sortableText } from "../../../base/live/values.ts";
-import type { Bucket } from "../../../base/time/buckets.ts";
-import { mergeBuckets } from "../../../base/time/buckets.ts";
+import { bucketsOfTimes, mergeBuckets } from "../../../base/time/buckets.ts";
 import { allTime } from "../../../base/time/ranges.ts";
 import type { Span } from "../../../catalog/offsets.ts";
 import { parsePartitionKey } from "../../../catalog/offsets.ts";
@@ -66,28 +65,13 @@ export class Tally {
   measured(): Measured {
     const at = this.#changePosition;
     const hasSnapshot = at !== undefined && this.records.some(({ values }) => values[at] === "snapshot");
+    const times = new Float64Array(this.records.map(({ time }) => time));
     return {
       accepted: this.records.length,
       rejected: this.#rejected,
       tombstones: this.#tombstones,
-      times: mergeBuckets([...(hasSnapshot ? [snapshotBucket] : []), ...bucketsOfRows(this.records)]),
+      times: mergeBuckets([...(hasSnapshot ? [snapshotBucket] : []), ...bucketsOfTimes(times)]),
       spans: this.#spans,
     };
   }
-}
-
-function bucketsOfRows(rows: readonly LiveRow[]): Bucket[] {
-  const grains = new Map<number, { from: number; to: number; rows: number }>();
-  for (const { time } of rows) {
-    const number = Math.floor(time / limits.timeGrainMs);
-    const grain = grains.get(number);
-    if (!grain) {
-      grains.set(number, { from: time, to: time + 1, rows: 1 });
-      continue;
-    }
-    grain.from = Math.min(grain.from, time);
-    grain.to = Math.max(grain.to, time + 1);
-    grain.rows++;
-  }
-  return [...grains.values()];
 }

@@ -84,9 +84,11 @@ export class SpoolFiles {
       if (decodedFile) writeFooter(decodedFile, footerOf(decodedColumns(columns), decodedGroups));
     });
     const doubtful = this.#written.reduce((sum, group) => sum + group.doubtful, 0);
+    const times = this.#written.flatMap((group) => group.times ?? []);
     return {
       relation: `(SELECT * EXCLUDE (reject) FROM ${parquet([this.#rawFile.path])})`,
       decoded: decodedFile && decodedRows(columns, decodedFile.path, doubtful),
+      times: times.length === this.#written.length ? times : undefined,
       sibling: new RawSibling(this.#rawFile, rawGroups),
     };
   }

@@ -5,6 +5,7 @@ import { PlainColumn, scratchBytesMax } from "../../parquet/plain-column.ts";
 import { addChunks, type SharedFile } from "../../parquet/shared-file.ts";
 import type { BulkDecoder } from "../bulk-decode/bulk-decoder.ts";
 import type { StreamShape } from "../live-decode/message-reader.ts";
+import { type GroupTimes, timesOfGroup } from "./group-times.ts";
 import type { MessageGroup } from "./message-group.ts";
 import { messageChunks, positionChunks } from "./raw-chunks.ts";
 
@@ -22,6 +23,8 @@ export interface WrittenGroup {
   readonly decoded: readonly PlacedChunk[];
   /** How many of its messages are left for SQL to decode. */
   readonly doubtful: number;
+  /** Undefined if any are. */
+  readonly times?: GroupTimes | undefined;
 }
 
 /** Adds a group's messages to one file as they came, and to another as the stream's columns. */
@@ -33,8 +36,11 @@ export function writeGroup(
   const positions = positionChunks(group);
   const raw = addChunks(rawFile, [...positions, ...messageChunks(group)], snappy);
   if (!decoding) return { rows, raw, decoded: [], doubtful: rows };
-  const { chunks, doubtful } = decoderOf(decoding.shape).decode(group);
-  return { rows, raw, decoded: addChunks(decoding.file, [...chunks, ...positions]), doubtful };
+  const decoder = decoderOf(decoding.shape);
+  const { chunks, doubtful } = decoder.decode(group);
+  const eventTimes = doubtful === 0 ? decoder.eventTimes(rows) : undefined;
+  const decoded = addChunks(decoding.file, [...chunks, ...positions]);
+  return { rows, raw, decoded, doubtful, times: eventTimes && timesOfGroup(group, eventTimes) };
 }
 
 /** The compressor takes a page in one piece. A new buffer for each would cost more than the copy does. */
