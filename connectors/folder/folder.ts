@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { constants, createReadStream } from "node:fs";
-import { copyFile, mkdir, open, readdir, rename, rm, rmdir, stat, unlink, writeFile } from "node:fs/promises";
+import { constants, createWriteStream } from "node:fs";
+import { copyFile, mkdir, open, readdir, rename, rm, rmdir, stat, unlink } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { buffer } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
 import { setTimeout } from "node:timers/promises";
 import { retry } from "../../core/base/retry.ts";
 import type { Connector } from "../../core/ports/connector.ts";
@@ -14,6 +14,7 @@ import { checkKey } from "./store-key.ts";
 const incomingAgeMsMax = 3_600_000;
 const incomingWaitMs = 500;
 const renameAttemptsMax = 10;
+const chunkBytes = 1 << 20;
 
 /** A store in a local folder. By default, `store` in the project's data folder. */
 export function folder(path?: string): Connector<"store", Store> {
@@ -55,11 +56,11 @@ class FolderStore implements Store {
     }
   }
 
-  async get(key: string, file: string, from = 0): Promise<boolean> {
+  async get(key: string, file: string, from = 0, to = Infinity): Promise<boolean> {
     const source = this.locate(key);
     try {
-      if (from > 0) await writeFile(file, await buffer(createReadStream(source, { start: from })));
-      else await copyFile(source, file, constants.COPYFILE_FICLONE);
+      if (from === 0 && to === Infinity) await copyFile(source, file, constants.COPYFILE_FICLONE);
+      else await copyRange(source, file, from, to);
       return true;
     } catch (error) {
       // The same error can mean that the target's folder is missing, which must not pass for a lost object.
@@ -129,6 +130,17 @@ class FolderStore implements Store {
       if (["ENOENT", "ENOTDIR", "EISDIR"].includes(codeOf(error))) return undefined;
       throw diskError(this.label, error);
     }
+  }
+}
+
+/** The source is opened first, so that a missing one leaves no target. */
+async function copyRange(source: string, target: string, from: number, to: number): Promise<void> {
+  const bytes = (await open(source)).createReadStream({ start: from, end: to - 1, highWaterMark: chunkBytes });
+  try {
+    await pipeline(bytes, createWriteStream(target));
+  } catch (error) {
+    await rm(target, { force: true });
+    throw error;
   }
 }
 

@@ -1,4 +1,6 @@
+import type { AgentOptions } from "node:http";
 import { S3Client, type S3ClientConfig } from "@aws-sdk/client-s3";
+import { sharedReads } from "./socket-buffers.ts";
 
 const connectMsMax = 10_000;
 const quietSetting = "AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED";
@@ -19,8 +21,10 @@ export function createS3Client(config: S3ClientConfig): S3Client {
   };
   const given = Object.fromEntries(Object.entries(config).filter(([, value]) => value !== undefined));
   const handler = config.requestHandler ?? {};
-  const requestHandler =
-    "handle" in handler ? handler : { connectionTimeout: connectMsMax, throwOnRequestTimeout: true, ...handler };
+  // TLS gives 16 KiB at a time whatever the buffer, so that agent would gain nothing.
+  const httpAgent: AgentOptions = { onread: sharedReads };
+  const usual = { connectionTimeout: connectMsMax, throwOnRequestTimeout: true, httpAgent };
+  const requestHandler = "handle" in handler ? handler : { ...usual, ...handler };
 
   // The constructor warns that later SDKs will need a newer Node.js, but our version range stops short of those.
   const before = env[quietSetting];

@@ -1,7 +1,6 @@
-import { createReadStream, createWriteStream } from "node:fs";
-import { rm, stat } from "node:fs/promises";
+import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
 import { Readable } from "node:stream";
-import { pipeline } from "node:stream/promises";
 import {
   DeleteObjectCommand,
   DeleteObjectsCommand,
@@ -11,12 +10,12 @@ import {
   type S3Client,
 } from "@aws-sdk/client-s3";
 import { assert } from "../../core/base/errors.ts";
-import { explainFullDisk } from "../../core/base/full-disk.ts";
 import type { Store, StoredObject } from "../../core/ports/store.ts";
 import { checkKey } from "../folder/store-key.ts";
 import type { S3Options } from "./s3.ts";
 import { createS3Client } from "./s3-client.ts";
 import { type Attempt, nameOf, S3Requests, statusOf } from "./s3-requests.ts";
+import { saveBody } from "./save-body.ts";
 
 /** The protocol's limit for one request. */
 const deleteKeysMax = 1000;
@@ -62,24 +61,16 @@ export class S3Store implements Store {
     });
   }
 
-  async get(key: string, file: string, from = 0): Promise<boolean> {
-    const object = { ...this.#object(key), ...(from > 0 && { Range: `bytes=${from}-` }) };
+  async get(key: string, file: string, from = 0, to?: number): Promise<boolean> {
+    const range = `bytes=${from}-${to === undefined ? "" : to - 1}`;
+    const object = { ...this.#object(key), ...(range !== "bytes=0-" && { Range: range }) };
     return this.#requests.run(async (attempt) => {
       const { abortSignal } = attempt;
       try {
         const { Body, ContentLength } = await this.#client.send(new GetObjectCommand(object), { abortSignal });
         assert(Body instanceof Readable, "a download's body is a stream");
-        const target = createWriteStream(file, { highWaterMark: 4 * chunkBytes });
-        try {
-          await pipeline(Body, (chunks) => watched(chunks, attempt), target, { signal: abortSignal });
-          if (target.bytesWritten === (ContentLength ?? target.bytesWritten)) return true;
-          throw new Error(`a download ended after ${target.bytesWritten} of ${ContentLength} bytes`);
-        } catch (error) {
-          // The file may still be opening, and would then appear after its removal.
-          if (!target.closed) await new Promise<void>((resolve) => target.destroy().once("close", resolve));
-          await rm(file, { force: true });
-          throw explainFullDisk(error, file);
-        }
+        await saveBody(Body, ContentLength, file, attempt);
+        return true;
       } catch (error) {
         if (nameOf(error) === "NoSuchKey") return false;
         throw error;

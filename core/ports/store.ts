@@ -6,9 +6,10 @@ export interface Store {
   put(key: string, file: string): Promise<void>;
   /**
    * Copies an object to a new local file. Gives false, and leaves no file, if there is no such object. A caller that needs
-   * only the object's end gives `from`, and a store may then leave out the bytes before that position.
+   * only the object's end gives `from`, and a store may then leave out the bytes before that position. One that does may
+   * also leave out those from `to` on. The file's size tells the caller what was left out.
    */
-  get(key: string, file: string, from?: number): Promise<boolean>;
+  get(key: string, file: string, from?: number, to?: number): Promise<boolean>;
   /** Deleting a missing object succeeds. */
   delete(keys: readonly string[]): Promise<void>;
   list(prefix: string): AsyncIterable<StoredObject>;

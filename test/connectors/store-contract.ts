@@ -55,6 +55,16 @@ export function storeContract(name: string, fresh: () => Connector<"store", Stor
       expect(await store.get("none", localFile(root), 6)).toBe(false);
     });
 
+    test("a caller that asks for a range is given it, or all from its start, or the whole", async () => {
+      const store = await connect();
+      const [target, none] = [localFile(root), localFile(root)];
+      await store.put("a", localFile(root, "0123456789"));
+      expect(await store.get("a", target, 2, 5)).toBe(true);
+      expect(["234", "23456789", "0123456789"]).toContain(readFileSync(target, "utf8"));
+      expect(await store.get("none", none, 2, 5)).toBe(false);
+      expect(existsSync(none)).toBe(false);
+    });
+
     test("a missing object gives false and no file, however often, and can be deleted", async () => {
       const store = await connect();
       await store.put("a/b", localFile(root, "x"));
