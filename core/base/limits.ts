@@ -81,6 +81,12 @@ export const limits = {
   /** Downloaded segments kept on disk. Files in use don't count against it. */
   cacheBytesDefault: 10 * 1024 * MiB,
   transfersAtOnceMax: 8,
+  /** How many of those a re-run may use to fetch ahead, so that whatever is waited for still has a turn. */
+  transfersAheadMax: 4,
+  /** One more request to a store costs about as much as this many more bytes in another. */
+  requestCostBytes: MiB,
+  /** A segment's columns can be fetched apart if its row groups are of this size. */
+  directoryGroupBytesMin: 2 * MiB,
 
   /** A segment is buffered before upload, so this bounds memory for each read. */
   segmentBytesDefault: 64 * MiB,
@@ -296,6 +302,9 @@ export const limits = {
   /** A re-run is cut finer than the fleet needs, so that no worker is left with much after the others have finished. */
   rerunChunksPerWorker: 8,
   rerunChunkRowsMin: 1000,
+  /** A re-run with segments to download is cut into about this many chunks, if they read at most this much more. */
+  coldRerunChunks: 6,
+  coldRerunRereadMax: 1.1,
   /** With no fleet, a re-run starts a child process only for this many records of a `process` step, and this much `memory`. */
   childProcessRecordsMin: 100_000,
   childProcessBytesMin: 256 * MiB,

@@ -13,8 +13,10 @@ import { netChanges } from "../../sql/changes.ts";
 import { OutOfMemoryError } from "../../sql/explain-error.ts";
 import { during, parquet, unionAll } from "../../sql/text.ts";
 import { type ResultFile, writeResults } from "../../storage/results/write-results.ts";
+import { narrowedTask } from "../../storage/tasks/narrowed-task.ts";
 import type { ScanTask, SqlTask, WriteTask } from "../../storage/tasks/task.ts";
 import { divide, storedRowCounter } from "./chunks.ts";
+import { columnsReadBy } from "./columns-read.ts";
 
 /** Begins an evaluation of a job whose results will include exactly the records of `coverage`. */
 export function evaluationOf(
@@ -83,7 +85,8 @@ async function computeInPieces(evaluation: Evaluation, times: Ranges): Promise<C
 async function computeAtOnce(evaluation: Evaluation, times: Ranges): Promise<Computed> {
   const { task, job, coverage } = evaluation;
   const rejects = await readSavedRejects(evaluation);
-  const computed = await rowsOf({ ...evaluation, rejects }, job.plan, times, coverage);
+  const narrowed = narrowedTask(task, columnsReadBy(evaluation));
+  const computed = await rowsOf({ ...evaluation, task: narrowed, rejects }, job.plan, times, coverage);
   const rows = await writeResults(task, job.plan.columns, computed, "base");
   if (rejects.length === 0) return { times, rows, rejects: undefined };
   const rejected = netChanges(rejectColumns, during(unionAll(rejects), times));

@@ -14,7 +14,6 @@ import { reopenSkipped } from "../../catalog/stream/transitions.ts";
 import { bulkRowsOf } from "../../operators/common/analysis/costs.ts";
 import { processesOf, streamsOf } from "../../operators/common/analysis/tree.ts";
 import { vanishedMark } from "../../operators/common/analysis/vanished-mark.ts";
-import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import type { OperatorStateContext } from "../../operators/common/evaluation/operator-state.ts";
 import { OperatorState } from "../../operators/common/evaluation/operator-state.ts";
 import type { CallWorkers } from "../../operators/process/key-groups.ts";
@@ -22,11 +21,12 @@ import type { BacklogContext } from "../../storage/source/backlog.ts";
 import { Backlog } from "../../storage/source/backlog.ts";
 import type { ReadTask, StorageTask } from "../../storage/tasks/task.ts";
 import type { ListingOptions } from "../compare/reports.ts";
-import { type Computed, computeWhole, evaluationOf } from "../compute/compute.ts";
+import { type Computed, evaluationOf } from "../compute/compute.ts";
 import { countDifference } from "../compute/difference.ts";
 import { StagedResults } from "../publish/staged-results.ts";
 import { currentCoverage } from "../status.ts";
 import { checkRollback } from "../versions.ts";
+import { computeHere } from "./compute-here.ts";
 import { listDifference } from "./list-difference.ts";
 import { planRerun, type RerunPlan } from "./plan-rerun.ts";
 import { previewDownstream } from "./preview-downstream.ts";
@@ -123,7 +123,7 @@ async function recompute(
     : "kept";
   const { results, extents } = chunkWorkers
     ? await chunkWorkers.compute(task, basis)
-    : await computeHere(evaluation, basis, request);
+    : await computeHere(task, evaluation, basis, request.onProgress);
 
   if (dryRun) {
     const difference = request.diff
@@ -152,25 +152,4 @@ function planBasis(snapshot: Snapshot, job: JobSpec, range: Range, rowsMax: numb
     version: jobIn(snapshot, job).version,
     vanished: vanishedMark(snapshot, job.plan),
   };
-}
-
-/** Computes the chunks one after another, in this process. */
-async function computeHere(
-  evaluation: Evaluation,
-  { chunks }: RerunBasis,
-  { onProgress }: RerunRequest,
-): ReturnType<RerunWorkers["compute"]> {
-  const progress = {
-    task: `Re-running ${evaluation.job.name}`,
-    done: 0,
-    total: chunks.reduce((sum, { rows }) => sum + rows, 0),
-  };
-  const results: Computed[] = [];
-  onProgress?.({ ...progress });
-  for (const { times, rows } of chunks) {
-    results.push(await evaluation.task.scoped(() => computeWhole(evaluation, times)));
-    progress.done += rows;
-    onProgress?.({ ...progress });
-  }
-  return { results, extents: evaluation.sessions.extents };
 }

@@ -12,6 +12,7 @@ import { type ExpiryNote, noteBeside } from "../../catalog/stream/expiry-note.ts
 import { hasBounds } from "../../catalog/stream/key-bounds.ts";
 import type { StreamSpec } from "../../plan/stream-spec.ts";
 import { quote, type Relation } from "../../sql/text.ts";
+import { addColumnDirectory, withTail } from "../cache/column-directory.ts";
 import { wideMessageBytes } from "../memory-budget.ts";
 import { writtenBounds } from "../parquet/written-statistics.ts";
 import { messageBytesOf } from "../pieces.ts";
@@ -119,6 +120,7 @@ export async function writeSegment(task: WriteTask, stream: StreamSpec, contents
   };
   const typed = await copy(contents.rows, `RETURN_STATS, COMPRESSION snappy, ${encodingFor(stream.columns)}`);
   assert(typed.rows === batch.accepted, "a segment holds each of its accepted records");
+  const tail = await addColumnDirectory(task.sql, typed.path, typed.rows);
   const uploads = [{ path: typed.path, folder: `streams/${stream.name}/segments`, ending: ".parquet", cached: true }];
   if (contents.raw) {
     const raw =
@@ -136,7 +138,15 @@ export async function writeSegment(task: WriteTask, stream: StreamSpec, contents
   // An import writes all of its segments in one task, which would keep each scratch file until its end.
   for (const { path, cached } of uploads) if (!cached) await rm(path);
   const bounds = boundsIn(stream.columns, typed.statistics);
-  return { ...batch, file, raw, lossless, schema: schemaId(stream.columns), timeColumn: stream.time, bounds };
+  return {
+    ...batch,
+    file: withTail(file, tail),
+    raw,
+    lossless,
+    schema: schemaId(stream.columns),
+    timeColumn: stream.time,
+    bounds,
+  };
 }
 
 interface WrittenFile {

@@ -1,7 +1,6 @@
 import { createHash } from "node:crypto";
-import { open } from "node:fs/promises";
 import { crc32 } from "@node-rs/crc32";
-import { BufferPool } from "../../base/buffer-pool.ts";
+import { readRanges } from "./read-ranges.ts";
 
 /** Two checksums of the same bytes, from one reading of them. */
 export interface Checksums {
@@ -11,12 +10,12 @@ export interface Checksums {
   readonly crc: number;
 }
 
-const spareChunks = new BufferPool(() => Buffer.allocUnsafeSlow(1 << 20));
+const wholeFile = [{ from: 0, to: Infinity }];
 
 export async function checksumsOfFile(path: string): Promise<Checksums> {
   const hash = createHash("sha256");
   let crc = 0;
-  await readChunks(path, (chunk) => {
+  await readRanges(path, wholeFile, (chunk) => {
     hash.update(chunk);
     crc = crc32(chunk, crc);
   });
@@ -29,24 +28,8 @@ export function checksumsOfBytes(bytes: Uint8Array): Checksums {
 
 export async function crcOfFile(path: string): Promise<number> {
   let crc = 0;
-  await readChunks(path, (chunk) => {
+  await readRanges(path, wholeFile, (chunk) => {
     crc = crc32(chunk, crc);
   });
   return crc;
-}
-
-/** A chunk's memory is used again once `take` returns. */
-async function readChunks(path: string, take: (chunk: Buffer) => void): Promise<void> {
-  const file = await open(path);
-  const chunk = spareChunks.take();
-  try {
-    for (;;) {
-      const { bytesRead } = await file.read(chunk);
-      if (bytesRead === 0) break;
-      take(chunk.subarray(0, bytesRead));
-    }
-  } finally {
-    spareChunks.give(chunk);
-    await file.close();
-  }
 }

@@ -1,13 +1,22 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Semaphore } from "async-mutex";
-import { ContinuumError } from "../../base/errors.ts";
+import { ContinuumError, isKind } from "../../base/errors.ts";
 import { fingerprint } from "../../base/fingerprint.ts";
 import { limits } from "../../base/limits.ts";
 import type { InlineFile, StoredFile } from "../../catalog/entries.ts";
 import type { Host } from "../../ports/host.ts";
 import type { Store } from "../../ports/store.ts";
 import { checksumsOfBytes, checksumsOfFile, crcOfFile } from "./checksums.ts";
+import {
+  copyName,
+  type Downloaded,
+  downloadColumns,
+  type FileColumns,
+  type GetRange,
+  hasColumns,
+  isFileColumns,
+} from "./column-copy.ts";
 import { bytesOfInlineFile } from "./inline-file.ts";
 import { PageCache, type PageReader } from "./page-cache.ts";
 import { SharedCopies } from "./shared-copies.ts";
@@ -22,11 +31,8 @@ export async function hashFile(path: string): Promise<string> {
   return (await checksumsOfFile(path)).hash;
 }
 
-/** A file in this process's folder, with the CRC that it has while it is whole. */
-interface Copy {
-  readonly path: string;
-  readonly crc: number;
-}
+/** A file in this process's folder, with the CRC that it has while it is whole, or else the columns that it is for. */
+type Copy = { readonly path: string } & ({ readonly crc: number } | { readonly file: FileColumns });
 
 /** The tasks that are using one file. */
 interface Use {
@@ -46,13 +52,13 @@ interface Use {
 export class FileCache {
   /** This process's scratch folder. */
   readonly work: string;
+  readonly bytesMax: number;
   /** The keys of objects that were found missing or corrupt, and that no repair has been tried on yet. */
   readonly damaged = new Set<string>();
   readonly pages: PageReader = new PageCache(this);
   readonly #shared: SharedCopies;
   readonly #store: Store;
   readonly #host: Host;
-  readonly #bytesMax: number;
   readonly #transfers = new Semaphore(limits.transfersAtOnceMax);
   readonly #checks = new Semaphore(checksAtOnceMax);
   readonly #inUse = new Map<string, Use>();
@@ -64,7 +70,7 @@ export class FileCache {
     this.work = join(directory, "work", `${machine}-${host.pid}-${host.newId()}`);
     this.#store = store;
     this.#host = host;
-    this.#bytesMax = bytesMax;
+    this.bytesMax = bytesMax;
     mkdirSync(this.work, { recursive: true });
     removeDeadFolders(join(directory, "work"), machine, host);
   }
@@ -73,7 +79,7 @@ export class FileCache {
   async withEmptyCache<T>(use: (files: FileCache) => Promise<T>): Promise<T> {
     const directory = this.newPath("cache");
     try {
-      return await use(new FileCache(directory, this.#store, this.#host, Math.min(this.#bytesMax, emptyCacheBytesMax)));
+      return await use(new FileCache(directory, this.#store, this.#host, Math.min(this.bytesMax, emptyCacheBytesMax)));
     } finally {
       rmSync(directory, { recursive: true, force: true });
     }
@@ -85,11 +91,16 @@ export class FileCache {
     return join(this.work, `${++this.#paths}.${extension}`);
   }
 
+  /** Whether there is a copy, or one on its way. It may yet fail its check. */
+  has(file: StoredFile): boolean {
+    return this.#inUse.has(copyName(file)) || this.#shared.has(file.hash) || this.#shared.has(copyName(file));
+  }
+
   /** A local copy that has just been checked, which lasts until `release`. Call that even if this fails. */
   async acquire(file: StoredFile | InlineFile): Promise<string> {
-    const use = this.#inUse.get(file.hash) ?? { users: 0 };
+    const use = this.#inUse.get(copyName(file)) ?? { users: 0 };
     use.users++;
-    this.#inUse.set(file.hash, use);
+    this.#inUse.set(copyName(file), use);
     use.pending ??= this.#prepare(file, use).finally(() => {
       use.pending = undefined;
       this.#dropIfUnused(file, use);
@@ -98,7 +109,7 @@ export class FileCache {
   }
 
   release(file: StoredFile | InlineFile): void {
-    const use = this.#inUse.get(file.hash);
+    const use = this.#inUse.get(copyName(file));
     if (!use) return;
     use.users--;
     this.#dropIfUnused(file, use);
@@ -107,6 +118,10 @@ export class FileCache {
   /** Copies an object from the store itself, and checks it. Returns its CRC. */
   async download(file: StoredFile, path: string): Promise<number> {
     const found = await this.#transfers.runExclusive(() => this.#store.get(file.key, path));
+    return this.#checkDownload(file, path, found);
+  }
+
+  async #checkDownload(file: StoredFile, path: string, found: boolean): Promise<number> {
     const checksums = found ? await checksumsOfFile(path) : undefined;
     if (checksums?.hash === file.hash) return checksums.crc;
     rmSync(path, { force: true });
@@ -136,18 +151,19 @@ export class FileCache {
 
   async #prepare(file: StoredFile | InlineFile, use: Use): Promise<Copy> {
     if (use.copy) {
-      if (await this.#isWhole(use.copy)) return use.copy;
+      if (await this.#isIntact(use.copy)) return use.copy;
       // A task that was given this path and has yet to read it now fails and retries, instead of reading the damage.
       rmSync(use.copy.path, { force: true });
       use.copy = undefined;
     }
-    use.copy = "base64" in file ? this.#fromCatalog(file) : await this.#fromCacheOrStore(file);
+    if ("base64" in file) use.copy = this.#fromCatalog(file);
+    else use.copy = await (isFileColumns(file) ? this.#columnsFromCacheOrStore(file) : this.#fromCacheOrStore(file));
     return use.copy;
   }
 
   #dropIfUnused(file: StoredFile | InlineFile, use: Use): void {
     if (use.users > 0 || use.pending) return;
-    this.#inUse.delete(file.hash);
+    this.#inUse.delete(copyName(file));
     try {
       if (use.copy) rmSync(use.copy.path, { force: true });
     } catch {
@@ -175,19 +191,55 @@ export class FileCache {
     return { path, crc };
   }
 
+  async #columnsFromCacheOrStore(file: FileColumns): Promise<Copy> {
+    const copy = { path: this.newPath(), file };
+    for (const name of [file.hash, copyName(file)]) {
+      if (!this.#shared.link(name, copy.path)) continue;
+      if (await this.#isIntact(copy)) return copy;
+      rmSync(copy.path, { force: true });
+      this.#shared.remove(name);
+    }
+    const downloaded = await this.#downloadColumns(file, copy.path);
+    if (downloaded === "columns") this.#shared.add(copy.path, copyName(file), undefined);
+    else if (downloaded === "whole") this.admit(copy.path, file.hash, await this.#checkDownload(file, copy.path, true));
+    // Only the hash of the whole object says that it is damaged.
+    else this.admit(copy.path, file.hash, await this.download(file, copy.path));
+    return copy;
+  }
+
+  async #downloadColumns(file: FileColumns, path: string): Promise<Downloaded> {
+    const get: GetRange = (target, { from, to }) =>
+      this.#store.get(file.key, target, from, to).catch((error: unknown) => {
+        // A store refuses a range past the end of an object that has been cut short. Any other refusal comes again.
+        if (isKind(error, "invalid")) return false;
+        throw error;
+      });
+    const scratch = this.newPath();
+    let downloaded: Downloaded = "nothing";
+    try {
+      downloaded = await this.#transfers.runExclusive(() => downloadColumns(file, get, path, scratch));
+      return downloaded;
+    } finally {
+      rmSync(scratch, { force: true });
+      if (downloaded === "nothing") rmSync(path, { force: true });
+    }
+  }
+
   /** The noted CRC is enough to pass a copy. Only the catalog's hash fails one, since the note may be what is damaged. */
   async #checkShared(file: StoredFile, path: string): Promise<Copy | undefined> {
     const noted = this.#shared.notedCrc(file.hash);
-    if (noted !== undefined && (await this.#isWhole({ path, crc: noted }))) return { path, crc: noted };
+    if (noted !== undefined && (await this.#isIntact({ path, crc: noted }))) return { path, crc: noted };
     const checksums = await this.#checks.runExclusive(() => checksumsOfFile(path)).catch(() => undefined);
     if (checksums?.hash !== file.hash) return undefined;
     this.#shared.noteCrc(file.hash, checksums.crc);
     return { path, crc: checksums.crc };
   }
 
-  /** A copy that can't be read, as on a bad sector, is not whole. */
-  async #isWhole({ path, crc }: Copy): Promise<boolean> {
-    return (await this.#checks.runExclusive(() => crcOfFile(path)).catch(() => undefined)) === crc;
+  /** A copy that can't be read, as on a bad sector, is not intact. */
+  #isIntact(copy: Copy): Promise<boolean> {
+    const check = async (): Promise<boolean> =>
+      "crc" in copy ? (await crcOfFile(copy.path)) === copy.crc : hasColumns(copy.path, copy.file);
+    return this.#checks.runExclusive(check).catch(() => false);
   }
 }
 

@@ -1,12 +1,25 @@
-import { linkSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  linkSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  type Stats,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 
 /** The share of the cache's size that is added between two evictions, on average. */
 const overshootShare = 1 / 256;
+/** The unit in which `stat` counts blocks, on any disk. */
+const blockBytes = 512;
 
 /**
- * The copies of objects that a machine's processes share, named by content hash and bounded in bytes. Beside each
- * may be a note of its CRC. Nothing here is checked, and no failure here is a fault: the object can be downloaded.
+ * The copies of objects that a machine's processes share, named by `copyName` and bounded in bytes. Beside a whole
+ * one may be a note of its CRC. Nothing here is checked, and no failure here is a fault: the object can be downloaded.
  */
 export class SharedCopies {
   readonly #objects: string;
@@ -19,10 +32,14 @@ export class SharedCopies {
     this.#bytesMax = bytesMax;
   }
 
+  has(name: string): boolean {
+    return existsSync(join(this.#objects, name));
+  }
+
   /** Makes `path` a hard link to a copy, and marks the copy as just used. False if there is none. */
-  link(hash: string, path: string): boolean {
+  link(name: string, path: string): boolean {
     try {
-      linkSync(join(this.#objects, hash), path);
+      linkSync(join(this.#objects, name), path);
       utimesSync(path, new Date(), statSync(path).mtime);
       return true;
     } catch {
@@ -31,18 +48,18 @@ export class SharedCopies {
     }
   }
 
-  add(path: string, hash: string, crc: number | undefined): void {
+  add(path: string, name: string, crc: number | undefined): void {
     try {
       mkdirSync(this.#objects, { recursive: true });
-      linkSync(path, join(this.#objects, hash));
-      if (crc !== undefined) this.noteCrc(hash, crc);
-      if (this.#isEvictionDue(hash, statSync(path).size)) this.#evictLeastUsed();
+      linkSync(path, join(this.#objects, name));
+      if (crc !== undefined) this.noteCrc(name, crc);
+      if (this.#isEvictionDue(name, diskBytesOf(name, statSync(path)))) this.#evictLeastUsed();
     } catch {}
   }
 
-  remove(hash: string): void {
+  remove(name: string): void {
     try {
-      for (const folder of [this.#crcs, this.#objects]) rmSync(join(folder, hash), { force: true });
+      for (const folder of [this.#crcs, this.#objects]) rmSync(join(folder, name), { force: true });
     } catch {}
   }
 
@@ -68,17 +85,22 @@ export class SharedCopies {
    * Evicting looks at every copy, and an index has very many small pages. So a small copy leads to it only by chance, in
    * proportion to its size. Its hash is the draw, since a count of bytes would be lost with each short process.
    */
-  #isEvictionDue(hash: string, bytes: number): boolean {
-    const draw = Number.parseInt(hash.slice(0, 8), 16) / 2 ** 32;
+  #isEvictionDue(name: string, bytes: number): boolean {
+    const draw = Number.parseInt(name.slice(0, 8), 16) / 2 ** 32;
     return draw * this.#bytesMax * overshootShare <= bytes;
   }
 
   #evictLeastUsed(): void {
-    const copies = readdirSync(this.#objects).map((hash) => ({ hash, stats: statSync(join(this.#objects, hash)) }));
+    const copies = readdirSync(this.#objects).map((name) => ({ name, stats: statSync(join(this.#objects, name)) }));
     let kept = 0;
-    for (const { hash, stats } of copies.sort((a, b) => b.stats.atimeMs - a.stats.atimeMs)) {
-      kept += stats.size;
-      if (kept > this.#bytesMax) this.remove(hash);
+    for (const { name, stats } of copies.sort((a, b) => b.stats.atimeMs - a.stats.atimeMs)) {
+      kept += diskBytesOf(name, stats);
+      if (kept > this.#bytesMax) this.remove(name);
     }
   }
+}
+
+/** A copy of some columns is sparse, and counts by the blocks that it fills. */
+function diskBytesOf(name: string, { size, blocks }: Stats): number {
+  return name.includes(".") ? blocks * blockBytes : size;
 }

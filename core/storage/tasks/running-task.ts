@@ -18,6 +18,7 @@ import type { Host } from "../../ports/host.ts";
 import type { Log } from "../../ports/log.ts";
 import type { Session } from "../../sql/session.ts";
 import { checksumsOfFile } from "../cache/checksums.ts";
+import { FetchAhead } from "../cache/fetch-ahead.ts";
 import { inlineFileOf } from "../cache/inline-file.ts";
 import type { PageReader } from "../cache/page-cache.ts";
 import type { MemoryBudget } from "../memory-budget.ts";
@@ -128,6 +129,15 @@ export class RunningTask implements StorageTask {
     this.checkBudget(files);
     for (const file of files) this.#copies.push(file);
     return settleAll(files.map((file) => downloads?.inTurn(file, () => cache.acquire(file)) ?? cache.acquire(file)));
+  }
+
+  isCached(file: StoredFile): boolean {
+    return this.#resources.files.has(file);
+  }
+
+  fetchAhead(files: readonly StoredFile[]): FetchAhead {
+    // A task with a budget downloads only what `localPaths` has checked against it.
+    return new FetchAhead(this.#resources.files, this.#resources.downloads ? [] : files);
   }
 
   async upload(uploads: readonly FileToUpload[]): Promise<StoredFile[]> {

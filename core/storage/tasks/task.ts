@@ -9,6 +9,7 @@ import type { StreamSpec } from "../../plan/stream-spec.ts";
 import type { Host } from "../../ports/host.ts";
 import type { Log } from "../../ports/log.ts";
 import type { Session } from "../../sql/session.ts";
+import type { FetchAhead } from "../cache/fetch-ahead.ts";
 import type { PageReader } from "../cache/page-cache.ts";
 import type { MemoryBudget } from "../memory-budget.ts";
 import type { FreshRecords } from "../source/fresh-records.ts";
@@ -45,6 +46,8 @@ export interface ReadTask extends SqlTask {
 
 /** Also reads a stream's records from the log, in pieces that fit in memory. */
 export interface ScanTask extends ReadTask {
+  /** Its scans give null for a stream's other columns. */
+  readonly columnsRead?: ColumnsRead;
   readonly memory: MemoryBudget;
   readonly clock: Clock;
   readonly logger: Logger;
@@ -54,6 +57,17 @@ export interface ScanTask extends ReadTask {
   freshOf(stream: StreamSpec): FreshRecords;
   /** What has been erased from a stream, as far as this process has seen. */
   erasedOf(stream: StreamSpec): ErasedValues | undefined;
+}
+
+/** By the name of a stream, the only columns that some work reads of it. Of a stream that is not here, it reads all. */
+export type ColumnsRead = ReadonlyMap<string, ReadonlySet<string>>;
+
+/** Also downloads files before they are read. */
+export interface FetchTask extends ReadTask {
+  /** Whether reading a file is likely to need no download. */
+  isCached(file: StoredFile): boolean;
+  /** Begins to download files. The caller must end that, and their copies last until it does. */
+  fetchAhead(files: readonly StoredFile[]): Pick<FetchAhead, "end">;
 }
 
 /** Also stores new files. Nothing sees one until a commit lists it. */
@@ -78,7 +92,7 @@ export interface CatalogTask extends SqlTask {
   pin(snapshot: Snapshot): Snapshot;
 }
 
-export interface StorageTask extends ScanTask, WriteTask, CatalogTask {}
+export interface StorageTask extends ScanTask, FetchTask, WriteTask, CatalogTask {}
 
 export interface FileToUpload {
   readonly path: string;
