@@ -211,6 +211,8 @@ export const limits = {
   quickRows: 100_000,
   /** A refresh always gives this many new records to the live operators. More may be cheaper to recompute. */
   liveRows: 2000,
+  /** Unless they have more bytes than this. The live operators are given every column, and DuckDB reads only those it needs. */
+  liveBytes: 2 * MiB,
   /** A record costs about this many times more on the live path than in bulk, when a refresh has to read it back. */
   liveCostFactor: 50,
   /** The same where DuckDB first reduces the new records to partial aggregates. */

@@ -33,7 +33,8 @@ export function liveUnits(planning: Planning, from: Coverage, times: Ranges, row
 
   const takesPartials = reducesInBulk(plan);
   const isBestByRow = (range: Range): boolean =>
-    countRows([range]) <= limits.liveRows || (!takesPartials && isCheaper(range, limits.liveCostFactor));
+    (countRows([range]) <= limits.liveRows && countBytes([range]) <= limits.liveBytes) ||
+    (!takesPartials && isCheaper(range, limits.liveCostFactor));
 
   const few = times.filter((range) => fitsOnePush([range]) && isBestByRow(range));
   const byRow = fitsOnePush(few) ? few : few.slice(-1);

@@ -1,5 +1,5 @@
 import type { Value } from "../../base/live/values.ts";
-import { closeBrace, openBrace, openBracket } from "./ascii.ts";
+import { backslash, closeBrace, openBrace, openBracket } from "./ascii.ts";
 import type { Scanner } from "./scanner.ts";
 import { noSpelling, type Spelling, spellingOf } from "./spelling.ts";
 import { doubt, reject } from "./verdict.ts";
@@ -90,7 +90,9 @@ export class Fields {
   }
 
   #remember(name: Buffer): Field {
-    const field = newField(name, spellingOf(Buffer.from(`${JSON.stringify(name.toString())}:`)));
+    const spelled = Buffer.from(`${JSON.stringify(name.toString())}:`);
+    // The scanner must see every escape for itself.
+    const field = newField(name, spelled.includes(backslash) ? noSpelling : spellingOf(spelled));
     const hash = hashOf(name, 0, name.length);
     this.#byHash.set(hash, [...(this.#byHash.get(hash) ?? []), field]);
     return field;

@@ -5,7 +5,15 @@ import { decimalScalar } from "./decimal.ts";
 import { Fields, type ValueReader } from "./fields.ts";
 import { readJsonText } from "./json-text.ts";
 import { checkRounding } from "./rounding.ts";
-import { bigintScalar, booleanScalar, floatScalar, intScalar, type Scalar, stringScalar } from "./scalars.ts";
+import {
+  bigintScalar,
+  booleanScalar,
+  floatScalar,
+  intScalar,
+  type Scalar,
+  shortFloat,
+  stringScalar,
+} from "./scalars.ts";
 import { Scanner } from "./scanner.ts";
 import { timestampScalar } from "./timestamp.ts";
 import { doubt, reject } from "./verdict.ts";
@@ -24,6 +32,19 @@ function withShortcut(type: DataType, read: ValueReader): ValueReader {
       scanner.peek();
       const value = scanner.takeSmallInteger();
       return value >= 0 ? value : read(scanner);
+    };
+  }
+  if (type.kind === "bigint") {
+    return (scanner) => {
+      const value = scanner.takeSmallInteger();
+      return value >= 0 ? BigInt(value) : read(scanner);
+    };
+  }
+  if (type.kind === "float") {
+    return (scanner) => {
+      scanner.peek();
+      const value = shortFloat(scanner);
+      return Number.isNaN(value) ? read(scanner) : value;
     };
   }
   const fromString = scalarOf(type)?.fromString;
@@ -118,7 +139,7 @@ function scalarReader(type: DataType, scalar: Scalar, name: string): ValueReader
       case "integer":
         return scalar.fromInteger(scanner);
       case "fraction":
-        if (isExact) scanner.exactFields = (scanner.exactFields ?? new Set()).add(name);
+        if (isExact) scanner.noteExactField(name);
         return scalar.fromFraction(Number(scanner.spelling()));
       case "true":
       case "false":

@@ -12,12 +12,17 @@ const endlessDigits = /[0-9]{64}/;
  * The SQL decoder won't take a fraction as an exact number if a double may have rounded it. It finds that out by
  * searching the whole text for the field's name, so another field with that name counts too. We make the same search.
  */
-export function checkRounding({ bytes, start, end, exactFields }: Scanner): void {
-  if (exactFields === undefined) return;
+export function checkRounding({ bytes, start, end, exactFields, mayHaveRounded }: Scanner): void {
+  if (exactFields === undefined || !(mayHaveRounded || exactFields.some(mayLieBetweenStrings))) return;
   const text = bytes.toString("utf8", start, end);
   if (!maybeLongNumber.test(text)) return;
   if (text.length > searchedLengthMax || endlessDigits.test(text)) doubt();
   // A whole key or header is searched as a field with an empty name.
   const searched = `"":${text}`;
-  for (const name of exactFields) if (new RegExp(roundedFieldPattern(name)).test(searched)) doubt();
+  for (const name of new Set(exactFields)) if (new RegExp(roundedFieldPattern(name)).test(searched)) doubt();
+}
+
+/** The search could take the end of one string and the start of the next for such a name's quotes. */
+function mayLieBetweenStrings(name: string): boolean {
+  return name.includes(",") || name.includes(":");
 }

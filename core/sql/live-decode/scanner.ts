@@ -57,7 +57,11 @@ export class Scanner {
   /** What the last string stands for, if it has escapes. */
   unescaped: string | undefined = undefined;
   /** The fields in which a fraction was taken as an exact number. `checkRounding` says why they matter. */
-  exactFields: Set<string> | undefined = undefined;
+  exactFields: string[] | undefined = undefined;
+  /** Whether it has passed a long fraction or an escape. Without either, `checkRounding` has nothing to find. */
+  mayHaveRounded = false;
+  /** How many digits the last short number has after its point. */
+  places = 0;
 
   constructor(bytes: Buffer, start = 0, end = bytes.length, view = dataViewOf(bytes)) {
     this.bytes = bytes;
@@ -73,6 +77,12 @@ export class Scanner {
     this.end = end;
     this.at = start;
     this.exactFields = undefined;
+    this.mayHaveRounded = false;
+  }
+
+  noteExactField(name: string): void {
+    this.exactFields ??= [];
+    this.exactFields.push(name);
   }
 
   /** Passes any whitespace, and gives the next byte without taking it. */
@@ -143,6 +153,31 @@ export class Scanner {
     if (digits > 1 && view.getUint8(start) === zero) return -1;
     this.at = at;
     return value;
+  }
+
+  /**
+   * Takes a number with no exponent whose digits a double holds, if that is what comes next. It gives those digits as a whole
+   * number, so 12.5 is 125 with one of `places`. Otherwise, and for a zero with a sign, it gives NaN.
+   */
+  takeShortNumber(): number {
+    const { view, end, at: start } = this;
+    const first = this.byteAt(start) === minus ? start + 1 : start;
+    let pointAt = -1;
+    let units = 0;
+    let at = first;
+    for (; at < end; at++) {
+      const byte = view.getUint8(at);
+      if (isDigit(byte)) units = units * 10 + (byte - zero);
+      else if (byte === point && pointAt < 0) pointAt = at;
+      else break;
+    }
+    const wholeDigits = (pointAt < 0 ? at : pointAt) - first;
+    const hasLeadingZero = wholeDigits > 1 && view.getUint8(first) === zero;
+    if (wholeDigits === 0 || hasLeadingZero || pointAt === at - 1 || at - first > exactDigitsMax) return Number.NaN;
+    if (this.byteAt(at) === lowerE || this.byteAt(at) === upperE || (units === 0 && first > start)) return Number.NaN;
+    this.places = pointAt < 0 ? 0 : at - pointAt - 1;
+    this.at = at;
+    return first > start ? -units : units;
   }
 
   /** Takes a value that is not an object or an array, and rejects one that is. */
@@ -254,6 +289,7 @@ export class Scanner {
     }
     if (at >= end) reject();
     if (allBits > asciiMax && !isUtf8(bytes.subarray(from, at))) reject();
+    this.mayHaveRounded ||= hasEscapes;
     if (hasEscapes) this.unescaped = unescapeString(bytes.toString("utf8", this.tokenStart - 1, at + 1));
     return at;
   }
@@ -264,9 +300,11 @@ export class Scanner {
     let at = this.byteAt(wholeEnd) === point ? this.afterDigits(wholeEnd + 1) : wholeEnd;
     const next = this.byteAt(at);
     if (next === lowerE || next === upperE) {
+      this.mayHaveRounded = true;
       const sign = this.byteAt(at + 1);
       at = this.afterDigits(sign === plus || sign === minus ? at + 2 : at + 1);
     }
+    if (at > wholeEnd && at - firstDigit > exactDigitsMax) this.mayHaveRounded = true;
     this.tokenStart = this.at;
     this.tokenEnd = at;
     this.at = at;

@@ -1,6 +1,5 @@
 import type { Value } from "../../../base/live/values.ts";
 import { originOf, type Schema } from "../../../base/schema/data-type.ts";
-import { valueReader } from "../../../sql/live-decode/readers.ts";
 import { type ParquetChunk, runsChunk } from "../../parquet/chunks.ts";
 import { MessageCursor, MessageReader, outcomeOf, type Part, type StreamShape } from "../live-decode/message-reader.ts";
 import { type Blobs, lengthBytes, type MessageGroup } from "../spool/message-group.ts";
@@ -30,7 +29,7 @@ export class BulkDecoder {
     const declared = shape.table?.columns ?? shape.columns;
     const columns = Object.entries({ ...shape.columns, ...declared }).map(([name, type]) => {
       const origin = originOf(name, type);
-      return stagedColumn(type, valueReader(type, origin.part === "value" ? (origin.path.at(-1) ?? "") : ""));
+      return stagedColumn(type, origin.part === "value" ? (origin.path.at(-1) ?? "") : "");
     });
     this.#columns = columns;
     // Not every time of a database's changes shows progress, so those are left for SQL to measure.

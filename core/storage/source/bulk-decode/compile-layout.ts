@@ -16,7 +16,7 @@ const stepsPerFunction = 16;
  * Writes a function for one layout. It compares the text with constants, four bytes at a time, and each of its calls has
  * only one target, which V8 can then inline. Nothing from a message or a schema enters its source except as a number.
  */
-export function compileLayout({ steps, ending }: Layout, columns: readonly StagedColumn[]): LayoutReader {
+export function compileLayout({ steps, ending, isPlain }: Layout, columns: readonly StagedColumn[]): LayoutReader {
   const readers: LayoutReader[] = [];
   for (let first = 0; first < steps.length || first === 0; first += stepsPerFunction) {
     const some = steps.slice(first, first + stepsPerFunction);
@@ -26,6 +26,7 @@ export function compileLayout({ steps, ending }: Layout, columns: readonly Stage
       return (scanner, row) => {
         const { view, end } = scanner;
         let at;
+        ${isPlain ? "" : "scanner.mayHaveRounded = true;"}
         ${some.map(stepSource).join("\n")}
         ${isLast ? `${textSource(ending)} return scanner.at === end;` : "return true;"}
       };`;

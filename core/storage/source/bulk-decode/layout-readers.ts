@@ -2,7 +2,7 @@ import { checkRounding } from "../../../sql/live-decode/rounding.ts";
 import { Scanner } from "../../../sql/live-decode/scanner.ts";
 import type { Part } from "../live-decode/message-reader.ts";
 import { compileLayout, type LayoutReader } from "./compile-layout.ts";
-import { learnLayout, type Wanted } from "./layout.ts";
+import { type Layout, learnLayout, type Wanted } from "./layout.ts";
 import type { StagedColumn } from "./staged-columns.ts";
 
 /** A message with none of the layouts tries them all first, so there are few. */
@@ -50,7 +50,7 @@ export class LayoutReaders {
     // With more layouts than there is room for, a new one seldom pays for itself.
     if (this.#readers.length === layoutsMax) this.#missesBeforeNext *= 2;
     const layout = learnLayout(this.#scannerAt(value), this.#wanted);
-    if (layout.steps.reduce((sum, { lead }) => sum + lead.length, layout.ending.length) > layoutBytesMax) return;
+    if (textBytesOf(layout) > layoutBytesMax) return;
     this.#readers.unshift(compileLayout(layout, this.#columns));
     this.#readers.splice(layoutsMax);
   }
@@ -60,4 +60,8 @@ export class LayoutReaders {
     this.#scanner.moveTo(start, start + length);
     return this.#scanner;
   }
+}
+
+function textBytesOf({ steps, ending }: Layout): number {
+  return steps.reduce((sum, { lead }) => sum + lead.length, ending.length);
 }

@@ -10,6 +10,8 @@ import type { Scanner } from "../../../sql/live-decode/scanner.ts";
 export interface Layout {
   readonly steps: readonly LayoutStep[];
   readonly ending: Buffer;
+  /** Whether the text has no escapes, and no value but a null in the place of an object. A scanner would note those. */
+  readonly isPlain: boolean;
 }
 
 export interface LayoutStep {
@@ -57,6 +59,7 @@ function isReadOnce({ columns, fields }: Wanted): boolean {
  */
 export function learnLayout(scanner: Scanner, root: Wanted): Layout {
   const steps: LayoutStep[] = [];
+  let isPlain = true;
   let leadStart = scanner.at;
   const textUntil = (end: number): Buffer => Buffer.from(scanner.bytes.subarray(leadStart, end));
   const visit = (wanted: Wanted | undefined): void => {
@@ -68,13 +71,14 @@ export function learnLayout(scanner: Scanner, root: Wanted): Layout {
     } else if (first === openBrace) {
       for (let more = scanner.enter(closeBrace); more; more = scanner.hasMore(closeBrace)) {
         scanner.takeName();
+        isPlain &&= scanner.unescaped === undefined;
         visit(wanted.fields.get(scanner.string()));
       }
-    } else {
-      // Something else, such as a null, stands in place of an object. It becomes part of the text that must stay the same.
+    } else if (!scanner.takeNull()) {
+      isPlain = false;
       scanner.skipValue();
     }
   };
   visit(root);
-  return { steps, ending: textUntil(scanner.end) };
+  return { steps, ending: textUntil(scanner.end), isPlain };
 }

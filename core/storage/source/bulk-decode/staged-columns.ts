@@ -1,9 +1,10 @@
-import type { Value } from "../../../base/live/values.ts";
+import { decimalText, type Value } from "../../../base/live/values.ts";
 import type { DataType, TimestampOptions } from "../../../base/schema/data-type.ts";
 import { timestampRange } from "../../../base/time/instant.ts";
 import { quote } from "../../../sql/live-decode/ascii.ts";
 import type { ValueReader } from "../../../sql/live-decode/fields.ts";
 import { isoMillis } from "../../../sql/live-decode/iso-time.ts";
+import { valueReader } from "../../../sql/live-decode/readers.ts";
 import type { Scanner } from "../../../sql/live-decode/scanner.ts";
 import type { ParquetChunk } from "../../parquet/chunks.ts";
 import { Levels } from "../../parquet/levels.ts";
@@ -28,8 +29,10 @@ export interface StagedColumn {
   chunks(rows: number, messages: DataView): ParquetChunk[];
 }
 
-/** `reader` is the live decoder's, for the same column. */
-export function stagedColumn(type: DataType, reader: ValueReader): StagedColumn {
+/** `name` is that of the field that holds the column's value. */
+export function stagedColumn(type: DataType, name: string): StagedColumn {
+  const reader = valueReader(type, name);
+  if (type.kind === "decimal") return new DecimalColumn(reader, type, name);
   if (type.kind === "int") return new IntColumn(reader);
   if (type.kind === "timestamp" && !type.format) return new TimeColumn(reader, type);
   return type.kind === "string" ? new TextColumn(reader) : new ValueColumn(reader, type);
@@ -138,17 +141,23 @@ class TextColumn implements StagedColumn {
   }
 
   read(scanner: Scanner, row: number): boolean {
-    if (scanner.peek() !== quote) {
-      const value = this.reader(scanner);
-      this.set(row, value);
-      return value !== null;
-    }
+    if (scanner.peek() !== quote) return this.readAnySpelling(scanner, row);
     scanner.takeString();
-    if (scanner.unescaped === undefined) {
-      this.starts[row] = scanner.tokenStart;
-      this.lengths[row] = scanner.tokenEnd - scanner.tokenStart;
-    } else this.set(row, scanner.unescaped);
+    if (scanner.unescaped === undefined) this.setBytes(row, scanner.tokenStart, scanner.tokenEnd);
+    else this.set(row, scanner.unescaped);
     return true;
+  }
+
+  /** The row's text is some of the messages' own bytes. */
+  setBytes(row: number, start: number, end: number): void {
+    this.starts[row] = start;
+    this.lengths[row] = end - start;
+  }
+
+  protected readAnySpelling(scanner: Scanner, row: number): boolean {
+    const value = this.reader(scanner);
+    this.set(row, value);
+    return value !== null;
   }
 
   chunks(rows: number, messages: DataView): ParquetChunk[] {
@@ -163,6 +172,43 @@ class TextColumn implements StagedColumn {
     }
     this.copies = [];
     return [optionalChunk(rows, levels, page.values())];
+  }
+}
+
+/** Decimals go to DuckDB as text, so one in plain digits that fits needs only copying, whether or not it has quotes. */
+class DecimalColumn extends TextColumn {
+  private readonly scale: number;
+  private readonly name: string;
+  /** By a number's places, the least that its digits make if it is too large. */
+  private readonly tooLarge: readonly number[];
+
+  constructor(reader: ValueReader, { precision, scale }: { precision: number; scale: number }, name: string) {
+    super(reader);
+    this.scale = scale;
+    this.name = name;
+    // A type with no digit before its point has rules of its own.
+    this.tooLarge = Array.from({ length: precision > scale ? scale + 1 : 0 }, (_, places) =>
+      Number(`1e${precision - scale + places}`),
+    );
+  }
+
+  override set(row: number, value: Value): void {
+    super.set(row, value === null ? null : decimalText(value as bigint, this.scale));
+  }
+
+  override read(scanner: Scanner, row: number): boolean {
+    const isQuoted = scanner.peek() === quote;
+    const before = scanner.at;
+    const start = isQuoted ? ++scanner.at : before;
+    const fits = Math.abs(scanner.takeShortNumber()) < (this.tooLarge[scanner.places] ?? 0);
+    const end = scanner.at;
+    if (!fits || (isQuoted && (end === scanner.end || scanner.view.getUint8(scanner.at++) !== quote))) {
+      scanner.at = before;
+      return this.readAnySpelling(scanner, row);
+    }
+    if (!isQuoted && scanner.places > 0) scanner.noteExactField(this.name);
+    this.setBytes(row, start, end);
+    return true;
   }
 }
 

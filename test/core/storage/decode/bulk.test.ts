@@ -107,6 +107,17 @@ test("values of every type, in a known layout or not, are decoded as SQL decodes
   expect(doubtful).toBeGreaterThan(100);
 });
 
+test("short numbers, which have readers of their own, are decoded as SQL decodes them", async () => {
+  const types = [t.int(), t.bigint(), t.float(), t.decimal(6, 2), t.decimal(38, 20), t.decimal(4, 0), t.decimal(3, 3)];
+  const stream = streamOf(Object.fromEntries(types.map((column, at) => [`c${at}`, column])));
+  const digits = fc.stringMatching(/^-?(0|[0-9]{1,5}|[1-9][0-9]{11,16})(\.[0-9]{0,4}|\.[0-9]{11,16})?(e-?[0-9])?$/);
+  const withValue = ([place, value]) => sent(`{${types.map((_, at) => `"c${at}":${at === place ? value : 0}`)}}`);
+  const values = fc.oneof(digits, digits.map(JSON.stringify));
+  const messages = fc.sample(fc.tuple(fc.nat(types.length - 1), values), seeded(4, 1500)).map(withValue);
+  const { fitted, doubtful } = await expectAgreement(stream, [{ taught: withValue([0, 0]), messages }]);
+  expect(Math.min(fitted, doubtful)).toBeGreaterThan(200);
+});
+
 test("with columns of any type and origin, each message is decoded as SQL decodes it", async () => {
   let fitted = 0;
   const law = fc.asyncProperty(randomColumns, fc.noShrink(fc.nat()), async (columns, seed) => {
