@@ -1,4 +1,6 @@
+import { quote } from "./ascii.ts";
 import { isPlainFraction, plainFractionMax, type Scalar, unknownSpelling } from "./scalars.ts";
+import type { Scanner } from "./scanner.ts";
 import { doubt, reject } from "./verdict.ts";
 
 const plainText = /^[-+]?[0-9]+(?:\.[0-9]+)?$/;
@@ -48,4 +50,28 @@ function withoutExponent(number: number): string {
   if (!text.includes("e-")) return text;
   const [digits = "", exponent] = text.split("e-");
   return `${number < 0 ? "-" : ""}0.${"0".repeat(Number(exponent) - 1)}${digits.replace(/[-.]/g, "")}`;
+}
+
+/**
+ * Gives a function that takes a short number which plainly fits a decimal type, with or without quotes, and gives what
+ * `takeShortNumber` does. For anything else it takes nothing, and gives NaN. `name` is that of the field.
+ */
+export function shortDecimalTaker(precision: number, scale: number, name: string): (scanner: Scanner) => number {
+  // By a number's places, the least that its digits make if it is too large. A type with no whole digit is left to the rest.
+  const tooLarge = Array.from({ length: precision > scale ? scale + 1 : 0 }, (_, places) =>
+    Number(`1e${precision - scale + places}`),
+  );
+  return (scanner) => {
+    const isQuoted = scanner.peek() === quote;
+    const before = scanner.at;
+    if (isQuoted) scanner.at++;
+    const digits = scanner.takeShortNumber();
+    const fits = Math.abs(digits) < (tooLarge[scanner.places] ?? 0);
+    if (!fits || (isQuoted && !scanner.takeByte(quote))) {
+      scanner.at = before;
+      return Number.NaN;
+    }
+    if (!isQuoted && scanner.places > 0) scanner.noteExactField(name);
+    return digits;
+  };
 }

@@ -1,20 +1,13 @@
 import type { Value } from "../../base/live/values.ts";
 import type { DataType, Schema } from "../../base/schema/data-type.ts";
-import { closeBracket, openBracket, quote } from "./ascii.ts";
+import { closeBracket, openBracket } from "./ascii.ts";
 import { decimalScalar } from "./decimal.ts";
 import { Fields, type ValueReader } from "./fields.ts";
 import { readJsonText } from "./json-text.ts";
 import { checkRounding } from "./rounding.ts";
-import {
-  bigintScalar,
-  booleanScalar,
-  floatScalar,
-  intScalar,
-  type Scalar,
-  shortFloat,
-  stringScalar,
-} from "./scalars.ts";
+import { bigintScalar, booleanScalar, floatScalar, intScalar, type Scalar, stringScalar } from "./scalars.ts";
 import { Scanner } from "./scanner.ts";
+import { withShortcut } from "./shortcuts.ts";
 import { timestampScalar } from "./timestamp.ts";
 import { doubt, reject } from "./verdict.ts";
 
@@ -22,38 +15,7 @@ import { doubt, reject } from "./verdict.ts";
 export function valueReader(type: DataType, name: string): ValueReader {
   const read = nonNullReader(type, name);
   const readOrNull: ValueReader = (scanner) => (scanner.takeNull() ? null : read(scanner));
-  return withShortcut(type, readOrNull);
-}
-
-/** Tries a type's commonest spelling before the general reader, which is several times slower. */
-function withShortcut(type: DataType, read: ValueReader): ValueReader {
-  if (type.kind === "int") {
-    return (scanner) => {
-      scanner.peek();
-      const value = scanner.takeSmallInteger();
-      return value >= 0 ? value : read(scanner);
-    };
-  }
-  if (type.kind === "bigint") {
-    return (scanner) => {
-      const value = scanner.takeSmallInteger();
-      return value >= 0 ? BigInt(value) : read(scanner);
-    };
-  }
-  if (type.kind === "float") {
-    return (scanner) => {
-      scanner.peek();
-      const value = shortFloat(scanner);
-      return Number.isNaN(value) ? read(scanner) : value;
-    };
-  }
-  const fromString = scalarOf(type)?.fromString;
-  if (fromString === undefined) return read;
-  return (scanner) => {
-    if (scanner.peek() !== quote) return read(scanner);
-    scanner.takeString();
-    return fromString(scanner);
-  };
+  return withShortcut(type, name, readOrNull);
 }
 
 /** Reads a whole key or header as a type. A scalar is plain text there, with no quotes. */

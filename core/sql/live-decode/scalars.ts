@@ -55,13 +55,6 @@ export const floatScalar: Scalar = {
   fromFraction: (number) => (misprintedDoubles.includes(Math.abs(number)) ? doubt() : finite(number)),
 };
 
-const powersOfTen = Float64Array.from({ length: 16 }, (_, places) => Number(`1e${places}`));
-
-/** Takes a short number, or else gives NaN. A double holds both its digits and its power of ten, so the quotient is the nearest. */
-export function shortFloat(scanner: Scanner): number {
-  return scanner.takeShortNumber() / (powersOfTen[scanner.places] as number);
-}
-
 const wholeText = /^[-+]?[0-9]+(?:\.0*)?$/;
 /** Adding zero turns -0 into 0, since SQL's integers have only one zero. */
 const safeInteger = (number: number): number => (Number.isSafeInteger(number) ? number + 0 : reject());

@@ -127,6 +127,13 @@ export class Scanner {
     this.at++;
   }
 
+  /** Takes a byte, if it is the very next. */
+  takeByte(byte: number): boolean {
+    if (this.byteAt(this.at) !== byte) return false;
+    this.at++;
+    return true;
+  }
+
   /** Takes some bytes, if they are what comes next. */
   takeSpelling({ length, words, lastWord }: Spelling): boolean {
     const { view, at } = this;
@@ -176,6 +183,8 @@ export class Scanner {
     if (wholeDigits === 0 || hasLeadingZero || pointAt === at - 1 || at - first > exactDigitsMax) return Number.NaN;
     if (this.byteAt(at) === lowerE || this.byteAt(at) === upperE || (units === 0 && first > start)) return Number.NaN;
     this.places = pointAt < 0 ? 0 : at - pointAt - 1;
+    this.tokenStart = start;
+    this.tokenEnd = at;
     this.at = at;
     return first > start ? -units : units;
   }

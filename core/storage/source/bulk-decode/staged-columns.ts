@@ -2,6 +2,7 @@ import { decimalText, type Value } from "../../../base/live/values.ts";
 import type { DataType, TimestampOptions } from "../../../base/schema/data-type.ts";
 import { timestampRange } from "../../../base/time/instant.ts";
 import { quote } from "../../../sql/live-decode/ascii.ts";
+import { shortDecimalTaker } from "../../../sql/live-decode/decimal.ts";
 import type { ValueReader } from "../../../sql/live-decode/fields.ts";
 import { isoMillis } from "../../../sql/live-decode/iso-time.ts";
 import { valueReader } from "../../../sql/live-decode/readers.ts";
@@ -178,18 +179,12 @@ class TextColumn implements StagedColumn {
 /** Decimals go to DuckDB as text, so one in plain digits that fits needs only copying, whether or not it has quotes. */
 class DecimalColumn extends TextColumn {
   private readonly scale: number;
-  private readonly name: string;
-  /** By a number's places, the least that its digits make if it is too large. */
-  private readonly tooLarge: readonly number[];
+  private readonly takeShort: (scanner: Scanner) => number;
 
   constructor(reader: ValueReader, { precision, scale }: { precision: number; scale: number }, name: string) {
     super(reader);
     this.scale = scale;
-    this.name = name;
-    // A type with no digit before its point has rules of its own.
-    this.tooLarge = Array.from({ length: precision > scale ? scale + 1 : 0 }, (_, places) =>
-      Number(`1e${precision - scale + places}`),
-    );
+    this.takeShort = shortDecimalTaker(precision, scale, name);
   }
 
   override set(row: number, value: Value): void {
@@ -197,17 +192,8 @@ class DecimalColumn extends TextColumn {
   }
 
   override read(scanner: Scanner, row: number): boolean {
-    const isQuoted = scanner.peek() === quote;
-    const before = scanner.at;
-    const start = isQuoted ? ++scanner.at : before;
-    const fits = Math.abs(scanner.takeShortNumber()) < (this.tooLarge[scanner.places] ?? 0);
-    const end = scanner.at;
-    if (!fits || (isQuoted && (end === scanner.end || scanner.view.getUint8(scanner.at++) !== quote))) {
-      scanner.at = before;
-      return this.readAnySpelling(scanner, row);
-    }
-    if (!isQuoted && scanner.places > 0) scanner.noteExactField(this.name);
-    this.setBytes(row, start, end);
+    if (Number.isNaN(this.takeShort(scanner))) return this.readAnySpelling(scanner, row);
+    this.setBytes(row, scanner.tokenStart, scanner.tokenEnd);
     return true;
   }
 }
