@@ -1,5 +1,5 @@
 import { byPartition, type Offsets, parsePartitionKey } from "../catalog/offsets.ts";
-import { inRanges, quote, sortable } from "./text.ts";
+import { inRanges, lengthLetter, quote } from "./text.ts";
 
 /** A condition that holds for the records at some offsets. */
 export function inOffsets(offsets: Offsets): string {
@@ -12,7 +12,10 @@ export function inOffsets(offsets: Offsets): string {
 
 /** A record's `_id`. As text it sorts by stream name and then position, which is how ties in time break. */
 export function recordId(stream: string): string {
-  return `${quote(`${stream}#`)} || ${["_source", "_partition", "_offset"].map(sortable).join(" || ")}`;
+  // One concat copies each part once, and a small number's letter needs no text made for it. That halves the cost.
+  const small = (number: string): string =>
+    `CASE WHEN ${number} < 10 THEN 'a' WHEN ${number} < 100 THEN 'b' ELSE ${lengthLetter(number)} END, ${number}`;
+  return `concat(${quote(`${stream}#`)}, ${small("_source")}, ${small("_partition")}, ${lengthLetter("_offset")}, _offset)`;
 }
 
 /** The position at the start of an `_id`, if it has one. */

@@ -116,7 +116,11 @@ export function patternOf(path: string): string {
 
 /** A number as text that sorts as the number does: a letter for its length, then its digits. */
 export function sortable(number: string): string {
-  return `chr(96 + strlen((${number})::VARCHAR)::INTEGER) || (${number})`;
+  return `${lengthLetter(number)} || (${number})`;
+}
+
+export function lengthLetter(number: string): string {
+  return `chr(96 + strlen((${number})::VARCHAR)::INTEGER)`;
 }
 
 /** A group's key as text, different for any two groups. */
