@@ -1,7 +1,12 @@
 import java.util.List;
+import java.util.LongSummaryStatistics;
+import java.util.stream.LongStream;
+import java.util.stream.StreamSupport;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.api.common.JobStatus;
+import org.apache.flink.api.common.RuntimeExecutionMode;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.runtime.execution.ExecutionState;
 import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
 import org.apache.flink.runtime.minicluster.MiniCluster;
@@ -25,6 +30,7 @@ public final class FlinkDriver {
     settings.setString("rest.port", String.valueOf(cluster.getRestAddress().get().getPort()));
     Requests.serve(fields -> switch (fields.get(0)) {
       case "start" -> start(fields.subList(1, fields.size()));
+      case "sources" -> sources();
       case "finish" -> finish();
       case "cancel" -> cancel();
       default -> throw new IllegalArgumentException(fields.get(0));
@@ -36,11 +42,12 @@ public final class FlinkDriver {
     configuration.setString(parts[0], parts[1]);
   }
 
-  /** Makes one job of all the inserts. Once every task runs, answers with how many sources the job has. */
-  private static long start(List<String> statements) throws Exception {
+  /** Makes one job of all the inserts. Answers once it runs. */
+  private static String start(List<String> statements) throws Exception {
     Configuration configuration = new Configuration(settings);
     for (String statement : statements) if (statement.startsWith("SET ")) set(configuration, statement.substring(4));
     TableEnvironment tables = TableEnvironment.create(configuration);
+    FlinkFunctions.register(tables);
     StatementSet inserts = tables.createStatementSet();
     for (String statement : statements) {
       if (statement.startsWith("INSERT ")) inserts.addInsertSql(statement);
@@ -53,10 +60,15 @@ public final class FlinkDriver {
       if (graph().getState().isTerminalState()) finish();
       Thread.sleep(50);
     }
+    return "started";
+  }
+
+  /** A batch job is planned as it goes, so its count is whole only when it has ended. */
+  private static long sources() throws Exception {
     return graph().getAllVertices().values().stream().filter(vertex -> vertex.getName().startsWith("Source:")).count();
   }
 
-  /** Answers with the seconds from when the last task ran to the job's end, which leaves out planning and deploying. */
+  /** Answers with the seconds from when the job began to run to its end, which leaves out planning and deploying. */
   private static double finish() throws Exception {
     cluster.requestJobResult(job).get().toJobExecutionResult(FlinkDriver.class.getClassLoader());
     AccessExecutionGraph graph = graph();
@@ -74,14 +86,14 @@ public final class FlinkDriver {
     return cluster.getArchivedExecutionGraph(job).get();
   }
 
-  /** Zero until every task has begun to run. */
+  /** Zero until every task has begun to run, or the first task of a batch job, whose stages run one after another. */
   private static long runningSince(AccessExecutionGraph graph) {
-    long last = 0;
-    for (var task : graph.getAllExecutionVertices()) {
-      long since = task.getStateTimestamp(ExecutionState.RUNNING);
-      if (since == 0) return 0;
-      last = Math.max(last, since);
+    LongStream times = StreamSupport.stream(graph.getAllExecutionVertices().spliterator(), false)
+        .mapToLong(task -> task.getStateTimestamp(ExecutionState.RUNNING));
+    if (settings.get(ExecutionOptions.RUNTIME_MODE) == RuntimeExecutionMode.BATCH) {
+      return times.filter(since -> since > 0).min().orElse(0);
     }
-    return last;
+    LongSummaryStatistics all = times.summaryStatistics();
+    return all.getCount() == 0 || all.getMin() == 0 ? 0 : all.getMax();
   }
 }

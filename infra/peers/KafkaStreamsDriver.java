@@ -21,8 +21,8 @@ import org.apache.kafka.streams.kstream.TimeWindows;
 import org.apache.kafka.streams.state.Stores;
 
 /**
- * Runs the live jobs in Kafka Streams, one at a time. Each input topic is already keyed as its job needs, which spares
- * Kafka Streams a repartition topic, and so a second transaction for each record.
+ * Runs jobs in Kafka Streams, one at a time. The live jobs are here. Each of their input topics is already keyed as its
+ * job needs, which spares Kafka Streams a repartition topic, and so a second transaction for each record.
  */
 public final class KafkaStreamsDriver {
   record Order(long id, long customer, long region, long cents, String at) {}
@@ -31,8 +31,8 @@ public final class KafkaStreamsDriver {
   record Spent(long id, long spent) {}
   record Reconciled(String windowStart, long region, long orders, long paid) {}
 
-  private static final Duration minute = Duration.ofMinutes(1);
-  private static final Duration paidWithin = Duration.ofMinutes(15);
+  static final Duration minute = Duration.ofMinutes(1);
+  static final Duration paidWithin = Duration.ofMinutes(15);
   private static final Serde<String> text = Serdes.String();
   private static final ObjectMapper mapper = new ObjectMapper();
   private static KafkaStreams running;
@@ -58,6 +58,7 @@ public final class KafkaStreamsDriver {
       case "aggregate" -> aggregate(builder, orders).to(results, Produced.with(text, json(Counted.class)));
       case "process" -> process(builder, orders).to(results, Produced.with(text, json(Spent.class)));
       case "join" -> join(builder, orders, payments).to(results, Produced.with(text, json(Reconciled.class)));
+      case "both-jobs" -> KafkaStreamsBacklog.bothJobs(builder, orders, payments, results);
       default -> throw new IllegalArgumentException(kind);
     }
     // The last job's garbage is not this one's cost.
@@ -130,11 +131,11 @@ public final class KafkaStreamsDriver {
         total.windowStart(), total.region(), total.orders() + sign * row.orders(), total.paid() + sign * row.paid());
   }
 
-  private static long millis(String time) {
+  static long millis(String time) {
     return Instant.parse(time).toEpochMilli();
   }
 
-  private static <Row> Serde<Row> json(Class<Row> type) {
+  static <Row> Serde<Row> json(Class<Row> type) {
     return Serdes.serdeFrom(
         (topic, row) -> {
           try {

@@ -4,7 +4,12 @@ import { fileURLToPath } from "node:url";
 import { installFromMaven, installOnce, requireJava, run } from "../services/programs.ts";
 import { home } from "../services/settings.ts";
 
-const drivers = { flink: "FlinkDriver", "kafka-streams": "KafkaStreamsDriver", spark: "SparkDriver" } as const;
+/** Each peer's Java classes, of which the first is the program. */
+const drivers = {
+  flink: ["FlinkDriver", "FlinkFunctions"],
+  "kafka-streams": ["KafkaStreamsDriver", "KafkaStreamsBacklog"],
+  spark: ["SparkDriver"],
+} as const;
 const beside = (name: string): string => fileURLToPath(new URL(name, import.meta.url));
 
 /** Fetches a peer's jars and compiles its driver, unless that is done. Gives the arguments with which Java runs it. */
@@ -13,9 +18,9 @@ export async function installPeer(name: keyof typeof drivers): Promise<string[]>
   const jars = join(home, "programs", name);
   const classes = join(home, "programs", `${name}-driver`);
   await installFromMaven(jars, beside(`${name}.pom.xml`));
-  const sources = [beside(`${drivers[name]}.java`), beside("Requests.java")];
+  const sources = [...drivers[name], "Requests"].map((source) => beside(`${source}.java`));
   const recipe = (await Promise.all(sources.map((source) => readFile(source, "utf8")))).join("");
   const args = ["-proc:none", "-cp", join(jars, "*"), "-d", classes, ...sources];
   await installOnce(classes, recipe, () => run({ command: "javac", args }));
-  return ["-cp", [classes, join(jars, "*")].join(delimiter), drivers[name]];
+  return ["-cp", [classes, join(jars, "*")].join(delimiter), drivers[name][0]];
 }

@@ -11,9 +11,10 @@ const run = (script, ...args) =>
   promisify(execFile)(process.execPath, ["--import", "tsx", fileURLToPath(new URL(script, import.meta.url)), ...args]);
 
 const bulk =
-  "rerun checks diff sql cold-rerun both-jobs catch-up memory recovery nexmark late-repair iceberg-cost history-postgres fleet task-costs feed-poll";
+  "rerun checks diff sql cold-rerun both-jobs catch-up memory-rerun memory-once recovery q4 avro late-repair iceberg-cost history-postgres fleet task-costs feed-poll";
 /** The parts that are left out run the same code as these, at other sizes or with another aggregate. */
-const live = "idle process join chained by-hand contention steady-rate waiting-48h waiting-process stddev views-100";
+const live =
+  "live-flink idle process join chained by-hand contention steady-rate waiting-48h waiting-process stddev views-100";
 
 const measures = [
   /^An idle run on Kafka: \d/m,
@@ -27,11 +28,13 @@ const measures = [
     (other) => new RegExp(`^Diff of .* against ${other}, .*: \\d`, "m"),
   ),
   /^SQL over .* a join with payments, .*: \d/m,
-  /^3\. Catching up .* Flink: not compared\n +Continuum \d/m,
-  /^Catching up .* kcat draining them: \d/m,
-  /^4\. Catching up .* kafkajs consumer: \d/m,
-  ...[1, 2, 4, 5, 7, 8, 11].map((query) => new RegExp(`^5\\. NEXMark q${query} .*\\n +Continuum \\d`, "m")),
-  /^6\. First new result .* by backlog: \d/m,
+  /^B1\. run --once .* Flink in batch mode: not compared\n +Continuum \d/m,
+  /^B2\. A live run .* Flink streaming: not compared\n +Continuum \d/m,
+  /^Catching up .* in Avro .* JSON: \d/m,
+  /^B4\. Catching up .* kcat draining them: \d/m,
+  /^Catching up .* kafkajs consumer: \d/m,
+  /^B3\. NEXMark q4 .*\n +Continuum \d/m,
+  /^S5\. First new result .* by backlog: \d/m,
   /^L2\. Latency of process .* p99: \d/m,
   /^L2\. Latency of join .* p99: \d/m,
   /^Latency through a lookup and two jobs .* p99 to one aggregate: \d/m,
@@ -39,15 +42,15 @@ const measures = [
   /^L4\. \d+ views .* clients, p99: \d/m,
   /^L6\. Latency .* p99 to alone: \d/m,
   /^L7\. Highest steady rate .*: \d/m,
-  /^8\. Live records through reconcile .*: \d/m,
-  /^8\. Live records through process.*: \d/m,
+  /^S2\. Live records through reconcile .*: \d/m,
+  /^Live records through process.*: \d/m,
   /^Processor time of a live record in stddev.*: \d/m,
-  /^9\. Repair .*: \d/m,
+  /^S3\. Repair .*: \d/m,
   /^A late record, repaired and published, .*: \d/m,
   /^100 changed rows of a table, .*: \d/m,
   /^S1\. A commit on PostgreSQL, by segments: \d/m,
-  /^10\. Peak memory of a re-run, by orders: \d/m,
-  /^10\. Peak memory of catching up, by orders: \d/m,
+  /^S4\. Peak memory of a re-run, by orders: \d/m,
+  /^S4\. Peak memory of run --once catching up, by orders: \d/m,
   /^A re-run in plain TypeScript .* workers: \d/m,
   /^A poll of the global log .*: \d/m,
 ];
@@ -65,6 +68,6 @@ test("the benchmark checks and prints its measures on a tiny input, and its resu
 
   await run("draw-chart.ts", results, chart);
   const svg = readFileSync(chart, "utf8");
-  expect(svg).toContain("9. Repair");
+  expect(svg).toContain("S3. Repair");
   expect(svg).not.toMatch(/NaN|undefined/);
 }, 300_000);

@@ -35,8 +35,8 @@ export async function catchUp({ scale, runs }) {
     0,
   );
   const title = `Catching up on ${millions(records)} orders with Rollup`;
-  report(`${title}, to kcat draining them`, ["Continuum", ours], ["kcat", drained]);
-  report(`4. ${title}, to a kafkajs consumer`, ["Continuum", ours], ["kafkajs", consumed], 0.5);
+  report(`B4. ${title}, to kcat draining them`, ["Continuum", ours], ["kcat", drained], 1.5);
+  report(`${title}, to a kafkajs consumer`, ["Continuum", ours], ["kafkajs", consumed], 0.5);
   duck.close();
 }
 

@@ -1,22 +1,18 @@
-import { readFileSync, writeFileSync } from "node:fs";
-import { figure } from "./report.ts";
+import { writeFileSync } from "node:fs";
+import { figure, readResults } from "./report.ts";
 
-// Draws the latest result of each ratio in a file of results. Usage: npm run bench:chart -- [RESULTS] [SVG]
+// Draws the latest result of each ratio that has an id, from a file of results.
+// Usage: npm run bench:chart -- [RESULTS] [SVG]
 const [input = ".bench/results.jsonl", output = "docs/performance.svg"] = process.argv.slice(2);
 
-const all = readFileSync(input, "utf8")
-  .split("\n")
-  .filter(Boolean)
-  .map((line) => JSON.parse(line))
-  .filter((result) => "ratio" in result && /^L?\d+\. /.test(result.title));
+const all = readResults(input).filter((result) => "ratio" in result && /^[BLS]\d\. /.test(result.title));
 if (all.length === 0) throw new Error(`${input} holds no ratios. Run "npm run bench" first.`);
 // A quick trial at a smaller scale must not end up beside the real figures.
 const scale = Math.max(...all.map((result) => result.scale));
 const latest = new Map(all.filter((result) => result.scale === scale).map((result) => [result.title, result]));
-const labelOf = ({ title }) => title.slice(0, title.indexOf("."));
-const results = [...latest.values()].sort((a, b) => labelOf(a).localeCompare(labelOf(b), "en", { numeric: true }));
+const results = [...latest.values()].sort((a, b) => a.title.localeCompare(b.title, "en", { numeric: true }));
 
-const [width, left, barsWidth, top, rowHeight] = [980, 540, 320, 78, 24];
+const [width, left, barsWidth, top, rowHeight] = [1140, 700, 320, 78, 24];
 const bottom = top + results.length * rowHeight;
 /** Longer bars are cut at the edge, so that one bad ratio doesn't flatten the rest. */
 const axisMax = Math.min(Math.ceil(2 * Math.max(...results.flatMap(({ high, atMost = 1 }) => [high, atMost]))) / 2, 3);
@@ -34,7 +30,7 @@ const axis = Array.from({ length: 2 * axisMax + 1 }, (_, at) => at / 2).flatMap(
 
 const rows = results.flatMap(({ title, ratio, low, high, atMost }, at) => {
   const y = top + (at + 0.5) * rowHeight;
-  const outcome = atMost === undefined ? "part" : ratio <= atMost ? "met" : "missed";
+  const outcome = atMost === undefined ? "plain" : ratio <= atMost ? "met" : "missed";
   return [
     text(16, y + 4, title),
     bar(left, y, Math.max(x(ratio) - left, 1), outcome),
@@ -48,7 +44,7 @@ const key = [
   ...[
     ["met", "Target met"],
     ["missed", "Target missed"],
-    ["part", "Part of a mean"],
+    ["plain", "No target"],
   ].flatMap(([style, words], at) => [bar(16 + 130 * at, 54, 14, style), text(36 + 130 * at, 58, words)]),
   target(414, 54),
   text(424, 58, "Target"),
@@ -64,7 +60,7 @@ const svg = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${bot
 text { font: 12px system-ui, sans-serif; fill: #1f2328 }
 .heading { font-size: 15px; font-weight: 600 } .middle { text-anchor: middle }
 .page { fill: #fff } .grid { stroke: #d8dee4 } .range, .target { stroke: #1f2328; fill: none } .target { stroke-width: 3 }
-.met { fill: #4493f8 } .missed { fill: #e8801a } .part { fill: #8c959f }
+.met { fill: #4493f8 } .missed { fill: #e8801a } .plain { fill: #8c959f }
 @media (prefers-color-scheme: dark) {
   text { fill: #e6edf3 } .page { fill: #0d1117 } .grid { stroke: #30363d } .range, .target { stroke: #e6edf3 }
 }

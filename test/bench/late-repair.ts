@@ -34,9 +34,9 @@ export async function lateRepair({ scale, runs }) {
   );
   for (const { remove } of sides) await remove();
   report(
-    "9. Repair of a record 30 days late, by history",
+    "S3. Repair of a record 30 days late, by history",
     [millions(sizes[0]), long],
     [millions(sizes[1]), short],
-    1.5,
+    1.2,
   );
 }

@@ -22,7 +22,8 @@ import { latency, latencyKinds } from "./live/latency.ts";
 import { steadyRate } from "./live/steady-rate.ts";
 import { viewSizes, views } from "./live/views.ts";
 import { waiting, waitingJobs } from "./live/waiting.ts";
-import { memory } from "./memory.ts";
+import { liveCatchUp, liveCatchUpPeers } from "./live-catch-up/live-catch-up.ts";
+import { memory, memoryWork } from "./memory.ts";
 import { nexmark } from "./nexmark/nexmark.ts";
 import { queries } from "./nexmark/queries.ts";
 import { recovery } from "./recovery.ts";
@@ -44,6 +45,7 @@ const measures = {
   sql,
   "cold-rerun": coldRerun,
   "both-jobs": bothJobs,
+  "live-catch-up": liveCatchUp,
   "catch-up": catchUp,
   formats,
   wide,
@@ -73,8 +75,10 @@ const measures = {
 /** The parts of a measure that can be named in its place. */
 const parts = {
   idle: Object.keys(idleRuns),
+  "live-catch-up": Object.keys(liveCatchUpPeers),
   formats: Object.keys(orderFormats),
   wide: Object.keys(wideRuns),
+  memory: Object.keys(memoryWork),
   nexmark: Object.keys(queries),
   latency: Object.keys(latencyKinds),
   waiting: Object.keys(waitingJobs),
@@ -106,7 +110,9 @@ if (!positionals.every((name) => known.includes(name)) || !(scale > 0 && Number.
 }
 
 const machine = `${cpus().length} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node.js ${process.versions.node}`;
-console.log(`${machine}\nEach figure is a ratio of medians, with its range from turn to turn. Lower is better.\n`);
+console.log(
+  `${machine}\nA figure with no unit is a ratio of medians, with its range from turn to turn. Lower is better.\n`,
+);
 recordTo(values.results, { scale, runs, machine, began: new Date() });
 const options = { scale, runs, peers: !values["no-peers"] };
 // The topics take gigabytes, so an interrupted run deletes them too. Exiting removes its files.

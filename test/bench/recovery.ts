@@ -5,7 +5,7 @@ import { bareDuckDb, benchProject } from "./bench-project.ts";
 import { startFlink } from "./peers/flink.ts";
 import { flinkCatchUp } from "./peers/flink-catch-up.ts";
 import { inFlink } from "./peers/flink-workload.ts";
-import { report } from "./report.ts";
+import { report, reportMedian } from "./report.ts";
 import { inTurns, millions, seconds } from "./timing.ts";
 import { filledTopic } from "./topics.ts";
 import { byHand, ordersSql, regions, workload } from "./workload.ts";
@@ -40,12 +40,12 @@ export async function recovery({ scale, runs, peers }) {
     2 * runs + 1,
     sizes.map((records) => () => behind(records)),
   );
-  const title = "6. First new result after a restart";
-  report(`${title}, by backlog`, [millions(sizes[0]), long], [millions(sizes[1]), short], 1.5);
-  if (peers) {
-    const theirs = await flinkBehind(duck, sizes[0], regions + 1, runs);
-    report(`${title} behind ${millions(sizes[0])} orders, to Flink`, ["Continuum", long], ["Flink", theirs], 0.1);
-  }
+  const title = "First new result after a restart";
+  report(`S5. ${title}, by backlog`, [millions(sizes[0]), long], [millions(sizes[1]), short], 1.2);
+  // Flink's time grows with the backlog and ours doesn't, so a ratio of the two would only reflect the size chosen.
+  const behindMost = `${title} behind ${millions(sizes[0])} orders`;
+  reportMedian(`${behindMost}, Continuum`, long, "s");
+  if (peers) reportMedian(`${behindMost}, Flink`, await flinkBehind(duck, sizes[0], regions + 1, runs), "s");
   duck.close();
 }
 

@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync } from "node:fs";
+import { appendFileSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { median } from "./timing.ts";
 
@@ -7,12 +7,22 @@ const verdict = (value, atMost, unit = "") =>
   atMost === undefined ? "" : `; target at most ${figure(atMost)}${unit}: ${value <= atMost ? "met" : "MISSED"}`;
 
 let record = (_result) => {};
+let resultsFile = "";
 
 /** From now on, every result is also added to a file as a line of JSON, with these fields. */
 export function recordTo(file, fields) {
   mkdirSync(dirname(file), { recursive: true });
   record = (result) => appendFileSync(file, `${JSON.stringify({ ...result, ...fields })}\n`);
+  resultsFile = file;
 }
+
+export function readResults(file) {
+  const lines = readFileSync(file, "utf8").split("\n").filter(Boolean);
+  return lines.map((line) => JSON.parse(line));
+}
+
+/** The latest result of each title that this run or an earlier one has added to the file. */
+export const latestResults = () => new Map(readResults(resultsFile).map((result) => [result.title, result]));
 
 /** The ratio of two medians, and its range from turn to turn. Sides that didn't take turns give the widest range. */
 export function ratioOf(values, others) {

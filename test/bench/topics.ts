@@ -85,6 +85,10 @@ export async function workloadTopics(duck, records) {
   };
 }
 
+export const endsOf = (topic) => withKafkaAdmin((admin) => admin.fetchTopicOffsets(topic));
+
+export const recordsIn = async (topic) => (await endsOf(topic)).reduce((sum, { high }) => sum + Number(high), 0);
+
 export async function emptyTopic(count = partitions) {
   const topic = await freshTopic({ partitions: count });
   topics.set(topic, topic);

@@ -11,16 +11,22 @@ const perTurn = 500;
 /** It is prime to every size here, so its multiples are spread over the whole of the state. */
 const stride = 7919 * 13;
 
-const joinOf = (within) => ({
-  title: `8. Live records through reconcile within ${within}, by orders waiting`,
+const joinOf = (within, label = "") => ({
+  title: `${label}Live records through reconcile within ${within}, by orders waiting`,
+  held: `of reconcile within ${within}, by orders waiting`,
   sizes: [10e6, 1e6],
   start: (duck, records) => waitingOrders(duck, records, within),
 });
 
 export const waitingJobs = {
   "waiting-15m": joinOf("15m"),
-  "waiting-48h": joinOf("48h"),
-  "waiting-process": { title: "8. Live records through process, by keys", sizes: [1e6, 1e5], start: manyKeys },
+  "waiting-48h": joinOf("48h", "S2. "),
+  "waiting-process": {
+    title: "Live records through process, by keys",
+    held: "of process, by keys",
+    sizes: [1e6, 1e5],
+    start: manyKeys,
+  },
 };
 
 /** From appending a few records to a live run until its sink has their results, with much state and with a tenth. */
@@ -28,7 +34,7 @@ export async function waiting({ scale, runs, only = Object.keys(waitingJobs) }) 
   const duck = await bareDuckDb();
   const turns = runs * scaledCount(10, scale);
   for (const name of only) {
-    const { title, sizes, start } = waitingJobs[name];
+    const { title, held, sizes, start } = waitingJobs[name];
     const records = sizes.map((size) => Math.ceil(size * scale));
     const sides = [];
     for (const size of records) sides.push(await start(duck, size));
@@ -45,7 +51,7 @@ export async function waiting({ scale, runs, only = Object.keys(waitingJobs) }) 
     }
     const named = (values) => values.map((side, at) => [millions(records[at]), side]);
     report(title, ...named(times), 1.5);
-    report(`${title}, peak memory`, ...named(peaks), 1.5, "GiB");
+    report(`S4. Peak memory of a live run ${held}`, ...named(peaks), 1.5, "GiB");
   }
   duck.close();
 }

@@ -1,45 +1,42 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { withKafkaAdmin } from "../../services.ts";
 import { scratch } from "../bench-project.ts";
-import { emptyTopic, kcat } from "../topics.ts";
-import { columnsOf, committedFiles, positionColumns, sourceTable, toKafka, toParquet } from "./flink.ts";
-import { aligned, miniBatch } from "./flink-settings.ts";
+import { emptyTopic, endsOf, kcat, recordsIn } from "../topics.ts";
+import {
+  afterChanges,
+  changesToParquet,
+  columnsOf,
+  committedFiles,
+  positionColumns,
+  sourceTable,
+  toKafka,
+  toParquet,
+} from "./flink.ts";
+import { aligned, updating } from "./flink-settings.ts";
 
 /** Enough to compile the hot paths: a twentieth of each topic. */
 const warmUpShare = 0.05;
 
 /**
  * Flink reading streams from Kafka to their ends, archiving them and running queries, as one job. A query is
- * `{ columns, sql, check }`, where `check` is given SQL for its rows. Warms up, and gives the turn to time.
+ * `{ columns, sql, isUpdating, check }`, where `check` is given SQL for its rows. Warms up, and gives the turn to time.
  */
-export async function flinkCatchUp(flink, duck, { streams, queries, drift, archived = true }) {
+export async function flinkCatchUp(flink, duck, { streams, queries, drift, settings, archived = true }) {
+  const hasUpdates = queries.some((query) => query.isUpdating || hasKey(query));
   const run = async (share) => {
     const folder = scratch();
-    const statements = [];
-    const checks = [];
+    const sources = [];
+    const sinks = [];
     for (const stream of streams) {
-      const { name, topic } = stream.spec;
-      const ends = await withKafkaAdmin((admin) => admin.fetchTopicOffsets(topic));
-      statements.push(boundedSource(stream, ends, share, drift));
-      if (!archived) continue;
-      const columns = [...columnsOf(stream.spec), ...positionColumns.archived];
-      statements.push(...toParquet(`${name}_archive`, join(folder, name), columns, `SELECT * FROM ${name}`));
-      const records = ends.reduce((sum, { high }) => sum + Number(high), 0);
-      checks.push(() => duck.same(`Flink's ${name}`, `SELECT count(*) ${parts(folder, name)}`, `SELECT ${records}`));
+      sources.push(boundedSource(stream, await endsOf(stream.spec.topic), share, { drift, isBatch: flink.isBatch }));
+      if (archived) sinks.push(archiveSink(duck, stream.spec, join(folder, stream.spec.name)));
     }
-    for (const [at, { columns, sql, check }] of queries.entries()) {
-      const name = `results${at}`;
-      // Flink can't write updates to files.
-      const topic = isUpdating({ columns }) && (await emptyTopic());
-      statements.push(
-        ...(topic ? toKafka(name, topic, columns, sql) : toParquet(name, join(folder, name), columns, sql)),
-      );
-      checks.push(async () => check(topic ? await lastValues(topic) : parts(folder, name)));
+    for (const [at, query] of queries.entries()) {
+      sinks.push(await resultsSink(`results${at}`, join(folder, `results${at}`), query));
     }
-    await flink.start(statements, queries.some(isUpdating) ? miniBatch : {});
-    const time = await flink.finish();
-    if (share === 1) for (const check of checks) await check();
+    const statements = [...sources, ...sinks.flatMap((sink) => sink.statements)];
+    const time = await flink.run(statements, { ...(hasUpdates && updating), ...settings });
+    if (share === 1) for (const { check } of sinks) await check();
     rmSync(folder, { recursive: true });
     return time;
   };
@@ -47,17 +44,35 @@ export async function flinkCatchUp(flink, duck, { streams, queries, drift, archi
   return () => run(1);
 }
 
-const isUpdating = ({ columns }) => columns.includes("PRIMARY KEY");
+const hasKey = ({ columns }) => columns.includes("PRIMARY KEY");
 
-const parts = (folder, name) => committedFiles(join(folder, name));
+function archiveSink(duck, spec, folder) {
+  const { name, topic } = spec;
+  const columns = [...columnsOf(spec), ...positionColumns.archived];
+  const archivedCount = `SELECT count(*) ${committedFiles(folder)}`;
+  return {
+    statements: toParquet(`${name}_archive`, folder, columns, `SELECT * FROM ${name}`),
+    check: async () => duck.same(`Flink's ${name}`, archivedCount, `SELECT ${await recordsIn(topic)}`),
+  };
+}
 
-function boundedSource(stream, ends, share, drift) {
+/** Results go to Parquet, as ours do. Only a query of a few rows has a key, by which they go to a topic of upserts. */
+async function resultsSink(name, folder, query) {
+  const { columns, sql, isUpdating, check } = query;
+  if (hasKey(query)) {
+    const topic = await emptyTopic();
+    return { statements: toKafka(name, topic, columns, sql), check: async () => check(await lastValues(topic)) };
+  }
+  if (isUpdating) {
+    return { statements: changesToParquet(name, folder, columns, sql), check: () => check(afterChanges(folder)) };
+  }
+  return { statements: toParquet(name, folder, columns, sql), check: () => check(committedFiles(folder)) };
+}
+
+function boundedSource(stream, ends, share, { drift, isBatch }) {
   const offsets = ends.map(({ partition, high }) => `partition:${partition},offset:${Math.ceil(high * share)}`);
-  const extras = [
-    ...positionColumns.read,
-    `WATERMARK FOR \`at\` AS \`at\` - INTERVAL '${stream.spec.latenessMs / 1000}' SECOND`,
-  ];
-  return sourceTable(stream, extras, {
+  const watermark = `WATERMARK FOR \`at\` AS \`at\` - INTERVAL '${stream.spec.latenessMs / 1000}' SECOND`;
+  return sourceTable(stream, [...positionColumns.read, ...(isBatch ? [] : [watermark])], {
     "scan.bounded.mode": "specific-offsets",
     "scan.bounded.specific-offsets": offsets.join(";"),
     ...(drift && aligned(drift)),

@@ -4,25 +4,22 @@ import { kafkaBrokers } from "../../services.ts";
 
 // Every setting in which Flink differs from its defaults.
 
-const heap = ["-Xms8g", "-Xmx8g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"];
+const heap = (size) => [
+  `-Xms${size}`,
+  `-Xmx${size}`,
+  "-XX:+AlwaysPreTouch",
+  "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+];
 export const jvmOptions = {
-  throughput: [...heap, "-XX:+UseParallelGC"],
-  latency: [...heap, "-XX:+UseG1GC", "-XX:+AlwaysPreTouch"],
+  throughput: [...heap("8g"), "-XX:+UseParallelGC"],
+  latency: [...heap("8g"), "-XX:+UseG1GC"],
+  // A batch job keeps its rows in managed memory, which is not on the heap.
+  batch: [...heap("4g"), "-XX:+UseParallelGC"],
 };
 
-export const cluster = {
+const common = {
   "parallelism.default": availableParallelism(),
   "pipeline.object-reuse": true,
-  // Aligned watermarks keep the state small enough for the heap, which is faster than RocksDB.
-  "state.backend.type": "hashmap",
-  "taskmanager.memory.managed.size": "1g",
-  "taskmanager.memory.network.min": "256m",
-  "taskmanager.memory.network.max": "256m",
-  "execution.checkpointing.mode": "EXACTLY_ONCE",
-  "execution.checkpointing.storage": "filesystem",
-  "execution.checkpointing.interval": "1min",
-  // Aligned sources wait for one another's watermarks, so these must come often.
-  "pipeline.auto-watermark-interval": "50ms",
   "table.local-time-zone": "UTC",
   "restart-strategy.type": "none",
   "jobmanager.rpc.address": host,
@@ -35,11 +32,48 @@ export const cluster = {
   "web.submit.enable": false,
 };
 
+export const streaming = {
+  ...common,
+  // Aligned watermarks keep the state small enough for the heap, which is faster than RocksDB.
+  "state.backend.type": "hashmap",
+  "taskmanager.memory.managed.size": "1g",
+  "taskmanager.memory.network.min": "256m",
+  "taskmanager.memory.network.max": "256m",
+  "execution.checkpointing.mode": "EXACTLY_ONCE",
+  "execution.checkpointing.storage": "filesystem",
+  "execution.checkpointing.interval": "1min",
+  // Aligned sources wait for one another's watermarks, so these must come often.
+  "pipeline.auto-watermark-interval": "50ms",
+};
+
+export const batch = {
+  ...common,
+  "execution.runtime-mode": "BATCH",
+  // The join's hash table fits, so nothing spills.
+  "taskmanager.memory.managed.size": "6g",
+  // Flink's guide to batch shuffles asks for more of each of these than the defaults.
+  "taskmanager.memory.network.min": "1g",
+  "taskmanager.memory.network.max": "1g",
+  "taskmanager.network.sort-shuffle.min-buffers": 2048,
+  "taskmanager.memory.framework.off-heap.size": "512m",
+  "taskmanager.memory.framework.off-heap.batch-shuffle.size": "256m",
+  // A topic has no statistics, without which the planner might choose to sort.
+  "table.exec.disabled-operators": "SortMergeJoin,NestedLoopJoin,SortAgg",
+  "table.optimizer.agg-phase-strategy": "TWO_PHASE",
+};
+
 /** For aggregates without a window. Windows gather their input by themselves. */
 export const miniBatch = {
   "table.exec.mini-batch.enabled": true,
   "table.exec.mini-batch.allow-latency": "2s",
   "table.exec.mini-batch.size": 50_000,
+};
+
+/** For a backlog through queries whose rows change. */
+export const updating = {
+  ...miniBatch,
+  "table.exec.deduplicate.mini-batch.compact-changes-enabled": true,
+  "table.optimizer.distinct-agg.split.enabled": true,
 };
 
 /** A checkpoint flushes mini-batches, so they add no delay to a committed result. */

@@ -15,6 +15,24 @@ export const inFlink = {
   },
 };
 
+const minuteOf = (time) => `FLOOR(CAST(${time} AS TIMESTAMP(3)) TO MINUTE)`;
+
+/** The same for batch mode, where a plain hash join and hash aggregates are the fastest operators. */
+export const inFlinkBatch = {
+  rollup: {
+    columns: inFlink.rollup.columns,
+    sql: `SELECT began, region, COUNT(*), SUM(cents)
+      FROM (SELECT ${minuteOf("`at`")} AS began, region, cents FROM orders) GROUP BY began, region`,
+  },
+  reconcile: {
+    columns: inFlink.reconcile.columns,
+    sql: `SELECT began, region, COUNT(*), COUNT(orderId)
+      FROM (SELECT /*+ SHUFFLE_HASH(p) */ ${minuteOf("o.`at`")} AS began, o.region, p.orderId FROM orders o LEFT JOIN payments p
+        ON o.id = p.orderId AND p.\`at\` BETWEEN o.\`at\` AND o.\`at\` + INTERVAL '15' MINUTE)
+      GROUP BY began, region`,
+  },
+};
+
 /** The jobs whose latency is measured. Each gives a result at once, without waiting for a watermark, as ours do. */
 export const liveInFlink = {
   aggregate: {

@@ -21,22 +21,38 @@ export const positionColumns = {
 /** SQL for the rows that a Parquet sink has committed. Only committed files have these names. */
 export const committedFiles = (folder) => `FROM read_parquet(${quote(join(folder, "part-*"))})`;
 
-/** A Flink cluster, tuned for "throughput" or "latency". */
+/** A Flink cluster for "batch" jobs, or for streaming ones and tuned for "throughput" or "latency". */
 export async function startFlink(goal) {
-  const cluster = { ...settings.cluster, "execution.checkpointing.dir": pathToFileURL(scratch()) };
+  const isBatch = goal === "batch";
+  const cluster = isBatch
+    ? settings.batch
+    : { ...settings.streaming, "execution.checkpointing.dir": pathToFileURL(scratch()) };
   const { ask, cpuSeconds, stop } = await startJvm("flink", {
     options: settings.jvmOptions[goal],
     args: pairs(cluster),
   });
+  const begin = (statements, jobSettings = {}) =>
+    ask("start", ...pairs(jobSettings).map((pair) => `SET ${pair}`), ...statements);
+  /** Throws if Flink planned its job to read a topic twice, which we never do. */
+  const checkSources = async (statements) => {
+    const topics = statements.filter((statement) => statement.includes("scan.startup.mode")).length;
+    const sources = Number(await ask("sources"));
+    if (sources !== topics) throw new Error(`Flink's job has ${sources} sources for ${topics} topics.`);
+  };
   return {
-    /** Resolves once the job runs. Throws if Flink planned it to read a topic twice, which we never do. */
-    async start(statements, jobSettings = {}) {
-      const topics = statements.filter((statement) => statement.includes("scan.startup.mode")).length;
-      const sources = Number(await ask("start", ...pairs(jobSettings).map((pair) => `SET ${pair}`), ...statements));
-      if (sources !== topics) throw new Error(`Flink's job has ${sources} sources for ${topics} topics.`);
+    isBatch,
+    /** Resolves once the job runs. */
+    async start(statements, jobSettings) {
+      await begin(statements, jobSettings);
+      await checkSources(statements);
     },
-    /** Gives the seconds for which the job ran, to its last commit. */
-    finish: async () => Number(await ask("finish")),
+    /** Runs a job that ends, and gives the seconds for which it ran, to its last commit. */
+    async run(statements, jobSettings) {
+      await begin(statements, jobSettings);
+      const time = Number(await ask("finish"));
+      await checkSources(statements);
+      return time;
+    },
     cancel: () => ask("cancel"),
     cpuSeconds,
     stop,
@@ -53,6 +69,20 @@ export function toParquet(name, folder, columns, query) {
   const options = withOptions({ ...settings.parquetSink, path: pathToFileURL(folder) });
   return [`CREATE TABLE ${name} (${columns}) ${options}`, `INSERT INTO ${name} ${query}`];
 }
+
+/** Files take no updates, so each change of a query's rows is written as a row, with its kind in `op`. */
+export function changesToParquet(name, folder, columns, query) {
+  const changes = `SELECT * FROM TO_CHANGELOG(input => TABLE ${name}_rows)`;
+  return [
+    `CREATE TEMPORARY VIEW ${name}_rows AS ${query}`,
+    ...toParquet(name, folder, `op STRING, ${columns}`, changes),
+  ];
+}
+
+/** SQL for the rows that those changes leave. */
+export const afterChanges = (folder) =>
+  `SELECT * EXCLUDE (op) ${committedFiles(folder)} WHERE op IN ('INSERT', 'UPDATE_AFTER')
+    EXCEPT ALL SELECT * EXCLUDE (op) ${committedFiles(folder)} WHERE op IN ('DELETE', 'UPDATE_BEFORE')`;
 
 /** Columns with a primary key make a sink of upserts. */
 export function toKafka(name, topic, columns, query) {
