@@ -1,6 +1,7 @@
 import java.nio.ByteBuffer;
 import org.apache.kafka.common.serialization.Serde;
 import org.apache.kafka.common.serialization.Serdes;
+import org.apache.kafka.common.utils.Bytes;
 import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.kstream.Consumed;
@@ -9,6 +10,7 @@ import org.apache.kafka.streams.kstream.KStream;
 import org.apache.kafka.streams.kstream.KTable;
 import org.apache.kafka.streams.kstream.Materialized;
 import org.apache.kafka.streams.kstream.Produced;
+import org.apache.kafka.streams.state.KeyValueStore;
 
 /**
  * Rollup and Reconcile over topics with no keys. A backlog comes out of a repartition topic in no order of time, so
@@ -50,14 +52,19 @@ final class KafkaStreamsBacklog {
       KStream<Long, Order> orders, KStream<Long, KafkaStreamsDriver.Payment> payments) {
     KTable<Long, Pair> ordered = orders
         .map((key, order) -> KeyValue.pair(order.id(), new Pair(order.at(), order.region())))
-        .toTable(Materialized.with(number, pair));
+        .toTable(uncached(pair));
     KTable<Long, Long> paidAt = payments
         .map((key, payment) -> KeyValue.pair(payment.orderId(), KafkaStreamsDriver.millis(payment.at())))
-        .toTable(Materialized.with(number, number));
+        .toTable(uncached(number));
     return ordered
         .leftJoin(paidAt, KafkaStreamsBacklog::counted)
         .groupBy((id, row) -> row, Grouped.with(pair, pair))
         .reduce((total, row) -> add(total, row, 1), (total, row) -> add(total, row, -1));
+  }
+
+  /** If both sides of a pair waited in caches, each would find the other when it left, and the payment would count twice. */
+  private static <Row> Materialized<Long, Row, KeyValueStore<Bytes, byte[]>> uncached(Serde<Row> rows) {
+    return Materialized.<Long, Row, KeyValueStore<Bytes, byte[]>>with(number, rows).withCachingDisabled();
   }
 
   /** An order's group, and what it adds to that group's two counts. */

@@ -1,12 +1,13 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { quote } from "../../../core/sql/text.ts";
 import { scratch } from "../bench-project.ts";
 import { whileFollowing } from "../live/drive.ts";
-import { until } from "../timing.ts";
 import { emptyTopic, withTopics } from "../topics.ts";
 
-const timeoutMs = 1_800_000;
+/** A sink that has had no row for this long will never have the right ones. */
+const silenceMsMax = 120_000;
 
 /**
  * Kafka Streams running both jobs over a backlog. It never ends by itself, so it is timed until the committed rows in
@@ -20,8 +21,11 @@ export async function kafkaStreamsCatchUp(engine, duck, topics, expected) {
     const results = new LatestResults();
     const work = async () => {
       const { began, stop } = await engine.start("both-jobs", { ...topics, resultsTopic });
-      const problem = () => `Kafka Streams' results add up to ${results.total}, and not to ${total}.`;
-      await until(() => results.total === Number(total), problem, { timeoutMs });
+      while (results.total !== Number(total)) {
+        if (performance.now() - results.changedAt > silenceMsMax)
+          throw new Error(`Kafka Streams' results add up to ${results.total}, and not to ${total}.`);
+        await setTimeout(10);
+      }
       const time = (performance.now() - began) / 1000;
       await stop();
       return time;
@@ -36,6 +40,7 @@ export async function kafkaStreamsCatchUp(engine, duck, topics, expected) {
 /** The last row of each job, minute and region, and the sum of all their values. */
 class LatestResults {
   total = 0;
+  changedAt = performance.now();
   #rows = new Map();
 
   see(row) {
@@ -43,6 +48,7 @@ class LatestResults {
     const { orders = 0, amount = 0 } = this.#rows.get(key) ?? {};
     this.total += row.orders + row.amount - orders - amount;
     this.#rows.set(key, row);
+    this.changedAt = performance.now();
   }
 
   rows() {
