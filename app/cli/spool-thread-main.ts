@@ -1,5 +1,6 @@
 // A thread that decodes and compresses what is read from a log in bulk.
 import { serveWork } from "../../connectors/node-host/thread-pool.ts";
+import { compilePlan } from "../../connectors/schema-registry/bulk/compile-plan.ts";
 import { BulkDecoder } from "../../core/storage/source/bulk-decode/bulk-decoder.ts";
 import type { StreamShape } from "../../core/storage/source/live-decode/message-reader.ts";
 import { type GroupWork, writeGroup } from "../../core/storage/source/spool/write-group.ts";
@@ -18,4 +19,4 @@ function decoderOf(shape: StreamShape): BulkDecoder {
   return decoder;
 }
 
-serveWork((work: GroupWork) => writeGroup(work, decoderOf));
+serveWork((work: GroupWork) => writeGroup(work, decoderOf, compilePlan));

@@ -2,7 +2,10 @@ import type { Type } from "protobufjs";
 import { invalid } from "../../core/base/errors.ts";
 import { fingerprint } from "../../core/base/fingerprint.ts";
 import { remembered } from "../../core/base/remembered.ts";
+import type { ValuePlan } from "../../core/ports/bulk-format.ts";
 import type { DecodeContext, Decoded, DecodedKey, Encode, RawMessage, StreamLayout } from "../../core/ports/format.ts";
+import { messageWith, plansFor } from "../schema-registry/bulk/plan-frames.ts";
+import { unusual } from "../schema-registry/bulk/target.ts";
 import { bufferOf, frameOf, type KeyOrMessage } from "../schema-registry/frame.ts";
 import { keyText, unframedKey } from "../schema-registry/key-text.ts";
 import { inNoVersions, type ReadPayload } from "../schema-registry/message-schema.ts";
@@ -14,6 +17,7 @@ import type { ProtobufFileOptions } from "./file-format.ts";
 import { splitIndexes } from "./message-indexes.ts";
 import { messageSchemaOf } from "./message-schema.ts";
 import { loadProtoFile } from "./proto-files.ts";
+import { planProtobuf } from "./proto-plan.ts";
 import { protoReader } from "./proto-reader.ts";
 import { messageNamed } from "./proto-schema.ts";
 
@@ -70,6 +74,14 @@ export class FileCodec {
   decodeKeys(tombstones: readonly KeyOrMessage[], context: DecodeContext): DecodedKey[] {
     const readKey = this.#keyReader(context);
     return tombstones.map((tombstone) => (tombstone.key ? readKey(tombstone) : unframedKey(null)));
+  }
+
+  plan(prefixes: readonly Uint8Array[], context: DecodeContext): ValuePlan[] {
+    if (context.readsKey && this.#key) return [];
+    return plansFor(prefixes, context, (prefix, target) => {
+      if (payloadOf(messageWith(prefix), "value").length > 0) unusual();
+      return planProtobuf(this.#value, target, inNoVersions);
+    });
   }
 
   async encoder(stream: StreamLayout): Promise<Encode> {

@@ -1,6 +1,8 @@
 import { assert } from "../../core/base/errors.ts";
 import type { Format } from "../../core/ports/format.ts";
+import { compilePlan } from "../schema-registry/bulk/compile-plan.ts";
 import type { FileCodec } from "./file-codec.ts";
+import { indexedPrefixLength } from "./message-indexes.ts";
 
 export interface ProtobufFileOptions {
   /** A `.proto` file. A relative path starts at the config's folder. */
@@ -35,5 +37,10 @@ export function fileFormat(options: ProtobufFileOptions): Format {
     decode: async (messages, context) => codec().decode(messages, context),
     decodeKeys: async (tombstones, context) => codec().decodeKeys(tombstones, context),
     encoder: (stream) => codec().encoder(stream),
+    bulk: {
+      prefixLength: indexedPrefixLength,
+      plan: async (prefixes, context) => codec().plan(prefixes, context),
+      compile: compilePlan,
+    },
   };
 }

@@ -1,5 +1,5 @@
 import { AvroCursor } from "../schema-registry/avro-cursor.ts";
-import type { Frame } from "../schema-registry/frame.ts";
+import { type Frame, idLength } from "../schema-registry/frame.ts";
 import { registryLimits } from "../schema-registry/limits.ts";
 import { Unreadable } from "../schema-registry/unreadable.ts";
 import { zigzagBytes } from "../schema-registry/zigzag.ts";
@@ -13,6 +13,13 @@ export function splitIndexes({ payload, restOfHeader }: Frame): { indexes: reado
   if (restOfHeader) return { indexes: restOfHeader.length > 0 ? readIndexes(restOfHeader).indexes : first, payload };
   const { indexes, length } = readIndexes(payload);
   return { indexes, payload: payload.subarray(length) };
+}
+
+/** The bytes of a value's id and indexes, if each index takes one byte, as those under 64 do. */
+export function indexedPrefixLength(bytes: Uint8Array, start: number, end: number): number {
+  const id = idLength(bytes, start, end);
+  const length = id + 1 + ((bytes[start + id] ?? 0) >> 1);
+  return id > 0 && start + length <= end ? length : id;
 }
 
 function readIndexes(bytes: Buffer): { indexes: readonly number[]; length: number } {

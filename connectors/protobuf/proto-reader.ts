@@ -69,8 +69,8 @@ function objectJson(type: Type, wanted: Wanted, compiling: Compiling): ToJson {
   };
   // Listed before its fields are, since they may refer to it.
   if (isOnlyWhole) compiling.wholeMessages.set(type, object);
-  const add = (name: string, json: FieldJson | undefined): void => {
-    if (json) entries.push({ label: `${JSON.stringify(name)}:`, json });
+  const add = (name: string, json: FieldJson): void => {
+    entries.push({ label: `${JSON.stringify(name)}:`, json });
   };
   const whole = wantsWhole(wanted) ? type.fieldsArray.toSorted((a, b) => a.id - b.id) : [];
   for (const field of whole) add(field.name, fieldJson(field, named.get(field.name) ?? everything, compiling));
@@ -79,18 +79,33 @@ function objectJson(type: Type, wanted: Wanted, compiling: Compiling): ToJson {
   return object;
 }
 
-function namedJson(type: Type, name: string, wanted: Wanted, compiling: Compiling): FieldJson | undefined {
+function namedJson(type: Type, name: string, wanted: Wanted, compiling: Compiling): FieldJson {
   const member = fieldNamed(type, name);
   if (member) return isOneOf(member) ? oneOfJson(member) : fieldJson(member, wanted, compiling);
   if (isAmountOf(type, name)) return amountJson;
+  const found = standInFor(type, name, wanted, compiling.findLacked);
+  return "field" in found ? fieldJson(found.field, wanted, compiling) : () => found.json;
+}
+
+/** For a name that the writer's message lacks: its field of another name, or the JSON that every message gets, if any. */
+export function standInFor(
+  type: Type,
+  name: string,
+  wanted: Wanted,
+  findLacked: FindLacked,
+): { readonly field: Field } | { readonly json: string | undefined } {
   const lacked = { owner: shownName(type), name, isNullable: isNullable(wanted) };
-  const other = compiling.findLacked(lacked, (versions) => earliestField(versions, type, name));
-  if (!other) return undefined;
+  const other = findLacked(lacked, (versions) => earliestField(versions, type, name));
+  if (!other) return { json: undefined };
   // A field is its number, so the writer may have it under another name.
   const renamed = type.fieldsById[other.id];
-  if (renamed) return fieldJson(renamed, wanted, compiling);
-  const unset = lacked.isNullable && !hasDefault(other) ? undefined : fieldJson(other, wanted, compiling)({}, 0);
-  return () => unset;
+  if (renamed) return { field: renamed };
+  return { json: lacked.isNullable && !hasDefault(other) ? undefined : unsetJson(other, wanted, findLacked) };
+}
+
+/** What a message that doesn't have the field gives for it, if anything. */
+export function unsetJson(field: Field, wanted: Wanted, findLacked: FindLacked): string | undefined {
+  return fieldJson(field, wanted, { findLacked, wholeMessages: new Map() })({}, 0);
 }
 
 /** The earliest, so that no version which is registered later can change a record's row. */

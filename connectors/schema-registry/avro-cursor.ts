@@ -16,8 +16,7 @@ export class AvroCursor {
 
   constructor(bytes: Buffer) {
     this.#bytes = bytes;
-    const { jsonLengthFree, jsonLengthPerByte } = registryLimits;
-    this.#lengthMax = Math.min(jsonLengthFree + jsonLengthPerByte * bytes.length, limits.recordBytesMax);
+    this.#lengthMax = avroJsonLengthMax(bytes.length);
   }
 
   get left(): number {
@@ -78,6 +77,11 @@ export class AvroCursor {
     if (byte === undefined) throw new Unreadable("it ends too soon");
     return byte;
   }
+}
+
+export function avroJsonLengthMax(payloadBytes: number): number {
+  const { jsonLengthFree, jsonLengthPerByte } = registryLimits;
+  return Math.min(jsonLengthFree + jsonLengthPerByte * payloadBytes, limits.recordBytesMax);
 }
 
 export function utf8Of(bytes: Buffer): string {

@@ -1,3 +1,4 @@
+import { eachItem } from "./avro-blocks.ts";
 import { AvroCursor } from "./avro-cursor.ts";
 import { findStandIn, resolveField, type StandIn } from "./avro-evolution.ts";
 import { bytesJson, integerJson } from "./avro-logical.ts";
@@ -10,22 +11,22 @@ import { everything, isNullable, type Wanted, wantedFields, wantedItems, wantedV
 
 type Read = (cursor: AvroCursor) => void;
 
-/** What the readers of one schema's types share. */
-interface Compiling {
+/** Where the defaults and aliases come from: a reader's schema, or a search of the subject's versions. */
+export type Evolution = AvroTypes | FindLacked;
+
+export interface Resolving {
   readonly schema: AvroTypes;
-  /** Where the defaults and aliases come from: a reader's schema, or a search of the subject's versions. */
-  readonly evolution: AvroTypes | FindLacked;
+  readonly evolution: Evolution;
+}
+
+/** What the readers of one schema's types share. */
+interface Compiling extends Resolving {
   /** The readers of records of which no column names a field. */
   readonly wholeRecords: Map<AvroRecord, Read>;
 }
 
 /** Makes the function that turns the bytes of one of a schema's types into JSON. */
-export function avroReader(
-  schema: AvroTypes,
-  type: AvroType,
-  wanted: Wanted,
-  evolution: Compiling["evolution"],
-): ReadPayload {
+export function avroReader(schema: AvroTypes, type: AvroType, wanted: Wanted, evolution: Evolution): ReadPayload {
   const read = readerOf(type, wanted, { schema, evolution, wholeRecords: new Map() });
   return (payload) => {
     const cursor = new AvroCursor(payload);
@@ -122,25 +123,25 @@ interface StandIns {
   readonly replaced: Set<string>;
 }
 
-function standInsFor(record: AvroRecord, named: ReadonlyMap<string, Wanted>, compiling: Compiling): StandIns {
+export function standInsFor(record: AvroRecord, named: ReadonlyMap<string, Wanted>, resolving: Resolving): StandIns {
   const standIns: StandIns = { aliases: new Map(), defaults: new Map(), replaced: new Set() };
   for (const [name, wanted] of named) {
-    const found = sourceOf(record, name, wanted, compiling);
+    const found = sourceOf(record, name, wanted, resolving);
     if (found && "writtenAs" in found && found.writtenAs === name) continue;
     standIns.replaced.add(name);
     if (!found) continue;
     if ("writtenAs" in found) {
       standIns.aliases.set(found.writtenAs, [...(standIns.aliases.get(found.writtenAs) ?? []), [name, wanted]]);
     } else {
-      const read = avroReader(found.schema, found.type, wanted, compiling.evolution);
+      const read = avroReader(found.schema, found.type, wanted, resolving.evolution);
       standIns.defaults.set(name, read(found.bytes));
     }
   }
   return standIns;
 }
 
-function sourceOf(record: AvroRecord, name: string, wanted: Wanted, compiling: Compiling): StandIn | undefined {
-  const { schema, evolution } = compiling;
+function sourceOf(record: AvroRecord, name: string, wanted: Wanted, resolving: Resolving): StandIn | undefined {
+  const { schema, evolution } = resolving;
   if (typeof evolution !== "function") return resolveField(schema, record, name, evolution);
   if (record.fields.some((field) => field.name === name)) return { writtenAs: name };
   const lacked = { owner: record.name, name, isNullable: isNullable(wanted) };
@@ -170,14 +171,10 @@ function nested(open: string, close: string, contents: Read): Read {
 function blocks(open: string, item: Read, close: string): Read {
   return nested(open, close, (cursor) => {
     let separator = "";
-    for (let count = cursor.int(); count !== 0; count = cursor.int()) {
-      // A negative count is followed by the block's size in bytes.
-      if (count < 0) cursor.long();
-      for (let left = Math.abs(count); left > 0; left--) {
-        cursor.write(separator);
-        item(cursor);
-        separator = ",";
-      }
-    }
+    eachItem(cursor, () => {
+      cursor.write(separator);
+      item(cursor);
+      separator = ",";
+    });
   });
 }

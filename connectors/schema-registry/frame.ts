@@ -42,6 +42,12 @@ export function frameOf(message: KeyOrMessage, part: "key" | "value"): Frame | u
   return start[0] === 1 && start.length >= 17 ? frame("guids", uuidText(start.subarray(1, 17)), 17) : undefined;
 }
 
+/** How many of a value's first bytes name its schema, or 0 if none do. */
+export function idLength(bytes: Uint8Array, start: number, end: number): number {
+  const length = bytes[start] === 0 ? 5 : bytes[start] === 1 ? 17 : 0;
+  return start + length <= end ? length : 0;
+}
+
 /** Every release of every deserializer reads this form. */
 export function framed(id: number, payload: Uint8Array): Buffer {
   const start = Buffer.alloc(5);

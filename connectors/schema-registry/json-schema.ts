@@ -2,6 +2,7 @@ import type { ErrorObject, ValidateFunction } from "ajv";
 import { invalid, messageOf } from "../../core/base/errors.ts";
 import { toJson } from "../../core/base/schema/values.ts";
 import { utf8Of } from "./avro-cursor.ts";
+import { unusual } from "./bulk/target.ts";
 import { asFields, asInteger, asItems, type Given } from "./given-values.ts";
 import type { MessageSchema, ParsedSchema, SchemaSource, WritePayload } from "./message-schema.ts";
 import { type Wanted, wants } from "./wanted.ts";
@@ -15,6 +16,8 @@ export function parseJsonSchema(sources: readonly SchemaSource[]): ParsedSchema 
       return properties && Object.keys(properties);
     },
     reader: () => utf8Of,
+    // With no column to read it, nothing else would check that the payload is UTF-8.
+    plan: (target) => (target.readers.length > 0 ? "json" : unusual()),
     writer: (wanted) => jsonWriter(sources, wanted),
   };
   return { type: "JSON", messageIn: ({ payload }) => ({ message, payload }), messageToWrite: () => message };

@@ -1,3 +1,5 @@
+import type { ValuePlan } from "../../core/ports/bulk-format.ts";
+import type { Target } from "./bulk/target.ts";
 import type { Frame } from "./frame.ts";
 import type { Wanted } from "./wanted.ts";
 
@@ -32,6 +34,8 @@ export interface MessageSchema {
   readonly fieldNames: readonly string[] | undefined;
   /** A `readerSchema` takes the place of the versions that `findLacked` searches. */
   reader(wanted: Wanted, findLacked: FindLacked, readerSchema?: ParsedSchema): ReadPayload;
+  /** How a bulk read gets the rows that the JSON of `reader` would give. It throws `Unusual` if there is no way. */
+  plan(target: Target, findLacked: FindLacked, readerSchema?: ParsedSchema): ValuePlan["payload"];
   writer(wanted: Wanted): Promise<WritePayload> | WritePayload;
 }
 

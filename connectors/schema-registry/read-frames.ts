@@ -1,5 +1,7 @@
 import { remembered } from "../../core/base/remembered.ts";
+import type { ValuePlan } from "../../core/ports/bulk-format.ts";
 import { schemasOfBatch } from "./batch-schemas.ts";
+import type { Target } from "./bulk/target.ts";
 import type { Frame } from "./frame.ts";
 import type {
   FindLacked,
@@ -37,11 +39,36 @@ export interface Reading {
 /** A schema as one batch uses it, with a reader for each of its types of message that the batch has. */
 interface Prepared {
   readonly schema: ParsedSchema;
-  readonly readers: Map<MessageSchema, ReadPayload | Unreadable>;
+  readonly readers: Map<MessageSchema, Resolved | Unreadable>;
 }
+
+/** The two ways to read a type of message. They explain the fields that its writer lacks by the same versions. */
+interface Resolved {
+  readonly read: ReadPayload;
+  plan(target: Target): ValuePlan["payload"];
+}
+
+/** Gives a frame's schema, its payload and the ways to read that, or throws `Unreadable`. */
+export type OpenFrame = (frame: Frame) => {
+  readonly schema: ParsedSchema;
+  readonly payload: Buffer;
+  readonly resolved: Resolved;
+};
 
 /** Fetches the schemas that these frames need, each once, and gives the function that reads any of the frames. */
 export async function frameReader(frames: readonly (Frame | undefined)[], reading: Reading): Promise<ReadFrame> {
+  const open = await frameOpener(frames, reading);
+  return (frame) => {
+    try {
+      const { schema, payload, resolved } = open(frame);
+      return { json: resolved.read(payload), schema };
+    } catch (error) {
+      return { reject: `The ${frame.part} can't be read with ${frame.name}: ${asUnreadable(error).message}.` };
+    }
+  };
+}
+
+export async function frameOpener(frames: readonly (Frame | undefined)[], reading: Reading): Promise<OpenFrame> {
   const found = { value: await prepare(frames, "value", reading), key: await prepare(frames, "key", reading) };
   for (const frame of frames) {
     const prepared = frame && found[frame.part].get(frame.path);
@@ -51,13 +78,9 @@ export async function frameReader(frames: readonly (Frame | undefined)[], readin
       prepared.readers.set(message, await readerFor(message, frame.part, reading).catch(asUnreadable));
   }
   return (frame) => {
-    try {
-      const { schema, readers } = orThrow(found[frame.part].get(frame.path));
-      const { message, payload } = schema.messageIn(frame);
-      return { json: orThrow(readers.get(message))(payload), schema };
-    } catch (error) {
-      return { reject: `The ${frame.part} can't be read with ${frame.name}: ${asUnreadable(error).message}.` };
-    }
+    const { schema, readers } = orThrow(found[frame.part].get(frame.path));
+    const { message, payload } = schema.messageIn(frame);
+    return { schema, payload, resolved: orThrow(readers.get(message)) };
   };
 }
 
@@ -90,10 +113,10 @@ function messageOf(schema: ParsedSchema, frame: Frame): MessageSchema | undefine
   }
 }
 
-const readersOf = remembered((_: MessageSchema) => new WeakMap<Wanted, ReadPayload>());
+const readersOf = remembered((_: MessageSchema) => new WeakMap<Wanted, Resolved>());
 
 /** Compiling shows which fields the writer lacks. It is done again once the versions that may explain them are at hand. */
-async function readerFor(message: MessageSchema, part: Frame["part"], reading: Reading): Promise<ReadPayload> {
+async function readerFor(message: MessageSchema, part: Frame["part"], reading: Reading): Promise<Resolved> {
   const { messageName } = reading;
   if (
     part === "value" &&
@@ -106,19 +129,24 @@ async function readerFor(message: MessageSchema, part: Frame["part"], reading: R
   if (cached) return cached;
   const versionsFor = part === "value" ? reading.versionsFor : undefined;
   const versions = new Map<string, readonly ParsedSchema[]>();
+  const amongVersions: FindLacked = (field, search) => search(versions.get(JSON.stringify(field)) ?? []);
   for (;;) {
     const unexplained: LackedField[] = [];
     const findLacked: FindLacked = (field, search) => {
-      const found = search(versions.get(JSON.stringify(field)) ?? []);
+      const found = amongVersions(field, search);
       if (found === undefined) unexplained.push(field);
       return found;
     };
-    const read = message.reader(wanted, findLacked, part === "value" ? reading.readerSchema : undefined);
+    const readerSchema = part === "value" ? reading.readerSchema : undefined;
+    const resolved: Resolved = {
+      read: message.reader(wanted, findLacked, readerSchema),
+      plan: remembered((target: Target) => message.plan(target, amongVersions, readerSchema)),
+    };
     const unsought = unexplained.filter((field) => !versions.has(JSON.stringify(field)));
     if (!versionsFor || unsought.length === 0) {
       // A version that explains a needed field may yet be registered, so the next batch looks again.
-      if (!versionsFor || unexplained.every(({ isNullable }) => isNullable)) readersOf(message).set(wanted, read);
-      return read;
+      if (!versionsFor || unexplained.every(({ isNullable }) => isNullable)) readersOf(message).set(wanted, resolved);
+      return resolved;
     }
     for (const field of unsought) versions.set(JSON.stringify(field), await versionsFor(field, message.name));
   }

@@ -1,8 +1,11 @@
 import type { DecodeContext, Decoded, Format, FormatNotes, RawMessage } from "../../core/ports/format.ts";
-import { type Frame, frameOf } from "./frame.ts";
+import { indexedPrefixLength } from "../protobuf/message-indexes.ts";
+import { compilePlan } from "./bulk/compile-plan.ts";
+import { planFrames } from "./bulk/plan-frames.ts";
+import { type Frame, frameOf, idLength } from "./frame.ts";
 import { keyText, unframedKey } from "./key-text.ts";
 import type { ParsedSchema, SchemaType } from "./message-schema.ts";
-import { frameReader, type ReadFrame } from "./read-frames.ts";
+import { frameReader, type ReadFrame, type Reading } from "./read-frames.ts";
 import { RegistryClient } from "./registry-client.ts";
 import type { RegistryOptions } from "./registry-http.ts";
 import { subjectHistory } from "./subject-history.ts";
@@ -33,7 +36,7 @@ export function registryFormat(options: RegistryFormatOptions, particulars: Part
   /** Those of each project that is open with this format. */
   const openNotes: FormatNotes[] = [];
 
-  async function readerOf(frames: readonly (Frame | undefined)[], context: DecodeContext): Promise<ReadFrame> {
+  async function readingOf(context: DecodeContext): Promise<Reading> {
     const { stream, signal } = context;
     const wanted = stream && wantedBy(stream);
     const evolution = reader
@@ -42,16 +45,7 @@ export function registryFormat(options: RegistryFormatOptions, particulars: Part
           versionsFor:
             stream && subjectHistory({ schemas, topic: stream.topic, subject, notes: openNotes.at(-1), signal }),
         };
-    return frameReader(frames, {
-      schemas,
-      type,
-      messageName,
-      wanted,
-      topic: stream?.topic,
-      subject,
-      ...evolution,
-      signal,
-    });
+    return { schemas, type, messageName, wanted, topic: stream?.topic, subject, ...evolution, signal };
   }
 
   const choices = [subject, messageName, reader?.text];
@@ -67,12 +61,12 @@ export function registryFormat(options: RegistryFormatOptions, particulars: Part
     async decode(messages, context) {
       const framed = messages.map((message) => framesOf(message, context));
       const frames = framed.flatMap(({ value, key }) => [value, key]);
-      const read = await readerOf(frames, context);
+      const read = await frameReader(frames, await readingOf(context));
       return framed.map((message) => decodeOne(message, read));
     },
     async decodeKeys(tombstones, context) {
       const frames = tombstones.map((tombstone) => frameOf(tombstone, "key"));
-      const read = await readerOf(frames, context);
+      const read = await frameReader(frames, await readingOf(context));
       return tombstones.map(({ key }, at) => {
         const frame = frames[at];
         if (!frame) return unframedKey(key);
@@ -81,6 +75,11 @@ export function registryFormat(options: RegistryFormatOptions, particulars: Part
       });
     },
     encoder: (context) => frameEncoder(context, { schemas, type, subject, messageName, signal: context.signal }),
+    bulk: {
+      prefixLength: type === "PROTOBUF" ? indexedPrefixLength : idLength,
+      plan: async (prefixes, context) => planFrames(prefixes, context, await readingOf(context)),
+      compile: compilePlan,
+    },
   };
 }
 

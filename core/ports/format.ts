@@ -1,4 +1,5 @@
 import type { Schema } from "../base/schema/data-type.ts";
+import type { CompilePlan, ValuePlan } from "./bulk-format.ts";
 
 /**
  * Turns messages that aren't plain JSON into JSON, which is then checked against the stream's columns like
@@ -24,6 +25,17 @@ export interface Format {
    * way to, and so does that function for a row that doesn't fit. @internal
    */
   encoder?(context: StreamLayout & Pick<DecodeContext, "signal">): Promise<Encode>;
+  /** Its quicker way to read a backlog, if it has one. @internal */
+  readonly bulk?: BulkFormat;
+}
+
+export interface BulkFormat {
+  /** How many of a value's first bytes name its schema. It is called for every message of a backlog. */
+  prefixLength(bytes: Uint8Array, start: number, end: number): number;
+  /** Gives plans for those of the prefixes that it can, in the same order. It throws `unavailable` as `decode` does. */
+  plan(prefixes: readonly Uint8Array[], context: DecodeContext): Promise<ValuePlan[]>;
+  /** For the main thread. Another thread imports the same function. */
+  readonly compile: CompilePlan;
 }
 
 /** A message with this header has a row as JSON, and is not given to its stream's format. */

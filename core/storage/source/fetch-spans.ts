@@ -62,7 +62,7 @@ async function spoolSpans<S extends Span>(
   held: HeldMessages | undefined,
 ): Promise<Fetched<S>> {
   const log = await task.logOf(stream);
-  const files = new SpoolFiles(stream, () => task.newPath(), task.spoolThreads);
+  const files = new SpoolFiles(stream, () => task.newPath(), task.spoolThreads, task.signal);
   const spool = new Spool(files, stream.segmentBytes, room);
   const reached = new Map<S, ReadResult>();
   const readSpan = async (span: S): Promise<void> => {

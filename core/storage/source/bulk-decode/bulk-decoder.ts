@@ -6,6 +6,7 @@ import { type Blobs, lengthBytes, type MessageGroup } from "../spool/message-gro
 import { outcomes } from "./decoded-file.ts";
 import { wantedBy } from "./layout.ts";
 import { LayoutReaders } from "./layout-readers.ts";
+import { type GroupPlans, PlannedValues } from "./planned-values.ts";
 import { type StagedColumn, stagedColumn } from "./staged-columns.ts";
 
 /** After this many doubtful messages in a row, the rest of the group is left to SQL unread. */
@@ -49,14 +50,18 @@ export class BulkDecoder {
         : undefined;
   }
 
-  /** Gives the chunks of the stream's columns and then of `_outcome`. They last until the next call. */
-  decode(group: MessageGroup): { chunks: ParquetChunk[]; doubtful: number } {
+  /**
+   * Gives the chunks of the stream's columns and then of `_outcome`. They last until the next call. A stream with a format has
+   * `plans`.
+   */
+  decode(group: MessageGroup, plans?: GroupPlans): { chunks: ParquetChunk[]; doubtful: number } {
     const { rows, keys, values, headers, loggedAt } = group;
     for (const column of this.#columns) column.begin(rows);
     const message = new MessageCursor();
     message.key.moveInto(keys.bytes);
     message.value.moveInto(values.bytes);
     message.headers.moveInto(headers.bytes);
+    const planned = plans && new PlannedValues(plans, message.value.bytes, this.#columns);
     const runs: { readonly value: number; rows: number }[] = [];
     let run = { value: -1, rows: 0 };
     for (let row = 0; row < rows; row++) {
@@ -65,7 +70,7 @@ export class BulkDecoder {
       advance(message.headers, headers, row);
       message.loggedAt = loggedAt[row] as number;
       const hasGivenUp = run.value === outcomes.doubtful && run.rows >= doubtsInARowMax;
-      const outcome = hasGivenUp ? outcomes.doubtful : this.#decodeMessage(message, row);
+      const outcome = hasGivenUp ? outcomes.doubtful : this.#decodeMessage(message, row, planned);
       if (outcome !== run.value) {
         run = { value: outcome, rows: 0 };
         runs.push(run);
@@ -83,7 +88,24 @@ export class BulkDecoder {
     return this.#timeColumn?.numbersOf?.(rows);
   }
 
-  #decodeMessage(message: MessageCursor, row: number): number {
+  #decodeMessage(message: MessageCursor, row: number, planned: PlannedValues | undefined): number {
+    if (planned === undefined) return this.#decodeJson(message, row);
+    const { value } = message;
+    const { start, length } = value;
+    // Only the format can read the key of a table's tombstone.
+    if (length < 0) return this.#whole.versions ? outcomes.doubtful : outcomes.tombstone;
+    const reader = planned.readerOf(message);
+    if (reader === undefined) return outcomes.doubtful;
+    const { prefix, readPayload } = reader;
+    value.moveTo(start + prefix.length, length - prefix.length);
+    let outcome: number;
+    if (readPayload === undefined) outcome = this.#decodeJson(message, row);
+    else outcome = planned.read(readPayload, value, row) ? this.#readBesideValue(message, row) : this.#doubt(row);
+    value.moveTo(start, length);
+    return outcome;
+  }
+
+  #decodeJson(message: MessageCursor, row: number): number {
     try {
       const isJson = message.value.length >= 0 && !message.isTooLarge();
       if (isJson && this.#layouts?.read(message.value, row)) return this.#readBesideValue(message, row);

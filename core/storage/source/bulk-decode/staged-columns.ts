@@ -22,6 +22,8 @@ export interface StagedColumn {
   /** Begins a group, with every row null. */
   begin(rows: number): void;
   set(row: number, value: Value): void;
+  /** Only a string column has this. It takes text that is among the messages as it is. */
+  setText?(row: number, start: number, length: number): void;
   /** Takes the JSON value that the scanner is at, as the live decoder does, and says whether it is other than null. */
   read(scanner: Scanner, row: number): boolean;
   /** For a column of whole numbers: each row's, with NaN for a null. */
@@ -139,6 +141,11 @@ class TextColumn implements StagedColumn {
   set(row: number, value: Value): void {
     this.lengths[row] = value === null ? nullLength : copiedLength;
     if (value !== null) this.starts[row] = this.copies.push(value as string) - 1;
+  }
+
+  setText(row: number, start: number, length: number): void {
+    this.starts[row] = start;
+    this.lengths[row] = length;
   }
 
   read(scanner: Scanner, row: number): boolean {

@@ -5,7 +5,7 @@ import { timestampRange } from "../../../base/time/instant.ts";
 import type { StreamSpec } from "../../../plan/stream-spec.ts";
 import { declaredColumns } from "../../../plan/stream-spec.ts";
 import { layoutOf } from "../../../plan/table-spec.ts";
-import { type Decoded, plainRowHeader, type RawMessage } from "../../../ports/format.ts";
+import { type DecodeContext, type Decoded, plainRowHeader, type RawMessage } from "../../../ports/format.ts";
 import { headerColumns, type Unpacked, unpackMessage } from "./unpack-message.ts";
 
 // Only JavaScript can run a format or read headers, so the SQL decoder and the live decoder share this first step.
@@ -15,6 +15,12 @@ export interface MessageOrTombstone extends Omit<RawMessage, "value"> {
   readonly value: Uint8Array | null;
 }
 
+export function decodeContextOf(stream: StreamSpec, signal: AbortSignal | undefined): DecodeContext {
+  const columns = declaredColumns(stream);
+  const readsKey = Object.values(columns).some(({ origin }) => origin?.part === "key");
+  return { readsKey, columns, stream: layoutOf(stream), signal };
+}
+
 /** Gives one result for each message. The stream's format is called once for those with a value, and once for the rest. */
 export async function unpackMessages(
   stream: StreamSpec,
@@ -22,16 +28,14 @@ export async function unpackMessages(
   signal: AbortSignal | undefined,
 ): Promise<Unpacked[]> {
   const { format } = stream;
-  const columns = declaredColumns(stream);
-  const readsKey = Object.values(columns).some(({ origin }) => origin?.part === "key");
-  const context = { readsKey, columns, stream: layoutOf(stream), signal };
+  const context = decodeContextOf(stream, signal);
   const valued = messages.filter((message): message is RawMessage => message.value !== null && !isPlainRow(message));
   const tombstones = messages.filter(({ value }) => value === null);
   const results = valued.length > 0 ? await format?.decode(valued, context) : undefined;
   const keys = tombstones.length > 0 ? await format?.decodeKeys?.(tombstones, context) : undefined;
   assert(!results || results.length === valued.length, "a format gives one result for each message");
   assert(!keys || keys.length === tombstones.length, "a format gives one result for each key");
-  const wanted = headerColumns(columns);
+  const wanted = headerColumns(declaredColumns(stream));
   let valuedAt = 0;
   let tombstoneAt = 0;
   return messages.map((message) => {

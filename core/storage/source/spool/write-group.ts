@@ -1,5 +1,6 @@
 import { compressSync } from "snappy";
 import { BufferPool } from "../../../base/buffer-pool.ts";
+import type { CompilePlan, ValuePlan } from "../../../ports/bulk-format.ts";
 import type { PlacedChunk } from "../../parquet/chunks.ts";
 import { PlainColumn, scratchBytesMax } from "../../parquet/plain-column.ts";
 import { addChunks, type SharedFile } from "../../parquet/shared-file.ts";
@@ -15,6 +16,8 @@ export interface GroupWork {
   readonly rawFile: SharedFile;
   /** Undefined if only SQL can decode the stream. */
   readonly decoding: { readonly shape: StreamShape; readonly file: SharedFile } | undefined;
+  /** Undefined if the stream has no format. */
+  readonly plans?: readonly ValuePlan[] | undefined;
 }
 
 export interface WrittenGroup {
@@ -29,15 +32,16 @@ export interface WrittenGroup {
 
 /** Adds a group's messages to one file as they came, and to another as the stream's columns. */
 export function writeGroup(
-  { group, rawFile, decoding }: GroupWork,
+  { group, rawFile, decoding, plans }: GroupWork,
   decoderOf: (shape: StreamShape) => BulkDecoder,
+  compile: CompilePlan | undefined,
 ): WrittenGroup {
   const { rows } = group;
   const positions = positionChunks(group);
   const raw = addChunks(rawFile, [...positions, ...messageChunks(group)], snappy);
   if (!decoding) return { rows, raw, decoded: [], doubtful: rows };
   const decoder = decoderOf(decoding.shape);
-  const { chunks, doubtful } = decoder.decode(group);
+  const { chunks, doubtful } = decoder.decode(group, plans && compile && { plans, compile });
   const eventTimes = doubtful === 0 ? decoder.eventTimes(rows) : undefined;
   const decoded = addChunks(decoding.file, [...chunks, ...positions]);
   return { rows, raw, decoded, doubtful, times: eventTimes && timesOfGroup(group, eventTimes) };
