@@ -1,6 +1,7 @@
 import { assert } from "../../core/base/errors.ts";
 import type { Format } from "../../core/ports/format.ts";
 import { compilePlan } from "../schema-registry/bulk/compile-plan.ts";
+import { schemaHeaders } from "../schema-registry/frame.ts";
 import type { FileCodec } from "./file-codec.ts";
 import { indexedPrefixLength } from "./message-indexes.ts";
 
@@ -39,6 +40,7 @@ export function fileFormat(options: ProtobufFileOptions): Format {
     encoder: (stream) => codec().encoder(stream),
     bulk: {
       prefixLength: indexedPrefixLength,
+      schemaHeader: schemaHeaders.value,
       plan: async (prefixes, context) => codec().plan(prefixes, context),
       compile: compilePlan,
     },

@@ -17,11 +17,13 @@ export type KeyOrMessage = Omit<RawMessage, "value"> & { readonly value?: Uint8A
 
 export const bufferOf = (bytes: Uint8Array): Buffer => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
+export const schemaHeaders = { key: "__key_schema_id", value: "__value_schema_id" } as const;
+
 /** A schema is named by a 0 and a 4-byte id, or a 1 and a 16-byte GUID: in a header, or before the payload. */
 export function frameOf(message: KeyOrMessage, part: "key" | "value"): Frame | undefined {
   const bytes = message[part];
   if (!bytes) return undefined;
-  const header = message.headers.findLast(([name]) => name === `__${part}_schema_id`)?.[1];
+  const header = message.headers.findLast(([name]) => name === schemaHeaders[part])?.[1];
   const start = bufferOf(header ?? bytes);
   const frame = (path: string, id: number | string, length: number): Frame => {
     const rest = start.subarray(length);

@@ -2,7 +2,7 @@ import type { DecodeContext, Decoded, Format, FormatNotes, RawMessage } from "..
 import { indexedPrefixLength } from "../protobuf/message-indexes.ts";
 import { compilePlan } from "./bulk/compile-plan.ts";
 import { planFrames } from "./bulk/plan-frames.ts";
-import { type Frame, frameOf, idLength } from "./frame.ts";
+import { type Frame, frameOf, idLength, schemaHeaders } from "./frame.ts";
 import { keyText, unframedKey } from "./key-text.ts";
 import type { ParsedSchema, SchemaType } from "./message-schema.ts";
 import { frameReader, type ReadFrame, type Reading } from "./read-frames.ts";
@@ -77,6 +77,7 @@ export function registryFormat(options: RegistryFormatOptions, particulars: Part
     encoder: (context) => frameEncoder(context, { schemas, type, subject, messageName, signal: context.signal }),
     bulk: {
       prefixLength: type === "PROTOBUF" ? indexedPrefixLength : idLength,
+      schemaHeader: schemaHeaders.value,
       plan: async (prefixes, context) => planFrames(prefixes, context, await readingOf(context)),
       compile: compilePlan,
     },

@@ -32,6 +32,8 @@ export interface Format {
 export interface BulkFormat {
   /** How many of a value's first bytes name its schema. It is called for every message of a backlog. */
   prefixLength(bytes: Uint8Array, start: number, end: number): number;
+  /** A message with this header names its schema there instead. */
+  readonly schemaHeader: string;
   /** Gives plans for those of the prefixes that it can, in the same order. It throws `unavailable` as `decode` does. */
   plan(prefixes: readonly Uint8Array[], context: DecodeContext): Promise<ValuePlan[]>;
   /** For the main thread. Another thread imports the same function. */

@@ -1,6 +1,6 @@
 import type { ValuePlan } from "../../../core/ports/bulk-format.ts";
 import type { DecodeContext, RawMessage } from "../../../core/ports/format.ts";
-import { frameOf } from "../frame.ts";
+import { frameOf, schemaHeaders } from "../frame.ts";
 import { frameOpener, type Reading } from "../read-frames.ts";
 import { Undecided } from "../registry-client.ts";
 import { asUnreadable } from "../unreadable.ts";
@@ -39,8 +39,8 @@ export function plansFor(
 ): ValuePlan[] {
   if (!stream) return [];
   const exceptions = readsKey
-    ? { unlessHeaders: ["__value_schema_id", "__key_schema_id"], unlessKeyStarts: frameStarts }
-    : { unlessHeaders: ["__value_schema_id"], unlessKeyStarts: [] };
+    ? { unlessHeaders: [schemaHeaders.value, schemaHeaders.key], unlessKeyStarts: frameStarts }
+    : { unlessHeaders: [schemaHeaders.value], unlessKeyStarts: [] };
   return prefixes.flatMap((prefix) => {
     try {
       // A plan that nests too deeply to be copied to a thread fails here, where that costs only speed.

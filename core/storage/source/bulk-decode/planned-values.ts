@@ -5,7 +5,7 @@ import { plainRowHeader } from "../../../ports/format.ts";
 import { takesNull, valueReader } from "../../../sql/live-decode/readers.ts";
 import { Scanner } from "../../../sql/live-decode/scanner.ts";
 import { type MessageCursor, outcomeOf, type Part } from "../live-decode/message-reader.ts";
-import { hasPrefix } from "./plan-group.ts";
+import { hasPrefix, mentions } from "./find-bytes.ts";
 import type { StagedColumn } from "./staged-columns.ts";
 
 export interface GroupPlans {
@@ -45,7 +45,11 @@ export class PlannedValues implements RowOutput {
     for (const reader of this.#readers) {
       if (value.length < reader.prefix.length || !hasPrefix(value.bytes, value.start, reader.prefix)) continue;
       if (key.length > 0 && reader.unlessKeyStarts.includes(key.bytes[key.start] as number)) return undefined;
-      if (headers.length > 0 && reader.unlessHeaders.some((name) => mentions(headers, name))) return undefined;
+      if (
+        headers.length > 0 &&
+        mentions(headers.bytes, headers.start, headers.start + headers.length, reader.unlessHeaders)
+      )
+        return undefined;
       return message.isTooLarge() ? undefined : reader;
     }
     return undefined;
@@ -83,14 +87,6 @@ export class PlannedValues implements RowOutput {
       }
     };
   }
-}
-
-/** Whether some headers' bytes have a name anywhere in them. Finding that is far quicker than taking them apart. */
-function mentions({ bytes, start, length }: Part, name: Uint8Array): boolean {
-  const first = name[0];
-  for (let at = start; at + name.length <= start + length; at++)
-    if (bytes[at] === first && hasPrefix(bytes, at, name)) return true;
-  return false;
 }
 
 /** Most values are short, and share this one. */

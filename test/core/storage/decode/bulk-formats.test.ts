@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { avro, jsonSchema, protobuf, t } from "continuum-pipeline";
+import { avro, jsonSchema, protobuf, t, table } from "continuum-pipeline";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { packageRoot } from "../../../../app/own-package.ts";
@@ -29,10 +29,10 @@ async function streamOf(columns, format) {
 }
 
 async function outcomesOf(stream, messages) {
-  const { table } = await decode(task, stream, messages);
+  const { table: rows } = await decode(task, stream, messages);
   const values = Object.entries(stream.columns).map(([name, type]) => exactJsonSql(ident(name), type));
   const row = `CASE WHEN _reject IS NULL AND NOT _dead THEN json_array(${values})::VARCHAR END`;
-  return sql.rows(`SELECT _dead, _reject, ${row} FROM ${table} ORDER BY _offset`);
+  return sql.rows(`SELECT _dead, _reject, ${row} FROM ${rows} ORDER BY _offset`);
 }
 
 function spooled(stream, messages, threads = undefined) {
@@ -167,6 +167,29 @@ test("a plan passes over a message whose key is encoded, or whose header says ho
   expect(await expectAgreement(stream, [...usual, ...unusual])).toBe(usual.length);
 });
 
+test("a payload that only looks like a frame, since a header names its schema, has no other schema looked up", async () => {
+  const { url, register, state } = await testRegistry();
+  const write = register(record({ n: "int", text: "string" }));
+  const message = { value: Buffer.from("\0\x06abc"), headers: [["__value_schema_id", write(Buffer.of())]] };
+  const stream = await streamOf({ text: t.string() }, avro({ registry: { url } }));
+  const found = await outcomesOf(stream, await spooled(stream, [message, message]));
+  expect(found.map(([, , row]) => JSON.parse(row)[0])).toEqual(["abc", "abc"]);
+  expect(state.requests).toBe(1);
+});
+
+test("a table's writes are read by a plan, and the keys of its tombstones by the format", async () => {
+  const { url, register } = await testRegistry();
+  const [value, key] = [record({ id: "int", n: "int" }), record({ id: "int" }, "Key")].map((schema) =>
+    register(schema),
+  );
+  const columns = { id: t.int(), n: t.int(), at: t.timestamp().fromTimestamp() };
+  const { spec } = table("rows", { columns, key: "id", time: "at", format: avro({ registry: { url } }) });
+  const messages = [1, 2].flatMap((id) =>
+    [value({ id, n: 7 }), null].map((each) => ({ key: key({ id }), value: each })),
+  );
+  expect(await expectAgreement(spec, messages)).toBe(2);
+});
+
 test("a message whose JSON would be too long is rejected, though a plan writes none", async () => {
   const { url, register } = await testRegistry();
   const long = "x".repeat(3000);
@@ -207,8 +230,8 @@ test("threads read Avro, Protobuf and framed JSON, and give the format no messag
     const format = formatOf({ registry: { url } });
     const toJson = vi.spyOn(format, "decode");
     const stream = await streamOf({ name: t.string() }, format);
-    const { table } = await decode(task, stream, await spooled(stream, Array(3000).fill(message), threads));
-    expect(await sql.rows(`SELECT name, count(*)::INT FROM ${table} GROUP BY ALL`)).toEqual([[name, 3000]]);
+    const { table: rows } = await decode(task, stream, await spooled(stream, Array(3000).fill(message), threads));
+    expect(await sql.rows(`SELECT name, count(*)::INT FROM ${rows} GROUP BY ALL`)).toEqual([[name, 3000]]);
     expect(toJson).not.toHaveBeenCalled();
   }
   expect(run.mock.settledResults.map(({ value }) => value.rows)).toEqual([3000, 3000, 3000]);
