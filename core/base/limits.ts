@@ -302,7 +302,9 @@ export const limits = {
   /** How often a worker with more than its share of assignments gives some up. */
   shedEveryMs: 5 * second,
   /** A re-run is cut finer than the fleet needs, so that no worker is left with much after the others have finished. */
-  rerunChunksPerWorker: 8,
+  rerunChunksPerWorker: 6,
+  /** For the same reason its last chunks shrink, until they are about this many times smaller. */
+  rerunTaper: 4,
   rerunChunkRowsMin: 1000,
   /** A re-run with segments to download is cut into about this many chunks, if they read at most this much more. */
   coldRerunChunks: 6,

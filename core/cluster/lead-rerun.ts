@@ -58,7 +58,7 @@ function fleetWorkers(
     return runningEntry(draft, job, id);
   };
   return {
-    chunksMin: async () => limits.rerunChunksPerWorker * (await fleet.workers()),
+    count: () => fleet.workers(),
     async storeBasis(planned) {
       const { result } = await catalog.commit((draft) => {
         const entry = owned(draft);

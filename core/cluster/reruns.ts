@@ -6,7 +6,7 @@ import type { JobSpec } from "../builder/job.ts";
 import type { RerunReport } from "../catalog/cluster/entries.ts";
 import { queueRerun } from "../catalog/cluster/reruns.ts";
 import type { Draft } from "../catalog/snapshot.ts";
-import { changedSince, waitForChange } from "../catalog/watch.ts";
+import { changedSince, pollingMs, waitForChange } from "../catalog/watch.ts";
 import { planRerun } from "../engine/rerun/plan-rerun.ts";
 import type { RerunRequest } from "../engine/rerun/rerun.ts";
 import { checkRollback } from "../engine/versions.ts";
@@ -62,7 +62,8 @@ export async function awaitRerun(
     const { done, total, waitsForWorker } = rerunStatus(snapshot, entry, host, clock.now());
     noticeWaiting(waitsForWorker, clock.now());
     if (total > 0) onProgress?.({ task: `Re-running ${job.name}`, done, total });
-    await waitForChange(context, changedSince([["rerun", id, job.name]], snapshot), limits.backoffMsMin, signal);
+    const pollMs = pollingMs(context.catalog, limits.backoffMsMin);
+    await waitForChange(context, changedSince([["rerun", id, job.name]], snapshot), pollMs, signal);
   }
   throw new DetachedError("unavailable", {
     problem: `The re-run of "${job.name}" goes on without this process.`,

@@ -1,5 +1,4 @@
 import { invalid } from "../../base/errors.ts";
-import { limits } from "../../base/limits.ts";
 import { rowsWithin } from "../../base/time/buckets.ts";
 import { formatInstant, formatRange } from "../../base/time/instant.ts";
 import { allTime, hull, intersect, overlaps, type Range, type Ranges, since, union } from "../../base/time/ranges.ts";
@@ -22,6 +21,7 @@ import { unsavedReason } from "../expiry/unsaved-reason.ts";
 import { checkFitsSeal } from "../seal/check-new-code.ts";
 import { affectedByVanished, needingVanished } from "../staleness.ts";
 import { currentCoverage, extentOf } from "../status.ts";
+import { divideForFleet } from "./fleet-chunks.ts";
 import { planCallTimes } from "./plan-calls.ts";
 import { rerunTimes } from "./rerun-times.ts";
 
@@ -32,9 +32,9 @@ export interface RerunPlan extends Pick<RerunBasis, "times" | "chunks" | "report
 
 /**
  * What a re-run of a range computes and reads. The dry run and the real one share it. Each chunk takes at most `rowsMax`
- * input rows, and there are at least `chunksMin` of them, as far as the range can be divided.
+ * input rows, and there are enough of them to keep some `workers` busy, as far as the range can be divided.
  */
-export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMax: number, chunksMin = 1): RerunPlan {
+export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMax: number, workers = 0): RerunPlan {
   const { plan } = job;
   const entry = jobIn(snapshot, job);
   const times = intersect(rerunTimes(snapshot, job, range), since(entry.keptFrom));
@@ -43,8 +43,8 @@ export function planRerun(snapshot: Snapshot, job: JobSpec, range: Range, rowsMa
   checkCanRerun(snapshot, job, times, called.from);
 
   const countRows = storedRowCounter(snapshot, plan, entry.extents);
-  const chunkRowsMax = Math.min(rowsMax, Math.max(countRows(times) / chunksMin, limits.rerunChunkRowsMin));
-  const chunks = divide(plan, times, countRows, chunkRowsMax);
+  const chunks =
+    workers > 0 ? divideForFleet(plan, times, countRows, rowsMax, workers) : divide(plan, times, countRows, rowsMax);
   const reach = [...reachOf(plan, times, entry.extents)];
   const reads = called === allTime ? reach : [...reachOf(plan, times, entry.extents, [called])];
   return {

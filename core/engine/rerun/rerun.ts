@@ -54,8 +54,8 @@ export interface RerunRequest {
 
 /** How a fleet takes part in a re-run. */
 export interface RerunWorkers {
-  /** How many chunks it takes to keep the workers busy. */
-  chunksMin(): Promise<number>;
+  /** How many workers there are. */
+  count(): Promise<number>;
   /** Stores a plan, or gives the one that was stored by an earlier try. */
   storeBasis(planned: RerunBasis): Promise<RerunBasis>;
   /** Has the workers compute every chunk, and collects their results. */
@@ -109,10 +109,10 @@ async function recompute(
   const hasProcessSteps = processesOf(job.plan).length > 0;
   // Every chunk of a job with a `process` step needs all of its calls, so only those are divided, and by key.
   const chunkWorkers = hasProcessSteps ? undefined : workers;
-  const chunksMin = chunkWorkers ? await chunkWorkers.chunksMin() : 1;
+  const workerCount = (await chunkWorkers?.count()) ?? 0;
   const snapshot = await task.snapshot();
   const detailed = await unpackedAtReach(task.pages, snapshot, job, request.range);
-  const planned = planBasis(detailed, job, request.range, bulkRowsOf(job.plan, task.memory), chunksMin);
+  const planned = planBasis(detailed, job, request.range, bulkRowsOf(job.plan, task.memory), workerCount);
   const basis = (await workers?.storeBasis(planned)) ?? planned;
 
   const evaluation = { ...evaluationOf(task, snapshot, job, basis.coverage, operatorState.fallbacks()), callWorkers };
@@ -142,8 +142,8 @@ async function recompute(
 }
 
 /** A re-run's basis is its plan, with the records and the version that it was planned for. */
-function planBasis(snapshot: Snapshot, job: JobSpec, range: Range, rowsMax: number, chunksMin: number): RerunBasis {
-  const { times, chunks, report } = planRerun(snapshot, job, range, rowsMax, chunksMin);
+function planBasis(snapshot: Snapshot, job: JobSpec, range: Range, rowsMax: number, workers: number): RerunBasis {
+  const { times, chunks, report } = planRerun(snapshot, job, range, rowsMax, workers);
   return {
     times,
     chunks,
