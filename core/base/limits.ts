@@ -166,6 +166,9 @@ export const limits = {
   viewTurnMsMax: second,
   /** Backlog reads in flight, so that fetching overlaps parsing and uploading. */
   backlogReadsAtOnce: 2,
+  /** While a backlog is read, a job pauses for this many times as long as it spent reading records again, up to a bound. */
+  backlogPauseFactor: 8,
+  backlogPauseMsMax: 60 * second,
   /** The partitions that one read fetches side by side. */
   partitionsAtOnce: 4,
   /** The threads that decode and compress what is read in bulk. The one thread that fetches can't keep more of them busy. */

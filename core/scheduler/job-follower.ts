@@ -12,6 +12,7 @@ import type { RefreshProgress, RefreshRequest } from "../engine/refresh/refresh.
 import { refresh } from "../engine/refresh/refresh.ts";
 import { streamsOf, upstreamJobsOf } from "../operators/common/analysis/tree.ts";
 import type { OperatorState } from "../operators/common/evaluation/operator-state.ts";
+import { BacklogPause } from "./backlog-pause.ts";
 import type { JobLoopContext } from "./follow-job.ts";
 import { LevelSchedule, levelTimes } from "./freshness.ts";
 import type { Ownership } from "./lease-holder.ts";
@@ -42,6 +43,9 @@ export class JobFollower {
   /** The last request of a `run --once`, for results without delay, that has been served. */
   #servedRequest: number | undefined;
   #wasAttached = false;
+  readonly #pause: BacklogPause;
+  /** Whether bulk work is waiting for that pause to end. */
+  #hasPutOff = false;
 
   constructor(
     context: JobLoopContext,
@@ -56,6 +60,7 @@ export class JobFollower {
     this.#operatorState = operatorState;
     this.#guard = ownership.guard;
     this.#options = options;
+    this.#pause = new BacklogPause(job);
     this.#inputLeases = inputLeasesOf(job);
     // A job attaches only after a refresh, so one is also due when its input passes from one process to another.
     this.#watched = [...entriesOf(job), ...this.#inputLeases.map((name): EntryKey => ["lease", name])];
@@ -79,14 +84,23 @@ export class JobFollower {
     this.#wasAttached = attachment !== undefined;
 
     const { wanted } = jobIn(snapshot, this.#job);
+    const pauseMs = wanted === this.#servedRequest ? this.#pause.restMs(snapshot, now) : 0;
+    if (this.#hasPutOff && pauseMs === 0) for (const level of this.#levels) level.noteBehind();
+    this.#hasPutOff &&= pauseMs > 0;
     const waits = this.#levels.map((level) => level.waitMs(snapshot, now, attachment ? limits.backoffMsMin : 0));
     const isDue = waits.map((waitMs) => (wanted === this.#servedRequest ? waitMs <= 0 : waitMs < Infinity));
-    if (!isDue.includes(true)) return this.#wait(snapshot, Math.min(waitMsMax, ...waits), signal);
+    if (!isDue.includes(true)) {
+      const putOffMs = this.#hasPutOff ? Math.min(pauseMs, limits.backoffMsMin) : Infinity;
+      return this.#wait(snapshot, Math.min(waitMsMax, putOffMs, ...waits), signal);
+    }
 
     const scope = union(...levelTimes(snapshot, this.#job).filter((_, at) => isDue[at]));
-    const isBehind = await (attachment
-      ? this.#refreshBesideTicks(attachment, scope, signal)
-      : this.#refreshAlone(scope, signal));
+    const isPaused = pauseMs > 0;
+    const isAnyLeft = await (attachment
+      ? this.#refreshBesideTicks(attachment, { scope, signal, quickOnly: isPaused })
+      : this.#refreshAlone(scope, signal, isPaused));
+    this.#hasPutOff ||= isPaused && isAnyLeft;
+    const isBehind = isAnyLeft && !isPaused;
     for (const level of this.#levels.filter((_, at) => isDue[at])) level.noteRefreshed(snapshot, now, isBehind);
     this.#servedRequest = wanted;
     if (!attachment) await this.#attachIfAble();
@@ -110,38 +124,47 @@ export class JobFollower {
   }
 
   /** Says whether any work is left. New records are published before any bulk work begins, which then gets a turn. */
-  async #refreshAlone(scope: Ranges, signal: AbortSignal): Promise<boolean> {
+  async #refreshAlone(scope: Ranges, signal: AbortSignal, isPaused: boolean): Promise<boolean> {
     const { aroundQuick = (quick) => quick() } = this.#options;
     await this.live.settled();
     const { left } = await aroundQuick(() => this.#refresh({ scope, signal, quickOnly: true }));
     if (left === 0) return false;
     // If the newest results are now up to date, ticks can go on beside the rest.
     await this.#attachIfAble();
-    if (this.live.attachment) return true;
+    if (this.live.attachment || isPaused) return true;
     await this.live.settled();
     return (await this.#refresh({ scope, signal })).left > 0;
   }
 
   async #refreshBesideTicks(
     attachment: NonNullable<LiveJob["attachment"]>,
-    scope: Ranges,
-    signal: AbortSignal,
+    request: Pick<RefreshRequest, "scope" | "signal" | "quickOnly">,
   ): Promise<boolean> {
     attachment.hasTouchedBehind = false;
-    const { done, left } = await this.#refresh({ scope: intersect(scope, attachment.behind), signal, bulkOnly: true });
+    const { done, left } = await this.#refresh({
+      ...request,
+      scope: intersect(request.scope, attachment.behind),
+      bulkOnly: true,
+    });
     // Those results are stale again already, and only the live operators can take in the last few records.
     if (done > 0 && left === 0 && attachment.hasTouchedBehind) this.live.detach();
     return left > 0;
   }
 
-  #refresh(request: Pick<RefreshRequest, "scope" | "signal" | "quickOnly" | "bulkOnly">): Promise<RefreshProgress> {
+  async #refresh(
+    request: Pick<RefreshRequest, "scope" | "signal" | "quickOnly" | "bulkOnly">,
+  ): Promise<RefreshProgress> {
     const { rowsMax, exchangeFor } = this.#options;
-    return refresh(this.#context, this.#job, this.#operatorState, {
+    const { clock } = this.#context;
+    const began = clock.now();
+    const progress = await refresh(this.#context, this.#job, this.#operatorState, {
       ...request,
       rowsMax,
       exchangeFor,
       guard: this.#guard,
     });
+    this.#pause.noteRefreshed(progress, began, clock.now());
+    return progress;
   }
 
   /** Ticks need all of the job's input to be read or made by this process, and all of its operators to be here. */

@@ -7,6 +7,7 @@ import type { Snapshot } from "../../catalog/snapshot.ts";
 import { readSavedRejects } from "../../operators/aggregate/saved-partials.ts";
 import type { Evaluation } from "../../operators/common/evaluation/evaluation.ts";
 import { Fallbacks, withFallbacks } from "../../operators/common/evaluation/fallbacks.ts";
+import { addKeyPasses } from "../../operators/common/evaluation/key-passes.ts";
 import { rejectColumns } from "../../operators/common/evaluation/rejects.ts";
 import { rowsOf } from "../../operators/evaluate.ts";
 import { netChanges } from "../../sql/changes.ts";
@@ -37,7 +38,7 @@ export interface Computed {
   readonly rejects: ResultFile | undefined;
 }
 
-/** Computes a job's results at some times from nothing. Times that don't fit in memory are cut into pieces. */
+/** Computes a job's results at some times from nothing. Times that don't fit in memory are cut into pieces, or else by key. */
 export async function computeWhole(evaluation: Evaluation, times: Ranges): Promise<Computed> {
   const { task, fallbacks } = evaluation;
   if (piecesOf(evaluation, times).length > 1) return computeInPieces(evaluation, times);
@@ -49,9 +50,9 @@ export async function computeWhole(evaluation: Evaluation, times: Ranges): Promi
     if (!(error instanceof OutOfMemoryError)) throw error;
     // From now on, take at most half as many rows at a time.
     fallbacks.rowsMax = Math.min(fallbacks.rowsMax, countInputRows(evaluation, times) / 2);
-    if (piecesOf(evaluation, times).length <= 1) throw error;
+    if (piecesOf(evaluation, times).length <= 1 && !addKeyPasses(evaluation)) throw error;
     await task.sql.dropSince(tables);
-    return computeInPieces(evaluation, times);
+    return computeWhole(evaluation, times);
   }
 }
 

@@ -53,7 +53,7 @@ export function liveUnits(planning: Planning, from: Coverage, times: Ranges, row
 }
 
 /** Estimate the records since a coverage that a push for some output times takes, and their bytes. */
-function newRecordCounters({ snapshot, plan, entry, coverage }: Planning, from: Coverage) {
+export function newRecordCounters({ snapshot, plan, entry, coverage }: Planning, from: Coverage) {
   const added = coverageBetween(from, coverage);
   const streams = streamsOf(plan).map(({ name }) => ({
     name,

@@ -21,7 +21,7 @@ import { divide, storedRowCounter } from "../compute/chunks.ts";
 import type { Staleness } from "../staleness.ts";
 import { needingVanished, stalenessOf } from "../staleness.ts";
 import { currentCoverage } from "../status.ts";
-import { liveUnits } from "./plan-live.ts";
+import { liveUnits, newRecordCounters } from "./plan-live.ts";
 import { planReplay } from "./plan-replay.ts";
 
 /** Output times to compute in one go. */
@@ -31,6 +31,8 @@ export interface RefreshUnit {
   readonly live?: Omit<CatchUp, "times"> | undefined;
   /** About how many input records it takes. */
   readonly rows: number;
+  /** About how many of those the results include already, so that they are being read again. */
+  readonly rereadRows?: number | undefined;
 }
 
 export interface RefreshPlan {
@@ -112,7 +114,7 @@ function planSlice(planning: Planning, staleness: Staleness, scope: Ranges): Sli
   const { slice } = staleness;
   const inScope = intersect([slice], scope);
   const work = timesToCompute(planning, staleness, inScope);
-  const units = work.length > 0 ? unitsOf(planning, staleness, work) : [];
+  const units = work.length > 0 ? withRereadRows(planning, slice, unitsOf(planning, staleness, work)) : [];
   // A slice with no coverage is already marked to be computed from nothing.
   if (!slice.coverage) return { units, untouched: [], frozen: [] };
 
@@ -122,6 +124,15 @@ function planSlice(planning: Planning, staleness: Staleness, scope: Ranges): Sli
     untouched: needsNewCoverage ? subtract(inScope, union(work, staleness.frozen)) : [],
     frozen: intersect(staleness.frozen, inScope),
   };
+}
+
+function withRereadRows(planning: Planning, { version, coverage }: Slice, units: RefreshUnit[]): RefreshUnit[] {
+  const isLarge = ({ live, rows }: RefreshUnit): boolean => !live && rows > limits.quickRows;
+  if (!coverage || version !== planning.entry.version || !units.some(isLarge)) return units;
+  const { countRows } = newRecordCounters(planning, coverage);
+  return units.map((unit) =>
+    isLarge(unit) ? { ...unit, rereadRows: Math.max(unit.rows - countRows(unit.times), 0) } : unit,
+  );
 }
 
 function timesToCompute(planning: Planning, { slice, stale, frozen }: Staleness, inScope: Ranges): Ranges {

@@ -45,6 +45,8 @@ export interface RefreshRequest extends RefreshOptions {
 export interface RefreshProgress {
   readonly done: number;
   readonly left: number;
+  /** How many of the `done` its results had included before. */
+  readonly reread?: number;
 }
 
 /** Brings a job's results up to date with one snapshot of the catalog: it plans, computes, and publishes in one commit. */
@@ -64,7 +66,8 @@ export async function refresh(
   if (!isNothingToDo(plan)) await carryOut(context, { snapshot, job, plan, operatorState, request });
 
   const done = inputRowsOf(plan.units);
-  return { done, left: inputRowsOf(whole.units) - done };
+  const reread = plan.units.reduce((sum, { rereadRows = 0 }) => sum + rereadRows, 0);
+  return { done, left: inputRowsOf(whole.units) - done, reread };
 }
 
 /** The small units, up to a budget, and then one of the others. */

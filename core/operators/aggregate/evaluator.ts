@@ -4,6 +4,7 @@ import type { Relation } from "../../sql/text.ts";
 import { during } from "../../sql/text.ts";
 import { duringChecked } from "../common/evaluation/checked-rows.ts";
 import type { Evaluation } from "../common/evaluation/evaluation.ts";
+import { inKeyPasses } from "../common/evaluation/key-passes.ts";
 import { withReach } from "../common/evaluation/sessions.ts";
 import type { Evaluator } from "../operator.ts";
 import { aggregateDirectly, canGoDirect } from "./direct.ts";
@@ -25,7 +26,12 @@ export const aggregateEvaluator: Evaluator<AggregateStep> = {
       const saved = await readSaved(evaluation, step);
       const sent =
         mergesPartials(evaluation, step) && (await evaluation.exchange?.partials(evaluation, step, reach, at));
-      if (!sent) return aggregateRows(evaluation, step, await inputRows(step.input, reach), saved, times);
+      if (!sent) {
+        const input = await inputRows(step.input, reach);
+        return inKeyPasses(evaluation, step.keys, (share) =>
+          aggregateRows(evaluation, step, share(input), saved && share(saved), times),
+        );
+      }
       const partials = withSaved(step, mergePartials(step, sent), saved);
       return finishPartials(step, during(identifyPartials(step, partials), times));
     });

@@ -1,5 +1,6 @@
 import { ident, type Relation } from "../../sql/text.ts";
 import { duringChecked } from "../common/evaluation/checked-rows.ts";
+import { inKeyPasses } from "../common/evaluation/key-passes.ts";
 import { rowsByKey } from "../common/evaluation/sessions.ts";
 import { assignWindows, windowColumns } from "../common/evaluation/windows.ts";
 import { SessionOperator } from "../common/live/by-session.ts";
@@ -11,10 +12,12 @@ import type { TopStep } from "./step.ts";
 
 export const topEvaluator: Evaluator<TopStep> = {
   rows: (step, request) =>
-    rowsByKey(step, request, async (input) => {
-      const windowed = await assignWindows(request.evaluation.task.sql, step, input, "_time");
-      return duringChecked(step.input, topSql(step, windowed), request.times);
-    }),
+    rowsByKey(step, request, (input) =>
+      inKeyPasses(request.evaluation, step.keys, async (share) => {
+        const windowed = await assignWindows(request.evaluation.task.sql, step, share(input), "_time");
+        return duringChecked(step.input, topSql(step, windowed), request.times);
+      }),
+    ),
 
   live(step, wiring) {
     if (step.window.kind === "session")

@@ -42,16 +42,6 @@ const messageBytesGuess = 200;
 /** A claim is a little less than one read can take, so that a read seldom stops short and leaves a few offsets behind. */
 const claimShare = 0.9;
 
-/** A read of under half a segment is kept in memory and archived later, which costs several times as much. */
-const smallestShare = 0.55;
-
-/** How many of the offsets that are left to read next. Reads are made equal, so that the last is not a small remainder. */
-function offsetsToClaim(left: number, perFullRead: number): number {
-  const usual = claimShare * perFullRead;
-  const even = left / Math.ceil(left / usual);
-  return even >= smallestShare * perFullRead ? Math.ceil(even) : usual;
-}
-
 /** Reads a stream's backlog a segment at a time, in the order that its `recovery` asks for. */
 export class Backlog {
   readonly #context: BacklogContext;
@@ -183,7 +173,9 @@ export class Backlog {
     const entry = streamIn(await this.#context.catalog.snapshot(), this.#stream.name);
     const open = cutHoles(backlogOf(readableHoles(entry)), claimed);
     if (open.length === 0) return undefined;
-    const count = offsetsToClaim(countOffsets(offsetsOf(open)), this.#readBytes() / this.#messageBytes);
+    // Reads are made equal, so that the last is not a remainder too small to go straight to the archive.
+    const left = countOffsets(offsetsOf(open));
+    const count = Math.ceil(left / Math.ceil((left * this.#messageBytes) / (claimShare * this.#readBytes())));
     const inOrder = this.#stream.order === "oldest-first";
     const { urgent, isAging } = inOrder
       ? { urgent: open, isAging: false }

@@ -61,7 +61,7 @@ export async function readBatch(
   const fetched = await fetchSpans(task, stream, entry, request.holes, async (some) => {
     if (some.spans.length === 0) return;
     const commit = (place: Place): Promise<void> => commitFetched(task, stream, entry, request, some, place);
-    if (request.atRisk || isWorthASegment(task.memory, stream, some)) await commit({ archives: true });
+    if (request.atRisk || isWorthASegment(task.memory, stream, some, request)) await commit({ archives: true });
     else
       await task
         .freshOf(stream)
@@ -128,10 +128,16 @@ async function commitFetched(
 
 /**
  * Half a segment is enough, or half of the largest read if that is less. With little memory no read is as large as a
- * segment, and a long backlog must not pile up in DuckDB meanwhile.
+ * segment, and a long backlog must not pile up in DuckDB meanwhile. For a backlog a quarter is enough, since no result is
+ * waiting for it, and keeping it in memory first would cost several times as much.
  */
-function isWorthASegment(memory: MemoryBudget, stream: StreamSpec, { bytes, count }: Fetched<Hole>): boolean {
-  return bytes >= readBytesOf(memory, stream, bytes / Math.max(count, 1)) / 2;
+function isWorthASegment(
+  memory: MemoryBudget,
+  stream: StreamSpec,
+  { bytes, count }: Fetched<Hole>,
+  { backlog }: BatchRequest,
+): boolean {
+  return bytes >= readBytesOf(memory, stream, bytes / Math.max(count, 1)) / (backlog ? 4 : 2);
 }
 
 function atOffsets(decoded: Decoded, offsets: Offsets): Decoded {

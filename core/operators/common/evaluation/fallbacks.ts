@@ -14,6 +14,8 @@ export class Fallbacks {
   recomputes = false;
   /** Input rows in one statement. It falls each time that a piece of work still doesn't fit in memory. */
   rowsMax = Infinity;
+  /** Steps that group their rows do so in this many passes, each for a share of the keys. It is for a window too large to fit. */
+  keyPasses = 1;
 
   /** Turns on the fallback that prevents an error. False if there is none, or it was on already. */
   enableFor(error: unknown): boolean {
