@@ -84,20 +84,23 @@ async function computeInPieces(evaluation: Evaluation, times: Ranges): Promise<C
 }
 
 async function computeAtOnce(evaluation: Evaluation, times: Ranges): Promise<Computed> {
-  const { task, job, coverage } = evaluation;
+  const { task, job, coverage, fallbacks } = evaluation;
   const rejects = await readSavedRejects(evaluation);
   const narrowed = narrowedTask(task, columnsReadBy(evaluation));
   const computed = await rowsOf({ ...evaluation, task: narrowed, rejects }, job.plan, times, coverage);
-  const rows = await writeResults(task, job.plan.columns, computed, "base");
+  const rows = await writeResults(task, job.plan.columns, computed, "base", fallbacks.writesSmallGroups);
   if (rejects.length === 0) return { times, rows, rejects: undefined };
   const rejected = netChanges(rejectColumns, during(unionAll(rejects), times));
   return { times, rows, rejects: await writeResults(task, rejectColumns, rejected, "base") };
 }
 
+/** There are several pieces only when memory is short. */
 async function concatenate(
   task: SqlTask,
   columns: Schema,
   files: readonly ResultFile[],
 ): Promise<ResultFile | undefined> {
-  return files.length > 1 ? writeResults(task, columns, parquet(files.map(({ path }) => path)), "base") : files[0];
+  return files.length > 1
+    ? writeResults(task, columns, parquet(files.map(({ path }) => path)), "base", true)
+    : files[0];
 }

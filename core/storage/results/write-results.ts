@@ -23,27 +23,28 @@ export interface ResultFile {
   readonly file?: Layer["file"];
 }
 
-/** Runs a query into a scratch file. Undefined if it gives no rows. */
+/** Runs a query into a scratch file. Undefined if it gives no rows. Small row groups need less memory. */
 export async function writeResults(
   task: Pick<SqlTask, "sql" | "newPath">,
   columns: Schema,
   rows: Relation,
   kind: Layer["kind"],
+  inSmallGroups = false,
 ): Promise<ResultFile | undefined> {
   const path = task.newPath();
   const selected = [...names(columns), "_time", "_id", ...(kind === "patch" ? patchMarks : [])];
   const copied = await task.sql.run(
-    `COPY (SELECT ${selected} FROM ${rows}) TO ${quote(path)} (${parquetOptions(columns).join(", ")})`,
+    `COPY (SELECT ${selected} FROM ${rows}) TO ${quote(path)} (${parquetOptions(columns, inSmallGroups).join(", ")})`,
   );
   const [summary] = await copied.getRowObjects();
   if (!summary?.count) return undefined;
   return { path, rows: Number(summary.count), times: timeSpanIn(summary.column_statistics) };
 }
 
-function parquetOptions(columns: Schema): string[] {
+function parquetOptions(columns: Schema, inSmallGroups: boolean): string[] {
   // With RETURN_STATS, the statement gives each column's least and greatest value, which saves reading the file again.
   const usual = ["FORMAT parquet", "COMPRESSION snappy", "WRITE_BLOOM_FILTER false", "RETURN_STATS"];
-  if (!Object.values(columns).some((type) => type.kind === "list")) return usual;
+  if (!inSmallGroups && !Object.values(columns).some((type) => type.kind === "list")) return usual;
   // A row group is buffered whole, and a row with lists, such as a `process` step's writes, can be of any size.
   return [...usual, `ROW_GROUP_SIZE ${limits.wideGroupRows}`, "PRESERVE_ORDER false", "DICTIONARY_SIZE_LIMIT 0"];
 }

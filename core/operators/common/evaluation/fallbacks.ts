@@ -10,6 +10,8 @@ export class Fallbacks {
   guardsValues = false;
   /** Aggregates whose partials can outgrow memory or 38 digits are computed straight from their rows. */
   aggregatesDirectly = false;
+  /** Results are written in small row groups, since a large group of wide rows is in memory whole. */
+  writesSmallGroups = false;
   /** Results are computed from nothing, since the live path's state for them doesn't fit in memory. */
   recomputes = false;
   /** Input rows in one statement. It falls each time that a piece of work still doesn't fit in memory. */
@@ -19,7 +21,12 @@ export class Fallbacks {
 
   /** Turns on the fallback that prevents an error. False if there is none, or it was on already. */
   enableFor(error: unknown): boolean {
-    if (!this.aggregatesDirectly && (error instanceof OutOfMemoryError || isSumOverflow(error))) {
+    if (!this.writesSmallGroups && error instanceof OutOfMemoryError) {
+      this.writesSmallGroups = true;
+      this.aggregatesDirectly = true;
+      return true;
+    }
+    if (!this.aggregatesDirectly && isSumOverflow(error)) {
       this.aggregatesDirectly = true;
       return true;
     }

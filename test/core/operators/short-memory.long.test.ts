@@ -21,3 +21,16 @@ test("the last text of each of 400,000 groups over all time is found in 64 MiB",
   expect([rows.length, rows.every(({ user, url }) => url === urlOf(users + user))]).toEqual([users, true]);
   expect(deployment.complaints).toEqual([]);
 });
+
+test("a job copies 100,000 rows of 2 KB in 256 MiB", async () => {
+  const deployment = new Deployment();
+  const app = await deployment.open({ jobs: [job("copy", visits)], memory: "256MiB" });
+  const wide = (n) => ({ user: n, url: urlOf(n).repeat(15), at: Date.UTC(2026, 0, 1) });
+  await app.append(
+    visits,
+    Array.from({ length: 100_000 }, (_, n) => wide(n)),
+  );
+  await app.run({ once: true });
+  expect(await app.sql('SELECT count(DISTINCT url) AS urls FROM "copy"')).toMatchObject({ rows: [{ urls: 100_000 }] });
+  expect(deployment.complaints).toEqual([]);
+});
