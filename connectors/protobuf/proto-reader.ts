@@ -41,11 +41,16 @@ export function protoReader(type: Type, wanted: Wanted, findLacked: FindLacked):
 }
 
 function messageJson(type: Type, wanted: Wanted, compiling: Compiling): ToJson {
-  const json =
-    wellKnownJson(type, wanted, {
-      field: (field, inner) => fieldJson(field, inner, compiling),
-      packed: (other, inner) => messageJson(other, inner, { ...compiling, findLacked: inNoVersions }),
-    }) ?? objectJson(type, wanted, compiling);
+  const packing = { ...compiling, findLacked: inNoVersions };
+  const json = wellKnownJson(type, wanted, {
+    field: (field, inner) => fieldJson(field, inner, compiling),
+    packed: (other, inner) => messageJson(other, inner, packing),
+    packedFields: (other, inner) => oneDeeper(objectJson(other, inner, packing)),
+  });
+  return oneDeeper(json ?? objectJson(type, wanted, compiling));
+}
+
+function oneDeeper(json: ToJson): ToJson {
   return (message, depth) => {
     // The decoder has the same limit, but begins again at each `Any`.
     if (depth > registryLimits.protobufDepthMax) throw new Unreadable(tooDeep);
@@ -63,7 +68,7 @@ function objectJson(type: Type, wanted: Wanted, compiling: Compiling): ToJson {
     let text = "";
     for (const { label, json } of entries) {
       const value = json(message as Message, depth);
-      if (value !== undefined) text += (text ? "," : "") + label + value;
+      if (value !== undefined) text = extended(text, label + value);
     }
     return `{${text}}`;
   };
@@ -189,13 +194,15 @@ function entriesOf(field: Field, decoded: unknown): Entries {
   return new Map(((decoded ?? []) as Message[]).map((entry) => [keyOf(entry), entry.value ?? unset]));
 }
 
-/** An empty message takes two bytes, and its defaults may take thousands of characters, so the length is watched. */
 function joined<T>(items: Iterable<T>, json: (item: T) => string): string {
   let text = "";
-  for (const item of items) {
-    text += (text ? "," : "") + json(item);
-    if (text.length > limits.recordBytesMax)
-      throw new Unreadable(`it grows past ${limits.recordBytesMax} characters of JSON`);
-  }
+  for (const item of items) text = extended(text, json(item));
   return text;
+}
+
+/** An empty message takes two bytes, and its defaults may take thousands of characters, so the length is watched. */
+function extended(members: string, member: string): string {
+  if (members.length + member.length > limits.recordBytesMax)
+    throw new Unreadable(`it grows past ${limits.recordBytesMax} characters of JSON`);
+  return members ? `${members},${member}` : member;
 }

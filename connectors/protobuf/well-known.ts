@@ -13,6 +13,8 @@ export interface Compiler {
   field(field: Field, wanted: Wanted): (message: Message, depth: number) => string | undefined;
   /** For the contents of an `Any`. It is called while messages are read, so it searches no other version for a field. */
   packed(type: Type, wanted: Wanted): ToJson;
+  /** The same, but always an object, even for a type such as a decimal that is otherwise read as one value. */
+  packedFields(type: Type, wanted: Wanted): ToJson;
 }
 
 export function isWrapper({ fullName }: Type): boolean {
@@ -124,10 +126,16 @@ function structuredJson(name: string, message: Message): string {
   return message.kind === "string_value" || message.kind === "bool_value" ? JSON.stringify(value) : "null";
 }
 
+/** More than any package and its nested messages have. */
+const namePartsMax = 256;
+
 /** The type that an `Any` names, if the schema has it. */
 export function packedType(any: Type, url: string): Type | undefined {
   const name = url.slice(url.lastIndexOf("/") + 1);
-  const found = /^\w+(?:\.\w+)*$/.test(name) ? any.root.lookup(`.${name}`) : null;
+  // protobufjs's own `lookup` remembers every name that it doesn't find, and these come from messages.
+  let found: unknown = any.root;
+  for (const step of name.split(".", namePartsMax))
+    found = found instanceof protobufjs.Namespace ? found.get(step) : undefined;
   return found instanceof protobufjs.Type && found.fullName === `.${name}` ? found : undefined;
 }
 
@@ -148,7 +156,7 @@ function anyJson(any: Type, wanted: Wanted, compiler: Compiler): ToJson | undefi
       const json = compiler.packed(type, wantedFields(wanted).get("value") ?? everything);
       return (message, depth) => `{"value":${json(message, depth)}}`;
     }
-    return compiler.packed(type, wanted);
+    return compiler.packedFields(type, wanted);
   });
   return (value, depth) => {
     const message = value as Message;

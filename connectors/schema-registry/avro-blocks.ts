@@ -4,13 +4,18 @@ interface Counts {
   long(): unknown;
 }
 
-/**
- * Calls `take` for each item of an array or a map. They come in blocks, and a negative count is followed by the block's size
- * in bytes. An item may have no bytes, so `take` must have a limit of its own that ends a corrupt count.
- */
-export function eachItem(cursor: Counts, take: () => unknown): void {
+/** Arrays and maps come in blocks. This takes what comes before each, and `takeItems` takes that many items. */
+export function eachBlock(cursor: Counts, takeItems: (count: number) => unknown): void {
   for (let count = cursor.int(); count !== 0; count = cursor.int()) {
+    // A negative count is followed by the block's size in bytes.
     if (count < 0) cursor.long();
-    for (let left = Math.abs(count); left > 0; left--) take();
+    takeItems(Math.abs(count));
   }
+}
+
+/** An item may have no bytes. If so, `take` must have a limit of its own that ends a corrupt count. */
+export function eachItem(cursor: Counts, take: () => unknown): void {
+  eachBlock(cursor, (count) => {
+    for (let left = count; left > 0; left--) take();
+  });
 }

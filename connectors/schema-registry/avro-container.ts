@@ -5,12 +5,14 @@ import { ContinuumError, invalid, messageOf } from "../../core/base/errors.ts";
 import { limits } from "../../core/base/limits.ts";
 import { readBytes } from "../../core/base/read-bytes.ts";
 import { loadZstd } from "../../core/base/zstd.ts";
+import { eachItem } from "./avro-blocks.ts";
 import { AvroCursor } from "./avro-cursor.ts";
 import { parseAvroTypes } from "./avro-parser.ts";
 import { avroReader } from "./avro-reader.ts";
+import { skip } from "./avro-skip.ts";
 import type { AvroType } from "./avro-types.ts";
 import { inNoVersions, type ReadPayload } from "./message-schema.ts";
-import { Unreadable } from "./unreadable.ts";
+import { isStackOverflow, Unreadable } from "./unreadable.ts";
 import { everything } from "./wanted.ts";
 
 // avsc reads containers too, but it refuses names that Java writes, and its values are not those that a stream gets from
@@ -20,6 +22,8 @@ const magicBytes = 4;
 const syncBytes = 16;
 /** A block begins with its count of records and its size, each a long. */
 const blockHeadBytesMax = 20;
+/** A block's JSON can be thousands of times its size, so it is written in pieces of about this length. */
+const pieceLength = 1024 * 1024;
 
 /** Writes each record of an Avro container file as a line of JSON. One that can't be read becomes a string of its bytes. */
 export async function avroToJsonLines(source: string, target: string, signal?: AbortSignal): Promise<void> {
@@ -28,7 +32,8 @@ export async function avroToJsonLines(source: string, target: string, signal?: A
     await pipeline(linesOfBlocks(source), createWriteStream(target), { signal });
   } catch (error) {
     const isNoDamage = error instanceof ContinuumError || signal?.aborted || (error as NodeJS.ErrnoException).syscall;
-    throw isNoDamage ? error : invalid(`Its Avro is damaged: ${messageOf(error)}.`, "Copy or write it again.");
+    const reason = isStackOverflow(error) ? "a record nests too deeply" : messageOf(error);
+    throw isNoDamage ? error : invalid(`Its Avro is damaged: ${reason}.`, "Copy or write it again.");
   }
 }
 
@@ -50,7 +55,7 @@ async function* linesOfBlocks(path: string): AsyncIterable<string> {
     const block = await readBytes(path, size + syncBytes, at);
     if (!block.subarray(size).equals(sync)) throw new Unreadable("it is cut short, or a block has the wrong size");
     at += block.length;
-    yield linesOf(decompress(block.subarray(0, size)), count, types.root, read);
+    yield* linesOf(decompress(block.subarray(0, size)), count, types.root, read);
   }
 }
 
@@ -63,7 +68,7 @@ async function readHeader(path: string): Promise<{ properties: Map<string, Buffe
   return { properties, sync: cursor.take(syncBytes), end: head.length - cursor.left };
 }
 
-function linesOf(block: Buffer, count: number, root: AvroType, read: ReadPayload): string {
+function* linesOf(block: Buffer, count: number, root: AvroType, read: ReadPayload): Iterable<string> {
   if (count < 0 || count > block.length) throw new Unreadable(`a block of ${block.length} bytes has ${count} records`);
   const cursor = new AvroCursor(block);
   let lines = "";
@@ -78,46 +83,10 @@ function linesOf(block: Buffer, count: number, root: AvroType, read: ReadPayload
       if (!(error instanceof Unreadable)) throw error;
       lines += `${JSON.stringify(`Unreadable Avro, since ${error.message}: ${payload.toString("base64")}`)}\n`;
     }
+    if (lines.length < pieceLength) continue;
+    yield lines;
+    lines = "";
   }
   if (cursor.left > 0) throw new Unreadable(`a block has ${cursor.left} bytes after its records`);
-  return lines;
-}
-
-function skip(cursor: AvroCursor, type: AvroType): unknown {
-  switch (type.kind) {
-    case "null":
-      return undefined;
-    case "boolean":
-      return cursor.take(1);
-    case "int":
-    case "long":
-    case "enum":
-      return cursor.long();
-    case "float":
-      return cursor.take(4);
-    case "double":
-      return cursor.take(8);
-    case "fixed":
-      return cursor.take(type.size);
-    case "string":
-    case "bytes":
-      return cursor.take(cursor.int());
-    case "union":
-      return skip(cursor, cursor.oneOf(type.branches, "a branch"));
-    case "record":
-      return type.fields.map((field) => skip(cursor, field.type));
-    case "array":
-      return eachItem(cursor, () => skip(cursor, type.items));
-    case "map":
-      return eachItem(cursor, () => [cursor.take(cursor.int()), skip(cursor, type.values)]);
-  }
-}
-
-/** Arrays and maps come in blocks. A negative count is followed by the block's size in bytes. */
-function eachItem(cursor: AvroCursor, take: () => unknown): void {
-  for (let count = cursor.int(); count !== 0; count = cursor.int()) {
-    if (count < 0) cursor.long();
-    if (Math.abs(count) > limits.recordBytesMax) throw new Unreadable(`a list has ${Math.abs(count)} items`);
-    for (let left = Math.abs(count); left > 0; left--) take();
-  }
+  yield lines;
 }

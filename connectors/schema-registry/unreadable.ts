@@ -5,7 +5,10 @@ export class Unreadable extends Error {}
 export function asUnreadable(error: unknown): Unreadable {
   if (error instanceof Unreadable) return error;
   // A default that holds itself is one way to this, and it would happen again at each try.
-  if (error instanceof RangeError && /call stack/.test(error.message))
-    return new Unreadable("its schema nests too deeply");
+  if (isStackOverflow(error)) return new Unreadable("its schema nests too deeply");
   throw error;
+}
+
+export function isStackOverflow(error: unknown): boolean {
+  return error instanceof RangeError && /call stack/.test(error.message);
 }

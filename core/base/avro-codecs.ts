@@ -1,6 +1,6 @@
 import { crc32, inflateRawSync } from "node:zlib";
-import { uncompressSync } from "snappy";
 import { limits } from "./limits.ts";
+import { unsnappyBlock } from "./snappy.ts";
 import { unzstd } from "./zstd.ts";
 
 /** How to decompress a block of an Avro container file, by the codec's name in its header. Call `loadZstd` first. */
@@ -13,7 +13,7 @@ export const avroCodecs: ReadonlyMap<string, (block: Buffer) => Buffer> = new Ma
 
 /** Avro puts a checksum after each block of Snappy. */
 function unsnappy(block: Buffer): Buffer {
-  const bytes = uncompressSync(block.subarray(0, -4), { asBuffer: true }) as Buffer;
+  const bytes = unsnappyBlock(block.subarray(0, -4), limits.avroBlockBytesMax);
   if (crc32(bytes) !== block.readUInt32BE(block.length - 4)) throw new Error("a block's checksum is wrong");
   return bytes;
 }

@@ -1,7 +1,7 @@
 import { gunzipSync } from "node:zlib";
 import { decompressFrameSync } from "lz4-napi";
-import { uncompressSync } from "snappy";
 import { messageOf } from "../../../core/base/errors.ts";
+import { unsnappyBlock } from "../../../core/base/snappy.ts";
 import { loadZstd, unzstd } from "../../../core/base/zstd.ts";
 import { kafkaLimits } from "../limits.ts";
 import { Malformed } from "./batch-format.ts";
@@ -36,26 +36,16 @@ export function decompress(codec: number, bytes: Buffer): Buffer {
 
 /** The Java client cuts its input into blocks, in xerial's framing. librdkafka writes one bare block. */
 function unsnappy(bytes: Buffer): Buffer {
-  if (!bytes.subarray(0, xerialMagic.length).equals(xerialMagic)) return snappyBlock(bytes, decodedBytesMax);
+  if (!bytes.subarray(0, xerialMagic.length).equals(xerialMagic)) return unsnappyBlock(bytes, decodedBytesMax);
   const blocks: Buffer[] = [];
   let room = decodedBytesMax;
   for (let at = xerialHeaderBytes; at < bytes.length; ) {
+    if (at + 4 > bytes.length) throw new Error("it ends inside a block's length");
     const end = at + 4 + bytes.readUInt32BE(at);
-    const block = snappyBlock(bytes.subarray(at + 4, end), room);
+    const block = unsnappyBlock(bytes.subarray(at + 4, end), room);
     blocks.push(block);
     room -= block.length;
     at = end;
   }
   return Buffer.concat(blocks);
-}
-
-/** The decoder allocates whatever size the block declares, so that is checked first. */
-function snappyBlock(block: Buffer, room: number): Buffer {
-  let size = 0;
-  for (const [index, byte] of block.subarray(0, 5).entries()) {
-    size += (byte & 0x7f) * 0x80 ** index;
-    if (byte < 0x80) break;
-  }
-  if (size > room) throw new Error(`it is larger than ${decodedBytesMax} bytes`);
-  return uncompressSync(block, { asBuffer: true }) as Buffer;
 }

@@ -4,9 +4,11 @@ import fc from "fast-check";
 import { compressFrameSync } from "lz4-napi";
 import { compressSync } from "snappy";
 import { beforeAll, expect, test } from "vitest";
-import { loadCodecs } from "../../../connectors/kafka/records/codecs.ts";
+import { Malformed } from "../../../connectors/kafka/records/batch-format.ts";
+import { decompress, loadCodecs } from "../../../connectors/kafka/records/codecs.ts";
 import { extentOf, walkBatches } from "../../../connectors/kafka/records/walk-batches.ts";
 import { isKind } from "../../../core/base/errors.ts";
+import { damaged, edits } from "../../damage.ts";
 import { seeded } from "../../laws/seeds.ts";
 import { type CollectedRecord, CollectedRecords } from "../collected-records.ts";
 
@@ -116,7 +118,8 @@ const logs = fc
         integer(14, -1),
         integer(4, records.length),
       ];
-      return { bytes: sealed(base, Buffer.concat([...header, compress(Buffer.concat(payload))])), base, next };
+      const parts = { header: Buffer.concat(header), plain: Buffer.concat(payload), compress };
+      return { bytes: sealed(base, Buffer.concat([parts.header, compress(parts.plain)])), base, next, ...parts };
     });
     return { first, end: next, expected, encoded, whole: Buffer.concat(encoded.map(({ bytes }) => bytes)) };
   });
@@ -188,15 +191,16 @@ test("a flipped bit never changes a record", () => {
 });
 
 test("nonsense under a correct checksum gives damage, or records in order and in bounds", () => {
-  const edits = fc.array(fc.tuple(fc.nat(), fc.oneof(fc.nat(255), fc.constantFrom(0, 1, 0x7f, 0x80, 0xff))), {
-    minLength: 1,
-    maxLength: 4,
-  });
+  const layers = fc.constantFrom("header", "plain", "plain", "compressed");
+  // The bits that make a batch part of a transaction, and its marker.
+  const marks = fc.constantFrom(0, 0, 0x10, 0x30);
   fc.assert(
-    fc.property(logs, edits, fc.nat(2), ({ encoded: [one] }, edits, shorter) => {
-      const { bytes, base } = one as NonNullable<typeof one>;
-      const body = Buffer.from(bytes.subarray(21, bytes.length - shorter));
-      for (const [at, value] of edits) body[at % body.length] = value;
+    fc.property(logs, edits, layers, marks, ({ encoded: [one] }, changes, layer, mark) => {
+      const { header, plain, compress, base } = one as NonNullable<typeof one>;
+      const spoilt = (name: string, part: Buffer): Buffer => (name === layer ? damaged(part, changes) : part);
+      const body = Buffer.concat([spoilt("header", header), spoilt("compressed", compress(spoilt("plain", plain)))]);
+      body[1] |= mark;
+      const aborted = mark === 0x30 ? [{ producer: -1n, firstOffset: base }] : [];
       const offsets: number[] = [];
       const add: CollectedRecords["add"] = (
         offset,
@@ -218,7 +222,7 @@ test("nonsense under a correct checksum gives damage, or records in order and in
       };
       try {
         const range = { topic: "t", partition: 0, from: base, to: Number.MAX_SAFE_INTEGER };
-        expect(walkBatches({ batches: sealed(base, body), aborted: [] }, range, { full: false, add })).toBeGreaterThan(
+        expect(walkBatches({ batches: sealed(base, body), aborted }, range, { full: false, add })).toBeGreaterThan(
           offsets.at(-1) ?? base,
         );
       } catch (error) {
@@ -226,6 +230,28 @@ test("nonsense under a correct checksum gives damage, or records in order and in
       }
     }),
     seeded(20130208, 6000),
+  );
+});
+
+test("damage to repetitive compressed bytes gives bytes or a named fault, and spoils no later batch", () => {
+  // Made by `zstd -19 --no-check`, so that it has Huffman and FSE tables, and no checksum to catch the damage first.
+  const frame = Buffer.from(
+    "KLUv/QBoHQUAcgcWEaBvRcq2FqaqI4F1IpWtGlU8ICs3/+lP/yNCvvQp6r0cldyP8WTczVGtTqP//uBN+nQqf5R6E4obT6df9dvK3KO+sqICchRhiGepjCIsMeWrIgwSlmhQ4DGoIXzy2f8MUCeJjgERIAQJQihK/Mn5osC7n8EpPIdVMu3oLExQmUhpcINLM6rqYmY2WH6wL43+ztUtMlO6a564MWi9Y0BXAQ==",
+    "base64",
+  );
+  const plain = decompress(4, frame);
+  expect(plain.length).toBe(887);
+  const samples = [...codecs.map(([codec, compress]) => [codec, compress(plain)]), [4, frame], [4, frame]];
+  fc.assert(
+    fc.property(fc.constantFrom(...samples), edits, ([codec, sound], changes) => {
+      try {
+        expect(Buffer.isBuffer(decompress(codec, damaged(sound, changes)))).toBe(true);
+      } catch (error) {
+        if (!(error instanceof Malformed)) throw error;
+      }
+      expect(decompress(codec, sound).equals(plain)).toBe(true);
+    }),
+    runs,
   );
 });
 
