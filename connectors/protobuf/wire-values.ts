@@ -26,6 +26,9 @@ const sizeBytesMax = 4;
 /** Takes a tag or a length. */
 export function takeSize(cursor: PayloadCursor): number {
   const { at } = cursor;
+  const first = cursor.bytes[cursor.skip(1)] as number;
+  if (first < 0x80) return first;
+  cursor.at = at;
   cursor.varint();
   return cursor.at - at <= sizeBytesMax ? cursor.low : doubt();
 }
