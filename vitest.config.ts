@@ -53,7 +53,7 @@ export default defineConfig({
       },
       { extends: true, test: { name: "random-plans", include: [randomPlans], ...tuned } },
       { extends: true, test: { name: "slow", include: slow, exclude: [needsServices, long], env } },
-      { extends: true, test: { name: "simulator", include: [simulator], env: fasterAllocator } },
+      { extends: true, test: { name: "simulator", include: [simulator], exclude: [long] } },
       { extends: true, test: { name: "services", include: [needsServices], exclude: [stopsTemporal], env } },
       { extends: true, test: { name: "cluster", include: [stopsTemporal], sequence: { groupOrder: 1 }, env } },
       { extends: true, test: { name: "long", include: [long], testTimeout: 3_600_000 } },

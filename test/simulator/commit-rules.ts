@@ -6,9 +6,10 @@ import { isGivenTable } from "../../core/catalog/job/given-table.ts";
 import { jobIn, revisionsBesideTicks } from "../../core/catalog/job/read.ts";
 import { countResultChanges, resultsSource } from "../../core/catalog/job/result-changes.ts";
 import { isSavedTable } from "../../core/catalog/job/saved-aggregates.ts";
+import { mergeMarks } from "../../core/catalog/job/timers.ts";
 import { jobLease, streamLease } from "../../core/catalog/leases.ts";
 import { listedFiles } from "../../core/catalog/objects.ts";
-import { includesOffsets, unionOffsets } from "../../core/catalog/offsets.ts";
+import { countOffsets, includesOffsets, unionOffsets } from "../../core/catalog/offsets.ts";
 import { coveredChanges, coveredOffsets, offsetsRead } from "../../core/catalog/stream/coverage.ts";
 import { streamIn } from "../../core/catalog/stream/read.ts";
 import { isUnsettled, jobStatus, statuses } from "../../core/engine/status.ts";
@@ -68,6 +69,7 @@ export function checkWrite(world, writer, before, after) {
   for (const job of current ?? []) checkAgainstJobsAbove(after, job);
   if (removed("garbage").length > 0) world.count("sweep");
   countRevisions(world, writer, before, after);
+  for (const job of current ?? []) countWhatResultsInclude(world, job, before, after);
 }
 
 /** A job includes only changes that the jobs above it have committed, and is never more settled than they are. */
@@ -113,4 +115,21 @@ function countRevisions(world, writer, before, after) {
     const isRefresh = revisionsBesideTicks(is) > revisionsBesideTicks(was) && is.version === was.version;
     if (isRefresh && attachment) world.count("refresh beside ticks");
   }
+}
+
+/** A plan may name a table, another job or a timer and never meet one, so these count only what committed results include. */
+function countWhatResultsInclude(world, { name, plan }, before, after) {
+  const [was, is] = [before, after].map((snapshot) => snapshot.get("job", name));
+  if (was === is) return;
+  const hasMoreOf = (source) => {
+    const counts = (entry) =>
+      (entry?.slices ?? []).map(({ coverage }) => (coverage ? countOffsets(coveredOffsets(coverage, source)) : 0));
+    return Math.max(0, ...counts(is)) > Math.max(0, ...counts(was));
+  };
+  if (world.streams.some(({ spec }) => spec.table && hasMoreOf(spec.name)))
+    world.count("version of a table in results");
+  if (upstreamJobsOf(plan).some((above) => hasMoreOf(resultsSource(above.name))))
+    world.count("change of a job above in results");
+  const lastTimer = (entry) => mergeMarks(Object.values(entry?.state?.timers ?? {})).last;
+  if (lastTimer(is) > lastTimer(was)) world.count("timer fired");
 }

@@ -1,56 +1,60 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { bundle } from "../bundle.ts";
+import { Player } from "./player.ts";
 
 /**
- * Plays seeds in processes of their own, and gives each outcome. `shares` has a list of `{ from, to, step }` for each
- * process. `edits` change the engine's source on its way into them.
+ * Plays seeds in `jobs` processes, and gives each outcome to `onOutcome`. `edits` change the engine's source on its way into
+ * them. Seeds are begun in order, and each one that is begun is ended, so after `signal` those played have no gap among them.
  */
 export async function launch(
-  shares,
-  { trace, everyWrite, expiry, layers, sealing, erasing, iceberg, family, edits, onOutcome = (_) => {} } = {},
+  seeds: Iterable<number>,
+  { jobs = 1, edits, signal, timeoutMs, onOutcome, variant = {}, mixed, everyWrite, trace },
 ) {
   const folder = mkdtempSync(join(tmpdir(), "continuum-simulator-"));
   // No simulated crash loses what the system has buffered, so syncing to a real disk would only take time.
   const scratch = mkdtempSync(join(existsSync("/dev/shm") ? "/dev/shm" : folder, "continuum-"));
-  const outcomes = [];
-  const children = [];
+  const players = [];
   const cleanUp = () => {
-    for (const child of children) child.kill("SIGKILL");
+    for (const player of players) player?.kill();
     for (const path of [folder, scratch]) rmSync(path, { recursive: true, force: true, maxRetries: 5 });
   };
   process.once("exit", cleanUp);
   try {
     // A first load in the middle of a seed would take turns that its replay doesn't.
     const script = await bundle(new URL("worker.ts", import.meta.url), folder, { edits, isEager: true });
-    const work = async (seeds) => {
-      const request = { seeds, scratch, trace, everyWrite, expiry, layers, sealing, erasing, iceberg, family };
-      const child = spawn(process.execPath, [script, JSON.stringify(request)], {
-        // One thread makes the order of native work repeatable. Planning queries is largely small allocations.
-        env: { ...process.env, UV_THREADPOOL_SIZE: "1", GLIBC_TUNABLES: "glibc.malloc.tcache_count=4096" },
-        stdio: ["ignore", "pipe", "inherit"],
-      });
-      children.push(child);
-      const exited = once(child, "exit");
-      let last = "none";
-      for await (const line of createInterface(child.stdout)) {
-        outcomes.push(JSON.parse(line));
-        last = outcomes.at(-1).name;
-        if (onOutcome(outcomes.at(-1)) === "stop") return;
+    const queue = seeds[Symbol.iterator]();
+    const work = async (_, at) => {
+      while (!signal?.aborted) {
+        const { done, value: seed } = queue.next();
+        if (done) return;
+        if (players[at]?.isSpent !== false) {
+          await players[at]?.close();
+          players[at] = await Player.start(script, scratch, { variant, mixed, everyWrite, trace });
+        }
+        for await (const outcome of players[at].play(seed, timeoutMs)) onOutcome(outcome);
       }
-      const [code, signal] = await exited;
-      if (code !== 0) throw new Error(`The simulator ended with ${code ?? signal}. Its last whole seed was ${last}.`);
     };
-    await Promise.all(shares.map(work));
-    return outcomes;
+    await Promise.all(Array.from({ length: jobs }, work));
   } finally {
     process.off("exit", cleanUp);
     cleanUp();
   }
 }
 
-export const only = (...seeds) => seeds.map((seed) => ({ from: seed, to: seed + 1, step: 1 }));
+/** Plays seeds one after another, up to the first outcome that `isLast`. */
+export async function outcomesOf(seeds: Iterable<number>, { isLast = (_) => false, ...options } = {}) {
+  const outcomes = [];
+  const stop = new AbortController();
+  const onOutcome = (outcome) => {
+    outcomes.push(outcome);
+    if (isLast(outcome)) stop.abort();
+  };
+  await launch(seeds, { ...options, signal: stop.signal, onOutcome });
+  return outcomes;
+}
+
+export function* seedsFrom(first: number, count: number): Iterable<number> {
+  for (let seed = first; seed < first + count; seed++) yield seed;
+}

@@ -1,72 +1,95 @@
 import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
-import { families } from "../laws/families/table.ts";
-import { launch, only } from "./launch.ts";
-import { plantedBugs } from "./planted-bugs.ts";
+import { launch, seedsFrom } from "./launch.ts";
+import { isFoundBy, plantedBugs } from "./planted-bugs.ts";
+import { Tally } from "./tally.ts";
+import { familyNames, flagsOf, mixedVariantOf, themes } from "./variants.ts";
 
-const familyNames = [...Object.keys(families), "all"];
-const usage = `Usage: npm run simulate -- [--seeds 1000] [--from 1] [--jobs N] [--every-write] [--expiry | --layers | --sealing | --erasing] [--iceberg] [--family NAME] [--plant BUG]
-       npm run simulate -- --replay SEED [--expiry | --layers | --sealing | --erasing] [--iceberg] [--family NAME]
+/** A seed takes seconds at most, so one that takes this long has hung, however busy the machine is. */
+const seedMsMax = 10 * 60_000;
+const progressEvery = 250;
 
-  --every-write  In place of a seed's own faults, crash before and after each of its writes in turn.
+const usage = `Usage: npm run simulate -- [--seeds 1000] [--from 1] [--jobs N] [--minutes N] [--every-write] [--plant BUG] [VARIANT]
+       npm run simulate -- --replay SEED [--plant BUG] [VARIANT]
+
+VARIANT is --mixed, or [--expiry | --layers | --sealing | --erasing] [--iceberg] [--family NAME].
+
+  --mixed        Let each seed's number pick its variant.
   --expiry       Keep the archive for so short a time that records expire.
   --layers       Use plans that read tables and other jobs.
   --sealing      Seal and unseal the job, among late records.
   --erasing      Erase a person, whose records go on arriving.
   --iceberg      Publish Iceberg tables too, and read them back.
   --family       Build each plan around one family of steps: ${familyNames.join(", ")}.
+  --minutes      Begin no seed after this long, as after SIGINT or SIGTERM.
+  --every-write  In place of a seed's own faults, crash before and after each of its writes in turn.
   --plant        Put a bug into the engine, and stop at the first seed that finds it: ${Object.keys(plantedBugs).join(", ")}.
   --replay       Play one seed, and print all that happens.`;
 
-const text = (value) => ({ type: "string", default: value });
+const text = (value?: string) => ({ type: "string", default: value });
+const flags = ["mixed", ...Object.keys(themes), "iceberg", "every-write"];
 const { values } = parseArgs({
   options: {
     seeds: text("1000"),
     from: text("1"),
     jobs: text(String(availableParallelism())),
-    replay: { type: "string" },
-    family: { type: "string" },
-    plant: { type: "string" },
-    "every-write": { type: "boolean" },
-    expiry: { type: "boolean" },
-    layers: { type: "boolean" },
-    sealing: { type: "boolean" },
-    erasing: { type: "boolean" },
-    iceberg: { type: "boolean" },
+    minutes: text("Infinity"),
+    replay: text(),
+    family: text(),
+    plant: text(),
+    ...Object.fromEntries(flags.map((flag) => [flag, { type: "boolean" }])),
   },
 });
-const [count, from, jobs, replay] = [values.seeds, values.from, values.jobs, values.replay ?? 1].map(Number);
-const edits = values.plant === undefined ? [] : plantedBugs[values.plant]?.edits;
-const areCounts = [count, from, jobs, replay].every((number) => Number.isSafeInteger(number) && number >= 1);
-const variants = [values.expiry, values.layers, values.sealing, values.erasing].filter(Boolean);
-if (!edits || !areCounts || variants.length > 1 || !familyNames.includes(values.family ?? "all")) {
+const isReplay = values.replay !== undefined;
+const from = Number(values.replay ?? values.from);
+const count = isReplay ? 1 : Number(values.seeds);
+const jobs = Number(values.jobs);
+const minutes = Number(values.minutes);
+const bug = plantedBugs[values.plant];
+const chosenThemes = Object.keys(themes).filter((theme) => values[theme]);
+const asked = { theme: chosenThemes[0], family: values.family, iceberg: values.iceberg };
+const variant = flagsOf(asked) ? asked : (bug?.variant ?? {});
+const isValid =
+  [count, from, jobs].every((number) => Number.isSafeInteger(number) && number >= 1) &&
+  minutes > 0 &&
+  chosenThemes.length <= 1 &&
+  familyNames.includes(values.family ?? "all") &&
+  !(values.mixed && flagsOf(asked)) &&
+  (values.plant === undefined || bug);
+if (!isValid) {
   console.error(usage);
   process.exit(2);
 }
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
-const totals = {};
-const failed = [];
-let played = 0;
-const shares = Array.from({ length: jobs }, (_, at) => [{ from: from + at, to: from + count, step: jobs }]);
-await launch(values.replay ? [only(replay)] : shares, {
-  trace: values.replay !== undefined,
+const stop = new AbortController();
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => stop.abort());
+
+const tally = new Tally();
+const minutesGone = () => performance.now() / 60_000;
+await launch(seedsFrom(from, count), {
+  jobs,
+  variant,
+  mixed: values.mixed,
   everyWrite: values["every-write"],
-  expiry: values.expiry,
-  layers: values.layers,
-  sealing: values.sealing,
-  erasing: values.erasing,
-  iceberg: values.iceberg,
-  family: values.family,
-  edits,
-  onOutcome({ name, counts, writes, failure }) {
-    for (const [what, times] of Object.entries({ ...counts, writes })) totals[what] = (totals[what] ?? 0) + times;
-    if (failure) failed.push(name);
-    if (failure) console.log(`Seed ${name} failed. ${failure}\n`);
-    if (++played % 250 === 0) console.error(`${played} played, ${failed.length} failed`);
-    return values.plant && failure?.includes(plantedBugs[values.plant].law ?? "") ? "stop" : undefined;
+  trace: isReplay,
+  edits: bug?.edits,
+  signal: stop.signal,
+  timeoutMs: seedMsMax,
+  onOutcome(outcome) {
+    const { seed, name, failure } = outcome;
+    tally.add(outcome);
+    const chosen = flagsOf(values.mixed ? mixedVariantOf(seed) : variant);
+    if (failure) console.log(`Seed ${name} failed${chosen && `, with ${chosen}`}. ${failure}\n`);
+    if (tally.played % progressEvery === 0)
+      console.error(`${tally.played} played in ${minutesGone().toFixed(1)} minutes, ${tally.failed.length} failed`);
+    if (minutesGone() >= minutes || (bug && isFoundBy(bug, outcome))) stop.abort();
   },
 });
-for (const [what, times] of Object.entries(totals).sort()) console.log(`${String(times).padStart(9)}  ${what}`);
+
+const { played, failed, lastSeed } = tally;
+const next = Math.max(from, lastSeed + 1);
+console.log(tally.lines().join("\n"));
+if (played > 0) console.log(`Played every seed from ${from} to ${lastSeed}.`);
+if (next < from + count) console.log(`To go on: --from ${next} --seeds ${from + count - next}`);
 console.log(`${played} played, ${failed.length} failed${failed.length > 0 ? `: ${failed.join("; ")}` : ""}.`);
 process.exitCode = failed.length > 0 ? 1 : 0;

@@ -1,7 +1,7 @@
 /**
  * Real mistakes, each made by editing the engine's source as it is bundled. The search for one begins at its `seed`,
  * which found it when last tried. After a change of scheduling the search only takes longer, and prints a new seed.
- * One that has a `law` is there to test that law, so no other may find it.
+ * One that has a `law` is there to test that law, so no other may find it. One that has a `variant` shows only in that.
  */
 export const plantedBugs = {
   "commit-before-upload": {
@@ -46,4 +46,54 @@ export const plantedBugs = {
     law: "a sink is given only",
     edits: [["core/engine/sinks/deliverer.ts", "{ ...plan.next,", "{ ...plan.next, revision: plan.next.revision + 1,"]],
   },
+  "late-version-repairs-only-its-own-time": {
+    seed: 402_632,
+    variant: { theme: "layers" },
+    edits: [
+      [
+        "core/operators/lookup/analysis.ts",
+        "fromFirstOn(changed.inInput(step.table.input)),",
+        "changed.inInput(step.table.input),",
+      ],
+    ],
+  },
+  "reader-redoes-only-the-last-change-above": {
+    seed: 400_039,
+    variant: { theme: "layers" },
+    edits: [
+      [
+        "core/catalog/stream/coverage.ts",
+        "times: union(...changes.map(({ times }) => times)),",
+        "times: changes.at(-1)?.times ?? [],",
+      ],
+    ],
+  },
+  "restart-forgets-held-timers": {
+    seed: 400_000,
+    variant: { family: "timers" },
+    edits: [["core/operators/process/restore-state.ts", "holdCall(cache, Number(time), String(key));", "continue;"]],
+  },
+  "adjustments-are-booked-again": {
+    seed: 400_000,
+    variant: { theme: "sealing" },
+    law: "a change is booked once",
+    edits: [
+      [
+        "core/engine/seal/adjust.ts",
+        "await readTodaysRows(task, snapshot, job, times);",
+        "await readResults(task, snapshot, rowsTable(job), times);",
+      ],
+    ],
+  },
+  "decoded-records-outlive-an-erasure": {
+    seed: 400_000,
+    variant: { theme: "erasing" },
+    law: "an erased record never returns",
+    edits: [["core/storage/source/fresh-tables.ts", "if (!isEmpty(served)) await filter(table);", "continue;"]],
+  },
 };
+
+/** A bug that only makes the engine throw would prove nothing about the laws. */
+export function isFoundBy({ law = "" }, { failure }): boolean {
+  return failure?.includes("AssertionError") === true && failure.includes(law);
+}

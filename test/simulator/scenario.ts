@@ -49,6 +49,9 @@ export const effectLimits = { givenRowsBytesMax: 1 };
 /** With these, every join in bulk seeks its pairs by time too. */
 export const busyKeyLimits = { busyJoinKeyRows: 0 };
 
+/** With these, a long loop gives up its turn at each look at the clock. */
+export const turnLimits = { turnMsMax: 0 };
+
 /** Each of these takes work away from the ticks, so with half of them lowered few seeds would have any. */
 const tickLimits = ["liveOffsetsMax", "mailboxBytesMax", "livePushRowsMax", "quickRows"];
 
@@ -107,6 +110,7 @@ export function scenarioOf(seed: number) {
       ...(seed % 3 === 1 && indexLimits),
       ...(seed % 5 === 4 && effectLimits),
       ...(seed % 2 === 0 && busyKeyLimits),
+      ...(seed % 7 === 2 && turnLimits),
     },
     steps: Array.from({ length: isLong ? 8 + random.below(12) : 2 + random.below(3) }, step),
     /** After the last record, the streams may be declared whole up to this tick, so that more of them settles. */

@@ -2,7 +2,7 @@ import { limits } from "../../core/base/limits.ts";
 import { Database } from "../../core/sql/database.ts";
 import { ident } from "../../core/sql/text.ts";
 
-const sparesMax = 10;
+const sparesMax = 16;
 const open = Database.open;
 const [spares, lent] = [[], []];
 
@@ -24,6 +24,14 @@ export async function restockDatabases(spillDirectory) {
     sql.close();
     spares.push(database);
   }
-  const options = { memoryBytes: limits.memoryBytesDefault, threads: 1, spillDirectory };
-  while (spares.length < sparesMax) spares.push(Object.assign(await open(options), { close() {} }));
+  while (spares.length < sparesMax) spares.push(await openSpare(spillDirectory));
+}
+
+async function openSpare(spillDirectory) {
+  const database = await open({ memoryBytes: limits.memoryBytesDefault, threads: 1, spillDirectory });
+  const sql = await database.connect();
+  // Files of a few rows gain nothing from threads that read ahead, and a spare would keep every seed's files in its cache.
+  await sql.run("SET GLOBAL async_threads = 0; SET GLOBAL enable_external_file_cache = false");
+  sql.close();
+  return Object.assign(database, { close() {} });
 }
