@@ -69,12 +69,12 @@ export const plantedBugs = {
     ],
   },
   "restart-forgets-held-timers": {
-    seed: 400_000,
+    seed: 400_750,
     variant: { family: "timers" },
     edits: [["core/operators/process/restore-state.ts", "holdCall(cache, Number(time), String(key));", "continue;"]],
   },
   "adjustments-are-booked-again": {
-    seed: 400_000,
+    seed: 400_003,
     variant: { theme: "sealing" },
     law: "a change is booked once",
     edits: [
@@ -85,11 +85,11 @@ export const plantedBugs = {
       ],
     ],
   },
-  "decoded-records-outlive-an-erasure": {
-    seed: 400_000,
+  "erasure-leaves-replaced-segments": {
+    seed: 400_037,
     variant: { theme: "erasing" },
     law: "an erased record never returns",
-    edits: [["core/storage/source/fresh-tables.ts", "if (!isEmpty(served)) await filter(table);", "continue;"]],
+    edits: [["core/admin/erase/scrub.ts", "const folders = [`streams/", "const folders = [`stream/"]],
   },
 };
 

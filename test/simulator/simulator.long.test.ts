@@ -12,8 +12,11 @@ const first = 400_000;
 
 const bugsOfVariants = Object.keys(plantedBugs).filter((name) => plantedBugs[name].variant);
 
-test.each(bugsOfVariants)("the simulator finds a planted bug: %s", async (name) => {
-  expect(await searchFor(name)).toBeDefined();
+test.each(bugsOfVariants)("the simulator finds a planted bug, by a seed that passes without it: %s", async (name) => {
+  const seed = await searchFor(name);
+  expect(seed).toBeDefined();
+  const [unplanted] = await outcomesOf([seed], { variant: plantedBugs[name].variant });
+  expect(unplanted.failure).toBeUndefined();
 });
 
 test("mixed seeds meet every subject, and each replays exactly whatever was played before it", async () => {
