@@ -1,18 +1,11 @@
-import { execFile } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
-import { promisify } from "node:util";
-import { expect, onTestFinished, test } from "vitest";
-
-/** Rejects unless the script exits with 0. */
-const run = (script, ...args) =>
-  promisify(execFile)(process.execPath, ["--import", "tsx", fileURLToPath(new URL(script, import.meta.url)), ...args]);
+import { expect, test } from "vitest";
+import { runScript, tinyBench, tinyFolder } from "./tiny-run.ts";
 
 const bulk =
   "rerun checks diff sql cold-rerun both-jobs catch-up memory-rerun memory-once recovery q4 avro late-repair iceberg-cost history-postgres fleet task-costs feed-poll";
-/** The parts that are left out run the same code as these, at other sizes or with another aggregate. */
+/** The parts that are left out run the same code as these at other sizes, or are in `bench.long.test.ts`. */
 const live =
   "live-flink idle process join chained by-hand contention steady-rate waiting-48h waiting-process stddev views-100";
 
@@ -56,17 +49,14 @@ const measures = [
 ];
 
 test("the benchmark checks and prints its measures on a tiny input, and its results make a chart", async () => {
-  const folder = mkdtempSync(join(tmpdir(), "continuum-bench-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const folder = tinyFolder();
   const [results, chart] = [join(folder, "results.jsonl"), join(folder, "chart.svg")];
 
-  const options = ["--scale", "0.0005", "--runs", "1", "--no-peers", "--results", results];
   // The live measures mostly wait for the clock, so they run beside the others.
-  const outputs = await Promise.all([bulk, live].map((names) => run("main.ts", ...options, ...names.split(" "))));
-  const stdout = outputs.map((output) => output.stdout).join("");
+  const stdout = (await Promise.all([bulk, live].map((names) => tinyBench(results, names)))).join("");
   for (const measure of measures) expect(stdout).toMatch(measure);
 
-  await run("draw-chart.ts", results, chart);
+  await runScript("draw-chart.ts", results, chart);
   const svg = readFileSync(chart, "utf8");
   expect(svg).toContain("S3. Repair");
   expect(svg).not.toMatch(/NaN|undefined/);

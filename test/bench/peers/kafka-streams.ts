@@ -37,6 +37,8 @@ const throughput = {
   "producer.batch.size": 256 * 2 ** 10,
   "producer.buffer.memory": 128 * 2 ** 20,
   "producer.send.buffer.bytes": -1,
+  // A long garbage collection must not abort a transaction.
+  "producer.transaction.timeout.ms": 60_000,
   "consumer.max.poll.records": 10_000,
   "consumer.receive.buffer.bytes": -1,
   "buffered.records.per.partition": 20_000,
