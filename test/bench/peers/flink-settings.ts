@@ -69,11 +69,10 @@ export const miniBatch = {
   "table.exec.mini-batch.size": 50_000,
 };
 
-/** For a backlog through queries whose rows change. */
+/** For a backlog through queries whose rows change. Splitting distinct aggregates, as for a cluster, only slows two cores. */
 export const updating = {
   ...miniBatch,
   "table.exec.deduplicate.mini-batch.compact-changes-enabled": true,
-  "table.optimizer.distinct-agg.split.enabled": true,
 };
 
 /** A checkpoint flushes mini-batches, so they add no delay to a committed result. */
