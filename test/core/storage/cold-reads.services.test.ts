@@ -115,7 +115,7 @@ test("a cold re-run fetches only the columns that it reads, and keeps them", asy
   expect(await app.verify()).toMatchObject({ ok: true });
 });
 
-test("that holds for a segment of four row groups, and after a restore and an erasure", async () => {
+test("that holds for a segment of several row groups, and after a restore and an erasure", async () => {
   const project = await wideProject({ isLarge: true }, [narrow]);
   const { deployment, gets, segment, emptyCache } = project;
   const backup = join(deployment.root, "backup");
@@ -127,9 +127,10 @@ test("that holds for a segment of four row groups, and after a restore and an er
   const expectFewBytes = async () => {
     emptyCache();
     expect(await app.rerun(narrow)).toMatchObject(unchanged);
-    // The end of one group and the start of the next share a request.
-    expect(gets).toHaveLength(6);
-    expect(bytesOf(gets)).toBeLessThan(segment.bytes / 200);
+    // The tail takes a request, and the end of each of the four groups shares one with the start of the next. If DuckDB
+    // has left a group with under 1 MiB of photos, they are downloaded to save another.
+    expect([5, 6]).toContain(gets.length);
+    expect(bytesOf(gets)).toBeLessThan(segment.bytes / 200 + (6 - gets.length) * 1024 * KiB);
   };
   await expectFewBytes();
   const cache = join(deployment.directory, "cache");
