@@ -2,7 +2,7 @@ import { calendarGrainMs } from "../../base/time/zone-offsets.ts";
 import { floorTo } from "../../sql/floor-to.ts";
 import type { Session } from "../../sql/session.ts";
 import { ident, keyText, type Relation, unionAll } from "../../sql/text.ts";
-import { assignWindows, windowColumns } from "../common/evaluation/windows.ts";
+import { assignSessions, assignWindows, windowColumns } from "../common/evaluation/windows.ts";
 import { groupIdSql, windowKeys } from "../common/row-zones.ts";
 import { countColumn } from "./definitions/counts.ts";
 import type { PartialColumn } from "./definitions/definition.ts";
@@ -29,11 +29,16 @@ export function partialNames(aggregate: AggregateNode, at: number): string[] {
   return namedColumns(aggregate, at).map(([name]) => name);
 }
 
-/** Partials for each group and each value of the `frame` expressions, which are named by their keys. */
-function makePartials(step: AggregateStep, rows: Relation, frame: Readonly<Record<string, string>>): Relation {
+/** Partials for each group and each value of the `frame` expressions, which are named by their keys. `others` are more aggregates. */
+function makePartials(
+  step: AggregateStep,
+  rows: Relation,
+  frame: Readonly<Record<string, string>>,
+  others: readonly string[] = [],
+): Relation {
   const groups = [...Object.entries(frame).map(([name, value]) => `${value} AS ${name}`), ...step.keys.map(ident)];
   const partials = partialColumnsOf(step).map(([name, partial]) => `${partial.make} AS ${name}`);
-  return `(SELECT ${[...groups, ...partials]} FROM ${rows} GROUP BY ${groups.map((_, at) => at + 1)})`;
+  return `(SELECT ${[...groups, ...partials, ...others]} FROM ${rows} GROUP BY ${groups.map((_, at) => at + 1)})`;
 }
 
 /** Merges partials into one row for each window and group. */
@@ -74,7 +79,8 @@ export function finishPartials(step: AggregateStep, partials: Relation): Relatio
  */
 export async function windowPartials(sql: Session, step: AggregateStep, rows: Relation): Promise<Relation> {
   const { window } = step;
-  if (window.kind === "session" || window.kind === "own") {
+  if (window.kind === "session") return sessionPartials(step, window.gapMs, rows);
+  if (window.kind === "own") {
     return makePartials(step, await assignWindows(sql, step, rows, "_time"), { _start: "_start", _end: "_end" });
   }
   const paneMs = window.kind === "fixed" ? commonDivisor(window.widthMs, window.stepMs) : calendarGrainMs;
@@ -83,6 +89,13 @@ export async function windowPartials(sql: Session, step: AggregateStep, rows: Re
   const windowed = `(SELECT * EXCLUDE (_pane) FROM ${await assignWindows(sql, step, panes, "_pane")})`;
   const isOnePane = window.kind === "all" || (window.kind === "fixed" && window.widthMs === paneMs);
   return isOnePane ? windowed : mergePartials(step, windowed);
+}
+
+/** A group's rows in a pane as wide as the gap are all in one session, so only the panes need sorting. */
+function sessionPartials(step: AggregateStep, gapMs: number, rows: Relation): Relation {
+  const ends = ["min(_time) AS _first", "max(_time) AS _last"];
+  const panes = makePartials(step, rows, { _pane: floorTo("_time", gapMs) }, ends);
+  return mergePartials(step, assignSessions(gapMs, step.keys, panes, "_first", "_last"));
 }
 
 function commonDivisor(a: number, b: number): number {

@@ -30,17 +30,26 @@ export async function assignWindows(
     case "rowCalendar":
       return assignCalendarWindows(sql, window.unit, { column: zoneColumnOf(window) }, rows, time);
     case "session":
-      return assignSessions(window.gapMs, keys, rows, time);
+      return assignSessions(window.gapMs, keys, rows, time, time);
   }
 }
 
-/** A row opens a session if it is its key's first, or comes at least the gap after the one before. */
-function assignSessions(gapMs: number, keys: readonly string[], rows: Relation, time: string): Relation {
+/**
+ * A row opens a session if it is its key's first, or comes at least the gap after the one before. A row may stand for several
+ * of one session, from its `time` to its `lastTime`, so long as no other row of its key lies between those.
+ */
+export function assignSessions(
+  gapMs: number,
+  keys: readonly string[],
+  rows: Relation,
+  time: string,
+  lastTime: string,
+): Relation {
   const gap = micros(gapMs);
   const inOrder = `${partitionBy(keys)} ORDER BY ${time}`;
-  const opened = `(SELECT *, coalesce(${time} - lag(${time}) OVER (${inOrder}) >= ${gap}, true) AS _opens FROM ${rows})`;
+  const opened = `(SELECT *, coalesce(${time} - lag(${lastTime}) OVER (${inOrder}) >= ${gap}, true) AS _opens FROM ${rows})`;
   const started = `(SELECT * EXCLUDE (_opens), max(CASE WHEN _opens THEN ${time} END) OVER (${inOrder}) AS _start FROM ${opened})`;
-  return `(SELECT *, max(${time}) OVER (${partitionBy([...keys, "_start"])}) + ${gap} AS _end FROM ${started})`;
+  return `(SELECT *, max(${lastTime}) OVER (${partitionBy([...keys, "_start"])}) + ${gap} AS _end FROM ${started})`;
 }
 
 /** Turns `_start` and `_end` into the columns that users see. */
