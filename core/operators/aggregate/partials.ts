@@ -1,5 +1,5 @@
 import { calendarGrainMs } from "../../base/time/zone-offsets.ts";
-import { floorTo } from "../../sql/floor-to.ts";
+import { stepNumber, stepStart } from "../../sql/floor-to.ts";
 import type { Session } from "../../sql/session.ts";
 import { ident, keyText, type Relation, unionAll } from "../../sql/text.ts";
 import { assignSessions, assignWindows, windowColumns } from "../common/evaluation/windows.ts";
@@ -85,7 +85,11 @@ export async function windowPartials(sql: Session, step: AggregateStep, rows: Re
   }
   const paneMs = window.kind === "fixed" ? commonDivisor(window.widthMs, window.stepMs) : calendarGrainMs;
   const byPane = { ...step, keys: [...step.keys, ...windowKeys(window)] };
-  const panes = makePartials(byPane, rows, { _pane: window.kind === "all" ? "0" : floorTo("_time", paneMs) });
+  const panes =
+    window.kind === "all"
+      ? makePartials(byPane, rows, { _pane: "0" })
+      : `(SELECT * REPLACE (${stepStart("_pane", paneMs)} AS _pane)
+        FROM ${makePartials(byPane, rows, { _pane: stepNumber("_time", paneMs) })})`;
   const windowed = `(SELECT * EXCLUDE (_pane) FROM ${await assignWindows(sql, step, panes, "_pane")})`;
   const isOnePane = window.kind === "all" || (window.kind === "fixed" && window.widthMs === paneMs);
   return isOnePane ? windowed : mergePartials(step, windowed);
