@@ -39,7 +39,13 @@ export async function answerSql(
   });
   for (const { incomplete } of reads) if (query.requireComplete && incomplete) throw incomplete;
 
-  const inSandbox = sandboxTask(task, folder, freshOf);
+  // A table's current rows depend on columns that the query needn't name, such as its key.
+  const isStream = (name: string): boolean =>
+    sources.some((each) => each.name === name && !("plan" in each) && !each.table);
+  const columnsRead = new Map(
+    planned.tables.filter(({ name }) => isStream(name)).map(({ name, columns }) => [name, new Set(columns)]),
+  );
+  const inSandbox = { ...sandboxTask(task, folder, freshOf), columnsRead };
   const tables: Relation[] = [];
   // They take turns, since a task's session runs one statement at a time.
   for (const read of reads) tables.push(await read.rows(inSandbox));

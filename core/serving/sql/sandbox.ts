@@ -9,7 +9,8 @@ import type { Session, SessionPolicy } from "../../sql/session.ts";
 import { ident, patternOf, quote, type Relation, sqlType } from "../../sql/text.ts";
 import { checkStatement, type TableName } from "./check-statement.ts";
 import { explainFailure, explainSyntax, nestedTooDeeply } from "./explain-failure.ts";
-import { nodesAt, valueAt } from "./json-tree.ts";
+import { nodesAt, type TreeNode, valueAt } from "./json-tree.ts";
+import { columnOptimizers, columnsIn, markedStandIn } from "./plan-columns.ts";
 import { planningOptimizers, scansIn, standIn, type TableScan } from "./plan-scans.ts";
 import { type ResultColumn, resultColumns, storedName } from "./result-columns.ts";
 import { SqlError, Statement } from "./statement.ts";
@@ -30,7 +31,11 @@ export interface SqlTable extends TableName {
 
 export interface PlannedQuery {
   /** The tables that the query names, each with what it needs at every place where it reads it. That may be none. */
-  readonly tables: readonly { readonly name: string; readonly scans: readonly TableScan["needed"][] }[];
+  readonly tables: readonly {
+    readonly name: string;
+    readonly scans: readonly TableScan["needed"][];
+    readonly columns: readonly string[];
+  }[];
   readonly columns: readonly ResultColumn[];
 }
 
@@ -107,10 +112,15 @@ export class DuckDbSandbox implements Sandbox {
     const empty = await this.#runOver(standIns, statement, (rows) => `FROM ${rows} LIMIT 0`);
     const columns = resultColumns(empty.columnNames(), empty.columnTypes());
     this.#planned = { statement, tables, columns };
-    const scans = await this.#scansOf(statement);
+    const plan = await this.#planOf(statement, planningOptimizers);
+    const scans = plan && scansIn(plan);
+    const read = await this.#columnsRead(statement, tables);
     const scansOf = (index: number): TableScan["needed"][] =>
       scans?.filter((scan) => scan.index === index).map(({ needed }) => needed) ?? [anyValues];
-    return { tables: tables.map(({ name }, index) => ({ name, scans: scansOf(index) })), columns };
+    return {
+      tables: tables.map(({ name }, index) => ({ name, scans: scansOf(index), columns: read[index] ?? [] })),
+      columns,
+    };
   }
 
   async run(rows: readonly Relation[], limit: number | undefined): Promise<void> {
@@ -148,15 +158,22 @@ export class DuckDbSandbox implements Sandbox {
     }
   }
 
+  async #columnsRead(statement: Statement, tables: readonly SqlTable[]): Promise<string[][]> {
+    for (const [index, table] of tables.entries())
+      await this.#sql.run(viewsOf(table, markedStandIn(index, table.columns)));
+    const plan = await this.#planOf(statement, columnOptimizers);
+    const schemas = tables.map(({ columns }) => columns);
+    return plan ? columnsIn(plan, schemas) : schemas.map((columns) => Object.keys(columns));
+  }
+
   /** Undefined if DuckDB can't give the plan, and then nothing is ruled out. */
-  async #scansOf(statement: Statement): Promise<TableScan[] | undefined> {
+  async #planOf(statement: Statement, optimizers: readonly string[]): Promise<TreeNode | undefined> {
     const [[usual, others] = []] = await this.#sql.rows(`SELECT current_setting('disabled_optimizers'), string_agg(name)
-      FROM duckdb_optimizers() WHERE name NOT IN (${planningOptimizers.map(quote)})`);
+      FROM duckdb_optimizers() WHERE name NOT IN (${optimizers.map(quote)})`);
     await this.#sql.run(`SET disabled_optimizers = ${quote(String(others))}`);
     const tree = await this.#json(`json_serialize_plan(${quote(statement.sql)}, optimize := true, skip_empty := true)`);
     await this.#sql.run(`SET disabled_optimizers = ${quote(String(usual))}`);
-    const [plan] = nodesAt(tree, "plans");
-    return plan && scansIn(plan);
+    return nodesAt(tree, "plans")[0];
   }
 
   /** Undefined if it is too large to load, as a plan can be once its constants are folded, or if one isn't valid text. */

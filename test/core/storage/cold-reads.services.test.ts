@@ -140,6 +140,24 @@ test("that holds for a segment of several row groups, and after a restore and an
   await expectFewBytes();
 });
 
+test("a cold SQL query fetches only the columns that it reads, however it names them", async () => {
+  const { app, gets, segment } = await wideProject({}, [narrow]);
+  expect((await app.sql("select sum(value) as n, max(place.floor) as top from readings")).rows).toEqual([
+    { n: 800, top: 399 },
+  ]);
+  expect(gets).toHaveLength(2);
+  expect(bytesOf(gets)).toBeLessThan(segment.bytes / 30);
+  const everyPhoto = [
+    "select count(distinct #2) as n from readings",
+    "select count(distinct r.photo) as n from (select readings as r from readings)",
+    "select count(distinct columns('^ph')) as n from readings",
+    "select count(*) as n from (select distinct * from (select photo, sensor from readings))",
+    "select count(*) as n from readings a join readings b using (photo)",
+    "with r(a, b) as materialized (from readings) select count(b) as n from r",
+  ];
+  for (const query of everyPhoto) expect((await app.sql(query)).rows, query).toEqual([{ n: 400 }]);
+});
+
 test.each([
   ["no ranged reads", 2, 1],
   ["reads only to an object's end", 3, 2],
