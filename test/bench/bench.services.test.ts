@@ -13,9 +13,9 @@ const measures = [
   /^An idle run on Kafka: \d/m,
   /^An idle run of \d+ streams on Kafka: \d/m,
   ...["rollup", "reconcile"].flatMap((job) => [
-    new RegExp(`^1\\. Re-run of ${job} .* DuckDB: \\d`, "m"),
+    new RegExp(`^B5\\. Re-run of ${job} .* DuckDB: \\d`, "m"),
     new RegExp(`^2\\. Re-run of ${job} .* Spark: not compared\\n +Continuum \\d`, "m"),
-    new RegExp(`^Re-run of ${job} .* in S3, cold cache to warm: \\d`, "m"),
+    new RegExp(`^B6\\. Re-run of ${job} .* in S3, cold cache to warm: \\d`, "m"),
   ]),
   ...["a job", "Parquet", "CSV", "Parquet by --key"].map(
     (other) => new RegExp(`^Diff of .* against ${other}, .*: \\d`, "m"),
@@ -44,7 +44,7 @@ const measures = [
   /^S1\. A commit on PostgreSQL, by segments: \d/m,
   /^S4\. Peak memory of a re-run, by orders: \d/m,
   /^S4\. Peak memory of run --once catching up, by orders: \d/m,
-  /^A re-run in plain TypeScript .* workers: \d/m,
+  /^B7\. A re-run in plain TypeScript .* workers: \d/m,
   /^A poll of the global log .*: \d/m,
 ];
 

@@ -29,8 +29,8 @@ export async function coldRerun({ scale, runs }) {
     };
     await warmSide();
     const [cold, warm] = await inTurns(runs, [coldSide, warmSide], 0);
-    const title = `Re-run of ${job.name} over ${millions(records)} orders in S3, cold cache to warm`;
-    report(title, ["cold", cold], ["warm", warm]);
+    const title = `B6. Re-run of ${job.name} over ${millions(records)} orders in S3, cold cache to warm`;
+    report(title, ["cold", cold], ["warm", warm], 1.5);
   }
   await remove();
   await deleteBucket(bucket);

@@ -35,10 +35,10 @@ export async function fleet({ scale, runs }) {
   });
   const [two, one] = await inTurns(runs, sides, 0);
   report(
-    `A re-run in plain TypeScript of ${millions(records)} orders, by workers`,
+    `B7. A re-run in plain TypeScript of ${millions(records)} orders, by workers`,
     ["two", two],
     ["one", one],
-    1 / 1.6,
+    0.55,
   );
   for (const { children } of fleets)
     await Promise.all(children.map((child) => child.disconnect() ?? once(child, "exit")));
