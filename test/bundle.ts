@@ -21,7 +21,8 @@ export async function bundle(
   folder: string,
   { edits = [], isEager }: BundleOptions = {},
 ): Promise<string> {
-  await symlink(path("node_modules"), join(folder, "node_modules"));
+  // The engine looks beside the nearest package.json for the scripts of its threads and child processes.
+  for (const name of ["node_modules", "package.json", "dist"]) await symlink(path(name), join(folder, name));
   const edited = new Map<string, string>();
   for (const [file, text, replacement] of edits) {
     const source = await readFile(path(file), "utf8");

@@ -36,9 +36,21 @@ export interface ReadMark {
   readonly firsts: Readonly<Record<PartitionKey, number>>;
 }
 
+/** The end of a Parquet file, from its column directory on. */
+export interface Tail {
+  readonly bytes: number;
+  /** SHA-256, in hex. */
+  readonly hash: string;
+}
+
+/** A file that may have a directory of its columns, by which some of them can be fetched and checked without the rest. */
+export interface ParquetFile extends StoredFile {
+  readonly tail?: Tail | undefined;
+}
+
 /** A batch in the archive: a Parquet file of its accepted records, and perhaps a raw sibling. */
 export interface Segment extends Batch {
-  readonly file: StoredFile;
+  readonly file: ParquetFile;
   readonly schema: string;
   readonly timeColumn: string;
   /** The original messages: all of them if `lossless`, and otherwise only the rejects. */

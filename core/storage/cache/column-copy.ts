@@ -5,14 +5,8 @@ import { fingerprint } from "../../base/fingerprint.ts";
 import { limits } from "../../base/limits.ts";
 import { readBytes } from "../../base/read-bytes.ts";
 import type { InlineFile, StoredFile } from "../../catalog/entries.ts";
-import {
-  type ColumnEntry,
-  chunksOf,
-  directoryIn,
-  type ParquetFile,
-  parquetMark,
-  type Tail,
-} from "./column-directory.ts";
+import type { ParquetFile, Tail } from "../../catalog/stream/entries.ts";
+import { type ColumnEntry, chunksOf, directoryIn, parquetMark } from "./column-directory.ts";
 import { type ByteRange, readRanges } from "./read-ranges.ts";
 
 // A copy of some columns is a sparse file of the object's size. It has the tail and those columns where the object has

@@ -4,6 +4,7 @@ import { crc32 } from "@node-rs/crc32";
 import { limits } from "../../base/limits.ts";
 import { readBytes } from "../../base/read-bytes.ts";
 import type { StoredFile } from "../../catalog/entries.ts";
+import type { ParquetFile, Tail } from "../../catalog/stream/entries.ts";
 import type { Session } from "../../sql/session.ts";
 import { filePaths } from "../../sql/text.ts";
 import { checksumsOfBytes } from "./checksums.ts";
@@ -16,17 +17,6 @@ import { type ByteRange, readRanges } from "./read-ranges.ts";
 //                     '------------------------ tail ----------------------'
 //
 // The catalog has only the tail's size and hash, however many columns there are.
-
-export interface Tail {
-  readonly bytes: number;
-  /** SHA-256, in hex. */
-  readonly hash: string;
-}
-
-/** A file that may have a column directory. */
-export interface ParquetFile extends StoredFile {
-  readonly tail?: Tail | undefined;
-}
 
 /** A top-level column. Its checksums are of the bytes in its ranges, in order. */
 export interface ColumnEntry {
