@@ -98,7 +98,7 @@ export async function windowPartials(sql: Session, step: AggregateStep, rows: Re
 /** A group's rows in a pane as wide as the gap are all in one session, so only the panes need sorting. */
 function sessionPartials(step: AggregateStep, gapMs: number, rows: Relation): Relation {
   const ends = ["min(_time) AS _first", "max(_time) AS _last"];
-  const panes = makePartials(step, rows, { _pane: floorTo("_time", gapMs) }, ends);
+  const panes = makePartials(step, rows, { _pane: stepNumber("_time", gapMs) }, ends);
   return mergePartials(step, assignSessions(gapMs, step.keys, panes, "_first", "_last"));
 }
 
