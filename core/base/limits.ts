@@ -224,10 +224,12 @@ export const limits = {
   livePushRowsMax: 200_000,
   livePushBytesMax: 16 * MiB,
   /** Operator state for times that no push has needed for this long is dropped: in any case, and if memory is short. */
-  stateIdleMs: 10 * minute,
+  stateIdleMs: 2 * minute,
   statePressedIdleMs: 5 * second,
   /** Entries of operator state that leave memory together. */
   stateEvictionEntries: 256,
+  /** Entries from which one push drops idle times, beyond as many as it has used, so that no tick waits for them all. */
+  stateSweptEntries: 1024,
   /** How long a job keeps to a fallback, after a bad value or a lack of memory called for it. */
   fallbacksMs: 10 * minute,
   /** Session lengths are indexed as this many ranges. */

@@ -57,6 +57,8 @@ export class KeyedState<Entry> implements Evictable {
   readonly #recentNeed = new EarliestNeed(limits.statePressedIdleMs);
   readonly #need = new EarliestNeed(limits.stateIdleMs);
   #isSweepDue = false;
+  /** The slots that have yet to lose their forgotten times. */
+  #unswept: Iterator<[string, Slot<Entry>]> | undefined;
   #fills = new Fills();
   /** Roughly the least recently used first. */
   #slots = new Map<string, Slot<Entry>>();
@@ -140,15 +142,28 @@ export class KeyedState<Entry> implements Evictable {
 
   /** Ends a push, and drops the times that no push has needed for long. */
   settle(): void {
+    const used = this.#touched.length;
     this.#account();
     this.#fills.forgetSmallestIfMany();
-    if (this.#isSweepDue) {
-      this.#isSweepDue = false;
-      this.#forgetBefore(this.#need.time);
-      for (const [key, slot] of this.#slots) this.#dropForgotten(key, slot);
-      this.#spill?.deleteBefore(this.#forgottenBefore, limits.stateEvictionEntries);
-    }
+    if (this.#isSweepDue && !this.#unswept) this.#startSweep();
+    // A sweep outruns the pushes that add slots behind it.
+    this.#sweep(limits.stateSweptEntries + used);
     this.#recount();
+  }
+
+  #startSweep(): void {
+    this.#isSweepDue = false;
+    this.#forgetBefore(this.#need.time);
+    if (this.#forgottenBefore > allTime.from) this.#unswept = this.#slots.entries();
+    this.#spill?.deleteBefore(this.#forgottenBefore, limits.stateEvictionEntries);
+  }
+
+  #sweep(slots: number): void {
+    for (let left = slots; this.#unswept && left > 0; left--) {
+      const next = this.#unswept.next();
+      if (next.done) this.#unswept = undefined;
+      else this.#dropForgotten(...next.value);
+    }
   }
 
   /** The state is no longer right at some times. */
@@ -184,6 +199,7 @@ export class KeyedState<Entry> implements Evictable {
   clear(): void {
     this.#fills.forget([allTime]);
     this.#slots = new Map();
+    this.#unswept = undefined;
     this.#touched = [];
     this.#loadedBytes = 0;
     this.#slotsBytes = 0;
