@@ -8,6 +8,7 @@ import { isChangelogEntry } from "../../catalog/job/changelog.ts";
 import { cutLayers, layerNow, layersIn, listLayer } from "../../catalog/job/layers.ts";
 import { revisionsBesideTicks } from "../../catalog/job/read.ts";
 import type { Guard } from "../../catalog/leases.ts";
+import { isStored } from "../../catalog/objects.ts";
 import { noteSchema, schemaIn } from "../../catalog/schemas.ts";
 import type { Draft, Snapshot } from "../../catalog/snapshot.ts";
 import type { TaskContext } from "../tasks/task-runner.ts";
@@ -23,7 +24,7 @@ export interface ResultCompaction {
   readonly times: Ranges;
 }
 
-/** The next range to compact, if any: where patches have piled up, or else where bases are small or much cut. */
+/** The next range to compact, if any: where patches have piled up, or else where bases are small, much cut or inline. */
 export function planResultCompaction(snapshot: Snapshot, job: string): ResultCompaction | undefined {
   const all = layersIn(snapshot, job);
   for (const key of new Set(all.map(({ table, schema }) => `${table} ${schema}`))) {
@@ -33,7 +34,7 @@ export function planResultCompaction(snapshot: Snapshot, job: string): ResultCom
     const others = all.filter((layer) => layer.table === first.table && layer.schema !== first.schema);
     // Times that also have layers with other columns are left alone, since a base has only one set of columns.
     const mixed = union(...others.map(({ ranges }) => ranges));
-    const times = subtract(patchedTimes(layers) ?? crowdedTimes(layers) ?? [], mixed);
+    const times = subtract(patchedTimes(layers) ?? crowdedTimes(layers) ?? inlineTimes(layers) ?? [], mixed);
     const inside = layers.filter(({ ranges }) => intersect(ranges, times).length > 0);
     if (inside.length > 1 || inside.some(({ kind }) => kind === "patch"))
       return { table: first.table, schema: first.schema, times };
@@ -67,6 +68,15 @@ function crowdedTimes(layers: readonly Layer[]): Ranges | undefined {
     if (run.length >= limits.compactionFanIn) return timesOf(run);
   }
   return undefined;
+}
+
+/** The times of the bases that are in the catalog itself, once they are together too large for it. */
+function inlineTimes(layers: readonly Layer[]): Ranges | undefined {
+  const inline = layers.filter(({ kind, file }) => kind === "base" && !isStored(file));
+  const bytes = inline.reduce((sum, { file }) => sum + file.bytes, 0);
+  if (inline.length < 2 || bytes <= limits.inlineBytesMax) return undefined;
+  const times = inline.flatMap(({ ranges }) => ranges);
+  return coarsenRanges(times, limits.predicateRangesMax);
 }
 
 /** Compacts a range. No row changes, so the job's revision doesn't, and patches published meanwhile stay on top. */
