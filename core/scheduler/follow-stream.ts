@@ -15,7 +15,7 @@ import { readableHoles } from "../storage/source/plan-reads.ts";
 import { HeadReader } from "./head/head-reader.ts";
 import type { Ownership } from "./lease-holder.ts";
 import type { MaintenanceContext } from "./maintain-stream.ts";
-import { nextStreamChore } from "./maintain-stream.ts";
+import { liveStreamChores } from "./maintain-stream.ts";
 import type { Maintained, MaintenanceRounds } from "./maintenance-rounds.ts";
 import { doChores } from "./maintenance-rounds.ts";
 import { ProgressReporter } from "./report-progress.ts";
@@ -58,7 +58,7 @@ export function followStream(
     kind: "stream",
     name: stream.name,
     doing: `archiving ${name}`,
-    nextChore: () => nextStreamChore(context, stream, readers, share),
+    nextChore: liveStreamChores(context, stream, readers, share),
   };
   let hasCheckedRisk = false;
   const maintain = async (stop: AbortSignal): Promise<void> => {

@@ -10,7 +10,7 @@ import type { Snapshot } from "../catalog/snapshot.ts";
 import { coverageOf } from "../catalog/stream/coverage.ts";
 import { erasedValuesOf } from "../catalog/stream/erased-values.ts";
 import { unfinishedErasures } from "../catalog/stream/erasures.ts";
-import { wholeStream } from "../catalog/stream/reader-share.ts";
+import { type ReaderShare, wholeStream } from "../catalog/stream/reader-share.ts";
 import { earliestLookup } from "../engine/expiry/lookup-reach.ts";
 import { stalenessOf } from "../engine/staleness.ts";
 import { sourcesOf, streamsOf } from "../operators/common/analysis/tree.ts";
@@ -62,11 +62,46 @@ export function nextStreamChore(
   context: MaintenanceContext,
   stream: StreamSpec,
   jobs: readonly JobSpec[],
-  share = wholeStream,
+): Chore | undefined {
+  return archiveChore(context, stream, wholeStream) ?? segmentChore(context, stream, jobs, wholeStream);
+}
+
+/**
+ * The same for a live run, where archiving takes turns with the rest. If it takes longer than `archive.segmentAge` it is
+ * always due, and segments would otherwise pile up with none compacted, packed or expired.
+ */
+export function liveStreamChores(
+  context: MaintenanceContext,
+  stream: StreamSpec,
+  jobs: readonly JobSpec[],
+  share: ReaderShare,
+): () => Chore | undefined {
+  let hasJustArchived = false;
+  return () => {
+    const archiving = archiveChore(context, stream, share);
+    const chore = archiving && !hasJustArchived ? archiving : (segmentChore(context, stream, jobs, share) ?? archiving);
+    if (!chore) return undefined;
+    return async (guard, signal) => {
+      hasJustArchived = false;
+      await chore(guard, signal);
+      hasJustArchived = chore === archiving;
+    };
+  };
+}
+
+function archiveChore(context: MaintenanceContext, stream: StreamSpec, share: ReaderShare): Chore | undefined {
+  if (!isArchiveDue(context, context.catalog.latest, stream, share)) return undefined;
+  return (guard, signal) => archive(context, stream, guard, signal, share);
+}
+
+/** The most pressing chore other than archiving. */
+function segmentChore(
+  context: MaintenanceContext,
+  stream: StreamSpec,
+  jobs: readonly JobSpec[],
+  share: ReaderShare,
 ): Chore | undefined {
   const snapshot = context.catalog.latest;
-  if (isArchiveDue(context, snapshot, stream, share))
-    return (guard, signal) => archive(context, stream, guard, signal, share);
   // In a fleet, each reader archives its own partitions, and the first does all the rest.
   if (share.index > 0) return undefined;
   const [damaged] = damagedKeys(context.files, stream);
