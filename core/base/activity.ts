@@ -18,15 +18,18 @@ export class Activity {
   /** The work whose last attempt failed, by its name. */
   readonly failing: Map<string, Failure>;
   readonly refreshListeners: Set<(job: string, ms: number) => void>;
+  /** Its live runs that have begun, each of which reads every stream or stands by to. */
+  readonly liveRuns: Set<object>;
   /** Only a run has one. Queries and views don't. */
   readonly observer: RunObserver | undefined;
   /** Set on a process's activity from when a live run is asked for, until that has registered and joined its fleet. */
   isStarting = false;
 
-  /** A run passes in its process's activity, whose failures and listeners it shares, and an observer of its own. */
+  /** A run passes in its process's activity, whose failures, listeners and runs it shares, and an observer of its own. */
   constructor(ofProcess?: Activity, observer?: RunObserver) {
     this.failing = ofProcess?.failing ?? new Map();
     this.refreshListeners = ofProcess?.refreshListeners ?? new Set();
+    this.liveRuns = ofProcess?.liveRuns ?? new Set();
     this.observer = observer;
   }
 

@@ -83,10 +83,12 @@ export async function run(context: RunContext, project: Project, request: RunReq
   const work = (signal: AbortSignal): Promise<void> => {
     if (request.once)
       return runOnce({ context, leases, project, signal, onProgress: request.onProgress }, request.ticksFirst);
+    const { liveRuns } = context.activity;
+    liveRuns.add(request);
     return taskGroup(signal, [
       (stop) => request.asWorker?.(leases, stop) ?? runLive(context, project, leases, stop),
       (stop) => keepPublishing({ context, project, leases, signal: stop }),
-    ]);
+    ]).finally(() => liveRuns.delete(request));
   };
   await taskGroup(request.signal, [
     (signal) => checkStore(context.store, signal),

@@ -1,3 +1,4 @@
+import type { Activity } from "../../base/activity.ts";
 import { limits } from "../../base/limits.ts";
 import type { Ranges } from "../../base/time/ranges.ts";
 import { allTime, overlaps } from "../../base/time/ranges.ts";
@@ -61,14 +62,15 @@ function stillReadable(entry: StreamEntry, offsets: Offsets): Offsets {
  * if a partition that matters can't be reached.
  */
 export async function floorOfLogs(
-  context: Pick<SourceContext, "catalog" | "logOf">,
+  context: Pick<SourceContext, "catalog" | "logOf"> & { readonly activity: Activity },
   job: JobSpec,
   afterCrash: boolean,
 ): Promise<Floor | undefined> {
   const included: Record<string, Offsets> = {};
   for (const stream of streamsOf(job.plan)) {
-    // With no run, nobody has been given uncommitted records, and nobody is going to read them.
-    if (stream.remote || !context.catalog.latest.get("lease", streamLease(stream))) continue;
+    // With no run, nobody is going to read the records. Between two runs, a stream has no lease for a moment.
+    const willBeRead = context.activity.liveRuns.size > 0 || context.catalog.latest.get("lease", streamLease(stream));
+    if (stream.remote || !willBeRead) continue;
     const topic = await (await context.logOf(stream)).describe(stream.topic);
     const entry = streamIn(context.catalog.latest, stream.name);
     const source = sourcesOfTopic(entry, topic?.id).at(-1);

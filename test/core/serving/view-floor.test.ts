@@ -7,7 +7,7 @@ import { invalidateResults } from "../../../core/catalog/job/transitions.ts";
 import { jobLease } from "../../../core/catalog/leases.ts";
 import { streamIn } from "../../../core/catalog/stream/read.ts";
 import { viewJobName } from "../../../core/catalog/views.ts";
-import { isAboveFloor } from "../../../core/serving/views/view-floor.ts";
+import { floorOfLogs, isAboveFloor } from "../../../core/serving/views/view-floor.ts";
 import { eventually } from "../deployment.ts";
 import { testProject } from "../project.ts";
 import { setLimits } from "../set-limits.ts";
@@ -82,3 +82,19 @@ test("rows that wait to be computed again are no newer than they were", () =>
       isAboveFloor(snapshot, job, { times: [allTime], included: { east: { "1/0": [{ from: 0, to }] } } });
     expect([hasRecords(1), hasRecords(2)]).toEqual([true, false]);
   }));
+
+test("a process whose run stands by waits for the log's records, though the last run has given up the stream", async () => {
+  const project = await testProject({ streams: [east] });
+  await project.app.append(east, [tick("A", 1)]);
+  await project.run();
+  await project.app.append(east, [tick("A", 2)]);
+  const { runtime } = project.internals;
+  const withoutLease = {
+    get: (kind, ...rest) => (kind === "lease" ? undefined : runtime.catalog.latest.get(kind, ...rest)),
+  };
+  const job = { plan: { kind: "scan", stream: east.spec } };
+  const floor = async () => (await floorOfLogs({ ...runtime, catalog: { latest: withoutLease } }, job, true)).included;
+  expect(await floor()).toEqual({});
+  await project.live(() => eventually(floor).toEqual({ east: { "1/0": [{ from: 0, to: 2 }] } }));
+  expect(await floor()).toEqual({});
+});
