@@ -35,7 +35,8 @@ test("a read that runs out of memory is tried again only with fewer messages", a
 
 test("what a process with more memory read is loaded, archived and decoded again by one with less", async () => {
   const deployment = await deploymentWith(150, 50_000);
-  await (await deployment.open({ jobs: [totalsOfWide()] })).run({ once: true });
+  // With this much memory, they are too few to go straight to the archive.
+  await (await deployment.open({ jobs: [totalsOfWide()], memory: "2GiB" })).run({ once: true });
   const app = await deployment.open(tight);
   expect(await app.archive({ trim: true })).toMatchObject({ streams: [{ archived: 150 }] });
   await appendWide(await deployment.connect(embeddedLog()), 200, 50_000);
