@@ -1,13 +1,14 @@
 import { count, job, kafka, kafkaSink, postgresSink, s3, stream, sum, t, tumbling } from "continuum-pipeline";
 
 /** Totals for each account and second, and each account's running balance, with every kind of sink. */
-export function billingConfig({ brokers, topic, store, url, every = "100ms", segmentAge = "500ms", cache }) {
+export function billingConfig(settings) {
+  const { brokers, topic, store, url, every = "100ms", segmentAge = "500ms", segmentSize, cache, iceberg } = settings;
   const charges = stream("charges", {
     topic,
     columns: { id: t.int(), account: t.string(), cents: t.int(), at: t.timestamp() },
     time: "at",
     lateness: "5s",
-    archive: { segmentAge },
+    archive: { segmentAge, segmentSize },
   });
   const totals = charges
     .window(tumbling("1s"))
@@ -31,5 +32,7 @@ export function billingConfig({ brokers, topic, store, url, every = "100ms", seg
     log: kafka({ brokers }),
     store: s3(store),
     cache,
+    // The first release refuses this key, whatever its value.
+    ...(iceberg && { iceberg }),
   };
 }

@@ -1,5 +1,4 @@
-import { execFile, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFile } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -13,62 +12,59 @@ import { bundle } from "../bundle.ts";
 import { select } from "../core/engine/sinks/readers.ts";
 import { freshBucket, freshDatabase, freshName, kafkaBrokers, s3Options } from "../services.ts";
 import { billingConfig } from "./billing-config.ts";
+import { BillingProcess, patiently } from "./billing-process.ts";
 
-export const patiently = (probe) => expect.poll(probe, { timeout: 120_000, interval: 100 });
 const tickMs = 100;
+export const regularAccount = (id) => `a${(id * 7) % 11}`;
 
 /** A project on the real services under a steady load, whose runs are processes of their own. */
 export class Billing {
   folder = mkdtempSync(join(tmpdir(), "continuum-"));
   root = join(this.folder, "project");
+  directory = join(this.root, ".continuum");
   sent = 0;
+  /** The accounts that the checks expect to find nothing of. */
+  erased = new Set();
   #acknowledged = [];
-  #isFeeding = true;
+  #isFeeding = false;
+  #fed;
 
-  /** `store` changes how runs reach S3. The checks always go straight to it. */
-  static async start({ brokers = kafkaBrokers, store = {}, perTick = 5, ...options } = {}) {
+  /** `store` changes how runs reach S3, and the checks always go straight to it. `edits` change the runs' source. */
+  static async start({
+    brokers = kafkaBrokers,
+    store = {},
+    perTick = 5,
+    accountOf = regularAccount,
+    edits,
+    ...options
+  } = {}) {
     const billing = new Billing();
     onTestFinished(() => rmSync(billing.folder, { recursive: true, force: true }));
     mkdirSync(billing.root);
     const [topic, bucket, url] = [freshName(), await freshBucket(), await freshDatabase()];
     billing.settings = { brokers, topic, url, store: { ...s3Options, bucket }, ...options };
     billing.runSettings = { ...billing.settings, store: { ...s3Options, bucket, ...store }, root: billing.root };
-    billing.script = await bundle(new URL("billing-run.ts", import.meta.url), billing.folder);
+    billing.script = await bundle(new URL("billing-run.ts", import.meta.url), billing.folder, { edits });
     const client = new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.NOTHING });
     const [admin, producer] = [client.admin(), client.producer({ retry: { retries: 0 } })];
     onTestFinished(() => admin.disconnect());
     billing.admin = admin;
     await admin.createTopics({ topics: [{ topic, numPartitions: 3 }], waitForLeaders: false });
+    billing.load = { producer, perTick, accountOf };
     await producer.connect();
-    billing.fed = billing.#feed(producer, perTick);
-    onTestFinished(() => billing.#stopFeeding());
+    billing.startFeeding();
+    onTestFinished(() => billing.stopFeeding().then(() => producer.disconnect()));
     return billing;
   }
 
-  /** A run that has loaded, and begins at `go`. `wrapper` is a command that starts it. */
-  prepare(wrapper = []) {
-    const [command, ...args] = [...wrapper, process.execPath, this.script, JSON.stringify(this.runSettings)];
-    const child = spawn(command, args, { stdio: ["pipe", "pipe", "inherit"] });
-    const exited = once(child, "exit");
-    let log = "";
-    child.stdout.on("data", (chunk) => {
-      log += chunk;
-    });
-    const run = {
-      pid: child.pid,
-      go: () => child.stdin.write("go") && run,
-      /** Waits until it logs this, and forgets what it has logged. */
-      async says(pattern) {
-        await patiently(() => log).toMatch(pattern);
-        log = "";
-      },
-      async kill() {
-        child.kill("SIGKILL");
-        expect(await exited, `The run ended by itself.\n${log}`).toEqual([null, "SIGKILL"]);
-      },
-    };
-    onTestFinished(() => void child.kill("SIGKILL"));
-    return run;
+  /** A process that has loaded, and begins at `go`. `wrapper` is a command that starts it. */
+  prepare(wrapper = [], script = this.script, settings = {}) {
+    return new BillingProcess([
+      ...wrapper,
+      process.execPath,
+      script,
+      JSON.stringify({ ...this.runSettings, ...settings }),
+    ]);
   }
 
   async open(root = this.root) {
@@ -93,17 +89,18 @@ export class Billing {
 
   /** Stops the load. The live run must then bring all four sinks to what a plain loop makes of the topic. */
   async checkSinks() {
-    await this.#stopFeeding();
+    await this.stopFeeding();
     const { topic, url } = this.settings;
-    const charges = (await this.#read(topic)).map(([, value]) => value);
-    const ids = new Set(charges.map(({ id }) => id));
+    const all = (await this.read(topic)).map(([, value]) => value);
+    const ids = new Set(all.map(({ id }) => id));
     expect(this.#acknowledged.filter((id) => !ids.has(id))).toEqual([]);
-    expect(charges.length).toBeGreaterThan(0);
-    this.expected = expectedOf(charges);
+    this.charges = all.filter(({ account }) => !this.erased.has(account));
+    expect(this.charges.length).toBeGreaterThan(0);
+    this.expected = expectedOf(this.charges);
     for (const [name, rows] of Object.entries(this.expected)) {
       const differences = (found) => differencesOf(rows, found.map(shapes[name]));
       await patiently(async () => differences(await select(url, `SELECT * FROM ${name}`))).toEqual([]);
-      const inTopic = async () => [...new Map(await this.#read(`${topic}-${name}`)).values()].filter(Boolean);
+      const inTopic = async () => [...new Map(await this.read(`${topic}-${name}`)).values()].filter(Boolean);
       await patiently(async () => differences(await inTopic())).toEqual([]);
     }
   }
@@ -121,29 +118,42 @@ export class Billing {
     await this.checkResults(await this.open());
   }
 
-  async #feed(producer, perTick) {
-    for (; this.#isFeeding; await setTimeout(tickMs)) {
-      const charges = Array.from({ length: perTick }, () => {
-        const id = ++this.sent;
-        return { id, account: `a${(id * 7) % 11}`, cents: 1 + (id % 997), at: new Date() };
-      });
-      const messages = charges.map((charge) => ({ key: charge.account, value: JSON.stringify(charge) }));
-      // One that fails may have landed or not. The topic says which.
-      await producer.send({ topic: this.settings.topic, messages, acks: -1, timeout: 2000 }).then(
-        () => this.#acknowledged.push(...charges.map(({ id }) => id)),
-        () => producer.connect().catch(() => {}),
-      );
-    }
-    await producer.disconnect();
+  startFeeding() {
+    this.#isFeeding = true;
+    this.#fed = this.#feed();
   }
 
-  #stopFeeding() {
+  /** Stops the steady load, and sends this many charges at once. */
+  async burst(count) {
+    await this.stopFeeding();
+    await this.#send(count);
+  }
+
+  async #feed() {
+    for (; this.#isFeeding; await setTimeout(tickMs)) await this.#send(this.load.perTick);
+  }
+
+  async #send(count) {
+    const { producer, accountOf } = this.load;
+    const charges = Array.from({ length: count }, () => {
+      const id = ++this.sent;
+      return { id, account: accountOf(id), cents: 1 + (id % 997), at: new Date() };
+    });
+    const messages = charges.map((charge) => ({ key: charge.account, value: JSON.stringify(charge) }));
+    // One that fails may have landed or not. The topic says which.
+    await producer.send({ topic: this.settings.topic, messages, acks: -1, timeout: 2000 }).then(
+      () => this.#acknowledged.push(...charges.map(({ id }) => id)),
+      () => producer.connect().catch(() => {}),
+    );
+  }
+
+  stopFeeding() {
     this.#isFeeding = false;
-    return this.fed;
+    return this.#fed;
   }
 
   /** A topic's committed keys and values, through a client that shares no code with ours. */
-  async #read(topic) {
+  async read(topic) {
     const options = ["-b", this.settings.brokers.join(), "-C", "-t", topic, "-e", "-q", "-f", "%k\t%s\n"];
     const { stdout } = await promisify(execFile)(paths.kcat, options, { maxBuffer: 1 << 29 });
     const lines = stdout.split("\n").filter(Boolean);
@@ -151,7 +161,7 @@ export class Billing {
   }
 }
 
-const shapes = {
+export const shapes = {
   totals: ({ windowStart, account, charges, cents }) =>
     `${new Date(windowStart).getTime()} ${account} ${charges} ${cents}`,
   balances: ({ id, balance }) => `${id} ${balance}`,
@@ -171,7 +181,7 @@ function expectedOf(charges) {
 }
 
 /** The first few rows that are missing or extra. */
-function differencesOf(expected, found) {
+export function differencesOf(expected, found) {
   const counts = new Map();
   for (const row of found) counts.set(row, (counts.get(row) ?? 0) + 1);
   for (const row of expected) counts.set(row, (counts.get(row) ?? 0) - 1);

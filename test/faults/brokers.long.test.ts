@@ -1,7 +1,8 @@
 import { onTestFinished, test } from "vitest";
 import { kafkaCluster } from "../../infra/services/kafka-cluster.ts";
 import { launch, stop, untilAnswering } from "../../infra/services/lifecycle.ts";
-import { Billing, patiently } from "./billing.ts";
+import { Billing } from "./billing.ts";
+import { patiently } from "./billing-process.ts";
 
 test("a run outlives each of three brokers being killed, leaders and coordinators among them", async () => {
   const brokers = kafkaCluster();

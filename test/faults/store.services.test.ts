@@ -2,7 +2,8 @@ import { DeleteObjectCommand, GetObjectCommand, PutObjectCommand, S3Client } fro
 import { expect, onTestFinished, test } from "vitest";
 import { faultyProxy } from "../connectors/s3/faulty-proxy.ts";
 import { s3Options } from "../services.ts";
-import { Billing, patiently } from "./billing.ts";
+import { Billing } from "./billing.ts";
+import { patiently } from "./billing-process.ts";
 
 const timeout = 300_000;
 
