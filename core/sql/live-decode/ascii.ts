@@ -21,6 +21,7 @@ export const lowerE = 0x65;
 export const lowerN = 0x6e;
 export const openBrace = 0x7b;
 export const closeBrace = 0x7d;
+export const asciiMax = 0x7f;
 
 export function isDigit(byte: number): boolean {
   return (byte - zero) >>> 0 <= 9;

@@ -1,6 +1,7 @@
 import { quote } from "./ascii.ts";
 import { isPlainFraction, plainFractionMax, type Scalar, unknownSpelling } from "./scalars.ts";
 import type { Scanner } from "./scanner.ts";
+import { takeShortNumber } from "./short-numbers.ts";
 import { doubt, reject } from "./verdict.ts";
 
 const plainText = /^[-+]?[0-9]+(?:\.[0-9]+)?$/;
@@ -65,7 +66,7 @@ export function shortDecimalTaker(precision: number, scale: number, name: string
     const isQuoted = scanner.peek() === quote;
     const before = scanner.at;
     if (isQuoted) scanner.at++;
-    const digits = scanner.takeShortNumber();
+    const digits = takeShortNumber(scanner);
     const fits = Math.abs(digits) < (tooLarge[scanner.places] ?? 0);
     if (!fits || (isQuoted && !scanner.takeByte(quote))) {
       scanner.at = before;

@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { dataViewOf } from "../../base/data-view.ts";
 import { limits } from "../../base/limits.ts";
 import {
+  asciiMax,
   backslash,
   carriageReturn,
   closeBrace,
@@ -24,18 +25,15 @@ import {
   zero,
 } from "./ascii.ts";
 import { type Spelling, wordBytes } from "./spelling.ts";
+import { isPlainByte, isPlainWord, unescapeString } from "./strings.ts";
 import { doubt, reject } from "./verdict.ts";
 
 // JSON.parse won't do here: it hides repeated names, rounds long numbers, and accepts half of a surrogate pair.
 
-const asciiMax = 0x7f;
 const endOfText = -1;
-const eachByte = 0x01010101;
-const topBits = 0x80808080;
 
 /** A double holds every integer with this many digits. */
-const exactDigitsMax = 15;
-const loneSurrogate = /\p{Surrogate}/u;
+export const exactDigitsMax = 15;
 /** DuckDB takes these for numbers, in any letter case. */
 const notFiniteWord = /^-?(?:nan|inf)/i;
 const notFiniteWords = ["NaN", "Infinity", "-Infinity"];
@@ -144,51 +142,6 @@ export class Scanner {
     return true;
   }
 
-  /** Takes an integer with no sign that a double holds, if that is what comes next. Otherwise it gives -1. */
-  takeSmallInteger(): number {
-    const { view, end, at: start } = this;
-    let at = start;
-    let value = 0;
-    let byte = endOfText;
-    for (; at < end; at++) {
-      byte = view.getUint8(at);
-      if (!isDigit(byte)) break;
-      value = value * 10 + (byte - zero);
-    }
-    const digits = at - start;
-    if (digits === 0 || digits > exactDigitsMax || byte === point || byte === lowerE || byte === upperE) return -1;
-    if (digits > 1 && view.getUint8(start) === zero) return -1;
-    this.at = at;
-    return value;
-  }
-
-  /**
-   * Takes a number with no exponent whose digits a double holds, if that is what comes next. It gives those digits as a whole
-   * number, so 12.5 is 125 with one of `places`. Otherwise, and for a zero with a sign, it gives NaN.
-   */
-  takeShortNumber(): number {
-    const { view, end, at: start } = this;
-    const first = this.byteAt(start) === minus ? start + 1 : start;
-    let pointAt = -1;
-    let units = 0;
-    let at = first;
-    for (; at < end; at++) {
-      const byte = view.getUint8(at);
-      if (isDigit(byte)) units = units * 10 + (byte - zero);
-      else if (byte === point && pointAt < 0) pointAt = at;
-      else break;
-    }
-    const wholeDigits = (pointAt < 0 ? at : pointAt) - first;
-    const hasLeadingZero = wholeDigits > 1 && view.getUint8(first) === zero;
-    if (wholeDigits === 0 || hasLeadingZero || pointAt === at - 1 || at - first > exactDigitsMax) return Number.NaN;
-    if (this.byteAt(at) === lowerE || this.byteAt(at) === upperE || (units === 0 && first > start)) return Number.NaN;
-    this.places = pointAt < 0 ? 0 : at - pointAt - 1;
-    this.tokenStart = start;
-    this.tokenEnd = at;
-    this.at = at;
-    return first > start ? -units : units;
-  }
-
   /** Takes a value that is not an object or an array, and rejects one that is. */
   takeToken(): Token {
     const byte = this.peek();
@@ -247,7 +200,7 @@ export class Scanner {
     return isNegative ? 0 - size : size;
   }
 
-  private byteAt(at: number): number {
+  byteAt(at: number): number {
     return at < this.end ? this.view.getUint8(at) : endOfText;
   }
 
@@ -326,27 +279,4 @@ export class Scanner {
     while (isDigit(this.byteAt(at))) at++;
     return at > from ? at : reject();
   }
-}
-
-/** Whether a byte stands for itself in a string. */
-function isPlainByte(byte: number): boolean {
-  return byte >= space && byte <= asciiMax && byte !== quote && byte !== backslash;
-}
-
-/** The same for four bytes at once. A subtraction sets the top bit of each byte that it takes below zero. */
-function isPlainWord(word: number): boolean {
-  const quotes = (word ^ (quote * eachByte)) - eachByte;
-  const backslashes = (word ^ (backslash * eachByte)) - eachByte;
-  const controls = word - space * eachByte;
-  return ((word | quotes | backslashes | controls) & topBits) === 0;
-}
-
-function unescapeString(quoted: string): string {
-  let text: string;
-  try {
-    text = JSON.parse(quoted);
-  } catch {
-    reject();
-  }
-  return loneSurrogate.test(text) ? reject() : text;
 }

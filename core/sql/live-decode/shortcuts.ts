@@ -3,6 +3,7 @@ import { quote } from "./ascii.ts";
 import { shortDecimalTaker } from "./decimal.ts";
 import type { ValueReader } from "./fields.ts";
 import type { Scanner } from "./scanner.ts";
+import { takeShortNumber, takeSmallInteger } from "./short-numbers.ts";
 import { timestampScalar } from "./timestamp.ts";
 
 /** Tries a type's commonest spelling, with no text made for it, before the general reader, which is several times slower. */
@@ -47,7 +48,7 @@ export function withShortcut(type: DataType, name: string, read: ValueReader): V
 
 function smallInteger(scanner: Scanner): number {
   scanner.peek();
-  return scanner.takeSmallInteger();
+  return takeSmallInteger(scanner);
 }
 
 const powersOfTen = Float64Array.from({ length: 16 }, (_, places) => Number(`1e${places}`));
@@ -55,5 +56,5 @@ const powersOfTen = Float64Array.from({ length: 16 }, (_, places) => Number(`1e$
 /** A double holds both a short number's digits and its power of ten, so their quotient is the nearest double to it. */
 function shortFloat(scanner: Scanner): number {
   scanner.peek();
-  return scanner.takeShortNumber() / (powersOfTen[scanner.places] as number);
+  return takeShortNumber(scanner) / (powersOfTen[scanner.places] as number);
 }

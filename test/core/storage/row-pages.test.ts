@@ -1,31 +1,18 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import fc from "fast-check";
-import { afterAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { limits } from "../../../core/base/limits.ts";
 import { liveValuesWriter } from "../../../core/base/live/user-values.ts";
 import type { SignedRow, Value } from "../../../core/base/live/values.ts";
 import { type Column, schemaOf, t } from "../../../core/base/schema/column.ts";
 import type { Schema } from "../../../core/base/schema/data-type.ts";
-import { Database } from "../../../core/sql/database.ts";
 import { readSignedRows } from "../../../core/sql/live-rows.ts";
 import { emptyRows } from "../../../core/sql/text.ts";
 import { encodeRows, writePages } from "../../../core/storage/parquet/row-pages.ts";
 import { searchTimeoutMs, seeded } from "../../laws/seeds.ts";
 import { rowValues, schemas, texts, times } from "../base/live-arbitraries.ts";
+import { spooling } from "./spooling.ts";
 
-const directory = mkdtempSync(join(tmpdir(), "row-pages-"));
-const database = await Database.open({ memoryBytes: 2 ** 29, threads: 2, spillDirectory: directory });
-const sql = await database.connect();
-afterAll(() => {
-  sql.close();
-  database.close();
-  rmSync(directory, { recursive: true });
-});
-
-let files = 0;
-const newPath = (): string => join(directory, `${++files}.parquet`);
+const { sql, newPath } = await spooling();
 
 interface Entry {
   readonly rows: readonly SignedRow[];

@@ -7,7 +7,7 @@ import { outcomes } from "./decoded-file.ts";
 import { wantedBy } from "./layout.ts";
 import { LayoutReaders } from "./layout-readers.ts";
 import { type GroupPlans, PlannedValues } from "./planned-values.ts";
-import { type StagedColumn, stagedColumn } from "./staged-columns.ts";
+import { type StagedColumn, stagedColumn } from "./staged-column.ts";
 
 /** After this many doubtful messages in a row, the rest of the group is left to SQL unread. */
 const doubtsInARowMax = 1000;

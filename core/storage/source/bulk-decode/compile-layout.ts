@@ -1,7 +1,7 @@
 import type { Scanner } from "../../../sql/live-decode/scanner.ts";
 import { wordBytes } from "../../../sql/live-decode/spelling.ts";
 import type { Layout, LayoutStep } from "./layout.ts";
-import type { StagedColumn } from "./staged-columns.ts";
+import type { StagedColumn } from "./staged-column.ts";
 
 /**
  * Reads a message into a row of the columns, and says whether it had the layout. If not, it may have filled some of the row.

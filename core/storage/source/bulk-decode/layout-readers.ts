@@ -3,7 +3,7 @@ import { Scanner } from "../../../sql/live-decode/scanner.ts";
 import type { Part } from "../live-decode/message-reader.ts";
 import { compileLayout, type LayoutReader } from "./compile-layout.ts";
 import { type Layout, learnLayout, type Wanted } from "./layout.ts";
-import type { StagedColumn } from "./staged-columns.ts";
+import type { StagedColumn } from "./staged-column.ts";
 
 /** A message with none of the layouts tries them all first, so there are few. */
 const layoutsMax = 4;
@@ -51,8 +51,14 @@ export class LayoutReaders {
     if (this.#readers.length === layoutsMax) this.#missesBeforeNext *= 2;
     const layout = learnLayout(this.#scannerAt(value), this.#wanted);
     if (textBytesOf(layout) > layoutBytesMax) return;
-    this.#readers.unshift(compileLayout(layout, this.#columns));
-    this.#readers.splice(layoutsMax);
+    try {
+      this.#readers.unshift(compileLayout(layout, this.#columns));
+      this.#readers.splice(layoutsMax);
+    } catch (error) {
+      // A process can be started with a flag that forbids making code. The live decoder then reads every message.
+      if (!(error instanceof EvalError)) throw error;
+      this.#missesBeforeNext = Infinity;
+    }
   }
 
   #scannerAt({ bytes, view, start, length }: Part): Scanner {

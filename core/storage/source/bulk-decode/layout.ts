@@ -18,17 +18,17 @@ export interface LayoutStep {
   /** The text before the value. */
   readonly lead: Buffer;
   /** Undefined for a value that no column reads. */
-  readonly column: ValueColumn | undefined;
+  readonly column: WantedColumn | undefined;
 }
 
-interface ValueColumn {
+interface WantedColumn {
   readonly slot: number;
   readonly takesNull: boolean;
 }
 
 /** A JSON object, or one of its fields: the columns that read it whole, and its own fields that others read. */
 export interface Wanted {
-  readonly columns: ValueColumn[];
+  readonly columns: WantedColumn[];
   readonly fields: Map<string, Wanted>;
 }
 

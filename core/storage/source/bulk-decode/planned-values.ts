@@ -6,7 +6,7 @@ import { takesNull, valueReader } from "../../../sql/live-decode/readers.ts";
 import { Scanner } from "../../../sql/live-decode/scanner.ts";
 import { type MessageCursor, outcomeOf, type Part } from "../live-decode/message-reader.ts";
 import { hasPrefix, mentions } from "./find-bytes.ts";
-import type { StagedColumn } from "./staged-columns.ts";
+import type { StagedColumn } from "./staged-column.ts";
 
 export interface GroupPlans {
   readonly plans: readonly ValuePlan[];

@@ -155,6 +155,15 @@ test("producers with several layouts each get code of their own, and none needs 
   ]);
 });
 
+test("where making code is forbidden, messages are decoded without", async () => {
+  vi.spyOn(globalThis, "Function").mockImplementation(function forbidden() {
+    throw new EvalError("Code generation from strings disallowed for this context");
+  });
+  const taught = sent('{"v":7}');
+  const found = await expectAgreement(streamOf({ v: t.int() }), [{ taught, messages: [taught] }]);
+  expect(found).toMatchObject({ fitted: 0, doubtful: 0, rows: [expect.stringContaining("7")] });
+});
+
 test("a name that looks like code is only a name", async () => {
   const name = '"); throw 1; //`\n';
   const taught = sent(JSON.stringify({ [name]: 7, [`${name}2`]: name }));
