@@ -43,8 +43,6 @@ export function takeShortNumber(scanner: Scanner): number {
   if (scanner.byteAt(at) === lowerE || scanner.byteAt(at) === upperE || (units === 0 && first > start))
     return Number.NaN;
   scanner.places = pointAt < 0 ? 0 : at - pointAt - 1;
-  scanner.tokenStart = start;
-  scanner.tokenEnd = at;
   scanner.at = at;
   return first > start ? -units : units;
 }

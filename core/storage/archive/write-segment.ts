@@ -18,6 +18,7 @@ import { writtenBounds } from "../parquet/written-statistics.ts";
 import { messageBytesOf } from "../pieces.ts";
 import { acceptedRows, type Decoded, rejectsIn } from "../source/decode/decode.ts";
 import type { RawSibling } from "../source/spool/raw-sibling.ts";
+import type { ReadySegment } from "../source/spool/ready-segment.ts";
 import type { WriteTask } from "../tasks/task.ts";
 
 /** The last format in which segments changed. A later catalog lists them as they are. */
@@ -55,7 +56,7 @@ export interface SegmentContents {
   /** The stream that has its sources and partitions. */
   readonly entry: Pick<StreamEntry, "sources" | "partitions">;
   /** The accepted records: the stream's columns and a position. */
-  readonly rows: Relation;
+  readonly rows: Relation | ReadySegment;
   /** Every message if `lossless`, and otherwise the rejects, if there are any. */
   readonly raw: Relation | ReadySibling | undefined;
   readonly lossless: boolean;
@@ -80,7 +81,7 @@ export function contentsOf(
   return {
     batch,
     entry,
-    rows: acceptedRows(stream, decoded.table),
+    rows: decoded.segment?.rows === batch.accepted ? decoded.segment : acceptedRows(stream, decoded.table),
     raw: stream.raw ? ready || raw : rejects,
     lossless: stream.raw,
     expired,
@@ -118,7 +119,16 @@ export async function writeSegment(task: WriteTask, stream: StreamSpec, contents
     // The count has another name where the statement gives statistics too.
     return { path, rows: Number(summary?.count ?? summary?.Count ?? 0), statistics: summary?.column_statistics };
   };
-  const typed = await copy(contents.rows, `RETURN_STATS, COMPRESSION snappy, ${encodingFor(stream.columns)}`);
+  const writeTyped = async (rows: SegmentContents["rows"]): Promise<TypedFile> => {
+    if (typeof rows === "string") {
+      const copied = await copy(rows, `RETURN_STATS, COMPRESSION snappy, ${encodingFor(stream.columns)}`);
+      return { ...copied, boundsOf: (column) => writtenBounds(copied.statistics, column) };
+    }
+    const path = task.newPath();
+    await rows.write(path, { continuum: JSON.stringify(footer) });
+    return { path, rows: rows.rows, boundsOf: (column) => rows.boundsOf(column) };
+  };
+  const typed = await writeTyped(contents.rows);
   assert(typed.rows === batch.accepted, "a segment holds each of its accepted records");
   const tail = await addColumnDirectory(task.sql, typed.path, typed.rows);
   const uploads = [{ path: typed.path, folder: `streams/${stream.name}/segments`, ending: ".parquet", cached: true }];
@@ -137,7 +147,7 @@ export async function writeSegment(task: WriteTask, stream: StreamSpec, contents
   assert(file, "an upload gives its file");
   // An import writes all of its segments in one task, which would keep each scratch file until its end.
   for (const { path, cached } of uploads) if (!cached) await rm(path);
-  const bounds = boundsIn(stream.columns, typed.statistics);
+  const bounds = boundsIn(stream.columns, typed);
   return {
     ...batch,
     file: withTail(file, tail),
@@ -155,11 +165,15 @@ interface WrittenFile {
   readonly statistics: DuckDBValue | undefined;
 }
 
-/** DuckDB finds each column's bounds as it writes, so they cost no further pass over the records. */
-function boundsIn(columns: Schema, statistics: DuckDBValue | undefined): KeyBounds {
+interface TypedFile extends Pick<WrittenFile, "path" | "rows"> {
+  /** They were found as it was written, so they cost no further pass over the records. */
+  boundsOf(column: string): KeyBounds[string] | undefined;
+}
+
+function boundsIn(columns: Schema, file: TypedFile): KeyBounds {
   const isShort = (text: string): boolean => Buffer.byteLength(text) <= limits.boundBytesMax;
   const found = Object.entries(columns).flatMap(([name, type]) => {
-    const bounds = hasBounds(type) ? writtenBounds(statistics, name) : undefined;
+    const bounds = hasBounds(type) ? file.boundsOf(name) : undefined;
     return bounds && isShort(bounds.least) && isShort(bounds.greatest) ? [[name, bounds] as const] : [];
   });
   return Object.fromEntries(found.slice(0, limits.boundedColumnsMax));

@@ -1,4 +1,4 @@
-// With footer.ts, this is just enough of a Parquet writer for the spool and the changelog. The numbered fields are those of
+// With footer.ts, this is just enough of a Parquet writer for the spool, its segments and the changelog. The numbered fields are those of
 // parquet.thrift.
 
 import { PlainColumn } from "./plain-column.ts";
@@ -11,8 +11,21 @@ export interface ParquetPage {
   readonly parts: readonly Uint8Array[];
 }
 
-/** A row group's values of one leaf column. They are PLAIN, or else positions in the dictionary, which is PLAIN. */
+/** A chunk's least and greatest value, as PLAIN gives them, but with no length before a text. */
+export interface Bounds {
+  readonly least: Uint8Array;
+  readonly greatest: Uint8Array;
+}
+
+export interface Statistics {
+  readonly nulls: number;
+  readonly bounds?: Bounds | undefined;
+}
+
+/** A row group's values of one leaf column. They are PLAIN, or deltas, or else positions in the dictionary, which is PLAIN. */
 export interface ParquetChunk {
+  readonly isDelta?: boolean;
+  readonly statistics?: Statistics | undefined;
   readonly dictionary?: ParquetPage;
   readonly pages: readonly ParquetPage[];
 }
@@ -26,12 +39,15 @@ export interface PlacedChunk {
   readonly dictionaryBytes: number;
   readonly values: number;
   readonly isCompressed: boolean;
+  /** That of its data pages. */
+  readonly encoding: number;
+  readonly statistics: Statistics | undefined;
 }
 
 /** Gives a page's bytes in Snappy's format. */
 export type Compress = (parts: readonly Uint8Array[]) => Uint8Array;
 
-export const encodings = { plain: 0, rle: 3, dictionary: 8 } as const;
+export const encodings = { plain: 0, rle: 3, delta: 5, dictionary: 8 } as const;
 const pageTypes = { data: 0, dictionary: 2 } as const;
 
 /** Gives chunks as parts to write in order, and where each is among those. Unless it is compressed, no value is copied. */
@@ -42,23 +58,33 @@ export function encodeChunks(
   const parts: Uint8Array[] = [];
   let position = 0;
   let savedBytes = 0;
-  const addPage = (page: ParquetPage, kind: PageKind): void => {
+  const addPage = (page: ParquetPage, encoding: number | undefined): void => {
     const stored = compress ? [compress(page.parts)] : page.parts;
-    const header = pageHeader(page, kind, lengthOf(stored));
+    const header = pageHeader(page, encoding, lengthOf(stored));
     parts.push(header);
     for (const part of stored) parts.push(part);
     position += header.length + lengthOf(stored);
     savedBytes += lengthOf(page.parts) - lengthOf(stored);
   };
-  const placed = chunks.map(({ dictionary, pages }): PlacedChunk => {
+  const placed = chunks.map(({ dictionary, pages, isDelta, statistics }): PlacedChunk => {
     const start = position;
     savedBytes = 0;
-    if (dictionary) addPage(dictionary, "dictionary");
+    if (dictionary) addPage(dictionary, undefined);
     const dictionaryBytes = position - start;
-    for (const page of pages) addPage(page, dictionary ? "positions" : "values");
+    const encoding = dictionary ? encodings.dictionary : isDelta ? encodings.delta : encodings.plain;
+    for (const page of pages) addPage(page, encoding);
     const bytes = position - start;
     const values = pages.reduce((sum, page) => sum + page.count, 0);
-    return { start, bytes, uncompressedBytes: bytes + savedBytes, dictionaryBytes, values, isCompressed: !!compress };
+    return {
+      start,
+      bytes,
+      uncompressedBytes: bytes + savedBytes,
+      dictionaryBytes,
+      values,
+      isCompressed: !!compress,
+      encoding,
+      statistics,
+    };
   });
   return { parts, placed };
 }
@@ -72,15 +98,13 @@ export function lengthOf(parts: readonly Uint8Array[]): number {
   return parts.reduce((sum, part) => sum + part.length, 0);
 }
 
-type PageKind = "dictionary" | "positions" | "values";
-
-function pageHeader({ count, parts }: ParquetPage, kind: PageKind, storedBytes: number): Uint8Array {
+/** With no `encoding`, the page is a dictionary. */
+function pageHeader({ count, parts }: ParquetPage, encoding: number | undefined, storedBytes: number): Uint8Array {
   const sizes = { 2: i32(lengthOf(parts)), 3: i32(storedBytes) };
-  if (kind === "dictionary") {
+  if (encoding === undefined) {
     const dictionary = struct({ 1: i32(count), 2: i32(encodings.plain) });
     return serialize(struct({ 1: i32(pageTypes.dictionary), ...sizes, 7: dictionary }));
   }
-  const encoding = kind === "positions" ? encodings.dictionary : encodings.plain;
   const data = struct({ 1: i32(count), 2: i32(encoding), 3: i32(encodings.rle), 4: i32(encodings.rle) });
   return serialize(struct({ 1: i32(pageTypes.data), ...sizes, 5: data }));
 }

@@ -13,7 +13,7 @@ export class PlainColumn {
   length = 0;
   private capacity: number;
   private bytes: Buffer;
-  private view: DataView;
+  view: DataView;
   private readonly allocate: (bytes: number) => Buffer;
 
   constructor(capacity: number, allocate: (bytes: number) => Buffer = Buffer.allocUnsafe) {
@@ -58,22 +58,6 @@ export class PlainColumn {
     const at = this.extend(8);
     this.view.setInt32(at, value | 0, true);
     this.view.setInt32(at + 4, Math.floor(value / 2 ** 32), true);
-  }
-
-  /** Adds each whole number as an INT64, and leaves out any NaN. Gives how many it added. */
-  addInt64s(numbers: Float64Array): number {
-    const start = this.extend(8 * numbers.length);
-    const { view } = this;
-    let at = start;
-    for (let index = 0; index < numbers.length; index++) {
-      const value = numbers[index] as number;
-      if (Number.isNaN(value)) continue;
-      view.setInt32(at, value | 0, true);
-      view.setInt32(at + 4, Math.floor(value / 2 ** 32), true);
-      at += 8;
-    }
-    this.length = at;
-    return (at - start) / 8;
   }
 
   addBigInt64(value: bigint): void {
@@ -132,7 +116,7 @@ export class PlainColumn {
   }
 
   /** Gives where the new bytes start. It may replace `bytes` and `view`. */
-  private extend(count: number): number {
+  extend(count: number): number {
     const at = this.length;
     if (at + count > this.capacity) this.resize(Math.max(at + count, this.capacity * 2));
     this.length = at + count;
@@ -181,7 +165,7 @@ function copyWords(source: DataView, start: number, target: DataView, at: number
 }
 
 export function uint32(value: number): Uint8Array {
-  const bytes = Buffer.allocUnsafe(4);
+  const bytes = Buffer.alloc(4);
   bytes.writeUInt32LE(value);
   return bytes;
 }

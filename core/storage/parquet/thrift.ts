@@ -13,13 +13,15 @@ export const yes: Thrift = { type: thriftTypes.true, write: () => {} };
 export const i32 = (value: number): Thrift => ({ type: thriftTypes.i32, write: (out) => varint(value * 2, out) });
 export const i64 = (value: number): Thrift => ({ type: thriftTypes.i64, write: (out) => varint(value * 2, out) });
 
-export const text = (value: string): Thrift => ({
+export const binary = (value: Uint8Array): Thrift => ({
   type: thriftTypes.binary,
   write(out) {
-    varint(Buffer.byteLength(value), out);
-    for (const byte of Buffer.from(value)) out.push(byte);
+    varint(value.length, out);
+    for (const byte of value) out.push(byte);
   },
 });
+
+export const text = (value: string): Thrift => binary(Buffer.from(value));
 
 export const list = (items: readonly Thrift[]): Thrift => ({
   type: thriftTypes.list,

@@ -2,6 +2,7 @@ import type { Schema } from "../../../base/schema/data-type.ts";
 import { parquet, type Relation } from "../../../sql/text.ts";
 import type { ParquetColumn } from "../../parquet/footer.ts";
 import { layoutOf } from "../../parquet/row-layout.ts";
+import { isFlat, segmentLeaf } from "../../parquet/segment-scalars.ts";
 import { positions } from "../decode/decode-sql.ts";
 import { positionColumns } from "../spool/raw-chunks.ts";
 
@@ -17,10 +18,15 @@ export function groupRowsMaxOf(columns: Schema): number {
   return Math.min(Math.ceil(groupValuesMax / Object.keys(columns).length), groupRowsMax);
 }
 
-/** The file has a row for every message. */
+/** The file has a row for every message. Its scalars are as a segment has them. */
 export function decodedColumns(columns: Schema): ParquetColumn[] {
   const outcome: ParquetColumn = { name: "_outcome", type: "INT32", repetition: "required" };
-  return [...layoutOf(columns).columns, outcome, ...positionColumns];
+  const types = Object.values(columns);
+  const own = layoutOf(columns).columns.map((column, at) => {
+    const type = types[at];
+    return type && isFlat(type) ? segmentLeaf(column.name, type) : column;
+  });
+  return [...own, outcome, ...positionColumns];
 }
 
 /** The bulk decoder's file, as SQL. */

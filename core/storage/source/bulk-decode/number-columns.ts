@@ -7,8 +7,8 @@ import { isoMillis } from "../../../sql/live-decode/iso-time.ts";
 import type { Scanner } from "../../../sql/live-decode/scanner.ts";
 import { takeSmallInteger } from "../../../sql/live-decode/short-numbers.ts";
 import type { ParquetChunk } from "../../parquet/chunks.ts";
-import { int64Chunk } from "../../parquet/optional-chunk.ts";
 import { PlainColumn } from "../../parquet/plain-column.ts";
+import { wholeNumbersChunk } from "../../parquet/whole-numbers.ts";
 
 import type { StagedColumn } from "./staged-column.ts";
 
@@ -17,6 +17,8 @@ const firstCapacity = 256;
 /** Whole numbers, with NaN for a null. */
 abstract class NumberColumn {
   protected numbers = new Float64Array(0);
+  /** What each is multiplied by in Parquet. */
+  protected readonly scale: number = 1;
   private readonly reader: ValueReader;
   private readonly page = new PlainColumn(firstCapacity);
 
@@ -39,7 +41,7 @@ abstract class NumberColumn {
 
   chunks(rows: number): ParquetChunk[] {
     this.page.clear();
-    return [int64Chunk(this.numbersOf(rows), this.page)];
+    return [wholeNumbersChunk(this.numbersOf(rows), this.page, this.scale)];
   }
 
   protected readAnySpelling(scanner: Scanner, row: number): boolean {
@@ -59,12 +61,17 @@ export class IntColumn extends NumberColumn implements StagedColumn {
 }
 
 export class TimeColumn extends NumberColumn implements StagedColumn {
+  /** A segment's times are in microseconds. */
+  protected override readonly scale = 1000;
   private readonly zone: string | undefined;
+  /** A pattern is tried before any other spelling, and only DuckDB can try it. */
+  private readonly mayBeIso: boolean;
   /** The length of the last value. If the next has a time of the same length, that is all of it, and it needs no scan. */
   private length = 0;
 
-  constructor(reader: ValueReader, { zone }: TimestampOptions) {
+  constructor(reader: ValueReader, { zone, format }: TimestampOptions) {
     super(reader);
+    this.mayBeIso = !format;
     this.zone = zone;
   }
 
@@ -80,7 +87,7 @@ export class TimeColumn extends NumberColumn implements StagedColumn {
       }
     }
     const isPresent = this.readAnySpelling(scanner, row);
-    this.length = scanner.at - at;
+    if (this.mayBeIso) this.length = scanner.at - at;
     return isPresent;
   }
 }

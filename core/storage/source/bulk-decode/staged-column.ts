@@ -3,10 +3,10 @@ import type { DataType } from "../../../base/schema/data-type.ts";
 import { valueReader } from "../../../sql/live-decode/readers.ts";
 import type { Scanner } from "../../../sql/live-decode/scanner.ts";
 import type { ParquetChunk } from "../../parquet/chunks.ts";
-
+import { isFlat } from "../../parquet/segment-scalars.ts";
 import { IntColumn, TimeColumn } from "./number-columns.ts";
-import { DecimalColumn, TextColumn } from "./text-columns.ts";
-import { ValueColumn } from "./value-column.ts";
+import { TextColumn } from "./text-column.ts";
+import { NestedColumn, ScalarColumn } from "./value-columns.ts";
 
 /**
  * One column's values for a group of messages, by row, so that a row which turns out to be doubtful can be taken back. The
@@ -29,8 +29,8 @@ export interface StagedColumn {
 /** `name` is that of the field that holds the column's value. */
 export function stagedColumn(type: DataType, name: string): StagedColumn {
   const reader = valueReader(type, name);
-  if (type.kind === "decimal") return new DecimalColumn(reader, type, name);
   if (type.kind === "int") return new IntColumn(reader);
-  if (type.kind === "timestamp" && !type.format) return new TimeColumn(reader, type);
-  return type.kind === "string" ? new TextColumn(reader) : new ValueColumn(reader, type);
+  if (type.kind === "timestamp") return new TimeColumn(reader, type);
+  if (type.kind === "string") return new TextColumn(reader);
+  return isFlat(type) ? new ScalarColumn(reader, type) : new NestedColumn(reader, type);
 }

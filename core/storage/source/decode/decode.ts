@@ -6,6 +6,7 @@ import type { ScanTask } from "../../tasks/task.ts";
 import type { DecodedRows } from "../bulk-decode/decoded-file.ts";
 import type { GroupTimes } from "../spool/group-times.ts";
 import type { RawSibling } from "../spool/raw-sibling.ts";
+import type { ReadySegment } from "../spool/ready-segment.ts";
 import { decodeInSql, packedRaw } from "./decode-in-sql.ts";
 import { positions } from "./decode-sql.ts";
 
@@ -16,8 +17,9 @@ export interface Messages {
   readonly decoded?: DecodedRows | undefined;
   /** Their event times, if the bulk decoder was sure of every message. */
   readonly times?: readonly GroupTimes[] | undefined;
-  /** The spool's own file of them. */
+  /** The spool's own files of them. */
   readonly sibling?: RawSibling | undefined;
+  readonly segment?: ReadySegment | undefined;
 }
 
 export interface Decoded {
@@ -27,6 +29,8 @@ export interface Decoded {
   readonly raw: (anyRejects: boolean) => Relation;
   /** A file that has exactly those messages already, and lacks only their `reject`. */
   readonly sibling?: RawSibling | undefined;
+  /** A file that has a row for each of them, in a segment's encodings. */
+  readonly segment?: ReadySegment | undefined;
 }
 
 export const isAccepted = "_reject IS NULL AND NOT _dead";
@@ -84,7 +88,7 @@ export async function decodeAll(
   carryRaw = false,
   sharedName?: Relation,
 ): Promise<Decoded> {
-  const { relation, decoded, sibling } = messages;
+  const { relation, decoded, sibling, segment } = messages;
   const table = decoded
     ? await completeInSql(task, stream, relation, decoded, carryRaw, sharedName)
     : await decodeInSql(task, stream, relation, carryRaw, sharedName);
@@ -96,6 +100,7 @@ export async function decodeAll(
         ? `(FROM ${relation} LEFT JOIN ${rejectsIn(table)} USING (${positions}))`
         : `(SELECT *, NULL::VARCHAR AS reject FROM ${relation})`,
     sibling,
+    segment,
   };
 }
 

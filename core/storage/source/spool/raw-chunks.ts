@@ -1,20 +1,21 @@
 import { type ParquetChunk, runsChunk } from "../../parquet/chunks.ts";
 import type { ParquetColumn } from "../../parquet/footer.ts";
 import { Levels } from "../../parquet/levels.ts";
-import { int64Chunk, optionalChunk } from "../../parquet/optional-chunk.ts";
-import { PlainColumn } from "../../parquet/plain-column.ts";
+import { optionalChunk } from "../../parquet/optional-chunk.ts";
+import { PlainColumn, uint32 } from "../../parquet/plain-column.ts";
+import { wholeNumbersChunk } from "../../parquet/whole-numbers.ts";
 import type { Blobs, MessageGroup } from "./message-group.ts";
 
 export const positionColumns: readonly ParquetColumn[] = [
   { name: "_source", type: "INT32", repetition: "required" },
   { name: "_partition", type: "INT32", repetition: "required" },
-  { name: "_offset", type: "INT64", repetition: "required" },
+  { name: "_offset", type: "INT64", repetition: "optional" },
 ];
 
 /** Those of a segment's raw sibling. */
 export const rawColumns: readonly ParquetColumn[] = [
   ...positionColumns,
-  { name: "loggedAt", type: "INT64", annotation: "utcMilliseconds", repetition: "optional" },
+  { name: "loggedAt", type: "INT64", annotation: "utcMicroseconds", repetition: "optional" },
   { name: "key", type: "BYTE_ARRAY", repetition: "optional" },
   { name: "value", type: "BYTE_ARRAY", repetition: "optional" },
   { name: "headers", type: "BYTE_ARRAY", repetition: "optional" },
@@ -22,23 +23,22 @@ export const rawColumns: readonly ParquetColumn[] = [
 ];
 
 const firstCapacity = 256;
-const int64Bytes = 8;
+const microsPerMs = 1000;
 
-export function positionChunks({ rows, partitions, offsets }: MessageGroup): ParquetChunk[] {
-  const runsOf = (part: "source" | "partition"): ParquetChunk =>
-    runsChunk(
-      partitions.map((run) => ({ value: run[part], rows: run.rows })),
-      "INT32",
-    );
-  const values = new PlainColumn(rows * int64Bytes);
-  values.addInt64s(offsets);
-  return [runsOf("source"), runsOf("partition"), { pages: [{ count: rows, parts: [values.values()] }] }];
+export function positionChunks({ partitions, offsets }: MessageGroup): ParquetChunk[] {
+  const runsOf = (part: "source" | "partition"): ParquetChunk => {
+    const runs = partitions.map((run) => ({ value: run[part], rows: run.rows }));
+    const sorted = Uint32Array.from(runs, ({ value }) => value).sort();
+    const bounds = { least: uint32(sorted[0] ?? 0), greatest: uint32(sorted.at(-1) ?? 0) };
+    return { ...runsChunk(runs, "INT32"), statistics: { nulls: 0, bounds } };
+  };
+  return [runsOf("source"), runsOf("partition"), wholeNumbersChunk(offsets, new PlainColumn(firstCapacity))];
 }
 
 /** The chunks that follow the position, with no message rejected. */
 export function messageChunks(group: MessageGroup): ParquetChunk[] {
   return [
-    int64Chunk(group.loggedAt, new PlainColumn(group.rows * int64Bytes)),
+    wholeNumbersChunk(group.loggedAt, new PlainColumn(firstCapacity), microsPerMs),
     ...[group.keys, group.values, group.headers].map(blobsChunk),
     rejectsChunk(group.rows, []),
   ];

@@ -16,6 +16,7 @@ import { explainingFailure } from "./explaining-failure.ts";
 import type { MessageGroup } from "./message-group.ts";
 import { rawColumns } from "./raw-chunks.ts";
 import { RawSibling } from "./raw-sibling.ts";
+import { ReadySegment } from "./ready-segment.ts";
 import { type GroupWork, type WrittenGroup, writeGroup } from "./write-group.ts";
 
 /** Threads that do `writeGroup`. */
@@ -101,6 +102,7 @@ export class SpoolFiles {
       relation: `(SELECT * EXCLUDE (reject) FROM ${parquet([this.#rawFile.path])})`,
       decoded: decodedFile && !isAllUnplanned ? decodedRows(columns, decodedFile.path, doubtful) : undefined,
       times: times.length === this.#written.length ? times : undefined,
+      segment: decodedFile && doubtful === 0 ? ReadySegment.of(decodedFile.path, columns, decodedGroups) : undefined,
       sibling: new RawSibling(this.#rawFile, rawGroups),
     };
   }

@@ -43,7 +43,7 @@ export function writeGroup(
   const decoder = decoderOf(decoding.shape);
   const { chunks, doubtful } = decoder.decode(group, plans && compile && { plans, compile });
   const eventTimes = doubtful === 0 ? decoder.eventTimes(rows) : undefined;
-  const decoded = addChunks(decoding.file, [...chunks, ...positions]);
+  const decoded = addChunks(decoding.file, [...chunks, ...positions], snappy);
   return { rows, raw, decoded, doubtful, times: eventTimes && timesOfGroup(group, eventTimes) };
 }
 
