@@ -57,7 +57,7 @@ function withDictionary({ view }: PlainColumn, count: number): Dictionary | unde
   const positions = new PlainColumn(slots);
   positions.addByte(width);
   positions.addVarint((places.length / 8) * 2 + 1);
-  packBits(places, width, positions);
+  packBits(places, 0, width, positions);
   return { entries, count: starts.length, positions };
 }
 

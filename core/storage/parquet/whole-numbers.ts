@@ -9,9 +9,6 @@ const blockValues = 256;
 /** Within this span, a double holds every difference between two deltas. */
 const deltaSpanMax = 2 ** 51;
 
-// Encoding never waits, so one buffer serves the whole thread.
-const block = new Float64Array(blockValues);
-
 /**
  * An optional INT64 column, from whole numbers with NaN for a null. Each is multiplied by `scale`. It is written in `page`,
  * which must be empty.
@@ -56,6 +53,7 @@ function withoutNulls(numbers: Float64Array, nulls: number): Float64Array {
 
 /** Parquet's DELTA_BINARY_PACKED. Each block has its least delta, and then by how much each delta is more than that. */
 function addDeltas(values: Float64Array, scale: number, page: PlainColumn): void {
+  const block = new Float64Array(blockValues);
   page.addVarint(blockValues);
   page.addVarint(1);
   page.addVarint(values.length);
@@ -64,18 +62,20 @@ function addDeltas(values: Float64Array, scale: number, page: PlainColumn): void
     const count = Math.min(blockValues, values.length - first);
     let least = Infinity;
     let greatest = -Infinity;
+    let previous = values[first - 1] as number;
     for (let at = 0; at < count; at++) {
-      const delta = ((values[first + at] as number) - (values[first + at - 1] as number)) * scale;
+      const value = values[first + at] as number;
+      const delta = (value - previous) * scale;
+      previous = value;
       block[at] = delta;
       if (delta < least) least = delta;
       if (delta > greatest) greatest = delta;
     }
-    for (let at = 0; at < count; at++) block[at] = (block[at] as number) - least;
-    block.fill(0, count);
+    block.fill(least, count);
     const width = bitsOf(greatest - least);
     addZigzag(BigInt(least), page);
     page.addByte(width);
-    packBits(block, width, page);
+    packBits(block, least, width, page);
   }
 }
 

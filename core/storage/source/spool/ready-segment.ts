@@ -1,11 +1,18 @@
-import { readFile, writeFile } from "node:fs/promises";
+import { createWriteStream } from "node:fs";
+import { open } from "node:fs/promises";
+import { pipeline } from "node:stream/promises";
+import { BufferPool } from "../../../base/buffer-pool.ts";
+import { assert } from "../../../base/errors.ts";
 import type { DataType, Schema } from "../../../base/schema/data-type.ts";
 import type { KeyBounds } from "../../../catalog/entries.ts";
 import { mergeBounds } from "../../../catalog/stream/key-bounds.ts";
 import type { PlacedChunk } from "../../parquet/chunks.ts";
 import { footerOf, magic, type ParquetColumn, type PlacedGroup } from "../../parquet/footer.ts";
+import { PlainColumn } from "../../parquet/plain-column.ts";
 import { isFlat, segmentLeaf } from "../../parquet/segment-scalars.ts";
 import { positionColumns } from "./raw-chunks.ts";
+
+const spareFiles = new BufferPool(() => new PlainColumn(0));
 
 /**
  * A spool's file of columns, for a stream that has only scalars. If every message in it is a record, its chunks are those of
@@ -35,7 +42,8 @@ export class ReadySegment {
 
   /** Writes the segment. Each column's chunks are put side by side, so that one request can fetch a whole column. */
   async write(path: string, metadata: Readonly<Record<string, string>>): Promise<void> {
-    const spooled = await readFile(this.#path);
+    const spare = spareFiles.take();
+    const spooled = await readInto(spare, this.#path);
     const parts: Uint8Array[] = [magic];
     let end = magic.length;
     const moved = this.#groups.map(({ rows }) => ({ rows, chunks: [] as PlacedChunk[] }));
@@ -47,7 +55,11 @@ export class ReadySegment {
         end += chunk.bytes;
       }
     }
-    await writeFile(path, Buffer.concat([...parts, ...footerOf(this.#leaves, moved, metadata)]), { flag: "wx" });
+    await pipeline(
+      [...parts, ...footerOf(this.#leaves, moved, metadata)],
+      createWriteStream(path, { flags: "wx", highWaterMark: spooled.length }),
+    );
+    spareFiles.give(spare);
   }
 
   /** The least and greatest value, as text, of a column of strings, ints or bigints. */
@@ -62,5 +74,19 @@ export class ReadySegment {
       return bounds && { value: { least: textOf(bounds.least), greatest: textOf(bounds.greatest) } };
     });
     return mergeBounds({ value: type }, ofGroups).value;
+  }
+}
+
+async function readInto(spare: PlainColumn, path: string): Promise<Uint8Array> {
+  const file = await open(path);
+  try {
+    const { size } = await file.stat();
+    spare.clear();
+    spare.extend(size);
+    const { bytesRead } = await file.read(spare.values(), 0, size, 0);
+    assert(bytesRead === size, "a spool's file is read whole");
+    return spare.values();
+  } finally {
+    await file.close();
   }
 }
