@@ -14,7 +14,7 @@ const measures = [
   /^An idle run of \d+ streams on Kafka: \d/m,
   ...["rollup", "reconcile"].flatMap((job) => [
     new RegExp(`^B5\\. Re-run of ${job} .* DuckDB: \\d`, "m"),
-    new RegExp(`^2\\. Re-run of ${job} .* Spark: not compared\\n +Continuum \\d`, "m"),
+    new RegExp(`^Re-run of ${job} .* Spark: not compared\\n +Continuum \\d`, "m"),
     new RegExp(`^B6\\. Re-run of ${job} .* in S3, cold cache to warm: \\d`, "m"),
   ]),
   ...["a job", "Parquet", "CSV", "Parquet by --key"].map(

@@ -34,7 +34,7 @@ export async function rerun({ scale, runs, peers }) {
     const [bare, ours, theirs] = await inTurns(runs, [duckSide, continuumSide, spark && sparkSide]);
     const title = `Re-run of ${job.name} over ${millions(records)} orders`;
     report(`B5. ${title}, to bare DuckDB`, ["Continuum", ours], ["DuckDB", bare], 1.15);
-    report(`2. ${title}, to Spark`, ["Continuum", ours], ["Spark", theirs], 1 / 3);
+    report(`${title}, to Spark`, ["Continuum", ours], ["Spark", theirs], 1 / 3);
   }
   if (spark) await spark.stop();
   duck.close();
