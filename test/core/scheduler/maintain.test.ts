@@ -64,10 +64,10 @@ test("the cache stays within its bound, and deleting it under a live run loses n
   const deployment = new Deployment();
   const app = await deployment.open({ cache: "8KiB", jobs: [hourly(readings({ archive: { segmentSize: "16KiB" } }))] });
   const cached = () => deployment.files("cache/objects").reduce((sum, file) => sum + statSync(file).size, 0);
-  await app.append("readings", during(0, 4, 400));
+  await app.append("readings", during(0, 4, 600));
   await app.run({ once: true });
   expect((await segments(app)).reduce((sum, { bytes }) => sum + bytes, 0)).toBeGreaterThan(16_384);
-  expect(await app.query("readings")).toHaveLength(1600);
+  expect(await app.query("readings")).toHaveLength(2400);
   expect(cached()).toBeGreaterThan(0);
   expect(cached()).toBeLessThanOrEqual(8192);
 
@@ -75,7 +75,7 @@ test("the cache stays within its bound, and deleting it under a live run loses n
   await live(app, async () => {
     deployment.remove("cache");
     await app.append("readings", [late]);
-    await eventually(() => totals(app)).toEqual(expectedTotals([...during(0, 4, 400), late]));
+    await eventually(() => totals(app)).toEqual(expectedTotals([...during(0, 4, 600), late]));
   });
   expect(await app.rerun("hourly")).toMatchObject({ added: 0, changed: 0, removed: 0 });
 });
