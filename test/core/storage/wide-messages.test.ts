@@ -61,10 +61,12 @@ test("a file of wide messages goes into the archive in segments that a small pro
 test("one message that can't fit is named at once, and more memory reads it", async () => {
   const deployment = await deploymentWith(3, 100);
   await appendWide(await deployment.connect(embeddedLog()), 1, 12_000_000);
-  const app = await deployment.open(tight);
+  // With a list among the columns, the segment is written by DuckDB, whose memory is bounded.
+  const jobs = [totalsOfWide({ tags: t.list(t.int()).nullable() })];
+  const app = await deployment.open({ ...tight, jobs });
   await expect(app.run({ once: true })).rejects.toThrow(/one message of "wide", at offset 3 of partition 0.*"memory"/);
   expect(deployment.complaints).toEqual([]);
-  const larger = await deployment.open({ jobs: tight.jobs });
+  const larger = await deployment.open({ jobs });
   await larger.run({ once: true });
   expect(await larger.query("totals")).toMatchObject([{ rows: 4 }]);
 });
